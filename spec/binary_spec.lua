@@ -1,0 +1,81 @@
+local ty = require "tycho"
+local devices = require "spec.support.devices"
+local dtypes = require "spec.support.dtypes"
+local elementwise = require "spec.support.elementwise"
+local expect = require "spec.support.expect"
+local layouts = require "spec.support.layouts"
+local reference = require "spec.support.reference"
+
+local function all_pairs(op, dtype)
+  local lefts, rights, results = {}, {}, {}
+  local samples = dtypes.samples(dtype)
+  for _, a in ipairs(samples) do
+    for _, b in ipairs(samples) do
+      if not op.accepts or op.accepts(a, b) then
+        local i = #results + 1
+        lefts[i], rights[i], results[i] = a, b, elementwise.result(op, dtype, a, b)
+      end
+    end
+  end
+  return lefts, rights, results
+end
+
+devices.each("binary operations", function(device, tensor)
+  for _, op in ipairs(elementwise.binary) do
+    local usual = elementwise.usual_dtype(op)
+
+    it(op.name .. " matches the reference in each dtype, aligned or not", function()
+      for _, dtype in ipairs(op.dtypes) do
+        local lefts, rights, results = all_pairs(op, dtype)
+        layouts.each_placement(dtype, device, function(make, label)
+          expect.values(ty[op.name](make(lefts), make(rights)), results, elementwise.expectation(op, dtype, label))
+        end)
+      end
+    end)
+
+    it(op.name .. " works as a method, into out and in place", function()
+      local lefts, rights, results = all_pairs(op, usual)
+      local expectation = elementwise.expectation(op, usual)
+      local a, b = tensor(lefts, usual), tensor(rights, usual)
+      expect.values(a[op.name](a, b), results, expectation)
+
+      local out = ty.zeros{#results, dtype = expectation.dtype, device = device}
+      assert.is_true(rawequal(out, ty[op.name](a, b, {out = out})))
+      expect.values(out, results, expectation)
+      expect.values(a, lefts)
+
+      expectation.dtype = usual
+      assert.is_true(rawequal(a, a[op.name .. "_"](a, b)))
+      expect.values(a, reference.map(results, function(value) return dtypes.cast(value, usual) end), expectation)
+      expect.values(b, rights)
+    end)
+
+    it(op.name .. " takes a Lua number on either side", function()
+      local values = {1, 2, 3, 4, 7}
+      local x, expectation = tensor(values, usual), elementwise.expectation(op, usual)
+      expectation.ulps = expectation.ulps or 1 -- a constant divisor may become a factor
+      expect.values(ty[op.name](x, 3),
+        reference.map(values, function(value) return elementwise.result(op, usual, value, 3) end), expectation)
+      expect.values(ty[op.name](3, x),
+        reference.map(values, function(value) return elementwise.result(op, usual, 3, value) end), expectation)
+    end)
+  end
+
+  it("refuses dtypes that make no sense", function()
+    expect.error(function() tensor{true}:sub(tensor{false}) end, "sub", "bool")
+    expect.error(function() tensor{1.5}:bitwise_and(tensor{1.5}) end, "bitwise_and", "float32")
+    expect.error(function() tensor{1.5}:bitwise_left_shift(1) end, "bitwise_left_shift", "float32")
+  end)
+
+  it("refuses a negative Lua exponent for integers", function()
+    expect.error(function() tensor{2}:pow(-1) end, "pow")
+    expect.tensor(tensor{2.0}:pow(-1), {0.5})
+  end)
+
+  for _, name in ipairs{"floor_divide", "remainder", "fmod"} do
+    it(name .. " of integers by zero is an error", function()
+      expect.error(function() ty[name](tensor{7}, 0) end, name, "zero")
+      expect.error(function() ty[name](tensor{7, 8}, tensor{1, 0}):totable() end, name, "zero")
+    end)
+  end
+end)

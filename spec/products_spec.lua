@@ -1,0 +1,212 @@
+local ty = require "tycho"
+local devices = require "spec.support.devices"
+local dtypes = require "spec.support.dtypes"
+local expect = require "spec.support.expect"
+local layouts = require "spec.support.layouts"
+local reference = require "spec.support.reference"
+
+-- Rows, inner size, columns.
+local SIZES = {{1, 1, 1}, {1, 17, 1}, {5, 1, 3}, {1, 7, 5}, {5, 7, 1}, {9, 17, 5}}
+
+-- Left batch, right batch, the result's batch.
+local BATCHES = {
+  {{3}, {3}, {3}}, {{3}, {}, {3}}, {{}, {3}, {3}}, {{1}, {3}, {3}}, {{2, 1}, {3}, {2, 3}}, {{0}, {1}, {0}},
+}
+
+local function with_matrix(batch, rows, columns)
+  local shape = {table.unpack(batch)}
+  return table.move({rows, columns}, 1, 2, #shape + 1, shape)
+end
+
+devices.each("matmul", function(device, tensor)
+  local function build(layout, shape, dtype, seed)
+    return layouts.build(layout, reference.integers(reference.numel(shape), -3, 3, seed), shape, dtype, device)
+  end
+
+  local function check(dtype, left_layout, right_layout, sizes, batches)
+    local rows, inner, columns = table.unpack(sizes)
+    local left_batch, right_batch, batch = table.unpack(batches or {{}, {}, {}})
+    local left_shape, right_shape = with_matrix(left_batch, rows, inner), with_matrix(right_batch, inner, columns)
+    local a, lefts = build(left_layout, left_shape, dtype, 1)
+    local b, rights = build(right_layout, right_shape, dtype, 2)
+    local want = reference.matmul(reference.broadcast(lefts, left_shape, with_matrix(batch, rows, inner)),
+      reference.broadcast(rights, right_shape, with_matrix(batch, inner, columns)),
+      rows, inner, columns, reference.numel(batch))
+    expect.values(a:matmul(b), want, {
+      shape = with_matrix(batch, rows, columns), dtype = dtype, device = device,
+      label = ("%s %s by %s %s"):format(left_layout, a:shape(), right_layout, b:shape()),
+    })
+  end
+
+  for _, dtype in ipairs(dtypes.numeric) do
+    it("multiplies " .. dtype .. " by matmul, dot and addmm, aligned or not", function()
+      local lefts, rights = reference.integers(3 * 5, 0, 3, 1), reference.integers(5 * 4, 0, 3, 2)
+      local product, addends = reference.matmul(lefts, rights, 3, 5, 4), reference.integers(3 * 4, 0, 9, 3)
+      layouts.each_placement(dtype, device, function(make, label)
+        local a, b, options = make(lefts, {3, 5}), make(rights, {5, 4}), {dtype = dtype, label = label}
+        expect.values(a:matmul(b), product, options)
+        expect.values(make{1, 2, 3}:dot(make{4, 5, 6}), {32}, options)
+        expect.values(make(addends, {3, 4}):addmm_(a, b, {alpha = 2, beta = 3}),
+          reference.zip(product, addends, function(p, c) return 2 * p + 3 * c end), options)
+      end)
+    end)
+  end
+
+  for _, dtype in ipairs{"float32", "float64", "float16", "bfloat16", "int32"} do
+    it("multiplies " .. dtype .. " in every pair of layouts", function()
+      for _, left_layout in ipairs(layouts.all) do
+        for _, right_layout in ipairs(layouts.all) do
+          for _, sizes in ipairs(SIZES) do check(dtype, left_layout, right_layout, sizes) end
+        end
+      end
+    end)
+
+    it("broadcasts batches of " .. dtype, function()
+      for _, batches in ipairs(BATCHES) do
+        for _, layout in ipairs(layouts.all) do check(dtype, layout, layout, {4, 5, 3}, batches) end
+      end
+    end)
+  end
+
+  it("multiplies matrices of several tiles, and more batches than one grid holds", function()
+    for _, dtype in ipairs{"float32", "float16", "int64"} do
+      check(dtype, "contiguous", "transposed", {131, 67, 133})
+      check(dtype, "transposed", "padded", {3, 1025, 2})
+    end
+    for _, dtype in ipairs{"float32", "int32"} do
+      check(dtype, "contiguous", "contiguous", {1, 2, 1}, {{66000}, {66000}, {66000}})
+    end
+  end)
+
+  it("drops the dimension of a vector", function()
+    local matrix = tensor{{1.0, 2.0}, {3.0, 4.0}}
+    local vector = tensor{1.0, 10.0}
+    expect.tensor(matrix:matmul(vector), {21, 43})
+    expect.tensor(vector:matmul(matrix), {31, 42})
+    expect.tensor(vector:matmul(vector), 101)
+    expect.tensor(matrix:expand(2, 2, 2):matmul(vector), {{21, 43}, {21, 43}})
+    expect.tensor(vector:matmul(matrix:expand(1, 2, 2)), {{31, 42}})
+  end)
+
+  it("gives zeros for an empty inner size", function()
+    for _, dtype in ipairs{"float32", "float16", "int32"} do
+      local a, b = ty.ones{2, 0, dtype = dtype, device = device}, ty.ones{0, 3, dtype = dtype, device = device}
+      expect.tensor(a:matmul(b), {{0, 0, 0}, {0, 0, 0}})
+      expect.tensor(a:matmul(b, {out = ty.ones{2, 3, dtype = dtype, device = device}}), {{0, 0, 0}, {0, 0, 0}})
+      expect.shape(b:matmul(b:t()), {0, 0})
+    end
+  end)
+
+  it("takes an expanded column and overlapping windows", function()
+    expect.tensor(tensor{{2.0, 3.0}}:matmul(tensor{{4.0}, {5.0}}:expand(2, 2)), {{23, 23}})
+    expect.tensor(tensor{1.0, 2.0, 3.0, 4.0}:unfold(1, 3, 1):matmul(tensor{1.0, 10.0, 100.0}), {321, 432})
+  end)
+
+  it("keeps full precision", function()
+    expect.tensor(tensor{{2049.0}}:matmul(tensor{{1.0}}), {{2049}})
+    expect.filled(ty.full({256, 256}, 2049.0, {device = device}):matmul(ty.eye(256, {device = device})), 2049)
+    expect.tensor(tensor{{9007199254740993}}:matmul(tensor{{1}}), {{9007199254740993}})
+    local ones = ty.ones{1, 4096, dtype = "bfloat16", device = device}
+    expect.tensor(ones:matmul(ones:t()), {{4096}})
+  end)
+
+  it("wraps integers", function()
+    expect.tensor(tensor({{100, 100}}, "int8"):matmul(tensor({{1}, {1}}, "int8")), {{-56}})
+  end)
+
+  it("writes into an out of any layout", function()
+    local a, lefts = build("contiguous", {3, 5}, "float32", 1)
+    local b, rights = build("contiguous", {5, 4}, "float32", 2)
+    for _, layout in ipairs(layouts.writable) do
+      local out, _, storage = build(layout, {3, 4}, "float32", 3)
+      assert.is_true(rawequal(out, ty.matmul(a, b, {out = out:fill_(0 / 0)})))
+      expect.values(storage, layouts.stored(layout, reference.matmul(lefts, rights, 3, 5, 4), {3, 4}), {label = layout})
+    end
+  end)
+
+  it("refuses operands that do not fit", function()
+    local function ones(...) return ty.ones({...}, {device = device}) end
+    expect.error(function() ones(2, 3):matmul(ones(4, 5)) end, "matmul", "{2,3}", "{4,5}")
+    expect.error(function() ones(2, 1, 1):matmul(ones(3, 1, 1)) end, "matmul", "{2,1,1}", "{3,1,1}")
+    expect.error(function() ones():matmul(ones(1)) end, "matmul")
+    expect.error(function() ones(1, 1):matmul(tensor{{1}}) end, "matmul", "float32", "int64")
+    expect.error(function() tensor{{true}}:matmul(tensor{{true}}) end, "matmul", "bool")
+  end)
+end)
+
+devices.each("dot", function(device, tensor)
+  it("of -1 to 10 with 1 to 12 is exactly 494", function()
+    local options = {dtype = "float32", device = device}
+    expect.tensor(ty.dot(ty.range(-1, 10, 1, options), ty.range(1, 12, 1, options)), 494, "float32")
+  end)
+
+  it("takes vectors of any layout and length", function()
+    for _, case in ipairs{{0, "contiguous"}, {1, "offset"}, {17, "broadcast"}, {1025, "stepped"}, {200003, "offset"}} do
+      local length, layout = table.unpack(case)
+      for _, dtype in ipairs{"float32", "int64"} do
+        local a, lefts = layouts.build(layout, reference.integers(length, -3, 3, 1), {length}, dtype, device)
+        local rights = reference.integers(length, -3, 3, 2)
+        expect.tensor(a:dot(tensor(rights, dtype)), reference.matmul(lefts, rights, 1, length, 1)[1], dtype)
+      end
+    end
+  end)
+
+  it("writes into out", function()
+    local results = tensor{0.0, 0.0}
+    ty.dot(tensor{1.0, 2.0}, tensor{3.0, 4.0}, {out = results:select(1, 2)})
+    expect.tensor(results, {0, 11})
+  end)
+
+  it("refuses anything but two vectors of one length and dtype", function()
+    expect.error(function() tensor{1, 2}:dot(tensor{1, 2, 3}) end, "dot", "2", "3")
+    expect.error(function() tensor{{1}}:dot(tensor{{1}}) end, "dot", "{1,1}")
+    expect.error(function() tensor{1}:dot(tensor{1.0}) end, "dot", "int64", "float32")
+  end)
+end)
+
+devices.each("addmm", function(device, tensor)
+  local a, b
+  before_each(function() a, b = tensor{{1.0, 2.0}, {3.0, 4.0}}, tensor{{5.0, 6.0}, {7.0, 8.0}} end)
+
+  it("broadcasts what it adds, and leaves it unchanged", function()
+    local row = tensor{100.0, 200.0}
+    expect.tensor(ty.addmm(row, a, b), {{119, 222}, {143, 250}})
+    expect.tensor(ty.addmm(row:view(2, 1), a, b, {alpha = -2, beta = 0.5}), {{12, 6}, {14, 0}})
+    expect.tensor(ty.addmm(tensor(1.0), a, b), {{20, 23}, {44, 51}})
+    expect.tensor(row, {100, 200})
+  end)
+
+  it("ignores what it adds when beta is 0", function()
+    expect.tensor(ty.addmm(tensor{0 / 0, math.huge}, a, b, {beta = 0}), {{19, 22}, {43, 50}})
+  end)
+
+  it("only scales when the inner size is empty", function()
+    local left, right = ty.ones{2, 0, device = device}, ty.ones{0, 2, device = device}
+    expect.tensor(ty.addmm(a, left, right, {beta = 2}), {{2, 4}, {6, 8}})
+  end)
+
+  it("works into out and in place, even on a factor", function()
+    local out = ty.zeros{2, 2, device = device}:t()
+    assert.is_true(rawequal(out, ty.addmm(a, a, b, {out = out})))
+    expect.tensor(out, {{20, 24}, {46, 54}})
+    assert.is_true(rawequal(a, a:addmm_(a, b)))
+    expect.tensor(a, {{20, 24}, {46, 54}})
+  end)
+
+  it("refuses operands that do not fit", function()
+    expect.error(function() ty.addmm(tensor{1.0, 2.0, 3.0}, a, b) end, "addmm", "{3}", "{2,2}")
+    expect.error(function() ty.addmm(tensor{1, 2}, a, b) end, "addmm", "int64", "float32")
+    expect.error(function() ty.addmm(a, a, b, {alpha = "two"}) end, "addmm", "alpha")
+  end)
+end)
+
+devices.card("allow_tf32", function(device)
+  it("is off at first, returns the previous setting and can be turned off again", function()
+    finally(function() ty.cuda.allow_tf32(false) end)
+    local x, identity = ty.full({256, 256}, 2049.0, {device = device}), ty.eye(256, {device = device})
+    assert.is_false(ty.cuda.allow_tf32(true))
+    assert.is_near(2049, x:matmul(identity):get(1, 1), 1)
+    assert.is_true(ty.cuda.allow_tf32(false))
+    expect.filled(x:matmul(identity), 2049)
+  end)
+end)

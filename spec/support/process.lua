@@ -1,0 +1,26 @@
+-- Runs Lua in a fresh process, for what concerns a whole process or might crash or hang one.
+local process = {}
+
+-- Only there to end a hang: far above what any script needs, even under a sanitizer.
+local DEADLINE_SECONDS = 300
+
+function process.write_file(bytes)
+  local path = os.tmpname()
+  local file <close> = assert(io.open(path, "wb"))
+  assert(file:write(bytes))
+  return path
+end
+
+-- Returns all that the script printed, and raises that if it did not exit cleanly.
+function process.run(source)
+  local script = process.write_file(
+    ("package.path, package.cpath = %q, %q; %s"):format(package.path, package.cpath, source))
+  local pipe = assert(io.popen(("timeout %d lua5.4 '%s' 2>&1"):format(DEADLINE_SECONDS, script)))
+  local output = pipe:read("a")
+  local succeeded, how, code = pipe:close()
+  os.remove(script)
+  if not succeeded then error(("the script ended by %s %d:\n%s"):format(how, code, output:sub(-3000)), 2) end
+  return output
+end
+
+return process
