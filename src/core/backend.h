@@ -1,0 +1,191 @@
+/* What a device must be able to do. Everything here has been checked, promoted, broadcast and aligned above, and has
+ * at least one element. A plan is a plain value, so a backend may copy it and run it later. Strides are in bytes. */
+#pragma once
+
+#include "core/dtype.h"
+#include "core/op_table.h"
+
+/* One more than a tensor has, for the bytes of an unaligned element. */
+enum { TY_PLAN_AXES = TY_MAX_DIMS + 1, TY_PLAN_OPERANDS = 4 };
+
+typedef struct {
+  char *data;     /* NULL: `value` stands for every element */
+  uint64_t value; /* the bytes of one element */
+  ty_dtype dtype;
+  int64_t strides[TY_PLAN_AXES];
+} ty_plan_operand;
+
+/* A walk over operands of one shape. Axis 0 is the fastest, and axes that can be walked as one are merged. */
+typedef struct {
+  int64_t numel;
+  int ndim, operand_count; /* ndim is at least 1 */
+  int64_t sizes[TY_PLAN_AXES];
+  ty_plan_operand operands[TY_PLAN_OPERANDS];
+} ty_walk;
+
+/* Operand 0 becomes op(the others, each converted to `math`). Its dtype is `math`, or a half type for float32, or
+ * bool for a test. It shares memory with an input only element for element. */
+typedef struct {
+  ty_op_id op;
+  ty_dtype math;
+  const char *blame; /* the operation that a fault is to name */
+  ty_walk walk;
+} ty_map_plan;
+
+/* Moves elements between a plain operand and one whose address is displaced by the int64 bytes in a third. A negative
+ * displacement is a bad position: it gathers zeros and scatters nothing. */
+enum { TY_PLAIN, TY_DISPLACED, TY_DISPLACEMENTS };
+
+typedef struct {
+  bool scatters;
+  int64_t granule; /* every displacement is a multiple of this */
+  ty_walk walk;
+} ty_index_plan;
+
+typedef struct {
+  int64_t size, stride;
+  int64_t out_step; /* in elements */
+} ty_reduce_axis;
+
+/* Folds `along` away for each index of `outer` and `inner`, in an order that depends on the layout alone. */
+typedef struct {
+  int fold;
+  ty_dtype dtype, math;
+  const char *data;
+  const int64_t *given_positions; /* where each element of `data` came from, laid out alike; or NULL */
+  ty_reduce_axis outer, inner, along;
+  char *values;          /* or NULL */
+  ty_dtype values_dtype; /* `math`, or a half type for float32 */
+  double divisor;        /* of the values, for a mean; or 0 */
+  int64_t *positions;    /* of the first minimum or maximum, from 1; or NULL */
+} ty_reduce_plan;
+
+/* Writes the indices, from 0, of the true elements of a contiguous mask. */
+typedef struct {
+  const char *mask;
+  int64_t count;
+  int64_t *indices;
+  int64_t capacity; /* how many are true */
+} ty_compact_plan;
+
+typedef struct {
+  int rule;
+  ty_series series;
+  ty_dtype dtype;
+  char *data; /* contiguous */
+} ty_series_plan;
+
+/* Row-major, or column-major if transposed. `leading` and `batch_step` are in elements. */
+typedef struct {
+  char *data;
+  bool transposed;
+  int64_t leading, batch_step;
+} ty_matrix;
+
+/* c = alpha * a * b + beta * c + bias, for a of m by k and b of k by n. c is not transposed. */
+typedef struct {
+  ty_dtype dtype;
+  int64_t batches, m, n, k;
+  ty_matrix a, b, c;
+  uint64_t alpha, beta; /* the bytes of one element of the math dtype */
+  const char *bias;     /* a row of n, or NULL; only for a backend that `adds_bias` */
+} ty_product_plan;
+
+/* An ordered line of work on one GPU. The CPU's functions get NULL, and are done when they return. */
+typedef struct {
+  int device;
+  void *native;
+} ty_queue;
+
+typedef struct {
+  ty_status (*map)(const ty_queue *queue, const ty_map_plan *plan);
+  ty_status (*index)(const ty_queue *queue, const ty_index_plan *plan);
+  ty_status (*reduce)(const ty_queue *queue, const ty_reduce_plan *plan);
+  ty_status (*compact)(const ty_queue *queue, const ty_compact_plan *plan);
+  ty_status (*series)(const ty_queue *queue, const ty_series_plan *plan);
+  ty_status (*product)(const ty_queue *queue, const ty_product_plan *plan);
+  bool multiplies_halves, adds_bias;
+} ty_backend;
+
+/* Where an arena gets its memory. `device` is a GPU's number, and 0 for the host. */
+typedef struct {
+  size_t page_size;
+  /* How many addresses to reserve at a time. If 0, `reserve` gives usable memory, which goes back only whole, and
+   * there is no `map` or `unmap`. */
+  size_t region_size;
+  ty_status (*reserve)(int device, size_t bytes, char **address);
+  void (*release)(int device, char *address, size_t bytes);
+  ty_status (*map)(int device, char *address, size_t bytes);
+  void (*unmap)(int device, char *address, size_t bytes);
+  /* Bytes that the system could still give. */
+  size_t (*available)(int device);
+} ty_memory_source;
+
+#define TY_HOST (-1)
+
+/* An address, and the GPU it is on or TY_HOST. */
+typedef struct {
+  char *data;
+  int device;
+} ty_place;
+
+typedef struct {
+  bool is_pointer, is_const;
+  ty_dtype dtype; /* of the number, or of what is pointed to; TY_DEFAULT_DTYPE if there is no such dtype */
+  int size;       /* of the same; 0 for void */
+} ty_kernel_parameter;
+
+enum { TY_MAX_KERNEL_PARAMETERS = 64 };
+
+struct ty_kernel {
+  int parameter_count;
+  ty_kernel_parameter parameters[TY_MAX_KERNEL_PARAMETERS];
+};
+
+typedef struct {
+  const char *version; /* first, so that an engine of any version can read it */
+  ty_backend compute;
+
+  ty_status (*device_count)(int *count);
+  ty_status (*properties)(int device, ty_gpu_properties *properties);
+  /* For TY_HOST, the source of pinned memory. */
+  ty_status (*memory_source)(int device, ty_memory_source *source);
+
+  /* Queues last as long as the process. */
+  ty_status (*queue_new)(ty_queue *queue);
+  ty_status (*event_new)(int device, bool timed, void **event);
+  void (*event_free)(void *event);
+  ty_status (*record)(const ty_queue *queue, void *event);
+  ty_status (*queue_waits)(const ty_queue *queue, void *event);
+  /* These two concern `event`, or the whole queue if it is NULL. */
+  ty_status (*host_waits)(const ty_queue *queue, void *event);
+  ty_status (*is_done)(const ty_queue *queue, void *event, bool *done);
+  ty_status (*elapsed_ms)(void *earlier, void *later, double *milliseconds);
+  /* Hands over, once, the fault that this thread's finished work has left. */
+  bool (*take_fault)(ty_fault *fault);
+
+  /* Pageable host memory is read before this returns, but written only by the time the queue is waited for. */
+  ty_status (*copy)(const ty_queue *queue, ty_place to, ty_place from, size_t bytes);
+
+  ty_status (*blas_handle)(const ty_queue *queue, void **handle);
+  ty_status (*kernel_compile)(int device, const char *source, const char *name, const ty_kernel **kernel);
+  /* Each argument is the bytes of its parameter. */
+  ty_status (*kernel_launch)(const ty_queue *queue, const ty_kernel *kernel, const ty_launch *launch,
+                             uint64_t *arguments);
+} ty_gpu_backend;
+
+/* The one symbol that libtycho_cuda.so exports. */
+TY_FOR_BACKENDS extern const ty_gpu_backend ty_cuda_backend;
+
+/* ---- What the engine offers a backend ---- */
+
+TY_FOR_BACKENDS extern const ty_backend ty_cpu_backend;
+
+/* Memory on the device of the running operation, which lasts until the work queued for that operation is done. */
+TY_FOR_BACKENDS ty_status ty_scratch(int64_t bytes, void *address);
+TY_FOR_BACKENDS bool ty_tf32_allowed(void);
+
+/* Prepares to fold `along` in `runs` pieces. The backend is to write piece r of `first` at r * outputs past where
+ * that plan says, and then to run `second`, which folds the pieces. */
+TY_FOR_BACKENDS ty_status ty_split_reduction(const ty_reduce_plan *plan, int64_t runs, ty_reduce_plan *first,
+                                             ty_reduce_plan *second);

@@ -1,0 +1,247 @@
+#include "core/dispatch.h"
+
+#include "core/walk.h"
+#include "memory/synced.h"
+
+#include <string.h>
+
+static _Thread_local struct {
+  ty_job *job; /* the innermost */
+  ty_recorder *recorder;
+} running;
+
+/* ---- Temporaries ---- */
+
+ty_tensor *ty_adopt(ty_tensor *handle) {
+  handle->next_temporary = running.job->temporaries;
+  running.job->temporaries = handle;
+  return handle;
+}
+
+static ty_status temporary_in(ty_arena *arena, const ty_shape *shape, ty_dtype dtype, ty_tensor **result) {
+  TY_TRY(ty_tensor_new(shape, dtype, arena, result));
+  ty_adopt(*result);
+  return TY_OK;
+}
+
+ty_status ty_temporary(const ty_job *job, const ty_shape *shape, ty_dtype dtype, ty_tensor **result) {
+  ty_arena *arena;
+  TY_TRY(ty_arena_default(job->device, false, &arena));
+  return temporary_in(arena, shape, dtype, result);
+}
+
+static ty_status scratch_on(ty_device device, int64_t bytes, void *address) {
+  ty_arena *arena;
+  ty_tensor *buffer;
+  TY_TRY(ty_arena_default(device, false, &arena));
+  TY_TRY(temporary_in(arena, &(ty_shape){1, {bytes}}, TY_UINT8, &buffer));
+  memcpy(address, &buffer->storage->data, sizeof(void *));
+  return TY_OK;
+}
+
+ty_status ty_scratch(int64_t bytes, void *address) { return scratch_on(running.job->device, bytes, address); }
+
+ty_status ty_host_scratch(int64_t bytes, void *address) { return scratch_on(TY_CPU_DEVICE, bytes, address); }
+
+/* ---- Results ---- */
+
+ty_status ty_return(ty_job *job, const ty_tensor *view) {
+  TY_TRY(ty_share(view, &job->result));
+  ty_adopt(job->result);
+  return TY_OK;
+}
+
+ty_status ty_check_out(const ty_job *job, const ty_shape *shape, ty_dtype dtype) {
+  const ty_tensor *out = job->out;
+  if (out && !ty_same_shape(&out->shape, shape))
+    return TY_REFUSE("the result has shape %s, but goes into a tensor of shape %s", ty_shape_text(shape).text,
+                     ty_shape_text(&out->shape).text);
+  if (out && !ty_can_store(dtype, out->dtype))
+    return TY_REFUSE("the result is %s, which cannot go into a tensor of dtype %s", ty_dtype_name(dtype),
+                     ty_dtype_name(out->dtype));
+  return TY_OK;
+}
+
+static bool overlaps_an_operand(const ty_job *job, const ty_tensor *tensor) {
+  for (int i = 0; i < job->call->operand_count; i++)
+    if (ty_input(job, i) && ty_may_overlap(tensor, ty_input(job, i))) return true;
+  return false;
+}
+
+ty_status ty_prepare_result(ty_job *job, const ty_shape *shape, ty_dtype dtype) {
+  TY_TRY(ty_check_out(job, shape, dtype));
+  ty_tensor *out = job->out;
+  if (out && out->dtype == dtype && ty_tensor_is_contiguous(out) && !overlaps_an_operand(job, out)) {
+    job->result = out;
+    return TY_OK;
+  }
+  if (job->call->arena) return temporary_in(job->call->arena, shape, dtype, &job->result);
+  return ty_temporary(job, shape, dtype, &job->result);
+}
+
+ty_status ty_begin_write(const ty_tensor *tensor) {
+  if (tensor->read_only) return TY_REFUSE("the tensor is read-only");
+  if (ty_overlaps_itself(tensor))
+    return TY_REFUSE("cannot write to a view whose elements overlap, as after expand or unfold: clone it first");
+  if (tensor->storage->synced) TY_TRY(ty_synced_note_write(tensor->storage->synced, tensor->storage));
+  tensor->storage->version++;
+  return TY_OK;
+}
+
+/* ---- Before an operation ---- */
+
+static bool is_host_value(const ty_tensor *tensor) { return ty_ndim(tensor) == 0 && ty_is_on_cpu(tensor); }
+
+static ty_status check_operands(const ty_call *call) {
+  if (call->in_place && !call->out) return TY_REFUSE("the tensor has been freed");
+  for (int i = 0; i < call->operand_count; i++) {
+    const ty_operand *operand = &call->operands[i];
+    bool is_string = operand->tensor ? operand->tensor->dtype == TY_STRING : operand->scalar.kind == TY_SCALAR_STRING;
+    if (is_string && !operand->tensor && !operand->scalar.bytes) return TY_REFUSE("the tensor has been freed");
+    if (is_string && !(call->op->flags & TY_TAKES_STRINGS)) return TY_REFUSE("not defined for strings");
+  }
+  return TY_OK;
+}
+
+static ty_status find_device(ty_job *job) {
+  const ty_call *call = job->call;
+  bool known = call->out || call->arena;
+  job->device = call->out ? ty_device_of(call->out) : ty_arena_location(call->arena).device;
+  for (int i = 0; i < call->operand_count; i++) {
+    const ty_tensor *tensor = ty_input(job, i);
+    if (!tensor || is_host_value(tensor)) continue;
+    if (!known) job->device = ty_device_of(tensor);
+    known = true;
+    if (!ty_same_device(job->device, ty_device_of(tensor)) && !(call->op->flags & TY_UNMANAGED))
+      return TY_REFUSE("the tensors are on different devices, %s and %s: move one with :to()",
+                       ty_device_name(job->device), ty_device_name(ty_device_of(tensor)));
+  }
+  return TY_OK;
+}
+
+static ty_status join_stream(ty_job *job) {
+  job->backend = &ty_cpu_backend;
+  if (job->device.kind == TY_CUDA) {
+    TY_TRY(ty_cuda_current_stream(job->device.index, &job->stream));
+    job->queue = &job->stream->queue;
+    job->backend = &ty_gpu->compute;
+  }
+  for (int i = 0; i < job->call->operand_count; i++) {
+    const ty_tensor *tensor = ty_input(job, i);
+    if (tensor) TY_TRY(ty_storage_await(tensor->storage, ty_is_on_cpu(tensor) ? NULL : job->stream, false));
+  }
+  if (!job->out) return TY_OK;
+  TY_TRY(ty_storage_await(job->out->storage, job->stream, true));
+  return ty_begin_write(job->out);
+}
+
+static ty_status copy_bytewise(const ty_job *job, const ty_tensor *target, const ty_tensor *source) {
+  ty_map_plan plan = {TY_OP_copy, TY_UINT8, job->blame};
+  ty_walk_start(&plan.walk, &target->shape);
+  ty_walk_add(&plan.walk, target);
+  ty_walk_add(&plan.walk, source);
+  ty_walk_split_into_bytes(&plan.walk);
+  ty_walk_simplify(&plan.walk);
+  return plan.walk.numel > 0 ? job->backend->map(job->queue, &plan) : TY_OK;
+}
+
+static ty_status aligned_copy(const ty_job *job, const ty_tensor *tensor, ty_tensor **copy) {
+  TY_TRY(ty_temporary(job, &tensor->shape, tensor->dtype, copy));
+  return copy_bytewise(job, *copy, tensor);
+}
+
+static ty_status replace_operand(ty_job *job, int index, const ty_tensor *stand_in) {
+  ty_operand *operands = (ty_operand *)job->operands;
+  if (job->operands == job->call->operands) {
+    size_t bytes = (size_t)job->call->operand_count * sizeof *operands;
+    TY_TRY(ty_host_scratch((int64_t)bytes, &operands));
+    job->operands = memcpy(operands, job->call->operands, bytes);
+  }
+  operands[index].tensor = stand_in;
+  return TY_OK;
+}
+
+static ty_status make_stand_ins(ty_job *job) {
+  for (int i = 0; i < job->call->operand_count; i++) {
+    const ty_tensor *tensor = ty_input(job, i);
+    ty_tensor *stand_in = NULL;
+    if (tensor && !ty_same_device(ty_device_of(tensor), job->device)) {
+      if (!(job->call->op->flags & TY_TAKES_HOST_VALUES))
+        TY_TRY(ty_to(tensor, job->device, tensor->dtype, false, &stand_in));
+    } else if (tensor && !ty_is_aligned(tensor)) {
+      TY_TRY(aligned_copy(job, tensor, &stand_in));
+    }
+    if (stand_in) TY_TRY(replace_operand(job, i, stand_in));
+  }
+  return job->out && !ty_is_aligned(job->out) ? aligned_copy(job, job->out, &job->out) : TY_OK;
+}
+
+/* ---- After an operation ---- */
+
+static ty_status deliver_to_out(const ty_job *job) {
+  if (job->result && job->result != job->out) TY_TRY(ty_copy(job->out, job->result, false));
+  return job->out != job->call->out ? copy_bytewise(job, job->call->out, job->out) : TY_OK;
+}
+
+/* Also after a failure, as part of the work may be queued. Temporaries that share a storage only read it. */
+static ty_status mark_usage(const ty_job *job) {
+  ty_mark mark = ty_stream_mark(job->stream);
+  for (const ty_tensor *temporary = job->temporaries; temporary; temporary = temporary->next_temporary)
+    if (!ty_is_on_cpu(temporary))
+      TY_TRY(
+          ty_storage_used(temporary->storage, mark, temporary == job->result || temporary->storage->references == 1));
+  for (int i = 0; i < job->call->operand_count; i++) {
+    const ty_tensor *tensor = job->call->operands[i].tensor;
+    if (tensor && !ty_is_on_cpu(tensor)) TY_TRY(ty_storage_used(tensor->storage, mark, false));
+  }
+  return job->call->out ? ty_storage_used(job->call->out->storage, mark, true) : TY_OK;
+}
+
+/* ---- Dispatch ---- */
+
+static ty_status run_aligned(ty_job *job) {
+  TY_TRY(make_stand_ins(job));
+  TY_TRY(job->call->op->run(job));
+  return job->out ? deliver_to_out(job) : TY_OK;
+}
+
+static ty_status run(ty_job *job) {
+  TY_TRY(check_operands(job->call));
+  TY_TRY(find_device(job));
+  if (job->call->op->flags & TY_UNMANAGED) return job->call->op->run(job);
+  TY_TRY(join_stream(job));
+  ty_status status = run_aligned(job);
+  ty_status marked = job->stream ? mark_usage(job) : TY_OK;
+  return status != TY_OK ? status : marked;
+}
+
+static ty_status proceed(const ty_call *call, ty_tensor **result) {
+  ty_job *parent = running.job;
+  ty_job job = {call, call->operands, call->out, .blame = parent ? parent->blame : call->op->name, .parent = parent};
+  running.job = &job;
+  ty_status status = run(&job);
+  running.job = parent;
+
+  ty_tensor *kept = status == TY_OK && !call->out ? job.result : NULL;
+  for (ty_tensor *temporary = job.temporaries, *next; temporary; temporary = next) {
+    next = temporary->next_temporary;
+    if (temporary != kept) ty_free(&temporary);
+  }
+  if (kept) *result = parent ? ty_adopt(kept) : kept;
+  return status;
+}
+
+ty_status ty_dispatch(const ty_call *call, ty_tensor **result) {
+  ty_recorder *recorder = running.recorder;
+  if (!recorder) return proceed(call, result);
+  running.recorder = NULL;
+  ty_status status = recorder->around(recorder, call, result, proceed);
+  running.recorder = recorder;
+  return status;
+}
+
+ty_recorder *ty_set_recorder(ty_recorder *recorder) {
+  ty_recorder *replaced = running.recorder;
+  running.recorder = recorder;
+  return replaced;
+}

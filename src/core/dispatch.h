@@ -1,0 +1,93 @@
+/* The one point that every operation passes.
+ *
+ * ty_dispatch finds the device, refuses what no operation accepts, aligns the operands, orders the work against other
+ * streams, and tells the recorder. So an operation is written as if there were one stream and only aligned memory.
+ *
+ * An operation may call others. Every tensor made while it runs is a temporary, freed when it ends, on success or
+ * failure; only the one it leaves in `job->result` lives on. */
+#pragma once
+
+#include "core/scalar.h"
+#include "core/tensor.h"
+
+typedef struct ty_job ty_job;
+
+enum {
+  TY_TAKES_STRINGS = 1,
+  /* It uses a 0-d CPU tensor from the host. For other operations that is first put on the device. */
+  TY_TAKES_HOST_VALUES = 2,
+  /* It touches no elements, or only through other operations, or orders its own access. Operands come as they are. */
+  TY_UNMANAGED = 4
+};
+
+struct ty_op {
+  const char *name;
+  ty_status (*run)(ty_job *job);
+  int flags;
+};
+
+typedef struct {
+  const ty_op *op;
+  const ty_operand *operands;
+  int operand_count;
+  ty_tensor *out;
+  bool in_place;         /* `out` is required, and there is no other result */
+  ty_arena *arena;       /* for the result; NULL for the default arena of the operands' device */
+  const void *arguments; /* the rest, in a struct of the operation's own */
+} ty_call;
+
+/* A NULL tensor then reads as a string without bytes, which ty_dispatch refuses. */
+#define TY_TENSOR(handle)                                                                                              \
+  {                                                                                                                    \
+    .tensor = (handle), .scalar = { TY_SCALAR_STRING }                                                                 \
+  }
+#define TY_OPERANDS(...)                                                                                               \
+  .operands = (const ty_operand[]){__VA_ARGS__}, .operand_count = TY_COUNT_OF(((const ty_operand[]){__VA_ARGS__}))
+
+struct ty_job {
+  const ty_call *call;
+  const ty_operand *operands; /* the call's, or stand-ins for them */
+  ty_tensor *out;             /* likewise */
+  ty_device device;
+  const ty_backend *backend;
+  ty_stream *stream; /* NULL on the CPU */
+  const ty_queue *queue;
+  const char *blame; /* the name of the outermost operation */
+  ty_tensor *result; /* if there is an `out` and this is not it, it is copied there */
+  ty_tensor *temporaries;
+  ty_job *parent;
+};
+
+ty_status ty_dispatch(const ty_call *call, ty_tensor **result);
+
+static inline const ty_tensor *ty_input(const ty_job *job, int index) { return job->operands[index].tensor; }
+
+/* ---- For a running operation ---- */
+
+/* A contiguous temporary on the job's device. */
+ty_status ty_temporary(const ty_job *job, const ty_shape *shape, ty_dtype dtype, ty_tensor **result);
+/* Makes a temporary of a handle from elsewhere. */
+ty_tensor *ty_adopt(ty_tensor *handle);
+/* Uninitialised host memory that lasts as long as a temporary. */
+ty_status ty_host_scratch(int64_t bytes, void *address);
+
+/* Makes a view, or any tensor, the result. */
+ty_status ty_return(ty_job *job, const ty_tensor *view);
+/* Checks `out`, if there is one, against the result's shape and dtype. */
+ty_status ty_check_out(const ty_job *job, const ty_shape *shape, ty_dtype dtype);
+/* Sets `job->result` to a contiguous tensor that overlaps no operand: `out` if that will do. */
+ty_status ty_prepare_result(ty_job *job, const ty_shape *shape, ty_dtype dtype);
+/* Refuses a tensor that may not be written, and otherwise counts it as changed. */
+ty_status ty_begin_write(const ty_tensor *tensor);
+
+/* ---- Recording ---- */
+
+/* Stands around each outermost operation of one thread: `proceed` runs it. Gradients, compiling and profiling are
+ * meant to attach here. Operations that a recorder calls itself are not recorded. */
+typedef struct ty_recorder {
+  ty_status (*around)(struct ty_recorder *recorder, const ty_call *call, ty_tensor **result,
+                      ty_status (*proceed)(const ty_call *call, ty_tensor **result));
+} ty_recorder;
+
+/* Returns the one it replaces. */
+ty_recorder *ty_set_recorder(ty_recorder *recorder);

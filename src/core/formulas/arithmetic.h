@@ -1,0 +1,94 @@
+/* The functions on T that the op table's expressions and the reductions use. Each is defined for every input. */
+#ifndef TY_FORMULAS_ARITHMETIC_H
+#define TY_FORMULAS_ARITHMETIC_H
+
+#ifndef __CUDACC_RTC__
+#include "core/formulas/element.h"
+#endif
+
+/* NaN wins, on whichever side it is. */
+FORMULA T smaller(T a, T b) { return a < b || a != a ? a : b; }
+FORMULA T larger(T a, T b) { return a > b || a != a ? a : b; }
+
+#if T_IS_FLOAT
+
+FORMULA T plus(T a, T b) { return a + b; }
+FORMULA T times(T a, T b) { return a * b; }
+
+/* In double, so that the result is what Lua gives for the same two numbers. */
+FORMULA T floor_quotient(T a, T b) { return (T)floor((double)a / (double)b); }
+
+FORMULA T floor_remainder(T a, T b) {
+  T rest = fmod(a, b);
+  return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
+/* (1 + tanh(u)) / 2 is the sigmoid of 2u, which keeps its precision in the negative tail. */
+FORMULA T gelu_by_tanh(T a) { return a / (1 + exp((T)-1.5957691216057308 * (a + (T)0.044715 * a * a * a))); }
+
+FORMULA int fault_in(int kind, T a, T b) { return (void)kind, (void)a, (void)b, TY_FAULT_NONE; }
+
+#else
+
+/* Signed overflow is undefined in C, and so is that of small unsigned types, which promote to int. */
+#define WRAPPING(x) (sizeof(T) == 8 ? (ty_uint64)(x) : (ty_uint32)(x))
+
+FORMULA bool is_negative(T a) { return T_IS_SIGNED && (ty_int64)a < 0; }
+FORMULA T plus(T a, T b) { return (T)(WRAPPING(a) + WRAPPING(b)); }
+FORMULA T minus(T a, T b) { return (T)(WRAPPING(a) - WRAPPING(b)); }
+FORMULA T times(T a, T b) { return (T)(WRAPPING(a) * WRAPPING(b)); }
+
+/* The processor traps on a divisor of 0, and on the lowest value over -1. */
+FORMULA bool traps(T divisor) { return divisor == 0 || (T_IS_SIGNED && divisor == (T)-1); }
+FORMULA T truncated_remainder(T a, T b) { return traps(b) ? (T)0 : (T)(a % b); }
+
+FORMULA T floor_quotient(T a, T b) {
+  return traps(b) ? times(a, b) : (T)(a / b - (a % b != 0 && is_negative(a) != is_negative(b)));
+}
+
+FORMULA T floor_remainder(T a, T b) {
+  T rest = truncated_remainder(a, b);
+  return rest != 0 && is_negative(rest) != is_negative(b) ? plus(rest, b) : rest;
+}
+
+FORMULA T integer_power(T base, T exponent) {
+  if (is_negative(exponent)) return base == 1 || base == (T)-1 ? ((exponent & 1) ? base : (T)1) : (T)0;
+  T power = 1;
+  for (; exponent != 0; exponent >>= 1, base = times(base, base))
+    if (exponent & 1) power = times(power, base);
+  return power;
+}
+
+FORMULA bool shifts_all_out(T count) { return is_negative(count) || count >= (T)T_BITS; }
+FORMULA T shifted_left(T a, T count) { return shifts_all_out(count) ? (T)0 : (T)(WRAPPING(a) << count); }
+FORMULA T shifted_right(T a, T count) { return shifts_all_out(count) ? (T)-is_negative(a) : (T)(a >> count); }
+
+FORMULA bool is_position(T position, T size) {
+  return is_negative(position) ? position >= minus(0, size) : position != 0 && position <= size;
+}
+
+/* A bad position gives an offset that stays negative when those of the other dimensions are added. */
+FORMULA T offset_of(T position, T size, T stride) {
+  if (!is_position(position, size)) return (T)(-(1LL << 58));
+  return times(is_negative(position) ? plus(position, size) : minus(position, 1), stride);
+}
+
+/* `kind` if an operation that can meet that fault does so on these operands. */
+FORMULA int fault_in(int kind, T a, T b) {
+  bool met = (kind == TY_FAULT_DIVISION && b == 0) || (kind == TY_FAULT_POSITION && !is_position(a, b));
+  return met ? kind : TY_FAULT_NONE;
+}
+
+#endif
+
+/* Each fold is associative, so a backend may group its elements as it likes. */
+FORMULA T fold_identity(int fold) { return fold == TY_FOLD_SUM ? (T)0 : fold == TY_FOLD_MIN ? T_HIGHEST : T_LOWEST; }
+
+FORMULA T fold_pair(int fold, T a, T b) {
+  return fold == TY_FOLD_SUM ? plus(a, b) : fold == TY_FOLD_MIN ? smaller(a, b) : larger(a, b);
+}
+
+/* Whether `a` is strictly a better minimum or maximum than `b`. NaN beats every number. */
+FORMULA bool beats(int fold, T a, T b) { return (fold == TY_FOLD_MIN ? a < b : a > b) || (a != a && b == b); }
+
+#endif

@@ -1,0 +1,71 @@
+/* The type T that a loop or kernel computes in, chosen by defining ELEMENT as a dtype's name, and conversion to it. */
+#ifndef TY_FORMULAS_ELEMENT_H
+#define TY_FORMULAS_ELEMENT_H
+
+#ifndef __CUDACC_RTC__
+#include "core/formulas/types.h"
+
+#include <tgmath.h>
+#endif
+
+#define JOIN_EXPANDED(a, b) a##b
+#define JOIN(a, b) JOIN_EXPANDED(a, b)
+
+typedef JOIN(ty_, ELEMENT) T;
+
+/* A name that is not defined counts as 0 in an #if. */
+#define IS_FLOAT_float32 1
+#define IS_FLOAT_float64 1
+#define IS_BOOL_boolean 1
+#define IS_SIGNED_int8 1
+#define IS_SIGNED_int16 1
+#define IS_SIGNED_int32 1
+#define IS_SIGNED_int64 1
+#define T_IS_FLOAT JOIN(IS_FLOAT_, ELEMENT)
+#define T_IS_BOOL JOIN(IS_BOOL_, ELEMENT)
+#define T_IS_SIGNED JOIN(IS_SIGNED_, ELEMENT)
+#define T_BITS (8 * (int)sizeof(T))
+
+#if T_IS_FLOAT
+#define T_HIGHEST ((T)INFINITY)
+#define T_LOWEST (-T_HIGHEST)
+#elif T_IS_BOOL
+#define T_HIGHEST ((T)1)
+#define T_LOWEST ((T)0)
+#elif T_IS_SIGNED
+#define T_HIGHEST ((T)(~0ULL >> (65 - T_BITS)))
+#define T_LOWEST ((T)(-T_HIGHEST - 1))
+#else
+#define T_HIGHEST ((T)~0ULL)
+#define T_LOWEST ((T)0)
+#endif
+
+/* Integers wrap. Floats are truncated and saturate, and NaN gives 0, where C would leave the result undefined. */
+#if T_IS_BOOL
+#define FROM_INTEGER(x) ((T)((x) != 0))
+#define FROM_REAL(x) ((T)((x) != 0))
+#elif T_IS_FLOAT
+#define FROM_INTEGER(x) ((T)(x))
+#define FROM_REAL(x) ((T)(x))
+#else
+#define FROM_INTEGER(x) ((T)(x))
+#define FROM_REAL(x) ((x) != (x) ? (T)0 : (x) <= T_LOWEST ? T_LOWEST : (x) >= T_HIGHEST ? T_HIGHEST : (T)(x))
+#endif
+
+/* A row for each dtype that can be read: its name, its enum, how it is stored, and `x` of that type as a T. */
+#define TY_CONVERSIONS(X)                                                                                              \
+  X(boolean, TY_BOOL, ty_uint8, (T)(x != 0))                                                                           \
+  X(int8, TY_INT8, ty_int8, FROM_INTEGER(x))                                                                           \
+  X(int16, TY_INT16, ty_int16, FROM_INTEGER(x))                                                                        \
+  X(int32, TY_INT32, ty_int32, FROM_INTEGER(x))                                                                        \
+  X(int64, TY_INT64, ty_int64, FROM_INTEGER(x))                                                                        \
+  X(uint8, TY_UINT8, ty_uint8, FROM_INTEGER(x))                                                                        \
+  X(uint16, TY_UINT16, ty_uint16, FROM_INTEGER(x))                                                                     \
+  X(uint32, TY_UINT32, ty_uint32, FROM_INTEGER(x))                                                                     \
+  X(uint64, TY_UINT64, ty_uint64, FROM_INTEGER(x))                                                                     \
+  X(float16, TY_FLOAT16, ty_uint16, FROM_REAL(float_from_float16(x)))                                                  \
+  X(bfloat16, TY_BFLOAT16, ty_uint16, FROM_REAL(float_from_bfloat16(x)))                                               \
+  X(float32, TY_FLOAT32, ty_float32, FROM_REAL(x))                                                                     \
+  X(float64, TY_FLOAT64, ty_float64, FROM_REAL(x))
+
+#endif

@@ -1,0 +1,112 @@
+/* The files in this folder are compiled both as C, for the CPU, and by NVRTC, for the GPU, so that the two cannot
+ * disagree. NVRTC has no headers: there the kernel compiler puts the files one after another.
+ *
+ * This one names the C type of each dtype, and converts the half types. */
+#ifndef TY_FORMULAS_TYPES_H
+#define TY_FORMULAS_TYPES_H
+
+typedef unsigned char ty_boolean; /* `bool` is a macro in C */
+typedef signed char ty_int8;
+typedef short ty_int16;
+typedef int ty_int32;
+typedef long long ty_int64;
+typedef unsigned char ty_uint8;
+typedef unsigned short ty_uint16;
+typedef unsigned int ty_uint32;
+typedef unsigned long long ty_uint64;
+typedef float ty_float32;
+typedef double ty_float64;
+
+#ifdef __CUDACC_RTC__
+
+#define FORMULA static __device__ __forceinline__
+#define INFINITY __int_as_float(0x7f800000)
+
+FORMULA float float_from_bits(ty_uint32 bits) { return __uint_as_float(bits); }
+FORMULA ty_uint32 bits_of_float(float value) { return __float_as_uint(value); }
+FORMULA ty_uint64 multiply_high(ty_uint64 a, ty_uint64 b) { return __umul64hi(a, b); }
+
+FORMULA float float_from_float16(ty_uint16 half) {
+  float value;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(half));
+  return value;
+}
+
+FORMULA ty_uint16 float16_from_float(float value) {
+  ty_uint16 half;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(half) : "f"(value));
+  return half;
+}
+
+#else
+
+#include <stdbool.h>
+
+#define FORMULA static inline __attribute__((always_inline, unused))
+
+typedef union {
+  float value;
+  ty_uint32 bits;
+} float_bits;
+
+FORMULA float float_from_bits(ty_uint32 bits) { return (float_bits){.bits = bits}.value; }
+FORMULA ty_uint32 bits_of_float(float value) { return (float_bits){.value = value}.bits; }
+FORMULA ty_uint64 multiply_high(ty_uint64 a, ty_uint64 b) { return (ty_uint64)((__uint128_t)a * b >> 64); }
+
+/* A multiplication moves the exponent to float32's bias, and normalises a subnormal on the way. */
+FORMULA float float_from_float16(ty_uint16 half) {
+  ty_uint32 magnitude = (ty_uint32)(half & 0x7fff) << 13;
+  ty_uint32 finite = bits_of_float(float_from_bits(magnitude) * 0x1p112F);
+  ty_uint32 bits = magnitude >= 0x7c00U << 13 ? magnitude | 0x7f800000 : finite;
+  return float_from_bits(bits | (ty_uint32)(half & 0x8000) << 16);
+}
+
+/* Adding 0.5 makes the hardware round a subnormal; the rest is rounded to even in integers. */
+FORMULA ty_uint16 float16_from_float(float value) {
+  ty_uint32 magnitude = bits_of_float(value) & 0x7fffffff;
+  ty_uint32 subnormal = bits_of_float(float_from_bits(magnitude) + 0.5F) - bits_of_float(0.5F);
+  ty_uint32 normal = (magnitude - (112U << 23) + 0xfff + ((magnitude >> 13) & 1)) >> 13;
+  ty_uint32 finite = magnitude < bits_of_float(0x1p-14F) ? subnormal : normal;
+  ty_uint32 beyond = magnitude > 0x7f800000 ? 0x7e00 : 0x7c00;
+  return (ty_uint16)((magnitude >= bits_of_float(65536.0F) ? beyond : finite) |
+                     ((bits_of_float(value) >> 16) & 0x8000));
+}
+
+#endif
+
+FORMULA float float_from_bfloat16(ty_uint16 half) { return float_from_bits((ty_uint32)half << 16); }
+
+FORMULA ty_uint16 bfloat16_from_float(float value) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+  ty_uint16 half;
+  asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(half) : "f"(value));
+  return half;
+#else
+  ty_uint32 bits = bits_of_float(value);
+  return (ty_uint16)(value != value ? 0x7fc0 : (bits + 0x7fff + ((bits >> 16) & 1)) >> 16);
+#endif
+}
+
+/* What a kernel found wrong with its data. It cannot stop, so it leaves this for the next wait to report. */
+enum { TY_FAULT_NONE, TY_FAULT_DIVISION, TY_FAULT_POSITION };
+
+typedef struct {
+  ty_int64 kind;
+  ty_int64 value, bound;
+  const char *operation;
+} ty_fault;
+
+enum { TY_FOLD_SUM, TY_FOLD_MIN, TY_FOLD_MAX };
+
+/* A rule that gives each element of a new tensor from its index alone. */
+enum { TY_INTEGER_STEPS, TY_REAL_STEPS, TY_EVEN_SPACING, TY_UNIFORM, TY_NORMAL, TY_UNIFORM_INTEGERS, TY_PERMUTATION };
+
+typedef struct {
+  ty_int64 count;
+  ty_uint64 seed, draw;       /* which random numbers: `draw` counts a generator's uses */
+  ty_uint64 start, increment; /* integers: the first value, and the step or how many values there are (0: 2^64) */
+  double first, step, last;
+  int precision; /* bits of a uniform float; of an index into a permutation */
+} ty_series;
+
+#endif

@@ -1,0 +1,107 @@
+#include "core/scalar.h"
+
+#include "core/formulas/types.h"
+#include "core/strings.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+typedef union {
+  int8_t int8;
+  int16_t int16;
+  int32_t int32;
+  int64_t int64;
+  uint8_t uint8;
+  uint16_t uint16;
+  uint32_t uint32;
+  float float32;
+  double float64;
+} any_element;
+
+/* A constant size makes each copy one instruction. */
+static void copy_element(void *to, const void *from, ty_dtype dtype) {
+  switch (ty_size_of(dtype)) {
+  case 1: memcpy(to, from, 1); break;
+  case 2: memcpy(to, from, 2); break;
+  case 4: memcpy(to, from, 4); break;
+  default: memcpy(to, from, 8);
+  }
+}
+
+ty_dtype ty_scalar_dtype(ty_scalar scalar) {
+  switch (scalar.kind) {
+  case TY_SCALAR_BOOLEAN: return TY_BOOL;
+  case TY_SCALAR_INTEGER: return TY_INT64;
+  case TY_SCALAR_FLOAT: return TY_FLOAT32;
+  default: return TY_STRING;
+  }
+}
+
+bool ty_integer_fits(int64_t value, ty_dtype dtype) {
+  if (dtype == TY_BOOL) return value == 0 || value == 1;
+  if (ty_is_float(dtype) || ty_size_of(dtype) == 8) return true;
+  int64_t count = (int64_t)1 << (8 * ty_size_of(dtype));
+  return ty_dtypes[dtype].is_unsigned ? value >= 0 && value < count : value >= -count / 2 && value < count / 2;
+}
+
+ty_scalar ty_load_scalar(const void *element, ty_dtype dtype) {
+  any_element value = {.int64 = 0};
+  copy_element(&value, element, dtype);
+  switch (dtype) {
+  case TY_BOOL: return ty_truth(value.uint8 != 0);
+  case TY_INT8: return ty_integer(value.int8);
+  case TY_INT16: return ty_integer(value.int16);
+  case TY_INT32: return ty_integer(value.int32);
+  case TY_UINT8: return ty_integer(value.uint8);
+  case TY_UINT16: return ty_integer(value.uint16);
+  case TY_UINT32: return ty_integer(value.uint32);
+  case TY_FLOAT16: return ty_real(float_from_float16(value.uint16));
+  case TY_BFLOAT16: return ty_real(float_from_bfloat16(value.uint16));
+  case TY_FLOAT32: return ty_real(value.float32);
+  case TY_FLOAT64: return ty_real(value.float64);
+  case TY_STRING: return ty_string_scalar(*(ty_string *const *)element);
+  default: return ty_integer(value.int64);
+  }
+}
+
+static ty_status integer_of(ty_scalar scalar, ty_dtype dtype, int64_t *integer) {
+  if (scalar.kind != TY_SCALAR_FLOAT) {
+    *integer = scalar.integer;
+    if (ty_integer_fits(*integer, dtype)) return TY_OK;
+    return TY_REFUSE("%" PRId64 " does not fit %s", *integer, ty_dtype_name(dtype));
+  }
+  double real = scalar.real;
+  if (dtype == TY_UINT64 ? real > -1 && real < 0x1p64 : real >= -0x1p63 && real < 0x1p63) {
+    *integer = dtype == TY_UINT64 ? (int64_t)(uint64_t)real : (int64_t)real;
+    if (ty_integer_fits(*integer, dtype)) return TY_OK;
+  }
+  return TY_REFUSE("%.14g does not fit %s", real, ty_dtype_name(dtype));
+}
+
+/* An integer goes straight to float32, as going through a double would round twice. */
+static float float_of(ty_scalar scalar) {
+  return scalar.kind == TY_SCALAR_FLOAT ? (float)scalar.real : (float)scalar.integer;
+}
+
+ty_status ty_store_scalar(void *element, ty_dtype dtype, ty_scalar scalar) {
+  if ((dtype == TY_STRING) != (scalar.kind == TY_SCALAR_STRING))
+    return TY_REFUSE("cannot store a %s in a tensor of dtype %s",
+                     scalar.kind == TY_SCALAR_STRING    ? "string"
+                     : scalar.kind == TY_SCALAR_BOOLEAN ? "boolean"
+                                                        : "number",
+                     ty_dtype_name(dtype));
+  any_element value;
+  switch (dtype) {
+  case TY_STRING: return ty_string_store(element, scalar);
+  case TY_BOOL: value.uint8 = ty_scalar_real(scalar) != 0; break;
+  case TY_FLOAT16: value.uint16 = float16_from_float(float_of(scalar)); break;
+  case TY_BFLOAT16: value.uint16 = bfloat16_from_float(float_of(scalar)); break;
+  case TY_FLOAT32: value.float32 = float_of(scalar); break;
+  case TY_FLOAT64: value.float64 = ty_scalar_real(scalar); break;
+  default: TY_TRY(integer_of(scalar, dtype, &value.int64)); /* a narrower integer is the first bytes of this */
+  }
+  copy_element(element, &value, dtype);
+  return TY_OK;
+}
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "Tycho needs a little-endian processor");

@@ -1,0 +1,23 @@
+/* Single elements: between a ty_scalar and the bytes of a dtype. */
+#pragma once
+
+#include "core/dtype.h"
+
+static inline ty_scalar ty_integer(int64_t value) { return (ty_scalar){TY_SCALAR_INTEGER, .integer = value}; }
+static inline ty_scalar ty_real(double value) { return (ty_scalar){TY_SCALAR_FLOAT, .real = value}; }
+static inline ty_scalar ty_truth(bool value) { return (ty_scalar){TY_SCALAR_BOOLEAN, .integer = value}; }
+
+/* Of a number or a boolean. */
+static inline double ty_scalar_real(ty_scalar scalar) {
+  return scalar.kind == TY_SCALAR_FLOAT ? scalar.real : (double)scalar.integer;
+}
+
+/* The dtype of a tensor made from it. */
+ty_dtype ty_scalar_dtype(ty_scalar scalar);
+/* Any integer fits uint64, which takes it bit for bit. */
+bool ty_integer_fits(int64_t value, ty_dtype dtype);
+
+/* `element` need not be aligned. */
+ty_scalar ty_load_scalar(const void *element, ty_dtype dtype);
+/* Truncates a float for an integer dtype, and refuses what is out of range. A string replaces the one there. */
+ty_status ty_store_scalar(void *element, ty_dtype dtype, ty_scalar scalar);

@@ -1,0 +1,42 @@
+/* Counted memory, which tensors are views of. */
+#pragma once
+
+#include "core/usage.h"
+#include "memory/arena.h"
+
+typedef struct {
+  atomic_int references;
+  atomic_flag usage_lock;
+  ty_location location;
+  bool holds_strings;
+  char *data;
+  size_t bytes;
+  uint64_t version; /* each write adds one */
+  ty_usage usage;
+  ty_synced *synced; /* that it is a side of, or NULL */
+
+  /* Either from an arena... */
+  ty_arena *arena;
+  ty_block *block;
+  ty_site *site;
+  /* ...or the caller's. */
+  void (*release)(void *context);
+  void *context;
+} ty_storage;
+
+ty_status ty_storage_new(ty_arena *arena, size_t bytes, ty_storage **storage);
+ty_status ty_storage_wrap(const ty_external_memory *memory, ty_storage **storage);
+void ty_storage_release(ty_storage *storage);
+
+static inline void ty_storage_retain(ty_storage *storage) {
+  atomic_fetch_add_explicit(&storage->references, 1, memory_order_relaxed);
+}
+
+/* A GPU is done with pageable memory by the time a copy returns. */
+static inline bool ty_storage_meets_gpus(const ty_storage *storage) {
+  return storage->location.device.kind == TY_CUDA || storage->location.pinned;
+}
+
+/* These two go before and after each access, by a stream or (NULL) by the host, which needs only the first. */
+ty_status ty_storage_await(ty_storage *storage, ty_stream *stream, bool writes);
+ty_status ty_storage_used(ty_storage *storage, ty_mark mark, bool writes);

@@ -1,0 +1,66 @@
+/* A tensor is a dtype, a shape and strides over a storage. A copy of the struct is a view that owns nothing, and is
+ * good for as long as the original. */
+#pragma once
+
+#include "core/shape.h"
+#include "core/storage.h"
+
+struct ty_tensor {
+  ty_storage *storage;
+  int64_t offset; /* in bytes */
+  ty_dtype dtype;
+  bool read_only;
+  ty_tensor *next_temporary;
+  ty_shape shape;
+  int64_t strides[TY_MAX_DIMS]; /* in elements, and never negative */
+};
+
+static inline int ty_ndim(const ty_tensor *tensor) { return tensor->shape.ndim; }
+static inline ty_device ty_device_of(const ty_tensor *tensor) { return tensor->storage->location.device; }
+static inline bool ty_is_on_cpu(const ty_tensor *tensor) { return ty_device_of(tensor).kind == TY_CPU; }
+static inline int64_t ty_byte_stride(const ty_tensor *tensor, int axis) {
+  return tensor->strides[axis] * ty_size_of(tensor->dtype);
+}
+
+/* Not to be followed for a tensor of no elements. */
+static inline char *ty_address(const ty_tensor *tensor) {
+  return tensor->storage->data ? tensor->storage->data + tensor->offset : NULL;
+}
+
+static inline int64_t ty_numel(const ty_tensor *tensor) {
+  int64_t numel = 1;
+  for (int axis = 0; axis < tensor->shape.ndim; axis++) numel *= tensor->shape.sizes[axis];
+  return numel;
+}
+
+static inline int64_t ty_nbytes(const ty_tensor *tensor) { return ty_numel(tensor) * ty_size_of(tensor->dtype); }
+
+static inline bool ty_is_aligned(const ty_tensor *tensor) {
+  return ((uintptr_t)ty_address(tensor) & (uintptr_t)(ty_size_of(tensor->dtype) - 1)) == 0;
+}
+
+/* ---- Handles. Inside an operation, use those of core/dispatch.h, which free themselves. ---- */
+
+/* Contiguous and uninitialised, but for strings, which are empty. */
+ty_status ty_tensor_new(const ty_shape *shape, ty_dtype dtype, ty_arena *arena, ty_tensor **result);
+
+/* ---- Changing a view. The arguments have been checked. ---- */
+
+void ty_set_contiguous_shape(ty_tensor *view, const ty_shape *shape);
+void ty_remove_axis(ty_tensor *view, int axis);
+void ty_insert_axis(ty_tensor *view, int axis, int64_t size, int64_t stride);
+void ty_swap_axes(ty_tensor *view, int axis, int other);
+/* Keeps `count` elements, `step` apart, from index `first`. */
+void ty_slice_axis(ty_tensor *view, int axis, int64_t first, int64_t count, int64_t step);
+void ty_broadcast_view(ty_tensor *view, const ty_shape *shape);
+
+/* ---- Overlap ---- */
+
+/* Bytes from the first element to the end of the last. */
+int64_t ty_span(const ty_tensor *tensor);
+/* Whether two of its elements may be one place in memory. */
+bool ty_overlaps_itself(const ty_tensor *tensor);
+/* May say yes for tensors that only interleave. */
+bool ty_may_overlap(const ty_tensor *a, const ty_tensor *b);
+/* Whether each element of one is the same element of the other. */
+bool ty_same_elements(const ty_tensor *a, const ty_tensor *b);

@@ -1,0 +1,13 @@
+/* Turns tensors of one shape into the simplest walk over them. */
+#pragma once
+
+#include "core/tensor.h"
+
+void ty_walk_start(ty_walk *walk, const ty_shape *shape);
+/* The tensor must broadcast to the walk's shape. */
+void ty_walk_add(ty_walk *walk, const ty_tensor *tensor);
+void ty_walk_add_value(ty_walk *walk, uint64_t value, ty_dtype dtype);
+/* Makes each element a run of uint8, which needs no alignment. All operands must have one dtype. */
+void ty_walk_split_into_bytes(ty_walk *walk);
+/* Orders the axes as they lie in the first operand's memory, and merges those that it can. */
+void ty_walk_simplify(ty_walk *walk);

@@ -1,0 +1,420 @@
+/* Tycho's engine: tensors and their memory, on the CPU and on CUDA GPUs.
+ *
+ * - A function that can fail returns a ty_status. On failure it has changed no tensor, owes the caller nothing, and
+ *   ty_error_message() says why. The engine never prints, raises or aborts.
+ * - Positions and dimensions count from 1, and from -1 at the end, as they do in Lua.
+ * - A `ty_tensor **result` receives a new handle, which the caller frees with ty_free. Where a function also takes
+ *   `out` and that is not NULL, the values go there instead, and `result` is not used.
+ * - Any thread may call any function. Threads may share a tensor as long as none writes it while another uses it. */
+#ifndef TYCHO_H
+#define TYCHO_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#pragma GCC visibility push(default)
+
+#define TY_VERSION "0.1.0"
+#define TY_MAX_DIMS 16
+#define TY_MAX_GPUS 32
+
+/* ---- Errors ---- */
+
+typedef enum { TY_OK, TY_BAD_ARGUMENT, TY_OUT_OF_MEMORY, TY_DEVICE_ERROR, TY_FILE_ERROR } ty_status;
+
+/* The cause of this thread's last failure, valid until its next one. */
+const char *ty_error_message(void);
+/* The TY_VERSION that the library was built with. */
+const char *ty_version(void);
+
+/* ---- Plain values ---- */
+
+typedef enum {
+  TY_DEFAULT_DTYPE = -1, /* asks a function to choose */
+  TY_BOOL,
+  TY_INT8,
+  TY_INT16,
+  TY_INT32,
+  TY_INT64,
+  TY_UINT8,
+  TY_UINT16,
+  TY_UINT32,
+  TY_UINT64,
+  TY_FLOAT16,
+  TY_BFLOAT16,
+  TY_FLOAT32,
+  TY_FLOAT64,
+  TY_STRING
+} ty_dtype;
+
+const char *ty_dtype_name(ty_dtype dtype);
+size_t ty_dtype_size(ty_dtype dtype);
+ty_status ty_dtype_parse(const char *name, ty_dtype *dtype);
+
+typedef enum { TY_CPU, TY_CUDA } ty_device_kind;
+
+#define TY_CURRENT_GPU (-1)
+
+typedef struct {
+  ty_device_kind kind;
+  int index; /* 0 for the CPU; a GPU's number or TY_CURRENT_GPU */
+} ty_device;
+
+const char *ty_device_name(ty_device device);
+/* Reads "cpu", "cuda" or "cuda:N", and does not ask whether the device exists. */
+ty_status ty_device_parse(const char *name, ty_device *device);
+
+typedef struct {
+  int ndim;
+  int64_t sizes[TY_MAX_DIMS];
+} ty_shape;
+
+/* Fails for a negative size, and for more elements than a tensor can have. */
+ty_status ty_shape_numel(const ty_shape *shape, int64_t *numel);
+
+typedef enum { TY_SCALAR_BOOLEAN, TY_SCALAR_INTEGER, TY_SCALAR_FLOAT, TY_SCALAR_STRING } ty_scalar_kind;
+
+/* One element outside a tensor. uint64 elements cross as integers, bit for bit. */
+typedef struct {
+  ty_scalar_kind kind;
+  union {
+    int64_t integer; /* 0 or 1 for a boolean */
+    double real;
+    const char *bytes; /* borrowed */
+  };
+  size_t length; /* of a string */
+} ty_scalar;
+
+typedef struct ty_tensor ty_tensor;
+
+/* A tensor, or the scalar if `tensor` is NULL. */
+typedef struct {
+  const ty_tensor *tensor;
+  ty_scalar scalar;
+} ty_operand;
+
+/* ---- Arenas: where tensors get their memory. A NULL arena argument means the default one for the CPU. ---- */
+
+typedef struct ty_arena ty_arena;
+
+#define TY_NO_LIMIT SIZE_MAX
+
+typedef struct {
+  ty_device device;
+  bool pinned;   /* host memory that a GPU reads and writes directly */
+  bool external; /* not from an arena */
+} ty_location;
+
+typedef struct {
+  size_t in_use;   /* bytes asked for and not yet freed */
+  size_t reserved; /* bytes held from the system */
+  size_t peak_in_use, peak_reserved;
+  size_t largest_free; /* the largest block to be had without asking the system */
+  size_t limit;
+  uint64_t allocs, frees, system_allocs;
+} ty_arena_stats;
+
+/* The default arena for that memory. It lives as long as the process, and releasing it does nothing. */
+ty_status ty_arena_default(ty_device device, bool pinned, ty_arena **arena);
+/* An arena of the caller's own. It goes once it is released and its last tensor is freed. */
+ty_status ty_arena_new(ty_device device, bool pinned, ty_arena **arena);
+void ty_arena_release(ty_arena *arena);
+ty_location ty_arena_location(const ty_arena *arena);
+ty_arena_stats ty_arena_get_stats(ty_arena *arena);
+/* Caps the bytes in use at `limit`, and those reserved at `limit` rounded up to whole pages. */
+void ty_arena_set_limit(ty_arena *arena, size_t limit);
+void ty_arena_reset_peak(ty_arena *arena);
+/* Waits for the streams that use freed blocks, and returns every idle page to the system. */
+void ty_arena_trim(ty_arena *arena);
+/* A raw buffer: an uninitialised vector of uint8. */
+ty_status ty_arena_alloc(ty_arena *arena, int64_t bytes, ty_tensor **result);
+
+/* Bytes in use in all arenas of the host (strings too), or of all GPUs. Cheap enough to ask after every operation. */
+size_t ty_memory_in_use(ty_device_kind kind);
+/* About how many more bytes the host, or the fullest GPU in use, could give. */
+size_t ty_memory_room(ty_device_kind kind);
+/* Trims every arena: the last resort after TY_OUT_OF_MEMORY, as one arena may hold what another needs. */
+void ty_memory_trim(void);
+/* Books what this thread allocates from now on under `site` (copied), or under nothing if it is NULL. */
+ty_status ty_memory_trace(const char *site);
+/* Writes each arena's use, and the sites that hold the most, as snprintf does. */
+size_t ty_memory_report(bool with_sites, char *text, size_t capacity);
+
+/* ---- Handles ---- */
+
+/* Frees the handle and sets it to NULL, so that a second call does nothing. Other handles keep the memory alive. */
+void ty_free(ty_tensor **tensor);
+/* A second handle on the same elements. */
+ty_status ty_share(const ty_tensor *tensor, ty_tensor **result);
+
+const ty_shape *ty_tensor_shape(const ty_tensor *tensor);
+const int64_t *ty_tensor_strides(const ty_tensor *tensor); /* in elements */
+int64_t ty_tensor_numel(const ty_tensor *tensor);
+ty_dtype ty_tensor_dtype(const ty_tensor *tensor);
+ty_location ty_tensor_location(const ty_tensor *tensor);
+int64_t ty_tensor_byte_offset(const ty_tensor *tensor);
+bool ty_tensor_is_contiguous(const ty_tensor *tensor);
+bool ty_tensor_is_read_only(const ty_tensor *tensor);
+/* NULL for no elements or for strings. Work through this pointer is the caller's to order against pending GPU work. */
+void *ty_tensor_data(const ty_tensor *tensor);
+ty_status ty_tensor_size(const ty_tensor *tensor, int64_t dim, int64_t *size);
+
+/* ---- Creation ---- */
+
+ty_status ty_empty(const ty_shape *shape, ty_dtype dtype, ty_arena *arena, ty_tensor **result);
+ty_status ty_zeros(const ty_shape *shape, ty_dtype dtype, ty_arena *arena, ty_tensor **result);
+ty_status ty_full(const ty_shape *shape, ty_scalar value, ty_dtype dtype, ty_arena *arena, ty_tensor **result);
+ty_status ty_eye(int64_t rows, int64_t columns, ty_dtype dtype, ty_arena *arena, ty_tensor **result);
+/* Both ends are included. */
+ty_status ty_range(ty_scalar first, ty_scalar last, ty_scalar step, ty_dtype dtype, ty_arena *arena,
+                   ty_tensor **result);
+ty_status ty_linspace(double first, double last, int64_t count, ty_dtype dtype, ty_arena *arena, ty_tensor **result);
+/* Copies `bytes`, which must be exactly the size of the tensor. */
+ty_status ty_from_bytes(const void *bytes, size_t size, const ty_shape *shape, ty_dtype dtype, ty_arena *arena,
+                        ty_tensor **result);
+/* A tensor over the bytes of a contiguous tensor, from any offset, aligned or not. */
+ty_status ty_from_buffer(const ty_tensor *buffer, int64_t byte_offset, const ty_shape *shape, ty_dtype dtype,
+                         ty_tensor **result);
+
+typedef struct {
+  void *data;
+  size_t bytes;
+  ty_device device;
+  bool pinned;
+  bool read_only;
+  /* Called once, when the last tensor over the memory is freed and no GPU uses it; not if ty_from_memory fails.
+   * With NULL the memory is borrowed, and must outlive every tensor over it. */
+  void (*release)(void *context);
+  void *context;
+} ty_external_memory;
+
+/* A tensor over the caller's memory. `strides` are in elements and not negative; NULL means contiguous. */
+ty_status ty_from_memory(const ty_external_memory *memory, int64_t byte_offset, const ty_shape *shape,
+                         const int64_t *strides, ty_dtype dtype, ty_tensor **result);
+
+/* ---- Random numbers: one seed gives the same on every device. A NULL generator means the process's own. ---- */
+
+typedef struct ty_generator ty_generator;
+
+ty_status ty_generator_new(uint64_t seed, ty_generator **generator);
+void ty_generator_free(ty_generator *generator);
+void ty_seed(ty_generator *generator, uint64_t seed);
+ty_status ty_rand(ty_generator *generator, const ty_shape *shape, ty_dtype dtype, ty_arena *arena, ty_tensor **result);
+ty_status ty_randn(ty_generator *generator, const ty_shape *shape, ty_dtype dtype, ty_arena *arena, ty_tensor **result);
+/* Both ends are included. */
+ty_status ty_randint(ty_generator *generator, int64_t low, int64_t high, const ty_shape *shape, ty_dtype dtype,
+                     ty_arena *arena, ty_tensor **result);
+ty_status ty_randperm(ty_generator *generator, int64_t count, ty_dtype dtype, ty_arena *arena, ty_tensor **result);
+/* Draws `count` positions from each row of `weights`, a vector or a matrix. */
+ty_status ty_multinomial(ty_generator *generator, const ty_tensor *weights, int64_t count, bool replacement,
+                         ty_tensor **result);
+
+/* ---- Elements. These wait for pending GPU work. A string that is read stays valid until the tensor changes. ---- */
+
+ty_status ty_item(const ty_tensor *tensor, ty_scalar *value);
+ty_status ty_get(const ty_tensor *tensor, const int64_t *positions, int count, ty_scalar *value);
+ty_status ty_set(ty_tensor *tensor, const int64_t *positions, int count, ty_scalar value);
+/* Reads or writes `count` elements of a contiguous CPU tensor, after skipping `skip`. A write stops at the first value
+ * that does not fit. */
+ty_status ty_read_scalars(const ty_tensor *tensor, int64_t skip, int64_t count, ty_scalar *values);
+ty_status ty_write_scalars(ty_tensor *tensor, int64_t skip, int64_t count, const ty_scalar *values);
+/* Copies all elements, in row-major order, to or from host memory of exactly their size. */
+ty_status ty_read_bytes(const ty_tensor *tensor, void *bytes, size_t size);
+ty_status ty_write_bytes(ty_tensor *tensor, const void *bytes, size_t size);
+
+/* ---- Copies and moves. `non_blocking` returns without waiting for a copy between a GPU and pinned memory. ---- */
+
+/* Broadcasts and casts `source`, from any device. */
+ty_status ty_copy(ty_tensor *target, const ty_tensor *source, bool non_blocking);
+ty_status ty_fill(ty_tensor *target, ty_scalar value);
+/* A contiguous copy with that dtype, in `arena`; with NULL, in the default arena of the tensor's device. */
+ty_status ty_clone(const ty_tensor *tensor, ty_dtype dtype, ty_arena *arena, bool non_blocking, ty_tensor **result);
+/* These give a handle on the same memory when nothing has to change. */
+ty_status ty_to(const ty_tensor *tensor, ty_device device, ty_dtype dtype, bool non_blocking, ty_tensor **result);
+ty_status ty_pin(const ty_tensor *tensor, ty_tensor **result);
+ty_status ty_contiguous(const ty_tensor *tensor, ty_tensor **result);
+
+/* ---- Views ---- */
+
+/* One size may be -1. ty_reshape and ty_flatten copy where the strides allow no view; ty_view fails there. */
+ty_status ty_view(const ty_tensor *tensor, const ty_shape *shape, ty_tensor **result);
+ty_status ty_reshape(const ty_tensor *tensor, const ty_shape *shape, ty_tensor **result);
+ty_status ty_flatten(const ty_tensor *tensor, int64_t first_dim, int64_t last_dim, ty_tensor **result);
+ty_status ty_transpose(const ty_tensor *tensor, int64_t dim, int64_t other_dim, ty_tensor **result);
+ty_status ty_permute(const ty_tensor *tensor, const int64_t *dims, int count, ty_tensor **result);
+/* Drops those of `dims` whose size is 1; a count of 0 means all dimensions. */
+ty_status ty_squeeze(const ty_tensor *tensor, const int64_t *dims, int count, ty_tensor **result);
+ty_status ty_unsqueeze(const ty_tensor *tensor, int64_t dim, ty_tensor **result);
+/* A size of -1 keeps that dimension. */
+ty_status ty_expand(const ty_tensor *tensor, const ty_shape *shape, ty_tensor **result);
+ty_status ty_narrow(const ty_tensor *tensor, int64_t dim, int64_t first, int64_t length, ty_tensor **result);
+ty_status ty_select(const ty_tensor *tensor, int64_t dim, int64_t position, ty_tensor **result);
+ty_status ty_unfold(const ty_tensor *tensor, int64_t dim, int64_t size, int64_t step, ty_tensor **result);
+ty_status ty_diagonal(const ty_tensor *tensor, int64_t offset, int64_t dim, int64_t other_dim, ty_tensor **result);
+
+/* ---- Indexing ---- */
+
+typedef enum { TY_INDEX_ALL, TY_INDEX_POSITION, TY_INDEX_RANGE, TY_INDEX_TENSOR } ty_index_kind;
+
+/* What to take of one dimension; a mask covers as many dimensions as it has. */
+typedef struct {
+  ty_index_kind kind;
+  int64_t first, last, step; /* a position is `first` alone */
+  const ty_tensor *tensor;   /* positions or a mask */
+} ty_index_entry;
+
+/* A view, or a copy if an entry is a tensor. */
+ty_status ty_index(const ty_tensor *tensor, const ty_index_entry *entries, int count, ty_tensor **result);
+ty_status ty_index_assign(ty_tensor *tensor, const ty_index_entry *entries, int count, ty_operand value);
+ty_status ty_index_select(const ty_tensor *tensor, int64_t dim, const ty_tensor *index, ty_tensor *out,
+                          ty_tensor **result);
+
+/* ---- Arithmetic ---- */
+
+/* Operations are named as in Lua, and live as long as the process. */
+typedef struct ty_op ty_op;
+
+/* The elementwise operations, from 1; NULL past the last. Their order may change between releases. */
+const ty_op *ty_elementwise_at(int position);
+/* NULL if there is none of that name. */
+const ty_op *ty_elementwise_named(const char *name);
+const char *ty_op_name(const ty_op *op);
+int ty_op_arity(const ty_op *op);
+/* `operands` has ty_op_arity(op) entries. For an in-place operation, pass the first as `out` too. */
+ty_status ty_elementwise(const ty_op *op, const ty_operand *operands, ty_tensor *out, ty_tensor **result);
+
+typedef enum { TY_SUM, TY_MEAN, TY_MIN, TY_MAX, TY_ARGMIN, TY_ARGMAX } ty_reduction;
+
+/* A count of 0 reduces all dimensions. `dtype` is that of a sum or mean, and otherwise TY_DEFAULT_DTYPE. */
+ty_status ty_reduce(ty_reduction reduction, const ty_tensor *tensor, const int64_t *dims, int count, bool keepdim,
+                    ty_dtype dtype, ty_tensor *out, ty_tensor **result);
+
+ty_status ty_cat(const ty_tensor *const *tensors, int count, int64_t dim, ty_tensor *out, ty_tensor **result);
+
+ty_status ty_matmul(const ty_tensor *a, const ty_tensor *b, ty_tensor *out, ty_tensor **result);
+ty_status ty_dot(const ty_tensor *a, const ty_tensor *b, ty_tensor *out, ty_tensor **result);
+/* beta * c + alpha * (a times b). With a beta of 0, c is not read. */
+ty_status ty_addmm(const ty_tensor *c, const ty_tensor *a, const ty_tensor *b, ty_scalar alpha, ty_scalar beta,
+                   ty_tensor *out, ty_tensor **result);
+
+/* ---- Synced memory: one array on the host and on a GPU, copied only when the side asked for is stale ---- */
+
+/* It and its tensors are for one thread at a time. */
+typedef struct ty_synced ty_synced;
+
+typedef enum { TY_HEAD_UNINITIALIZED, TY_HEAD_CPU, TY_HEAD_CUDA, TY_HEAD_SYNCED } ty_head;
+
+typedef struct {
+  ty_shape shape;
+  ty_dtype dtype;
+  ty_device gpu;
+  ty_head head;
+  int64_t nbytes, copies_to_gpu, copies_to_host;
+} ty_synced_state;
+
+typedef struct ty_stream ty_stream;
+
+ty_status ty_synced_new(const ty_shape *shape, ty_dtype dtype, ty_device gpu, ty_synced **synced);
+/* Tensors that it gave stay valid, as ordinary ones. */
+void ty_synced_free(ty_synced *synced);
+ty_synced_state ty_synced_get_state(const ty_synced *synced);
+/* One side, up to date. A writable one becomes the head. Writing to a side that has since gone stale is an error. */
+ty_status ty_synced_side(ty_synced *synced, ty_device_kind side, bool writable, ty_tensor **result);
+/* Makes the memory of `tensor` that side, with no copy, and the head. */
+ty_status ty_synced_adopt(ty_synced *synced, ty_device_kind side, const ty_tensor *tensor);
+/* Starts bringing the GPU side up to date on `stream` (NULL: the current one), and does not wait. */
+ty_status ty_synced_push(ty_synced *synced, ty_stream *stream);
+
+/* ---- GPUs. A `device` is a GPU's number or TY_CURRENT_GPU. ---- */
+
+typedef struct {
+  char name[256];
+  size_t total_memory;
+  int major, minor; /* compute capability */
+  int multiprocessors;
+} ty_gpu_properties;
+
+/* Loads the CUDA backend if need be. With no usable GPU it gives the reason, and a count of 0. */
+ty_status ty_cuda_device_count(int *count);
+ty_status ty_cuda_properties(int device, ty_gpu_properties *properties);
+ty_status ty_cuda_mem_info(int device, size_t *free_bytes, size_t *total_bytes);
+/* Waits for all streams of the device. Like every wait, it reports a bad index or a division by zero that this
+ * thread's earlier work met on a GPU. */
+ty_status ty_cuda_synchronize(int device);
+/* Lets float32 products round their inputs to TF32, in the whole process. Returns the previous setting. */
+bool ty_cuda_allow_tf32(bool allow);
+
+/* Where a thread's GPU work goes. Each thread starts on GPU 0, with a stream of its own for each GPU. */
+typedef struct {
+  int device;
+  ty_stream *stream; /* replaces the thread's own on that stream's GPU, or NULL; borrowed while it is selected */
+} ty_cuda_selection;
+
+ty_cuda_selection ty_cuda_selected(void);
+ty_status ty_cuda_select(ty_cuda_selection selection);
+/* The stream that this thread's work on `device` goes to; borrowed. */
+ty_status ty_cuda_current_stream(int device, ty_stream **stream);
+/* This thread's cublasHandle_t for the current device, on the current stream and in host pointer mode; borrowed. */
+ty_status ty_cuda_cublas(void **handle);
+
+ty_status ty_stream_new(int device, ty_stream **stream);
+void ty_stream_retain(ty_stream *stream);
+/* Work that is queued on it still runs. */
+void ty_stream_release(ty_stream *stream);
+int ty_stream_device(const ty_stream *stream);
+void *ty_stream_native(const ty_stream *stream); /* a cudaStream_t */
+ty_status ty_stream_synchronize(ty_stream *stream);
+/* Later work on `stream` waits for what is now queued on `other`. */
+ty_status ty_stream_wait(ty_stream *stream, ty_stream *other);
+
+typedef struct ty_event ty_event;
+
+ty_status ty_event_new(ty_event **event);
+void ty_event_free(ty_event *event);
+/* A NULL stream means the current one. An event that was never recorded counts as done. */
+ty_status ty_event_record(ty_event *event, ty_stream *stream);
+ty_status ty_event_query(ty_event *event, bool *done);
+ty_status ty_event_synchronize(ty_event *event);
+/* Waits for both events. */
+ty_status ty_event_elapsed_ms(ty_event *earlier, ty_event *later, double *milliseconds);
+ty_status ty_stream_wait_event(ty_stream *stream, ty_event *event);
+
+/* A user's CUDA C kernel. Compiled kernels are cached, and live as long as the process. */
+typedef struct ty_kernel ty_kernel;
+
+typedef struct {
+  int64_t grid[3], block[3];
+  int64_t shared_bytes;
+} ty_launch;
+
+ty_status ty_kernel_compile(const char *source, const char *name, const ty_kernel **kernel);
+/* Arguments are checked against the kernel's parameters: contiguous tensors for pointers, scalars for numbers. */
+ty_status ty_kernel_launch(const ty_kernel *kernel, const ty_launch *launch, const ty_operand *arguments, int count);
+
+/* ---- Files ---- */
+
+/* Reads an IDX file, plain or gzipped. */
+ty_status ty_load_idx(const char *path, ty_arena *arena, ty_tensor **result);
+
+/* ---- The CPU ---- */
+
+/* Sets the threads that CPU operations and BLAS use, in the whole process. */
+ty_status ty_set_threads(int64_t count);
+int ty_threads(void);
+/* The vector instructions in use: "baseline", "avx2" or "avx512". */
+const char *ty_cpu_isa(void);
+/* Loads OpenBLAS if need be, and gives its version and the name of its kernel. */
+ty_status ty_blas_info(const char **version, const char **kernel);
+
+#pragma GCC visibility pop
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
