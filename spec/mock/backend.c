@@ -1,0 +1,163 @@
+/* The mock's entry points. Addresses are checked when work is queued, and again when it runs. */
+#include "mock.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* ---- The memory that each plan touches ---- */
+
+static ty_status reach_walk(int device, ty_walk *walk) {
+  for (ty_plan_operand *operand = walk->operands; operand < walk->operands + walk->operand_count; operand++) {
+    int64_t bytes = ty_size_of(operand->dtype);
+    for (int axis = 0; axis < walk->ndim; axis++) bytes += (walk->sizes[axis] - 1) * operand->strides[axis];
+    if ((uintptr_t)operand->data % (uintptr_t)ty_size_of(operand->dtype) != 0)
+      return TY_FAIL(TY_DEVICE_ERROR, "mock GPU %d was given a misaligned address", device);
+    TY_TRY(mock_reach(device, &operand->data, bytes));
+  }
+  return TY_OK;
+}
+
+static ty_status reach_map(int device, ty_map_plan *plan) { return reach_walk(device, &plan->walk); }
+
+static ty_status reach_index(int device, ty_index_plan *plan) { return reach_walk(device, &plan->walk); }
+
+static ty_status reach_reduce(int device, ty_reduce_plan *plan) {
+  ty_reduce_axis outer = plan->outer, inner = plan->inner, along = plan->along;
+  int64_t last = (outer.size - 1) * outer.stride + (inner.size - 1) * inner.stride + (along.size - 1) * along.stride;
+  int64_t outputs = (outer.size - 1) * outer.out_step + (inner.size - 1) * inner.out_step + 1;
+  TY_TRY(mock_reach(device, &plan->data, last + ty_size_of(plan->dtype)));
+  TY_TRY(mock_reach(device, &plan->given_positions, (last / ty_size_of(plan->dtype) + 1) * ty_size_of(TY_INT64)));
+  if (plan->values) TY_TRY(mock_reach(device, &plan->values, outputs * ty_size_of(plan->values_dtype)));
+  return mock_reach(device, &plan->positions, outputs * ty_size_of(TY_INT64));
+}
+
+static ty_status reach_compact(int device, ty_compact_plan *plan) {
+  TY_TRY(mock_reach(device, &plan->mask, plan->count));
+  return mock_reach(device, &plan->indices, plan->capacity * ty_size_of(TY_INT64));
+}
+
+static ty_status reach_series(int device, ty_series_plan *plan) {
+  return mock_reach(device, &plan->data, plan->series.count * ty_size_of(plan->dtype));
+}
+
+static ty_status reach_product(int device, ty_product_plan *plan) {
+  int64_t size = ty_size_of(plan->dtype);
+  TY_TRY(mock_reach(device, &plan->a.data, mock_matrix_span(&plan->a, plan->batches, plan->m, plan->k) * size));
+  TY_TRY(mock_reach(device, &plan->b.data, mock_matrix_span(&plan->b, plan->batches, plan->k, plan->n) * size));
+  TY_TRY(mock_reach(device, &plan->c.data, mock_matrix_span(&plan->c, plan->batches, plan->m, plan->n) * size));
+  return mock_reach(device, &plan->bias, plan->n * size);
+}
+
+/* Defines queue_NAME, from reach_NAME and a function that runs a ty_NAME_plan on the host. */
+#define DEFER(name, run)                                                                                               \
+  static ty_status run_##name(int device, void *plan) {                                                                \
+    TY_TRY(reach_##name(device, plan));                                                                                \
+    mock_open_scratch();                                                                                               \
+    ty_status status = (run)(NULL, plan);                                                                              \
+    mock_close_scratch();                                                                                              \
+    return status;                                                                                                     \
+  }                                                                                                                    \
+  static ty_status queue_##name(const ty_queue *queue, const ty_##name##_plan *plan) {                                 \
+    ty_##name##_plan trial = *plan;                                                                                    \
+    TY_TRY(reach_##name(queue->device, &trial));                                                                       \
+    return mock_enqueue(queue, run_##name, plan, sizeof *plan);                                                        \
+  }
+
+DEFER(map, mock_run_map)
+DEFER(index, ty_cpu_backend.index)
+DEFER(reduce, ty_cpu_backend.reduce)
+DEFER(compact, ty_cpu_backend.compact)
+DEFER(series, ty_cpu_backend.series)
+DEFER(product, mock_run_product)
+
+/* ---- Copies ---- */
+
+typedef struct {
+  ty_place to, from; /* with no `from.data`, the source is `staged` */
+  size_t bytes;
+  char staged[];
+} transfer;
+
+static ty_status reach_place(ty_place *place, size_t bytes, bool pinned_only) {
+  bool pageable = place->device == TY_HOST && !pinned_only;
+  return pageable ? TY_OK : mock_reach(place->device, &place->data, (int64_t)bytes);
+}
+
+static ty_status reach_transfer(transfer *job) {
+  TY_TRY(reach_place(&job->to, job->bytes, false));
+  return reach_place(&job->from, job->bytes, true);
+}
+
+static ty_status run_transfer(int device, void *payload) {
+  (void)device;
+  transfer *job = payload;
+  TY_TRY(reach_transfer(job));
+  memmove(job->to.data, job->from.data ? job->from.data : job->staged, job->bytes);
+  return TY_OK;
+}
+
+static ty_status queue_copy(const ty_queue *queue, ty_place to, ty_place from, size_t bytes) {
+  bool stages = from.device == TY_HOST && !mock_is_pinned(from.data);
+  transfer header = {to, {stages ? NULL : from.data, from.device}, bytes}, trial = header;
+  TY_TRY(reach_transfer(&trial));
+  size_t size = sizeof header + (stages ? bytes : 0);
+  transfer *job = malloc(size);
+  if (!job) return TY_NO_HOST_MEMORY();
+  *job = header;
+  if (stages) memcpy(job->staged, from.data, bytes);
+  ty_status status = mock_enqueue(queue, run_transfer, job, size);
+  free(job);
+  return status;
+}
+
+/* ---- The rest ---- */
+
+static ty_status device_count(int *count) {
+  *count = MOCK_DEVICES;
+  return TY_OK;
+}
+
+static ty_status properties(int device, ty_gpu_properties *result) {
+  (void)device;
+  *result = (ty_gpu_properties){"Tycho mock GPU", MOCK_DEVICE_BYTES, .major = 1, .minor = 0, .multiprocessors = 1};
+  return TY_OK;
+}
+
+static ty_status blas_handle(const ty_queue *queue, void **handle) {
+  (void)queue;
+  *handle = NULL;
+  return TY_OK;
+}
+
+static ty_status kernel_compile(int device, const char *source, const char *name, const ty_kernel **kernel) {
+  (void)device, (void)source, (void)name, (void)kernel;
+  return TY_FAIL(TY_DEVICE_ERROR, "the mock GPU cannot run CUDA C: kernels need a real card");
+}
+
+/* With no kernel to be had, nothing reaches kernel_launch. */
+const ty_gpu_backend ty_cuda_backend = {
+    .version = TY_VERSION,
+    .compute = {.map = queue_map,
+                .index = queue_index,
+                .reduce = queue_reduce,
+                .compact = queue_compact,
+                .series = queue_series,
+                .product = queue_product,
+                .multiplies_halves = true,
+                .adds_bias = true},
+    .device_count = device_count,
+    .properties = properties,
+    .memory_source = mock_memory_source,
+    .queue_new = mock_queue_new,
+    .event_new = mock_event_new,
+    .event_free = mock_event_free,
+    .record = mock_record,
+    .queue_waits = mock_queue_waits,
+    .host_waits = mock_host_waits,
+    .is_done = mock_is_done,
+    .elapsed_ms = mock_elapsed_ms,
+    .take_fault = mock_take_fault,
+    .copy = queue_copy,
+    .blas_handle = blas_handle,
+    .kernel_compile = kernel_compile,
+};

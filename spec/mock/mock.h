@@ -1,0 +1,46 @@
+/* A stand-in for the CUDA backend, for tests alone. It is as unforgiving as a GPU may be: device memory cannot be
+ * touched from the host, and work runs as late as the rules allow, so a missing wait gives wrong numbers. */
+#pragma once
+
+#include "core/backend.h"
+
+enum { MOCK_DEVICES = 2 };
+#define MOCK_DEVICE_BYTES ((size_t)4 << 30)
+
+/* ---- Memory ---- */
+
+ty_status mock_memory_source(int device, ty_memory_source *source);
+/* Checks that `device` can reach `bytes` from the pointer at `pointer`, and replaces it by where they really are.
+ * NULL stays NULL. */
+ty_status mock_reach(int device, void *pointer, int64_t bytes);
+bool mock_is_pinned(const char *address);
+
+/* ---- Queues ---- */
+
+typedef ty_status mock_action(int device, void *payload);
+
+/* Copies the payload, and runs the action on the copy once a wait depends on it. */
+ty_status mock_enqueue(const ty_queue *queue, mock_action *action, const void *payload, size_t size);
+/* For a running action: leaves a fault for the thread that queued it. */
+ty_status mock_leave_fault(ty_fault fault);
+
+ty_status mock_queue_new(ty_queue *queue);
+ty_status mock_event_new(int device, bool timed, void **event);
+void mock_event_free(void *event);
+ty_status mock_record(const ty_queue *queue, void *event);
+ty_status mock_queue_waits(const ty_queue *queue, void *event);
+ty_status mock_host_waits(const ty_queue *queue, void *event);
+ty_status mock_is_done(const ty_queue *queue, void *event, bool *done);
+ty_status mock_elapsed_ms(void *earlier, void *later, double *milliseconds);
+bool mock_take_fault(ty_fault *fault);
+
+/* ---- Work that the CPU backend does not do as a GPU would ---- */
+
+ty_status mock_run_map(const ty_queue *none, const ty_map_plan *plan);
+ty_status mock_run_product(const ty_queue *none, const ty_product_plan *plan);
+/* Elements from the first of a batch of matrices to the end of the last. */
+int64_t mock_matrix_span(const ty_matrix *matrix, int64_t batches, int64_t rows, int64_t columns);
+
+/* Between these two, ty_scratch gives host memory that belongs to no arena. */
+void mock_open_scratch(void);
+void mock_close_scratch(void);
