@@ -1,6 +1,7 @@
 # make            builds the engine, the Lua module and, if there is a toolkit, the CUDA backend
-# make test       runs the tests        make demo    runs examples/knn.lua
-# make lint       runs the linters      make bench   compares with NumPy and PyTorch
+# make test       runs the tests, or those in TESTS=   make demo   runs examples/knn.lua with ARGS=
+# make lint       runs the linters                     make rock   packs the last commit as a source rock
+# make bench      compares with PyTorch, NumPy and CuPy: ARGS=--help
 #
 # CUDA_HOME=  (empty) builds without CUDA. SANITIZE=address,undefined with a BUILD of its own builds with sanitizers.
 
@@ -9,7 +10,7 @@ MAKEFLAGS += -j$(shell nproc)
 endif
 MAKEFLAGS += --no-print-directory --no-builtin-rules
 
-BUILD ?= build
+BUILD = build
 CFLAGS ?= -O2 -g
 LUA ?= lua5.4
 LUA_CFLAGS ?= $(shell pkg-config --cflags lua5.4 2>/dev/null)
@@ -38,7 +39,7 @@ ENGINE_OBJECTS := $(call objects_in,core memory ops io cpu)
 ENGINE_LIBS = -lz -lm -ldl
 MODULE_OBJECTS := $(call objects_in,binding)
 
-.PHONY: all install clean test run-tests demo run-demo bench lint
+.PHONY: all install rock clean test run-test demo run-demo bench lint run-lint lint-c-format lint-lua
 .DELETE_ON_ERROR:
 all: $(LIBRARIES)
 
@@ -77,24 +78,57 @@ install: all
 	mkdir -p "$(INSTALL_LUADIR)"
 	cp -R lua/tycho "$(INSTALL_LUADIR)"
 
+rock:
+	mkdir -p $(BUILD)
+	sed 's|git+file://\.|git+file://$(CURDIR)|' rockspec/tycho-scm-1.rockspec >$(BUILD)/tycho-scm-1.rockspec
+	cd $(BUILD) && luarocks --lua-version=5.4 pack tycho-scm-1.rockspec
+
 clean:
 	rm -rf $(BUILD)
 
 # ---- Running from the checkout. A second make starts once the packages are there, to find their headers. ----
 
-IN_CHECKOUT = LUA_PATH='lua/?.lua;lua/?/init.lua;'"$${LUA_PATH:-;}" LUA_CPATH='$(BUILD)/lib/?.so;'"$${LUA_CPATH:-;}"
-
-test demo:
+test demo lint:
 	.ci/provide $@
-	$(MAKE) run-$(@:test=tests)
+	$(MAKE) run-$@
 
-run-tests: all mock c-tests
-	$(IN_CHECKOUT) $(LUA) spec/run.lua $(BUILD) $(C_TESTS)
+# The largest files start first, so that the cores finish together.
+TESTS = $(C_TESTS) $(shell ls -S spec/*_spec.lua)
+# The interpreter is not built with the sanitizer, whose runtime has to be loaded before all else.
+PRELOAD = $(if $(findstring address,$(SANITIZE)),$(shell $(CC) -print-file-name=libasan.so))
+
+run-test: all mock $(filter-out %.lua,$(TESTS))
+	PRELOAD=$(PRELOAD) $(LUA) spec/run.lua $(BUILD) $(TESTS)
+
+IN_CHECKOUT = LUA_PATH='lua/?.lua;lua/?/init.lua;?.lua;'"$${LUA_PATH:-;}" \
+              LUA_CPATH='$(BUILD)/lib/?.so;'"$${LUA_CPATH:-;}"
 
 run-demo: all
-	$(IN_CHECKOUT) $(LUA) examples/knn.lua
+	$(IN_CHECKOUT) $(LUA) examples/knn.lua $(ARGS)
 
 PYTHON ?= python3
 
-bench: all c-benches
-	$(IN_CHECKOUT) $(PYTHON) bench/compare.py
+bench: all
+	set -f; $(IN_CHECKOUT) LUA=$(LUA) $(PYTHON) bench/compare.py --json $(BUILD)/bench.json $(ARGS)
+
+# ---- Linting ----
+
+C_FILES = $(shell find src spec bench -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh')
+NEEDS_TOOLKIT = src/cuda/%
+TIDY_FILES = $(filter-out $(if $(CUDA_HOME),,$(NEEDS_TOOLKIT)),$(filter %.c,$(C_FILES)))
+TIDY_FLAGS = $(LANGUAGE) $(LUA_CFLAGS) $(if $(CUDA_HOME),-isystem $(CUDA_HOME)/include)
+
+run-lint: lint-c-format lint-lua $(TIDY_FILES:%=$(BUILD)/tidy/%.passed)
+
+lint-c-format:
+	clang-format --dry-run --Werror $(C_FILES)
+
+lint-lua:
+	luacheck --quiet --no-color lua spec examples bench rockspec/*.rockspec
+	PATH="$$PATH:build/tools/bin" lua-language-server --check=lua --checklevel=Warning \
+	  --configpath="$(CURDIR)/.luarc.json" --logpath="$(abspath $(BUILD))/luals"
+
+$(BUILD)/tidy/%.passed: % .clang-tidy $(filter %.h,$(C_FILES))
+	@mkdir -p $(@D)
+	clang-tidy --quiet $< -- $(TIDY_FLAGS) -fno-caret-diagnostics
+	touch $@

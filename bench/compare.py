@@ -1,0 +1,211 @@
+"""Times Tycho against PyTorch, NumPy and CuPy, whichever are installed, and checks that their results agree.
+
+Run it through `make bench ARGS='...'`. A ratio is the peer's median time over Tycho's: above 1, Tycho is faster.
+"""
+import argparse
+import json
+import math
+import os
+import platform
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from fnmatch import fnmatch
+from importlib.util import find_spec
+
+from libraries import PEERS, Tycho, write_pool
+from rows import Row, Start, rows_for
+
+ROUNDS = 3
+BATCH_SECONDS = 0.01  # long enough to hide the clock and the wait for the GPU
+SPIN_SECONDS = 0.15  # the idle threads of one library spin for a while, on cores that the next one needs
+TOLERANCES = {"bfloat16": 1e-2, "float32": 1e-4, "float64": 1e-10}
+
+
+def calls_per_batch(library):
+    """Also warms the library up."""
+    calls = 1
+    while library.time(calls) < BATCH_SECONDS:
+        calls *= 2
+    return calls
+
+
+def time_row(row, device, libraries, seconds):
+    """The libraries take turns, so that a card that heats up or a busy neighbour slows them all alike."""
+    results, calls, times = {}, {}, {}
+    for library in libraries:
+        library.prepare(row, device)
+        results[library.name], calls[library.name], times[library.name] = library.sample(), calls_per_batch(library), []
+    for turn in range(ROUNDS):
+        for library in libraries[::-1] if turn % 2 else libraries:
+            if device == "cpu":
+                time.sleep(SPIN_SECONDS)
+            until = time.perf_counter() + seconds / ROUNDS
+            while True:
+                times[library.name].append(library.time(calls[library.name]) / calls[library.name])
+                if time.perf_counter() >= until:
+                    break
+    return results, times
+
+
+def time_start(row, libraries):
+    """The median of the runs leaves out a first one that filled the caches."""
+    results, times = {}, {library.name: [] for library in libraries}
+    for library in libraries * ROUNDS:
+        started = time.perf_counter()
+        output = subprocess.check_output([*library.interpreter, row.sources[library.name]])
+        times[library.name].append(time.perf_counter() - started)
+        results[library.name] = {"shape": [], "dtype": "float32", "values": [float(word) for word in output.split()]}
+    return results, times
+
+
+def agree(ours, theirs, tolerance):
+    """Floats by the norm of their difference, integers by the share of them that differ."""
+    if ours is None or theirs is None:
+        return ours is theirs
+    if ours["shape"] != theirs["shape"] or len(ours["values"]) != len(theirs["values"]):
+        return False
+    got, wanted = ours["values"], theirs["values"]
+    if ours["dtype"] in TOLERANCES:
+        return math.dist(got, wanted) <= (tolerance or TOLERANCES[ours["dtype"]]) * math.hypot(*wanted)
+    return sum(a != b for a, b in zip(got, wanted)) <= (tolerance or 0) * len(wanted)
+
+
+def measure(row, device, libraries, seconds):
+    if isinstance(row, Start):
+        results, times = time_start(row, [library for library in libraries if library.name in row.sources])
+    else:
+        results, times = time_row(row, device, [library for library in libraries if library.runs(row)], seconds)
+    ours, medians = results.pop("tycho"), {name: statistics.median(each) for name, each in times.items()}
+    record = {
+        "name": row.name,
+        "seconds": medians,
+        "quartiles": {name: statistics.quantiles(each, method="inclusive") for name, each in times.items()},
+        "ratios": {name: medians[name] / medians["tycho"] for name in results},
+        "disagrees_with": [name for name in results if not agree(ours, results[name], getattr(row, "tolerance", None))],
+    }
+    if isinstance(row, Row):
+        record["inputs"] = [{"shape": wanted.shape, "dtype": wanted.dtype} for wanted in row.inputs]
+        if row.traffic:
+            record["bytes"] = row.traffic * row.inputs[0].nbytes
+        if row.flops:
+            record["flops"] = row.flops
+    return record
+
+
+def show_time(seconds):
+    unit, scale = next((u, s) for u, s in (("s", 1), ("ms", 1e-3), ("us", 1e-6), ("ns", 1e-9)) if seconds >= s or u == "ns")
+    return f"{seconds / scale:#.4g} {unit}"
+
+
+def show_rate(record):
+    seconds = record["seconds"]["tycho"]
+    if "flops" in record:
+        return f"{record['flops'] / seconds / 1e12:#.3g} TFLOP/s"
+    return f"{record['bytes'] / seconds / 1e9:.1f} GB/s" if "bytes" in record else ""
+
+
+def print_line(name, ours, rate, share, peers, note=""):
+    cells = "".join(f"{seconds:>11}{ratio:>9}" for seconds, ratio in peers)
+    print(f"{name:<17}{ours:>10}{rate:>15}{share:>9}{cells}{note}".rstrip(), flush=True)
+
+
+def print_record(record, peers):
+    seconds, ratios, others = record["seconds"], record["ratios"], record["disagrees_with"]
+    print_line(
+        record["name"],
+        show_time(seconds["tycho"]),
+        show_rate(record),
+        f"{record['share_of_copy']:.0%}" if "share_of_copy" in record else "",
+        [(show_time(seconds[peer]), f"{ratios[peer]:.2f}x") if peer in ratios else ("", "") for peer in peers],
+        f"  DISAGREES with {', '.join(others)}" if others else "",
+    )
+
+
+def select_rows(device, patterns):
+    """The copy comes first, and whenever a row is to be held against it."""
+    copy, *others = rows_for(device)
+    chosen = [row for row in others if any(fnmatch(row.name, pattern) for pattern in patterns)]
+    wants_copy = any(map(is_limited_by_copy, chosen)) or any(fnmatch(copy.name, pattern) for pattern in patterns)
+    return [copy] * wants_copy + chosen
+
+
+def is_limited_by_copy(row):
+    return isinstance(row, Row) and row.traffic > 0 and not row.crosses_bus
+
+
+def compare_on(device, libraries, options):
+    versions = {library.name: version for library in libraries if (version := library.describe(device))}
+    libraries = [library for library in libraries if library.name in versions]
+    peers = list(versions)[1:]
+    report = {"versions": versions, "rows": []}
+    print(f"\n{device}: " + ", ".join(f"{name} {version}" for name, version in versions.items()))
+    print_line("", "tycho", "", "of copy", [(peer, "ratio") for peer in peers])
+    for row in select_rows(device, options.rows):
+        try:
+            record = measure(row, device, libraries, options.seconds)
+        except (RuntimeError, MemoryError, subprocess.CalledProcessError) as error:
+            report["rows"].append({"name": row.name, "error": str(error)})
+            print(f"{row.name:<17} FAILED: {error}")
+            continue
+        finally:
+            for library in libraries:
+                library.release()
+        if row.name == "copy":
+            report["copy_bytes_per_second"] = record["bytes"] / min(record["seconds"].values())
+        if is_limited_by_copy(row) and "copy_bytes_per_second" in report:
+            record["share_of_copy"] = record["bytes"] / record["seconds"]["tycho"] / report["copy_bytes_per_second"]
+        report["rows"].append(record)
+        print_record(record, peers)
+    return report
+
+
+def parse_options():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rows", nargs="*", default=["*"], help="names of rows, or patterns such as 'sum*'")
+    parser.add_argument("--device", choices=["cpu", "cuda"], help="default: each that is present")
+    parser.add_argument("--without", action="append", choices=list(PEERS), default=[], help="leave a peer out")
+    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)), help="for every library")
+    parser.add_argument("--seconds", type=float, default=0.2, help="least time on each row for each library")
+    parser.add_argument("--json", default="build/bench.json", help="default: %(default)s")
+    options = parser.parse_args()
+    names = dict.fromkeys(row.name for device in ("cpu", "cuda") if options.device in (None, device) for row in rows_for(device))
+    for pattern in options.rows:
+        if not any(fnmatch(name, pattern) for name in names):
+            parser.error(f"no row matches '{pattern}'. The rows are: {' '.join(names)}")
+    return options
+
+
+def processor_name():
+    with open("/proc/cpuinfo") as file:
+        match = re.search(r"model name\s*: (.*)", file.read())
+    return match[1] if match else platform.machine()
+
+
+def main():
+    options = parse_options()
+    os.environ.update({f"{library}_NUM_THREADS": str(options.threads) for library in ("OMP", "OPENBLAS", "MKL")})
+    report = {"processor": processor_name(), "threads": options.threads, "devices": {}}
+    print(f"{report['processor']}, {options.threads} threads")
+    with tempfile.NamedTemporaryFile() as pool, open(options.json, "w") as output:
+        write_pool(pool)
+        tycho = Tycho(pool.name, options.threads)
+        peers = [peer(pool.name) for name, peer in PEERS.items() if name not in options.without and find_spec(name)]
+        if not peers:
+            print(f"{sys.executable} has no peer to compare with, so no result is checked. PYTHON= picks another.")
+        for device in [options.device] if options.device else ["cpu", "cuda"]:
+            if tycho.describe(device):
+                report["devices"][device] = compare_on(device, [tycho, *peers], options)
+            elif options.device:
+                sys.exit("Tycho finds no GPU.")
+        json.dump(report, output, indent=1)
+    print(f"\nWrote {options.json}")
+    records = [record for device in report["devices"].values() for record in device["rows"]]
+    return any(record.get("error") or record["disagrees_with"] for record in records)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,53 @@
+-- Tycho's side of each workload. rows.py has its inputs and the peers' side, under the same name.
+local ty = require "tycho"
+
+local function add(a, b) return a + b end
+local function matmul(a, b) return a:matmul(b) end
+local function sum_rows(a) return a:sum(2) end
+
+-- The steps of examples/knn.lua.
+local function knn(train, test)
+  local norms, nearest = (train * train):sum(2), {}
+  for first = 1, #test, 1000 do
+    nearest[#nearest + 1] = ty.addmm(norms, test:narrow(1, first, 1000), train:t(), {alpha = -2}):argmin(2)
+  end
+  return ty.cat(nearest)
+end
+
+local FOUR_MIB = {1 << 20, device = "cuda"}
+
+return {
+  copy = function(a, b) return b:copy_(a) end,
+  add = add,
+  add_row = add,
+  add_row_bfloat16 = add,
+  add_transposed = function(a, b) return a + b:t() end,
+  transpose = function(a) return a:t():contiguous() end,
+  channels_last = function(a) return a:permute(1, 3, 4, 2):contiguous() end,
+  cast_bfloat16 = function(a) return a:to("bfloat16") end,
+  sum = function(a) return a:sum() end,
+  sum_rows = sum_rows,
+  sum_columns = function(a) return a:sum(1) end,
+  sum_short_rows = sum_rows,
+  argmax_rows = function(a) return a:argmax(2) end,
+  add_row_odd = add,
+  sum_rows_odd = sum_rows,
+  exp = function(a) return a:exp() end,
+  tanh = function(a) return a:tanh() end,
+  index_select = function(a, index) return a:index_select(1, index) end,
+  cat = function(a, b) return ty.cat({a, b}, 2) end,
+  matrix_vector = matmul,
+  add_4x4 = add,
+  matmul_4x4 = matmul,
+  knn = knn,
+  matmul_bfloat16 = matmul,
+  matmul_float32 = matmul,
+  matmul_float64 = matmul,
+  get = function(a) return a:get(2, 3) end,
+  view = function(a) return a:t() end,
+  from_table = function(values) return ty.tensor(values) end,
+  to_table = function(a) return a:totable() end,
+  allocate_4mib = function() ty.empty(FOUR_MIB):free() end,
+  to_gpu = function(a) return a:cuda() end,
+  to_host = function(a) return a:cpu() end,
+}

@@ -1,0 +1,152 @@
+"""The workloads, with their inputs and what the peers do. rows.lua has Tycho's side of each, under the same name."""
+from dataclasses import dataclass
+from math import prod
+from typing import Callable, Optional
+
+ELEMENT_BYTES = {"bfloat16": 2, "float32": 4, "float64": 8}
+
+
+@dataclass
+class Input:
+    shape: tuple
+    dtype: str = "float32"
+    on_host: bool = False
+    as_list: bool = False
+    positions_in: int = 0  # if set, an int64 index into a dimension of that size
+
+    @property
+    def nbytes(self):
+        return prod(self.shape) * ELEMENT_BYTES[self.dtype]
+
+
+@dataclass
+class Row:
+    name: str
+    inputs: list
+    torch: Callable  # (the torch module, inputs...) -> result
+    numpy: Optional[Callable] = None  # the same for NumPy and CuPy, if it differs
+    only_torch: bool = False
+    traffic: float = 0  # the bytes that must be read and written, as a multiple of the first input's
+    flops: float = 0
+    crosses_bus: bool = False  # so that a copy within the device is not its limit
+    gives_positions: bool = False  # which Tycho counts from 1
+    tolerance: Optional[float] = None  # in place of that of the result's dtype
+
+
+@dataclass
+class Start:
+    """A whole process, timed from outside. What it prints is its result."""
+
+    name: str
+    sources: dict
+
+
+def nearest(train, test, scores):
+    """The steps of examples/knn.lua."""
+    norms = (train * train).sum(1)
+    return [scores(norms, test[first : first + 1000]).argmin(1) for first in range(0, len(test), 1000)]
+
+
+def knn_torch(torch, train, test):
+    return torch.cat(nearest(train, test, lambda norms, batch: torch.addmm(norms, batch, train.T, alpha=-2)))
+
+
+def knn_numpy(np, train, test):
+    def scores(norms, batch):
+        products = (-2 * batch) @ train.T
+        products += norms
+        return products
+
+    return np.concatenate(nearest(train, test, scores))
+
+
+def discard(_):
+    return None
+
+
+def add(_, a, b):
+    return a + b
+
+
+def matmul(_, a, b):
+    return a @ b
+
+
+def product(name, side, dtype, **options):
+    return Row(name, [Input((side, side), dtype)] * 2, matmul, flops=2 * side**3, **options)
+
+
+def on_every_device(device):
+    n = 16384 if device == "cuda" else 4096
+    square, vector, tiny = Input((n, n)), Input((n,)), Input((4, 4))
+    half_square, half_vector = Input((n, n), "bfloat16"), Input((n,), "bfloat16")
+    images = Input((n * n >> 20, 64, 128, 128))
+    return [
+        Row("copy", [square, square], lambda _, a, b: b.copy_(a), lambda np, a, b: np.copyto(b, a) or b, traffic=2),
+        Row("add", [square, square], add, traffic=3),
+        Row("add_row", [square, vector], add, traffic=2),
+        Row("add_row_bfloat16", [half_square, half_vector], add, only_torch=True, traffic=2),
+        Row("add_transposed", [square, square], lambda _, a, b: a + b.T, traffic=3),
+        Row("transpose", [square], lambda _, a: a.T.contiguous(), lambda np, a: np.ascontiguousarray(a.T), traffic=2),
+        Row("channels_last", [images], lambda _, a: a.permute(0, 2, 3, 1).contiguous(),
+            lambda np, a: np.ascontiguousarray(a.transpose(0, 2, 3, 1)), traffic=2),
+        Row("cast_bfloat16", [square], lambda torch, a: a.to(torch.bfloat16), only_torch=True, traffic=1.5),
+        Row("sum", [square], lambda _, a: a.sum(), traffic=1),
+        Row("sum_rows", [square], lambda _, a: a.sum(1), traffic=1),
+        Row("sum_columns", [square], lambda _, a: a.sum(0), traffic=1),
+        Row("sum_short_rows", [Input((n * n // 16, 16))], lambda _, a: a.sum(1), traffic=1 + 1 / 16),
+        Row("argmax_rows", [square], lambda _, a: a.argmax(1), traffic=1, gives_positions=True),
+        Row("add_row_odd", [Input((n - 1, n - 1)), Input((n - 1,))], add, traffic=2),
+        Row("sum_rows_odd", [Input((n * n // 50257, 50257))], lambda _, a: a.sum(1), traffic=1),
+        Row("exp", [square], lambda xp, a: xp.exp(a), traffic=2),
+        Row("tanh", [square], lambda xp, a: xp.tanh(a), traffic=2),
+        Row("index_select", [square, Input((n,), positions_in=n)], lambda _, a, index: a.index_select(0, index),
+            lambda _, a, index: a.take(index, 0), traffic=2),
+        Row("cat", [Input((n, n // 2))] * 2, lambda xp, a, b: xp.concatenate([a, b], 1), traffic=4),
+        Row("matrix_vector", [square, vector], matmul, traffic=1),
+        Row("add_4x4", [tiny, tiny], add),
+        Row("matmul_4x4", [tiny, tiny], matmul),
+        # Rounding may settle a near tie either way.
+        Row("knn", [Input((60000, 784)), Input((10000, 784))], knn_torch, knn_numpy, flops=2 * 60000 * 10000 * 784,
+            gives_positions=True, tolerance=0.002),
+    ]
+
+
+def on_cpu():
+    first_result = "import {0}; print(float(({0}.ones((4, 4)) + 1).sum()))"
+    return [
+        product("matmul_float32", 2048, "float32"),
+        product("matmul_float64", 2048, "float64"),
+        Row("get", [Input((4, 4))], lambda _, a: a[1, 2].item(), lambda _, a: a.item(1, 2)),
+        Row("view", [Input((4, 4))], lambda _, a: a.t(), lambda _, a: a.T),
+        Row("from_table", [Input((10**6,), as_list=True)], lambda xp, values: xp.asarray(values, dtype=xp.float32)),
+        Row("to_table", [Input((10**6,))], lambda _, a: a.tolist()),
+        Start("require", {"tycho": "require 'tycho'", "torch": "import torch", "numpy": "import numpy"}),
+        Start("start", {
+            "tycho": "print((require 'tycho'.ones(4, 4) + 1):sum():item())",
+            "torch": first_result.format("torch"),
+            "numpy": first_result.format("numpy"),
+        }),
+    ]
+
+
+def on_cuda():
+    gib = (1 << 28,)
+    return [
+        product("matmul_bfloat16", 8192, "bfloat16", only_torch=True),
+        product("matmul_float32", 8192, "float32"),
+        Row("allocate_4mib", [], lambda torch: discard(torch.empty(1 << 20, device="cuda")),
+            lambda cupy: discard(cupy.empty(1 << 20, cupy.float32))),
+        Row("to_gpu", [Input(gib, on_host=True)], lambda _, a: a.cuda(), lambda cupy, a: cupy.asarray(a), traffic=1,
+            crosses_bus=True),
+        Row("to_host", [Input(gib)], lambda _, a: a.cpu(), lambda _, a: a.get(), traffic=1, crosses_bus=True),
+        Start("start", {
+            "tycho": "local a = require 'tycho'.ones{64, 64, device = 'cuda'} print(a:matmul(a):sum():item())",
+            "torch": "import torch; a = torch.ones(64, 64, device='cuda'); print((a @ a).sum().item())",
+            "cupy": "import cupy; a = cupy.ones((64, 64), 'float32'); print((a @ a).sum().item())",
+        }),
+    ]
+
+
+def rows_for(device):
+    return on_every_device(device) + (on_cuda() if device == "cuda" else on_cpu())
