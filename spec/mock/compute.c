@@ -2,38 +2,9 @@
 #include "mock.h"
 
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 #define ELEMENT int64
 #include "core/formulas/arithmetic.h"
-
-/* ---- Scratch. Work runs under the queues' lock, so one list serves. ---- */
-
-typedef struct scratch {
-  _Alignas(64) struct scratch *next;
-} scratch;
-
-static scratch *scratches;
-
-static ty_status take_scratch(int64_t bytes, void *address) {
-  scratch *taken = aligned_alloc(sizeof *taken, ty_round_up(sizeof *taken + (size_t)bytes, sizeof *taken));
-  if (!taken) return TY_NO_HOST_MEMORY();
-  taken->next = scratches;
-  scratches = taken++;
-  memcpy(address, &taken, sizeof(void *));
-  return TY_OK;
-}
-
-void mock_open_scratch(void) { ty_redirect_scratch(take_scratch); }
-
-void mock_close_scratch(void) {
-  ty_redirect_scratch(NULL);
-  for (scratch *next; scratches; scratches = next) {
-    next = scratches->next;
-    free(scratches);
-  }
-}
 
 /* ---- Faults ---- */
 
@@ -116,8 +87,11 @@ ty_status mock_run_product(const ty_queue *none, const ty_product_plan *plan) {
   TY_TRY(ty_cpu_backend.product(none, &wide));
 
   ty_plan_operand bias = {(char *)plan->bias, 0, plan->dtype, {ty_size_of(plan->dtype)}};
-  ty_walk walk = {
-      plan->batches * plan->m * plan->n, 3, 3, {plan->n, plan->m, plan->batches}, {result_of(plan), result_of(&wide), bias}};
+  ty_walk walk = {plan->batches * plan->m * plan->n,
+                  3,
+                  3,
+                  {plan->n, plan->m, plan->batches},
+                  {result_of(plan), result_of(&wide), bias}};
   if (plan->bias) return ty_cpu_backend.map(none, &(ty_map_plan){TY_OP_add, wide.dtype, "add", walk});
   return ty_is_half(plan->dtype) ? convert(walk, result_of(plan), result_of(&wide)) : TY_OK;
 }

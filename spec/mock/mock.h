@@ -42,5 +42,5 @@ ty_status mock_run_product(const ty_queue *none, const ty_product_plan *plan);
 int64_t mock_matrix_span(const ty_matrix *matrix, int64_t batches, int64_t rows, int64_t columns);
 
 /* Between these two, ty_scratch gives host memory that belongs to no arena. */
-void mock_open_scratch(void);
-void mock_close_scratch(void);
+TY_FOR_BACKENDS void mock_open_scratch(void);
+TY_FOR_BACKENDS void mock_close_scratch(void);
