@@ -6,9 +6,15 @@
 #include "core/formulas/element.h"
 #endif
 
+#if T_IS_FLOAT
+FORMULA bool is_nan(T a) { return a != a; }
+#else
+FORMULA bool is_nan(T a) { return (void)a, false; }
+#endif
+
 /* NaN wins, on whichever side it is. */
-FORMULA T smaller(T a, T b) { return a < b || a != a ? a : b; }
-FORMULA T larger(T a, T b) { return a > b || a != a ? a : b; }
+FORMULA T smaller(T a, T b) { return a < b || is_nan(a) ? a : b; }
+FORMULA T larger(T a, T b) { return a > b || is_nan(a) ? a : b; }
 
 #if T_IS_FLOAT
 
@@ -33,7 +39,7 @@ FORMULA int fault_in(int kind, T a, T b) { return (void)kind, (void)a, (void)b, 
 /* Signed overflow is undefined in C, and so is that of small unsigned types, which promote to int. */
 #define WRAPPING(x) (sizeof(T) == 8 ? (ty_uint64)(x) : (ty_uint32)(x))
 
-FORMULA bool is_negative(T a) { return T_IS_SIGNED && (ty_int64)a < 0; }
+FORMULA bool is_negative(T a) { return T_IS_SIGNED && a < 1 && a != 0; }
 FORMULA T plus(T a, T b) { return (T)(WRAPPING(a) + WRAPPING(b)); }
 FORMULA T minus(T a, T b) { return (T)(WRAPPING(a) - WRAPPING(b)); }
 FORMULA T times(T a, T b) { return (T)(WRAPPING(a) * WRAPPING(b)); }
@@ -89,6 +95,6 @@ FORMULA T fold_pair(int fold, T a, T b) {
 }
 
 /* Whether `a` is strictly a better minimum or maximum than `b`. NaN beats every number. */
-FORMULA bool beats(int fold, T a, T b) { return (fold == TY_FOLD_MIN ? a < b : a > b) || (a != a && b == b); }
+FORMULA bool beats(int fold, T a, T b) { return (fold == TY_FOLD_MIN ? a < b : a > b) || (is_nan(a) && !is_nan(b)); }
 
 #endif

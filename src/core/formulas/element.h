@@ -13,17 +13,20 @@
 
 typedef JOIN(ty_, ELEMENT) T;
 
-/* A name that is not defined counts as 0 in an #if. */
-#define IS_FLOAT_float32 1
-#define IS_FLOAT_float64 1
-#define IS_BOOL_boolean 1
-#define IS_SIGNED_int8 1
-#define IS_SIGNED_int16 1
-#define IS_SIGNED_int32 1
-#define IS_SIGNED_int64 1
-#define T_IS_FLOAT JOIN(IS_FLOAT_, ELEMENT)
-#define T_IS_BOOL JOIN(IS_BOOL_, ELEMENT)
-#define T_IS_SIGNED JOIN(IS_SIGNED_, ELEMENT)
+#define KIND_boolean 'b'
+#define KIND_int8 'i'
+#define KIND_int16 'i'
+#define KIND_int32 'i'
+#define KIND_int64 'i'
+#define KIND_uint8 'u'
+#define KIND_uint16 'u'
+#define KIND_uint32 'u'
+#define KIND_uint64 'u'
+#define KIND_float32 'f'
+#define KIND_float64 'f'
+#define T_IS_FLOAT (JOIN(KIND_, ELEMENT) == 'f')
+#define T_IS_BOOL (JOIN(KIND_, ELEMENT) == 'b')
+#define T_IS_SIGNED (JOIN(KIND_, ELEMENT) == 'i')
 #define T_BITS (8 * (int)sizeof(T))
 
 #if T_IS_FLOAT

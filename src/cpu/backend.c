@@ -1,0 +1,10 @@
+#include "cpu/cpu.h"
+
+const ty_backend ty_cpu_backend = {
+    .map = ty_cpu_map,
+    .index = ty_cpu_index,
+    .reduce = ty_cpu_reduce,
+    .compact = ty_cpu_compact,
+    .series = ty_cpu_series,
+    .product = ty_cpu_product,
+};

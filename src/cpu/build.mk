@@ -1,0 +1,23 @@
+# The inner loops are compiled once for each instruction set and element type.
+
+CPU_ELEMENTS = float32 float64 boolean int8 int16 int32 int64 uint8 uint16 uint32 uint64
+CPU_ISAS = baseline
+
+# Sanitizers keep the compiler from vectorising, so wider loops would only slow their builds.
+ifeq ($(SANITIZE)$(firstword $(subst -, ,$(shell $(CC) -dumpmachine))),x86_64)
+CPU_ISAS += avx2 avx512
+$(BUILD)/obj/cpu/isa.o: CPPFLAGS += -DTY_WIDE_LOOPS
+endif
+
+ISA_FLAGS_avx2 = -mavx2 -mfma -mf16c
+ISA_FLAGS_avx512 = $(ISA_FLAGS_avx2) -mavx512f -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512
+
+# None of these changes a value. Without contraction, a loop's scalar tail rounds as its body does.
+LOOP_FLAGS = -fopenmp-simd -fno-math-errno -fno-trapping-math -ffp-contract=off -g1
+
+LOOP_OBJECTS := $(foreach element,$(CPU_ELEMENTS),$(CPU_ISAS:%=$(BUILD)/obj/cpu/loops/%/$(element).o))
+ENGINE_OBJECTS += $(LOOP_OBJECTS)
+
+$(LOOP_OBJECTS): $(BUILD)/obj/cpu/loops/%.o: src/cpu/loops/table.c
+	@mkdir -p $(@D)
+	$(COMPILE) $(LOOP_FLAGS) $(ISA_FLAGS_$(*D)) -DISA=$(*D) -DELEMENT=$(*F) -c $< -o $@

@@ -1,0 +1,14 @@
+/* The CPU's side of the backend interface. Each function is done when it returns, and ignores its queue. */
+#pragma once
+
+#include "core/backend.h"
+
+ty_status ty_cpu_map(const ty_queue *queue, const ty_map_plan *plan);
+ty_status ty_cpu_index(const ty_queue *queue, const ty_index_plan *plan);
+ty_status ty_cpu_reduce(const ty_queue *queue, const ty_reduce_plan *plan);
+ty_status ty_cpu_compact(const ty_queue *queue, const ty_compact_plan *plan);
+ty_status ty_cpu_series(const ty_queue *queue, const ty_series_plan *plan);
+ty_status ty_cpu_product(const ty_queue *queue, const ty_product_plan *plan);
+
+void ty_map_strings(const ty_map_plan *plan);
+void ty_index_strings(const ty_index_plan *plan);

@@ -1,0 +1,77 @@
+/* The inner loops: a table for each element type T and instruction set. They run on one thread and cannot fail. */
+#pragma once
+
+#include "core/backend.h"
+
+/* Rows of elements: `step` bytes from one element to the next, and `pitch` bytes from one row to the next. */
+typedef struct {
+  char *data;
+  int64_t step, pitch;
+} ty_grid;
+
+typedef struct {
+  int64_t width, height;
+} ty_extent;
+
+/* The same piece of every operand of a walk. */
+typedef struct {
+  ty_extent extent;
+  ty_grid operands[TY_PLAN_OPERANDS];
+} ty_tile;
+
+/* These work on contiguous elements. Inputs beyond an operation's own are ignored. */
+typedef void ty_map_loop(int64_t count, void *out, const void *a, const void *b, const void *c);
+typedef void ty_convert_loop(int64_t count, void *to, const void *from);
+
+/* A column's position is kept in a T, which holds no more than this. */
+enum { TY_MAX_FOLDED_ROWS = 128 };
+
+/* The folds so far of some contiguous columns, and the rows that they came from if those are wanted. */
+typedef struct {
+  void *values, *rows;
+  int64_t height; /* how many rows are folded: with 0, the arrays are not read */
+} ty_column_folds;
+
+/* A block of c = alpha * a * b + beta * c, for c of `extent`. */
+typedef struct {
+  ty_grid a, b, c;
+  ty_extent extent;
+  int64_t depth;
+  uint64_t alpha, beta;
+} ty_product_block;
+
+typedef struct {
+  ty_map_loop *map[TY_OP_COUNT]; /* NULL where the operation does not take T */
+  /* The index of the first element that meets a fault of that kind, or -1. */
+  int64_t (*find_fault)(int kind, int64_t count, const void *a, const void *b);
+  ty_convert_loop *from[TY_DTYPE_COUNT];
+  ty_convert_loop *to_float16, *to_bfloat16; /* float32 only */
+  void (*series)(int rule, const ty_series *series, int64_t first, int64_t count, void *out);
+
+  /* Folds a contiguous row into one T. With `index`, also says where the first such element is. */
+  void (*fold_row)(int fold, int64_t count, const void *row, void *value, int64_t *index);
+  void (*fold_columns)(int fold, ty_column_folds *folds, const ty_grid *rows, ty_extent extent);
+  void (*divide)(int64_t count, void *values, double divisor);
+
+  /* Floats and unsigned integers only: the bits of a wrapping product do not depend on the sign. */
+  void (*multiply)(const ty_product_block *block);
+
+  /* Unsigned integers only: they stand for every type of their size. */
+  void (*move)(const ty_grid *to, const ty_grid *from, ty_extent extent);
+  void (*gather)(const ty_tile *tile);
+  void (*scatter)(const ty_tile *tile);
+} ty_loops;
+
+typedef enum { TY_BASELINE, TY_AVX2, TY_AVX512 } ty_isa;
+
+ty_isa ty_processor_isa(void);
+/* `dtype` is neither a half type nor string. */
+const ty_loops *ty_loops_for(ty_dtype dtype);
+
+static inline const ty_loops *ty_loops_for_bits(ty_dtype dtype) {
+  return ty_loops_for(ty_integer_dtype(ty_size_of(dtype), true));
+}
+
+static inline char *ty_grid_at(const ty_grid *grid, int64_t row, int64_t column) {
+  return grid->data + row * grid->pitch + column * grid->step;
+}

@@ -1,0 +1,78 @@
+/* A loop for each row of the op table. */
+#pragma once
+
+#include "cpu/loops/common.h"
+
+#if T_IS_FLOAT
+#define EXPRESSION(for_floats, for_integers) (for_floats)
+#else
+#define EXPRESSION(for_floats, for_integers) (for_integers)
+#endif
+
+#define TAKES_ANY true
+#define TAKES_NUMERIC (!T_IS_BOOL)
+#define TAKES_REAL T_IS_FLOAT
+#define TAKES_BITS (!T_IS_FLOAT)
+#define TAKES_SHIFT (!T_IS_FLOAT && !T_IS_BOOL)
+#define TAKES_TEST true
+#define TAKES_LOGIC T_IS_BOOL
+#define TAKES_SELECT true
+#define TAKES_HIDDEN true
+
+/* A vector function may round otherwise than the scalar one, so its loops take whole vectors only. */
+#define IN_WHOLE_VECTORS(name, rule) (T_IS_FLOAT && (TY_RULE_##rule == TY_RULE_REAL || TY_OP_##name == TY_OP_pow))
+
+/* Pads with copies of an element, as other values could send the function down its slow path. */
+static __attribute__((noinline, unused)) void map_padded(ty_map_loop *loop, int arity, int64_t first, int64_t count,
+                                                         T *out, const T *const *inputs) {
+  T padded[TY_PLAN_OPERANDS][LANES];
+  for (int input = 0; input < arity; input++)
+    for (int i = 0; i < LANES; i++) padded[input + 1][i] = inputs[input][ty_min(first + i, count - 1)];
+  loop(LANES, padded[0], padded[1], padded[2], padded[3]);
+  memcpy(out + first, padded[0], (size_t)(count - first) * sizeof(T));
+}
+
+#define APPLY(arity, rule, expression, i)                                                                              \
+  {                                                                                                                    \
+    T a = canonical(((const T *)as)[i]);                                                                               \
+    __attribute__((unused)) T b = arity > 1 ? canonical(((const T *)bs)[i]) : 0;                                       \
+    __attribute__((unused)) T c = arity > 2 ? canonical(((const T *)cs)[i]) : 0;                                       \
+    T result = (T)expression;                                                                                          \
+    if (TY_RULE_##rule == TY_RULE_TEST)                                                                                \
+      ((ty_boolean *)out)[i] = result != 0;                                                                            \
+    else                                                                                                               \
+      ((T *)out)[i] = canonical(result);                                                                               \
+    (void)a;                                                                                                           \
+  }
+
+#define X(name, arity, rule, fault, for_floats, for_integers)                                                          \
+  static void map_##name(int64_t count, void *out, const void *as, const void *bs, const void *cs) {                   \
+    if (IN_WHOLE_VECTORS(name, rule)) {                                                                                \
+      int64_t first = 0;                                                                                               \
+      for (; first + LANES <= count; first += LANES) {                                                                 \
+        VECTORISED for (int64_t i = 0; i < LANES; i++)                                                                 \
+            APPLY(arity, rule, EXPRESSION(for_floats, for_integers), first + i)                                        \
+      }                                                                                                                \
+      if (first < count) map_padded(map_##name, arity, first, count, out, (const T *[]){as, bs, cs});                  \
+    } else {                                                                                                           \
+      VECTORISED for (int64_t i = 0; i < count; i++) APPLY(arity, rule, EXPRESSION(for_floats, for_integers), i)       \
+    }                                                                                                                  \
+  }
+TY_ELEMENTWISE_OPS(X)
+#undef X
+
+#define MAP_ENTRY(name, arity, rule, ...) [TY_OP_##name] = TAKES_##rule ? map_##name : NULL,
+
+FORMULA int64_t first_fault(int kind, int64_t count, const T *a, const T *b) {
+  int met = 0;
+#pragma omp simd reduction(| : met)
+  for (int64_t i = 0; i < count; i++) met |= fault_in(kind, a[i], b[i]);
+  for (int64_t i = 0; met && i < count; i++)
+    if (fault_in(kind, a[i], b[i])) return i;
+  return -1;
+}
+
+static int64_t find_fault(int kind, int64_t count, const void *a, const void *b) {
+  return kind == TY_FAULT_DIVISION ? first_fault(TY_FAULT_DIVISION, count, a, b)
+                                   : first_fault(TY_FAULT_POSITION, count, a, b);
+}

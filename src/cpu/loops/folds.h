@@ -1,0 +1,113 @@
+/* Folding along a row, and down columns. */
+#pragma once
+
+#include "cpu/loops/common.h"
+
+/* Calls `function` with the fold as a constant, so that each gets a loop of its own. A sum of bools is their maximum.
+ */
+#define SPECIALISED(function, fold, ...)                                                                               \
+  ((fold) == TY_FOLD_SUM && !T_IS_BOOL ? function(TY_FOLD_SUM, __VA_ARGS__)                                            \
+   : (fold) == TY_FOLD_MIN             ? function(TY_FOLD_MIN, __VA_ARGS__)                                            \
+                                       : function(TY_FOLD_MAX, __VA_ARGS__))
+
+FORMULA T fold_in(int fold, T so_far, T element) { return fold_pair(fold, so_far, canonical(element)); }
+
+/* Folding four elements first shortens the chain that rounding errors and latencies add up along. */
+FORMULA T fold_four_in(int fold, T so_far, const T *x, int64_t apart) {
+  T left = fold_in(fold, canonical(x[0]), x[apart]), right = fold_in(fold, canonical(x[2 * apart]), x[3 * apart]);
+  return fold_pair(fold, so_far, fold_pair(fold, left, right));
+}
+
+/* ---- Rows ---- */
+
+FORMULA void fold_halves(int fold, T *lanes, int half) {
+  VECTORISED for (int i = 0; i < half; i++) lanes[i] = fold_pair(fold, lanes[i], lanes[i + half]);
+}
+
+FORMULA T row_value(int fold, int64_t count, const T *row) {
+  T lanes[LANES], rest = fold_identity(fold);
+  VECTORISED for (int i = 0; i < LANES; i++) lanes[i] = rest;
+  for (; count >= 4 * LANES; count -= 4 * LANES, row += 4 * LANES) {
+    VECTORISED for (int i = 0; i < LANES; i++) lanes[i] = fold_four_in(fold, lanes[i], row + i, LANES);
+  }
+  for (; count >= LANES; count -= LANES, row += LANES) {
+    VECTORISED for (int i = 0; i < LANES; i++) lanes[i] = fold_in(fold, lanes[i], row[i]);
+  }
+  for (int i = 0; i < count; i++) rest = fold_in(fold, rest, row[i]);
+  fold_halves(fold, lanes, LANES / 2);
+  fold_halves(fold, lanes, LANES / 4);
+  for (int i = 0; i < LANES / 4; i++) rest = fold_pair(fold, rest, lanes[i]);
+  return rest;
+}
+
+/* If the row holds a NaN, that is the value which is wanted. */
+FORMULA bool matches(T element, T wanted) { return (canonical(element) == wanted) | is_nan(element); }
+
+/* The row is still in the cache, so a second look costs less than carrying positions through the first. */
+static int64_t index_of(T wanted, int64_t count, const T *row) {
+  enum { BLOCK = 4 * LANES };
+  int64_t at = 0;
+  for (; at + BLOCK <= count; at += BLOCK) {
+    same_width found = 0;
+#pragma omp simd reduction(| : found)
+    for (int i = 0; i < BLOCK; i++) found |= matches(row[at + i], wanted);
+    if (found) break;
+  }
+  while (at < count - 1 && !matches(row[at], wanted)) at++;
+  return at;
+}
+
+static void fold_row(int fold, int64_t count, const void *row, void *value, int64_t *index) {
+  T folded = SPECIALISED(row_value, fold, count, row);
+  memcpy(value, &folded, sizeof folded);
+  if (index) *index = index_of(folded, count, row);
+}
+
+/* ---- Columns ---- */
+
+FORMULA void column_values(int fold, T *values, const ty_grid *rows, ty_extent extent) {
+  int64_t apart = rows->pitch / (int64_t)sizeof(T), left = extent.height;
+  const T *row = (const T *)rows->data;
+  for (; left >= 4; left -= 4, row += 4 * apart) {
+    VECTORISED for (int64_t i = 0; i < extent.width; i++) values[i] = fold_four_in(fold, values[i], row + i, apart);
+  }
+  for (; left > 0; left--, row += apart) {
+    VECTORISED for (int64_t i = 0; i < extent.width; i++) values[i] = fold_in(fold, values[i], row[i]);
+  }
+}
+
+FORMULA void column_extremes(int fold, const ty_column_folds *folds, const ty_grid *rows, ty_extent extent) {
+  T *values = folds->values, *found_in = folds->rows;
+  for (int64_t y = 0; y < extent.height; y++) {
+    const T *row = (const T *)ty_grid_at(rows, y, 0);
+    T number = (T)(folds->height + y);
+    VECTORISED for (int64_t i = 0; i < extent.width; i++) {
+      T element = canonical(row[i]), best = values[i], best_row = found_in[i];
+      bool better = beats(fold, element, best);
+      values[i] = better ? element : best;
+      found_in[i] = better ? number : best_row;
+    }
+  }
+}
+
+static void fold_columns(int fold, ty_column_folds *folds, const ty_grid *rows, ty_extent extent) {
+  if (folds->height == 0) {
+    T identity = fold_identity(fold), *values = folds->values;
+    VECTORISED for (int64_t i = 0; i < extent.width; i++) values[i] = identity;
+    if (folds->rows) memset(folds->rows, 0, (size_t)extent.width * sizeof(T));
+  }
+  if (!folds->rows)
+    SPECIALISED(column_values, fold, folds->values, rows, extent);
+  else if (fold == TY_FOLD_MIN)
+    column_extremes(TY_FOLD_MIN, folds, rows, extent);
+  else
+    column_extremes(TY_FOLD_MAX, folds, rows, extent);
+  folds->height += extent.height;
+}
+
+static void divide(int64_t count, void *values, double divisor) {
+  VECTORISED for (int64_t i = 0; i < count; i++) {
+    double quotient = (double)((T *)values)[i] / divisor;
+    ((T *)values)[i] = FROM_REAL(quotient);
+  }
+}

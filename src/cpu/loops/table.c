@@ -1,0 +1,31 @@
+/* The table of loops for one ISA and ELEMENT, which the build defines. Loops that it leaves out are not compiled. */
+#ifndef ELEMENT /* for tools that read this file by itself */
+#define ISA baseline
+#define ELEMENT float32
+#endif
+
+/* First, as <tgmath.h> turns the names that it declares into macros. */
+#include "cpu/loops/vector_math.h"
+
+#include "cpu/loops/conversions.h"
+#include "cpu/loops/elementwise.h"
+#include "cpu/loops/folds.h"
+#include "cpu/loops/moves.h"
+#include "cpu/loops/products.h"
+#include "cpu/loops/series.h"
+
+const ty_loops JOIN(JOIN(ty_loops_, ISA), JOIN(_, ELEMENT)) = {
+    .map = {TY_ELEMENTWISE_OPS(MAP_ENTRY)},
+    .find_fault = T_IS_FLOAT ? NULL : find_fault,
+    .from = {TY_CONVERSIONS(CONVERSION_ENTRY)},
+    .to_float16 = T_HAS_HALVES ? to_float16 : NULL,
+    .to_bfloat16 = T_HAS_HALVES ? to_bfloat16 : NULL,
+    .series = fill_series,
+    .fold_row = fold_row,
+    .fold_columns = fold_columns,
+    .divide = divide,
+    .multiply = T_IS_FLOAT || T_IS_UNSIGNED ? multiply : NULL,
+    .move = T_IS_UNSIGNED ? move : NULL,
+    .gather = T_IS_UNSIGNED ? gather : NULL,
+    .scatter = T_IS_UNSIGNED ? scatter : NULL,
+};

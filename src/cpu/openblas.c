@@ -1,0 +1,143 @@
+/* OpenBLAS takes its settings from the environment as it loads. Those that the user has made stand. */
+#include "cpu/openblas.h"
+
+#include "cpu/loops.h"
+#include "cpu/threads.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define LIBRARY "libopenblas.so.0"
+
+enum { MAX_SETTINGS = 3 };
+
+ty_openblas_functions ty_openblas;
+
+/* Shared while the library runs, and exclusive while it is loaded or its number of threads changes. */
+static pthread_rwlock_t lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+static bool loaded;
+static int threads_applied; /* the last of ty_set_threads that the library was told */
+
+static void forget_users(void) { lock = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP; }
+
+__attribute__((constructor)) static void watch_forks(void) { pthread_atfork(NULL, NULL, forget_users); }
+
+/* ---- Loading ---- */
+
+/* The process's environment, then our settings: getenv finds the first of a name. Other threads may be reading the
+ * environment, which setenv would free under them, so this copy stands in for it and is kept. */
+static char **environment_with(char *kernel_setting) {
+  static char **copy, threads_setting[32];
+  static size_t own_count;
+  if (!copy) {
+    while (environ && environ[own_count]) own_count++;
+    if (!(copy = calloc(own_count + MAX_SETTINGS + 1, sizeof *copy))) return environ;
+    for (size_t i = 0; i < own_count; i++) copy[i] = environ[i];
+    /* The library looks at this name last. Idle threads spin for 2^18 cycles, not 2^26, and leave the cores to ours. */
+    snprintf(threads_setting, sizeof threads_setting, "OMP_NUM_THREADS=%d", ty_threads());
+    copy[own_count] = threads_setting;
+    copy[own_count + 1] = "OPENBLAS_THREAD_TIMEOUT=18";
+  }
+  copy[own_count + 2] = kernel_setting;
+  return copy;
+}
+
+/* The threads that it starts inherit the blocked signals. */
+static void *open_library(char *kernel_setting) {
+  sigset_t all, kept;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &kept);
+  char **own = environ;
+  environ = environment_with(kernel_setting);
+  void *library = dlopen(LIBRARY, RTLD_NOW | RTLD_LOCAL);
+  environ = own;
+  pthread_sigmask(SIG_SETMASK, &kept, NULL);
+  return library;
+}
+
+static ty_status find(void *library, const char *symbol, void *function) {
+  void *address = library ? dlsym(library, symbol) : NULL;
+  if (!address)
+    return TY_FAIL(TY_DEVICE_ERROR, "cannot load OpenBLAS (Debian's package libopenblas0-pthread): %s", dlerror());
+  memcpy(function, &address, sizeof address);
+  return TY_OK;
+}
+
+static ty_status find_functions(void *library) {
+#define X(result, symbol, parameters) TY_TRY(find(library, #symbol, &ty_openblas.symbol));
+  TY_OPENBLAS_FUNCTIONS(X)
+#undef X
+  return TY_OK;
+}
+
+/* On a processor that is newer than itself, the library falls back to one of these kernels. */
+static char *better_kernel_than(const char *kernel) {
+  static const struct {
+    const char *name;
+    ty_isa isa;
+  } fallbacks[] = {{"Prescott", TY_BASELINE}, {"Barcelona", TY_BASELINE}, {"Haswell", TY_AVX2}, {"Zen", TY_AVX2}};
+  for (int i = 0; i < TY_COUNT_OF(fallbacks); i++)
+    if (strcasecmp(kernel, fallbacks[i].name) == 0 && fallbacks[i].isa < ty_processor_isa())
+      return ty_processor_isa() == TY_AVX512 ? "OPENBLAS_CORETYPE=SkylakeX" : "OPENBLAS_CORETYPE=Haswell";
+  return NULL;
+}
+
+static ty_status load(void) {
+  void *library = open_library(NULL);
+  TY_TRY(find_functions(library));
+  char *kernel_setting = getenv("OPENBLAS_CORETYPE") ? NULL : better_kernel_than(ty_openblas.openblas_get_corename());
+  if (kernel_setting) {
+    dlclose(library);
+    TY_TRY(find_functions(open_library(kernel_setting)));
+  }
+  loaded = true;
+  return TY_OK;
+}
+
+/* ---- Using ---- */
+
+static ty_status use_exclusively(bool threaded, void (*use)(void *context), void *context) {
+  if (!loaded) TY_TRY(load());
+  int asked_for = ty_threads_asked_for();
+  if (asked_for != threads_applied) ty_openblas.openblas_set_num_threads(threads_applied = asked_for);
+  int threads = ty_openblas.openblas_get_num_threads();
+  if (!threaded) ty_openblas.openblas_set_num_threads(1);
+  use(context);
+  if (!threaded) ty_openblas.openblas_set_num_threads(threads);
+  return TY_OK;
+}
+
+ty_status ty_with_openblas(bool threaded, void (*use)(void *context), void *context) {
+  pthread_rwlock_rdlock(&lock);
+  bool ready = threaded && loaded && threads_applied == ty_threads_asked_for();
+  if (ready) use(context);
+  pthread_rwlock_unlock(&lock);
+  if (ready) return TY_OK;
+
+  pthread_rwlock_wrlock(&lock);
+  ty_status status = use_exclusively(threaded, use, context);
+  pthread_rwlock_unlock(&lock);
+  return status;
+}
+
+/* The library builds its text anew at each call, in one buffer. It starts "OpenBLAS 0.3.21 ". */
+static void describe(void *context) {
+  static char version[64];
+  if (!version[0]) sscanf(ty_openblas.openblas_get_config(), "OpenBLAS %54s", stpcpy(version, "OpenBLAS "));
+  const char **texts = context;
+  texts[0] = version;
+  texts[1] = ty_openblas.openblas_get_corename();
+}
+
+ty_status ty_blas_info(const char **version, const char **kernel) {
+  const char *texts[2];
+  TY_TRY(ty_with_openblas(false, describe, texts));
+  *version = texts[0];
+  *kernel = texts[1];
+  return TY_OK;
+}

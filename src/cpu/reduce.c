@@ -1,0 +1,136 @@
+/* Reductions. One pass folds runs of a fixed length, and further passes fold what it leaves. So a sum is blocked
+ * along every dimension, in an order that the layout alone decides.
+ *
+ * The loops' vectors lie along the folded axis if that is long and near in memory ("by rows"), and otherwise across
+ * the outputs ("by columns"), transposing short rows on the way. */
+#include "cpu/cpu.h"
+#include "cpu/staging.h"
+
+enum { SHORT_ROW = 32, FEW_COLUMNS = 8, MAX_GROUP = 1024, ROWS_PER_LOAD = 4 };
+
+/* A task is one run of a group of neighbouring outputs. */
+typedef struct {
+  ty_reduce_plan plan;
+  const ty_loops *loops;
+  bool by_rows;
+  int64_t capacity; /* elements in a buffer */
+  int64_t run_length, runs, group_size, groups;
+} reduce_job;
+
+typedef struct {
+  const char *data;
+  int64_t first, length; /* along the folded axis */
+  int64_t count, output; /* how many outputs, and the first */
+} task;
+
+typedef struct {
+  uint64_t values[MAX_GROUP]; /* packed, of the math dtype */
+  int64_t indices[MAX_GROUP]; /* in the run, from 0 */
+} folds;
+
+static ty_grid readable(const ty_reduce_plan *plan, ty_grid grid, ty_extent extent, ty_buffer *buffer) {
+  if (plan->dtype == plan->math && grid.step == ty_size_of(plan->math)) return grid;
+  ty_grid packed = ty_packed(buffer->bytes, plan->math, extent);
+  ty_load_tile(&packed, plan->math, &grid, plan->dtype, extent);
+  return packed;
+}
+
+static void fold_by_rows(const reduce_job *job, const task *work, folds *result) {
+  const ty_reduce_plan *plan = &job->plan;
+  ty_buffer buffer;
+  for (int64_t i = 0; i < work->count; i++) {
+    ty_grid source = {(char *)work->data + i * plan->inner.stride, plan->along.stride};
+    ty_grid row = readable(plan, source, (ty_extent){work->length, 1}, &buffer);
+    job->loops->fold_row(plan->fold, work->length, row.data, (char *)result->values + i * row.step,
+                         plan->positions ? &result->indices[i] : NULL);
+  }
+}
+
+static void fold_by_columns(const reduce_job *job, const task *work, folds *result) {
+  const ty_reduce_plan *plan = &job->plan;
+  ty_buffer buffer;
+  uint64_t rows[MAX_GROUP];
+  ty_column_folds columns = {result->values, plan->positions ? rows : NULL, 0};
+  int64_t height = job->capacity / job->group_size;
+  if (height < work->length) height -= height % ROWS_PER_LOAD;
+  while (columns.height < work->length) {
+    ty_extent extent = {work->count, ty_min(height, work->length - columns.height)};
+    ty_grid source = {(char *)work->data + columns.height * plan->along.stride, plan->inner.stride, plan->along.stride};
+    ty_grid grid = readable(plan, source, extent, &buffer);
+    job->loops->fold_columns(plan->fold, &columns, &grid, extent);
+  }
+  /* The rows of bools are plain bytes, which must not be read as true or false. */
+  ty_dtype row_dtype = plan->math == TY_BOOL ? TY_UINT8 : plan->math;
+  if (plan->positions) ty_loops_for(TY_INT64)->from[row_dtype](work->count, result->indices, rows);
+}
+
+static void write_values(const reduce_job *job, const task *work, void *values) {
+  const ty_reduce_plan *plan = &job->plan;
+  int64_t size = ty_size_of(plan->values_dtype);
+  ty_extent extent = {work->count, 1};
+  ty_grid from = ty_packed(values, plan->math, extent);
+  if (plan->divisor != 0) job->loops->divide(work->count, values, plan->divisor);
+  ty_store_tile(&(ty_grid){plan->values + work->output * size, plan->inner.out_step * size}, plan->values_dtype, &from,
+                extent);
+}
+
+static void write_positions(const ty_reduce_plan *plan, const task *work, const int64_t *indices) {
+  for (int64_t i = 0; i < work->count; i++) {
+    int64_t offset = work->data - plan->data + i * plan->inner.stride + indices[i] * plan->along.stride;
+    plan->positions[work->output + i * plan->inner.out_step] =
+        plan->given_positions ? plan->given_positions[offset / ty_size_of(plan->dtype)] : work->first + indices[i] + 1;
+  }
+}
+
+static task task_at(const reduce_job *job, int64_t number) {
+  const ty_reduce_plan *plan = &job->plan;
+  int64_t run = number % job->runs, group = number / job->runs;
+  int64_t outer = group / job->groups, inner = group % job->groups * job->group_size, first = run * job->run_length;
+  return (task){
+      .data = plan->data + outer * plan->outer.stride + inner * plan->inner.stride + first * plan->along.stride,
+      .first = first,
+      .length = ty_min(job->run_length, plan->along.size - first),
+      .count = ty_min(job->group_size, plan->inner.size - inner),
+      .output = run * plan->outer.size * plan->inner.size + outer * plan->outer.out_step + inner * plan->inner.out_step,
+  };
+}
+
+static void run_tasks(void *context, int64_t begin, int64_t end) {
+  const reduce_job *job = context;
+  folds result;
+  for (int64_t number = begin; number < end; number++) {
+    task work = task_at(job, number);
+    (job->by_rows ? fold_by_rows : fold_by_columns)(job, &work, &result);
+    if (job->plan.values) write_values(job, &work, result.values);
+    if (job->plan.positions) write_positions(&job->plan, &work, result.indices);
+  }
+}
+
+static void choose_tasks(reduce_job *job) {
+  ty_reduce_plan *plan = &job->plan;
+  bool is_short = plan->along.size < SHORT_ROW;
+  if (is_short && plan->inner.size < FEW_COLUMNS && plan->outer.size > plan->inner.size) {
+    ty_reduce_axis few = plan->inner;
+    plan->inner = plan->outer;
+    plan->outer = few;
+  }
+  bool along_is_nearer =
+      plan->along.stride != 0 && (plan->along.stride < plan->inner.stride || plan->inner.stride == 0);
+  job->by_rows = plan->inner.size < FEW_COLUMNS || (along_is_nearer && !is_short);
+  job->capacity = TY_TILE_BYTES / ty_max(ty_size_of(plan->dtype), ty_size_of(plan->math));
+  job->run_length = ty_min(plan->along.size, job->by_rows ? job->capacity : TY_MAX_FOLDED_ROWS);
+  job->runs = ty_ceil_div(plan->along.size, job->run_length);
+  int64_t group_size = job->capacity / (along_is_nearer ? job->run_length : ROWS_PER_LOAD);
+  job->group_size = ty_min(plan->inner.size, ty_min(group_size, MAX_GROUP));
+  job->groups = ty_ceil_div(plan->inner.size, job->group_size);
+}
+
+ty_status ty_cpu_reduce(const ty_queue *queue, const ty_reduce_plan *plan) {
+  reduce_job job = {*plan, ty_loops_for(plan->math)};
+  choose_tasks(&job);
+  ty_reduce_plan whole = job.plan, second;
+  if (job.runs > 1) TY_TRY(ty_split_reduction(&whole, job.runs, &job.plan, &second));
+  int64_t task_bytes = job.run_length * job.group_size * ty_size_of(plan->math);
+  ty_parallel(whole.outer.size * job.groups * job.runs, TY_BYTES_PER_THREAD / task_bytes, run_tasks, &job);
+  return job.runs > 1 ? ty_cpu_reduce(queue, &second) : TY_OK;
+}

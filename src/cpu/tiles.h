@@ -1,0 +1,32 @@
+/* Cuts a walk into tiles: rectangles along axis 0 and one other, small enough to stay in the nearest cache. */
+#pragma once
+
+#include "cpu/loops.h"
+#include "cpu/threads.h"
+
+/* No tile of one operand is larger. */
+enum { TY_TILE_BYTES = 16 << 10 };
+
+typedef struct {
+  const ty_walk *walk;
+  int row_axis;     /* the one that a tile's rows are stacked along; 0 if there is no other */
+  ty_extent extent; /* of a whole tile */
+  int64_t count;
+  int64_t grain; /* how many tiles are worth a thread */
+} ty_tiling;
+
+/* The tiles that are quickest to visit, for elements of up to `element_size` bytes. */
+ty_tiling ty_tile_for_speed(const ty_walk *walk, int element_size);
+/* Tiles whose rows, taken in turn, visit the elements in the walk's own order. */
+ty_tiling ty_tile_in_order(const ty_walk *walk, int element_size);
+
+typedef struct {
+  ty_tile tile;
+  const ty_tiling *tiling;
+  int64_t remaining;
+  int64_t corner[TY_PLAN_AXES]; /* of the next tile */
+} ty_tile_cursor;
+
+void ty_tiles_start(ty_tile_cursor *cursor, const ty_tiling *tiling, int64_t begin, int64_t end);
+/* Sets the cursor's tile, unless none is left. */
+bool ty_tiles_next(ty_tile_cursor *cursor);
