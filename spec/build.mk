@@ -12,6 +12,7 @@ MOCK = $(BUILD)/mock/tycho
 MOCK_ENGINE = $(MOCK)/$(notdir $(ENGINE))
 MOCK_ENGINE_OBJECTS = $(ENGINE_OBJECTS) $(BUILD)/obj/spec/mock/scratch.o
 MOCK_ENGINE_LIBS = -Wl,--wrap=ty_scratch $(ENGINE_LIBS)
+MOCK_OBJECTS = $(patsubst %,$(BUILD)/obj/spec/mock/%.o,backend compute memory queue)
 MOCK_BACKEND = $(MOCK)/libtycho_cuda.so
 
 mock: $(MOCK_ENGINE) $(MOCK_BACKEND) $(MOCK)/core.so
@@ -20,12 +21,53 @@ $(MOCK_ENGINE): $(MOCK_ENGINE_OBJECTS)
 	@mkdir -p $(@D)
 	$(LINK_SHARED) -Wl,-soname,$(@F) -Wl,-Bsymbolic-functions $^ $(MOCK_ENGINE_LIBS) -o $@
 
-$(MOCK_BACKEND): $(patsubst %,$(BUILD)/obj/spec/mock/%.o,backend compute memory queue) $(BUILD)/obj/core/op_table.o \
-                 $(MOCK_ENGINE)
+$(MOCK_BACKEND): $(MOCK_OBJECTS) $(MOCK_ENGINE)
 	$(LINK_SHARED) -Wl,-z,defs $^ -lm -o $@
 
 $(MOCK)/core.so: $(MODULE)
 	install -D $< $@
 
+# ---- Tests ----
+
+PROGRAMS = $(BUILD)/spec
+TEST_OBJECTS = $(BUILD)/obj/spec/c
+HARNESS = $(TEST_OBJECTS)/harness.o
+# These are C hosts. Each is linked twice: for the card, if there is one, and for the mock.
+HOST_TESTS = $(patsubst %,$(PROGRAMS)/%_test,arena external fork streams threads)
+# These reach inside, so they hold the engine's objects. It looks for a GPU backend beside them, and finds the mock.
+INNER_TESTS = $(patsubst %,$(PROGRAMS)/%_test,formulas recorder shortage)
+
+C_TESTS += $(HOST_TESTS) $(HOST_TESTS:%=%_on_mock) $(INNER_TESTS)
+THREAD_TESTS = $(PROGRAMS)/threads_test_on_mock $(PROGRAMS)/streams_test_on_mock
+
 c-tests: $(C_TESTS)
-c-benches:
+
+$(HOST_TESTS): $(PROGRAMS)/%: $(TEST_OBJECTS)/%.o $(HARNESS) $(ENGINE) | $(LIBRARIES)
+	@mkdir -p $(@D)
+	$(LINK) -Wl,-rpath,'$$ORIGIN/../lib/tycho' $^ $(LUA_LIBS) -lm -ldl -o $@
+
+$(HOST_TESTS:%=%_on_mock): $(PROGRAMS)/%_on_mock: $(TEST_OBJECTS)/%.o $(HARNESS) $(MOCK_ENGINE) | mock
+	@mkdir -p $(@D)
+	$(LINK) -Wl,-rpath,'$$ORIGIN/../mock/tycho' $^ $(LUA_LIBS) -lm -ldl -o $@
+
+$(INNER_TESTS): $(PROGRAMS)/%: $(TEST_OBJECTS)/%.o $(HARNESS) $(MOCK_ENGINE_OBJECTS) | $(PROGRAMS)/libtycho_cuda.so
+	$(LINK) -rdynamic $^ $(WRAPPED:%=-Wl,--wrap=%) $(MOCK_ENGINE_LIBS) $(LUA_LIBS) -o $@
+
+$(PROGRAMS)/libtycho_cuda.so: $(MOCK_OBJECTS)
+	@mkdir -p $(@D)
+	$(LINK_SHARED) $^ -lm -o $@
+
+$(PROGRAMS)/shortage_test: $(TEST_OBJECTS)/shortage.o $(MODULE_OBJECTS)
+$(PROGRAMS)/shortage_test: WRAPPED = malloc calloc aligned_alloc realloc free mmap mprotect pthread_create
+$(TEST_OBJECTS)/shortage_test.o $(TEST_OBJECTS)/threads_test.o: CPPFLAGS += $(LUA_CFLAGS)
+
+# ---- Benchmarks. For the mock, run one with LD_LIBRARY_PATH=build/mock/tycho. ----
+
+C_BENCHES = $(patsubst %.c,$(BUILD)/%,$(wildcard bench/*.c))
+WITH_CUDART = -DWITH_CUDART -isystem $(CUDA_HOME)/include $(CUDA_LIBS)
+
+c-benches: $(C_BENCHES)
+
+$(C_BENCHES): $(BUILD)/%: %.c $(ENGINE)
+	@mkdir -p $(@D)
+	$(COMPILE) $^ $(if $(CUDA_HOME),$(WITH_CUDART)) -Wl,-rpath,'$$ORIGIN/../lib/tycho' -lm -o $@

@@ -40,7 +40,7 @@ ty_status ty_device_parse(const char *name, ty_device *device) {
 /* ---- Loading the backend ---- */
 
 const ty_gpu_backend *ty_gpu;
-static int gpu_count;
+static atomic_int gpu_count; /* of those in reach */
 static char no_gpu_reason[512];
 static bool forked;
 static char backend_path[PATH_MAX + 32];
@@ -55,7 +55,10 @@ __attribute__((constructor)) static void locate_backend(void) {
   snprintf(backend_path, sizeof backend_path, "%s/libtycho_cuda.so", folder);
 }
 
-static void note_fork(void) { forked = true; }
+static void note_fork(void) {
+  forked = true;
+  gpu_count = 0;
+}
 
 static ty_status open_backend(void) {
   if (access(backend_path, F_OK) != 0)
@@ -69,8 +72,8 @@ static ty_status open_backend(void) {
   int count;
   TY_TRY(backend->device_count(&count));
   pthread_atfork(NULL, NULL, note_fork);
-  gpu_count = (int)ty_min(count, TY_MAX_GPUS);
   ty_gpu = backend;
+  gpu_count = (int)ty_min(count, TY_MAX_GPUS);
   return TY_OK;
 }
 
@@ -80,14 +83,20 @@ static void load_backend(void) {
 
 bool ty_gpu_is_out_of_reach(void) { return forked; }
 
-ty_status ty_cuda_device_count(int *count) {
+__attribute__((cold)) static ty_status load_or_explain(void) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, load_backend);
-  *count = 0;
   if (!ty_gpu) return TY_FAIL(TY_DEVICE_ERROR, "no GPU is available: %s", no_gpu_reason);
   if (forked) return TY_FAIL(TY_DEVICE_ERROR, "no GPU is available: CUDA was in use before this process was forked");
-  *count = gpu_count;
   return TY_OK;
+}
+
+ty_status ty_check_gpu_in_reach(void) { return gpu_count > 0 ? TY_OK : load_or_explain(); }
+
+ty_status ty_cuda_device_count(int *count) {
+  ty_status status = ty_check_gpu_in_reach();
+  *count = gpu_count;
+  return status;
 }
 
 ty_status ty_resolve_gpu(int *index) {
@@ -104,6 +113,12 @@ ty_status ty_resolve_device(ty_device *device) {
   if (device->kind == TY_CUDA) return ty_resolve_gpu(&device->index);
   *device = TY_CPU_DEVICE;
   return TY_OK;
+}
+
+ty_status ty_resolve_location(ty_location *location) {
+  if (location->pinned && location->device.kind != TY_CPU) return TY_REFUSE("only CPU memory can be pinned");
+  if (location->pinned) TY_TRY(ty_check_gpu_in_reach());
+  return ty_resolve_device(&location->device);
 }
 
 /* ---- Questions and settings ---- */

@@ -14,5 +14,8 @@ extern const ty_gpu_backend *ty_gpu;
 /* Checks that the device exists, and puts a number in place of TY_CURRENT_GPU. */
 ty_status ty_resolve_gpu(int *index);
 ty_status ty_resolve_device(ty_device *device);
+ty_status ty_resolve_location(ty_location *location);
 /* True in a child that was forked after a GPU was used: there the backend must not be called. */
 bool ty_gpu_is_out_of_reach(void);
+/* Fails there, and where there is no GPU. */
+ty_status ty_check_gpu_in_reach(void);

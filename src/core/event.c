@@ -9,8 +9,7 @@ struct ty_event {
 };
 
 ty_status ty_event_new(ty_event **event) {
-  int count;
-  TY_TRY(ty_cuda_device_count(&count));
+  TY_TRY(ty_check_gpu_in_reach());
   *event = calloc(1, sizeof **event);
   return *event ? TY_OK : TY_NO_HOST_MEMORY();
 }
@@ -21,6 +20,7 @@ void ty_event_free(ty_event *event) {
 }
 
 ty_status ty_event_record(ty_event *event, ty_stream *stream) {
+  TY_TRY(ty_check_gpu_in_reach());
   if (!stream) TY_TRY(ty_cuda_current_stream(TY_CURRENT_GPU, &stream));
   if (!event->stream || event->stream->queue.device != stream->queue.device) {
     void *native;
@@ -33,11 +33,13 @@ ty_status ty_event_record(ty_event *event, ty_stream *stream) {
 }
 
 ty_status ty_event_query(ty_event *event, bool *done) {
+  TY_TRY(ty_check_gpu_in_reach());
   *done = true;
   return event->stream ? ty_gpu->is_done(&event->stream->queue, event->native, done) : TY_OK;
 }
 
 ty_status ty_event_synchronize(ty_event *event) {
+  TY_TRY(ty_check_gpu_in_reach());
   if (event->stream) TY_TRY(ty_gpu->host_waits(&event->stream->queue, event->native));
   return ty_report_late_fault();
 }
@@ -52,5 +54,6 @@ ty_status ty_event_elapsed_ms(ty_event *earlier, ty_event *later, double *millis
 }
 
 ty_status ty_stream_wait_event(ty_stream *stream, ty_event *event) {
+  TY_TRY(ty_check_gpu_in_reach());
   return event->stream ? ty_gpu->queue_waits(&stream->queue, event->native) : TY_OK;
 }

@@ -1,23 +1,23 @@
 /* Counted memory, which tensors are views of. */
 #pragma once
 
-#include "core/usage.h"
+#include "core/lock.h"
 #include "memory/arena.h"
 
+/* The storage of an arena's block is that block's own descriptor, so it costs no allocation. */
 typedef struct {
+  ty_block block; /* for other memory, only its usage counts */
   atomic_int references;
-  atomic_flag usage_lock;
+  ty_lock usage_lock;
   ty_location location;
   bool holds_strings;
   char *data;
   size_t bytes;
-  uint64_t version; /* each write adds one */
-  ty_usage usage;
+  uint64_t version;  /* each write adds one */
   ty_synced *synced; /* that it is a side of, or NULL */
 
   /* Either from an arena... */
   ty_arena *arena;
-  ty_block *block;
   ty_site *site;
   /* ...or the caller's. */
   void (*release)(void *context);

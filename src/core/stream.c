@@ -55,11 +55,6 @@ void *ty_stream_native(const ty_stream *stream) { return stream->queue.native; }
 
 /* ---- Marks ---- */
 
-static ty_status check_reach(void) {
-  int count;
-  return ty_cuda_device_count(&count);
-}
-
 static void note_finished(ty_stream *stream, uint64_t tick) {
   uint64_t known = atomic_load(&stream->finished);
   while (known < tick && !atomic_compare_exchange_weak(&stream->finished, &known, tick)) continue;
@@ -106,15 +101,22 @@ void ty_mark_poll(ty_mark mark) {
   if (!has_reached(mark.stream, point) && checkpoint_after(mark, &point) == TY_OK) has_reached(mark.stream, point);
 }
 
+static ty_status host_awaits(ty_stream *stream, ty_checkpoint point) {
+  TY_TRY(ty_gpu->host_waits(&stream->queue, point.event));
+  note_finished(stream, point.tick);
+  return TY_OK;
+}
+
+/* If there is no event to be had, the host waits for the whole stream. So this fails only when the GPU is lost. */
 ty_status ty_mark_await(ty_mark mark, ty_stream *waiter) {
   if (mark.stream == waiter || !ty_mark_is_pending(mark)) return TY_OK;
-  TY_TRY(check_reach());
-  ty_checkpoint point = {NULL, atomic_load(&mark.stream->issued)};
-  if (waiter || point.tick > mark.tick) TY_TRY(checkpoint_after(mark, &point));
-  if (waiter) return ty_gpu->queue_waits(&waiter->queue, point.event);
-  TY_TRY(ty_gpu->host_waits(&mark.stream->queue, point.event));
-  note_finished(mark.stream, point.tick);
-  return TY_OK;
+  TY_TRY(ty_check_gpu_in_reach());
+  ty_checkpoint end = {NULL, atomic_load(&mark.stream->issued)}, point;
+  if ((waiter || end.tick > mark.tick) && checkpoint_after(mark, &point) == TY_OK) {
+    if (!waiter) return host_awaits(mark.stream, point);
+    if (ty_gpu->queue_waits(&waiter->queue, point.event) == TY_OK) return TY_OK;
+  }
+  return host_awaits(mark.stream, end);
 }
 
 /* ---- Waiting. A fresh mark also covers work that a C host queued by itself. ---- */

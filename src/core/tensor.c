@@ -1,23 +1,79 @@
 #include "core/tensor.h"
 
+#include "memory/poison.h"
+
 #include <stdlib.h>
 #include <string.h>
 
+/* ---- Spare handles. A collector frees them by the thousand, which is more than malloc keeps at hand. ---- */
+
+enum { SPARES_KEPT = TY_SANITIZED ? 0 : 4096 };
+
+typedef struct {
+  ty_tensor *first;
+  int room; /* 0 also until the thread's exit is watched */
+  bool is_watched;
+} spare_list;
+
+static _Thread_local spare_list thread_spares;
+static pthread_key_t thread_exit;
+static bool has_key;
+
+static void free_spares(void *list) {
+  spare_list *spares = list;
+  for (ty_tensor *handle = spares->first, *next; handle; handle = next) {
+    next = handle->next_temporary;
+    free(handle);
+  }
+  *spares = (spare_list){0};
+}
+
+__attribute__((constructor)) static void make_key(void) {
+  has_key = pthread_key_create(&thread_exit, free_spares) == 0;
+}
+
+static ty_tensor *new_handle(void) {
+  spare_list *spares = &thread_spares;
+  ty_tensor *handle = spares->first;
+  if (!handle) return malloc(sizeof *handle);
+  spares->first = handle->next_temporary;
+  spares->room++;
+  return handle;
+}
+
+static void drop_handle(ty_tensor *handle) {
+  spare_list *spares = &thread_spares;
+  if (spares->room > 0) {
+    handle->next_temporary = spares->first;
+    spares->first = handle;
+    spares->room--;
+    return;
+  }
+  free(handle);
+  if (!spares->is_watched && has_key && pthread_setspecific(thread_exit, spares) == 0)
+    *spares = (spare_list){NULL, SPARES_KEPT, true};
+}
+
 /* ---- Handles ---- */
+
+static ty_status check_takes_strings(ty_arena *arena) {
+  ty_location location = ty_arena_location(arena);
+  if (location.device.kind == TY_CPU && !location.pinned) return TY_OK;
+  return TY_REFUSE("string tensors live on the CPU only, and cannot be pinned");
+}
 
 ty_status ty_tensor_new(const ty_shape *shape, ty_dtype dtype, ty_arena *arena, ty_tensor **result) {
   int64_t numel;
   TY_TRY(ty_shape_numel(shape, &numel));
   TY_TRY(ty_check_dtype(dtype));
   if (!arena) TY_TRY(ty_arena_default(TY_CPU_DEVICE, false, &arena));
-  if (dtype == TY_STRING && (ty_arena_location(arena).device.kind != TY_CPU || ty_arena_location(arena).pinned))
-    return TY_REFUSE("string tensors live on the CPU only, and cannot be pinned");
+  if (dtype == TY_STRING) TY_TRY(check_takes_strings(arena));
 
-  ty_tensor *tensor = malloc(sizeof *tensor);
+  ty_tensor *tensor = new_handle();
   if (!tensor) return TY_NO_HOST_MEMORY();
   ty_status status = ty_storage_new(arena, (size_t)(numel * ty_size_of(dtype)), &tensor->storage);
   if (status != TY_OK) {
-    free(tensor);
+    drop_handle(tensor);
     return status;
   }
   tensor->offset = 0;
@@ -32,11 +88,22 @@ ty_status ty_tensor_new(const ty_shape *shape, ty_dtype dtype, ty_arena *arena, 
   return TY_OK;
 }
 
+ty_status ty_arena_alloc(ty_arena *arena, int64_t bytes, ty_tensor **result) {
+  ty_shape shape; /* clearing the other sizes would take as long as the rest */
+  shape.ndim = 1;
+  shape.sizes[0] = bytes;
+  return ty_tensor_new(&shape, TY_UINT8, arena, result);
+}
+
 ty_status ty_share(const ty_tensor *tensor, ty_tensor **result) {
   if (!tensor) return TY_REFUSE("the tensor has been freed");
-  ty_tensor *handle = malloc(sizeof *handle);
+  ty_tensor *handle = new_handle();
   if (!handle) return TY_NO_HOST_MEMORY();
-  *handle = *tensor;
+  memcpy(handle, tensor, offsetof(ty_tensor, shape.sizes));
+  for (int axis = 0; axis < ty_ndim(tensor); axis++) {
+    handle->shape.sizes[axis] = tensor->shape.sizes[axis];
+    handle->strides[axis] = tensor->strides[axis];
+  }
   ty_storage_retain(handle->storage);
   *result = handle;
   return TY_OK;
@@ -46,8 +113,9 @@ void ty_free(ty_tensor **tensor) {
   ty_tensor *handle = *tensor;
   if (!handle) return;
   *tensor = NULL;
-  ty_storage_release(handle->storage);
-  free(handle);
+  ty_storage *storage = handle->storage;
+  drop_handle(handle);
+  ty_storage_release(storage);
 }
 
 /* ---- Questions ---- */

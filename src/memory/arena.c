@@ -1,203 +1,226 @@
 #include "memory/arena.h"
 
-#include <stdio.h>
+#include "core/storage.h"
+#include "memory/poison.h"
+
 #include <stdlib.h>
 
-/* So that AddressSanitizer sees an access past a tensor, or to a freed one. */
-#ifdef __SANITIZE_ADDRESS__
-#include <sanitizer/asan_interface.h>
-#else
-#define ASAN_POISON_MEMORY_REGION(address, size) ((void)0)
-#define ASAN_UNPOISON_MEMORY_REGION(address, size) ((void)0)
-#endif
-
 /* A cache line; and what cuBLAS likes best. */
-enum { HOST_ALIGNMENT = 64, GPU_ALIGNMENT = 256 };
+enum { HOST_ALIGNMENT = TY_GRAIN, GPU_ALIGNMENT = 256 };
+/* Under AddressSanitizer, blocks up to this size are kept apart, so that it sees an access just past one. */
+enum { LARGEST_FENCED = 4096 };
 
 struct ty_arena {
   ty_location location;
   bool is_default, released;
-  pthread_mutex_t lock;
-  ty_arena_stats stats; /* but for what the heap knows */
+  ty_lock lock;
+  atomic_size_t in_use; /* written under the lock, but read without */
+  size_t limit, peak_in_use, peak_reserved;
+  uint64_t allocs, frees;
   ty_arena *next;
   ty_heap heap;
 };
 
 static pthread_mutex_t registry_lock = PTHREAD_MUTEX_INITIALIZER;
+/* Made at load, so that nothing about it can fail. */
+static ty_arena cpu_arena;
 static ty_arena *all_arenas;
-static ty_arena *_Atomic host_arenas[2], *_Atomic gpu_arenas[TY_MAX_GPUS];
-static atomic_size_t bytes_in_use[2];
+/* By ty_device_kind; then pageable and pinned, or by GPU. */
+static ty_arena *_Atomic default_arenas[2][TY_MAX_GPUS];
+static atomic_int default_slots_used[2];
+/* In use outside the default arenas, which are spared this second count. */
+static atomic_size_t other_bytes[2];
+
+static size_t in_use(const ty_arena *arena) { return atomic_load_explicit(&arena->in_use, memory_order_relaxed); }
+static bool is_pageable(ty_location location) { return location.device.kind == TY_CPU && !location.pinned; }
+static bool is_out_of_reach(const ty_arena *arena) { return !is_pageable(arena->location) && ty_gpu_is_out_of_reach(); }
 
 /* ---- Making and dropping ---- */
 
 /* A child of fork has one thread, so no other may hold a lock at that moment. */
 static void lock_all(void) {
   pthread_mutex_lock(&registry_lock);
-  for (ty_arena *arena = all_arenas; arena; arena = arena->next) pthread_mutex_lock(&arena->lock);
+  for (ty_arena *arena = all_arenas; arena; arena = arena->next) ty_acquire(&arena->lock);
 }
 
 static void unlock_all(void) {
-  for (ty_arena *arena = all_arenas; arena; arena = arena->next) pthread_mutex_unlock(&arena->lock);
+  for (ty_arena *arena = all_arenas; arena; arena = arena->next) ty_release(&arena->lock);
   pthread_mutex_unlock(&registry_lock);
 }
 
-__attribute__((constructor)) static void watch_forks(void) { pthread_atfork(lock_all, unlock_all, unlock_all); }
+/* The caller holds the registry's lock. */
+static void enrol(ty_arena *arena, ty_location location, ty_memory_source source, bool is_default) {
+  arena->location = location;
+  arena->is_default = is_default;
+  arena->limit = TY_NO_LIMIT;
+  arena->heap.source = source;
+  arena->heap.device = location.device.index;
+  arena->heap.serves_streams = location.device.kind == TY_CUDA;
+  arena->heap.descriptor_size = sizeof(ty_storage);
+  ty_arena **end = &all_arenas;
+  while (*end) end = &(*end)->next;
+  *end = arena;
+}
 
-static ty_status resolve_location(ty_location *location) {
-  int count;
-  if (!location->pinned) return ty_resolve_device(&location->device);
-  if (location->device.kind != TY_CPU) return TY_REFUSE("only CPU memory can be pinned");
-  location->device = TY_CPU_DEVICE;
-  return ty_cuda_device_count(&count);
+__attribute__((constructor)) static void start(void) {
+  enrol(&cpu_arena, (ty_location){TY_CPU_DEVICE}, ty_host_pages, true);
+  default_arenas[TY_CPU][0] = &cpu_arena;
+  default_slots_used[TY_CPU] = 1;
+  pthread_atfork(lock_all, unlock_all, unlock_all);
 }
 
 /* The caller holds the registry's lock. */
-static ty_status make_arena(ty_location location, bool is_default, ty_arena **result) {
+static ty_status make_arena(ty_location location, bool is_default, ty_arena **arena) {
   ty_memory_source source = ty_host_pages;
-  if (location.pinned || location.device.kind == TY_CUDA)
-    TY_TRY(ty_gpu->memory_source(location.pinned ? TY_HOST : location.device.index, &source));
-  ty_arena *arena = calloc(1, sizeof *arena);
-  if (!arena) return TY_NO_HOST_MEMORY();
-  arena->location = location;
-  arena->is_default = is_default;
-  arena->stats.limit = TY_NO_LIMIT;
-  arena->heap.source = source;
-  arena->heap.device = location.device.index;
-  pthread_mutex_init(&arena->lock, NULL);
-  ty_arena **end = &all_arenas;
-  while (*end) end = &(*end)->next;
-  *end = *result = arena;
+  if (!is_pageable(location)) TY_TRY(ty_gpu->memory_source(location.pinned ? TY_HOST : location.device.index, &source));
+  *arena = calloc(1, sizeof **arena);
+  if (!*arena) return TY_NO_HOST_MEMORY();
+  enrol(*arena, location, source, is_default);
   return TY_OK;
 }
 
 ty_status ty_arena_new(ty_device device, bool pinned, ty_arena **arena) {
   ty_location location = {device, pinned};
-  TY_TRY(resolve_location(&location));
+  TY_TRY(ty_resolve_location(&location));
   pthread_mutex_lock(&registry_lock);
   ty_status status = make_arena(location, false, arena);
   pthread_mutex_unlock(&registry_lock);
   return status;
 }
 
-ty_status ty_arena_default(ty_device device, bool pinned, ty_arena **arena) {
-  ty_location location = {device, pinned};
-  TY_TRY(resolve_location(&location));
-  ty_arena *_Atomic *slot = device.kind == TY_CUDA ? &gpu_arenas[location.device.index] : &host_arenas[pinned];
-  *arena = *slot;
-  if (*arena) return TY_OK;
+static ty_status make_default(ty_location location, int slot, ty_arena **arena) {
+  ty_device_kind kind = location.device.kind;
   pthread_mutex_lock(&registry_lock);
-  *arena = *slot;
+  *arena = default_arenas[kind][slot];
   ty_status status = *arena ? TY_OK : make_arena(location, true, arena);
-  *slot = *arena;
+  default_arenas[kind][slot] = *arena;
+  if (slot >= default_slots_used[kind]) default_slots_used[kind] = slot + 1;
   pthread_mutex_unlock(&registry_lock);
   return status;
 }
 
-static bool is_out_of_reach(const ty_arena *arena) {
-  return (arena->location.pinned || arena->location.device.kind == TY_CUDA) && ty_gpu_is_out_of_reach();
+ty_status ty_arena_default(ty_device device, bool pinned, ty_arena **arena) {
+  ty_location location = {device, pinned};
+  if (is_pageable(location)) {
+    *arena = &cpu_arena;
+    return TY_OK;
+  }
+  TY_TRY(ty_resolve_location(&location));
+  int slot = pinned ? 1 : location.device.index;
+  *arena = default_arenas[location.device.kind][slot];
+  return *arena ? TY_OK : make_default(location, slot, arena);
 }
 
-/* Unlocks the arena, and destroys it if its owner and its last block have both let go. */
-static void unlock_and_leave(ty_arena *arena) {
-  bool abandoned = arena->released && arena->stats.allocs == arena->stats.frees;
-  pthread_mutex_unlock(&arena->lock);
-  if (!abandoned || is_out_of_reach(arena)) return;
+static void destroy(ty_arena *arena) {
   pthread_mutex_lock(&registry_lock);
   ty_arena **link = &all_arenas;
   while (*link != arena) link = &(*link)->next;
   *link = arena->next;
   pthread_mutex_unlock(&registry_lock);
-  ty_heap_destroy(&arena->heap);
-  pthread_mutex_destroy(&arena->lock);
+  ty_heap_trim(&arena->heap);
   free(arena);
+}
+
+/* Unlocks the arena, and destroys it if its owner and its last block have both let go. */
+static void unlock_and_leave(ty_arena *arena) {
+  bool abandoned = arena->released && arena->allocs == arena->frees;
+  ty_release(&arena->lock);
+  if (abandoned && !is_out_of_reach(arena)) destroy(arena);
 }
 
 void ty_arena_release(ty_arena *arena) {
   if (!arena || arena->is_default) return;
-  pthread_mutex_lock(&arena->lock);
+  ty_acquire(&arena->lock);
   arena->released = true;
   unlock_and_leave(arena);
 }
 
 /* ---- Taking and giving back ---- */
 
-static ty_status grow_and_take(ty_arena *arena, size_t size, const ty_stream *stream, ty_block **block) {
+static ty_status grow(ty_arena *arena, size_t size, const ty_stream *stream, ty_block **block) {
   ty_heap *heap = &arena->heap;
-  size_t ceiling =
-      ty_round_up(arena->stats.limit > SIZE_MAX / 2 ? SIZE_MAX / 2 : arena->stats.limit, heap->source.page_size);
-  TY_TRY(ty_heap_stock_up(heap));
-  TY_TRY(ty_heap_grow(heap, size, stream, ceiling > heap->reserved ? ceiling - heap->reserved : 0));
-  if (heap->reserved > arena->stats.peak_reserved) arena->stats.peak_reserved = heap->reserved;
-  *block = ty_heap_take(heap, size, stream, true);
+  size_t ceiling = ty_round_up(arena->limit > SIZE_MAX / 2 ? SIZE_MAX / 2 : arena->limit, heap->source.page_size);
+  TY_TRY(ty_heap_grow(heap, size, stream, ceiling > heap->reserved ? ceiling - heap->reserved : 0, block));
+  if (heap->reserved > arena->peak_reserved) arena->peak_reserved = heap->reserved;
   return TY_OK;
 }
 
-/* From the cheapest way to the dearest. */
-static ty_status find_block(ty_arena *arena, size_t size, const ty_stream *stream, ty_block **block) {
+/* For when no block is at hand: from the cheapest way to the dearest. */
+__attribute__((cold)) static ty_status make_room(ty_arena *arena, size_t size, const ty_stream *stream,
+                                                 ty_block **block) {
   ty_heap *heap = &arena->heap;
-  TY_TRY(ty_heap_stock_up(heap));
-  *block = ty_heap_take(heap, size, stream, false);
-  if (!*block && heap->unsettled) {
+  if (heap->unsettled) {
     ty_heap_settle(heap, false);
-    *block = ty_heap_take(heap, size, stream, true);
+    TY_TRY(ty_heap_take(heap, size, stream, true, block));
+    if (*block) return TY_OK;
   }
-  if (*block) return TY_OK;
 
-  ty_status status = grow_and_take(arena, size, stream, block);
+  ty_status status = grow(arena, size, stream, block);
   if (status != TY_OUT_OF_MEMORY) return status;
 
   ty_heap_settle(heap, true);
-  TY_TRY(ty_heap_stock_up(heap));
-  *block = ty_heap_take(heap, size, stream, true);
+  TY_TRY(ty_heap_take(heap, size, stream, true, block));
   if (*block) return TY_OK;
 
   /* Idle pages that lie apart can be mapped again side by side. */
   ty_heap_trim(heap);
-  return grow_and_take(arena, size, stream, block);
+  return grow(arena, size, stream, block);
 }
 
-static ty_status out_of_memory(const ty_arena *arena, size_t bytes) {
+static ty_status find_block(ty_arena *arena, size_t bytes, const ty_stream *stream, ty_block **block) {
+  if (in_use(arena) + bytes > arena->limit) return TY_OUT_OF_MEMORY;
+  size_t fence = TY_SANITIZED && is_pageable(arena->location) && bytes <= LARGEST_FENCED;
+  size_t size = ty_round_up(bytes + fence, stream ? GPU_ALIGNMENT : HOST_ALIGNMENT);
+  TY_TRY(ty_heap_take(&arena->heap, size, stream, false, block));
+  return *block ? TY_OK : make_room(arena, size, stream, block);
+}
+
+__attribute__((cold, noinline)) static ty_status out_of_memory(const ty_arena *arena, size_t bytes) {
   const ty_heap *heap = &arena->heap;
-  size_t limit = arena->stats.limit;
+  size_t limit = arena->limit;
   return TY_FAIL(
       TY_OUT_OF_MEMORY, "out of memory on %s: asked for %s, with %s in use, %s reserved and %s free; limit: %s",
-      ty_location_name(arena->location), ty_bytes_text(bytes, true).text, ty_bytes_text(arena->stats.in_use, true).text,
+      ty_location_name(arena->location), ty_bytes_text(bytes, true).text, ty_bytes_text(in_use(arena), true).text,
       ty_bytes_text(heap->reserved, true).text, ty_bytes_text(heap->source.available(heap->device), false).text,
       limit == TY_NO_LIMIT ? "none" : ty_bytes_text(limit, true).text);
 }
 
-ty_status ty_arena_take(ty_arena *arena, size_t bytes, ty_block **block) {
-  ty_device device = arena->location.device;
-  ty_stream *stream = NULL;
-  if (device.kind == TY_CUDA) TY_TRY(ty_cuda_current_stream(device.index, &stream));
-  if (is_out_of_reach(arena)) return TY_FAIL(TY_DEVICE_ERROR, "pinned memory cannot be had in a forked process");
+static void count(ty_arena *arena, ptrdiff_t bytes) {
+  size_t total = in_use(arena) + (size_t)bytes;
+  atomic_store_explicit(&arena->in_use, total, memory_order_relaxed);
+  if (total > arena->peak_in_use) arena->peak_in_use = total;
+  if (!arena->is_default) ty_memory_count(arena->location.device.kind, bytes);
+}
 
-  pthread_mutex_lock(&arena->lock);
-  ty_arena_stats *stats = &arena->stats;
-  ty_status status = TY_OUT_OF_MEMORY;
-  if (stats->in_use + bytes <= stats->limit)
-    status = find_block(arena, ty_round_up(bytes, stream ? GPU_ALIGNMENT : HOST_ALIGNMENT), stream, block);
-  if (status == TY_OUT_OF_MEMORY) status = out_of_memory(arena, bytes);
+ty_status ty_arena_take(ty_arena *arena, size_t bytes, ty_block **block) {
+  ty_stream *stream = NULL;
+  if (arena->location.device.kind == TY_CUDA)
+    TY_TRY(ty_cuda_current_stream(arena->location.device.index, &stream));
+  else if (arena->location.pinned)
+    TY_TRY(ty_check_gpu_in_reach());
+
+  ty_acquire(&arena->lock);
+  ty_status status = find_block(arena, bytes, stream, block);
   if (status == TY_OK) {
-    stats->allocs++;
-    stats->in_use += bytes;
-    if (stats->in_use > stats->peak_in_use) stats->peak_in_use = stats->in_use;
-    if (!stream && !arena->location.pinned) ASAN_UNPOISON_MEMORY_REGION((*block)->address, bytes);
-    ty_memory_count(device.kind, (ptrdiff_t)bytes);
+    arena->allocs++;
+    count(arena, (ptrdiff_t)bytes);
+  } else if (status == TY_OUT_OF_MEMORY) {
+    status = out_of_memory(arena, bytes);
   }
-  pthread_mutex_unlock(&arena->lock);
+  ty_release(&arena->lock);
+  if (status == TY_OK && is_pageable(arena->location)) {
+    TY_POISON((*block)->address + bytes, (*block)->size - bytes);
+    TY_UNPOISON((*block)->address, bytes);
+  }
   return status;
 }
 
-void ty_arena_give_back(ty_arena *arena, ty_block *block, size_t bytes, const ty_usage *usage) {
-  ty_location location = arena->location;
-  if (location.device.kind == TY_CPU && !location.pinned) ASAN_POISON_MEMORY_REGION(block->address, block->size);
-  ty_memory_count(location.device.kind, -(ptrdiff_t)bytes);
-  pthread_mutex_lock(&arena->lock);
-  block->usage = *usage;
+void ty_arena_give_back(ty_arena *arena, ty_block *block, size_t bytes) {
+  if (is_pageable(arena->location)) TY_POISON(block->address, block->size);
+  ty_acquire(&arena->lock);
   ty_heap_give_back(&arena->heap, block);
-  arena->stats.frees++;
-  arena->stats.in_use -= bytes;
+  arena->frees++;
+  count(arena, -(ptrdiff_t)bytes);
   unlock_and_leave(arena);
 }
 
@@ -209,37 +232,40 @@ const char *ty_location_name(ty_location location) {
   return location.pinned ? "pinned" : ty_device_name(location.device);
 }
 
+static ty_arena *lock_or_default(ty_arena *arena) {
+  if (!arena) arena = &cpu_arena;
+  ty_acquire(&arena->lock);
+  return arena;
+}
+
 ty_arena_stats ty_arena_get_stats(ty_arena *arena) {
-  pthread_mutex_lock(&arena->lock);
-  ty_arena_stats stats = arena->stats;
-  stats.reserved = arena->heap.reserved;
-  stats.system_allocs = arena->heap.system_allocs;
-  stats.largest_free = ty_heap_largest_free(&arena->heap);
-  pthread_mutex_unlock(&arena->lock);
+  arena = lock_or_default(arena);
+  ty_heap *heap = &arena->heap;
+  ty_arena_stats stats = {
+      in_use(arena), heap->reserved, arena->peak_in_use, arena->peak_reserved, ty_heap_largest_free(heap),
+      arena->limit,  arena->allocs,  arena->frees,       heap->system_allocs};
+  ty_release(&arena->lock);
   return stats;
 }
 
 void ty_arena_set_limit(ty_arena *arena, size_t limit) {
-  pthread_mutex_lock(&arena->lock);
-  arena->stats.limit = limit;
-  bool holds_too_much = arena->heap.reserved > limit;
-  pthread_mutex_unlock(&arena->lock);
-  if (holds_too_much) ty_arena_trim(arena);
+  arena = lock_or_default(arena);
+  arena->limit = limit;
+  if (arena->heap.reserved > limit && !is_out_of_reach(arena)) ty_heap_trim(&arena->heap);
+  ty_release(&arena->lock);
 }
 
 void ty_arena_reset_peak(ty_arena *arena) {
-  pthread_mutex_lock(&arena->lock);
-  arena->stats.peak_in_use = arena->stats.in_use;
-  arena->stats.peak_reserved = arena->heap.reserved;
-  pthread_mutex_unlock(&arena->lock);
+  arena = lock_or_default(arena);
+  arena->peak_in_use = in_use(arena);
+  arena->peak_reserved = arena->heap.reserved;
+  ty_release(&arena->lock);
 }
 
 void ty_arena_trim(ty_arena *arena) {
-  if (is_out_of_reach(arena)) return;
-  pthread_mutex_lock(&arena->lock);
-  ty_heap_settle(&arena->heap, true);
-  ty_heap_trim(&arena->heap);
-  pthread_mutex_unlock(&arena->lock);
+  arena = lock_or_default(arena);
+  if (!is_out_of_reach(arena)) ty_heap_trim(&arena->heap);
+  ty_release(&arena->lock);
 }
 
 /* ---- All arenas ---- */
@@ -251,18 +277,31 @@ void ty_visit_arenas(void (*visit)(ty_arena *arena, bool is_default, void *conte
 }
 
 void ty_memory_count(ty_device_kind kind, ptrdiff_t bytes) {
-  atomic_fetch_add_explicit(&bytes_in_use[kind], (size_t)bytes, memory_order_relaxed);
+  atomic_fetch_add_explicit(&other_bytes[kind], (size_t)bytes, memory_order_relaxed);
 }
 
-size_t ty_memory_in_use(ty_device_kind kind) { return atomic_load_explicit(&bytes_in_use[kind], memory_order_relaxed); }
+size_t ty_memory_in_use(ty_device_kind kind) {
+  size_t total = atomic_load_explicit(&other_bytes[kind], memory_order_relaxed);
+  for (int slot = default_slots_used[kind] - 1; slot >= 0; slot--) {
+    const ty_arena *arena = default_arenas[kind][slot];
+    if (arena) total += in_use(arena);
+  }
+  return total;
+}
+
+static size_t room_in(ty_arena *arena) {
+  ty_acquire(&arena->lock);
+  size_t idle = arena->heap.reserved - in_use(arena);
+  ty_release(&arena->lock);
+  return idle + arena->heap.source.available(arena->heap.device);
+}
 
 size_t ty_memory_room(ty_device_kind kind) {
-  size_t least = kind == TY_CPU && !host_arenas[0] ? ty_host_pages.available(0) : SIZE_MAX;
-  for (int index = 0; index < (kind == TY_CPU ? 1 : TY_MAX_GPUS); index++) {
-    ty_arena *arena = kind == TY_CPU ? host_arenas[0] : gpu_arenas[index];
-    if (!arena || is_out_of_reach(arena)) continue;
-    ty_arena_stats stats = ty_arena_get_stats(arena);
-    size_t room = arena->heap.source.available(index) + stats.reserved - stats.in_use;
+  if (kind == TY_CPU) return room_in(&cpu_arena);
+  size_t least = SIZE_MAX;
+  for (int slot = 0; slot < TY_MAX_GPUS; slot++) {
+    ty_arena *arena = default_arenas[TY_CUDA][slot];
+    size_t room = arena && !is_out_of_reach(arena) ? room_in(arena) : SIZE_MAX;
     if (room < least) least = room;
   }
   return least;

@@ -5,10 +5,11 @@
 
 typedef struct ty_site ty_site;
 
-/* A block that the current stream, or on the host the caller, can write at once. */
+/* A block that the current stream, or on the host the caller, can write at once. Its descriptor has room for a
+ * ty_storage. */
 ty_status ty_arena_take(ty_arena *arena, size_t bytes, ty_block **block);
-/* `usage` is the GPU work that must finish before another stream may have the block. */
-void ty_arena_give_back(ty_arena *arena, ty_block *block, size_t bytes, const ty_usage *usage);
+/* Another stream gets the block only when the work in its usage is done. */
+void ty_arena_give_back(ty_arena *arena, ty_block *block, size_t bytes);
 
 /* Adds to ty_memory_in_use. */
 void ty_memory_count(ty_device_kind kind, ptrdiff_t bytes);

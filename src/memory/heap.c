@@ -4,22 +4,10 @@
 
 /* How many blocks of one bin a quick search looks at. */
 enum { QUICK_TRIES = 8 };
-/* Growing may need one for a new region and one for a split, and the take after it one more. */
+/* Growing needs the most: one for a new region, one to split off the pages, and one to split off the block. */
 enum { SPARES_NEEDED = 3, SPARES_KEPT = 4096 };
 
-/* ---- Descriptors and lists ---- */
-
-static void push(ty_block **list, ty_block *block) {
-  block->previous = NULL;
-  block->next = *list;
-  if (*list) (*list)->previous = block;
-  *list = block;
-}
-
-static void unlink_from(ty_block **list, const ty_block *block) {
-  *(block->previous ? &block->previous->next : list) = block->next;
-  if (block->next) block->next->previous = block->previous;
-}
+/* ---- Descriptors. They are got beforehand, so that nothing fails halfway. ---- */
 
 static void retire(ty_heap *heap, ty_block *block) {
   if (heap->spare_count >= SPARES_KEPT) {
@@ -38,80 +26,36 @@ static ty_block *take_spare(ty_heap *heap) {
   return block;
 }
 
-ty_status ty_heap_stock_up(ty_heap *heap) {
+static ty_status stock_up(ty_heap *heap) {
   while (heap->spare_count < SPARES_NEEDED) {
-    ty_block *block = malloc(sizeof *block);
+    ty_block *block = malloc(heap->descriptor_size);
     if (!block) return TY_NO_HOST_MEMORY();
     retire(heap, block);
   }
   return TY_OK;
 }
 
-/* ---- Bins ---- */
-
-static int bin_of(size_t size) {
-  int doubling = 63 - __builtin_clzll(size);
-  return doubling * TY_BINS_PER_DOUBLING + (int)(size >> (doubling - 4)) % TY_BINS_PER_DOUBLING;
-}
-
-/* The first bin from `bin` on that holds a block, or TY_BINS. */
-static int filled_from(const ty_heap *heap, int bin) {
-  if (bin >= TY_BINS) return TY_BINS;
-  int word = bin / 64;
-  uint64_t bins = heap->filled_bins[word] & (~0ULL << (bin % 64));
-  if (!bins) {
-    uint64_t words = heap->filled_words & (~1ULL << word);
-    if (!words) return TY_BINS;
-    word = __builtin_ctzll(words);
-    bins = heap->filled_bins[word];
-  }
-  return word * 64 + __builtin_ctzll(bins);
-}
+/* ---- Splitting and merging blocks that are on no list ---- */
 
 static void enlist(ty_heap *heap, ty_block *block) {
-  if (block->state == TY_BLOCK_UNMAPPED) {
-    push(&heap->unmapped, block);
-    return;
-  }
-  int bin = bin_of(block->size);
-  push(&heap->bins[bin], block);
-  heap->filled_bins[bin / 64] |= 1ULL << (bin % 64);
-  heap->filled_words |= 1ULL << (bin / 64);
+  if (block->state == TY_BLOCK_UNMAPPED)
+    ty_list_push(&heap->unmapped, block);
+  else
+    ty_bins_add(&heap->free, block);
 }
 
 static void delist(ty_heap *heap, const ty_block *block) {
-  if (block->state == TY_BLOCK_UNMAPPED) {
-    unlink_from(&heap->unmapped, block);
-    return;
-  }
-  int bin = bin_of(block->size);
-  unlink_from(&heap->bins[bin], block);
-  if (!heap->bins[bin]) heap->filled_bins[bin / 64] &= ~(1ULL << (bin % 64));
-  if (!heap->filled_bins[bin / 64]) heap->filled_words &= ~(1ULL << (bin / 64));
+  if (block->state == TY_BLOCK_UNMAPPED)
+    ty_list_remove(&heap->unmapped, block);
+  else
+    ty_bins_remove(&heap->free, block);
 }
-
-/* Empties the bins into one list, whose blocks count as used until they are given back, so that nothing merges with
- * a block that is still to be visited. */
-static ty_block *take_all_free(ty_heap *heap) {
-  ty_block *list = NULL;
-  for (int bin = filled_from(heap, 0); bin < TY_BINS; bin = filled_from(heap, bin)) {
-    ty_block *block = heap->bins[bin];
-    delist(heap, block);
-    block->state = TY_BLOCK_USED;
-    push(&list, block);
-  }
-  return list;
-}
-
-/* ---- Splitting and merging blocks that are in no list ---- */
 
 /* Leaves the first `size` bytes in `block`, and returns the rest. */
 static ty_block *split(ty_heap *heap, ty_block *block, size_t size) {
   ty_block *rest = take_spare(heap);
-  *rest = *block;
-  rest->address += size;
-  rest->size -= size;
-  rest->before = block;
+  *rest =
+      (ty_block){block->address + size, block->size - size, block->state, block, block->after, .usage = block->usage};
   if (rest->after) rest->after->before = rest;
   block->size = size;
   block->after = rest;
@@ -126,32 +70,68 @@ static void absorb_following(ty_heap *heap, ty_block *block) {
   retire(heap, following);
 }
 
-static bool takes_in(ty_heap *heap, ty_block *block, const ty_block *neighbour) {
-  if (!neighbour || neighbour->state != block->state) return false;
-  if (!ty_usage_merge(&block->usage, &neighbour->usage)) {
-    heap->unsettled = true;
-    return false;
-  }
-  delist(heap, neighbour);
+/* The host has to wait for every stream, so there a busy block would put its idle neighbours out of use. */
+static bool join_usages(ty_heap *heap, ty_block *block, const ty_block *following) {
+  bool joined = heap->serves_streams ? ty_usage_merge(&block->usage, &following->usage)
+                                     : ty_usage_allows(&block->usage, NULL) && ty_usage_allows(&following->usage, NULL);
+  heap->unsettled |= !joined;
+  return joined;
+}
+
+/* These two take a listed neighbour into the block, if the work on both allows it. */
+static bool merge_after(ty_heap *heap, ty_block *block) {
+  if (!join_usages(heap, block, block->after)) return false;
+  delist(heap, block->after);
+  absorb_following(heap, block);
+  return true;
+}
+
+static bool merge_before(ty_heap *heap, ty_block **block) {
+  if (!join_usages(heap, (*block)->before, *block)) return false;
+  *block = (*block)->before;
+  delist(heap, *block);
+  absorb_following(heap, *block);
   return true;
 }
 
 static ty_block *merge_with_neighbours(ty_heap *heap, ty_block *block) {
-  while (takes_in(heap, block, block->after)) absorb_following(heap, block);
-  while (takes_in(heap, block, block->before)) {
-    block->before->usage = block->usage;
-    block = block->before;
-    absorb_following(heap, block);
-  }
+  while (block->after && block->after->state == block->state && merge_after(heap, block)) continue;
+  while (block->before && block->before->state == block->state && merge_before(heap, &block)) continue;
   return block;
+}
+
+static void set_free(ty_heap *heap, ty_block *block) {
+  block->state = TY_BLOCK_FREE;
+  enlist(heap, merge_with_neighbours(heap, block));
 }
 
 /* ---- Taking and giving back ---- */
 
+void ty_heap_give_back(ty_heap *heap, ty_block *block) {
+  if (block->size > TY_LARGEST_PARKED) {
+    set_free(heap, block);
+    return;
+  }
+  block->next = heap->parked[block->size / TY_GRAIN];
+  heap->parked[block->size / TY_GRAIN] = block;
+}
+
+static ty_block *take_parked(ty_block **list) {
+  ty_block *block = *list;
+  *list = block->next;
+  return block;
+}
+
+static void free_parked(ty_heap *heap) {
+  for (int i = 0; i < TY_COUNT_OF(heap->parked); i++)
+    while (heap->parked[i]) set_free(heap, take_parked(&heap->parked[i]));
+}
+
 static ty_block *find(ty_heap *heap, size_t size, const ty_stream *stream, bool thorough) {
-  for (int bin = filled_from(heap, bin_of(size)); bin < TY_BINS; bin = filled_from(heap, bin + 1)) {
+  const ty_bins *bins = &heap->free;
+  for (int bin = ty_bins_next(bins, ty_bin_of(size)); bin < TY_BINS; bin = ty_bins_next(bins, bin + 1)) {
     int tries = 0;
-    for (ty_block *block = heap->bins[bin]; block && (thorough || tries < QUICK_TRIES); block = block->next, tries++) {
+    for (ty_block *block = bins->lists[bin]; block && (thorough || tries < QUICK_TRIES); block = block->next, tries++) {
       if (block->size < size) continue;
       if (ty_usage_allows(&block->usage, stream)) return block;
       heap->unsettled = true;
@@ -160,45 +140,61 @@ static ty_block *find(ty_heap *heap, size_t size, const ty_stream *stream, bool 
   return NULL;
 }
 
-ty_block *ty_heap_take(ty_heap *heap, size_t size, const ty_stream *stream, bool thorough) {
+static ty_status take_free(ty_heap *heap, size_t size, const ty_stream *stream, bool thorough, ty_block **result) {
+  TY_TRY(stock_up(heap));
   ty_block *block = find(heap, size, stream, thorough);
-  if (!block) return NULL;
+  if (!block) {
+    free_parked(heap);
+    block = find(heap, size, stream, thorough);
+  }
+  *result = block;
+  if (!block) return TY_OK;
   delist(heap, block);
   if (block->size > size) enlist(heap, split(heap, block, size));
   block->state = TY_BLOCK_USED;
-  return block;
+  return TY_OK;
 }
 
-void ty_heap_give_back(ty_heap *heap, ty_block *block) {
-  block->state = TY_BLOCK_FREE;
-  enlist(heap, merge_with_neighbours(heap, block));
+ty_status ty_heap_take(ty_heap *heap, size_t size, const ty_stream *stream, bool thorough, ty_block **block) {
+  const ty_block *parked = size <= TY_LARGEST_PARKED ? heap->parked[size / TY_GRAIN] : NULL;
+  if (!parked || !ty_usage_allows(&parked->usage, stream)) return take_free(heap, size, stream, thorough, block);
+  *block = take_parked(&heap->parked[size / TY_GRAIN]);
+  return TY_OK;
+}
+
+/* Empties the bins into one list, whose blocks count as used until they are set free, so that nothing merges with a
+ * block that is still to be visited. */
+static ty_block *take_all_free(ty_heap *heap) {
+  ty_block *list = NULL;
+  free_parked(heap);
+  for (int bin = ty_bins_next(&heap->free, 0); bin < TY_BINS; bin = ty_bins_next(&heap->free, bin)) {
+    ty_block *block = heap->free.lists[bin];
+    delist(heap, block);
+    block->state = TY_BLOCK_USED;
+    ty_list_push(&list, block);
+  }
+  return list;
 }
 
 void ty_heap_settle(ty_heap *heap, bool wait) {
+  ty_block *block = take_all_free(heap);
   heap->unsettled = false;
-  for (ty_block *block = take_all_free(heap), *next; block; block = next) {
+  for (ty_block *next; block; block = next) {
     next = block->next;
     if (!wait)
       ty_usage_poll(&block->usage);
     else if (ty_usage_await(&block->usage, NULL, true) != TY_OK)
       block->usage = (ty_usage){0}; /* a lost GPU uses nothing */
-    ty_heap_give_back(heap, block);
+    set_free(heap, block);
   }
 }
 
-size_t ty_heap_largest_free(const ty_heap *heap) {
-  if (!heap->filled_words) return 0;
-  int word = 63 - __builtin_clzll(heap->filled_words);
-  size_t largest = 0;
-  for (ty_block *block = heap->bins[word * 64 + 63 - __builtin_clzll(heap->filled_bins[word])]; block;
-       block = block->next)
-    if (block->size > largest) largest = block->size;
-  return largest;
+size_t ty_heap_largest_free(ty_heap *heap) {
+  free_parked(heap);
+  return ty_bins_largest(&heap->free);
 }
 
 /* ---- Growing ---- */
-
-static ty_status over_allowance(void) { return TY_FAIL(TY_OUT_OF_MEMORY, "the arena's limit is reached"); }
 
 static ty_status reserve_region(ty_heap *heap, size_t size, ty_block **region) {
   char *address;
@@ -215,14 +211,7 @@ static void release_region(ty_heap *heap, ty_block *region) {
 
 static bool is_whole_region(const ty_block *block) { return !block->before && !block->after; }
 
-static void add_memory(ty_heap *heap, ty_block *block) {
-  heap->reserved += block->size;
-  heap->system_allocs++;
-  block->usage = (ty_usage){0};
-  ty_heap_give_back(heap, block);
-}
-
-/* Takes a gap that is in no list. */
+/* Takes a gap that is on no list. */
 static void put_back_gap(ty_heap *heap, ty_block *gap) {
   gap->state = TY_BLOCK_UNMAPPED;
   gap = merge_with_neighbours(heap, gap);
@@ -232,32 +221,18 @@ static void put_back_gap(ty_heap *heap, ty_block *gap) {
     enlist(heap, gap);
 }
 
-static ty_status map_start_of(ty_heap *heap, ty_block *gap, size_t bytes) {
-  ty_status status = heap->source.map(heap->device, gap->address, bytes);
-  if (status != TY_OK) {
-    put_back_gap(heap, gap);
-    return status;
-  }
-  if (gap->size > bytes) enlist(heap, split(heap, gap, bytes));
-  add_memory(heap, gap);
-  return TY_OK;
-}
-
 static size_t usable_size(const ty_block *block, const ty_stream *stream) {
   return block && block->state == TY_BLOCK_FREE && ty_usage_allows(&block->usage, stream) ? block->size : 0;
 }
 
-/* The gap where the fewest new pages make a block of `size`, with the free block before it; or NULL. */
+/* The gap where the fewest new pages make a block of `size`, with the free blocks beside it; or NULL. */
 static ty_block *best_gap(const ty_heap *heap, size_t size, const ty_stream *stream, size_t *bytes) {
   ty_block *best = NULL;
   for (ty_block *gap = heap->unmapped; gap; gap = gap->next) {
-    size_t usable = usable_size(gap->before, stream);
-    size_t missing = ty_round_up(usable < size ? size - usable : 1, heap->source.page_size);
-    /* Beside a block that another stream still uses, new pages would merge with it and be of no use. */
-    bool tainted =
-        (gap->before && gap->before->state == TY_BLOCK_FREE && !usable) ||
-        (missing == gap->size && gap->after && gap->after->state == TY_BLOCK_FREE && !usable_size(gap->after, stream));
-    if (missing > gap->size || tainted) continue;
+    size_t before = usable_size(gap->before, stream);
+    if (before + gap->size + usable_size(gap->after, stream) < size) continue;
+    size_t missing = ty_round_up(before < size ? size - before : 1, heap->source.page_size);
+    if (missing > gap->size) missing = gap->size;
     if (!best || missing < *bytes || (missing == *bytes && gap->size < best->size)) {
       best = gap;
       *bytes = missing;
@@ -266,17 +241,35 @@ static ty_block *best_gap(const ty_heap *heap, size_t size, const ty_stream *str
   return best;
 }
 
-ty_status ty_heap_grow(ty_heap *heap, size_t size, const ty_stream *stream, size_t allowance) {
+/* Joins new pages with the neighbours that `stream` can use, and with no others, and cuts a block from that. */
+static ty_block *cut_from_pages(ty_heap *heap, ty_block *block, size_t size, const ty_stream *stream) {
+  block->usage = (ty_usage){0};
+  if (usable_size(block->after, stream)) merge_after(heap, block);
+  if (usable_size(block->before, stream)) merge_before(heap, &block);
+  block->state = TY_BLOCK_USED;
+  if (block->size > size) set_free(heap, split(heap, block, size));
+  return block;
+}
+
+ty_status ty_heap_grow(ty_heap *heap, size_t size, const ty_stream *stream, size_t allowance, ty_block **block) {
+  TY_TRY(stock_up(heap));
   size_t bytes = ty_round_up(size, heap->source.page_size), region_size = heap->source.region_size;
   ty_block *gap = best_gap(heap, size, stream, &bytes);
-  if (bytes > allowance) return over_allowance();
+  if (bytes > allowance) return TY_FAIL(TY_OUT_OF_MEMORY, "the arena's limit is reached");
   if (gap) {
     delist(heap, gap);
   } else if (region_size <= bytes || reserve_region(heap, region_size, &gap) != TY_OK) {
     TY_TRY(reserve_region(heap, bytes, &gap)); /* addresses can run short too, as under `ulimit -v` */
   }
-  if (heap->source.map) return map_start_of(heap, gap, bytes);
-  add_memory(heap, gap);
+  ty_status status = heap->source.map ? heap->source.map(heap->device, gap->address, bytes) : TY_OK;
+  if (status != TY_OK) {
+    put_back_gap(heap, gap);
+    return status;
+  }
+  if (gap->size > bytes) enlist(heap, split(heap, gap, bytes));
+  heap->reserved += bytes;
+  heap->system_allocs++;
+  *block = cut_from_pages(heap, gap, size, stream);
   return TY_OK;
 }
 
@@ -284,7 +277,7 @@ ty_status ty_heap_grow(ty_heap *heap, size_t size, const ty_stream *stream, size
 
 static void trim_segment(ty_heap *heap, ty_block *block) {
   if (!is_whole_region(block)) {
-    ty_heap_give_back(heap, block);
+    set_free(heap, block);
     return;
   }
   heap->reserved -= block->size;
@@ -295,32 +288,23 @@ static void trim_pages(ty_heap *heap, ty_block *block) {
   size_t page = heap->source.page_size;
   size_t lead = ty_round_up((uintptr_t)block->address, page) - (uintptr_t)block->address;
   size_t bytes = block->size > lead ? (block->size - lead) / page * page : 0;
-  if (bytes == 0 || (bytes < block->size && ty_heap_stock_up(heap) != TY_OK)) {
-    ty_heap_give_back(heap, block);
+  if (bytes == 0 || (bytes < block->size && stock_up(heap) != TY_OK)) {
+    set_free(heap, block);
     return;
   }
   ty_block *pages = lead > 0 ? split(heap, block, lead) : block;
-  if (pages->size > bytes) ty_heap_give_back(heap, split(heap, pages, bytes));
-  if (lead > 0) ty_heap_give_back(heap, block);
+  if (pages->size > bytes) set_free(heap, split(heap, pages, bytes));
+  if (lead > 0) set_free(heap, block);
   heap->source.unmap(heap->device, pages->address, bytes);
   heap->reserved -= bytes;
   put_back_gap(heap, pages);
 }
 
 void ty_heap_trim(ty_heap *heap) {
+  ty_heap_settle(heap, true);
   for (ty_block *block = take_all_free(heap), *next; block; block = next) {
     next = block->next;
-    if (!ty_usage_allows(&block->usage, NULL))
-      ty_heap_give_back(heap, block);
-    else if (heap->source.map)
-      trim_pages(heap, block);
-    else
-      trim_segment(heap, block);
+    (heap->source.map ? trim_pages : trim_segment)(heap, block);
   }
-}
-
-void ty_heap_destroy(ty_heap *heap) {
-  ty_heap_settle(heap, true);
-  ty_heap_trim(heap);
   while (heap->spare) free(take_spare(heap));
 }

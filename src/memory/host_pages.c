@@ -1,17 +1,13 @@
 /* Pageable host memory. Linux promises memory that it does not have, and kills the process that touches it, so a
  * request that the machine or the container cannot back is refused here. */
 #include "memory/arena.h"
+#include "memory/poison.h"
 
-#include <stdio.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-
-#ifdef __SANITIZE_ADDRESS__
-#include <sanitizer/asan_interface.h>
-#else
-#define ASAN_UNPOISON_MEMORY_REGION(address, size) ((void)0)
-#endif
+#include <unistd.h>
 
 #define HUGE_PAGE ((size_t)2 << 20)
 /* Asking the system costs tens of microseconds, so it is done once for this much growth. */
@@ -19,13 +15,21 @@
 
 static atomic_size_t mapped_bytes, unchecked_bytes;
 
-/* The number after `label` in a small text file, or `otherwise`. */
-static size_t read_number(const char *path, const char *label, size_t otherwise) {
-  char text[4096];
-  FILE *file = fopen(path, "re");
-  if (!file) return otherwise;
-  text[fread(text, 1, sizeof text - 1, file)] = '\0';
-  fclose(file);
+typedef struct {
+  char text[2048];
+} small_file;
+
+/* Empty if it cannot be read. */
+static small_file read_file(const char *path) {
+  small_file file = {""};
+  int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) return file;
+  if (read(descriptor, file.text, sizeof file.text - 1) < 0) file.text[0] = '\0';
+  close(descriptor);
+  return file;
+}
+
+static size_t number_after(const char *label, const char *text, size_t otherwise) {
   char *start = strstr(text, label), *end;
   if (!start) return otherwise;
   start += strlen(label);
@@ -33,17 +37,14 @@ static size_t read_number(const char *path, const char *label, size_t otherwise)
   return end == start ? otherwise : number;
 }
 
-static size_t meminfo(const char *label, size_t otherwise) {
-  return read_number("/proc/meminfo", label, otherwise) * 1024;
-}
-
 /* Pages that are mapped but not yet touched still count as available, so the total is a second bound. */
 static size_t available(int device) {
   (void)device;
   const size_t unknown = SIZE_MAX >> 12;
-  size_t untaken = meminfo("MemAvailable:", unknown) + meminfo("SwapFree:", 0);
-  size_t total = meminfo("MemTotal:", unknown) + meminfo("SwapTotal:", 0);
-  size_t container = read_number("/sys/fs/cgroup/memory.max", "", SIZE_MAX), mapped = mapped_bytes;
+  small_file kib = read_file("/proc/meminfo");
+  size_t untaken = (number_after("MemAvailable:", kib.text, unknown) + number_after("SwapFree:", kib.text, 0)) * 1024;
+  size_t total = (number_after("MemTotal:", kib.text, unknown) + number_after("SwapTotal:", kib.text, 0)) * 1024;
+  size_t container = number_after("", read_file("/sys/fs/cgroup/memory.max").text, SIZE_MAX), mapped = mapped_bytes;
   if (container < total) total = container;
   size_t unpromised = total > mapped ? total - mapped : 0;
   return untaken < unpromised ? untaken : unpromised;
@@ -79,7 +80,7 @@ static ty_status map(int device, char *address, size_t bytes) {
 
 static void unmap(int device, char *address, size_t bytes) {
   (void)device;
-  ASAN_UNPOISON_MEMORY_REGION(address, bytes);
+  TY_UNPOISON(address, bytes);
   madvise(address, bytes, MADV_DONTNEED);
   mprotect(address, bytes, PROT_NONE);
   mapped_bytes -= bytes;

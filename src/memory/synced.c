@@ -21,8 +21,7 @@ ty_status ty_synced_new(const ty_shape *shape, ty_dtype dtype, ty_device gpu, ty
   TY_TRY(ty_check_dtype(dtype));
   if (dtype == TY_STRING) return TY_REFUSE("string tensors live on the CPU only");
   if (gpu.kind != TY_CUDA) return TY_REFUSE("the device must be a GPU, got %s", ty_device_name(gpu));
-  int count;
-  if (ty_cuda_device_count(&count) == TY_OK) TY_TRY(ty_resolve_device(&gpu)); /* the host side works without one */
+  if (ty_check_gpu_in_reach() == TY_OK) TY_TRY(ty_resolve_device(&gpu)); /* the host side works without one */
   *synced = calloc(1, sizeof **synced);
   if (!*synced) return TY_NO_HOST_MEMORY();
   (*synced)->state = (ty_synced_state){*shape, dtype, gpu, TY_HEAD_UNINITIALIZED, numel * ty_size_of(dtype)};
@@ -56,8 +55,7 @@ ty_status ty_synced_note_write(ty_synced *synced, const ty_storage *storage) {
 }
 
 static ty_status make_side(ty_synced *synced, ty_device_kind side) {
-  int count;
-  bool pinned = side == TY_CPU && ty_cuda_device_count(&count) == TY_OK;
+  bool pinned = side == TY_CPU && ty_check_gpu_in_reach() == TY_OK;
   bool first = synced->state.head == TY_HEAD_UNINITIALIZED;
   ty_arena *arena;
   ty_tensor *tensor;

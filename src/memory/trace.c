@@ -18,6 +18,10 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static ty_site *sites[BUCKETS];
 static _Thread_local ty_site *current;
 
+static void lock_sites(void) { pthread_mutex_lock(&lock); }
+static void unlock_sites(void) { pthread_mutex_unlock(&lock); }
+__attribute__((constructor)) static void watch_forks(void) { pthread_atfork(lock_sites, unlock_sites, unlock_sites); }
+
 static ty_site *site_named(const char *name) {
   size_t hash = 0, length = strlen(name);
   for (size_t i = 0; i < length; i++) hash = hash * 31 + (unsigned char)name[i];
@@ -32,9 +36,9 @@ static ty_site *site_named(const char *name) {
 ty_status ty_memory_trace(const char *site) {
   current = NULL;
   if (!site) return TY_OK;
-  pthread_mutex_lock(&lock);
+  lock_sites();
   current = site_named(site);
-  pthread_mutex_unlock(&lock);
+  unlock_sites();
   return current ? TY_OK : TY_NO_HOST_MEMORY();
 }
 
@@ -47,7 +51,6 @@ ty_site *ty_site_book(size_t bytes) {
 }
 
 void ty_site_unbook(ty_site *site, size_t bytes) {
-  if (!site) return;
   site->bytes -= bytes;
   site->blocks--;
 }
@@ -83,7 +86,7 @@ static void append_sites(report *to) {
     const ty_site *site;
     size_t bytes;
   } top[SITES_SHOWN + 1] = {0};
-  pthread_mutex_lock(&lock);
+  lock_sites();
   for (int bucket = 0; bucket < BUCKETS; bucket++) {
     for (const ty_site *site = sites[bucket]; site; site = site->next) {
       size_t bytes = site->bytes;
@@ -93,7 +96,7 @@ static void append_sites(report *to) {
       top[rank].bytes = bytes;
     }
   }
-  pthread_mutex_unlock(&lock);
+  unlock_sites();
   append(to, "\n\n%12s %8s  %s", "held", "blocks", "allocated at");
   for (int rank = 0; rank < SITES_SHOWN && top[rank].bytes > 0; rank++)
     append(to, "\n%12s %8zu  %s", ty_bytes_text(top[rank].bytes, false).text, (size_t)top[rank].site->blocks,
