@@ -1,0 +1,43 @@
+-- The programs whose allocations shortage_test.c fails in turn. They check their own results.
+local ty = require "tycho"
+
+local samples = {}
+
+local function compute(device)
+  local x = ty.tensor({{1, 2, 3}, {4, 5, 6}}, {dtype = "float32", device = device})
+  local own = ty.ones{2, 3, allocator = ty.arena{device = device}}
+  local y = (x * 2 + own):matmul(x:t())
+  y[{{1, 2}, 1}] = ty.cat{y[2], y[1]}[ty.tensor({1, 4}, {device = device})]
+  assert(y:sum():item() == 409 and y:argmax():item() == 4)
+  assert(x[x:gt(4)]:to("int8"):totable()[2] == 6)
+
+  local unaligned = ty.from_buffer(ty.allocator(device):alloc(64), {2, 3, dtype = "float32", byte_offset = 5})
+  assert(unaligned:copy_(x):add_(unaligned[1]):mean():item() == 5.5)
+  assert(ty.scope(function() return ty.randperm(5, {device = device}) + 1 end):sum():item() == 20)
+  return x
+end
+
+function samples.cpu()
+  assert(tostring(compute("cpu")):find("6"))
+  assert(ty.tensor{"one", "two"}:clone():fill_("three")[2] == "three")
+  assert(ty.rand{9, generator = ty.generator(1)}:max():item() < 1)
+  assert(ty.ones{1 << 18}:sum():item() == 1 << 18)
+end
+
+function samples.gpu()
+  local x, event = compute("cuda:0"), ty.cuda.event()
+  do
+    local _ <close> = ty.cuda.use(ty.cuda.stream())
+    x:add_(1)
+    event:record()
+  end
+  assert(x:mul_(2):cuda(1):cpu():pin():sum():item() == 54)
+
+  local mirrored = ty.synced{4, dtype = "int32"}
+  mirrored:mutable_cpu():fill_(3)
+  mirrored:push()
+  mirrored:mutable_cuda():add_(1)
+  assert(mirrored:cpu()[4] == 4)
+end
+
+return samples
