@@ -37,7 +37,7 @@ HOST_TESTS = $(patsubst %,$(PROGRAMS)/%_test,arena external fork streams threads
 # These reach inside, so they hold the engine's objects. It looks for a GPU backend beside them, and finds the mock.
 INNER_TESTS = $(patsubst %,$(PROGRAMS)/%_test,formulas recorder shortage)
 
-C_TESTS += $(HOST_TESTS) $(HOST_TESTS:%=%_on_mock) $(INNER_TESTS)
+C_TESTS = $(KERNELS_TEST) $(HOST_TESTS) $(HOST_TESTS:%=%_on_mock) $(INNER_TESTS)
 THREAD_TESTS = $(PROGRAMS)/threads_test_on_mock $(PROGRAMS)/streams_test_on_mock
 
 c-tests: $(C_TESTS)
@@ -64,10 +64,10 @@ $(TEST_OBJECTS)/shortage_test.o $(TEST_OBJECTS)/threads_test.o: CPPFLAGS += $(LU
 # ---- Benchmarks. For the mock, run one with LD_LIBRARY_PATH=build/mock/tycho. ----
 
 C_BENCHES = $(patsubst %.c,$(BUILD)/%,$(wildcard bench/*.c))
-WITH_CUDART = -DWITH_CUDART -isystem $(CUDA_HOME)/include $(CUDA_LIBS)
+WITH_CUDART = -DWITH_CUDART $(CUDA_CFLAGS) $(CUDA_LIBS)
 
 c-benches: $(C_BENCHES)
 
 $(C_BENCHES): $(BUILD)/%: %.c $(ENGINE)
 	@mkdir -p $(@D)
-	$(COMPILE) $^ $(if $(CUDA_HOME),$(WITH_CUDART)) -Wl,-rpath,'$$ORIGIN/../lib/tycho' -lm -o $@
+	$(COMPILE) $(LDFLAGS) $^ $(if $(CUDA_HOME),$(WITH_CUDART)) -Wl,-rpath,'$$ORIGIN/../lib/tycho' -lm -o $@

@@ -11,7 +11,7 @@
 
 /* ---- Names ---- */
 
-static char gpu_names[TY_MAX_GPUS][16];
+static char gpu_names[TY_MAX_GPUS][24];
 
 static void write_gpu_names(void) {
   for (int i = 0; i < TY_MAX_GPUS; i++) snprintf(gpu_names[i], sizeof gpu_names[i], "cuda:%d", i);

@@ -19,4 +19,4 @@ const char *ty_location_name(ty_location location);
 void ty_visit_arenas(void (*visit)(ty_arena *arena, bool is_default, void *context), void *context);
 
 /* The source of pageable host memory. */
-extern const ty_memory_source ty_host_pages;
+TY_FOR_BACKENDS extern const ty_memory_source ty_host_pages;
