@@ -1,0 +1,260 @@
+/* The Lua module tycho.core. A function is a row and a body, and one trampoline (call.c) calls them all.
+ *
+ * Any Lua allocation can run a finalizer, and that can free an operand. So a pointer from a reader is good only until
+ * the next allocation: a body allocates first, or reads again. Tables are read raw, which runs no Lua. */
+#pragma once
+
+#include "tycho.h"
+
+#include <lauxlib.h>
+#include <lua.h>
+
+#define TRY(expression)                                                                                                \
+  do {                                                                                                                 \
+    ty_status tried = (expression);                                                                                    \
+    if (tried != TY_OK) return tried;                                                                                  \
+  } while (0)
+
+#define CPU ((ty_device){TY_CPU, 0})
+
+/* ---- What each Lua state has of its own ---- */
+
+typedef struct {
+  size_t live; /* bytes in use after the last full collection, or the fewest since */
+  size_t due;  /* bytes in use at which to collect */
+} byte_account;
+
+typedef struct {
+  byte_account bytes[2];                  /* by ty_device_kind */
+  int64_t handles, fewest_handles, batch; /* a minor collection is due at `batch` handles above the fewest */
+  int64_t minor_count, full_count;
+  double seconds;
+} collector;
+
+typedef struct {
+  collector collector;
+  int64_t open_guards;
+  bool in_scope, tracing, closed;
+  bool in_library; /* a function written in Lua is running, and will put its own name to any error */
+} module_state;
+
+/* ---- Objects: every userdata that a script sees ---- */
+
+typedef struct object object;
+typedef struct guard guard;
+
+typedef struct {
+  const char *name;
+  void (*release)(object *self);
+} object_kind;
+
+struct object {
+  const object_kind *kind;
+  module_state *state;
+  union { /* NULL once it is freed */
+    void *pointer;
+    ty_tensor *tensor;
+    ty_arena *arena;
+    ty_generator *generator;
+    ty_synced *synced;
+    ty_stream *stream;
+    ty_event *event;
+    const ty_kernel *kernel;
+    guard *guard;
+  };
+  bool released, kept;
+};
+
+extern const object_kind tensor_kind, shape_kind, arena_kind, buffer_kind, generator_kind, synced_kind, stream_kind,
+    event_kind, kernel_kind, guard_kind;
+
+/* ---- Functions ---- */
+
+typedef struct call call;
+
+enum {
+  ANY_TABLES = 1, /* the named fields of its tables are not options */
+  RUNS_LUA = 2    /* other coroutines may run before it returns */
+};
+
+/* A call gives the option `out` if that is set, or the object that it `makes`, or its first argument if its name ends
+ * in "_", or else whatever the body pushed. After TY_OUT_OF_MEMORY the body runs again from the start. */
+typedef struct {
+  const char *name; /* "__name" is a metamethod */
+  ty_status (*body)(call *c);
+  const char *parameters; /* "tensor dim? sizes...". If the first is named for the object's kind, it is `self`. */
+  const char *options;    /* "keepdim out", or NULL */
+  const object_kind *makes;
+  int variant; /* for rows that share a body */
+  int flags;
+} function_row;
+
+/* A row as one Lua state has it. */
+typedef struct {
+  function_row row;
+  const char *title; /* starts its errors */
+  module_state *state;
+  const object_kind *self_kind;
+  const ty_op *op;
+  int required, listed;
+  bool variadic, gives_self, is_metamethod;
+} function;
+
+enum { FUNCTION_UPVALUE = 1, TENSOR_METATABLE_UPVALUE, EXTRA_UPVALUE };
+
+/* The stack holds the arguments, padded with nil to the parameters listed, then a name and a value for each option. */
+struct call {
+  lua_State *L;
+  const function *function;
+  module_state *state;
+  int count;              /* of arguments given */
+  int options_start, top; /* the options lie above the first and end at the second */
+  int list;               /* the argument whose entries are being read, to name in errors */
+  object *self, *made;
+  bool traced;
+  guard *guard;
+  ty_cuda_selection unguarded;
+};
+
+/* ---- call.c ---- */
+
+int trampoline(lua_State *L);
+__attribute__((format(printf, 2, 3))) _Noreturn void refuse(call *c, const char *format, ...);
+/* Raises the engine's error at once, where collecting would not help. */
+void must(call *c, ty_status status);
+/* Refuses to make a result of that many bytes in Lua's heap if the machine cannot hold it. */
+void check_room(call *c, double bytes);
+
+/* ---- options.c ---- */
+
+/* An index at which every reader finds nothing. */
+#define ABSENT lua_upvalueindex(255)
+
+void arrange_arguments(call *c);
+int find_option(const call *c, const char *name);
+/* The index of an option's value, or ABSENT. */
+static inline int option(const call *c, const char *name) {
+  return c->top == c->options_start ? ABSENT : find_option(c, name);
+}
+_Noreturn void refuse_surplus(call *c, int index);
+
+/* ---- arguments.c. Readers take the index of an argument, an option or a list's entry, and raise if it is wrong. ----
+ */
+
+typedef struct {
+  char text[96];
+} short_text;
+
+short_text describe_value(lua_State *L, int index);
+_Noreturn void refuse_value(call *c, int index, const char *expected);
+_Noreturn void refuse_freed(call *c, const object_kind *kind);
+
+static inline bool is_given(const call *c, int index) { return lua_type(c->L, index) > LUA_TNIL; }
+
+static inline void *self_of(call *c) {
+  if (!c->self->pointer) refuse_freed(c, c->self->kind);
+  return c->self->pointer;
+}
+
+static inline ty_tensor **result_of(const call *c) { return c->made ? &c->made->tensor : NULL; }
+
+void *object_at(call *c, int index, const object_kind *kind);
+void *optional_object_at(call *c, int index, const object_kind *kind);
+ty_tensor *tensor_at(call *c, int index);
+ty_tensor *out_of(call *c);
+int64_t integer_at(call *c, int index);
+int64_t integer_or(call *c, int index, int64_t otherwise);
+int64_t count_at(call *c, int index);
+double real_at(call *c, int index);
+bool boolean_at(call *c, int index);
+bool flag_option(call *c, const char *name);
+const char *bytes_at(call *c, int index, size_t *length);
+const char *text_at(call *c, int index);
+bool to_scalar(lua_State *L, int index, ty_scalar *scalar);
+ty_scalar scalar_at(call *c, int index);
+ty_scalar number_at(call *c, int index);
+ty_scalar number_or(call *c, int index, int64_t otherwise);
+ty_operand operand_at(call *c, int index);
+ty_dtype dtype_option(call *c, ty_dtype otherwise);
+ty_device device_option(call *c, ty_device otherwise);
+/* A GPU's number, or TY_CURRENT_GPU for nil. */
+int gpu_at(call *c, int index);
+
+#define PLACE_OPTIONS "device pinned allocator"
+/* Where those options put a new tensor. */
+ty_arena *arena_option(call *c, ty_device otherwise);
+
+int64_t list_length(call *c, int index);
+int64_t integer_in(call *c, int list, int64_t position);
+/* A list of integers, or one alone, or, for a parameter with "...", all the arguments from there on. */
+ty_shape shape_at(call *c, int index);
+/* The same, but nil is an empty list. */
+ty_shape dims_at(call *c, int index);
+/* Allocates, so call it before any other reader. */
+const ty_tensor **tensors_at(call *c, int index, int *count);
+
+void push_scalar(lua_State *L, ty_scalar scalar);
+void set_integer_field(lua_State *L, const char *name, int64_t value);
+void set_string_field(lua_State *L, const char *name, const char *value);
+
+/* ---- objects.c ---- */
+
+/* NULL for anything else. It goes by what the userdata holds, as a script can change a metatable. */
+static inline object *to_object(lua_State *L, int index, const object_kind *kind) {
+  object *found = lua_touserdata(L, index);
+  return found && lua_rawlen(L, index) == sizeof *found && found->kind == kind ? found : NULL;
+}
+
+module_state *open_state(lua_State *L);
+const object_kind *kind_of(lua_State *L, int index);
+/* Sets the kind's metatable up, and pushes the table for its methods. */
+void open_kind(lua_State *L, const object_kind *kind);
+extern const object_kind *const all_kinds[];
+void push_weak_table(lua_State *L);
+/* Pushes an object that holds nothing yet, so that no error can leak what it is then given. */
+object *push_object(call *c, const object_kind *kind);
+void release_object(object *self);
+void release_tensor(object *self);
+ty_status free_self(call *c);
+ty_status hold_the_same(call *c);
+
+/* ---- collector.c ---- */
+
+double monotonic_seconds(void);
+void open_collector(collector *self);
+void collect_if_due(lua_State *L, collector *self);
+/* Makes room after the failure of that attempt, counted from 1, or says that there is nothing left to try. */
+bool make_room(lua_State *L, collector *self, int attempt);
+
+/* ---- Shared by the subjects ---- */
+
+/* Adds the tensor on top of the stack to the current scope. */
+void join_scope(call *c);
+/* The innermost open guard of this coroutine, or NULL. */
+guard *current_guard(call *c);
+ty_cuda_selection *selection_of(guard *self);
+void push_shape(lua_State *L, const ty_shape *shape);
+void push_location(lua_State *L, ty_location location);
+ty_status push_bytes(call *c);
+ty_status push_data_pointer(call *c);
+/* Fills `result` from the nested table or value at `index`. `staging` is an empty tensor object. */
+ty_status tensor_from_lua(call *c, int index, ty_dtype dtype, ty_arena *arena, object *staging, ty_tensor **result);
+int index_tensor(lua_State *L);
+
+/* ---- module.c ---- */
+
+/* Fills in all that follows from the row. */
+void prepare_function(function *self, const function_row *row, module_state *state, const object_kind *owner);
+/* Room for that many functions, for as long as the Lua state lives. */
+function *new_functions(lua_State *L, int count);
+/* Puts it among the tensor's methods, or in its metatable, under `name`. */
+void add_tensor_function(lua_State *L, int methods, const char *name, function *self);
+void add_elementwise_functions(lua_State *L, int methods, module_state *state);
+
+extern const function_row creation_functions[], creation_methods[], random_functions[], random_methods[],
+    query_functions[], query_methods[], reading_methods[], moving_methods[], view_methods[], indexing_methods[],
+    ordering_methods[], reduction_methods[], product_methods[], arranging_functions[], arranging_methods[],
+    scope_functions[], lifetime_methods[], shape_functions[], shape_methods[], arena_functions[], arena_methods[],
+    memory_functions[], buffer_functions[], buffer_methods[], synced_functions[], synced_methods[], gpu_functions[],
+    guard_functions[], guard_methods[], stream_functions[], stream_methods[], event_methods[], kernel_functions[],
+    kernel_methods[], system_functions[], file_functions[], internal_functions[];

@@ -1,0 +1,103 @@
+/* The trampoline that every call passes, and the errors that leave it. */
+#include "binding/binding.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+/* The nearest Lua line: pcall, ipairs and the like have none. */
+static bool find_caller(lua_State *L, lua_Debug *caller) {
+  for (int level = 1; lua_getstack(L, level, caller); level++)
+    if (lua_getinfo(L, "Sl", caller) && caller->currentline > 0) return true;
+  return false;
+}
+
+/* ---- The engine's settings belong to the thread, so those of a coroutine hold only while a body runs ---- */
+
+static void apply_settings(call *c) {
+  lua_Debug caller;
+  if (c->state->tracing && !c->state->in_library && find_caller(c->L, &caller)) {
+    char site[LUA_IDSIZE + 16];
+    snprintf(site, sizeof site, "%s:%d", caller.short_src, caller.currentline);
+    c->traced = ty_memory_trace(site) == TY_OK;
+  }
+  if (c->state->open_guards && !(c->function->row.flags & RUNS_LUA)) c->guard = current_guard(c);
+  if (!c->guard) return;
+  c->unguarded = ty_cuda_selected();
+  must(c, ty_cuda_select(*selection_of(c->guard)));
+}
+
+static void restore_settings(call *c) {
+  if (c->traced) ty_memory_trace(NULL);
+  if (c->guard) ty_cuda_select(c->unguarded);
+  c->traced = false;
+  c->guard = NULL;
+}
+
+/* ---- Errors ---- */
+
+void refuse(call *c, const char *format, ...) {
+  char cause[2048];
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(cause, sizeof cause, format, arguments);
+  va_end(arguments);
+  restore_settings(c);
+
+  lua_Debug caller;
+  if (c->state->in_library)
+    lua_pushstring(c->L, cause);
+  else if (find_caller(c->L, &caller))
+    lua_pushfstring(c->L, "%s:%d: %s: %s", caller.short_src, caller.currentline, c->function->title, cause);
+  else
+    lua_pushfstring(c->L, "%s: %s", c->function->title, cause);
+  lua_error(c->L);
+  __builtin_unreachable();
+}
+
+void must(call *c, ty_status status) {
+  if (status != TY_OK) refuse(c, "%s", ty_error_message());
+}
+
+void check_room(call *c, double bytes) {
+  enum { WORTH_ASKING = 64 << 20 };
+  if (bytes < WORTH_ASKING) return;
+  size_t room = ty_memory_room(TY_CPU);
+  if (bytes > (double)room) refuse(c, "out of memory: the result needs %.0f bytes, and %zu are free", bytes, room);
+}
+
+/* ---- Calling ---- */
+
+static ty_status run_body(call *c, const object_kind *makes) {
+  if (makes) c->made = push_object(c, makes);
+  if (!c->state->open_guards && !c->state->tracing) return c->function->row.body(c);
+  apply_settings(c);
+  ty_status status = c->function->row.body(c);
+  restore_settings(c);
+  return status;
+}
+
+int trampoline(lua_State *L) {
+  const function *called = lua_touserdata(L, lua_upvalueindex(FUNCTION_UPVALUE));
+  call c = {.L = L, .function = called, .state = called->state, .count = lua_gettop(L)};
+  if (called->self_kind) {
+    c.self = to_object(L, 1, called->self_kind);
+    if (!c.self) refuse(&c, "expected %s, got %s", called->self_kind->name, describe_value(L, 1).text);
+  }
+  arrange_arguments(&c);
+
+  int out = option(&c, "out");
+  ty_status status;
+  for (int attempt = 1; (status = run_body(&c, out == ABSENT ? called->row.makes : NULL)) != TY_OK; attempt++) {
+    if (status != TY_OUT_OF_MEMORY) must(&c, status);
+    lua_settop(L, c.top);
+    if (!make_room(L, &c.state->collector, attempt)) must(&c, status);
+  }
+
+  if (out != ABSENT || called->gives_self) {
+    lua_pushvalue(L, called->gives_self ? 1 : out);
+    return 1;
+  }
+  if (!c.made) return lua_gettop(L) - c.top;
+  lua_settop(L, c.top + 1);
+  return 1;
+}

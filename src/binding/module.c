@@ -1,0 +1,134 @@
+/* Turns the rows of every subject into the tables of tycho.core. */
+#include "binding/binding.h"
+
+#include <string.h>
+
+static const struct {
+  const char *table;
+  const function_row *rows;
+} function_groups[] = {
+    {"functions", creation_functions}, {"functions", random_functions},
+    {"functions", query_functions},    {"functions", arranging_functions},
+    {"functions", scope_functions},    {"functions", shape_functions},
+    {"functions", arena_functions},    {"functions", buffer_functions},
+    {"functions", synced_functions},   {"functions", system_functions},
+    {"functions", file_functions},     {"memory", memory_functions},
+    {"cuda", gpu_functions},           {"cuda", guard_functions},
+    {"cuda", stream_functions},        {"cuda", kernel_functions},
+    {"internal", internal_functions},
+};
+
+static const struct {
+  const object_kind *kind;
+  const function_row *rows;
+} method_groups[] = {
+    {&tensor_kind, creation_methods}, {&tensor_kind, random_methods},    {&tensor_kind, query_methods},
+    {&tensor_kind, reading_methods},  {&tensor_kind, moving_methods},    {&tensor_kind, view_methods},
+    {&tensor_kind, indexing_methods}, {&tensor_kind, ordering_methods},  {&tensor_kind, reduction_methods},
+    {&tensor_kind, product_methods},  {&tensor_kind, arranging_methods}, {&tensor_kind, lifetime_methods},
+    {&shape_kind, shape_methods},     {&arena_kind, arena_methods},      {&buffer_kind, buffer_methods},
+    {&synced_kind, synced_methods},   {&guard_kind, guard_methods},      {&stream_kind, stream_methods},
+    {&event_kind, event_methods},     {&kernel_kind, kernel_methods},
+};
+
+/* Its address is the registry's key for the module, which a second require gets again. */
+static const char module_key;
+
+static const char *noun_of(const object_kind *kind) { return strrchr(kind->name, ' ') + 1; }
+
+static bool is_metamethod(const char *name) { return strncmp(name, "__", 2) == 0; }
+
+void prepare_function(function *self, const function_row *row, module_state *state, const object_kind *owner) {
+  const char *parameters = row->parameters;
+  *self = (function){*row, row->name, state, .is_metamethod = is_metamethod(row->name)};
+  if (self->is_metamethod) self->title = owner && strcmp(row->name, "__call") == 0 ? noun_of(owner) : row->name + 2;
+  self->gives_self = row->name[strlen(row->name) - 1] == '_';
+  self->variadic = strstr(parameters, "...") != NULL;
+
+  size_t first_length = strcspn(parameters, " ");
+  if (owner && strlen(noun_of(owner)) == first_length && strncmp(parameters, noun_of(owner), first_length) == 0)
+    self->self_kind = owner;
+
+  self->listed = *parameters != '\0';
+  int optional = 0;
+  for (const char *letter = parameters; *letter; letter++) {
+    self->listed += *letter == ' ';
+    optional += *letter == '?';
+  }
+  self->required = self->listed - optional;
+}
+
+function *new_functions(lua_State *L, int count) {
+  function *functions = lua_newuserdatauv(L, (size_t)count * sizeof *functions, 0);
+  lua_rawsetp(L, LUA_REGISTRYINDEX, functions);
+  return functions;
+}
+
+static void add_function(lua_State *L, int table, const object_kind *owner, const char *name, function *self) {
+  if (is_metamethod(name))
+    lua_rawgetp(L, LUA_REGISTRYINDEX, owner);
+  else
+    lua_pushvalue(L, table);
+  lua_pushlightuserdata(L, self);
+  lua_rawgetp(L, LUA_REGISTRYINDEX, &tensor_kind);
+  if (owner == &tensor_kind && strcmp(name, "__index") == 0) {
+    lua_pushvalue(L, table);
+    lua_pushcclosure(L, index_tensor, EXTRA_UPVALUE);
+  } else {
+    lua_pushcclosure(L, trampoline, TENSOR_METATABLE_UPVALUE);
+  }
+  lua_setfield(L, -2, name);
+  lua_pop(L, 1);
+}
+
+void add_tensor_function(lua_State *L, int methods, const char *name, function *self) {
+  add_function(L, methods, &tensor_kind, name, self);
+}
+
+/* Into the table on top of the stack, which it pops. */
+static void add_rows(lua_State *L, const function_row *rows, module_state *state, const object_kind *owner) {
+  int count = 0;
+  while (rows[count].name) count++;
+  function *functions = new_functions(L, count);
+  for (int i = 0; i < count; i++) {
+    prepare_function(&functions[i], &rows[i], state, owner);
+    add_function(L, lua_gettop(L), owner, rows[i].name, &functions[i]);
+  }
+  lua_pop(L, 1);
+}
+
+static void push_methods(lua_State *L, module_state *state) {
+  lua_newtable(L);
+  for (const object_kind *const *kind = all_kinds; *kind; kind++) {
+    open_kind(L, *kind);
+    if (*kind == &tensor_kind) add_elementwise_functions(L, lua_gettop(L), state);
+    lua_setfield(L, -2, noun_of(*kind));
+  }
+  for (size_t i = 0; i < sizeof method_groups / sizeof *method_groups; i++) {
+    lua_getfield(L, -1, noun_of(method_groups[i].kind));
+    add_rows(L, method_groups[i].rows, state, method_groups[i].kind);
+  }
+}
+
+__attribute__((visibility("default"))) int luaopen_tycho_core(lua_State *L) {
+  luaL_checkversion(L);
+  if (lua_rawgetp(L, LUA_REGISTRYINDEX, &module_key) == LUA_TTABLE) return 1;
+  if (strcmp(ty_version(), TY_VERSION) != 0)
+    return luaL_error(L, "tycho.core is version %s, but the engine is %s", TY_VERSION, ty_version());
+
+  module_state *state = open_state(L);
+  lua_newtable(L);
+  push_methods(L, state);
+  lua_setfield(L, -2, "methods");
+  for (size_t i = 0; i < sizeof function_groups / sizeof *function_groups; i++) {
+    luaL_getsubtable(L, -1, function_groups[i].table);
+    add_rows(L, function_groups[i].rows, state, NULL);
+  }
+  lua_rawgetp(L, LUA_REGISTRYINDEX, &tensor_kind);
+  lua_setfield(L, -2, "tensor_metatable");
+  set_string_field(L, "version", TY_VERSION);
+
+  lua_pushvalue(L, -1);
+  lua_rawsetp(L, LUA_REGISTRYINDEX, &module_key);
+  return 1;
+}

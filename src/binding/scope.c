@@ -1,0 +1,128 @@
+/* Releasing tensors at a known point. A scope is a weak set, so what is dropped inside one is still collected.
+ * No yield crosses the call of its function, so scopes nest strictly even among coroutines. */
+#include "binding/binding.h"
+
+/* Its address is the registry's key for the current scope, which is false outside any. */
+static const char scope_key;
+
+static void add_to_set(lua_State *L, int set, int member) {
+  lua_pushvalue(L, member);
+  lua_pushboolean(L, true);
+  lua_rawset(L, set);
+}
+
+static bool is_in_set(lua_State *L, int set, int member) {
+  lua_pushvalue(L, member);
+  bool found = lua_rawget(L, set) != LUA_TNIL;
+  lua_pop(L, 1);
+  return found;
+}
+
+void join_scope(call *c) {
+  int tensor = lua_gettop(c->L);
+  lua_rawgetp(c->L, LUA_REGISTRYINDEX, &scope_key);
+  add_to_set(c->L, tensor + 1, tensor);
+  lua_pop(c->L, 1);
+}
+
+static void make_current(call *c, int scope) {
+  bool exists = lua_istable(c->L, scope);
+  if (exists)
+    lua_pushvalue(c->L, scope);
+  else
+    lua_pushboolean(c->L, false);
+  lua_rawsetp(c->L, LUA_REGISTRYINDEX, &scope_key);
+  c->state->in_scope = exists;
+}
+
+/* ---- Finding what is returned. A list of tables to visit stands in for recursion, as they may nest without end. ----
+ */
+
+typedef struct {
+  lua_State *L;
+  int scope, outer, seen, waiting;
+  lua_Integer waiting_count;
+} rescue;
+
+static void rescue_value(rescue *r, int value) {
+  lua_State *L = r->L;
+  if (lua_istable(L, value) && !is_in_set(L, r->seen, value)) {
+    add_to_set(L, r->seen, value);
+    lua_pushvalue(L, value);
+    lua_rawseti(L, r->waiting, ++r->waiting_count);
+  } else if (lua_isuserdata(L, value) && is_in_set(L, r->scope, value)) {
+    if (lua_istable(L, r->outer)) add_to_set(L, r->outer, value);
+    lua_pushvalue(L, value);
+    lua_pushnil(L);
+    lua_rawset(L, r->scope);
+  }
+}
+
+static void rescue_results(lua_State *L, int scope, int outer, int first) {
+  int last = lua_gettop(L), table = last + 3;
+  lua_newtable(L);
+  lua_newtable(L);
+  rescue r = {L, scope, outer, .seen = last + 1, .waiting = last + 2};
+  for (int index = first; index <= last; index++) rescue_value(&r, index);
+  for (; r.waiting_count > 0; lua_pop(L, 1)) {
+    lua_rawgeti(L, r.waiting, r.waiting_count--);
+    for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1)) {
+      rescue_value(&r, table + 1);
+      rescue_value(&r, table + 2);
+    }
+  }
+  lua_settop(L, last);
+}
+
+static void free_members(lua_State *L, int scope) {
+  for (lua_pushnil(L); lua_next(L, scope); lua_pop(L, 1)) {
+    object *member = to_object(L, -2, &tensor_kind);
+    if (member && !member->kept) release_object(member);
+  }
+}
+
+static ty_status run_in_scope(call *c) {
+  lua_State *L = c->L;
+  if (!lua_isfunction(L, 1)) {
+    if (luaL_getmetafield(L, 1, "__call") == LUA_TNIL) refuse_value(c, 1, "a function");
+    lua_pop(L, 1);
+  }
+  int scope = c->top + 1, outer = c->top + 2;
+  luaL_checkstack(L, c->count + LUA_MINSTACK, NULL);
+  push_weak_table(L);
+  lua_rawgetp(L, LUA_REGISTRYINDEX, &scope_key);
+  for (int index = 1; index <= c->count; index++) lua_pushvalue(L, index);
+
+  make_current(c, scope);
+  bool succeeded = lua_pcall(L, c->count - 1, LUA_MULTRET, 0) == LUA_OK;
+  bool has_room = lua_checkstack(L, LUA_MINSTACK);
+  if (!has_room) lua_settop(L, outer);
+  make_current(c, outer);
+
+  if (succeeded) rescue_results(L, scope, outer, outer + 1);
+  free_members(L, scope);
+  if (!has_room) refuse(c, "too many results");
+  if (!succeeded) lua_error(L);
+  lua_remove(L, outer);
+  lua_remove(L, scope);
+  return TY_OK;
+}
+
+static ty_status keep(call *c) {
+  self_of(c);
+  c->self->kept = true;
+  lua_pushvalue(c->L, 1);
+  return TY_OK;
+}
+
+const function_row scope_functions[] = {
+    {"scope", run_in_scope, "f arguments?...", .flags = ANY_TABLES | RUNS_LUA},
+    {NULL},
+};
+
+const function_row lifetime_methods[] = {
+    {"free", free_self, "tensor"},
+    {"__close", free_self, "tensor", .flags = ANY_TABLES},
+    {"keep", keep, "tensor"},
+    {NULL},
+};
