@@ -37,7 +37,7 @@ HOST_TESTS = $(patsubst %,$(PROGRAMS)/%_test,arena external fork streams threads
 # These reach inside, so they hold the engine's objects. It looks for a GPU backend beside them, and finds the mock.
 INNER_TESTS = $(patsubst %,$(PROGRAMS)/%_test,formulas recorder shortage)
 
-C_TESTS = $(KERNELS_TEST) $(HOST_TESTS) $(HOST_TESTS:%=%_on_mock) $(INNER_TESTS)
+C_TESTS += $(HOST_TESTS) $(HOST_TESTS:%=%_on_mock) $(INNER_TESTS)
 THREAD_TESTS = $(PROGRAMS)/threads_test_on_mock $(PROGRAMS)/streams_test_on_mock
 
 c-tests: $(C_TESTS)
@@ -59,7 +59,7 @@ $(PROGRAMS)/libtycho_cuda.so: $(MOCK_OBJECTS)
 
 $(PROGRAMS)/shortage_test: $(TEST_OBJECTS)/shortage.o $(MODULE_OBJECTS)
 $(PROGRAMS)/shortage_test: WRAPPED = malloc calloc aligned_alloc realloc free mmap mprotect pthread_create
-$(TEST_OBJECTS)/shortage_test.o $(TEST_OBJECTS)/threads_test.o: CPPFLAGS += $(LUA_CFLAGS)
+$(TEST_OBJECTS)/%.o: CPPFLAGS += $(LUA_CFLAGS)
 
 # ---- Benchmarks. For the mock, run one with LD_LIBRARY_PATH=build/mock/tycho. ----
 

@@ -61,12 +61,19 @@ void __wrap_free(void *block) {
   __real_free(block);
 }
 
-/* Lua counts on a block being able to shrink. */
-void *scarce_lua_memory(void *unused, void *block, size_t old_size, size_t size) {
-  (void)unused;
-  if (size > 0) return (!block || size > old_size) && runs_short() ? NULL : __real_realloc(block, size);
+/* Lua counts on a block being able to shrink. It also drops a finalizer that it has no memory to call, which no module
+ * can make up for; so nothing fails while the collector, which is stopped just then, calls one. */
+static void *allocate_for_lua(void *state, void *block, size_t old_size, size_t size) {
+  bool can_fail = state && (!block || size > old_size) && lua_gc(state, LUA_GCISRUNNING) > 0;
+  if (size > 0) return can_fail && runs_short() ? NULL : __real_realloc(block, size);
   __real_free(block);
   return NULL;
+}
+
+lua_State *new_scarce_state(void) {
+  lua_State *state = lua_newstate(allocate_for_lua, NULL);
+  lua_setallocf(state, allocate_for_lua, state);
+  return state;
 }
 
 /* ---- The GPU. The mock's sources call the real mmap, so they are wrapped as a whole. ---- */

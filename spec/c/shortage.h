@@ -2,8 +2,8 @@
  * and events, and of Lua. The linker sends the engine's and the binding's calls here. */
 #pragma once
 
+#include <lua.h>
 #include <stdbool.h>
-#include <stddef.h>
 
 /* Fails the allocation that comes after `spared` others; if the shortage `lasts`, all later ones too. */
 void start_shortage(long spared, bool lasts);
@@ -13,5 +13,5 @@ bool end_shortage(void);
 long live_blocks(void);
 /* Loads the GPU backend, and puts it under the shortage too. */
 void include_gpu_in_shortage(void);
-/* A lua_Alloc. */
-void *scarce_lua_memory(void *unused, void *block, size_t old_size, size_t size);
+/* A state whose allocator is under the shortage. */
+lua_State *new_scarce_state(void);

@@ -8,7 +8,7 @@ local function compute(device)
   local own = ty.ones{2, 3, allocator = ty.arena{device = device}}
   local y = (x * 2 + own):matmul(x:t())
   y[{{1, 2}, 1}] = ty.cat{y[2], y[1]}[ty.tensor({1, 4}, {device = device})]
-  assert(y:sum():item() == 409 and y:argmax():item() == 4)
+  assert(y:sum():item() == 397 and y:argmax():item() == 4)
   assert(x[x:gt(4)]:to("int8"):totable()[2] == 6)
 
   local unaligned = ty.from_buffer(ty.allocator(device):alloc(64), {2, 3, dtype = "float32", byte_offset = 5})

@@ -68,7 +68,7 @@ static void external_memory_is_released_only_if_it_was_taken_over(void) { fail_e
 static lua_State *sample_state; /* with a sample's function on its stack */
 
 static lua_State *new_state(void) {
-  lua_State *state = lua_newstate(scarce_lua_memory, NULL);
+  lua_State *state = new_scarce_state();
   luaL_openlibs(state);
   CHECK_EQUAL(luaL_dostring(state, "package.path = 'lua/?.lua;lua/?/init.lua'"), LUA_OK);
   luaL_getsubtable(state, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
