@@ -13,7 +13,9 @@ ISA_FLAGS_avx2 = -mavx2 -mfma -mf16c
 ISA_FLAGS_avx512 = $(ISA_FLAGS_avx2) -mavx512f -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512
 
 # None of these changes a value. Without contraction, a loop's scalar tail rounds as its body does.
-LOOP_FLAGS = -fopenmp-simd -fno-math-errno -fno-trapping-math -ffp-contract=off -g1
+LOOP_FLAGS := -fopenmp-simd -fno-math-errno -fno-trapping-math -ffp-contract=off -g1
+# GCC would merge a formula's choices into branches that it then cannot vectorise. Clang has no such flag.
+LOOP_FLAGS += $(if $(findstring clang,$(shell $(CC) --version)),,-fno-thread-jumps)
 
 LOOP_OBJECTS := $(foreach element,$(CPU_ELEMENTS),$(CPU_ISAS:%=$(BUILD)/obj/cpu/loops/%/$(element).o))
 ENGINE_OBJECTS += $(LOOP_OBJECTS)

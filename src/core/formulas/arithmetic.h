@@ -12,9 +12,10 @@ FORMULA bool is_nan(T a) { return a != a; }
 FORMULA bool is_nan(T a) { return (void)a, false; }
 #endif
 
-/* NaN wins, on whichever side it is. */
-FORMULA T smaller(T a, T b) { return a < b || is_nan(a) ? a : b; }
-FORMULA T larger(T a, T b) { return a > b || is_nan(a) ? a : b; }
+/* NaN wins, on whichever side it is. In two steps, each of which is one vector instruction. */
+FORMULA T nan_or(T a, T otherwise) { return is_nan(a) ? a : otherwise; }
+FORMULA T smaller(T a, T b) { return nan_or(a, a < b ? a : b); }
+FORMULA T larger(T a, T b) { return nan_or(a, a > b ? a : b); }
 
 #if T_IS_FLOAT
 
@@ -46,10 +47,22 @@ FORMULA T times(T a, T b) { return (T)(WRAPPING(a) * WRAPPING(b)); }
 
 /* The processor traps on a divisor of 0, and on the lowest value over -1. */
 FORMULA bool traps(T divisor) { return divisor == 0 || (T_IS_SIGNED && divisor == (T)-1); }
-FORMULA T truncated_remainder(T a, T b) { return traps(b) ? (T)0 : (T)(a % b); }
+
+/* For a divisor that does not trap. CPUs have vector division only for floats, where a double is exact for 32 bits. */
+FORMULA T truncated_quotient(T a, T b) {
+#ifndef __CUDACC_RTC__
+  if (sizeof(T) <= 4) return (T)((double)a / (double)b);
+#endif
+  return (T)(a / b);
+}
+
+FORMULA T harmless(T divisor) { return traps(divisor) ? (T)1 : divisor; }
+FORMULA T truncated_remainder(T a, T b) { return minus(a, times(truncated_quotient(a, harmless(b)), harmless(b))); }
 
 FORMULA T floor_quotient(T a, T b) {
-  return traps(b) ? times(a, b) : (T)(a / b - (a % b != 0 && is_negative(a) != is_negative(b)));
+  bool rounded_up = (truncated_remainder(a, b) != 0) & (is_negative(a) != is_negative(b));
+  T quotient = minus(truncated_quotient(a, harmless(b)), rounded_up);
+  return traps(b) ? times(a, b) : quotient;
 }
 
 FORMULA T floor_remainder(T a, T b) {

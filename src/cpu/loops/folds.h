@@ -3,8 +3,7 @@
 
 #include "cpu/loops/common.h"
 
-/* Calls `function` with the fold as a constant, so that each gets a loop of its own. A sum of bools is their maximum.
- */
+/* Makes the fold a constant, so that each gets a loop of its own. A sum of bools is their maximum. */
 #define SPECIALISED(function, fold, ...)                                                                               \
   ((fold) == TY_FOLD_SUM && !T_IS_BOOL ? function(TY_FOLD_SUM, __VA_ARGS__)                                            \
    : (fold) == TY_FOLD_MIN             ? function(TY_FOLD_MIN, __VA_ARGS__)                                            \
@@ -24,35 +23,72 @@ FORMULA void fold_halves(int fold, T *lanes, int half) {
   VECTORISED for (int i = 0; i < half; i++) lanes[i] = fold_pair(fold, lanes[i], lanes[i + half]);
 }
 
-FORMULA T row_value(int fold, int64_t count, const T *row) {
-  T lanes[LANES], rest = fold_identity(fold);
-  VECTORISED for (int i = 0; i < LANES; i++) lanes[i] = rest;
-  for (; count >= 4 * LANES; count -= 4 * LANES, row += 4 * LANES) {
-    VECTORISED for (int i = 0; i < LANES; i++) lanes[i] = fold_four_in(fold, lanes[i], row + i, LANES);
-  }
-  for (; count >= LANES; count -= LANES, row += LANES) {
-    VECTORISED for (int i = 0; i < LANES; i++) lanes[i] = fold_in(fold, lanes[i], row[i]);
-  }
-  for (int i = 0; i < count; i++) rest = fold_in(fold, rest, row[i]);
+FORMULA T fold_lanes(int fold, T *lanes) {
   fold_halves(fold, lanes, LANES / 2);
   fold_halves(fold, lanes, LANES / 4);
-  for (int i = 0; i < LANES / 4; i++) rest = fold_pair(fold, rest, lanes[i]);
-  return rest;
+  fold_halves(fold, lanes, LANES / 8);
+  T value = lanes[0];
+  UNROLLED for (int i = 1; i < LANES / 8; i++) value = fold_pair(fold, value, lanes[i]);
+  return value;
+}
+
+FORMULA T row_value(int fold, int64_t count, const T *row) {
+  T lanes[LANES], identity = fold_identity(fold);
+  if (count < LANES) {
+    T value = identity;
+    for (int i = 0; i < count; i++) value = fold_in(fold, value, row[i]);
+    return value;
+  }
+  /* The odd elements come first, as the start of a whole vector. */
+  int odd = (int)(count % LANES);
+  VECTORISED for (int i = 0; i < LANES; i++) {
+    T element = canonical(row[i]);
+    lanes[i] = (same_width)i < (same_width)odd ? fold_pair(fold, identity, element) : identity;
+  }
+  const T *end = row + count;
+  for (row += odd; end - row >= 4 * LANES; row += 4 * LANES) {
+    VECTORISED for (int i = 0; i < LANES; i++) lanes[i] = fold_four_in(fold, lanes[i], row + i, LANES);
+  }
+  for (; row < end; row += LANES) {
+    VECTORISED for (int i = 0; i < LANES; i++) lanes[i] = fold_in(fold, lanes[i], row[i]);
+  }
+  return fold_lanes(fold, lanes);
 }
 
 /* If the row holds a NaN, that is the value which is wanted. */
 FORMULA bool matches(T element, T wanted) { return (canonical(element) == wanted) | is_nan(element); }
 
+/* Few enough that a T holds an index into them. */
+enum { SEARCH_BLOCK = 128 };
+
+FORMULA bool block_has(T wanted, const T *block) {
+  same_width found = 0;
+#pragma omp simd reduction(| : found)
+  for (int i = 0; i < SEARCH_BLOCK; i++) found |= matches(block[i], wanted);
+  return found;
+}
+
+/* For LANES to SEARCH_BLOCK elements. It goes backwards, so that each lane ends with its first match. */
+FORMULA int64_t index_in_block(T wanted, int count, const T *block) {
+  same_width firsts[LANES], first = SEARCH_BLOCK - 1;
+  VECTORISED for (int i = 0; i < LANES; i++) firsts[i] = SEARCH_BLOCK - 1;
+  for (; count > 0; count -= LANES) {
+    int at = count > LANES ? count - LANES : 0;
+    VECTORISED for (int i = 0; i < LANES; i++) {
+      same_width later = firsts[i];
+      firsts[i] = matches((block + at)[i], wanted) ? (same_width)(at + i) : later;
+    }
+  }
+#pragma omp simd reduction(min : first)
+  for (int i = 0; i < LANES; i++) first = firsts[i] < first ? firsts[i] : first;
+  return (int64_t)first;
+}
+
 /* The row is still in the cache, so a second look costs less than carrying positions through the first. */
 static int64_t index_of(T wanted, int64_t count, const T *row) {
-  enum { BLOCK = 4 * LANES };
   int64_t at = 0;
-  for (; at + BLOCK <= count; at += BLOCK) {
-    same_width found = 0;
-#pragma omp simd reduction(| : found)
-    for (int i = 0; i < BLOCK; i++) found |= matches(row[at + i], wanted);
-    if (found) break;
-  }
+  while (count - at > SEARCH_BLOCK && !block_has(wanted, row + at)) at += SEARCH_BLOCK;
+  if (count - at >= LANES) return at + index_in_block(wanted, (int)ty_min(count - at, SEARCH_BLOCK), row + at);
   while (at < count - 1 && !matches(row[at], wanted)) at++;
   return at;
 }

@@ -3,7 +3,7 @@
 
 #include "cpu/loops/common.h"
 
-enum { SIZE = sizeof(T), SHORT_RUN = 8 };
+enum { SIZE = sizeof(T), SHORT_RUN = 8, LOOK_AHEAD = 64 };
 /* A square is transposed in registers, of which there may be only 16. */
 enum { SIDE = VECTOR_BYTES / SIZE < 16 ? VECTOR_BYTES / SIZE : 16 };
 
@@ -34,8 +34,7 @@ FORMULA void interleave(line *mixed, const line *a, const line *b, int first) {
 #endif
 }
 
-/* Each perfect shuffle of the lines rotates the bits of an element's index by one, until row and column have swapped.
- */
+/* Each round rotates the bits of an element's index by one, until its row and column have swapped. */
 FORMULA void transpose_square(char *to, int64_t to_pitch, const char *from, int64_t from_pitch) {
   line lines[SIDE], mixed[SIDE];
   UNROLLED for (int i = 0; i < SIDE; i++) memcpy(&lines[i], from + i * from_pitch, sizeof(line));
@@ -47,11 +46,12 @@ FORMULA void transpose_square(char *to, int64_t to_pitch, const char *from, int6
   UNROLLED for (int i = 0; i < SIDE; i++) memcpy(to + i * to_pitch, &lines[i], sizeof(line));
 }
 
-/* The last squares overlap the ones before them, to stay inside. */
+/* The last squares overlap the ones before them, to stay inside. The processor does not foresee reads in this order. */
 static void transpose(ty_grid to, ty_grid from, ty_extent extent) {
   for (int64_t x = 0; x < extent.width; x += SIDE) {
     for (int64_t y = 0; y < extent.height; y += SIDE) {
       int64_t column = ty_min(x, extent.width - SIDE), row = ty_min(y, extent.height - SIDE);
+      UNROLLED for (int i = 0; i < SIDE; i++) __builtin_prefetch(ty_grid_at(&from, row, column + i + LOOK_AHEAD), 0, 2);
       transpose_square(ty_grid_at(&to, row, column), to.pitch, ty_grid_at(&from, row, column), from.step);
     }
   }
