@@ -1,0 +1,302 @@
+/* The CUDA backend without a GPU: which kernel each plan gets, that NVRTC accepts it, and the cache on disk. */
+#include "harness.h"
+
+#include "cuda/compiler.h"
+#include "cuda/kernel.h"
+
+#include <ftw.h>
+#include <glob.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Aligned, and never read. */
+#define ADDRESS ((char *)(1 << 20))
+
+/* ---- Standing in for the GPU ---- */
+
+static const ty_queue queue;
+static gpu_key launched[8];
+static int launches, blas_calls;
+static bool compiled[GPU_KERNEL_COUNT];
+
+ty_status gpu_launch(const ty_queue *on, gpu_key key, int64_t blocks, void *parameters) {
+  (void)on, (void)parameters;
+  /* The oldest that CUDA 13 supports, and one with every instruction that the kernels use. */
+  static const int architectures[] = {75, 90};
+  static int turn;
+  char *source;
+  gpu_binary binary;
+  CHECK(blocks >= 1 && blocks <= INT32_MAX);
+  CHECK_OK(gpu_kernel_source(&key, &source));
+  CHECK_OK(gpu_compile(&(gpu_program){source, gpu_kernel_name(&key), architectures[turn++ % 2]}, &binary));
+  CHECK(memcmp(binary.bytes + gpu_cubin_offset(binary.bytes), "\177ELF", 4) == 0);
+  free(binary.bytes);
+  free(source);
+  launched[launches++ % TY_COUNT_OF(launched)] = key;
+  compiled[key.kernel] = true;
+  return TY_OK;
+}
+
+ty_status gpu_fault_record(int device, ty_fault **record) {
+  (void)device;
+  *record = NULL;
+  return TY_OK;
+}
+
+ty_status gpu_multiply_by_blas(const ty_queue *on, const ty_product_plan *plan) {
+  (void)on, (void)plan;
+  blas_calls++;
+  return TY_OK;
+}
+
+ty_status __wrap_ty_scratch(int64_t bytes, void *address) {
+  CHECK(bytes > 0);
+  *(char **)address = ADDRESS;
+  return TY_OK;
+}
+
+/* The key of the first kernel that `call` launches. */
+#define KEY_OF(call) (launches = 0, CHECK_OK(call), launched[0])
+
+/* ---- Elementwise ---- */
+
+/* Steps are in elements, along a row and down a column. */
+static ty_plan_operand matrix(ty_dtype dtype, int64_t along, int64_t down) {
+  return (ty_plan_operand){ADDRESS, 0, dtype, {along * ty_size_of(dtype), down * ty_size_of(dtype)}};
+}
+
+static gpu_key map_dense(ty_op_id op, ty_dtype result, ty_dtype math, ty_dtype input) {
+  ty_map_plan plan = {op, math, "", {1000, 1, 1 + ty_op_rows[op].arity, {1000}, {matrix(result, 1, 0)}}};
+  for (int i = 1; i < plan.walk.operand_count; i++) plan.walk.operands[i] = matrix(input, 1, 0);
+  return KEY_OF(gpu_map(&queue, &plan));
+}
+
+/* The dtypes take turns, as all the pairs would take minutes. */
+static void every_operation_compiles(void) {
+  for (ty_op_id op = 0; op < TY_OP_COUNT; op++) {
+    const ty_op_row *row = &ty_op_rows[op];
+    ty_dtype inputs[] = {TY_FLOAT16 + op % 4, op % 9};
+    const char *expressions[] = {row->float_expression, row->integer_expression};
+    for (int i = 0; i < 2; i++) {
+      if (strcmp(expressions[i], "0") == 0 && row->rule != TY_RULE_TEST) continue;
+      gpu_key key = map_dense(op, row->rule == TY_RULE_TEST ? TY_BOOL : inputs[i], ty_math_dtype(inputs[i]), inputs[i]);
+      CHECK_EQUAL(key.width * ty_size_of(inputs[i]), GPU_WORD);
+    }
+  }
+}
+
+static void every_dtype_can_be_cast_from_and_to(void) {
+  for (ty_dtype to = TY_BOOL; to < TY_STRING; to++)
+    CHECK_EQUAL(map_dense(TY_OP_copy, to, ty_math_dtype(to), (to + 6) % TY_STRING).accesses[1], GPU_FLAT);
+}
+
+static void each_layout_gets_its_kind_of_access(void) {
+  const struct {
+    ty_dtype dtype;
+    int64_t columns, rows, along, down;
+    int access, width, tile;
+  } cases[] = {
+      {TY_FLOAT32, 1024, 100, 1, 0, GPU_ROWS, 4},        {TY_BFLOAT16, 1023, 100, 1, 0, GPU_STEPPED, 8},
+      {TY_FLOAT32, 1024, 100, 0, 1, GPU_REPEATED, 4},    {TY_INT8, 1024, 100, 2, 2048, GPU_STEPPED, 16},
+      {TY_FLOAT32, 3, 100, 1, 0, GPU_ROWS, 1},           {TY_FLOAT32, 100, 200, 200, 1, GPU_TURNED, 4, 64},
+      {TY_FLOAT16, 101, 201, 201, 1, GPU_TURNED, 1, 64}, {TY_FLOAT64, 100, 200, 200, 1, GPU_TURNED, 2, 32},
+      {TY_UINT8, 1 << 16, 1 << 16, 1, 0, GPU_ROWS, 16},  {TY_UINT8, 1 << 16, 1 << 16, 1 << 16, 1, GPU_TURNED, 16, 64},
+  };
+  for (int i = 0; i < TY_COUNT_OF(cases); i++) {
+    ty_dtype dtype = cases[i].dtype;
+    ty_walk walk = {cases[i].columns * cases[i].rows, 2, 3, {cases[i].columns, cases[i].rows}};
+    walk.operands[0] = matrix(dtype, 1, cases[i].columns);
+    walk.operands[1] = matrix(dtype, cases[i].along, cases[i].down);
+    walk.operands[2] = (ty_plan_operand){.dtype = ty_math_dtype(dtype)};
+    gpu_key key = KEY_OF(gpu_map(&queue, &(ty_map_plan){TY_OP_add, ty_math_dtype(dtype), "", walk}));
+    CHECK_EQUAL(key.accesses[1], cases[i].access);
+    CHECK_EQUAL(key.accesses[2], GPU_VALUE);
+    CHECK_EQUAL(key.width, cases[i].width);
+    CHECK_EQUAL(key.tile, cases[i].tile);
+    CHECK_EQUAL(key.wide, walk.numel > INT32_MAX);
+  }
+}
+
+/* ---- The other kernels ---- */
+
+static void rows_are_gathered_in_the_widest_words(void) {
+  for (int granule = 1; granule <= GPU_WORD; granule *= 2) {
+    ty_walk walk = {640, 2, 3, {64, 10}, {matrix(TY_INT8, 1, 64), matrix(TY_INT8, 1, 0), matrix(TY_INT64, 0, 1)}};
+    CHECK_EQUAL(KEY_OF(gpu_index(&queue, &(ty_index_plan){granule % 3 == 2, granule, walk})).width, granule);
+    walk.operands[TY_PLAIN] = (ty_plan_operand){.dtype = TY_INT8};
+    CHECK_EQUAL(KEY_OF(gpu_index(&queue, &(ty_index_plan){true, granule, walk})).width, 1);
+  }
+}
+
+static void reductions_use_packs_and_split_long_axes(void) {
+  const struct {
+    ty_dtype dtype;
+    int64_t outputs, length;
+    bool columns;
+    int width, launches;
+  } cases[] = {{TY_FLOAT32, 1, 1 << 24, false, 4, 2}, {TY_BFLOAT16, 5000, 1023, false, 8, 1},
+               {TY_INT8, 5000, 16, false, 16, 1},     {TY_FLOAT64, 5000, 3, false, 1, 1},
+               {TY_FLOAT16, 1024, 1024, true, 8, 2},  {TY_BOOL, 3, 1 << 20, true, 1, 2}};
+  for (int fold = TY_FOLD_SUM; fold <= TY_FOLD_MAX; fold++) {
+    for (int i = 0; i < TY_COUNT_OF(cases); i++) {
+      ty_dtype dtype = cases[i].dtype;
+      int64_t size = ty_size_of(dtype), outputs = cases[i].outputs, length = cases[i].length;
+      ty_reduce_plan plan = {fold, dtype, ty_math_dtype(dtype), ADDRESS, .outer = {1}, .values_dtype = dtype};
+      plan.inner = (ty_reduce_axis){outputs, cases[i].columns ? size : size * length, 1};
+      plan.along = (ty_reduce_axis){length, cases[i].columns ? size * outputs : size};
+      plan.values = ADDRESS;
+      plan.positions = fold == TY_FOLD_MAX ? (int64_t *)ADDRESS : NULL;
+      gpu_key key = KEY_OF(gpu_reduce(&queue, &plan));
+      CHECK_EQUAL(key.columns, cases[i].columns);
+      CHECK_EQUAL(key.width, cases[i].width);
+      CHECK_EQUAL(launches, cases[i].launches);
+    }
+  }
+}
+
+static void every_series_compiles(void) {
+  const ty_dtype dtypes[] = {
+      [TY_INTEGER_STEPS] = TY_INT16, [TY_REAL_STEPS] = TY_FLOAT16, [TY_EVEN_SPACING] = TY_FLOAT64,
+      [TY_UNIFORM] = TY_BFLOAT16,    [TY_NORMAL] = TY_FLOAT32,     [TY_UNIFORM_INTEGERS] = TY_UINT64,
+      [TY_PERMUTATION] = TY_INT64};
+  for (int rule = 0; rule < TY_COUNT_OF(dtypes); rule++)
+    CHECK_EQUAL(KEY_OF(gpu_fill_series(&queue, &(ty_series_plan){rule, {10}, dtypes[rule], ADDRESS})).operation, rule);
+}
+
+static void a_long_mask_is_counted_first(void) {
+  CHECK_EQUAL(KEY_OF(gpu_compact(&queue, &(ty_compact_plan){ADDRESS, 100})).kernel, GPU_KERNEL_list_true);
+  CHECK_EQUAL(KEY_OF(gpu_compact(&queue, &(ty_compact_plan){ADDRESS, 1 << 20})).kernel, GPU_KERNEL_count_true);
+}
+
+static void only_integers_and_tiny_products_do_without_cublas(void) {
+  for (ty_dtype dtype = TY_INT8; dtype < TY_STRING; dtype++) {
+    blas_calls = 0;
+    CHECK_OK(gpu_multiply(&queue, &(ty_product_plan){dtype, 1, 4, 4, 4}));
+    CHECK_EQUAL(blas_calls, 0);
+    if (!ty_is_float(dtype) && dtype % 3 != 1) continue;
+    CHECK_OK(gpu_multiply(&queue, &(ty_product_plan){dtype, 2, 500, 500, 500}));
+    CHECK_EQUAL(blas_calls, ty_is_float(dtype));
+  }
+  CHECK_EQUAL(KEY_OF(gpu_multiply(&queue, &(ty_product_plan){TY_INT32, 1, 1, 1, 1 << 20})).operation, GPU_PARTIAL_SUMS);
+}
+
+static void no_kernel_was_left_out(void) {
+  for (int kernel = 0; kernel < GPU_KERNEL_COUNT; kernel++) CHECK(compiled[kernel]);
+}
+
+/* ---- Users' kernels ---- */
+
+static ty_status compile_users(const char *text, const char *name, gpu_binary *binary) {
+  char *source;
+  TY_TRY(gpu_user_source(text, name, &source));
+  ty_status status = gpu_compile(&(gpu_program){source, name, 90, true}, binary);
+  free(source);
+  return status;
+}
+
+static void the_compiler_describes_the_parameters(void) {
+  const char *kernels[][2] = {
+      {"__global__ void f(const float *__restrict__ a, unsigned short b, void *c) {}", "f"},
+      {"#define Type 1\nextern \"C\" __global__ void f(float const *, const unsigned short, void *) {} // \\", "f"},
+      {"namespace n { template <class T> __global__ void f(const volatile T *, unsigned short, void *) {} }",
+       "n::f<float>"}};
+  const int described[] = {0, 3, 0, 0, 'f', 4, 1, 1, 'u', 2, 0, 0, 0, 0, 1, 0};
+  for (int i = 0; i < TY_COUNT_OF(kernels); i++) {
+    gpu_binary binary;
+    CHECK_OK(compile_users(kernels[i][0], kernels[i][1], &binary));
+    CHECK(memmem(binary.bytes, binary.size, described, sizeof described));
+    free(binary.bytes);
+  }
+}
+
+static void errors_point_into_the_users_text(void) {
+  gpu_binary binary;
+  CHECK_FAILS(compile_users("\n__global__ void f() { x = 1; }", "f", &binary), TY_BAD_ARGUMENT, "source(2): error");
+  CHECK_FAILS(compile_users("__global__ void f() {}", "other", &binary), TY_BAD_ARGUMENT, "\"other\" is undefined");
+  CHECK_FAILS(compile_users("__device__ void f() {}", "f", &binary), TY_BAD_ARGUMENT, "__global__");
+  CHECK_FAILS(compile_users("__global__ void f() {}", "f)> x; //", &binary), TY_BAD_ARGUMENT, "a kernel's name");
+}
+
+/* ---- The cache ---- */
+
+static char folder[] = "/tmp/tycho-kernels-XXXXXX";
+
+static void cache_in(const char *below) {
+  char path[sizeof folder + 32];
+  snprintf(path, sizeof path, "%s/%s", folder, below);
+  CHECK_EQUAL(setenv("XDG_CACHE_HOME", path, 1), 0);
+}
+
+/* Compiles one kernel, and checks that it comes out the same every time. */
+static void compile_sample(void) {
+  static gpu_hash first;
+  gpu_binary binary;
+  CHECK_OK(compile_users("__global__ void f(int *x) { *x = 1; }", "f", &binary));
+  gpu_hash hash = gpu_hash_more(0, binary.bytes, binary.size);
+  free(binary.bytes);
+  if (!first) first = hash;
+  CHECK(hash == first);
+}
+
+/* Compiles the sample, and tells whether that replaced the file, as a miss does. */
+static bool sample_misses(const char *path) {
+  struct stat before, after;
+  CHECK_EQUAL(stat(path, &before), 0);
+  compile_sample();
+  CHECK_EQUAL(stat(path, &after), 0);
+  return before.st_ino != after.st_ino;
+}
+
+static void a_cached_kernel_is_reused_unless_it_is_damaged(void) {
+  char pattern[sizeof folder + 32];
+  glob_t found;
+  cache_in("not/yet/there");
+  compile_sample();
+  snprintf(pattern, sizeof pattern, "%s/tycho/*", getenv("XDG_CACHE_HOME"));
+  CHECK_EQUAL(glob(pattern, 0, NULL, &found), 0);
+  CHECK_EQUAL(found.gl_pathc, 1);
+  const char *path = found.gl_pathv[0];
+  CHECK(!sample_misses(path));
+
+  FILE *file = fopen(path, "r+");
+  CHECK(file && fseek(file, 100, SEEK_SET) == 0 && fputs("damage", file) >= 0 && fclose(file) == 0);
+  CHECK(sample_misses(path));
+  for (off_t size = 0; size <= 1000; size += 1000) {
+    CHECK_EQUAL(truncate(path, size), 0);
+    CHECK(sample_misses(path));
+  }
+  CHECK(!sample_misses(path));
+  globfree(&found);
+}
+
+static void a_cache_that_cannot_be_written_is_harmless(void) {
+  CHECK_EQUAL(setenv("XDG_CACHE_HOME", "/dev/null", 1), 0);
+  compile_sample();
+}
+
+static int remove_entry(const char *path, const struct stat *facts, int kind, struct FTW *position) {
+  (void)facts, (void)kind, (void)position;
+  return remove(path);
+}
+
+int main(void) {
+  CHECK(mkdtemp(folder));
+  cache_in("all");
+  RUN(every_operation_compiles, NO_GPU);
+  RUN(every_dtype_can_be_cast_from_and_to, NO_GPU);
+  RUN(each_layout_gets_its_kind_of_access, NO_GPU);
+  RUN(rows_are_gathered_in_the_widest_words, NO_GPU);
+  RUN(reductions_use_packs_and_split_long_axes, NO_GPU);
+  RUN(every_series_compiles, NO_GPU);
+  RUN(a_long_mask_is_counted_first, NO_GPU);
+  RUN(only_integers_and_tiny_products_do_without_cublas, NO_GPU);
+  RUN(no_kernel_was_left_out, NO_GPU);
+  RUN(the_compiler_describes_the_parameters, NO_GPU);
+  RUN(errors_point_into_the_users_text, NO_GPU);
+  RUN(a_cached_kernel_is_reused_unless_it_is_damaged, NO_GPU);
+  RUN(a_cache_that_cannot_be_written_is_harmless, NO_GPU);
+  nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+  return finish();
+}

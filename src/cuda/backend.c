@@ -1,0 +1,91 @@
+/* The CUDA backend's entry points, with those that are a single call: queues, events and copies. */
+#include "cuda/runtime.h"
+
+#include <stdio.h>
+
+static ty_status properties(int device, ty_gpu_properties *result) {
+  struct cudaDeviceProp card;
+  TY_TRY(gpu_check(cudaGetDeviceProperties(&card, device), "ask for the GPU's properties"));
+  *result = (ty_gpu_properties){"", card.totalGlobalMem, card.major, card.minor, card.multiProcessorCount};
+  snprintf(result->name, sizeof result->name, "%s", card.name);
+  return TY_OK;
+}
+
+/* Not tied to the default stream, so other code in the process does not hold it up. */
+static ty_status queue_new(ty_queue *queue) {
+  TY_TRY(gpu_enter(queue->device));
+  return gpu_check(cudaStreamCreateWithFlags((cudaStream_t *)&queue->native, cudaStreamNonBlocking), "make a stream");
+}
+
+static ty_status event_new(int device, bool timed, void **event) {
+  TY_TRY(gpu_enter(device));
+  return gpu_check(cudaEventCreateWithFlags((cudaEvent_t *)event, timed ? cudaEventDefault : cudaEventDisableTiming),
+                   "make an event");
+}
+
+static void event_free(void *event) { gpu_ignore(cudaEventDestroy(event)); }
+
+static ty_status record(const ty_queue *queue, void *event) {
+  TY_TRY(gpu_enter(queue->device));
+  return gpu_check(cudaEventRecord(event, queue->native), "record an event");
+}
+
+static ty_status queue_waits(const ty_queue *queue, void *event) {
+  TY_TRY(gpu_enter(queue->device));
+  return gpu_check(cudaStreamWaitEvent(queue->native, event, 0), "make a stream wait");
+}
+
+static ty_status host_waits(const ty_queue *queue, void *event) {
+  TY_TRY(gpu_enter(queue->device));
+  return gpu_check(event ? cudaEventSynchronize(event) : cudaStreamSynchronize(queue->native), "wait for the GPU");
+}
+
+static ty_status is_done(const ty_queue *queue, void *event, bool *done) {
+  TY_TRY(gpu_enter(queue->device));
+  cudaError_t state = event ? cudaEventQuery(event) : cudaStreamQuery(queue->native);
+  *done = state == cudaSuccess;
+  return state == cudaErrorNotReady ? TY_OK : gpu_check(state, "ask how far the GPU is");
+}
+
+static ty_status elapsed_ms(void *earlier, void *later, double *milliseconds) {
+  float elapsed;
+  TY_TRY(gpu_check(cudaEventElapsedTime(&elapsed, earlier, later), "time the events"));
+  *milliseconds = elapsed;
+  return TY_OK;
+}
+
+static ty_status copy(const ty_queue *queue, ty_place to, ty_place from, size_t bytes) {
+  TY_TRY(gpu_enter(queue->device));
+  bool between_gpus = to.device != from.device && to.device != TY_HOST && from.device != TY_HOST;
+  return gpu_check(between_gpus ? cudaMemcpyPeerAsync(to.data, to.device, from.data, from.device, bytes, queue->native)
+                                : cudaMemcpyAsync(to.data, from.data, bytes, cudaMemcpyDefault, queue->native),
+                   "copy memory");
+}
+
+const ty_gpu_backend ty_cuda_backend = {
+    .version = TY_VERSION,
+    .compute = {.map = gpu_map,
+                .index = gpu_index,
+                .reduce = gpu_reduce,
+                .compact = gpu_compact,
+                .series = gpu_fill_series,
+                .product = gpu_multiply,
+                .multiplies_halves = true,
+                .adds_bias = true},
+    .device_count = gpu_device_count,
+    .properties = properties,
+    .memory_source = gpu_memory_source,
+    .queue_new = queue_new,
+    .event_new = event_new,
+    .event_free = event_free,
+    .record = record,
+    .queue_waits = queue_waits,
+    .host_waits = host_waits,
+    .is_done = is_done,
+    .elapsed_ms = elapsed_ms,
+    .take_fault = gpu_take_fault,
+    .copy = copy,
+    .blas_handle = gpu_blas_handle,
+    .kernel_compile = gpu_compile_users,
+    .kernel_launch = gpu_launch_users,
+};

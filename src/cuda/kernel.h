@@ -1,0 +1,83 @@
+/* Tycho's own kernels: how one is named, written out and launched. Nothing here needs a CUDA header. */
+#pragma once
+
+#include "cuda/kernels/parameters.h"
+
+/* X(the kernel's function, the files that it needs after the common ones) */
+#define GPU_KERNELS(X)                                                                                                 \
+  X(map, walk_text, map_text)                                                                                          \
+  X(move_by_index, walk_text, index_text)                                                                              \
+  X(reduce, fold_text, reduce_text)                                                                                    \
+  X(count_true, fold_text, compact_text)                                                                               \
+  X(list_true, fold_text, compact_text)                                                                                \
+  X(fill_series, series_formulas_text, series_text)                                                                    \
+  X(multiply, product_text)
+
+typedef enum {
+#define X(name, ...) GPU_KERNEL_##name,
+  GPU_KERNELS(X)
+#undef X
+      GPU_KERNEL_COUNT
+} gpu_kernel_id;
+
+/* All that a kernel is specialised by. Keys are compared as bytes, so every field is one, and unused ones are 0. */
+typedef struct {
+  uint8_t kernel;    /* a gpu_kernel_id */
+  uint8_t operation; /* the op, fold, rule or stage */
+  uint8_t math;
+  uint8_t operand_count, dtypes[GPU_OPERANDS], accesses[GPU_OPERANDS]; /* the result, then the inputs */
+  uint8_t width;                                                       /* elements in a pack */
+  uint8_t steps;                                                       /* packs that a thread holds at a time */
+  uint8_t axes, tile;
+  bool wide;   /* 32 bits cannot count the elements */
+  bool ragged; /* rows are not whole packs */
+  bool columns, positions, given_positions;
+  uint8_t device; /* filled in by gpu_launch */
+} gpu_key;
+
+/* ---- source.c ---- */
+
+const char *gpu_kernel_name(const gpu_key *key);
+/* These two give text that the caller frees. */
+ty_status gpu_kernel_source(const gpu_key *key, char **source);
+/* A user's source, with a variable GPU_SIGNATURE that describes the kernel `name`: see kernels/signature.cu. */
+ty_status gpu_user_source(const char *text, const char *name, char **source);
+#define GPU_SIGNATURE "tycho_parameters"
+
+/* ---- launch.c ---- */
+
+/* Queues `blocks` blocks of GPU_THREADS, compiling the kernel if it is new. */
+ty_status gpu_launch(const ty_queue *queue, gpu_key key, int64_t blocks, void *parameters);
+
+/* ---- faults.c ---- */
+
+/* Where this thread's kernels on `device` report. */
+ty_status gpu_fault_record(int device, ty_fault **record);
+bool gpu_take_fault(ty_fault *fault);
+
+/* ---- The backend's operations ---- */
+
+ty_status gpu_map(const ty_queue *queue, const ty_map_plan *plan);
+ty_status gpu_index(const ty_queue *queue, const ty_index_plan *plan);
+ty_status gpu_reduce(const ty_queue *queue, const ty_reduce_plan *plan);
+ty_status gpu_compact(const ty_queue *queue, const ty_compact_plan *plan);
+ty_status gpu_fill_series(const ty_queue *queue, const ty_series_plan *plan);
+ty_status gpu_multiply(const ty_queue *queue, const ty_product_plan *plan);
+/* For floats. */
+ty_status gpu_multiply_by_blas(const ty_queue *queue, const ty_product_plan *plan);
+
+/* ---- For choosing a kernel ---- */
+
+/* The widest access, in bytes. */
+enum { GPU_WORD = 16 };
+
+static inline int gpu_bits_for(int64_t count) { return count > 1 ? 64 - __builtin_clzll((uint64_t)count - 1) : 0; }
+
+static inline gpu_divisor gpu_divisor_of(int64_t value) {
+  int shift = gpu_bits_for(value);
+  __uint128_t excess = ((uint64_t)1 << shift) - (uint64_t)value;
+  return (gpu_divisor){(uint64_t)value, (uint64_t)((excess << 64) / (uint64_t)value), shift};
+}
+
+/* The largest power of two, up to `most`, that divides every number that was or-ed into `bits`. */
+static inline int gpu_alignment(uint64_t bits, int most) { return 1 << __builtin_ctzll(bits | (uint64_t)most); }

@@ -1,0 +1,154 @@
+/* Elementwise kernels, for any EXPRESSION over any list of INPUTS. A thread loads all that it needs before it stores:
+ * that keeps many loads in flight, and lets the result share memory with an input. */
+
+template <int N> struct inputs {
+#define X(operand, name, format, access) pack<format, access == GPU_VALUE || access == GPU_REPEATED ? 1 : N> name;
+  INPUTS(X)
+#undef X
+};
+
+/* Where a pack lies. If rows are RAGGED, it may run over the end of one row into the next. */
+struct span {
+  index_type element;
+  place first, last;
+  index_type left_in_row;
+};
+
+template <int ACCESS, class Format, int N>
+FORMULA void fetch(pack<Format, N> &into, const gpu_walk &walk, int operand, const span &where) {
+  typedef typename Format::stored stored;
+  if constexpr (ACCESS == GPU_FLAT) {
+    into.load(address_of(walk, operand, place{}) + where.element * sizeof(stored));
+  } else if constexpr (ACCESS == GPU_VALUE) {
+    into.at[0] = from_bytes<stored>(walk.operands[operand]);
+  } else if constexpr (ACCESS == GPU_STEPPED) {
+    ty_int64 stride = walk.axes[0].strides[operand];
+    const char *start = address_of(walk, operand, where.first);
+    const char *restart = RAGGED ? address_of(walk, operand, where.last) - (N - 1) * stride : start;
+    UNROLLED for (int i = 0; i < N; i++) {
+      into.at[i] = *(const stored *)((i < where.left_in_row ? start : restart) + i * stride);
+    }
+  } else {
+    into.load(address_of(walk, operand, where.first));
+  }
+}
+
+#if FAULT
+/* The record is in host memory, far away, so a warp sends one thread. The kind goes last: it tells the host that the
+ * rest is there. */
+static __device__ __noinline__ void report(volatile ty_fault *record, const char *blame, T value, T bound) {
+  if (threadIdx.x % GPU_WARP != __ffs(__activemask()) - 1 || record->kind != TY_FAULT_NONE) return;
+  if (atomicCAS((ty_uint64 *)&record->kind, (ty_uint64)TY_FAULT_NONE, ~0ULL) != TY_FAULT_NONE) return;
+  record->value = value;
+  record->bound = bound;
+  record->operation = blame;
+  __threadfence_system();
+  record->kind = FAULT;
+}
+#endif
+
+template <int N> FORMULA void compute_and_store(const gpu_walk &walk, const inputs<N> &given, const span &where) {
+  pack<RESULT, N> result;
+  UNROLLED for (int i = 0; i < N; i++) {
+#define X(operand, name, format, access) T name = given.name[i];
+    INPUTS(X)
+#undef X
+#if FAULT
+    if (fault_in(FAULT, a, b)) report(walk.fault, walk.blame, a, b);
+#endif
+    result.at[i] = written(RESULT(), (T)(EXPRESSION));
+  }
+  result.store(RESULT_ACCESS == GPU_FLAT ? address_of(walk, 0, place{}) + where.element * sizeof(RESULT::stored)
+                                         : address_of(walk, 0, where.first));
+}
+
+#if !TILE
+
+/* ---- In the order of the result ---- */
+
+template <int N> FORMULA span span_at(const gpu_walk &walk, index_type element) {
+  place first = place_of(walk, element);
+  return {element, first, place_of(walk, element + N - 1), (index_type)walk.axes[0].size.value - first.at[0]};
+}
+
+template <int N, int COUNT> FORMULA void map_packs(const gpu_walk &walk, index_type first, index_type end) {
+  inputs<N> held[COUNT];
+  UNROLLED for (int step = 0; step < COUNT; step++) {
+    index_type element = first + step * GPU_THREADS * N;
+#define X(operand, name, format, access) fetch<access>(held[step].name, walk, operand, span_at<N>(walk, element));
+    if (element < end) {
+      INPUTS(X)
+    }
+#undef X
+  }
+  UNROLLED for (int step = 0; step < COUNT; step++) {
+    index_type element = first + step * GPU_THREADS * N;
+    if (element < end) compute_and_store(walk, held[step], span_at<N>(walk, element));
+  }
+}
+
+KERNEL map(PARAMETERS(gpu_walk) walk) {
+  index_type count = (index_type)walk.count, packed = count - count % WIDTH;
+  map_packs<WIDTH, STEPS>(walk, first_item() * WIDTH, packed);
+  if constexpr (WIDTH > 1)
+    if (blockIdx.x == 0) map_packs<1, 1>(walk, packed + threadIdx.x, count);
+}
+
+#else
+
+/* ---- A square of axes 0 and 1 at a time ---- */
+
+constexpr int LANES = TILE / WIDTH, LINES_PER_STEP = GPU_THREADS / LANES;
+
+/* Lines are padded, so that a column lies in many banks. */
+template <class Format, int ACCESS> struct tile {
+  typedef typename Format::stored stored;
+  stored at[ACCESS == GPU_TURNED ? TILE : 1][TILE + (sizeof(stored) + 3) / 4 * 4 / sizeof(stored)];
+};
+
+FORMULA span span_in(place corner, int along_0, int along_1) {
+  corner.at[0] = corner.at[0] * TILE + along_0;
+  corner.at[1] = corner.at[1] * TILE + along_1;
+  return {0, corner, corner, WIDTH};
+}
+
+FORMULA bool is_inside(const gpu_walk &walk, const span &where) {
+  return where.first.at[0] < (index_type)walk.tiled_sizes[0] && where.first.at[1] < (index_type)walk.tiled_sizes[1];
+}
+
+KERNEL map(PARAMETERS(gpu_walk) walk) {
+#define X(operand, name, format, access) __shared__ tile<format, access> tile_##name;
+  INPUTS(X)
+#undef X
+  place corner = place_of(walk, blockIdx.x);
+  int offset = threadIdx.x % LANES * WIDTH, first_line = threadIdx.x / LANES;
+  inputs<WIDTH> held[STEPS];
+
+  UNROLLED for (int step = 0, line = first_line; step < STEPS; step++, line += LINES_PER_STEP) {
+#define X(operand, name, format, access)                                                                               \
+  if (span where = access == GPU_TURNED ? span_in(corner, line, offset) : span_in(corner, offset, line);               \
+      is_inside(walk, where))                                                                                          \
+    fetch<access>(held[step].name, walk, operand, where);
+    INPUTS(X)
+#undef X
+  }
+  UNROLLED for (int step = 0, line = first_line; step < STEPS; step++, line += LINES_PER_STEP) {
+#define X(operand, name, format, access)                                                                               \
+  if constexpr (access == GPU_TURNED)                                                                                  \
+    UNROLLED for (int i = 0; i < WIDTH; i++) tile_##name.at[line][offset + i] = held[step].name.at[i];
+    INPUTS(X)
+#undef X
+  }
+  __syncthreads();
+  UNROLLED for (int step = 0, line = first_line; step < STEPS; step++, line += LINES_PER_STEP) {
+#define X(operand, name, format, access)                                                                               \
+  if constexpr (access == GPU_TURNED)                                                                                  \
+    UNROLLED for (int i = 0; i < WIDTH; i++) held[step].name.at[i] = tile_##name.at[offset + i][line];
+    INPUTS(X)
+#undef X
+    span where = span_in(corner, offset, line);
+    if (is_inside(walk, where)) compute_and_store(walk, held[step], where);
+  }
+}
+
+#endif

@@ -1,0 +1,92 @@
+/* What the host passes to the kernels. Like core/formulas, this is compiled both as C and by NVRTC. */
+#ifndef TY_KERNELS_PARAMETERS_H
+#define TY_KERNELS_PARAMETERS_H
+
+#ifndef __CUDACC_RTC__
+#include "core/backend.h"
+#define GPU_AXES TY_PLAN_AXES
+#else
+/* A kernel takes only the axes that it walks, as every byte of parameters slows a launch. */
+#define GPU_AXES AXES
+#endif
+
+enum { GPU_THREADS = 256, GPU_WARP = 32, GPU_OPERANDS = 4 };
+
+/* Division by multiplication (Granlund and Montgomery, 1994). */
+typedef struct {
+  ty_uint64 value, fraction;
+  int shift;
+} gpu_divisor;
+
+/* How a thread gets at a pack: its run of neighbouring elements along axis 0. */
+enum {
+  GPU_VALUE,    /* the parameter is the element */
+  GPU_FLAT,     /* one access, as the operand is dense over the whole walk */
+  GPU_ROWS,     /* one access, as each row is dense */
+  GPU_REPEATED, /* one element serves the pack */
+  GPU_STEPPED,  /* an access for each element */
+  GPU_TURNED    /* dense along axis 1, so read that way and turned in shared memory */
+};
+
+typedef struct {
+  gpu_divisor size;
+  ty_int64 strides[GPU_OPERANDS];
+} gpu_axis;
+
+typedef struct {
+  ty_uint64 count;
+  ty_uint64 operands[GPU_OPERANDS]; /* an address, or the bytes of a value */
+  ty_fault *fault;
+  const char *blame;
+  ty_uint64 tiled_sizes[2]; /* in elements, where axes 0 and 1 count tiles */
+  gpu_axis axes[GPU_AXES];
+} gpu_walk;
+
+/* A unit is an output, or a pack of neighbouring ones. Its `lanes` threads share one run of the folded axis. */
+typedef struct {
+  const char *data;
+  const ty_int64 *given_positions;
+  char *values;
+  ty_int64 *positions;
+  double divisor;
+  ty_int64 outer_stride, inner_stride, along_stride, outer_step, inner_step;
+  ty_int64 length, outputs, units;
+  gpu_divisor inner_units, blocks_per_run;
+  int run_length, lane_bits;
+} gpu_reduction;
+
+enum { GPU_COMPACTION_STEPS = 8 };
+
+typedef struct {
+  const char *mask;
+  ty_int64 count, span; /* a block takes `span` elements */
+  ty_int64 *block_counts, *indices;
+  ty_int64 capacity;
+} gpu_compaction;
+
+typedef struct {
+  ty_series series;
+  char *data;
+} gpu_series;
+
+/* Steps are in elements. */
+typedef struct {
+  char *data;
+  ty_int64 row_step, column_step, batch_step;
+} gpu_matrix;
+
+enum { GPU_PRODUCT_SIDE = 16 };
+
+/* A long inner size is shared out in runs, whose sums a second launch adds up. */
+enum { GPU_WHOLE_PRODUCT, GPU_PARTIAL_SUMS, GPU_TOTAL_OF_SUMS };
+
+typedef struct {
+  gpu_matrix a, b, c;
+  const char *bias;
+  char *partial_sums;
+  ty_uint64 alpha, beta;
+  ty_int64 m, n, k, runs, run_length;
+  gpu_divisor tiles_across, tiles_down, batches;
+} gpu_product;
+
+#endif
