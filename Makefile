@@ -43,11 +43,11 @@ MODULE_OBJECTS := $(call objects_in,binding)
 .DELETE_ON_ERROR:
 all: $(LIBRARIES)
 
--include src/cpu/build.mk
+include src/cpu/build.mk
 ifneq ($(CUDA_HOME),)
--include src/cuda/build.mk
+include src/cuda/build.mk
 endif
--include spec/build.mk
+include spec/build.mk
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
 
 $(BUILD)/obj/%.o: src/%.c
