@@ -48,8 +48,8 @@ typedef struct {
   ty_convert_loop *to_float16, *to_bfloat16; /* float32 only */
   void (*series)(int rule, const ty_series *series, int64_t first, int64_t count, void *out);
 
-  /* Folds a contiguous row into one T. With `index`, also says where the first such element is. */
-  void (*fold_row)(int fold, int64_t count, const void *row, void *value, int64_t *index);
+  /* These two take contiguous rows. With `indices`, the first also says where in each row its value first occurs. */
+  void (*fold_rows)(int fold, void *values, int64_t *indices, const ty_grid *rows, ty_extent extent);
   void (*fold_columns)(int fold, ty_column_folds *folds, const ty_grid *rows, ty_extent extent);
   void (*divide)(int64_t count, void *values, double divisor);
 

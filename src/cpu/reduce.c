@@ -28,21 +28,22 @@ typedef struct {
   int64_t indices[MAX_GROUP]; /* in the run, from 0 */
 } folds;
 
-static ty_grid readable(const ty_reduce_plan *plan, ty_grid grid, ty_extent extent, ty_buffer *buffer) {
-  if (plan->dtype == plan->math && grid.step == ty_size_of(plan->math)) return grid;
+static void make_readable(const ty_reduce_plan *plan, ty_grid *grid, ty_extent extent, ty_buffer *buffer) {
+  if (plan->dtype == plan->math && grid->step == ty_size_of(plan->math)) return;
   ty_grid packed = ty_packed(buffer->bytes, plan->math, extent);
-  ty_load_tile(&packed, plan->math, &grid, plan->dtype, extent);
-  return packed;
+  ty_load_tile(&packed, plan->math, grid, plan->dtype, extent);
+  *grid = packed;
 }
 
 static void fold_by_rows(const reduce_job *job, const task *work, folds *result) {
   const ty_reduce_plan *plan = &job->plan;
   ty_buffer buffer;
-  for (int64_t i = 0; i < work->count; i++) {
-    ty_grid source = {(char *)work->data + i * plan->inner.stride, plan->along.stride};
-    ty_grid row = readable(plan, source, (ty_extent){work->length, 1}, &buffer);
-    job->loops->fold_row(plan->fold, work->length, row.data, (char *)result->values + i * row.step,
-                         plan->positions ? &result->indices[i] : NULL);
+  for (int64_t row = 0, height = job->capacity / work->length; row < work->count; row += height) {
+    ty_extent extent = {work->length, ty_min(height, work->count - row)};
+    ty_grid rows = {(char *)work->data + row * plan->inner.stride, plan->along.stride, plan->inner.stride};
+    make_readable(plan, &rows, extent, &buffer);
+    job->loops->fold_rows(plan->fold, (char *)result->values + row * rows.step,
+                          plan->positions ? &result->indices[row] : NULL, &rows, extent);
   }
 }
 
@@ -55,8 +56,8 @@ static void fold_by_columns(const reduce_job *job, const task *work, folds *resu
   if (height < work->length) height -= height % ROWS_PER_LOAD;
   while (columns.height < work->length) {
     ty_extent extent = {work->count, ty_min(height, work->length - columns.height)};
-    ty_grid source = {(char *)work->data + columns.height * plan->along.stride, plan->inner.stride, plan->along.stride};
-    ty_grid grid = readable(plan, source, extent, &buffer);
+    ty_grid grid = {(char *)work->data + columns.height * plan->along.stride, plan->inner.stride, plan->along.stride};
+    make_readable(plan, &grid, extent, &buffer);
     job->loops->fold_columns(plan->fold, &columns, &grid, extent);
   }
   /* The rows of bools are plain bytes, which must not be read as true or false. */

@@ -93,10 +93,11 @@ static int64_t index_of(T wanted, int64_t count, const T *row) {
   return at;
 }
 
-static void fold_row(int fold, int64_t count, const void *row, void *value, int64_t *index) {
-  T folded = SPECIALISED(row_value, fold, count, row);
-  memcpy(value, &folded, sizeof folded);
-  if (index) *index = index_of(folded, count, row);
+static void fold_rows(int fold, void *values, int64_t *indices, const ty_grid *rows, ty_extent extent) {
+  for (int64_t y = 0; y < extent.height; y++)
+    ((T *)values)[y] = SPECIALISED(row_value, fold, extent.width, (const T *)ty_grid_at(rows, y, 0));
+  for (int64_t y = 0; indices && y < extent.height; y++)
+    indices[y] = index_of(((T *)values)[y], extent.width, (const T *)ty_grid_at(rows, y, 0));
 }
 
 /* ---- Columns ---- */
