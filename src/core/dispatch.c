@@ -90,14 +90,12 @@ ty_status ty_begin_write(const ty_tensor *tensor) {
 
 /* ---- Before an operation ---- */
 
-static bool is_host_value(const ty_tensor *tensor) { return ty_ndim(tensor) == 0 && ty_is_on_cpu(tensor); }
-
 static ty_status check_operands(const ty_call *call) {
-  if (call->in_place && !call->out) return TY_REFUSE("the tensor has been freed");
+  if (call->in_place) TY_TRY(ty_check_alive(call->out));
   for (int i = 0; i < call->operand_count; i++) {
     const ty_operand *operand = &call->operands[i];
     bool is_string = operand->tensor ? operand->tensor->dtype == TY_STRING : operand->scalar.kind == TY_SCALAR_STRING;
-    if (is_string && !operand->tensor && !operand->scalar.bytes) return TY_REFUSE("the tensor has been freed");
+    if (is_string && !operand->scalar.bytes) TY_TRY(ty_check_alive(operand->tensor));
     if (is_string && !(call->op->flags & TY_TAKES_STRINGS)) return TY_REFUSE("not defined for strings");
   }
   return TY_OK;
@@ -109,7 +107,7 @@ static ty_status find_device(ty_job *job) {
   job->device = call->out ? ty_device_of(call->out) : ty_arena_location(call->arena).device;
   for (int i = 0; i < call->operand_count; i++) {
     const ty_tensor *tensor = ty_input(job, i);
-    if (!tensor || is_host_value(tensor)) continue;
+    if (!tensor || ty_is_host_value(tensor)) continue;
     if (!known) job->device = ty_device_of(tensor);
     known = true;
     if (!ty_same_device(job->device, ty_device_of(tensor)) && !(call->op->flags & TY_UNMANAGED))

@@ -62,6 +62,14 @@ ty_status ty_dispatch(const ty_call *call, ty_tensor **result);
 
 static inline const ty_tensor *ty_input(const ty_job *job, int index) { return job->operands[index].tensor; }
 
+/* A 0-d CPU tensor, which goes with any device. */
+static inline bool ty_is_host_value(const ty_tensor *tensor) { return ty_ndim(tensor) == 0 && ty_is_on_cpu(tensor); }
+
+/* For what looks at a handle before dispatching. */
+static inline ty_status ty_check_alive(const ty_tensor *tensor) {
+  return tensor ? TY_OK : TY_REFUSE("the tensor has been freed");
+}
+
 /* ---- For a running operation ---- */
 
 /* A contiguous temporary on the job's device. */

@@ -104,4 +104,16 @@ ty_status ty_store_scalar(void *element, ty_dtype dtype, ty_scalar scalar) {
   return TY_OK;
 }
 
+/* Flattened, as a call for each element would double the time that a table takes. */
+__attribute__((flatten)) void ty_load_scalars(const char *elements, ty_dtype dtype, int64_t count, ty_scalar *scalars) {
+  for (int64_t i = 0, size = ty_size_of(dtype); i < count; i++) scalars[i] = ty_load_scalar(elements + i * size, dtype);
+}
+
+__attribute__((flatten)) ty_status ty_store_scalars(char *elements, ty_dtype dtype, int64_t count,
+                                                    const ty_scalar *scalars) {
+  for (int64_t i = 0, size = ty_size_of(dtype); i < count; i++)
+    TY_TRY(ty_store_scalar(elements + i * size, dtype, scalars[i]));
+  return TY_OK;
+}
+
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "Tycho needs a little-endian processor");

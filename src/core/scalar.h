@@ -21,3 +21,7 @@ bool ty_integer_fits(int64_t value, ty_dtype dtype);
 ty_scalar ty_load_scalar(const void *element, ty_dtype dtype);
 /* Truncates a float for an integer dtype, and refuses what is out of range. A string replaces the one there. */
 ty_status ty_store_scalar(void *element, ty_dtype dtype, ty_scalar scalar);
+
+/* The same for a run of elements. Storing stops at the first that is refused. */
+void ty_load_scalars(const char *elements, ty_dtype dtype, int64_t count, ty_scalar *scalars);
+ty_status ty_store_scalars(char *elements, ty_dtype dtype, int64_t count, const ty_scalar *scalars);

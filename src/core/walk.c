@@ -56,11 +56,7 @@ static bool continues(const ty_walk *walk, int axis, int next) {
   return true;
 }
 
-void ty_walk_simplify(ty_walk *walk) {
-  const int64_t *strides = walk->operands[0].strides;
-  for (int axis = 1; axis < walk->ndim; axis++)
-    for (int at = axis; at > 0 && strides[at] < strides[at - 1]; at--) swap_axes(walk, at, at - 1);
-
+void ty_walk_merge(ty_walk *walk) {
   int kept = 0;
   for (int axis = 0; axis < walk->ndim; axis++) {
     if (walk->sizes[axis] == 1) continue;
@@ -71,4 +67,11 @@ void ty_walk_simplify(ty_walk *walk) {
   }
   walk->ndim = kept;
   if (kept == 0) append_axis(walk, 1, 0);
+}
+
+void ty_walk_simplify(ty_walk *walk) {
+  const int64_t *strides = walk->operands[0].strides;
+  for (int axis = 1; axis < walk->ndim; axis++)
+    for (int at = axis; at > 0 && strides[at] < strides[at - 1]; at--) swap_axes(walk, at, at - 1);
+  ty_walk_merge(walk);
 }

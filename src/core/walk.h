@@ -9,5 +9,7 @@ void ty_walk_add(ty_walk *walk, const ty_tensor *tensor);
 void ty_walk_add_value(ty_walk *walk, uint64_t value, ty_dtype dtype);
 /* Makes each element a run of uint8, which needs no alignment. All operands must have one dtype. */
 void ty_walk_split_into_bytes(ty_walk *walk);
-/* Orders the axes as they lie in the first operand's memory, and merges those that it can. */
+/* Merges the neighbouring axes that it can, and keeps the order of the elements. */
+void ty_walk_merge(ty_walk *walk);
+/* Orders the axes as they lie in the first operand's memory, and then merges. */
 void ty_walk_simplify(ty_walk *walk);

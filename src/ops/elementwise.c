@@ -1,0 +1,150 @@
+/* Every operation of the op table: choose the dtypes, broadcast, and map. */
+#include "core/walk.h"
+#include "ops/compose.h"
+#include "ops/promotion.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { MOST_OPERANDS = TY_PLAN_OPERANDS - 1 };
+
+typedef struct {
+  ty_op_id op;
+  ty_rule rule;
+  int count;
+  ty_operand operands[MOST_OPERANDS];
+  ty_dtype dtype; /* that the operands meet in */
+} expression;
+
+static ty_status run_elementwise(ty_job *job);
+
+static const ty_op ops[TY_OP_COUNT] = {
+#define X(name, arity, rule, ...)                                                                                      \
+  {#name, run_elementwise,                                                                                             \
+   TY_TAKES_HOST_VALUES | (TY_RULE_##rule == TY_RULE_TEST && (arity) == 2 ? TY_TAKES_STRINGS : 0)},
+    TY_ELEMENTWISE_OPS(X)
+#undef X
+};
+
+static bool is_mask(const expression *e, int index) { return e->rule == TY_RULE_SELECT && index == 0; }
+
+/* ---- Dtypes ---- */
+
+static ty_status check_mask(const ty_operand *mask) {
+  ty_dtype dtype = mask->tensor ? mask->tensor->dtype : ty_scalar_dtype(mask->scalar);
+  return dtype == TY_BOOL ? TY_OK : TY_REFUSE("the mask must be bool, got %s", ty_dtype_name(dtype));
+}
+
+static ty_status choose_dtype(expression *e) {
+  if (e->rule == TY_RULE_LOGIC) {
+    e->dtype = TY_BOOL;
+    return TY_OK;
+  }
+  int masks = e->rule == TY_RULE_SELECT;
+  if (masks) TY_TRY(check_mask(&e->operands[0]));
+  TY_TRY(ty_common_dtype(e->operands + masks, e->count - masks, &e->dtype));
+
+  if (e->rule == TY_RULE_REAL && !ty_is_float(e->dtype)) e->dtype = TY_FLOAT32;
+  if (e->rule == TY_RULE_TEST && e->count == 2) ty_make_comparison_exact(e->op, e->operands, &e->dtype);
+  bool takes_bools = e->rule != TY_RULE_NUMERIC && e->rule != TY_RULE_SHIFT;
+  bool takes_floats = e->rule != TY_RULE_BITS && e->rule != TY_RULE_SHIFT;
+  if (e->dtype == TY_BOOL ? !takes_bools : ty_is_float(e->dtype) && !takes_floats)
+    return TY_REFUSE("not defined for %s", ty_dtype_name(e->dtype));
+  return TY_OK;
+}
+
+/* A scalar on the right shows at once what a GPU could only report late, and may allow a cheaper operation. */
+static ty_status consider_right_scalar(expression *e) {
+  ty_scalar right = e->operands[1].scalar;
+  if (ty_is_integer(e->dtype) && ty_op_rows[e->op].fault == TY_FAULT_DIVISION && right.integer == 0)
+    return ty_fault_error(&(ty_fault){TY_FAULT_DIVISION}, false);
+  if (e->op != TY_OP_pow) return TY_OK;
+  if (ty_is_integer(e->dtype) && e->dtype != TY_UINT64 && right.integer < 0)
+    return TY_REFUSE("cannot raise %s to the negative power %" PRId64 ": use a float", ty_dtype_name(e->dtype),
+                     right.integer);
+  if (ty_scalar_real(right) == 2) {
+    e->op = TY_OP_mul;
+    e->operands[1] = e->operands[0];
+  }
+  return TY_OK;
+}
+
+/* Arithmetic on halves is float32's, and keeps a lone value that precise. All else is rounded to the half first. */
+static bool is_rounded_first(const expression *e, const ty_tensor *tensor) {
+  return ty_is_half(e->dtype) && (e->rule == TY_RULE_TEST || (tensor && ty_ndim(tensor) > 0));
+}
+
+/* ---- Running ---- */
+
+static ty_status add_operand(const ty_job *job, const expression *e, int index, ty_walk *walk) {
+  const ty_operand *operand = &e->operands[index];
+  bool rounded = !is_mask(e, index) && is_rounded_first(e, operand->tensor);
+  if (!operand->tensor) return ty_walk_add_scalar(walk, operand->scalar, rounded ? e->dtype : ty_math_dtype(e->dtype));
+  ty_tensor *cast = NULL;
+  if (rounded && operand->tensor->dtype != e->dtype) TY_TRY(ty_cast(operand->tensor, e->dtype, &cast));
+  ty_walk_add_input(job, walk, cast ? cast : operand->tensor);
+  return TY_OK;
+}
+
+static bool can_write_directly(const expression *e, const ty_tensor *out, ty_dtype dtype) {
+  for (int i = 0; i < e->count; i++) {
+    const ty_tensor *input = e->operands[i].tensor;
+    if (input && ty_may_overlap(input, out) && !ty_same_elements(input, out)) return false;
+  }
+  return out->dtype == dtype;
+}
+
+static ty_status choose_target(ty_job *job, const expression *e) {
+  ty_shape shape;
+  shape.ndim = 0;
+  for (int i = 0; i < e->count; i++)
+    if (e->operands[i].tensor) TY_TRY(ty_broadcast(&shape, &e->operands[i].tensor->shape));
+  ty_dtype dtype = e->rule == TY_RULE_TEST ? TY_BOOL : e->dtype;
+  if (!job->out || !can_write_directly(e, job->out, dtype)) return ty_prepare_result(job, &shape, dtype);
+  job->result = job->out;
+  return ty_check_out(job, &shape, dtype);
+}
+
+static ty_status run_elementwise(ty_job *job) {
+  expression e;
+  e.op = (ty_op_id)(job->call->op - ops);
+  e.rule = ty_op_rows[e.op].rule;
+  e.count = job->call->operand_count;
+  for (int i = 0; i < e.count; i++) e.operands[i] = job->operands[i];
+  TY_TRY(choose_dtype(&e));
+  if (e.count == 2 && !e.operands[1].tensor) TY_TRY(consider_right_scalar(&e));
+  TY_TRY(choose_target(job, &e));
+
+  ty_map_plan plan;
+  plan.op = e.op == TY_OP_add && e.dtype == TY_BOOL ? TY_OP_logical_or : e.op;
+  plan.math = ty_math_dtype(e.dtype);
+  ty_walk_start(&plan.walk, &job->result->shape);
+  ty_walk_add(&plan.walk, job->result);
+  for (int i = 0; i < e.count; i++) TY_TRY(add_operand(job, &e, i, &plan.walk));
+  return ty_run_map(job, &plan);
+}
+
+ty_status ty_elementwise(const ty_op *op, const ty_operand *operands, ty_tensor *out, ty_tensor **result) {
+  if (!op) return TY_REFUSE("there is no such operation");
+  return ty_dispatch(&(ty_call){op, operands, ty_op_arity(op), out}, result);
+}
+
+/* ---- Finding an operation. The hidden ones come last in the table. ---- */
+
+const ty_op *ty_elementwise_op(ty_op_id id) { return &ops[id]; }
+
+const ty_op *ty_elementwise_at(int position) {
+  bool exists = position >= 1 && position <= TY_OP_COUNT && ty_op_rows[position - 1].rule != TY_RULE_HIDDEN;
+  return exists ? &ops[position - 1] : NULL;
+}
+
+const ty_op *ty_elementwise_named(const char *name) {
+  const ty_op *op;
+  for (int position = 1; (op = ty_elementwise_at(position)); position++)
+    if (strcmp(op->name, name) == 0) break;
+  return op;
+}
+
+const char *ty_op_name(const ty_op *op) { return op->name; }
+
+int ty_op_arity(const ty_op *op) { return ty_op_rows[op - ops].arity; }

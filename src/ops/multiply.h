@@ -1,0 +1,14 @@
+/* Brings a product of matrices of any layout to what BLAS takes, copying only an operand that it cannot describe. */
+#pragma once
+
+#include "core/dispatch.h"
+
+/* alpha * (a times b) + beta * addend. a and b have two dimensions or more, and all three one dtype. */
+typedef struct {
+  const ty_tensor *a, *b;
+  const ty_tensor *addend; /* or NULL; it broadcasts to the result, and may be the result itself */
+  ty_scalar alpha, beta;
+} ty_product;
+
+/* `result` is contiguous, has the broadcast batch dimensions, rows and columns, and overlaps neither factor. */
+ty_status ty_multiply(const ty_job *job, const ty_product *product, ty_tensor *result);

@@ -1,0 +1,131 @@
+/* matmul, dot and addmm: their shapes and dtypes. */
+#include "ops/compose.h"
+#include "ops/multiply.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+static ty_status check_dtypes(const ty_job *job) {
+  ty_dtype dtype = ty_input(job, 0)->dtype;
+  for (int i = 1; i < job->call->operand_count; i++)
+    if (ty_input(job, i)->dtype != dtype)
+      return TY_REFUSE("the dtypes differ, %s and %s: cast one with :to()", ty_dtype_name(dtype),
+                       ty_dtype_name(ty_input(job, i)->dtype));
+  return dtype == TY_BOOL ? TY_REFUSE("not defined for bool") : TY_OK;
+}
+
+/* A vector counts as a row on the left, and as a column on the right. */
+typedef struct {
+  ty_tensor a, b;
+  ty_shape shape;   /* of their product */
+  ty_shape visible; /* without what was added to a vector */
+} factors;
+
+static ty_status match_factors(const ty_tensor *a, const ty_tensor *b, factors *f) {
+  if (ty_ndim(a) == 0 || ty_ndim(b) == 0) return TY_REFUSE("a 0-d tensor is no vector: use mul");
+  f->a = *a;
+  f->b = *b;
+  if (ty_ndim(a) == 1) ty_insert_axis(&f->a, 0, 1, 0);
+  if (ty_ndim(b) == 1) ty_insert_axis(&f->b, 1, 1, 0);
+  ty_shape left = f->a.shape, right = f->b.shape;
+  left.ndim -= 2;
+  right.ndim -= 2;
+  int64_t rows = left.sizes[left.ndim], inner = left.sizes[left.ndim + 1], columns = right.sizes[right.ndim + 1];
+  if (inner != right.sizes[right.ndim])
+    return TY_REFUSE("inner sizes %" PRId64 " and %" PRId64 " differ", inner, right.sizes[right.ndim]);
+  TY_TRY(ty_broadcast(&left, &right));
+
+  f->shape = f->visible = left;
+  f->shape.sizes[f->shape.ndim++] = rows;
+  f->shape.sizes[f->shape.ndim++] = columns;
+  if (ty_ndim(a) > 1) f->visible.sizes[f->visible.ndim++] = rows;
+  if (ty_ndim(b) > 1) f->visible.sizes[f->visible.ndim++] = columns;
+  return TY_OK;
+}
+
+static ty_status read_factors(const ty_job *job, int first, factors *f) {
+  const ty_tensor *a = ty_input(job, first), *b = ty_input(job, first + 1);
+  if (match_factors(a, b, f) != TY_OK)
+    return TY_REFUSE("cannot multiply %s by %s: %s", ty_shape_text(&a->shape).text, ty_shape_text(&b->shape).text,
+                     ty_error_message());
+  return check_dtypes(job);
+}
+
+static ty_status check_both_have(int ndim, const char *what, const ty_tensor *a, const ty_tensor *b) {
+  if (ty_ndim(a) == ndim && ty_ndim(b) == ndim) return TY_OK;
+  return TY_REFUSE("expected two %s, got %s and %s", what, ty_shape_text(&a->shape).text,
+                   ty_shape_text(&b->shape).text);
+}
+
+/* ---- matmul and dot ---- */
+
+static ty_status matmul(ty_job *job) {
+  factors f;
+  TY_TRY(read_factors(job, 0, &f));
+  TY_TRY(ty_prepare_result(job, &f.visible, f.a.dtype));
+  ty_tensor matrices = *job->result;
+  ty_set_contiguous_shape(&matrices, &f.shape);
+  return ty_multiply(job, &(ty_product){&f.a, &f.b, .alpha = ty_integer(1)}, &matrices);
+}
+
+ty_status ty_matmul(const ty_tensor *a, const ty_tensor *b, ty_tensor *out, ty_tensor **result) {
+  static const ty_op op = {"matmul", matmul};
+  return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(a), TY_TENSOR(b)), out}, result);
+}
+
+static ty_status dot(ty_job *job) {
+  TY_TRY(check_both_have(1, "vectors", ty_input(job, 0), ty_input(job, 1)));
+  return matmul(job);
+}
+
+ty_status ty_dot(const ty_tensor *a, const ty_tensor *b, ty_tensor *out, ty_tensor **result) {
+  static const ty_op op = {"dot", dot};
+  return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(a), TY_TENSOR(b)), out}, result);
+}
+
+/* ---- addmm ---- */
+
+typedef struct {
+  ty_scalar alpha, beta;
+} scales;
+
+/* Gives an integer product an integer, so that nothing is rounded unasked. */
+static ty_status read_scale(const char *name, ty_scalar given, ty_dtype dtype, ty_scalar *scale) {
+  uint64_t element = 0;
+  *scale = given;
+  if (given.kind == TY_SCALAR_STRING) return TY_REFUSE("%s must be a number", name);
+  if (ty_is_float(dtype)) return TY_OK;
+  if (given.kind == TY_SCALAR_FLOAT && given.real != floor(given.real))
+    return TY_REFUSE("%s must be an integer for %s, got %g", name, ty_dtype_name(dtype), given.real);
+  TY_TRY(ty_store_scalar(&element, dtype, given));
+  *scale = ty_load_scalar(&element, dtype);
+  return TY_OK;
+}
+
+static bool accumulates_in_place(const ty_tensor *out, const ty_product *product) {
+  return out && out->dtype == product->addend->dtype && ty_same_elements(out, product->addend) &&
+         ty_tensor_is_contiguous(out) && !ty_may_overlap(out, product->a) && !ty_may_overlap(out, product->b);
+}
+
+static ty_status addmm(ty_job *job) {
+  const scales *given = job->call->arguments;
+  factors f;
+  ty_product product = {&f.a, &f.b, ty_input(job, 0)};
+  TY_TRY(check_both_have(2, "matrices", ty_input(job, 1), ty_input(job, 2)));
+  TY_TRY(read_factors(job, 1, &f));
+  TY_TRY(ty_check_broadcasts_to(&product.addend->shape, &f.shape));
+  TY_TRY(read_scale("alpha", given->alpha, f.a.dtype, &product.alpha));
+  TY_TRY(read_scale("beta", given->beta, f.a.dtype, &product.beta));
+  TY_TRY(ty_check_out(job, &f.shape, f.a.dtype));
+  if (accumulates_in_place(job->out, &product)) return ty_multiply(job, &product, job->out);
+  TY_TRY(ty_prepare_result(job, &f.shape, f.a.dtype));
+  return ty_multiply(job, &product, job->result);
+}
+
+ty_status ty_addmm(const ty_tensor *c, const ty_tensor *a, const ty_tensor *b, ty_scalar alpha, ty_scalar beta,
+                   ty_tensor *out, ty_tensor **result) {
+  static const ty_op op = {"addmm", addmm};
+  return ty_dispatch(
+      &(ty_call){&op, TY_OPERANDS(TY_TENSOR(c), TY_TENSOR(a), TY_TENSOR(b)), out, .arguments = &(scales){alpha, beta}},
+      result);
+}

@@ -1,0 +1,15 @@
+/* One use of a generator. */
+#pragma once
+
+#include "core/base.h"
+
+typedef struct {
+  ty_generator *generator;
+  uint64_t seed, number;
+} ty_draw;
+
+ty_draw ty_begin_draw(ty_generator *generator);
+/* Gives the draw back if the operation failed, so that a retry after collecting garbage gets the same numbers. */
+ty_status ty_end_draw(ty_draw draw, ty_status status);
+/* That draw's float64 numbers in [0, 1). */
+ty_status ty_uniform_from(ty_draw draw, const ty_shape *shape, ty_device device, ty_tensor **result);

@@ -1,0 +1,75 @@
+/* Reductions that are one fold. */
+#include "ops/compose.h"
+#include "ops/fold.h"
+
+#include <math.h>
+
+typedef enum { OWN_DTYPE, WIDE_INTEGERS, FLOATS, POSITIONS } result_kind;
+
+typedef struct {
+  ty_op op;
+  int fold;
+  result_kind gives;
+  bool has_identity; /* so that it is defined for no elements, as */
+  double identity;
+} reduction_op;
+
+typedef struct {
+  const int64_t *dims;
+  int count;
+  bool keepdim;
+  ty_dtype dtype;
+} reduce_arguments;
+
+static ty_status choose_dtype(const reduction_op *op, ty_dtype own, ty_dtype asked, ty_dtype *dtype) {
+  if (asked != TY_DEFAULT_DTYPE) {
+    TY_TRY(ty_check_dtype(asked));
+    *dtype = asked;
+    bool possible = op->gives == FLOATS ? ty_is_float(asked) : op->gives == WIDE_INTEGERS && asked != TY_STRING;
+    return possible ? TY_OK : TY_REFUSE("the result cannot have dtype %s", ty_dtype_name(asked));
+  }
+  *dtype = own;
+  if (op->gives == POSITIONS || (op->gives == WIDE_INTEGERS && !ty_is_float(own) && own != TY_UINT64))
+    *dtype = TY_INT64;
+  if (op->gives == FLOATS && !ty_is_float(own)) *dtype = TY_FLOAT32;
+  return TY_OK;
+}
+
+static ty_status reduce(ty_job *job) {
+  const reduction_op *op = (const reduction_op *)job->call->op;
+  const reduce_arguments *given = job->call->arguments;
+  const ty_tensor *tensor = ty_input(job, 0);
+  ty_axes axes;
+  ty_dtype dtype;
+  if (op->gives == POSITIONS && given->count > 1) return TY_REFUSE("expected one dimension, got %d", given->count);
+  TY_TRY(ty_resolve_axes(given->dims, given->count, (int)ty_max(ty_ndim(tensor), 1), &axes));
+  TY_TRY(choose_dtype(op, tensor->dtype, given->dtype, &dtype));
+  int64_t count = ty_folded_count(&tensor->shape, axes);
+  if (count == 0 && !op->has_identity)
+    return TY_REFUSE("there are no elements to choose from in shape %s", ty_shape_text(&tensor->shape).text);
+
+  ty_shape shape = ty_folded_shape(&tensor->shape, axes, given->keepdim);
+  TY_TRY(ty_prepare_result(job, &shape, dtype));
+  if (ty_numel(tensor) == 0) return ty_run_fill(job, job->result, ty_real(op->identity));
+  ty_folding folding = {dtype == TY_BOOL && op->fold == TY_FOLD_SUM ? TY_FOLD_MAX : op->fold,
+                        ty_math_dtype(op->gives == POSITIONS ? tensor->dtype : dtype),
+                        op->gives == FLOATS ? (double)count : 0, op->gives == POSITIONS};
+  return ty_fold(job, &folding, tensor, axes, job->result);
+}
+
+static const reduction_op reductions[] = {
+    [TY_SUM] = {{"sum", reduce}, TY_FOLD_SUM, WIDE_INTEGERS, true, 0},
+    [TY_MEAN] = {{"mean", reduce}, TY_FOLD_SUM, FLOATS, true, NAN},
+    [TY_MIN] = {{"min", reduce}, TY_FOLD_MIN, OWN_DTYPE},
+    [TY_MAX] = {{"max", reduce}, TY_FOLD_MAX, OWN_DTYPE},
+    [TY_ARGMIN] = {{"argmin", reduce}, TY_FOLD_MIN, POSITIONS},
+    [TY_ARGMAX] = {{"argmax", reduce}, TY_FOLD_MAX, POSITIONS},
+};
+
+ty_status ty_reduce(ty_reduction reduction, const ty_tensor *tensor, const int64_t *dims, int count, bool keepdim,
+                    ty_dtype dtype, ty_tensor *out, ty_tensor **result) {
+  if ((unsigned)reduction >= TY_COUNT_OF(reductions)) return TY_REFUSE("%d is not a reduction", reduction);
+  reduce_arguments given = {dims, count, keepdim, dtype};
+  return ty_dispatch(&(ty_call){&reductions[reduction].op, TY_OPERANDS(TY_TENSOR(tensor)), out, .arguments = &given},
+                     result);
+}

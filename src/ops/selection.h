@@ -1,0 +1,26 @@
+/* Elements picked by positions or masks. However they are picked, they come down to one tensor of byte offsets. */
+#pragma once
+
+#include "core/dispatch.h"
+
+/* The shape of the picked elements is that of `base`, with that of `offsets` put in at axis `at`. */
+typedef struct {
+  ty_tensor base;     /* without the axes that are picked from */
+  ty_tensor *offsets; /* from the elements of `base`; NULL until something is picked */
+  int at;
+  int64_t stride_bits; /* those of all strides that went into the offsets */
+} ty_selection;
+
+/* These pick from the axes of `base` that start at `axis`, and remove them. */
+ty_status ty_pick_positions(const ty_job *job, ty_selection *selection, int axis, const ty_tensor *positions);
+ty_status ty_pick_masked(const ty_job *job, ty_selection *selection, int axis, const ty_tensor *mask);
+
+ty_status ty_check_positions(const ty_tensor *positions);
+ty_status ty_check_mask_covers(const ty_tensor *mask, const ty_shape *shape, int axis);
+/* The row-major indices, from 0, of a mask's true elements. This waits for the GPU, to learn their number. */
+ty_status ty_true_indices(const ty_job *job, const ty_tensor *mask, ty_tensor **indices);
+
+/* Makes the picked elements the job's result. */
+ty_status ty_gather_selection(ty_job *job, const ty_selection *selection);
+/* `value` is broadcast to the picked elements. It has their dtype, and does not overlap them. */
+ty_status ty_scatter_selection(const ty_job *job, const ty_selection *selection, ty_operand value);
