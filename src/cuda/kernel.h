@@ -28,9 +28,10 @@ typedef struct {
   uint8_t operand_count, dtypes[GPU_OPERANDS], accesses[GPU_OPERANDS]; /* the result, then the inputs */
   uint8_t width;                                                       /* elements in a pack */
   uint8_t steps;                                                       /* packs that a thread holds at a time */
-  uint8_t axes, tile;
+  uint8_t axes, tile, lane_bits;
   bool wide;   /* 32 bits cannot count the elements */
   bool ragged; /* rows are not whole packs */
+  bool split;  /* an axis is shared among blocks, in runs */
   bool columns, positions, given_positions;
   uint8_t device; /* filled in by gpu_launch */
 } gpu_key;

@@ -65,6 +65,7 @@ static int64_t choose_run_length(int64_t length, int64_t batch_length, int64_t b
 static ty_status launch(const ty_queue *queue, const ty_reduce_plan *plan, gpu_key key, gpu_reduction *job,
                         int64_t runs) {
   key.dtypes[0] = (uint8_t)(plan->values ? plan->values_dtype : plan->math);
+  key.split = runs > 1;
   job->values = plan->values;
   job->positions = (ty_int64 *)plan->positions;
   job->divisor = plan->divisor;
@@ -78,11 +79,12 @@ ty_status gpu_reduce(const ty_queue *queue, const ty_reduce_plan *plan) {
   key.columns = runs_down_columns(plan);
   key.positions = plan->positions;
   key.given_positions = plan->positions && plan->given_positions;
-  int lane_bits = key.columns ? arrange_columns(plan, &key) : arrange_rows(plan, &key);
+  key.axes = plan->outer.size > 1 ? 2 : 1;
+  key.lane_bits = (uint8_t)(key.columns ? arrange_columns(plan, &key) : arrange_rows(plan, &key));
 
   int64_t inner_units = plan->inner.size / (key.columns ? key.width : 1), units = plan->outer.size * inner_units;
-  int64_t blocks_per_run = ty_ceil_div(units, GPU_THREADS >> lane_bits);
-  int64_t batch_length = (key.steps * (key.columns ? 1 : key.width)) << lane_bits;
+  int64_t blocks_per_run = ty_ceil_div(units, GPU_THREADS >> key.lane_bits);
+  int64_t batch_length = (key.steps * (key.columns ? 1 : key.width)) << key.lane_bits;
   int64_t run_length = choose_run_length(plan->along.size, batch_length, blocks_per_run);
   gpu_reduction job = {.data = plan->data,
                        .given_positions = (const ty_int64 *)plan->given_positions,
@@ -94,8 +96,7 @@ ty_status gpu_reduce(const ty_queue *queue, const ty_reduce_plan *plan) {
                        .units = units,
                        .inner_units = gpu_divisor_of(inner_units),
                        .blocks_per_run = gpu_divisor_of(blocks_per_run),
-                       .run_length = (int)run_length,
-                       .lane_bits = lane_bits};
+                       .run_length = (int)run_length};
   int64_t runs = ty_ceil_div(plan->along.size, run_length);
   if (runs == 1) return launch(queue, plan, key, &job, 1);
 

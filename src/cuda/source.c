@@ -57,11 +57,18 @@ static void define_layout(FILE *out, const gpu_key *key) {
   const struct {
     const char *name;
     int value;
-  } numbers[] = {{"OPERATION", key->operation}, {"WIDTH", key->width},
-                 {"STEPS", key->steps},         {"AXES", key->axes ? key->axes : 1},
-                 {"TILE", key->tile},           {"WIDE", key->wide},
-                 {"RAGGED", key->ragged},       {"COLUMNS", key->columns},
-                 {"POSITIONS", key->positions}, {"GIVEN_POSITIONS", key->given_positions}};
+  } numbers[] = {{"OPERATION", key->operation},
+                 {"WIDTH", key->width},
+                 {"STEPS", key->steps},
+                 {"AXES", key->axes ? key->axes : 1},
+                 {"TILE", key->tile},
+                 {"WIDE", key->wide},
+                 {"RAGGED", key->ragged},
+                 {"COLUMNS", key->columns},
+                 {"LANES", 1 << key->lane_bits},
+                 {"SPLIT", key->split},
+                 {"POSITIONS", key->positions},
+                 {"GIVEN_POSITIONS", key->given_positions}};
   for (int i = 0; i < TY_COUNT_OF(numbers); i++) fprintf(out, "#define %s %d\n", numbers[i].name, numbers[i].value);
 }
 

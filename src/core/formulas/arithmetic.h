@@ -108,6 +108,6 @@ FORMULA T fold_pair(int fold, T a, T b) {
 }
 
 /* Whether `a` is strictly a better minimum or maximum than `b`. NaN beats every number. */
-FORMULA bool beats(int fold, T a, T b) { return (fold == TY_FOLD_MIN ? a < b : a > b) || (is_nan(a) && !is_nan(b)); }
+FORMULA bool beats(int fold, T a, T b) { return !((fold == TY_FOLD_MIN ? a >= b : a <= b) | is_nan(b)); }
 
 #endif

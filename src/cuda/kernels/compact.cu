@@ -6,7 +6,7 @@ constexpr int WARPS = GPU_THREADS / GPU_WARP, CHUNK = GPU_THREADS * GPU_COMPACTI
 FORMULA ty_int64 block_total(ty_int64 own) {
   __shared__ ty_int64 total;
   partial sums[] = {{own, NO_POSITION}};
-  merge_threads(sums, 1, GPU_THREADS);
+  merge_threads<1, GPU_THREADS>(sums);
   if (threadIdx.x == 0) total = sums[0].value;
   __syncthreads();
   return total;

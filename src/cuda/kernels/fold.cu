@@ -21,7 +21,7 @@ FORMULA partial nothing_folded() { return {fold_identity(FOLD), NO_POSITION}; }
 
 FORMULA partial merged(partial a, partial b) {
   if (!POSITIONS) return {FROM_INTEGER(fold_pair(FOLD, a.value, b.value)), NO_POSITION};
-  return beats(FOLD, b.value, a.value) || (!beats(FOLD, a.value, b.value) && b.position < a.position) ? b : a;
+  return beats(FOLD, b.value, a.value) | (!beats(FOLD, a.value, b.value) & (b.position < a.position)) ? b : a;
 }
 
 /* Cheaper, for a `later` that cannot win a tie. If no element beats the identity, there stays NO_POSITION. */
@@ -35,26 +35,26 @@ FORMULA partial from_lane_above(partial own, int distance) {
           POSITIONS ? __shfl_down_sync(WHOLE_WARP, own.position, distance) : NO_POSITION};
 }
 
-/* Within each `extent` threads, merges those that lie `gap` apart into the first `gap`. Both are powers of two, and
- * the whole block must call. */
-template <int N> FORMULA void merge_threads(partial (&own)[N], int gap, int extent) {
-  for (int distance = gap; distance < extent && distance < GPU_WARP; distance *= 2) {
+/* Within each EXTENT threads, merges those that lie GAP apart into the first GAP. Both are powers of two, and the
+ * whole block must call. */
+template <int GAP, int EXTENT, int N> FORMULA void merge_threads(partial (&own)[N]) {
+  UNROLLED for (int distance = GAP; distance < EXTENT && distance < GPU_WARP; distance *= 2) {
     UNROLLED for (int i = 0; i < N; i++) own[i] = merged(own[i], from_lane_above(own[i], distance));
   }
-  int warp_gap = gap > GPU_WARP ? gap : GPU_WARP;
-  if (warp_gap >= extent) return;
-
-  __shared__ T values[N][GPU_THREADS];
-  __shared__ position_type positions[POSITIONS ? N : 1][GPU_THREADS];
-  UNROLLED for (int i = 0; i < N; i++) {
-    values[i][threadIdx.x] = own[i].value;
-    if (POSITIONS) positions[i][threadIdx.x] = own[i].position;
-  }
-  __syncthreads();
-  if ((threadIdx.x & (extent - 1)) >= gap) return;
-  for (int other = threadIdx.x + warp_gap; other < threadIdx.x + extent; other += warp_gap) {
+  constexpr int WARP_GAP = GAP > GPU_WARP ? GAP : GPU_WARP;
+  if constexpr (WARP_GAP < EXTENT) {
+    __shared__ T values[N][GPU_THREADS];
+    __shared__ position_type positions[POSITIONS ? N : 1][GPU_THREADS];
     UNROLLED for (int i = 0; i < N; i++) {
-      own[i] = merged(own[i], {values[i][other], POSITIONS ? positions[i][other] : NO_POSITION});
+      values[i][threadIdx.x] = own[i].value;
+      if (POSITIONS) positions[i][threadIdx.x] = own[i].position;
+    }
+    __syncthreads();
+    if (threadIdx.x % EXTENT >= GAP) return;
+    _Pragma("unroll 1") for (int other = threadIdx.x + WARP_GAP; other < threadIdx.x + EXTENT; other += WARP_GAP) {
+      UNROLLED for (int i = 0; i < N; i++) {
+        own[i] = merged(own[i], {values[i][other], POSITIONS ? positions[i][other] : NO_POSITION});
+      }
     }
   }
 }

@@ -98,7 +98,7 @@ KERNEL map(PARAMETERS(gpu_walk) walk) {
 
 /* ---- A square of axes 0 and 1 at a time ---- */
 
-constexpr int LANES = TILE / WIDTH, LINES_PER_STEP = GPU_THREADS / LANES;
+constexpr int PACKS_PER_LINE = TILE / WIDTH, LINES_PER_STEP = GPU_THREADS / PACKS_PER_LINE;
 
 /* Lines are padded, so that a column lies in many banks. */
 template <class Format, int ACCESS> struct tile {
@@ -121,7 +121,7 @@ KERNEL map(PARAMETERS(gpu_walk) walk) {
   INPUTS(X)
 #undef X
   place corner = place_of(walk, blockIdx.x);
-  int offset = threadIdx.x % LANES * WIDTH, first_line = threadIdx.x / LANES;
+  int offset = threadIdx.x % PACKS_PER_LINE * WIDTH, first_line = threadIdx.x / PACKS_PER_LINE;
   inputs<WIDTH> held[STEPS];
 
   UNROLLED for (int step = 0, line = first_line; step < STEPS; step++, line += LINES_PER_STEP) {

@@ -42,7 +42,7 @@ typedef struct {
   gpu_axis axes[GPU_AXES];
 } gpu_walk;
 
-/* A unit is an output, or a pack of neighbouring ones. Its `lanes` threads share one run of the folded axis. */
+/* A unit is an output, or a pack of neighbouring ones. Its LANES threads share one run of the folded axis. */
 typedef struct {
   const char *data;
   const ty_int64 *given_positions;
@@ -52,7 +52,7 @@ typedef struct {
   ty_int64 outer_stride, inner_stride, along_stride, outer_step, inner_step;
   ty_int64 length, outputs, units;
   gpu_divisor inner_units, blocks_per_run;
-  int run_length, lane_bits;
+  int run_length;
 } gpu_reduction;
 
 enum { GPU_COMPACTION_STEPS = 8 };

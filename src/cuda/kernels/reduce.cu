@@ -6,28 +6,23 @@
 INPUTS(X)
 #undef X
 
-constexpr int OUTPUTS = COLUMNS ? WIDTH : 1, SIZE = sizeof(source_format::stored);
+constexpr int UNITS = GPU_THREADS / LANES, OUTPUTS = COLUMNS ? WIDTH : 1, SIZE = sizeof(source_format::stored);
 
 /* One thread's part of the work. */
 struct share {
   const char *data; /* where the run starts */
-  int length, lane, lanes;
+  int length, lane;
   ty_int64 start, output;
 };
 
 FORMULA share share_of(const gpu_reduction &job) {
-  int lanes = 1 << job.lane_bits, units_per_block = GPU_THREADS >> job.lane_bits;
-  int lane = COLUMNS ? threadIdx.x * lanes / GPU_THREADS : threadIdx.x & (lanes - 1);
-  ty_uint32 run = blockIdx.x;
-  ty_uint64 outer = (ty_uint64)peel(run, job.blocks_per_run) * units_per_block +
-                    (COLUMNS ? threadIdx.x & (units_per_block - 1) : threadIdx.x >> job.lane_bits);
-  bool has_unit = outer < job.units;
-  ty_int64 inner = peel(outer, job.inner_units) * OUTPUTS, start = (ty_int64)run * job.run_length;
+  ty_uint32 run = SPLIT ? blockIdx.x : 0, block = SPLIT ? peel(run, job.blocks_per_run) : blockIdx.x;
+  ty_uint64 unit = (ty_uint64)block * UNITS + (COLUMNS ? threadIdx.x % UNITS : threadIdx.x / LANES);
+  ty_uint64 outer = AXES > 1 ? unit : 0, inner = (AXES > 1 ? peel(outer, job.inner_units) : unit) * OUTPUTS;
+  ty_int64 start = (ty_int64)run * job.run_length;
+  int length = SPLIT ? (int)min(job.length - start, (ty_int64)job.run_length) : job.run_length;
   return {job.data + outer * job.outer_stride + inner * job.inner_stride + start * job.along_stride,
-          has_unit ? (int)min(job.length - start, (ty_int64)job.run_length) : 0,
-          lane,
-          lanes,
-          start,
+          unit < job.units ? length : 0, (int)(COLUMNS ? threadIdx.x / UNITS : threadIdx.x % LANES), start,
           (ty_int64)(run * job.outputs + outer * job.outer_step + inner * job.inner_step)};
 }
 
@@ -35,19 +30,19 @@ FORMULA share share_of(const gpu_reduction &job) {
 template <int N, int BATCH>
 FORMULA void fold_packs(partial (&totals)[OUTPUTS], const gpu_reduction &job, const share &own, int first, int count) {
   constexpr int ADVANCE = COLUMNS ? 1 : N;
-  ty_int64 stride = !COLUMNS && WIDTH > 1 ? SIZE : job.along_stride, leap = own.lanes * ADVANCE * stride;
+  ty_int64 stride = !COLUMNS && WIDTH > 1 ? SIZE : job.along_stride, leap = LANES * ADVANCE * stride;
   const char *address = own.data + (first + own.lane * ADVANCE) * stride;
-  _Pragma("unroll 1") for (int next = own.lane; next < count; next += BATCH * own.lanes, address += BATCH * leap) {
+  _Pragma("unroll 1") for (int next = own.lane; next < count; next += BATCH * LANES, address += BATCH * leap) {
     pack<source_format, N> held[BATCH];
     UNROLLED for (int step = 0; step < BATCH; step++) {
-      if (next + step * own.lanes < count) held[step].load(address + step * leap);
+      if (next + step * LANES < count) held[step].load(address + step * leap);
     }
     partial batch[OUTPUTS];
     UNROLLED for (int i = 0; i < OUTPUTS; i++) batch[i] = nothing_folded();
     UNROLLED for (int step = 0; step < BATCH; step++) {
-      if (next + step * own.lanes >= count) continue;
+      if (next + step * LANES >= count) continue;
       position_type position = GIVEN_POSITIONS ? job.given_positions[(address + step * leap - job.data) / SIZE]
-                                               : first + (next + step * own.lanes) * ADVANCE;
+                                               : first + (next + step * LANES) * ADVANCE;
       UNROLLED for (int i = 0; i < N; i++) {
         batch[i % OUTPUTS] = followed_by(batch[i % OUTPUTS], {held[step][i], position + i / OUTPUTS});
       }
@@ -64,7 +59,7 @@ FORMULA void fold_run(partial (&totals)[OUTPUTS], const gpu_reduction &job, cons
     fold_packs<WIDTH, STEPS>(totals, job, own, head, packs);
     fold_packs<1, 1>(totals, job, own, head + packs * WIDTH, (own.length - head) % WIDTH);
   } else {
-    fold_packs<WIDTH, STEPS>(totals, job, own, 0, COLUMNS ? own.length : own.length / WIDTH);
+    fold_packs<WIDTH, STEPS>(totals, job, own, 0, COLUMNS ? own.length : (unsigned)own.length / WIDTH);
   }
 }
 
@@ -82,7 +77,7 @@ KERNEL reduce(PARAMETERS(gpu_reduction) job) {
   partial totals[OUTPUTS];
   UNROLLED for (int i = 0; i < OUTPUTS; i++) totals[i] = nothing_folded();
   fold_run(totals, job, own);
-  merge_threads(totals, COLUMNS ? GPU_THREADS >> job.lane_bits : 1, COLUMNS ? GPU_THREADS : own.lanes);
+  merge_threads<COLUMNS ? UNITS : 1, COLUMNS ? GPU_THREADS : LANES>(totals);
   if (own.lane != 0 || own.length == 0) return;
   UNROLLED for (int i = 0; i < OUTPUTS; i++) deliver(job, own, totals[i], own.output + i * job.inner_step);
 }

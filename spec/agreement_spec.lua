@@ -1,0 +1,95 @@
+-- A GPU picks its kernel by size, stride and alignment. These cases lie on both sides of each such choice, and use
+-- small integers, so that the CPU's result must be met exactly.
+local ty = require "tycho"
+local devices = require "spec.support.devices"
+
+local DTYPES = {"int8", "bfloat16", "float32", "float64"}
+
+local function random(shape, dtype)
+  return ty.randint(-4, 4, shape):to(dtype)
+end
+
+devices.gpu("the results of the CPU", function(gpu)
+  before_each(function() ty.seed(7) end)
+
+  local function check(label, compute, ...)
+    local moved = {}
+    for i, tensor in ipairs{...} do moved[i] = tensor:to(gpu) end
+    local got, want = compute(table.unpack(moved)), compute(...)
+    -- Adding zero hides the sign of a zero, which the order of a sum may change.
+    assert((got:cpu() + 0):tobytes() == (want + 0):tobytes(), ("%s of %s differs"):format(label, (...):shape()))
+  end
+
+  for _, dtype in ipairs(DTYPES) do
+    it("are met by broadcasts and windows of " .. dtype, function()
+      for _, shape in ipairs{{70, 3}, {70, 17}, {33, 48}, {9, 1031}} do
+        local x = random(shape, dtype)
+        check("a row", function(a) return a - a[2] end, x)
+        check("a column", function(a) return a - a:narrow(2, 2, 1) end, x)
+        check("a shifted window", function(a) return a[{{}, {2, -1}}] - a[{{}, {1, -2}}] end, x)
+        check("a write to a window", function(a)
+          local copy = a:clone()
+          copy[{{2, -2}, {1, shape[2] // 3}}]:add_(1)
+          return copy
+        end, x)
+      end
+    end)
+
+    it("are met by transposes of " .. dtype, function()
+      for _, sides in ipairs{{15, 40}, {16, 32}, {31, 70}, {80, 144}, {65, 131}} do
+        local x, y = random(sides, dtype), random({sides[2], sides[1]}, dtype)
+        check("one transpose", function(a, b) return a - b:t() end, x, y)
+        check("two transposes and a column", function(b) return b:t():clamp(b[1]:unsqueeze(2), -b:t()) end, y)
+      end
+      check("a permutation", function(a) return a:permute(1, 3, 4, 2):contiguous() end, random({2, 48, 5, 16}, dtype))
+      check("a reversal", function(a) return a:permute(3, 2, 1):contiguous() end, random({17, 3, 67}, dtype))
+    end)
+
+    it("are met by reductions of " .. dtype, function()
+      for _, shape in ipairs{{300, 3}, {300, 16}, {5, 1024}, {3, 2051}, {2, 40001}, {9001, 2}, {700, 144}, {3, 70, 48}} do
+        local x = random(shape, dtype)
+        for dim = 1, #shape do
+          for _, name in ipairs{"sum", "min", "argmax"} do
+            check(name .. " along " .. dim, function(a) return ty[name](a, dim) end, x)
+          end
+        end
+        check("a stepped argmin", function(a) return a[{{}, {1, -1, 2}}]:argmin(2) end, x)
+      end
+    end)
+
+    it("are met by gathers and scatters of " .. dtype, function()
+      for _, columns in ipairs{1, 6, 16, 35} do
+        local x, order = random({300, columns}, dtype), ty.randperm(300)
+        check("picked rows", function(a, index) return a:index_select(1, index) end, x, order)
+        check("picked columns", function(a, index) return a:t():index_select(2, index) end, x, order)
+        check("placed rows", function(a, index)
+          local placed = ty.zeros_like(a)
+          placed[index] = a
+          return placed
+        end, x, order)
+      end
+      check("a mask", function(a) return a[a:gt(1)] end, random({10007}, dtype))
+    end)
+  end
+
+  it("are met by a late extreme, and by a run with nothing but the identity", function()
+    local x = ty.full({3, 150001}, -math.huge)
+    x[{2, 149000}], x[{2, 150000}], x[{3, 70001}] = 1, 1, 0 / 0
+    check("argmax of rows", function(a) return a:argmax(2) end, x)
+    check("argmax of columns", function(a) return a:argmax(1) end, x:t():contiguous())
+  end)
+
+  for _, dtype in ipairs{"int8", "int64", "float16", "float32", "float64"} do
+    it("are met by products of " .. dtype, function()
+      for _, sizes in ipairs{{5, 64, 7}, {5, 65, 7}, {150, 70, 131}, {1, 3000, 1}, {1, 70, 40}, {40, 70, 1}} do
+        local m, k, n = table.unpack(sizes)
+        local x, y, bias = random({m, k}, dtype), random({k, n}, dtype), random({n}, dtype)
+        check("a product", ty.matmul, x, y)
+        check("transposed factors", function(a, b) return b:t():matmul(a:t()) end, x, y)
+        check("a bias", function(a, b, c) return ty.addmm(c, a, b, {alpha = 2}) end, x, y, bias)
+        check("an addend", function(a, b, c) return ty.addmm(c, a, b, {beta = 3}) end, x, y, bias)
+      end
+      check("batches", ty.matmul, random({3, 20, 70}, dtype), random({3, 70, 9}, dtype))
+    end)
+  end
+end)
