@@ -14,8 +14,13 @@ ISA_FLAGS_avx512 = $(ISA_FLAGS_avx2) -mavx512f -mavx512bw -mavx512dq -mavx512vl 
 
 # None of these changes a value. Without contraction, a loop's scalar tail rounds as its body does.
 LOOP_FLAGS := -fopenmp-simd -fno-math-errno -fno-trapping-math -ffp-contract=off -g1
-# GCC would merge a formula's choices into branches that it then cannot vectorise. Clang has no such flag.
-LOOP_FLAGS += $(if $(findstring clang,$(shell $(CC) --version)),,-fno-thread-jumps)
+ifeq ($(findstring clang,$(shell $(CC) --version)),)
+# GCC would merge a formula's choices into branches that it then cannot vectorise.
+LOOP_FLAGS += -fno-thread-jumps
+else
+# Some marked loops cannot be vectorised, the formulas avoid branches on purpose, and rounded limits still saturate.
+LOOP_FLAGS += -Wno-pass-failed -Wno-bitwise-instead-of-logical -Wno-implicit-const-int-float-conversion
+endif
 
 LOOP_OBJECTS := $(foreach element,$(CPU_ELEMENTS),$(CPU_ISAS:%=$(BUILD)/obj/cpu/loops/%/$(element).o))
 ENGINE_OBJECTS += $(LOOP_OBJECTS)

@@ -23,7 +23,7 @@ typedef struct {
 } stage;
 
 static void clear_stages(stage *stages, int count) {
-  for (int i = 0; i < count; i++) stages[i].source = NULL;
+  for (int i = 0; i < count; i++) stages[i].source = NULL, stages[i].extent = (ty_extent){0};
 }
 
 static bool holds(const stage *staged, const ty_grid *grid, ty_extent extent) {

@@ -14,7 +14,7 @@
 
 #define LIBRARY "libopenblas.so.0"
 
-enum { MAX_SETTINGS = 3 };
+enum { SETTINGS = 3 };
 
 ty_openblas_functions ty_openblas;
 
@@ -29,31 +29,36 @@ __attribute__((constructor)) static void watch_forks(void) { pthread_atfork(NULL
 
 /* ---- Loading ---- */
 
-/* The process's environment, then our settings: getenv finds the first of a name. Other threads may be reading the
- * environment, which setenv would free under them, so this copy stands in for it and is kept. */
-static char **environment_with(char *kernel_setting) {
-  static char **copy, threads_setting[32];
-  static size_t own_count;
-  if (!copy) {
-    while (environ && environ[own_count]) own_count++;
-    if (!(copy = calloc(own_count + MAX_SETTINGS + 1, sizeof *copy))) return environ;
-    for (size_t i = 0; i < own_count; i++) copy[i] = environ[i];
-    /* The library looks at this name last. Idle threads spin for 2^18 cycles, not 2^26, and leave the cores to ours. */
-    snprintf(threads_setting, sizeof threads_setting, "OMP_NUM_THREADS=%d", ty_threads());
-    copy[own_count] = threads_setting;
-    copy[own_count + 1] = "OPENBLAS_THREAD_TIMEOUT=18";
-  }
-  copy[own_count + 2] = kernel_setting;
-  return copy;
+/* The process's environment and then our settings, as getenv finds the first of a name. Other threads may be reading
+ * the environment, which setenv would free under them, so this copy stands in for it and is kept. */
+static struct {
+  char **entries, **kernel_setting;
+  char threads_setting[32];
+} environment;
+
+static ty_status copy_environment(void) {
+  size_t count = 0;
+  while (environ && environ[count]) count++;
+  free(environment.entries);
+  char **next = environment.entries = calloc(count + SETTINGS + 1, sizeof *next);
+  if (!next) return TY_NO_HOST_MEMORY();
+  for (size_t i = 0; i < count; i++) *next++ = environ[i];
+  /* Of the names for the number of threads, the library looks at this one last. */
+  snprintf(environment.threads_setting, sizeof environment.threads_setting, "OMP_NUM_THREADS=%d", ty_threads());
+  *next++ = environment.threads_setting;
+  /* Idle threads spin for 2^18 cycles, not 2^26, and then leave the cores to ours. */
+  *next++ = "OPENBLAS_THREAD_TIMEOUT=18";
+  environment.kernel_setting = next;
+  return TY_OK;
 }
 
 /* The threads that it starts inherit the blocked signals. */
-static void *open_library(char *kernel_setting) {
+static void *open_library(void) {
   sigset_t all, kept;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &kept);
   char **own = environ;
-  environ = environment_with(kernel_setting);
+  environ = environment.entries;
   void *library = dlopen(LIBRARY, RTLD_NOW | RTLD_LOCAL);
   environ = own;
   pthread_sigmask(SIG_SETMASK, &kept, NULL);
@@ -88,12 +93,14 @@ static char *better_kernel_than(const char *kernel) {
 }
 
 static ty_status load(void) {
-  void *library = open_library(NULL);
+  TY_TRY(copy_environment());
+  void *library = open_library();
   TY_TRY(find_functions(library));
   char *kernel_setting = getenv("OPENBLAS_CORETYPE") ? NULL : better_kernel_than(ty_openblas.openblas_get_corename());
   if (kernel_setting) {
     dlclose(library);
-    TY_TRY(find_functions(open_library(kernel_setting)));
+    *environment.kernel_setting = kernel_setting;
+    TY_TRY(find_functions(open_library()));
   }
   loaded = true;
   return TY_OK;

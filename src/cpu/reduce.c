@@ -6,7 +6,7 @@
 #include "cpu/cpu.h"
 #include "cpu/staging.h"
 
-enum { SHORT_ROW = 32, FEW_COLUMNS = 8, MAX_GROUP = 1024, ROWS_PER_LOAD = 4 };
+enum { SHORT_ROW = 32, FEW_COLUMNS = 8, MAX_POSITIONS = 1024, ROWS_PER_LOAD = 4 };
 
 /* A task is one run of a group of neighbouring outputs. */
 typedef struct {
@@ -24,12 +24,16 @@ typedef struct {
 } task;
 
 typedef struct {
-  uint64_t values[MAX_GROUP]; /* packed, of the math dtype */
-  int64_t indices[MAX_GROUP]; /* in the run, from 0 */
+  ty_buffer values;               /* of the math dtype */
+  int64_t indices[MAX_POSITIONS]; /* in the run, from 0 */
 } folds;
 
+static bool is_readable(const ty_reduce_plan *plan, int64_t step) {
+  return plan->dtype == plan->math && step == ty_size_of(plan->math);
+}
+
 static void make_readable(const ty_reduce_plan *plan, ty_grid *grid, ty_extent extent, ty_buffer *buffer) {
-  if (plan->dtype == plan->math && grid->step == ty_size_of(plan->math)) return;
+  if (is_readable(plan, grid->step)) return;
   ty_grid packed = ty_packed(buffer->bytes, plan->math, extent);
   ty_load_tile(&packed, plan->math, grid, plan->dtype, extent);
   *grid = packed;
@@ -42,7 +46,7 @@ static void fold_by_rows(const reduce_job *job, const task *work, folds *result)
     ty_extent extent = {work->length, ty_min(height, work->count - row)};
     ty_grid rows = {(char *)work->data + row * plan->inner.stride, plan->along.stride, plan->inner.stride};
     make_readable(plan, &rows, extent, &buffer);
-    job->loops->fold_rows(plan->fold, (char *)result->values + row * rows.step,
+    job->loops->fold_rows(plan->fold, result->values.bytes + row * rows.step,
                           plan->positions ? &result->indices[row] : NULL, &rows, extent);
   }
 }
@@ -50,9 +54,9 @@ static void fold_by_rows(const reduce_job *job, const task *work, folds *result)
 static void fold_by_columns(const reduce_job *job, const task *work, folds *result) {
   const ty_reduce_plan *plan = &job->plan;
   ty_buffer buffer;
-  uint64_t rows[MAX_GROUP];
-  ty_column_folds columns = {result->values, plan->positions ? rows : NULL, 0};
-  int64_t height = job->capacity / job->group_size;
+  uint64_t rows[MAX_POSITIONS];
+  ty_column_folds columns = {result->values.bytes, plan->positions ? rows : NULL, 0};
+  int64_t height = is_readable(plan, plan->inner.stride) ? work->length : job->capacity / job->group_size;
   if (height < work->length) height -= height % ROWS_PER_LOAD;
   while (columns.height < work->length) {
     ty_extent extent = {work->count, ty_min(height, work->length - columns.height)};
@@ -102,7 +106,7 @@ static void run_tasks(void *context, int64_t begin, int64_t end) {
   for (int64_t number = begin; number < end; number++) {
     task work = task_at(job, number);
     (job->by_rows ? fold_by_rows : fold_by_columns)(job, &work, &result);
-    if (job->plan.values) write_values(job, &work, result.values);
+    if (job->plan.values) write_values(job, &work, result.values.bytes);
     if (job->plan.positions) write_positions(&job->plan, &work, result.indices);
   }
 }
@@ -121,8 +125,11 @@ static void choose_tasks(reduce_job *job) {
   job->capacity = TY_TILE_BYTES / ty_max(ty_size_of(plan->dtype), ty_size_of(plan->math));
   job->run_length = ty_min(plan->along.size, job->by_rows ? job->capacity : TY_MAX_FOLDED_ROWS);
   job->runs = ty_ceil_div(plan->along.size, job->run_length);
-  int64_t group_size = job->capacity / (along_is_nearer ? job->run_length : ROWS_PER_LOAD);
-  job->group_size = ty_min(plan->inner.size, ty_min(group_size, MAX_GROUP));
+  int64_t loaded_together = along_is_nearer                         ? job->run_length
+                            : is_readable(plan, plan->inner.stride) ? 1
+                                                                    : ROWS_PER_LOAD;
+  job->group_size = ty_min(plan->inner.size, job->capacity / loaded_together);
+  if (plan->positions) job->group_size = ty_min(job->group_size, MAX_POSITIONS);
   job->groups = ty_ceil_div(plan->inner.size, job->group_size);
 }
 
@@ -130,8 +137,9 @@ ty_status ty_cpu_reduce(const ty_queue *queue, const ty_reduce_plan *plan) {
   reduce_job job = {*plan, ty_loops_for(plan->math)};
   choose_tasks(&job);
   ty_reduce_plan whole = job.plan, second;
-  if (job.runs > 1) TY_TRY(ty_split_reduction(&whole, job.runs, &job.plan, &second));
+  bool splits = job.runs > 1;
+  if (splits) TY_TRY(ty_split_reduction(&whole, job.runs, &job.plan, &second));
   int64_t task_bytes = job.run_length * job.group_size * ty_size_of(plan->math);
   ty_parallel(whole.outer.size * job.groups * job.runs, TY_BYTES_PER_THREAD / task_bytes, run_tasks, &job);
-  return job.runs > 1 ? ty_cpu_reduce(queue, &second) : TY_OK;
+  return splits ? ty_cpu_reduce(queue, &second) : TY_OK;
 }

@@ -26,10 +26,10 @@ typedef struct {
 } share;
 
 static struct {
-  atomic_bool taken;
-  int started;                    /* workers, which are numbered from 1 */
-  worker workers[TY_MAX_THREADS]; /* the caller is number 0 */
+  worker workers[TY_MAX_THREADS]; /* from 1: the caller is number 0 */
   share shares[TY_MAX_THREADS];
+  atomic_bool taken;
+  int started;
   atomic_int door; /* OPEN while workers may join the job, plus how many are in it */
   int threads;
   int64_t piece;
