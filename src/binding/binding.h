@@ -20,13 +20,15 @@
 /* ---- What each Lua state has of its own ---- */
 
 typedef struct {
-  size_t live; /* bytes in use after the last full collection, or the fewest since */
-  size_t due;  /* bytes in use at which to collect */
+  size_t live;  /* bytes in use after the last full collection, or the fewest since */
+  size_t due;   /* bytes in use at which to collect */
+  size_t floor; /* below this many, garbage is not worth a collection */
 } byte_account;
 
 typedef struct {
-  byte_account bytes[2];                  /* by ty_device_kind */
-  int64_t handles, fewest_handles, batch; /* a minor collection is due at `batch` handles above the fewest */
+  byte_account bytes[2];         /* by ty_device_kind */
+  int64_t handles, live_handles; /* objects not yet released; and as for bytes */
+  int64_t batch, handles_due;
   int64_t minor_count, full_count;
   double seconds;
 } collector;

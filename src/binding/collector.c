@@ -8,17 +8,21 @@
 
 #define MIB ((size_t)1 << 20)
 
-/* Below this many bytes in use, garbage is not worth a collection. */
-#define FLOOR (384 * MIB)
+/* Memory that is reused soon is still in the CPU's cache, so its floor is lower while Lua's heap is quick to collect.
+ */
+#define USUAL_FLOOR (384 * MIB)
+#define LOWEST_FLOOR (32 * MIB)
 /* The garbage that is put up with however full the device is. */
 #define LEAST_HEADROOM (16 * MIB)
 
 enum {
   HANDLE_BYTES = 512,        /* about what the engine keeps for a handle, outside any arena */
   GARBAGE_PER_HEAP_BYTE = 8, /* a full collection costs as Lua's heap is large, so it waits for this much to gain */
+  FLOOR_PER_HEAP_BYTE = 256,
   SMALLEST_BATCH = 1000,
   LARGEST_BATCH = 128000,
-  HANDLES_PER_SECOND = 2500000 /* a step that is slow, as after writes to a huge table, has to cover this many */
+  HEAP_BYTES_PER_HANDLE = 256, /* a full collection is cheap beside making a handle for each so many bytes of heap */
+  HANDLES_PER_SECOND = 500000  /* a step that is slow, as after writes to a huge table, has to cover this many */
 };
 
 static size_t smaller(size_t a, size_t b) { return a < b ? a : b; }
@@ -32,12 +36,15 @@ double monotonic_seconds(void) {
 
 /* The first look at the bytes only learns how much room there is. */
 void open_collector(collector *self) {
-  *self = (collector){.bytes = {{0, LEAST_HEADROOM}, {0, LEAST_HEADROOM}}, .batch = SMALLEST_BATCH};
+  byte_account first = {0, LEAST_HEADROOM, LOWEST_FLOOR};
+  *self = (collector){.bytes = {first, first}, .batch = SMALLEST_BATCH, .handles_due = SMALLEST_BATCH};
 }
 
 static size_t bytes_in_use(const collector *self, ty_device_kind kind) {
   return ty_memory_in_use(kind) + (kind == TY_CPU ? (size_t)self->handles * HANDLE_BYTES : 0);
 }
+
+static size_t heap_bytes(lua_State *L) { return (size_t)lua_gc(L, LUA_GCCOUNT) * 1024; }
 
 /* ---- Collecting ---- */
 
@@ -50,7 +57,6 @@ static double collect_minor(lua_State *L, collector *self) {
   double seconds = monotonic_seconds() - start;
   self->seconds += seconds;
   self->minor_count++;
-  self->fewest_handles = self->handles;
   return seconds;
 }
 
@@ -59,11 +65,19 @@ static void collect_full(lua_State *L, collector *self) {
   lua_gc(L, LUA_GCCOLLECT);
   self->seconds += monotonic_seconds() - start;
   self->full_count++;
-  self->fewest_handles = self->handles;
+  self->live_handles = self->handles;
   for (ty_device_kind kind = TY_CPU; kind <= TY_CUDA; kind++) self->bytes[kind].live = bytes_in_use(self, kind);
 }
 
+static int do_nothing(lua_State *L) {
+  (void)L;
+  return 0;
+}
+
 bool make_room(lua_State *L, collector *self, int attempt) {
+  /* Lua drops a finalizer that it has no memory to call. This call leaves a frame for them, or fails first. */
+  lua_pushcfunction(L, do_nothing);
+  lua_call(L, 0, 0);
   switch (attempt) {
   case 1: collect_minor(L, self); return true;
   case 2: collect_full(L, self); return true;
@@ -79,27 +93,40 @@ bool make_room(lua_State *L, collector *self, int attempt) {
 
 static void collect_handles(lua_State *L, collector *self) {
   int64_t before = self->handles;
-  double seconds = collect_minor(L, self);
-  bool paid_off = before - self->handles >= self->batch / 4;
-  size_t batch = paid_off ? (size_t)(seconds * HANDLES_PER_SECOND) : 2 * (size_t)self->batch;
+  size_t batch = (size_t)(collect_minor(L, self) * HANDLES_PER_SECOND);
+  if (before - self->handles < self->batch / 2) batch = 2 * (size_t)self->batch;
+
+  int64_t survivors = self->handles - self->live_handles;
+  if (survivors >= self->batch / 2 && (size_t)survivors * HEAP_BYTES_PER_HANDLE >= heap_bytes(L)) {
+    collect_full(L, self);
+    batch = 2 * heap_bytes(L) / HEAP_BYTES_PER_HANDLE;
+  }
   self->batch = (int64_t)smaller(larger(batch, SMALLEST_BATCH), LARGEST_BATCH);
+  self->handles_due = self->handles + self->batch;
 }
 
 /* ---- Large tensors ---- */
 
-static size_t usual_headroom(size_t live) { return larger(live / 2, FLOOR - smaller(live, FLOOR)); }
+static size_t floor_for(lua_State *L, ty_device_kind kind) {
+  return kind == TY_CPU ? smaller(larger(heap_bytes(L) * FLOOR_PER_HEAP_BYTE, LOWEST_FLOOR), USUAL_FLOOR) : USUAL_FLOOR;
+}
+
+static size_t usual_headroom(size_t live, size_t floor) { return larger(live / 2, floor - smaller(live, floor)); }
 
 /* Garbage may take half of what the device could still give. */
 static size_t within_capacity(size_t live, size_t headroom, size_t capacity) {
   return live + smaller(headroom, larger((capacity - smaller(live, capacity)) / 2, LEAST_HEADROOM));
 }
 
-static size_t usual_due(size_t live, size_t capacity) { return within_capacity(live, usual_headroom(live), capacity); }
+static size_t usual_due(const byte_account *account, size_t capacity) {
+  return within_capacity(account->live, usual_headroom(account->live, account->floor), capacity);
+}
 
 static void collect_bytes(lua_State *L, collector *self, ty_device_kind kind) {
   byte_account *account = &self->bytes[kind];
   size_t in_use = bytes_in_use(self, kind), capacity = in_use + smaller(ty_memory_room(kind), SIZE_MAX / 2);
-  account->due = usual_due(account->live, capacity);
+  account->floor = floor_for(L, kind);
+  account->due = usual_due(account, capacity);
   if (in_use < account->due) return;
 
   size_t live = account->live, half_headroom = (account->due - live) / 2;
@@ -107,25 +134,26 @@ static void collect_bytes(lua_State *L, collector *self, ty_device_kind kind) {
   size_t survivors = bytes_in_use(self, kind);
   if (survivors <= live + half_headroom) return;
 
-  size_t heap = (size_t)lua_gc(L, LUA_GCCOUNT) * 1024;
-  size_t worth_a_full = within_capacity(live, heap * GARBAGE_PER_HEAP_BYTE, capacity);
+  size_t worth_a_full = within_capacity(live, heap_bytes(L) * GARBAGE_PER_HEAP_BYTE, capacity);
   if (survivors < worth_a_full) {
     account->due = larger(account->due, smaller(survivors + half_headroom, worth_a_full));
     return;
   }
   collect_full(L, self);
-  account->due = usual_due(account->live, capacity);
+  account->due = usual_due(account, capacity);
 }
 
 void collect_if_due(lua_State *L, collector *self) {
-  if (self->handles < self->fewest_handles) self->fewest_handles = self->handles;
-  if (self->handles - self->fewest_handles >= self->batch) collect_handles(L, self);
+  if (self->handles < self->live_handles) self->live_handles = self->handles;
+  if (self->handles + self->batch < self->handles_due) self->handles_due = self->handles + self->batch;
+  if (self->handles >= self->handles_due) collect_handles(L, self);
 
   for (ty_device_kind kind = TY_CPU; kind <= TY_CUDA; kind++) {
     byte_account *account = &self->bytes[kind];
     size_t in_use = bytes_in_use(self, kind);
     if (in_use < account->live) account->live = in_use;
-    if (in_use < account->due / 4) account->due = smaller(account->due, in_use + usual_headroom(in_use));
+    if (in_use < account->due / 4)
+      account->due = smaller(account->due, in_use + usual_headroom(in_use, account->floor));
     if (in_use >= account->due) collect_bytes(L, self, kind);
   }
 }

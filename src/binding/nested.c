@@ -1,6 +1,7 @@
 /* A tensor from nested Lua tables. The first value suggests the dtype; a later one of a wider kind starts it again. */
 #include "binding/binding.h"
 
+#include <math.h>
 #include <stdio.h>
 
 enum { BATCH = 256 };
@@ -10,7 +11,7 @@ typedef struct {
   ty_shape shape;
   int64_t path[TY_MAX_DIMS]; /* the positions of the entry that is being read */
   bool infers_dtype;
-  ty_scalar_kind widest;
+  ty_scalar_kind widest, wants; /* of the values seen, and of the target */
   ty_tensor *target;
   int64_t written;
   int pending;
@@ -59,30 +60,66 @@ static ty_status flush(reader *r) {
   return count ? ty_write_scalars(r->target, r->written - count, count, r->batch) : TY_OK;
 }
 
-/* Each of these reads the value on top of the stack, and says whether the dtype still holds. */
-static inline bool read_value(reader *r, lua_State *L) {
+/* ---- Each of these reads the value on top of the stack, and says whether the dtype still holds ---- */
+
+static bool read_value(reader *r) {
   ty_scalar *value = &r->batch[r->pending++];
-  if (!to_scalar(L, -1, value)) refuse_entry(r, r->shape.ndim);
-  if (r->infers_dtype && value->kind > r->widest && value->kind != TY_SCALAR_STRING) {
-    r->widest = value->kind;
-    return false;
+  if (!to_scalar(r->c->L, -1, value)) refuse_entry(r, r->shape.ndim);
+  if (!r->infers_dtype || value->kind <= r->widest || value->kind == TY_SCALAR_STRING) return true;
+  r->widest = value->kind;
+  return false;
+}
+
+/* The common cases, with the fewest calls to Lua: an integer that a float holds exactly can go as one. */
+static inline bool read_number(reader *r, lua_State *L) {
+  ty_scalar *value = &r->batch[r->pending];
+  if (r->wants == TY_SCALAR_FLOAT) {
+    value->real = lua_tonumber(L, -1);
+    if (!(fabs(value->real) < 0x1p53)) return read_value(r);
+  } else if (r->wants == TY_SCALAR_INTEGER && lua_isinteger(L, -1)) {
+    value->integer = lua_tointeger(L, -1);
+  } else {
+    return read_value(r);
   }
-  if (r->pending == BATCH) must(r->c, flush(r));
+  value->kind = r->wants;
+  r->pending++;
   return true;
+}
+
+/* The values pile up on the stack, to be popped a batch at a time. */
+static bool read_row(reader *r, int64_t size) {
+  lua_State *L = r->c->L;
+  int row = lua_gettop(L);
+  bool holds = true;
+  for (int64_t position = 1; holds && position <= size; position++) {
+    r->path[r->shape.ndim - 1] = position;
+    holds = lua_rawgeti(L, row, position) == LUA_TNUMBER ? read_number(r, L) : read_value(r);
+    if (!holds || r->pending < BATCH) continue;
+    must(r->c, flush(r));
+    lua_settop(L, row);
+  }
+  lua_settop(L, row);
+  return holds;
 }
 
 static bool read_list(reader *r, int depth) {
   lua_State *L = r->c->L;
   int64_t size = r->shape.sizes[depth];
   if (!lua_istable(L, -1) || (int64_t)lua_rawlen(L, -1) != size) refuse_entry(r, depth);
-  bool holds = true, is_innermost = depth + 1 == r->shape.ndim;
+  if (depth + 1 == r->shape.ndim) return read_row(r, size);
+  bool holds = true;
   for (int64_t position = 1; holds && position <= size; position++) {
     r->path[depth] = position;
     lua_rawgeti(L, -1, position);
-    holds = is_innermost ? read_value(r, L) : read_list(r, depth + 1);
+    holds = read_list(r, depth + 1);
     lua_pop(L, 1);
   }
   return holds;
+}
+
+static ty_scalar_kind kind_of_dtype(ty_dtype dtype) {
+  bool is_float = dtype == TY_FLOAT16 || dtype == TY_BFLOAT16 || dtype == TY_FLOAT32 || dtype == TY_FLOAT64;
+  return is_float ? TY_SCALAR_FLOAT : dtype == TY_BOOL ? TY_SCALAR_BOOLEAN : TY_SCALAR_INTEGER;
 }
 
 static ty_status read_on_host(reader *r, int index, ty_dtype dtype, ty_arena *arena, ty_tensor **result) {
@@ -91,9 +128,10 @@ static ty_status read_on_host(reader *r, int index, ty_dtype dtype, ty_arena *ar
     ty_free(result);
     TRY(ty_empty(&r->shape, r->infers_dtype ? dtype_of_kind[r->widest] : dtype, arena, result));
     r->target = *result;
+    r->wants = kind_of_dtype(ty_tensor_dtype(r->target));
     r->written = r->pending = 0;
     lua_pushvalue(L, index);
-    holds = r->shape.ndim == 0 ? read_value(r, L) : read_list(r, 0);
+    holds = r->shape.ndim == 0 ? read_value(r) : read_list(r, 0);
   }
   return flush(r);
 }
@@ -102,7 +140,7 @@ ty_status tensor_from_lua(call *c, int index, ty_dtype dtype, ty_arena *arena, o
   reader r;
   r.c = c;
   r.infers_dtype = dtype == TY_DEFAULT_DTYPE;
-  luaL_checkstack(c->L, TY_MAX_DIMS + LUA_MINSTACK, NULL);
+  luaL_checkstack(c->L, TY_MAX_DIMS + BATCH + LUA_MINSTACK, NULL);
   measure(&r, index);
   if (ty_arena_location(arena).device.kind == TY_CPU) {
     release_object(staging);

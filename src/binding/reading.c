@@ -119,8 +119,8 @@ static ty_status totable(call *c) {
 
 const function_row reading_methods[] = {
     {"item", item, "tensor"},
-    {"get", get, "tensor positions?..."},
-    {"set_", set, "tensor positions_and_value..."},
+    {"get", get, "tensor positions?...", .flags = ANY_TABLES},
+    {"set_", set, "tensor positions_and_value...", .flags = ANY_TABLES},
     {"totable", totable, "tensor"},
     {"tobytes", push_bytes, "tensor"},
     {NULL},
