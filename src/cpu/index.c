@@ -4,7 +4,7 @@
 
 typedef struct {
   ty_tiling tiling;
-  void (*loop)(const ty_tile *tile);
+  void (*loop)(const ty_walk_tile *tile);
 } index_job;
 
 static void index_tiles(void *context, int64_t begin, int64_t end) {

@@ -17,7 +17,7 @@ typedef struct {
 typedef struct {
   ty_extent extent;
   ty_grid operands[TY_PLAN_OPERANDS];
-} ty_tile;
+} ty_walk_tile;
 
 /* These work on contiguous elements. Inputs beyond an operation's own are ignored. */
 typedef void ty_map_loop(int64_t count, void *out, const void *a, const void *b, const void *c);
@@ -58,8 +58,8 @@ typedef struct {
 
   /* Unsigned integers only: they stand for every type of their size. */
   void (*move)(const ty_grid *to, const ty_grid *from, ty_extent extent);
-  void (*gather)(const ty_tile *tile);
-  void (*scatter)(const ty_tile *tile);
+  void (*gather)(const ty_walk_tile *tile);
+  void (*scatter)(const ty_walk_tile *tile);
 } ty_loops;
 
 typedef enum { TY_BASELINE, TY_AVX2, TY_AVX512 } ty_isa;

@@ -31,7 +31,7 @@ static bool holds(const stage *staged, const ty_grid *grid, ty_extent extent) {
   return extent.height == 1 ? staged->extent.width >= extent.width : staged->extent.width == extent.width;
 }
 
-static ty_grid input(const ty_map_plan *plan, const ty_tile *tile, int index, stage *staged) {
+static ty_grid input(const ty_map_plan *plan, const ty_walk_tile *tile, int index, stage *staged) {
   const ty_grid *grid = &tile->operands[index];
   ty_dtype dtype = plan->walk.operands[index].dtype;
   if (dtype == plan->math && ty_suits_loops(grid, dtype, tile->extent)) return *grid;
@@ -107,7 +107,7 @@ static void compute_tiles(void *context, int64_t begin, int64_t end) {
   clear_stages(stages, count);
   ty_tile_cursor cursor;
   for (ty_tiles_start(&cursor, &job->tiling, begin, end); ty_tiles_next(&cursor);) {
-    const ty_tile *tile = &cursor.tile;
+    const ty_walk_tile *tile = &cursor.tile;
     bool direct = !ty_is_half(dtype) && ty_suits_loops(&tile->operands[0], dtype, tile->extent);
     ty_grid grids[TY_PLAN_OPERANDS];
     grids[0] = direct ? tile->operands[0] : ty_packed(stages[0].buffer.bytes, ty_math_dtype(dtype), tile->extent);
@@ -126,7 +126,7 @@ static void copy_tiles(void *context, int64_t begin, int64_t end) {
   clear_stages(&staged, 1);
   ty_tile_cursor cursor;
   for (ty_tiles_start(&cursor, &job->tiling, begin, end); ty_tiles_next(&cursor);) {
-    const ty_tile *tile = &cursor.tile;
+    const ty_walk_tile *tile = &cursor.tile;
     const ty_grid *to = &tile->operands[0];
     if (to_dtype == plan->math && (to_dtype == from_dtype || ty_suits_loops(to, to_dtype, tile->extent))) {
       ty_load_tile(to, to_dtype, &tile->operands[1], from_dtype, tile->extent);

@@ -21,7 +21,7 @@ ty_tiling ty_tile_for_speed(const ty_walk *walk, int element_size);
 ty_tiling ty_tile_in_order(const ty_walk *walk, int element_size);
 
 typedef struct {
-  ty_tile tile;
+  ty_walk_tile tile;
   const ty_tiling *tiling;
   int64_t remaining;
   int64_t corner[TY_PLAN_AXES]; /* of the next tile */

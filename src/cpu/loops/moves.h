@@ -88,7 +88,7 @@ FORMULA void index_run(bool scatters, char *plain, int64_t plain_step, char *dis
   }
 }
 
-FORMULA void index_tile(bool scatters, ty_tile tile) {
+FORMULA void index_tile(bool scatters, ty_walk_tile tile) {
   const ty_grid *plain = &tile.operands[TY_PLAIN], *displaced = &tile.operands[TY_DISPLACED];
   const ty_grid *displacements = &tile.operands[TY_DISPLACEMENTS];
   for (int64_t y = 0; y < tile.extent.height; y++) {
@@ -103,5 +103,5 @@ FORMULA void index_tile(bool scatters, ty_tile tile) {
   }
 }
 
-static void gather(const ty_tile *tile) { index_tile(false, *tile); }
-static void scatter(const ty_tile *tile) { index_tile(true, *tile); }
+static void gather(const ty_walk_tile *tile) { index_tile(false, *tile); }
+static void scatter(const ty_walk_tile *tile) { index_tile(true, *tile); }
