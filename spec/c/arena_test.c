@@ -175,6 +175,17 @@ static void a_trimmed_hole_is_filled_again(void) {
   ty_free(&first), ty_free(&middle), ty_free(&last);
 }
 
+static void a_heap_grows_past_its_first_region(void) {
+  ty_arena *arena = new_arena((ty_location){CPU});
+  ty_tensor *small = take(arena, 1), *large = take(arena, 300 * MIB), *next = take(arena, 1);
+  ((char *)ty_tensor_data(large))[300 * MIB - 1] = 1;
+  CHECK_EQUAL(ty_arena_get_stats(arena).reserved, PAGE + 300 * MIB);
+  ty_free(&small), ty_free(&large), ty_free(&next);
+  ty_arena_trim(arena);
+  CHECK_EQUAL(ty_arena_get_stats(arena).reserved, 0);
+  ty_arena_release(arena);
+}
+
 static void no_arena_means_the_default_one(void) {
   ty_tensor *buffer = take(NULL, 100), *refused;
   CHECK_EQUAL(ty_arena_get_stats(NULL).in_use, 100);
@@ -194,6 +205,7 @@ int main(void) {
   RUN_EVERYWHERE(pieces_of_any_size_merge_again);
   RUN_EVERYWHERE(the_limit_can_be_used_to_the_byte);
   RUN(a_trimmed_hole_is_filled_again, NO_GPU);
+  RUN(a_heap_grows_past_its_first_region, NO_GPU);
   RUN(no_arena_means_the_default_one, NO_GPU);
   return finish();
 }

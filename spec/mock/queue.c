@@ -55,7 +55,8 @@ static char loss[256];       /* why work failed; as with a card, that is for goo
 /* Not pthread_self, which a later thread can have again. */
 static uint64_t this_thread(void) {
   static uint64_t threads;
-  static _Thread_local uint64_t number;
+  /* Sanitizers now and then misread so small a block of dynamic thread-local storage, and crash. */
+  static _Thread_local __attribute__((tls_model("initial-exec"))) uint64_t number;
   if (!number) number = ++threads;
   return number;
 }

@@ -4,6 +4,8 @@
 
 /* How many blocks of one bin a quick search looks at. */
 enum { QUICK_TRIES = 8 };
+/* A new region has room for the heap to grow this many times, so that small arenas do not use up the addresses. */
+enum { ROOM_TO_GROW = 128 };
 /* Growing needs the most: one for a new region, one to split off the pages, and one to split off the block. */
 enum { SPARES_NEEDED = 3, SPARES_KEPT = 4096 };
 
@@ -204,6 +206,13 @@ static ty_status reserve_region(ty_heap *heap, size_t size, ty_block **region) {
   return TY_OK;
 }
 
+/* Or a tight one: addresses can run short too, as under `ulimit -v`. */
+static ty_status reserve_roomy_region(ty_heap *heap, size_t bytes, ty_block **region) {
+  size_t most = heap->source.region_size, held = heap->reserved + bytes;
+  size_t roomy = held < most / ROOM_TO_GROW ? held * ROOM_TO_GROW : most;
+  return roomy > bytes && reserve_region(heap, roomy, region) == TY_OK ? TY_OK : reserve_region(heap, bytes, region);
+}
+
 static void release_region(ty_heap *heap, ty_block *region) {
   heap->source.release(heap->device, region->address, region->size);
   retire(heap, region);
@@ -253,14 +262,13 @@ static ty_block *cut_from_pages(ty_heap *heap, ty_block *block, size_t size, con
 
 ty_status ty_heap_grow(ty_heap *heap, size_t size, const ty_stream *stream, size_t allowance, ty_block **block) {
   TY_TRY(stock_up(heap));
-  size_t bytes = ty_round_up(size, heap->source.page_size), region_size = heap->source.region_size;
+  size_t bytes = ty_round_up(size, heap->source.page_size);
   ty_block *gap = best_gap(heap, size, stream, &bytes);
   if (bytes > allowance) return TY_FAIL(TY_OUT_OF_MEMORY, "the arena's limit is reached");
-  if (gap) {
+  if (gap)
     delist(heap, gap);
-  } else if (region_size <= bytes || reserve_region(heap, region_size, &gap) != TY_OK) {
-    TY_TRY(reserve_region(heap, bytes, &gap)); /* addresses can run short too, as under `ulimit -v` */
-  }
+  else
+    TY_TRY(reserve_roomy_region(heap, bytes, &gap));
   ty_status status = heap->source.map ? heap->source.map(heap->device, gap->address, bytes) : TY_OK;
   if (status != TY_OK) {
     put_back_gap(heap, gap);
