@@ -93,3 +93,23 @@ devices.gpu("the results of the CPU", function(gpu)
     end)
   end
 end)
+
+devices.card("more than 2^31 elements #large", function(gpu)
+  it("are broadcast, transposed, gathered and masked", function()
+    local rows, columns = 65539, 32771
+    local row = ty.range(1, columns, {device = gpu}):remainder(7):to("uint8")
+    local column = ty.range(1, rows, {device = gpu}):remainder(11):to("uint8")
+    local x <close> = row + column:unsqueeze(2)
+    local turned <close> = x:t():contiguous()
+    local picked <close> = x:index_select(1, ty.range(rows, 1, -1, {device = gpu}))
+    for _, at in ipairs{{1, 1}, {40000, 32770}, {rows - 1, 5}, {rows, columns}} do
+      local i, j = table.unpack(at)
+      local want = i % 11 + j % 7
+      assert.are.same({want, want, want}, {x:get(i, j), turned:get(j, i), picked:get(rows + 1 - i, j)})
+    end
+    assert.is_true(ty.equal(x:sum(1), turned:sum(2)))
+    assert.are.equal(row:sum():item() * rows + column:sum():item() * columns, picked:sum():item())
+    x[{rows, columns}] = 99
+    assert.are.same({99}, x[x:gt(50)]:totable())
+  end)
+end)

@@ -95,7 +95,7 @@ static void every_dtype_can_be_cast_from_and_to(void) {
 static void each_layout_gets_its_kind_of_access(void) {
   const struct {
     ty_dtype dtype;
-    int64_t columns, rows, along, down;
+    int columns, rows, along, down;
     int access, width, tile;
   } cases[] = {
       {TY_FLOAT32, 1024, 100, 1, 0, GPU_ROWS, 4},        {TY_BFLOAT16, 1023, 100, 1, 0, GPU_STEPPED, 8},
@@ -106,7 +106,7 @@ static void each_layout_gets_its_kind_of_access(void) {
   };
   for (int i = 0; i < TY_COUNT_OF(cases); i++) {
     ty_dtype dtype = cases[i].dtype;
-    ty_walk walk = {cases[i].columns * cases[i].rows, 2, 3, {cases[i].columns, cases[i].rows}};
+    ty_walk walk = {(int64_t)cases[i].columns * cases[i].rows, 2, 3, {cases[i].columns, cases[i].rows}};
     walk.operands[0] = matrix(dtype, 1, cases[i].columns);
     walk.operands[1] = matrix(dtype, cases[i].along, cases[i].down);
     walk.operands[2] = (ty_plan_operand){.dtype = ty_math_dtype(dtype)};
@@ -133,7 +133,7 @@ static void rows_are_gathered_in_the_widest_words(void) {
 static void reductions_use_packs_and_split_long_axes(void) {
   const struct {
     ty_dtype dtype;
-    int64_t outputs, length;
+    int outputs, length;
     bool columns;
     int width, launches;
   } cases[] = {{TY_FLOAT32, 1, 1 << 24, false, 4, 2}, {TY_BFLOAT16, 5000, 1023, false, 8, 1},

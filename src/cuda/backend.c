@@ -44,6 +44,7 @@ static ty_status is_done(const ty_queue *queue, void *event, bool *done) {
   TY_TRY(gpu_enter(queue->device));
   cudaError_t state = event ? cudaEventQuery(event) : cudaStreamQuery(queue->native);
   *done = state == cudaSuccess;
+  gpu_ignore(state);
   return state == cudaErrorNotReady ? TY_OK : gpu_check(state, "ask how far the GPU is");
 }
 

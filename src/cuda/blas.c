@@ -18,7 +18,9 @@ ty_status gpu_blas_check(cudaStream_t stream, cublasStatus_t status) {
   if (status == CUBLAS_STATUS_SUCCESS) return TY_OK;
   cudaError_t state = cudaStreamQuery(stream); /* cuBLAS does not tell a lost GPU from its own failures */
   if (state != cudaErrorNotReady) TY_TRY(gpu_check(state, "use cuBLAS"));
-  if (status == CUBLAS_STATUS_ALLOC_FAILED) return TY_FAIL(TY_OUT_OF_MEMORY, "out of memory on the GPU, in cuBLAS");
+  /* CUDA is running, so only memory can be lacking when a handle cannot be initialised. */
+  if (status == CUBLAS_STATUS_ALLOC_FAILED || status == CUBLAS_STATUS_NOT_INITIALIZED)
+    return TY_FAIL(TY_OUT_OF_MEMORY, "out of memory on the GPU, in cuBLAS");
   return TY_FAIL(TY_DEVICE_ERROR, "cuBLAS failed: %s", gpu_blas.cublasGetStatusString(status));
 }
 
