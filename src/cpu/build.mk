@@ -13,7 +13,7 @@ ISA_FLAGS_avx2 = -mavx2 -mfma -mf16c
 ISA_FLAGS_avx512 = $(ISA_FLAGS_avx2) -mavx512f -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512
 
 # None of these changes a value. Without contraction, a loop's scalar tail rounds as its body does.
-LOOP_FLAGS := -fopenmp-simd -fno-math-errno -fno-trapping-math -ffp-contract=off -g1
+LOOP_FLAGS := -ftree-vectorize -fopenmp-simd -fno-math-errno -fno-trapping-math -ffp-contract=off -g1
 ifeq ($(findstring clang,$(shell $(CC) --version)),)
 # GCC would merge a formula's choices into branches that it then cannot vectorise.
 LOOP_FLAGS += -fno-thread-jumps

@@ -61,9 +61,9 @@ FORMULA bool matches(T element, T wanted) { return (canonical(element) == wanted
 /* Few enough that a T holds an index into them. */
 enum { SEARCH_BLOCK = 128 };
 
+/* Not marked, as GCC would then combine the lanes one at a time. It vectorises this by itself. */
 FORMULA bool block_has(T wanted, const T *block) {
   same_width found = 0;
-#pragma omp simd reduction(| : found)
   for (int i = 0; i < SEARCH_BLOCK; i++) found |= matches(block[i], wanted);
   return found;
 }
@@ -79,7 +79,6 @@ FORMULA int64_t index_in_block(T wanted, int count, const T *block) {
       firsts[i] = matches((block + at)[i], wanted) ? (same_width)(at + i) : later;
     }
   }
-#pragma omp simd reduction(min : first)
   for (int i = 0; i < LANES; i++) first = firsts[i] < first ? firsts[i] : first;
   return (int64_t)first;
 }
