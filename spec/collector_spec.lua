@@ -38,6 +38,13 @@ for _, mode in ipairs{"incremental", "generational"} do
       assert.is_true(churn(200, 50) <= 2.5 * 52 * TENSOR_BYTES)
     end)
 
+    it("many small dropped tensors stay bounded", function()
+      local small = ty.ones{4, device = device}
+      for _ = 1, 400000 do ty.empty_like(small) end
+      local stats = arena:stats()
+      assert.is_true(stats.allocs - stats.frees < 150000)
+    end)
+
     it("a loop finishes under a limit of 1.25 times what is live", function()
       local headroom = 22 * TENSOR_BYTES * 5 // 4
       local _ <close> = memory.limit(arena, baseline + headroom)

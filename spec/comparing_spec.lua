@@ -42,6 +42,14 @@ devices.each("comparing whole tensors", function(device, tensor)
     assert.is_false(ty.allclose(tensor{NAN}, tensor{1.0}, {equal_nan = true}))
   end)
 
+  it("allclose tells large integers apart, and does not wrap", function()
+    local exactly = {rtol = 0, atol = 0}
+    assert.is_false(ty.allclose(tensor{1 << 53}, tensor{(1 << 53) + 1}, exactly))
+    assert.is_false(ty.allclose(tensor({-128}, "int8"), tensor({127}, "int8"), {atol = 1}))
+    assert.is_false(ty.allclose(tensor{math.mininteger}, tensor{math.maxinteger}, {atol = 1}))
+    assert.is_true(ty.allclose(tensor{math.mininteger}, tensor{math.mininteger}, exactly))
+  end)
+
   it("assert_close takes tensors, tables and numbers", function()
     assert.has_no.errors(function()
       ty.assert_close(tensor{0.1, 0.2}, tensor{0.1, 0.2})

@@ -26,6 +26,27 @@ devices.each("ty.tensor", function(device, tensor)
     expect.tensor(tensor({0.1, 16777217}, "float64"), {0.1, 16777217})
   end)
 
+  it("widens the dtype for a value far into a long list", function()
+    local values = reference.integers(1000, 0, 9)
+    values[999] = 0.5
+    expect.tensor(tensor(values), values, "float32")
+    expect.tensor(tensor{true, 2}, {1, 2}, "int64")
+  end)
+
+  it("rounds a large integer to float32 once", function()
+    expect.tensor(tensor({(1 << 60) + (1 << 36) + 1}, "float32"), {2.0 ^ 60 + 2.0 ^ 37})
+  end)
+
+  it("finds options among the values, however many, and inherited ones", function()
+    for _, count in ipairs{2, 64, 65, 1025} do
+      local values = reference.integers(count, 0, 9)
+      values.dtype, values.device = "int8", device
+      expect.values(ty.tensor(values), values, {dtype = "int8", device = device})
+    end
+    local inherited = setmetatable({device = device}, {__index = {dtype = "int16"}})
+    expect.values(ty.tensor({1}, inherited), {1}, {dtype = "int16", device = device})
+  end)
+
   it("copies a tensor", function()
     local original = tensor({1, 2}, "int16")
     local copy = ty.tensor(original)

@@ -50,6 +50,36 @@ describe("errors", function()
     expect.error(function() ty.clone(io.stdout) end, "clone", "tensor")
   end)
 
+  it("name the parameter or the option, and the value", function()
+    expect.error(function() x:narrow(1, 1.5, 1) end, "narrow", "'first'", "1.5")
+    expect.error(function() ty.zeros{2, "3"} end, "zeros", "'shape'", "string")
+    expect.error(function() ty.tensor{{1, 2}, {3}} end, "tensor", "ragged", "[2]")
+    expect.error(function() ty.allclose(x, x, {atol = -1}) end, "allclose", "'atol'", "-1")
+  end)
+
+  it("carry only the name of the function that was called", function()
+    assert.matches("^allclose: cannot broadcast", expect.error(function() x:allclose(ty.ones(5)) end))
+  end)
+
+  it("refuse a nil among sizes, but take one for options", function()
+    expect.error(function() ty.zeros(2, nil) end, "zeros", "nil")
+    expect.shape(ty.zeros({2}, nil), {2})
+    expect.shape(ty.add(x, x, nil), {2, 3})
+  end)
+
+  it("refuse lists with stray keys or a false length", function()
+    expect.error(function() ty.tensor{[0] = 1, 2, 3} end, "tensor", "key 0")
+    expect.error(function() ty.tensor(setmetatable({}, {__len = function() return 3 end})) end, "tensor", "__len")
+    expect.error(function() return x[{{first = 2}}] end, "range")
+  end)
+
+  it("refuse at once a Lua result that no machine could hold", function()
+    local huge = x[1][{{1, 1}}]:expand(1 << 24, 1 << 24)
+    expect.error(function() huge:totable() end, "totable", "out of memory")
+    expect.error(function() huge:tobytes() end, "tobytes", "out of memory")
+    expect.error(function() ty.zeros(1 << 50, 0):split(1) end, "split", "out of memory")
+  end)
+
   it("name a device that does not parse", function()
     for _, device in ipairs{"gpu", "cuda:", "cuda:-1", "cuda:0x", "CPU"} do
       expect.error(function() ty.zeros{1, device = device} end, "zeros", device)
@@ -81,6 +111,32 @@ devices.each("no script can crash the process", function(device, tensor)
     local succeeded, result = pcall(ty.add, x, x)
     assert.is_true(memory.is_freed(x))
     if succeeded then expect.filled(result, 2) else expect.contains(result, "freed") end
+  end)
+
+  it("by an option's __index that frees an operand", function()
+    local x = tensor{1, 2}
+    expect.error(function() x:sum(setmetatable({}, {__index = function() x:free() end})) end, "sum", "freed")
+  end)
+
+  it("by giving a tensor's metatable to other userdata", function()
+    local metatable = getmetatable(tensor{1})
+    for _, impostor in ipairs{assert(io.tmpfile()), ty.generator(1), ty.allocator(device):alloc(8)} do
+      local own = getmetatable(impostor)
+      debug.setmetatable(impostor, metatable)
+      assert.is_false(ty.is_tensor(impostor))
+      expect.error(function() impostor:sum() end, "sum", "tensor")
+      expect.error(function() return impostor + 1 end, "add", "tensor")
+      metatable.__gc(impostor)
+      debug.setmetatable(impostor, own)
+    end
+  end)
+
+  it("by finalizing a tensor twice", function()
+    local x = tensor{1, 2}
+    local view = x:view(2)
+    for _ = 1, 2 do getmetatable(x).__gc(x) end
+    expect.error(function() x:sum() end, "freed")
+    expect.tensor(view, {1, 2})
   end)
 
   it("by using a tensor after its own finalizer has run", function()

@@ -58,7 +58,7 @@ devices.gpu("moving", function(gpu, tensor)
 
   it("takes each way to name the device", function()
     local x = ty.tensor{1, 2}
-    for _, moved in ipairs{x:cuda(0), x:to("cuda"), x:to("cuda:0"), x:to{device = "cuda"}} do
+    for _, moved in ipairs{x:cuda(0), ty.cuda(x), x:to("cuda"), x:to("cuda:0"), x:to{device = "cuda"}} do
       expect.values(moved, {1, 2}, {device = gpu})
     end
     expect.values(x:to{device = "cuda", dtype = "float16"}, {1, 2}, {device = gpu, dtype = "float16"})

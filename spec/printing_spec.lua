@@ -57,6 +57,10 @@ devices.each("printing", function(device, tensor)
     assert.are.equal(36, #numbers(tensor(5):expand(1 << 20, 1 << 20)))
   end)
 
+  it("keeps the summary of many dimensions short", function()
+    assert.is_true(#numbers(tensor(5):expand(9, 9, 9, 9, 9, 9, 9)) < 6 ^ 7 / 4)
+  end)
+
   it("takes a threshold and edge items, and returns the previous options", function()
     local previous = set_options{threshold = 5, edge_items = 1}
     assert.are.same({1000, 3}, {previous.threshold, previous.edge_items})

@@ -26,8 +26,19 @@ describe("require", function()
     ]])
   end)
 
+  it("leaves printing unloaded until it is needed", function()
+    assert.are.equal("false true\n", process.run[[
+      local x = require "tycho".ones(1)
+      local before = package.loaded["tycho.printing"] ~= nil
+      tostring(x)
+      io.write(tostring(before), " ", tostring(package.loaded["tycho.printing"] ~= nil), "\n")
+    ]])
+  end)
+
   it("gives a version", function()
     assert.are.equal("string", type(ty.version))
+    expect.contains(tostring(ty.info()), ty.version, "BLAS", "GPU")
+    assert.are.equal(ty.cuda.device_count(), #ty.info().gpus)
   end)
 end)
 

@@ -47,6 +47,20 @@ devices.two_gpus("with two GPUs", function()
     assert.are.equal(1, ty.cuda.current_device())
   end)
 
+  it("set_device under a guard lasts as long as the guard", function()
+    do
+      local _ <close> = ty.cuda.use(0)
+      ty.cuda.set_device(1)
+      assert.are.equal(1, ty.cuda.current_device())
+    end
+    assert.are.equal(0, ty.cuda.current_device())
+  end)
+
+  it("a guard does not reach a coroutine that is resumed inside a scope", function()
+    local _ <close> = ty.cuda.use(1)
+    assert.are.same({1, 0}, {ty.scope(ty.cuda.current_device), ty.scope(coroutine.wrap(ty.cuda.current_device))})
+  end)
+
   it("work stays on its operands' device, whichever is current", function()
     local x = ty.tensor({{1.0, 2.0}, {3.0, 4.0}}, {device = "cuda:1"})
     expect.values((x + 1):matmul(x):sum(1), {30, 44}, {device = "cuda:1"})

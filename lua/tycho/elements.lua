@@ -17,7 +17,7 @@ local function quoted(text)
 end
 
 local function reads_back(text, value, dtype)
-  local read = tonumber(text)
+  local read = assert(tonumber(text))
   return read == value or (dtype ~= "float64" and string.unpack("f", string.pack("f", read)) == value)
 end
 
@@ -63,10 +63,10 @@ end
 
 ---Shows a list of elements in one style, right-aligned to one width.
 function elements.aligned(values, dtype, precision)
-  local format = dtype:find("float") and float_formatter(values, dtype, precision) or elements.exact
+  local format_float = dtype:find("float") and float_formatter(values, dtype, precision)
   local texts, width = {}, 0
   for i, value in ipairs(values) do
-    texts[i] = format(value, dtype)
+    texts[i] = format_float and format_float(value) or elements.exact(value, dtype)
     width = math.max(width, utf8.len(texts[i]))
   end
   for i, text in ipairs(texts) do texts[i] = (" "):rep(width - utf8.len(text)) .. text end

@@ -26,11 +26,8 @@ core.tensor_metatable.__tostring = written_in("tycho.printing", "tostring", "ten
 ---@type tycho
 local ty = merged(methods, core.functions, {
   version = core.version,
-  memory = merged(core.memory),
-  -- Called, it is the tensor's method of the same name.
-  cuda = setmetatable(merged(core.cuda), {
-    __call = define("cuda", "module tensor index?", "non_blocking", function(_, ...) return methods.cuda(...) end),
-  }),
+  memory = core.memory,
+  cuda = core.cuda,
   assert_close = written_in("tycho.comparing", "assert_close", "got want", TOLERANCES),
   print_options = written_in("tycho.printing", "print_options", "", "precision threshold edge_items line_width"),
   info = written_in("tycho.info", "info", ""),

@@ -5,7 +5,7 @@
 
 static void release_arena(object *self) { ty_arena_release(self->arena); }
 
-const object_kind arena_kind = {"an arena", release_arena};
+const object_kind arena_kind = {"arena", "an arena", release_arena};
 
 void push_location(lua_State *L, ty_location location) {
   lua_createtable(L, 0, 4);

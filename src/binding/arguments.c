@@ -17,7 +17,7 @@ short_text describe_value(lua_State *L, int index) {
   else if (lua_type(L, index) == LUA_TSTRING)
     snprintf(result.text, sizeof result.text, "the string '%.60s'", lua_tostring(L, index));
   else if (kind)
-    snprintf(result.text, sizeof result.text, "%s", kind->name);
+    snprintf(result.text, sizeof result.text, "%s", kind->phrase);
   else if (lua_isnoneornil(L, index))
     snprintf(result.text, sizeof result.text, "nil");
   else
@@ -36,13 +36,13 @@ void refuse_value(call *c, int index, const char *expected) {
          got.text);
 }
 
-void refuse_freed(call *c, const object_kind *kind) { refuse(c, "cannot use %s that has been freed", kind->name); }
+void refuse_freed(call *c, const object_kind *kind) { refuse(c, "cannot use %s that has been freed", kind->phrase); }
 
 /* ---- Objects ---- */
 
 void *object_at(call *c, int index, const object_kind *kind) {
   const object *found = to_object(c->L, index, kind);
-  if (!found) refuse_value(c, index, kind->name);
+  if (!found) refuse_value(c, index, kind->phrase);
   if (!found->pointer) refuse_freed(c, kind);
   return found->pointer;
 }

@@ -1,7 +1,8 @@
 /* The Lua module tycho.core. A function is a row and a body, and one trampoline (call.c) calls them all.
  *
  * Any Lua allocation can run a finalizer, and that can free an operand. So a pointer from a reader is good only until
- * the next allocation: a body allocates first, or reads again. Tables are read raw, which runs no Lua. */
+ * the next allocation: a body allocates first, or reads again. Options are gathered before the body starts,
+ * and lists are read raw, so no reader runs Lua. */
 #pragma once
 
 #include "tycho.h"
@@ -46,7 +47,8 @@ typedef struct object object;
 typedef struct guard guard;
 
 typedef struct {
-  const char *name;
+  const char *noun;   /* names its metatable, and `self` among parameters */
+  const char *phrase; /* for errors */
   void (*release)(object *self);
 } object_kind;
 

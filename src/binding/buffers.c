@@ -1,7 +1,7 @@
 /* Raw buffers, which the engine knows as vectors of uint8. */
 #include "binding/binding.h"
 
-const object_kind buffer_kind = {"a buffer", release_tensor};
+const object_kind buffer_kind = {"buffer", "a buffer", release_tensor};
 
 static ty_status length(call *c) {
   lua_pushinteger(c->L, ty_tensor_numel(self_of(c)));

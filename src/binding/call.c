@@ -81,7 +81,7 @@ int trampoline(lua_State *L) {
   call c = {.L = L, .function = called, .state = called->state, .count = lua_gettop(L)};
   if (called->self_kind) {
     c.self = to_object(L, 1, called->self_kind);
-    if (!c.self) refuse(&c, "expected %s, got %s", called->self_kind->name, describe_value(L, 1).text);
+    if (!c.self) refuse(&c, "expected %s, got %s", called->self_kind->phrase, describe_value(L, 1).text);
   }
   arrange_arguments(&c);
 

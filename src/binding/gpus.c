@@ -60,13 +60,14 @@ static ty_status allow_tf32(call *c) {
 static ty_status context(call *c) {
   ty_stream *current;
   void *cublas;
+  lua_createtable(c->L, 0, 3);
+  object *handle = push_object(c, &stream_kind);
   TRY(ty_cuda_current_stream(TY_CURRENT_GPU, &current));
   TRY(ty_cuda_cublas(&cublas));
-  lua_createtable(c->L, 0, 3);
-  set_integer_field(c->L, "device", ty_stream_device(current));
-  push_object(c, &stream_kind)->stream = current;
   ty_stream_retain(current);
+  handle->stream = current;
   lua_setfield(c->L, -2, "stream");
+  set_integer_field(c->L, "device", ty_stream_device(current));
   if (!cublas) return TY_OK;
   lua_pushlightuserdata(c->L, cublas);
   lua_setfield(c->L, -2, "cublas");

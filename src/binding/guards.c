@@ -17,7 +17,7 @@ static void release_guard(object *self) {
   free(self->guard);
 }
 
-const object_kind guard_kind = {"a guard", release_guard};
+const object_kind guard_kind = {"guard", "a guard", release_guard};
 
 ty_cuda_selection *selection_of(guard *self) { return &self->selection; }
 

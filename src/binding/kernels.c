@@ -6,7 +6,7 @@ enum { FIRST_ARGUMENT = 3 };
 /* The engine keeps every kernel for the life of the process. */
 static void release_kernel(object *self) { (void)self; }
 
-const object_kind kernel_kind = {"a kernel", release_kernel};
+const object_kind kernel_kind = {"kernel", "a kernel", release_kernel};
 
 static ty_status compile(call *c) {
   const char *source = text_at(c, 1), *name = text_at(c, 2);

@@ -34,19 +34,17 @@ static const struct {
 /* Its address is the registry's key for the module, which a second require gets again. */
 static const char module_key;
 
-static const char *noun_of(const object_kind *kind) { return strrchr(kind->name, ' ') + 1; }
-
 static bool is_metamethod(const char *name) { return strncmp(name, "__", 2) == 0; }
 
 void prepare_function(function *self, const function_row *row, module_state *state, const object_kind *owner) {
   const char *parameters = row->parameters;
   *self = (function){*row, row->name, state, .is_metamethod = is_metamethod(row->name)};
-  if (self->is_metamethod) self->title = owner && strcmp(row->name, "__call") == 0 ? noun_of(owner) : row->name + 2;
+  if (self->is_metamethod) self->title = owner && strcmp(row->name, "__call") == 0 ? owner->noun : row->name + 2;
   self->gives_self = row->name[strlen(row->name) - 1] == '_';
   self->variadic = strstr(parameters, "...") != NULL;
 
   size_t first_length = strcspn(parameters, " ");
-  if (owner && strlen(noun_of(owner)) == first_length && strncmp(parameters, noun_of(owner), first_length) == 0)
+  if (owner && strlen(owner->noun) == first_length && strncmp(parameters, owner->noun, first_length) == 0)
     self->self_kind = owner;
 
   self->listed = *parameters != '\0';
@@ -102,12 +100,34 @@ static void push_methods(lua_State *L, module_state *state) {
   for (const object_kind *const *kind = all_kinds; *kind; kind++) {
     open_kind(L, *kind);
     if (*kind == &tensor_kind) add_elementwise_functions(L, lua_gettop(L), state);
-    lua_setfield(L, -2, noun_of(*kind));
+    lua_setfield(L, -2, (*kind)->noun);
   }
   for (size_t i = 0; i < sizeof method_groups / sizeof *method_groups; i++) {
-    lua_getfield(L, -1, noun_of(method_groups[i].kind));
+    lua_getfield(L, -1, method_groups[i].kind->noun);
     add_rows(L, method_groups[i].rows, state, method_groups[i].kind);
   }
+}
+
+static int call_without_table(lua_State *L) {
+  luaL_checkany(L, 1);
+  lua_pushvalue(L, lua_upvalueindex(1));
+  lua_replace(L, 1);
+  lua_call(L, lua_gettop(L) - 1, 1);
+  return 1;
+}
+
+/* ty.cuda is a table, and ty.cuda(t) still has to be t:cuda(). */
+static void make_cuda_callable(lua_State *L, int module) {
+  lua_getfield(L, module, "cuda");
+  lua_createtable(L, 0, 1);
+  lua_getfield(L, module, "methods");
+  lua_getfield(L, -1, "tensor");
+  lua_getfield(L, -1, "cuda");
+  lua_pushcclosure(L, call_without_table, 1);
+  lua_setfield(L, module + 2, "__call");
+  lua_settop(L, module + 2);
+  lua_setmetatable(L, module + 1);
+  lua_settop(L, module);
 }
 
 __attribute__((visibility("default"))) int luaopen_tycho_core(lua_State *L) {
@@ -124,6 +144,7 @@ __attribute__((visibility("default"))) int luaopen_tycho_core(lua_State *L) {
     luaL_getsubtable(L, -1, function_groups[i].table);
     add_rows(L, function_groups[i].rows, state, NULL);
   }
+  make_cuda_callable(L, lua_gettop(L));
   lua_rawgetp(L, LUA_REGISTRYINDEX, &tensor_kind);
   lua_setfield(L, -2, "tensor_metatable");
   set_string_field(L, "version", TY_VERSION);

@@ -21,7 +21,7 @@ static ty_status to(call *c) {
     if (ty_device_parse(target, &named_device) == TY_OK)
       device = named_device;
     else if (ty_dtype_parse(target, &dtype) != TY_OK)
-      refuse(c, "'%.60s' is not a device such as cpu or cuda:0, and is an %s", target, ty_error_message());
+      refuse_value(c, 2, "a dtype such as float32 or a device such as cuda:0");
   }
   return move_to(c, device_option(c, device), dtype_option(c, dtype));
 }

@@ -1,8 +1,6 @@
 /* The life of a userdata. Releasing one empties it, so a second release does nothing and any later use is an error. */
 #include "binding/binding.h"
 
-#include <string.h>
-
 const object_kind *const all_kinds[] = {&tensor_kind,    &shape_kind,  &arena_kind,  &buffer_kind,
                                         &generator_kind, &synced_kind, &stream_kind, &event_kind,
                                         &kernel_kind,    &guard_kind,  NULL};
@@ -12,7 +10,7 @@ static const char state_key, latecomers_key;
 
 void release_tensor(object *self) { ty_free(&self->tensor); }
 
-const object_kind tensor_kind = {"a tensor", release_tensor};
+const object_kind tensor_kind = {"tensor", "a tensor", release_tensor};
 
 const object_kind *kind_of(lua_State *L, int index) {
   const object_kind *const *kind = all_kinds;
@@ -81,7 +79,7 @@ void open_kind(lua_State *L, const object_kind *kind) {
   lua_newtable(L);
   lua_pushvalue(L, -2);
   lua_setfield(L, -2, "__index");
-  lua_pushfstring(L, "tycho.%s", strrchr(kind->name, ' ') + 1);
+  lua_pushfstring(L, "tycho.%s", kind->noun);
   lua_setfield(L, -2, "__name");
   if (kind->release) {
     lua_pushlightuserdata(L, (void *)kind);

@@ -32,7 +32,7 @@ static void look_options_up(call *c, int table) {
   for (const char *name = c->function->row.options; name && *name; name = next_word(name)) {
     lua_pushlstring(L, name, strcspn(name, " "));
     lua_pushvalue(L, -1);
-    if (lua_rawget(L, table) == LUA_TNIL)
+    if (lua_gettable(L, table) == LUA_TNIL)
       lua_pop(L, 2);
     else
       accept_option(c);
@@ -57,7 +57,12 @@ static void take_options(call *c, int table) {
       refuse(c, "argument %d is not a list: it has the key %s", table, describe_value(L, -2).text);
     }
   }
-  if (length > LONGEST_LIST_WALKED) look_options_up(c, table); /* the walk may have started after them */
+  /* The walk misses options that are inherited, and may have started after some. */
+  bool has_metatable = lua_getmetatable(L, table);
+  if (has_metatable) lua_pop(L, 1);
+  if (has_metatable || length > LONGEST_LIST_WALKED) look_options_up(c, table);
+  if (has_metatable && (lua_Unsigned)luaL_len(L, table) != length)
+    refuse(c, "argument %d is not a plain list: its __len disagrees with its entries", table);
 }
 
 /* A nil among plain sizes is a mistake, and no stand-in for a table of options. */

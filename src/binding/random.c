@@ -5,7 +5,7 @@
 
 static void release_generator(object *self) { ty_generator_free(self->generator); }
 
-const object_kind generator_kind = {"a generator", release_generator};
+const object_kind generator_kind = {"generator", "a generator", release_generator};
 
 static ty_generator *generator_option(call *c) {
   return optional_object_at(c, option(c, "generator"), &generator_kind);

@@ -1,7 +1,7 @@
 /* Shapes are plain Lua lists with a metatable. */
 #include "binding/binding.h"
 
-const object_kind shape_kind = {"a shape", NULL};
+const object_kind shape_kind = {"shape", "a shape", NULL};
 
 void push_shape(lua_State *L, const ty_shape *shape) {
   ty_shape copy = *shape; /* making the table may free the tensor that has this shape */

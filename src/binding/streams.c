@@ -5,7 +5,8 @@ static void release_stream(object *self) { ty_stream_release(self->stream); }
 
 static void release_event(object *self) { ty_event_free(self->event); }
 
-const object_kind stream_kind = {"a stream", release_stream}, event_kind = {"an event", release_event};
+const object_kind stream_kind = {"stream", "a stream", release_stream},
+                  event_kind = {"event", "an event", release_event};
 
 static ty_status new_stream(call *c) { return ty_stream_new(gpu_at(c, 1), &c->made->stream); }
 

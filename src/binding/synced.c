@@ -3,7 +3,7 @@
 
 static void release_synced(object *self) { ty_synced_free(self->synced); }
 
-const object_kind synced_kind = {"a synced", release_synced};
+const object_kind synced_kind = {"synced", "synced memory", release_synced};
 
 static const char *const head_names[] = {[TY_HEAD_UNINITIALIZED] = "uninitialized",
                                          [TY_HEAD_CPU] = "cpu",
