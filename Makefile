@@ -39,7 +39,7 @@ ENGINE_OBJECTS := $(call objects_in,core memory ops io cpu)
 ENGINE_LIBS = -lz -lm -ldl
 MODULE_OBJECTS := $(call objects_in,binding)
 
-.PHONY: all install rock clean test run-test demo run-demo bench lint run-lint lint-c-format lint-lua
+.PHONY: all install rock clean test run-test demo run-demo bench bench-memory lint run-lint lint-c-format lint-lua
 .DELETE_ON_ERROR:
 all: $(LIBRARIES)
 
@@ -111,12 +111,16 @@ PYTHON ?= python3
 bench: all
 	set -f; $(IN_CHECKOUT) LUA=$(LUA) $(PYTHON) bench/compare.py --json $(BUILD)/bench.json $(ARGS)
 
+bench-memory: all c-benches
+	for program in $(C_BENCHES); do $$program || exit; done
+	$(IN_CHECKOUT) $(LUA) bench/collector.lua $(ARGS)
+
 # ---- Linting ----
 
 C_FILES = $(shell find src spec bench -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh')
-NEEDS_TOOLKIT = src/cuda/%
+NEEDS_TOOLKIT = src/cuda/% spec/c/kernels_test.c
 TIDY_FILES = $(filter-out $(if $(CUDA_HOME),,$(NEEDS_TOOLKIT)),$(filter %.c,$(C_FILES)))
-TIDY_FLAGS = $(LANGUAGE) $(LUA_CFLAGS) $(if $(CUDA_HOME),-isystem $(CUDA_HOME)/include)
+TIDY_FLAGS = $(LANGUAGE) $(LUA_CFLAGS) $(CUDA_CFLAGS)
 
 run-lint: lint-c-format lint-lua $(TIDY_FILES:%=$(BUILD)/tidy/%.passed)
 

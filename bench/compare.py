@@ -25,10 +25,16 @@ SPIN_SECONDS = 0.15  # the idle threads of one library spin for a while, on core
 TOLERANCES = {"bfloat16": 1e-2, "float32": 1e-4, "float64": 1e-10}
 
 
+def fills_batch(library, calls):
+    """A short batch can be slow by chance, or while memory is first mapped, so it has to be slow several times."""
+    seconds = library.time(calls)
+    return seconds > 1 or (seconds >= BATCH_SECONDS and all(library.time(calls) >= BATCH_SECONDS for _ in range(2)))
+
+
 def calls_per_batch(library):
     """Also warms the library up."""
     calls = 1
-    while library.time(calls) < BATCH_SECONDS:
+    while not fills_batch(library, calls):
         calls *= 2
     return calls
 
@@ -97,20 +103,22 @@ def measure(row, device, libraries, seconds):
 
 
 def show_time(seconds):
-    unit, scale = next((u, s) for u, s in (("s", 1), ("ms", 1e-3), ("us", 1e-6), ("ns", 1e-9)) if seconds >= s or u == "ns")
-    return f"{seconds / scale:#.4g} {unit}"
+    for unit in ("s", "ms", "us", "ns"):
+        if seconds >= 1 or unit == "ns":
+            return f"{seconds:#.4g} {unit}"
+        seconds *= 1000
 
 
 def show_rate(record):
     seconds = record["seconds"]["tycho"]
     if "flops" in record:
-        return f"{record['flops'] / seconds / 1e12:#.3g} TFLOP/s"
+        return f"{record['flops'] / seconds / 1e9:,.0f} GFLOP/s"
     return f"{record['bytes'] / seconds / 1e9:.1f} GB/s" if "bytes" in record else ""
 
 
 def print_line(name, ours, rate, share, peers, note=""):
     cells = "".join(f"{seconds:>11}{ratio:>9}" for seconds, ratio in peers)
-    print(f"{name:<17}{ours:>10}{rate:>15}{share:>9}{cells}{note}".rstrip(), flush=True)
+    print(f"{name:<17}{ours:>10}{rate:>17}{share:>9}{cells}{note}".rstrip(), flush=True)
 
 
 def print_record(record, peers):
@@ -172,7 +180,8 @@ def parse_options():
     parser.add_argument("--seconds", type=float, default=0.2, help="least time on each row for each library")
     parser.add_argument("--json", default="build/bench.json", help="default: %(default)s")
     options = parser.parse_args()
-    names = dict.fromkeys(row.name for device in ("cpu", "cuda") if options.device in (None, device) for row in rows_for(device))
+    options.devices = [options.device] if options.device else ["cpu", "cuda"]
+    names = dict.fromkeys(row.name for device in options.devices for row in rows_for(device))
     for pattern in options.rows:
         if not any(fnmatch(name, pattern) for name in names):
             parser.error(f"no row matches '{pattern}'. The rows are: {' '.join(names)}")
@@ -196,7 +205,7 @@ def main():
         peers = [peer(pool.name) for name, peer in PEERS.items() if name not in options.without and find_spec(name)]
         if not peers:
             print(f"{sys.executable} has no peer to compare with, so no result is checked. PYTHON= picks another.")
-        for device in [options.device] if options.device else ["cpu", "cuda"]:
+        for device in options.devices:
             if tycho.describe(device):
                 report["devices"][device] = compare_on(device, [tycho, *peers], options)
             elif options.device:

@@ -26,7 +26,7 @@ end
 
 -- The `busted` command may start another version of Lua, so its one line is given to this one.
 local function busted(folder, arguments)
-  return ([[echo 'require "busted.runner"{standalone = false}' | %s LD_PRELOAD=%s %s - --output=TAP --verbose %s]])
+  return ([[%s LD_PRELOAD=%s %s - --output=spec/support/tap.lua %s <<<'require "busted.runner"{standalone = false}']])
     :format(with_modules(folder), quote(os.getenv("PRELOAD") or ""), quote(arg[-1]), arguments)
 end
 
@@ -52,7 +52,9 @@ local function run(jobs)
   do
     local queue <close> = assert(io.open(logs .. "/queue", "wb"))
     for number, job in ipairs(jobs) do
-      assert(queue:write(("{ %s; } >%s 2>&1; echo %d $? $SECONDS\0"):format(job.command, quote(job.log), number)))
+      local silence_shell = "exec 2>/dev/null" -- or it would recite each command that crashes
+      assert(queue:write(
+        ("%s; %s >%s 2>&1; echo %d $? $SECONDS\0"):format(silence_shell, job.command, quote(job.log), number)))
     end
   end
   local ended = assert(io.popen(([[xargs -0 -n 1 -P "${JOBS:-$(nproc)}" bash -c <%s]]):format(quote(logs .. "/queue"))))
@@ -66,11 +68,13 @@ end
 local function read_tap(job, status)
   local counts, rest, planned = {passed = 0, failed = 0, skipped = 0}, {}, nil
   for line in io.lines(job.log) do
+    -- The announcement of a test is only of use if the process dies in it.
+    if (line:find("^ok ") or line:find("^not ok ")) and #rest > 0 and rest[#rest]:find("^# running: ") then
+      rest[#rest] = nil
+    end
     if line:find("^ok ") then
       local outcome = line:find("# SKIP", 1, true) and "skipped" or "passed"
       counts[outcome] = counts[outcome] + 1
-      -- Busted announces each test as it starts, which is only of use for the one that crashes.
-      if #rest > 0 and rest[#rest]:find("^# %S+ @ %d+: ") then rest[#rest] = nil end
     elseif line:find("^1%.%.%d") then
       planned = tonumber(line:match("%d+", 4))
     else
@@ -81,7 +85,8 @@ local function read_tap(job, status)
   local cut_short = planned ~= counts.passed + counts.failed + counts.skipped
   if cut_short or (status ~= 0 and counts.failed == 0) then
     counts.failed = counts.failed + 1
-    rest[#rest + 1] = ("The process ended with status %d%s."):format(status, cut_short and ", before its tests did" or "")
+    local how = status > 128 and "by signal " .. status - 128 or "with status " .. status
+    rest[#rest + 1] = ("The process ended %s%s."):format(how, cut_short and ", before its tests did" or "")
   end
   return counts, table.concat(rest, "\n")
 end
