@@ -4,6 +4,7 @@ local ty = require "tycho"
 local devices = require "spec.support.devices"
 
 local DTYPES = {"int8", "bfloat16", "float32", "float64"}
+local REDUCED_SHAPES = {{300, 3}, {300, 16}, {5, 1024}, {3, 2051}, {2, 40001}, {9001, 2}, {700, 144}, {3, 70, 48}}
 
 local function random(shape, dtype)
   return ty.randint(-4, 4, shape):to(dtype)
@@ -46,7 +47,7 @@ devices.gpu("the results of the CPU", function(gpu)
     end)
 
     it("are met by reductions of " .. dtype, function()
-      for _, shape in ipairs{{300, 3}, {300, 16}, {5, 1024}, {3, 2051}, {2, 40001}, {9001, 2}, {700, 144}, {3, 70, 48}} do
+      for _, shape in ipairs(REDUCED_SHAPES) do
         local x = random(shape, dtype)
         for dim = 1, #shape do
           for _, name in ipairs{"sum", "min", "argmax"} do

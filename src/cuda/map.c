@@ -4,7 +4,7 @@
 _Static_assert((int)GPU_OPERANDS == (int)TY_PLAN_OPERANDS, "kernels take every operand of a plan");
 
 /* How many packs, or single elements, a thread loads before it waits for the first. */
-enum { PACK_STEPS = 2, SINGLE_STEPS = 4, INDEX_STEPS = 4 };
+enum { PACK_STEPS = 2, SINGLE_STEPS = 4, WIDE_INDEX_STEPS = 4, NARROW_INDEX_STEPS = 8 };
 /* Below the least side, a warp's scattered accesses fall on few enough lines to do without a tile. */
 enum { LEAST_TILED_SIDE = 16, SMALL_TILE = 32, LARGE_TILE = 64 };
 
@@ -160,10 +160,11 @@ static int widen_rows(ty_walk *walk, int64_t granule) {
 
 ty_status gpu_index(const ty_queue *queue, const ty_index_plan *plan) {
   ty_walk walk = plan->walk;
-  gpu_key key = {GPU_KERNEL_move_by_index, plan->scatters, .steps = INDEX_STEPS};
+  gpu_key key = {GPU_KERNEL_move_by_index, plan->scatters};
   gpu_walk parameters;
   key.width = (uint8_t)widen_rows(&walk, plan->granule);
+  key.steps = key.width > 4 ? WIDE_INDEX_STEPS : NARROW_INDEX_STEPS;
   key.accesses[0] = walk.operands[TY_PLAIN].data ? GPU_ROWS : GPU_VALUE;
   describe_walk(&walk, &key, &parameters);
-  return gpu_launch(queue, key, ty_ceil_div(walk.numel, GPU_THREADS * INDEX_STEPS), &parameters);
+  return gpu_launch(queue, key, ty_ceil_div(walk.numel, GPU_THREADS * key.steps), &parameters);
 }

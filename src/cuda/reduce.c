@@ -47,7 +47,7 @@ static int arrange_rows(const ty_reduce_plan *plan, gpu_key *key) {
   set_width(key, whole || key->ragged ? width : 1);
 
   int64_t packs = ty_ceil_div(plan->along.size, key->width);
-  int64_t lanes = ty_max(ty_ceil_div(packs, key->steps), ty_min(packs, 2)); /* two lanes fill a 32-byte sector */
+  int64_t lanes = (packs + key->steps / 2) / key->steps; /* about a batch each */
   /* Lanes in different warps meet at a barrier, which is worth several batches if there are rows enough. */
   if (lanes > GPU_WARP && plan->outer.size * plan->inner.size >= ENOUGH_BLOCKS)
     lanes = ty_max(GPU_WARP, lanes / FEWEST_BATCHES);
