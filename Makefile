@@ -121,6 +121,8 @@ C_FILES = $(shell find src spec bench -name '*.[ch]' -o -name '*.cu' -o -name '*
 NEEDS_TOOLKIT = src/cuda/% spec/c/kernels_test.c
 TIDY_FILES = $(filter-out $(if $(CUDA_HOME),,$(NEEDS_TOOLKIT)),$(filter %.c,$(C_FILES)))
 TIDY_FLAGS = $(LANGUAGE) $(LUA_CFLAGS) $(CUDA_CFLAGS)
+# The analyzer spends most of its time on the few functions whose paths it could never exhaust.
+TIDY_FLAGS += -Xclang -analyzer-config -Xclang max-nodes=40000
 
 run-lint: lint-c-format lint-lua $(TIDY_FILES:%=$(BUILD)/tidy/%.passed)
 
