@@ -73,6 +73,11 @@ devices.gpu("the results of the CPU", function(gpu)
     end)
   end
 
+  it("are met by long rows that are too many to be split", function()
+    local function repeated(a) return a:narrow(1, 1, 16391):expand(4100, 16391) end
+    check("sums", function(a) return repeated(a):sum(2) end, random({20000}, "float64"))
+  end)
+
   it("are met by a late extreme, and by a run with nothing but the identity", function()
     local x = ty.full({3, 150001}, -math.huge)
     x[{2, 149000}], x[{2, 150000}], x[{3, 70001}] = 1, 1, 0 / 0

@@ -20,7 +20,7 @@ FORMULA share share_of(const gpu_reduction &job) {
   ty_uint64 unit = (ty_uint64)block * UNITS + (COLUMNS ? threadIdx.x % UNITS : threadIdx.x / LANES);
   ty_uint64 outer = AXES > 1 ? unit : 0, inner = (AXES > 1 ? peel(outer, job.inner_units) : unit) * OUTPUTS;
   ty_int64 start = (ty_int64)run * job.run_length;
-  int length = SPLIT ? (int)min(job.length - start, (ty_int64)job.run_length) : job.run_length;
+  int length = SPLIT ? (int)min(job.length - start, (ty_int64)job.run_length) : (int)job.length;
   return {job.data + outer * job.outer_stride + inner * job.inner_stride + start * job.along_stride,
           unit < job.units ? length : 0, (int)(COLUMNS ? threadIdx.x / UNITS : threadIdx.x % LANES), start,
           (ty_int64)(run * job.outputs + outer * job.outer_step + inner * job.inner_step)};
