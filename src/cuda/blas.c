@@ -3,7 +3,7 @@
 
 #include <pthread.h>
 
-/* NVIDIA advises the most for its largest cards. No algorithm has use for much more than its operands take. */
+/* NVIDIA advises the most for its largest cards. */
 enum { LEAST_WORKSPACE = 1 << 20, MOST_WORKSPACE = 32 << 20 };
 enum { OWN, LENT, HANDLE_KINDS };
 
@@ -65,8 +65,8 @@ ty_status gpu_blas_handle(const ty_queue *queue, void **handle) {
 
 /* As scratch, a workspace is never shared by two streams and holds no memory between operations. It is set last,
  * since setting the stream resets it. */
-ty_status gpu_blas_begin(const ty_queue *queue, int64_t operand_bytes, gpu_blas_session *session) {
-  int64_t bytes = (int64_t)1 << gpu_bits_for(ty_min(ty_max(operand_bytes, LEAST_WORKSPACE), MOST_WORKSPACE));
+ty_status gpu_blas_begin(const ty_queue *queue, int64_t useful_bytes, gpu_blas_session *session) {
+  int64_t bytes = (int64_t)1 << gpu_bits_for(ty_min(ty_max(useful_bytes, LEAST_WORKSPACE), MOST_WORKSPACE));
   session->stream = queue->native;
   session->workspace_bytes = (size_t)bytes;
   TY_TRY(ty_scratch(bytes, &session->workspace));

@@ -42,6 +42,6 @@ typedef struct {
   size_t workspace_bytes;
 } gpu_blas_session;
 
-/* The workspace is scratch, sized for work on `operand_bytes`. */
-ty_status gpu_blas_begin(const ty_queue *queue, int64_t operand_bytes, gpu_blas_session *session);
+/* The workspace is scratch, of about `useful_bytes` within fixed bounds. */
+ty_status gpu_blas_begin(const ty_queue *queue, int64_t useful_bytes, gpu_blas_session *session);
 ty_status gpu_blas_check(cudaStream_t stream, cublasStatus_t status);

@@ -185,10 +185,17 @@ static ty_status multiply_and_spread(const ty_queue *queue, const gpu_blas_sessi
   return multiply(session, &plan);
 }
 
+/* No algorithm has use for much more than the operands take. Given more than the least, cuBLASLt was seen to choose a
+ * slower one for full-precision float32. */
+static int64_t useful_workspace(const ty_product_plan *plan) {
+  if (plan->bias && plan->dtype == TY_FLOAT32 && !ty_tf32_allowed()) return 0;
+  int64_t elements = plan->batches * (plan->m * plan->k + plan->k * plan->n + plan->m * plan->n);
+  return elements * ty_size_of(ty_math_dtype(plan->dtype));
+}
+
 ty_status gpu_multiply_by_blas(const ty_queue *queue, const ty_product_plan *plan) {
   gpu_blas_session session;
-  int64_t elements = plan->batches * (plan->m * plan->k + plan->k * plan->n + plan->m * plan->n);
-  TY_TRY(gpu_blas_begin(queue, elements * ty_size_of(ty_math_dtype(plan->dtype)), &session));
+  TY_TRY(gpu_blas_begin(queue, useful_workspace(plan), &session));
   if (!plan->bias) return multiply(&session, plan);
   cublasStatus_t status = multiply_with_epilogue(&session, plan);
   if (status == CUBLAS_STATUS_NOT_SUPPORTED) return multiply_and_spread(queue, &session, *plan);
