@@ -74,8 +74,7 @@ devices.gpu("the results of the CPU", function(gpu)
   end
 
   it("are met by long rows that are too many to be split", function()
-    local function repeated(a) return a:narrow(1, 1, 16391):expand(4100, 16391) end
-    check("sums", function(a) return repeated(a):sum(2) end, random({20000}, "float64"))
+    check("sums", function(a) return a:unfold(1, 16391, 2):sum(2) end, random({25000}, "float64"))
   end)
 
   it("are met by a late extreme, and by a run with nothing but the identity", function()
