@@ -114,6 +114,7 @@ struct call {
   int count;              /* of arguments given */
   int options_start, top; /* the options lie above the first and end at the second */
   int list;               /* the argument whose entries are being read, to name in errors */
+  uint32_t initials;      /* a bit for the first letter of each option given */
   object *self, *made;
   bool traced;
   guard *guard;
@@ -136,10 +137,14 @@ void check_room(call *c, double bytes);
 
 void arrange_arguments(call *c);
 int find_option(const call *c, const char *name);
+
+static inline uint32_t initial_bit(const char *name) { return (uint32_t)1 << (*name & 31); }
+
 /* The index of an option's value, or ABSENT. */
 static inline int option(const call *c, const char *name) {
-  return c->top == c->options_start ? ABSENT : find_option(c, name);
+  return c->initials & initial_bit(name) ? find_option(c, name) : ABSENT;
 }
+
 _Noreturn void refuse_surplus(call *c, int index);
 
 /* ---- arguments.c. Readers take the index of an argument, an option or a list's entry, and raise if it is wrong. ----

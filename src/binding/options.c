@@ -6,14 +6,21 @@
 /* Longer lists are data, and walking them only to find names would cost as much as reading them. */
 enum { LONGEST_LIST_WALKED = 64 };
 
+/* The words are so short that plain loops beat the C library's. */
 static const char *next_word(const char *words) {
-  words += strcspn(words, " ");
-  return *words ? words + 1 : words;
+  while (*words && *words++ != ' ') continue;
+  return words;
+}
+
+static bool is_word(const char *words, const char *word, size_t length) {
+  size_t same = 0;
+  while (same < length && words[same] > ' ' && words[same] == word[same]) same++;
+  return same == length && words[same] <= ' ';
 }
 
 static bool has_word(const char *words, const char *word, size_t length) {
   for (; words && *words; words = next_word(words))
-    if (strcspn(words, " ") == length && memcmp(words, word, length) == 0) return true;
+    if (is_word(words, word, length)) return true;
   return false;
 }
 
@@ -24,6 +31,7 @@ static void accept_option(call *c) {
   const char *name = lua_tolstring(c->L, -2, &length);
   if (!has_word(known, name, length))
     refuse(c, "unknown option '%.60s'; %s%s", name, known ? "the options are: " : "there are none", known ? known : "");
+  c->initials |= initial_bit(name);
   luaL_checkstack(c->L, LUA_MINSTACK, NULL);
 }
 
