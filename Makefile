@@ -18,6 +18,11 @@ LUA_LIBS ?= $(shell pkg-config --libs lua5.4 2>/dev/null)
 ifeq ($(origin CUDA_HOME),undefined)
 TOOLKITS := $(CUDA_PATH) $(patsubst %/bin/nvcc,%,$(realpath $(shell command -v nvcc))) /usr/local/cuda /opt/cuda
 CUDA_HOME := $(patsubst %/include/nvrtc.h,%,$(firstword $(wildcard $(TOOLKITS:%=%/include/nvrtc.h))))
+else ifneq ($(CUDA_HOME),)
+ifeq ($(wildcard $(CUDA_HOME)/include/nvrtc.h),)
+$(warning CUDA_HOME is $(CUDA_HOME), which has no include/nvrtc.h: building without CUDA)
+override CUDA_HOME :=
+endif
 endif
 
 WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wno-missing-field-initializers $(if $(WERROR),-Werror)

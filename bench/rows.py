@@ -141,9 +141,9 @@ def on_cuda():
             crosses_bus=True),
         Row("to_host", [Input(gib)], lambda _, a: a.cpu(), lambda _, a: a.get(), traffic=1, crosses_bus=True),
         Start("start", {
-            "tycho": "local a = require 'tycho'.ones{64, 64, device = 'cuda'} print(a:matmul(a):sum():item())",
-            "torch": "import torch; a = torch.ones(64, 64, device='cuda'); print((a @ a).sum().item())",
-            "cupy": "import cupy; a = cupy.ones((64, 64), 'float32'); print((a @ a).sum().item())",
+            "tycho": "local a = require 'tycho'.ones{256, 256, device = 'cuda'} print(a:matmul(a):sum():item())",
+            "torch": "import torch; a = torch.ones(256, 256, device='cuda'); print((a @ a).sum().item())",
+            "cupy": "import cupy; a = cupy.ones((256, 256), 'float32'); print((a @ a).sum().item())",
         }),
     ]
 
