@@ -110,7 +110,8 @@ static ty_status run_elementwise(ty_job *job) {
   e.op = (ty_op_id)(job->call->op - ops);
   e.rule = ty_op_rows[e.op].rule;
   e.count = job->call->operand_count;
-  for (int i = 0; i < e.count; i++) e.operands[i] = job->operands[i];
+  e.operands[0] = job->operands[0];
+  for (int i = 1; i < e.count; i++) e.operands[i] = job->operands[i];
   TY_TRY(choose_dtype(&e));
   if (e.count == 2 && !e.operands[1].tensor) TY_TRY(consider_right_scalar(&e));
   TY_TRY(choose_target(job, &e));
