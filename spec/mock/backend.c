@@ -36,6 +36,35 @@ static ty_status reach_compact(int device, ty_compact_plan *plan) {
   return mock_reach(device, &plan->indices, plan->capacity * ty_size_of(TY_INT64));
 }
 
+static ty_status reach_accumulate(int device, ty_accumulate_plan *plan) {
+  ty_extents extents = plan->extents;
+  int64_t slice = extents.outer * extents.inner, size = ty_size_of(plan->dtype);
+  TY_TRY(mock_reach(device, &plan->source, slice * extents.along * size));
+  TY_TRY(
+      mock_reach(device, &plan->indices, (plan->index_per_element ? slice : 1) * extents.along * ty_size_of(TY_INT64)));
+  return mock_reach(device, &plan->target, slice * plan->target_along * size);
+}
+
+static ty_status reach_scan(int device, ty_scan_plan *plan) {
+  int64_t numel = plan->extents.outer * plan->extents.along * plan->extents.inner;
+  TY_TRY(mock_reach(device, &plan->data, numel * ty_size_of(plan->dtype)));
+  return mock_reach(device, &plan->result, numel * ty_size_of(plan->result_dtype));
+}
+
+static ty_status reach_sort(int device, ty_sort_plan *plan) {
+  TY_TRY(mock_reach(device, &plan->data, plan->rows * plan->length * ty_size_of(plan->dtype)));
+  TY_TRY(mock_reach(device, &plan->values, plan->rows * plan->kept * ty_size_of(plan->dtype)));
+  return mock_reach(device, &plan->positions, plan->rows * plan->kept * ty_size_of(TY_INT64));
+}
+
+static ty_status reach_normalize(int device, ty_normalize_plan *plan) {
+  int64_t row_bytes = plan->length * ty_size_of(plan->dtype);
+  TY_TRY(mock_reach(device, &plan->weight, row_bytes));
+  TY_TRY(mock_reach(device, &plan->bias, row_bytes));
+  TY_TRY(mock_reach(device, &plan->data, plan->rows * row_bytes));
+  return mock_reach(device, &plan->result, plan->rows * row_bytes);
+}
+
 static ty_status reach_series(int device, ty_series_plan *plan) {
   return mock_reach(device, &plan->data, plan->series.count * ty_size_of(plan->dtype));
 }
@@ -67,6 +96,10 @@ DEFER(map, mock_run_map)
 DEFER(index, ty_cpu_backend.index)
 DEFER(reduce, ty_cpu_backend.reduce)
 DEFER(compact, ty_cpu_backend.compact)
+DEFER(accumulate, ty_cpu_backend.accumulate)
+DEFER(scan, ty_cpu_backend.scan)
+DEFER(sort, ty_cpu_backend.sort)
+DEFER(normalize, ty_cpu_backend.normalize)
 DEFER(series, ty_cpu_backend.series)
 DEFER(product, mock_run_product)
 
@@ -141,6 +174,10 @@ const ty_gpu_backend ty_cuda_backend = {
                 .index = queue_index,
                 .reduce = queue_reduce,
                 .compact = queue_compact,
+                .accumulate = queue_accumulate,
+                .scan = queue_scan,
+                .sort = queue_sort,
+                .normalize = queue_normalize,
                 .series = queue_series,
                 .product = queue_product,
                 .multiplies_halves = true,

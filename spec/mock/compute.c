@@ -29,7 +29,7 @@ static ty_status meet_fault(const ty_map_plan *element) {
   ty_fault fault = {ty_op_rows[element->op].fault, .operation = element->blame};
   TY_TRY(convert(*walk, (ty_plan_operand){(char *)&fault.value, .dtype = TY_INT64}, walk->operands[1]));
   TY_TRY(convert(*walk, (ty_plan_operand){(char *)&fault.bound, .dtype = TY_INT64}, walk->operands[2]));
-  T result = fault.kind == TY_FAULT_POSITION ? offset_of(0, fault.bound, 0) : 0;
+  T result = fault.kind == TY_FAULT_DIVISION ? 0 : offset_of(0, fault.bound, 0);
   TY_TRY(convert(*walk, walk->operands[0], (ty_plan_operand){NULL, (uint64_t)result, TY_INT64}));
   return mock_leave_fault(fault);
 }

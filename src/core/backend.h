@@ -68,6 +68,55 @@ typedef struct {
   int64_t capacity; /* how many are true */
 } ty_compact_plan;
 
+/* Contiguous elements as three axes, around the one that an operation works along. */
+typedef struct {
+  int64_t outer, along, inner;
+} ty_extents;
+
+/* Adds slice j of `source` to slice indices[j] of `target`, with the same bits on every run. */
+typedef struct {
+  ty_dtype dtype; /* neither bool nor a half type */
+  ty_extents extents;
+  const char *source;     /* NULL for ones */
+  const int64_t *indices; /* from 0; a negative one adds nothing */
+  bool index_per_element; /* `indices` is laid out as `source`, rather than along the one axis */
+  char *target;
+  int64_t target_along;
+} ty_accumulate_plan;
+
+/* Each result is the fold of the elements up to its own. Long sums must not drift, as for a reduction. */
+typedef struct {
+  int fold;              /* a sum or a product */
+  ty_dtype dtype, math;  /* of `data`, and what it is converted to */
+  ty_dtype result_dtype; /* `math`, or a half type for float32 */
+  ty_extents extents;
+  const char *data;
+  char *result;
+} ty_scan_plan;
+
+/* Sorts each contiguous row, stably, and keeps its first `kept`. NaN is the largest, and the two zeros are equal. */
+typedef struct {
+  ty_dtype dtype;
+  bool descending;
+  int64_t rows, length, kept;
+  const char *data;
+  char *values;       /* or NULL */
+  int64_t *positions; /* from 1; or NULL */
+} ty_sort_plan;
+
+typedef enum { TY_SOFTMAX, TY_LOG_SOFTMAX, TY_LAYER_NORM, TY_RMS_NORM } ty_normalization;
+
+/* Scales each contiguous row by statistics of its own, which are taken in the math dtype. All arrays have `dtype`. */
+typedef struct {
+  ty_normalization rule;
+  ty_dtype dtype; /* a float */
+  int64_t rows, length;
+  const char *data;
+  char *result;
+  const char *weight, *bias; /* a row each, or NULL; these and `epsilon` are for the two norms */
+  double epsilon;
+} ty_normalize_plan;
+
 typedef struct {
   int rule;
   ty_series series;
@@ -102,6 +151,10 @@ typedef struct {
   ty_status (*index)(const ty_queue *queue, const ty_index_plan *plan);
   ty_status (*reduce)(const ty_queue *queue, const ty_reduce_plan *plan);
   ty_status (*compact)(const ty_queue *queue, const ty_compact_plan *plan);
+  ty_status (*accumulate)(const ty_queue *queue, const ty_accumulate_plan *plan);
+  ty_status (*scan)(const ty_queue *queue, const ty_scan_plan *plan);
+  ty_status (*sort)(const ty_queue *queue, const ty_sort_plan *plan);
+  ty_status (*normalize)(const ty_queue *queue, const ty_normalize_plan *plan);
   ty_status (*series)(const ty_queue *queue, const ty_series_plan *plan);
   ty_status (*product)(const ty_queue *queue, const ty_product_plan *plan);
   bool multiplies_halves, adds_bias;

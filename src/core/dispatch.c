@@ -181,13 +181,19 @@ static ty_status deliver_to_out(const ty_job *job) {
   return job->out != job->call->out ? copy_bytewise(job, job->call->out, job->out) : TY_OK;
 }
 
+static bool is_result(const ty_job *job, const ty_tensor *temporary) {
+  for (int i = 0; i < TY_FURTHER_RESULTS; i++)
+    if (temporary == job->further[i] && job->call->further[i]) return true;
+  return temporary == job->result && !job->call->out;
+}
+
 /* Also after a failure, as part of the work may be queued. Temporaries that share a storage only read it. */
 static ty_status mark_usage(const ty_job *job) {
   ty_mark mark = ty_stream_mark(job->stream);
   for (const ty_tensor *temporary = job->temporaries; temporary; temporary = temporary->next_temporary)
     if (!ty_is_on_cpu(temporary))
       TY_TRY(
-          ty_storage_used(temporary->storage, mark, temporary == job->result || temporary->storage->references == 1));
+          ty_storage_used(temporary->storage, mark, is_result(job, temporary) || temporary->storage->references == 1));
   for (int i = 0; i < job->call->operand_count; i++) {
     const ty_tensor *tensor = job->call->operands[i].tensor;
     if (tensor && !ty_is_on_cpu(tensor)) TY_TRY(ty_storage_used(tensor->storage, mark, false));
@@ -220,13 +226,18 @@ static ty_status proceed(const ty_call *call, ty_tensor **result) {
   ty_status status = run(&job);
   running.job = parent;
 
-  ty_tensor *kept = status == TY_OK && !call->out ? job.result : NULL;
   for (ty_tensor *temporary = job.temporaries, *next; temporary; temporary = next) {
     next = temporary->next_temporary;
-    if (temporary != kept) ty_free(&temporary);
+    if (status != TY_OK || !is_result(&job, temporary))
+      ty_free(&temporary);
+    else if (parent)
+      ty_adopt(temporary);
   }
-  if (kept) *result = parent ? ty_adopt(kept) : kept;
-  return status;
+  if (status != TY_OK) return status;
+  if (job.result && !call->out) *result = job.result;
+  for (int i = 0; i < TY_FURTHER_RESULTS; i++)
+    if (call->further[i]) *call->further[i] = job.further[i];
+  return TY_OK;
 }
 
 ty_status ty_dispatch(const ty_call *call, ty_tensor **result) {

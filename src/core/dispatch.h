@@ -4,7 +4,7 @@
  * streams, and tells the recorder. So an operation is written as if there were one stream and only aligned memory.
  *
  * An operation may call others. Every tensor made while it runs is a temporary, freed when it ends, on success or
- * failure; only the one it leaves in `job->result` lives on. */
+ * failure; only those that it leaves in `job->result` and `job->further` live on. */
 #pragma once
 
 #include "core/scalar.h"
@@ -20,6 +20,8 @@ enum {
   TY_UNMANAGED = 4
 };
 
+enum { TY_FURTHER_RESULTS = 2 };
+
 struct ty_op {
   const char *name;
   ty_status (*run)(ty_job *job);
@@ -31,9 +33,10 @@ typedef struct {
   const ty_operand *operands;
   int operand_count;
   ty_tensor *out;
-  bool in_place;         /* `out` is required, and there is no other result */
-  ty_arena *arena;       /* for the result; NULL for the default arena of the operands' device */
-  const void *arguments; /* the rest, in a struct of the operation's own */
+  bool in_place;                           /* `out` is required, and there is no other result */
+  ty_arena *arena;                         /* for the result; NULL for the default arena of the operands' device */
+  const void *arguments;                   /* the rest, in a struct of the operation's own */
+  ty_tensor **further[TY_FURTHER_RESULTS]; /* where the results after the first go; NULL for one that is not wanted */
 } ty_call;
 
 /* A NULL tensor then reads as a string without bytes, which ty_dispatch refuses. */
@@ -54,6 +57,7 @@ struct ty_job {
   const ty_queue *queue;
   const char *blame; /* the name of the outermost operation */
   ty_tensor *result; /* if there is an `out` and this is not it, it is copied there */
+  ty_tensor *further[TY_FURTHER_RESULTS];
   ty_tensor *temporaries;
   ty_job *parent;
 };

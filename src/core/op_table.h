@@ -85,7 +85,8 @@ typedef enum {
   X(bitwise_left_shift,  2, SHIFT,   NONE,     0,                         shifted_left(a, b)) \
   X(bitwise_right_shift, 2, SHIFT,   NONE,     0,                         shifted_right(a, b)) \
   X(copy,                1, HIDDEN,  NONE,     a,                         a) \
-  X(locate,              3, HIDDEN,  POSITION, 0,                         offset_of(a, b, c))
+  X(locate,              3, HIDDEN,  POSITION, 0,                         offset_of(a, b, c)) \
+  X(locate_label,        3, HIDDEN,  LABEL,    0,                         offset_of(is_negative(a) ? 0 : a, b, c))
 /* clang-format on */
 
 typedef enum {

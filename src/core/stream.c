@@ -138,6 +138,10 @@ ty_status ty_cuda_synchronize(int device) {
 ty_status ty_fault_error(const ty_fault *fault, bool late) {
   if (fault->kind == TY_FAULT_DIVISION)
     ty_set_error("integer division by zero");
+  else if (fault->kind == TY_FAULT_LABEL && fault->value < 1)
+    ty_set_error("%lld is no label: labels count from 1, so add 1 to ids that count from 0", fault->value);
+  else if (fault->kind == TY_FAULT_LABEL)
+    ty_set_error("label %lld is out of range for %lld classes", fault->value, fault->bound);
   else if (fault->value == 0)
     ty_set_error("position 0 does not exist: positions count from 1");
   else

@@ -2,7 +2,44 @@
 
 #include "core/walk.h"
 
+#include <math.h>
 #include <string.h>
+
+ty_status ty_packed_as(const ty_tensor *tensor, ty_dtype dtype, ty_tensor **result) {
+  return dtype == tensor->dtype ? ty_contiguous(tensor, result) : ty_clone(tensor, dtype, NULL, false, result);
+}
+
+ty_status ty_steps(const ty_job *job, int64_t first, int64_t step, int64_t count, ty_tensor **result) {
+  ty_arena *arena;
+  TY_TRY(ty_arena_default(job->device, false, &arena));
+  return ty_range(ty_integer(first), ty_integer(first + (count - 1) * step), ty_integer(step), TY_INT64, arena, result);
+}
+
+ty_status ty_reduce_to_scalar(ty_reduction reduction, const ty_tensor *tensor, ty_scalar *value) {
+  ty_tensor *reduced;
+  TY_TRY(ty_reduce(reduction, tensor, NULL, 0, false, TY_DEFAULT_DTYPE, NULL, &reduced));
+  return ty_item(reduced, value);
+}
+
+ty_status ty_check_same_dtypes(const ty_tensor *a, const ty_tensor *b) {
+  if (a->dtype == b->dtype) return TY_OK;
+  return TY_REFUSE("the dtypes differ, %s and %s: cast one with :to()", ty_dtype_name(a->dtype),
+                   ty_dtype_name(b->dtype));
+}
+
+ty_status ty_read_scale(const char *name, ty_scalar given, ty_dtype dtype, ty_scalar *scale) {
+  uint64_t element = 0;
+  *scale = given;
+  if (given.kind == TY_SCALAR_STRING) return TY_REFUSE("%s must be a number", name);
+  if (ty_is_float(dtype)) return TY_OK;
+  if (given.kind == TY_SCALAR_FLOAT && given.real != floor(given.real))
+    return TY_REFUSE("%s must be an integer for %s, got %g", name, ty_dtype_name(dtype), given.real);
+  TY_TRY(ty_store_scalar(&element, dtype, given));
+  *scale = ty_load_scalar(&element, dtype);
+  return TY_OK;
+}
+
+/* ---- Straight to the backend ---- */
 
 ty_status ty_run_map(const ty_job *job, ty_map_plan *plan) {
   if (plan->walk.numel == 0) return TY_OK;
@@ -32,6 +69,18 @@ ty_status ty_walk_add_scalar(ty_walk *walk, ty_scalar scalar, ty_dtype dtype) {
   TY_TRY(ty_store_scalar(&value, dtype, scalar));
   ty_walk_add_value(walk, value, dtype);
   return TY_OK;
+}
+
+ty_status ty_run_in_target_dtype(const ty_job *job, ty_op_id op, const ty_tensor *target, const ty_tensor *a,
+                                 const ty_tensor *b) {
+  ty_map_plan plan;
+  plan.op = op;
+  plan.math = ty_math_dtype(target->dtype);
+  ty_walk_start(&plan.walk, &target->shape);
+  ty_walk_add(&plan.walk, target);
+  ty_walk_add(&plan.walk, a);
+  if (b) ty_walk_add(&plan.walk, b);
+  return ty_run_map(job, &plan);
 }
 
 static void start_copy(ty_map_plan *plan, const ty_tensor *target) {

@@ -11,6 +11,8 @@
   ty_elementwise(ty_elementwise_op(TY_OP_##name), (ty_operand[]){__VA_ARGS__}, NULL, result)
 #define TY_APPLY_INTO(name, out, ...)                                                                                  \
   ty_elementwise(ty_elementwise_op(TY_OP_##name), (ty_operand[]){__VA_ARGS__}, out, NULL)
+#define TY_APPLY_AS_RESULT(name, job, ...)                                                                             \
+  ty_elementwise(ty_elementwise_op(TY_OP_##name), (ty_operand[]){__VA_ARGS__}, (job)->out, &(job)->result)
 
 const ty_op *ty_elementwise_op(ty_op_id id);
 
@@ -19,10 +21,39 @@ static inline ty_status ty_cast(const ty_tensor *tensor, ty_dtype dtype, ty_tens
   return ty_to(tensor, ty_device_of(tensor), dtype, false, result);
 }
 
+/* Contiguous and of that dtype, which may be on the same memory. */
+ty_status ty_packed_as(const ty_tensor *tensor, ty_dtype dtype, ty_tensor **result);
+
+/* The dtype of a result that is a float even where the operand is not. */
+static inline ty_dtype ty_float_or_default(ty_dtype dtype) { return ty_is_float(dtype) ? dtype : TY_FLOAT32; }
+
+/* A 0-d tensor has one dimension, of size 1, for an operation that works along one. */
+static inline ty_tensor ty_at_least_1d(const ty_tensor *tensor) {
+  ty_tensor view = *tensor;
+  if (ty_ndim(&view) == 0) ty_insert_axis(&view, 0, 1, 1);
+  return view;
+}
+
+static inline ty_extents ty_extents_around(const ty_shape *shape, int axis) {
+  return (ty_extents){ty_size_between(shape, 0, axis), shape->sizes[axis],
+                      ty_size_between(shape, axis + 1, shape->ndim)};
+}
+
+/* The int64 vector `first`, `first + step`, ... on the job's device. */
+ty_status ty_steps(const ty_job *job, int64_t first, int64_t step, int64_t count, ty_tensor **result);
+/* A reduction of all elements, as a scalar. This waits for the GPU. */
+ty_status ty_reduce_to_scalar(ty_reduction reduction, const ty_tensor *tensor, ty_scalar *value);
+ty_status ty_check_same_dtypes(const ty_tensor *a, const ty_tensor *b);
+/* A factor for elements of `dtype`. Integers need a whole one, so that nothing is rounded unasked. */
+ty_status ty_read_scale(const char *name, ty_scalar given, ty_dtype dtype, ty_scalar *scale);
+
 /* ---- Straight to the job's backend, for aligned tensors on its device that do not overlap ---- */
 
 /* Simplifies the plan's walk, and runs it unless it is empty. */
 ty_status ty_run_map(const ty_job *job, ty_map_plan *plan);
+/* op(a, b), or op(a) if `b` is NULL, computed in the dtype of `target`, which may be `a` itself. */
+ty_status ty_run_in_target_dtype(const ty_job *job, ty_op_id op, const ty_tensor *target, const ty_tensor *a,
+                                 const ty_tensor *b);
 /* Broadcasts and casts `source`, which may also be a 0-d CPU tensor. */
 ty_status ty_run_copy(const ty_job *job, const ty_tensor *target, const ty_tensor *source);
 ty_status ty_run_fill(const ty_job *job, const ty_tensor *target, ty_scalar value);

@@ -34,8 +34,7 @@ static ty_status copy_between_devices(ty_job *job) {
   ty_tensor *target = job->out, *packed, *arrived;
   TY_TRY(check_copy(target, source));
   TY_TRY(ty_begin_write(target));
-  TY_TRY(ty_cast(source, ty_is_on_cpu(source) ? source->dtype : target->dtype, &packed));
-  TY_TRY(ty_contiguous(packed, &packed));
+  TY_TRY(ty_packed_as(source, ty_is_on_cpu(source) ? source->dtype : target->dtype, &packed));
   if (packed->dtype == target->dtype && ty_numel(packed) == ty_numel(target) && ty_tensor_is_contiguous(target))
     return ty_transfer(target, packed, options->non_blocking);
   TY_TRY(ty_temporary(job, &packed->shape, packed->dtype, &arrived));

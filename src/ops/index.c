@@ -141,10 +141,9 @@ static ty_status write_picked(ty_job *job) {
 
 /* One value under one mask needs no list of positions, and so no wait for the GPU. */
 static ty_status fill_masked(ty_tensor *view, int axis, const ty_tensor *mask, ty_scalar value) {
-  ty_tensor aligned = *mask, *element;
+  ty_tensor aligned = *mask;
   while (ty_ndim(&aligned) < ty_ndim(view) - axis) ty_insert_axis(&aligned, ty_ndim(&aligned), 1, 0);
-  TY_TRY(ty_full(&(ty_shape){0}, value, view->dtype, NULL, &element));
-  return TY_APPLY_INTO(where, view, TY_TENSOR(&aligned), TY_TENSOR(element), TY_TENSOR(view));
+  return ty_masked_fill(view, &aligned, (ty_operand)TY_NUMBER(value), view, NULL);
 }
 
 static ty_status assign_picked(const ty_job *job, ty_operand value) {

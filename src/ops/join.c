@@ -49,3 +49,23 @@ ty_status ty_cat(const ty_tensor *const *tensors, int count, int64_t dim, ty_ten
   static const ty_op op = {"cat", cat, TY_TAKES_STRINGS};
   return dispatch_list(&op, tensors, count, dim, out, result);
 }
+
+static ty_status stack(ty_job *job) {
+  const int64_t *dim = job->call->arguments;
+  const ty_shape *shape = &ty_input(job, 0)->shape;
+  int count = job->call->operand_count;
+  ty_tensor **slices;
+  TY_TRY(ty_host_scratch(count * (int64_t)sizeof(ty_tensor *), &slices));
+  for (int i = 0; i < count; i++) {
+    if (!ty_same_shape(shape, &ty_input(job, i)->shape))
+      return TY_REFUSE("the shapes must be equal, got %s and %s", ty_shape_text(shape).text,
+                       ty_shape_text(&ty_input(job, i)->shape).text);
+    TY_TRY(ty_unsqueeze(ty_input(job, i), *dim, &slices[i]));
+  }
+  return ty_cat((const ty_tensor *const *)slices, count, *dim, job->out, &job->result);
+}
+
+ty_status ty_stack(const ty_tensor *const *tensors, int count, int64_t dim, ty_tensor *out, ty_tensor **result) {
+  static const ty_op op = {"stack", stack, TY_TAKES_STRINGS};
+  return dispatch_list(&op, tensors, count, dim, out, result);
+}

@@ -1,4 +1,4 @@
-/* Sampling by weight: each position runs a race whose time is exponential, and the soonest is drawn. */
+/* Sampling by weight, in float64 and on the weights' device. */
 #include "ops/compose.h"
 #include "ops/random.h"
 
@@ -14,10 +14,8 @@ typedef struct {
 static const int64_t LAST_DIM = -1;
 
 static ty_status extreme(ty_reduction which, const ty_tensor *tensor, double *value) {
-  ty_tensor *reduced;
   ty_scalar scalar;
-  TY_TRY(ty_reduce(which, tensor, NULL, 0, false, TY_DEFAULT_DTYPE, NULL, &reduced));
-  TY_TRY(ty_item(reduced, &scalar));
+  TY_TRY(ty_reduce_to_scalar(which, tensor, &scalar));
   *value = ty_scalar_real(scalar);
   return TY_OK;
 }
@@ -38,37 +36,52 @@ static ty_status check_weights(const ty_tensor *weights, const sampling *s) {
   return TY_OK;
 }
 
-/* The negated logarithm of each time, so that a weight of 0 never wins. */
-static ty_status race(const ty_job *job, const ty_tensor *weights, ty_tensor **scores) {
-  const sampling *s = job->call->arguments;
-  ty_tensor *times;
+/* Each position runs a race whose time is exponential with its weight as the rate, and the soonest are drawn. */
+static ty_status draw_without_replacement(ty_job *job, const ty_tensor *weights, const sampling *s) {
+  ty_tensor *times, *scores, *best;
   TY_TRY(ty_uniform_from(s->draw, &weights->shape, job->device, &times));
   TY_TRY(TY_APPLY_INTO(maximum, times, TY_TENSOR(times), TY_NUMBER(ty_real(0x1p-54))));
   TY_TRY(TY_APPLY_INTO(log, times, TY_TENSOR(times)));
   TY_TRY(TY_APPLY_INTO(neg, times, TY_TENSOR(times)));
+  /* In logarithms, so that no positive weight can tie with one of 0. */
   TY_TRY(TY_APPLY_INTO(log, times, TY_TENSOR(times)));
-  TY_TRY(ty_cast(weights, TY_FLOAT64, scores));
-  TY_TRY(TY_APPLY(log, scores, TY_TENSOR(*scores)));
-  return TY_APPLY_INTO(sub, *scores, TY_TENSOR(*scores), TY_TENSOR(times));
+  TY_TRY(TY_APPLY(log, &scores, TY_TENSOR(weights)));
+  TY_TRY(TY_APPLY_INTO(sub, scores, TY_TENSOR(scores), TY_TENSOR(times)));
+  return ty_topk(scores, s->count, LAST_DIM, true, &best, &job->result);
 }
 
-static ty_status draw_with_replacement(ty_job *job, int64_t count) {
-  ty_tensor repeated = *ty_input(job, 0), *scores;
-  ty_insert_axis(&repeated, ty_ndim(&repeated) - 1, count, 0);
-  TY_TRY(race(job, &repeated, &scores));
-  return ty_reduce(TY_ARGMAX, scores, &LAST_DIM, 1, false, TY_DEFAULT_DTYPE, job->result, NULL);
+/* The running totals of each row, scaled so that they cannot overflow. A weight of 0 must get no room between its
+ * neighbours, whatever the rounding, so the shares are whole numbers. */
+static ty_status running_shares(const ty_tensor *weights, ty_tensor **totals) {
+  ty_tensor *largest, *shares;
+  TY_TRY(ty_reduce(TY_MAX, weights, &LAST_DIM, 1, true, TY_DEFAULT_DTYPE, NULL, &largest));
+  TY_TRY(TY_APPLY(div, &shares, TY_TENSOR(weights), TY_TENSOR(largest)));
+  double whole = 0x1p62 / (double)weights->shape.sizes[ty_ndim(weights) - 1];
+  TY_TRY(TY_APPLY_INTO(mul, shares, TY_TENSOR(shares), TY_NUMBER(ty_real(whole))));
+  return ty_cumsum(shares, LAST_DIM, TY_INT64, NULL, totals);
 }
 
-static ty_status draw_without_replacement(ty_job *job, int64_t count) {
-  ty_tensor *scores, *best, *winners, *taken;
-  TY_TRY(race(job, ty_input(job, 0), &scores));
-  TY_TRY(ty_temporary(job, &scores->shape, TY_BOOL, &taken));
-  for (int64_t place = 1; place <= count; place++) {
-    TY_TRY(ty_select(job->result, LAST_DIM, place, &winners));
-    TY_TRY(ty_reduce(TY_ARGMAX, scores, &LAST_DIM, 1, false, TY_DEFAULT_DTYPE, winners, NULL));
-    TY_TRY(ty_reduce(TY_MAX, scores, &LAST_DIM, 1, true, TY_DEFAULT_DTYPE, NULL, &best));
-    TY_TRY(TY_APPLY_INTO(eq, taken, TY_TENSOR(scores), TY_TENSOR(best)));
-    TY_TRY(TY_APPLY_INTO(where, scores, TY_TENSOR(taken), TY_NUMBER(ty_real(-INFINITY)), TY_TENSOR(scores)));
+/* A binary search, for all draws at once, for the first running total that is above a uniform number. */
+static ty_status draw_with_replacement(ty_job *job, const ty_tensor *weights, const ty_shape *shape,
+                                       const sampling *s) {
+  int64_t length = weights->shape.sizes[ty_ndim(weights) - 1];
+  ty_tensor *totals, *total, *targets, *probes, *probed, *is_past;
+  TY_TRY(running_shares(weights, &totals));
+  TY_TRY(ty_narrow(totals, LAST_DIM, length, 1, &total));
+  TY_TRY(ty_uniform_from(s->draw, shape, job->device, &targets));
+  TY_TRY(TY_APPLY_INTO(mul, targets, TY_TENSOR(targets), TY_TENSOR(total)));
+  TY_TRY(ty_cast(targets, TY_INT64, &targets));
+  TY_TRY(ty_temporary(job, shape, TY_INT64, &probes));
+  TY_TRY(ty_temporary(job, shape, TY_INT64, &probed));
+  TY_TRY(ty_temporary(job, shape, TY_BOOL, &is_past));
+  TY_TRY(ty_prepare_result(job, shape, TY_INT64));
+  TY_TRY(ty_run_fill(job, job->result, ty_integer(length)));
+  for (int64_t step = (int64_t)1 << (63 - __builtin_clzll((uint64_t)length)); step > 0; step /= 2) {
+    TY_TRY(TY_APPLY_INTO(sub, probes, TY_TENSOR(job->result), TY_NUMBER(ty_integer(step))));
+    TY_TRY(TY_APPLY_INTO(maximum, probes, TY_TENSOR(probes), TY_NUMBER(ty_integer(1))));
+    TY_TRY(ty_gather(totals, LAST_DIM, probes, probed, NULL));
+    TY_TRY(TY_APPLY_INTO(gt, is_past, TY_TENSOR(probed), TY_TENSOR(targets)));
+    TY_TRY(TY_APPLY_INTO(where, job->result, TY_TENSOR(is_past), TY_TENSOR(probes), TY_TENSOR(job->result)));
   }
   return TY_OK;
 }
@@ -81,10 +94,12 @@ static ty_status multinomial(ty_job *job) {
     return TY_REFUSE("expected a vector or a matrix of weights, got shape %s", ty_shape_text(&shape).text);
   if (s->count < 0) return TY_REFUSE("the count must not be negative, got %" PRId64, s->count);
   shape.sizes[shape.ndim - 1] = s->count;
-  TY_TRY(ty_prepare_result(job, &shape, TY_INT64));
-  if (ty_numel(job->result) == 0) return TY_OK;
-  TY_TRY(check_weights(weights, s));
-  return s->replacement ? draw_with_replacement(job, s->count) : draw_without_replacement(job, s->count);
+  if (s->count == 0 || ty_numel(weights) == 0) return ty_prepare_result(job, &shape, TY_INT64);
+  ty_tensor *wide;
+  TY_TRY(ty_cast(weights, TY_FLOAT64, &wide));
+  TY_TRY(check_weights(wide, s));
+  return s->replacement && s->count > 1 ? draw_with_replacement(job, wide, &shape, s)
+                                        : draw_without_replacement(job, wide, s);
 }
 
 ty_status ty_multinomial(ty_generator *generator, const ty_tensor *weights, int64_t count, bool replacement,

@@ -1,17 +1,12 @@
-/* matmul, dot and addmm: their shapes and dtypes. */
+/* The products of vectors and matrices: their shapes and dtypes. */
 #include "ops/compose.h"
 #include "ops/multiply.h"
 
 #include <inttypes.h>
-#include <math.h>
 
 static ty_status check_dtypes(const ty_job *job) {
-  ty_dtype dtype = ty_input(job, 0)->dtype;
-  for (int i = 1; i < job->call->operand_count; i++)
-    if (ty_input(job, i)->dtype != dtype)
-      return TY_REFUSE("the dtypes differ, %s and %s: cast one with :to()", ty_dtype_name(dtype),
-                       ty_dtype_name(ty_input(job, i)->dtype));
-  return dtype == TY_BOOL ? TY_REFUSE("not defined for bool") : TY_OK;
+  for (int i = 1; i < job->call->operand_count; i++) TY_TRY(ty_check_same_dtypes(ty_input(job, 0), ty_input(job, i)));
+  return ty_input(job, 0)->dtype == TY_BOOL ? TY_REFUSE("not defined for bool") : TY_OK;
 }
 
 /* A vector counts as a row on the left, and as a column on the right. */
@@ -43,8 +38,7 @@ static ty_status match_factors(const ty_tensor *a, const ty_tensor *b, factors *
   return TY_OK;
 }
 
-static ty_status read_factors(const ty_job *job, int first, factors *f) {
-  const ty_tensor *a = ty_input(job, first), *b = ty_input(job, first + 1);
+static ty_status read_factors(const ty_job *job, const ty_tensor *a, const ty_tensor *b, factors *f) {
   if (match_factors(a, b, f) != TY_OK)
     return TY_REFUSE("cannot multiply %s by %s: %s", ty_shape_text(&a->shape).text, ty_shape_text(&b->shape).text,
                      ty_error_message());
@@ -57,15 +51,19 @@ static ty_status check_both_have(int ndim, const char *what, const ty_tensor *a,
                    ty_shape_text(&b->shape).text);
 }
 
-/* ---- matmul and dot ---- */
+static ty_status multiply_into_result(ty_job *job, const factors *f, const ty_tensor *bias) {
+  TY_TRY(ty_prepare_result(job, &f->visible, f->a.dtype));
+  ty_tensor matrices = *job->result;
+  ty_set_contiguous_shape(&matrices, &f->shape);
+  return ty_multiply(job, &(ty_product){&f->a, &f->b, bias, ty_integer(1), ty_integer(1)}, &matrices);
+}
+
+/* ---- matmul, dot, outer and linear ---- */
 
 static ty_status matmul(ty_job *job) {
   factors f;
-  TY_TRY(read_factors(job, 0, &f));
-  TY_TRY(ty_prepare_result(job, &f.visible, f.a.dtype));
-  ty_tensor matrices = *job->result;
-  ty_set_contiguous_shape(&matrices, &f.shape);
-  return ty_multiply(job, &(ty_product){&f.a, &f.b, .alpha = ty_integer(1)}, &matrices);
+  TY_TRY(read_factors(job, ty_input(job, 0), ty_input(job, 1), &f));
+  return multiply_into_result(job, &f, NULL);
 }
 
 ty_status ty_matmul(const ty_tensor *a, const ty_tensor *b, ty_tensor *out, ty_tensor **result) {
@@ -83,24 +81,41 @@ ty_status ty_dot(const ty_tensor *a, const ty_tensor *b, ty_tensor *out, ty_tens
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(a), TY_TENSOR(b)), out}, result);
 }
 
+static ty_status outer(ty_job *job) {
+  ty_tensor column = *ty_input(job, 0);
+  TY_TRY(check_both_have(1, "vectors", &column, ty_input(job, 1)));
+  ty_insert_axis(&column, 1, 1, 0);
+  return TY_APPLY_AS_RESULT(mul, job, TY_TENSOR(&column), job->operands[1]);
+}
+
+ty_status ty_outer(const ty_tensor *a, const ty_tensor *b, ty_tensor *out, ty_tensor **result) {
+  static const ty_op op = {"outer", outer};
+  return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(a), TY_TENSOR(b)), out}, result);
+}
+
+static ty_status linear(ty_job *job) {
+  const ty_tensor *x = ty_input(job, 0), *bias = job->call->operand_count > 2 ? ty_input(job, 2) : NULL;
+  ty_tensor weight = *ty_input(job, 1);
+  factors f;
+  if (ty_ndim(&weight) != 2 || ty_ndim(x) == 0 || x->shape.sizes[ty_ndim(x) - 1] != weight.shape.sizes[1])
+    return TY_REFUSE("expected a weight of {outputs,inputs} for an input of {...,inputs}, got %s for %s",
+                     ty_shape_text(&weight.shape).text, ty_shape_text(&x->shape).text);
+  ty_swap_axes(&weight, 0, 1);
+  TY_TRY(read_factors(job, x, &weight, &f));
+  if (bias) TY_TRY(ty_check_broadcasts_to(&bias->shape, &f.visible));
+  return multiply_into_result(job, &f, bias);
+}
+
+ty_status ty_linear(const ty_tensor *x, const ty_tensor *weight, const ty_tensor *bias, ty_tensor **result) {
+  static const ty_op op = {"linear", linear};
+  return ty_dispatch(&(ty_call){&op, (ty_operand[]){TY_TENSOR(x), TY_TENSOR(weight), {bias}}, bias ? 3 : 2}, result);
+}
+
 /* ---- addmm ---- */
 
 typedef struct {
   ty_scalar alpha, beta;
 } scales;
-
-/* Gives an integer product an integer, so that nothing is rounded unasked. */
-static ty_status read_scale(const char *name, ty_scalar given, ty_dtype dtype, ty_scalar *scale) {
-  uint64_t element = 0;
-  *scale = given;
-  if (given.kind == TY_SCALAR_STRING) return TY_REFUSE("%s must be a number", name);
-  if (ty_is_float(dtype)) return TY_OK;
-  if (given.kind == TY_SCALAR_FLOAT && given.real != floor(given.real))
-    return TY_REFUSE("%s must be an integer for %s, got %g", name, ty_dtype_name(dtype), given.real);
-  TY_TRY(ty_store_scalar(&element, dtype, given));
-  *scale = ty_load_scalar(&element, dtype);
-  return TY_OK;
-}
 
 static bool accumulates_in_place(const ty_tensor *out, const ty_product *product) {
   return out && out->dtype == product->addend->dtype && ty_same_elements(out, product->addend) &&
@@ -112,10 +127,10 @@ static ty_status addmm(ty_job *job) {
   factors f;
   ty_product product = {&f.a, &f.b, ty_input(job, 0)};
   TY_TRY(check_both_have(2, "matrices", ty_input(job, 1), ty_input(job, 2)));
-  TY_TRY(read_factors(job, 1, &f));
+  TY_TRY(read_factors(job, ty_input(job, 1), ty_input(job, 2), &f));
   TY_TRY(ty_check_broadcasts_to(&product.addend->shape, &f.shape));
-  TY_TRY(read_scale("alpha", given->alpha, f.a.dtype, &product.alpha));
-  TY_TRY(read_scale("beta", given->beta, f.a.dtype, &product.beta));
+  TY_TRY(ty_read_scale("alpha", given->alpha, f.a.dtype, &product.alpha));
+  TY_TRY(ty_read_scale("beta", given->beta, f.a.dtype, &product.beta));
   TY_TRY(ty_check_out(job, &f.shape, f.a.dtype));
   if (accumulates_in_place(job->out, &product)) return ty_multiply(job, &product, job->out);
   TY_TRY(ty_prepare_result(job, &f.shape, f.a.dtype));

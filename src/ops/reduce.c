@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-typedef enum { OWN_DTYPE, WIDE_INTEGERS, FLOATS, POSITIONS } result_kind;
+typedef enum { OWN_DTYPE, WIDE_INTEGERS, FLOATS, POSITIONS, TRUTHS } result_kind;
 
 typedef struct {
   ty_op op;
@@ -28,11 +28,20 @@ static ty_status choose_dtype(const reduction_op *op, ty_dtype own, ty_dtype ask
     bool possible = op->gives == FLOATS ? ty_is_float(asked) : op->gives == WIDE_INTEGERS && asked != TY_STRING;
     return possible ? TY_OK : TY_REFUSE("the result cannot have dtype %s", ty_dtype_name(asked));
   }
-  *dtype = own;
-  if (op->gives == POSITIONS || (op->gives == WIDE_INTEGERS && !ty_is_float(own) && own != TY_UINT64))
-    *dtype = TY_INT64;
-  if (op->gives == FLOATS && !ty_is_float(own)) *dtype = TY_FLOAT32;
+  switch (op->gives) {
+  case OWN_DTYPE: *dtype = own; break;
+  case WIDE_INTEGERS: *dtype = ty_total_dtype(own); break;
+  case FLOATS: *dtype = ty_float_or_default(own); break;
+  case POSITIONS: *dtype = TY_INT64; break;
+  default: *dtype = TY_BOOL;
+  }
   return TY_OK;
+}
+
+/* Bools add as `or`, and multiply as `and`. */
+static int fold_for(int fold, ty_dtype dtype) {
+  if (dtype != TY_BOOL) return fold;
+  return fold == TY_FOLD_SUM || fold == TY_FOLD_MAX ? TY_FOLD_MAX : TY_FOLD_MIN;
 }
 
 static ty_status reduce(ty_job *job) {
@@ -51,8 +60,7 @@ static ty_status reduce(ty_job *job) {
   ty_shape shape = ty_folded_shape(&tensor->shape, axes, given->keepdim);
   TY_TRY(ty_prepare_result(job, &shape, dtype));
   if (ty_numel(tensor) == 0) return ty_run_fill(job, job->result, ty_real(op->identity));
-  ty_folding folding = {dtype == TY_BOOL && op->fold == TY_FOLD_SUM ? TY_FOLD_MAX : op->fold,
-                        ty_math_dtype(op->gives == POSITIONS ? tensor->dtype : dtype),
+  ty_folding folding = {fold_for(op->fold, dtype), ty_math_dtype(op->gives == POSITIONS ? tensor->dtype : dtype),
                         op->gives == FLOATS ? (double)count : 0, op->gives == POSITIONS};
   return ty_fold(job, &folding, tensor, axes, job->result);
 }
@@ -64,6 +72,9 @@ static const reduction_op reductions[] = {
     [TY_MAX] = {{"max", reduce}, TY_FOLD_MAX, OWN_DTYPE},
     [TY_ARGMIN] = {{"argmin", reduce}, TY_FOLD_MIN, POSITIONS},
     [TY_ARGMAX] = {{"argmax", reduce}, TY_FOLD_MAX, POSITIONS},
+    [TY_PROD] = {{"prod", reduce}, TY_FOLD_PRODUCT, WIDE_INTEGERS, true, 1},
+    [TY_ANY] = {{"any", reduce}, TY_FOLD_MAX, TRUTHS, true, 0},
+    [TY_ALL] = {{"all", reduce}, TY_FOLD_MIN, TRUTHS, true, 1},
 };
 
 ty_status ty_reduce(ty_reduction reduction, const ty_tensor *tensor, const int64_t *dims, int count, bool keepdim,

@@ -19,24 +19,30 @@ ty_status ty_check_positions(const ty_tensor *positions) {
   return TY_REFUSE("an index tensor must have an integer dtype, got %s", ty_dtype_name(positions->dtype));
 }
 
-ty_status ty_pick_positions(const ty_job *job, ty_selection *selection, int axis, const ty_tensor *positions) {
-  int64_t size = selection->base.shape.sizes[axis], stride = ty_byte_stride(&selection->base, axis);
+ty_status ty_locate(const ty_job *job, ty_op_id locator, const ty_tensor *positions, int64_t size, int64_t stride,
+                    ty_tensor **offsets) {
   TY_TRY(ty_check_positions(positions));
   if (size == 0 && ty_numel(positions) > 0) return TY_REFUSE("every position is out of range for a size of 0");
-  ty_tensor *offsets, *capped = NULL;
+  ty_tensor *capped = NULL;
   if (positions->dtype == TY_UINT64) /* or the largest would read as counted from the end */
     TY_TRY(TY_APPLY(minimum, &capped, TY_TENSOR(positions), TY_NUMBER(ty_integer(INT64_MAX))));
-  TY_TRY(ty_temporary(job, &positions->shape, TY_INT64, &offsets));
+  TY_TRY(ty_temporary(job, &positions->shape, TY_INT64, offsets));
 
   ty_map_plan plan;
-  plan.op = TY_OP_locate;
+  plan.op = locator;
   plan.math = TY_INT64;
-  ty_walk_start(&plan.walk, &offsets->shape);
-  ty_walk_add(&plan.walk, offsets);
+  ty_walk_start(&plan.walk, &positions->shape);
+  ty_walk_add(&plan.walk, *offsets);
   ty_walk_add(&plan.walk, capped ? capped : positions);
   ty_walk_add_value(&plan.walk, (uint64_t)size, TY_INT64);
   ty_walk_add_value(&plan.walk, (uint64_t)stride, TY_INT64);
-  TY_TRY(ty_run_map(job, &plan));
+  return ty_run_map(job, &plan);
+}
+
+ty_status ty_pick_positions(const ty_job *job, ty_selection *selection, int axis, const ty_tensor *positions) {
+  int64_t size = selection->base.shape.sizes[axis], stride = ty_byte_stride(&selection->base, axis);
+  ty_tensor *offsets;
+  TY_TRY(ty_locate(job, TY_OP_locate, positions, size, stride, &offsets));
   ty_remove_axis(&selection->base, axis);
   return add_offsets(selection, offsets, stride);
 }
@@ -52,11 +58,10 @@ ty_status ty_check_mask_covers(const ty_tensor *mask, const ty_shape *shape, int
 }
 
 ty_status ty_true_indices(const ty_job *job, const ty_tensor *mask, ty_tensor **indices) {
-  ty_tensor *packed, *total;
+  ty_tensor *packed;
   ty_scalar count;
   TY_TRY(ty_contiguous(mask, &packed));
-  TY_TRY(ty_reduce(TY_SUM, packed, NULL, 0, false, TY_INT64, NULL, &total));
-  TY_TRY(ty_item(total, &count));
+  TY_TRY(ty_reduce_to_scalar(TY_SUM, packed, &count));
   TY_TRY(ty_temporary(job, &(ty_shape){1, {count.integer}}, TY_INT64, indices));
   ty_compact_plan plan = {ty_address(packed), ty_numel(packed), (int64_t *)ty_address(*indices), count.integer};
   return count.integer > 0 ? job->backend->compact(job->queue, &plan) : TY_OK;
@@ -105,8 +110,13 @@ typedef struct {
 static ty_status align(const ty_selection *selection, aligned_views *views) {
   const ty_tensor *offsets = selection->offsets;
   int64_t numel;
-  TY_TRY(ty_check_ndim(ty_ndim(&selection->base) + ty_ndim(offsets)));
   *views = (aligned_views){selection->base, *offsets};
+  if (selection->one_each) {
+    ty_insert_axis(&views->displaced, selection->at, 1, 0);
+    views->displaced.shape = offsets->shape;
+    return TY_OK;
+  }
+  TY_TRY(ty_check_ndim(ty_ndim(&selection->base) + ty_ndim(offsets)));
   for (int axis = 0; axis < ty_ndim(offsets); axis++)
     ty_insert_axis(&views->displaced, selection->at + axis, offsets->shape.sizes[axis], 0);
   for (int axis = selection->at; axis < ty_ndim(&selection->base); axis++)

@@ -8,12 +8,17 @@ typedef struct {
   ty_tensor base;     /* without the axes that are picked from */
   ty_tensor *offsets; /* from the elements of `base`; NULL until something is picked */
   int at;
+  bool one_each; /* instead, the picked elements have the shape of `offsets`, which has all the axes of `base` too */
   int64_t stride_bits; /* those of all strides that went into the offsets */
 } ty_selection;
 
 /* These pick from the axes of `base` that start at `axis`, and remove them. */
 ty_status ty_pick_positions(const ty_job *job, ty_selection *selection, int axis, const ty_tensor *positions);
 ty_status ty_pick_masked(const ty_job *job, ty_selection *selection, int axis, const ty_tensor *mask);
+
+/* (position - 1) * stride for each position, by TY_OP_locate or TY_OP_locate_label; negative where that is at fault. */
+ty_status ty_locate(const ty_job *job, ty_op_id locator, const ty_tensor *positions, int64_t size, int64_t stride,
+                    ty_tensor **offsets);
 
 ty_status ty_check_positions(const ty_tensor *positions);
 ty_status ty_check_mask_covers(const ty_tensor *mask, const ty_shape *shape, int axis);

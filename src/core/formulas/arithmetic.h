@@ -94,17 +94,22 @@ FORMULA T offset_of(T position, T size, T stride) {
 
 /* `kind` if an operation that can meet that fault does so on these operands. */
 FORMULA int fault_in(int kind, T a, T b) {
-  bool met = (kind == TY_FAULT_DIVISION && b == 0) || (kind == TY_FAULT_POSITION && !is_position(a, b));
+  bool met = (kind == TY_FAULT_DIVISION && b == 0) || (kind == TY_FAULT_POSITION && !is_position(a, b)) ||
+             (kind == TY_FAULT_LABEL && (is_negative(a) || !is_position(a, b)));
   return met ? kind : TY_FAULT_NONE;
 }
 
 #endif
 
 /* Each fold is associative, so a backend may group its elements as it likes. */
-FORMULA T fold_identity(int fold) { return fold == TY_FOLD_SUM ? (T)0 : fold == TY_FOLD_MIN ? T_HIGHEST : T_LOWEST; }
+FORMULA T fold_identity(int fold) {
+  if (fold == TY_FOLD_SUM || fold == TY_FOLD_PRODUCT) return fold == TY_FOLD_SUM ? (T)0 : (T)1;
+  return fold == TY_FOLD_MIN ? T_HIGHEST : T_LOWEST;
+}
 
 FORMULA T fold_pair(int fold, T a, T b) {
-  return fold == TY_FOLD_SUM ? plus(a, b) : fold == TY_FOLD_MIN ? smaller(a, b) : larger(a, b);
+  if (fold == TY_FOLD_SUM || fold == TY_FOLD_PRODUCT) return fold == TY_FOLD_SUM ? plus(a, b) : times(a, b);
+  return fold == TY_FOLD_MIN ? smaller(a, b) : larger(a, b);
 }
 
 /* Whether `a` is strictly a better minimum or maximum than `b`. NaN beats every number. */

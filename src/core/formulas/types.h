@@ -88,7 +88,7 @@ FORMULA ty_uint16 bfloat16_from_float(float value) {
 }
 
 /* What a kernel found wrong with its data. It cannot stop, so it leaves this for the next wait to report. */
-enum { TY_FAULT_NONE, TY_FAULT_DIVISION, TY_FAULT_POSITION };
+enum { TY_FAULT_NONE, TY_FAULT_DIVISION, TY_FAULT_POSITION, TY_FAULT_LABEL };
 
 typedef struct {
   ty_int64 kind;
@@ -96,7 +96,7 @@ typedef struct {
   const char *operation;
 } ty_fault;
 
-enum { TY_FOLD_SUM, TY_FOLD_MIN, TY_FOLD_MAX };
+enum { TY_FOLD_SUM, TY_FOLD_MIN, TY_FOLD_MAX, TY_FOLD_PRODUCT };
 
 /* A rule that gives each element of a new tensor from its index alone. */
 enum { TY_INTEGER_STEPS, TY_REAL_STEPS, TY_EVEN_SPACING, TY_UNIFORM, TY_NORMAL, TY_UNIFORM_INTEGERS, TY_PERMUTATION };

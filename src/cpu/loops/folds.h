@@ -5,9 +5,10 @@
 
 /* Makes the fold a constant, so that each gets a loop of its own. A sum of bools is their maximum. */
 #define SPECIALISED(function, fold, ...)                                                                               \
-  ((fold) == TY_FOLD_SUM && !T_IS_BOOL ? function(TY_FOLD_SUM, __VA_ARGS__)                                            \
-   : (fold) == TY_FOLD_MIN             ? function(TY_FOLD_MIN, __VA_ARGS__)                                            \
-                                       : function(TY_FOLD_MAX, __VA_ARGS__))
+  ((fold) == TY_FOLD_SUM && !T_IS_BOOL       ? function(TY_FOLD_SUM, __VA_ARGS__)                                      \
+   : (fold) == TY_FOLD_PRODUCT && !T_IS_BOOL ? function(TY_FOLD_PRODUCT, __VA_ARGS__)                                  \
+   : (fold) == TY_FOLD_MIN                   ? function(TY_FOLD_MIN, __VA_ARGS__)                                      \
+                                             : function(TY_FOLD_MAX, __VA_ARGS__))
 
 FORMULA T fold_in(int fold, T so_far, T element) { return fold_pair(fold, so_far, canonical(element)); }
 

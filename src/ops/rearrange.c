@@ -1,0 +1,100 @@
+/* Copies that repeat, reverse or rotate a tensor. */
+#include "ops/compose.h"
+
+/* ---- tile ---- */
+
+/* Each axis becomes two, the repeats and the elements. Sizes of 1 are left out, to stay within the axes there are. */
+static ty_status copy_repeatedly(const ty_job *job, ty_tensor target, ty_tensor source, int axis) {
+  for (; axis >= 0; axis--) {
+    int64_t size = source.shape.sizes[axis], repeats = target.shape.sizes[axis] / size;
+    if (size == 1 || repeats == 1) continue;
+    target.shape.sizes[axis] = size;
+    if (ty_ndim(&target) == TY_MAX_DIMS) {
+      for (; repeats > 0; repeats--, target.offset += size * ty_byte_stride(&target, axis))
+        TY_TRY(copy_repeatedly(job, target, source, axis - 1));
+      return TY_OK;
+    }
+    ty_insert_axis(&target, axis, repeats, size * target.strides[axis]);
+    ty_insert_axis(&source, axis, 1, 0);
+  }
+  return ty_run_copy(job, &target, &source);
+}
+
+static ty_status tile(ty_job *job) {
+  const ty_shape *repeats = job->call->arguments;
+  ty_tensor source = *ty_input(job, 0);
+  int64_t numel;
+  TY_TRY(ty_shape_numel(repeats, &numel));
+  while (ty_ndim(&source) < repeats->ndim) ty_insert_axis(&source, 0, 1, 0);
+  ty_shape shape = source.shape;
+  for (int i = 0; i < repeats->ndim; i++) {
+    int64_t *size = &shape.sizes[shape.ndim - repeats->ndim + i];
+    if (__builtin_mul_overflow(*size, repeats->sizes[i], size)) *size = INT64_MAX;
+  }
+  TY_TRY(ty_prepare_result(job, &shape, source.dtype));
+  return ty_numel(job->result) > 0 ? copy_repeatedly(job, *job->result, source, shape.ndim - 1) : TY_OK;
+}
+
+ty_status ty_tile(const ty_tensor *tensor, const ty_shape *repeats, ty_tensor **result) {
+  static const ty_op op = {"tile", tile, TY_TAKES_STRINGS};
+  return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(tensor)), .arguments = repeats}, result);
+}
+
+/* ---- flip and roll ---- */
+
+typedef struct {
+  const int64_t *dims;
+  int count;
+  const int64_t *shifts;
+} dim_list;
+
+static ty_status flip(ty_job *job) {
+  const dim_list *given = job->call->arguments;
+  const ty_tensor *tensor = ty_input(job, 0);
+  ty_axes axes;
+  TY_TRY(ty_resolve_axes(given->dims, given->count, (int)ty_max(ty_ndim(tensor), 1), &axes));
+  for (int axis = 0; axis < ty_ndim(tensor) && ty_numel(tensor) > 0; axis++) {
+    int64_t size = tensor->shape.sizes[axis];
+    ty_tensor *backwards;
+    if (!ty_has_axis(axes, axis) || size == 1) continue;
+    TY_TRY(ty_steps(job, size, -1, size, &backwards));
+    TY_TRY(ty_index_select(job->result ? job->result : tensor, axis + 1, backwards, NULL, &job->result));
+  }
+  return job->result ? TY_OK : ty_clone(tensor, TY_DEFAULT_DTYPE, NULL, false, &job->result);
+}
+
+ty_status ty_flip(const ty_tensor *tensor, const int64_t *dims, int count, ty_tensor **result) {
+  static const ty_op op = {"flip", flip, TY_TAKES_STRINGS};
+  return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(tensor)), .arguments = &(dim_list){dims, count}}, result);
+}
+
+static ty_status roll_along(const ty_tensor *tensor, int64_t dim, int64_t shift, ty_tensor **result) {
+  int axis;
+  TY_TRY(ty_resolve_axis(dim, ty_ndim(tensor), &axis));
+  int64_t size = tensor->shape.sizes[axis], wrapped = size > 0 ? (shift % size + size) % size : 0;
+  ty_tensor head = *tensor, tail = *tensor;
+  ty_slice_axis(&head, axis, 0, size - wrapped, 1);
+  ty_slice_axis(&tail, axis, size - wrapped, wrapped, 1);
+  return ty_cat((const ty_tensor *[]){&tail, &head}, 2, dim, NULL, result);
+}
+
+static ty_status roll(ty_job *job) {
+  const dim_list *given = job->call->arguments;
+  const ty_tensor *tensor = ty_input(job, 0);
+  if (given->count < 1 || (!given->dims && given->count > 1))
+    return TY_REFUSE("expected a shift for each dimension, or one alone, got %d", given->count);
+  for (int i = 0; given->dims && i < given->count; i++)
+    TY_TRY(roll_along(i > 0 ? job->result : tensor, given->dims[i], given->shifts[i], &job->result));
+  if (given->dims) return TY_OK;
+  ty_tensor *flat;
+  TY_TRY(ty_flatten(tensor, 1, -1, &flat));
+  TY_TRY(roll_along(flat, 1, given->shifts[0], &job->result));
+  ty_set_contiguous_shape(job->result, &tensor->shape);
+  return TY_OK;
+}
+
+ty_status ty_roll(const ty_tensor *tensor, const int64_t *shifts, const int64_t *dims, int count, ty_tensor **result) {
+  static const ty_op op = {"roll", roll, TY_TAKES_STRINGS};
+  return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(tensor)), .arguments = &(dim_list){dims, count, shifts}},
+                     result);
+}
