@@ -18,10 +18,6 @@ local TOLERANCES = {
   float64 = {rtol = 1e-7, atol = 1e-7},
 }
 
-local function holds_everywhere(mask)
-  return mask:numel() == 0 or mask:min():item()
-end
-
 local function read_tolerance(options, default)
   local tolerance = {equal_nan = options.equal_nan}
   for _, name in ipairs{"rtol", "atol"} do
@@ -52,13 +48,13 @@ end
 
 function comparing.equal(a, b)
   checks.tensor(b, "other")
-  return a:shape() == b:shape() and ty.scope(function() return holds_everywhere(a:eq(b)) end)
+  return a:shape() == b:shape() and ty.scope(function() return a:eq(b):all() end)
 end
 
 function comparing.allclose(a, b, options)
   checks.tensor(b, "other")
   local tolerance = read_tolerance(options, ALLCLOSE_TOLERANCE)
-  return ty.scope(function() return holds_everywhere(closeness(a, b, tolerance)) end)
+  return ty.scope(function() return closeness(a, b, tolerance):all() end)
 end
 
 -- Lua's floats keep all their digits.
@@ -85,7 +81,7 @@ local function check_close(got, want, options)
   if shape ~= want:shape() then checks.refuse("got the shape %s, expected %s", shape, want:shape()) end
   local tolerance = read_tolerance(options, looser_tolerance(got, want))
   local close, apart = closeness(got, want, tolerance)
-  if holds_everywhere(close) then return end
+  if close:all() then return end
 
   local worst = positions_of(close:where(-1.0, apart):argmax():item(), shape)
   local function worst_of(tensor) return elements.exact(tensor:get(table.unpack(worst)), tensor:dtype()) end

@@ -27,6 +27,8 @@ core.tensor_metatable.__tostring = written_in("tycho.printing", "tostring", "ten
 local ty = merged(methods, core.functions, {
   version = core.version,
   memory = merged(core.memory),
+  nn = merged(core.nn),
+  einsum = written_in("tycho.einsum", "einsum", "equation operands..."),
   -- Called, it is the tensor's method of the same name.
   cuda = setmetatable(merged(core.cuda), {
     __call = define("cuda", "module tensor index?", "non_blocking", function(_, ...) return methods.cuda(...) end),

@@ -81,6 +81,8 @@ double real_at(call *c, int index) {
   return lua_tonumber(c->L, index);
 }
 
+double real_or(call *c, int index, double otherwise) { return is_given(c, index) ? real_at(c, index) : otherwise; }
+
 bool boolean_at(call *c, int index) {
   if (!lua_isboolean(c->L, index)) refuse_value(c, index, "true or false");
   return lua_toboolean(c->L, index);

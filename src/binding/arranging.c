@@ -1,22 +1,69 @@
 /* Tensors put together from the elements of others. */
 #include "binding/binding.h"
 
-static ty_status cat(call *c) {
+#include <string.h>
+
+enum { EXISTING_DIM, NEW_DIM };
+
+static ty_status join(call *c) {
   int count;
   const ty_tensor **tensors = tensors_at(c, 1, &count);
-  return ty_cat(tensors, count, integer_or(c, 2, 1), out_of(c), result_of(c));
+  return (c->function->row.variant == NEW_DIM ? ty_stack : ty_cat)(tensors, count, integer_or(c, 2, 1), out_of(c),
+                                                                   result_of(c));
 }
 
-static ty_status index_select(call *c) {
-  return ty_index_select(self_of(c), integer_at(c, 2), tensor_at(c, 3), out_of(c), result_of(c));
+static ty_status tile(call *c) {
+  ty_shape repeats = shape_at(c, 2);
+  return ty_tile(self_of(c), &repeats, result_of(c));
 }
+
+static ty_status flip(call *c) {
+  ty_shape dims = dims_at(c, 2);
+  return ty_flip(self_of(c), dims.sizes, dims.ndim, result_of(c));
+}
+
+static ty_status roll(call *c) {
+  ty_shape shifts = shape_at(c, 2), dims = dims_at(c, 3);
+  if (dims.ndim > 0 && dims.ndim != shifts.ndim)
+    refuse(c, "expected a shift for each of the %d dimensions, got %d", dims.ndim, shifts.ndim);
+  return ty_roll(self_of(c), shifts.sizes, dims.ndim > 0 ? dims.sizes : NULL, shifts.ndim, result_of(c));
+}
+
+static ty_pad_mode pad_mode_option(call *c) {
+  static const char *const names[] = {"constant", "reflect", "replicate", "circular"};
+  int index = option(c, "mode");
+  for (ty_pad_mode mode = TY_PAD_CONSTANT; mode <= TY_PAD_CIRCULAR; mode++)
+    if (index == ABSENT || strcmp(text_at(c, index), names[mode]) == 0) return mode;
+  refuse_value(c, index, "\"constant\", \"reflect\", \"replicate\" or \"circular\"");
+}
+
+static ty_status pad(call *c) {
+  ty_shape amounts = shape_at(c, 2);
+  ty_pad_mode mode = pad_mode_option(c);
+  int value = option(c, "value");
+  if (value != ABSENT && mode != TY_PAD_CONSTANT) refuse(c, "the option 'value' is for the mode \"constant\" alone");
+  return ty_pad(self_of(c), amounts.sizes, amounts.ndim, mode,
+                value == ABSENT ? (ty_scalar){TY_SCALAR_INTEGER} : scalar_at(c, value), result_of(c));
+}
+
+static ty_status tril(call *c) { return ty_tril(self_of(c), integer_or(c, 2, 0), out_of(c), result_of(c)); }
+
+static ty_status triu(call *c) { return ty_triu(self_of(c), integer_or(c, 2, 0), out_of(c), result_of(c)); }
 
 const function_row arranging_functions[] = {
-    {"cat", cat, "tensors dim?", "out", &tensor_kind},
+    {"cat", join, "tensors dim?", "out", &tensor_kind, EXISTING_DIM},
+    {"stack", join, "tensors dim?", "out", &tensor_kind, NEW_DIM},
     {NULL},
 };
 
 const function_row arranging_methods[] = {
-    {"index_select", index_select, "tensor dim index", "out", &tensor_kind},
+    {"tile", tile, "tensor repeats...", NULL, &tensor_kind},
+    {"flip", flip, "tensor dims?...", NULL, &tensor_kind},
+    {"roll", roll, "tensor shifts dims?", NULL, &tensor_kind},
+    {"pad", pad, "tensor amounts", "mode value", &tensor_kind},
+    {"tril", tril, "tensor diagonal?", "out", &tensor_kind},
+    {"tril_", tril, "tensor diagonal?"},
+    {"triu", triu, "tensor diagonal?", "out", &tensor_kind},
+    {"triu_", triu, "tensor diagonal?"},
     {NULL},
 };

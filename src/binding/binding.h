@@ -166,6 +166,7 @@ int64_t integer_at(call *c, int index);
 int64_t integer_or(call *c, int index, int64_t otherwise);
 int64_t count_at(call *c, int index);
 double real_at(call *c, int index);
+double real_or(call *c, int index, double otherwise);
 bool boolean_at(call *c, int index);
 bool flag_option(call *c, const char *name);
 const char *bytes_at(call *c, int index, size_t *length);
@@ -258,3 +259,4 @@ extern const function_row creation_functions[], creation_methods[], random_funct
     memory_functions[], buffer_functions[], buffer_methods[], synced_functions[], synced_methods[], gpu_functions[],
     guard_functions[], guard_methods[], stream_functions[], stream_methods[], event_methods[], kernel_functions[],
     kernel_methods[], system_functions[], file_functions[], internal_functions[];
+extern const function_row picking_methods[], sorting_methods[], nn_functions[];

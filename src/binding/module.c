@@ -15,7 +15,7 @@ static const struct {
     {"functions", file_functions},     {"memory", memory_functions},
     {"cuda", gpu_functions},           {"cuda", guard_functions},
     {"cuda", stream_functions},        {"cuda", kernel_functions},
-    {"internal", internal_functions},
+    {"internal", internal_functions},  {"nn", nn_functions},
 };
 
 static const struct {
@@ -28,7 +28,8 @@ static const struct {
     {&tensor_kind, product_methods},  {&tensor_kind, arranging_methods}, {&tensor_kind, lifetime_methods},
     {&shape_kind, shape_methods},     {&arena_kind, arena_methods},      {&buffer_kind, buffer_methods},
     {&synced_kind, synced_methods},   {&guard_kind, guard_methods},      {&stream_kind, stream_methods},
-    {&event_kind, event_methods},     {&kernel_kind, kernel_methods},
+    {&event_kind, event_methods},     {&kernel_kind, kernel_methods},    {&tensor_kind, picking_methods},
+    {&tensor_kind, sorting_methods},
 };
 
 /* Its address is the registry's key for the module, which a second require gets again. */

@@ -1,10 +1,55 @@
-/* Reductions over dimensions. */
+/* Reductions over dimensions, and their running forms. */
 #include "binding/binding.h"
 
 static ty_status reduce(call *c) {
   ty_shape dims = dims_at(c, 2);
   return ty_reduce((ty_reduction)c->function->row.variant, self_of(c), dims.sizes, dims.ndim, flag_option(c, "keepdim"),
                    dtype_option(c, TY_DEFAULT_DTYPE), out_of(c), result_of(c));
+}
+
+/* Every tensor is true to Lua, so a question about all elements gets a boolean. */
+static ty_status test(call *c) {
+  if (out_of(c)) return reduce(c);
+  c->made = push_object(c, &tensor_kind);
+  TRY(reduce(c));
+  if (dims_at(c, 2).ndim > 0 || flag_option(c, "keepdim")) return TY_OK;
+  ty_scalar answer;
+  TRY(ty_item(c->made->tensor, &answer));
+  release_object(c->made);
+  push_scalar(c->L, answer);
+  lua_replace(c->L, c->top + 1);
+  return TY_OK;
+}
+
+enum { VARIANCE, DEVIATION };
+
+static ty_status spread(call *c) {
+  ty_shape dims = dims_at(c, 2);
+  return (c->function->row.variant == VARIANCE ? ty_var : ty_std)(
+      self_of(c), dims.sizes, dims.ndim, flag_option(c, "keepdim"), real_or(c, option(c, "correction"), 1), out_of(c),
+      result_of(c));
+}
+
+static ty_status norm(call *c) {
+  ty_shape dims = dims_at(c, 2);
+  return ty_norm(self_of(c), dims.sizes, dims.ndim, flag_option(c, "keepdim"), real_or(c, option(c, "p"), 2), out_of(c),
+                 result_of(c));
+}
+
+static ty_status logsumexp(call *c) {
+  ty_shape dims = dims_at(c, 2);
+  return ty_logsumexp(self_of(c), dims.sizes, dims.ndim, flag_option(c, "keepdim"), out_of(c), result_of(c));
+}
+
+enum { CUMSUM, CUMPROD, SOFTMAX, LOG_SOFTMAX };
+
+/* Libraries disagree on what no dimension means here, so only a vector may leave it out. */
+static ty_status along_one(call *c) {
+  static ty_status (*const operations[])(const ty_tensor *, int64_t, ty_dtype, ty_tensor *,
+                                         ty_tensor **) = {ty_cumsum, ty_cumprod, ty_softmax, ty_log_softmax};
+  int64_t dim = ty_tensor_shape(self_of(c))->ndim > 1 ? integer_at(c, 2) : integer_or(c, 2, 1);
+  return operations[c->function->row.variant](self_of(c), dim, dtype_option(c, TY_DEFAULT_DTYPE), out_of(c),
+                                              result_of(c));
 }
 
 const function_row reduction_methods[] = {
@@ -14,5 +59,16 @@ const function_row reduction_methods[] = {
     {"max", reduce, "tensor dims?", "keepdim out", &tensor_kind, TY_MAX},
     {"argmin", reduce, "tensor dim?", "keepdim out", &tensor_kind, TY_ARGMIN},
     {"argmax", reduce, "tensor dim?", "keepdim out", &tensor_kind, TY_ARGMAX},
+    {"prod", reduce, "tensor dims?", "keepdim dtype out", &tensor_kind, TY_PROD},
+    {"any", test, "tensor dims?", "keepdim out", .variant = TY_ANY},
+    {"all", test, "tensor dims?", "keepdim out", .variant = TY_ALL},
+    {"var", spread, "tensor dims?", "keepdim correction out", &tensor_kind, VARIANCE},
+    {"std", spread, "tensor dims?", "keepdim correction out", &tensor_kind, DEVIATION},
+    {"norm", norm, "tensor dims?", "keepdim p out", &tensor_kind},
+    {"logsumexp", logsumexp, "tensor dims?", "keepdim out", &tensor_kind},
+    {"cumsum", along_one, "tensor dim?", "dtype out", &tensor_kind, CUMSUM},
+    {"cumprod", along_one, "tensor dim?", "dtype out", &tensor_kind, CUMPROD},
+    {"softmax", along_one, "tensor dim?", "dtype out", &tensor_kind, SOFTMAX},
+    {"log_softmax", along_one, "tensor dim?", "dtype out", &tensor_kind, LOG_SOFTMAX},
     {NULL},
 };
