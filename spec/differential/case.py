@@ -1,0 +1,67 @@
+"""A case is one call, as Lua text and as a PyTorch or NumPy function of the same operands: a, b, c and d."""
+import math
+from dataclasses import dataclass
+from typing import Callable, Optional
+
+import torch
+
+from inputs import WIDE_UNSIGNED, name_of
+
+MAKERS = {}
+
+
+@dataclass
+class Case:
+    lua: str
+    torch: Callable
+    numpy: Optional[Callable] = None  # for the unsigned dtypes that PyTorch lacks
+    ulps: float = 0  # of each result
+    scale: Optional[Callable] = None  # gives the magnitude that rounding is relative to, if not the result's own
+    any_zero: bool = False  # either sign of zero is right
+    explained: Optional[Callable] = None  # gives (difference, where it applies) for those of docs/differences.md
+
+
+def operation(*names):
+    """Registers a function that makes a Case from a Draw, for each name."""
+
+    def register(make):
+        for name in names:
+            MAKERS[name] = lambda draw, name=name: make(draw, name)
+        return make
+
+    return register
+
+
+def lua(value):
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, str):
+        return f'"{value}"'
+    if isinstance(value, (list, tuple)):
+        return "{" + ", ".join(map(lua, value)) + "}"
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key} = {lua(entry)}" for key, entry in value.items()) + "}"
+    if isinstance(value, float) and not math.isfinite(value):
+        return "(0/0)" if math.isnan(value) else "math.huge" if value > 0 else "-math.huge"
+    return repr(value)
+
+
+def from_one(dims):
+    """Dimensions as Tycho counts them."""
+    return lua([dim + (dim >= 0) for dim in dims]) if isinstance(dims, list) else lua(dims + (dims >= 0))
+
+
+def from_zero(positions):
+    return positions.to(torch.int64) - 1
+
+
+def moving(function):
+    """For an operation that only moves elements, a signed integer stands in for an unsigned one of its size."""
+
+    def reference(first, *rest):
+        if name_of(first.dtype) not in WIDE_UNSIGNED:
+            return function(first, *rest)
+        signed = getattr(torch, name_of(first.dtype)[1:])
+        return function(*(x.view(signed) if x.dtype == first.dtype else x for x in (first, *rest))).view(first.dtype)
+
+    return reference

@@ -1,0 +1,131 @@
+"""Cases for the elementwise operations and casts."""
+import math
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+
+from case import Case, lua, operation
+from inputs import ALL, FLOATS, IN_TORCH, INTEGERS, WIDE_UNSIGNED
+
+ROUNDED = "reciprocal sqrt rsqrt exp expm1 log log1p log2 log10 sin cos tan asin acos atan sinh cosh tanh erf sigmoid"
+EXACT = "neg abs sign floor ceil round trunc isnan isinf isfinite logical_not bitwise_not relu"
+TESTS = "eq ne lt le gt ge logical_and logical_or logical_xor".split()
+ARITHMETIC = "add sub mul div floor_divide remainder fmod pow atan2 minimum maximum".split()
+BITS = "bitwise_and bitwise_or bitwise_xor bitwise_left_shift bitwise_right_shift".split()
+
+IN_NUMPY = dict(
+    neg=np.negative, abs=np.abs, sign=np.sign, logical_not=np.logical_not, bitwise_not=np.invert, add=np.add,
+    sub=np.subtract, mul=np.multiply, floor_divide=np.floor_divide, remainder=np.remainder, fmod=np.fmod, pow=np.power,
+    minimum=np.minimum, maximum=np.maximum, eq=np.equal, ne=np.not_equal, lt=np.less, le=np.less_equal, gt=np.greater,
+    ge=np.greater_equal, logical_and=np.logical_and, logical_or=np.logical_or, logical_xor=np.logical_xor,
+    bitwise_and=np.bitwise_and, bitwise_or=np.bitwise_or, bitwise_xor=np.bitwise_xor,
+    bitwise_left_shift=np.left_shift, bitwise_right_shift=np.right_shift,
+)
+
+
+def dtypes_for(name):
+    dtypes = ALL if name in IN_NUMPY else IN_TORCH
+    return [dtype for dtype in dtypes if dtype not in FLOATS] if name.startswith("bitwise") else dtypes
+
+
+@operation(*ROUNDED.split(), *EXACT.split())
+def unary(draw, name):
+    draw.tensor(draw.shape(), draw.choice(dtypes_for(name) + FLOATS * ("bitwise" not in name)))
+    return Case(f"a:{name}()", getattr(torch, name), IN_NUMPY.get(name), ulps=4 * (name in ROUNDED.split()),
+                any_zero=name in ("relu", "sign"))
+
+
+@operation("silu", "gelu", "gelu_tanh")
+def activation(draw, name):
+    draw.tensor(draw.shape(), draw.choice(FLOATS))
+    call = 'a:gelu{approximate = "tanh"}' if name == "gelu_tanh" else f"a:{name}()"
+    function = (lambda a: F.gelu(a, approximate="tanh")) if name == "gelu_tanh" else getattr(F, name)
+    return Case(call, function, ulps=4, scale=torch.abs, any_zero=True)
+
+
+def divisor(draw, shape, dtype):
+    """PyTorch traps on the lowest integer over -1, and both refuse 0: the specs hold those."""
+    values = draw.values(shape, dtype)
+    if dtype in INTEGERS:
+        array = values.numpy()
+        array[(array == 0) | (array.astype(np.int64) == -1)] = 3
+    return draw.operand(values)
+
+
+def tolerances(name):
+    return dict(ulps={"pow": 4, "atan2": 4, "div": 1}.get(name, 0),
+                any_zero=name in ("minimum", "maximum", "remainder"))
+
+
+def float_floor_division(a, b):
+    """Lua rounds the quotient before it floors it, and PyTorch after."""
+    quotient = torch.as_tensor(a).double() / torch.as_tensor(b).double()
+    is_float = torch.result_type(a, b).is_floating_point
+    near_whole = (quotient - quotient.round()).abs() <= 1e-15 * quotient.abs()
+    infinite = torch.as_tensor(a).isinf() | torch.as_tensor(b).isinf()
+    return "float // is Lua's", (near_whole | infinite | quotient.isinf()) & is_float
+
+
+@operation(*TESTS, *ARITHMETIC, *BITS)
+def binary(draw, name):
+    dtype, shape = draw.choice(dtypes_for(name)), draw.shape()
+    mixes = dtype not in WIDE_UNSIGNED and draw.chance(0.3)
+    other = draw.choice([d for d in dtypes_for(name) if d not in WIDE_UNSIGNED]) if mixes else dtype
+    in_place = draw.chance(0.15) and not mixes
+    draw.tensor(shape if in_place else draw.broadcastable(shape), dtype, repeats=not in_place)
+    (divisor if name in ("floor_divide", "remainder", "fmod") else type(draw).tensor)(draw, draw.broadcastable(shape), other)
+    function, in_numpy = getattr(torch, name), IN_NUMPY.get(name)
+    explained = float_floor_division if name == "floor_divide" else wrapped_comparison if name in TESTS[:6] else None
+    if not in_place:
+        return Case(f"a:{name}(b)", function, in_numpy, explained=explained, **tolerances(name))
+    return Case(f"a:{name}_(b)", lambda a, b: function(a, b, out=a.clone()),
+                lambda a, b: in_numpy(a, b).astype(a.dtype), explained=explained, **tolerances(name))
+
+
+def wrapped_comparison(a, b):
+    """PyTorch cuts a 0-d integer to the other operand's dtype."""
+    common = torch.result_type(a, b)
+    if common.is_floating_point:
+        return "integers compare exactly", torch.tensor(False)
+    return "integers compare exactly", (a.to(common).long() != a.long()) | (b.to(common).long() != b.long())
+
+
+@operation(*(name + " with a number" for name in "add sub mul div floor_divide remainder pow eq lt ge".split()))
+def with_number(draw, title):
+    name = title.split()[0]
+    draw.tensor(draw.shape(), draw.choice([dtype for dtype in IN_TORCH if dtype != "bool"]))
+    number = draw.choice([1, 2, 3, 7, 100, 0.25, -1.5, 2.0, math.inf, math.nan])
+    function = getattr(torch, name)
+    explained = (lambda a: float_floor_division(a, number)) if name == "floor_divide" else None
+    return Case(f"a:{name}({lua(number)})", lambda a: function(a, number), explained=explained, **tolerances(name))
+
+
+@operation("where")
+def where(draw, _):
+    shape = draw.shape()
+    for dtype in "bool", draw.choice(IN_TORCH), draw.choice(IN_TORCH):
+        draw.tensor(draw.broadcastable(shape), dtype)
+    return Case("ty.where(a, b, c)", torch.where)
+
+
+@operation("clamp")
+def clamp(draw, _):
+    shape, dtype = draw.shape(), draw.choice([dtype for dtype in ALL if dtype != "bool"])
+    for own in shape, draw.broadcastable(shape), draw.broadcastable(shape):
+        draw.tensor(own, dtype)
+    return Case("a:clamp(b, c)", torch.clamp, np.clip, any_zero=True)
+
+
+@operation("to")
+def cast(draw, _):
+    source, target = draw.choice(ALL), draw.choice(ALL)
+    draw.tensor(draw.shape(), source)
+
+    def saturated(a):
+        if source not in FLOATS or target not in INTEGERS:
+            return "casts saturate", torch.tensor(False)
+        limits = np.iinfo(target)
+        return "casts saturate", ~((a.double() > float(limits.min) - 1) & (a.double() < float(limits.max) + 1))
+
+    return Case(f"a:to({lua(target)})", lambda a: a.to(getattr(torch, target)), explained=saturated)
