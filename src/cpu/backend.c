@@ -5,6 +5,10 @@ const ty_backend ty_cpu_backend = {
     .index = ty_cpu_index,
     .reduce = ty_cpu_reduce,
     .compact = ty_cpu_compact,
+    .accumulate = ty_cpu_accumulate,
+    .scan = ty_cpu_scan,
+    .sort = ty_cpu_sort,
+    .normalize = ty_cpu_normalize,
     .series = ty_cpu_series,
     .product = ty_cpu_product,
 };

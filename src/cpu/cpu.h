@@ -7,6 +7,10 @@ ty_status ty_cpu_map(const ty_queue *queue, const ty_map_plan *plan);
 ty_status ty_cpu_index(const ty_queue *queue, const ty_index_plan *plan);
 ty_status ty_cpu_reduce(const ty_queue *queue, const ty_reduce_plan *plan);
 ty_status ty_cpu_compact(const ty_queue *queue, const ty_compact_plan *plan);
+ty_status ty_cpu_accumulate(const ty_queue *queue, const ty_accumulate_plan *plan);
+ty_status ty_cpu_scan(const ty_queue *queue, const ty_scan_plan *plan);
+ty_status ty_cpu_sort(const ty_queue *queue, const ty_sort_plan *plan);
+ty_status ty_cpu_normalize(const ty_queue *queue, const ty_normalize_plan *plan);
 ty_status ty_cpu_series(const ty_queue *queue, const ty_series_plan *plan);
 ty_status ty_cpu_product(const ty_queue *queue, const ty_product_plan *plan);
 

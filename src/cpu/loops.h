@@ -1,7 +1,7 @@
 /* The inner loops: a table for each element type T and instruction set. They run on one thread and cannot fail. */
 #pragma once
 
-#include "core/backend.h"
+#include "cpu/row_loops.h"
 
 /* Rows of elements: `step` bytes from one element to the next, and `pitch` bytes from one row to the next. */
 typedef struct {
@@ -55,11 +55,21 @@ typedef struct {
 
   /* Floats and unsigned integers only: the bits of a wrapping product do not depend on the sign. */
   void (*multiply)(const ty_product_block *block);
+  void (*accumulate)(const ty_accumulate_plan *plan, const ty_target_part *part);
+  /* The rows are adjacent. Each starts from `running`, which is left at the end of the last. */
+  void (*scan_rows)(int fold, ty_running *running, void *out, const void *in, ty_extent extent);
+  void (*scan_columns)(int fold, ty_running_columns *columns, const ty_grid *out, const ty_grid *in, ty_extent extent);
+  void (*add_up)(ty_running *total, int64_t count, const void *terms);
+
+  void (*normalize[TY_ROW_PASSES])(const ty_row_block *block); /* floats only */
 
   /* Unsigned integers only: they stand for every type of their size. */
   void (*move)(const ty_grid *to, const ty_grid *from, ty_extent extent);
   void (*gather)(const ty_walk_tile *tile);
   void (*scatter)(const ty_walk_tile *tile);
+  void (*make_keys)(ty_order order, int64_t count, uint64_t *keys, const void *elements);
+  /* uint64 only: where a stable sort would put each key. */
+  void (*rank_keys)(int64_t count, int64_t *ranks, const uint64_t *keys);
 } ty_loops;
 
 typedef enum { TY_BASELINE, TY_AVX2, TY_AVX512 } ty_isa;
@@ -70,6 +80,11 @@ const ty_loops *ty_loops_for(ty_dtype dtype);
 
 static inline const ty_loops *ty_loops_for_bits(ty_dtype dtype) {
   return ty_loops_for(ty_integer_dtype(ty_size_of(dtype), true));
+}
+
+/* For the loops that only floats and unsigned integers have. */
+static inline const ty_loops *ty_loops_for_wrapping(ty_dtype dtype) {
+  return ty_is_float(dtype) ? ty_loops_for(dtype) : ty_loops_for_bits(dtype);
 }
 
 static inline char *ty_grid_at(const ty_grid *grid, int64_t row, int64_t column) {

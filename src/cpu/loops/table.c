@@ -7,11 +7,15 @@
 /* First, as <tgmath.h> turns the names that it declares into macros. */
 #include "cpu/loops/vector_math.h"
 
+#include "cpu/loops/accumulations.h"
 #include "cpu/loops/conversions.h"
 #include "cpu/loops/elementwise.h"
 #include "cpu/loops/folds.h"
 #include "cpu/loops/moves.h"
+#include "cpu/loops/normalizations.h"
+#include "cpu/loops/orderings.h"
 #include "cpu/loops/products.h"
+#include "cpu/loops/scans.h"
 #include "cpu/loops/series.h"
 
 const ty_loops JOIN(JOIN(ty_loops_, ISA), JOIN(_, ELEMENT)) = {
@@ -25,7 +29,14 @@ const ty_loops JOIN(JOIN(ty_loops_, ISA), JOIN(_, ELEMENT)) = {
     .fold_columns = fold_columns,
     .divide = divide,
     .multiply = T_IS_FLOAT || T_IS_UNSIGNED ? multiply : NULL,
+    .accumulate = T_IS_FLOAT || T_IS_UNSIGNED ? accumulate : NULL,
+    .scan_rows = T_IS_FLOAT || T_IS_UNSIGNED ? scan_rows : NULL,
+    .scan_columns = T_IS_FLOAT || T_IS_UNSIGNED ? scan_columns : NULL,
+    .add_up = T_IS_FLOAT || T_IS_UNSIGNED ? add_up : NULL,
+    .normalize = {ROW_PASSES},
     .move = T_IS_UNSIGNED ? move : NULL,
     .gather = T_IS_UNSIGNED ? gather : NULL,
     .scatter = T_IS_UNSIGNED ? scatter : NULL,
+    .make_keys = T_IS_UNSIGNED ? make_keys : NULL,
+    .rank_keys = T_IS_UNSIGNED && T_BITS == 64 ? rank_keys : NULL,
 };

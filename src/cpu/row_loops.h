@@ -1,0 +1,78 @@
+/* What the loops that accumulate, scan, order and normalize are given. */
+#pragma once
+
+#include "core/backend.h"
+
+typedef struct {
+  int64_t begin, end;
+} ty_span;
+
+/* The elements of an accumulation's target that one call may write. */
+typedef struct {
+  ty_span outer, along, inner;
+} ty_target_part;
+
+/* ---- Scanning. Floats are carried in a double, and sums of doubles with what rounding took from them. ---- */
+
+typedef struct {
+  double real, error;
+  uint64_t integer;
+} ty_running;
+
+enum { TY_MAX_SCANNED_COLUMNS = 1024 };
+
+typedef struct {
+  union {
+    _Alignas(64) double reals[TY_MAX_SCANNED_COLUMNS];
+    uint64_t integers[TY_MAX_SCANNED_COLUMNS];
+  };
+  double errors[TY_MAX_SCANNED_COLUMNS];
+  bool started; /* if not, the arrays are not read */
+} ty_running_columns;
+
+/* Knuth's two-sum. */
+static inline void ty_add_exactly(double *sum, double *error, double term) {
+  double before = *sum, after = before + term, taken = after - before;
+  *error += (before - (after - taken)) + (term - taken);
+  *sum = after;
+}
+
+static inline void ty_add_running(ty_running *sum, ty_running term) {
+  ty_add_exactly(&sum->real, &sum->error, term.real);
+  sum->error += term.error;
+  sum->integer += term.integer;
+}
+
+/* ---- Ordering ---- */
+
+/* How the bits of an element become a key, so that ascending keys are the order that is wanted. */
+typedef struct {
+  ty_dtype dtype;
+  bool descending;
+} ty_order;
+
+/* Ranking reads and writes whole groups of this many. */
+enum { TY_RANKED_TOGETHER = 8 };
+
+/* ---- Normalizing ---- */
+
+enum { TY_FIND_CENTRES, TY_FIND_SPREADS, TY_RESCALE, TY_ROW_PASSES };
+
+/* Of a row, or the share of a piece of one. */
+typedef struct {
+  double centre;       /* the maximum for a softmax, and otherwise near the mean, or 0 */
+  double sum, squares; /* of the differences from the centre; for a softmax, of their exponentials */
+} ty_row_statistics;
+
+/* The arrays of rows that are shorter than this must have as much to spare at their end. */
+enum { TY_ROW_SLACK_BYTES = 64 };
+
+/* Adjacent rows, or a piece of one, in the math dtype. */
+typedef struct {
+  const ty_normalize_plan *plan;
+  int64_t width, height;
+  const void *in, *weight, *bias;
+  void *out;
+  bool keeps_exponentials; /* in `out`, from the second pass to the third */
+  ty_row_statistics *statistics;
+} ty_row_block;

@@ -1,0 +1,161 @@
+/* Running sums and products. Threads take whole rows or columns, but the sums of a few long rows are cut into runs of
+ * a fixed length, whose totals are found first. Products are never cut: 0 times a run that overflows is not 0. */
+#include "cpu/cpu.h"
+#include "cpu/staging.h"
+
+#include <math.h>
+
+enum { FEW_ROWS = 8, RUN_LENGTH = 32 << 10, LEAST_RUNS = 8, LEAST_COLUMNS = 64 };
+
+typedef struct {
+  const ty_scan_plan *plan;
+  const ty_loops *loops;
+  int64_t capacity;   /* elements in a buffer */
+  int64_t part_size;  /* columns in a group, or elements in a run */
+  int64_t parts;      /* for each outer index */
+  ty_running *starts; /* of each run */
+} scan_job;
+
+/* ---- Tiles, which begin at element `first` and whose rows are `apart` elements from each other ---- */
+
+static ty_grid grid_in(const char *array, ty_dtype dtype, int64_t first, int64_t apart) {
+  int64_t size = ty_size_of(dtype);
+  return (ty_grid){(char *)array + first * size, size, apart * size};
+}
+
+static ty_grid read_tile(const ty_scan_plan *plan, int64_t first, int64_t apart, ty_extent extent, ty_buffer *buffer) {
+  ty_grid grid = grid_in(plan->data, plan->dtype, first, apart);
+  if (plan->dtype == plan->math) return grid;
+  ty_grid packed = ty_packed(buffer->bytes, plan->math, extent);
+  ty_load_tile(&packed, plan->math, &grid, plan->dtype, extent);
+  return packed;
+}
+
+/* Down the columns if those are given, and otherwise along the rows. */
+static void scan_tile(const scan_job *job, int64_t first, ty_extent extent, ty_running *row,
+                      ty_running_columns *columns) {
+  const ty_scan_plan *plan = job->plan;
+  int64_t apart = columns ? plan->extents.inner : extent.width;
+  ty_buffer read, written;
+  ty_grid in = read_tile(plan, first, apart, extent, &read);
+  ty_grid result = grid_in(plan->result, plan->result_dtype, first, apart);
+  ty_grid out = plan->result_dtype == plan->math ? result : ty_packed(written.bytes, plan->math, extent);
+  if (columns)
+    job->loops->scan_columns(plan->fold, columns, &out, &in, extent);
+  else
+    job->loops->scan_rows(plan->fold, row, out.data, in.data, extent);
+  if (out.data != result.data) ty_store_tile(&result, plan->result_dtype, &out, extent);
+}
+
+/* ---- Whole columns and rows ---- */
+
+static void scan_column_groups(void *context, int64_t begin, int64_t end) {
+  const scan_job *job = context;
+  ty_extents extents = job->plan->extents;
+  int64_t height = job->capacity / job->part_size;
+  ty_running_columns columns;
+  for (int64_t group = begin; group < end; group++) {
+    int64_t top = group / job->parts * extents.along, left = group % job->parts * job->part_size;
+    columns.started = false;
+    for (int64_t y = 0; y < extents.along; y += height) {
+      ty_extent extent = {ty_min(job->part_size, extents.inner - left), ty_min(height, extents.along - y)};
+      scan_tile(job, (top + y) * extents.inner + left, extent, NULL, &columns);
+    }
+  }
+}
+
+static void scan_by_columns(scan_job *job) {
+  ty_extents extents = job->plan->extents;
+  int64_t share = ty_ceil_div(extents.inner, ty_ceil_div(ty_threads(), extents.outer));
+  job->part_size = ty_min(ty_min((int64_t)ty_round_up(share, LEAST_COLUMNS), TY_MAX_SCANNED_COLUMNS), extents.inner);
+  job->parts = ty_ceil_div(extents.inner, job->part_size);
+  int64_t group_bytes = job->part_size * extents.along * ty_size_of(job->plan->math);
+  ty_parallel(extents.outer * job->parts, TY_BYTES_PER_THREAD / group_bytes, scan_column_groups, job);
+}
+
+/* Either one row, or as many as fit in a buffer. */
+static void scan_span(const scan_job *job, ty_span span, int64_t height, ty_running *running) {
+  for (int64_t first = span.begin; first < span.end; first += job->capacity)
+    scan_tile(job, first, (ty_extent){ty_min(job->capacity, span.end - first), height}, running, NULL);
+}
+
+static void scan_whole_rows(void *context, int64_t begin, int64_t end) {
+  const scan_job *job = context;
+  int64_t length = job->plan->extents.along, height = ty_max(job->capacity / length, 1);
+  bool multiplies = job->plan->fold == TY_FOLD_PRODUCT;
+  for (int64_t row = begin; row < end; row += height)
+    scan_span(job, (ty_span){row * length, (row + 1) * length}, ty_min(height, end - row),
+              &(ty_running){.real = multiplies, .integer = multiplies});
+}
+
+static void scan_by_rows(scan_job *job) {
+  ty_extents extents = job->plan->extents;
+  ty_parallel(extents.outer, TY_BYTES_PER_THREAD / (extents.along * ty_size_of(job->plan->math)), scan_whole_rows, job);
+}
+
+/* ---- Runs ---- */
+
+static ty_span run_at(const scan_job *job, int64_t run) {
+  int64_t length = job->plan->extents.along, row = run / job->parts * length, first = run % job->parts * job->part_size;
+  return (ty_span){row + first, row + ty_min(first + job->part_size, length)};
+}
+
+static void total_runs(void *context, int64_t begin, int64_t end) {
+  const scan_job *job = context;
+  ty_buffer buffer;
+  for (int64_t run = begin; run < end; run++) {
+    ty_span span = run_at(job, run);
+    ty_running total = {0};
+    for (int64_t first = span.begin; first < span.end; first += job->capacity) {
+      int64_t count = ty_min(job->capacity, span.end - first);
+      job->loops->add_up(&total, count, read_tile(job->plan, first, count, (ty_extent){count, 1}, &buffer).data);
+    }
+    job->starts[run] = total;
+  }
+}
+
+static void totals_to_starts(ty_running *runs, int64_t count) {
+  ty_running before = {0};
+  for (int64_t run = 0; run < count; run++) {
+    ty_running total = runs[run];
+    runs[run] = before;
+    ty_add_running(&before, total);
+  }
+}
+
+/* Leaves each run's end in the place of its start. */
+static void scan_runs(void *context, int64_t begin, int64_t end) {
+  const scan_job *job = context;
+  for (int64_t run = begin; run < end; run++) scan_span(job, run_at(job, run), 1, &job->starts[run]);
+}
+
+static ty_status scan_by_runs(scan_job *job) {
+  ty_extents extents = job->plan->extents;
+  job->part_size = RUN_LENGTH;
+  job->parts = ty_ceil_div(extents.along, RUN_LENGTH);
+  int64_t runs = extents.outer * job->parts;
+  TY_TRY(ty_scratch(runs * (int64_t)sizeof(ty_running), &job->starts));
+  ty_parallel(runs, 1, total_runs, job);
+  for (int64_t first = 0; first < runs; first += job->parts) totals_to_starts(job->starts + first, job->parts);
+  ty_parallel(runs, 1, scan_runs, job);
+
+  /* Whether a sum of doubles overflows depends on its grouping. */
+  bool finite = true;
+  for (int64_t run = 0; run < runs; run++) finite &= isfinite(job->starts[run].real) != 0;
+  if (!finite && job->plan->math == TY_FLOAT64) scan_by_rows(job);
+  return TY_OK;
+}
+
+ty_status ty_cpu_scan(const ty_queue *queue, const ty_scan_plan *plan) {
+  (void)queue;
+  ty_extents extents = plan->extents;
+  scan_job job = {plan, ty_loops_for_wrapping(plan->math),
+                  TY_TILE_BYTES / ty_max(ty_size_of(plan->dtype), ty_size_of(plan->math))};
+  if (extents.inner > 1)
+    scan_by_columns(&job);
+  else if (plan->fold == TY_FOLD_SUM && extents.outer < FEW_ROWS && extents.along >= LEAST_RUNS * RUN_LENGTH)
+    return scan_by_runs(&job);
+  else
+    scan_by_rows(&job);
+  return TY_OK;
+}
