@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 
 from case import Case, lua, operation
-from inputs import ALL, FLOATS, IN_TORCH, INTEGERS, WIDE_UNSIGNED
+from inputs import ALL, FLOATS, IN_TORCH, INTEGERS, WIDE_UNSIGNED, Draw
 
 ROUNDED = "reciprocal sqrt rsqrt exp expm1 log log1p log2 log10 sin cos tan asin acos atan sinh cosh tanh erf sigmoid"
 EXACT = "neg abs sign floor ceil round trunc isnan isinf isfinite logical_not bitwise_not relu"
@@ -58,13 +58,43 @@ def tolerances(name):
                 any_zero=name in ("minimum", "maximum", "remainder"))
 
 
+def unrounded(operand):
+    return torch.as_tensor(operand, dtype=torch.float64)
+
+
+def promoted(a, b):
+    dtype = torch.result_type(a, b)
+    return dtype, unrounded(a).to(dtype).double(), unrounded(b).to(dtype).double()
+
+
 def float_floor_division(a, b):
-    """Lua rounds the quotient before it floors it, and PyTorch after."""
-    quotient = torch.as_tensor(a).double() / torch.as_tensor(b).double()
-    is_float = torch.result_type(a, b).is_floating_point
-    near_whole = (quotient - quotient.round()).abs() <= 1e-15 * quotient.abs()
-    infinite = torch.as_tensor(a).isinf() | torch.as_tensor(b).isinf()
-    return "float // is Lua's", (near_whole | infinite | quotient.isinf()) & is_float
+    """Lua floors the quotient of two doubles. PyTorch works from the remainder, and rounds more than once."""
+    dtype, a, b = promoted(a, b)
+    if not dtype.is_floating_point:
+        return "", torch.tensor(False)
+    quotient = a / b
+    near_whole = (quotient - quotient.round()).abs() <= 2 * torch.finfo(dtype).eps * quotient.abs()
+    return "float // is Lua's", near_whole & (quotient != 0) | a.isinf() | b.isinf() | quotient.isinf()
+
+
+def inexact_remainder(a, b):
+    """PyTorch's vector loops give NaN where the quotient overflows, and it rounds a 0-d operand to a half."""
+    dtype, left, right = promoted(a, b)
+    is_rounded = dtype.itemsize == 2 and dtype.is_floating_point and 0 in (left.dim(), right.dim())
+    overflows = (left / right).to(dtype if dtype.is_floating_point else torch.float64).isinf() & left.isfinite()
+    has_changed = (left != unrounded(a)) | (right != unrounded(b))
+    return "remainders are exact", overflows & (right != 0) | is_rounded & has_changed
+
+
+def wrapped_comparison(a, b):
+    """PyTorch cuts a 0-d integer to the other operand's dtype."""
+    common = torch.result_type(a, b)
+    is_cut = (a.to(common).long() != a.long()) | (b.to(common).long() != b.long())
+    return "integers compare exactly", is_cut & (not common.is_floating_point)
+
+
+EXPLAINED = dict(floor_divide=float_floor_division, remainder=inexact_remainder, fmod=inexact_remainder,
+                 **dict.fromkeys(TESTS[:6], wrapped_comparison))
 
 
 @operation(*TESTS, *ARITHMETIC, *BITS)
@@ -74,21 +104,13 @@ def binary(draw, name):
     other = draw.choice([d for d in dtypes_for(name) if d not in WIDE_UNSIGNED]) if mixes else dtype
     in_place = draw.chance(0.15) and not mixes
     draw.tensor(shape if in_place else draw.broadcastable(shape), dtype, repeats=not in_place)
-    (divisor if name in ("floor_divide", "remainder", "fmod") else type(draw).tensor)(draw, draw.broadcastable(shape), other)
-    function, in_numpy = getattr(torch, name), IN_NUMPY.get(name)
-    explained = float_floor_division if name == "floor_divide" else wrapped_comparison if name in TESTS[:6] else None
+    make_right = divisor if name in ("floor_divide", "remainder", "fmod") else Draw.tensor
+    make_right(draw, draw.broadcastable(shape), other)
+    function, in_numpy, explained = getattr(torch, name), IN_NUMPY.get(name), EXPLAINED.get(name)
     if not in_place:
         return Case(f"a:{name}(b)", function, in_numpy, explained=explained, **tolerances(name))
     return Case(f"a:{name}_(b)", lambda a, b: function(a, b, out=a.clone()),
                 lambda a, b: in_numpy(a, b).astype(a.dtype), explained=explained, **tolerances(name))
-
-
-def wrapped_comparison(a, b):
-    """PyTorch cuts a 0-d integer to the other operand's dtype."""
-    common = torch.result_type(a, b)
-    if common.is_floating_point:
-        return "integers compare exactly", torch.tensor(False)
-    return "integers compare exactly", (a.to(common).long() != a.long()) | (b.to(common).long() != b.long())
 
 
 @operation(*(name + " with a number" for name in "add sub mul div floor_divide remainder pow eq lt ge".split()))
@@ -97,7 +119,7 @@ def with_number(draw, title):
     draw.tensor(draw.shape(), draw.choice([dtype for dtype in IN_TORCH if dtype != "bool"]))
     number = draw.choice([1, 2, 3, 7, 100, 0.25, -1.5, 2.0, math.inf, math.nan])
     function = getattr(torch, name)
-    explained = (lambda a: float_floor_division(a, number)) if name == "floor_divide" else None
+    explained = (lambda a: EXPLAINED[name](a, number)) if name in ("floor_divide", "remainder") else None
     return Case(f"a:{name}({lua(number)})", lambda a: function(a, number), explained=explained, **tolerances(name))
 
 

@@ -20,7 +20,7 @@ def reference_results(case, operands):
 
 
 def widened(operands):
-    return [x.double() if x.is_floating_point() else x for x in operands]
+    return [x.double() if x.is_floating_point() or len(operands) == 1 else x for x in operands]
 
 
 def floats_agree(case, got, want, operands):
@@ -65,7 +65,8 @@ def verdict(case, operands, results, wanted):
         if differ.any():
             at = tuple(differ.nonzero()[0].tolist())
             inputs = [x.expand(got.shape)[at].item() for x in operands if broadcasts(x, got)]
-            return "DIFFERENT", f"result {index + 1} at {at}: got {got[at].item()}, expected {want[at].item()}; {inputs}"
+            values = f"got {got[at].item()}, expected {want[at].item()}, from {inputs}"
+            return "DIFFERENT", f"result {index + 1} at {at}: {values}"
     return outcome, None
 
 

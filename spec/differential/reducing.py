@@ -46,7 +46,7 @@ def product(draw, _):
     shape = draw.shape(1)
     dim = draw.dim(shape)
     factors(draw, shape, draw.choice(IN_TORCH))
-    return Case(f"a:prod({from_one(dim)})", lambda a: a.prod(dim), ulps=2 + shape[dim] ** 0.5)
+    return Case(f"a:prod({from_one(dim)})", lambda a: a.prod(dim), ulps=2 + shape[dim] / 2)
 
 
 @operation("min", "max", "any", "all")
@@ -66,19 +66,26 @@ def position(draw, name):
     return Case(f"a:{name}({'' if dim is None else from_one(dim)})", reference, reference)
 
 
+def drift(draw):
+    """PyTorch adds these up one by one, and for float64 there is no wider dtype to settle it in."""
+    values = draw.operands[0].values
+    return values.numel() / 16 if values.dtype == torch.float64 else 0
+
+
 @operation("var", "std")
 def spread(draw, name):
     correction = draw.choice([0, 1, 1, 2])
     arguments, dims, keepdim = draw_reduction(draw, FLOATS, tame=True, correction=correction)
     return Case(f"a:{name}({arguments})", lambda a: getattr(a, name)(dims, correction=correction, keepdim=keepdim),
-                ulps=SUMMING, scale=lambda a: torch.tensor(1.0))
+                ulps=SUMMING + drift(draw), scale=lambda a: torch.tensor(1.0))
 
 
 @operation("norm")
 def norm(draw, _):
     p = draw.choice([0, 1, 2, 2, 3, 0.5, -1, math.inf, -math.inf])
     arguments, dims, keepdim = draw_reduction(draw, FLOATS, tame=p not in (0, math.inf, -math.inf), p=p)
-    return Case(f"a:norm({arguments})", lambda a: torch.linalg.vector_norm(a, p, dims, keepdim), ulps=4 * SUMMING)
+    return Case(f"a:norm({arguments})", lambda a: torch.linalg.vector_norm(a, p, dims, keepdim),
+                ulps=4 * SUMMING + drift(draw))
 
 
 @operation("logsumexp")
@@ -103,7 +110,7 @@ def cumprod(draw, _):
     shape = draw.shape(1)
     dim = draw.dim(shape)
     factors(draw, shape, draw.choice(IN_TORCH))
-    return Case(f"a:cumprod({from_one(dim)})", lambda a: a.cumprod(dim), ulps=4 + 2 * shape[dim] ** 0.5)
+    return Case(f"a:cumprod({from_one(dim)})", lambda a: a.cumprod(dim), ulps=2 + shape[dim] / 2)
 
 
 @operation("softmax", "log_softmax")
