@@ -4,6 +4,7 @@ local ty = require "tycho"
 local devices = require "spec.support.devices"
 
 local DTYPES = {"int8", "bfloat16", "float32", "float64"}
+local REDUCED_SHAPES = {{300, 3}, {300, 16}, {5, 1024}, {3, 2051}, {2, 40001}, {9001, 2}, {700, 144}, {3, 70, 48}}
 
 local function random(shape, dtype)
   return ty.randint(-4, 4, shape):to(dtype)
@@ -46,7 +47,7 @@ devices.gpu("the results of the CPU", function(gpu)
     end)
 
     it("are met by reductions of " .. dtype, function()
-      for _, shape in ipairs{{300, 3}, {300, 16}, {5, 1024}, {3, 2051}, {2, 40001}, {9001, 2}, {700, 144}, {3, 70, 48}} do
+      for _, shape in ipairs(REDUCED_SHAPES) do
         local x = random(shape, dtype)
         for dim = 1, #shape do
           for _, name in ipairs{"sum", "min", "argmax"} do
@@ -92,4 +93,24 @@ devices.gpu("the results of the CPU", function(gpu)
       check("batches", ty.matmul, random({3, 20, 70}, dtype), random({3, 70, 9}, dtype))
     end)
   end
+end)
+
+devices.card("more than 2^31 elements #large", function(gpu)
+  it("are broadcast, transposed, gathered and masked", function()
+    local rows, columns = 65539, 32771
+    local row = ty.range(1, columns, {device = gpu}):remainder(7):to("uint8")
+    local column = ty.range(1, rows, {device = gpu}):remainder(11):to("uint8")
+    local x <close> = row + column:unsqueeze(2)
+    local turned <close> = x:t():contiguous()
+    local picked <close> = x:index_select(1, ty.range(rows, 1, -1, {device = gpu}))
+    for _, at in ipairs{{1, 1}, {40000, 32770}, {rows - 1, 5}, {rows, columns}} do
+      local i, j = table.unpack(at)
+      local want = i % 11 + j % 7
+      assert.are.same({want, want, want}, {x:get(i, j), turned:get(j, i), picked:get(rows + 1 - i, j)})
+    end
+    assert.is_true(ty.equal(x:sum(1), turned:sum(2)))
+    assert.are.equal(row:sum():item() * rows + column:sum():item() * columns, picked:sum():item())
+    x[{rows, columns}] = 99
+    assert.are.same({99}, x[x:gt(50)]:totable())
+  end)
 end)
