@@ -477,6 +477,27 @@ ty_status ty_kernel_compile(const char *source, const char *name, const ty_kerne
 /* Arguments are checked against the kernel's parameters: contiguous tensors for pointers, scalars for numbers. */
 ty_status ty_kernel_launch(const ty_kernel *kernel, const ty_launch *launch, const ty_operand *arguments, int count);
 
+/* ---- Timing ---- */
+
+/* Waits for every GPU that has been used, and loads nothing if none has. */
+ty_status ty_synchronize(void);
+
+typedef struct ty_profile ty_profile;
+
+/* One operation. Times are seconds from the start of the profile: on its device, and as the host spent them. */
+typedef struct {
+  const char *name;
+  ty_device device;
+  int64_t bytes; /* of its operands and results */
+  double start, seconds, host_start, host_seconds;
+} ty_profile_entry;
+
+/* Records this thread's operations, up to a million. That thread must stop or free its profiles, the latest first. */
+ty_status ty_profile_start(ty_profile **profile);
+/* Waits for the recorded work. The entries last as long as the profile. */
+ty_status ty_profile_stop(ty_profile *profile, const ty_profile_entry **entries, int64_t *count);
+void ty_profile_free(ty_profile *profile);
+
 /* ---- Files ---- */
 
 /* Reads an IDX file, plain or gzipped. */

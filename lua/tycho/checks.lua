@@ -15,4 +15,17 @@ function checks.tensor(value, name)
   checks.argument(core.functions.is_tensor(value), "a tensor", name, value)
 end
 
+function checks.callable(value, name)
+  local metatable = debug.getmetatable(value)
+  checks.argument(type(value) == "function" or metatable and rawget(metatable, "__call"), "a function", name, value)
+end
+
+-- For a function that calls the user's own, whose errors must pass unchanged: only `check` gets its errors placed.
+function checks.for_caller_of(name, check, first, second, ...)
+  if select("#", ...) > 0 then error(name .. ": argument 3 is one too many", 3) end
+  local is_valid, result = pcall(check, first, second)
+  if not is_valid then error(("%s: %s"):format(name, result), 3) end
+  return result
+end
+
 return checks

@@ -4,9 +4,13 @@ local core = require "tycho.core"
 local require, define = require, core.internal.define
 local methods = core.methods.tensor
 
--- Makes a public function of one that is written in Lua, whose module loads at the first call.
+local function loaded_at_first_call(module, name)
+  return function(...) return require(module)[name](...) end
+end
+
+-- Has the binding check the arguments, and place the errors, of a function that is written in Lua.
 local function written_in(module, name, parameters, options)
-  return define(name, parameters, options, function(...) return require(module)[name](...) end)
+  return define(name, parameters, options, loaded_at_first_call(module, name))
 end
 
 local function merged(...)
@@ -32,6 +36,8 @@ local ty = merged(methods, core.functions, {
   einsum = written_in("tycho.einsum", "einsum", "equation operands..."),
   assert_close = written_in("tycho.comparing", "assert_close", "got want", TOLERANCES),
   print_options = written_in("tycho.printing", "print_options", "", "precision threshold edge_items line_width"),
+  bench = loaded_at_first_call("tycho.timing", "bench"),
+  profile = loaded_at_first_call("tycho.profiling", "profile"),
   info = written_in("tycho.info", "info", ""),
 })
 

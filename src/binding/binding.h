@@ -70,7 +70,7 @@ struct object {
 };
 
 extern const object_kind tensor_kind, shape_kind, arena_kind, buffer_kind, generator_kind, synced_kind, stream_kind,
-    event_kind, kernel_kind, guard_kind;
+    event_kind, kernel_kind, guard_kind, profile_kind;
 
 /* ---- Functions ---- */
 
@@ -263,4 +263,4 @@ extern const function_row creation_functions[], creation_methods[], random_funct
     memory_functions[], buffer_functions[], buffer_methods[], synced_functions[], synced_methods[], gpu_functions[],
     guard_functions[], guard_methods[], stream_functions[], stream_methods[], event_methods[], kernel_functions[],
     kernel_methods[], system_functions[], file_functions[], internal_functions[];
-extern const function_row picking_methods[], sorting_methods[], nn_functions[];
+extern const function_row picking_methods[], sorting_methods[], nn_functions[], profiling_functions[];

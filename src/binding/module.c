@@ -16,6 +16,7 @@ static const struct {
     {"cuda", gpu_functions},           {"cuda", guard_functions},
     {"cuda", stream_functions},        {"cuda", kernel_functions},
     {"internal", internal_functions},  {"nn", nn_functions},
+    {"internal", profiling_functions},
 };
 
 static const struct {

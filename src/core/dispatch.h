@@ -17,7 +17,9 @@ enum {
   /* It uses a 0-d CPU tensor from the host. For other operations that is first put on the device. */
   TY_TAKES_HOST_VALUES = 2,
   /* It touches no elements, or only through other operations, or orders its own access. Operands come as they are. */
-  TY_UNMANAGED = 4
+  TY_UNMANAGED = 4,
+  /* However large its tensors, it moves next to no bytes. */
+  TY_NO_TRAFFIC = 8
 };
 
 enum { TY_FURTHER_RESULTS = 2 };

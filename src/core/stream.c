@@ -135,6 +135,12 @@ ty_status ty_cuda_synchronize(int device) {
   return ty_report_late_fault();
 }
 
+ty_status ty_synchronize(void) {
+  if (!all_streams || ty_gpu_is_out_of_reach()) return TY_OK;
+  for (ty_stream *stream = all_streams; stream; stream = stream->next_made) TY_TRY(ty_stream_wait(NULL, stream));
+  return ty_report_late_fault();
+}
+
 ty_status ty_fault_error(const ty_fault *fault, bool late) {
   if (fault->kind == TY_FAULT_DIVISION)
     ty_set_error("integer division by zero");

@@ -16,7 +16,7 @@ static ty_status make_empty(ty_job *job) {
 }
 
 ty_status ty_empty(const ty_shape *shape, ty_dtype dtype, ty_arena *arena, ty_tensor **result) {
-  static const ty_op op = {"empty", make_empty, TY_UNMANAGED};
+  static const ty_op op = {"empty", make_empty, TY_UNMANAGED | TY_NO_TRAFFIC};
   return ty_create(&op, &(ty_creation){shape, ty_dtype_or(dtype, TY_FLOAT32)}, arena, result);
 }
 

@@ -56,7 +56,7 @@ static ty_status get(ty_job *job) {
 }
 
 static ty_status read_element(const ty_tensor *tensor, const element_access *access) {
-  static const ty_op op = {"get", get, ORDERS_ITSELF};
+  static const ty_op op = {"get", get, ORDERS_ITSELF | TY_NO_TRAFFIC};
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(tensor)), .arguments = access}, NULL);
 }
 
@@ -83,7 +83,7 @@ static ty_status set(ty_job *job) {
 }
 
 ty_status ty_set(ty_tensor *tensor, const int64_t *positions, int count, ty_scalar value) {
-  static const ty_op op = {"set_", set, ORDERS_ITSELF};
+  static const ty_op op = {"set_", set, ORDERS_ITSELF | TY_NO_TRAFFIC};
   element_access access = {positions, count, &value};
   return ty_dispatch(&(ty_call){&op, .out = tensor, .in_place = true, .arguments = &access}, NULL);
 }
