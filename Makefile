@@ -18,6 +18,11 @@ LUA_LIBS ?= $(shell pkg-config --libs lua5.4 2>/dev/null)
 ifeq ($(origin CUDA_HOME),undefined)
 TOOLKITS := $(CUDA_PATH) $(patsubst %/bin/nvcc,%,$(realpath $(shell command -v nvcc))) /usr/local/cuda /opt/cuda
 CUDA_HOME := $(patsubst %/include/nvrtc.h,%,$(firstword $(wildcard $(TOOLKITS:%=%/include/nvrtc.h))))
+else ifneq ($(CUDA_HOME),)
+ifeq ($(wildcard $(CUDA_HOME)/include/nvrtc.h),)
+$(warning CUDA_HOME is $(CUDA_HOME), which has no include/nvrtc.h: building without CUDA)
+override CUDA_HOME :=
+endif
 endif
 
 WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wno-missing-field-initializers $(if $(WERROR),-Werror)
@@ -121,6 +126,8 @@ C_FILES = $(shell find src spec bench -name '*.[ch]' -o -name '*.cu' -o -name '*
 NEEDS_TOOLKIT = src/cuda/% spec/c/kernels_test.c
 TIDY_FILES = $(filter-out $(if $(CUDA_HOME),,$(NEEDS_TOOLKIT)),$(filter %.c,$(C_FILES)))
 TIDY_FLAGS = $(LANGUAGE) $(LUA_CFLAGS) $(CUDA_CFLAGS)
+# The analyzer spends most of its time on the few functions whose paths it could never exhaust.
+TIDY_FLAGS += -Xclang -analyzer-config -Xclang max-nodes=40000
 
 run-lint: lint-c-format lint-lua $(TIDY_FILES:%=$(BUILD)/tidy/%.passed)
 
