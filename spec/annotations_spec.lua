@@ -29,7 +29,10 @@ end
 
 describe("the annotations", function()
   local declared = read_declarations()
-  local public = {tycho = beside_operations(ty), ["tycho.Cuda"] = ty.cuda, ["tycho.Memory"] = ty.memory}
+  local public = {tycho = beside_operations(ty)}
+  for name, value in pairs(ty) do
+    if type(value) == "table" then public["tycho." .. name:gsub("^%l", string.upper)] = value end
+  end
   for kind, methods in pairs(core.methods) do
     public[kind == "tensor" and "tycho.Operations" or "tycho." .. kind:gsub("^%l", string.upper)] = methods
   end

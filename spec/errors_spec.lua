@@ -90,7 +90,7 @@ end)
 devices.each("no script can crash the process", function(device, tensor)
   it("by wrong arguments to any function or method", function()
     local output = process.run(("require('spec.support.misuse').run(%q, 20240611)"):format(device))
-    expect.contains(output, "ty.matmul\n", "afterwards 1 + 2 = 3")
+    expect.contains(output, "ty.matmul\n", "ty.nn.linear\n", "arena:trim\n", "afterwards 1 + 2 = 3")
   end)
 
   it("by a finalizer that frees an operand at any allocation", function()

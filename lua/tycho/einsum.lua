@@ -172,10 +172,21 @@ local function cheapest_pair(terms, output, sizes)
   return best_first, best_second
 end
 
+local function takes_several_steps(terms, output)
+  if #terms ~= 2 then return #terms > 2 end
+  for position, term in ipairs(terms) do
+    if #filter(term.labels, needed_beside(terms, output, position)) < #term.labels then return true end
+  end
+  return false
+end
+
+-- Halves are rounded once, at the end: a step on the way could overflow.
 local function evaluate(equation, operands)
   local terms, output, sizes = read_equation(equation, operands)
+  local dtype = operands[1]:dtype()
+  local working = (dtype == "float16" or dtype == "bfloat16") and takes_several_steps(terms, output) and "float32"
   for position, term in ipairs(terms) do
-    term.tensor = term.tensor:expand((sizes_of(term.labels, sizes)))
+    term.tensor = term.tensor:to(working or dtype):expand((sizes_of(term.labels, sizes)))
     terms[position] = keep_only(take_diagonals(term), needed_beside(terms, output, position))
   end
   while #terms > 1 do
@@ -184,7 +195,7 @@ local function evaluate(equation, operands)
     table.remove(terms, second)
   end
   local result = terms[1].tensor:permute(dims_of(terms[1], output))
-  return #operands == 1 and result:clone() or result:contiguous()
+  return #operands == 1 and result:clone() or result:to(dtype):contiguous()
 end
 
 function einsum.einsum(equation, ...)

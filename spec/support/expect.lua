@@ -46,6 +46,19 @@ function expect.tensor(tensor, want, dtype)
   expect.values(tensor, reference.flatten(want), {shape = reference.shape_of(want), dtype = dtype})
 end
 
+-- The same, to within a few roundings.
+function expect.near(tensor, want, dtype)
+  local ulps = tensor:element_size() == 2 and 1 or 8
+  expect.values(tensor, reference.flatten(want), {shape = reference.shape_of(want), dtype = dtype, ulps = ulps})
+end
+
+function expect.repeatable(compute)
+  local first = compute():tobytes()
+  for run = 2, 3 do
+    if compute():tobytes() ~= first then fail(nil, "run %d gave other bits than the first", run) end
+  end
+end
+
 -- Compares bytes, which is quick enough for millions of elements.
 function expect.filled(tensor, value)
   local format = ({uint8 = "B", int32 = "i4", int64 = "i8", float32 = "f", float64 = "d"})[tensor:dtype()]

@@ -63,6 +63,16 @@ function plans.broadcast(shape)
   end
 end
 
+-- Windows that overlap: a step in any dimension moves on by one element.
+function plans.windows(shape)
+  local length = 1
+  for _, size in ipairs(shape) do length = length + size - 1 end
+  return length, reference.map(shape, function() return 1 end), 1, function(storage)
+    for d = 2, #shape do storage = storage:unfold(1, shape[d], 1) end
+    return storage
+  end
+end
+
 local function arrange(layout, values, shape)
   local has_no_layout = #shape == 0 or #values == 0
   local length, strides, first, take_view = plans[has_no_layout and "offset" or layout](shape)
@@ -77,11 +87,12 @@ function layouts.stored(layout, values, shape)
   return (arrange(layout, values, shape))
 end
 
--- Returns the view, the values it holds (a broadcast view repeats one slice of those given) and its storage.
+-- Returns the view, the values it holds (one that overlaps itself repeats some of those given) and its storage.
 function layouts.build(layout, values, shape, dtype, device)
   local stored, positions, take_view = arrange(layout, values, shape)
   local storage = ty.tensor(stored, {dtype = dtype, device = device})
-  return take_view(storage), layout == "broadcast" and reference.take(stored, positions) or values, storage
+  local overlaps = layout == "broadcast" or layout == "windows"
+  return take_view(storage), overlaps and reference.take(stored, positions) or values, storage
 end
 
 function layouts.over_buffer(byte_offset, values, shape, dtype, device)

@@ -38,11 +38,14 @@ static ty_pad_mode pad_mode_option(call *c) {
 }
 
 static ty_status pad(call *c) {
-  ty_shape amounts = shape_at(c, 2);
+  int64_t amounts[2 * TY_MAX_DIMS], count = list_length(c, 2);
+  if (count > 2 * (int64_t)TY_MAX_DIMS)
+    refuse(c, "expected at most %d amounts, got %lld", 2 * TY_MAX_DIMS, (long long)count);
+  for (int i = 0; i < count; i++) amounts[i] = integer_in(c, 2, i + 1);
   ty_pad_mode mode = pad_mode_option(c);
   int value = option(c, "value");
   if (value != ABSENT && mode != TY_PAD_CONSTANT) refuse(c, "the option 'value' is for the mode \"constant\" alone");
-  return ty_pad(self_of(c), amounts.sizes, amounts.ndim, mode,
+  return ty_pad(self_of(c), amounts, (int)count, mode,
                 value == ABSENT ? (ty_scalar){TY_SCALAR_INTEGER} : scalar_at(c, value), result_of(c));
 }
 

@@ -34,7 +34,7 @@ static ty_status masked_select(call *c) { return ty_masked_select(self_of(c), te
 
 static ty_status nonzero(call *c) { return ty_nonzero(self_of(c), result_of(c)); }
 
-static ty_status one_hot(call *c) { return ty_one_hot(self_of(c), integer_or(c, 2, -1), result_of(c)); }
+static ty_status one_hot(call *c) { return ty_one_hot(self_of(c), is_given(c, 2) ? count_at(c, 2) : -1, result_of(c)); }
 
 static ty_status bincount(call *c) {
   int weights = is_given(c, 2) ? 2 : option(c, "weights");

@@ -23,13 +23,14 @@ static ty_status copy_repeatedly(const ty_job *job, ty_tensor target, ty_tensor 
 static ty_status tile(ty_job *job) {
   const ty_shape *repeats = job->call->arguments;
   ty_tensor source = *ty_input(job, 0);
-  int64_t numel;
-  TY_TRY(ty_shape_numel(repeats, &numel));
+  TY_TRY(ty_check_ndim(repeats->ndim));
   while (ty_ndim(&source) < repeats->ndim) ty_insert_axis(&source, 0, 1, 0);
   ty_shape shape = source.shape;
   for (int i = 0; i < repeats->ndim; i++) {
     int64_t *size = &shape.sizes[shape.ndim - repeats->ndim + i];
-    if (__builtin_mul_overflow(*size, repeats->sizes[i], size)) *size = INT64_MAX;
+    if (repeats->sizes[i] < 0 || __builtin_mul_overflow(*size, repeats->sizes[i], size))
+      return TY_REFUSE("cannot repeat %s by %s: a count is %s", ty_shape_text(&ty_input(job, 0)->shape).text,
+                       ty_shape_text(repeats).text, repeats->sizes[i] < 0 ? "negative" : "too large");
   }
   TY_TRY(ty_prepare_result(job, &shape, source.dtype));
   return ty_numel(job->result) > 0 ? copy_repeatedly(job, *job->result, source, shape.ndim - 1) : TY_OK;

@@ -16,6 +16,7 @@ typedef struct {
   ty_op op;
   /* Gives a temporary that keeps all dimensions. */
   ty_status (*compute)(const statistic *s, ty_tensor **result);
+  const char *parameter_name;
 } statistic_op;
 
 typedef struct {
@@ -42,12 +43,15 @@ static ty_status terms_by(const statistic *s, ty_op_id op, const ty_tensor *othe
 
 #define UPDATE(name, tensor, number) TY_APPLY_INTO(name, tensor, TY_TENSOR(tensor), TY_NUMBER(ty_real(number)))
 
-/* Deviations from the mean, as the mean of the squares would lose a small spread around a large value. */
+/* Deviations from the mean, as the mean of the squares would lose a small spread around a large value. So would the
+ * rounding of a large mean, which is why it is taken of the distances from the first element. */
 static ty_status variance(const statistic *s, ty_tensor **result) {
-  ty_tensor *mean, *deviations;
-  TY_TRY(fold(s, TY_FOLD_SUM, s->tensor, &mean));
+  ty_tensor first = *s->tensor, *mean, *deviations;
+  first.shape = ty_folded_shape(&first.shape, s->axes, true);
+  TY_TRY(terms_by(s, TY_OP_sub, &first, &deviations));
+  TY_TRY(fold(s, TY_FOLD_SUM, deviations, &mean));
   TY_TRY(UPDATE(div, mean, count_of(s)));
-  TY_TRY(terms_by(s, TY_OP_sub, mean, &deviations));
+  TY_TRY(ty_run_in_target_dtype(s->job, TY_OP_sub, deviations, deviations, mean));
   TY_TRY(UPDATE(pow, deviations, 2));
   TY_TRY(fold(s, TY_FOLD_SUM, deviations, result));
   return UPDATE(div, *result, fmax(count_of(s) - s->parameter, 0));
@@ -93,20 +97,23 @@ static ty_status norm(const statistic *s, ty_tensor **result) {
 
 static ty_status run_statistic(ty_job *job) {
   const statistic_arguments *given = job->call->arguments;
-  ty_dtype dtype = ty_float_or_default(ty_input(job, 0)->dtype);
-  statistic s = {job, ty_input(job, 0), .math = ty_math_dtype(dtype), .parameter = given->parameter};
+  const statistic_op *op = (const statistic_op *)job->call->op;
+  ty_dtype own = ty_input(job, 0)->dtype, dtype = ty_float_or_default(own);
+  bool exceeds_float32 = ty_is_integer(own) && ty_size_of(own) >= 4;
+  statistic s = {job, ty_input(job, 0), .math = exceeds_float32 ? TY_FLOAT64 : ty_math_dtype(dtype),
+                 .parameter = given->parameter};
   ty_tensor *computed;
-  if (isnan(s.parameter)) return TY_REFUSE("expected a number, got NaN");
+  if (isnan(s.parameter)) return TY_REFUSE("expected a number for '%s', got NaN", op->parameter_name);
   TY_TRY(ty_resolve_axes(given->dims, given->count, (int)ty_max(ty_ndim(s.tensor), 1), &s.axes));
   ty_shape shape = ty_folded_shape(&s.tensor->shape, s.axes, given->keepdim);
   TY_TRY(ty_check_out(job, &shape, dtype));
-  TY_TRY(((const statistic_op *)job->call->op)->compute(&s, &computed));
+  TY_TRY(op->compute(&s, &computed));
   ty_set_contiguous_shape(computed, &shape);
   return ty_cast(computed, dtype, &job->result);
 }
 
 #define RETURN_STATISTIC(name, compute, parameter)                                                                     \
-  static const statistic_op op = {{name, run_statistic}, compute};                                                     \
+  static const statistic_op op = {{name, run_statistic}, compute, #parameter};                                         \
   statistic_arguments given = {dims, count, keepdim, parameter};                                                       \
   return ty_dispatch(&(ty_call){&op.op, TY_OPERANDS(TY_TENSOR(tensor)), out, .arguments = &given}, result)
 

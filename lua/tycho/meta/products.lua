@@ -1,5 +1,8 @@
 ---@meta _
 
+---@class tycho
+local ty = {}
+
 ---@class tycho.Operations
 local operations = {}
 
@@ -38,3 +41,16 @@ function operations.addmm(tensor, a, b, options) end
 ---@param options? tycho.Scales
 ---@return tycho.Tensor
 function operations.addmm_(tensor, a, b, options) end
+
+---Multiplies each element of a vector by each of another.
+---@param tensor tycho.Tensor
+---@param other tycho.Tensor
+---@param options? tycho.Out
+---@return tycho.Tensor
+function operations.outer(tensor, other, options) end
+
+---Multiplies and sums tensors of one dtype, given one by one or in a list, by an equation such as "ij,jk->ik".
+---@param equation string
+---@param ... tycho.Tensor|tycho.Tensor[]
+---@return tycho.Tensor
+function ty.einsum(equation, ...) end

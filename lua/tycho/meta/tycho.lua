@@ -9,6 +9,7 @@
 ---@field version string Tycho's version.
 ---@field cuda tycho.Cuda GPUs, streams, events and kernels; called, it is a tensor's `cuda`.
 ---@field memory tycho.Memory Reports on the memory that tensors hold.
+---@field nn tycho.Nn What neural networks are made of.
 local ty = {}
 
 ---An array with a dtype, a shape and a device. Its operators work elementwise.

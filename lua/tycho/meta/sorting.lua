@@ -1,0 +1,45 @@
+---@meta _
+
+---@class tycho.Operations
+local operations = {}
+
+---@class tycho.Order
+---@field descending? boolean
+
+---@class tycho.Top
+---@field largest? boolean With false, takes the smallest.
+
+---@class tycho.Unique
+---@field return_inverse? boolean Also gives the position of each element among the values.
+---@field return_counts? boolean Also gives how often each value occurs.
+
+---Sorts along a dimension, by default the last; ties keep their order, and NaN is the largest.
+---@param tensor tycho.Tensor
+---@param dim? integer|tycho.Order
+---@param options? tycho.Order
+---@return tycho.Tensor values
+---@return tycho.Tensor positions
+function operations.sort(tensor, dim, options) end
+
+---Gives the positions that sort gives.
+---@param tensor tycho.Tensor
+---@param dim? integer|tycho.Order
+---@param options? tycho.Order
+---@return tycho.Tensor
+function operations.argsort(tensor, dim, options) end
+
+---Gives the k largest along a dimension, by default the last, in order; the first of ties wins.
+---@param tensor tycho.Tensor
+---@param k integer
+---@param dim? integer|tycho.Top
+---@param options? tycho.Top
+---@return tycho.Tensor values
+---@return tycho.Tensor positions
+function operations.topk(tensor, k, dim, options) end
+
+---Gives the distinct values in ascending order, and then whichever of the inverse and the counts are asked for.
+---@param tensor tycho.Tensor
+---@param options? tycho.Unique
+---@return tycho.Tensor values
+---@return tycho.Tensor ...
+function operations.unique(tensor, options) end

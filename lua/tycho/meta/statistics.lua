@@ -1,0 +1,90 @@
+---@meta _
+
+---@class tycho.Operations
+local operations = {}
+
+---@class tycho.Spread: tycho.Reduce
+---@field correction? number What is taken off the count before dividing; 1 by default.
+
+---@class tycho.Norm: tycho.Reduce
+---@field p? number The order, which may be 0 or infinite; 2 by default.
+
+---@class tycho.Along: tycho.Out
+---@field dtype? tycho.Dtype
+
+---Multiplies over the dimensions given, or all.
+---@param tensor tycho.Tensor
+---@param dims? tycho.Integers
+---@param options? tycho.Accumulate
+---@return tycho.Tensor
+function operations.prod(tensor, dims, options) end
+
+---Tells whether any element is not zero: a Lua boolean, unless dimensions, keepdim or out are given.
+---@param tensor tycho.Tensor
+---@param dims? tycho.Integers
+---@param options? tycho.Reduce
+---@return boolean|tycho.Tensor
+function operations.any(tensor, dims, options) end
+
+---Tells whether no element is zero: a Lua boolean, unless dimensions, keepdim or out are given.
+---@param tensor tycho.Tensor
+---@param dims? tycho.Integers
+---@param options? tycho.Reduce
+---@return boolean|tycho.Tensor
+function operations.all(tensor, dims, options) end
+
+---Gives the variance over the dimensions given, or all.
+---@param tensor tycho.Tensor
+---@param dims? tycho.Integers
+---@param options? tycho.Spread
+---@return tycho.Tensor
+function operations.var(tensor, dims, options) end
+
+---Gives the standard deviation over the dimensions given, or all.
+---@param tensor tycho.Tensor
+---@param dims? tycho.Integers
+---@param options? tycho.Spread
+---@return tycho.Tensor
+function operations.std(tensor, dims, options) end
+
+---Gives the vector norm over the dimensions given, or all.
+---@param tensor tycho.Tensor
+---@param dims? tycho.Integers
+---@param options? tycho.Norm
+---@return tycho.Tensor
+function operations.norm(tensor, dims, options) end
+
+---Gives the logarithm of the sum of exponentials over the dimensions given, or all, without overflow.
+---@param tensor tycho.Tensor
+---@param dims? tycho.Integers
+---@param options? tycho.Reduce
+---@return tycho.Tensor
+function operations.logsumexp(tensor, dims, options) end
+
+---Gives running sums along a dimension, which only a vector may leave out.
+---@param tensor tycho.Tensor
+---@param dim? integer|tycho.Along
+---@param options? tycho.Along
+---@return tycho.Tensor
+function operations.cumsum(tensor, dim, options) end
+
+---Gives running products along a dimension, which only a vector may leave out.
+---@param tensor tycho.Tensor
+---@param dim? integer|tycho.Along
+---@param options? tycho.Along
+---@return tycho.Tensor
+function operations.cumprod(tensor, dim, options) end
+
+---Gives exponentials scaled to a sum of 1 along a dimension, which only a vector may leave out.
+---@param tensor tycho.Tensor
+---@param dim? integer|tycho.Along
+---@param options? tycho.Along
+---@return tycho.Tensor
+function operations.softmax(tensor, dim, options) end
+
+---Gives the logarithm of softmax, also where softmax itself would be 0.
+---@param tensor tycho.Tensor
+---@param dim? integer|tycho.Along
+---@param options? tycho.Along
+---@return tycho.Tensor
+function operations.log_softmax(tensor, dim, options) end

@@ -1,0 +1,88 @@
+local ty = require "tycho"
+local devices = require "spec.support.devices"
+local dtypes = require "spec.support.dtypes"
+local expect = require "spec.support.expect"
+local layouts = require "spec.support.layouts"
+local model = require "spec.support.model"
+local reference = require "spec.support.reference"
+
+local NAN = 0 / 0
+
+local function add(a, b) return a + b end
+local function multiply(a, b) return a * b end
+
+devices.each("cumsum and cumprod", function(device, tensor)
+  it("widen integers, are exact in them, and wrap", function()
+    expect.tensor(tensor({100, 100}, "int8"):cumsum(), {100, 200}, "int64")
+    expect.tensor(tensor{true, false, true}:cumsum(), {1, 1, 2}, "int64")
+    expect.tensor(tensor{1 << 53, 1}:cumsum(), {1 << 53, 9007199254740993})
+    expect.tensor(tensor{100, 3}:cumprod{dtype = "int8"}, {100, 44}, "int8")
+    expect.tensor(tensor{2 ^ 24, 1}:cumsum{dtype = "float64"}, {16777216, 16777217}, "float64")
+  end)
+
+  it("carry NaN and infinities forwards, and never back", function()
+    expect.tensor(tensor{1, math.huge, 2, -math.huge, 3}:cumsum(), {1, math.huge, math.huge, NAN, NAN})
+    expect.tensor(tensor{2, NAN, 0}:cumprod(), {2, NAN, NAN})
+    for _, position in ipairs{18, 8193, 200003} do
+      local x = ty.ones{200003, device = device}
+      x[position] = NAN
+      expect.tensor(x:cumsum():isnan():sum(), 200004 - position)
+    end
+  end)
+
+  it("run in float32 for halves", function()
+    for _, dtype in ipairs{"float16", "bfloat16"} do
+      local ones = ty.ones{4096, 2, dtype = dtype, device = device}
+      expect.tensor(ones:cumsum(1)[-1], {4096, 4096}, dtype)
+      assert.are.equal(8192, ones:flatten():cumsum()[-1])
+    end
+    expect.tensor(tensor({1024, 1024, 2 ^ -12}, "float16"):cumprod(), {1024, math.huge, 256})
+  end)
+
+  it("do not drift in long sums", function()
+    local count = 1 << 21
+    local tenths, want = ty.full({count, 2}, 0.1, {device = device}), dtypes.cast(0.1, "float32") * count
+    expect.values(tenths:cumsum(1)[-1], {want, want}, {ulps = 64})
+    expect.values(tenths:flatten():cumsum():select(1, -1), {2 * want}, {ulps = 64})
+  end)
+
+  for _, case in ipairs{{{70001}, 1}, {{37, 131}, 2}, {{300, 19}, 1}, {{2, 4099, 3}, 2}} do
+    local shape, dim = table.unpack(case)
+    it(("miss no element of %s along %d"):format(reference.describe(shape), dim), function()
+      local odd = reference.map(reference.integers(reference.numel(shape), -9, 9), function(i) return 2 * i + 1 end)
+      local function running(combine)
+        return model.along({values = odd, shape = shape}, dim, function(line) return model.running(line, combine) end)
+      end
+      expect.values(layouts.build("offset", odd, shape, "float32", device):cumsum(dim), running(add).values)
+      expect.values(tensor(odd, "int8"):view(shape):cumprod(dim), running(multiply).values)
+    end)
+  end
+
+  it("give the same bits on every run", function()
+    local x = ty.randn{300007, 2, device = device}
+    expect.repeatable(function() return x:cumsum(1) end)
+    expect.repeatable(function() return x:flatten():cumsum() end)
+  end)
+
+  it("read their operand before they write over it", function()
+    local x = tensor{10, 20, 30, 40}
+    x[{{1, 3}}]:cumsum{out = x[{{2, 4}}]}
+    expect.tensor(x, {10, 10, 30, 60})
+  end)
+
+  it("refuse what does not fit, and leave out alone", function()
+    local x, out = tensor{{1.5, 2}}, tensor{{7, 7}}
+    expect.error(function() x:cumsum() end, "cumsum", "'dim'")
+    expect.error(function() x:cumprod(3) end, "cumprod", "dimension 3")
+    expect.error(function() x:cumsum(1, {dtype = "bool"}) end, "cumsum", "bool")
+    expect.error(function() x:cumsum(1, {out = out}) end, "cumsum", "float32", "int64")
+    expect.tensor(out, {{7, 7}})
+  end)
+
+  it("run past 2^31 elements #large", function()
+    local bytes <close> = ty.zeros{(1 << 31) + 8, dtype = "uint8", device = device}
+    bytes[2], bytes[-2] = 1, 2
+    local sums <close> = bytes:cumsum{dtype = "uint8"}
+    assert.are.same({0, 1, 1, 3, 3}, {sums[1], sums[2], sums[-3], sums[-2], sums[-1]})
+  end)
+end)

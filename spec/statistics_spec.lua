@@ -1,0 +1,159 @@
+local ty = require "tycho"
+local devices = require "spec.support.devices"
+local dtypes = require "spec.support.dtypes"
+local expect = require "spec.support.expect"
+local model = require "spec.support.model"
+local reference = require "spec.support.reference"
+
+local NAN, INFINITY = 0 / 0, math.huge
+
+devices.each("prod", function(device, tensor)
+  it("widens integers, is exact in them, and wraps", function()
+    expect.tensor(tensor({100, 100, -3}, "int8"):prod(), -30000, "int64")
+    expect.tensor(tensor{3, 3002399751580331}:prod(), 9007199254740993)
+    expect.tensor(tensor({100, 3}, "int8"):prod{dtype = "int8"}, 44, "int8")
+  end)
+
+  it("multiplies halves in float32, and keeps NaN", function()
+    expect.tensor(tensor({1024, 1024, 2 ^ -12}, "float16"):prod(), 256, "float16")
+    expect.tensor(tensor{0, NAN}:prod(), NAN)
+  end)
+
+  it("misses no factor of a long row or column", function()
+    local factors = reference.map(reference.integers(2 * 40001, -9, 9), function(value) return 2 * value + 1 end)
+    local x = tensor(factors):view(2, 40001)
+    local want = model.fold({values = factors, shape = {2, 40001}}, {2}, function(line)
+      return model.running(line, function(a, b) return a * b end)[#line]
+    end).values
+    expect.values(x:prod(2), want)
+    expect.values(x:t():contiguous():prod(1), want)
+    expect.tensor(ty.full({200003}, -1.0, {device = device}):prod(), -1)
+  end)
+end)
+
+devices.each("any and all", function(device, tensor)
+  it("give a Lua boolean for all elements, and a tensor otherwise", function()
+    local x = tensor({{0, 2}, {0, 0}}, "uint8")
+    assert.are.same({true, false}, {x:any(), x:all()})
+    assert.are.same({false, true}, {tensor{}:any(), tensor{}:all()})
+    expect.tensor(x:any(2), {true, false}, "bool")
+    expect.tensor(x:all{keepdim = true}, {{false}})
+    expect.tensor(x:any{out = tensor(false)}, true)
+  end)
+
+  it("count NaN, fractions and high bits as true, and -0 as false", function()
+    assert.is_true(tensor({NAN, 1e-300, -0.5}, "float64"):all())
+    assert.is_true(tensor{256, 1 << 32, math.mininteger}:all())
+    assert.is_false(tensor{0.0, -0.0}:any())
+  end)
+
+  it("find one element wherever it lies", function()
+    for _, position in ipairs{1, 18, 131073, 200003} do
+      local x = ty.zeros{200003, device = device}
+      x[position] = 1
+      assert.are.same({true, false}, {x:any(), (x - 1):all()})
+    end
+  end)
+
+  it("find one element past 2^31 #large", function()
+    local flags <close> = ty.zeros{(1 << 31) + 8, dtype = "bool", device = device}
+    flags[-1] = true
+    assert.is_true(flags:any())
+  end)
+end)
+
+devices.each("var and std", function(device, tensor)
+  it("divide by the count less the correction", function()
+    local x = tensor{{1.0, 3.0}, {2.0, 8.0}}
+    expect.tensor(x:var(2), {2, 18})
+    expect.tensor(x:std(2, {correction = 0, keepdim = true}), {{1}, {3}})
+    expect.tensor(x:var(2, {correction = 5}), {INFINITY, INFINITY})
+    expect.tensor(tensor(3.0):var(), NAN)
+    expect.error(function() x:var{correction = NAN} end, "var", "'correction'", "NaN")
+  end)
+
+  it("keep a small spread around a large value", function()
+    expect.tensor(tensor{2 ^ 24, 2 ^ 24 + 2}:var(), 2)
+    expect.tensor(tensor({2 ^ 53, 2 ^ 53 + 2}, "float64"):var(), 2)
+    expect.tensor(tensor{1000000001, 1000000002, 1000000003}:std(), 1, "float32")
+    expect.tensor(tensor({60000, 60032, 60064}, "float16"):std(), 32, "float16")
+  end)
+
+  it("of equal values are 0", function()
+    for _, value in ipairs{0.1, 123456789, 3e38} do
+      expect.tensor(ty.full({1001, 3}, value, {dtype = "float32", device = device}):var(1), {0, 0, 0})
+    end
+  end)
+
+  it("do not drift in long sums, in halves either", function()
+    for _, dtype in ipairs{"bfloat16", "float32"} do
+      expect.tensor(tensor({{1, 0}, {3, 8}}, dtype):tile(1 << 18, 1):var(1, {correction = 0}), {1, 16})
+    end
+  end)
+end)
+
+devices.each("norm", function(_, tensor)
+  it("takes any order", function()
+    local x = tensor{3.0, -4.0}
+    for p, want in pairs{[0] = 2, 7, 5, 91 ^ (1 / 3), [-1] = 12 / 7, [INFINITY] = 4, [-INFINITY] = 3} do
+      expect.near(x:norm{p = p}, want, "float32")
+    end
+    expect.tensor(tensor({-128}, "int8"):norm{p = 1}, 128, "float32")
+  end)
+
+  it("takes a dimension, not an order, as its argument", function()
+    expect.tensor(tensor{{3.0, 0.0}, {4.0, 2.0}}:norm(1), {5, 2})
+  end)
+
+  it("neither overflows nor vanishes on the way", function()
+    for _, scale in ipairs{2 ^ 100, 2 ^ -100} do expect.tensor(tensor{3 * scale, 4 * scale}:norm(), 5 * scale) end
+    expect.tensor(tensor({3000, 4000}, "float16"):norm(), 5000, "float16")
+  end)
+
+  it("of nothing is 0, and refuses an order that is not defined", function()
+    expect.tensor(tensor{}:norm{p = INFINITY}, 0)
+    expect.error(function() tensor{}:norm{p = -1} end, "norm", "negative")
+    expect.error(function() tensor{1.0}:norm{p = NAN} end, "norm", "'p'", "NaN")
+  end)
+end)
+
+devices.each("logsumexp", function(_, tensor)
+  it("stays finite on large inputs", function()
+    for _, dtype in ipairs(dtypes.floats) do
+      local x = tensor({{1024, 1024}, {-1024, -1024}, {32768, -32768}}, dtype)
+      expect.near(x:logsumexp(2), {1024 + math.log(2), math.log(2) - 1024, 32768}, dtype)
+    end
+  end)
+
+  it("handles infinities", function()
+    local x = tensor{{-INFINITY, -INFINITY}, {INFINITY, 1}, {-INFINITY, 1}, {INFINITY, -INFINITY}}
+    expect.tensor(x:logsumexp(2), {-INFINITY, INFINITY, 1, INFINITY})
+  end)
+
+  it("adds halves in float32", function()
+    expect.near(tensor({0}, "float16"):expand(100000):logsumexp(), math.log(100000), "float16")
+  end)
+end)
+
+devices.each("each statistic", function(device, tensor)
+  for _, name in ipairs{"prod", "var", "std", "norm", "logsumexp"} do
+    local reduce = ty[name]
+
+    it(name .. " gives NaN for a NaN, and only there", function()
+      expect.tensor(reduce(tensor{{4, NAN, 9}, {4, 1, 9}, {NAN, 1, 2}}, 2):isnan(), {true, false, true})
+    end)
+
+    it(name .. " gives the same bits on every run", function()
+      local x = ty.randn{3, 70001, device = device} / 100 + 1
+      expect.repeatable(function() return reduce(x, 2) end)
+    end)
+
+    it(name .. " refuses what does not fit, and leaves out alone", function()
+      local x, out = tensor{{1.0, 2.0}}, tensor{7.0}
+      expect.error(function() reduce(x, 1, {out = out}) end, name, "{2}", "{1}")
+      expect.error(function() reduce(x, 3, {out = out}) end, name, "dimension 3")
+      expect.error(function() reduce(x, 2, {out = tensor{7}}) end, name, "float32", "int64")
+      expect.tensor(out, {7})
+    end)
+  end
+end)
