@@ -2,6 +2,7 @@
 # make test       runs the tests, or those in TESTS=   make demo   runs examples/knn.lua with ARGS=
 # make lint       runs the linters                     make rock   packs the last commit as a source rock
 # make bench      compares with PyTorch, NumPy and CuPy: ARGS=--help
+# make differential   holds every operation against PyTorch: ARGS=--help
 #
 # CUDA_HOME=  (empty) builds without CUDA. SANITIZE=address,undefined with a BUILD of its own builds with sanitizers.
 
@@ -44,7 +45,7 @@ ENGINE_OBJECTS := $(call objects_in,core memory ops io cpu)
 ENGINE_LIBS = -lz -lm -ldl
 MODULE_OBJECTS := $(call objects_in,binding)
 
-.PHONY: all install rock clean test run-test demo run-demo bench bench-memory lint run-lint lint-c-format lint-lua
+.PHONY: all install rock clean test run-test demo run-demo differential bench bench-memory lint run-lint lint-c-format lint-lua
 .DELETE_ON_ERROR:
 all: $(LIBRARIES)
 
@@ -112,6 +113,9 @@ run-demo: all
 	$(IN_CHECKOUT) $(LUA) examples/knn.lua $(ARGS)
 
 PYTHON ?= python3
+
+differential: all
+	$(IN_CHECKOUT) LUA=$(LUA) $(PYTHON) spec/differential/run.py $(ARGS)
 
 bench: all
 	set -f; $(IN_CHECKOUT) LUA=$(LUA) $(PYTHON) bench/compare.py --json $(BUILD)/bench.json $(ARGS)

@@ -17,7 +17,7 @@ from fnmatch import fnmatch
 from importlib.util import find_spec
 
 from libraries import PEERS, Tycho, write_pool
-from rows import Row, Start, rows_for
+from rows import HEADLINE, Row, Start, rows_for
 
 ROUNDS = 3
 BATCH_SECONDS = 0.01  # long enough to hide the clock and the wait for the GPU
@@ -145,6 +145,15 @@ def is_limited_by_copy(row):
     return isinstance(row, Row) and row.traffic > 0 and not row.crosses_bus
 
 
+def add_headline(report, names):
+    """Each row counts against whichever peer is fastest on it."""
+    ratios = [min(row["ratios"].values()) for row in report["rows"] if row["name"] in names and row.get("ratios")]
+    if len(ratios) == len(names):
+        report["headline"] = {"geometric_mean": statistics.geometric_mean(ratios), "lowest": min(ratios)}
+        print("The {} kernels against the fastest peer: geometric mean {geometric_mean:.2f}x, lowest {lowest:.2f}x"
+              .format(len(names), **report["headline"]))
+
+
 def compare_on(device, libraries, options):
     versions = {library.name: version for library in libraries if (version := library.describe(device))}
     libraries = [library for library in libraries if library.name in versions]
@@ -168,6 +177,7 @@ def compare_on(device, libraries, options):
             record["share_of_copy"] = record["bytes"] / record["seconds"]["tycho"] / report["copy_bytes_per_second"]
         report["rows"].append(record)
         print_record(record, peers)
+    add_headline(report, HEADLINE[device])
     return report
 
 

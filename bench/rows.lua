@@ -4,6 +4,10 @@ local ty = require "tycho"
 local function add(a, b) return a + b end
 local function matmul(a, b) return a:matmul(b) end
 local function sum_rows(a) return a:sum(2) end
+local function transpose(a) return a:t():contiguous() end
+local function softmax(a) return a:softmax(2) end
+local function cumsum_rows(a) return a:cumsum(2) end
+local function sort(a) return (select(2, a:sort())) end
 
 -- The steps of examples/knn.lua.
 local function knn(train, test)
@@ -22,7 +26,7 @@ return {
   add_row = add,
   add_row_bfloat16 = add,
   add_transposed = function(a, b) return a + b:t() end,
-  transpose = function(a) return a:t():contiguous() end,
+  transpose = transpose,
   channels_last = function(a) return a:permute(1, 3, 4, 2):contiguous() end,
   cast_bfloat16 = function(a) return a:to("bfloat16") end,
   sum = function(a) return a:sum() end,
@@ -30,8 +34,18 @@ return {
   sum_columns = function(a) return a:sum(1) end,
   sum_short_rows = sum_rows,
   argmax_rows = function(a) return a:argmax(2) end,
+  softmax = softmax,
+  softmax_bfloat16 = softmax,
+  layer_norm = ty.nn.layer_norm,
+  cumsum_rows = cumsum_rows,
   add_row_odd = add,
+  transpose_odd = transpose,
   sum_rows_odd = sum_rows,
+  softmax_odd = softmax,
+  cumsum_odd = cumsum_rows,
+  sort_rows = sort,
+  sort_vector = sort,
+  topk = function(a) return (a:topk(50)) end,
   exp = function(a) return a:exp() end,
   tanh = function(a) return a:tanh() end,
   index_select = function(a, index) return a:index_select(1, index) end,
@@ -47,6 +61,10 @@ return {
   view = function(a) return a:t() end,
   from_table = function(values) return ty.tensor(values) end,
   to_table = function(a) return a:totable() end,
+  add_1e6 = add,
+  add_1e7 = add,
+  add_1e8 = add,
+  add_1e9 = add,
   allocate_4mib = function() ty.empty(FOUR_MIB):free() end,
   to_gpu = function(a) return a:cuda() end,
   to_host = function(a) return a:cpu() end,

@@ -60,6 +60,35 @@ def knn_numpy(np, train, test):
     return np.concatenate(nearest(train, test, scores))
 
 
+def softmax(_, a):
+    return a.softmax(1)
+
+
+def softmax_numpy(np, a):
+    powers = np.exp(a - a.max(1, keepdims=True))
+    return np.divide(powers, powers.sum(1, keepdims=True), out=powers)
+
+
+def layer_norm(torch, a, weight, bias):
+    return torch.nn.functional.layer_norm(a, weight.shape, weight, bias)
+
+
+def layer_norm_numpy(np, a, weight, bias):
+    centred = a - a.mean(1, keepdims=True)
+    return centred / np.sqrt((centred * centred).mean(1, keepdims=True) + 1e-5) * weight + bias
+
+
+def sorting(name, shape):
+    """Tycho and PyTorch also give the values, which NumPy is spared."""
+    return Row(name, [Input(shape)], lambda _, a: a.sort(stable=True).indices,
+               lambda np, a: np.argsort(a, kind="stable"), gives_positions=True)
+
+
+def transposing(name, side):
+    return Row(name, [Input((side, side))], lambda _, a: a.T.contiguous(), lambda np, a: np.ascontiguousarray(a.T),
+               traffic=2)
+
+
 def discard(_):
     return None
 
@@ -80,6 +109,7 @@ def on_every_device(device):
     n = 16384 if device == "cuda" else 4096
     square, vector, tiny = Input((n, n)), Input((n,)), Input((4, 4))
     half_square, half_vector = Input((n, n), "bfloat16"), Input((n,), "bfloat16")
+    odd_square, odd_rows = Input((n - 1, n - 1)), Input((n * n // 50257, 50257))
     images = Input((n * n >> 20, 64, 128, 128))
     return [
         Row("copy", [square, square], lambda _, a, b: b.copy_(a), lambda np, a, b: np.copyto(b, a) or b, traffic=2),
@@ -87,7 +117,7 @@ def on_every_device(device):
         Row("add_row", [square, vector], add, traffic=2),
         Row("add_row_bfloat16", [half_square, half_vector], add, only_torch=True, traffic=2),
         Row("add_transposed", [square, square], lambda _, a, b: a + b.T, traffic=3),
-        Row("transpose", [square], lambda _, a: a.T.contiguous(), lambda np, a: np.ascontiguousarray(a.T), traffic=2),
+        transposing("transpose", n),
         Row("channels_last", [images], lambda _, a: a.permute(0, 2, 3, 1).contiguous(),
             lambda np, a: np.ascontiguousarray(a.transpose(0, 2, 3, 1)), traffic=2),
         Row("cast_bfloat16", [square], lambda torch, a: a.to(torch.bfloat16), only_torch=True, traffic=1.5),
@@ -96,8 +126,19 @@ def on_every_device(device):
         Row("sum_columns", [square], lambda _, a: a.sum(0), traffic=1),
         Row("sum_short_rows", [Input((n * n // 16, 16))], lambda _, a: a.sum(1), traffic=1 + 1 / 16),
         Row("argmax_rows", [square], lambda _, a: a.argmax(1), traffic=1, gives_positions=True),
-        Row("add_row_odd", [Input((n - 1, n - 1)), Input((n - 1,))], add, traffic=2),
-        Row("sum_rows_odd", [Input((n * n // 50257, 50257))], lambda _, a: a.sum(1), traffic=1),
+        Row("softmax", [square], softmax, softmax_numpy, traffic=2),
+        Row("softmax_bfloat16", [half_square], softmax, only_torch=True, traffic=2),
+        Row("layer_norm", [Input((n * n // 1024, 1024)), Input((1024,)), Input((1024,))], layer_norm, layer_norm_numpy,
+            traffic=2),
+        Row("cumsum_rows", [square], lambda _, a: a.cumsum(1), traffic=2),
+        Row("add_row_odd", [odd_square, Input((n - 1,))], add, traffic=2),
+        transposing("transpose_odd", n - 1),
+        Row("sum_rows_odd", [odd_rows], lambda _, a: a.sum(1), traffic=1),
+        Row("softmax_odd", [odd_rows], softmax, softmax_numpy, traffic=2),
+        Row("cumsum_odd", [odd_square], lambda _, a: a.cumsum(1), traffic=2),
+        sorting("sort_rows", (4096, 4096)),
+        sorting("sort_vector", (n * n // 16,)),
+        Row("topk", [odd_rows], lambda _, a: a.topk(50).values, only_torch=True),
         Row("exp", [square], lambda xp, a: xp.exp(a), traffic=2),
         Row("tanh", [square], lambda xp, a: xp.tanh(a), traffic=2),
         Row("index_select", [square, Input((n,), positions_in=n)], lambda _, a, index: a.index_select(0, index),
@@ -135,6 +176,7 @@ def on_cuda():
     return [
         product("matmul_bfloat16", 8192, "bfloat16", only_torch=True),
         product("matmul_float32", 8192, "float32"),
+        *(Row(f"add_1e{power}", [Input((10**power,))] * 2, add, traffic=3) for power in (6, 7, 8, 9)),
         Row("allocate_4mib", [], lambda torch: discard(torch.empty(1 << 20, device="cuda")),
             lambda cupy: discard(cupy.empty(1 << 20, cupy.float32))),
         Row("to_gpu", [Input(gib, on_host=True)], lambda _, a: a.cuda(), lambda cupy, a: cupy.asarray(a), traffic=1,
@@ -146,6 +188,12 @@ def on_cuda():
             "cupy": "import cupy; a = cupy.ones((256, 256), 'float32'); print((a @ a).sum().item())",
         }),
     ]
+
+
+# The rows whose geometric mean is the headline.
+KERNELS = """add add_row add_row_bfloat16 add_transposed transpose channels_last cast_bfloat16 sum sum_rows sum_columns
+    sum_short_rows argmax_rows softmax softmax_bfloat16 layer_norm cumsum_rows""".split()
+HEADLINE = {"cuda": KERNELS, "cpu": KERNELS + ["exp", "tanh", "sort_rows"]}
 
 
 def rows_for(device):

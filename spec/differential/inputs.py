@@ -17,6 +17,7 @@ IN_TORCH = [dtype for dtype in ALL if dtype not in WIDE_UNSIGNED]
 WRITABLE_LAYOUTS = ["contiguous", "transposed", "stepped", "padded", "unaligned"]
 SMALL_SIZES = [1, 1, 2, 2, 3, 4, 5, 7, 8]
 LONG_SIZES = [16, 31, 33, 64, 100, 257, 1024, 1025, 4099, 20011]
+HUGE_SIZES = [50257, 65536, 300007, 4000037]
 
 
 def name_of(dtype):
@@ -34,6 +35,7 @@ class Draw(random.Random):
 
     def __init__(self, seed):
         super().__init__(seed)
+        self.is_large = False
         self.arrays = np.random.default_rng(self.getrandbits(64))
         self.operands = []
 
@@ -42,7 +44,12 @@ class Draw(random.Random):
 
     def shape(self, least_dims=0, most_dims=4, empty=True):
         sizes = [self.choice(SMALL_SIZES) for _ in range(self.randint(least_dims, most_dims))]
-        if sizes and self.chance(0.4):
+        if self.is_large:
+            for dim in self.sample(range(len(sizes)), min(len(sizes), 2)):
+                sizes[dim] = 1
+                fitting = [n for n in [1, *LONG_SIZES, *HUGE_SIZES] if n * math.prod(sizes) <= 2e7]
+                sizes[dim] = self.choice(fitting[-12:])
+        elif sizes and self.chance(0.4):
             sizes[self.randrange(len(sizes))] = self.choice([n for n in LONG_SIZES if n * math.prod(sizes) < 300_000])
         if sizes and empty and self.chance(0.05):
             sizes[self.randrange(len(sizes))] = 0

@@ -4,6 +4,7 @@ A case depends on the seed, its operation and its number alone, so --only and --
 """
 import argparse
 import collections
+import functools
 import multiprocessing
 import os
 import struct
@@ -14,7 +15,7 @@ from pathlib import Path
 
 import torch
 
-import arranging, elementwise, reducing  # noqa: E401, F401 (each registers its operations)
+import reducing, arranging, elementwise  # noqa: E401, F401 (each registers its operations)
 from case import MAKERS, lua
 from inputs import Draw, name_of
 from judge import reference_results, verdict
@@ -54,29 +55,37 @@ def decode(contents, dtype, shape):
     return (torch.frombuffer(bytearray(contents), dtype=dtype) if contents else torch.empty(0, dtype=dtype)).view(shape)
 
 
-def run_share(options, names):
-    """Tries numbered cases until the reference has answered enough of each operation."""
+@functools.cache
+def tycho_on(device):
+    return Tycho(device)
+
+
+def try_case(device, case, draw, wanted):
+    try:
+        results = tycho_on(device).run(case.lua, draw.operands)
+    except EOFError as crash:
+        tycho_on.cache_clear()
+        results = str(crash)
+    return verdict(case, [operand.values for operand in draw.operands], results, wanted)
+
+
+def run_operation(options, name):
+    """Tries numbered cases until the reference has answered enough of them."""
     torch.set_num_threads(1)
     warnings.simplefilter("ignore")
-    tycho, tally, failures = Tycho(options.device), collections.Counter(), []
-    for name in names:
-        answered, number = 0, options.first
-        while answered < options.each:
-            draw = Draw(f"{options.seed} {name} {number}")
-            case = MAKERS[name](draw)
-            operands = [operand.values for operand in draw.operands]
-            wanted = reference_results(case, operands)
-            if wanted is not None:
-                label = f"{name} #{number}: {case.lua} on {describe(draw.operands)}"
-                try:
-                    outcome, why = verdict(case, operands, tycho.run(case.lua, draw.operands), wanted)
-                except EOFError as crash:
-                    tycho, outcome, why = Tycho(options.device), "DIFFERENT", str(crash)
-                tally[outcome] += 1
-                answered += 1
-                failures += [f"{label}\n    {why}"] * (why is not None)
-            number += 1
-    return tally, failures
+    tally, number = collections.Counter(), options.first
+    while tally.total() < options.each:
+        draw = Draw(f"{options.seed} {name} {number}")
+        draw.is_large = options.large
+        case = MAKERS[name](draw)
+        wanted = reference_results(case, [operand.values for operand in draw.operands])
+        if wanted is not None:
+            outcome, why = try_case(options.device, case, draw, wanted)
+            tally[outcome] += 1
+            if why:
+                print(f"{name} #{number}: {case.lua} on {describe(draw.operands)}\n    {why}", flush=True)
+        number += 1
+    return tally
 
 
 def main():
@@ -84,18 +93,14 @@ def main():
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--each", type=int, default=200, help="cases for each operation")
+    parser.add_argument("--large", action="store_true", help="with up to 20 million elements")
     parser.add_argument("--first", type=int, default=1, help="the number of the first case")
     parser.add_argument("--only", nargs="+", choices=MAKERS, default=list(MAKERS), metavar="OPERATION")
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
     options = parser.parse_args()
 
-    jobs = min(options.jobs, len(options.only))
-    with multiprocessing.Pool(jobs) as pool:
-        shares = pool.starmap(run_share, [(options, options.only[job::jobs]) for job in range(jobs)])
-    tally = sum((counts for counts, _ in shares), collections.Counter())
-    for _, failures in shares:
-        for failure in failures:
-            print(failure)
+    with multiprocessing.Pool(options.jobs) as pool:
+        tally = sum(pool.imap_unordered(functools.partial(run_operation, options), options.only), collections.Counter())
     print(f"{tally.total()} cases of {len(options.only)} operations on {options.device}:")
     for outcome, count in tally.most_common():
         print(f"{count:8} {outcome}")
