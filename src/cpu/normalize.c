@@ -7,6 +7,8 @@
 #include <string.h>
 
 enum { MAX_ROWS = 256, BYTES_PER_THREAD = TY_BYTES_PER_THREAD / 4, PIECES_PER_THREAD = 8, ROWS_PER_THREAD = 4 };
+/* Elements. Larger blocks would leave memory idle for longer, between one pass that reads and one that writes. */
+enum { LEAST_BLOCK = 768 };
 
 typedef struct {
   const ty_normalize_plan *plan;
@@ -35,6 +37,7 @@ static void run_passes(const normalize_job *job, ty_span passes, int64_t row, in
                        ty_row_statistics *statistics) {
   const ty_normalize_plan *plan = job->plan;
   int64_t offset = (row * plan->length + column) * ty_size_of(plan->dtype), count = extent.width * extent.height;
+  int64_t next = offset + count * ty_size_of(plan->dtype);
   bool staged = plan->dtype != job->math || is_short(job, extent.width);
   bool out_lasts = !staged || passes.end - passes.begin == TY_ROW_PASSES;
   buffers staging;
@@ -45,6 +48,8 @@ static void run_passes(const normalize_job *job, ty_span passes, int64_t row, in
                         .weight = job->weight ? job->weight + column * ty_size_of(job->math) : NULL,
                         .bias = job->bias ? job->bias + column * ty_size_of(job->math) : NULL,
                         .out = staged ? staging.out : plan->result + offset,
+                        .coming_in = plan->data + next,
+                        .coming_out = plan->result + next,
                         .keeps_exponentials = plan->rule == TY_SOFTMAX && out_lasts && !is_short(job, extent.width),
                         .statistics = statistics};
   if (staged) load_with_slack(job, staging.in, plan->data + offset, count);
@@ -57,7 +62,7 @@ static void run_passes(const normalize_job *job, ty_span passes, int64_t row, in
 
 static void normalize_whole_rows(void *context, int64_t begin, int64_t end) {
   const normalize_job *job = context;
-  int64_t length = job->plan->length, height = ty_min(job->capacity / length, MAX_ROWS);
+  int64_t length = job->plan->length, height = ty_min(ty_ceil_div(LEAST_BLOCK, length), MAX_ROWS);
   ty_row_statistics statistics[MAX_ROWS];
   for (int64_t row = begin; row < end; row += height)
     run_passes(job, (ty_span){0, TY_ROW_PASSES}, row, 0, (ty_extent){length, ty_min(height, end - row)}, statistics);

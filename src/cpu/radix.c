@@ -104,15 +104,19 @@ static void deal(const radix_job *job, ty_radix_piece *piece, int64_t first, int
   FOR_SIZE(deal_sized, ty_size_of(job->order.dtype), *job, piece->places, first, count, keys);
 }
 
+FORMULA void counts_to_places(ty_radix_piece *pieces, int64_t piece_count) {
+  for (int64_t digit = 0, place = 0; digit < TY_RADIX; digit++)
+    for (int64_t i = 0; i < piece_count; i++) {
+      int64_t count = pieces[i].places[digit];
+      pieces[i].places[digit] = place;
+      place += count;
+    }
+}
+
 static void deal_by_digit(radix_job *job) {
   for (int64_t i = 0; i < job->piece_count; i++) memset(job->pieces[i].places, 0, sizeof job->pieces[i].places);
   visit_keys(job, tally);
-  for (int64_t digit = 0, place = 0, piece_count = job->piece_count; digit < TY_RADIX; digit++)
-    for (ty_radix_piece *piece = job->pieces; piece < job->pieces + piece_count; piece++) {
-      int64_t count = piece->places[digit];
-      piece->places[digit] = place;
-      place += count;
-    }
+  job->piece_count == 1 ? counts_to_places(job->pieces, 1) : counts_to_places(job->pieces, job->piece_count);
   visit_keys(job, deal);
 }
 

@@ -27,13 +27,15 @@ typedef struct {
     uint64_t integers[TY_MAX_SCANNED_COLUMNS];
   };
   double errors[TY_MAX_SCANNED_COLUMNS];
-  bool started; /* if not, the arrays are not read */
+  int64_t length, rows_left; /* the columns start anew when no rows are left */
 } ty_running_columns;
 
-/* Knuth's two-sum. */
+/* What was lost when a + b was rounded to `sum`, exactly: Knuth's two-sum, for numbers or vectors. */
+#define TY_ROUNDING_ERROR(a, b, sum) (((a) - ((sum) - ((sum) - (a)))) + ((b) - ((sum) - (a))))
+
 static inline void ty_add_exactly(double *sum, double *error, double term) {
-  double before = *sum, after = before + term, taken = after - before;
-  *error += (before - (after - taken)) + (term - taken);
+  double after = *sum + term;
+  *error += TY_ROUNDING_ERROR(*sum, term, after);
   *sum = after;
 }
 
@@ -73,6 +75,7 @@ typedef struct {
   int64_t width, height;
   const void *in, *weight, *bias;
   void *out;
-  bool keeps_exponentials; /* in `out`, from the second pass to the third */
+  const char *coming_in, *coming_out; /* the next block, which is only prefetched */
+  bool keeps_exponentials;            /* in `out`, from the second pass to the third */
   ty_row_statistics *statistics;
 } ty_row_block;

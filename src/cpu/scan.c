@@ -5,15 +5,13 @@
 
 #include <math.h>
 
-enum { FEW_ROWS = 8, RUN_LENGTH = 32 << 10, LEAST_RUNS = 8, LEAST_COLUMNS = 64 };
+enum { FEW_ROWS = 8, RUN_LENGTH = 32 << 10, LEAST_RUNS = 8, RUNS_PER_THREAD = 2, MAX_RUNS = 128, LEAST_COLUMNS = 64 };
 
 typedef struct {
   const ty_scan_plan *plan;
   const ty_loops *loops;
-  int64_t capacity;   /* elements in a buffer */
-  int64_t part_size;  /* columns in a group, or elements in a run */
-  int64_t parts;      /* for each outer index */
-  ty_running *starts; /* of each run */
+  int64_t capacity;         /* elements in a buffer */
+  int64_t part_size, parts; /* the groups of columns of each outer index */
 } scan_job;
 
 /* ---- Tiles, which begin at element `first` and whose rows are `apart` elements from each other ---- */
@@ -49,19 +47,27 @@ static void scan_tile(const scan_job *job, int64_t first, ty_extent extent, ty_r
 
 /* ---- Whole columns and rows ---- */
 
+/* Down the same columns of one or more outer indices. */
+static void scan_down(const scan_job *job, ty_span outer, int64_t left) {
+  ty_extents extents = job->plan->extents;
+  int64_t height = job->capacity / job->part_size, bottom = outer.end * extents.along;
+  ty_running_columns columns;
+  columns.length = extents.along;
+  for (int64_t y = outer.begin * extents.along; y < bottom; y += height) {
+    ty_extent extent = {ty_min(job->part_size, extents.inner - left), ty_min(height, bottom - y)};
+    columns.rows_left = (bottom - y) % extents.along;
+    scan_tile(job, y * extents.inner + left, extent, NULL, &columns);
+  }
+}
+
 static void scan_column_groups(void *context, int64_t begin, int64_t end) {
   const scan_job *job = context;
-  ty_extents extents = job->plan->extents;
-  int64_t height = job->capacity / job->part_size;
-  ty_running_columns columns;
-  for (int64_t group = begin; group < end; group++) {
-    int64_t top = group / job->parts * extents.along, left = group % job->parts * job->part_size;
-    columns.started = false;
-    for (int64_t y = 0; y < extents.along; y += height) {
-      ty_extent extent = {ty_min(job->part_size, extents.inner - left), ty_min(height, extents.along - y)};
-      scan_tile(job, (top + y) * extents.inner + left, extent, NULL, &columns);
-    }
+  if (job->parts == 1) {
+    scan_down(job, (ty_span){begin, end}, 0);
+    return;
   }
+  for (int64_t group = begin; group < end; group++)
+    scan_down(job, (ty_span){group / job->parts, group / job->parts + 1}, group % job->parts * job->part_size);
 }
 
 static void scan_by_columns(scan_job *job) {
@@ -88,62 +94,66 @@ static void scan_whole_rows(void *context, int64_t begin, int64_t end) {
               &(ty_running){.real = multiplies, .integer = multiplies});
 }
 
-static void scan_by_rows(scan_job *job) {
-  ty_extents extents = job->plan->extents;
-  ty_parallel(extents.outer, TY_BYTES_PER_THREAD / (extents.along * ty_size_of(job->plan->math)), scan_whole_rows, job);
-}
-
 /* ---- Runs ---- */
 
-static ty_span run_at(const scan_job *job, int64_t run) {
-  int64_t length = job->plan->extents.along, row = run / job->parts * length, first = run % job->parts * job->part_size;
-  return (ty_span){row + first, row + ty_min(first + job->part_size, length)};
+/* So few runs of a row that the caches still hold them when their totals are known. */
+typedef struct {
+  const scan_job *job;
+  ty_span span;
+  ty_running runs[MAX_RUNS]; /* of each: its total, then its start, then its end */
+} wave;
+
+static ty_span run_at(const wave *work, int64_t run) {
+  int64_t first = work->span.begin + run * RUN_LENGTH;
+  return (ty_span){first, ty_min(first + RUN_LENGTH, work->span.end)};
 }
 
 static void total_runs(void *context, int64_t begin, int64_t end) {
-  const scan_job *job = context;
+  wave *work = context;
+  const scan_job *job = work->job;
   ty_buffer buffer;
   for (int64_t run = begin; run < end; run++) {
-    ty_span span = run_at(job, run);
+    ty_span span = run_at(work, run);
     ty_running total = {0};
     for (int64_t first = span.begin; first < span.end; first += job->capacity) {
       int64_t count = ty_min(job->capacity, span.end - first);
       job->loops->add_up(&total, count, read_tile(job->plan, first, count, (ty_extent){count, 1}, &buffer).data);
     }
-    job->starts[run] = total;
+    work->runs[run] = total;
   }
 }
 
-static void totals_to_starts(ty_running *runs, int64_t count) {
-  ty_running before = {0};
-  for (int64_t run = 0; run < count; run++) {
-    ty_running total = runs[run];
-    runs[run] = before;
-    ty_add_running(&before, total);
-  }
-}
-
-/* Leaves each run's end in the place of its start. */
 static void scan_runs(void *context, int64_t begin, int64_t end) {
-  const scan_job *job = context;
-  for (int64_t run = begin; run < end; run++) scan_span(job, run_at(job, run), 1, &job->starts[run]);
+  wave *work = context;
+  for (int64_t run = begin; run < end; run++) scan_span(work->job, run_at(work, run), 1, &work->runs[run]);
 }
 
-static ty_status scan_by_runs(scan_job *job) {
-  ty_extents extents = job->plan->extents;
-  job->part_size = RUN_LENGTH;
-  job->parts = ty_ceil_div(extents.along, RUN_LENGTH);
-  int64_t runs = extents.outer * job->parts;
-  TY_TRY(ty_scratch(runs * (int64_t)sizeof(ty_running), &job->starts));
-  ty_parallel(runs, 1, total_runs, job);
-  for (int64_t first = 0; first < runs; first += job->parts) totals_to_starts(job->starts + first, job->parts);
-  ty_parallel(runs, 1, scan_runs, job);
+/* Gives up on doubles that do not stay finite, as their grouping may be the cause. */
+static bool scan_in_runs(const scan_job *job, int64_t row) {
+  int64_t length = job->plan->extents.along,
+          wave_length = ty_min(RUNS_PER_THREAD * ty_threads(), MAX_RUNS) * RUN_LENGTH;
+  wave work = {job};
+  ty_running before = {0};
+  for (int64_t first = row * length, end = first + length; first < end; first += wave_length) {
+    work.span = (ty_span){first, ty_min(first + wave_length, end)};
+    int64_t runs = ty_ceil_div(work.span.end - first, RUN_LENGTH);
+    ty_parallel(runs, 1, total_runs, &work);
+    for (int64_t run = 0; run < runs; run++) {
+      ty_running total = work.runs[run];
+      work.runs[run] = before;
+      ty_add_running(&before, total);
+    }
+    ty_parallel(runs, 1, scan_runs, &work);
+    for (int64_t run = 0; job->plan->math == TY_FLOAT64 && run < runs; run++)
+      if (!isfinite(work.runs[run].real)) return false;
+  }
+  return true;
+}
 
-  /* Whether a sum of doubles overflows depends on its grouping. */
-  bool finite = true;
-  for (int64_t run = 0; run < runs; run++) finite &= isfinite(job->starts[run].real) != 0;
-  if (!finite && job->plan->math == TY_FLOAT64) scan_by_rows(job);
-  return TY_OK;
+/* Only integers give the same sums either way, so only for them may the threads decide. */
+static bool is_cut_into_runs(const ty_scan_plan *plan) {
+  int64_t few = ty_is_float(plan->math) ? FEW_ROWS : ty_threads();
+  return plan->fold == TY_FOLD_SUM && plan->extents.outer < few && plan->extents.along >= LEAST_RUNS * RUN_LENGTH;
 }
 
 ty_status ty_cpu_scan(const ty_queue *queue, const ty_scan_plan *plan) {
@@ -151,11 +161,13 @@ ty_status ty_cpu_scan(const ty_queue *queue, const ty_scan_plan *plan) {
   ty_extents extents = plan->extents;
   scan_job job = {plan, ty_loops_for_wrapping(plan->math),
                   TY_TILE_BYTES / ty_max(ty_size_of(plan->dtype), ty_size_of(plan->math))};
-  if (extents.inner > 1)
+  if (extents.inner > 1) {
     scan_by_columns(&job);
-  else if (plan->fold == TY_FOLD_SUM && extents.outer < FEW_ROWS && extents.along >= LEAST_RUNS * RUN_LENGTH)
-    return scan_by_runs(&job);
-  else
-    scan_by_rows(&job);
+  } else if (is_cut_into_runs(plan)) {
+    for (int64_t row = 0; row < extents.outer; row++)
+      if (!scan_in_runs(&job, row)) scan_whole_rows(&job, row, row + 1);
+  } else {
+    ty_parallel(extents.outer, TY_BYTES_PER_THREAD / (extents.along * ty_size_of(plan->math)), scan_whole_rows, &job);
+  }
   return TY_OK;
 }

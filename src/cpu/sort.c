@@ -9,7 +9,8 @@
 #include <stdatomic.h>
 #include <string.h>
 
-enum { ELEMENTS_PER_THREAD = 4 << 10, LONG_ROW = 128 << 10, ROWS_PER_THREAD = 4, LEAST_GROUP = 4, ALIGNMENT = 64 };
+enum { ELEMENTS_PER_THREAD = 4 << 10, LONG_ROW = 128 << 10, ROWS_PER_THREAD = 4, ALIGNMENT = 64 };
+enum { LEAST_SELECTED_FROM = 48, LEAST_GROUP = 4 };
 
 typedef struct {
   const ty_sort_plan *plan;
@@ -156,11 +157,11 @@ static void sort_in_workspace(void *context, int64_t begin, int64_t end) {
 ty_status ty_cpu_sort(const ty_queue *queue, const ty_sort_plan *plan) {
   (void)queue;
   sort_job job = {plan, {plan->dtype, plan->descending}};
-  if (plan->length <= TY_MAX_RANKED) {
+  job.group_size = plan->length >= LEAST_SELECTED_FROM ? choose_group_size(plan) : 0;
+  if (plan->length <= TY_MAX_RANKED && job.group_size == 0) {
     ty_parallel(plan->rows, ELEMENTS_PER_THREAD / plan->length, sort_short_rows, &job);
     return TY_OK;
   }
-  job.group_size = choose_group_size(plan);
   job.groups = job.group_size > 0 ? ty_ceil_div(plan->length, job.group_size) : 0;
   int64_t threads = ty_min(ty_threads(), ty_ceil_div(plan->rows * plan->length, ELEMENTS_PER_THREAD));
   bool shares_rows = plan->length >= LONG_ROW && plan->rows < ROWS_PER_THREAD * threads;

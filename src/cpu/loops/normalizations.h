@@ -77,50 +77,59 @@ static void find_centres(const ty_row_block *block) {
   }
 }
 
-FORMULA void sum_exponentials(bool keeps, ty_row_statistics *statistics, int64_t width, T *out, const T *row) {
-  T sums[LANES], centre = (T)statistics->centre;
-  int64_t head = head_of(width);
+/* Exponentials take long enough that memory can deliver the next block meanwhile. */
+FORMULA void fetch_coming(const ty_row_block *block, int64_t index) {
+  __builtin_prefetch(block->coming_in + index * (int64_t)sizeof(T), 0, 2);
+  __builtin_prefetch(block->coming_out + index * (int64_t)sizeof(T), 0, 2);
+}
+
+FORMULA void sum_exponentials(bool keeps, const ty_row_block *block, int64_t y) {
+  int64_t head = head_of(block->width), start = y * block->width;
+  const T *in = block->in;
+  T sums[LANES], *out = block->out, centre = (T)block->statistics[y].centre;
+  fetch_coming(block, start);
   VECTORISED for (int i = 0; i < LANES; i++) {
-    T exponential = exp_of_negative(row[i] - centre);
-    if (keeps) out[i] = exponential;
+    T exponential = exp_of_negative((in + start)[i] - centre);
+    if (keeps) (out + start)[i] = exponential;
     sums[i] = in_head_or(i, head, exponential, 0);
   }
-  for (int64_t first = head; first < width; first += LANES) {
+  for (int64_t first = start + head; first < start + block->width; first += LANES) {
+    fetch_coming(block, first);
     VECTORISED for (int i = 0; i < LANES; i++) {
-      T exponential = exp_of_negative((row + first)[i] - centre);
+      T exponential = exp_of_negative((in + first)[i] - centre);
       if (keeps) (out + first)[i] = exponential;
       sums[i] += exponential;
     }
   }
-  statistics->sum = fold_lanes(TY_FOLD_SUM, sums);
+  block->statistics[y].sum = fold_lanes(TY_FOLD_SUM, sums);
 }
 
-FORMULA void sum_differences(ty_row_statistics *statistics, int64_t width, const T *row) {
-  T sums[LANES], squares[LANES], centre = (T)statistics->centre;
-  int64_t head = head_of(width);
+FORMULA void sum_differences(const ty_row_block *block, int64_t y) {
+  int64_t head = head_of(block->width), start = y * block->width;
+  const T *in = block->in;
+  T sums[LANES], squares[LANES], centre = (T)block->statistics[y].centre;
   VECTORISED for (int i = 0; i < LANES; i++) {
-    T difference = in_head_or(i, head, row[i] - centre, 0);
+    T difference = in_head_or(i, head, (in + start)[i] - centre, 0);
     sums[i] = difference, squares[i] = difference * difference;
   }
-  for (const T *next = row + head; next < row + width; next += LANES) {
+  for (int64_t first = start + head; first < start + block->width; first += LANES) {
     VECTORISED for (int i = 0; i < LANES; i++) {
-      T difference = next[i] - centre;
+      T difference = (in + first)[i] - centre;
       sums[i] += difference, squares[i] += difference * difference;
     }
   }
-  statistics->sum = fold_lanes(TY_FOLD_SUM, sums);
-  statistics->squares = fold_lanes(TY_FOLD_SUM, squares);
+  block->statistics[y].sum = fold_lanes(TY_FOLD_SUM, sums);
+  block->statistics[y].squares = fold_lanes(TY_FOLD_SUM, squares);
 }
 
 static void find_spreads(const ty_row_block *block) {
-  for (int64_t y = 0, width = block->width; y < block->height; y++) {
-    const T *row = (const T *)block->in + y * width;
+  for (int64_t y = 0; y < block->height; y++) {
     if (!is_softmax(block->plan->rule))
-      sum_differences(&block->statistics[y], width, row);
+      sum_differences(block, y);
     else if (block->keeps_exponentials)
-      sum_exponentials(true, &block->statistics[y], width, (T *)block->out + y * width, row);
+      sum_exponentials(true, block, y);
     else
-      sum_exponentials(false, &block->statistics[y], width, NULL, row);
+      sum_exponentials(false, block, y);
   }
 }
 

@@ -7,7 +7,7 @@
 
 /* Every NaN gets the highest key, and both zeros the one in the middle. */
 FORMULA same_width key_of_float(same_width bits, same_width infinity) {
-  same_width magnitude = bits & (SIGN_BIT - 1);
+  same_width magnitude = bits & (same_width)~SIGN_BIT;
   same_width number = bits == magnitude ? SIGN_BIT + magnitude : SIGN_BIT - magnitude;
   return magnitude > infinity ? (same_width)-1 : number;
 }

@@ -16,11 +16,13 @@ typedef uint64_t running_value;
 FORMULA bool tracks_error(int fold) { return fold == TY_FOLD_SUM && T_IS_FLOAT && sizeof(T) == sizeof(double); }
 
 /* Past an infinity the error is NaN, and means nothing. */
+FORMULA double corrected(double sum, double error) { return sum + (isnan(error) ? 0 : error); }
+
 FORMULA T advance(int fold, running_value *so_far, double *error, T element) {
 #if T_IS_FLOAT
   if (tracks_error(fold)) {
     ty_add_exactly(so_far, error, element);
-    return (T)(*so_far + (isnan(*error) ? 0 : *error));
+    return (T)corrected(*so_far, *error);
   }
 #endif
   (void)error;
@@ -28,31 +30,51 @@ FORMULA T advance(int fold, running_value *so_far, double *error, T element) {
   return (T)*so_far;
 }
 
-/* Sums four floats among themselves first, so that only one addition waits for the four before. In doubles, no
- * grouping of floats can overflow. Returns how many it has done. */
-FORMULA int64_t sum_by_fours(running_value *so_far, int64_t count, T *out, const T *in) {
-  typedef running_value four __attribute__((vector_size(4 * sizeof(running_value))));
-  four before = {*so_far, *so_far, *so_far, *so_far};
-  int64_t i = 0;
-  for (; i + 4 <= count; i += 4) {
+/* ---- Rows ---- */
+
+typedef double four __attribute__((vector_size(4 * sizeof(double))));
+
+/* Sums the terms among themselves first, so that only one addition waits for the four before. */
+FORMULA void sum_four(four *terms, four *before) {
+  four sums = *terms;
+  sums += (four){0, sums[0], 0, sums[2]};
+  sums += (four){0, 0, sums[1], sums[1]};
+  *terms = *before + sums;
+  *before += (four){sums[3], sums[3], sums[3], sums[3]};
+}
+
+/* In doubles, no grouping of floats can overflow. */
+FORMULA void sum_floats(ty_running *running, int64_t count, T *out, const T *in) {
+  four before = {running->real, running->real, running->real, running->real};
+  for (int64_t i = 0; i < count; i += 4) {
     four sums = {in[i], in[i + 1], in[i + 2], in[i + 3]};
-    sums += (four){0, sums[0], 0, sums[2]};
-    sums += (four){0, 0, sums[1], sums[1]};
-    four results = before + sums;
-    before += (four){sums[3], sums[3], sums[3], sums[3]};
-    UNROLLED for (int j = 0; j < 4; j++) out[i + j] = (T)results[j];
+    sum_four(&sums, &before);
+    UNROLLED for (int j = 0; j < 4; j++) out[i + j] = (T)sums[j];
   }
-  *so_far = before[0];
-  return i;
+  running->real = before[0];
+}
+
+/* Doubles are added one by one, so that they overflow where a plain loop does. Only their errors are grouped. */
+FORMULA void sum_doubles(ty_running *running, int64_t count, T *out, const T *in) {
+  four errors_before = {running->error, running->error, running->error, running->error};
+  for (int64_t i = 0; i < count; i += 4) {
+    double first = running->real + in[i], second = first + in[i + 1], third = second + in[i + 2];
+    four terms = {in[i], in[i + 1], in[i + 2], in[i + 3]}, before = {running->real, first, second, third};
+    four after = before + terms, errors = TY_ROUNDING_ERROR(before, terms, after);
+    running->real = third + in[i + 3];
+    sum_four(&errors, &errors_before);
+    VECTORISED for (int j = 0; j < 4; j++) out[i + j] = (T)corrected(after[j], errors[j]);
+  }
+  running->error = errors_before[0];
 }
 
 FORMULA void running_rows(int fold, ty_running *running, T *restrict out, const T *restrict in, ty_extent extent) {
   ty_running start = *running, now = start;
+  int64_t in_fours = fold == TY_FOLD_SUM && T_IS_FLOAT ? extent.width - extent.width % 4 : 0;
   for (int64_t y = 0; y < extent.height; y++, in += extent.width, out += extent.width) {
     now = start;
-    bool by_fours = fold == TY_FOLD_SUM && T_IS_FLOAT && !tracks_error(fold);
-    for (int64_t i = by_fours ? sum_by_fours(&CARRIED_IN(&now), extent.width, out, in) : 0; i < extent.width; i++)
-      out[i] = advance(fold, &CARRIED_IN(&now), &now.error, in[i]);
+    if (in_fours > 0) tracks_error(fold) ? sum_doubles(&now, in_fours, out, in) : sum_floats(&now, in_fours, out, in);
+    for (int64_t i = in_fours; i < extent.width; i++) out[i] = advance(fold, &CARRIED_IN(&now), &now.error, in[i]);
   }
   *running = now;
 }
@@ -79,15 +101,39 @@ static void add_up(ty_running *total, int64_t count, const void *terms) {
   }
 }
 
+/* ---- Columns ---- */
+
+enum { FEW_SCANNED_COLUMNS = 8 };
+
+FORMULA void running_column(int fold, ty_running_columns *columns, int64_t x, ty_grid out, ty_grid in, int64_t height) {
+  running_value so_far = CARRIED_BY(columns)[x];
+  double error = columns->errors[x];
+  for (int64_t y = 0, left = columns->rows_left; y < height; y++, left--) {
+    if (left == 0) so_far = (running_value)fold_identity(fold), error = 0, left = columns->length;
+    *(T *)ty_grid_at(&out, y, x) = advance(fold, &so_far, &error, *(const T *)ty_grid_at(&in, y, x));
+  }
+  CARRIED_BY(columns)[x] = so_far;
+  columns->errors[x] = error;
+}
+
 FORMULA void running_columns(int fold, ty_running_columns *columns, ty_grid out, ty_grid in, ty_extent extent) {
-  for (int64_t i = 0; !columns->started && i < extent.width; i++)
-    CARRIED_BY(columns)[i] = (running_value)fold_identity(fold), columns->errors[i] = 0;
-  columns->started = true;
-  for (int64_t y = 0; y < extent.height; y++) {
+  if (extent.width < FEW_SCANNED_COLUMNS) {
+    for (int64_t x = 0; x < extent.width; x++) running_column(fold, columns, x, out, in, extent.height);
+    return;
+  }
+  running_value *so_far = CARRIED_BY(columns);
+  for (int64_t y = 0, left = columns->rows_left; y < extent.height; y++, left--) {
+    if (left == 0) {
+      left = columns->length;
+      VECTORISED for (int64_t i = 0; i < extent.width; i++) {
+        so_far[i] = (running_value)fold_identity(fold), columns->errors[i] = 0;
+      }
+    }
     T *results = (T *)ty_grid_at(&out, y, 0);
     const T *row = (const T *)ty_grid_at(&in, y, 0);
-    VECTORISED for (int64_t i = 0; i < extent.width; i++) results[i] =
-        advance(fold, &CARRIED_BY(columns)[i], &columns->errors[i], row[i]);
+    VECTORISED for (int64_t i = 0; i < extent.width; i++) {
+      results[i] = advance(fold, &so_far[i], &columns->errors[i], row[i]);
+    }
   }
 }
 
