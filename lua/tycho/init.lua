@@ -27,6 +27,8 @@ core.tensor_metatable.__tostring = written_in("tycho.printing", "tostring", "ten
 local ty = merged(methods, core.functions, {
   version = core.version,
   memory = merged(core.memory),
+  blas = merged(core.blas),
+  linalg = merged(core.linalg),
   nn = merged(core.nn),
   einsum = written_in("tycho.einsum", "einsum", "equation operands..."),
   -- Called, it is the tensor's method of the same name.

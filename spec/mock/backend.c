@@ -77,6 +77,22 @@ static ty_status reach_product(int device, ty_product_plan *plan) {
   return mock_reach(device, &plan->bias, plan->n * size);
 }
 
+static ty_status reach_vector(int device, ty_vector_plan *plan) {
+  int64_t size = ty_size_of(plan->dtype), written = plan->routine == TY_AXPY ? plan->count : 1;
+  TY_TRY(mock_reach(device, &plan->x, ((plan->count - 1) * plan->x_step + 1) * size));
+  return mock_reach(device, &plan->y, ((written - 1) * plan->y_step + 1) * size);
+}
+
+static ty_status reach_factor(int device, ty_factor_plan *plan) {
+  int64_t size = plan->batches * ty_size_of(plan->dtype), word = plan->batches * ty_size_of(TY_INT32);
+  TY_TRY(mock_reach(device, &plan->a, size * plan->m * plan->n));
+  TY_TRY(mock_reach(device, &plan->b, size * plan->m * plan->columns));
+  TY_TRY(mock_reach(device, &plan->right, size * plan->n * plan->n));
+  TY_TRY(mock_reach(device, &plan->values, size * ty_min(plan->m, plan->n)));
+  TY_TRY(mock_reach(device, &plan->pivots, word * plan->n));
+  return mock_reach(device, &plan->info, word);
+}
+
 /* Defines queue_NAME, from reach_NAME and a function that runs a ty_NAME_plan on the host. */
 #define DEFER(name, run)                                                                                               \
   static ty_status run_##name(int device, void *plan) {                                                                \
@@ -102,6 +118,8 @@ DEFER(sort, ty_cpu_backend.sort)
 DEFER(normalize, ty_cpu_backend.normalize)
 DEFER(series, ty_cpu_backend.series)
 DEFER(product, mock_run_product)
+DEFER(vector, ty_cpu_backend.vector)
+DEFER(factor, ty_cpu_backend.factor)
 
 /* ---- Copies ---- */
 
@@ -180,6 +198,8 @@ const ty_gpu_backend ty_cuda_backend = {
                 .normalize = queue_normalize,
                 .series = queue_series,
                 .product = queue_product,
+                .vector = queue_vector,
+                .factor = queue_factor,
                 .multiplies_halves = true,
                 .adds_bias = true},
     .device_count = device_count,

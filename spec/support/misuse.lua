@@ -99,6 +99,8 @@ local function list_targets(objects)
   end
   add_functions("ty.", ty, objects.tensor)
   add_functions("ty.cuda.", ty.cuda, objects.stream or objects.tensor)
+  add_functions("ty.blas.", ty.blas, objects.tensor)
+  add_functions("ty.linalg.", ty.linalg, objects.tensor)
   add_functions("ty.memory.", ty.memory, objects.tensor)
   targets["ty.from_buffer"].make_first = objects.buffer
   for kind, make in pairs(objects) do

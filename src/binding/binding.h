@@ -216,6 +216,7 @@ extern const object_kind *const all_kinds[];
 void push_weak_table(lua_State *L);
 /* Pushes an object that holds nothing yet, so that no error can leak what it is then given. */
 object *push_object(call *c, const object_kind *kind);
+static inline ty_tensor **push_result(call *c) { return &push_object(c, &tensor_kind)->tensor; }
 void release_object(object *self);
 void release_tensor(object *self);
 ty_status free_self(call *c);
@@ -260,5 +261,5 @@ extern const function_row creation_functions[], creation_methods[], random_funct
     scope_functions[], lifetime_methods[], shape_functions[], shape_methods[], arena_functions[], arena_methods[],
     memory_functions[], buffer_functions[], buffer_methods[], synced_functions[], synced_methods[], gpu_functions[],
     guard_functions[], guard_methods[], stream_functions[], stream_methods[], event_methods[], kernel_functions[],
-    kernel_methods[], system_functions[], file_functions[], internal_functions[];
+    kernel_methods[], system_functions[], file_functions[], blas_functions[], linalg_functions[], internal_functions[];
 extern const function_row picking_methods[], sorting_methods[], nn_functions[];

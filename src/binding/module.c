@@ -15,6 +15,7 @@ static const struct {
     {"functions", file_functions},     {"memory", memory_functions},
     {"cuda", gpu_functions},           {"cuda", guard_functions},
     {"cuda", stream_functions},        {"cuda", kernel_functions},
+    {"blas", blas_functions},          {"linalg", linalg_functions},
     {"internal", internal_functions},  {"nn", nn_functions},
 };
 

@@ -1,8 +1,6 @@
 /* Sorting, whose functions give several tensors. */
 #include "binding/binding.h"
 
-static ty_tensor **push_result(call *c) { return &push_object(c, &tensor_kind)->tensor; }
-
 static ty_status sort(call *c) {
   ty_tensor **values = push_result(c), **positions = push_result(c);
   return ty_sort(self_of(c), integer_or(c, 2, -1), flag_option(c, "descending"), values, positions);

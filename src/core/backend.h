@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/dtype.h"
+#include "core/linalg_plans.h"
 #include "core/op_table.h"
 
 /* One more than a tensor has, for the bytes of an unaligned element. */
@@ -157,6 +158,8 @@ typedef struct {
   ty_status (*normalize)(const ty_queue *queue, const ty_normalize_plan *plan);
   ty_status (*series)(const ty_queue *queue, const ty_series_plan *plan);
   ty_status (*product)(const ty_queue *queue, const ty_product_plan *plan);
+  ty_status (*vector)(const ty_queue *queue, const ty_vector_plan *plan);
+  ty_status (*factor)(const ty_queue *queue, const ty_factor_plan *plan);
   bool multiplies_halves, adds_bias;
 } ty_backend;
 

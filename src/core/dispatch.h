@@ -20,7 +20,7 @@ enum {
   TY_UNMANAGED = 4
 };
 
-enum { TY_FURTHER_RESULTS = 2 };
+enum { TY_FURTHER_RESULTS = 3 };
 
 struct ty_op {
   const char *name;

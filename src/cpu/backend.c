@@ -11,4 +11,6 @@ const ty_backend ty_cpu_backend = {
     .normalize = ty_cpu_normalize,
     .series = ty_cpu_series,
     .product = ty_cpu_product,
+    .vector = ty_cpu_vector,
+    .factor = ty_cpu_factor,
 };

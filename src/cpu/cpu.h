@@ -13,6 +13,8 @@ ty_status ty_cpu_sort(const ty_queue *queue, const ty_sort_plan *plan);
 ty_status ty_cpu_normalize(const ty_queue *queue, const ty_normalize_plan *plan);
 ty_status ty_cpu_series(const ty_queue *queue, const ty_series_plan *plan);
 ty_status ty_cpu_product(const ty_queue *queue, const ty_product_plan *plan);
+ty_status ty_cpu_vector(const ty_queue *queue, const ty_vector_plan *plan);
+ty_status ty_cpu_factor(const ty_queue *queue, const ty_factor_plan *plan);
 
 void ty_map_strings(const ty_map_plan *plan);
 void ty_index_strings(const ty_index_plan *plan);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/base.h"
+#include "cpu/lapack.h"
 
 enum { CBLAS_ROW_MAJOR = 101, CBLAS_AS_IS = 111, CBLAS_TRANSPOSED = 112 };
 
@@ -21,6 +22,7 @@ enum { CBLAS_ROW_MAJOR = 101, CBLAS_AS_IS = 111, CBLAS_TRANSPOSED = 112 };
   X(void, cblas_dgemv, TY_GEMV(double))                                                                                \
   X(float, cblas_sdot, TY_DOT)                                                                                         \
   X(double, cblas_ddot, TY_DOT)                                                                                        \
+  TY_LINALG_FUNCTIONS(X)                                                                                               \
   X(const char *, openblas_get_config, (void))                                                                         \
   X(const char *, openblas_get_corename, (void))                                                                       \
   X(int, openblas_get_num_threads, (void))                                                                             \

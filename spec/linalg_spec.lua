@@ -1,0 +1,352 @@
+local ty = require "tycho"
+local devices = require "spec.support.devices"
+local expect = require "spec.support.expect"
+local layouts = require "spec.support.layouts"
+local process = require "spec.support.process"
+local reference = require "spec.support.reference"
+
+local linalg = ty.linalg
+local NAN, INFINITY = 0 / 0, math.huge
+local EPSILONS = {float32 = 2 ^ -23, float64 = 2 ^ -52}
+
+-- A GPU has one way for a lone or large matrix, and another for a batch of small ones.
+local SQUARES = {{1, 1}, {5, 5}, {3, 1, 1}, {2, 3, 4, 4}, {3, 32, 32}, {3, 40, 40}, {2, 70, 70}}
+local OBLONGS = {{7, 3}, {3, 7}, {4, 1}, {3, 6, 2}, {3, 2, 6}, {3, 50, 4}, {2, 70, 40}, table.unpack(SQUARES)}
+
+local function resized(shape, ...)
+  local sizes = {table.unpack(shape, 1, #shape - 2)}
+  return table.move({...}, 1, select("#", ...), #sizes + 1, sizes)
+end
+
+-- Checks are computed on the host and in float64, whatever is being checked.
+local function exact(t) return t:cpu():to("float64") end
+local function turned(t) return t:transpose(-2, -1) end
+local function identity(n) return ty.eye(n, {dtype = "float64"}) end
+local function flat(t) return reference.flatten(t:totable()) end
+
+local function each_dtype(title, body)
+  for _, dtype in ipairs{"float32", "float64"} do
+    devices.each(title .. " in " .. dtype, function(device, tensor)
+      local tools = {device = device, dtype = dtype}
+      function tools.place(t) return t:to{device = device, dtype = dtype} end
+      function tools.make(values) return tensor(values, dtype) end
+      -- On the host, and exact in both dtypes.
+      function tools.random(shape, seed)
+        local values = reference.integers(reference.numel(shape), -64, 64, seed)
+        return ty.tensor(values, {dtype = "float64"}):view(shape) / 64
+      end
+      function tools.close(got, want, scale)
+        want = ty.is_tensor(want) and want:expand(got:shape()) or ty.tensor(want, {dtype = "float64"})
+        expect.values(got, flat(want), {shape = want:shape(), atol = 200 * EPSILONS[dtype] * (scale or 1)})
+      end
+      function tools.result(got, shape)
+        expect.shape(got, shape)
+        assert.are.same({dtype, device, true}, {got:dtype(), got:device(), got:is_contiguous()})
+        return exact(got)
+      end
+      function tools.orthonormal(columns) tools.close(turned(columns):matmul(columns), identity(columns:size(-1))) end
+      body(tools)
+    end)
+  end
+end
+
+each_dtype("solving", function(t)
+  -- Well conditioned, and with its rows rotated, so that it needs pivoting.
+  local function regular(shape)
+    local n = shape[#shape]
+    return (t.random(shape) + identity(n) * (n + 1)):roll(1, -2)
+  end
+
+  it("solves and inverts", function()
+    for _, shape in ipairs(SQUARES) do
+      local n, a = shape[#shape], regular(shape)
+      local x, row = t.random(resized(shape, n, 3), 2), t.random(resized(shape, 2, n), 3)
+      t.close(t.result(linalg.solve(t.place(a), t.place(a:matmul(x))), x:shape()), x)
+      t.close(t.result(linalg.solve(t.place(a), t.place(row:matmul(a)), {left = false}), row:shape()), row)
+      t.close(t.result(linalg.inv(t.place(a)), shape):matmul(a), identity(n))
+    end
+  end)
+
+  it("broadcasts batches, and tells vectors from matrices as PyTorch does", function()
+    for _, case in ipairs{
+      {{3, 3}, {3}, {3}, true}, {{2, 3, 3}, {3}, {2, 3}, true}, {{3, 3, 3}, {3, 3}, {3, 3}, true},
+      {{2, 3, 3}, {3, 3}, {2, 3, 3}}, {{3, 3}, {4, 3, 2}, {4, 3, 2}}, {{2, 1, 3, 3}, {4, 3, 2}, {2, 4, 3, 2}},
+      {{1, 1, 3, 3}, {4, 3, 2}, {1, 4, 3, 2}},
+    } do
+      local a, b = regular(case[1]), t.random(case[2], 2)
+      for _, solve in ipairs{linalg.solve, linalg.lstsq} do
+        local x = t.result(solve(t.place(a), t.place(b)), case[3])
+        t.close(case[4] and a:matmul(x:unsqueeze(-1)):squeeze(-1) or a:matmul(x), b)
+      end
+    end
+  end)
+
+  it("gives determinants", function()
+    local a = t.make{
+      {{0, 2, 0}, {3, 0, 0}, {0, 0, 4}}, {{0, 1, 0}, {0, 0, 2}, {3, 0, 1}}, {{1, 2, 0}, {2, 4, 0}, {0, 0, 1}},
+    }
+    local sign, logarithm = linalg.slogdet(a)
+    t.close(t.result(linalg.det(a), {3}), {-24, 6, 0})
+    expect.tensor(sign, {-1, 1, 0}, t.dtype)
+    t.close(t.result(logarithm, {3}), {math.log(24), math.log(6), -INFINITY})
+    t.close(t.result(linalg.det(a[1]), {}), -24)
+    expect.tensor(linalg.det(a[3]), 0)
+  end)
+
+  it("gives a determinant that overflows only on the way", function()
+    local big = t.dtype == "float32" and 2 ^ 100 or 2 ^ 600
+    local diagonal = ty.tensor({big, -big, 1 / big, 1 / big}, {dtype = "float64"})
+    t.close(linalg.det(t.place(identity(4) * diagonal)), -1, 100)
+  end)
+
+  it("says which matrix is singular, and leaves `out` alone", function()
+    local a, out = t.place(identity(2):expand(2, 3, 2, 2)):clone(), t.make{7, 7}
+    a[{2, 1}] = {{1, 2}, {2, 4}}
+    expect.error(function() linalg.inv(a) end, "inv: matrix {2,1} of the batch is singular")
+    expect.error(function() linalg.solve(a[2][1], out, {out = out}) end, "solve: the matrix is singular")
+    expect.tensor(out, {7, 7})
+    expect.tensor(linalg.solve(a[1][1] * 2, out, {out = out}), {3.5, 3.5})
+  end)
+end)
+
+each_dtype("factoring", function(t)
+  local function symmetric(shape)
+    local half = t.random(shape)
+    return half + turned(half) + identity(shape[#shape]) * (2 * shape[#shape] + 1)
+  end
+
+  -- With NaN above the diagonal.
+  local function lower_only(a)
+    return t.place(a:masked_fill(ty.ones_like(a):triu(1):to("bool"), NAN))
+  end
+
+  it("gives Cholesky's factor, from one triangle", function()
+    for _, shape in ipairs(SQUARES) do
+      local a = symmetric(shape)
+      local lower = t.result(linalg.cholesky(lower_only(a)), shape)
+      t.close(lower:matmul(turned(lower)), a, shape[#shape])
+      t.close(lower:triu(1), ty.zeros(1), 0)
+      t.close(t.result(linalg.cholesky(turned(lower_only(a)), {upper = true}), shape), turned(lower))
+    end
+  end)
+
+  it("says which matrix is not positive definite", function()
+    local a = t.make{{{2, 1}, {1, 2}}, {{1, 2}, {2, 1}}}
+    expect.error(function() linalg.cholesky(a) end, "matrix {2} of the batch is not positive definite", "order 2")
+    expect.error(function() linalg.cholesky(-a[1]) end, "the matrix is not positive definite", "order 1")
+  end)
+
+  it("gives eigenvalues and their vectors, from one triangle", function()
+    for _, shape in ipairs(SQUARES) do
+      local n, a = shape[#shape], symmetric(shape)
+      local values, vectors = linalg.eigh(lower_only(a))
+      values, vectors = t.result(values, resized(shape, n)), t.result(vectors, shape)
+      t.orthonormal(vectors)
+      t.close(a:matmul(vectors), vectors * values:unsqueeze(-2), 3 * n)
+      t.close(values, values:sort(), 0)
+      t.close(linalg.eigh(turned(lower_only(a)), {UPLO = "U"}), values, 3 * n)
+    end
+  end)
+
+  it("gives QR in each mode", function()
+    for _, shape in ipairs(OBLONGS) do
+      local m, n, a = shape[#shape - 1], shape[#shape], t.random(shape)
+      for mode, inner in pairs{reduced = math.min(m, n), complete = m} do
+        local q, r = linalg.qr(t.place(a), {mode = mode})
+        q, r = t.result(q, resized(shape, m, inner)), t.result(r, resized(shape, inner, n))
+        t.orthonormal(q)
+        t.close(q:matmul(r), a)
+        t.close(r:tril(-1), ty.zeros(1), 0)
+      end
+      local none, r = linalg.qr(t.place(a), {mode = "r"})
+      expect.shape(none, {0})
+      t.close(r:abs(), exact(select(2, linalg.qr(t.place(a)))):abs(), m)
+    end
+  end)
+
+  local function check_svd(a, full)
+    local shape, m, n = a:shape(), a:size(-2), a:size(-1)
+    local k, u, s, vh = math.min(m, n), linalg.svd(t.place(a), {full_matrices = full})
+    u, vh = t.result(u, resized(shape, m, full and m or k)), t.result(vh, resized(shape, full and n or k, n))
+    s = t.result(s, resized(shape, k))
+    t.orthonormal(u)
+    t.orthonormal(turned(vh))
+    t.close((u:narrow(-1, 1, k) * s:unsqueeze(-2)):matmul(vh:narrow(-2, 1, k)), a, math.sqrt(k))
+    t.close(s, s:abs():sort(-1, {descending = true}), 0)
+  end
+
+  it("gives the singular value decomposition", function()
+    for _, shape in ipairs(OBLONGS) do
+      check_svd(t.random(shape), true)
+      check_svd(t.random(shape), false)
+    end
+    expect.shape(linalg.svd(t.place(t.random{5, 2})), {5, 5})
+  end)
+
+  it("gives orthonormal vectors for a matrix of low rank too", function()
+    for _, shape in ipairs{{4, 4}, {3, 4, 4}, {3, 6, 3}, {3, 45, 12}} do
+      check_svd(ty.zeros(shape):to("float64"), true)
+      check_svd(ty.ones(shape):to("float64"), true)
+    end
+  end)
+
+  it("takes elements whose squares would overflow or vanish", function()
+    local big = t.dtype == "float32" and 2 ^ 100 or 2 ^ 900
+    for _, scale in ipairs{big, 1 / big} do
+      for _, shape in ipairs{{2, 2}, {3, 2, 2}} do
+        local a = (t.make{{0, 4}, {4, 6}} * scale):expand(shape)
+        t.close(exact(linalg.eigh(a)) / scale, ty.tensor{-2, 8})
+        t.close(exact(select(2, linalg.svd(a))) / scale, ty.tensor{8, 2})
+        t.close(exact(select(2, linalg.qr(a))):abs() / scale, ty.tensor{{4, 6}, {0, 4}})
+      end
+    end
+  end)
+end)
+
+each_dtype("least squares", function(t)
+  it("fits more equations than unknowns", function()
+    local x, residuals, rank, values = linalg.lstsq(t.make{{1, 0}, {1, 0}, {0, 2}}, t.make{{1, 2}, {3, 2}, {4, 6}})
+    t.close(t.result(x, {2, 2}), {{2, 2}, {2, 3}})
+    t.close(t.result(residuals, {2}), {2, 0})
+    expect.tensor(rank, 2, "int64")
+    t.close(t.result(values, {2}), {2, math.sqrt(2)})
+  end)
+
+  it("gives the shortest solution where there are many", function()
+    t.close(linalg.lstsq(t.make{{1, 2, 2}}, t.make{9}), {1, 2, 2})
+    local a = t.make{{{1, 1}, {1, 1}, {1, 1}}, {{0, 0}, {0, 0}, {0, 0}}, {{1, 0}, {0, 1}, {0, 0}}}
+    local x, residuals, rank = linalg.lstsq(a, t.make{1, 2, 3})
+    t.close(x, {{1, 1}, {0, 0}, {1, 2}})
+    t.close(residuals, {{2}, {14}, {9}})
+    expect.tensor(rank, {1, 0, 2})
+    t.close(linalg.lstsq(a[1], t.make{1, 2, 3}), {1, 1})
+  end)
+
+  it("meets Penrose's conditions at low rank", function()
+    for _, shape in ipairs{{9, 6}, {6, 9}, {4, 8, 8}, {2, 50, 40}} do
+      local a = t.random(resized(shape, shape[#shape - 1], 2)):matmul(t.random(resized(shape, 2, shape[#shape]), 2))
+      local p = t.result(linalg.pinv(t.place(a)), turned(a):shape())
+      t.close(a:matmul(p):matmul(a), a)
+      t.close(p:matmul(a):matmul(p), p, 10)
+      t.close(a:matmul(p), turned(a:matmul(p)))
+      t.close(p:matmul(a), turned(p:matmul(a)))
+    end
+  end)
+
+  it("drops the singular values below a tolerance", function()
+    local a = t.make{{-4, 0}, {0, 0.5}}
+    t.close(linalg.pinv(a, {rtol = 0.2}), {{-0.25, 0}, {0, 0}})
+    t.close(linalg.pinv(a, {atol = 0.2}), {{-0.25, 0}, {0, 2}})
+    t.close(linalg.pinv(t.make{{-4, NAN}, {0, 0.5}}, {atol = 1, hermitian = true}), {{-0.25, 0}, {0, 0}})
+    t.close(linalg.lstsq(a, t.make{4, 1}, {rcond = 0.2}), {-1, 0})
+  end)
+end)
+
+devices.each("every function of linalg", function(device, tensor)
+  local POSITIVE_DEFINITE = {4, 1, 2, 1, 5, 3, 2, 3, 6}
+  local GIVES_NAN = {solve = true, inv = true, det = true, slogdet = true, qr = true}
+
+  local function call(name, a)
+    if name ~= "solve" and name ~= "lstsq" then return linalg[name](a) end
+    return linalg[name](a, ty.ones{a:size(-2), dtype = a:dtype(), device = device})
+  end
+
+  it("takes any layout, and leaves its input alone", function()
+    local values = reference.broadcast(POSITIVE_DEFINITE, {9}, {2, 9})
+    for name in pairs(linalg) do
+      local want = flat(call(name, tensor(values, "float32"):view(2, 3, 3)))
+      for _, layout in ipairs(layouts.all) do
+        local a, _, storage = layouts.build(layout, values, {2, 3, 3}, "float32", device)
+        expect.values(call(name, a), want, {label = name .. " " .. layout})
+        expect.values(storage, layouts.stored(layout, values, {2, 3, 3}), {label = name})
+      end
+      expect.values(call(name, layouts.over_buffer(5, values, {2, 3, 3}, "float32", device)), want, {label = name})
+    end
+  end)
+
+  it("takes a long batch, to its last matrix", function()
+    local count = 40000
+    local scales = ty.linspace(1, 2, count, {device = device})
+    local a = tensor(POSITIVE_DEFINITE, "float32"):view(3, 3) * scales:view(-1, 1, 1)
+    for name in pairs(linalg) do
+      for i, got in ipairs{call(name, a)} do
+        local alone = select(i, call(name, a[count]))
+        expect.values(got:select(1, count):abs(), flat(alone:abs()), {ulps = 200, atol = 1e-4, label = name})
+      end
+    end
+    a[count - 1] = 0
+    expect.error(function() linalg.inv(a) end, "matrix {39999}")
+  end)
+
+  it("takes empty matrices and batches", function()
+    local function zeros(...) return ty.zeros{device = device, ...} end
+    local function shapes(...)
+      return table.concat(reference.map({...}, function(t) return tostring(t:shape()) end), " ")
+    end
+    for name, want in pairs{
+      solve = "{0,3} {2,0}", inv = "{0,3,3} {2,0,0}", det = "{0} {2}", slogdet = "{0} {0} {2} {2}",
+      cholesky = "{0,3,3} {2,0,0}", qr = "{0,3,3} {0,3,3} {2,0,0} {2,0,0}", eigh = "{0,3} {0,3,3} {2,0} {2,0,0}",
+      svd = "{0,3,3} {0,3} {0,3,3} {2,0,0} {2,0} {2,0,0}", pinv = "{0,3,3} {2,0,0}",
+      lstsq = "{0,3} {0,1} {0} {0,3} {2,0} {2,1} {2} {2,0}",
+    } do
+      assert.are.equal(want, shapes(call(name, zeros(0, 3, 3))) .. " " .. shapes(call(name, zeros(2, 0, 0))))
+    end
+    expect.tensor(linalg.det(zeros(0, 0)), 1)
+    expect.tensor(linalg.svd(zeros(2, 0)), {{1, 0}, {0, 1}})
+    expect.tensor(linalg.lstsq(zeros(0, 2), zeros(0)), {0, 0})
+    expect.shape(linalg.solve(tensor{{2.0}}, zeros(1, 0)), {1, 0})
+  end)
+
+  it("gives NaN for a matrix that is not finite, or says which it is", function()
+    for _, bad in ipairs{NAN, INFINITY, -INFINITY} do
+      local a = tensor{{{2, 1}, {1, 2}}, {{2, 1}, {bad, 2}}}
+      for name in pairs(linalg) do
+        if GIVES_NAN[name] then
+          local got = call(name, a)
+          assert.is_true(got:select(1, 1):isfinite():all() and got:select(1, 2):isnan():all(), name)
+        else
+          expect.error(function() call(name, a) end, name .. ": matrix {2} of the batch holds NaN or infinity")
+        end
+      end
+    end
+  end)
+
+  it("prints nothing, even where the numbers overflow", function()
+    assert.are.equal("", process.run(([[
+      local ty = require "tycho"
+      for _, value in ipairs{0 / 0, math.huge, 3e38, 1e-44} do
+        for _, shape in ipairs{{40, 40}, {3, 5, 5}, {6, 2}} do
+          local a = ty.randn(shape):sign():to(%q) * value
+          for _, f in pairs(ty.linalg) do
+            if not pcall(f, a) then pcall(f, a, a) end
+          end
+        end
+      end
+      assert(ty.linalg.det(ty.eye(2):to(%q)):item() == 1)
+    ]]):format(device, device)))
+  end)
+
+  it("refuses what it cannot do", function()
+    local square, wide = ty.eye(2, {device = device}), ty.ones{2, 3, device = device}
+    for name, f in pairs(linalg) do
+      expect.error(function() call(name, tensor{{1}}) end, name, "float32 or float64, got int64")
+      expect.error(function() f(square[1], (name == "solve" or name == "lstsq") and square or nil) end, "matrices")
+      expect.error(function() call(name, tensor{{1.0}}:expand(1 << 16, 1 << 16)) end, "too large")
+    end
+    expect.error(function() linalg.inv(wide) end, "square", "{2,3}")
+    expect.error(function() linalg.solve(square, wide:t()) end, "2 equations", "has 3")
+    expect.error(function() linalg.lstsq(square, square:to("float64")) end, "dtypes differ")
+    expect.error(function() linalg.inv(square, {out = wide}) end, "{2,2}", "{2,3}")
+    expect.error(function() linalg.qr(square, {mode = "thin"}) end, "mode", "'reduced'")
+    expect.error(function() linalg.pinv(square, {rtol = -1}) end, "rtol", "negative")
+  end)
+end)
+
+devices.gpu("linalg", function(device)
+  it("does not round to TF32", function()
+    local a = ty.randn{300, 64, device = device, generator = ty.generator(1)}
+    local want, was_allowed = linalg.pinv(a), ty.cuda.allow_tf32(true)
+    finally(function() ty.cuda.allow_tf32(was_allowed) end)
+    expect.values(linalg.pinv(a), flat(want), {atol = 1e-7})
+  end)
+end)

@@ -1,0 +1,82 @@
+/* Brings a batch of matrices to a backend's factorization, and explains a failure.
+ *
+ * The libraries never see NaN or infinity, with which they may hang, print or read out of bounds: such a matrix is
+ * replaced by zeros, and the operation then refuses it or gives NaN for it. */
+#pragma once
+
+#include "ops/compose.h"
+
+/* The libraries count in ints. */
+#define TY_MAX_MATRIX_ELEMENTS INT32_MAX
+
+/* Every tensor here has the batch dimensions and two more, so that they broadcast with each other. */
+typedef struct {
+  const ty_job *job;
+  ty_factor_plan plan;
+  ty_shape batch;
+  ty_tensor a, b, right;            /* views of the plan's arrays, by rows and columns */
+  ty_tensor *values, *pivots;       /* a row for each matrix */
+  ty_tensor *info, *finite, *scale; /* an element for each; for QR, eigh and SVD, a was divided by `scale` */
+} ty_factors;
+
+static inline int64_t ty_rows_of(const ty_tensor *matrices) { return matrices->shape.sizes[ty_ndim(matrices) - 2]; }
+static inline int64_t ty_columns_of(const ty_tensor *matrices) { return matrices->shape.sizes[ty_ndim(matrices) - 1]; }
+
+static inline ty_tensor ty_turned(const ty_tensor *matrices) {
+  ty_tensor view = *matrices;
+  ty_swap_axes(&view, ty_ndim(&view) - 2, ty_ndim(&view) - 1);
+  return view;
+}
+
+static inline ty_tensor ty_first_columns(const ty_tensor *matrices, int64_t count) {
+  ty_tensor view = *matrices;
+  ty_slice_axis(&view, ty_ndim(&view) - 1, 0, count, 1);
+  return view;
+}
+
+static inline ty_shape ty_batch_of(const ty_tensor *matrices) {
+  ty_shape batch = matrices->shape;
+  batch.ndim -= 2;
+  return batch;
+}
+
+static inline ty_shape ty_matrices_shape(ty_shape batch, int64_t rows, int64_t columns) {
+  batch.sizes[batch.ndim++] = rows;
+  batch.sizes[batch.ndim++] = columns;
+  return batch;
+}
+
+/* ---- Checks ---- */
+
+ty_status ty_check_matrix_size(int64_t rows, int64_t columns);
+/* They must be float32 or float64. */
+ty_status ty_check_matrices(const ty_tensor *a);
+ty_status ty_check_square_matrices(const ty_tensor *a);
+
+/* The right-hand sides of a x = b. */
+typedef struct {
+  ty_tensor b;     /* as matrices */
+  bool is_vectors; /* so the solution is to lose its last dimension */
+  ty_shape batch;  /* of a and b together */
+} ty_sides;
+
+ty_status ty_read_sides(const ty_tensor *a, const ty_tensor *b, ty_sides *sides);
+
+/* ---- Factoring, in this order ---- */
+
+/* Copies the matrices, and makes room for `values`, `pivots` and `info`. */
+ty_status ty_begin_factors(const ty_job *job, ty_factoring method, const ty_tensor *a, ty_factors *f);
+/* Makes room for b, uninitialised. */
+ty_status ty_add_columns(ty_factors *f, int64_t columns);
+ty_status ty_run_factors(ty_factors *f);
+/* Refuses the first matrix that failed, or, but for LU, was not finite. This waits for the GPU. */
+ty_status ty_check_factors(const ty_factors *f);
+
+/* ---- Results ---- */
+
+/* A copy of `computed`, with NaN for each matrix that was not finite. */
+ty_status ty_nan_unless_finite(const ty_factors *f, const ty_tensor *computed, ty_tensor **result);
+/* A matmul that does not round to TF32, whatever is allowed. */
+ty_status ty_precise_matmul(const ty_tensor *a, const ty_tensor *b, ty_tensor **result);
+/* Makes `view` the result, contiguous, or sends it to `out`. */
+ty_status ty_deliver(ty_job *job, const ty_tensor *view);
