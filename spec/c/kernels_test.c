@@ -17,7 +17,7 @@
 /* ---- Standing in for the GPU ---- */
 
 static const ty_queue queue;
-static gpu_key launched[8];
+static gpu_key first_launched;
 static int launches, blas_calls;
 static bool compiled[GPU_KERNEL_COUNT];
 
@@ -34,7 +34,7 @@ ty_status gpu_launch(const ty_queue *on, gpu_key key, int64_t blocks, void *para
   CHECK(memcmp(binary.bytes + gpu_cubin_offset(binary.bytes), "\177ELF", 4) == 0);
   free(binary.bytes);
   free(source);
-  launched[launches++ % TY_COUNT_OF(launched)] = key;
+  if (launches++ == 0) first_launched = key;
   compiled[key.kernel] = true;
   return TY_OK;
 }
@@ -58,7 +58,7 @@ ty_status __wrap_ty_scratch(int64_t bytes, void *address) {
 }
 
 /* The key of the first kernel that `call` launches. */
-#define KEY_OF(call) (launches = 0, CHECK_OK(call), launched[0])
+#define KEY_OF(call) (launches = 0, CHECK_OK(call), first_launched)
 
 /* ---- Elementwise ---- */
 
@@ -156,6 +156,99 @@ static void reductions_use_packs_and_split_long_axes(void) {
   }
 }
 
+static void products_reduce_like_sums(void) {
+  const ty_dtype dtypes[] = {TY_INT64, TY_FLOAT32};
+  for (int i = 0; i < TY_COUNT_OF(dtypes); i++) {
+    ty_reduce_plan plan = {TY_FOLD_PRODUCT, dtypes[i], dtypes[i], ADDRESS, .outer = {1}, .inner = {1}};
+    plan.along = (ty_reduce_axis){1000, ty_size_of(dtypes[i])};
+    plan.values = ADDRESS;
+    plan.values_dtype = dtypes[i];
+    CHECK_EQUAL(KEY_OF(gpu_reduce(&queue, &plan)).operation, TY_FOLD_PRODUCT);
+  }
+}
+
+static void a_row_that_fits_registers_is_normalized_in_one_launch(void) {
+  const struct {
+    ty_dtype dtype;
+    int64_t length;
+    int offset, width, ragged, launches;
+  } cases[] = {{TY_FLOAT32, 3, 0, 1, false, 1},      {TY_FLOAT16, 64, 0, 8, false, 1},
+               {TY_BFLOAT16, 1001, 0, 8, true, 1},   {TY_FLOAT32, 1024, 4, 1, false, 1},
+               {TY_FLOAT64, 4096, 0, 2, false, 1},   {TY_FLOAT32, 50257, 0, 4, true, 1},
+               {TY_FLOAT32, 1000001, 0, 4, true, 3}, {TY_FLOAT16, 1LL << 32, 0, 8, false, 3}};
+  for (int i = 0; i < 2 * TY_COUNT_OF(cases); i++) {
+    int at = i / 2;
+    ty_normalize_plan plan = {(i + i / 4) % 4, cases[at].dtype, 10, cases[at].length, ADDRESS + cases[at].offset,
+                              ADDRESS};
+    gpu_key key = KEY_OF(gpu_normalize(&queue, &plan));
+    CHECK_EQUAL(key.width, cases[at].width);
+    CHECK_EQUAL(key.ragged, cases[at].ragged);
+    CHECK_EQUAL(launches, cases[at].launches);
+  }
+}
+
+static void each_layout_gets_its_kind_of_scan(void) {
+  const struct {
+    ty_dtype dtype, result;
+    ty_extents extents;
+    int first_kernel, launches;
+  } cases[] = {{TY_FLOAT32, TY_FLOAT32, {100, 16383, 1}, GPU_KERNEL_scan_rows, 1},
+               {TY_INT8, TY_INT8, {100, 5, 1}, GPU_KERNEL_scan_rows, 1},
+               {TY_BOOL, TY_INT64, {1, 1LL << 32, 1}, GPU_KERNEL_fill_series, 2},
+               {TY_BFLOAT16, TY_BFLOAT16, {3, 100001, 1}, GPU_KERNEL_fill_series, 2},
+               {TY_FLOAT64, TY_FLOAT64, {3, 100, 7}, GPU_KERNEL_scan_columns, 1},
+               {TY_FLOAT16, TY_FLOAT16, {1, 5000, 64}, GPU_KERNEL_total_runs, 3}};
+  for (int i = 0; i < TY_COUNT_OF(cases); i++) {
+    ty_scan_plan plan = {i % 2 ? TY_FOLD_PRODUCT : TY_FOLD_SUM,
+                         cases[i].dtype,
+                         ty_math_dtype(cases[i].result),
+                         cases[i].result,
+                         cases[i].extents,
+                         ADDRESS,
+                         ADDRESS};
+    CHECK_EQUAL(KEY_OF(gpu_scan(&queue, &plan)).kernel, cases[i].first_kernel);
+    CHECK_EQUAL(launches, cases[i].launches);
+  }
+}
+
+static void the_length_and_what_is_kept_choose_the_sort(void) {
+  const struct {
+    ty_dtype dtype;
+    int first_kernel;
+    int64_t length, kept;
+  } cases[] = {{TY_BOOL, GPU_KERNEL_sort_short_rows, 1, 1},
+               {TY_FLOAT64, GPU_KERNEL_sort_short_rows, 100, 5},
+               {TY_INT64, GPU_KERNEL_sort_tiles, 4096, 4096},
+               {TY_FLOAT16, GPU_KERNEL_count_digits, 50000, 50000},
+               {TY_FLOAT64, GPU_KERNEL_count_digits, 1LL << 32, 1LL << 32},
+               {TY_FLOAT32, GPU_KERNEL_select_in_tiles, 50000, 10},
+               {TY_INT8, GPU_KERNEL_count_candidates, 50000, 2000}};
+  for (int i = 0; i < TY_COUNT_OF(cases); i++) {
+    ty_sort_plan plan = {cases[i].dtype, i % 2, 2, cases[i].length, cases[i].kept, ADDRESS, ADDRESS};
+    plan.positions = cases[i].dtype == TY_FLOAT16 ? NULL : (int64_t *)ADDRESS;
+    gpu_key key = KEY_OF(gpu_sort(&queue, &plan));
+    CHECK_EQUAL(key.kernel, cases[i].first_kernel);
+    CHECK_EQUAL(key.wide, cases[i].length > INT32_MAX);
+  }
+}
+
+static void only_integers_are_accumulated_atomically(void) {
+  const struct {
+    ty_dtype dtype;
+    int first_kernel;
+    ty_extents extents;
+    int64_t target_along;
+  } cases[] = {{TY_INT64, GPU_KERNEL_add_to_few, {1, 1 << 20, 1}, 10},
+               {TY_INT32, GPU_KERNEL_add_atomically, {2, 100, 3}, 10000},
+               {TY_FLOAT32, GPU_KERNEL_list_targets, {1, 100, 768}, 50000},
+               {TY_INT8, GPU_KERNEL_list_targets, {1, 20, 1}, 1LL << 32}};
+  for (int i = 0; i < TY_COUNT_OF(cases); i++) {
+    ty_accumulate_plan plan = {cases[i].dtype, cases[i].extents,     ADDRESS, (int64_t *)ADDRESS, i % 2,
+                               ADDRESS,        cases[i].target_along};
+    CHECK_EQUAL(KEY_OF(gpu_accumulate(&queue, &plan)).kernel, cases[i].first_kernel);
+  }
+}
+
 static void every_series_compiles(void) {
   const ty_dtype dtypes[] = {
       [TY_INTEGER_STEPS] = TY_INT16, [TY_REAL_STEPS] = TY_FLOAT16, [TY_EVEN_SPACING] = TY_FLOAT64,
@@ -180,6 +273,11 @@ static void only_integers_and_tiny_products_do_without_cublas(void) {
     CHECK_EQUAL(blas_calls, ty_is_float(dtype));
   }
   CHECK_EQUAL(KEY_OF(gpu_multiply(&queue, &(ty_product_plan){TY_INT32, 1, 1, 1, 1 << 20})).operation, GPU_PARTIAL_SUMS);
+}
+
+static void reflections_compile_for_both_floats(void) {
+  for (ty_dtype dtype = TY_FLOAT32; dtype <= TY_FLOAT64; dtype++)
+    CHECK_EQUAL(KEY_OF(gpu_factor_by_reflections(&queue, &(ty_factor_plan){TY_QR, dtype, 100, 5, 3, 3})).math, dtype);
 }
 
 static void no_kernel_was_left_out(void) {
@@ -289,9 +387,15 @@ int main(void) {
   RUN(each_layout_gets_its_kind_of_access, NO_GPU);
   RUN(rows_are_gathered_in_the_widest_words, NO_GPU);
   RUN(reductions_use_packs_and_split_long_axes, NO_GPU);
+  RUN(products_reduce_like_sums, NO_GPU);
+  RUN(a_row_that_fits_registers_is_normalized_in_one_launch, NO_GPU);
+  RUN(each_layout_gets_its_kind_of_scan, NO_GPU);
+  RUN(the_length_and_what_is_kept_choose_the_sort, NO_GPU);
+  RUN(only_integers_are_accumulated_atomically, NO_GPU);
   RUN(every_series_compiles, NO_GPU);
   RUN(a_long_mask_is_counted_first, NO_GPU);
   RUN(only_integers_and_tiny_products_do_without_cublas, NO_GPU);
+  RUN(reflections_compile_for_both_floats, NO_GPU);
   RUN(no_kernel_was_left_out, NO_GPU);
   RUN(the_compiler_describes_the_parameters, NO_GPU);
   RUN(errors_point_into_the_users_text, NO_GPU);

@@ -10,6 +10,26 @@
   X(reduce, fold_text, reduce_text)                                                                                    \
   X(count_true, fold_text, compact_text)                                                                               \
   X(list_true, fold_text, compact_text)                                                                                \
+  X(normalize_rows, team_text, rows_text, normalize_text)                                                              \
+  X(measure_tiles, team_text, rows_text, normalize_text)                                                               \
+  X(merge_moments, team_text, rows_text, normalize_text)                                                               \
+  X(scan_rows, team_text, rows_text, scan_text)                                                                        \
+  X(total_runs, team_text, rows_text, scan_text)                                                                       \
+  X(scan_columns, team_text, rows_text, scan_text)                                                                     \
+  X(sort_short_rows, team_text, order_text, network_text)                                                              \
+  X(sort_tiles, team_text, order_text, radix_text)                                                                     \
+  X(count_digits, team_text, order_text, radix_text)                                                                   \
+  X(move_by_digit, team_text, order_text, radix_text)                                                                  \
+  X(select_in_tiles, team_text, order_text, select_text)                                                               \
+  X(count_candidates, team_text, order_text, select_text)                                                              \
+  X(narrow_cuts, team_text, order_text, select_text)                                                                   \
+  X(count_sides, team_text, order_text, select_text)                                                                   \
+  X(keep_to_cuts, team_text, order_text, select_text)                                                                  \
+  X(add_atomically, accumulate_text)                                                                                   \
+  X(add_to_few, accumulate_text)                                                                                       \
+  X(list_targets, accumulate_text)                                                                                     \
+  X(add_segments, accumulate_text)                                                                                     \
+  X(factor_by_reflections, reflections_text)                                                                           \
   X(fill_series, series_formulas_text, series_text)                                                                    \
   X(multiply, product_text)
 
@@ -47,7 +67,7 @@ ty_status gpu_user_source(const char *text, const char *name, char **source);
 
 /* ---- launch.c ---- */
 
-/* Queues `blocks` blocks of GPU_THREADS, compiling the kernel if it is new. */
+/* Queues `blocks` blocks of gpu_block_size, compiling the kernel if it is new. */
 ty_status gpu_launch(const ty_queue *queue, gpu_key key, int64_t blocks, void *parameters);
 
 /* ---- faults.c ---- */
@@ -62,8 +82,18 @@ ty_status gpu_map(const ty_queue *queue, const ty_map_plan *plan);
 ty_status gpu_index(const ty_queue *queue, const ty_index_plan *plan);
 ty_status gpu_reduce(const ty_queue *queue, const ty_reduce_plan *plan);
 ty_status gpu_compact(const ty_queue *queue, const ty_compact_plan *plan);
+ty_status gpu_accumulate(const ty_queue *queue, const ty_accumulate_plan *plan);
+ty_status gpu_scan(const ty_queue *queue, const ty_scan_plan *plan);
+ty_status gpu_scan_in_place(const ty_queue *queue, int fold, ty_dtype dtype, ty_extents extents, char *data);
+ty_status gpu_sort(const ty_queue *queue, const ty_sort_plan *plan);
+/* For elements whose higher bits are all alike. */
+ty_status gpu_sort_low_bits(const ty_queue *queue, const ty_sort_plan *plan, int key_bits);
+ty_status gpu_normalize(const ty_queue *queue, const ty_normalize_plan *plan);
 ty_status gpu_fill_series(const ty_queue *queue, const ty_series_plan *plan);
 ty_status gpu_multiply(const ty_queue *queue, const ty_product_plan *plan);
+ty_status gpu_vector(const ty_queue *queue, const ty_vector_plan *plan);
+ty_status gpu_factor(const ty_queue *queue, const ty_factor_plan *plan);
+ty_status gpu_factor_by_reflections(const ty_queue *queue, const ty_factor_plan *plan);
 /* For floats. */
 ty_status gpu_multiply_by_blas(const ty_queue *queue, const ty_product_plan *plan);
 
@@ -71,6 +101,13 @@ ty_status gpu_multiply_by_blas(const ty_queue *queue, const ty_product_plan *pla
 
 /* The widest access, in bytes. */
 enum { GPU_WORD = 16 };
+
+static inline gpu_key gpu_key_for(gpu_kernel_id kernel, gpu_key like) {
+  like.kernel = (uint8_t)kernel;
+  return like;
+}
+
+static inline int gpu_block_size(const gpu_key *key) { return (int)ty_max(GPU_THREADS, 1 << key->lane_bits); }
 
 static inline int gpu_bits_for(int64_t count) { return count > 1 ? 64 - __builtin_clzll((uint64_t)count - 1) : 0; }
 

@@ -23,8 +23,18 @@ EMBED(index_text, "cuda/kernels/index.cu");
 EMBED(fold_text, "cuda/kernels/fold.cu");
 EMBED(reduce_text, "cuda/kernels/reduce.cu");
 EMBED(compact_text, "cuda/kernels/compact.cu");
+EMBED(team_text, "cuda/kernels/team.cu");
+EMBED(rows_text, "cuda/kernels/rows.cu");
+EMBED(normalize_text, "cuda/kernels/normalize.cu");
+EMBED(scan_text, "cuda/kernels/scan.cu");
+EMBED(order_text, "cuda/kernels/order.cu");
+EMBED(network_text, "cuda/kernels/network.cu");
+EMBED(radix_text, "cuda/kernels/radix.cu");
+EMBED(select_text, "cuda/kernels/select.cu");
+EMBED(accumulate_text, "cuda/kernels/accumulate.cu");
 EMBED(series_text, "cuda/kernels/series.cu");
 EMBED(product_text, "cuda/kernels/product.cu");
+EMBED(reflections_text, "cuda/kernels/reflections.cu");
 EMBED(signature_text, "cuda/kernels/signature.cu");
 
 static const struct {

@@ -65,6 +65,82 @@ typedef struct {
 } gpu_compaction;
 
 typedef struct {
+  const char *data;
+  char *result;
+  ty_int64 count, length;
+  gpu_divisor tiles; /* in a row */
+} gpu_rows;
+
+typedef struct {
+  gpu_rows rows;
+  const char *weight, *bias;
+  double epsilon;
+  char *of_tiles, *of_rows; /* moments, where rows are split */
+} gpu_normalization;
+
+typedef struct {
+  gpu_rows rows;
+  ty_uint64 *turns, *boards; /* zeros, where rows are split: a counter, and a board for each row */
+  ty_int64 board_words;
+} gpu_row_scan;
+
+/* A unit is one run of a pack of columns. */
+typedef struct {
+  const char *data;
+  char *result, *totals;
+  ty_int64 along, inner, units;
+  gpu_divisor packs, runs;
+  int run_length;
+} gpu_column_scan;
+
+enum { GPU_DIGIT_BITS = 8, GPU_DIGITS = 1 << GPU_DIGIT_BITS };
+
+/* Rows of elements, and where in its first row each one was. */
+typedef struct {
+  char *values, *positions;
+  ty_int64 length;
+} gpu_items;
+
+/* The digits so far of the last key to keep, and how many of the items that have them are kept. */
+typedef struct {
+  ty_uint64 key;
+  ty_int64 wanted;
+} gpu_cut;
+
+typedef struct {
+  gpu_items from, to; /* `from` has no positions while no item has moved */
+  char *counts;
+  gpu_cut *cuts;
+  ty_int64 rows, wanted;
+  ty_uint64 infinity; /* the bits of that float */
+  ty_uint64 reversal; /* all bits of a key for descending order, or none */
+  gpu_divisor tiles;  /* in a row */
+  int key_bits, shift;
+  bool is_last; /* `to` takes positions as int64, from 1 */
+} gpu_sorting;
+
+enum { GPU_FEW_TARGETS = 4096, GPU_CHUNK_KEYS = 32 };
+
+typedef struct {
+  const char *source;
+  const ty_int64 *indices;
+  char *target, *keys;
+  ty_int64 count, targets, target_along, span; /* a block takes `span` elements */
+  gpu_divisor along, inner;
+  bool index_per_element;
+} gpu_accumulation;
+
+/* Slices of terms, to be added to the slices of `target` that their sorted keys name. */
+typedef struct {
+  const char *keys, *terms;
+  const ty_int64 *order; /* which slice each key belongs to, from 1; or NULL if they lie alike */
+  char *target;
+  char *edge_keys, *edge_sums; /* NULL if there is one chunk */
+  ty_int64 count, target_along, units;
+  gpu_divisor packs, chunks;
+} gpu_segments;
+
+typedef struct {
   ty_series series;
   char *data;
 } gpu_series;
@@ -88,5 +164,11 @@ typedef struct {
   ty_int64 m, n, k, runs, run_length;
   gpu_divisor tiles_across, tiles_down, batches;
 } gpu_product;
+
+typedef struct {
+  char *a, *q, *taus;
+  ty_int64 batches;
+  int m, n, columns;
+} gpu_reflections;
 
 #endif

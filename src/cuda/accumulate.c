@@ -1,0 +1,87 @@
+/* Adding by index, with the same bits on every run: see kernels/accumulate.cu. */
+#include "cuda/rows.h"
+
+/* How many terms a thread loads before it waits for the first. */
+enum { BATCH_STEPS = 4 };
+/* The elements for a block that keeps sums of its own: several times as many as it has sums. */
+enum { SPAN_FOR_FEW = 4 * GPU_FEW_TARGETS };
+
+static gpu_key key_for(const ty_accumulate_plan *plan, gpu_kernel_id kernel) {
+  return (gpu_key){kernel, 0, plan->dtype, 2, {plan->dtype, plan->dtype}, .width = 1, .steps = BATCH_STEPS};
+}
+
+static gpu_accumulation job_for(const ty_accumulate_plan *plan, ty_extents extents) {
+  return (gpu_accumulation){.source = plan->source,
+                            .indices = (const ty_int64 *)plan->indices,
+                            .target = plan->target,
+                            .count = extents.outer * extents.along * extents.inner,
+                            .targets = extents.outer * plan->target_along * extents.inner,
+                            .target_along = plan->target_along,
+                            .along = gpu_divisor_of(extents.along),
+                            .inner = gpu_divisor_of(extents.inner),
+                            .index_per_element = plan->index_per_element};
+}
+
+static ty_status add_atomically(const ty_queue *queue, const ty_accumulate_plan *plan) {
+  gpu_accumulation job = job_for(plan, plan->extents);
+  bool few = job.targets <= GPU_FEW_TARGETS && job.count > SPAN_FOR_FEW;
+  job.span = few ? SPAN_FOR_FEW : BATCH_STEPS * GPU_THREADS;
+  return gpu_launch(queue, key_for(plan, few ? GPU_KERNEL_add_to_few : GPU_KERNEL_add_atomically),
+                    ty_ceil_div(job.count, job.span), &job);
+}
+
+static ty_dtype key_dtype(const gpu_key *key) { return key->wide ? TY_UINT64 : TY_UINT32; }
+
+/* Gives `sorted` its keys and their order. */
+static ty_status sort_targets(const ty_queue *queue, gpu_key key, gpu_accumulation *job, gpu_segments *sorted) {
+  ty_sort_plan sort = {key_dtype(&key), false, 1, job->count, job->count};
+  TY_TRY(ty_scratch(job->count * ty_size_of(sort.dtype), &job->keys));
+  TY_TRY(ty_scratch(job->count * ty_size_of(sort.dtype), &sort.values));
+  TY_TRY(ty_scratch(job->count * (int64_t)sizeof *sort.positions, &sort.positions));
+  sort.data = job->keys;
+  sorted->keys = sort.values;
+  sorted->order = (const ty_int64 *)sort.positions;
+  TY_TRY(gpu_launch(queue, key, ty_ceil_div(job->count, GPU_THREADS), job));
+  return gpu_sort_low_bits(queue, &sort, (int)ty_max(gpu_bits_for(job->targets + 1), 1));
+}
+
+/* Each launch leaves two terms of every chunk to the next, until there is one chunk. */
+static ty_status add_segments(const ty_queue *queue, gpu_key key, gpu_segments job, int64_t outer) {
+  for (;;) {
+    int64_t chunks = ty_ceil_div(job.count, GPU_CHUNK_KEYS);
+    job.chunks = gpu_divisor_of(chunks);
+    job.units = outer * chunks * (int64_t)job.packs.value;
+    job.edge_keys = job.edge_sums = NULL;
+    if (chunks > 1) {
+      TY_TRY(ty_scratch(2 * chunks * ty_size_of(key_dtype(&key)), &job.edge_keys));
+      TY_TRY(ty_scratch(2 * job.units * key.width * ty_size_of(key.math), &job.edge_sums));
+    }
+    TY_TRY(gpu_launch(queue, key, ty_ceil_div(job.units, GPU_THREADS), &job));
+    if (chunks == 1) return TY_OK;
+    job.keys = job.edge_keys;
+    job.terms = job.edge_sums;
+    job.order = NULL;
+    job.count = 2 * chunks;
+  }
+}
+
+/* Where each element has its own index, every element is a slice. */
+static ty_status add_in_order(const ty_queue *queue, const ty_accumulate_plan *plan) {
+  ty_extents extents = plan->extents;
+  gpu_accumulation job = job_for(plan, plan->index_per_element ? extents : (ty_extents){1, extents.along, 1});
+  if (plan->index_per_element) extents.outer = extents.inner = 1;
+  gpu_key key = key_for(plan, GPU_KERNEL_list_targets);
+  key.wide = job.targets > INT32_MAX;
+  gpu_segments sorted = {
+      .terms = plan->source, .target = plan->target, .count = job.count, .target_along = job.targets};
+  TY_TRY(sort_targets(queue, key, &job, &sorted));
+
+  key.width = (uint8_t)gpu_alignment((uint64_t)extents.inner, gpu_pack_width(&key, plan->source, plan->target));
+  sorted.packs = gpu_divisor_of(extents.inner / key.width);
+  return add_segments(queue, gpu_key_for(GPU_KERNEL_add_segments, key), sorted, extents.outer);
+}
+
+ty_status gpu_accumulate(const ty_queue *queue, const ty_accumulate_plan *plan) {
+  bool has_atomics = ty_is_integer(plan->dtype) && ty_size_of(plan->dtype) >= 4;
+  return has_atomics ? add_atomically(queue, plan) : add_in_order(queue, plan);
+}

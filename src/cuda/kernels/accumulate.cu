@@ -1,0 +1,142 @@
+/* Adding elements to the targets that indices name: see ty_accumulate_plan. */
+
+typedef word_of<WIDE ? 8 : 4>::word key_type;
+
+/* As an element of the whole target, or -1. */
+FORMULA ty_int64 target_of(const gpu_accumulation &job, ty_uint64 element) {
+  ty_uint64 outer = element, inner = peel(outer, job.inner), along = peel(outer, job.along);
+  ty_int64 index = job.indices[job.index_per_element ? element : along];
+  return index < 0 ? -1 : (ty_int64)((outer * job.target_along + index) * job.inner.value + inner);
+}
+
+/* ---- Integers of 4 or 8 bytes, whose sum is the same in any order ---- */
+
+#if !T_IS_FLOAT
+
+typedef word_of<sizeof(T) == 8 ? 8 : 4>::word bits;
+
+template <class Add> FORMULA void add_span(const gpu_accumulation &job, Add add) {
+  ty_int64 start = blockIdx.x * job.span, end = min(start + job.span, job.count);
+  for (ty_int64 next = start + threadIdx.x; next < end; next += STEPS * GPU_THREADS) {
+    ty_int64 targets[STEPS];
+    bits terms[STEPS];
+    UNROLLED for (int step = 0; step < STEPS; step++) {
+      ty_int64 element = min(next + step * GPU_THREADS, end - 1);
+      targets[step] = target_of(job, element);
+      terms[step] = job.source ? ((const bits *)job.source)[element] : 1;
+    }
+    UNROLLED for (int step = 0; step < STEPS; step++) {
+      if (next + step * GPU_THREADS < end && targets[step] >= 0) add(targets[step], terms[step]);
+    }
+  }
+}
+
+KERNEL add_atomically(PARAMETERS(gpu_accumulation) job) {
+  add_span(job, [&](ty_int64 target, bits term) { atomicAdd((bits *)job.target + target, term); });
+}
+
+/* All blocks would queue at a few targets, so each first adds up its own. Shared memory adds only 32 bits at once. */
+KERNEL add_to_few(PARAMETERS(gpu_accumulation) job) {
+  __shared__ ty_uint32 lows[GPU_FEW_TARGETS], highs[GPU_FEW_TARGETS];
+  for (int i = threadIdx.x; i < job.targets; i += GPU_THREADS) lows[i] = highs[i] = 0;
+  __syncthreads();
+  add_span(job, [&](ty_int64 target, ty_uint64 term) {
+    ty_uint32 low = (ty_uint32)term, carry = atomicAdd(&lows[target], low) + low < low, high = (term >> 32) + carry;
+    if (sizeof(T) == 8 && high != 0) atomicAdd(&highs[target], high);
+  });
+  __syncthreads();
+  for (int i = threadIdx.x; i < job.targets; i += GPU_THREADS) {
+    bits sum = (bits)((ty_uint64)highs[i] << 32 | lows[i]);
+    if (sum != 0) atomicAdd((bits *)job.target + i, sum);
+  }
+}
+
+#endif
+
+/* ---- Any type, in the order of the sorted targets ---- */
+
+/* What adds nothing gets a key past all targets. */
+KERNEL list_targets(PARAMETERS(gpu_accumulation) job) {
+  ty_int64 element = (ty_int64)blockIdx.x * GPU_THREADS + threadIdx.x;
+  if (element >= job.count) return;
+  ty_int64 target = target_of(job, element);
+  ((key_type *)job.keys)[element] = target < 0 ? job.targets : target;
+}
+
+typedef pack<RESULT, WIDTH> terms;
+
+constexpr key_type NO_KEY = ~(key_type)0;
+
+FORMULA terms filled_with(T value) {
+  terms all;
+  UNROLLED for (int i = 0; i < WIDTH; i++) all.at[i] = value;
+  return all;
+}
+
+/* Adding this zero changes nothing, not even the sign of a zero. */
+FORMULA terms no_terms() { return filled_with((T)-0.0); }
+
+FORMULA terms sum_of(terms a, terms b) {
+  UNROLLED for (int i = 0; i < WIDTH; i++) a.at[i] = plus(a.at[i], b.at[i]);
+  return a;
+}
+
+/* One thread's part: a chunk of the sorted keys, for a pack of columns. */
+struct chunk {
+  ty_int64 outer, index, column;
+
+  __device__ char *slice(const gpu_segments &job, const char *array, ty_int64 slices, ty_int64 at) const {
+    return (char *)array + ((outer * slices + at) * job.packs.value + column) * sizeof(terms);
+  }
+  __device__ char *edge(const gpu_segments &job, bool last) const {
+    return slice(job, job.edge_sums, 2 * job.chunks.value, 2 * index + last);
+  }
+};
+
+/* A run of equal keys that lies inside a chunk is added to its target, which no other thread touches. The chunk's
+ * first and last runs may go on in its neighbours, so their sums are left as the terms of the next launch. */
+KERNEL add_segments(PARAMETERS(gpu_segments) job) {
+  ty_uint64 unit = (ty_uint64)blockIdx.x * GPU_THREADS + threadIdx.x;
+  if (unit >= job.units) return;
+  ty_int64 column = peel(unit, job.packs), index = peel(unit, job.chunks);
+  chunk own = {(ty_int64)unit, index, column};
+  ty_int64 start = index * GPU_CHUNK_KEYS;
+  int count = (int)min(job.count - start, (ty_int64)GPU_CHUNK_KEYS);
+  const key_type *keys = (const key_type *)job.keys + start;
+  key_type head = job.edge_keys ? keys[0] : NO_KEY, tail = job.edge_keys ? keys[count - 1] : NO_KEY;
+
+  terms sum = no_terms();
+  _Pragma("unroll 1") for (int next = 0; next < count; next += STEPS) {
+    key_type batch[STEPS + 1];
+    ty_int64 slices[STEPS];
+    terms held[STEPS], targets[STEPS];
+    auto completes = [&](int step) {
+      key_type key = batch[step];
+      return key != batch[step + 1] && key != head && key != tail && key < job.target_along;
+    };
+    UNROLLED for (int step = 0; step <= STEPS; step++) batch[step] = next + step < count ? keys[next + step] : NO_KEY;
+    UNROLLED for (int step = 0; step < STEPS; step++) {
+      ty_int64 at = start + min(next + step, count - 1);
+      slices[step] = job.order ? job.order[at] - 1 : at;
+    }
+    UNROLLED for (int step = 0; step < STEPS; step++) {
+      held[step] = filled_with(1);
+      if (job.terms) held[step].load(own.slice(job, job.terms, job.count, slices[step]));
+      if (completes(step)) targets[step].load(own.slice(job, job.target, job.target_along, batch[step]));
+    }
+    UNROLLED for (int step = 0; step < STEPS; step++) {
+      key_type key = batch[step];
+      sum = sum_of(sum, held[step]);
+      if (key == batch[step + 1]) continue;
+      if (completes(step)) sum_of(targets[step], sum).store(own.slice(job, job.target, job.target_along, key));
+      if (key == head || key == tail) sum.store(own.edge(job, key != head));
+      sum = no_terms();
+    }
+  }
+
+  if (!job.edge_keys) return;
+  if (head == tail) no_terms().store(own.edge(job, true));
+  if (own.outer != 0 || column != 0) return;
+  ((key_type *)job.edge_keys)[2 * index] = head;
+  ((key_type *)job.edge_keys)[2 * index + 1] = tail;
+}
