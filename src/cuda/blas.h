@@ -18,6 +18,18 @@
   X(cublasDotEx_64)                                                                                                    \
   X(cublasSgemv_64)                                                                                                    \
   X(cublasDgemv_64)                                                                                                    \
+  X(cublasSaxpy_64)                                                                                                    \
+  X(cublasDaxpy_64)                                                                                                    \
+  X(cublasSnrm2_64)                                                                                                    \
+  X(cublasDnrm2_64)                                                                                                    \
+  X(cublasSasum_64)                                                                                                    \
+  X(cublasDasum_64)                                                                                                    \
+  X(cublasStrsm_64)                                                                                                    \
+  X(cublasDtrsm_64)                                                                                                    \
+  X(cublasSgetrfBatched)                                                                                               \
+  X(cublasDgetrfBatched)                                                                                               \
+  X(cublasSgetrsBatched)                                                                                               \
+  X(cublasDgetrsBatched)                                                                                               \
   X(cublasGemmEx_64)                                                                                                   \
   X(cublasGemmStridedBatchedEx_64)                                                                                     \
   X(cublasLtMatmul)                                                                                                    \
@@ -45,3 +57,15 @@ typedef struct {
 /* The workspace is scratch, sized for work on `operand_bytes`. */
 ty_status gpu_blas_begin(const ty_queue *queue, int64_t operand_bytes, gpu_blas_session *session);
 ty_status gpu_blas_check(cudaStream_t stream, cublasStatus_t status);
+
+/* Calls the routine for float32 or float64, and gives a ty_status. */
+#define GPU_BLAS(session, dtype, name, ...)                                                                            \
+  gpu_blas_check((session)->stream, (dtype) == TY_FLOAT32 ? gpu_blas.cublasS##name((session)->handle, __VA_ARGS__)     \
+                                                          : gpu_blas.cublasD##name((session)->handle, __VA_ARGS__))
+
+/* The bytes of a factor for such a routine. */
+static inline uint64_t gpu_blas_number(ty_dtype dtype, double value) {
+  uint64_t bytes;
+  memcpy(&bytes, &value, sizeof bytes);
+  return dtype == TY_FLOAT64 ? bytes : bits_of_float((float)value);
+}

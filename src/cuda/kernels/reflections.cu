@@ -1,0 +1,59 @@
+/* QR by Householder's reflections, a warp to each matrix. Reflection k is I - tau v v', where v has a 1 in row k, and
+ * below that is kept in column k of the matrix, as in LAPACK. A lane keeps to its own rows, in every column. */
+
+#define FOR_OWN_ROWS(first)                                                                                            \
+  for (int row = (first) + ((threadIdx.x - (first)) & (GPU_WARP - 1)); row < m; row += GPU_WARP)
+
+__device__ T warp_sum(T x) {
+  for (int apart = GPU_WARP / 2; apart > 0; apart /= 2) x += __shfl_xor_sync(WHOLE_WARP, x, apart);
+  return x;
+}
+
+__device__ T warp_max(T x) {
+  for (int apart = GPU_WARP / 2; apart > 0; apart /= 2) x = larger(x, __shfl_xor_sync(WHOLE_WARP, x, apart));
+  return x;
+}
+
+/* Returns tau. The column is scaled first, as what is left of a matrix of low rank is too small to be squared. */
+__device__ T make_reflection(T *v, int k, int m) {
+  T head = 0, below = 0, squares = 0;
+  FOR_OWN_ROWS(k) {
+    if (row == k) head = v[row];
+    if (row > k) below = larger(below, fabs(v[row]));
+  }
+  head = warp_sum(head);
+  below = warp_max(below);
+  if (below == 0) return 0;
+  T scale = larger(below, fabs(head));
+  FOR_OWN_ROWS(k) squares += v[row] / scale * (v[row] / scale);
+  head /= scale;
+  T length = sqrt(warp_sum(squares)), diagonal = head < 0 ? length : -length;
+  FOR_OWN_ROWS(k) v[row] = row == k ? diagonal * scale : v[row] / scale / (head - diagonal);
+  return (diagonal - head) / diagonal;
+}
+
+__device__ void reflect(T *column, const T *v, T tau, int k, int m) {
+  T along = 0;
+  FOR_OWN_ROWS(k) along += row == k ? column[row] : v[row] * column[row];
+  along = tau * warp_sum(along);
+  FOR_OWN_ROWS(k) column[row] -= row == k ? along : along * v[row];
+}
+
+KERNEL factor_by_reflections(PARAMETERS(gpu_reflections) job) {
+  ty_int64 batch = ((ty_int64)blockIdx.x * GPU_THREADS + threadIdx.x) / GPU_WARP;
+  if (batch >= job.batches) return;
+  int m = job.m, n = job.n, count = m < n ? m : n;
+  T *a = (T *)job.a + batch * m * n, *q = (T *)job.q + batch * m * job.columns, *taus = (T *)job.taus + batch * count;
+  for (int k = 0; k < count; k++) {
+    T tau = make_reflection(a + k * m, k, m);
+    if (threadIdx.x % GPU_WARP == 0) taus[k] = tau;
+    for (int column = k + 1; column < n; column++) reflect(a + column * m, a + k * m, tau, k, m);
+  }
+  __syncwarp();
+
+  /* A column of the identity is left as it is by the reflections after its own. */
+  for (int column = 0; column < job.columns; column++, q += m) {
+    FOR_OWN_ROWS(0) q[row] = row == column;
+    for (int k = column < count ? column : count - 1; k >= 0; k--) reflect(q, a + k * m, taus[k], k, m);
+  }
+}
