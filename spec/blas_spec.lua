@@ -92,6 +92,17 @@ devices.each("blas on vectors", function(device, tensor)
     expect.tensor(blas.axpy_(tensor({-60000}, "float16"), 2, tensor({60000}, "float16")), {60000})
   end)
 
+  it("reaches elements that are more than 2^31 apart #large", function()
+    local far = (1 << 31) + 4
+    local made, all = pcall(ty.empty, {far + 1, device = device})
+    if not made then return pending("lacks 8 GiB: " .. all) end
+    local _ <close> = all
+    local x <close> = all[{{1, -1, far}}]:copy_(tensor{1.0, -6})
+    expect.tensor(blas.axpy_(x, 2, tensor{1.0, 1}), {3, -4})
+    expect.tensor(blas.asum(x), 7)
+    expect.values(blas.nrm2(x), {5}, {ulps = 2})
+  end)
+
   it("refuses what it cannot do, and changes nothing", function()
     local x = tensor{1, 2}
     expect.error(function() blas.nrm2(tensor{{1.0}}) end, "nrm2", "vector", "{1,1}")

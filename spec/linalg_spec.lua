@@ -99,6 +99,11 @@ each_dtype("solving", function(t)
     t.close(linalg.det(t.place(identity(4) * diagonal)), -1, 100)
   end)
 
+  it("gives NaN, and no wrong number, where elimination overflows", function()
+    local big = t.dtype == "float32" and 2 ^ 127 or 2 ^ 1023
+    expect.tensor(linalg.solve(t.make{{big, big}, {-big, big}}, t.make{big, 0}), {NAN, NAN})
+  end)
+
   it("says which matrix is singular, and leaves `out` alone", function()
     local a, out = t.place(identity(2):expand(2, 3, 2, 2)):clone(), t.make{7, 7}
     a[{2, 1}] = {{1, 2}, {2, 4}}
@@ -134,6 +139,8 @@ each_dtype("factoring", function(t)
     local a = t.make{{{2, 1}, {1, 2}}, {{1, 2}, {2, 1}}}
     expect.error(function() linalg.cholesky(a) end, "matrix {2} of the batch is not positive definite", "order 2")
     expect.error(function() linalg.cholesky(-a[1]) end, "the matrix is not positive definite", "order 1")
+    local big = t.dtype == "float32" and 2 ^ 100 or 2 ^ 900
+    expect.error(function() linalg.cholesky(t.make{{1 / big, 0, 0}, {0, 1, 0}, {big, 0, 1}}) end, "order 3")
   end)
 
   it("gives eigenvalues and their vectors, from one triangle", function()

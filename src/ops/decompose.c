@@ -1,8 +1,21 @@
 /* The factorizations that are results themselves. */
 #include "ops/factor.h"
 
+/* The libraries stop at a pivot that is not positive, but may carry on past one that has overflowed into NaN. */
+static ty_status note_lost_pivots(const ty_factors *f) {
+  ty_tensor *diagonals, *lost, *any, *first, *stopped;
+  TY_TRY(ty_diagonals_of(f, &diagonals));
+  TY_TRY(TY_APPLY(isnan, &lost, TY_TENSOR(diagonals)));
+  TY_TRY(ty_along_rows(TY_ANY, lost, &any));
+  TY_TRY(ty_along_rows(TY_ARGMAX, lost, &first));
+  TY_TRY(TY_APPLY_INTO(mul, first, TY_TENSOR(first), TY_TENSOR(any)));
+  TY_TRY(ty_cast(f->info, TY_BOOL, &stopped));
+  return TY_APPLY_INTO(where, f->info, TY_TENSOR(stopped), TY_TENSOR(f->info), TY_TENSOR(first));
+}
+
 static ty_status run_and_check(ty_factors *f) {
   TY_TRY(ty_run_factors(f));
+  if (f->plan.method == TY_CHOLESKY && f->plan.n > 0) TY_TRY(note_lost_pivots(f));
   return ty_check_factors(f);
 }
 

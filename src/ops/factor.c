@@ -147,6 +147,16 @@ ty_status ty_check_factors(const ty_factors *f) {
 
 /* ---- Results ---- */
 
+ty_status ty_diagonals_of(const ty_factors *f, ty_tensor **diagonals) {
+  TY_TRY(ty_diagonal(&f->a, 0, -2, -1, diagonals));
+  ty_insert_axis(*diagonals, f->batch.ndim, 1, 0);
+  return TY_OK;
+}
+
+ty_status ty_along_rows(ty_reduction reduction, const ty_tensor *terms, ty_tensor **result) {
+  return ty_reduce(reduction, terms, &(int64_t){-1}, 1, true, TY_DEFAULT_DTYPE, NULL, result);
+}
+
 ty_status ty_nan_unless_finite(const ty_factors *f, const ty_tensor *computed, ty_tensor **result) {
   return TY_APPLY(where, result, TY_TENSOR(f->finite), TY_TENSOR(computed), TY_NUMBER(ty_real(NAN)));
 }

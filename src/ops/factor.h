@@ -74,6 +74,10 @@ ty_status ty_check_factors(const ty_factors *f);
 
 /* ---- Results ---- */
 
+/* The diagonal of each factored matrix, as a row. */
+ty_status ty_diagonals_of(const ty_factors *f, ty_tensor **diagonals);
+/* Reduces the last dimension, and keeps it. */
+ty_status ty_along_rows(ty_reduction reduction, const ty_tensor *terms, ty_tensor **result);
 /* A copy of `computed`, with NaN for each matrix that was not finite. */
 ty_status ty_nan_unless_finite(const ty_factors *f, const ty_tensor *computed, ty_tensor **result);
 /* A matmul that does not round to TF32, whatever is allowed. */

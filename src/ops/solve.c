@@ -3,6 +3,18 @@
 
 #include <math.h>
 
+/* Gives U's diagonals, as rows. Where one has overflowed, what follows from it may be finite but wrong, so that matrix
+ * counts as not finite, unless it was found singular. */
+static ty_status eliminate(ty_factors *f, ty_tensor **diagonals) {
+  ty_tensor *each, *usable;
+  TY_TRY(ty_run_factors(f));
+  TY_TRY(ty_diagonals_of(f, diagonals));
+  TY_TRY(TY_APPLY(isfinite, &each, TY_TENSOR(*diagonals)));
+  TY_TRY(ty_along_rows(TY_ALL, each, &usable));
+  TY_TRY(TY_APPLY_INTO(logical_or, usable, TY_TENSOR(usable), TY_TENSOR(f->info)));
+  return TY_APPLY_INTO(logical_and, f->finite, TY_TENSOR(f->finite), TY_TENSOR(usable));
+}
+
 /* ---- solve and inv ---- */
 
 /* One matrix is factored once, and the batches of b, which lie one after the other, are more columns. */
@@ -13,7 +25,7 @@ static bool can_share_factors(const ty_tensor *a, const ty_tensor *b) {
 static ty_status solve_sides(const ty_job *job, ty_tensor a, const ty_sides *sides, ty_tensor **solution) {
   int64_t n = ty_rows_of(&a), columns = ty_columns_of(&sides->b);
   ty_shape shape = ty_matrices_shape(sides->batch, n, n), by_columns = ty_matrices_shape(sides->batch, columns, n);
-  ty_tensor *room;
+  ty_tensor *room, *diagonals;
   ty_factors f;
   TY_TRY(ty_temporary(job, &by_columns, a.dtype, &room));
   bool shared = can_share_factors(&a, room);
@@ -22,7 +34,7 @@ static ty_status solve_sides(const ty_job *job, ty_tensor a, const ty_sides *sid
   f.b = ty_turned(room);
   f.plan.columns = (int)(shared ? ty_numel(room) / n : columns);
   TY_TRY(ty_run_copy(job, &f.b, &sides->b));
-  TY_TRY(ty_run_factors(&f));
+  TY_TRY(eliminate(&f, &diagonals));
   TY_TRY(ty_check_factors(&f));
   return ty_nan_unless_finite(&f, &f.b, solution);
 }
@@ -55,6 +67,7 @@ static ty_status inv(ty_job *job) {
   ty_tensor *identity, *inverse;
   ty_arena *arena;
   TY_TRY(ty_check_square_matrices(a));
+  if (ty_numel(a) == 0) return ty_prepare_result(job, &a->shape, a->dtype);
   TY_TRY(ty_arena_default(job->device, false, &arena));
   TY_TRY(ty_eye(ty_rows_of(a), ty_rows_of(a), a->dtype, arena, &identity));
   TY_TRY(solve_sides(job, *a, &(ty_sides){*identity, false, ty_batch_of(a)}, &inverse));
@@ -70,13 +83,11 @@ ty_status ty_inv(const ty_tensor *a, ty_tensor *out, ty_tensor **result) {
 
 /* A row for each matrix, whose product is its determinant. */
 static ty_status find_terms(const ty_job *job, ty_factors *f, ty_tensor **terms) {
-  ty_tensor *diagonal, *negated, *rows, *unswapped, *singular;
+  ty_tensor *diagonals, *negated, *rows, *unswapped, *singular;
   TY_TRY(ty_check_square_matrices(ty_input(job, 0)));
   TY_TRY(ty_begin_factors(job, TY_LU, ty_input(job, 0), f));
-  TY_TRY(ty_run_factors(f));
-  TY_TRY(ty_diagonal(&f->a, 0, -2, -1, &diagonal));
-  ty_insert_axis(diagonal, f->batch.ndim, 1, 0);
-  TY_TRY(ty_clone(diagonal, TY_FLOAT64, NULL, false, terms));
+  TY_TRY(eliminate(f, &diagonals));
+  TY_TRY(ty_clone(diagonals, TY_FLOAT64, NULL, false, terms));
   if (f->plan.n == 0) return TY_OK;
   TY_TRY(ty_steps(job, 1, 1, f->plan.n, &rows));
   TY_TRY(TY_APPLY(eq, &unswapped, TY_TENSOR(f->pivots), TY_TENSOR(rows)));
@@ -86,17 +97,13 @@ static ty_status find_terms(const ty_job *job, ty_factors *f, ty_tensor **terms)
   return ty_masked_fill(*terms, singular, (ty_operand)TY_NUMBER(ty_integer(0)), *terms, NULL);
 }
 
-static ty_status along_rows(ty_reduction reduction, const ty_tensor *terms, ty_tensor **result) {
-  return ty_reduce(reduction, terms, &(int64_t){-1}, 1, true, TY_DEFAULT_DTYPE, NULL, result);
-}
-
 static ty_status sign_and_logarithm(const ty_tensor *terms, ty_tensor **sign, ty_tensor **logarithm) {
   ty_tensor *each;
   TY_TRY(TY_APPLY(sign, &each, TY_TENSOR(terms)));
-  TY_TRY(along_rows(TY_PROD, each, sign));
+  TY_TRY(ty_along_rows(TY_PROD, each, sign));
   TY_TRY(TY_APPLY_INTO(abs, each, TY_TENSOR(terms)));
   TY_TRY(TY_APPLY_INTO(log, each, TY_TENSOR(each)));
-  return along_rows(TY_SUM, each, logarithm);
+  return ty_along_rows(TY_SUM, each, logarithm);
 }
 
 static ty_status finish(const ty_factors *f, const ty_tensor *computed, ty_tensor **result) {
@@ -125,7 +132,7 @@ static ty_status det(ty_job *job) {
   ty_factors f;
   ty_tensor *terms, *product, *sign, *estimate, *in_range, *determinant;
   TY_TRY(find_terms(job, &f, &terms));
-  TY_TRY(along_rows(TY_PROD, terms, &product));
+  TY_TRY(ty_along_rows(TY_PROD, terms, &product));
   TY_TRY(sign_and_logarithm(terms, &sign, &estimate));
   TY_TRY(TY_APPLY_INTO(exp, estimate, TY_TENSOR(estimate)));
   TY_TRY(TY_APPLY_INTO(mul, estimate, TY_TENSOR(estimate), TY_TENSOR(sign)));
