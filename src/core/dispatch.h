@@ -22,7 +22,7 @@ enum {
   TY_NO_TRAFFIC = 8
 };
 
-enum { TY_FURTHER_RESULTS = 2 };
+enum { TY_FURTHER_RESULTS = 3 };
 
 struct ty_op {
   const char *name;

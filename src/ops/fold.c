@@ -35,9 +35,10 @@ static ty_reduce_axis kept_axis(const ty_walk *kept, int axis) {
 }
 
 static int longest_of(const ty_shape *shape, ty_axes axes) {
-  int longest = __builtin_ctz(axes);
-  for (int axis = longest; axis < shape->ndim; axis++)
-    if (ty_has_axis(axes, axis) && shape->sizes[axis] > shape->sizes[longest]) longest = axis;
+  int longest = 0;
+  for (int axis = 1; axis < shape->ndim; axis++)
+    if (!ty_has_axis(axes, longest) || (ty_has_axis(axes, axis) && shape->sizes[axis] > shape->sizes[longest]))
+      longest = axis;
   return longest;
 }
 
