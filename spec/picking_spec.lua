@@ -5,7 +5,7 @@ local reference = require "spec.support.reference"
 
 local WRITERS = {"scatter", "scatter_add", "index_copy", "index_add"}
 
-devices.each("gather", function(device, tensor)
+devices.each("gather", function(_, tensor)
   it("counts positions from either end", function()
     expect.tensor(tensor{{1, 2, 3}, {4, 5, 6}}:gather(-1, tensor{{-1, 1}, {2, -3}}), {{3, 1}, {5, 4}})
     expect.tensor(tensor(7):gather(1, tensor(1)), 7)
@@ -23,14 +23,6 @@ devices.each("gather", function(device, tensor)
     expect.error(function() x:gather(2, tensor{{1.0}}) end, "gather", "float32")
     expect.error(function() x:gather(2, tensor{{0}}):totable() end, "gather", "count from 1")
     expect.error(function() x:gather(2, tensor({{-1}}, "int64"):to("uint64")):totable() end, "gather", "out of range")
-  end)
-
-  it("reaches past 2^31 elements, as do scatter and nonzero #large", function()
-    local bytes <close> = ty.zeros{(1 << 31) + 8, dtype = "uint8", device = device}
-    local last = tensor{2147483656}
-    bytes:scatter_(1, last, 5):scatter_add_(1, last, tensor({1}, "uint8")):index_add_(1, last, tensor({1}, "uint8"))
-    expect.tensor(bytes:gather(1, tensor{8, 2147483656}), {0, 7})
-    expect.tensor(bytes:nonzero(), {{2147483656}})
   end)
 end)
 
@@ -157,5 +149,15 @@ devices.each("masks", function(_, tensor)
     expect.error(function() x:masked_select(x) end, "masked_select", "bool")
     expect.error(function() x:masked_select(tensor{true, true, true}) end, "masked_select", "{3}")
     expect.tensor(x, {1, 2})
+  end)
+end)
+
+devices.each_real("more than 2^31 elements #large", function(device, tensor)
+  it("are scattered, gathered and found", function()
+    local bytes <close> = ty.zeros{(1 << 31) + 8, dtype = "uint8", device = device}
+    local last = tensor{2147483656}
+    bytes:scatter_(1, last, 5):scatter_add_(1, last, tensor({1}, "uint8")):index_add_(1, last, tensor({1}, "uint8"))
+    expect.tensor(bytes:gather(1, tensor{8, 2147483656}), {0, 7})
+    expect.tensor(bytes:nonzero(), {{2147483656}})
   end)
 end)

@@ -200,7 +200,7 @@ devices.card("very long rows #large", function(gpu)
       local shares <close> = x:softmax(2)
       ty.assert_close(shares[-1], row:softmax())
     end
-    local values <close>, positions <close> = x:topk(300)
+    local values, positions = x:topk(300)
     assert.is_true(values[-1]:equal((row:topk(300))))
     assert.is_true(positions[-1]:equal(select(2, row:topk(300))))
   end)

@@ -78,8 +78,10 @@ devices.each("cumsum and cumprod", function(device, tensor)
     expect.error(function() x:cumsum(1, {out = out}) end, "cumsum", "float32", "int64")
     expect.tensor(out, {{7, 7}})
   end)
+end)
 
-  it("run past 2^31 elements #large", function()
+devices.each_real("more than 2^31 elements #large", function(device)
+  it("have running sums", function()
     local bytes <close> = ty.zeros{(1 << 31) + 8, dtype = "uint8", device = device}
     bytes[2], bytes[-2] = 1, 2
     local sums <close> = bytes:cumsum{dtype = "uint8"}

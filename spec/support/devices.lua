@@ -44,6 +44,12 @@ function devices.each(title, body)
   devices.gpu(title, body)
 end
 
+-- For what needs more memory than the mock has.
+function devices.each_real(title, body)
+  declare(title .. " on cpu", "cpu", body)
+  devices.card(title .. " on cuda:0", body)
+end
+
 -- The body gets the reason that `is_available` gave.
 function devices.without_gpu(title, body)
   if has_gpu then
