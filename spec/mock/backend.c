@@ -36,6 +36,35 @@ static ty_status reach_compact(int device, ty_compact_plan *plan) {
   return mock_reach(device, &plan->indices, plan->capacity * ty_size_of(TY_INT64));
 }
 
+static ty_status reach_accumulate(int device, ty_accumulate_plan *plan) {
+  ty_extents extents = plan->extents;
+  int64_t slice = extents.outer * extents.inner, size = ty_size_of(plan->dtype);
+  TY_TRY(mock_reach(device, &plan->source, slice * extents.along * size));
+  TY_TRY(
+      mock_reach(device, &plan->indices, (plan->index_per_element ? slice : 1) * extents.along * ty_size_of(TY_INT64)));
+  return mock_reach(device, &plan->target, slice * plan->target_along * size);
+}
+
+static ty_status reach_scan(int device, ty_scan_plan *plan) {
+  int64_t numel = plan->extents.outer * plan->extents.along * plan->extents.inner;
+  TY_TRY(mock_reach(device, &plan->data, numel * ty_size_of(plan->dtype)));
+  return mock_reach(device, &plan->result, numel * ty_size_of(plan->result_dtype));
+}
+
+static ty_status reach_sort(int device, ty_sort_plan *plan) {
+  TY_TRY(mock_reach(device, &plan->data, plan->rows * plan->length * ty_size_of(plan->dtype)));
+  TY_TRY(mock_reach(device, &plan->values, plan->rows * plan->kept * ty_size_of(plan->dtype)));
+  return mock_reach(device, &plan->positions, plan->rows * plan->kept * ty_size_of(TY_INT64));
+}
+
+static ty_status reach_normalize(int device, ty_normalize_plan *plan) {
+  int64_t row_bytes = plan->length * ty_size_of(plan->dtype);
+  TY_TRY(mock_reach(device, &plan->weight, row_bytes));
+  TY_TRY(mock_reach(device, &plan->bias, row_bytes));
+  TY_TRY(mock_reach(device, &plan->data, plan->rows * row_bytes));
+  return mock_reach(device, &plan->result, plan->rows * row_bytes);
+}
+
 static ty_status reach_series(int device, ty_series_plan *plan) {
   return mock_reach(device, &plan->data, plan->series.count * ty_size_of(plan->dtype));
 }
@@ -46,6 +75,22 @@ static ty_status reach_product(int device, ty_product_plan *plan) {
   TY_TRY(mock_reach(device, &plan->b.data, mock_matrix_span(&plan->b, plan->batches, plan->k, plan->n) * size));
   TY_TRY(mock_reach(device, &plan->c.data, mock_matrix_span(&plan->c, plan->batches, plan->m, plan->n) * size));
   return mock_reach(device, &plan->bias, plan->n * size);
+}
+
+static ty_status reach_vector(int device, ty_vector_plan *plan) {
+  int64_t size = ty_size_of(plan->dtype), written = plan->routine == TY_AXPY ? plan->count : 1;
+  TY_TRY(mock_reach(device, &plan->x, ((plan->count - 1) * plan->x_step + 1) * size));
+  return mock_reach(device, &plan->y, ((written - 1) * plan->y_step + 1) * size);
+}
+
+static ty_status reach_factor(int device, ty_factor_plan *plan) {
+  int64_t size = plan->batches * ty_size_of(plan->dtype), word = plan->batches * ty_size_of(TY_INT32);
+  TY_TRY(mock_reach(device, &plan->a, size * plan->m * plan->n));
+  TY_TRY(mock_reach(device, &plan->b, size * plan->m * plan->columns));
+  TY_TRY(mock_reach(device, &plan->right, size * plan->n * plan->n));
+  TY_TRY(mock_reach(device, &plan->values, size * ty_min(plan->m, plan->n)));
+  TY_TRY(mock_reach(device, &plan->pivots, word * plan->n));
+  return mock_reach(device, &plan->info, word);
 }
 
 /* Defines queue_NAME, from reach_NAME and a function that runs a ty_NAME_plan on the host. */
@@ -67,8 +112,14 @@ DEFER(map, mock_run_map)
 DEFER(index, ty_cpu_backend.index)
 DEFER(reduce, ty_cpu_backend.reduce)
 DEFER(compact, ty_cpu_backend.compact)
+DEFER(accumulate, ty_cpu_backend.accumulate)
+DEFER(scan, ty_cpu_backend.scan)
+DEFER(sort, ty_cpu_backend.sort)
+DEFER(normalize, ty_cpu_backend.normalize)
 DEFER(series, ty_cpu_backend.series)
 DEFER(product, mock_run_product)
+DEFER(vector, ty_cpu_backend.vector)
+DEFER(factor, ty_cpu_backend.factor)
 
 /* ---- Copies ---- */
 
@@ -141,8 +192,14 @@ const ty_gpu_backend ty_cuda_backend = {
                 .index = queue_index,
                 .reduce = queue_reduce,
                 .compact = queue_compact,
+                .accumulate = queue_accumulate,
+                .scan = queue_scan,
+                .sort = queue_sort,
+                .normalize = queue_normalize,
                 .series = queue_series,
                 .product = queue_product,
+                .vector = queue_vector,
+                .factor = queue_factor,
                 .multiplies_halves = true,
                 .adds_bias = true},
     .device_count = device_count,

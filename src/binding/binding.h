@@ -70,7 +70,7 @@ struct object {
 };
 
 extern const object_kind tensor_kind, shape_kind, arena_kind, buffer_kind, generator_kind, synced_kind, stream_kind,
-    event_kind, kernel_kind, guard_kind;
+    event_kind, kernel_kind, guard_kind, profile_kind;
 
 /* ---- Functions ---- */
 
@@ -175,6 +175,7 @@ int64_t integer_at(call *c, int index);
 int64_t integer_or(call *c, int index, int64_t otherwise);
 int64_t count_at(call *c, int index);
 double real_at(call *c, int index);
+double real_or(call *c, int index, double otherwise);
 bool boolean_at(call *c, int index);
 bool flag_option(call *c, const char *name);
 const char *bytes_at(call *c, int index, size_t *length);
@@ -222,6 +223,7 @@ extern const object_kind *const all_kinds[];
 void push_weak_table(lua_State *L);
 /* Pushes an object that holds nothing yet, so that no error can leak what it is then given. */
 object *push_object(call *c, const object_kind *kind);
+static inline ty_tensor **push_result(call *c) { return &push_object(c, &tensor_kind)->tensor; }
 void release_object(object *self);
 void release_tensor(object *self);
 ty_status free_self(call *c);
@@ -266,4 +268,5 @@ extern const function_row creation_functions[], creation_methods[], random_funct
     scope_functions[], lifetime_methods[], shape_functions[], shape_methods[], arena_functions[], arena_methods[],
     memory_functions[], buffer_functions[], buffer_methods[], synced_functions[], synced_methods[], gpu_functions[],
     guard_functions[], guard_methods[], stream_functions[], stream_methods[], event_methods[], kernel_functions[],
-    kernel_methods[], system_functions[], file_functions[], internal_functions[];
+    kernel_methods[], system_functions[], file_functions[], blas_functions[], linalg_functions[], picking_methods[],
+    sorting_methods[], nn_functions[], profiling_functions[], internal_functions[];

@@ -1,0 +1,146 @@
+/* Running sums and products, along rows and down columns. */
+#pragma once
+
+#include "cpu/loops/common.h"
+
+#if T_IS_FLOAT
+typedef double running_value;
+#define CARRIED_IN(running) (running)->real
+#define CARRIED_BY(columns) (columns)->reals
+#else
+typedef uint64_t running_value;
+#define CARRIED_IN(running) (running)->integer
+#define CARRIED_BY(columns) (columns)->integers
+#endif
+
+FORMULA bool tracks_error(int fold) { return fold == TY_FOLD_SUM && T_IS_FLOAT && sizeof(T) == sizeof(double); }
+
+/* Past an infinity the error is NaN, and means nothing. */
+FORMULA double corrected(double sum, double error) { return sum + (isnan(error) ? 0 : error); }
+
+FORMULA T advance(int fold, running_value *so_far, double *error, T element) {
+#if T_IS_FLOAT
+  if (tracks_error(fold)) {
+    ty_add_exactly(so_far, error, element);
+    return (T)corrected(*so_far, *error);
+  }
+#endif
+  (void)error;
+  *so_far = fold == TY_FOLD_SUM ? *so_far + element : *so_far * element;
+  return (T)*so_far;
+}
+
+/* ---- Rows ---- */
+
+typedef double four __attribute__((vector_size(4 * sizeof(double))));
+
+/* Sums the terms among themselves first, so that only one addition waits for the four before. */
+FORMULA void sum_four(four *terms, four *before) {
+  four sums = *terms;
+  sums += (four){0, sums[0], 0, sums[2]};
+  sums += (four){0, 0, sums[1], sums[1]};
+  *terms = *before + sums;
+  *before += (four){sums[3], sums[3], sums[3], sums[3]};
+}
+
+/* In doubles, no grouping of floats can overflow. */
+FORMULA void sum_floats(ty_running *running, int64_t count, T *out, const T *in) {
+  four before = {running->real, running->real, running->real, running->real};
+  for (int64_t i = 0; i < count; i += 4) {
+    four sums = {in[i], in[i + 1], in[i + 2], in[i + 3]};
+    sum_four(&sums, &before);
+    UNROLLED for (int j = 0; j < 4; j++) out[i + j] = (T)sums[j];
+  }
+  running->real = before[0];
+}
+
+/* Doubles are added one by one, so that they overflow where a plain loop does. Only their errors are grouped. */
+FORMULA void sum_doubles(ty_running *running, int64_t count, T *out, const T *in) {
+  four errors_before = {running->error, running->error, running->error, running->error};
+  for (int64_t i = 0; i < count; i += 4) {
+    double first = running->real + in[i], second = first + in[i + 1], third = second + in[i + 2];
+    four terms = {in[i], in[i + 1], in[i + 2], in[i + 3]}, before = {running->real, first, second, third};
+    four after = before + terms, errors = TY_ROUNDING_ERROR(before, terms, after);
+    running->real = third + in[i + 3];
+    sum_four(&errors, &errors_before);
+    VECTORISED for (int j = 0; j < 4; j++) out[i + j] = (T)corrected(after[j], errors[j]);
+  }
+  running->error = errors_before[0];
+}
+
+FORMULA void running_rows(int fold, ty_running *running, T *restrict out, const T *restrict in, ty_extent extent) {
+  ty_running start = *running, now = start;
+  int64_t in_fours = fold == TY_FOLD_SUM && T_IS_FLOAT ? extent.width - extent.width % 4 : 0;
+  for (int64_t y = 0; y < extent.height; y++, in += extent.width, out += extent.width) {
+    now = start;
+    if (in_fours > 0) tracks_error(fold) ? sum_doubles(&now, in_fours, out, in) : sum_floats(&now, in_fours, out, in);
+    for (int64_t i = in_fours; i < extent.width; i++) out[i] = advance(fold, &CARRIED_IN(&now), &now.error, in[i]);
+  }
+  *running = now;
+}
+
+static void scan_rows(int fold, ty_running *running, void *out, const void *in, ty_extent extent) {
+  if (fold == TY_FOLD_SUM)
+    running_rows(TY_FOLD_SUM, running, out, in, extent);
+  else
+    running_rows(TY_FOLD_PRODUCT, running, out, in, extent);
+}
+
+static void add_up(ty_running *total, int64_t count, const void *terms) {
+  running_value sums[LANES] = {0};
+  double errors[LANES] = {0};
+  const T *next = terms;
+  for (; count >= LANES; count -= LANES, next += LANES) {
+    VECTORISED for (int i = 0; i < LANES; i++) advance(TY_FOLD_SUM, &sums[i], &errors[i], next[i]);
+  }
+  for (int i = 0; i < count; i++) advance(TY_FOLD_SUM, &sums[i], &errors[i], next[i]);
+  for (int i = 0; i < LANES; i++) {
+    ty_running lane = {.error = errors[i]};
+    CARRIED_IN(&lane) = sums[i];
+    ty_add_running(total, lane);
+  }
+}
+
+/* ---- Columns ---- */
+
+enum { FEW_SCANNED_COLUMNS = 8 };
+
+FORMULA void running_column(int fold, ty_running_columns *columns, int64_t x, ty_grid out, ty_grid in, int64_t height) {
+  running_value so_far = CARRIED_BY(columns)[x];
+  double error = columns->errors[x];
+  for (int64_t y = 0, left = columns->rows_left; y < height; y++, left--) {
+    if (left == 0) so_far = (running_value)fold_identity(fold), error = 0, left = columns->length;
+    *(T *)ty_grid_at(&out, y, x) = advance(fold, &so_far, &error, *(const T *)ty_grid_at(&in, y, x));
+  }
+  CARRIED_BY(columns)[x] = so_far;
+  columns->errors[x] = error;
+}
+
+FORMULA void running_columns(int fold, ty_running_columns *columns, ty_grid out, ty_grid in, ty_extent extent) {
+  if (extent.width < FEW_SCANNED_COLUMNS) {
+    for (int64_t x = 0; x < extent.width; x++) running_column(fold, columns, x, out, in, extent.height);
+    return;
+  }
+  running_value *so_far = CARRIED_BY(columns);
+  for (int64_t y = 0, left = columns->rows_left; y < extent.height; y++, left--) {
+    if (left == 0) {
+      left = columns->length;
+      VECTORISED for (int64_t i = 0; i < extent.width; i++) {
+        so_far[i] = (running_value)fold_identity(fold), columns->errors[i] = 0;
+      }
+    }
+    T *results = (T *)ty_grid_at(&out, y, 0);
+    const T *row = (const T *)ty_grid_at(&in, y, 0);
+    VECTORISED for (int64_t i = 0; i < extent.width; i++) {
+      results[i] = advance(fold, &so_far[i], &columns->errors[i], row[i]);
+    }
+  }
+}
+
+static void scan_columns(int fold, ty_running_columns *columns, const ty_grid *out, const ty_grid *in,
+                         ty_extent extent) {
+  if (fold == TY_FOLD_SUM)
+    running_columns(TY_FOLD_SUM, columns, *out, *in, extent);
+  else
+    running_columns(TY_FOLD_PRODUCT, columns, *out, *in, extent);
+}
