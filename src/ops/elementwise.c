@@ -42,7 +42,9 @@ static ty_status choose_dtype(expression *e) {
   }
   int masks = e->rule == TY_RULE_SELECT;
   if (masks) TY_TRY(check_mask(&e->operands[0]));
-  TY_TRY(ty_common_dtype(e->operands + masks, e->count - masks, &e->dtype));
+  ty_dtype common;
+  TY_TRY(ty_common_dtype(e->operands + masks, e->count - masks, &common));
+  e->dtype = common;
 
   if (e->rule == TY_RULE_REAL && !ty_is_float(e->dtype)) e->dtype = TY_FLOAT32;
   if (e->rule == TY_RULE_TEST && e->count == 2) ty_make_comparison_exact(e->op, e->operands, &e->dtype);

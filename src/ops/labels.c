@@ -44,7 +44,7 @@ ty_status ty_one_hot(const ty_tensor *labels, int64_t classes, ty_tensor **resul
 /* Weights are added in float64, as one bin may get millions. */
 static ty_status bincount(ty_job *job) {
   const ty_tensor *labels = ty_input(job, 0), *weights = job->call->operand_count > 1 ? ty_input(job, 1) : NULL;
-  int64_t min_length = *(const int64_t *)job->call->arguments, classes;
+  int64_t min_length = *(const int64_t *)job->call->arguments, classes = 0;
   ty_tensor *indices, *terms = NULL, *totals;
   if (ty_ndim(labels) != 1) return TY_REFUSE("expected a vector, got shape %s", ty_shape_text(&labels->shape).text);
   if (weights && !ty_same_shape(&labels->shape, &weights->shape))

@@ -61,7 +61,7 @@ static ty_status pad(ty_job *job) {
   const padding *given = job->call->arguments;
   ty_tensor source = *ty_input(job, 0);
   ty_shape shape = source.shape;
-  margins all[TY_MAX_DIMS];
+  margins all[TY_MAX_DIMS] = {0};
   if ((unsigned)given->mode > TY_PAD_CIRCULAR) return TY_REFUSE("%d is not a way to pad", given->mode);
   if (given->count < 0 || given->count % 2 != 0 || given->count > 2 * shape.ndim)
     return TY_REFUSE("expected two amounts each for up to %d dimensions, got %d", shape.ndim, given->count);
