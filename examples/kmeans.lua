@@ -22,12 +22,15 @@ fashion.run("kmeans", function(options)
   local started, rounds = ty.clock(), 0
   local centres = images[{{1, CLUSTERS}}]
   local members = nearest(images, centres)
+  local bar <close> = ty.progress(MOST_ROUNDS, {label = "rounds"})
   repeat
     local before = members
     centres = move(centres, images, members)
     members, rounds = nearest(images, centres), rounds + 1
-    local settled = members:equal(before)
-  until settled or rounds == MOST_ROUNDS
+    local moved = members:ne(before):sum():item()
+    bar:step(("%d moved"):format(moved))
+  until moved == 0 or rounds == MOST_ROUNDS
+  bar:close()
 
   print(("rounds: %d"):format(rounds))
   print("sizes: " .. table.concat(members:bincount{minlength = CLUSTERS}:totable(), " "))

@@ -25,6 +25,8 @@ local TOLERANCES = "rtol atol equal_nan"
 
 methods.equal = written_in("tycho.comparing", "equal", "tensor other")
 methods.allclose = written_in("tycho.comparing", "allclose", "tensor other", TOLERANCES)
+methods.show = written_in("tycho.terminal.picture", "show", "tensor", "width height low high")
+methods.plot = written_in("tycho.terminal.curve", "plot", "values", "width height")
 core.tensor_metatable.__tostring = written_in("tycho.printing", "tostring", "tensor")
 
 ---@type tycho
@@ -38,6 +40,7 @@ local ty = merged(methods, core.functions, {
   einsum = written_in("tycho.einsum", "einsum", "equation operands..."),
   assert_close = written_in("tycho.comparing", "assert_close", "got want", TOLERANCES),
   print_options = written_in("tycho.printing", "print_options", "", "precision threshold edge_items line_width"),
+  progress = written_in("tycho.terminal.progress", "progress", "total", "label"),
   bench = loaded_at_first_call("tycho.timing", "bench"),
   profile = loaded_at_first_call("tycho.profiling", "profile"),
   info = written_in("tycho.info", "info", ""),

@@ -19,11 +19,12 @@ local function totals_of(events)
   return totals
 end
 
-function Profile:__tostring()
+---@param totals tycho.ProfileTotal[]
+function Profile.__tostring(totals)
   local lines, all_seconds = {("%-20s %-7s %8s %11s %6s %11s %8s"):format(
     "operation", "device", "calls", "ms", "share", "MB", "GB/s")}, 0
-  for _, total in ipairs(self) do all_seconds = all_seconds + total.seconds end
-  for _, total in ipairs(self) do
+  for _, total in ipairs(totals) do all_seconds = all_seconds + total.seconds end
+  for _, total in ipairs(totals) do
     local rate = total.bytes > 0 and total.seconds > 0 and ("%.1f"):format(total.bytes / total.seconds / 1e9) or "-"
     lines[#lines + 1] = ("%-20s %-7s %8d %11.3f %5.1f%% %11.3f %8s"):format(total.name, total.device, total.calls,
       total.seconds * 1e3, all_seconds > 0 and 100 * total.seconds / all_seconds or 0, total.bytes / 1e6, rate)
@@ -62,7 +63,7 @@ local function write_trace(profile, path)
   checks.argument(type(path) == "string" and not path:find("\0", 1, true), "a path", "path", path)
   local text = trace_text(profile.events)
   local file <close>, cause = io.open(path, "w")
-  if not file then checks.refuse("%s", cause) end
+  if not file then return checks.refuse("%s", cause) end
   local written, why = file:write(text)
   if written then written, why = file:flush() end
   if not written then checks.refuse("%s: %s", path, why) end

@@ -11,16 +11,27 @@ function process.write_file(bytes)
   return path
 end
 
--- Returns all that the script printed, and raises that if it did not exit cleanly.
-function process.run(source)
+-- `command` has a place for the path of the script.
+local function run(command, source)
   local script = process.write_file(
     ("package.path, package.cpath = %q, %q; %s"):format(package.path, package.cpath, source))
-  local pipe = assert(io.popen(("timeout %d lua5.4 '%s' 2>&1"):format(DEADLINE_SECONDS, script)))
+  local pipe = assert(io.popen(("timeout %d %s 2>&1"):format(DEADLINE_SECONDS, command:format(script))))
   local output = pipe:read("a")
   local succeeded, how, code = pipe:close()
   os.remove(script)
   if not succeeded then error(("the script ended by %s %d:\n%s"):format(how, code, output:sub(-3000)), 2) end
   return output
+end
+
+-- Returns all that the script printed, and raises that if it did not exit cleanly.
+function process.run(source)
+  return run("lua5.4 '%s'", source)
+end
+
+-- The same on a pseudo-terminal, with the environment's `variables` set as in a shell.
+function process.run_in_terminal(columns, variables, source)
+  local command = ("stty cols %d rows 30; %s lua5.4 '%%s'"):format(columns, variables)
+  return run(('script --quiet --return --command "%s" /dev/null </dev/null'):format(command), source)
 end
 
 return process

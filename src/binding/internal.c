@@ -1,6 +1,8 @@
 /* What the parts of Tycho that are written in Lua need, and scripts do not. */
 #include "binding/binding.h"
 
+#include <sys/ioctl.h>
+
 /* ---- Functions written in Lua get their arguments checked, and their errors placed, as those in C do ---- */
 
 static void push_options(call *c) {
@@ -86,10 +88,20 @@ static ty_status collections(call *c) {
   return TY_OK;
 }
 
+/* Gives the columns and the rows, which may be 0, or nothing if it is not a terminal. */
+static ty_status terminal_size(call *c) {
+  struct winsize size;
+  if (ioctl((int)integer_at(c, 1), TIOCGWINSZ, &size) != 0) return TY_OK;
+  lua_pushinteger(c->L, size.ws_col);
+  lua_pushinteger(c->L, size.ws_row);
+  return TY_OK;
+}
+
 const function_row internal_functions[] = {
     {"define", define, "name parameters options body"},
     {"describe", describe, "value", .flags = ANY_TABLES},
     {"is_freed", is_freed, "value"},
+    {"terminal_size", terminal_size, "descriptor"},
     {"cpu_info", cpu_info, ""},
     {"blas_info", blas_info, ""},
     {"collections", collections, ""},
