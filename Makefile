@@ -2,6 +2,7 @@
 # make test       runs the tests, or those in TESTS=   make demo   runs examples/knn.lua with ARGS=
 # make lint       runs the linters                     make rock   packs the last commit as a source rock
 # make bench      compares with PyTorch, NumPy and CuPy: ARGS=--help
+# make reference  writes docs/reference from lua/tycho/meta
 # make differential   holds every operation against PyTorch: ARGS=--help
 #
 # CUDA_HOME=  (empty) builds without CUDA. SANITIZE=address,undefined with a BUILD of its own builds with sanitizers.
@@ -46,6 +47,7 @@ ENGINE_LIBS = -lz -lm -ldl
 MODULE_OBJECTS := $(call objects_in,binding)
 
 .PHONY: all install rock clean test run-test demo run-demo differential bench bench-memory lint run-lint lint-c-format lint-lua
+.PHONY: reference lint-reference
 .DELETE_ON_ERROR:
 all: $(LIBRARIES)
 
@@ -124,6 +126,11 @@ bench-memory: all c-benches
 	for program in $(C_BENCHES); do $$program || exit; done
 	$(IN_CHECKOUT) $(LUA) bench/collector.lua $(ARGS)
 
+write_reference = rm -rf $(1) && mkdir -p $(1) && $(IN_CHECKOUT) $(LUA) docs/reference.lua $(1)
+
+reference:
+	$(call write_reference,docs/reference)
+
 # ---- Linting ----
 
 C_FILES = $(shell find src spec bench -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh')
@@ -133,15 +140,19 @@ TIDY_FLAGS = $(LANGUAGE) $(LUA_CFLAGS) $(CUDA_CFLAGS)
 # The analyzer spends most of its time on the few functions whose paths it could never exhaust.
 TIDY_FLAGS += -Xclang -analyzer-config -Xclang max-nodes=40000
 
-run-lint: lint-c-format lint-lua $(TIDY_FILES:%=$(BUILD)/tidy/%.passed)
+run-lint: lint-c-format lint-lua lint-reference $(TIDY_FILES:%=$(BUILD)/tidy/%.passed)
 
 lint-c-format:
 	clang-format --dry-run --Werror $(C_FILES)
 
 lint-lua:
-	luacheck --quiet --no-color lua spec examples bench rockspec/*.rockspec
+	luacheck --quiet --no-color lua spec examples bench docs rockspec/*.rockspec
 	PATH="$$PATH:build/tools/bin" lua-language-server --check=lua --checklevel=Warning \
 	  --configpath="$(CURDIR)/.luarc.json" --logpath="$(abspath $(BUILD))/luals"
+
+lint-reference:
+	$(call write_reference,$(BUILD)/reference)
+	diff -rq docs/reference $(BUILD)/reference || { echo 'docs/reference is stale: run `make reference`' >&2; exit 1; }
 
 $(BUILD)/tidy/%.passed: % .clang-tidy $(filter %.h,$(C_FILES))
 	@mkdir -p $(@D)

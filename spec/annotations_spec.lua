@@ -1,48 +1,56 @@
+-- lua/tycho/meta must describe every public name, and no other: ty.help and docs/reference are made from it.
 local ty = require "tycho"
 local core = require "tycho.core"
+local declarations = require "tycho.help.declarations"
 
--- For each class in lua/tycho/meta, the description of each name.
-local function read_declarations()
-  local classes = {}
-  local listing <close> = assert(io.popen("cat lua/tycho/meta/*.lua"))
-  local class, class_of, description = nil, {}, nil
-  for line in listing:lines() do
-    class = line:match("^%-%-%-@class ([%w.]+)") or class
-    if class then classes[class] = classes[class] or {} end
-    description = line ~= "" and (description or line:match("^%-%-%-(%u.*%.)$")) or nil
-    local field, about = line:match("^%-%-%-@field ([%w_]+) %S+ ?(.*)")
-    local variable, name = line:match("^function (%w+)[.:]([%w_]+)")
-    if field then classes[class][field] = about end
-    if name then classes[class_of[variable]][name] = description or "" end
-    class_of[line:match("^local (%w+)") or ""] = class
+local function add_functions(public, prefix, functions)
+  for name, value in pairs(functions) do
+    if not name:find("^_") then
+      public[prefix .. name] = true
+      if type(value) == "table" and prefix:find("^ty%.") then add_functions(public, prefix .. name .. ".", value) end
+    end
   end
-  return classes
 end
 
-local function beside_operations(names)
-  local own = {}
-  for name, value in pairs(names) do
-    if value ~= core.methods.tensor[name] then own[name] = value end
+local function public_names()
+  local public = {}
+  add_functions(public, "ty.", ty)
+  for noun, methods in pairs(core.methods) do
+    add_functions(public, noun == "tensor" and "ty." or noun .. ":", methods)
   end
-  return own
+  add_functions(public, "progress:", getmetatable(ty.progress(0)))
+  add_functions(public, "profile:", getmetatable((ty.profile(ty.clock))))
+  return public
 end
 
 describe("the annotations", function()
-  local declared = read_declarations()
-  local public = {tycho = beside_operations(ty)}
-  for name, value in pairs(ty) do
-    if type(value) == "table" then public["tycho." .. name:gsub("^%l", string.upper)] = value end
-  end
-  for kind, methods in pairs(core.methods) do
-    public[kind == "tensor" and "tycho.Operations" or "tycho." .. kind:gsub("^%l", string.upper)] = methods
-  end
+  local declared, public = declarations.read(), public_names()
 
-  for class, names in pairs(public) do
-    if next(names) then
-      it("describe every name of " .. class .. ", and no other", function()
-        for name in pairs(names) do assert.matches("^%u.*%.$", declared[class][name] or "", name) end
-        for name in pairs(declared[class]) do assert.is_not_nil(names[name], name) end
-      end)
+  it("have an entry for every public name", function()
+    local missing = public_names()
+    for _, entry in ipairs(declared.entries) do missing[entry.name] = nil end
+    assert.are.same({}, missing)
+  end)
+
+  it("declare no other function, and no other method of the binding's objects", function()
+    for _, entry in ipairs(declared.entries) do
+      local is_listed = entry.class.prefix or core.methods[entry.name:match("^[^:]*")]
+      if is_listed then assert.is_true(public[entry.name], entry.name) end
     end
-  end
+  end)
+
+  it("call operations those that are a tensor's methods too", function()
+    local operations = {}
+    for _, entry in ipairs(declared.entries) do
+      if entry.is_operation then operations[entry.key] = true end
+    end
+    for name in pairs(core.methods.tensor) do assert.is_true(operations[name], name) end
+    for name in pairs(operations) do assert.is_function(core.methods.tensor[name], name) end
+  end)
+
+  it("describe each in sentences", function()
+    for _, entry in ipairs(declared.entries) do
+      assert.matches("^%u.*%.$", table.concat(entry.about, " "), entry.name)
+    end
+  end)
 end)

@@ -1,22 +1,10 @@
 local ty = require "tycho"
 local devices = require "spec.support.devices"
 local expect = require "spec.support.expect"
+local piped = require "spec.support.piped"
 local process = require "spec.support.process"
-local screen = require "tycho.terminal.screen"
 
 local NAN, INF = 0 / 0, math.huge
-
--- The lines that `draw` prints to a pipe of 80 columns, wherever the specs run.
-local function piped(draw, ...)
-  local real_print, real_screen, text = print, screen.of, nil
-  _G.print, screen.of = function(printed) text = printed end, function() return {columns = 80, rows = 40} end
-  local succeeded, message = pcall(draw, ...)
-  _G.print, screen.of = real_print, real_screen
-  assert(succeeded, message)
-  local lines = {}
-  for line in (text .. "\n"):gmatch("(.-)\n") do lines[#lines + 1] = line end
-  return lines
-end
 
 local function widest(lines)
   local width = 0

@@ -1,5 +1,6 @@
 -- Tycho: tensors for Lua, on the CPU and on CUDA GPUs. tycho/meta describes every function.
 local core = require "tycho.core"
+local strict = require "tycho.strict"
 
 local require, define = require, core.internal.define
 local methods = core.methods.tensor
@@ -28,6 +29,8 @@ methods.allclose = written_in("tycho.comparing", "allclose", "tensor other", TOL
 methods.show = written_in("tycho.terminal.picture", "show", "tensor", "width height low high")
 methods.plot = written_in("tycho.terminal.curve", "plot", "values", "width height")
 core.tensor_metatable.__tostring = written_in("tycho.printing", "tostring", "tensor")
+core.tensor_metatable.__advice = loaded_at_first_call("tycho.help.advice", "on_tensor_method")
+core.record_metatable.__tostring = loaded_at_first_call("tycho.records", "tostring")
 
 ---@type tycho
 local ty = merged(methods, core.functions, {
@@ -41,9 +44,16 @@ local ty = merged(methods, core.functions, {
   assert_close = written_in("tycho.comparing", "assert_close", "got want", TOLERANCES),
   print_options = written_in("tycho.printing", "print_options", "", "precision threshold edge_items line_width"),
   progress = written_in("tycho.terminal.progress", "progress", "total", "label"),
+  help = loaded_at_first_call("tycho.help", "help"),
   bench = loaded_at_first_call("tycho.timing", "bench"),
   profile = loaded_at_first_call("tycho.profiling", "profile"),
   info = written_in("tycho.info", "info", ""),
 })
+
+strict.module(ty, "ty")
+-- A tensor's methods are looked up in C, and a shape is searched for options.
+for noun, names in pairs(core.methods) do
+  if noun ~= "tensor" and noun ~= "shape" then strict.methods(names, noun) end
+end
 
 return ty

@@ -26,7 +26,7 @@ function printing.print_options(options)
   local previous = settings
   settings = {}
   for name, value in pairs(previous) do settings[name] = math.tointeger(options[name] or value) end
-  return previous
+  return setmetatable(previous, core.record_metatable)
 end
 
 -- For each dimension, how many items to show at either end, or false for all of them.

@@ -45,7 +45,8 @@ function timing.bench(f, options, ...)
   until #times >= FEWEST_BATCHES and clock() > deadline
   table.sort(times)
   local median = (times[(#times + 1) // 2] + times[#times // 2 + 1]) / 2
-  return median, {fastest = times[1], slowest = times[#times], calls = #times * calls}
+  local details = {fastest = times[1], slowest = times[#times], calls = #times * calls}
+  return median, setmetatable(details, core.record_metatable)
 end
 
 return timing

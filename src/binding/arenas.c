@@ -8,7 +8,7 @@ static void release_arena(object *self) { ty_arena_release(self->arena); }
 const object_kind arena_kind = {"arena", "an arena", release_arena};
 
 void push_location(lua_State *L, ty_location location) {
-  lua_createtable(L, 0, 4);
+  push_record(L, 4);
   set_string_field(L, "name", location.pinned ? "pinned" : location.device.kind == TY_CUDA ? "cuda" : "cpu");
   set_integer_field(L, "id", location.device.index);
   set_string_field(L, "mem_type", location.pinned ? "cpu_output" : "default");
@@ -40,7 +40,7 @@ static ty_status info(call *c) {
 static ty_status stats(call *c) {
   lua_State *L = c->L;
   ty_arena_stats now = ty_arena_get_stats(self_of(c));
-  lua_createtable(L, 0, 9);
+  push_record(L, 9);
   set_integer_field(L, "in_use", (int64_t)now.in_use);
   set_integer_field(L, "reserved", (int64_t)now.reserved);
   set_integer_field(L, "peak_in_use", (int64_t)now.peak_in_use);
@@ -71,6 +71,7 @@ static ty_status reset_peak(call *c) {
 static ty_status alloc(call *c) { return ty_arena_alloc(self_of(c), count_at(c, 2), result_of(c)); }
 
 static ty_status to_text(call *c) {
+  if (!c->self->pointer) return push_freed_text(c);
   ty_location location = ty_arena_location(self_of(c));
   ty_arena_stats now = ty_arena_get_stats(self_of(c));
   lua_pushfstring(c->L, "arena %s: %I bytes in use, %I reserved",

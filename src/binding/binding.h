@@ -229,6 +229,16 @@ void release_tensor(object *self);
 ty_status free_self(call *c);
 ty_status hold_the_same(call *c);
 
+/* ---- descriptions.c ---- */
+
+/* Pops the text that push_description, as a __tostring, is to give for the object that the call makes. */
+void describe_made(call *c);
+ty_status push_description(call *c);
+ty_status push_freed_text(call *c);
+/* A table that prints its fields. */
+void push_record(lua_State *L, int field_count);
+void push_record_metatable(lua_State *L);
+
 /* ---- collector.c ---- */
 
 double monotonic_seconds(void);
@@ -263,10 +273,10 @@ void add_tensor_function(lua_State *L, int methods, const char *name, function *
 void add_elementwise_functions(lua_State *L, int methods, module_state *state);
 
 extern const function_row creation_functions[], creation_methods[], random_functions[], random_methods[],
-    query_functions[], query_methods[], reading_methods[], moving_methods[], view_methods[], indexing_methods[],
-    ordering_methods[], reduction_methods[], product_methods[], arranging_functions[], arranging_methods[],
-    scope_functions[], lifetime_methods[], shape_functions[], shape_methods[], arena_functions[], arena_methods[],
-    memory_functions[], buffer_functions[], buffer_methods[], synced_functions[], synced_methods[], gpu_functions[],
-    guard_functions[], guard_methods[], stream_functions[], stream_methods[], event_methods[], kernel_functions[],
-    kernel_methods[], system_functions[], file_functions[], blas_functions[], linalg_functions[], picking_methods[],
-    sorting_methods[], nn_functions[], profiling_functions[], internal_functions[];
+    generator_methods[], query_functions[], query_methods[], reading_methods[], moving_methods[], view_methods[],
+    indexing_methods[], ordering_methods[], reduction_methods[], product_methods[], arranging_functions[],
+    arranging_methods[], scope_functions[], lifetime_methods[], shape_functions[], shape_methods[], arena_functions[],
+    arena_methods[], memory_functions[], buffer_functions[], buffer_methods[], synced_functions[], synced_methods[],
+    gpu_functions[], guard_functions[], guard_methods[], stream_functions[], stream_methods[], event_methods[],
+    kernel_functions[], kernel_methods[], system_functions[], file_functions[], blas_functions[], linalg_functions[],
+    picking_methods[], sorting_methods[], nn_functions[], profiling_functions[], internal_functions[];

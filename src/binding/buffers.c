@@ -34,11 +34,9 @@ static ty_status write_bytes(call *c) {
 
 static ty_status to_text(call *c) {
   const ty_tensor *bytes = c->self->tensor;
-  if (bytes)
-    lua_pushfstring(c->L, "buffer of %I bytes on %s", (lua_Integer)ty_tensor_numel(bytes),
-                    ty_device_name(ty_tensor_location(bytes).device));
-  else
-    lua_pushliteral(c->L, "buffer (freed)");
+  if (!bytes) return push_freed_text(c);
+  lua_pushfstring(c->L, "buffer of %I bytes on %s", (lua_Integer)ty_tensor_numel(bytes),
+                  ty_device_name(ty_tensor_location(bytes).device));
   return TY_OK;
 }
 

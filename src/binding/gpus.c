@@ -33,7 +33,7 @@ static ty_status set_device(call *c) {
 static ty_status properties(call *c) {
   ty_gpu_properties found;
   TRY(ty_cuda_properties(gpu_at(c, 1), &found));
-  lua_createtable(c->L, 0, 5);
+  push_record(c->L, 5);
   set_string_field(c->L, "name", found.name);
   set_integer_field(c->L, "total_memory", (int64_t)found.total_memory);
   set_integer_field(c->L, "major", found.major);
@@ -60,7 +60,7 @@ static ty_status allow_tf32(call *c) {
 static ty_status context(call *c) {
   ty_stream *current;
   void *cublas;
-  lua_createtable(c->L, 0, 3);
+  push_record(c->L, 3);
   object *handle = push_object(c, &stream_kind);
   TRY(ty_cuda_current_stream(TY_CURRENT_GPU, &current));
   TRY(ty_cuda_cublas(&cublas));

@@ -82,6 +82,14 @@ static ty_status use(call *c) {
   return TY_OK;
 }
 
+static ty_status to_text(call *c) {
+  if (c->self->guard)
+    lua_pushfstring(c->L, "guard of cuda:%d", c->self->guard->selection.device);
+  else
+    lua_pushliteral(c->L, "guard (closed)");
+  return TY_OK;
+}
+
 const function_row guard_functions[] = {
     {"use", use, "device_or_stream", NULL, &guard_kind},
     {NULL},
@@ -89,5 +97,6 @@ const function_row guard_functions[] = {
 
 const function_row guard_methods[] = {
     {"__close", free_self, "guard", .flags = ANY_TABLES},
+    {"__tostring", to_text, "guard"},
     {NULL},
 };

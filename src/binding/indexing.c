@@ -70,8 +70,19 @@ static bool is_just_past_the_end(call *c, const parsed_key *key) {
   return lua_type(c->L, KEY) == LUA_TNUMBER && shape->ndim > 0 && key->positions[0] == shape->sizes[0] + 1;
 }
 
+/* The metatable's __advice, which is written in Lua, gives the end of the message. */
+static _Noreturn void refuse_method(call *c) {
+  lua_State *L = c->L;
+  const char *advice = NULL;
+  if (luaL_getmetafield(L, 1, "__advice") != LUA_TNIL) {
+    lua_pushvalue(L, KEY);
+    if (lua_pcall(L, 1, 1, 0) == LUA_OK) advice = lua_tostring(L, -1);
+  }
+  refuse(c, "a tensor has no method '%.60s'%s", lua_tostring(L, KEY), advice ? advice : "");
+}
+
 static ty_status read_at(call *c) {
-  if (lua_type(c->L, KEY) == LUA_TSTRING) refuse(c, "a tensor has no method '%.60s'", lua_tostring(c->L, KEY));
+  if (lua_type(c->L, KEY) == LUA_TSTRING) refuse_method(c);
   parsed_key key;
   parse_key(c, &key);
   if (is_just_past_the_end(c, &key)) {

@@ -10,6 +10,8 @@ const object_kind kernel_kind = {"kernel", "a kernel", release_kernel};
 
 static ty_status compile(call *c) {
   const char *source = text_at(c, 1), *name = text_at(c, 2);
+  lua_pushfstring(c->L, "kernel %s", name);
+  describe_made(c);
   return ty_kernel_compile(source, name, &c->made->kernel);
 }
 
@@ -41,5 +43,6 @@ const function_row kernel_functions[] = {
 
 const function_row kernel_methods[] = {
     {"__call", launch, "kernel launch arguments?...", "grid block shared"},
+    {"__tostring", push_description, "kernel"},
     {NULL},
 };

@@ -24,14 +24,14 @@ static const struct {
   const object_kind *kind;
   const function_row *rows;
 } method_groups[] = {
-    {&tensor_kind, creation_methods}, {&tensor_kind, random_methods},    {&tensor_kind, query_methods},
-    {&tensor_kind, reading_methods},  {&tensor_kind, moving_methods},    {&tensor_kind, view_methods},
-    {&tensor_kind, indexing_methods}, {&tensor_kind, ordering_methods},  {&tensor_kind, reduction_methods},
-    {&tensor_kind, product_methods},  {&tensor_kind, arranging_methods}, {&tensor_kind, lifetime_methods},
-    {&shape_kind, shape_methods},     {&arena_kind, arena_methods},      {&buffer_kind, buffer_methods},
-    {&synced_kind, synced_methods},   {&guard_kind, guard_methods},      {&stream_kind, stream_methods},
-    {&event_kind, event_methods},     {&kernel_kind, kernel_methods},    {&tensor_kind, picking_methods},
-    {&tensor_kind, sorting_methods},
+    {&tensor_kind, creation_methods}, {&tensor_kind, random_methods},       {&tensor_kind, query_methods},
+    {&tensor_kind, reading_methods},  {&tensor_kind, moving_methods},       {&tensor_kind, view_methods},
+    {&tensor_kind, indexing_methods}, {&tensor_kind, ordering_methods},     {&tensor_kind, reduction_methods},
+    {&tensor_kind, product_methods},  {&tensor_kind, arranging_methods},    {&tensor_kind, lifetime_methods},
+    {&shape_kind, shape_methods},     {&arena_kind, arena_methods},         {&buffer_kind, buffer_methods},
+    {&synced_kind, synced_methods},   {&guard_kind, guard_methods},         {&stream_kind, stream_methods},
+    {&event_kind, event_methods},     {&kernel_kind, kernel_methods},       {&tensor_kind, picking_methods},
+    {&tensor_kind, sorting_methods},  {&generator_kind, generator_methods},
 };
 
 /* Its address is the registry's key for the module, which a second require gets again. */
@@ -150,6 +150,8 @@ __attribute__((visibility("default"))) int luaopen_tycho_core(lua_State *L) {
   make_cuda_callable(L, lua_gettop(L));
   lua_rawgetp(L, LUA_REGISTRYINDEX, &tensor_kind);
   lua_setfield(L, -2, "tensor_metatable");
+  push_record_metatable(L);
+  lua_setfield(L, -2, "record_metatable");
   set_string_field(L, "version", TY_VERSION);
 
   lua_pushvalue(L, -1);

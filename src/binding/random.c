@@ -11,7 +11,12 @@ static ty_generator *generator_option(call *c) {
   return optional_object_at(c, option(c, "generator"), &generator_kind);
 }
 
-static ty_status generator(call *c) { return ty_generator_new((uint64_t)integer_at(c, 1), &c->made->generator); }
+static ty_status generator(call *c) {
+  int64_t seed = integer_at(c, 1);
+  lua_pushfstring(c->L, "generator from seed %I", (lua_Integer)seed);
+  describe_made(c);
+  return ty_generator_new((uint64_t)seed, &c->made->generator);
+}
 
 static ty_status seed(call *c) {
   ty_seed(NULL, (uint64_t)integer_at(c, 1));
@@ -49,6 +54,11 @@ const function_row random_functions[] = {
     {"randn", draw_reals, "shape...", DRAW_OPTIONS, &tensor_kind, NORMAL},
     {"randint", randint, "low high shape...", DRAW_OPTIONS, &tensor_kind},
     {"randperm", randperm, "count", DRAW_OPTIONS, &tensor_kind},
+    {NULL},
+};
+
+const function_row generator_methods[] = {
+    {"__tostring", push_description, "generator"},
     {NULL},
 };
 

@@ -19,6 +19,7 @@ static ty_status wait_for(call *c) {
 }
 
 static ty_status stream_to_text(call *c) {
+  if (!c->self->pointer) return push_freed_text(c);
   lua_pushfstring(c->L, "stream on cuda:%d: %p", ty_stream_device(self_of(c)), ty_stream_native(self_of(c)));
   return TY_OK;
 }
@@ -43,6 +44,14 @@ static ty_status elapsed_ms(call *c) {
   return TY_OK;
 }
 
+static ty_status event_to_text(call *c) {
+  if (!c->self->pointer) return push_freed_text(c);
+  bool done;
+  TRY(ty_event_query(self_of(c), &done));
+  lua_pushstring(c->L, done ? "event: done" : "event: pending");
+  return TY_OK;
+}
+
 const function_row stream_functions[] = {
     {"stream", new_stream, "index?", NULL, &stream_kind},
     {"event", new_event, "", NULL, &event_kind},
@@ -58,9 +67,6 @@ const function_row stream_methods[] = {
 };
 
 const function_row event_methods[] = {
-    {"record", record, "event stream?"},
-    {"synchronize", synchronize_event, "event"},
-    {"query", query, "event"},
-    {"elapsed_ms", elapsed_ms, "event later"},
-    {NULL},
+    {"record", record, "event stream?"},       {"synchronize", synchronize_event, "event"}, {"query", query, "event"},
+    {"elapsed_ms", elapsed_ms, "event later"}, {"__tostring", event_to_text, "event"},      {NULL},
 };

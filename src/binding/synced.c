@@ -44,6 +44,7 @@ static ty_status copies(call *c) {
 }
 
 static ty_status to_text(call *c) {
+  if (!c->self->pointer) return push_freed_text(c);
   ty_synced_state state = ty_synced_get_state(self_of(c));
   push_shape(c->L, &state.shape);
   lua_pushfstring(c->L, "synced %s %s %s, head: %s", luaL_tolstring(c->L, -1, NULL), ty_dtype_name(state.dtype),

@@ -6,6 +6,10 @@ local ty = {}
 ---@class tycho.Operations
 local operations = {}
 
+---Prints what a name, a function or an object is for. Without one, it lists every name.
+---@param subject? any Such as "matmul", "cuda.use", "stream:wait", "views", ty.matmul or an arena.
+function ty.help(subject) end
+
 ---@class tycho.Drawing
 ---@field width? integer In characters; by default the terminal's, or 80.
 ---@field height? integer In lines.
@@ -43,4 +47,5 @@ function ty.progress(total, options) end
 function bar:step(status) end
 
 ---Draws it a last time and ends its line; later steps do nothing.
-function bar:close() end
+---@param status? string|fun(): string
+function bar:close(status) end

@@ -71,8 +71,9 @@ function Progress:step(status, ...)
   if self.is_shown and clock() >= self.next_draw then draw(self) end
 end
 
-function Progress:close(...)
-  checks.for_caller_of("close", check_call, self, nil, ...)
+function Progress:close(status, ...)
+  checks.for_caller_of("close", check_call, self, status, ...)
+  self.status = status or self.status
   close(self)
 end
 
