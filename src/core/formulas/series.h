@@ -36,15 +36,41 @@ FORMULA ty_uint64 joined(ty_uint32 high, ty_uint32 low) { return (ty_uint64)high
 #if T_IS_FLOAT
 
 /* In [0, 1), with `precision` bits: no more than the dtype holds, or rounding could give 1. */
-FORMULA T unit_interval(ty_uint32 high, ty_uint32 low, int precision) {
-  if (sizeof(T) == 8) return (T)((double)(ty_int64)(joined(high, low) >> 11) * 0x1p-53);
-  return (T)(ty_int32)(high >> (32 - precision) << (24 - precision)) * (T)0x1p-24;
+FORMULA T unit_interval(ty_uint64 bits, int precision) {
+  if (sizeof(T) == 8) return (T)((double)(ty_int64)(bits >> 11) * 0x1p-53);
+  return (T)(ty_int32)((ty_uint32)(bits >> 32) >> (32 - precision) << (24 - precision)) * (T)0x1p-24;
 }
 
-/* Box and Muller's transform. The radius takes 31 bits or more, so that the tails reach past 6 deviations. */
-FORMULA T normal_from(random_bits bits) {
-  T positive = sizeof(T) == 8 ? 1 - unit_interval(bits.x, bits.y, 53) : ((T)(ty_int32)(bits.x >> 1) + 1) * (T)0x1p-31;
-  return sqrt(-2 * log(positive)) * cos((T)6.283185307179586 * unit_interval(bits.z, bits.w, 24));
+/* Box and Muller's transform, which gives two. The radius takes 31 bits or more, so that the tails reach past 6
+ * deviations. The sine is written as a cosine, or GCC would join the two in a call that it cannot vectorise. */
+FORMULA void two_normals(ty_uint64 for_radius, ty_uint64 for_angle, T *out) {
+  const T turn = (T)6.283185307179586;
+  T positive = sizeof(T) == 8 ? 1 - unit_interval(for_radius, 53) : ((T)(ty_int32)(for_radius >> 33) + 1) * (T)0x1p-31;
+  T radius = sqrt(-2 * log(positive)), turns = unit_interval(for_angle, 24);
+  out[0] = radius * cos(turn * turns);
+  out[1] = radius * cos(turn * (turns - (T)0.25));
+}
+
+FORMULA void two_floats(int rule, const ty_series *series, ty_uint64 first, ty_uint64 second, T *out) {
+  if (rule == TY_NORMAL) {
+    two_normals(first, second, out);
+  } else {
+    out[0] = unit_interval(first, series->precision);
+    out[1] = unit_interval(second, series->precision);
+  }
+}
+
+/* The 128 bits of one counter make a group of neighbouring floats: four of float32, or two of float64. */
+enum { RANDOM_GROUP = sizeof(random_bits) / sizeof(T) };
+
+FORMULA void random_group(int rule, const ty_series *series, ty_int64 group, T *out) {
+  random_bits bits = philox(series->seed, series->draw, (ty_uint64)group);
+  if (sizeof(T) == 8) {
+    two_floats(rule, series, joined(bits.x, bits.y), joined(bits.z, bits.w), out);
+  } else {
+    two_floats(rule, series, joined(bits.x, 0), joined(bits.y, 0), out);
+    two_floats(rule, series, joined(bits.z, 0), joined(bits.w, 0), out + 2);
+  }
 }
 
 #endif
@@ -84,6 +110,7 @@ FORMULA double evenly_spaced(const ty_series *series, ty_int64 index) {
                            : series->last - series->step * (double)from_end;
 }
 
+/* For every rule but those of random floats. */
 FORMULA T series_element(int rule, const ty_series *series, ty_int64 index) {
   ty_uint64 counter = (ty_uint64)index;
   if (rule == TY_INTEGER_STEPS) return FROM_INTEGER((ty_int64)(series->start + series->increment * counter));
@@ -93,10 +120,6 @@ FORMULA T series_element(int rule, const ty_series *series, ty_int64 index) {
     return FROM_REAL(value);
   }
   random_bits bits = philox(series->seed, series->draw, counter);
-#if T_IS_FLOAT
-  if (rule == TY_UNIFORM) return unit_interval(bits.x, bits.y, series->precision);
-  if (rule == TY_NORMAL) return normal_from(bits);
-#endif
   return FROM_INTEGER((ty_int64)(series->start + integer_below(bits, series->increment)));
 }
 

@@ -1,8 +1,29 @@
-/* Ranges and random numbers, by the rule OPERATION. */
+/* Ranges and random numbers, by the rule OPERATION. A thread makes WIDTH neighbours at a time: one, or a group of
+ * random floats. */
+
+FORMULA void make_elements(const ty_series &series, ty_int64 item, T *out) {
+#if WIDTH > 1
+  static_assert(WIDTH == RANDOM_GROUP);
+  random_group(OPERATION, &series, item, out);
+#else
+  *out = series_element(OPERATION, &series, item);
+#endif
+}
 
 KERNEL fill_series(PARAMETERS(gpu_series) job) {
-  ty_int64 index = (ty_int64)blockIdx.x * (GPU_THREADS * STEPS) + threadIdx.x;
-  _Pragma("unroll 1") for (int step = 0; step < STEPS && index < job.series.count; step++, index += GPU_THREADS) {
-    ((RESULT::stored *)job.data)[index] = written(RESULT(), series_element(OPERATION, &job.series, index));
+  ty_int64 item = (ty_int64)blockIdx.x * (GPU_THREADS * STEPS) + threadIdx.x;
+  _Pragma("unroll 1") for (int step = 0; step < STEPS && item * WIDTH < job.series.count; step++, item += GPU_THREADS) {
+    T values[WIDTH];
+    pack<RESULT, WIDTH> result;
+    make_elements(job.series, item, values);
+    UNROLLED for (int i = 0; i < WIDTH; i++) result.at[i] = written(RESULT(), values[i]);
+
+    RESULT::stored *out = (RESULT::stored *)job.data + item * WIDTH;
+    ty_int64 left = job.series.count - item * WIDTH;
+    if (left >= WIDTH && (ty_uint64)job.data % sizeof result == 0) {
+      result.store((char *)out);
+    } else {
+      UNROLLED for (int i = 0; i < WIDTH; i++) if (i < left) out[i] = result.at[i];
+    }
   }
 }
