@@ -48,6 +48,32 @@ devices.each("random numbers", function(device, tensor)
     assert.are.same(from_default, draw())
   end)
 
+  it("are those of Philox's published answer for the seed 0", function()
+    local x, y, z, w = 0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8
+    local function draw(from, count, dtype)
+      return from{count, dtype = dtype, device = device, generator = ty.generator(0)}
+    end
+    local function narrow(word) return (word >> 8) / 2 ^ 24 end
+    local function wide(high, low) return ((high << 32 | low) >> 11) / 2 ^ 53 end
+    local function normals(positive, turns)
+      local radius, angle = math.sqrt(-2 * math.log(positive)), 2 * math.pi * turns
+      return {radius * math.cos(angle), radius * math.sin(angle)}
+    end
+    assert.are.same({narrow(x), narrow(y), narrow(z), narrow(w)}, draw(ty.rand, 4):totable())
+    assert.are.same({wide(x, y), wide(z, w)}, draw(ty.rand, 2, "float64"):totable())
+    expect.values(draw(ty.randn, 4):view(2, 2), {normals(x / 2 ^ 32, narrow(y)), normals(z / 2 ^ 32, narrow(w))},
+      {atol = 1e-5})
+    expect.values(draw(ty.randn, 2, "float64"), normals(1 - wide(x, y), wide(z, w)), {atol = 1e-12})
+  end)
+
+  it("start alike however many are drawn", function()
+    for _, dtype in ipairs(dtypes.floats) do
+      local function draw(count) return ty.randn{count, dtype = dtype, device = device, generator = ty.generator(3)} end
+      local most = draw(50001)
+      for _, count in ipairs{1, 2, 3, 67, 20002} do assert.is_true(draw(count):equal(most:narrow(1, 1, count))) end
+    end
+  end)
+
   for _, dtype in ipairs(dtypes.floats) do
     it("rand is uniform and below 1 in " .. dtype, function()
       local values = ty.rand{DRAWS, dtype = dtype, device = device}:totable()

@@ -256,6 +256,7 @@ static void every_series_compiles(void) {
       [TY_PERMUTATION] = TY_INT64};
   for (int rule = 0; rule < TY_COUNT_OF(dtypes); rule++)
     CHECK_EQUAL(KEY_OF(gpu_fill_series(&queue, &(ty_series_plan){rule, {10}, dtypes[rule], ADDRESS})).operation, rule);
+  CHECK_EQUAL(KEY_OF(gpu_fill_series(&queue, &(ty_series_plan){TY_NORMAL, {10}, TY_FLOAT64, ADDRESS})).width, 2);
 }
 
 static void a_long_mask_is_counted_first(void) {
