@@ -29,8 +29,10 @@ endif
 
 WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wno-missing-field-initializers $(if $(WERROR),-Werror)
 LANGUAGE = -std=c11 -D_GNU_SOURCE -Isrc
+# GCC would clear and copy small structs and shapes with `rep` instructions, which take long to start.
+TUNING := $(shell $(CC) -mstringop-strategy=libcall -E -x c /dev/null >/dev/null 2>&1 && echo -mstringop-strategy=libcall)
 SANITIZERS = $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
-COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) -fPIC -fvisibility=hidden -fno-semantic-interposition -fno-plt -pthread \
+COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(TUNING) -fPIC -fvisibility=hidden -fno-semantic-interposition -fno-plt -pthread \
           -MMD -MP $(CPPFLAGS) $(CFLAGS) $(SANITIZERS)
 LINK = $(CC) -pthread $(LDFLAGS) $(SANITIZERS)
 # lua_close unloads modules while worker threads may still run in them.

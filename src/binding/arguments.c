@@ -59,13 +59,6 @@ ty_tensor *out_of(call *c) {
 
 /* ---- Plain values ---- */
 
-int64_t integer_at(call *c, int index) {
-  int is_whole = 0;
-  lua_Integer value = lua_type(c->L, index) == LUA_TNUMBER ? lua_tointegerx(c->L, index, &is_whole) : 0;
-  if (!is_whole) refuse_value(c, index, "an integer");
-  return value;
-}
-
 int64_t integer_or(call *c, int index, int64_t otherwise) {
   return is_given(c, index) ? integer_at(c, index) : otherwise;
 }
@@ -137,12 +130,10 @@ ty_scalar number_or(call *c, int index, int64_t otherwise) {
   return is_given(c, index) ? number_at(c, index) : (ty_scalar){TY_SCALAR_INTEGER, .integer = otherwise};
 }
 
-ty_operand operand_at(call *c, int index) {
-  const object *found = to_object(c->L, index, &tensor_kind);
-  if (found && !found->tensor) refuse_freed(c, &tensor_kind);
-  ty_operand operand = {found ? found->tensor : NULL};
-  if (!found && !to_scalar(c->L, index, &operand.scalar)) refuse_value(c, index, "a tensor or a number");
-  return operand;
+ty_scalar scalar_operand_at(call *c, int index) {
+  ty_scalar scalar;
+  if (!to_scalar(c->L, index, &scalar)) refuse_value(c, index, "a tensor or a number");
+  return scalar;
 }
 
 /* ---- Dtypes and places ---- */
@@ -227,15 +218,6 @@ const ty_tensor **tensors_at(call *c, int index, int *count) {
 }
 
 /* ---- Results ---- */
-
-void push_scalar(lua_State *L, ty_scalar scalar) {
-  switch (scalar.kind) {
-  case TY_SCALAR_BOOLEAN: lua_pushboolean(L, scalar.integer != 0); break;
-  case TY_SCALAR_INTEGER: lua_pushinteger(L, scalar.integer); break;
-  case TY_SCALAR_FLOAT: lua_pushnumber(L, scalar.real); break;
-  case TY_SCALAR_STRING: lua_pushlstring(L, scalar.bytes, scalar.length);
-  }
-}
 
 void set_integer_field(lua_State *L, const char *name, int64_t value) {
   lua_pushinteger(L, value);

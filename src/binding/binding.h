@@ -114,7 +114,7 @@ struct call {
   int count;              /* of arguments given */
   int options_start, top; /* the options lie above the first and end at the second */
   int list;               /* the argument whose entries are being read, to name in errors */
-  uint32_t initials;      /* a bit for the first letter of each option given */
+  uint32_t initials;      /* a bit for the first two letters of each option given */
   object *self, *made;
   bool traced;
   guard *guard;
@@ -138,7 +138,7 @@ void check_room(call *c, double bytes);
 void arrange_arguments(call *c);
 int find_option(const call *c, const char *name);
 
-static inline uint32_t initial_bit(const char *name) { return (uint32_t)1 << (*name & 31); }
+static inline uint32_t initial_bit(const char *name) { return (uint32_t)1 << ((name[0] + name[1]) & 31); }
 
 /* The index of an option's value, or ABSENT. */
 static inline int option(const call *c, const char *name) {
@@ -167,11 +167,17 @@ static inline void *self_of(call *c) {
 
 static inline ty_tensor **result_of(const call *c) { return c->made ? &c->made->tensor : NULL; }
 
+static inline int64_t integer_at(call *c, int index) {
+  int is_whole = 0;
+  lua_Integer value = lua_type(c->L, index) == LUA_TNUMBER ? lua_tointegerx(c->L, index, &is_whole) : 0;
+  if (!is_whole) refuse_value(c, index, "an integer");
+  return value;
+}
+
 void *object_at(call *c, int index, const object_kind *kind);
 void *optional_object_at(call *c, int index, const object_kind *kind);
 ty_tensor *tensor_at(call *c, int index);
 ty_tensor *out_of(call *c);
-int64_t integer_at(call *c, int index);
 int64_t integer_or(call *c, int index, int64_t otherwise);
 int64_t count_at(call *c, int index);
 double real_at(call *c, int index);
@@ -184,7 +190,7 @@ bool to_scalar(lua_State *L, int index, ty_scalar *scalar);
 ty_scalar scalar_at(call *c, int index);
 ty_scalar number_at(call *c, int index);
 ty_scalar number_or(call *c, int index, int64_t otherwise);
-ty_operand operand_at(call *c, int index);
+ty_scalar scalar_operand_at(call *c, int index);
 ty_dtype dtype_option(call *c, ty_dtype otherwise);
 ty_device device_option(call *c, ty_device otherwise);
 /* A GPU's number, or TY_CURRENT_GPU for nil. */
@@ -203,7 +209,15 @@ ty_shape dims_at(call *c, int index);
 /* Allocates, so call it before any other reader. */
 const ty_tensor **tensors_at(call *c, int index, int *count);
 
-void push_scalar(lua_State *L, ty_scalar scalar);
+static inline void push_scalar(lua_State *L, ty_scalar scalar) {
+  switch (scalar.kind) {
+  case TY_SCALAR_BOOLEAN: lua_pushboolean(L, scalar.integer != 0); break;
+  case TY_SCALAR_INTEGER: lua_pushinteger(L, scalar.integer); break;
+  case TY_SCALAR_FLOAT: lua_pushnumber(L, scalar.real); break;
+  case TY_SCALAR_STRING: lua_pushlstring(L, scalar.bytes, scalar.length);
+  }
+}
+
 void set_integer_field(lua_State *L, const char *name, int64_t value);
 void set_string_field(lua_State *L, const char *name, const char *value);
 
@@ -213,6 +227,13 @@ void set_string_field(lua_State *L, const char *name, const char *value);
 static inline object *to_object(lua_State *L, int index, const object_kind *kind) {
   object *found = lua_touserdata(L, index);
   return found && lua_rawlen(L, index) == sizeof *found && found->kind == kind ? found : NULL;
+}
+
+static inline ty_operand operand_at(call *c, int index) {
+  const object *found = to_object(c->L, index, &tensor_kind);
+  if (!found) return (ty_operand){.scalar = scalar_operand_at(c, index)};
+  if (!found->tensor) refuse_freed(c, &tensor_kind);
+  return (ty_operand){found->tensor};
 }
 
 module_state *open_state(lua_State *L);

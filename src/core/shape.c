@@ -37,13 +37,6 @@ ty_status ty_shape_numel(const ty_shape *shape, int64_t *numel) {
   return TY_OK;
 }
 
-bool ty_same_shape(const ty_shape *a, const ty_shape *b) {
-  if (a->ndim != b->ndim) return false;
-  for (int axis = 0; axis < a->ndim; axis++)
-    if (a->sizes[axis] != b->sizes[axis]) return false;
-  return true;
-}
-
 int64_t ty_size_between(const ty_shape *shape, int first, int end) {
   int64_t size = 1;
   for (int axis = first; axis < end; axis++) size *= shape->sizes[axis];

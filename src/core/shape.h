@@ -12,9 +12,15 @@ typedef uint32_t ty_axes;
 
 static inline bool ty_has_axis(ty_axes axes, int axis) { return (axes >> axis) & 1; }
 
+static inline bool ty_same_shape(const ty_shape *a, const ty_shape *b) {
+  if (a->ndim != b->ndim) return false;
+  for (int axis = 0; axis < a->ndim; axis++)
+    if (a->sizes[axis] != b->sizes[axis]) return false;
+  return true;
+}
+
 /* "{2,3,4}" */
 ty_text ty_shape_text(const ty_shape *shape);
-bool ty_same_shape(const ty_shape *a, const ty_shape *b);
 /* The product of the sizes of the axes from `first` up to, but without, `end`. */
 int64_t ty_size_between(const ty_shape *shape, int first, int end);
 /* Widens `shape` to what it and `other` broadcast to. */

@@ -15,8 +15,9 @@ void ty_walk_add(ty_walk *walk, const ty_tensor *tensor) {
   operand->data = ty_address(tensor);
   operand->value = 0;
   operand->dtype = tensor->dtype;
+  int64_t size = ty_size_of(tensor->dtype);
   for (int axis = 0, own = ty_ndim(tensor) - 1; axis < walk->ndim; axis++, own--)
-    operand->strides[axis] = own >= 0 && tensor->shape.sizes[own] != 1 ? ty_byte_stride(tensor, own) : 0;
+    operand->strides[axis] = own >= 0 && tensor->shape.sizes[own] != 1 ? tensor->strides[own] * size : 0;
 }
 
 void ty_walk_add_value(ty_walk *walk, uint64_t value, ty_dtype dtype) {

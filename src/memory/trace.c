@@ -17,6 +17,8 @@ struct ty_site {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static ty_site *sites[BUCKETS];
 static _Thread_local ty_site *current;
+/* Cheaper to read than a thread's own variable. */
+static atomic_bool ever_traced;
 
 static void lock_sites(void) { pthread_mutex_lock(&lock); }
 static void unlock_sites(void) { pthread_mutex_unlock(&lock); }
@@ -36,6 +38,7 @@ static ty_site *site_named(const char *name) {
 ty_status ty_memory_trace(const char *site) {
   current = NULL;
   if (!site) return TY_OK;
+  ever_traced = true;
   lock_sites();
   current = site_named(site);
   unlock_sites();
@@ -43,7 +46,7 @@ ty_status ty_memory_trace(const char *site) {
 }
 
 ty_site *ty_site_book(size_t bytes) {
-  ty_site *site = current;
+  ty_site *site = ever_traced ? current : NULL;
   if (!site) return NULL;
   site->bytes += bytes;
   site->blocks++;

@@ -96,15 +96,32 @@ static bool can_write_directly(const expression *e, const ty_tensor *out, ty_dty
   return out->dtype == dtype;
 }
 
+/* Points at an operand's own shape, unless the operands differ and `widened` has to hold it. */
+static ty_status find_shape(const expression *e, ty_shape *widened, const ty_shape **shape) {
+  widened->ndim = 0;
+  *shape = widened;
+  for (int i = 0; i < e->count; i++) {
+    const ty_tensor *tensor = e->operands[i].tensor;
+    if (!tensor || ty_same_shape(*shape, &tensor->shape)) continue;
+    if ((*shape)->ndim == 0) {
+      *shape = &tensor->shape;
+      continue;
+    }
+    if (*shape != widened) *widened = **shape;
+    *shape = widened;
+    TY_TRY(ty_broadcast(widened, &tensor->shape));
+  }
+  return TY_OK;
+}
+
 static ty_status choose_target(ty_job *job, const expression *e) {
-  ty_shape shape;
-  shape.ndim = 0;
-  for (int i = 0; i < e->count; i++)
-    if (e->operands[i].tensor) TY_TRY(ty_broadcast(&shape, &e->operands[i].tensor->shape));
+  ty_shape widened;
+  const ty_shape *shape;
+  TY_TRY(find_shape(e, &widened, &shape));
   ty_dtype dtype = e->rule == TY_RULE_TEST ? TY_BOOL : e->dtype;
-  if (!job->out || !can_write_directly(e, job->out, dtype)) return ty_prepare_result(job, &shape, dtype);
+  if (!job->out || !can_write_directly(e, job->out, dtype)) return ty_prepare_result(job, shape, dtype);
   job->result = job->out;
-  return ty_check_out(job, &shape, dtype);
+  return ty_check_out(job, shape, dtype);
 }
 
 static ty_status run_elementwise(ty_job *job) {

@@ -9,7 +9,17 @@ static int rank_of(const ty_operand *operand) {
   return ty_ndim(operand->tensor) == 0 ? LONE_VALUES : ARRAYS;
 }
 
+static bool are_tensors_of_one_dtype(const ty_operand *operands, int count) {
+  for (int i = 0; i < count; i++)
+    if (!operands[i].tensor || operands[i].tensor->dtype != operands[0].tensor->dtype) return false;
+  return count > 0;
+}
+
 ty_status ty_common_dtype(const ty_operand *operands, int count, ty_dtype *common) {
+  if (are_tensors_of_one_dtype(operands, count)) {
+    *common = operands[0].tensor->dtype;
+    return TY_OK;
+  }
   ty_dtype by_rank[RANKS] = {TY_DEFAULT_DTYPE, TY_DEFAULT_DTYPE, TY_DEFAULT_DTYPE};
   for (const ty_operand *operand = operands; operand < operands + count; operand++) {
     ty_dtype own = operand->tensor ? operand->tensor->dtype : ty_scalar_dtype(operand->scalar);
