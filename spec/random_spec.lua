@@ -61,8 +61,8 @@ devices.each("random numbers", function(device, tensor)
     end
     assert.are.same({narrow(x), narrow(y), narrow(z), narrow(w)}, draw(ty.rand, 4):totable())
     assert.are.same({wide(x, y), wide(z, w)}, draw(ty.rand, 2, "float64"):totable())
-    expect.values(draw(ty.randn, 4):view(2, 2), {normals(x / 2 ^ 32, narrow(y)), normals(z / 2 ^ 32, narrow(w))},
-      {atol = 1e-5})
+    local pairs_of_normals = {normals(x / 2 ^ 32, narrow(y)), normals(z / 2 ^ 32, narrow(w))}
+    expect.values(draw(ty.randn, 4), reference.flatten(pairs_of_normals), {atol = 1e-5})
     expect.values(draw(ty.randn, 2, "float64"), normals(1 - wide(x, y), wide(z, w)), {atol = 1e-12})
   end)
 

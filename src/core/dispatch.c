@@ -209,25 +209,23 @@ static ty_status run_aligned(ty_job *job) {
   return job->out ? deliver_to_out(job) : TY_OK;
 }
 
-/* The usual call, which needs none of the steps above: numbers and aligned tensors in pageable memory, with no say in
- * where the result goes. */
+/* The usual call, which needs no stream and no stand-ins: aligned operands in pageable memory, and no say in where
+ * the result goes. */
 static bool is_ready_for_cpu(const ty_call *call) {
   for (int i = 0; i < call->operand_count; i++) {
     const ty_tensor *tensor = call->operands[i].tensor;
-    if (!tensor ? call->operands[i].scalar.kind == TY_SCALAR_STRING
-                : tensor->dtype == TY_STRING || ty_storage_meets_gpus(tensor->storage) || !ty_is_aligned(tensor))
-      return false;
+    if (tensor && (ty_storage_meets_gpus(tensor->storage) || !ty_is_aligned(tensor))) return false;
   }
-  return !call->out && !call->in_place && !call->arena;
+  return !call->out && !call->arena;
 }
 
 static ty_status run(ty_job *job) {
+  TY_TRY(check_operands(job->call));
   if (is_ready_for_cpu(job->call)) {
     job->device = TY_CPU_DEVICE;
     job->backend = &ty_cpu_backend;
     return job->call->op->run(job);
   }
-  TY_TRY(check_operands(job->call));
   TY_TRY(find_device(job));
   if (job->call->op->flags & TY_UNMANAGED) return job->call->op->run(job);
   TY_TRY(join_stream(job));
