@@ -3,13 +3,13 @@
 #include "cuda/toolkit.h"
 
 #include <cuda.h>
+#include <cuda_runtime_api.h>
 #include <limits.h>
 #include <nvrtc.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #define NVRTC_FUNCTIONS(X)                                                                                             \
-  X(nvrtcVersion)                                                                                                      \
   X(nvrtcGetErrorString)                                                                                               \
   X(nvrtcCreateProgram)                                                                                                \
   X(nvrtcDestroyProgram)                                                                                               \
@@ -51,10 +51,11 @@ static void choose_options(const gpu_program *program, options *chosen) {
 
 static gpu_hash hash_text(gpu_hash hash, const char *text) { return gpu_hash_more(hash, text, strlen(text) + 1); }
 
+/* The runtime tells the toolkit's version, so that a process whose kernels are all cached never loads NVRTC. */
 static gpu_hash cache_key(const gpu_program *program, const options *chosen) {
-  int version[2] = {0};
-  nvrtc.nvrtcVersion(&version[0], &version[1]);
-  gpu_hash hash = gpu_hash_more(0, version, sizeof version);
+  int version = 0;
+  cudaRuntimeGetVersion(&version);
+  gpu_hash hash = gpu_hash_more(0, &version, sizeof version);
   for (int i = 0; i < chosen->count; i++) hash = hash_text(hash, chosen->list[i]);
   return hash_text(hash_text(hash, program->name), program->source);
 }
@@ -96,7 +97,6 @@ static ty_status build(nvrtcProgram unit, const gpu_program *program, const opti
 }
 
 ty_status gpu_compile(const gpu_program *program, gpu_binary *binary) {
-  TY_TRY(gpu_load_library(&library));
   options chosen;
   choose_options(program, &chosen);
   gpu_hash key = cache_key(program, &chosen);
@@ -105,6 +105,7 @@ ty_status gpu_compile(const gpu_program *program, gpu_binary *binary) {
   if (cacheable && gpu_cache_read(key, binary)) return TY_OK;
 
   nvrtcProgram unit;
+  TY_TRY(gpu_load_library(&library));
   TY_TRY(check(nvrtc.nvrtcCreateProgram(&unit, program->source, "kernel", 0, NULL, NULL)));
   ty_status status = build(unit, program, &chosen, binary);
   nvrtc.nvrtcDestroyProgram(&unit);
