@@ -97,12 +97,19 @@ static void each_layout_gets_its_kind_of_access(void) {
     ty_dtype dtype;
     int columns, rows, along, down;
     int access, width, tile;
+    bool skewed;
   } cases[] = {
-      {TY_FLOAT32, 1024, 100, 1, 0, GPU_ROWS, 4},        {TY_BFLOAT16, 1023, 100, 1, 0, GPU_STEPPED, 8},
-      {TY_FLOAT32, 1024, 100, 0, 1, GPU_REPEATED, 4},    {TY_INT8, 1024, 100, 2, 2048, GPU_STEPPED, 16},
-      {TY_FLOAT32, 3, 100, 1, 0, GPU_ROWS, 1},           {TY_FLOAT32, 100, 200, 200, 1, GPU_TURNED, 4, 64},
-      {TY_FLOAT16, 101, 201, 201, 1, GPU_TURNED, 1, 64}, {TY_FLOAT64, 100, 200, 200, 1, GPU_TURNED, 2, 32},
-      {TY_UINT8, 1 << 16, 1 << 16, 1, 0, GPU_ROWS, 16},  {TY_UINT8, 1 << 16, 1 << 16, 1 << 16, 1, GPU_TURNED, 16, 64},
+      {TY_FLOAT32, 1024, 100, 1, 0, GPU_ROWS, 4},
+      {TY_BFLOAT16, 1023, 100, 1, 0, GPU_STEPPED, 8},
+      {TY_FLOAT32, 1024, 100, 0, 1, GPU_REPEATED, 4},
+      {TY_INT8, 1024, 100, 2, 2048, GPU_STEPPED, 16},
+      {TY_FLOAT32, 3, 100, 1, 0, GPU_ROWS, 1},
+      {TY_FLOAT32, 100, 200, 200, 1, GPU_TURNED, 4, 64},
+      {TY_FLOAT16, 101, 201, 201, 1, GPU_TURNED, 1, 64},
+      {TY_FLOAT64, 100, 200, 200, 1, GPU_TURNED, 2, 32},
+      {TY_UINT8, 1 << 16, 1 << 16, 1, 0, GPU_ROWS, 16},
+      {TY_UINT8, 1 << 16, 1 << 16, 1 << 16, 1, GPU_TURNED, 16, 64},
+      {TY_FLOAT32, 301, 99, 99, 1, GPU_TURNED, 1, 64, true},
   };
   for (int i = 0; i < TY_COUNT_OF(cases); i++) {
     ty_dtype dtype = cases[i].dtype;
@@ -115,6 +122,7 @@ static void each_layout_gets_its_kind_of_access(void) {
     CHECK_EQUAL(key.accesses[2], GPU_VALUE);
     CHECK_EQUAL(key.width, cases[i].width);
     CHECK_EQUAL(key.tile, cases[i].tile);
+    CHECK_EQUAL(key.tile && key.ragged, cases[i].skewed);
     CHECK_EQUAL(key.wide, walk.numel > INT32_MAX);
   }
 }

@@ -50,7 +50,7 @@ typedef struct {
   uint8_t steps;                                                       /* packs that a thread holds at a time */
   uint8_t axes, tile, lane_bits;
   bool wide;   /* 32 bits cannot count the elements */
-  bool ragged; /* rows are not whole packs */
+  bool ragged; /* rows are not whole packs or, in tiles, whole sectors */
   bool split;  /* an axis is shared among blocks, in runs */
   bool columns, positions, given_positions;
   uint8_t device; /* filled in by gpu_launch */

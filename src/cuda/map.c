@@ -7,6 +7,8 @@ _Static_assert((int)GPU_OPERANDS == (int)TY_PLAN_OPERANDS, "kernels take every o
 enum { PACK_STEPS = 2, SINGLE_STEPS = 4, WIDE_INDEX_STEPS = 4, NARROW_INDEX_STEPS = 8 };
 /* Below the least side, a warp's scattered accesses fall on few enough lines to do without a tile. */
 enum { LEAST_TILED_SIDE = 16, SMALL_TILE = 32, LARGE_TILE = 64 };
+/* Skewing a tile makes it read more, and adds a tile to a row: each may cost one part in this many. */
+enum { SKEW_SHARE = 4 };
 
 /* ---- Walks ---- */
 
@@ -95,6 +97,14 @@ static int turned_axis(const ty_walk *walk) {
   return 0;
 }
 
+static int elements_per_sector(const ty_walk *walk) { return GPU_SECTOR / ty_size_of(walk->operands[0].dtype); }
+
+static bool gains_by_skew(const ty_walk *walk, int tile) {
+  const ty_plan_operand *result = &walk->operands[0];
+  return is_dense_along(result, 0) && line_starts(walk, result, 0) % GPU_SECTOR != 0 &&
+         elements_per_sector(walk) * SKEW_SHARE <= tile && walk->sizes[0] >= SKEW_SHARE * tile;
+}
+
 static void choose_tile(const ty_walk *walk, int axis, gpu_key *key) {
   int turned_bytes = 0;
   for (int i = 1; i < walk->operand_count; i++)
@@ -109,17 +119,20 @@ static void choose_tile(const ty_walk *walk, int axis, gpu_key *key) {
     if (is_turned(&walk->operands[i], axis)) packs = packs && has_packs_along(walk, &walk->operands[i], axis, width);
   key->width = (uint8_t)(packs ? width : 1);
   key->steps = (uint8_t)(per_thread / key->width);
+  key->ragged = !packs && gains_by_skew(walk, key->tile);
   for (int i = 0; i < walk->operand_count; i++)
     key->accesses[i] =
         i > 0 && is_turned(&walk->operands[i], axis) ? GPU_TURNED : access_to(walk, &walk->operands[i], key);
 }
 
 /* Moves `axis` to place 1, and counts the first two axes in tiles. */
-static int64_t cut_into_tiles(const ty_walk *walk, int axis, int tile, gpu_walk *parameters) {
+static int64_t cut_into_tiles(const ty_walk *walk, int axis, const gpu_key *key, gpu_walk *parameters) {
+  int most_skew[2] = {key->ragged ? elements_per_sector(walk) - 1 : 0, 0};
   parameters->axes[axis] = parameters->axes[1];
   for (int side = 0; side < 2; side++) {
     parameters->tiled_sizes[side] = (uint64_t)walk->sizes[side * axis];
-    set_axis(&parameters->axes[side], walk, side * axis, ty_ceil_div(walk->sizes[side * axis], tile));
+    set_axis(&parameters->axes[side], walk, side * axis,
+             ty_ceil_div(walk->sizes[side * axis] + most_skew[side], key->tile));
   }
   int64_t tiles = 1;
   for (int i = 0; i < walk->ndim; i++) tiles *= (int64_t)parameters->axes[i].size.value;
@@ -138,7 +151,7 @@ ty_status gpu_map(const ty_queue *queue, const ty_map_plan *plan) {
 
   int axis = turned_axis(walk);
   if (axis) choose_tile(walk, axis, &key);
-  int64_t blocks = axis ? cut_into_tiles(walk, axis, key.tile, &parameters) : choose_packs(walk, &key);
+  int64_t blocks = axis ? cut_into_tiles(walk, axis, &key, &parameters) : choose_packs(walk, &key);
   return gpu_launch(queue, key, blocks, &parameters);
 }
 

@@ -100,10 +100,15 @@ KERNEL map(PARAMETERS(gpu_walk) walk) {
 
 constexpr int PACKS_PER_LINE = TILE / WIDTH, LINES_PER_STEP = GPU_THREADS / PACKS_PER_LINE;
 
+/* Where rows are RAGGED, each line of a tile starts as much earlier as brings its stores to the start of a sector. The
+ * turned inputs are read with a MARGIN before the tile, which covers every such skew. */
+constexpr int SKEWS = RAGGED ? GPU_SECTOR / sizeof(RESULT::stored) : 1;
+constexpr int MARGIN_STEPS = (SKEWS - 1 + LINES_PER_STEP - 1) / LINES_PER_STEP, MARGIN = MARGIN_STEPS * LINES_PER_STEP;
+
 /* Lines are padded, so that a column lies in many banks. */
 template <class Format, int ACCESS> struct tile {
   typedef typename Format::stored stored;
-  stored at[ACCESS == GPU_TURNED ? TILE : 1][TILE + (sizeof(stored) + 3) / 4 * 4 / sizeof(stored)];
+  stored at[ACCESS == GPU_TURNED ? MARGIN + TILE : 1][TILE + (sizeof(stored) + 3) / 4 * 4 / sizeof(stored)];
 };
 
 FORMULA span span_in(place corner, int along_0, int along_1) {
@@ -112,6 +117,11 @@ FORMULA span span_in(place corner, int along_0, int along_1) {
   return {0, corner, corner, WIDTH};
 }
 
+FORMULA int skew_of(const gpu_walk &walk, const place &corner, int line) {
+  return (ty_uint64)address_of(walk, 0, span_in(corner, 0, line).first) / sizeof(RESULT::stored) % SKEWS;
+}
+
+/* A place before the start has wrapped around, and so lies past the end. */
 FORMULA bool is_inside(const gpu_walk &walk, const span &where) {
   return where.first.at[0] < (index_type)walk.tiled_sizes[0] && where.first.at[1] < (index_type)walk.tiled_sizes[1];
 }
@@ -122,17 +132,18 @@ KERNEL map(PARAMETERS(gpu_walk) walk) {
 #undef X
   place corner = place_of(walk, blockIdx.x);
   int offset = threadIdx.x % PACKS_PER_LINE * WIDTH, first_line = threadIdx.x / PACKS_PER_LINE;
-  inputs<WIDTH> held[STEPS];
+  inputs<WIDTH> held[MARGIN_STEPS + STEPS];
 
-  UNROLLED for (int step = 0, line = first_line; step < STEPS; step++, line += LINES_PER_STEP) {
+  UNROLLED for (int step = 0, line = first_line; step < MARGIN_STEPS + STEPS; step++, line += LINES_PER_STEP) {
+    span turned = span_in(corner, line - MARGIN, offset);
+    span straight = span_in(corner, offset - skew_of(walk, corner, line), line);
 #define X(operand, name, format, access)                                                                               \
-  if (span where = access == GPU_TURNED ? span_in(corner, line, offset) : span_in(corner, offset, line);               \
-      is_inside(walk, where))                                                                                          \
-    fetch<access>(held[step].name, walk, operand, where);
+  if (access == GPU_TURNED ? is_inside(walk, turned) : step < STEPS && is_inside(walk, straight))                      \
+    fetch<access>(held[step].name, walk, operand, access == GPU_TURNED ? turned : straight);
     INPUTS(X)
 #undef X
   }
-  UNROLLED for (int step = 0, line = first_line; step < STEPS; step++, line += LINES_PER_STEP) {
+  UNROLLED for (int step = 0, line = first_line; step < MARGIN_STEPS + STEPS; step++, line += LINES_PER_STEP) {
 #define X(operand, name, format, access)                                                                               \
   if constexpr (access == GPU_TURNED)                                                                                  \
     UNROLLED for (int i = 0; i < WIDTH; i++) tile_##name.at[line][offset + i] = held[step].name.at[i];
@@ -141,12 +152,13 @@ KERNEL map(PARAMETERS(gpu_walk) walk) {
   }
   __syncthreads();
   UNROLLED for (int step = 0, line = first_line; step < STEPS; step++, line += LINES_PER_STEP) {
+    int start = offset - skew_of(walk, corner, line);
 #define X(operand, name, format, access)                                                                               \
   if constexpr (access == GPU_TURNED)                                                                                  \
-    UNROLLED for (int i = 0; i < WIDTH; i++) held[step].name.at[i] = tile_##name.at[offset + i][line];
+    UNROLLED for (int i = 0; i < WIDTH; i++) held[step].name.at[i] = tile_##name.at[MARGIN + start + i][line];
     INPUTS(X)
 #undef X
-    span where = span_in(corner, offset, line);
+    span where = span_in(corner, start, line);
     if (is_inside(walk, where)) compute_and_store(walk, held[step], where);
   }
 }

@@ -11,6 +11,8 @@
 #endif
 
 enum { GPU_THREADS = 256, GPU_WARP = 32, GPU_OPERANDS = 4 };
+/* The bytes that a GPU writes at once. To write only some of them, it first has to read the others. */
+enum { GPU_SECTOR = 32 };
 
 /* Division by multiplication (Granlund and Montgomery, 1994). */
 typedef struct {
