@@ -121,8 +121,9 @@ PYTHON ?= python3
 differential: all
 	$(IN_CHECKOUT) LUA=$(LUA) $(PYTHON) spec/differential/run.py $(ARGS)
 
-bench: all
-	set -f; $(IN_CHECKOUT) LUA=$(LUA) $(PYTHON) bench/compare.py --json $(BUILD)/bench.json $(ARGS)
+bench: all $(BARE_LAUNCH)
+	set -f; $(IN_CHECKOUT) LUA=$(LUA) BARE_LAUNCH=$(BARE_LAUNCH) \
+	  $(PYTHON) bench/compare.py --json $(BUILD)/bench.json $(ARGS)
 
 bench-memory: all c-benches
 	for program in $(C_BENCHES); do $$program || exit; done
@@ -136,7 +137,7 @@ reference:
 # ---- Linting ----
 
 C_FILES = $(shell find src spec bench -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh')
-NEEDS_TOOLKIT = src/cuda/% spec/c/kernels_test.c
+NEEDS_TOOLKIT = src/cuda/% spec/c/kernels_test.c bench/launch.c
 TIDY_FILES = $(filter-out $(if $(CUDA_HOME),,$(NEEDS_TOOLKIT)),$(filter %.c,$(C_FILES)))
 TIDY_FLAGS = $(LANGUAGE) $(LUA_CFLAGS) $(CUDA_CFLAGS)
 # The analyzer spends most of its time on the few functions whose paths it could never exhaust.

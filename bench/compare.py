@@ -68,6 +68,10 @@ def time_start(row, libraries):
     return results, times
 
 
+def time_bare_launch():
+    return statistics.median(map(float, subprocess.check_output(os.environ["BARE_LAUNCH"]).split()))
+
+
 def agree(ours, theirs, tolerance):
     """Floats by the norm of their difference, integers by the share of them that differ."""
     if ours is None or theirs is None:
@@ -99,6 +103,8 @@ def measure(row, device, libraries, seconds):
             record["bytes"] = row.traffic * row.inputs[0].nbytes
         if row.flops:
             record["flops"] = row.flops
+        if row.one_launch and device == "cuda":
+            record["bare_launch_seconds"] = time_bare_launch()
     return record
 
 
@@ -111,6 +117,8 @@ def show_time(seconds):
 
 def show_rate(record):
     seconds = record["seconds"]["tycho"]
+    if "bare_launch_seconds" in record:
+        return f"{seconds / record['bare_launch_seconds']:.2f} launches"
     if "flops" in record:
         return f"{record['flops'] / seconds / 1e9:,.0f} GFLOP/s"
     return f"{record['bytes'] / seconds / 1e9:.1f} GB/s" if "bytes" in record else ""

@@ -12,6 +12,7 @@ import random
 import subprocess
 import sys
 import time
+import timeit
 from math import prod
 
 POOL_LENGTH = 1_000_003
@@ -120,13 +121,14 @@ class Peer:
         return {"shape": list(result.shape), "values": [v + 1 for v in values] if self.row.gives_positions else values}
 
     def time(self, calls):
-        work, arguments = self.work(), (self.module, *self.inputs)
+        """The loop names each argument, as Tycho's does: unpacking them would cost as much as the smallest rows."""
+        names = ", ".join(f"x{i}" for i in range(1 + len(self.inputs)))
+        given = {"given": (self.work(), self.module, *self.inputs)}
+        return timeit.timeit(f"work({names})", f"work, {names} = given", self.clock, calls, given)
+
+    def clock(self):
         self.synchronize()
-        started = time.perf_counter()
-        for _ in range(calls):
-            work(*arguments)
-        self.synchronize()
-        return time.perf_counter() - started
+        return time.perf_counter()
 
     def release(self):
         self.inputs = None

@@ -48,6 +48,7 @@ return {
   topk = function(a) return (a:topk(50)) end,
   exp = function(a) return a:exp() end,
   tanh = function(a) return a:tanh() end,
+  randn = function(a) ty.randn{a:size(1), a:size(2), device = a:device()} end,
   index_select = function(a, index) return a:index_select(1, index) end,
   cat = function(a, b) return ty.cat({a, b}, 2) end,
   matrix_vector = matmul,

@@ -29,6 +29,7 @@ class Row:
     traffic: float = 0  # the bytes that must be read and written, as a multiple of the first input's
     flops: float = 0
     crosses_bus: bool = False  # so that a copy within the device is not its limit
+    one_launch: bool = False  # and so little work that, on a GPU, launching is its limit
     gives_positions: bool = False  # which Tycho counts from 1
     tolerance: Optional[float] = None  # in place of that of the result's dtype
 
@@ -89,8 +90,17 @@ def transposing(name, side):
                traffic=2)
 
 
-def discard(_):
-    return None
+def draw_torch(torch, a):
+    """No result, as each library has numbers of its own."""
+    torch.randn_like(a)
+
+
+def allocate_torch(torch):
+    torch.empty(1 << 20, device="cuda")
+
+
+def allocate_cupy(cupy):
+    cupy.empty(1 << 20, cupy.float32)
 
 
 def add(_, a, b):
@@ -141,12 +151,13 @@ def on_every_device(device):
         Row("topk", [odd_rows], lambda _, a: a.topk(50).values, only_torch=True),
         Row("exp", [square], lambda xp, a: xp.exp(a), traffic=2),
         Row("tanh", [square], lambda xp, a: xp.tanh(a), traffic=2),
+        Row("randn", [square], draw_torch, only_torch=True, traffic=1),
         Row("index_select", [square, Input((n,), positions_in=n)], lambda _, a, index: a.index_select(0, index),
             lambda _, a, index: a.take(index, 0), traffic=2),
         Row("cat", [Input((n, n // 2))] * 2, lambda xp, a, b: xp.concatenate([a, b], 1), traffic=4),
         Row("matrix_vector", [square, vector], matmul, traffic=1),
-        Row("add_4x4", [tiny, tiny], add),
-        Row("matmul_4x4", [tiny, tiny], matmul),
+        Row("add_4x4", [tiny, tiny], add, one_launch=True),
+        Row("matmul_4x4", [tiny, tiny], matmul, one_launch=True),
         # Rounding may settle a near tie either way.
         Row("knn", [Input((60000, 784)), Input((10000, 784))], knn_torch, knn_numpy, flops=2 * 60000 * 10000 * 784,
             gives_positions=True, tolerance=0.002),
@@ -177,8 +188,7 @@ def on_cuda():
         product("matmul_bfloat16", 8192, "bfloat16", only_torch=True),
         product("matmul_float32", 8192, "float32"),
         *(Row(f"add_1e{power}", [Input((10**power,))] * 2, add, traffic=3) for power in (6, 7, 8, 9)),
-        Row("allocate_4mib", [], lambda torch: discard(torch.empty(1 << 20, device="cuda")),
-            lambda cupy: discard(cupy.empty(1 << 20, cupy.float32))),
+        Row("allocate_4mib", [], allocate_torch, allocate_cupy),
         Row("to_gpu", [Input(gib, on_host=True)], lambda _, a: a.cuda(), lambda cupy, a: cupy.asarray(a), traffic=1,
             crosses_bus=True),
         Row("to_host", [Input(gib)], lambda _, a: a.cpu(), lambda _, a: a.get(), traffic=1, crosses_bus=True),

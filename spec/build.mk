@@ -63,7 +63,7 @@ $(TEST_OBJECTS)/%.o: CPPFLAGS += $(LUA_CFLAGS)
 
 # ---- Benchmarks. For the mock, run one with LD_LIBRARY_PATH=build/mock/tycho. ----
 
-C_BENCHES = $(patsubst %.c,$(BUILD)/%,$(wildcard bench/*.c))
+C_BENCHES = $(BUILD)/bench/arena
 WITH_CUDART = -DWITH_CUDART $(CUDA_CFLAGS) $(CUDA_LIBS)
 
 c-benches: $(C_BENCHES)

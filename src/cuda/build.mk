@@ -21,3 +21,10 @@ C_TESTS += $(BUILD)/spec/kernels_test
 $(BUILD)/spec/kernels_test: $(KERNELS_TEST_PARTS:%=$(BUILD)/obj/%.o) $(ENGINE_OBJECTS)
 	@mkdir -p $(@D)
 	$(LINK) -Wl,--wrap=ty_scratch $^ $(CUDA_LIBS) $(ENGINE_LIBS) -o $@
+
+# `make bench` holds the smallest operations against this.
+BARE_LAUNCH = $(BUILD)/bench/launch
+
+$(BARE_LAUNCH): bench/launch.c $(CUDA_OBJECTS) $(ENGINE)
+	@mkdir -p $(@D)
+	$(COMPILE) $(CUDA_CFLAGS) $(LDFLAGS) $^ $(CUDA_LIBS) -Wl,-rpath,'$$ORIGIN/../lib/tycho' -o $@
