@@ -27,8 +27,7 @@ FORMULA void fill_randomly(int rule, const ty_series *series, int64_t first, int
 
 static void fill_series(int rule, const ty_series *shared, int64_t first, int64_t count, void *out) {
   ty_series series = *shared;
-  if (rule == TY_INTEGER_STEPS)
-    fill_by(TY_INTEGER_STEPS, &series, first, count, out);
+  if (rule == TY_INTEGER_STEPS) fill_by(TY_INTEGER_STEPS, &series, first, count, out);
 #if T_IS_FLOAT
   else if (rule == TY_REAL_STEPS)
     fill_by(TY_REAL_STEPS, &series, first, count, out);
