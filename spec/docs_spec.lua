@@ -1,33 +1,67 @@
--- Runs each Lua example of the manual, and holds what it prints against its `-->` comments.
+-- Runs each Lua example of the manual. What it prints must match its `-->` comments, or the text block right after it.
 local ty = require "tycho"
 local devices = require "spec.support.devices"
+local piped = require "spec.support.piped"
 
-local function check(example, title)
-  local printed, promised = {}, {}
-  local function record(...)
-    local values = table.pack(...)
-    for i = 1, values.n do values[i] = tostring(values[i]) end
-    printed[#printed + 1] = table.concat(values, " ")
-  end
-  assert(load(example, "=" .. title, "t", setmetatable({ty = ty, print = record}, {__index = _G})))()
-  for line in example:gmatch("%-%-> ([^\n]*)") do promised[#promised + 1] = line end
+local pages = {}
+for path in assert(io.popen("ls README.md docs/*.md docs/reference/*.md")):lines() do
+  local file <close> = assert(io.open(path))
+  pages[#pages + 1], pages[path] = path, file:read("a")
+end
+
+local function check(example, shown, title)
+  local printed = piped(assert(load(example, "=" .. title, "t", setmetatable({ty = ty}, {__index = _G}))))
+  local promised = {}
+  for line in (shown or example):gmatch(shown and "(.-)\n" or "%-%-> ([^\n]*)") do promised[#promised + 1] = line end
+  for i, line in ipairs(printed) do printed[i] = line:match("^(.-) *$") end
   assert.is_true(#printed > 0)
   if #promised > 0 then assert.are.same(promised, printed) end
 end
 
 local function group_for(example)
   if example:find("cuda.kernel", 1, true) then return devices.card end
-  return example:find("cuda") and not example:find("is_available") and devices.gpu or describe
+  if example:find("is_available") then return function(...) describe(...) devices.gpu(...) end end
+  return example:find("cuda") and devices.gpu or describe
 end
 
-for path in assert(io.popen("ls README.md docs/*.md")):lines() do
-  local file <close> = assert(io.open(path))
+for _, path in ipairs(pages) do
   local count = 0
-  for example in file:read("a"):gmatch("```lua\n(.-)```") do
+  for example, after in pages[path]:gmatch("```lua\n(.-)```\n()") do
     count = count + 1
-    local title = ("example %d of %s"):format(count, path)
+    local title, shown = ("example %d of %s"):format(count, path), pages[path]:match("^\n```text\n(.-)```", after)
     group_for(example)(title, function()
-      it("prints what it says", function() check(example, title) end)
+      it("prints what it says", function() check(example, shown, title) end)
     end)
   end
 end
+
+local function has_heading(text, anchor)
+  for heading in ("\n" .. text):gmatch("\n#+ ([^\n]*)") do
+    if heading:lower():gsub("[^%w _-]", ""):gsub(" ", "-") == anchor then return true end
+  end
+end
+
+local function leads_somewhere(from, target, anchor)
+  local path = target == "" and from or (from:gsub("[^/]*$", "") .. target):gsub("[^/]+/%.%./", "")
+  local file <close> = io.open(path)
+  return file ~= nil and (anchor == "" or has_heading(file:read("a"), anchor))
+end
+
+describe("the manual", function()
+  it("has no broken link", function()
+    for _, path in ipairs(pages) do
+      local prose = pages[path]:gsub("```.-```", ""):gsub("`.-`", "code")
+      for target, anchor in prose:gmatch("%]%(([%w_./-]*)#?([%w_-]*)%)") do
+        assert(leads_somewhere(path, target, anchor), ("%s links to %s#%s"):format(path, target, anchor))
+      end
+    end
+  end)
+
+  it("calls only functions that exist", function()
+    for _, path in ipairs(pages) do
+      for name in pages[path]:gmatch("`(ty%.[%w_.]+)[({]") do
+        if name ~= "ty.f" then assert.is_truthy(load("return " .. name, "=" .. path, "t", {ty = ty})()) end
+      end
+    end
+  end)
+end)
