@@ -18,12 +18,14 @@ devices.each("show", function(device, tensor)
       piped(ty.show, tensor{{10, 11, 12}, {17, 18, 19}}))
     assert.are.equal("  ++@@", piped(ty.show, tensor({-1.7e308, 0, 1.7e308}, "float64"))[1])
     assert.are.equal("  ::@@", piped(ty.show, tensor{-5, 2, 50}, {low = 0, high = 9})[1])
+    assert.are.same({"    ", "{2} int64, from 3 (blank) to 3 (@)"}, piped(ty.show, tensor{1, 2}, {low = 3}))
   end)
 
   it("marks what is not finite, and leaves it out of the range", function()
     assert.are.same({"  ??^^vv@@", "{5} float32, from 1 (blank) to 2 (@), ? is nan, ^ is inf, v is -inf"},
       piped(ty.show, tensor{1, NAN, INF, -INF, 2}))
     assert.are.same({"??", "{} float32, ? is nan"}, piped(ty.show, tensor(NAN)))
+    assert.matches("all 1e%+308$", piped(ty.show, tensor(1e308, "float64"):tile{400})[2])
   end)
 
   it("takes constant, empty and bool tensors", function()
@@ -60,6 +62,7 @@ devices.each("plot", function(device, tensor)
     local want = {"4 |     ***", "  |  ***   ***", "0 |**         **", "  +-------------", "   1           3"}
     assert.are.same(want, piped(ty.plot, tensor{0, 4, 0}, SMALL))
     assert.are.same(want, piped(ty.plot, {0, 4, 0}, SMALL))
+    assert.are.same(want, piped(ty.plot, {tensor(0), tensor(4), tensor(0)}, SMALL))
   end)
 
   it("keeps a lone spike, also beside a NaN", function()

@@ -30,7 +30,7 @@ end
 
 -- Each of `places` is a prefix and a table of names. Of two names that are as near, the earlier place's wins.
 local function nearest(name, places)
-  local best, best_cost = nil, math.min(3, math.max(1, #name // 3)) + 1
+  local best, best_cost = nil, math.min(3, math.max(1, #name // 3), #name - 1) + 1
   for rank, place in ipairs(places) do
     for known in pairs(place.names) do
       local cost = distance(bare(name), bare(known))

@@ -28,7 +28,7 @@ function operations.show(tensor, options) end
 ---Prints a vector or a list as a curve, or up to 6 rows as one curve each.
 ---A column spans the least to the greatest of its values. `?`, `^` and `v` on the axis mark NaN, infinity and its
 ---negative.
----@param values tycho.Tensor|number[]|number[][]
+---@param values tycho.Tensor|tycho.Tensor[]|number[]|number[][]
 ---@param options? tycho.Drawing
 function operations.plot(values, options) end
 

@@ -11,11 +11,14 @@ local curve = {}
 local PENS = "*o+x#@"
 local USUAL_HEIGHT, FEWEST_COLUMNS = 12, 4
 
+local function from_list(list)
+  return ty.is_tensor(list[1]) and ty.stack(list) or ty.tensor(list, {dtype = "float64"})
+end
+
 -- A matrix with a curve in each row.
 local function as_rows(values)
   checks.argument(ty.is_tensor(values) or type(values) == "table", "a tensor or a list", "values", values)
-  local tensor = values
-  if type(values) == "table" then tensor = ty.tensor(table.move(values, 1, #values, 1, {}), {dtype = "float64"}) end
+  local tensor = type(values) == "table" and from_list(table.move(values, 1, #values, 1, {})) or values
   scale.check_numbers(tensor)
   if tensor:dim() > 2 or tensor:dim() == 2 and #tensor > #PENS and tensor:size(2) ~= 1 and tensor:numel() > 0 then
     checks.refuse("expected a vector, or a matrix of at most %d curves, one to a row, got %s", #PENS, tensor:shape())

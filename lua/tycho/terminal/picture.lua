@@ -34,8 +34,10 @@ local function lay_out(rows, columns, width, height, has_halves)
   return {down = down, across = run(columns, side, width), characters = 1, in_halves = has_halves}
 end
 
+-- The sum of the largest doubles overflows, and must not pass for an infinity among them.
 local function mean(tensor, dim)
-  return tensor:mean(dim, {dtype = "float64"})
+  local means = tensor:mean(dim, {dtype = "float64"})
+  return tensor:dtype() == "float64" and means:isinf():any() and means:clamp(tensor:min(dim), tensor:max(dim)) or means
 end
 
 -- What shrinks the tensor most for the least work goes first.
@@ -105,8 +107,8 @@ local function draw(pixels, low, high, layout, terminal)
   return table.concat(lines, "\n"), marks
 end
 
-local function describe_range(low, high, terminal)
-  if low == high then return (", all %.7g"):format(low) end
+local function describe_range(low, high, options, terminal)
+  if low == high and not (options.low or options.high) then return (", all %.7g"):format(low) end
   local format = scale.format_for(low, high)
   local dark, light = table.unpack(terminal.has_colour and {"black", "white"} or {"blank", "@"})
   return (", from %s (%s) to %s (%s)"):format(format:format(low), dark, format:format(high), light)
@@ -137,7 +139,7 @@ local function render(tensor, options)
   local lines, marks = draw(pixels, low, high, layout, terminal)
   local block = ("%dx%d"):format(layout.down, layout.across)
   if block ~= "1x1" then caption = caption .. ", means of " .. block end
-  if marks[""] then caption = caption .. describe_range(low, high, terminal) end
+  if marks[""] then caption = caption .. describe_range(low, high, options, terminal) end
   return lines .. "\n" .. screen.wrapped(caption .. scale.legend(marks), terminal.columns)
 end
 
