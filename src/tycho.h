@@ -524,6 +524,29 @@ ty_status ty_kernel_compile(const char *source, const char *name, const ty_kerne
 /* Arguments are checked against the kernel's parameters: contiguous tensors for pointers, scalars for numbers. */
 ty_status ty_kernel_launch(const ty_kernel *kernel, const ty_launch *launch, const ty_operand *arguments, int count);
 
+/* ---- What gradients need of the engine ---- */
+
+/* A new tensor starts a family, and its views belong to it. No number is given to two families. */
+typedef struct {
+  uint64_t family;
+  uint64_t version; /* of the memory: every write to any part of it makes this larger */
+  int64_t bytes;    /* of the memory, which byte offsets count from the start of */
+} ty_origin;
+
+ty_origin ty_tensor_origin(const ty_tensor *tensor);
+/* A handle on the same elements that starts a family. */
+ty_status ty_detach(const ty_tensor *tensor, ty_tensor **result);
+/* Any view of the tensor's memory. `strides` are in elements and not negative. */
+ty_status ty_strided(const ty_tensor *tensor, int64_t byte_offset, const ty_shape *shape, const int64_t *strides,
+                     ty_tensor **result);
+
+typedef struct ty_fence ty_fence;
+
+/* Fails this thread's operations on each family that `is_tracked`, since they would drop its gradient. That thread must
+ * free its fences and profiles, the latest first. */
+ty_status ty_fence_start(bool (*is_tracked)(void *context, uint64_t family), void *context, ty_fence **fence);
+void ty_fence_free(ty_fence *fence);
+
 /* ---- Timing ---- */
 
 /* Waits for every GPU that has been used, and loads nothing if none has. */

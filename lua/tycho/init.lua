@@ -47,6 +47,8 @@ local ty = merged(methods, core.functions, {
   help = loaded_at_first_call("tycho.help", "help"),
   bench = loaded_at_first_call("tycho.timing", "bench"),
   profile = loaded_at_first_call("tycho.profiling", "profile"),
+  grad = written_in("tycho.gradients", "grad", "f"),
+  value_and_grad = written_in("tycho.gradients", "value_and_grad", "f"),
   info = written_in("tycho.info", "info", ""),
 })
 

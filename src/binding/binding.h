@@ -38,6 +38,7 @@ typedef struct {
   collector collector;
   int64_t open_guards;
   bool in_scope, tracing, closed;
+  bool taping;     /* a gradient is being taken, and calls go by way of tape.c */
   bool in_library; /* a function written in Lua is running, and will put its own name to any error */
 } module_state;
 
@@ -124,6 +125,8 @@ struct call {
 /* ---- call.c ---- */
 
 int trampoline(lua_State *L);
+/* The same, whether or not a gradient is being taken. */
+int call_untaped(lua_State *L);
 __attribute__((format(printf, 2, 3))) _Noreturn void refuse(call *c, const char *format, ...);
 /* Raises the engine's error at once, where collecting would not help. */
 void must(call *c, ty_status status);
@@ -272,6 +275,10 @@ bool make_room(lua_State *L, collector *self, int attempt);
 
 /* Adds the tensor on top of the stack to the current scope. */
 void join_scope(call *c);
+/* Frees the tensors of the current scope, which goes on. */
+ty_status sweep_scope(call *c);
+/* Stands in for the trampoline while a gradient is being taken. */
+int call_taped(lua_State *L, const function *called);
 /* The innermost open guard of this coroutine, or NULL. */
 guard *current_guard(call *c);
 ty_cuda_selection *selection_of(guard *self);
@@ -301,3 +308,4 @@ extern const function_row creation_functions[], creation_methods[], random_funct
     gpu_functions[], guard_functions[], guard_methods[], stream_functions[], stream_methods[], event_methods[],
     kernel_functions[], kernel_methods[], system_functions[], file_functions[], blas_functions[], linalg_functions[],
     picking_methods[], sorting_methods[], nn_functions[], profiling_functions[], internal_functions[];
+extern const function_row tape_functions[], detaching_methods[];

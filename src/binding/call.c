@@ -76,8 +76,7 @@ static ty_status run_body(call *c, const object_kind *makes) {
   return status;
 }
 
-int trampoline(lua_State *L) {
-  const function *called = lua_touserdata(L, lua_upvalueindex(FUNCTION_UPVALUE));
+static int call_function(lua_State *L, const function *called) {
   call c = {.L = L, .function = called, .state = called->state, .count = lua_gettop(L)};
   if (called->self_kind) {
     c.self = to_object(L, 1, called->self_kind);
@@ -100,4 +99,11 @@ int trampoline(lua_State *L) {
   if (!c.made) return lua_gettop(L) - c.top;
   lua_settop(L, c.top + 1);
   return 1;
+}
+
+int call_untaped(lua_State *L) { return call_function(L, lua_touserdata(L, lua_upvalueindex(FUNCTION_UPVALUE))); }
+
+int trampoline(lua_State *L) {
+  const function *called = lua_touserdata(L, lua_upvalueindex(FUNCTION_UPVALUE));
+  return called->state->taping ? call_taped(L, called) : call_function(L, called);
 }

@@ -48,6 +48,7 @@ static const op_form special_forms[] = {
     {"where", apply, "mask a b", "out"},
     {"gelu", gelu, "a", "approximate out", "tensor", "approximate"},
     {"gelu_tanh"},
+    {"where_nonzero"},
 };
 
 static const struct {

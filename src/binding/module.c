@@ -17,7 +17,7 @@ static const struct {
     {"cuda", stream_functions},        {"cuda", kernel_functions},
     {"blas", blas_functions},          {"linalg", linalg_functions},
     {"internal", internal_functions},  {"nn", nn_functions},
-    {"internal", profiling_functions},
+    {"internal", profiling_functions}, {"internal", tape_functions},
 };
 
 static const struct {
@@ -31,7 +31,7 @@ static const struct {
     {&shape_kind, shape_methods},     {&arena_kind, arena_methods},         {&buffer_kind, buffer_methods},
     {&synced_kind, synced_methods},   {&guard_kind, guard_methods},         {&stream_kind, stream_methods},
     {&event_kind, event_methods},     {&kernel_kind, kernel_methods},       {&tensor_kind, picking_methods},
-    {&tensor_kind, sorting_methods},  {&generator_kind, generator_methods},
+    {&tensor_kind, sorting_methods},  {&generator_kind, generator_methods}, {&tensor_kind, detaching_methods},
 };
 
 /* Its address is the registry's key for the module, which a second require gets again. */

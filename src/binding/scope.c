@@ -81,6 +81,19 @@ static void free_members(lua_State *L, int scope) {
   }
 }
 
+ty_status sweep_scope(call *c) {
+  lua_State *L = c->L;
+  if (lua_rawgetp(L, LUA_REGISTRYINDEX, &scope_key) != LUA_TTABLE) refuse(c, "there is no scope");
+  int scope = lua_gettop(L);
+  free_members(L, scope);
+  for (lua_pushnil(L); lua_next(L, scope); lua_rawset(L, scope)) {
+    lua_copy(L, -2, -1);
+    lua_pushnil(L);
+  }
+  lua_pop(L, 1);
+  return TY_OK;
+}
+
 static ty_status run_in_scope(call *c) {
   lua_State *L = c->L;
   if (!lua_isfunction(L, 1)) {

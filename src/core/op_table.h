@@ -62,6 +62,7 @@ typedef enum {
   X(where,               3, SELECT,  NONE,     a != 0 ? b : c,            a != 0 ? b : c) \
   X(sigmoid,             1, REAL,    NONE,     1 / (1 + exp(-a)),         0) \
   X(relu,                1, NUMERIC, NONE,     a < 0 ? 0 : a,             is_negative(a) ? 0 : a) \
+  X(where_nonzero,       2, REAL,    NONE,     a != 0 ? b : 0,            0) \
   X(silu,                1, REAL,    NONE,     a / (1 + exp(-a)),         0) \
   X(gelu,                1, REAL,    NONE,     a / 2 * (1 + erf(a * (T)0.7071067811865476)), 0) \
   X(gelu_tanh,           1, REAL,    NONE,     gelu_by_tanh(a),           0) \

@@ -77,6 +77,7 @@ ty_status ty_tensor_new(const ty_shape *shape, ty_dtype dtype, ty_arena *arena, 
     return status;
   }
   tensor->offset = 0;
+  tensor->family = ty_new_family();
   tensor->dtype = dtype;
   tensor->read_only = false;
   ty_set_contiguous_shape(tensor, shape);

@@ -8,6 +8,7 @@
 struct ty_tensor {
   ty_storage *storage;
   int64_t offset; /* in bytes */
+  uint64_t family;
   ty_dtype dtype;
   bool read_only;
   ty_tensor *next_temporary;
@@ -41,6 +42,7 @@ static inline bool ty_is_aligned(const ty_tensor *tensor) {
 
 /* ---- Handles. Inside an operation, use those of core/dispatch.h, which free themselves. ---- */
 
+uint64_t ty_new_family(void);
 /* Contiguous and uninitialised, but for strings, which are empty. */
 ty_status ty_tensor_new(const ty_shape *shape, ty_dtype dtype, ty_arena *arena, ty_tensor **result);
 

@@ -61,12 +61,21 @@ ty_status ty_from_buffer(const ty_tensor *buffer, int64_t byte_offset, const ty_
       &(ty_call){&op, TY_OPERANDS(TY_TENSOR(buffer)), .arguments = &(overlay){byte_offset, shape, dtype}}, result);
 }
 
+ty_status ty_strided(const ty_tensor *tensor, int64_t byte_offset, const ty_shape *shape, const int64_t *strides,
+                     ty_tensor **result) {
+  TY_TRY(ty_check_alive(tensor));
+  ty_tensor view = *tensor;
+  view.offset = 0;
+  TY_TRY(lay_over(&view, (int64_t)view.storage->bytes, byte_offset, shape, strides, view.dtype));
+  return ty_share(&view, result);
+}
+
 ty_status ty_from_memory(const ty_external_memory *memory, int64_t byte_offset, const ty_shape *shape,
                          const int64_t *strides, ty_dtype dtype, ty_tensor **result) {
   if (memory->bytes > INT64_MAX || (!memory->data && memory->bytes > 0))
     return TY_REFUSE("there are no %zu bytes at address %p", memory->bytes, memory->data);
   if (memory->pinned && memory->device.kind != TY_CPU) return TY_REFUSE("only host memory can be pinned");
-  ty_tensor view = {.read_only = memory->read_only};
+  ty_tensor view = {.family = ty_new_family(), .read_only = memory->read_only};
   TY_TRY(lay_over(&view, (int64_t)memory->bytes, byte_offset, shape, strides, dtype));
   TY_TRY(ty_storage_wrap(memory, &view.storage));
   ty_status status = ty_share(&view, result);

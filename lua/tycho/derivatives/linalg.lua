@@ -1,0 +1,133 @@
+-- ty.linalg. cholesky and eigh count as functions of a symmetric matrix, and pinv and lstsq keep their rank.
+local checks = require "tycho.checks"
+local core = require "tycho.core"
+local tools = require "tycho.derivatives.tools"
+
+local ty, linalg = core.functions, core.linalg
+local transposed = tools.transposed
+
+local rules = {}
+
+local function chain(product, factor, ...)
+  if not factor then return product end
+  return chain(product:matmul(factor), ...)
+end
+
+local function plus(a, b)
+  return a and b and a + b or a or b
+end
+
+local function identity_for(matrices)
+  return ty.eye(matrices:size(-1), {dtype = matrices:dtype(), device = matrices:device()})
+end
+
+local function skew(matrices)
+  return matrices - transposed(matrices)
+end
+
+local function mirrored_lower(matrices)
+  return matrices:tril() + transposed(matrices:tril(-1))
+end
+
+-- ---- Solving ----
+
+rules.inv = {"a", a = function(g, result) return -chain(transposed(result), g, transposed(result)) end}
+
+local function times_inverse(g, a)
+  return g:unsqueeze(-1):unsqueeze(-1) * transposed(linalg.inv(a))
+end
+
+rules.det = {"a", a = function(g, a, result) return times_inverse(g * result, a) end}
+rules.slogdet = {"a -> sign logarithm", a = function(g_logarithm, a)
+  return g_logarithm and times_inverse(g_logarithm, a)
+end}
+
+rules.solve = {"a b", ["a b"] = function(g, a, result, left, wanted)
+  local is_vector, side = result:dim() < a:dim(), left == false and -2 or -1
+  if is_vector then g, result = g:unsqueeze(side), result:unsqueeze(side) end
+  local solved = linalg.solve(transposed(a), g, {left = left})
+  local by_a = wanted.a and -(left == false and transposed(result):matmul(solved) or solved:matmul(transposed(result)))
+  return by_a, is_vector and solved:squeeze(side) or solved
+end}
+
+local function of_pseudoinverse(g, a, inverse)
+  local g_t, inverse_t = transposed(g), transposed(inverse)
+  local outside_range, outside_rows = chain(g_t, inverse, inverse_t), chain(inverse_t, inverse, g_t)
+  return outside_range - chain(a, inverse:matmul(outside_range)) + outside_rows - chain(outside_rows, inverse, a)
+    - chain(inverse_t, g, inverse_t)
+end
+
+rules.pinv = {"a", a = function(g, a, result) return of_pseudoinverse(g, a, result) end}
+
+rules.lstsq = {"a b -> x residuals rank singular_values", ["a b"] = function(g, g_residuals, a, b, x, rcond)
+  local is_vector, by_a, by_b = x:dim() < a:dim(), nil, nil
+  if is_vector then g, b, x = g and g:unsqueeze(-1), b:unsqueeze(-1), x:unsqueeze(-1) end
+  if g then
+    local inverse = linalg.pinv(a, {rtol = rcond})
+    by_a, by_b = of_pseudoinverse(g:matmul(transposed(b)), a, inverse), transposed(inverse):matmul(g)
+  end
+  if g_residuals then
+    local misses = (b - a:matmul(x)) * (g_residuals * 2):unsqueeze(-2)
+    by_a, by_b = plus(by_a, -misses:matmul(transposed(x))), plus(by_b, misses)
+  end
+  return by_a, is_vector and by_b and by_b:squeeze(-1) or by_b
+end}
+
+-- ---- Factoring ----
+
+rules.cholesky = {"a", a = function(g, result, upper)
+  if upper then g, result = transposed(g), transposed(result) end
+  local inverse = linalg.inv(result)
+  return chain(transposed(inverse), mirrored_lower(transposed(result):matmul(g)) * 0.5, inverse)
+end}
+
+local function of_tall_qr(g_q, g_r, q, r)
+  local middle = plus(g_r and r:matmul(transposed(g_r)), g_q and -transposed(g_q):matmul(q))
+  return linalg.solve(transposed(r), plus(g_q, q:matmul(mirrored_lower(middle))), {left = false})
+end
+
+rules.qr = {"a -> q r", a = function(g, g_r, q, r, mode, shape)
+  local rows, columns = shape[#shape - 1], shape[#shape]
+  if mode == "r" or mode == "complete" and rows > columns then
+    checks.refuse("'qr' has no derivative in the mode '%s' for shape %s: use 'reduced'", mode, shape)
+  end
+  if rows >= columns then return of_tall_qr(g, g_r, q, r) end
+  local square, rest = table.unpack(r:split({rows, columns - rows}, -1))
+  local g_square, g_rest = table.unpack((g_r or r:zeros_like()):split({rows, columns - rows}, -1))
+  return ty.cat({of_tall_qr(plus(g, chain(q, rest, transposed(g_rest))), g_square, q, square), q:matmul(g_rest)}, -1)
+end}
+
+-- At row i and column j, values[j] - values[i], and ones on the diagonal.
+local function gaps(values)
+  return values:unsqueeze(-2) - values:unsqueeze(-1) + identity_for(values)
+end
+
+local function diagonal_of(values)
+  return values:unsqueeze(-2) * identity_for(values)
+end
+
+rules.eigh = {"a -> values vectors", a = function(g, g_vectors, values, vectors)
+  local turn = g_vectors and skew(transposed(vectors):matmul(g_vectors)) / (gaps(values) * 2)
+  return chain(vectors, plus(g and diagonal_of(g), turn), transposed(vectors))
+end}
+
+-- The part of the gradient that comes from the left vectors. For the right ones, all is transposed.
+local function of_singular_vectors(g_u, u, values, vh)
+  local count, scales = values:size(-1), values:unsqueeze(-2)
+  if g_u:narrow(-1, count + 1, g_u:size(-1) - count):any() then
+    checks.refuse("'svd' has no derivative of the vectors that full_matrices adds, as they are not unique")
+  end
+  g_u = g_u:narrow(-1, 1, count)
+  local overlap = transposed(u):matmul(g_u)
+  local turned = u:matmul(skew(overlap) / gaps(values * values) * scales)
+  return (u:size(-2) > count and turned + (g_u - u:matmul(overlap)) / scales or turned):matmul(vh)
+end
+
+rules.svd = {"a -> u values vh", a = function(g, g_values, g_vh, u, values, vh)
+  u, vh = u:narrow(-1, 1, values:size(-1)), vh:narrow(-2, 1, values:size(-1))
+  local by_right = g_vh and transposed(of_singular_vectors(transposed(g_vh), transposed(vh), values, transposed(u)))
+  local by_values = g_values and (u * g_values:unsqueeze(-2)):matmul(vh)
+  return plus(plus(g and of_singular_vectors(g, u, values, vh), by_right), by_values)
+end}
+
+return rules

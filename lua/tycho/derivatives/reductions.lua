@@ -1,0 +1,133 @@
+-- Reductions, scans and sorting. Equal extremes share a gradient evenly.
+local core = require "tycho.core"
+local tools = require "tycho.derivatives.tools"
+
+local ty = core.functions
+
+local rules = {}
+
+-- ---- Over dimensions ----
+
+local function reduced_dims(dims, shape)
+  local list = {}
+  for i, dim in ipairs(type(dims) == "table" and dims or {dims}) do list[i] = tools.resolved(dim, shape) end
+  for dim = 1, list[1] and 0 or #shape do list[dim] = dim end
+  return #shape > 0 and list or {}
+end
+
+local function count_of(dims, shape)
+  local count = 1
+  for _, dim in ipairs(reduced_dims(dims, shape)) do count = count * shape[dim] end
+  return count
+end
+
+-- A reduction's result, or its gradient, so that it broadcasts against the input.
+local function kept(reduced, dims, shape)
+  if dims == nil then return reduced end
+  local sizes = table.move(shape, 1, #shape, 1, {})
+  for _, dim in ipairs(reduced_dims(dims, shape)) do sizes[dim] = 1 end
+  return reduced:reshape(sizes)
+end
+
+local function shared_among(winners, g, dims, shape)
+  return winners:where(kept(g, dims, shape) / winners:sum(reduced_dims(dims, shape), {keepdim = true}), 0)
+end
+
+local function to_extremes(g, x, result, dims, shape)
+  return shared_among(x:eq(kept(result, dims, shape)) | x:isnan(), g, dims, shape)
+end
+
+local function deviations(x, dims, correction, shape)
+  local freedom = math.max(count_of(dims, shape) - (correction or 1), 0)
+  return (x - x:mean(reduced_dims(dims, shape), {keepdim = true})) / freedom
+end
+
+local function divided_unless_by_zero(g, divisor)
+  local is_zero = divisor:eq(0)
+  return is_zero:where(0, g / is_zero:where(1, divisor))
+end
+
+local function norm_derivative(g, x, result, dims, p, shape)
+  if p == 0 then return nil end
+  if p == 1 then return kept(g, dims, shape) * x:sign() end
+  if p == nil or p == 2 then return kept(divided_unless_by_zero(g, result), dims, shape) * x end
+  if math.abs(p) == math.huge then return to_extremes(g, x:abs(), result, dims, shape) * x:sign() end
+  local ratio = divided_unless_by_zero(x:abs(), kept(result, dims, shape))
+  local is_zero = ratio:eq(0)
+  return is_zero:where(0, kept(g, dims, shape) * x:sign() * is_zero:where(1, ratio) ^ (p - 1))
+end
+
+-- Along the last dimension, the product of the elements before each. With no division, zeros need no care.
+local function products_before(x)
+  return x:pad({1, -1}, {value = 1}):cumprod(-1)
+end
+
+local function products_of_others(x, dims, shape)
+  local order, sizes, is_reduced = {}, {}, {}
+  for _, dim in ipairs(reduced_dims(dims, shape)) do is_reduced[dim] = true end
+  for _, group in ipairs{false, true} do
+    for dim = 1, #shape do
+      if (is_reduced[dim] or false) == group then order[#order + 1], sizes[#order + 1] = dim, shape[dim] end
+    end
+  end
+  local rows, back = x:permute(order):reshape(-1, count_of(dims, shape)), {}
+  for position, dim in ipairs(order) do back[dim] = position end
+  return (products_before(rows) * products_before(rows:flip(2)):flip(2)):reshape(sizes):permute(back)
+end
+
+for name, derivative in pairs{
+  sum = function(g, dims, shape) return kept(g, dims, shape) end,
+  mean = function(g, dims, shape) return kept(g, dims, shape) / count_of(dims, shape) end,
+  min = to_extremes,
+  max = to_extremes,
+  prod = function(g, x, dims, shape) return kept(g, dims, shape) * products_of_others(x:to(g:dtype()), dims, shape) end,
+  var = function(g, x, dims, correction, shape)
+    return kept(g * 2, dims, shape) * deviations(x, dims, correction, shape)
+  end,
+  std = function(g, x, result, dims, correction, shape)
+    return kept(divided_unless_by_zero(g, result), dims, shape) * deviations(x, dims, correction, shape)
+  end,
+  norm = norm_derivative,
+  logsumexp = function(g, x, result, dims, shape)
+    return kept(g, dims, shape) * (x - kept(result, dims, shape)):exp()
+  end,
+} do
+  rules[name] = {"x dims", x = derivative}
+end
+
+rules.nrm2 = {"x", x = function(g, x, result) return divided_unless_by_zero(g, result) * x end}
+rules.asum = {"x", x = function(g, x) return g * x:sign() end}
+
+-- ---- Along one dimension ----
+
+rules.cumsum = {"x dim", x = function(g, dim) return g:flip(dim or 1):cumsum(dim or 1):flip(dim or 1) end}
+
+-- The sums s[i] = g[i] + x[i + 1] * s[i + 1], by doubling the distance that each has covered.
+rules.cumprod = {"x dim", x = function(g, x, dim, shape)
+  if #shape == 0 then return g end
+  local rows = x:to(g:dtype()):transpose(dim or 1, -1)
+  local sums, factors, distance = g:transpose(dim or 1, -1), rows:pad{-1, 1}, 1
+  while distance < rows:size(-1) do
+    sums = sums + factors * sums:pad{-distance, distance}
+    factors, distance = factors * factors:pad{-distance, distance}, distance * 2
+  end
+  return (sums * products_before(rows)):transpose(dim or 1, -1)
+end}
+
+rules.softmax = {"x dim", x = function(g, result, dim)
+  local weighted = g * result
+  return weighted - result * weighted:sum(dim or 1, {keepdim = true})
+end}
+
+rules.log_softmax = {"x dim", x = function(g, result, dim)
+  return g - result:exp() * g:sum(dim or 1, {keepdim = true})
+end}
+
+local function unsorted(g, positions, dim, layout)
+  return ty.zeros(layout.shape, layout.options):scatter_(dim or -1, positions, g)
+end
+
+rules.sort = {"x dim -> values positions", x = unsorted}
+rules.topk = {"x k dim -> values positions", x = unsorted}
+
+return rules

@@ -1,0 +1,46 @@
+-- What the derivatives of several subjects share.
+local core = require "tycho.core"
+
+local ty = core.functions
+
+local tools = {}
+
+function tools.same(g)
+  return g
+end
+
+---For an option such as alpha, which is 1 unless it is given.
+function tools.scaled(g, factor)
+  return (factor == nil or factor == 1) and g or g * factor
+end
+
+function tools.zeros(shape, like)
+  return ty.zeros(shape, {dtype = like:dtype(), device = like:device()})
+end
+
+---Counts a dimension from the start.
+function tools.resolved(dim, shape)
+  return math.tointeger(dim < 0 and dim + math.max(#shape, 1) + 1 or dim)
+end
+
+---The elements' positions in row-major order.
+function tools.numbered(shape, device)
+  return ty.range(1, shape:numel(), {device = device}):view(shape)
+end
+
+---The gradient of `move`, which only copies elements about: it is shown their positions.
+function tools.moved_back(g, shape, move)
+  local sources = move(tools.numbered(shape, g:device())):reshape(-1)
+  return tools.zeros({shape:numel()}, g):index_add_(1, sources, g:reshape(-1)):view(shape)
+end
+
+---Sums of many terms would be rounded too often in a half.
+function tools.widened(tensor)
+  return tensor:element_size() == 2 and tensor:to("float32") or tensor
+end
+
+function tools.transposed(matrices)
+  return matrices:transpose(-2, -1)
+end
+
+return tools

@@ -1,0 +1,116 @@
+-- ty.grad and ty.value_and_grad. The function gets stand-ins for the parameters: new handles on the same memory, in a
+-- copy of their tables. So the tensors that it reaches by other ways are constants, and nested gradients stay apart.
+local backward = require "tycho.gradients.backward"
+local checks = require "tycho.checks"
+local layouts = require "tycho.gradients.layouts"
+local Tape = require "tycho.gradients.tape"
+local core = require "tycho.core"
+
+local ty, internal = core.functions, core.internal
+
+local gradients = {}
+
+-- ---- Trees of parameters ----
+
+-- `leaves` lists a node for each float tensor. The outline of a tensor is its position there, and that of a table has
+-- the same keys.
+local function new_walk(tape)
+  return {tape = tape, leaves = {}, stand_ins = {}, outlines = {}}
+end
+
+local function stand_in_for(walk, tensor)
+  if internal.is_freed(tensor) then checks.refuse("a tensor among the parameters has been freed") end
+  local layout = layouts.of(tensor)
+  if not layout.is_float then return tensor end
+  -- Elements that share memory could not have gradients of their own.
+  local stand_in = (layout.repeated or layout.overlaps) and tensor:clone() or internal.stand_in(tensor)
+  local leaf, position = {layout = layout, gradient = false, version = false}, #walk.leaves + 1
+  walk.tape:write(stand_in, leaf, true)
+  walk.leaves[position], walk.stand_ins[tensor], walk.outlines[tensor] = leaf, stand_in, position
+  return stand_in, position
+end
+
+-- Gives what the function sees in place of `value`, and the outline of its gradient.
+local function substitute(walk, value)
+  if walk.outlines[value] then return walk.stand_ins[value], walk.outlines[value] end
+  if ty.is_tensor(value) then return stand_in_for(walk, value) end
+  if type(value) ~= "table" then return value end
+  local copy, outline, differs = {}, {}, false
+  walk.stand_ins[value], walk.outlines[value] = copy, outline
+  local metatable = debug.getmetatable(value)
+  local buffers = metatable and rawget(metatable, "__buffers")
+  for key, entry in next, value do
+    copy[key] = entry
+    if not (buffers and buffers[key]) then copy[key], outline[key] = substitute(walk, entry) end
+    differs = differs or outline[key] and not rawequal(copy[key], entry)
+  end
+  walk.stand_ins[value] = differs and setmetatable(copy, metatable) or value
+  return walk.stand_ins[value], outline
+end
+
+local function begin(tape, parameters)
+  local walk = new_walk(tape)
+  local stand_in, outline = substitute(walk, parameters)
+  if not walk.leaves[1] then
+    local got = ty.is_tensor(parameters) and "a tensor of " .. parameters:dtype() or internal.describe(parameters)
+    checks.refuse("expected a float tensor, or tables with some, for the first argument, got %s", got)
+  end
+  return walk, stand_in, outline
+end
+
+local function check_loss(loss)
+  if not ty.is_tensor(loss) then
+    checks.refuse("the function must return a tensor first, got %s", internal.describe(loss))
+  end
+  if internal.is_freed(loss) then checks.refuse("the function returned a tensor that has been freed") end
+  local layout = layouts.of(loss)
+  if layout.numel ~= 1 or not layout.is_float then
+    checks.refuse("the function must return one float, got a %s %s tensor: reduce it with sum or mean", layout.shape,
+      layout.dtype)
+  end
+end
+
+local function finish(walk, outline, loss)
+  check_loss(loss)
+  local found = ty.scope(backward.run, walk.tape, loss, walk.leaves)
+  for _, part in pairs(walk.outlines) do
+    if type(part) == "table" then
+      for key, position in pairs(part) do part[key] = found[position] or position end
+    end
+  end
+  return found[outline] or outline
+end
+
+-- ---- The public functions. Their own errors get the caller's line, while the function's pass unchanged ----
+
+-- As pcall, but what fails inside gives a bare cause.
+local attempt = internal.define("grad", "work", nil, pcall)
+
+local function placed(name, level, succeeded, ...)
+  if succeeded then return ... end
+  if type(...) ~= "string" then error(..., 0) end
+  error(("%s: %s"):format(name, ...), level)
+end
+
+local function conclude(name, walk, outline, loss, ...)
+  local found = placed(name, 4, attempt(function() return finish(walk, outline, loss) end))
+  if name == "grad" then return found, ... end
+  return loss, found, ...
+end
+
+local function differentiated(name, f)
+  return function(parameters, ...)
+    local tape <close> = Tape.new()
+    local walk, stand_in, outline = placed(name, 3, attempt(function() return begin(tape, parameters) end))
+    return conclude(name, walk, outline, tape:record(f, stand_in, ...))
+  end
+end
+
+for _, name in ipairs{"grad", "value_and_grad"} do
+  gradients[name] = function(f)
+    checks.callable(f, "f")
+    return differentiated(name, f)
+  end
+end
+
+return gradients

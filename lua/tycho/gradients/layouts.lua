@@ -1,0 +1,85 @@
+-- Where a tensor's elements lie in its memory. Views are not taped: the layout of a view says all that its gradient
+-- needs, whichever calls made it.
+local core = require "tycho.core"
+
+local internal = core.internal
+local locate = internal.locate
+
+local layouts = {}
+
+local MOST_REMEMBERED = 2000
+
+local known, known_count = {}, 0
+
+local function by_falling_stride(strides)
+  local order = {}
+  for dim = 1, #strides do order[dim] = dim end
+  table.sort(order, function(a, b) return strides[a] > strides[b] or strides[a] == strides[b] and a < b end)
+  return order
+end
+
+-- `repeated` lists the expanded dimensions. With those cut to one element, the sizes are `distinct`, and the elements
+-- may still overlap, or else may fill a block of `dense_numel` of them.
+local function study_strides(layout)
+  local distinct, repeated, reach, count = {}, {}, 0, 1
+  for dim, size in ipairs(layout.shape) do
+    distinct[dim] = layout.strides[dim] == 0 and 1 or size
+    if distinct[dim] ~= size then repeated[#repeated + 1] = dim end
+  end
+  layout.order = by_falling_stride(layout.strides)
+  for i = #distinct, 1, -1 do
+    local size, stride = distinct[layout.order[i]], layout.strides[layout.order[i]]
+    if size > 1 and stride <= reach then layout.overlaps = true end
+    reach, count = reach + (size - 1) * stride, count * size
+  end
+  layout.distinct, layout.repeated = distinct, repeated[1] and repeated
+  layout.dense_numel = not layout.overlaps and reach + 1 == count and count
+end
+
+local function study(tensor)
+  local shape, dtype, device = tensor:shape(), tensor:dtype(), tensor:device()
+  local layout = {
+    shape = shape, strides = tensor:strides(), offset = tensor:byte_offset(), numel = tensor:numel(),
+    dtype = dtype, device = device, element_size = tensor:element_size(), is_contiguous = tensor:is_contiguous(),
+    is_float = dtype:find("float") ~= nil, options = {dtype = dtype, device = device},
+    type = tostring(shape) .. dtype .. device,
+  }
+  study_strides(layout)
+  return layout
+end
+
+---`key` is the one that `locate` gave for the tensor. Layouts are shared, and must not be changed.
+function layouts.named(key, tensor)
+  local layout = known[key]
+  if layout then return layout end
+  if known_count == MOST_REMEMBERED then known, known_count = {}, 0 end
+  layout = study(tensor)
+  known[key], known_count = layout, known_count + 1
+  return layout
+end
+
+function layouts.of(tensor)
+  local _, _, key = locate(tensor)
+  return known[key] or layouts.named(key, tensor)
+end
+
+---The layout of all the tensor's memory, as a vector.
+function layouts.around(tensor)
+  local size, bytes = tensor:element_size(), select(4, locate(tensor))
+  local start = tensor:byte_offset() % size
+  local whole <close> = internal.strided(tensor, start, {(bytes - start) // size}, {1})
+  return layouts.of(whole)
+end
+
+---Whether the elements of one are all elements of the other, which is contiguous, and not other bytes of its memory.
+function layouts.fits(part, whole)
+  return part.dtype == whole.dtype and (part.offset - whole.offset) % part.element_size == 0
+end
+
+---Takes of a contiguous tensor that stands for the elements of `whole` those that `part` has, each repeated one once.
+function layouts.cut(tensor, whole, part)
+  local offset = (part.offset - whole.offset) // whole.element_size * tensor:element_size()
+  return internal.strided(tensor, tensor:byte_offset() + offset, part.distinct, part.strides)
+end
+
+return layouts

@@ -1,0 +1,22 @@
+---@meta _
+
+---@class tycho
+local ty = {}
+
+---Makes a function that gives the gradients of `f` by its first argument, then the further results of `f`.
+---@param f fun(parameters: any, ...: any): tycho.Tensor, ... Takes a tensor or tables of them, and gives one float.
+---@return fun(parameters: any, ...: any): any, ...
+function ty.grad(f) end
+
+---Makes a function that gives the value of `f`, its gradients by its first argument, then its further results.
+---@param f fun(parameters: any, ...: any): tycho.Tensor, ... Takes a tensor or tables of them, and gives one float.
+---@return fun(parameters: any, ...: any): tycho.Tensor, any, ...
+function ty.value_and_grad(f) end
+
+---@class tycho.Operations
+local operations = {}
+
+---Gives a handle on the same memory, through which no gradient flows.
+---@param tensor tycho.Tensor
+---@return tycho.Tensor
+function operations.detach(tensor) end

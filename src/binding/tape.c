@@ -1,0 +1,238 @@
+/* While a gradient is being taken, a call that is given a tracked tensor is shown to lua/tycho/gradients, before and
+ * after it runs. A fence in the engine fails whatever reaches such a tensor by any other way. */
+#include "binding/binding.h"
+
+/* Their addresses are keys in the registry: for a thread whose stack holds each open tape's table of the families that
+ * it tracks, which can be read with no allocation; for the hooks; and for what is known of each function. */
+static const char tapes_key, hooks_key, treatments_key;
+
+enum { TREAT = 1, BEFORE, AFTER }; /* the hooks */
+enum { UNTAPED = 1, PLAN };        /* a treatment */
+
+/* ---- What is tracked ---- */
+
+typedef struct {
+  lua_State *tapes;
+  const module_state *state;
+} watcher;
+
+static bool is_tracked(lua_State *tapes, uint64_t family) {
+  bool found = false;
+  for (int tape = lua_gettop(tapes); tape > 0 && !found; tape--) {
+    found = lua_rawgeti(tapes, tape, (lua_Integer)family) != LUA_TNIL;
+    lua_pop(tapes, 1);
+  }
+  return found;
+}
+
+static bool is_fenced_off(void *context, uint64_t family) {
+  const watcher *self = context;
+  return self->state->taping && is_tracked(self->tapes, family);
+}
+
+static bool is_tracked_at(lua_State *L, int index, lua_State *tapes) {
+  const object *found = to_object(L, index, &tensor_kind);
+  return found && found->tensor && is_tracked(tapes, ty_tensor_origin(found->tensor).family);
+}
+
+/* A long list that does not start with a tensor is data. */
+static bool holds_tracked(lua_State *L, int table, lua_State *tapes) {
+  enum { LONGEST_LIST_WALKED = 64 };
+  int top = lua_gettop(L);
+  bool found = false;
+  if (lua_rawgeti(L, table, 1) == LUA_TUSERDATA || lua_rawlen(L, table) <= LONGEST_LIST_WALKED)
+    for (lua_pushnil(L); !found && lua_next(L, table); lua_pop(L, 1)) found = is_tracked_at(L, -1, tapes);
+  lua_settop(L, top);
+  return found;
+}
+
+static bool is_given_tracked(lua_State *L, int count) {
+  lua_rawgetp(L, LUA_REGISTRYINDEX, &tapes_key);
+  lua_State *tapes = lua_tothread(L, -1);
+  lua_pop(L, 1);
+  for (int index = 1; index <= count; index++)
+    if (lua_istable(L, index) ? holds_tracked(L, index, tapes) : is_tracked_at(L, index, tapes)) return true;
+  return false;
+}
+
+/* ---- Calling ---- */
+
+static void push_hook(lua_State *L, int hook) {
+  lua_rawgetp(L, LUA_REGISTRYINDEX, &hooks_key);
+  lua_rawgeti(L, -1, hook);
+  lua_remove(L, -2);
+}
+
+static void push_untaped(lua_State *L) {
+  int count = 0;
+  while (!lua_isnone(L, lua_upvalueindex(count + 1))) lua_pushvalue(L, lua_upvalueindex(++count));
+  lua_pushcclosure(L, call_untaped, count);
+}
+
+/* The plan is false for a function that is taped through its parts, and true for one that the tape can ignore. */
+static void push_treatment(lua_State *L, const function *called) {
+  lua_rawgetp(L, LUA_REGISTRYINDEX, &treatments_key);
+  lua_pushvalue(L, lua_upvalueindex(FUNCTION_UPVALUE));
+  if (lua_rawget(L, -2) == LUA_TNIL) {
+    lua_createtable(L, PLAN, 0);
+    lua_replace(L, -2);
+    push_untaped(L);
+    lua_rawseti(L, -2, UNTAPED);
+    push_hook(L, TREAT);
+    lua_pushstring(L, called->title);
+    lua_pushinteger(L, called->required);
+    lua_pushstring(L, called->row.options);
+    lua_pushboolean(L, called->row.flags & RUNS_LUA);
+    lua_call(L, 4, 1);
+    lua_rawseti(L, -2, PLAN);
+    lua_pushvalue(L, lua_upvalueindex(FUNCTION_UPVALUE));
+    lua_pushvalue(L, -2);
+    lua_rawset(L, -4);
+  }
+  lua_remove(L, -2);
+}
+
+static bool call_off_tape(lua_State *L, module_state *state, int count, int results) {
+  state->taping = false;
+  int outcome = lua_pcall(L, count, results, 0);
+  state->taping = true;
+  return outcome == LUA_OK;
+}
+
+/* Hooks raise bare causes. */
+static void call_hook(lua_State *L, const function *called, int count, int results) {
+  if (call_off_tape(L, called->state, count, results)) return;
+  if (lua_type(L, -1) != LUA_TSTRING) lua_error(L);
+  refuse(&(call){.L = L, .function = called, .state = called->state}, "%s", lua_tostring(L, -1));
+}
+
+static void push_arguments(lua_State *L, int count) {
+  for (int index = 1; index <= count; index++) lua_pushvalue(L, index);
+}
+
+int call_taped(lua_State *L, const function *called) {
+  int count = lua_gettop(L), treatment = count + 1, plan = count + 2;
+  if (!is_given_tracked(L, count)) return call_untaped(L);
+  luaL_checkstack(L, count + LUA_MINSTACK, NULL);
+  push_treatment(L, called);
+  bool is_planned = lua_rawgeti(L, treatment, PLAN) == LUA_TTABLE;
+  if (!lua_toboolean(L, plan)) {
+    lua_settop(L, count);
+    return call_untaped(L);
+  }
+  if (is_planned) {
+    push_hook(L, AFTER);
+    push_hook(L, BEFORE);
+    lua_pushvalue(L, plan);
+    push_arguments(L, count);
+    call_hook(L, called, count + 1, 1);
+  }
+  lua_rawgeti(L, treatment, UNTAPED);
+  push_arguments(L, count);
+  if (!call_off_tape(L, called->state, count, LUA_MULTRET)) lua_error(L);
+  if (is_planned) call_hook(L, called, lua_gettop(L) - plan - 1, LUA_MULTRET);
+  return lua_gettop(L) - plan;
+}
+
+/* ---- Opening a tape ---- */
+
+static lua_State *prepare_registry(lua_State *L, int hooks) {
+  if (lua_rawgetp(L, LUA_REGISTRYINDEX, &tapes_key) == LUA_TNIL) {
+    lua_pushvalue(L, hooks);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, &hooks_key);
+    push_weak_table(L);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, &treatments_key);
+    lua_newthread(L);
+    lua_copy(L, -1, -2);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, &tapes_key);
+  }
+  lua_State *tapes = lua_tothread(L, -1);
+  lua_pop(L, 1);
+  return tapes;
+}
+
+/* Calls `f` with the keys of `families` tracked. No yield crosses the call, so tapes nest strictly. */
+static ty_status call_watched(call *c) {
+  enum { HOOKS = 1, FAMILIES, F };
+  lua_State *L = c->L;
+  for (int index = HOOKS; index <= FAMILIES; index++)
+    if (!lua_istable(L, index)) refuse_value(c, index, "a table");
+  if (c->count < F) refuse_value(c, F, "a function");
+  watcher self = {prepare_registry(L, HOOKS), c->state};
+  luaL_checkstack(L, c->count + LUA_MINSTACK, NULL);
+  if (!lua_checkstack(self.tapes, LUA_MINSTACK)) refuse(c, "out of memory");
+  ty_fence *fence;
+  TRY(ty_fence_start(is_fenced_off, &self, &fence));
+  lua_pushvalue(L, FAMILIES);
+  lua_xmove(L, self.tapes, 1);
+  for (int index = F; index <= c->count; index++) lua_pushvalue(L, index);
+
+  bool was_taping = c->state->taping;
+  c->state->taping = true;
+  bool succeeded = lua_pcall(L, c->count - F, LUA_MULTRET, 0) == LUA_OK;
+  c->state->taping = was_taping;
+  lua_pop(self.tapes, 1);
+  ty_fence_free(fence);
+  if (!succeeded) lua_error(L);
+  return TY_OK;
+}
+
+/* ---- What the tape asks of tensors ---- */
+
+/* Gives the family, the version, a string that stands for the layout, and the memory's size; nothing for a value that
+ * is not a live tensor. */
+static ty_status locate(call *c) {
+  const object *found = to_object(c->L, 1, &tensor_kind);
+  if (!found || !found->tensor) return TY_OK;
+  const ty_tensor *tensor = found->tensor;
+  const ty_shape *shape = ty_tensor_shape(tensor);
+  ty_device device = ty_tensor_location(tensor).device;
+  ty_origin origin = ty_tensor_origin(tensor);
+  int64_t layout[2 + 2 * TY_MAX_DIMS], *end = layout;
+  *end++ = ty_tensor_dtype(tensor) | (int)device.kind << 8 | device.index << 16;
+  *end++ = ty_tensor_byte_offset(tensor);
+  for (int axis = 0; axis < shape->ndim; axis++) {
+    *end++ = shape->sizes[axis];
+    *end++ = ty_tensor_strides(tensor)[axis];
+  }
+  lua_pushinteger(c->L, (lua_Integer)origin.family);
+  lua_pushinteger(c->L, (lua_Integer)origin.version);
+  lua_pushlstring(c->L, (const char *)layout, (size_t)(end - layout) * sizeof *layout);
+  lua_pushinteger(c->L, origin.bytes);
+  return TY_OK;
+}
+
+/* A second handle, which outlives the first one's `free` and any scope. */
+static ty_status hold(call *c) {
+  c->made->kept = true;
+  return ty_share(tensor_at(c, 1), result_of(c));
+}
+
+static ty_status detach(call *c) { return ty_detach(tensor_at(c, 1), result_of(c)); }
+
+static ty_status strided(call *c) {
+  ty_shape shape = shape_at(c, 3), strides = shape_at(c, 4);
+  if (strides.ndim != shape.ndim) refuse_value(c, 4, "a stride for each size");
+  return ty_strided(tensor_at(c, 1), integer_at(c, 2), &shape, strides.sizes, result_of(c));
+}
+
+static ty_status where_nonzero(call *c) {
+  ty_operand operands[] = {operand_at(c, 1), operand_at(c, 2)};
+  return ty_elementwise(ty_elementwise_named("where_nonzero"), operands, NULL, result_of(c));
+}
+
+const function_row detaching_methods[] = {
+    {"detach", detach, "tensor", NULL, &tensor_kind},
+    {NULL},
+};
+
+const function_row tape_functions[] = {
+    {"call_watched", call_watched, "hooks families f arguments?...", .flags = ANY_TABLES | RUNS_LUA},
+    {"locate", locate, "value", .flags = ANY_TABLES},
+    {"hold", hold, "tensor", NULL, &tensor_kind},
+    {"stand_in", detach, "tensor", NULL, &tensor_kind}, /* unlike `detach`, it has a derivative */
+    {"strided", strided, "tensor byte_offset shape strides", NULL, &tensor_kind},
+    {"where_nonzero", where_nonzero, "test value", NULL, &tensor_kind},
+    {"sweep_scope", sweep_scope, ""},
+    {NULL},
+};
