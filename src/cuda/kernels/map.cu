@@ -117,28 +117,32 @@ FORMULA span span_in(place corner, int along_0, int along_1) {
   return {0, corner, corner, WIDTH};
 }
 
-FORMULA int skew_of(const gpu_walk &walk, const place &corner, int line) {
+/* Skews repeat every SKEWS lines, so few of a thread's steps have to work one out. */
+FORMULA int skew_of(const gpu_walk &walk, const place &corner, int first_line, int step) {
+  int line = first_line + step * LINES_PER_STEP % SKEWS;
   return (ty_uint64)address_of(walk, 0, span_in(corner, 0, line).first) / sizeof(RESULT::stored) % SKEWS;
 }
+
+struct tiles {
+#define X(operand, name, format, access) tile<format, access> name;
+  INPUTS(X)
+#undef X
+};
 
 /* A place before the start has wrapped around, and so lies past the end. */
 FORMULA bool is_inside(const gpu_walk &walk, const span &where) {
   return where.first.at[0] < (index_type)walk.tiled_sizes[0] && where.first.at[1] < (index_type)walk.tiled_sizes[1];
 }
 
-KERNEL map(PARAMETERS(gpu_walk) walk) {
-#define X(operand, name, format, access) __shared__ tile<format, access> tile_##name;
-  INPUTS(X)
-#undef X
-  place corner = place_of(walk, blockIdx.x);
+template <bool WHOLE> FORMULA void map_tile(const gpu_walk &walk, const place &corner, tiles &shared) {
   int offset = threadIdx.x % PACKS_PER_LINE * WIDTH, first_line = threadIdx.x / PACKS_PER_LINE;
   inputs<WIDTH> held[MARGIN_STEPS + STEPS];
 
   UNROLLED for (int step = 0, line = first_line; step < MARGIN_STEPS + STEPS; step++, line += LINES_PER_STEP) {
     span turned = span_in(corner, line - MARGIN, offset);
-    span straight = span_in(corner, offset - skew_of(walk, corner, line), line);
+    span straight = span_in(corner, offset - skew_of(walk, corner, first_line, step), line);
 #define X(operand, name, format, access)                                                                               \
-  if (access == GPU_TURNED ? is_inside(walk, turned) : step < STEPS && is_inside(walk, straight))                      \
+  if (access == GPU_TURNED ? WHOLE || is_inside(walk, turned) : step < STEPS && (WHOLE || is_inside(walk, straight)))  \
     fetch<access>(held[step].name, walk, operand, access == GPU_TURNED ? turned : straight);
     INPUTS(X)
 #undef X
@@ -146,21 +150,32 @@ KERNEL map(PARAMETERS(gpu_walk) walk) {
   UNROLLED for (int step = 0, line = first_line; step < MARGIN_STEPS + STEPS; step++, line += LINES_PER_STEP) {
 #define X(operand, name, format, access)                                                                               \
   if constexpr (access == GPU_TURNED)                                                                                  \
-    UNROLLED for (int i = 0; i < WIDTH; i++) tile_##name.at[line][offset + i] = held[step].name.at[i];
+    UNROLLED for (int i = 0; i < WIDTH; i++) shared.name.at[line][offset + i] = held[step].name.at[i];
     INPUTS(X)
 #undef X
   }
   __syncthreads();
   UNROLLED for (int step = 0, line = first_line; step < STEPS; step++, line += LINES_PER_STEP) {
-    int start = offset - skew_of(walk, corner, line);
+    int start = offset - skew_of(walk, corner, first_line, step);
 #define X(operand, name, format, access)                                                                               \
   if constexpr (access == GPU_TURNED)                                                                                  \
-    UNROLLED for (int i = 0; i < WIDTH; i++) held[step].name.at[i] = tile_##name.at[MARGIN + start + i][line];
+    UNROLLED for (int i = 0; i < WIDTH; i++) held[step].name.at[i] = shared.name.at[MARGIN + start + i][line];
     INPUTS(X)
 #undef X
     span where = span_in(corner, start, line);
-    if (is_inside(walk, where)) compute_and_store(walk, held[step], where);
+    if (WHOLE || is_inside(walk, where)) compute_and_store(walk, held[step], where);
   }
+}
+
+/* Tests around single elements make the compiler work out each address afresh, so only the edges have them. */
+KERNEL map(PARAMETERS(gpu_walk) walk) {
+  __shared__ tiles shared;
+  place corner = place_of(walk, blockIdx.x);
+  if (WIDTH == 1 && is_inside(walk, span_in(corner, -MARGIN, 0)) &&
+      is_inside(walk, span_in(corner, TILE - 1, TILE - 1)))
+    map_tile<true>(walk, corner, shared);
+  else
+    map_tile<false>(walk, corner, shared);
 }
 
 #endif
