@@ -7,6 +7,7 @@
 #include "cpu/staging.h"
 
 enum { SHORT_ROW = 32, FEW_COLUMNS = 8, MAX_POSITIONS = 1024, ROWS_PER_LOAD = 4 };
+enum { TASKS_PER_THREAD = 8, NARROWEST_GROUP_BYTES = 4096 };
 
 /* A task is one run of a group of neighbouring outputs. */
 typedef struct {
@@ -111,6 +112,14 @@ static void run_tasks(void *context, int64_t begin, int64_t end) {
   }
 }
 
+/* Columns are folded apart from each other, so narrower groups give the same results, and work to more threads. */
+static void narrow_groups(reduce_job *job) {
+  const ty_reduce_plan *plan = &job->plan;
+  while (job->group_size * ty_size_of(plan->math) >= 2 * NARROWEST_GROUP_BYTES &&
+         plan->outer.size * job->runs * (plan->inner.size / job->group_size) < TASKS_PER_THREAD * ty_threads())
+    job->group_size /= 2;
+}
+
 static void choose_tasks(reduce_job *job) {
   ty_reduce_plan *plan = &job->plan;
   bool is_short = plan->along.size < SHORT_ROW;
@@ -130,6 +139,7 @@ static void choose_tasks(reduce_job *job) {
                                                                     : ROWS_PER_LOAD;
   job->group_size = ty_min(plan->inner.size, job->capacity / loaded_together);
   if (plan->positions) job->group_size = ty_min(job->group_size, MAX_POSITIONS);
+  if (!job->by_rows && is_readable(plan, plan->inner.stride)) narrow_groups(job);
   job->groups = ty_ceil_div(plan->inner.size, job->group_size);
 }
 

@@ -11,7 +11,9 @@
 #include <stdatomic.h>
 #include <time.h>
 
-enum { PIECES_PER_SHARE = 8, SPIN_NANOSECONDS = 100000, SPINS_PER_LOOK = 64, CACHE_LINE = 64 };
+/* Sleepers are woken one by one, so a worker spins for longer than the end of a job and a collection take. */
+enum { SPIN_NANOSECONDS = 500000 };
+enum { PIECES_PER_SHARE = 32, SPINS_PER_LOOK = 64, CACHE_LINE = 64 };
 enum { SPINNING, CALLED, ASLEEP };
 enum { OPEN = 1 << 30 };
 

@@ -20,6 +20,9 @@ FORMULA T fold_four_in(int fold, T so_far, const T *x, int64_t apart) {
 
 /* ---- Rows ---- */
 
+/* A processor's own prefetcher stops at the end of each page. */
+FORMULA void fetch_a_page_ahead(const T *vector) { __builtin_prefetch((const char *)vector + 4096, 0, 2); }
+
 FORMULA void fold_halves(int fold, T *lanes, int half) {
   VECTORISED for (int i = 0; i < half; i++) lanes[i] = fold_pair(fold, lanes[i], lanes[i + half]);
 }
@@ -48,6 +51,7 @@ FORMULA T row_value(int fold, int64_t count, const T *row) {
   }
   const T *end = row + count;
   for (row += odd; end - row >= 4 * LANES; row += 4 * LANES) {
+    UNROLLED for (int i = 0; i < 4; i++) fetch_a_page_ahead(row + i * LANES);
     VECTORISED for (int i = 0; i < LANES; i++) lanes[i] = fold_four_in(fold, lanes[i], row + i, LANES);
   }
   for (; row < end; row += LANES) {
@@ -61,11 +65,13 @@ FORMULA bool matches(T element, T wanted) { return (canonical(element) == wanted
 
 /* Few enough that a T holds an index into them. */
 enum { SEARCH_BLOCK = 128 };
+/* Combining the lanes takes as long as looking through a block, so the search starts with longer ones. */
+enum { WIDE_BLOCK = 4 * SEARCH_BLOCK };
 
 /* Not marked, as GCC would then combine the lanes one at a time. It vectorises this by itself. */
-FORMULA bool block_has(T wanted, const T *block) {
+FORMULA bool block_has(T wanted, int count, const T *block) {
   same_width found = 0;
-  for (int i = 0; i < SEARCH_BLOCK; i++) found |= matches(block[i], wanted);
+  for (int i = 0; i < count; i++) found |= matches(block[i], wanted);
   return found;
 }
 
@@ -87,7 +93,8 @@ FORMULA int64_t index_in_block(T wanted, int count, const T *block) {
 /* The row is still in the cache, so a second look costs less than carrying positions through the first. */
 static int64_t index_of(T wanted, int64_t count, const T *row) {
   int64_t at = 0;
-  while (count - at > SEARCH_BLOCK && !block_has(wanted, row + at)) at += SEARCH_BLOCK;
+  while (count - at > WIDE_BLOCK && !block_has(wanted, WIDE_BLOCK, row + at)) at += WIDE_BLOCK;
+  while (count - at > SEARCH_BLOCK && !block_has(wanted, SEARCH_BLOCK, row + at)) at += SEARCH_BLOCK;
   if (count - at >= LANES) return at + index_in_block(wanted, (int)ty_min(count - at, SEARCH_BLOCK), row + at);
   while (at < count - 1 && !matches(row[at], wanted)) at++;
   return at;
