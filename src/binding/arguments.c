@@ -130,10 +130,10 @@ ty_scalar number_or(call *c, int index, int64_t otherwise) {
   return is_given(c, index) ? number_at(c, index) : (ty_scalar){TY_SCALAR_INTEGER, .integer = otherwise};
 }
 
-ty_scalar scalar_operand_at(call *c, int index) {
-  ty_scalar scalar;
-  if (!to_scalar(c->L, index, &scalar)) refuse_value(c, index, "a tensor or a number");
-  return scalar;
+ty_operand operand_at(call *c, int index) {
+  ty_operand operand;
+  read_operand(c, index, &operand);
+  return operand;
 }
 
 /* ---- Dtypes and places ---- */

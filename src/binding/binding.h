@@ -193,7 +193,7 @@ bool to_scalar(lua_State *L, int index, ty_scalar *scalar);
 ty_scalar scalar_at(call *c, int index);
 ty_scalar number_at(call *c, int index);
 ty_scalar number_or(call *c, int index, int64_t otherwise);
-ty_scalar scalar_operand_at(call *c, int index);
+ty_operand operand_at(call *c, int index);
 ty_dtype dtype_option(call *c, ty_dtype otherwise);
 ty_device device_option(call *c, ty_device otherwise);
 /* A GPU's number, or TY_CURRENT_GPU for nil. */
@@ -232,11 +232,12 @@ static inline object *to_object(lua_State *L, int index, const object_kind *kind
   return found && lua_rawlen(L, index) == sizeof *found && found->kind == kind ? found : NULL;
 }
 
-static inline ty_operand operand_at(call *c, int index) {
+/* Into its place: a struct that is copied just after it was filled stalls the processor. */
+static inline void read_operand(call *c, int index, ty_operand *operand) {
   const object *found = to_object(c->L, index, &tensor_kind);
-  if (!found) return (ty_operand){.scalar = scalar_operand_at(c, index)};
-  if (!found->tensor) refuse_freed(c, &tensor_kind);
-  return (ty_operand){found->tensor};
+  if (found && !found->tensor) refuse_freed(c, &tensor_kind);
+  *operand = (ty_operand){found ? found->tensor : NULL};
+  if (!found && !to_scalar(c->L, index, &operand->scalar)) refuse_value(c, index, "a tensor or a number");
 }
 
 module_state *open_state(lua_State *L);

@@ -7,7 +7,7 @@ enum { MOST_OPERANDS = 3 };
 
 static ty_status apply_op(call *c, const ty_op *op, int arity) {
   ty_operand operands[MOST_OPERANDS];
-  for (int i = 0; i < arity; i++) operands[i] = operand_at(c, i + 1);
+  for (int i = 0; i < arity; i++) read_operand(c, i + 1, &operands[i]);
   return ty_elementwise(op, operands, out_of(c), result_of(c));
 }
 

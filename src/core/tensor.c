@@ -37,6 +37,7 @@ static ty_tensor *new_handle(void) {
   ty_tensor *handle = spares->first;
   if (!handle) return malloc(sizeof *handle);
   spares->first = handle->next_temporary;
+  __builtin_prefetch(spares->first);
   spares->room++;
   return handle;
 }

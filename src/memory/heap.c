@@ -121,6 +121,7 @@ void ty_heap_give_back(ty_heap *heap, ty_block *block) {
 static ty_block *take_parked(ty_block **list) {
   ty_block *block = *list;
   *list = block->next;
+  __builtin_prefetch(*list);
   return block;
 }
 

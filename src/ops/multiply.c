@@ -34,7 +34,11 @@ static bool find_single_step(const ty_tensor *tensor, int ndim, int64_t *step) {
 
 static ty_status describe(const ty_tensor *factor, const ty_shape *result_shape, ty_matrix *matrix) {
   ty_tensor *packed = NULL;
-  if (!describe_matrix(factor, matrix)) TY_TRY(ty_clone(factor, TY_DEFAULT_DTYPE, NULL, false, &packed));
+  if (!describe_matrix(factor, matrix))
+    TY_TRY(ty_clone(factor, TY_DEFAULT_DTYPE, NULL, false, &packed));
+  else if (result_shape->ndim == 2)
+    return TY_OK;
+
   ty_tensor batched = packed ? *packed : *factor;
   ty_shape shape = *result_shape;
   for (int from_end = 1; from_end <= 2; from_end++)
