@@ -45,7 +45,7 @@ ENGINE = $(LIB)/libtycho.so.0
 MODULE = $(LIB)/core.so
 LIBRARIES = $(ENGINE) $(MODULE) $(if $(CUDA_HOME),$(LIB)/libtycho_cuda.so)
 ENGINE_OBJECTS := $(call objects_in,core memory ops io cpu)
-ENGINE_LIBS = -lz -lm -ldl
+ENGINE_LIBS = -lzip -ljansson -lz -lm -ldl
 MODULE_OBJECTS := $(call objects_in,binding)
 
 .PHONY: all install rock clean test run-test demo run-demo differential bench bench-memory lint run-lint lint-c-format lint-lua

@@ -9,7 +9,7 @@ description = {
   summary = "Tensors for Lua 5.4, on the CPU and on CUDA GPUs",
   detailed = [[
     N-dimensional arrays with views, broadcasting, reductions and matrix products, over a C engine that manages their
-    memory. It needs zlib and OpenBLAS, and builds its CUDA backend if it finds a toolkit.
+    memory. It needs zlib, libzip, jansson and OpenBLAS, and builds its CUDA backend if it finds a toolkit.
   ]],
   license = "MIT",
 }

@@ -1,6 +1,7 @@
 local ty = require "tycho"
 local devices = require "spec.support.devices"
 local expect = require "spec.support.expect"
+local gzip = require "spec.support.files".gzip
 local process = require "spec.support.process"
 local reference = require "spec.support.reference"
 
@@ -15,14 +16,6 @@ local TYPES = {
 
 local function header(code, shape)
   return string.pack(">I2BB" .. ("I4"):rep(#shape), 0, code, #shape, table.unpack(shape))
-end
-
-local function gzip(bytes)
-  local path = process.write_file(bytes)
-  local pipe <close> = assert(io.popen(("gzip -c < '%s'"):format(path)))
-  local compressed = pipe:read("a")
-  os.remove(path)
-  return compressed
 end
 
 describe("loading IDX", function()

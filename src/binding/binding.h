@@ -71,15 +71,16 @@ struct object {
 };
 
 extern const object_kind tensor_kind, shape_kind, arena_kind, buffer_kind, generator_kind, synced_kind, stream_kind,
-    event_kind, kernel_kind, guard_kind, profile_kind;
+    event_kind, kernel_kind, guard_kind, profile_kind, contents_kind;
 
 /* ---- Functions ---- */
 
 typedef struct call call;
 
 enum {
-  ANY_TABLES = 1, /* the named fields of its tables are not options */
-  RUNS_LUA = 2    /* other coroutines may run before it returns */
+  ANY_TABLES = 1,    /* the named fields of its tables are not options */
+  OPTIONS_APART = 4, /* they are, but only in a table after its parameters */
+  RUNS_LUA = 2       /* other coroutines may run before it returns */
 };
 
 /* A call gives the option `out` if that is set, or the object that it `makes`, or its first argument if its name ends

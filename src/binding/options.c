@@ -96,7 +96,8 @@ void arrange_arguments(call *c) {
   if (c->count > called->listed && !called->variadic && !called->is_metamethod) refuse_surplus(c, called->listed + 1);
   if (called->row.flags & ANY_TABLES) return;
 
-  for (int index = c->self ? 2 : 1; index <= given; index++) {
+  int first = called->row.flags & OPTIONS_APART ? called->listed + 1 : c->self ? 2 : 1;
+  for (int index = first; index <= given; index++) {
     if (!lua_istable(L, index)) continue;
     take_options(c, index);
     c->top = lua_gettop(L);

@@ -77,9 +77,3 @@ function ty.info() end
 ---@param options? tycho.PrintOptions
 ---@return tycho.PrintOptions
 function ty.print_options(options) end
-
----Reads an IDX file, plain or gzipped.
----@param path string
----@param options? tycho.Place
----@return tycho.Tensor
-function ty.load(path, options) end

@@ -1,0 +1,25 @@
+---@meta _
+
+---@class tycho
+local ty = {}
+
+---@class tycho.LoadOptions: tycho.Place
+---@field keys? string[] The whole names of the tensors to read; all at first.
+---@field nested? boolean Splits names at their dots into nested tables, where 0 becomes position 1.
+
+---@class tycho.SaveOptions
+---@field metadata? table<string, string> For `.safetensors`.
+---@field compress? boolean For `.npz`.
+
+---Reads `.npy`, `.npz`, `.safetensors` or the `.json` index of its shards, and any other file as IDX.
+---@param path string
+---@param options? tycho.LoadOptions
+---@return any value A tensor from `.npy` and IDX, and otherwise a table of tensors by name.
+---@return table<string, any>? metadata
+function ty.load(path, options) end
+
+---Writes a tensor as `.npy`, or tables of them as `.npz` or `.safetensors`. A failure leaves the old file whole.
+---@param path string
+---@param value tycho.Tensor|table Nested tables are saved under dotted names, and lists count from 0.
+---@param options? tycho.SaveOptions
+function ty.save(path, value, options) end

@@ -1,0 +1,183 @@
+/* From a file's bytes to a tensor. */
+#include "core/dispatch.h"
+#include "cpu/threads.h"
+#include "io/elements.h"
+#include "ops/transfer.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+ty_status ty_encoded_size(const ty_encoding *encoding, int64_t *size) {
+  int64_t numel;
+  if (ty_shape_numel(&encoding->shape, &numel) != TY_OK) return TY_BAD_FILE("%s", ty_error_message());
+  if (!__builtin_mul_overflow(numel, encoding->element_bytes, size)) return TY_OK;
+  return TY_BAD_FILE("no file can hold %" PRId64 " strings of %" PRId64 " bytes", numel, encoding->element_bytes);
+}
+
+ty_status ty_make_room(ty_tensor **buffer, int64_t size, bool for_gpu) {
+  if (!*buffer || ty_nbytes(*buffer) < size) {
+    ty_shape shape = {1, {size}};
+    ty_arena *pinned;
+    ty_free(buffer);
+    /* Pinning only adds speed, so a limit on it must not stop the work. */
+    bool is_pinned = for_gpu && ty_arena_default(TY_CPU_DEVICE, true, &pinned) == TY_OK &&
+                     ty_tensor_new(&shape, TY_UINT8, pinned, buffer) == TY_OK;
+    if (!is_pinned) TY_TRY(ty_tensor_new(&shape, TY_UINT8, NULL, buffer));
+  }
+  return ty_storage_await((*buffer)->storage, NULL, true);
+}
+
+/* ---- Conversions, each of a range of elements ---- */
+
+typedef struct {
+  void *elements;
+  const uint8_t *float8s;
+  uint16_t widened[256];
+} conversion;
+
+#define DEFINE_SWAP(bits)                                                                                              \
+  static void swap##bits(void *context, int64_t begin, int64_t end) {                                                  \
+    uint##bits##_t *elements = ((conversion *)context)->elements;                                                      \
+    for (int64_t i = begin; i < end; i++) elements[i] = __builtin_bswap##bits(elements[i]);                            \
+  }
+
+DEFINE_SWAP(16)
+DEFINE_SWAP(32)
+DEFINE_SWAP(64)
+
+static void clean_bools(void *context, int64_t begin, int64_t end) {
+  const uint64_t low_bits = 0x7f7f7f7f7f7f7f7f;
+  uint8_t *bytes = ((conversion *)context)->elements;
+  for (uint64_t eight; begin + 8 <= end; begin += 8) {
+    memcpy(&eight, bytes + begin, 8);
+    eight = ((((eight & low_bits) + low_bits) | eight) & ~low_bits) >> 7;
+    memcpy(bytes + begin, &eight, 8);
+  }
+  for (; begin < end; begin++) bytes[begin] = bytes[begin] != 0;
+}
+
+static void widen(void *context, int64_t begin, int64_t end) {
+  const conversion *job = context;
+  uint16_t *elements = job->elements;
+  for (int64_t i = begin; i < end; i++) elements[i] = job->widened[job->float8s[i]];
+}
+
+static float float8_value(const ty_float8 *kind, int byte) {
+  if (kind->exponent_bits == 8) return byte == 0xff ? NAN : ldexpf(1, byte - kind->bias);
+  int fraction_bits = 7 - kind->exponent_bits, one = 1 << fraction_bits;
+  int exponent = (byte & 0x7f) >> fraction_bits, fraction = byte & (one - 1);
+  float sign = byte & 0x80 ? -1 : 1;
+  if (kind->nan == TY_NAN_IS_NEGATIVE_ZERO && byte == 0x80) return NAN;
+  if (kind->nan == TY_NAN_IS_ALL_ONES && (byte & 0x7f) == 0x7f) return NAN;
+  if (kind->nan == TY_NAN_AS_IEEE && exponent == 0x7f >> fraction_bits) return fraction ? NAN : sign * INFINITY;
+  if (exponent == 0) return sign * ldexpf((float)fraction, 1 - kind->bias - fraction_bits);
+  return sign * ldexpf((float)(one + fraction), exponent - kind->bias - fraction_bits);
+}
+
+/* Every value is exact in bfloat16, the upper half of a float. */
+static void tabulate(const ty_float8 *kind, uint16_t *widened) {
+  for (int byte = 0; byte < 256; byte++) {
+    float value = float8_value(kind, byte);
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    widened[byte] = bits >> 16;
+  }
+}
+
+/* NULL if the file's bytes are the elements. */
+static ty_work *conversion_for(const ty_encoding *encoding) {
+  static ty_work *const swaps[9] = {[2] = swap16, [4] = swap32, [8] = swap64};
+  if (encoding->float8) return widen;
+  if (encoding->dtype == TY_BOOL) return clean_bools;
+  return encoding->big_endian ? swaps[encoding->element_bytes] : NULL;
+}
+
+/* ---- Reading ---- */
+
+typedef struct {
+  ty_decoder *decoder;
+  ty_source *source;
+  const ty_encoding *encoding;
+  ty_tensor *tensor;
+} reading;
+
+/* Each of these reads `count` elements, of which `first` came before. */
+typedef ty_status piece_reader(const reading *r, int64_t first, int64_t count);
+
+static ty_status read_numbers(const reading *r, char *elements, int64_t count) {
+  conversion job = {elements};
+  char *bytes = elements;
+  if (r->encoding->float8) {
+    TY_TRY(ty_make_room(&r->decoder->scratch, count, false));
+    bytes = ty_address(r->decoder->scratch);
+    job.float8s = (const uint8_t *)bytes;
+    tabulate(r->encoding->float8, job.widened);
+  }
+  TY_TRY(ty_read(r->source, bytes, count * r->encoding->element_bytes, "elements"));
+  ty_work *convert = conversion_for(r->encoding);
+  if (convert) ty_parallel(count, TY_BYTES_PER_THREAD / r->encoding->element_bytes, convert, &job);
+  return TY_OK;
+}
+
+static ty_status read_to_host(const reading *r, int64_t first, int64_t count) {
+  return read_numbers(r, ty_address(r->tensor) + first * ty_size_of(r->tensor->dtype), count);
+}
+
+/* One pinned slot is filled while the GPU empties the other. */
+static ty_status read_to_gpu(const reading *r, int64_t first, int64_t count) {
+  ty_tensor **slots = r->decoder->slots, *busy = slots[0];
+  int size = ty_size_of(r->tensor->dtype);
+  slots[0] = slots[1];
+  slots[1] = busy;
+  TY_TRY(ty_make_room(&slots[0], count * size, true));
+  TY_TRY(read_numbers(r, ty_address(slots[0]), count));
+  /* A wait covers all that is queued, so later it would be for this piece too. */
+  if (busy) TY_TRY(ty_storage_await(busy->storage, NULL, true));
+
+  ty_tensor from = *slots[0], to = *r->tensor;
+  ty_slice_axis(&from, 0, 0, count * size, 1);
+  ty_set_contiguous_shape(&to, &(ty_shape){1, {count}});
+  to.offset += first * size;
+  return ty_transfer(&to, &from, true);
+}
+
+static ty_status read_strings(const reading *r, int64_t first, int64_t count) {
+  int64_t size = count * r->encoding->element_bytes;
+  TY_TRY(ty_make_room(&r->decoder->scratch, size + r->encoding->element_bytes, false));
+  char *bytes = ty_address(r->decoder->scratch);
+  TY_TRY(ty_read(r->source, bytes, size, "elements"));
+  return ty_decode_strings(r->tensor, r->encoding, first, count, bytes, bytes + size);
+}
+
+static ty_status read_all(const reading *r) {
+  bool is_text = r->tensor->dtype == TY_STRING;
+  piece_reader *read_piece = is_text ? read_strings : ty_is_on_cpu(r->tensor) ? read_to_host : read_to_gpu;
+  int64_t numel = ty_numel(r->tensor), size = ty_max(r->encoding->element_bytes, ty_size_of(r->tensor->dtype));
+  bool needs_pieces = read_piece != read_to_host || conversion_for(r->encoding);
+  int64_t step = needs_pieces ? ty_max(TY_PIECE_BYTES / size, 1) : numel;
+  /* Pinned memory may have had an owner whose copy is still running. */
+  if (ty_is_on_cpu(r->tensor)) TY_TRY(ty_storage_await(r->tensor->storage, NULL, true));
+  for (int64_t first = 0; first < numel; first += step) TY_TRY(read_piece(r, first, ty_min(step, numel - first)));
+  return TY_OK;
+}
+
+static void reverse_axes(ty_tensor *view) {
+  for (int low = 0, high = ty_ndim(view) - 1; low < high; low++, high--) ty_swap_axes(view, low, high);
+}
+
+ty_status ty_decode(ty_decoder *decoder, ty_source *source, const ty_encoding *encoding, ty_tensor **result) {
+  ty_location place = ty_arena_location(decoder->arena);
+  bool must_stay = encoding->dtype == TY_STRING && (place.device.kind != TY_CPU || place.pinned);
+  ty_tensor stored = {.shape = encoding->shape};
+  if (encoding->column_major) reverse_axes(&stored);
+  TY_TRY(ty_tensor_new(&stored.shape, encoding->dtype, must_stay ? NULL : decoder->arena, result));
+  TY_TRY(read_all(&(reading){decoder, source, encoding, *result}));
+  if (encoding->column_major) reverse_axes(*result);
+  return TY_OK;
+}
+
+void ty_decoder_close(ty_decoder *decoder) {
+  ty_free(&decoder->scratch);
+  for (int i = 0; i < TY_COUNT_OF(decoder->slots); i++) ty_free(&decoder->slots[i]);
+}

@@ -1,0 +1,174 @@
+/* Loading any format: which tensors are wanted, and the contents that they are gathered in. */
+#include "core/dispatch.h"
+#include "io/formats.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* ---- Contents ---- */
+
+void ty_contents_free(ty_contents *contents) {
+  if (!contents) return;
+  for (int64_t i = 0; i < contents->count; i++) {
+    free((char *)contents->tensors[i].name);
+    ty_free(&contents->tensors[i].tensor);
+  }
+  for (int64_t i = 0; i < contents->metadata_count; i++) free((char *)contents->metadata[i].name);
+  free(contents->tensors);
+  free(contents->metadata);
+  free(contents);
+}
+
+/* The name, and after its zero the text, in one block. */
+static char *copy_of(const char *name, const char *text, size_t length) {
+  size_t size = strlen(name) + 1;
+  char *copy = calloc(size + length + 1, 1);
+  if (copy) memcpy(mempcpy(copy, name, size), text, length);
+  return copy;
+}
+
+ty_status ty_loader_add(ty_loader *loader, const char *name, ty_source *source, const ty_encoding *encoding) {
+  ty_contents *contents = loader->contents;
+  if (loader->only_checks) return TY_OK;
+  if (contents->count == loader->capacity) {
+    ty_named_tensor *grown = realloc(contents->tensors, (size_t)(2 * loader->capacity + 1) * sizeof *grown);
+    if (!grown) return TY_NO_HOST_MEMORY();
+    contents->tensors = grown;
+    loader->capacity = 2 * loader->capacity + 1;
+  }
+  ty_named_tensor *added = &contents->tensors[contents->count++];
+  *added = (ty_named_tensor){name ? copy_of(name, "", 0) : NULL};
+  if (name && !added->name) return TY_NO_HOST_MEMORY();
+  return ty_decode(&loader->decoder, source, encoding, &added->tensor);
+}
+
+/* What is neither text, a number nor a boolean is given as its JSON. */
+static ty_status add_metadata(ty_contents *contents, const char *name, const json_t *value) {
+  ty_scalar scalar = {TY_SCALAR_STRING, .bytes = json_string_value(value), .length = json_string_length(value)};
+  char *dumped = NULL;
+  if (json_is_integer(value)) scalar = (ty_scalar){TY_SCALAR_INTEGER, .integer = json_integer_value(value)};
+  if (json_is_real(value)) scalar = (ty_scalar){TY_SCALAR_FLOAT, .real = json_real_value(value)};
+  if (json_is_boolean(value)) scalar = (ty_scalar){TY_SCALAR_BOOLEAN, .integer = json_is_true(value)};
+  bool is_text = scalar.kind == TY_SCALAR_STRING;
+  if (is_text && !scalar.bytes) {
+    scalar.bytes = dumped = json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY);
+    if (!dumped) return TY_NO_HOST_MEMORY();
+    scalar.length = strlen(dumped);
+  }
+  char *copy = copy_of(name, is_text ? scalar.bytes : "", scalar.length);
+  free(dumped);
+  if (!copy) return TY_NO_HOST_MEMORY();
+  if (is_text) scalar.bytes = copy + strlen(name) + 1;
+  contents->metadata[contents->metadata_count++] = (ty_metadata_entry){copy, scalar};
+  return TY_OK;
+}
+
+ty_status ty_loader_set_metadata(ty_loader *loader, json_t *object) {
+  if (!object || json_is_null(object)) return TY_OK;
+  if (!json_is_object(object)) return TY_BAD_FILE("the metadata is not a JSON object");
+  if (loader->only_checks) return TY_OK;
+  loader->contents->metadata = calloc(json_object_size(object) + 1, sizeof(ty_metadata_entry));
+  if (!loader->contents->metadata) return TY_NO_HOST_MEMORY();
+  const char *name;
+  json_t *value;
+  json_object_foreach(object, name, value) TY_TRY(add_metadata(loader->contents, name, value));
+  return TY_OK;
+}
+
+/* ---- Names ---- */
+
+static ty_status add_to_set(json_t *set, const char *name) {
+  return json_object_set_new_nocheck(set, name, json_null()) == 0 ? TY_OK : TY_NO_HOST_MEMORY();
+}
+
+ty_status ty_loader_wants(ty_loader *loader, const char *name, bool *wanted) {
+  *wanted = !loader->keys || json_object_get(loader->keys, name);
+  if (json_object_get(loader->names, name)) return TY_BAD_FILE("two tensors are named '%.200s'", name);
+  return add_to_set(loader->names, name);
+}
+
+static ty_text some_names(json_t *names) {
+  enum { SHOWN = 5 };
+  ty_text list = {"none"};
+  int count = 0, length = 0;
+  for (void *at = json_object_iter(names); at && count < SHOWN; at = json_object_iter_next(names, at), count++)
+    length += sprintf(list.text + length, "%s'%.60s'", count > 0 ? ", " : "", json_object_iter_key(at));
+  if (json_object_size(names) > SHOWN) sprintf(list.text + length, " and %zu more", json_object_size(names) - SHOWN);
+  return list;
+}
+
+static ty_status check_keys_were_met(const ty_loader *loader) {
+  for (void *at = json_object_iter(loader->keys); at; at = json_object_iter_next(loader->keys, at))
+    if (!json_object_get(loader->names, json_object_iter_key(at)))
+      return TY_REFUSE("no tensor is named '%.200s'; the file has %s", json_object_iter_key(at),
+                       some_names(loader->names).text);
+  return TY_OK;
+}
+
+/* ---- Loading ---- */
+
+typedef struct {
+  const ty_format *format;
+  const char *const *keys;
+  int64_t key_count;
+  ty_loader *loader;
+} request;
+
+static ty_status check_first(const request *asked, ty_source file) {
+  ty_loader *loader = asked->loader;
+  loader->names = json_object();
+  loader->keys = asked->keys ? json_object() : NULL;
+  if (!loader->names || (asked->keys && !loader->keys)) return TY_NO_HOST_MEMORY();
+  for (int64_t i = 0; asked->keys && i < asked->key_count; i++) TY_TRY(add_to_set(loader->keys, asked->keys[i]));
+  loader->only_checks = true;
+  TY_TRY(asked->format->read(loader, &file));
+  TY_TRY(check_keys_were_met(loader));
+  loader->only_checks = false;
+  json_object_clear(loader->names);
+  return TY_OK;
+}
+
+static ty_status load(ty_job *job) {
+  const request *asked = job->call->arguments;
+  const ty_format *format = asked->format;
+  if (asked->keys && !format->has_names) return TY_REFUSE("the format has no names, so 'keys' cannot pick from it");
+  if (format->read == ty_read_idx) return ty_read_idx(asked->loader, NULL);
+  ty_source file;
+  TY_TRY(ty_open_source(asked->loader->path, &file));
+  ty_status status = format->has_names ? check_first(asked, file) : TY_OK;
+  if (status == TY_OK) status = format->read(asked->loader, &file);
+  close(file.descriptor);
+  return status;
+}
+
+static ty_status load_as(request asked, const char *path, ty_arena *arena, ty_contents **contents) {
+  static const ty_op op = {"load", load, TY_UNMANAGED};
+  ty_loader loader = {path, .decoder = {arena}, .contents = calloc(1, sizeof **contents)};
+  if (!loader.contents) return TY_NO_HOST_MEMORY();
+  asked.loader = &loader;
+  ty_status status = ty_dispatch(&(ty_call){&op, .arena = arena, .arguments = &asked}, NULL);
+  ty_decoder_close(&loader.decoder);
+  json_decref(loader.keys);
+  json_decref(loader.names);
+  if (status == TY_OK)
+    *contents = loader.contents;
+  else
+    ty_contents_free(loader.contents);
+  return ty_failing_in(NULL, path, status);
+}
+
+ty_status ty_load(const char *path, const char *const *keys, int64_t key_count, ty_arena *arena,
+                  ty_contents **contents) {
+  return load_as((request){ty_format_of(path), keys, key_count}, path, arena, contents);
+}
+
+ty_status ty_load_idx(const char *path, ty_arena *arena, ty_tensor **result) {
+  ty_contents *contents = NULL;
+  TY_TRY(load_as((request){ty_format_of("")}, path, arena, &contents));
+  *result = contents->tensors[0].tensor;
+  contents->tensors[0].tensor = NULL;
+  ty_contents_free(contents);
+  return TY_OK;
+}

@@ -1,0 +1,82 @@
+/* Saving any format. What would not come back as it went in is refused. */
+#include "core/dispatch.h"
+#include "io/formats.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+  const char *path;
+  const ty_contents *contents;
+  bool compress;
+} request;
+
+int ty_compare_names(const void *a, const void *b) {
+  return strcmp(((const ty_named_tensor *)a)->name, ((const ty_named_tensor *)b)->name);
+}
+
+/* jansson makes no string of other bytes, and does not say whether memory was the cause. */
+ty_status ty_check_utf8(const char *text, size_t length, const char *what) {
+  json_auto_t *checked = json_stringn(text, length);
+  if (checked) return TY_OK;
+  json_auto_t *unchecked = json_stringn_nocheck(text, length);
+  return unchecked ? TY_REFUSE("its %s is not UTF-8", what) : TY_NO_HOST_MEMORY();
+}
+
+static ty_status check_fits(const ty_format *format, const request *asked) {
+  const ty_contents *contents = asked->contents;
+  if (!format->write) return TY_REFUSE("the extension must be .npy, .npz or .safetensors");
+  if (asked->compress && !format->compresses)
+    return TY_REFUSE("%s is never compressed; .npz can be", format->extension);
+  if (contents->metadata_count > 0 && !format->has_metadata)
+    return TY_REFUSE("%s has no metadata; .safetensors has", format->extension);
+  if (!format->has_names && (contents->count != 1 || contents->tensors[0].name))
+    return TY_REFUSE("%s holds one tensor; a table of them goes in .npz or .safetensors", format->extension);
+  for (int64_t i = 0; format->has_names && i < contents->count; i++)
+    if (!contents->tensors[i].name)
+      return TY_REFUSE("%s holds a table of tensors by name; one alone goes in .npy", format->extension);
+  return TY_OK;
+}
+
+/* So that the same tensors always make the same file. */
+static ty_status sort_by_name(ty_contents *contents) {
+  ty_named_tensor *sorted;
+  if (contents->count == 0) return TY_OK;
+  TY_TRY(ty_host_scratch(contents->count * (int64_t)sizeof *sorted, &sorted));
+  contents->tensors = memcpy(sorted, contents->tensors, (size_t)contents->count * sizeof *sorted);
+  qsort(sorted, (size_t)contents->count, sizeof *sorted, ty_compare_names);
+  for (int64_t i = 0; i < contents->count; i++) {
+    const char *name = sorted[i].name;
+    TY_TRY(ty_failing_in("tensor", name, ty_check_utf8(name, strlen(name), "name")));
+    if (i > 0 && strcmp(name, sorted[i - 1].name) == 0) return TY_REFUSE("two tensors are named '%.200s'", name);
+  }
+  return TY_OK;
+}
+
+static ty_status save(ty_job *job) {
+  const request *asked = job->call->arguments;
+  const ty_format *format = ty_format_of(asked->path);
+  ty_contents contents = *asked->contents;
+  TY_TRY(check_fits(format, asked));
+  if (format->has_names) TY_TRY(sort_by_name(&contents));
+  ty_draft draft;
+  ty_status status = ty_draft_open(asked->path, &draft);
+  if (status == TY_OK) status = format->write(&draft, &contents, asked->compress);
+  if (status == TY_OK) status = ty_draft_publish(&draft);
+  ty_draft_close(&draft);
+  return status;
+}
+
+ty_status ty_save(const char *path, const ty_contents *contents, bool compress) {
+  static const ty_op op = {"save", save, TY_UNMANAGED | TY_TAKES_STRINGS};
+  if (contents->count < 0 || contents->count > INT_MAX)
+    return TY_REFUSE("cannot save %" PRId64 " tensors", contents->count);
+  ty_operand *operands = calloc((size_t)contents->count + 1, sizeof *operands);
+  if (!operands) return TY_NO_HOST_MEMORY();
+  for (int64_t i = 0; i < contents->count; i++) operands[i] = (ty_operand)TY_TENSOR(contents->tensors[i].tensor);
+  ty_status status = ty_dispatch(
+      &(ty_call){&op, operands, (int)contents->count, .arguments = &(request){path, contents, compress}}, NULL);
+  free(operands);
+  return ty_failing_in(NULL, path, status);
+}

@@ -1,0 +1,120 @@
+/* Files are read, not mapped: a mapped file that another process cuts short would kill this one. */
+#include "io/source.h"
+
+#include "cpu/threads.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+ty_status ty_system_error(int code) { return code == ENOMEM ? TY_NO_HOST_MEMORY() : TY_BAD_FILE("%s", strerror(code)); }
+
+/* ---- Files. One thread copies from the page cache at a fraction of what memory can carry. ---- */
+
+enum { BYTES_PER_READER = 256 << 10 };
+
+typedef struct {
+  const ty_source *source;
+  char *bytes;
+  _Atomic int64_t got;
+  atomic_int error;
+} shared_read;
+
+static void read_range(void *context, int64_t begin, int64_t end) {
+  shared_read *job = context;
+  while (begin < end) {
+    ssize_t got =
+        pread(job->source->descriptor, job->bytes + begin, (size_t)(end - begin), job->source->position + begin);
+    if (got < 0 && errno == EINTR) continue;
+    if (got < 0) job->error = errno;
+    if (got <= 0) return;
+    begin += got;
+    job->got += got;
+  }
+}
+
+static ty_status read_file(ty_source *source, char *bytes, int64_t size, int64_t *got) {
+  shared_read job = {source, bytes};
+  ty_parallel(size, BYTES_PER_READER, read_range, &job);
+  *got = job.got;
+  return job.error ? ty_system_error(job.error) : TY_OK;
+}
+
+static ty_status measure(ty_source *source) {
+  struct stat status;
+  if (fstat(source->descriptor, &status) != 0) return ty_system_error(errno);
+  if (S_ISDIR(status.st_mode)) return ty_system_error(EISDIR);
+  if (!S_ISREG(status.st_mode)) return TY_BAD_FILE("not a regular file");
+  source->size = status.st_size;
+  return source->size > 0 ? TY_OK : TY_BAD_FILE("the file is empty");
+}
+
+ty_status ty_open_source(const char *path, ty_source *source) {
+  /* Opening a named pipe would otherwise wait for its writer. */
+  *source = (ty_source){read_file, .descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
+  if (source->descriptor < 0) return ty_system_error(errno);
+  ty_status status = measure(source);
+  if (status != TY_OK) close(source->descriptor);
+  return status;
+}
+
+/* ---- Any source ---- */
+
+static ty_status cut_off(int64_t present, int64_t size, const char *what) {
+  return TY_BAD_FILE("the file is cut off: it has %" PRId64 " of the %" PRId64 " bytes of its %s", present, size, what);
+}
+
+ty_status ty_check_holds(const ty_source *source, int64_t size, const char *what) {
+  return size <= ty_bytes_left(source) ? TY_OK : cut_off(ty_bytes_left(source), size, what);
+}
+
+ty_status ty_read(ty_source *source, void *bytes, int64_t size, const char *what) {
+  int64_t got = 0;
+  TY_TRY(ty_check_holds(source, size, what));
+  if (size > 0) TY_TRY(source->read(source, bytes, size, &got));
+  source->position += got;
+  return got == size ? TY_OK : cut_off(got, size, what);
+}
+
+ty_status ty_check_at_end(ty_source *source) {
+  char byte;
+  int64_t got;
+  TY_TRY(source->read(source, &byte, 1, &got));
+  return got == 0 ? TY_OK : TY_BAD_FILE("the file goes on after its tensor");
+}
+
+/* ---- Files that are not what their name says ---- */
+
+static const struct {
+  const char *signature, *name;
+} KNOWN[] = {
+    {"\x93NUMPY", "a .npy file"},   {"PK\3\4", "a zip archive, as .npz files and PyTorch's pickled checkpoints are"},
+    {"\x80\2", "a pickle"},         {"\x80\3", "a pickle"},
+    {"\x80\4", "a pickle"},         {"\x80\5", "a pickle"},
+    {"\x1f\x8b", "a gzipped file"}, {"\x89HDF", "an HDF5 file"},
+    {"GGUF", "a GGUF file"},        {"version ", "a Git LFS pointer, whose file has not been fetched"},
+    {"<!DOCTYP", "a web page"},     {"<!doctyp", "a web page"},
+    {"<html", "a web page"},
+};
+
+const char *ty_recognise(const void *start, int64_t size) {
+  for (int i = 0; i < TY_COUNT_OF(KNOWN); i++) {
+    size_t length = strlen(KNOWN[i].signature);
+    if ((int64_t)length <= size && memcmp(start, KNOWN[i].signature, length) == 0) return KNOWN[i].name;
+  }
+  return NULL;
+}
+
+ty_status ty_wrong_format(const char *expected, const void *start, int64_t size) {
+  const char *found = ty_recognise(start, size);
+  if (found) return TY_BAD_FILE("not %s: it looks like %s", expected, found);
+  char text[3 * TY_SIGNATURE_BYTES + 1] = "";
+  for (int i = 0; i < ty_min(size, TY_SIGNATURE_BYTES); i++)
+    snprintf(text + 3 * i, 4, " %02x", ((const uint8_t *)start)[i]);
+  return TY_BAD_FILE("not %s: it starts with the bytes%s", expected, text);
+}

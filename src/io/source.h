@@ -1,0 +1,36 @@
+/* Bytes that are read in order: a file, a member of an archive, or what gzip unpacks. */
+#pragma once
+
+#include "core/base.h"
+
+#define TY_BAD_FILE(...) TY_FAIL(TY_FILE_ERROR, __VA_ARGS__)
+
+typedef struct ty_source {
+  /* Gives fewer than `size` bytes only at the end. */
+  ty_status (*read)(struct ty_source *source, char *bytes, int64_t size, int64_t *got);
+  int64_t size, position;
+  union {
+    int descriptor;
+    void *stream;
+  };
+} ty_source;
+
+/* A regular file, whose descriptor the caller closes. */
+ty_status ty_open_source(const char *path, ty_source *source);
+
+static inline int64_t ty_bytes_left(const ty_source *source) { return source->size - source->position; }
+
+/* Goes before allocating for what a header promises. `what` names that part of the file. */
+ty_status ty_check_holds(const ty_source *source, int64_t size, const char *what);
+ty_status ty_read(ty_source *source, void *bytes, int64_t size, const char *what);
+/* Also makes a compressed source verify its checksum. */
+ty_status ty_check_at_end(ty_source *source);
+
+enum { TY_SIGNATURE_BYTES = 8, TY_DEFLATE_BEST_RATIO = 1032 };
+
+/* What a file with that start is, such as "a pickle", or NULL. */
+const char *ty_recognise(const void *start, int64_t size);
+/* The error for a file that starts with other bytes than those of `expected`. */
+ty_status ty_wrong_format(const char *expected, const void *start, int64_t size);
+/* The error that errno stands for. */
+ty_status ty_system_error(int code);
