@@ -41,6 +41,8 @@ ty_status mock_run_product(const ty_queue *none, const ty_product_plan *plan);
 /* Elements from the first of a batch of matrices to the end of the last. */
 int64_t mock_matrix_span(const ty_matrix *matrix, int64_t batches, int64_t rows, int64_t columns);
 
-/* Between these two, ty_scratch gives host memory that belongs to no arena. */
+/* Host memory that belongs to no arena, and lasts until mock_close_scratch. */
+TY_FOR_BACKENDS ty_status mock_scratch(int64_t bytes, void *address);
+/* Between these two, the engine's own calls of ty_scratch get that. */
 TY_FOR_BACKENDS void mock_open_scratch(void);
 TY_FOR_BACKENDS void mock_close_scratch(void);

@@ -14,14 +14,17 @@ static _Thread_local scratch *scratches;
 
 ty_status __real_ty_scratch(int64_t bytes, void *address);
 
-ty_status __wrap_ty_scratch(int64_t bytes, void *address) {
-  if (!is_open) return __real_ty_scratch(bytes, address);
+ty_status mock_scratch(int64_t bytes, void *address) {
   scratch *taken = aligned_alloc(sizeof *taken, ty_round_up(sizeof *taken + (size_t)bytes, sizeof *taken));
   if (!taken) return TY_NO_HOST_MEMORY();
   taken->next = scratches;
   scratches = taken++;
   memcpy(address, &taken, sizeof(void *));
   return TY_OK;
+}
+
+ty_status __wrap_ty_scratch(int64_t bytes, void *address) {
+  return (is_open ? mock_scratch : __real_ty_scratch)(bytes, address);
 }
 
 void mock_open_scratch(void) { is_open = true; }
