@@ -45,8 +45,12 @@ static ty_status sort_targets(const ty_queue *queue, gpu_key key, gpu_accumulati
   return gpu_sort_low_bits(queue, &sort, (int)ty_max(gpu_bits_for(job->targets + 1), 1));
 }
 
-/* Each launch leaves two terms of every chunk to the next, until there is one chunk. */
+/* Each launch leaves two terms of every chunk to the next, until there is one chunk. All their scratch is had before
+ * the first adds anything, as a call that runs out of memory is made again. */
 static ty_status add_segments(const ty_queue *queue, gpu_key key, gpu_segments job, int64_t outer) {
+  enum { MOST_LAUNCHES = 16 }; /* each has a sixteenth of the terms of the last */
+  gpu_segments launches[MOST_LAUNCHES];
+  int count = 0;
   for (;;) {
     int64_t chunks = ty_ceil_div(job.count, GPU_CHUNK_KEYS);
     job.chunks = gpu_divisor_of(chunks);
@@ -56,13 +60,16 @@ static ty_status add_segments(const ty_queue *queue, gpu_key key, gpu_segments j
       TY_TRY(ty_scratch(2 * chunks * ty_size_of(key_dtype(&key)), &job.edge_keys));
       TY_TRY(ty_scratch(2 * job.units * key.width * ty_size_of(key.math), &job.edge_sums));
     }
-    TY_TRY(gpu_launch(queue, key, ty_ceil_div(job.units, GPU_THREADS), &job));
-    if (chunks == 1) return TY_OK;
+    launches[count++] = job;
+    if (chunks == 1) break;
     job.keys = job.edge_keys;
     job.terms = job.edge_sums;
     job.order = NULL;
     job.count = 2 * chunks;
   }
+  for (int i = 0; i < count; i++)
+    TY_TRY(gpu_launch(queue, key, ty_ceil_div(launches[i].units, GPU_THREADS), &launches[i]));
+  return TY_OK;
 }
 
 /* Where each element has its own index, every element is a slice. */
