@@ -92,6 +92,15 @@ devices.each("var and std", function(device, tensor)
   end)
 end)
 
+devices.each("std", function(_, tensor)
+  it("is right where the variance is out of range", function()
+    for dtype, huge in pairs{float32 = 2 ^ 100, float64 = 2 ^ 1000} do
+      local x = tensor({{-huge, 0, huge}, {1 / huge, 2 / huge, 3 / huge}, {1, 2, 3}, {5, 5, 5}}, dtype)
+      expect.near(x:std(2), {huge, 1 / huge, 1, 0}, dtype)
+    end
+  end)
+end)
+
 devices.each("norm", function(_, tensor)
   it("takes any order", function()
     local x = tensor{3.0, -4.0}
@@ -108,6 +117,20 @@ devices.each("norm", function(_, tensor)
   it("neither overflows nor vanishes on the way", function()
     for _, scale in ipairs{2 ^ 100, 2 ^ -100} do expect.tensor(tensor{3 * scale, 4 * scale}:norm(), 5 * scale) end
     expect.tensor(tensor({3000, 4000}, "float16"):norm(), 5000, "float16")
+  end)
+
+  it("scales each row of float64 by itself, down to subnormals", function()
+    local huge, tiny, least = 2 ^ 1020, 2 ^ -1000, 2 ^ -1074
+    local x = tensor({{3 * huge, 4 * huge}, {3 * tiny, -4 * tiny}, {3 * least, 4 * least}, {3, 4}, {0, 0}}, "float64")
+    expect.near(x:norm(2), {5 * huge, 5 * tiny, 5 * least, 5, 0}, "float64")
+    expect.near(x:norm{2, p = -2}, {2.4 * huge, 2.4 * tiny, 2 * least, 2.4, 0}, "float64")
+    expect.tensor(tensor({{INFINITY, 1}, {NAN, huge}}, "float64"):norm(2), {INFINITY, NAN})
+  end)
+
+  it("stays in range for a high order", function()
+    for _, p in ipairs{100, -100, 5000} do
+      expect.near(tensor{{1e4, 1e4}, {1e-5, 1e-5}}:norm{2, p = p}, {1e4 * 2 ^ (1 / p), 1e-5 * 2 ^ (1 / p)}, "float32")
+    end
   end)
 
   it("of nothing is 0, and refuses an order that is not defined", function()

@@ -2,6 +2,7 @@
 #include "ops/compose.h"
 #include "ops/fold.h"
 
+#include <float.h>
 #include <math.h>
 
 typedef struct {
@@ -42,24 +43,55 @@ static ty_status terms_by(const statistic *s, ty_op_id op, const ty_tensor *othe
 }
 
 #define UPDATE(name, tensor, number) TY_APPLY_INTO(name, tensor, TY_TENSOR(tensor), TY_NUMBER(ty_real(number)))
+#define COMBINE(name, tensor, other) TY_APPLY_INTO(name, tensor, TY_TENSOR(tensor), TY_TENSOR(other))
+
+/* Divides `magnitudes` by a scale that keeps the sum of their powers in range. It is exactly 1 where that would be in
+ * range anyway. */
+static ty_status scale_for_powers(const statistic *s, double power, ty_tensor *magnitudes, ty_tensor **scale) {
+  bool wide = s->math == TY_FLOAT64;
+  double safe = exp2(floor((wide ? DBL_MAX_EXP : FLT_MAX_EXP) / 2.0 / fabs(power)));
+  ty_operand least = TY_NUMBER(ty_real(wide ? DBL_TRUE_MIN : FLT_TRUE_MIN));
+  ty_operand most = TY_NUMBER(ty_real(wide ? DBL_MAX : FLT_MAX));
+  ty_tensor *scaled;
+  TY_TRY(fold(s, power > 0 ? TY_FOLD_MAX : TY_FOLD_MIN, magnitudes, scale));
+  TY_TRY(TY_APPLY_INTO(clamp, *scale, TY_TENSOR(*scale), least, most));
+  TY_TRY(TY_APPLY(clamp, &scaled, TY_TENSOR(*scale), TY_NUMBER(ty_real(1 / safe)), TY_NUMBER(ty_real(safe))));
+  TY_TRY(COMBINE(div, *scale, scaled));
+  return COMBINE(div, magnitudes, *scale);
+}
 
 /* Deviations from the mean, as the mean of the squares would lose a small spread around a large value. So would the
  * rounding of a large mean, which is why it is taken of the distances from the first element. */
-static ty_status variance(const statistic *s, ty_tensor **result) {
-  ty_tensor first = *s->tensor, *mean, *deviations;
+static ty_status find_deviations(const statistic *s, ty_tensor **deviations) {
+  ty_tensor first = *s->tensor, *mean;
   first.shape = ty_folded_shape(&first.shape, s->axes, true);
-  TY_TRY(terms_by(s, TY_OP_sub, &first, &deviations));
-  TY_TRY(fold(s, TY_FOLD_SUM, deviations, &mean));
+  TY_TRY(terms_by(s, TY_OP_sub, &first, deviations));
+  TY_TRY(fold(s, TY_FOLD_SUM, *deviations, &mean));
   TY_TRY(UPDATE(div, mean, count_of(s)));
-  TY_TRY(ty_run_in_target_dtype(s->job, TY_OP_sub, deviations, deviations, mean));
+  return ty_run_in_target_dtype(s->job, TY_OP_sub, *deviations, *deviations, mean);
+}
+
+static ty_status mean_square(const statistic *s, ty_tensor *deviations, ty_tensor **result) {
   TY_TRY(UPDATE(pow, deviations, 2));
   TY_TRY(fold(s, TY_FOLD_SUM, deviations, result));
   return UPDATE(div, *result, fmax(count_of(s) - s->parameter, 0));
 }
 
+static ty_status variance(const statistic *s, ty_tensor **result) {
+  ty_tensor *deviations;
+  TY_TRY(find_deviations(s, &deviations));
+  return mean_square(s, deviations, result);
+}
+
+/* It may be in range where the variance is not. */
 static ty_status deviation(const statistic *s, ty_tensor **result) {
-  TY_TRY(variance(s, result));
-  return TY_APPLY_INTO(sqrt, *result, TY_TENSOR(*result));
+  ty_tensor *deviations, *scale;
+  TY_TRY(find_deviations(s, &deviations));
+  TY_TRY(TY_APPLY_INTO(abs, deviations, TY_TENSOR(deviations)));
+  TY_TRY(scale_for_powers(s, 2, deviations, &scale));
+  TY_TRY(mean_square(s, deviations, result));
+  TY_TRY(TY_APPLY_INTO(sqrt, *result, TY_TENSOR(*result)));
+  return COMBINE(mul, *result, scale);
 }
 
 /* The largest element is taken out first, so that no exponential overflows; an infinite one needs no help. */
@@ -72,18 +104,27 @@ static ty_status logsumexp(const statistic *s, ty_tensor **result) {
   TY_TRY(TY_APPLY_INTO(exp, terms, TY_TENSOR(terms)));
   TY_TRY(fold(s, TY_FOLD_SUM, terms, result));
   TY_TRY(TY_APPLY_INTO(log, *result, TY_TENSOR(*result)));
-  return TY_APPLY_INTO(add, *result, TY_TENSOR(*result), TY_TENSOR(largest));
+  return COMBINE(add, *result, largest);
 }
 
-/* In float64, where the powers of a narrower float neither overflow nor vanish. */
+static ty_status root_of_sum(const statistic *s, const ty_tensor *powers, ty_tensor **result) {
+  TY_TRY(fold(s, TY_FOLD_SUM, powers, result));
+  return s->parameter == 2 ? TY_APPLY_INTO(sqrt, *result, TY_TENSOR(*result)) : UPDATE(pow, *result, 1 / s->parameter);
+}
+
+/* In float64, where the squares of any other dtype need no scale. */
 static ty_status root_of_powers(statistic s, ty_tensor **result) {
-  ty_tensor *powers;
-  bool squares = s.parameter == 2;
+  ty_tensor *terms, *scale = NULL;
   s.math = TY_FLOAT64;
-  TY_TRY(terms_by(&s, squares ? TY_OP_mul : TY_OP_abs, squares ? s.tensor : NULL, &powers));
-  if (!squares) TY_TRY(UPDATE(pow, powers, s.parameter));
-  TY_TRY(fold(&s, TY_FOLD_SUM, powers, result));
-  return squares ? TY_APPLY_INTO(sqrt, *result, TY_TENSOR(*result)) : UPDATE(pow, *result, 1 / s.parameter);
+  if (s.parameter == 2 && s.tensor->dtype != TY_FLOAT64) {
+    TY_TRY(terms_by(&s, TY_OP_mul, s.tensor, &terms));
+    return root_of_sum(&s, terms, result);
+  }
+  TY_TRY(terms_by(&s, TY_OP_abs, NULL, &terms));
+  if (fabs(s.parameter) > 1) TY_TRY(scale_for_powers(&s, s.parameter, terms, &scale));
+  TY_TRY(UPDATE(pow, terms, s.parameter));
+  TY_TRY(root_of_sum(&s, terms, result));
+  return scale ? COMBINE(mul, *result, scale) : TY_OK;
 }
 
 static ty_status norm(const statistic *s, ty_tensor **result) {
