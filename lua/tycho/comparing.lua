@@ -57,10 +57,11 @@ function comparing.allclose(a, b, options)
   return ty.scope(function() return closeness(a, b, tolerance):all() end)
 end
 
--- Lua's floats keep all their digits.
-local function on_host(value)
+-- Lua's floats keep all their digits, and its integers cross to uint64 bit for bit.
+local function on_host(value, other)
   if ty.is_tensor(value) then return value:cpu() end
   local tensor = ty.tensor(value)
+  if tensor:dtype() == "int64" and ty.is_tensor(other) and other:dtype() == "uint64" then return tensor:to("uint64") end
   return tensor:dtype() == "float32" and ty.tensor(value, {dtype = "float64"}) or tensor
 end
 
@@ -76,7 +77,7 @@ local function positions_of(flat_position, shape)
 end
 
 local function check_close(got, want, options)
-  got, want = on_host(got), on_host(want)
+  got, want = on_host(got, want), on_host(want, got)
   local shape = got:shape()
   if shape ~= want:shape() then checks.refuse("got the shape %s, expected %s", shape, want:shape()) end
   local tolerance = read_tolerance(options, looser_tolerance(got, want))
