@@ -150,3 +150,19 @@ devices.each("no script can crash the process", function(device, tensor)
     expect.error(function() revived:sum() end, "freed")
   end)
 end)
+
+devices.each("keys that a list should not have", function(_, tensor)
+  it("are refused in inner tables too", function()
+    expect.error(function() tensor{{[0] = 1, 2, 3}, {[0] = 4, 5, 6}} end, "tensor", "not a list", "key 0")
+    expect.error(function() tensor{{1, 2}, {3, 4, [7] = 5}} end, "tensor", "not a list", "key 7")
+    expect.error(function() tensor{{x = 1, y = 2}} end, "tensor", "not a list")
+    expect.error(function() return tensor{1, 2, 3}[{{1, 3, step = 2}}] end, "index", "not a list", "'step'")
+    expect.error(function() tensor{{1, 2}}[{}] = {{1, 2, z = 3}} end, "index assignment", "not a list", "'z'")
+  end)
+
+  it("are not seen in a list that was filled backwards", function()
+    local row = {}
+    for position = 5, 1, -1 do row[position] = position end
+    expect.tensor(tensor{row}, {{1, 2, 3, 4, 5}})
+  end)
+end)

@@ -185,6 +185,20 @@ int64_t list_length(call *c, int index) {
   return (int64_t)lua_rawlen(c->L, index);
 }
 
+/* Walking all entries would cost as much as reading them. Lua gives the keys of a list first, so only those after the
+ * last entry are looked at. */
+void check_is_list(call *c, int index, int64_t length, const char *what) {
+  lua_State *L = c->L;
+  index = lua_absindex(L, index);
+  if (length > 0)
+    lua_pushinteger(L, length);
+  else
+    lua_pushnil(L);
+  for (; lua_next(L, index); lua_pop(L, 1))
+    if (!lua_isinteger(L, -2) || (lua_Unsigned)lua_tointeger(L, -2) - 1 >= (lua_Unsigned)length)
+      refuse(c, "%s is not a list: it has the key %s", what, describe_value(L, -2).text);
+}
+
 int64_t integer_in(call *c, int list, int64_t position) {
   lua_rawgeti(c->L, list, position);
   int64_t value = integer_at(c, -1);

@@ -10,17 +10,11 @@ typedef struct {
   int64_t positions[TY_MAX_DIMS];
 } parsed_key;
 
-static bool is_empty(lua_State *L, int table) {
-  lua_pushnil(L);
-  if (!lua_next(L, table)) return true;
-  lua_pop(L, 2);
-  return false;
-}
-
 static ty_index_entry range_at(call *c, int index) {
   int64_t length = list_length(c, index);
-  if (length == 0 && is_empty(c->L, index)) return (ty_index_entry){TY_INDEX_ALL};
-  if (length != 2 && length != 3) refuse(c, "a range is {first, last}, {first, last, step}, or {} for everything");
+  if (length == 1 || length > 3) refuse(c, "a range is {first, last}, {first, last, step}, or {} for everything");
+  check_is_list(c, index, length, "a range");
+  if (length == 0) return (ty_index_entry){TY_INDEX_ALL};
   int64_t first = integer_in(c, index, 1), last = integer_in(c, index, 2);
   return (ty_index_entry){TY_INDEX_RANGE, first, last, length == 3 ? integer_in(c, index, 3) : 1};
 }

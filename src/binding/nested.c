@@ -106,6 +106,7 @@ static bool read_list(reader *r, int depth) {
   lua_State *L = r->c->L;
   int64_t size = r->shape.sizes[depth];
   if (!lua_istable(L, -1) || (int64_t)lua_rawlen(L, -1) != size) refuse_entry(r, depth);
+  if (depth > 0) check_is_list(r->c, -1, size, "an inner table"); /* the outermost may hold options */
   if (depth + 1 == r->shape.ndim) return read_row(r, size);
   bool holds = true;
   for (int64_t position = 1; holds && position <= size; position++) {
