@@ -86,6 +86,16 @@ bool flag_option(call *c, const char *name) {
   return index != ABSENT && boolean_at(c, index);
 }
 
+bool true_unless_denied(call *c, const char *name) { return option(c, name) == ABSENT || flag_option(c, name); }
+
+int choice_option(call *c, const char *name, const char *const *choices, const char *expected) {
+  int index = option(c, name);
+  if (index == ABSENT) return 0;
+  for (int i = 0; choices[i]; i++)
+    if (strcmp(text_at(c, index), choices[i]) == 0) return i;
+  refuse_value(c, index, expected);
+}
+
 const char *bytes_at(call *c, int index, size_t *length) {
   if (lua_type(c->L, index) != LUA_TSTRING) refuse_value(c, index, "a string");
   return lua_tolstring(c->L, index, length);

@@ -1,8 +1,6 @@
 /* Tensors put together from the elements of others. */
 #include "binding/binding.h"
 
-#include <string.h>
-
 enum { EXISTING_DIM, NEW_DIM };
 
 static ty_status join(call *c) {
@@ -30,11 +28,8 @@ static ty_status roll(call *c) {
 }
 
 static ty_pad_mode pad_mode_option(call *c) {
-  static const char *const names[] = {"constant", "reflect", "replicate", "circular"};
-  int index = option(c, "mode");
-  for (ty_pad_mode mode = TY_PAD_CONSTANT; mode <= TY_PAD_CIRCULAR; mode++)
-    if (index == ABSENT || strcmp(text_at(c, index), names[mode]) == 0) return mode;
-  refuse_value(c, index, "\"constant\", \"reflect\", \"replicate\" or \"circular\"");
+  static const char *const names[] = {"constant", "reflect", "replicate", "circular", NULL};
+  return (ty_pad_mode)choice_option(c, "mode", names, "'constant', 'reflect', 'replicate' or 'circular'");
 }
 
 static ty_status pad(call *c) {

@@ -37,6 +37,8 @@ typedef struct {
 typedef struct {
   collector collector;
   int64_t open_guards;
+  bool is_guarding;            /* a call has selected a guard's GPU or stream, and not yet put back */
+  ty_cuda_selection unguarded; /* the thread's own */
   bool in_scope, tracing, closed;
   bool taping;     /* a gradient is being taken, and calls go by way of tape.c */
   bool in_library; /* a function written in Lua is running, and will put its own name to any error */
@@ -118,7 +120,7 @@ struct call {
   int list;               /* the argument whose entries are being read, to name in errors */
   uint32_t initials;      /* a bit for the first two letters of each option given */
   object *self, *made;
-  bool traced;
+  bool traced, is_outermost;
   guard *guard;
   ty_cuda_selection unguarded;
 };
@@ -133,6 +135,9 @@ __attribute__((format(printf, 2, 3))) _Noreturn void refuse(call *c, const char 
 void must(call *c, ty_status status);
 /* Refuses to make a result of that many bytes in Lua's heap if the machine cannot hold it. */
 void check_room(call *c, double bytes);
+/* Calls the first argument with the others, and leaves all results. If that fails, the to-be-closed slot at `closing`
+ * is closed before a script can go on. */
+void call_first_argument(call *c, int closing);
 
 /* ---- options.c ---- */
 
@@ -188,6 +193,9 @@ double real_at(call *c, int index);
 double real_or(call *c, int index, double otherwise);
 bool boolean_at(call *c, int index);
 bool flag_option(call *c, const char *name);
+bool true_unless_denied(call *c, const char *name);
+/* Which of `choices`, a list that ends in NULL, the option is; the first if it is absent. */
+int choice_option(call *c, const char *name, const char *const *choices, const char *expected);
 const char *bytes_at(call *c, int index, size_t *length);
 const char *text_at(call *c, int index);
 bool to_scalar(lua_State *L, int index, ty_scalar *scalar);
@@ -205,6 +213,8 @@ int gpu_at(call *c, int index);
 ty_arena *arena_option(call *c, ty_device otherwise);
 
 int64_t list_length(call *c, int index);
+/* Refuses a table within an argument that has keys beside its `length` entries. */
+void check_is_list(call *c, int index, int64_t length, const char *what);
 int64_t integer_in(call *c, int list, int64_t position);
 /* A list of integers, or one alone, or, for a parameter with "...", all the arguments from there on. */
 ty_shape shape_at(call *c, int index);
@@ -310,4 +320,4 @@ extern const function_row creation_functions[], creation_methods[], random_funct
     gpu_functions[], guard_functions[], guard_methods[], stream_functions[], stream_methods[], event_methods[],
     kernel_functions[], kernel_methods[], system_functions[], file_functions[], blas_functions[], linalg_functions[],
     picking_methods[], sorting_methods[], nn_functions[], profiling_functions[], internal_functions[];
-extern const function_row tape_functions[], detaching_methods[];
+extern const function_row tape_functions[], detaching_methods[], profile_methods[];

@@ -22,10 +22,8 @@ static ty_status clamp(call *c) {
 }
 
 static ty_status gelu(call *c) {
-  int index = option(c, "approximate");
-  if (index == ABSENT || strcmp(text_at(c, index), "none") == 0) return apply(c);
-  if (strcmp(text_at(c, index), "tanh") != 0) refuse_value(c, index, "'none' or 'tanh'");
-  return apply_op(c, ty_elementwise_named("gelu_tanh"), 1);
+  bool is_approximate = choice_option(c, "approximate", (const char *[]){"none", "tanh", NULL}, "'none' or 'tanh'");
+  return is_approximate ? apply_op(c, ty_elementwise_named("gelu_tanh"), 1) : apply(c);
 }
 
 /* ---- Making the functions ---- */

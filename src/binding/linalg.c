@@ -1,11 +1,8 @@
 /* ty.blas and ty.linalg. */
 #include "binding/binding.h"
 
-#include <string.h>
-
 static ty_scalar alpha_of(call *c) { return number_or(c, option(c, "alpha"), 1); }
 static ty_scalar beta_of(call *c) { return number_or(c, option(c, "beta"), 0); }
-static bool true_unless_denied(call *c, const char *name) { return option(c, name) == ABSENT || flag_option(c, name); }
 
 /* ---- ty.blas ---- */
 
@@ -52,15 +49,6 @@ const function_row blas_functions[] = {
 };
 
 /* ---- ty.linalg ---- */
-
-/* Which of `choices` the option is; the first if it is absent. */
-static int choice_option(call *c, const char *name, const char *const *choices, const char *expected) {
-  int index = option(c, name);
-  if (index == ABSENT) return 0;
-  for (int i = 0; choices[i]; i++)
-    if (strcmp(text_at(c, index), choices[i]) == 0) return i;
-  refuse_value(c, index, expected);
-}
 
 static double tolerance_option(call *c, const char *name, double otherwise) {
   int index = option(c, name);

@@ -12,7 +12,7 @@ static ty_status argsort(call *c) {
 
 static ty_status topk(call *c) {
   ty_tensor **values = push_result(c), **positions = push_result(c);
-  bool largest = option(c, "largest") == ABSENT || flag_option(c, "largest");
+  bool largest = true_unless_denied(c, "largest");
   return ty_topk(self_of(c), integer_at(c, 2), integer_or(c, 3, -1), largest, values, positions);
 }
 
