@@ -110,6 +110,17 @@ devices.each("scope", function(device, tensor)
     expect.tensor(later, {2})
   end)
 
+  it("leaves the traceback of an error whole", function()
+    local made
+    local function fails_inside()
+      made = tensor{1}
+      error("stop")
+    end
+    local _, traceback = xpcall(ty.scope, debug.traceback, function() ty.profile(function() fails_inside() end) end)
+    expect.contains(traceback, "stop", "fails_inside")
+    assert.is_true(is_freed(made))
+  end)
+
   it("copes with tensors that were freed or collected inside", function()
     local arena = ty.arena{device = device}
     ty.scope(function()

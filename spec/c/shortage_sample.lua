@@ -29,6 +29,7 @@ function samples.gpu()
   do
     local _ <close> = ty.cuda.use(ty.cuda.stream())
     x:add_(1)
+    assert(x:shape():numel() == 6)
     event:record()
   end
   assert(x:mul_(2):cuda(1):cpu():pin():sum():item() == 54)

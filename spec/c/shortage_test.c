@@ -99,6 +99,8 @@ static void open_module(long spared, bool lasts) {
 static void run_sample(long spared, bool lasts) {
   lua_pushvalue(sample_state, -1);
   call_in_shortage(sample_state, spared, lasts);
+  CHECK_EQUAL(luaL_dostring(sample_state, "require('tycho').clock()"), LUA_OK);
+  CHECK(!ty_cuda_selected().stream); /* no guard outlives its block */
   lua_gc(sample_state, LUA_GCCOLLECT);
   lua_gc(sample_state, LUA_GCCOLLECT);
 }

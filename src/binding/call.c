@@ -13,22 +13,35 @@ static bool find_caller(lua_State *L, lua_Debug *caller) {
 
 /* ---- The engine's settings belong to the thread, so those of a coroutine hold only while a body runs ---- */
 
+/* Only there can a call start while the body of a guarded one runs. */
+static bool is_in_finalizer(lua_State *L) { return lua_gc(L, LUA_GCISRUNNING) < 0; }
+
 static void apply_settings(call *c) {
+  module_state *state = c->state;
   lua_Debug caller;
-  if (c->state->tracing && !c->state->in_library && find_caller(c->L, &caller)) {
+  /* When Lua runs out of memory it leaves a body without a word. The next call mends that, often the guard's close. */
+  if (state->is_guarding && !is_in_finalizer(c->L)) {
+    ty_cuda_select(state->unguarded);
+    state->is_guarding = false;
+  }
+  if (state->tracing && !state->in_library && find_caller(c->L, &caller)) {
     char site[LUA_IDSIZE + 16];
     snprintf(site, sizeof site, "%s:%d", caller.short_src, caller.currentline);
     c->traced = ty_memory_trace(site) == TY_OK;
   }
-  if (c->state->open_guards && !(c->function->row.flags & RUNS_LUA)) c->guard = current_guard(c);
+  if (state->open_guards && !(c->function->row.flags & RUNS_LUA)) c->guard = current_guard(c);
   if (!c->guard) return;
   c->unguarded = ty_cuda_selected();
+  c->is_outermost = !state->is_guarding;
+  if (c->is_outermost) state->unguarded = c->unguarded;
+  state->is_guarding = true;
   must(c, ty_cuda_select(*selection_of(c->guard)));
 }
 
 static void restore_settings(call *c) {
   if (c->traced) ty_memory_trace(NULL);
   if (c->guard) ty_cuda_select(c->unguarded);
+  if (c->guard && c->is_outermost) c->state->is_guarding = false;
   c->traced = false;
   c->guard = NULL;
 }
@@ -67,9 +80,26 @@ void check_room(call *c, double bytes) {
 
 /* ---- Calling ---- */
 
+/* An error that is not caught here keeps its traceback. But a coroutine that dies of one closes nothing. */
+void call_first_argument(call *c, int closing) {
+  lua_State *L = c->L;
+  bool is_main = lua_pushthread(L) && !lua_isyieldable(L);
+  lua_pop(L, 1);
+  for (int index = 1; index <= c->count; index++) lua_pushvalue(L, index);
+  if (is_main) {
+    lua_call(L, c->count - 1, LUA_MULTRET);
+  } else if (lua_pcall(L, c->count - 1, LUA_MULTRET, 0) != LUA_OK) {
+    lua_closeslot(L, closing);
+    lua_error(L);
+  }
+  if (lua_checkstack(L, LUA_MINSTACK)) return;
+  lua_settop(L, c->top);
+  refuse(c, "too many results");
+}
+
 static ty_status run_body(call *c, const object_kind *makes) {
   if (makes) c->made = push_object(c, makes);
-  if (!c->state->open_guards && !c->state->tracing) return c->function->row.body(c);
+  if (!c->state->open_guards && !c->state->tracing && !c->state->is_guarding) return c->function->row.body(c);
   apply_settings(c);
   ty_status status = c->function->row.body(c);
   restore_settings(c);

@@ -32,6 +32,7 @@ static const struct {
     {&synced_kind, synced_methods},   {&guard_kind, guard_methods},         {&stream_kind, stream_methods},
     {&event_kind, event_methods},     {&kernel_kind, kernel_methods},       {&tensor_kind, picking_methods},
     {&tensor_kind, sorting_methods},  {&generator_kind, generator_methods}, {&tensor_kind, detaching_methods},
+    {&profile_kind, profile_methods},
 };
 
 /* Its address is the registry's key for the module, which a second require gets again. */
@@ -43,6 +44,7 @@ void prepare_function(function *self, const function_row *row, module_state *sta
   const char *parameters = row->parameters;
   *self = (function){*row, row->name, state, .is_metamethod = is_metamethod(row->name)};
   if (self->is_metamethod) self->title = owner && strcmp(row->name, "__call") == 0 ? owner->noun : row->name + 2;
+  if (strcmp(row->name, "__newindex") == 0) self->title = "index assignment";
   self->gives_self = row->name[strlen(row->name) - 1] == '_';
   self->variadic = strstr(parameters, "...") != NULL;
 

@@ -32,18 +32,15 @@ static ty_status record(call *c) {
   object *holder = push_object(c, &profile_kind);
   ty_profile *profile;
   TRY(ty_profile_start(&profile));
-  for (int index = 1; index <= c->count; index++) lua_pushvalue(L, index);
-  bool succeeded = lua_pcall(L, c->count - 1, LUA_MULTRET, 0) == LUA_OK;
+  holder->pointer = profile;
+  lua_toclose(L, c->top + 1);
+  call_first_argument(c, c->top + 1);
 
   const ty_profile_entry *entries;
   int64_t count;
-  ty_status stopped = ty_profile_stop(profile, &entries, &count);
-  holder->pointer = profile;
-  if (!succeeded) lua_error(L);
-  luaL_checkstack(L, LUA_MINSTACK, NULL);
-  must(c, stopped);
+  must(c, ty_profile_stop(object_at(c, c->top + 1, &profile_kind), &entries, &count));
   push_entries(L, entries, count);
-  release_object(holder);
+  lua_closeslot(L, c->top + 1);
   lua_replace(L, c->top + 1);
   return TY_OK;
 }
@@ -56,5 +53,10 @@ static ty_status synchronize(call *c) {
 const function_row profiling_functions[] = {
     {"record", record, "f arguments?...", .flags = ANY_TABLES | RUNS_LUA},
     {"synchronize", synchronize, ""},
+    {NULL},
+};
+
+const function_row profile_methods[] = {
+    {"__close", free_self, "profile", .flags = ANY_TABLES},
     {NULL},
 };

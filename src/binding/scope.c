@@ -25,14 +25,14 @@ void join_scope(call *c) {
   lua_pop(c->L, 1);
 }
 
-static void make_current(call *c, int scope) {
-  bool exists = lua_istable(c->L, scope);
+static void make_current(lua_State *L, module_state *state, int scope) {
+  bool exists = lua_istable(L, scope);
   if (exists)
-    lua_pushvalue(c->L, scope);
+    lua_pushvalue(L, scope);
   else
-    lua_pushboolean(c->L, false);
-  lua_rawsetp(c->L, LUA_REGISTRYINDEX, &scope_key);
-  c->state->in_scope = exists;
+    lua_pushboolean(L, false);
+  lua_rawsetp(L, LUA_REGISTRYINDEX, &scope_key);
+  state->in_scope = exists;
 }
 
 /* ---- Finding what is returned. A list of tables to visit stands in for recursion, as they may nest without end. ----
@@ -94,6 +94,28 @@ ty_status sweep_scope(call *c) {
   return TY_OK;
 }
 
+static int close_scope(lua_State *L) {
+  enum { STATE = 1, OUTER };
+  luaL_checktype(L, 1, LUA_TTABLE);
+  make_current(L, lua_touserdata(L, lua_upvalueindex(STATE)), lua_upvalueindex(OUTER));
+  lua_settop(L, 1);
+  free_members(L, 1);
+  return 0;
+}
+
+/* Pushes a scope that ends when it is closed, and then the one around it. */
+static void push_scope_and_outer(call *c) {
+  lua_State *L = c->L;
+  push_weak_table(L);
+  lua_getmetatable(L, -1);
+  lua_pushlightuserdata(L, c->state);
+  lua_rawgetp(L, LUA_REGISTRYINDEX, &scope_key);
+  lua_pushcclosure(L, close_scope, 2);
+  lua_setfield(L, -2, "__close");
+  lua_pop(L, 1);
+  lua_rawgetp(L, LUA_REGISTRYINDEX, &scope_key);
+}
+
 static ty_status run_in_scope(call *c) {
   lua_State *L = c->L;
   if (!lua_isfunction(L, 1)) {
@@ -102,20 +124,14 @@ static ty_status run_in_scope(call *c) {
   }
   int scope = c->top + 1, outer = c->top + 2;
   luaL_checkstack(L, c->count + LUA_MINSTACK, NULL);
-  push_weak_table(L);
-  lua_rawgetp(L, LUA_REGISTRYINDEX, &scope_key);
-  for (int index = 1; index <= c->count; index++) lua_pushvalue(L, index);
+  push_scope_and_outer(c);
+  make_current(L, c->state, scope);
+  lua_toclose(L, scope);
+  call_first_argument(c, scope);
 
-  make_current(c, scope);
-  bool succeeded = lua_pcall(L, c->count - 1, LUA_MULTRET, 0) == LUA_OK;
-  bool has_room = lua_checkstack(L, LUA_MINSTACK);
-  if (!has_room) lua_settop(L, outer);
-  make_current(c, outer);
-
-  if (succeeded) rescue_results(L, scope, outer, outer + 1);
-  free_members(L, scope);
-  if (!has_room) refuse(c, "too many results");
-  if (!succeeded) lua_error(L);
+  make_current(L, c->state, outer); /* first, as the rescue may run out of memory */
+  rescue_results(L, scope, outer, outer + 1);
+  lua_closeslot(L, scope);
   lua_remove(L, outer);
   lua_remove(L, scope);
   return TY_OK;
