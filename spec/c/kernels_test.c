@@ -198,7 +198,7 @@ static void a_row_that_fits_registers_is_normalized_in_one_launch(void) {
 static void each_layout_gets_its_kind_of_scan(void) {
   const struct {
     ty_dtype dtype, result;
-    ty_extents extents;
+    ty_around_axis sizes;
     int first_kernel, launches;
   } cases[] = {{TY_FLOAT32, TY_FLOAT32, {100, 16383, 1}, GPU_KERNEL_scan_rows, 1},
                {TY_INT8, TY_INT8, {100, 5, 1}, GPU_KERNEL_scan_rows, 1},
@@ -211,7 +211,7 @@ static void each_layout_gets_its_kind_of_scan(void) {
                          cases[i].dtype,
                          ty_math_dtype(cases[i].result),
                          cases[i].result,
-                         cases[i].extents,
+                         cases[i].sizes,
                          ADDRESS,
                          ADDRESS};
     CHECK_EQUAL(KEY_OF(gpu_scan(&queue, &plan)).kernel, cases[i].first_kernel);
@@ -244,14 +244,14 @@ static void only_integers_are_accumulated_atomically(void) {
   const struct {
     ty_dtype dtype;
     int first_kernel;
-    ty_extents extents;
+    ty_around_axis sizes;
     int64_t target_along;
   } cases[] = {{TY_INT64, GPU_KERNEL_add_to_few, {1, 1 << 20, 1}, 10},
                {TY_INT32, GPU_KERNEL_add_atomically, {2, 100, 3}, 10000},
                {TY_FLOAT32, GPU_KERNEL_list_targets, {1, 100, 768}, 50000},
                {TY_INT8, GPU_KERNEL_list_targets, {1, 20, 1}, 1LL << 32}};
   for (int i = 0; i < TY_COUNT_OF(cases); i++) {
-    ty_accumulate_plan plan = {cases[i].dtype, cases[i].extents,     ADDRESS, (int64_t *)ADDRESS, i % 2,
+    ty_accumulate_plan plan = {cases[i].dtype, cases[i].sizes,       ADDRESS, (int64_t *)ADDRESS, i % 2,
                                ADDRESS,        cases[i].target_along};
     CHECK_EQUAL(KEY_OF(gpu_accumulate(&queue, &plan)).kernel, cases[i].first_kernel);
   }

@@ -37,16 +37,16 @@ static ty_status reach_compact(int device, ty_compact_plan *plan) {
 }
 
 static ty_status reach_accumulate(int device, ty_accumulate_plan *plan) {
-  ty_extents extents = plan->extents;
-  int64_t slice = extents.outer * extents.inner, size = ty_size_of(plan->dtype);
-  TY_TRY(mock_reach(device, &plan->source, slice * extents.along * size));
+  ty_around_axis sizes = plan->sizes;
+  int64_t slice = sizes.outer * sizes.inner, size = ty_size_of(plan->dtype);
+  TY_TRY(mock_reach(device, &plan->source, slice * sizes.along * size));
   TY_TRY(
-      mock_reach(device, &plan->indices, (plan->index_per_element ? slice : 1) * extents.along * ty_size_of(TY_INT64)));
+      mock_reach(device, &plan->indices, (plan->index_per_element ? slice : 1) * sizes.along * ty_size_of(TY_INT64)));
   return mock_reach(device, &plan->target, slice * plan->target_along * size);
 }
 
 static ty_status reach_scan(int device, ty_scan_plan *plan) {
-  int64_t numel = plan->extents.outer * plan->extents.along * plan->extents.inner;
+  int64_t numel = plan->sizes.outer * plan->sizes.along * plan->sizes.inner;
   TY_TRY(mock_reach(device, &plan->data, numel * ty_size_of(plan->dtype)));
   return mock_reach(device, &plan->result, numel * ty_size_of(plan->result_dtype));
 }

@@ -72,12 +72,12 @@ typedef struct {
 /* Contiguous elements as three axes, around the one that an operation works along. */
 typedef struct {
   int64_t outer, along, inner;
-} ty_extents;
+} ty_around_axis;
 
 /* Adds slice j of `source` to slice indices[j] of `target`, with the same bits on every run. */
 typedef struct {
   ty_dtype dtype; /* neither bool nor a half type */
-  ty_extents extents;
+  ty_around_axis sizes;
   const char *source;     /* NULL for ones */
   const int64_t *indices; /* from 0; a negative one adds nothing */
   bool index_per_element; /* `indices` is laid out as `source`, rather than along the one axis */
@@ -90,7 +90,7 @@ typedef struct {
   int fold;              /* a sum or a product */
   ty_dtype dtype, math;  /* of `data`, and what it is converted to */
   ty_dtype result_dtype; /* `math`, or a half type for float32 */
-  ty_extents extents;
+  ty_around_axis sizes;
   const char *data;
   char *result;
 } ty_scan_plan;

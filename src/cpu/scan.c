@@ -33,7 +33,7 @@ static ty_grid read_tile(const ty_scan_plan *plan, int64_t first, int64_t apart,
 static void scan_tile(const scan_job *job, int64_t first, ty_extent extent, ty_running *row,
                       ty_running_columns *columns) {
   const ty_scan_plan *plan = job->plan;
-  int64_t apart = columns ? plan->extents.inner : extent.width;
+  int64_t apart = columns ? plan->sizes.inner : extent.width;
   ty_buffer read, written;
   ty_grid in = read_tile(plan, first, apart, extent, &read);
   ty_grid result = grid_in(plan->result, plan->result_dtype, first, apart);
@@ -49,14 +49,14 @@ static void scan_tile(const scan_job *job, int64_t first, ty_extent extent, ty_r
 
 /* Down the same columns of one or more outer indices. */
 static void scan_down(const scan_job *job, ty_span outer, int64_t left) {
-  ty_extents extents = job->plan->extents;
-  int64_t height = job->capacity / job->part_size, bottom = outer.end * extents.along;
+  ty_around_axis sizes = job->plan->sizes;
+  int64_t height = job->capacity / job->part_size, bottom = outer.end * sizes.along;
   ty_running_columns columns;
-  columns.length = extents.along;
-  for (int64_t y = outer.begin * extents.along; y < bottom; y += height) {
-    ty_extent extent = {ty_min(job->part_size, extents.inner - left), ty_min(height, bottom - y)};
-    columns.rows_left = (bottom - y) % extents.along;
-    scan_tile(job, y * extents.inner + left, extent, NULL, &columns);
+  columns.length = sizes.along;
+  for (int64_t y = outer.begin * sizes.along; y < bottom; y += height) {
+    ty_extent extent = {ty_min(job->part_size, sizes.inner - left), ty_min(height, bottom - y)};
+    columns.rows_left = (bottom - y) % sizes.along;
+    scan_tile(job, y * sizes.inner + left, extent, NULL, &columns);
   }
 }
 
@@ -71,12 +71,12 @@ static void scan_column_groups(void *context, int64_t begin, int64_t end) {
 }
 
 static void scan_by_columns(scan_job *job) {
-  ty_extents extents = job->plan->extents;
-  int64_t share = ty_ceil_div(extents.inner, ty_ceil_div(ty_threads(), extents.outer));
-  job->part_size = ty_min(ty_min((int64_t)ty_round_up(share, LEAST_COLUMNS), TY_MAX_SCANNED_COLUMNS), extents.inner);
-  job->parts = ty_ceil_div(extents.inner, job->part_size);
-  int64_t group_bytes = job->part_size * extents.along * ty_size_of(job->plan->math);
-  ty_parallel(extents.outer * job->parts, TY_BYTES_PER_THREAD / group_bytes, scan_column_groups, job);
+  ty_around_axis sizes = job->plan->sizes;
+  int64_t share = ty_ceil_div(sizes.inner, ty_ceil_div(ty_threads(), sizes.outer));
+  job->part_size = ty_min(ty_min((int64_t)ty_round_up(share, LEAST_COLUMNS), TY_MAX_SCANNED_COLUMNS), sizes.inner);
+  job->parts = ty_ceil_div(sizes.inner, job->part_size);
+  int64_t group_bytes = job->part_size * sizes.along * ty_size_of(job->plan->math);
+  ty_parallel(sizes.outer * job->parts, TY_BYTES_PER_THREAD / group_bytes, scan_column_groups, job);
 }
 
 /* Either one row, or as many as fit in a buffer. */
@@ -87,7 +87,7 @@ static void scan_span(const scan_job *job, ty_span span, int64_t height, ty_runn
 
 static void scan_whole_rows(void *context, int64_t begin, int64_t end) {
   const scan_job *job = context;
-  int64_t length = job->plan->extents.along, height = ty_max(job->capacity / length, 1);
+  int64_t length = job->plan->sizes.along, height = ty_max(job->capacity / length, 1);
   bool multiplies = job->plan->fold == TY_FOLD_PRODUCT;
   for (int64_t row = begin; row < end; row += height)
     scan_span(job, (ty_span){row * length, (row + 1) * length}, ty_min(height, end - row),
@@ -130,8 +130,7 @@ static void scan_runs(void *context, int64_t begin, int64_t end) {
 
 /* Gives up on doubles that do not stay finite, as their grouping may be the cause. */
 static bool scan_in_runs(const scan_job *job, int64_t row) {
-  int64_t length = job->plan->extents.along,
-          wave_length = ty_min(RUNS_PER_THREAD * ty_threads(), MAX_RUNS) * RUN_LENGTH;
+  int64_t length = job->plan->sizes.along, wave_length = ty_min(RUNS_PER_THREAD * ty_threads(), MAX_RUNS) * RUN_LENGTH;
   wave work = {job};
   ty_running before = {0};
   for (int64_t first = row * length, end = first + length; first < end; first += wave_length) {
@@ -153,21 +152,21 @@ static bool scan_in_runs(const scan_job *job, int64_t row) {
 /* Only integers give the same sums either way, so only for them may the threads decide. */
 static bool is_cut_into_runs(const ty_scan_plan *plan) {
   int64_t few = ty_is_float(plan->math) ? FEW_ROWS : ty_threads();
-  return plan->fold == TY_FOLD_SUM && plan->extents.outer < few && plan->extents.along >= LEAST_RUNS * RUN_LENGTH;
+  return plan->fold == TY_FOLD_SUM && plan->sizes.outer < few && plan->sizes.along >= LEAST_RUNS * RUN_LENGTH;
 }
 
 ty_status ty_cpu_scan(const ty_queue *queue, const ty_scan_plan *plan) {
   (void)queue;
-  ty_extents extents = plan->extents;
+  ty_around_axis sizes = plan->sizes;
   scan_job job = {plan, ty_loops_for_wrapping(plan->math),
                   TY_TILE_BYTES / ty_max(ty_size_of(plan->dtype), ty_size_of(plan->math))};
-  if (extents.inner > 1) {
+  if (sizes.inner > 1) {
     scan_by_columns(&job);
   } else if (is_cut_into_runs(plan)) {
-    for (int64_t row = 0; row < extents.outer; row++)
+    for (int64_t row = 0; row < sizes.outer; row++)
       if (!scan_in_runs(&job, row)) scan_whole_rows(&job, row, row + 1);
   } else {
-    ty_parallel(extents.outer, TY_BYTES_PER_THREAD / (extents.along * ty_size_of(plan->math)), scan_whole_rows, &job);
+    ty_parallel(sizes.outer, TY_BYTES_PER_THREAD / (sizes.along * ty_size_of(plan->math)), scan_whole_rows, &job);
   }
   return TY_OK;
 }

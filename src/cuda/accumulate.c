@@ -10,20 +10,20 @@ static gpu_key key_for(const ty_accumulate_plan *plan, gpu_kernel_id kernel) {
   return (gpu_key){kernel, 0, plan->dtype, 2, {plan->dtype, plan->dtype}, .width = 1, .steps = BATCH_STEPS};
 }
 
-static gpu_accumulation job_for(const ty_accumulate_plan *plan, ty_extents extents) {
+static gpu_accumulation job_for(const ty_accumulate_plan *plan, ty_around_axis sizes) {
   return (gpu_accumulation){.source = plan->source,
                             .indices = (const ty_int64 *)plan->indices,
                             .target = plan->target,
-                            .count = extents.outer * extents.along * extents.inner,
-                            .targets = extents.outer * plan->target_along * extents.inner,
+                            .count = sizes.outer * sizes.along * sizes.inner,
+                            .targets = sizes.outer * plan->target_along * sizes.inner,
                             .target_along = plan->target_along,
-                            .along = gpu_divisor_of(extents.along),
-                            .inner = gpu_divisor_of(extents.inner),
+                            .along = gpu_divisor_of(sizes.along),
+                            .inner = gpu_divisor_of(sizes.inner),
                             .index_per_element = plan->index_per_element};
 }
 
 static ty_status add_atomically(const ty_queue *queue, const ty_accumulate_plan *plan) {
-  gpu_accumulation job = job_for(plan, plan->extents);
+  gpu_accumulation job = job_for(plan, plan->sizes);
   bool few = job.targets <= GPU_FEW_TARGETS && job.count > SPAN_FOR_FEW;
   job.span = few ? SPAN_FOR_FEW : BATCH_STEPS * GPU_THREADS;
   return gpu_launch(queue, key_for(plan, few ? GPU_KERNEL_add_to_few : GPU_KERNEL_add_atomically),
@@ -74,18 +74,18 @@ static ty_status add_segments(const ty_queue *queue, gpu_key key, gpu_segments j
 
 /* Where each element has its own index, every element is a slice. */
 static ty_status add_in_order(const ty_queue *queue, const ty_accumulate_plan *plan) {
-  ty_extents extents = plan->extents;
-  gpu_accumulation job = job_for(plan, plan->index_per_element ? extents : (ty_extents){1, extents.along, 1});
-  if (plan->index_per_element) extents.outer = extents.inner = 1;
+  ty_around_axis sizes = plan->sizes;
+  gpu_accumulation job = job_for(plan, plan->index_per_element ? sizes : (ty_around_axis){1, sizes.along, 1});
+  if (plan->index_per_element) sizes.outer = sizes.inner = 1;
   gpu_key key = key_for(plan, GPU_KERNEL_list_targets);
   key.wide = job.targets > INT32_MAX;
   gpu_segments sorted = {
       .terms = plan->source, .target = plan->target, .count = job.count, .target_along = job.targets};
   TY_TRY(sort_targets(queue, key, &job, &sorted));
 
-  key.width = (uint8_t)gpu_alignment((uint64_t)extents.inner, gpu_pack_width(&key, plan->source, plan->target));
-  sorted.packs = gpu_divisor_of(extents.inner / key.width);
-  return add_segments(queue, gpu_key_for(GPU_KERNEL_add_segments, key), sorted, extents.outer);
+  key.width = (uint8_t)gpu_alignment((uint64_t)sizes.inner, gpu_pack_width(&key, plan->source, plan->target));
+  sorted.packs = gpu_divisor_of(sizes.inner / key.width);
+  return add_segments(queue, gpu_key_for(GPU_KERNEL_add_segments, key), sorted, sizes.outer);
 }
 
 ty_status gpu_accumulate(const ty_queue *queue, const ty_accumulate_plan *plan) {

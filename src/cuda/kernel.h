@@ -84,7 +84,7 @@ ty_status gpu_reduce(const ty_queue *queue, const ty_reduce_plan *plan);
 ty_status gpu_compact(const ty_queue *queue, const ty_compact_plan *plan);
 ty_status gpu_accumulate(const ty_queue *queue, const ty_accumulate_plan *plan);
 ty_status gpu_scan(const ty_queue *queue, const ty_scan_plan *plan);
-ty_status gpu_scan_in_place(const ty_queue *queue, int fold, ty_dtype dtype, ty_extents extents, char *data);
+ty_status gpu_scan_in_place(const ty_queue *queue, int fold, ty_dtype dtype, ty_around_axis sizes, char *data);
 ty_status gpu_sort(const ty_queue *queue, const ty_sort_plan *plan);
 /* For elements whose higher bits are all alike. */
 ty_status gpu_sort_low_bits(const ty_queue *queue, const ty_sort_plan *plan, int key_bits);

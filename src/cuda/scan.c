@@ -17,7 +17,7 @@ static ty_status prepare_boards(const ty_queue *queue, const gpu_key *key, gpu_r
 }
 
 static ty_status scan_rows(const ty_queue *queue, const ty_scan_plan *plan, gpu_key key) {
-  gpu_row_scan job = {{plan->data, plan->result, plan->extents.outer, plan->extents.along}};
+  gpu_row_scan job = {{plan->data, plan->result, plan->sizes.outer, plan->sizes.along}};
   int64_t pack_bytes = key.width * ty_max(ty_max(ty_size_of(plan->math), ty_size_of(plan->dtype)), 4);
   int steps = (int)ty_min(HELD_BYTES / pack_bytes, MOST_PACKS);
   int64_t blocks = gpu_arrange_rows(&key, &job.rows, (gpu_row_steps){steps, steps + 1});
@@ -26,17 +26,17 @@ static ty_status scan_rows(const ty_queue *queue, const ty_scan_plan *plan, gpu_
 }
 
 static ty_status scan_columns(const ty_queue *queue, const ty_scan_plan *plan, gpu_key key) {
-  ty_extents extents = plan->extents;
+  ty_around_axis sizes = plan->sizes;
   key.columns = true;
   key.steps = COLUMN_STEPS;
-  key.width = (uint8_t)gpu_alignment((uint64_t)extents.inner, key.width);
-  int run_length = extents.along <= LONGEST_WHOLE_COLUMN ? LONGEST_WHOLE_COLUMN : RUN_LENGTH;
-  int64_t runs = ty_ceil_div(extents.along, run_length), packs = extents.inner / key.width;
+  key.width = (uint8_t)gpu_alignment((uint64_t)sizes.inner, key.width);
+  int run_length = sizes.along <= LONGEST_WHOLE_COLUMN ? LONGEST_WHOLE_COLUMN : RUN_LENGTH;
+  int64_t runs = ty_ceil_div(sizes.along, run_length), packs = sizes.inner / key.width;
   gpu_column_scan job = {.data = plan->data,
                          .result = plan->result,
-                         .along = extents.along,
-                         .inner = extents.inner,
-                         .units = extents.outer * runs * packs,
+                         .along = sizes.along,
+                         .inner = sizes.inner,
+                         .units = sizes.outer * runs * packs,
                          .packs = gpu_divisor_of(packs),
                          .runs = gpu_divisor_of(runs),
                          .run_length = run_length};
@@ -45,7 +45,7 @@ static ty_status scan_columns(const ty_queue *queue, const ty_scan_plan *plan, g
     TY_TRY(ty_scratch(job.units * key.width * ty_size_of(plan->math), &job.totals));
     TY_TRY(gpu_launch(queue, gpu_key_for(GPU_KERNEL_total_runs, key), blocks, &job));
     TY_TRY(
-        gpu_scan_in_place(queue, plan->fold, plan->math, (ty_extents){extents.outer, runs, extents.inner}, job.totals));
+        gpu_scan_in_place(queue, plan->fold, plan->math, (ty_around_axis){sizes.outer, runs, sizes.inner}, job.totals));
   }
   return gpu_launch(queue, gpu_key_for(GPU_KERNEL_scan_columns, key), blocks, &job);
 }
@@ -53,10 +53,10 @@ static ty_status scan_columns(const ty_queue *queue, const ty_scan_plan *plan, g
 ty_status gpu_scan(const ty_queue *queue, const ty_scan_plan *plan) {
   gpu_key key = {GPU_KERNEL_scan_rows, (uint8_t)plan->fold, plan->math, 2, {plan->result_dtype, plan->dtype}};
   key.width = (uint8_t)gpu_pack_width(&key, plan->data, plan->result);
-  return plan->extents.inner == 1 ? scan_rows(queue, plan, key) : scan_columns(queue, plan, key);
+  return plan->sizes.inner == 1 ? scan_rows(queue, plan, key) : scan_columns(queue, plan, key);
 }
 
 /* The thread that writes an element is the one that reads it. */
-ty_status gpu_scan_in_place(const ty_queue *queue, int fold, ty_dtype dtype, ty_extents extents, char *data) {
-  return gpu_scan(queue, &(ty_scan_plan){fold, dtype, dtype, dtype, extents, data, data});
+ty_status gpu_scan_in_place(const ty_queue *queue, int fold, ty_dtype dtype, ty_around_axis sizes, char *data) {
+  return gpu_scan(queue, &(ty_scan_plan){fold, dtype, dtype, dtype, sizes, data, data});
 }

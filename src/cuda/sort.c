@@ -47,7 +47,7 @@ static ty_status new_counts(sorter *s) {
 }
 
 static ty_status scan_counts(const sorter *s, int64_t lines, int64_t length) {
-  return gpu_scan_in_place(s->queue, TY_FOLD_SUM, position_dtype(s), (ty_extents){lines, length, 1}, s->job.counts);
+  return gpu_scan_in_place(s->queue, TY_FOLD_SUM, position_dtype(s), (ty_around_axis){lines, length, 1}, s->job.counts);
 }
 
 static ty_status sum_digit_counts(sorter *s, gpu_kernel_id counter) {

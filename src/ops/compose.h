@@ -34,9 +34,9 @@ static inline ty_tensor ty_at_least_1d(const ty_tensor *tensor) {
   return view;
 }
 
-static inline ty_extents ty_extents_around(const ty_shape *shape, int axis) {
-  return (ty_extents){ty_size_between(shape, 0, axis), shape->sizes[axis],
-                      ty_size_between(shape, axis + 1, shape->ndim)};
+static inline ty_around_axis ty_sizes_around(const ty_shape *shape, int axis) {
+  return (ty_around_axis){ty_size_between(shape, 0, axis), shape->sizes[axis],
+                          ty_size_between(shape, axis + 1, shape->ndim)};
 }
 
 /* The int64 vector `first`, `first + step`, ... on the job's device. */

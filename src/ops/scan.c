@@ -20,7 +20,7 @@ static ty_status scan(ty_job *job) {
   if (ty_numel(&tensor) == 0) return TY_OK;
   TY_TRY(ty_contiguous(&tensor, &packed));
   ty_scan_plan plan = {
-      given->fold,        tensor.dtype,           ty_math_dtype(dtype), dtype, ty_extents_around(&tensor.shape, axis),
+      given->fold,        tensor.dtype,           ty_math_dtype(dtype), dtype, ty_sizes_around(&tensor.shape, axis),
       ty_address(packed), ty_address(job->result)};
   return job->backend->scan(job->queue, &plan);
 }

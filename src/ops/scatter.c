@@ -71,7 +71,7 @@ static ty_status add_to(const ty_job *job, const ty_picking *picking, const ty_t
   if (ty_scalar_real(alpha) != 1) TY_TRY(TY_APPLY(mul, &terms, TY_TENSOR(terms), TY_NUMBER(alpha)));
 
   ty_accumulate_plan plan = {dtype,
-                             ty_extents_around(&source->shape, picking->axis),
+                             ty_sizes_around(&source->shape, picking->axis),
                              ty_address(terms),
                              (const int64_t *)ty_address(indices),
                              picking->one_each,
