@@ -94,7 +94,7 @@ local function check_one_call(operation, dtype, device)
   local name, arguments = operation.name, table.remove(wanted, 1)
   local result_dtype = operation.gives and operation.gives(dtype) or dtype
   local target = choose_target(operation, arguments[1], wanted[1], result_dtype, device)
-  if target == arguments[1] and ty[name .. "_"] then
+  if target == arguments[1] and rawget(ty, name .. "_") then
     name = name .. "_"
   elseif target then
     arguments.out = target.tensor
