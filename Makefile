@@ -4,6 +4,8 @@
 # make bench      compares with PyTorch, NumPy and CuPy: ARGS=--help
 # make reference  writes docs/reference from lua/tycho/meta
 # make differential   holds every operation against PyTorch: ARGS=--help
+# make dlpack     exchanges tensors with NumPy; with ARGS="numpy torch cuda", with PyTorch on the CPU and a GPU too
+# make install    installs the library, its headers and the module: PREFIX=, DESTDIR=
 #
 # CUDA_HOME=  (empty) builds without CUDA. SANITIZE=address,undefined with a BUILD of its own builds with sanitizers.
 
@@ -42,14 +44,18 @@ objects_in = $(patsubst src/%.c,$(BUILD)/obj/%.o,$(wildcard $(1:%=src/%/*.c)))
 
 LIB = $(BUILD)/lib/tycho
 ENGINE = $(LIB)/libtycho.so.0
+BINDING = $(LIB)/libtycho_lua.so.0
 MODULE = $(LIB)/core.so
-LIBRARIES = $(ENGINE) $(MODULE) $(if $(CUDA_HOME),$(LIB)/libtycho_cuda.so)
+LIBRARIES = $(ENGINE) $(BINDING) $(MODULE) $(if $(CUDA_HOME),$(LIB)/libtycho_cuda.so)
 ENGINE_OBJECTS := $(call objects_in,core memory ops io cpu)
 ENGINE_LIBS = -lzip -ljansson -lz -lm -ldl
 MODULE_OBJECTS := $(call objects_in,binding)
+MODULE_ENTRY = $(BUILD)/obj/binding/entry.o
+LUA_FILES := $(sort $(shell find lua/tycho -name '*.lua'))
+LIST_OF_LUA_FILES = -D'LUA_FILES=$(patsubst %,EMBED("%"),$(LUA_FILES))'
 
 .PHONY: all install rock clean test run-test demo run-demo differential bench bench-memory lint run-lint lint-c-format lint-lua
-.PHONY: reference lint-reference
+.PHONY: reference lint-reference install-module dlpack
 .DELETE_ON_ERROR:
 all: $(LIBRARIES)
 
@@ -69,24 +75,42 @@ $(ENGINE): $(ENGINE_OBJECTS)
 	$(LINK_SHARED) -Wl,-soname,$(@F) -Wl,-Bsymbolic-functions -Wl,-z,defs $^ $(ENGINE_LIBS) -o $@
 
 $(MODULE_OBJECTS): CPPFLAGS += $(LUA_CFLAGS)
-$(MODULE): $(MODULE_OBJECTS) $(ENGINE)
-	$(LINK_SHARED) $^ -lm -o $@
+$(BUILD)/obj/binding/embedded.o: CPPFLAGS += $(LIST_OF_LUA_FILES)
+$(BUILD)/obj/binding/embedded.o: $(LUA_FILES) $(sort $(dir $(LUA_FILES)))
+
+$(BINDING): $(filter-out $(MODULE_ENTRY),$(MODULE_OBJECTS)) $(ENGINE)
+	$(LINK_SHARED) -Wl,-soname,$(@F) $^ -lm -o $@
+
+$(MODULE): $(MODULE_ENTRY) $(BINDING) $(ENGINE)
+	$(LINK_SHARED) $^ -o $@
 
 ifndef VERBOSE
 .SILENT:
 endif
 
-# ---- Installing. The rockspec sets these folders. ----
+# ---- Installing. The rockspec sets these folders, and installs the module alone. ----
 
 PREFIX ?= /usr/local
-INSTALL_LIBDIR ?= $(PREFIX)/lib/lua/5.4
+LIBDIR ?= $(PREFIX)/lib
+INSTALL_LIBDIR ?= $(LIBDIR)/lua/5.4
 INSTALL_LUADIR ?= $(PREFIX)/share/lua/5.4
 
-install: all
-	install -D -t "$(INSTALL_LIBDIR)/tycho" $(LIBRARIES)
-	install -D -m 644 -t "$(PREFIX)/include" $(wildcard src/tycho*.h)
-	mkdir -p "$(INSTALL_LUADIR)"
-	cp -R lua/tycho "$(INSTALL_LUADIR)"
+install-module: all
+	install -D -t "$(DESTDIR)$(INSTALL_LIBDIR)/tycho" $(LIBRARIES)
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/include" $(wildcard src/tycho*.h)
+	mkdir -p "$(DESTDIR)$(INSTALL_LUADIR)"
+	cp -R lua/tycho "$(DESTDIR)$(INSTALL_LUADIR)"
+
+# The libraries stay beside the module, and the linker's folder gets links to them.
+install: install-module
+	mkdir -p "$(DESTDIR)$(LIBDIR)/pkgconfig"
+	for library in $(notdir $(ENGINE) $(BINDING)); do \
+	  ln -srf "$(DESTDIR)$(INSTALL_LIBDIR)/tycho/$$library" "$(DESTDIR)$(LIBDIR)/$$library" && \
+	  ln -sf $$library "$(DESTDIR)$(LIBDIR)/$${library%.0}" || exit; \
+	done
+	sed -e 's|@PREFIX@|$(abspath $(PREFIX))|' -e 's|@LIBDIR@|$(abspath $(LIBDIR))|' \
+	  -e 's|@VERSION@|$(shell sed -n 's/.*define TY_VERSION "\(.*\)"/\1/p' src/tycho.h)|' \
+	  src/tycho.pc.in >"$(DESTDIR)$(LIBDIR)/pkgconfig/tycho.pc"
 
 rock:
 	mkdir -p $(BUILD)
@@ -103,7 +127,7 @@ test demo lint:
 	$(MAKE) run-$@
 
 # The largest files start first, so that the cores finish together.
-TESTS = $(C_TESTS) $(shell ls -S spec/*_spec.lua)
+TESTS = $(if $(SANITIZE),,spec/hosts/install.sh) $(C_TESTS) $(shell ls -S spec/*_spec.lua)
 # The interpreter is not built with the sanitizer, whose runtime has to be loaded before all else.
 PRELOAD = $(if $(findstring address,$(SANITIZE)),$(shell $(CC) -print-file-name=libasan.so))
 
@@ -121,6 +145,9 @@ PYTHON ?= python3
 differential: all
 	$(IN_CHECKOUT) LUA=$(LUA) $(PYTHON) spec/differential/run.py $(ARGS)
 
+dlpack: all
+	$(PYTHON) spec/hosts/exchange.py $(ENGINE) $(ARGS)
+
 bench: all $(BARE_LAUNCH)
 	set -f; $(IN_CHECKOUT) LUA=$(LUA) BARE_LAUNCH=$(BARE_LAUNCH) \
 	  $(PYTHON) bench/compare.py --json $(BUILD)/bench.json $(ARGS)
@@ -136,10 +163,10 @@ reference:
 
 # ---- Linting ----
 
-C_FILES = $(shell find src spec bench -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh')
+C_FILES = $(shell find src spec bench examples -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh')
 NEEDS_TOOLKIT = src/cuda/% spec/c/kernels_test.c bench/launch.c
 TIDY_FILES = $(filter-out $(if $(CUDA_HOME),,$(NEEDS_TOOLKIT)),$(filter %.c,$(C_FILES)))
-TIDY_FLAGS = $(LANGUAGE) $(LUA_CFLAGS) $(CUDA_CFLAGS)
+TIDY_FLAGS = $(LANGUAGE) $(LUA_CFLAGS) $(CUDA_CFLAGS) $(LIST_OF_LUA_FILES)
 # The analyzer spends most of its time on the few functions whose paths it could never exhaust.
 TIDY_FLAGS += -Xclang -analyzer-config -Xclang max-nodes=40000
 

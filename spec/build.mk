@@ -14,8 +14,9 @@ MOCK_ENGINE_OBJECTS = $(ENGINE_OBJECTS) $(BUILD)/obj/spec/mock/scratch.o
 MOCK_ENGINE_LIBS = -Wl,--wrap=ty_scratch $(ENGINE_LIBS)
 MOCK_OBJECTS = $(patsubst %,$(BUILD)/obj/spec/mock/%.o,backend compute memory queue)
 MOCK_BACKEND = $(MOCK)/libtycho_cuda.so
+MOCK_BINDING = $(MOCK)/$(notdir $(BINDING))
 
-mock: $(MOCK_ENGINE) $(MOCK_BACKEND) $(MOCK)/core.so
+mock: $(MOCK_ENGINE) $(MOCK_BACKEND) $(MOCK_BINDING) $(MOCK)/core.so
 
 $(MOCK_ENGINE): $(MOCK_ENGINE_OBJECTS)
 	@mkdir -p $(@D)
@@ -24,7 +25,7 @@ $(MOCK_ENGINE): $(MOCK_ENGINE_OBJECTS)
 $(MOCK_BACKEND): $(MOCK_OBJECTS) $(MOCK_ENGINE)
 	$(LINK_SHARED) -Wl,-z,defs $^ -lm -o $@
 
-$(MOCK)/core.so: $(MODULE)
+$(MOCK)/core.so $(MOCK_BINDING): $(MOCK)/%: $(LIB)/%
 	install -D $< $@
 
 # ---- Tests ----
@@ -33,22 +34,28 @@ PROGRAMS = $(BUILD)/spec
 TEST_OBJECTS = $(BUILD)/obj/spec/c
 HARNESS = $(TEST_OBJECTS)/harness.o
 # These are C hosts. Each is linked twice: for the card, if there is one, and for the mock.
-HOST_TESTS = $(patsubst %,$(PROGRAMS)/%_test,arena external fork streams threads)
+HOST_TESTS = $(patsubst %,$(PROGRAMS)/%_test,abi arena dlpack external fork streams threads) $(LUA_HOST_TESTS)
+LUA_HOST_TESTS = $(patsubst %,$(PROGRAMS)/%_test,budget embedding revoking)
 # These reach inside, so they hold the engine's objects. It looks for a GPU backend beside them, and finds the mock.
 INNER_TESTS = $(patsubst %,$(PROGRAMS)/%_test,formulas recorder shortage)
 
 C_TESTS += $(HOST_TESTS) $(HOST_TESTS:%=%_on_mock) $(INNER_TESTS)
 THREAD_TESTS = $(PROGRAMS)/threads_test_on_mock $(PROGRAMS)/streams_test_on_mock
 
+OBJECTS_FIRST = $(filter %.o,$^) $(filter-out %.o,$^)
+
 c-tests: $(C_TESTS)
 
 $(HOST_TESTS): $(PROGRAMS)/%: $(TEST_OBJECTS)/%.o $(HARNESS) $(ENGINE) | $(LIBRARIES)
 	@mkdir -p $(@D)
-	$(LINK) -Wl,-rpath,'$$ORIGIN/../lib/tycho' $^ $(LUA_LIBS) -lm -ldl -o $@
+	$(LINK) -Wl,-rpath,'$$ORIGIN/../lib/tycho' $(OBJECTS_FIRST) $(LUA_LIBS) -lm -ldl -o $@
 
 $(HOST_TESTS:%=%_on_mock): $(PROGRAMS)/%_on_mock: $(TEST_OBJECTS)/%.o $(HARNESS) $(MOCK_ENGINE) | mock
 	@mkdir -p $(@D)
-	$(LINK) -Wl,-rpath,'$$ORIGIN/../mock/tycho' $^ $(LUA_LIBS) -lm -ldl -o $@
+	$(LINK) -Wl,-rpath,'$$ORIGIN/../mock/tycho' $(OBJECTS_FIRST) $(LUA_LIBS) -lm -ldl -o $@
+
+$(LUA_HOST_TESTS): $(TEST_OBJECTS)/scripts.o $(BINDING)
+$(LUA_HOST_TESTS:%=%_on_mock): $(TEST_OBJECTS)/scripts.o $(MOCK_BINDING)
 
 $(INNER_TESTS): $(PROGRAMS)/%: $(TEST_OBJECTS)/%.o $(HARNESS) $(MOCK_ENGINE_OBJECTS) | $(PROGRAMS)/libtycho_cuda.so
 	$(LINK) -rdynamic $^ $(WRAPPED:%=-Wl,--wrap=%) $(MOCK_ENGINE_LIBS) $(LUA_LIBS) -o $@

@@ -1,11 +1,18 @@
 /* Tycho's engine: tensors and their memory, on the CPU and on CUDA GPUs.
  *
  * - A function that can fail returns a ty_status. On failure it has changed no tensor, owes the caller nothing, and
- *   ty_error_message() says why. The engine never prints, raises or aborts.
+ *   ty_error_message() says why. The others cannot fail. The engine never prints, raises or aborts.
+ * - Arguments are borrowed for the length of the call, and pointers must not be NULL, unless a comment says otherwise.
+ * - What a ty_X_new gives is the caller's, to pass once to ty_X_free or ty_X_release, which also take NULL.
+ * - A pointer that is returned is borrowed. It lasts as long as the object asked, or else as long as the process.
  * - Positions and dimensions count from 1, and from -1 at the end, as they do in Lua.
  * - A `ty_tensor **result` receives a new handle, which the caller frees with ty_free. Where a function also takes
  *   `out` and that is not NULL, the values go there instead, and `result` is not used.
- * - Any thread may call any function. Threads may share a tensor as long as none writes it while another uses it. */
+ * - Any thread may call any function. Threads may share a tensor as long as none writes it while another uses it.
+ *
+ * A program that was built against this header runs with every later libtycho.so.0. Enums gain values only at their
+ * end, so expect values that are not listed. Structs keep their size, and gain fields only in place of `spare`, which
+ * the caller leaves zero, as an initialiser does. */
 #ifndef TYCHO_H
 #define TYCHO_H
 
@@ -108,6 +115,7 @@ typedef struct {
   ty_device device;
   bool pinned;   /* host memory that a GPU reads and writes directly */
   bool external; /* not from an arena */
+  uint8_t spare[6];
 } ty_location;
 
 typedef struct {
@@ -117,6 +125,7 @@ typedef struct {
   size_t largest_free; /* the largest block to be had without asking the system */
   size_t limit;
   uint64_t allocs, frees, system_allocs;
+  uint64_t spare[7];
 } ty_arena_stats;
 
 /* The default arena for that memory. It lives as long as the process, and releasing it does nothing. */
@@ -145,12 +154,34 @@ ty_status ty_memory_trace(const char *site);
 /* Writes each arena's use, and the sites that hold the most, as snprintf does. */
 size_t ty_memory_report(bool with_sites, char *text, size_t capacity);
 
+/* ---- Budgets: a cap on what one user of the engine may hold, across all arenas ---- */
+
+typedef struct ty_budget ty_budget;
+
+/* The limits are bytes, or TY_NO_LIMIT: on the host, pinned or not, and on all GPUs together. */
+ty_status ty_budget_new(size_t host_limit, size_t gpu_limit, ty_budget **budget);
+/* Adds an owner, who releases it too. */
+void ty_budget_retain(ty_budget *budget);
+/* It goes once it is released and all that the engine charged to it is freed. */
+void ty_budget_release(ty_budget *budget);
+size_t ty_budget_limit(const ty_budget *budget, ty_device_kind kind);
+size_t ty_budget_in_use(const ty_budget *budget, ty_device_kind kind);
+/* Charges the tensors, strings and arenas that this thread makes from now on to `budget`, or to none if it is NULL.
+ * Past a limit, making them fails with TY_OUT_OF_MEMORY. The budget is borrowed while it is selected. */
+void ty_budget_select(ty_budget *budget);
+ty_budget *ty_budget_selected(void);
+/* For memory of the caller's own. What was charged must be refunded before the budget is released. */
+ty_status ty_budget_charge(ty_budget *budget, ty_device_kind kind, size_t bytes);
+void ty_budget_refund(ty_budget *budget, ty_device_kind kind, size_t bytes);
+
 /* ---- Handles ---- */
 
 /* Frees the handle and sets it to NULL, so that a second call does nothing. Other handles keep the memory alive. */
 void ty_free(ty_tensor **tensor);
 /* A second handle on the same elements. */
 ty_status ty_share(const ty_tensor *tensor, ty_tensor **result);
+/* One that refuses every write, as do its views. */
+ty_status ty_share_read_only(const ty_tensor *tensor, ty_tensor **result);
 
 const ty_shape *ty_tensor_shape(const ty_tensor *tensor);
 const int64_t *ty_tensor_strides(const ty_tensor *tensor); /* in elements */
@@ -160,7 +191,8 @@ ty_location ty_tensor_location(const ty_tensor *tensor);
 int64_t ty_tensor_byte_offset(const ty_tensor *tensor);
 bool ty_tensor_is_contiguous(const ty_tensor *tensor);
 bool ty_tensor_is_read_only(const ty_tensor *tensor);
-/* NULL for no elements or for strings. Work through this pointer is the caller's to order against pending GPU work. */
+bool ty_tensor_is_revoked(const ty_tensor *tensor);
+/* NULL for no elements, for strings and for revoked memory. ty_begin_access orders its use against GPU work. */
 void *ty_tensor_data(const ty_tensor *tensor);
 ty_status ty_tensor_size(const ty_tensor *tensor, int64_t dim, int64_t *size);
 
@@ -187,15 +219,26 @@ typedef struct {
   ty_device device;
   bool pinned;
   bool read_only;
-  /* Called once, when the last tensor over the memory is freed and no GPU uses it; not if ty_from_memory fails.
-   * With NULL the memory is borrowed, and must outlive every tensor over it. */
+  /* Called once, on the thread that revokes the memory or frees the last tensor over it, when no GPU uses it; not if
+   * ty_from_memory fails. With NULL the memory is borrowed, and must last until then. */
   void (*release)(void *context);
   void *context;
+  uint64_t spare[4];
 } ty_external_memory;
 
 /* A tensor over the caller's memory. `strides` are in elements and not negative; NULL means contiguous. */
 ty_status ty_from_memory(const ty_external_memory *memory, int64_t byte_offset, const ty_shape *shape,
                          const int64_t *strides, ty_dtype dtype, ty_tensor **result);
+/* Takes back the memory under a tensor from ty_from_memory or DLPack, once the GPU is done with it. Every handle and
+ * view over it then keeps its shape, fails whatever else is asked of it, and is still to be freed. For other threads
+ * this counts as a write. It fails for an arena's memory, and while the memory is exported through DLPack. */
+ty_status ty_revoke(ty_tensor *tensor);
+
+/* These two go around the caller's own work on a tensor's memory. `stream` is a cudaStream_t of the tensor's GPU, or
+ * for pinned memory of the current one. The first makes that stream, or with NULL this thread, wait for Tycho's work.
+ * The second makes Tycho's later work wait for what is now queued on the stream; there NULL is the default stream. */
+ty_status ty_begin_access(const ty_tensor *tensor, void *stream);
+ty_status ty_end_access(const ty_tensor *tensor, void *stream);
 
 /* ---- Random numbers: one seed gives the same on every device. A NULL generator means the process's own. ---- */
 
@@ -443,6 +486,7 @@ typedef struct {
   ty_device gpu;
   ty_head head;
   int64_t nbytes, copies_to_gpu, copies_to_host;
+  uint64_t spare[4];
 } ty_synced_state;
 
 typedef struct ty_stream ty_stream;
@@ -465,6 +509,7 @@ typedef struct {
   size_t total_memory;
   int major, minor; /* compute capability */
   int multiprocessors;
+  uint64_t spare[16];
 } ty_gpu_properties;
 
 /* Loads the CUDA backend if need be. With no usable GPU it gives the reason, and a count of 0. */
@@ -491,6 +536,7 @@ ty_status ty_cuda_current_stream(int device, ty_stream **stream);
 ty_status ty_cuda_cublas(void **handle);
 
 ty_status ty_stream_new(int device, ty_stream **stream);
+/* Adds an owner, who releases it too. */
 void ty_stream_retain(ty_stream *stream);
 /* Work that is queued on it still runs. */
 void ty_stream_release(ty_stream *stream);
@@ -518,6 +564,7 @@ typedef struct ty_kernel ty_kernel;
 typedef struct {
   int64_t grid[3], block[3];
   int64_t shared_bytes;
+  uint64_t spare[5];
 } ty_launch;
 
 ty_status ty_kernel_compile(const char *source, const char *name, const ty_kernel **kernel);
@@ -560,6 +607,7 @@ typedef struct {
   ty_device device;
   int64_t bytes; /* of its operands and results */
   double start, seconds, host_start, host_seconds;
+  uint64_t spare[3];
 } ty_profile_entry;
 
 /* Records this thread's operations, up to a million. That thread must stop or free its profiles, the latest first. */

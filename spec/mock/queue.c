@@ -155,7 +155,8 @@ static ty_status run_stamp(int device, void *payload) {
 
 ty_status mock_record(const ty_queue *queue, void *handle) {
   event *target = handle;
-  line *on = queue->native;
+  static line default_stream; /* on which nothing works */
+  line *on = queue->native ? queue->native : &default_stream;
   if (target->device != queue->device)
     return TY_FAIL(TY_DEVICE_ERROR, "an event of mock GPU %d was recorded on GPU %d", target->device, queue->device);
   pthread_mutex_lock(&lock);
@@ -165,6 +166,7 @@ ty_status mock_record(const ty_queue *queue, void *handle) {
     target->polls = 0;
     target->recorded = end_of(on);
   }
+  if (on == &default_stream) run_until(end_of(on));
   return unlock_with(status);
 }
 

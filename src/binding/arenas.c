@@ -59,6 +59,10 @@ static ty_status trim(call *c) {
 }
 
 static ty_status set_limit(call *c) {
+  ty_location location = ty_arena_location(self_of(c));
+  ty_arena *shared;
+  TRY(ty_arena_default(location.device, location.pinned, &shared));
+  if (shared == self_of(c)) need_permission(c, TY_LUA_SETTINGS);
   ty_arena_set_limit(self_of(c), limit_at(c, 2));
   return TY_OK;
 }

@@ -5,10 +5,11 @@
  * and lists are read raw, so no reader runs Lua. */
 #pragma once
 
-#include "tycho.h"
+#include "tycho_lua.h"
 
 #include <lauxlib.h>
 #include <lua.h>
+#include <stdatomic.h>
 
 #define TRY(expression)                                                                                                \
   do {                                                                                                                 \
@@ -39,6 +40,9 @@ typedef struct {
   int64_t open_guards;
   bool is_guarding;            /* a call has selected a guard's GPU or stream, and not yet put back */
   ty_cuda_selection unguarded; /* the thread's own */
+  unsigned permissions;
+  ty_budget *budget;         /* or NULL */
+  const ty_tensor *arriving; /* from the host, for the length of ty_lua_push_tensor */
   bool in_scope, tracing, closed;
   bool taping;     /* a gradient is being taken, and calls go by way of tape.c */
   bool in_library; /* a function written in Lua is running, and will put its own name to any error */
@@ -69,7 +73,7 @@ struct object {
     const ty_kernel *kernel;
     guard *guard;
   };
-  bool released, kept;
+  bool released, charged, kept;
 };
 
 extern const object_kind tensor_kind, shape_kind, arena_kind, buffer_kind, generator_kind, synced_kind, stream_kind,
@@ -275,6 +279,30 @@ ty_status push_freed_text(call *c);
 void push_record(lua_State *L, int field_count);
 void push_record_metatable(lua_State *L);
 
+/* ---- limits.c: what a host lets a script do ---- */
+
+/* About what the engine keeps for a handle, outside any arena. */
+enum { HANDLE_BYTES = 512 };
+
+extern atomic_bool some_state_has_budget;
+
+/* Whether this thread's allocations would be charged to anything but the state's own budget. */
+static inline bool is_off_budget(const module_state *state) {
+  return atomic_load_explicit(&some_state_has_budget, memory_order_relaxed) && ty_budget_selected() != state->budget;
+}
+
+/* Calls the running C function again, with that put right. */
+int call_on_budget(lua_State *L, module_state *state);
+void give_budget(module_state *state, ty_budget *budget);
+void charge_handle(call *c, object *made);
+void need_permission(call *c, unsigned permission);
+ty_status refuse_files(call *c);
+
+/* ---- embedded.c, hosts.c ---- */
+
+ty_status push_sources(call *c);
+void open_host_functions(lua_State *L, module_state *state);
+
 /* ---- collector.c ---- */
 
 double monotonic_seconds(void);
@@ -304,6 +332,8 @@ int index_tensor(lua_State *L);
 
 /* ---- module.c ---- */
 
+/* Pushes tycho.core, and says whether it is new. If it is not, the state keeps the terms that it has. */
+__attribute__((visibility("default"))) bool ty_lua_open_core(lua_State *L, unsigned permissions, ty_budget *budget);
 /* Fills in all that follows from the row. */
 void prepare_function(function *self, const function_row *row, module_state *state, const object_kind *owner);
 /* Room for that many functions, for as long as the Lua state lives. */

@@ -73,6 +73,9 @@ void must(call *c, ty_status status) {
 
 void check_room(call *c, double bytes) {
   enum { WORTH_ASKING = 64 << 20 };
+  size_t limit = c->state->budget ? ty_budget_limit(c->state->budget, TY_CPU) : TY_NO_LIMIT;
+  if (c->state->budget && bytes > (double)limit)
+    refuse(c, "out of memory: the result needs %.0f bytes, and the budget is %zu", bytes, limit);
   if (bytes < WORTH_ASKING) return;
   size_t room = ty_memory_room(TY_CPU);
   if (bytes > (double)room) refuse(c, "out of memory: the result needs %.0f bytes, and %zu are free", bytes, room);
@@ -107,6 +110,7 @@ static ty_status run_body(call *c, const object_kind *makes) {
 }
 
 static int call_function(lua_State *L, const function *called) {
+  if (is_off_budget(called->state)) return call_on_budget(L, called->state);
   call c = {.L = L, .function = called, .state = called->state, .count = lua_gettop(L)};
   if (called->self_kind) {
     c.self = to_object(L, 1, called->self_kind);

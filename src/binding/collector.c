@@ -16,7 +16,6 @@
 #define LEAST_HEADROOM (16 * MIB)
 
 enum {
-  HANDLE_BYTES = 512,        /* about what the engine keeps for a handle, outside any arena */
   GARBAGE_PER_HEAP_BYTE = 8, /* a full collection costs as Lua's heap is large, so it waits for this much to gain */
   FLOOR_PER_HEAP_BYTE = 256,
   SMALLEST_BATCH = 1000,

@@ -24,6 +24,7 @@ static ty_status current_device(call *c) {
 
 /* Under a guard the change lasts as long as the guard. */
 static ty_status set_device(call *c) {
+  if (!c->guard) need_permission(c, TY_LUA_SETTINGS);
   integer_at(c, 1);
   TRY(ty_cuda_select((ty_cuda_selection){gpu_at(c, 1), ty_cuda_selected().stream}));
   if (c->guard) selection_of(c->guard)->device = ty_cuda_selected().device;
@@ -53,6 +54,7 @@ static ty_status mem_info(call *c) {
 static ty_status synchronize(call *c) { return ty_cuda_synchronize(gpu_at(c, 1)); }
 
 static ty_status allow_tf32(call *c) {
+  need_permission(c, TY_LUA_SETTINGS);
   lua_pushboolean(c->L, ty_cuda_allow_tf32(boolean_at(c, 1)));
   return TY_OK;
 }

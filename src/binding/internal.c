@@ -102,6 +102,7 @@ const function_row internal_functions[] = {
     {"describe", describe, "value", .flags = ANY_TABLES},
     {"is_freed", is_freed, "value"},
     {"terminal_size", terminal_size, "descriptor"},
+    {"sources", push_sources, ""},
     {"cpu_info", cpu_info, ""},
     {"blas_info", blas_info, ""},
     {"collections", collections, ""},

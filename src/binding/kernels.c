@@ -9,6 +9,7 @@ static void release_kernel(object *self) { (void)self; }
 const object_kind kernel_kind = {"kernel", "a kernel", release_kernel};
 
 static ty_status compile(call *c) {
+  need_permission(c, TY_LUA_KERNELS);
   const char *source = text_at(c, 1), *name = text_at(c, 2);
   lua_pushfstring(c->L, "kernel %s", name);
   describe_made(c);

@@ -95,6 +95,7 @@ static void add_rows(lua_State *L, const function_row *rows, module_state *state
   function *functions = new_functions(L, count);
   for (int i = 0; i < count; i++) {
     prepare_function(&functions[i], &rows[i], state, owner);
+    if (rows == file_functions && !(state->permissions & TY_LUA_FILES)) functions[i].row.body = refuse_files;
     add_function(L, lua_gettop(L), owner, rows[i].name, &functions[i]);
   }
   lua_pop(L, 1);
@@ -135,13 +136,14 @@ static void make_cuda_callable(lua_State *L, int module) {
   lua_settop(L, module);
 }
 
-__attribute__((visibility("default"))) int luaopen_tycho_core(lua_State *L) {
+bool ty_lua_open_core(lua_State *L, unsigned permissions, ty_budget *budget) {
   luaL_checkversion(L);
-  if (lua_rawgetp(L, LUA_REGISTRYINDEX, &module_key) == LUA_TTABLE) return 1;
+  if (lua_rawgetp(L, LUA_REGISTRYINDEX, &module_key) == LUA_TTABLE) return false;
   if (strcmp(ty_version(), TY_VERSION) != 0)
-    return luaL_error(L, "tycho.core is version %s, but the engine is %s", TY_VERSION, ty_version());
+    luaL_error(L, "the Lua binding is version %s, but the engine is %s", TY_VERSION, ty_version());
 
   module_state *state = open_state(L);
+  state->permissions = permissions;
   lua_newtable(L);
   push_methods(L, state);
   lua_setfield(L, -2, "methods");
@@ -155,8 +157,10 @@ __attribute__((visibility("default"))) int luaopen_tycho_core(lua_State *L) {
   push_record_metatable(L);
   lua_setfield(L, -2, "record_metatable");
   set_string_field(L, "version", TY_VERSION);
+  open_host_functions(L, state);
 
   lua_pushvalue(L, -1);
   lua_rawsetp(L, LUA_REGISTRYINDEX, &module_key);
-  return 1;
+  give_budget(state, budget);
+  return true;
 }

@@ -22,6 +22,7 @@ void release_object(object *self) {
   if (self->released) return;
   self->released = true;
   self->state->collector.handles--;
+  if (self->charged && self->state->budget) ty_budget_refund(self->state->budget, TY_CPU, HANDLE_BYTES);
   if (self->pointer) self->kind->release(self);
   self->pointer = NULL;
 }
@@ -50,9 +51,11 @@ static void remember_latecomer(lua_State *L) {
 
 static int close_state(lua_State *L) {
   lua_rawgetp(L, LUA_REGISTRYINDEX, &state_key);
-  ((module_state *)lua_touserdata(L, -1))->closed = true;
+  module_state *state = lua_touserdata(L, -1);
+  state->closed = true;
   lua_rawgetp(L, LUA_REGISTRYINDEX, &latecomers_key);
   for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) release_object(lua_touserdata(L, -2));
+  give_budget(state, NULL);
   return 0;
 }
 
@@ -106,6 +109,7 @@ object *push_object(call *c, const object_kind *kind) {
   state->collector.handles++;
 
   if (running < 0) remember_latecomer(L);
+  if (state->budget) charge_handle(c, made);
   if (state->in_scope && kind == &tensor_kind) join_scope(c);
   return made;
 }

@@ -6,7 +6,10 @@ static ty_status read_clock(call *c) {
   return TY_OK;
 }
 
-static ty_status set_threads(call *c) { return ty_set_threads(integer_at(c, 1)); }
+static ty_status set_threads(call *c) {
+  need_permission(c, TY_LUA_SETTINGS);
+  return ty_set_threads(integer_at(c, 1));
+}
 
 const function_row system_functions[] = {
     {"clock", read_clock, ""},

@@ -91,9 +91,10 @@ ty_status ty_begin_write(const ty_tensor *tensor) {
 /* ---- Before an operation ---- */
 
 static ty_status check_operands(const ty_call *call) {
-  if (call->in_place) TY_TRY(ty_check_alive(call->out));
+  if (call->in_place || call->out) TY_TRY(ty_check_alive(call->out));
   for (int i = 0; i < call->operand_count; i++) {
     const ty_operand *operand = &call->operands[i];
+    TY_TRY(ty_check_not_revoked(operand->tensor));
     bool is_string = operand->tensor ? operand->tensor->dtype == TY_STRING : operand->scalar.kind == TY_SCALAR_STRING;
     if (is_string && !operand->scalar.bytes) TY_TRY(ty_check_alive(operand->tensor));
     if (is_string && !(call->op->flags & TY_TAKES_STRINGS)) return TY_REFUSE("not defined for strings");

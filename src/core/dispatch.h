@@ -73,7 +73,7 @@ static inline bool ty_is_host_value(const ty_tensor *tensor) { return ty_ndim(te
 
 /* For what looks at a handle before dispatching. */
 static inline ty_status ty_check_alive(const ty_tensor *tensor) {
-  return tensor ? TY_OK : TY_REFUSE("the tensor has been freed");
+  return tensor ? ty_check_not_revoked(tensor) : TY_REFUSE("the tensor has been freed");
 }
 
 /* ---- For a running operation ---- */

@@ -1,6 +1,7 @@
 #include "core/storage.h"
 
 #include "core/strings.h"
+#include "memory/budget.h"
 #include "memory/poison.h"
 #include "memory/trace.h"
 
@@ -13,7 +14,7 @@ static void start(ty_storage *storage, ty_location location, char *data, size_t 
   atomic_init(&storage->references, 1);
   atomic_init(&storage->usage_lock, false);
   storage->location = location;
-  storage->holds_strings = false;
+  storage->holds_strings = storage->revoked = false;
   storage->data = data;
   storage->bytes = bytes;
   storage->version = 0;
@@ -27,13 +28,23 @@ static ty_status new_without_block(ty_location location, char *data, size_t byte
   return TY_OK;
 }
 
+static ty_status take_on_budget(ty_arena *arena, size_t bytes, ty_budget *budget, ty_block **block) {
+  ty_device_kind kind = ty_arena_location(arena).device.kind;
+  TY_TRY(ty_budget_hold(budget, kind, bytes));
+  ty_status status = ty_arena_take(arena, bytes, block);
+  if (status != TY_OK) ty_budget_let_go(budget, kind, bytes);
+  return status;
+}
+
 ty_status ty_storage_new(ty_arena *arena, size_t bytes, ty_storage **result) {
   if (bytes == 0) return new_without_block(ty_arena_location(arena), NULL, 0, result);
   ty_block *block;
-  TY_TRY(ty_arena_take(arena, bytes, &block));
+  ty_budget *budget = ty_budgets_exist() && !ty_arena_has_budget(arena) ? ty_budget_selected() : NULL;
+  TY_TRY(budget ? take_on_budget(arena, bytes, budget, &block) : ty_arena_take(arena, bytes, &block));
   ty_storage *storage = *result = (ty_storage *)block;
   start(storage, ty_arena_location(arena), block->address, bytes);
   storage->arena = arena;
+  storage->budget = budget;
   storage->site = ty_site_book(bytes);
   return TY_OK;
 }
@@ -53,8 +64,18 @@ static void give_back(ty_storage *storage) {
   if (storage->holds_strings)
     for (size_t i = 0; i < bytes / sizeof(ty_string *); i++) ty_string_assign((ty_string **)storage->data + i, NULL);
   if (storage->site) ty_site_unbook(storage->site, bytes);
+  if (storage->budget) ty_budget_let_go(storage->budget, storage->location.device.kind, bytes);
   TY_POISON(&storage->block + 1, OWN_BYTES);
   ty_arena_give_back(arena, &storage->block, bytes);
+}
+
+void ty_storage_revoke(ty_storage *storage) {
+  if (storage->revoked) return;
+  /* The owner knows nothing of our streams. A failed wait means a lost GPU, which uses nothing any more. */
+  (void)ty_usage_await(&storage->block.usage, NULL, true);
+  storage->revoked = true;
+  storage->data = NULL;
+  if (storage->release) storage->release(storage->context);
 }
 
 void ty_storage_release(ty_storage *storage) {
@@ -66,9 +87,7 @@ void ty_storage_release(ty_storage *storage) {
     give_back(storage);
     return;
   }
-  /* The owner knows nothing of our streams. A failed wait means a lost GPU, which uses nothing any more. */
-  if (storage->location.external) (void)ty_usage_await(&storage->block.usage, NULL, true);
-  if (storage->release) storage->release(storage->context);
+  if (storage->location.external) ty_storage_revoke(storage);
   free(storage);
 }
 

@@ -10,7 +10,7 @@ typedef struct {
   atomic_int references;
   ty_lock usage_lock;
   ty_location location;
-  bool holds_strings;
+  bool holds_strings, revoked;
   char *data;
   size_t bytes;
   uint64_t version;  /* each write adds one */
@@ -19,14 +19,18 @@ typedef struct {
   /* Either from an arena... */
   ty_arena *arena;
   ty_site *site;
+  ty_budget *budget;
   /* ...or the caller's. */
   void (*release)(void *context);
   void *context;
+  atomic_int exports; /* through DLPack, whose pointers cannot be revoked */
 } ty_storage;
 
 ty_status ty_storage_new(ty_arena *arena, size_t bytes, ty_storage **storage);
 ty_status ty_storage_wrap(const ty_external_memory *memory, ty_storage **storage);
 void ty_storage_release(ty_storage *storage);
+/* Gives external memory back to its owner, for good. */
+void ty_storage_revoke(ty_storage *storage);
 
 static inline void ty_storage_retain(ty_storage *storage) {
   atomic_fetch_add_explicit(&storage->references, 1, memory_order_relaxed);

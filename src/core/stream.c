@@ -108,20 +108,34 @@ static ty_status host_awaits(ty_stream *stream, ty_checkpoint point) {
 }
 
 /* If there is no event to be had, the host waits for the whole stream. So this fails only when the GPU is lost. */
-ty_status ty_mark_await(ty_mark mark, ty_stream *waiter) {
-  if (mark.stream == waiter || !ty_mark_is_pending(mark)) return TY_OK;
+ty_status ty_mark_await_foreign(ty_mark mark, const ty_queue *waiter) {
+  if (!ty_mark_is_pending(mark)) return TY_OK;
   TY_TRY(ty_check_gpu_in_reach());
   ty_checkpoint end = {NULL, atomic_load(&mark.stream->issued)}, point;
   if ((waiter || end.tick > mark.tick) && checkpoint_after(mark, &point) == TY_OK) {
     if (!waiter) return host_awaits(mark.stream, point);
-    if (ty_gpu->queue_waits(&waiter->queue, point.event) == TY_OK) return TY_OK;
+    if (ty_gpu->queue_waits(waiter, point.event) == TY_OK) return TY_OK;
   }
   return host_awaits(mark.stream, end);
+}
+
+ty_status ty_mark_await(ty_mark mark, ty_stream *waiter) {
+  return mark.stream == waiter ? TY_OK : ty_mark_await_foreign(mark, waiter ? &waiter->queue : NULL);
 }
 
 /* ---- Waiting. A fresh mark also covers work that a C host queued by itself. ---- */
 
 ty_status ty_stream_wait(ty_stream *stream, ty_stream *other) { return ty_mark_await(ty_stream_mark(other), stream); }
+
+ty_status ty_stream_wait_foreign(ty_stream *stream, void *native) {
+  if (native == stream->queue.native) return TY_OK;
+  void *event;
+  TY_TRY(ty_gpu->event_new(stream->queue.device, false, &event));
+  ty_status status = ty_gpu->record(&(ty_queue){stream->queue.device, native}, event);
+  if (status == TY_OK) status = ty_gpu->queue_waits(&stream->queue, event);
+  ty_gpu->event_free(event);
+  return status;
+}
 
 ty_status ty_stream_synchronize(ty_stream *stream) {
   TY_TRY(ty_stream_wait(NULL, stream));

@@ -49,6 +49,11 @@ ty_status ty_mark_await(ty_mark mark, ty_stream *waiter);
 /* Records an event at the mark now, so that a later wait for it is not a wait for all that was queued since. */
 ty_status ty_mark_pin_down(ty_mark mark);
 
+/* The same wait, by a stream that is not Tycho's. */
+ty_status ty_mark_await_foreign(ty_mark mark, const ty_queue *waiter);
+/* Later work on `stream` waits for what is now queued on a stream that is not Tycho's, on the same GPU. */
+ty_status ty_stream_wait_foreign(ty_stream *stream, void *native);
+
 /* The error for a fault that a kernel found. */
 ty_status ty_fault_error(const ty_fault *fault, bool late);
 /* To be called after each wait that the user asked for. */

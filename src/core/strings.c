@@ -1,6 +1,7 @@
 #include "core/strings.h"
 
 #include "memory/arena.h"
+#include "memory/budget.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -8,6 +9,7 @@
 
 struct ty_string {
   atomic_size_t references;
+  ty_budget *budget;
   size_t length;
   char bytes[];
 };
@@ -22,20 +24,29 @@ void ty_string_assign(ty_string **element, ty_string *string) {
   *element = string;
   if (old && atomic_fetch_sub(&old->references, 1) == 1) {
     ty_memory_count(TY_CPU, -(ptrdiff_t)(sizeof *old + old->length));
+    if (old->budget) ty_budget_let_go(old->budget, TY_CPU, sizeof *old + old->length);
     free(old);
   }
 }
 
+static ty_status new_string(ty_scalar scalar, ty_string **result) {
+  size_t bytes = sizeof(ty_string) + scalar.length;
+  ty_budget *budget = ty_budget_selected();
+  if (budget) TY_TRY(ty_budget_hold(budget, TY_CPU, bytes));
+  ty_string *string = *result = malloc(bytes);
+  if (!string && budget) ty_budget_let_go(budget, TY_CPU, bytes);
+  if (!string) return TY_NO_HOST_MEMORY();
+  atomic_init(&string->references, 0);
+  string->budget = budget;
+  string->length = scalar.length;
+  memcpy(string->bytes, scalar.bytes, scalar.length);
+  ty_memory_count(TY_CPU, (ptrdiff_t)bytes);
+  return TY_OK;
+}
+
 ty_status ty_string_store(ty_string **element, ty_scalar scalar) {
   ty_string *string = NULL;
-  if (scalar.length > 0) {
-    string = malloc(sizeof *string + scalar.length);
-    if (!string) return TY_NO_HOST_MEMORY();
-    atomic_init(&string->references, 0);
-    string->length = scalar.length;
-    memcpy(string->bytes, scalar.bytes, scalar.length);
-    ty_memory_count(TY_CPU, (ptrdiff_t)(sizeof *string + scalar.length));
-  }
+  if (scalar.length > 0) TY_TRY(new_string(scalar, &string));
   ty_string_assign(element, string);
   return TY_OK;
 }

@@ -99,6 +99,7 @@ ty_status ty_arena_alloc(ty_arena *arena, int64_t bytes, ty_tensor **result) {
 
 ty_status ty_share(const ty_tensor *tensor, ty_tensor **result) {
   if (!tensor) return TY_REFUSE("the tensor has been freed");
+  TY_TRY(ty_check_not_revoked(tensor));
   ty_tensor *handle = new_handle();
   if (!handle) return TY_NO_HOST_MEMORY();
   memcpy(handle, tensor, offsetof(ty_tensor, shape.sizes));
@@ -108,6 +109,12 @@ ty_status ty_share(const ty_tensor *tensor, ty_tensor **result) {
   }
   ty_storage_retain(handle->storage);
   *result = handle;
+  return TY_OK;
+}
+
+ty_status ty_share_read_only(const ty_tensor *tensor, ty_tensor **result) {
+  TY_TRY(ty_share(tensor, result));
+  (*result)->read_only = true;
   return TY_OK;
 }
 
@@ -129,6 +136,7 @@ ty_dtype ty_tensor_dtype(const ty_tensor *tensor) { return tensor->dtype; }
 ty_location ty_tensor_location(const ty_tensor *tensor) { return tensor->storage->location; }
 int64_t ty_tensor_byte_offset(const ty_tensor *tensor) { return tensor->offset; }
 bool ty_tensor_is_read_only(const ty_tensor *tensor) { return tensor->read_only; }
+bool ty_tensor_is_revoked(const ty_tensor *tensor) { return tensor->storage->revoked; }
 
 void *ty_tensor_data(const ty_tensor *tensor) {
   return ty_numel(tensor) == 0 || tensor->dtype == TY_STRING ? NULL : ty_address(tensor);

@@ -40,6 +40,10 @@ static inline bool ty_is_aligned(const ty_tensor *tensor) {
   return ((uintptr_t)ty_address(tensor) & (uintptr_t)(ty_size_of(tensor->dtype) - 1)) == 0;
 }
 
+static inline ty_status ty_check_not_revoked(const ty_tensor *tensor) {
+  return tensor && tensor->storage->revoked ? TY_REFUSE("the tensor's memory has been revoked by its owner") : TY_OK;
+}
+
 /* ---- Handles. Inside an operation, use those of core/dispatch.h, which free themselves. ---- */
 
 uint64_t ty_new_family(void);

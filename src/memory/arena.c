@@ -1,6 +1,7 @@
 #include "memory/arena.h"
 
 #include "core/storage.h"
+#include "memory/budget.h"
 #include "memory/poison.h"
 
 #include <stdlib.h>
@@ -13,10 +14,13 @@ enum { LARGEST_FENCED = 4096 };
 struct ty_arena {
   ty_location location;
   bool is_default, released;
+  bool over_budget; /* the cause of the last failure, whose message is then set */
   ty_lock lock;
   atomic_size_t in_use; /* written under the lock, but read without */
   size_t limit, peak_in_use, peak_reserved;
   uint64_t allocs, frees;
+  ty_budget *budget;
+  size_t charged; /* of the bytes reserved */
   ty_arena *next;
   ty_heap heap;
 };
@@ -34,6 +38,28 @@ static atomic_size_t other_bytes[2];
 static size_t in_use(const ty_arena *arena) { return atomic_load_explicit(&arena->in_use, memory_order_relaxed); }
 static bool is_pageable(ty_location location) { return location.device.kind == TY_CPU && !location.pinned; }
 static bool is_out_of_reach(const ty_arena *arena) { return !is_pageable(arena->location) && ty_gpu_is_out_of_reach(); }
+
+/* ---- Budgets ---- */
+
+bool ty_arena_has_budget(const ty_arena *arena) { return arena->budget != NULL; }
+
+static ty_status charge_pages(ty_arena *arena, size_t size) {
+  size_t bytes = ty_round_up(size, arena->heap.source.page_size);
+  TY_TRY(ty_budget_charge(arena->budget, arena->location.device.kind, bytes));
+  arena->charged += bytes;
+  return TY_OK;
+}
+
+static void refund_pages(ty_arena *arena) {
+  if (!arena->budget) return;
+  ty_budget_refund(arena->budget, arena->location.device.kind, arena->charged - arena->heap.reserved);
+  arena->charged = arena->heap.reserved;
+}
+
+static void trim(ty_arena *arena) {
+  ty_heap_trim(&arena->heap);
+  refund_pages(arena);
+}
 
 /* ---- Making and dropping ---- */
 
@@ -82,9 +108,13 @@ static ty_status make_arena(ty_location location, bool is_default, ty_arena **ar
 ty_status ty_arena_new(ty_device device, bool pinned, ty_arena **arena) {
   ty_location location = {device, pinned};
   TY_TRY(ty_resolve_location(&location));
+  ty_budget *budget = ty_budget_selected();
+  if (budget) TY_TRY(ty_budget_hold(budget, TY_CPU, sizeof **arena));
   pthread_mutex_lock(&registry_lock);
   ty_status status = make_arena(location, false, arena);
+  if (status == TY_OK) (*arena)->budget = budget;
   pthread_mutex_unlock(&registry_lock);
+  if (status != TY_OK && budget) ty_budget_let_go(budget, TY_CPU, sizeof **arena);
   return status;
 }
 
@@ -117,7 +147,8 @@ static void destroy(ty_arena *arena) {
   while (*link != arena) link = &(*link)->next;
   *link = arena->next;
   pthread_mutex_unlock(&registry_lock);
-  ty_heap_trim(&arena->heap);
+  trim(arena);
+  if (arena->budget) ty_budget_let_go(arena->budget, TY_CPU, sizeof *arena);
   free(arena);
 }
 
@@ -140,9 +171,12 @@ void ty_arena_release(ty_arena *arena) {
 static ty_status grow(ty_arena *arena, size_t size, const ty_stream *stream, ty_block **block) {
   ty_heap *heap = &arena->heap;
   size_t ceiling = ty_round_up(arena->limit > SIZE_MAX / 2 ? SIZE_MAX / 2 : arena->limit, heap->source.page_size);
-  TY_TRY(ty_heap_grow(heap, size, stream, ceiling > heap->reserved ? ceiling - heap->reserved : 0, block));
+  arena->over_budget = arena->budget && charge_pages(arena, size) != TY_OK;
+  if (arena->over_budget) return TY_OUT_OF_MEMORY;
+  ty_status status = ty_heap_grow(heap, size, stream, ceiling > heap->reserved ? ceiling - heap->reserved : 0, block);
+  refund_pages(arena);
   if (heap->reserved > arena->peak_reserved) arena->peak_reserved = heap->reserved;
-  return TY_OK;
+  return status;
 }
 
 /* For when no block is at hand: from the cheapest way to the dearest. */
@@ -163,7 +197,7 @@ __attribute__((cold)) static ty_status make_room(ty_arena *arena, size_t size, c
   if (*block) return TY_OK;
 
   /* Idle pages that lie apart can be mapped again side by side. */
-  ty_heap_trim(heap);
+  trim(arena);
   return grow(arena, size, stream, block);
 }
 
@@ -200,11 +234,12 @@ ty_status ty_arena_take(ty_arena *arena, size_t bytes, ty_block **block) {
     TY_TRY(ty_check_gpu_in_reach());
 
   ty_acquire(&arena->lock);
+  arena->over_budget = false;
   ty_status status = find_block(arena, bytes, stream, block);
   if (status == TY_OK) {
     arena->allocs++;
     count(arena, (ptrdiff_t)bytes);
-  } else if (status == TY_OUT_OF_MEMORY) {
+  } else if (status == TY_OUT_OF_MEMORY && !arena->over_budget) {
     status = out_of_memory(arena, bytes);
   }
   ty_release(&arena->lock);
@@ -251,7 +286,7 @@ ty_arena_stats ty_arena_get_stats(ty_arena *arena) {
 void ty_arena_set_limit(ty_arena *arena, size_t limit) {
   arena = lock_or_default(arena);
   arena->limit = limit;
-  if (arena->heap.reserved > limit && !is_out_of_reach(arena)) ty_heap_trim(&arena->heap);
+  if (arena->heap.reserved > limit && !is_out_of_reach(arena)) trim(arena);
   ty_release(&arena->lock);
 }
 
@@ -264,7 +299,7 @@ void ty_arena_reset_peak(ty_arena *arena) {
 
 void ty_arena_trim(ty_arena *arena) {
   arena = lock_or_default(arena);
-  if (!is_out_of_reach(arena)) ty_heap_trim(&arena->heap);
+  if (!is_out_of_reach(arena)) trim(arena);
   ty_release(&arena->lock);
 }
 

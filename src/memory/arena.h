@@ -11,6 +11,9 @@ ty_status ty_arena_take(ty_arena *arena, size_t bytes, ty_block **block);
 /* Another stream gets the block only when the work in its usage is done. */
 void ty_arena_give_back(ty_arena *arena, ty_block *block, size_t bytes);
 
+/* An arena that was made under a budget is charged for all its pages, so its blocks are not charged again. */
+bool ty_arena_has_budget(const ty_arena *arena);
+
 /* Adds to ty_memory_in_use. */
 void ty_memory_count(ty_device_kind kind, ptrdiff_t bytes);
 /* "cpu", "pinned" or "cuda:0" */

@@ -68,6 +68,7 @@ static ty_status make_side(ty_synced *synced, ty_device_kind side) {
 
 static ty_status bring_up_to_date(ty_synced *synced, ty_device_kind side, bool non_blocking) {
   if (!synced->sides[side]) TY_TRY(make_side(synced, side));
+  TY_TRY(ty_check_not_revoked(synced->sides[side]));
   if (!is_stale(synced, side)) return TY_OK;
   ty_storage *storage = synced->sides[side]->storage;
   storage->synced = NULL; /* this is the one write that a stale side takes */
@@ -91,6 +92,7 @@ ty_status ty_synced_adopt(ty_synced *synced, ty_device_kind side, const ty_tenso
   const ty_synced_state *state = &synced->state;
   ty_device device = side == TY_CPU ? TY_CPU_DEVICE : state->gpu;
   if (!tensor) return TY_REFUSE("the tensor has been freed");
+  TY_TRY(ty_check_not_revoked(tensor));
   TY_TRY(ty_resolve_device(&device));
   if (!ty_same_shape(&tensor->shape, &state->shape) || tensor->dtype != state->dtype ||
       !ty_same_device(ty_device_of(tensor), device))

@@ -72,6 +72,7 @@ ty_status ty_strided(const ty_tensor *tensor, int64_t byte_offset, const ty_shap
 
 ty_status ty_from_memory(const ty_external_memory *memory, int64_t byte_offset, const ty_shape *shape,
                          const int64_t *strides, ty_dtype dtype, ty_tensor **result) {
+  TY_TRY(TY_CHECK_SPARE(memory));
   if (memory->bytes > INT64_MAX || (!memory->data && memory->bytes > 0))
     return TY_REFUSE("there are no %zu bytes at address %p", memory->bytes, memory->data);
   if (memory->pinned && memory->device.kind != TY_CPU) return TY_REFUSE("only host memory can be pinned");

@@ -1,0 +1,151 @@
+/* Opening Tycho in a host's state, what a script may do there, and tensors on the stack. */
+#include "scripts.h"
+
+#include <string.h>
+
+/* ---- Opening ---- */
+
+static void it_opens_in_a_state_with_no_libraries(void) {
+  lua_State *L = luaL_newstate();
+  CHECK_LUA(L, ty_lua_open(L, 0, NULL));
+  CHECK_EQUAL(lua_gettop(L), 1);
+  lua_pushglobaltable(L);
+  lua_pushnil(L);
+  CHECK(!lua_next(L, -2));
+  lua_pop(L, 1);
+  lua_setglobal(L, "ty");
+  CHECK_RUNS(L, "local x = ty.tensor{{1, 2}, {3, 4}}; ty.assert_close(ty.einsum('ij->j', x), {4, 6})\n"
+                "return x, ty.profile(ty.sum, x), ty.bench(ty.clock, {seconds = 0.001})");
+  CHECK(strstr(luaL_tolstring(L, 1, NULL), "3"));
+  CHECK(strstr(luaL_tolstring(L, 2, NULL), "sum"));
+  lua_close(L);
+}
+
+static void a_script_gains_no_library_and_cannot_break_tycho(void) {
+  lua_State *L = new_sandbox(TY_LUA_EVERYTHING, NULL);
+  CHECK_RUNS(L, "assert(not (io or os or debug or package or require or table or math))\n"
+                "pairs, ipairs, type, select, setmetatable = nil\n"
+                "assert(tostring(ty.ones(2)):find('float32') and ty.ones(2):equal(ty.ones(2)))");
+  lua_close(L);
+}
+
+static void it_prints_through_the_states_own_print(void) {
+  lua_State *L = new_sandbox(0, NULL);
+  CHECK_RUNS(L, "local shown; print = function(text) shown = text end; ty.show(ty.eye(2)); assert(#shown > 0)");
+  CHECK_RAISES(L, "print = nil; ty.show(ty.eye(2))", "no print");
+  lua_close(L);
+}
+
+static void every_module_is_built_in(void) {
+  lua_State *L = luaL_newstate();
+  luaL_openlibs(L);
+  luaL_requiref(L, "tycho", luaopen_tycho, false);
+  CHECK_RUNS(L, "package.path, package.cpath = '', ''\n"
+                "local count = 0\n"
+                "for path in io.popen('find lua -name \"*.lua\" ! -name embedded.lua'):lines() do\n"
+                "  assert(package.preload[path:sub(5, -5):gsub('/init$', ''):gsub('/', '.')], path)\n"
+                "  count = count + 1\n"
+                "end\n"
+                "assert(count > 20 and require('tycho').ones(3):sum():item() == 3)");
+  lua_close(L);
+}
+
+/* ---- Permissions ---- */
+
+static void check_withheld(lua_State *L) {
+  CHECK_RAISES(L, "ty.load('Makefile')", "load: the host does not allow file access");
+  CHECK_RAISES(L, "ty.profile(ty.clock):save_trace('no/such/folder')", "the host does not allow file access");
+  CHECK_RAISES(L, "ty.cuda.kernel('', 'k')", "kernel: the host does not allow custom kernels");
+  CHECK_RAISES(L, "ty.set_threads(1)", "the host does not allow");
+  CHECK_RAISES(L, "ty.cuda.allow_tf32(true)", "the host does not allow");
+  CHECK_RAISES(L, "ty.cuda.set_device(0)", "the host does not allow");
+  CHECK_RAISES(L, "ty.allocator('cpu'):set_limit(0)", "the host does not allow");
+}
+
+static void permissions_are_each_their_own(void) {
+  lua_State *none = new_sandbox(0, NULL), *files = new_sandbox(TY_LUA_FILES, NULL);
+  check_withheld(none);
+  CHECK_RUNS(none, "ty.arena():set_limit(0)");
+  CHECK_RAISES(files, "ty.load('no/such/file.npy')", "No such file");
+  CHECK_RAISES(files, "ty.profile(ty.clock):save_trace('no/such/folder')", "No such file");
+  CHECK_RAISES(files, "ty.cuda.kernel('', 'k')", "the host does not allow custom kernels");
+  lua_close(none), lua_close(files);
+}
+
+static void requiring_it_again_brings_no_permission(void) {
+  lua_State *L = luaL_newstate();
+  luaL_openlibs(L);
+  CHECK_LUA(L, ty_lua_open(L, 0, NULL));
+  lua_setglobal(L, "ty");
+  CHECK_RUNS(L, "assert(require 'tycho' == ty)");
+  check_withheld(L);
+  CHECK_RUNS(L, "package.loaded['tycho.core'], package.preload['tycho.core'] = nil\n"
+                "core = require 'tycho.core'");
+  CHECK_RAISES(L, "core.functions.load('Makefile')", "the host does not allow file access");
+  CHECK_RAISES(L, "core.cuda.kernel('', 'k')", "the host does not allow custom kernels");
+  CHECK_RUNS(L, "ty = dofile 'lua/tycho/init.lua'");
+  check_withheld(L);
+
+  CHECK_EQUAL(ty_lua_open(L, TY_LUA_EVERYTHING, NULL), LUA_ERRRUN);
+  CHECK(strstr(lua_tostring(L, -1), "already open"));
+  lua_close(L);
+}
+
+/* ---- Tensors ---- */
+
+static void a_script_works_in_the_hosts_memory(ty_location where) {
+  lua_State *L = new_sandbox(0, NULL);
+  ty_arena *arena = new_arena(where);
+  ty_tensor *own = filled(arena, 8, 3), *read_only, *kept;
+  CHECK_OK(ty_share_read_only(own, &read_only));
+  set_tensor(L, "x", own);
+  set_tensor(L, "shown", read_only);
+  ty_free(&read_only);
+
+  CHECK_RAISES(L, "shown[{{1, 2}}]:add_(1)", "read-only");
+  CHECK_RUNS(L, "x:mul_(2); local address = x:data_ptr(); x:free(); return address, shown + 1");
+  CHECK(lua_touserdata(L, 1) == ty_tensor_data(own));
+  CHECK_OK(ty_share(ty_lua_to_tensor(L, -1), &kept));
+  lua_close(L);
+  CHECK_FILLED(own, 6);
+  CHECK_FILLED(kept, 7);
+  ty_free(&own), ty_free(&kept), ty_arena_release(arena);
+}
+
+static int count_elements(lua_State *L) {
+  lua_pushinteger(L, ty_tensor_numel(ty_lua_check_tensor(L, 1)));
+  return 1;
+}
+
+static void other_values_are_not_tensors(void) {
+  lua_State *L = new_sandbox(0, NULL);
+  lua_register(L, "count", count_elements);
+  CHECK_RUNS(L, "assert(count(ty.ones(2, 3)) == 6); freed = ty.ones(1); freed:free(); return 1, {}, ty.arena(), freed");
+  for (int index = 1; index <= 5; index++) CHECK(!ty_lua_to_tensor(L, index));
+  CHECK_RAISES(L, "count({})", "bad argument #1 to 'count' (tensor expected, got table)");
+  CHECK_RAISES(L, "count(freed)", "has been freed");
+  lua_close(L);
+}
+
+static void a_push_that_fails_leaves_a_message(void) {
+  lua_State *bare = luaL_newstate(), *L = new_sandbox(0, NULL);
+  ty_tensor *tensor = filled(NULL, 1, 1);
+  CHECK_EQUAL(ty_lua_push_tensor(bare, tensor), LUA_ERRRUN);
+  CHECK(lua_gettop(bare) == 1 && strstr(lua_tostring(bare, 1), "not open"));
+  CHECK_EQUAL(ty_lua_push_tensor(L, NULL), LUA_ERRRUN);
+  CHECK(lua_gettop(L) == 1 && strstr(lua_tostring(L, 1), "freed"));
+  lua_close(bare), lua_close(L), ty_free(&tensor);
+}
+
+int main(void) {
+  RUN(it_opens_in_a_state_with_no_libraries, NO_GPU);
+  RUN(a_script_gains_no_library_and_cannot_break_tycho, NO_GPU);
+  RUN(it_prints_through_the_states_own_print, NO_GPU);
+  RUN(every_module_is_built_in, NO_GPU);
+  RUN(permissions_are_each_their_own, NO_GPU);
+  RUN(requiring_it_again_brings_no_permission, NO_GPU);
+  RUN_EVERYWHERE(a_script_works_in_the_hosts_memory);
+  RUN(other_values_are_not_tensors, NO_GPU);
+  RUN(a_push_that_fails_leaves_a_message, NO_GPU);
+  return finish();
+}

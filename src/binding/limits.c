@@ -1,0 +1,48 @@
+/* What a host lets a script do, and how much memory. */
+#include "binding/binding.h"
+
+/* ---- Permissions ---- */
+
+void need_permission(call *c, unsigned permission) {
+  if (c->state->permissions & permission) return;
+  refuse(c, "the host does not allow %s",
+         permission == TY_LUA_FILES     ? "file access"
+         : permission == TY_LUA_KERNELS ? "custom kernels"
+                                        : "changing what the whole process shares");
+}
+
+ty_status refuse_files(call *c) {
+  need_permission(c, TY_LUA_FILES);
+  return TY_OK;
+}
+
+/* ---- The budget ---- */
+
+atomic_bool some_state_has_budget;
+
+void give_budget(module_state *state, ty_budget *budget) {
+  if (budget) some_state_has_budget = true;
+  ty_budget_retain(budget);
+  ty_budget_release(state->budget);
+  state->budget = budget;
+}
+
+/* The call is protected, or an error would leave the budget selected for the host and for other states. */
+int call_on_budget(lua_State *L, module_state *state) {
+  lua_Debug running;
+  lua_getstack(L, 0, &running);
+  lua_getinfo(L, "f", &running);
+  lua_insert(L, 1);
+  ty_budget *before = ty_budget_selected();
+  ty_budget_select(state->budget);
+  int outcome = lua_pcall(L, lua_gettop(L) - 1, LUA_MULTRET, 0);
+  ty_budget_select(before);
+  return outcome == LUA_OK ? lua_gettop(L) : lua_error(L);
+}
+
+/* Or views, which take no bytes of an arena, could fill the machine. */
+void charge_handle(call *c, object *made) {
+  for (int attempt = 1; ty_budget_charge(c->state->budget, TY_CPU, HANDLE_BYTES) != TY_OK; attempt++)
+    if (!make_room(c->L, &c->state->collector, attempt)) must(c, TY_OUT_OF_MEMORY);
+  made->charged = true;
+}
