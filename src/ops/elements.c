@@ -45,13 +45,13 @@ static ty_status get(ty_job *job) {
   TY_TRY(find_offset(tensor, access, &offset));
   if (ty_is_on_cpu(tensor)) {
     TY_TRY(ty_storage_await(tensor->storage, NULL, false));
-    *access->value = ty_load_scalar(ty_address(tensor) + offset, tensor->dtype);
+    ty_load_scalars(ty_address(tensor) + offset, tensor->dtype, 1, access->value);
     return TY_OK;
   }
   ty_tensor element = element_at(tensor, offset);
   uint64_t bytes;
   TY_TRY(ty_read_bytes(&element, &bytes, (size_t)ty_size_of(tensor->dtype)));
-  *access->value = ty_load_scalar(&bytes, tensor->dtype);
+  ty_load_scalars((const char *)&bytes, tensor->dtype, 1, access->value);
   return TY_OK;
 }
 
