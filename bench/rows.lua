@@ -37,6 +37,8 @@ return {
   softmax = softmax,
   softmax_bfloat16 = softmax,
   layer_norm = ty.nn.layer_norm,
+  attention = function(q, k, v) return ty.nn.attention(q, k, v, {causal = true}) end,
+  attention_decode = ty.nn.attention,
   cumsum_rows = cumsum_rows,
   add_row_odd = add,
   transpose_odd = transpose,

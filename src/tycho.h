@@ -426,6 +426,77 @@ ty_status ty_outer(const ty_tensor *a, const ty_tensor *b, ty_tensor *out, ty_te
 /* x times the transpose of `weight`, plus `bias` unless that is NULL. */
 ty_status ty_linear(const ty_tensor *x, const ty_tensor *weight, const ty_tensor *bias, ty_tensor **result);
 
+/* ---- Layers and losses, on floats. Each `_gradient` takes the gradient of that function's result. ---- */
+
+/* How a window slides over images: down, then across. */
+typedef struct {
+  int64_t size[2], stride[2], padding[2], dilation[2];
+  int64_t groups;                 /* for a convolution, which takes its size from its weight */
+  bool ceil_mode, counts_padding; /* for pooling */
+  uint64_t spare[2];
+} ty_window;
+
+/* `bias` may be NULL. The gradients use `x` and `weight`, respectively, for their shape alone. */
+ty_status ty_conv2d(const ty_tensor *x, const ty_tensor *weight, const ty_tensor *bias, const ty_window *window,
+                    ty_tensor **result);
+ty_status ty_conv2d_input_gradient(const ty_tensor *x, const ty_tensor *weight, const ty_tensor *gradient,
+                                   const ty_window *window, ty_tensor **result);
+ty_status ty_conv2d_weight_gradient(const ty_tensor *x, const ty_tensor *weight, const ty_tensor *gradient,
+                                    const ty_window *window, ty_tensor **result);
+/* Takes from each window of `x` the element where `guide` is largest; with NULL, where `x` is. */
+ty_status ty_max_pool2d(const ty_tensor *x, const ty_tensor *guide, const ty_window *window, ty_tensor **result);
+ty_status ty_max_pool2d_gradient(const ty_tensor *guide, const ty_tensor *gradient, const ty_window *window,
+                                 ty_tensor **result);
+ty_status ty_avg_pool2d(const ty_tensor *x, const ty_window *window, ty_tensor **result);
+ty_status ty_avg_pool2d_gradient(const ty_tensor *x, const ty_tensor *gradient, const ty_window *window,
+                                 ty_tensor **result);
+/* Each element is 0 with probability p, and otherwise 1 / (1 - p). */
+ty_status ty_dropout_mask(ty_generator *generator, double p, const ty_shape *shape, ty_dtype dtype, ty_arena *arena,
+                          ty_tensor **result);
+
+typedef struct {
+  bool training; /* uses the batch's own statistics, and blends them into the running ones unless those are NULL */
+  double momentum, epsilon;
+  uint64_t spare[2];
+} ty_batch_norm_options;
+
+/* Normalizes each channel, which is dimension 2. `weight` and `bias` may be NULL. */
+ty_status ty_batch_norm(const ty_tensor *x, ty_tensor *running_mean, ty_tensor *running_variance,
+                        const ty_tensor *weight, const ty_tensor *bias, const ty_batch_norm_options *options,
+                        ty_tensor **result);
+/* In training. */
+ty_status ty_batch_norm_gradient(const ty_tensor *x, const ty_tensor *weight, const ty_tensor *gradient, double epsilon,
+                                 ty_tensor **of_x, ty_tensor **of_weight, ty_tensor **of_bias);
+
+typedef enum { TY_LOSS_MEAN, TY_LOSS_SUM, TY_LOSS_EACH } ty_loss_reduction;
+
+typedef struct {
+  ty_loss_reduction reduction;
+  int64_t ignore_index;
+  double label_smoothing;
+  uint64_t spare[2];
+} ty_entropy_options;
+
+/* The classes are dimension 2 of `logits`, or its only one. `weight` has an element for each, or is NULL. */
+ty_status ty_cross_entropy(const ty_tensor *logits, const ty_tensor *labels, const ty_tensor *weight,
+                           const ty_entropy_options *options, ty_tensor **result);
+ty_status ty_cross_entropy_gradient(const ty_tensor *logits, const ty_tensor *labels, const ty_tensor *weight,
+                                    const ty_tensor *gradient, const ty_entropy_options *options, ty_tensor **result);
+
+typedef struct {
+  bool causal; /* the last query lines up with the last key */
+  double scale;
+  uint64_t spare[2];
+} ty_attention_options;
+
+/* `mask` is NULL, or bools that are true where attention is allowed, or floats to add to the scores. */
+ty_status ty_attention(const ty_tensor *q, const ty_tensor *k, const ty_tensor *v, const ty_tensor *mask,
+                       const ty_attention_options *options, ty_tensor **result);
+/* Gives those of q, k and v. */
+ty_status ty_attention_gradient(const ty_tensor *q, const ty_tensor *k, const ty_tensor *v, const ty_tensor *mask,
+                                const ty_tensor *gradient, const ty_attention_options *options, ty_tensor **of_q,
+                                ty_tensor **of_k, ty_tensor **of_v);
+
 /* ---- BLAS. A first argument that is not const is written. With a beta of 0, its old values are not read. ---- */
 
 ty_status ty_blas_nrm2(const ty_tensor *x, ty_tensor **result);

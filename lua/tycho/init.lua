@@ -39,7 +39,12 @@ local ty = merged(methods, core.functions, {
   cuda = core.cuda,
   blas = core.blas,
   linalg = core.linalg,
-  nn = core.nn,
+  nn = merged(core.nn, {
+    dropout = written_in("tycho.nn", "dropout", "x p?", "training generator"),
+    batch_norm = written_in("tycho.nn", "batch_norm", "x running_mean? running_var? weight? bias?",
+      "training momentum eps"),
+    mse_loss = written_in("tycho.nn", "mse_loss", "x target", "reduction"),
+  }),
   einsum = written_in("tycho.einsum", "einsum", "equation operands..."),
   assert_close = written_in("tycho.comparing", "assert_close", "got want", TOLERANCES),
   print_options = written_in("tycho.printing", "print_options", "", "precision threshold edge_items line_width"),

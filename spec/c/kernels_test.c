@@ -26,11 +26,12 @@ ty_status gpu_launch(const ty_queue *on, gpu_key key, int64_t blocks, void *para
   /* The oldest that CUDA 13 supports, and one with every instruction that the kernels use. */
   static const int architectures[] = {75, 90};
   static int turn;
+  bool is_newer = turn++ % 2 || key.kernel == GPU_KERNEL_attend_in_tiles;
   char *source;
   gpu_binary binary;
   CHECK(blocks >= 1 && blocks <= INT32_MAX);
   CHECK_OK(gpu_kernel_source(&key, &source));
-  CHECK_OK(gpu_compile(&(gpu_program){source, gpu_kernel_name(&key), architectures[turn++ % 2]}, &binary));
+  CHECK_OK(gpu_compile(&(gpu_program){source, gpu_kernel_name(&key), architectures[is_newer]}, &binary));
   CHECK(memcmp(binary.bytes + gpu_cubin_offset(binary.bytes), "\177ELF", 4) == 0);
   free(binary.bytes);
   free(source);
@@ -38,6 +39,8 @@ ty_status gpu_launch(const ty_queue *on, gpu_key key, int64_t blocks, void *para
   compiled[key.kernel] = true;
   return TY_OK;
 }
+
+bool gpu_has_tensor_cores(int device) { return device == queue.device; }
 
 ty_status gpu_fault_record(int device, ty_fault **record) {
   (void)device;
@@ -261,7 +264,7 @@ static void every_series_compiles(void) {
   const ty_dtype dtypes[] = {
       [TY_INTEGER_STEPS] = TY_INT16, [TY_REAL_STEPS] = TY_FLOAT16, [TY_EVEN_SPACING] = TY_FLOAT64,
       [TY_UNIFORM] = TY_BFLOAT16,    [TY_NORMAL] = TY_FLOAT32,     [TY_UNIFORM_INTEGERS] = TY_UINT64,
-      [TY_PERMUTATION] = TY_INT64};
+      [TY_PERMUTATION] = TY_INT64,   [TY_DROPOUT] = TY_FLOAT32};
   for (int rule = 0; rule < TY_COUNT_OF(dtypes); rule++)
     CHECK_EQUAL(KEY_OF(gpu_fill_series(&queue, &(ty_series_plan){rule, {10}, dtypes[rule], ADDRESS})).operation, rule);
   CHECK_EQUAL(KEY_OF(gpu_fill_series(&queue, &(ty_series_plan){TY_NORMAL, {10}, TY_FLOAT64, ADDRESS})).width, 2);
@@ -287,6 +290,46 @@ static void only_integers_and_tiny_products_do_without_cublas(void) {
 static void reflections_compile_for_both_floats(void) {
   for (ty_dtype dtype = TY_FLOAT32; dtype <= TY_FLOAT64; dtype++)
     CHECK_EQUAL(KEY_OF(gpu_factor_by_reflections(&queue, &(ty_factor_plan){TY_QR, dtype, 100, 5, 3, 3})).math, dtype);
+}
+
+/* ---- Layers ---- */
+
+static gpu_key pool_with(ty_dtype dtype, bool spreads, const char *guide, int stride) {
+  ty_slide slide = {8, 6 / stride + 1, 2, stride, 0, 1};
+  return KEY_OF(gpu_pool(&queue, &(ty_pool_plan){dtype, spreads, true, 3, slide, slide, ADDRESS, guide, ADDRESS}));
+}
+
+static void only_overlapping_maxima_are_noted_before_they_spread(void) {
+  CHECK_EQUAL(pool_with(TY_FLOAT16, false, NULL, 2).operation, GPU_TAKE_MEAN);
+  CHECK_EQUAL(pool_with(TY_FLOAT32, true, ADDRESS, 2).operation, GPU_SPREAD_MAXIMUM);
+  CHECK_EQUAL(pool_with(TY_FLOAT64, true, ADDRESS, 1).operation, GPU_NOTE_MAXIMUM);
+}
+
+static void batch_norm_and_cross_entropy_take_two_launches_each_way(void) {
+  for (int backward = 0; backward < 2; backward++) {
+    ty_dtype dtype = backward ? TY_FLOAT32 : TY_BFLOAT16;
+    const char *gradient = backward ? ADDRESS : NULL;
+    ty_batch_norm_plan norm = {dtype, {128, 32, 784, true, .x = ADDRESS, .gradient = gradient}};
+    CHECK_EQUAL(KEY_OF(gpu_batch_norm(&queue, &norm)).width, 4);
+    CHECK_OK(gpu_entropy(&queue, &(ty_entropy_plan){dtype, TY_UINT8, TY_LOSS_MEAN, 128, 10, .gradient = gradient}));
+    CHECK_EQUAL(launches, 4);
+  }
+}
+
+/* The first kernel, or GPU_KERNEL_COUNT if the plan is turned down. */
+static int attend_with(ty_dtype dtype, int64_t queries, int64_t depth) {
+  ty_batched rows = {ADDRESS, {0}, depth, 1};
+  ty_attend_plan plan = {dtype, true, false, {2, 1, 1}, queries, 1024, depth, depth, rows, rows, rows, rows};
+  bool done;
+  gpu_key key = KEY_OF(gpu_attend(&queue, &plan, &done));
+  return done ? key.kernel : GPU_KERNEL_COUNT;
+}
+
+static void the_queries_and_the_dtype_choose_the_attention(void) {
+  CHECK_EQUAL(attend_with(TY_BFLOAT16, 1, 64), GPU_KERNEL_attend_by_query);
+  CHECK_EQUAL(attend_with(TY_BFLOAT16, 1024, 32), GPU_KERNEL_attend_in_tiles);
+  CHECK_EQUAL(attend_with(TY_FLOAT16, 1024, 8), GPU_KERNEL_attend_in_tiles);
+  CHECK_EQUAL(attend_with(TY_FLOAT32, 1024, 64), GPU_KERNEL_COUNT);
 }
 
 static void no_kernel_was_left_out(void) {
@@ -405,6 +448,9 @@ int main(void) {
   RUN(a_long_mask_is_counted_first, NO_GPU);
   RUN(only_integers_and_tiny_products_do_without_cublas, NO_GPU);
   RUN(reflections_compile_for_both_floats, NO_GPU);
+  RUN(only_overlapping_maxima_are_noted_before_they_spread, NO_GPU);
+  RUN(batch_norm_and_cross_entropy_take_two_launches_each_way, NO_GPU);
+  RUN(the_queries_and_the_dtype_choose_the_attention, NO_GPU);
   RUN(no_kernel_was_left_out, NO_GPU);
   RUN(the_compiler_describes_the_parameters, NO_GPU);
   RUN(errors_point_into_the_users_text, NO_GPU);

@@ -120,6 +120,10 @@ DEFER(series, ty_cpu_backend.series)
 DEFER(product, mock_run_product)
 DEFER(vector, ty_cpu_backend.vector)
 DEFER(factor, ty_cpu_backend.factor)
+DEFER(convolve, mock_run_convolve)
+DEFER(pool, ty_cpu_backend.pool)
+DEFER(batch_norm, ty_cpu_backend.batch_norm)
+DEFER(entropy, mock_run_entropy)
 
 /* ---- Copies ---- */
 
@@ -200,6 +204,10 @@ const ty_gpu_backend ty_cuda_backend = {
                 .product = queue_product,
                 .vector = queue_vector,
                 .factor = queue_factor,
+                .convolve = queue_convolve,
+                .pool = queue_pool,
+                .batch_norm = queue_batch_norm,
+                .entropy = queue_entropy,
                 .multiplies_halves = true,
                 .adds_bias = true},
     .device_count = device_count,

@@ -8,7 +8,7 @@
 
 /* ---- Faults ---- */
 
-static ty_status convert(ty_walk walk, ty_plan_operand to, ty_plan_operand from) {
+ty_status mock_convert(ty_walk walk, ty_plan_operand to, ty_plan_operand from) {
   walk.operand_count = 2;
   walk.operands[0] = to;
   walk.operands[1] = from;
@@ -27,10 +27,10 @@ static ty_walk one_element(const ty_walk *walk, int64_t index) {
 static ty_status meet_fault(const ty_map_plan *element) {
   const ty_walk *walk = &element->walk;
   ty_fault fault = {ty_op_rows[element->op].fault, .operation = element->blame};
-  TY_TRY(convert(*walk, (ty_plan_operand){(char *)&fault.value, .dtype = TY_INT64}, walk->operands[1]));
-  TY_TRY(convert(*walk, (ty_plan_operand){(char *)&fault.bound, .dtype = TY_INT64}, walk->operands[2]));
+  TY_TRY(mock_convert(*walk, (ty_plan_operand){(char *)&fault.value, .dtype = TY_INT64}, walk->operands[1]));
+  TY_TRY(mock_convert(*walk, (ty_plan_operand){(char *)&fault.bound, .dtype = TY_INT64}, walk->operands[2]));
   T result = fault.kind == TY_FAULT_DIVISION ? 0 : offset_of(0, fault.bound, 0);
-  TY_TRY(convert(*walk, walk->operands[0], (ty_plan_operand){NULL, (uint64_t)result, TY_INT64}));
+  TY_TRY(mock_convert(*walk, walk->operands[0], (ty_plan_operand){NULL, (uint64_t)result, TY_INT64}));
   return mock_leave_fault(fault);
 }
 
@@ -66,8 +66,8 @@ static ty_status widen(ty_matrix *matrix, const ty_product_plan *plan, int64_t r
   int64_t count = mock_matrix_span(matrix, plan->batches, rows, columns);
   ty_plan_operand halves = {matrix->data, 0, plan->dtype, {ty_size_of(plan->dtype)}};
   TY_TRY(mock_scratch(count * (int64_t)sizeof(float), &matrix->data));
-  return convert((ty_walk){count, 1, .sizes = {count}}, (ty_plan_operand){matrix->data, 0, TY_FLOAT32, {sizeof(float)}},
-                 halves);
+  return mock_convert((ty_walk){count, 1, .sizes = {count}},
+                      (ty_plan_operand){matrix->data, 0, TY_FLOAT32, {sizeof(float)}}, halves);
 }
 
 static ty_plan_operand result_of(const ty_product_plan *plan) {
@@ -93,5 +93,5 @@ ty_status mock_run_product(const ty_queue *none, const ty_product_plan *plan) {
                   {plan->n, plan->m, plan->batches},
                   {result_of(plan), result_of(&wide), bias}};
   if (plan->bias) return ty_cpu_backend.map(none, &(ty_map_plan){TY_OP_add, wide.dtype, "add", walk});
-  return ty_is_half(plan->dtype) ? convert(walk, result_of(plan), result_of(&wide)) : TY_OK;
+  return ty_is_half(plan->dtype) ? mock_convert(walk, result_of(plan), result_of(&wide)) : TY_OK;
 }

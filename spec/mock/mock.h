@@ -36,10 +36,22 @@ bool mock_take_fault(ty_fault *fault);
 
 /* ---- Work that the CPU backend does not do as a GPU would ---- */
 
+ty_status mock_convert(ty_walk walk, ty_plan_operand to, ty_plan_operand from);
 ty_status mock_run_map(const ty_queue *none, const ty_map_plan *plan);
 ty_status mock_run_product(const ty_queue *none, const ty_product_plan *plan);
 /* Elements from the first of a batch of matrices to the end of the last. */
 int64_t mock_matrix_span(const ty_matrix *matrix, int64_t batches, int64_t rows, int64_t columns);
+
+/* ---- layers.c ---- */
+
+ty_status reach_convolve(int device, ty_convolve_plan *plan);
+ty_status reach_pool(int device, ty_pool_plan *plan);
+ty_status reach_batch_norm(int device, ty_batch_norm_plan *plan);
+ty_status reach_entropy(int device, ty_entropy_plan *plan);
+ty_status mock_run_convolve(const ty_queue *none, const ty_convolve_plan *plan);
+ty_status mock_run_entropy(const ty_queue *none, const ty_entropy_plan *plan);
+
+/* ---- scratch.c ---- */
 
 /* Host memory that belongs to no arena, and lasts until mock_close_scratch. */
 TY_FOR_BACKENDS ty_status mock_scratch(int64_t bytes, void *address);

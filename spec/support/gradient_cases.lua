@@ -15,7 +15,7 @@ end
 cases.without_derivative = [[
   unique
   empty zeros ones full eye range linspace rand randn randint randperm from_bytes from_buffer seed generator shape
-  allocator arena synced load scope grad value_and_grad bench profile clock set_threads print_options info
+  allocator arena synced load save scope grad value_and_grad bench profile clock set_threads print_options info
   progress help
 ]]
 
@@ -143,5 +143,28 @@ for _, shape in ipairs{{4}, {3, 4}, T} do add("ty.nn.linear(a, b, c), ty.nn.line
 add("ty.nn.embedding(int{{1, 3}, {3, 3}}, a), ty.nn.embedding(int(2), a)", {4, 2})
 add("ty.nn.layer_norm(a), ty.nn.layer_norm(a, b, c), ty.nn.layer_norm(a, nil, c, {eps = 0.1})", T, {3, 4}, {3, 4})
 add("ty.nn.rms_norm(a), ty.nn.rms_norm(a, b, {eps = 0.1}), ty.nn.rms_norm(a, c)", T, {4}, {3, 4})
+
+local IMAGES = {2, 4, 5, 6}
+
+add("ty.nn.conv2d(a, b, c), ty.nn.conv2d(a[1], b, {padding = 1}), ty.nn.conv2d(a:ones_like(), b, c, {stride = 2})",
+  IMAGES, {3, 4, 3, 3}, {3})
+add("ty.nn.conv2d(a, b, {stride = {2, 1}, padding = {1, 2}, dilation = {1, 2}, groups = 2})", IMAGES, {4, 2, 2, 3})
+each("max_pool2d avg_pool2d", "ty.nn.@(a, 2), ty.nn.@(a[1], {3, 2}, {stride = 2, padding = 1, ceil_mode = true})",
+  IMAGES)
+add("ty.nn.max_pool2d(a, 2, {stride = 1, dilation = 2})", IMAGES)
+add("ty.nn.avg_pool2d(a, 3, {stride = 1, padding = 1, count_include_pad = false})", IMAGES)
+add("ty.nn.dropout(a, 0.3, {generator = ty.generator(1)}), ty.nn.dropout(a, {training = false})", T)
+for _, shape in ipairs{{5, 4}, IMAGES} do
+  add("ty.nn.batch_norm(a, b:zeros_like(), b:ones_like(), b, c, {training = true}), "
+    .. "ty.nn.batch_norm(a, {training = true, eps = 0.5})", shape, {4}, {4})
+  add("ty.nn.batch_norm(a, b:full_like(0.3), b:full_like(2), b, c)", shape, {4}, {4})
+end
+each("mean sum none", "ty.nn.cross_entropy(a, int{3, -100, 1}, {reduction = '@'}), ty.nn.cross_entropy(a[1], int(2)), "
+  .. "ty.nn.cross_entropy(b, int{{1, 2, 3, 3}, {2, 2, 1, 3}}, {reduction = '@', ignore_index = 2, "
+  .. "label_smoothing = 0.2, weight = int{1, 2, 4}:to('float64')})", {3, 4}, T)
+each("mean sum none", "ty.nn.mse_loss(a, b, {reduction = '@'})", M, M)
+add("ty.nn.attention(a, b, c), ty.nn.attention(a, b, c, {causal = true, scale = 2})", {2, 3, 4}, {5, 4}, {2, 5, 2})
+add("ty.nn.attention(a, b, c, {causal = true}), ty.nn.attention(a, b, c, {mask = d})", {2, 4, 3}, M, M, {4, 2})
+add("ty.nn.attention(a, b, b, {mask = int{{1, 0}, {0, 0}, {1, 1}}:to('bool')})", {2, 3, 3}, M)
 
 return cases

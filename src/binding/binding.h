@@ -190,6 +190,7 @@ static inline int64_t integer_at(call *c, int index) {
 void *object_at(call *c, int index, const object_kind *kind);
 void *optional_object_at(call *c, int index, const object_kind *kind);
 ty_tensor *tensor_at(call *c, int index);
+static inline ty_tensor *optional_tensor_at(call *c, int index) { return optional_object_at(c, index, &tensor_kind); }
 ty_tensor *out_of(call *c);
 int64_t integer_or(call *c, int index, int64_t otherwise);
 int64_t count_at(call *c, int index);
@@ -350,4 +351,5 @@ extern const function_row creation_functions[], creation_methods[], random_funct
     gpu_functions[], guard_functions[], guard_methods[], stream_functions[], stream_methods[], event_methods[],
     kernel_functions[], kernel_methods[], system_functions[], file_functions[], blas_functions[], linalg_functions[],
     picking_methods[], sorting_methods[], nn_functions[], profiling_functions[], internal_functions[];
+extern const function_row fused_functions[], image_functions[], image_gradient_functions[];
 extern const function_row tape_functions[], detaching_methods[], profile_methods[];

@@ -4,6 +4,7 @@
 
 #include "core/dtype.h"
 #include "core/linalg_plans.h"
+#include "core/nn_plans.h"
 #include "core/op_table.h"
 
 /* One more than a tensor has, for the bytes of an unaligned element. */
@@ -160,6 +161,12 @@ typedef struct {
   ty_status (*product)(const ty_queue *queue, const ty_product_plan *plan);
   ty_status (*vector)(const ty_queue *queue, const ty_vector_plan *plan);
   ty_status (*factor)(const ty_queue *queue, const ty_factor_plan *plan);
+  ty_status (*pool)(const ty_queue *queue, const ty_pool_plan *plan);
+  ty_status (*batch_norm)(const ty_queue *queue, const ty_batch_norm_plan *plan);
+  ty_status (*entropy)(const ty_queue *queue, const ty_entropy_plan *plan);
+  /* These may be NULL: the work is then done in pieces, by products. So is attention that the backend turns down. */
+  ty_status (*convolve)(const ty_queue *queue, const ty_convolve_plan *plan);
+  ty_status (*attend)(const ty_queue *queue, const ty_attend_plan *plan, bool *done);
   bool multiplies_halves, adds_bias;
 } ty_backend;
 

@@ -13,4 +13,7 @@ const ty_backend ty_cpu_backend = {
     .product = ty_cpu_product,
     .vector = ty_cpu_vector,
     .factor = ty_cpu_factor,
+    .pool = ty_cpu_pool,
+    .batch_norm = ty_cpu_batch_norm,
+    .entropy = ty_cpu_entropy,
 };

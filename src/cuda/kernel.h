@@ -5,7 +5,7 @@
 
 /* X(the kernel's function, the files that it needs after the common ones) */
 #define GPU_KERNELS(X)                                                                                                 \
-  X(map, walk_text, map_text)                                                                                          \
+  X(map, walk_text, fault_text, map_text)                                                                              \
   X(move_by_index, walk_text, index_text)                                                                              \
   X(reduce, fold_text, reduce_text)                                                                                    \
   X(count_true, fold_text, compact_text)                                                                               \
@@ -30,6 +30,15 @@
   X(list_targets, accumulate_text)                                                                                     \
   X(add_segments, accumulate_text)                                                                                     \
   X(factor_by_reflections, reflections_text)                                                                           \
+  X(pool_windows, windows_text, pool_text)                                                                             \
+  X(spread_windows, windows_text, pool_text)                                                                           \
+  X(sum_channels, team_text, channels_text, batch_norm_text)                                                           \
+  X(map_channels, team_text, channels_text, batch_norm_text)                                                           \
+  X(entropy_of_rows, team_text, fault_text, entropy_text)                                                              \
+  X(total_entropy, team_text, fault_text, entropy_text)                                                                \
+  X(attend_by_query, team_text, scores_text, attend_text)                                                              \
+  X(merge_attention, team_text, scores_text, attend_text)                                                              \
+  X(attend_in_tiles, team_text, scores_text, tensor_cores_text, attend_tiles_text)                                     \
   X(fill_series, series_formulas_text, series_text)                                                                    \
   X(multiply, product_text)
 
@@ -69,6 +78,8 @@ ty_status gpu_user_source(const char *text, const char *name, char **source);
 
 /* Queues `blocks` blocks of gpu_block_size, compiling the kernel if it is new. */
 ty_status gpu_launch(const ty_queue *queue, gpu_key key, int64_t blocks, void *parameters);
+/* Whether it has the instructions of kernels/tensor_cores.cu. */
+bool gpu_has_tensor_cores(int device);
 
 /* ---- faults.c ---- */
 
@@ -94,6 +105,11 @@ ty_status gpu_multiply(const ty_queue *queue, const ty_product_plan *plan);
 ty_status gpu_vector(const ty_queue *queue, const ty_vector_plan *plan);
 ty_status gpu_factor(const ty_queue *queue, const ty_factor_plan *plan);
 ty_status gpu_factor_by_reflections(const ty_queue *queue, const ty_factor_plan *plan);
+ty_status gpu_convolve(const ty_queue *queue, const ty_convolve_plan *plan);
+ty_status gpu_pool(const ty_queue *queue, const ty_pool_plan *plan);
+ty_status gpu_batch_norm(const ty_queue *queue, const ty_batch_norm_plan *plan);
+ty_status gpu_entropy(const ty_queue *queue, const ty_entropy_plan *plan);
+ty_status gpu_attend(const ty_queue *queue, const ty_attend_plan *plan, bool *done);
 /* For floats. */
 ty_status gpu_multiply_by_blas(const ty_queue *queue, const ty_product_plan *plan);
 

@@ -27,6 +27,10 @@ ty_status gpu_load(int device, gpu_program program, CUmodule *module, CUfunction
   return gpu_check(result, "load a kernel");
 }
 
+bool gpu_has_tensor_cores(int device) {
+  return gpu_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) >= 8;
+}
+
 static entry *_Atomic *bucket_of(const gpu_key *key) {
   uint64_t words[(sizeof *key + 7) / 8] = {0}, hash = 0;
   memcpy(words, key, sizeof *key);

@@ -7,7 +7,7 @@ enum { MOST_COMPACTION_BLOCKS = 2048 };
 
 ty_status gpu_fill_series(const ty_queue *queue, const ty_series_plan *plan) {
   gpu_key key = {GPU_KERNEL_fill_series, (uint8_t)plan->rule, ty_math_dtype(plan->dtype), 1, {plan->dtype}};
-  bool makes_groups = plan->rule == TY_UNIFORM || plan->rule == TY_NORMAL;
+  bool makes_groups = plan->rule == TY_UNIFORM || plan->rule == TY_NORMAL || plan->rule == TY_DROPOUT;
   key.width = (uint8_t)(makes_groups ? RANDOM_GROUP_BYTES / ty_size_of(key.math) : 1);
   key.steps = SERIES_STEPS;
   return gpu_launch(queue, key, ty_ceil_div(plan->series.count, GPU_THREADS * SERIES_STEPS * key.width),

@@ -15,6 +15,8 @@ EMBED(types_text, "core/formulas/types.h");
 EMBED(element_text, "core/formulas/element.h");
 EMBED(arithmetic_text, "core/formulas/arithmetic.h");
 EMBED(series_formulas_text, "core/formulas/series.h");
+EMBED(windows_text, "core/formulas/windows.h");
+EMBED(channels_text, "core/formulas/channels.h");
 EMBED(parameters_text, "cuda/kernels/parameters.h");
 EMBED(common_text, "cuda/kernels/common.cu");
 EMBED(walk_text, "cuda/kernels/walk.cu");
@@ -35,6 +37,14 @@ EMBED(accumulate_text, "cuda/kernels/accumulate.cu");
 EMBED(series_text, "cuda/kernels/series.cu");
 EMBED(product_text, "cuda/kernels/product.cu");
 EMBED(reflections_text, "cuda/kernels/reflections.cu");
+EMBED(fault_text, "cuda/kernels/fault.cu");
+EMBED(pool_text, "cuda/kernels/pool.cu");
+EMBED(batch_norm_text, "cuda/kernels/batch_norm.cu");
+EMBED(entropy_text, "cuda/kernels/entropy.cu");
+EMBED(scores_text, "cuda/kernels/scores.cu");
+EMBED(attend_text, "cuda/kernels/attend.cu");
+EMBED(tensor_cores_text, "cuda/kernels/tensor_cores.cu");
+EMBED(attend_tiles_text, "cuda/kernels/attend_tiles.cu");
 EMBED(signature_text, "cuda/kernels/signature.cu");
 
 static const struct {

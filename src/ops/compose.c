@@ -9,6 +9,13 @@ ty_status ty_packed_as(const ty_tensor *tensor, ty_dtype dtype, ty_tensor **resu
   return dtype == tensor->dtype ? ty_contiguous(tensor, result) : ty_clone(tensor, dtype, NULL, false, result);
 }
 
+ty_status ty_packed_address(const ty_tensor *tensor, const char **address) {
+  ty_tensor *packed = NULL;
+  if (!ty_tensor_is_contiguous(tensor)) TY_TRY(ty_contiguous(tensor, &packed));
+  *address = ty_address(packed ? packed : tensor);
+  return TY_OK;
+}
+
 ty_status ty_steps(const ty_job *job, int64_t first, int64_t step, int64_t count, ty_tensor **result) {
   ty_arena *arena;
   TY_TRY(ty_arena_default(job->device, false, &arena));
@@ -25,6 +32,12 @@ ty_status ty_check_same_dtypes(const ty_tensor *a, const ty_tensor *b) {
   if (a->dtype == b->dtype) return TY_OK;
   return TY_REFUSE("the dtypes differ, %s and %s: cast one with :to()", ty_dtype_name(a->dtype),
                    ty_dtype_name(b->dtype));
+}
+
+ty_status ty_check_gradient(const ty_tensor *gradient, const ty_shape *shape, ty_dtype dtype) {
+  if (gradient->dtype == dtype && ty_same_shape(&gradient->shape, shape)) return TY_OK;
+  return TY_REFUSE("expected a gradient of %s %s, got %s %s", ty_dtype_name(dtype), ty_shape_text(shape).text,
+                   ty_dtype_name(gradient->dtype), ty_shape_text(&gradient->shape).text);
 }
 
 ty_status ty_read_scale(const char *name, ty_scalar given, ty_dtype dtype, ty_scalar *scale) {

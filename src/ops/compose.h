@@ -23,6 +23,8 @@ static inline ty_status ty_cast(const ty_tensor *tensor, ty_dtype dtype, ty_tens
 
 /* Contiguous and of that dtype, which may be on the same memory. */
 ty_status ty_packed_as(const ty_tensor *tensor, ty_dtype dtype, ty_tensor **result);
+/* Where the elements lie contiguously, after a copy if need be. */
+ty_status ty_packed_address(const ty_tensor *tensor, const char **address);
 
 /* The dtype of a result that is a float even where the operand is not. */
 static inline ty_dtype ty_float_or_default(ty_dtype dtype) { return ty_is_float(dtype) ? dtype : TY_FLOAT32; }
@@ -32,6 +34,11 @@ static inline ty_tensor ty_at_least_1d(const ty_tensor *tensor) {
   ty_tensor view = *tensor;
   if (ty_ndim(&view) == 0) ty_insert_axis(&view, 0, 1, 1);
   return view;
+}
+
+static inline ty_tensor ty_transposed(ty_tensor matrices) {
+  ty_swap_axes(&matrices, ty_ndim(&matrices) - 2, ty_ndim(&matrices) - 1);
+  return matrices;
 }
 
 static inline ty_around_axis ty_sizes_around(const ty_shape *shape, int axis) {
@@ -44,6 +51,8 @@ ty_status ty_steps(const ty_job *job, int64_t first, int64_t step, int64_t count
 /* A reduction of all elements, as a scalar. This waits for the GPU. */
 ty_status ty_reduce_to_scalar(ty_reduction reduction, const ty_tensor *tensor, ty_scalar *value);
 ty_status ty_check_same_dtypes(const ty_tensor *a, const ty_tensor *b);
+/* Against the result that it is to be the gradient of. */
+ty_status ty_check_gradient(const ty_tensor *gradient, const ty_shape *shape, ty_dtype dtype);
 /* A factor for elements of `dtype`. Integers need a whole one, so that nothing is rounded unasked. */
 ty_status ty_read_scale(const char *name, ty_scalar given, ty_dtype dtype, ty_scalar *scale);
 

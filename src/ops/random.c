@@ -95,6 +95,17 @@ ty_status ty_randn(ty_generator *generator, const ty_shape *shape, ty_dtype dtyp
   return create_random(&op, generator, &creation, arena, result);
 }
 
+ty_status ty_dropout_mask(ty_generator *generator, double p, const ty_shape *shape, ty_dtype dtype, ty_arena *arena,
+                          ty_tensor **result) {
+  static const ty_op op = {"dropout_mask", ty_make_series};
+  ty_creation creation;
+  if (!(p >= 0 && p <= 1)) return TY_REFUSE("the probability must be from 0 to 1, got %g", p);
+  TY_TRY(plan_floats(TY_DROPOUT, shape, dtype, &creation));
+  creation.series.start = (uint64_t)(p * UINT32_MAX);
+  creation.series.last = p < 1 ? 1 / (1 - p) : 0;
+  return create_random(&op, generator, &creation, arena, result);
+}
+
 /* ---- Integers ---- */
 
 static ty_status check_holds_each(int64_t low, int64_t high, ty_dtype dtype) {

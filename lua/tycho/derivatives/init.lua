@@ -36,7 +36,7 @@ for kind, names in pairs(WITHOUT_RULE) do
 end
 
 for _, subject in ipairs{
-  "elementwise", "reductions", "arranging", "picking", "products", "linalg", "layers",
+  "elementwise", "reductions", "arranging", "picking", "products", "linalg", "layers", "images", "fused",
 } do
   for name, rule in pairs(require("tycho.derivatives." .. subject)) do derivatives[name] = rule end
 end

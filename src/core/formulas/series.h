@@ -54,6 +54,9 @@ FORMULA void two_normals(ty_uint64 for_radius, ty_uint64 for_angle, T *out) {
 FORMULA void two_floats(int rule, const ty_series *series, ty_uint64 first, ty_uint64 second, T *out) {
   if (rule == TY_NORMAL) {
     two_normals(first, second, out);
+  } else if (rule == TY_DROPOUT) {
+    out[0] = (ty_uint32)(first >> 32) < (ty_uint32)series->start ? 0 : (T)series->last;
+    out[1] = (ty_uint32)(second >> 32) < (ty_uint32)series->start ? 0 : (T)series->last;
   } else {
     out[0] = unit_interval(first, series->precision);
     out[1] = unit_interval(second, series->precision);

@@ -99,7 +99,16 @@ typedef struct {
 enum { TY_FOLD_SUM, TY_FOLD_MIN, TY_FOLD_MAX, TY_FOLD_PRODUCT };
 
 /* A rule that gives each element of a new tensor from its index alone. */
-enum { TY_INTEGER_STEPS, TY_REAL_STEPS, TY_EVEN_SPACING, TY_UNIFORM, TY_NORMAL, TY_UNIFORM_INTEGERS, TY_PERMUTATION };
+enum {
+  TY_INTEGER_STEPS,
+  TY_REAL_STEPS,
+  TY_EVEN_SPACING,
+  TY_UNIFORM,
+  TY_NORMAL,
+  TY_DROPOUT,
+  TY_UNIFORM_INTEGERS,
+  TY_PERMUTATION
+};
 
 typedef struct {
   ty_int64 count;
@@ -108,5 +117,29 @@ typedef struct {
   double first, step, last;
   int precision; /* bits of a uniform float; of an index into a permutation */
 } ty_series;
+
+/* A window that slides along one axis of an image, of `input` elements, to `output` places. */
+typedef struct {
+  int input, output, size, stride, padding, dilation;
+} ty_slide;
+
+/* Batch normalization of x, which is {images, channels, area}; or, given the result's `gradient`, the gradients. */
+typedef struct {
+  ty_int64 images, channels, area;
+  bool is_training;
+  double momentum, epsilon;
+  const char *x;
+  char *result;
+  const char *weight, *bias, *gradient; /* these and the rest may be NULL */
+  char *running_mean, *running_variance, *weight_gradient, *bias_gradient;
+} ty_channels;
+
+enum { TY_BATCH_AXES = 3 };
+
+/* Matrices of attention. Steps are in elements. */
+typedef struct {
+  const char *data;
+  ty_int64 batch_steps[TY_BATCH_AXES], row_step, column_step;
+} ty_batched;
 
 #endif

@@ -37,6 +37,8 @@ static void fill_series(int rule, const ty_series *shared, int64_t first, int64_
     fill_randomly(TY_UNIFORM, &series, first, count, out);
   else if (rule == TY_NORMAL)
     fill_randomly(TY_NORMAL, &series, first, count, out);
+  else if (rule == TY_DROPOUT)
+    fill_randomly(TY_DROPOUT, &series, first, count, out);
 #endif
   else
     for (int64_t i = 0; i < count; i++) ((T *)out)[i] = series_element(rule, &series, first + i);

@@ -33,20 +33,6 @@ FORMULA void fetch(pack<Format, N> &into, const gpu_walk &walk, int operand, con
   }
 }
 
-#if FAULT
-/* The record is in host memory, far away, so a warp sends one thread. The kind goes last: it tells the host that the
- * rest is there. */
-static __device__ __noinline__ void report(volatile ty_fault *record, const char *blame, T value, T bound) {
-  if (threadIdx.x % GPU_WARP != __ffs(__activemask()) - 1 || record->kind != TY_FAULT_NONE) return;
-  if (atomicCAS((ty_uint64 *)&record->kind, (ty_uint64)TY_FAULT_NONE, ~0ULL) != TY_FAULT_NONE) return;
-  record->value = value;
-  record->bound = bound;
-  record->operation = blame;
-  __threadfence_system();
-  record->kind = FAULT;
-}
-#endif
-
 template <int N> FORMULA void compute_and_store(const gpu_walk &walk, const inputs<N> &given, const span &where) {
   pack<RESULT, N> result;
   UNROLLED for (int i = 0; i < N; i++) {
@@ -54,7 +40,7 @@ template <int N> FORMULA void compute_and_store(const gpu_walk &walk, const inpu
     INPUTS(X)
 #undef X
 #if FAULT
-    if (fault_in(FAULT, a, b)) report(walk.fault, walk.blame, a, b);
+    if (fault_in(FAULT, a, b)) report(walk.fault, walk.blame, FAULT, a, b);
 #endif
     result.at[i] = written(RESULT(), (T)(EXPRESSION));
   }

@@ -173,4 +173,51 @@ typedef struct {
   int m, n, columns;
 } gpu_reflections;
 
+/* What is done with a window. If windows tile the image, each can spread its gradient alone. */
+enum { GPU_TAKE_MEAN, GPU_TAKE_MAXIMUM, GPU_NOTE_MAXIMUM, GPU_SPREAD_MAXIMUM };
+
+/* A thread takes one element of planes of `height` by `width`. */
+typedef struct {
+  const char *source, *guide;
+  char *result;
+  int *maxima; /* where each window has it, in its plane */
+  ty_int64 count;
+  gpu_divisor height, width, down_stride, across_stride;
+  ty_slide down, across;
+  bool counts_padding;
+} gpu_pooling;
+
+/* A block takes one run of the packs of a channel. */
+typedef struct {
+  ty_channels all;
+  char *sums; /* of each run */
+  ty_int64 run_length;
+  gpu_divisor runs, packs; /* of one image */
+} gpu_channels;
+
+enum { GPU_LOSSES, GPU_LOSS_TERMS, GPU_LOSS_GRADIENT };
+
+typedef struct {
+  const char *logits, *labels, *weights, *gradient;
+  char *result, *terms;
+  double *divisor; /* of the gradient of a mean; or NULL */
+  ty_fault *fault;
+  const char *blame;
+  ty_int64 rows, classes, ignored_label, gradient_step;
+  double smoothing;
+  bool is_mean;
+} gpu_entropy_job;
+
+enum { GPU_NO_MASK, GPU_BOOL_MASK, GPU_ADDED_MASK };
+enum { GPU_TILE_QUERIES = 128 };
+
+typedef struct {
+  ty_batched q, k, v, mask;
+  char *result, *partials;
+  double scale;
+  gpu_divisor batch_sizes[TY_BATCH_AXES - 1], batches, runs;
+  int queries, keys, depth, value_depth, run_length;
+  bool causal;
+} gpu_attention;
+
 #endif

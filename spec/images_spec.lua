@@ -1,0 +1,192 @@
+local ty = require "tycho"
+local devices = require "spec.support.devices"
+local dtypes = require "spec.support.dtypes"
+local expect = require "spec.support.expect"
+local layers = require "spec.support.layers"
+
+local nn, random = ty.nn, layers.random
+
+local function pair(value)
+  return type(value) == "table" and value or {value, value}
+end
+
+-- {images, channels, rows, columns, the window's rows, its columns}
+local function windows_of(x, size, options, filler)
+  local stride, padding, dilation = pair(options.stride), pair(options.padding or 0), pair(options.dilation or 1)
+  x = x:pad({padding[2], padding[2], padding[1], padding[1]}, {value = filler})
+  for axis = 1, 2 do x = x:unfold(2 + axis, (size[axis] - 1) * dilation[axis] + 1, stride[axis]) end
+  return x[{{}, {}, {}, {}, {1, -1, dilation[1]}, {1, -1, dilation[2]}}]
+end
+
+local function convolution(x, weight, bias, options)
+  local groups, parts = options.groups or 1, {}
+  local windows = windows_of(x, {weight:size(3), weight:size(4)}, options, 0):chunk(groups, 2)
+  for i, filters in ipairs(weight:chunk(groups)) do parts[i] = ty.einsum("ncyxrs,kcrs->nkyx", windows[i], filters) end
+  return ty.cat(parts, 2) + bias:view(-1, 1, 1)
+end
+
+devices.each("conv2d", function(device, tensor)
+  it("slides its filters without flipping them", function()
+    local x = tensor({{{1, 2, 3}, {4, 5, 6}}}, "float32")
+    expect.tensor(nn.conv2d(x, tensor({{{{1, 10}}}}, "float32"), tensor{0.5}), {{{21.5, 32.5}, {54.5, 65.5}}})
+  end)
+
+  for name, case in pairs{
+    ["of one channel"] = {{3, 1, 9, 8}, {4, 1, 3, 3}, {stride = 1, padding = 1}},
+    ["of many channels"] = {{2, 8, 7, 7}, {8, 8, 3, 3}, {stride = 1}},
+    ["of single pixels"] = {{2, 40, 5, 4}, {3, 40, 1, 1}, {stride = 2}},
+    ["in groups"] = {{2, 12, 9, 8}, {4, 6, 3, 2}, {stride = {2, 1}, padding = {1, 3}, dilation = {1, 2}, groups = 2}},
+    ["by channel"] = {{2, 3, 6, 6}, {6, 1, 3, 3}, {stride = 3, padding = 2, groups = 3}},
+  } do
+    it("matches its definition for filters " .. name, function()
+      for _, dtype in ipairs(dtypes.floats) do
+        layers.expect_same(function(x, weight, bias) return nn.conv2d(x, weight, bias, case[3]) end,
+          function(x, weight, bias) return convolution(x, weight, bias, case[3]) end,
+          random(case[1], dtype, device), random(case[2], dtype, device), random({case[2][1]}, dtype, device))
+      end
+    end)
+  end
+
+  it("takes views, in a batch whose patches need several bands, and repeats its bits", function()
+    local options = {stride = 1, padding = 2}
+    local x, weight = random({33, 31, 6, 8}, "float32", device):permute(4, 3, 2, 1), random({301}, "float32", device)
+    local function convolved(images, filters) return nn.conv2d(images, filters:view(2, 6, 5, 5), options) end
+    layers.expect_same(convolved, function(images, filters)
+      return convolution(images, filters:view(2, 6, 5, 5), ty.zeros(2), options)
+    end, x, weight:narrow(1, 2, 300))
+    expect.repeatable(function()
+      return ty.grad(function(filters) return convolved(x, filters):sin():sum() end)(weight:narrow(1, 1, 300))
+    end)
+  end)
+
+  it("takes an empty batch", function()
+    local x, weight = ty.ones{0, 2, 4, 4, device = device}, ty.ones{3, 2, 3, 3, device = device}
+    expect.shape(nn.conv2d(x, weight), {0, 3, 2, 2})
+    expect.filled(ty.grad(function(filters) return nn.conv2d(x, filters):sum() end)(weight), 0)
+  end)
+
+  it("names what does not fit", function()
+    local x, weight = ty.ones{1, 2, 4, 4, device = device}, ty.ones{3, 2, 3, 3, device = device}
+    expect.error(function() nn.conv2d(x[1][1], weight) end, "conv2d:", "{4,4}")
+    expect.error(function() nn.conv2d(x, weight[1]) end, "weight", "{2,3,3}")
+    expect.error(function() nn.conv2d(x:narrow(2, 1, 1), weight) end, "is for 2 channels", "has 1")
+    expect.error(function() nn.conv2d(x, weight, {groups = 2}) end, "3 filters among 2 groups")
+    expect.error(function() nn.conv2d(x, weight, {groups = 0}) end, "groups", "got 0")
+    expect.error(function() nn.conv2d(x, weight, x[1][1][1]) end, "bias of shape {3}", "{4}")
+    expect.error(function() nn.conv2d(x, weight:to("float64")) end, "float32 and float64")
+    expect.error(function() nn.conv2d(x, weight, {dilation = 2}) end, "spans 5", "height of 4")
+    expect.error(function() nn.conv2d(x, weight, {stride = {1, 0}}) end, "stride", "got 0")
+    expect.error(function() nn.conv2d(x, weight, {padding = math.maxinteger}) end, "padding")
+    expect.error(function() nn.conv2d(x, weight, {padding = "same"}) end, "padding", "a list of two")
+  end)
+end)
+
+devices.each("pooling", function(device, tensor)
+  for name, case in pairs{
+    ["tile the image"] = {{2, 2}, {stride = 2}},
+    ["leave gaps"] = {{3, 1}, {stride = {4, 3}}},
+    ["overlap"] = {{3, 4}, {stride = {2, 1}, padding = {1, 2}}},
+  } do
+    it("matches its definition for windows that " .. name, function()
+      local size, options = table.unpack(case)
+      for _, dtype in ipairs(dtypes.floats) do
+        local x = random({2, 3, 12, 10}, dtype, device)
+        layers.expect_same(function(images) return nn.avg_pool2d(images, size, options) end,
+          function(images) return windows_of(images, size, options, 0):mean{5, 6} end, x)
+        layers.expect_same(function(images) return nn.max_pool2d(images, size, options) end,
+          function(images) return windows_of(images, size, options, -math.huge):flatten(5):topk(1):squeeze(5) end, x)
+      end
+    end)
+  end
+
+  it("handles the edges as it is told", function()
+    local x = tensor({{{1, 2, 3}, {4, 5, 6}, {7, 8, 9}}}, "float32")
+    expect.tensor(nn.max_pool2d(x, 2), {{{5}}})
+    expect.tensor(nn.max_pool2d(x, 2, {ceil_mode = true}), {{{5, 6}, {8, 9}}})
+    expect.tensor(nn.max_pool2d(-x, 2, {stride = 1, padding = 1, dilation = 2})[1][1], {-5, -4, -5})
+    expect.tensor(nn.avg_pool2d(x, 2, {ceil_mode = true}), {{{3, 4.5}, {7.5, 9}}})
+    expect.tensor(nn.avg_pool2d(x, 2, {padding = 1}), {{{0.25, 1.25}, {2.75, 7}}})
+    expect.tensor(nn.avg_pool2d(x, 2, {padding = 1, count_include_pad = false}), {{{1, 2.5}, {5.5, 7}}})
+  end)
+
+  it("keeps NaN, and gives a tie's gradient to the first", function()
+    expect.tensor(nn.max_pool2d(tensor{{{1, 0 / 0, 2, -math.huge, -math.huge, -math.huge}}}, {1, 3}),
+      {{{0 / 0, -math.huge}}})
+    local gradient = ty.grad(function(x) return nn.max_pool2d(x, 2):sum() end)(ty.zeros{1, 2, 3, device = device})
+    expect.tensor(gradient, {{{1, 0, 0}, {0, 0, 0}}})
+  end)
+
+  it("names what does not fit", function()
+    local x = ty.ones{1, 4, 4, device = device}
+    expect.error(function() nn.max_pool2d(x, 5) end, "max_pool2d:", "spans 5")
+    expect.error(function() nn.max_pool2d(x) end, "size")
+    expect.error(function() nn.max_pool2d(x, 0) end, "size", "got 0")
+    expect.error(function() nn.avg_pool2d(x, 2, {padding = 2}) end, "at most half")
+    expect.error(function() nn.avg_pool2d(x:to("int32"), 2) end, "floats", "int32")
+  end)
+end)
+
+devices.each("batch_norm", function(device, tensor)
+  local function normalized(x, weight, bias, mean, variance)
+    local rows = x:transpose(2, -1)
+    local all = rows:reshape(-1, rows:size(-1))
+    mean, variance = mean or all:mean(1), variance or all:var(1, {correction = 0})
+    return ((rows - mean) / (variance + 1e-5):sqrt() * weight + bias):transpose(2, -1)
+  end
+
+  it("matches its definition, by the batch and by the running statistics", function()
+    for _, dtype in ipairs(dtypes.floats) do
+      for _, shape in ipairs{{7, 3}, {5, 3, 6}, {9, 3, 20, 30}, {2, 3, 777}} do
+        local function vector() return random({3}, dtype, device) end
+        local x, mean, variance = random(shape, dtype, device) + 3, vector(), vector():exp()
+        layers.expect_same(function(a, weight, bias)
+          return nn.batch_norm(a, nil, nil, weight, bias, {training = true})
+        end, normalized, x, vector(), vector())
+        layers.expect_same(function(a, weight, bias) return nn.batch_norm(a, mean, variance, weight, bias) end,
+          function(a, weight, bias) return normalized(a, weight, bias, layers.exact(mean), layers.exact(variance)) end,
+          x, vector(), vector())
+      end
+    end
+  end)
+
+  it("updates the running statistics in training alone, and loses nothing to a large mean", function()
+    local x, mean, variance = tensor{{1e7 - 1}, {1e7 + 1}}, tensor{4.0}, tensor{1.0}
+    expect.tensor(nn.batch_norm(x, mean, variance, {training = true, momentum = 0.25, eps = 0}), {{-1}, {1}})
+    nn.batch_norm(x, mean, variance)
+    assert.are.same({2500003, 1.25}, {mean:item(), variance:item()})
+  end)
+
+  it("names what does not fit, and changes nothing", function()
+    local x, mean, training = ty.ones{4, 2, device = device}, tensor{5.0, 5}, {training = true}
+    expect.error(function() nn.batch_norm(x) end, "batch_norm:", "running mean")
+    expect.error(function() nn.batch_norm(x, mean, nil, training) end, "running variance")
+    expect.error(function() nn.batch_norm(x:t(), mean, mean + 1) end, "shape {4}", "got {2}")
+    expect.error(function() nn.batch_norm(x:narrow(1, 1, 1), training) end, "more than one value")
+    expect.error(function() nn.batch_norm(x, mean, mean, training) end, "memory of its own")
+    expect.error(function() nn.batch_norm(x, mean, tensor{1.0}:expand(2), training) end, "contiguous")
+    expect.error(function() nn.batch_norm(x, {training = 1}) end, "training", "boolean")
+    expect.tensor(mean, {5, 5})
+  end)
+end)
+
+devices.each("dropout", function(device)
+  it("zeroes about that share, scales the rest, and draws the CPU's mask", function()
+    for _, dtype in ipairs(dtypes.floats) do
+      local x = ty.ones{10001, dtype = dtype}
+      local dropped = nn.dropout(x:to(device), 0.75, {generator = ty.generator(5)})
+      expect.tensor(dropped:unique(), {0, 4}, dtype)
+      assert.near(0.75, dropped:eq(0):mean():item(), 0.02)
+      assert.is_true(dropped:cpu():equal(nn.dropout(x, 0.75, {generator = ty.generator(5)})))
+    end
+  end)
+
+  it("draws anew at each call, and keeps all or nothing at the extremes", function()
+    local x = ty.ones{100, device = device}
+    assert.is_false(nn.dropout(x):equal(nn.dropout(x)))
+    expect.filled(nn.dropout(x, 0), 1)
+    expect.filled(nn.dropout(x, 0.9, {training = false}), 1)
+    expect.filled(nn.dropout(x, 1), 0)
+    expect.error(function() nn.dropout(x, 1.5) end, "dropout:", "probability")
+    expect.error(function() nn.dropout(x:to("int8")) end, "dropout:", "float", "int8")
+  end)
+end)

@@ -1,0 +1,62 @@
+/* Batch normalization, a channel to a thread. */
+#include "core/formulas/channels.h"
+#include "cpu/cpu.h"
+#include "cpu/floats.h"
+#include "cpu/threads.h"
+
+enum { ELEMENTS_PER_THREAD = 1 << 14 };
+
+#define FOR_EACH_ELEMENT(at, job, channel)                                                                             \
+  for (int64_t line = (channel); line < (job)->images * (job)->channels; line += (job)->channels)                      \
+    for (int64_t at = line * (job)->area; (at) < (line + 1) * (job)->area; (at)++)
+
+FORMULA double load_or(ty_dtype dtype, const char *array, int64_t index, double otherwise) {
+  return array ? ty_load_float(dtype, array, index) : otherwise;
+}
+
+FORMULA ty_channel_map map_for(ty_dtype dtype, const ty_channels *job, int64_t channel) {
+  double weight = load_or(dtype, job->weight, channel, 1), bias = load_or(dtype, job->bias, channel, 0);
+  ty_moments running = {load_or(dtype, job->running_mean, channel, 0),
+                        load_or(dtype, job->running_variance, channel, 1)};
+  if (!job->is_training) return ty_normalizing_map(running, job->epsilon, weight, bias);
+
+  double first = ty_load_float(dtype, job->x, channel * job->area), count = (double)(job->images * job->area);
+  ty_channel_sums sums = {0};
+  FOR_EACH_ELEMENT(at, job, channel) {
+    sums = ty_add_element(sums, ty_load_float(dtype, job->x, at) - first, load_or(dtype, job->gradient, at, 0));
+  }
+  ty_moments moments = ty_moments_of(sums, first, count);
+  if (job->running_mean) {
+    running = ty_blend_moments(running, moments, count, job->momentum);
+    ty_store_float(dtype, job->running_mean, channel, running.mean);
+    ty_store_float(dtype, job->running_variance, channel, running.variance);
+  }
+  if (!job->gradient) return ty_normalizing_map(moments, job->epsilon, weight, bias);
+  ty_channel_map map = ty_gradient_map(moments, job->epsilon, weight, sums, count);
+  ty_store_float(dtype, job->weight_gradient, channel, map.weight_gradient);
+  ty_store_float(dtype, job->bias_gradient, channel, sums.g);
+  return map;
+}
+
+FORMULA void normalize_channel(ty_dtype dtype, const ty_channels *job, int64_t channel) {
+  ty_channel_map map = map_for(dtype, job, channel);
+  FOR_EACH_ELEMENT(at, job, channel) {
+    double result = (ty_load_float(dtype, job->x, at) - map.mean) * map.of_x + map.constant;
+    ty_store_float(dtype, job->result, at,
+                   job->gradient ? result + ty_load_float(dtype, job->gradient, at) * map.of_g : result);
+  }
+}
+
+static void normalize_channels(void *context, int64_t begin, int64_t end) {
+  const ty_batch_norm_plan plan = *(const ty_batch_norm_plan *)context;
+  for (int64_t channel = begin; channel < end; channel++)
+    plan.dtype == TY_FLOAT32 ? normalize_channel(TY_FLOAT32, &plan.job, channel)
+                             : normalize_channel(plan.dtype, &plan.job, channel);
+}
+
+ty_status ty_cpu_batch_norm(const ty_queue *queue, const ty_batch_norm_plan *plan) {
+  (void)queue;
+  ty_parallel(plan->job.channels, ELEMENTS_PER_THREAD / plan->job.images / plan->job.area, normalize_channels,
+              (void *)plan);
+  return TY_OK;
+}

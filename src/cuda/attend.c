@@ -1,0 +1,64 @@
+/* Chooses a kernel for attention. Many queries that cannot use tensor cores are left to cuBLAS. */
+#include "cuda/kernel.h"
+
+enum { DEEPEST_TILE = 128, TILE_STEP = 16, LONGEST = 1 << 30 };
+/* Each query reads all the keys for itself, which pays for few of them, or while launches cost more. */
+enum { FEW_QUERIES = 4, FEW_SCORES = 1 << 17 };
+enum { FEWEST_LANES = 4, ENOUGH_BLOCKS = 1024, SHORTEST_RUN = 256, MOST_RUNS = 64 };
+
+static bool has_whole_words(const ty_attend_plan *plan) {
+  const ty_batched *arrays[] = {&plan->q, &plan->k, &plan->v};
+  uint64_t addresses = 0, steps = (uint64_t)(plan->depth | plan->value_depth);
+  for (int i = 0; i < TY_COUNT_OF(arrays); i++) {
+    addresses |= (uintptr_t)arrays[i]->data;
+    steps |= (uint64_t)arrays[i]->row_step;
+    for (int axis = 0; axis < TY_BATCH_AXES; axis++) steps |= (uint64_t)arrays[i]->batch_steps[axis];
+  }
+  return gpu_alignment(addresses | steps * (uint64_t)ty_size_of(plan->dtype), GPU_WORD) == GPU_WORD;
+}
+
+static ty_status attend_by_query(const ty_queue *queue, gpu_key key, gpu_attention *job) {
+  int64_t packs = ty_max(job->depth, job->value_depth) / key.width, rows = (int64_t)job->batches.value * job->queries;
+  key.lane_bits = (uint8_t)gpu_bits_for(ty_min(ty_max(packs, FEWEST_LANES), GPU_WARP));
+  key.steps = (uint8_t)ty_ceil_div(packs, 1 << key.lane_bits);
+  int64_t wanted_runs = ty_min(ty_ceil_div(ENOUGH_BLOCKS, rows), MOST_RUNS);
+  job->run_length = (int)(ty_ceil_div(job->keys, wanted_runs * SHORTEST_RUN) * SHORTEST_RUN);
+  int64_t runs = ty_ceil_div(job->keys, job->run_length);
+  int64_t partial_bytes = (2 + ((int64_t)key.steps * key.width << key.lane_bits)) * ty_size_of(key.math);
+  job->runs = gpu_divisor_of(runs);
+  if (runs > 1) TY_TRY(ty_scratch(rows * runs * partial_bytes, &job->partials));
+  TY_TRY(gpu_launch(queue, key, rows * runs, job));
+  return runs > 1 ? gpu_launch(queue, gpu_key_for(GPU_KERNEL_merge_attention, key), rows, job) : TY_OK;
+}
+
+ty_status gpu_attend(const ty_queue *queue, const ty_attend_plan *plan, bool *done) {
+  int64_t depth = ty_max(plan->depth, plan->value_depth),
+          batches = plan->batches[0] * plan->batches[1] * plan->batches[2];
+  bool is_packed = has_whole_words(plan), is_few = plan->queries <= FEW_QUERIES;
+  bool in_tiles =
+      !is_few && ty_is_half(plan->dtype) && is_packed && depth <= DEEPEST_TILE && gpu_has_tensor_cores(queue->device);
+  bool by_query = depth <= GPU_THREADS && (is_few || batches * plan->queries * plan->keys <= FEW_SCORES);
+  *done = (in_tiles || by_query) && ty_max(batches * plan->queries, plan->keys) <= LONGEST;
+  if (!*done) return TY_OK;
+
+  gpu_attention job = {plan->q,
+                       plan->k,
+                       plan->v,
+                       plan->mask,
+                       plan->result,
+                       .scale = plan->scale,
+                       .batch_sizes = {gpu_divisor_of(plan->batches[0]), gpu_divisor_of(plan->batches[1])},
+                       .batches = gpu_divisor_of(batches),
+                       .queries = (int)plan->queries,
+                       .keys = (int)plan->keys,
+                       .depth = (int)plan->depth,
+                       .value_depth = (int)plan->value_depth,
+                       .causal = plan->causal};
+  int mask = !plan->mask.data ? GPU_NO_MASK : plan->mask_is_bool ? GPU_BOOL_MASK : GPU_ADDED_MASK;
+  gpu_key key = {GPU_KERNEL_attend_by_query, (uint8_t)mask, ty_math_dtype(plan->dtype), 1, {plan->dtype}};
+  key.width = (uint8_t)(is_packed ? GPU_WORD / ty_size_of(plan->dtype) : 1);
+  if (!in_tiles) return attend_by_query(queue, key, &job);
+  key.steps = (uint8_t)ty_ceil_div(depth, TILE_STEP);
+  return gpu_launch(queue, gpu_key_for(GPU_KERNEL_attend_in_tiles, key),
+                    batches * ty_ceil_div(plan->queries, GPU_TILE_QUERIES), &job);
+}

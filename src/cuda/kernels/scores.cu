@@ -1,0 +1,33 @@
+/* What the kernels of attention share. OPERATION is the kind of mask. A softmax is kept as a peak, and as sums of the
+ * exponentials of the scores less that, which are scaled down whenever the peak rises. */
+
+typedef RESULT::stored stored;
+
+/* In elements. */
+FORMULA ty_int64 start_of(const gpu_attention &job, const ty_batched &array, ty_uint32 batch) {
+  ty_int64 start = 0;
+  UNROLLED for (int axis = 0; axis < TY_BATCH_AXES - 1; axis++) {
+    start += peel(batch, job.batch_sizes[axis]) * array.batch_steps[axis];
+  }
+  return start + batch * array.batch_steps[TY_BATCH_AXES - 1];
+}
+
+FORMULA const stored *matrix_of(const gpu_attention &job, const ty_batched &array, ty_uint32 batch) {
+  return (const stored *)array.data + start_of(job, array, batch);
+}
+
+/* It may be negative. */
+FORMULA int keys_seen_by(const gpu_attention &job, int query) {
+  return job.causal ? job.keys - job.queries + query + 1 : job.keys;
+}
+
+/* `row` is where the query's part of the mask starts. */
+FORMULA T masked(const gpu_attention &job, ty_int64 row, int key, T score) {
+  ty_int64 at = row + key * job.mask.column_step;
+  if (OPERATION == GPU_BOOL_MASK) return job.mask.data[at] ? score : T_LOWEST;
+  return OPERATION == GPU_ADDED_MASK ? score + RESULT::read(((const stored *)job.mask.data)[at]) : score;
+}
+
+/* What to subtract from the scores. While all are -inf, their exponentials are to be 0 and not NaN. */
+FORMULA T shift_for(T peak) { return peak == T_LOWEST ? 0 : peak; }
+FORMULA T inverse_or_zero(T sum) { return sum == 0 ? 0 : 1 / sum; }
