@@ -1,7 +1,12 @@
--- Writes the reference, a page for each file of lua/tycho/meta, into the folder given. `make reference` runs it.
+-- Writes the reference, a page for each file of annotations: reference.lua FOLDER FILE... `make reference` runs it.
 local declarations = require "tycho.help.declarations"
 
-local folder, declared = assert(arg[1], "usage: lua5.4 reference.lua FOLDER"), declarations.read()
+local folder, sources = arg[1], {}
+for _, path in ipairs{select(2, ...)} do
+  local file <close> = assert(io.open(path))
+  sources["tycho.meta." .. path:match("([^/]*)%.lua$")] = file:read("a")
+end
+local declared = declarations.read(sources)
 
 local TITLES = {tycho = "The library", blas = "BLAS", cuda = "CUDA", linalg = "Linear algebra", nn = "Neural networks"}
 

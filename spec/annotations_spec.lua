@@ -24,7 +24,7 @@ local function public_names()
 end
 
 describe("the annotations", function()
-  local declared, public = declarations.read(), public_names()
+  local declared, public = declarations.read(core.internal.sources()), public_names()
 
   it("have an entry for every public name", function()
     local missing = public_names()

@@ -1,4 +1,5 @@
 local ty = require "tycho"
+local core = require "tycho.core"
 local declarations = require "tycho.help.declarations"
 local devices = require "spec.support.devices"
 local expect = require "spec.support.expect"
@@ -117,7 +118,7 @@ describe("ty.help", function()
   end)
 
   it("knows every name, and fits the screen", function()
-    for _, entry in ipairs(declarations.read().entries) do
+    for _, entry in ipairs(declarations.read(core.internal.sources()).entries) do
       local lines = piped(ty.help, entry.name)
       expect.contains(table.concat(lines, "\n"), entry.name)
       for _, line in ipairs(lines) do assert.is_true(#line <= 80, line) end

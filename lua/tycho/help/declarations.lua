@@ -140,20 +140,14 @@ local function entries_of(reader)
   return entries
 end
 
-local function paths_beside(path)
-  local folder = path:match("^(.*)/"):gsub("'", [['\'']])
-  local listing <close> = assert(io.popen(("LC_ALL=C ls -d -- '%s'/*.lua"):format(folder)))
-  local paths = {}
-  for line in listing:lines() do append(paths, line) end
-  return paths
-end
-
--- Gives `entries`, one for each public name; `types`, by name; and `pages`, the names of the files.
-function declarations.read()
+-- Takes texts by module name. Gives `entries`, one for each public name; `types`, by name; and the `pages`.
+function declarations.read(sources)
   local reader, pages = {types = {}, members = {}}, {}
-  for _, path in ipairs(paths_beside(assert(package.searchpath("tycho.meta.tycho", package.path)))) do
-    reader.page, reader.class_of, reader.block = append(pages, path:match("([^/]*)%.lua$")), {}, new_block()
-    for line in io.lines(path) do read_line(reader, line) end
+  for module in pairs(sources) do append(pages, module:match("^tycho%.meta%.(.*)")) end
+  table.sort(pages)
+  for _, page in ipairs(pages) do
+    reader.page, reader.class_of, reader.block = page, {}, new_block()
+    for line in sources["tycho.meta." .. page]:gmatch("[^\n]*") do read_line(reader, line) end
   end
   return {entries = entries_of(reader), types = reader.types, pages = pages}
 end

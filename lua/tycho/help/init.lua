@@ -9,7 +9,7 @@ local ty = require "tycho"
 local help = {}
 
 local WIDEST = 100
-local declared = declarations.read()
+local declared = declarations.read(core.internal.sources())
 
 local function paragraph(indent, text, hanging)
   local margin = (" "):rep(indent + (hanging or 0))
