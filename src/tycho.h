@@ -166,8 +166,8 @@ void ty_budget_retain(ty_budget *budget);
 void ty_budget_release(ty_budget *budget);
 size_t ty_budget_limit(const ty_budget *budget, ty_device_kind kind);
 size_t ty_budget_in_use(const ty_budget *budget, ty_device_kind kind);
-/* Charges the tensors, strings and arenas that this thread makes from now on to `budget`, or to none if it is NULL.
- * Past a limit, making them fails with TY_OUT_OF_MEMORY. The budget is borrowed while it is selected. */
+/* Charges the tensors, strings, arenas and profiles that this thread makes from now on to `budget`, or to none if it is
+ * NULL. Past a limit, making them fails with TY_OUT_OF_MEMORY. The budget is borrowed while it is selected. */
 void ty_budget_select(ty_budget *budget);
 ty_budget *ty_budget_selected(void);
 /* For memory of the caller's own. What was charged must be refunded before the budget is released. */
@@ -649,6 +649,7 @@ typedef struct {
   uint64_t family;
   uint64_t version; /* of the memory: every write to any part of it makes this larger */
   int64_t bytes;    /* of the memory, which byte offsets count from the start of */
+  uint64_t spare[3];
 } ty_origin;
 
 ty_origin ty_tensor_origin(const ty_tensor *tensor);

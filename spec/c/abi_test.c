@@ -15,6 +15,7 @@ static void structs_keep_their_sizes(void) {
   CHECK_EQUAL(sizeof(ty_gpu_properties), 408);
   CHECK_EQUAL(sizeof(ty_cuda_selection), 16);
   CHECK_EQUAL(sizeof(ty_launch), 96);
+  CHECK_EQUAL(sizeof(ty_origin), 48);
   CHECK_EQUAL(sizeof(ty_profile_entry), 80);
   CHECK_EQUAL(sizeof(DLManagedTensor), 64);
   CHECK_EQUAL(sizeof(DLManagedTensorVersioned), 80);

@@ -43,6 +43,15 @@ static void temporaries_count(void) {
   close_capped_state(L);
 }
 
+static void gradients_and_profiles_count(void) {
+  lua_State *L = new_capped_state();
+  CHECK_RUNS(L, "x = ty.ones(MIB // 4); function deep(depth) return ty.grad(function(y)\n"
+                "  for _ = 1, depth do y = y:sin() end return y:sum() end)(x) end; deep(1)");
+  CHECK_RAISES(L, "deep(10)", OVER);
+  CHECK_RAISES(L, "ty.profile(function() for _ = 1, 100000 do x:get(1) end end)", OVER);
+  close_capped_state(L);
+}
+
 static void strings_and_views_count(void) {
   lua_State *L = new_capped_state();
   CHECK_RUNS(L, "text, x = ('x'):rep(MIB), ty.ones(1)");
@@ -102,6 +111,7 @@ static void a_tensor_outlives_its_state_and_budget(void) {
 int main(void) {
   RUN_EVERYWHERE(results_count_until_they_are_garbage);
   RUN(temporaries_count, NO_GPU);
+  RUN(gradients_and_profiles_count, NO_GPU);
   RUN(strings_and_views_count, NO_GPU);
   RUN_EVERYWHERE(own_arenas_count_with_their_idle_pages);
   RUN(the_host_and_other_states_are_not_capped, NO_GPU);

@@ -2,6 +2,7 @@
  * leave nothing behind. */
 #include "harness.h"
 #include "shortage.h"
+#include "tycho_dlpack.h"
 
 #include <lauxlib.h>
 #include <lualib.h>
@@ -62,6 +63,30 @@ static void wrap_and_trace(long spared, bool lasts) {
 }
 
 static void external_memory_is_released_only_if_it_was_taken_over(void) { fail_each_allocation(wrap_and_trace, 3); }
+
+static void exchange_on_a_budget(long spared, bool lasts) {
+  ty_budget *budget = NULL;
+  ty_arena *arena = NULL;
+  ty_tensor *tensor = NULL, *back = NULL, *words = NULL;
+  DLManagedTensorVersioned *managed = NULL;
+  start_shortage(spared, lasts);
+  ty_status status = ty_budget_new(8 * MIB, 0, &budget);
+  ty_budget_select(budget);
+  if (status == TY_OK) status = ty_arena_new(CPU, false, &arena);
+  if (status == TY_OK) status = ty_zeros(VECTOR(3), TY_INT32, arena, &tensor);
+  if (status == TY_OK) status = ty_to_dlpack(tensor, NULL, &managed);
+  if (status == TY_OK) status = ty_from_dlpack(managed, NULL, &back);
+  ty_scalar word = {TY_SCALAR_STRING, .bytes = "word", .length = 4};
+  if (status == TY_OK) status = ty_full(VECTOR(2), word, TY_STRING, NULL, &words);
+  if (status != TY_OK) CHECK_FAILS(status, TY_OUT_OF_MEMORY, "out of memory");
+  if (managed && !back) managed->deleter(managed);
+  ty_free(&tensor), ty_free(&back), ty_free(&words), ty_arena_release(arena);
+  CHECK(!budget || ty_budget_in_use(budget, TY_CPU) == 0);
+  ty_budget_select(NULL);
+  ty_budget_release(budget);
+}
+
+static void budgets_and_exports_leave_nothing_behind(void) { fail_each_allocation(exchange_on_a_budget, 3); }
 
 /* ---- From Lua ---- */
 
@@ -125,6 +150,7 @@ static void a_gpu_program_survives_every_failure(void) {
 int main(void) {
   CHECK_OK(ty_set_threads(2));
   RUN(external_memory_is_released_only_if_it_was_taken_over, NO_GPU);
+  RUN(budgets_and_exports_leave_nothing_behind, NO_GPU);
   RUN(opening_the_module_survives_every_failure, NO_GPU);
   RUN(a_cpu_program_survives_every_failure, NO_GPU);
   RUN(a_gpu_program_survives_every_failure, TWO_GPUS);

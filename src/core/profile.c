@@ -1,5 +1,6 @@
 /* Profiling: a recorder that times each operation, by the host's clock and, on a GPU, by two events. */
 #include "core/dispatch.h"
+#include "memory/budget.h"
 
 #include <stdlib.h>
 #include <time.h>
@@ -18,6 +19,8 @@ struct ty_profile {
   int64_t count, capacity;
   ty_profile_entry *entries;
   event_pair *events; /* of each entry */
+  ty_budget *budget;
+  size_t charged;
 };
 
 static double now(void) {
@@ -58,6 +61,9 @@ static ty_status make_room(ty_profile *profile) {
   if (profile->count == MOST_ENTRIES) return TY_REFUSE("a profile holds at most %d operations", MOST_ENTRIES);
   if (profile->count < profile->capacity) return TY_OK;
   size_t capacity = (size_t)ty_max(2 * profile->capacity, 64);
+  size_t bytes = capacity * (sizeof(ty_profile_entry) + sizeof(event_pair));
+  if (profile->budget) TY_TRY(ty_budget_charge(profile->budget, TY_CPU, bytes - profile->charged));
+  profile->charged = bytes;
   ty_profile_entry *entries = realloc(profile->entries, capacity * sizeof *entries);
   if (entries) profile->entries = entries;
   event_pair *events = entries ? realloc(profile->events, capacity * sizeof *events) : NULL;
@@ -109,7 +115,8 @@ ty_status ty_profile_start(ty_profile **result) {
   TY_TRY(ty_synchronize());
   ty_profile *profile = *result = calloc(1, sizeof *profile);
   if (!profile) return TY_NO_HOST_MEMORY();
-  *profile = (ty_profile){{time_call}, .is_running = true, .origin = now()};
+  *profile = (ty_profile){{time_call}, .is_running = true, .origin = now(), .budget = ty_budget_selected()};
+  ty_budget_retain(profile->budget);
   profile->outer = ty_set_recorder(&profile->recorder);
   return TY_OK;
 }
@@ -150,6 +157,7 @@ void ty_profile_free(ty_profile *profile) {
   if (!profile) return;
   stop_recording(profile);
   for (int64_t i = 0; i < profile->count; i++) free_events(&profile->events[i]);
+  if (profile->budget) ty_budget_let_go(profile->budget, TY_CPU, profile->charged);
   free(profile->entries);
   free(profile->events);
   free(profile);
