@@ -99,6 +99,7 @@ typedef struct {
   const object_kind *makes;
   int variant; /* for rows that share a body */
   int flags;
+  lua_CFunction shortcut; /* takes the commonest calls by itself, and leaves the others to the trampoline */
 } function_row;
 
 /* A row as one Lua state has it. */
@@ -329,7 +330,8 @@ ty_status push_bytes(call *c);
 ty_status push_data_pointer(call *c);
 /* Fills `result` from the nested table or value at `index`. `staging` is an empty tensor object. */
 ty_status tensor_from_lua(call *c, int index, ty_dtype dtype, ty_arena *arena, object *staging, ty_tensor **result);
-int index_tensor(lua_State *L);
+/* The shortcut for a tensor and its positions. */
+int get_element(lua_State *L);
 
 /* ---- module.c ---- */
 

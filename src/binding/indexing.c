@@ -95,12 +95,11 @@ static ty_status read_at(call *c) {
 }
 
 /* Methods are looked up far more often than elements, so they skip the trampoline. */
-int index_tensor(lua_State *L) {
-  if (lua_type(L, KEY) == LUA_TSTRING) {
-    lua_pushvalue(L, KEY);
-    if (lua_rawget(L, lua_upvalueindex(EXTRA_UPVALUE)) != LUA_TNIL) return 1;
-    lua_pop(L, 1);
-  }
+static int index_tensor(lua_State *L) {
+  if (lua_type(L, KEY) != LUA_TSTRING) return get_element(L);
+  lua_pushvalue(L, KEY);
+  if (lua_rawget(L, lua_upvalueindex(EXTRA_UPVALUE)) != LUA_TNIL) return 1;
+  lua_pop(L, 1);
   return trampoline(L);
 }
 
@@ -142,7 +141,7 @@ static ty_status iterate(call *c) {
 }
 
 const function_row indexing_methods[] = {
-    {"__index", read_at, "tensor key"},
+    {"__index", read_at, "tensor key", .shortcut = index_tensor},
     {"__newindex", write_at, "tensor key value"},
     {"__pairs", iterate, "tensor"},
     {NULL},

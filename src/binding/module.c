@@ -88,9 +88,9 @@ static void add_function(lua_State *L, int table, const object_kind *owner, cons
     lua_pushvalue(L, table);
   lua_pushlightuserdata(L, self);
   lua_rawgetp(L, LUA_REGISTRYINDEX, &tensor_kind);
-  if (owner == &tensor_kind && strcmp(name, "__index") == 0) {
+  if (self->row.shortcut) {
     lua_pushvalue(L, table);
-    lua_pushcclosure(L, index_tensor, EXTRA_UPVALUE);
+    lua_pushcclosure(L, self->row.shortcut, EXTRA_UPVALUE);
   } else {
     lua_pushcclosure(L, trampoline, TENSOR_METATABLE_UPVALUE);
   }

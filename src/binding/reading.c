@@ -25,6 +25,28 @@ static ty_status get(call *c) {
   return TY_OK;
 }
 
+/* Only pageable memory will do, as a failed read is tried again, and a GPU reports its errors once. */
+static bool is_plainly_readable(const object *self, int count) {
+  if (!self || !self->tensor || self->state->taping || ty_tensor_shape(self->tensor)->ndim != count) return false;
+  ty_location location = ty_tensor_location(self->tensor);
+  return location.device.kind == TY_CPU && !location.pinned;
+}
+
+int get_element(lua_State *L) {
+  const object *self = to_object(L, 1, &tensor_kind);
+  int count = lua_gettop(L) - 1;
+  if (!is_plainly_readable(self, count)) return trampoline(L);
+  int64_t positions[TY_MAX_DIMS];
+  for (int i = 0; i < count; i++) {
+    if (!lua_isinteger(L, i + 2)) return trampoline(L);
+    positions[i] = lua_tointeger(L, i + 2);
+  }
+  ty_scalar value;
+  if (ty_get(self->tensor, positions, count, &value) != TY_OK) return trampoline(L);
+  push_scalar(L, value);
+  return 1;
+}
+
 static ty_status set(call *c) {
   int64_t positions[TY_MAX_DIMS];
   ty_scalar value = scalar_at(c, c->count < 2 ? 2 : c->count);
@@ -119,7 +141,7 @@ static ty_status totable(call *c) {
 
 const function_row reading_methods[] = {
     {"item", item, "tensor"},
-    {"get", get, "tensor positions?...", .flags = ANY_TABLES},
+    {"get", get, "tensor positions?...", .flags = ANY_TABLES, .shortcut = get_element},
     {"set_", set, "tensor positions_and_value...", .flags = ANY_TABLES},
     {"totable", totable, "tensor"},
     {"tobytes", push_bytes, "tensor"},

@@ -265,6 +265,8 @@ ty_status ty_dispatch(const ty_call *call, ty_tensor **result) {
   return status;
 }
 
+bool ty_is_recording(void) { return running.recorder != NULL; }
+
 ty_recorder *ty_set_recorder(ty_recorder *recorder) {
   ty_recorder *replaced = running.recorder;
   running.recorder = recorder;

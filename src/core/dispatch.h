@@ -103,5 +103,6 @@ typedef struct ty_recorder {
                       ty_status (*proceed)(const ty_call *call, ty_tensor **result));
 } ty_recorder;
 
+bool ty_is_recording(void);
 /* Returns the one it replaces. */
 ty_recorder *ty_set_recorder(ty_recorder *recorder);

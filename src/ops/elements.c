@@ -14,7 +14,7 @@ typedef struct {
   bool only_element; /* whatever the dimensions, and with no positions */
 } element_access;
 
-static ty_status find_offset(const ty_tensor *tensor, const element_access *access, int64_t *offset) {
+static inline ty_status find_offset(const ty_tensor *tensor, const element_access *access, int64_t *offset) {
   *offset = 0;
   if (access->only_element) {
     if (ty_numel(tensor) == 1) return TY_OK;
@@ -38,16 +38,20 @@ static ty_tensor element_at(const ty_tensor *tensor, int64_t offset) {
   return element;
 }
 
+static inline ty_status get_on_host(const ty_tensor *tensor, const element_access *access) {
+  int64_t offset;
+  TY_TRY(find_offset(tensor, access, &offset));
+  TY_TRY(ty_storage_await(tensor->storage, NULL, false));
+  ty_load_scalars(ty_address(tensor) + offset, tensor->dtype, 1, access->value);
+  return TY_OK;
+}
+
 static ty_status get(ty_job *job) {
   const element_access *access = job->call->arguments;
   const ty_tensor *tensor = ty_input(job, 0);
+  if (ty_is_on_cpu(tensor)) return get_on_host(tensor, access);
   int64_t offset;
   TY_TRY(find_offset(tensor, access, &offset));
-  if (ty_is_on_cpu(tensor)) {
-    TY_TRY(ty_storage_await(tensor->storage, NULL, false));
-    ty_load_scalars(ty_address(tensor) + offset, tensor->dtype, 1, access->value);
-    return TY_OK;
-  }
   ty_tensor element = element_at(tensor, offset);
   uint64_t bytes;
   TY_TRY(ty_read_bytes(&element, &bytes, (size_t)ty_size_of(tensor->dtype)));
@@ -57,6 +61,9 @@ static ty_status get(ty_job *job) {
 
 static ty_status read_element(const ty_tensor *tensor, const element_access *access) {
   static const ty_op op = {"get", get, ORDERS_ITSELF | TY_NO_TRAFFIC};
+  /* On the host, a dispatch would cost more than the read, and do nothing but tell the recorder. */
+  if (tensor && ty_is_on_cpu(tensor) && !tensor->storage->revoked && !ty_is_recording())
+    return get_on_host(tensor, access);
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(tensor)), .arguments = access}, NULL);
 }
 
