@@ -17,7 +17,8 @@ from fnmatch import fnmatch
 from importlib.util import find_spec
 
 from libraries import PEERS, Tycho, write_pool
-from rows import HEADLINE, Row, Start, rows_for
+from loading import time_loading
+from rows import HEADLINE, Load, Row, Start, rows_for
 
 ROUNDS = 3
 BATCH_SECONDS = 0.01  # long enough to hide the clock and the wait for the GPU
@@ -87,6 +88,8 @@ def agree(ours, theirs, tolerance):
 def measure(row, device, libraries, seconds):
     if isinstance(row, Start):
         results, times = time_start(row, [library for library in libraries if library.name in row.sources])
+    elif isinstance(row, Load):
+        results, times, peaks = time_loading(row, device, libraries)
     else:
         results, times = time_row(row, device, [library for library in libraries if library.runs(row)], seconds)
     ours, medians = results.pop("tycho"), {name: statistics.median(each) for name, each in times.items()}
@@ -97,6 +100,8 @@ def measure(row, device, libraries, seconds):
         "ratios": {name: medians[name] / medians["tycho"] for name in results},
         "disagrees_with": [name for name in results if not agree(ours, results[name], getattr(row, "tolerance", None))],
     }
+    if isinstance(row, Load):
+        record.update(bytes=row.nbytes, peak_host_bytes=peaks)
     if isinstance(row, Row):
         record["inputs"] = [{"shape": wanted.shape, "dtype": wanted.dtype} for wanted in row.inputs]
         if row.traffic:

@@ -42,6 +42,15 @@ class Start:
     sources: dict
 
 
+@dataclass
+class Load:
+    """Reading a file, as loading.py does it."""
+
+    name: str
+    extension: str
+    nbytes: int = 1 << 30
+
+
 def nearest(train, test, scores):
     """The steps of examples/knn.lua."""
     norms = (train * train).sum(1)
@@ -169,6 +178,7 @@ def on_every_device(device):
         # Rounding may settle a near tie either way.
         Row("knn", [Input((60000, 784)), Input((10000, 784))], knn_torch, knn_numpy, flops=2 * 60000 * 10000 * 784,
             gives_positions=True, tolerance=0.002),
+        *(Load(f"load_{extension}", extension) for extension in ("npy", "npz", "safetensors")),
     ]
 
 

@@ -78,3 +78,38 @@ c-benches: $(C_BENCHES)
 $(C_BENCHES): $(BUILD)/%: %.c $(ENGINE)
 	@mkdir -p $(@D)
 	$(COMPILE) $(LDFLAGS) $^ $(if $(CUDA_HOME),$(WITH_CUDART)) -Wl,-rpath,'$$ORIGIN/../lib/tycho' -lm -o $@
+
+# ---- Files: against NumPy and the safetensors package, against a folder of samples, and against libFuzzer ----
+
+.PHONY: round-trips collection fuzz
+
+round-trips: all
+	$(IN_CHECKOUT) LUA=$(LUA) $(PYTHON) spec/interop/round_trips.py $(ARGS)
+
+collection: all
+	$(IN_CHECKOUT) $(LUA) spec/interop/collection.lua $(FOLDER)
+
+FUZZ_FORMATS ?= npy npz safetensors json idx
+FUZZ_SECONDS ?= 30
+FUZZ = $(BUILD)/fuzz
+# Only the code for files is instrumented. The rest of the engine is linked as it is.
+FUZZ_OBJECTS = $(patsubst src/io/%.c,$(FUZZ)/%.o,$(wildcard src/io/*.c))
+FUZZ_COMPILE = clang $(LANGUAGE) $(WARNINGS) -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
+
+fuzz: $(FUZZ_FORMATS:%=fuzz-%)
+
+$(FUZZ_OBJECTS): $(FUZZ)/%.o: src/io/%.c $(wildcard src/*.h src/*/*.h)
+	@mkdir -p $(@D)
+	$(FUZZ_COMPILE) -c $< -o $@
+
+.PRECIOUS: $(FUZZ)/%/fuzzer
+$(FUZZ)/%/fuzzer: spec/fuzz/load.c $(FUZZ_OBJECTS) $(filter-out $(BUILD)/obj/io/%,$(ENGINE_OBJECTS))
+	@mkdir -p $(@D)/corpus
+	$(FUZZ_COMPILE) -DEXTENSION='"$*"' $^ $(ENGINE_LIBS) -o $@
+
+fuzz-%: $(FUZZ)/%/fuzzer all
+	cd $(<D) && LUA_PATH='$(CURDIR)/lua/?.lua;$(CURDIR)/lua/?/init.lua' LUA_CPATH='$(abspath $(BUILD))/lib/?.so' \
+	  $(LUA) $(CURDIR)/spec/fuzz/seeds.lua $*
+	cd $(<D) && ./fuzzer corpus -max_total_time=$(FUZZ_SECONDS) -max_len=4096 -timeout=5 -malloc_limit_mb=64 >log 2>&1 || \
+	  { tail -n 60 log; exit 1; }
+	echo "$*: $$(tail -n 1 $(<D)/log)"

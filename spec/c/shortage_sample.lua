@@ -24,6 +24,22 @@ function samples.cpu()
   assert(ty.ones{1 << 18}:sum():item() == 1 << 18)
 end
 
+local STEM = os.tmpname()
+local ARCHIVE, SHARD, INDEX = STEM .. ".npz", STEM .. ".safetensors", STEM .. ".json"
+os.remove(STEM)
+
+-- Only a run that reaches the end removes the files, and the last one does.
+function samples.files()
+  ty.save(ARCHIVE, {a = {ty.eye(2):t()}, words = ty.tensor{"é"}}, {compress = true})
+  assert(ty.load(ARCHIVE, {nested = true}).words[1] == "é")
+  ty.save(SHARD, {a = ty.tensor{4}, b = ty.tensor{5}}, {metadata = {key = "value"}})
+  assert(select(2, ty.load(SHARD, {keys = {"a"}})).key == "value")
+  local text = ('{"metadata":{"list":[]},"weight_map":{"b":"%s"}}'):format(SHARD:match("[^/]*$"))
+  assert(assert(io.open(INDEX, "w")):write(text):close())
+  assert(ty.load(INDEX).b[1] == 5)
+  assert(os.remove(ARCHIVE) and os.remove(SHARD) and os.remove(INDEX))
+end
+
 function samples.gpu()
   local x, event = compute("cuda:0"), ty.cuda.event()
   do

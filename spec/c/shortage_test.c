@@ -142,6 +142,8 @@ static void opening_the_module_survives_every_failure(void) { fail_each_allocati
 
 static void a_cpu_program_survives_every_failure(void) { check_sample("cpu"); }
 
+static void saving_and_loading_survive_every_failure(void) { check_sample("files"); }
+
 static void a_gpu_program_survives_every_failure(void) {
   include_gpu_in_shortage();
   check_sample("gpu");
@@ -153,6 +155,7 @@ int main(void) {
   RUN(budgets_and_exports_leave_nothing_behind, NO_GPU);
   RUN(opening_the_module_survives_every_failure, NO_GPU);
   RUN(a_cpu_program_survives_every_failure, NO_GPU);
+  RUN(saving_and_loading_survive_every_failure, NO_GPU);
   RUN(a_gpu_program_survives_every_failure, TWO_GPUS);
   return finish();
 }

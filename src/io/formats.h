@@ -2,10 +2,9 @@
 #pragma once
 
 #include "io/draft.h"
+#include "io/json.h"
 
-#include <jansson.h>
-
-/* Puts the place of a failure before its message. */
+/* Puts "kind 'name': " before the message of a failure, or with a NULL kind the bare name. */
 ty_status ty_failing_in(const char *kind, const char *name, ty_status status);
 
 /* ---- Loading. A file of many tensors is gone through twice: first only to check it, so that a fault in its last
@@ -33,7 +32,8 @@ ty_status ty_read_npz(ty_loader *loader, ty_source *file);
 ty_status ty_read_safetensors(ty_loader *loader, ty_source *file);
 ty_status ty_read_shards(ty_loader *loader, ty_source *index);
 
-/* ---- Saving. The tensors come sorted, under distinct names of valid UTF-8. ---- */
+/* ---- Saving. The tensors come sorted, under distinct names of valid UTF-8, in a list that a format may reorder. ----
+ */
 
 ty_status ty_write_npy(ty_draft *draft, ty_contents *contents, bool compress);
 ty_status ty_write_npz(ty_draft *draft, ty_contents *contents, bool compress);
@@ -41,7 +41,6 @@ ty_status ty_write_safetensors(ty_draft *draft, ty_contents *contents, bool comp
 
 /* Orders ty_named_tensors by name, for qsort. */
 int ty_compare_names(const void *a, const void *b);
-ty_status ty_check_utf8(const char *text, size_t length, const char *what);
 
 /* ---- All formats ---- */
 
@@ -69,7 +68,5 @@ ty_status ty_read_npy_as(ty_loader *loader, const char *name, ty_source *source)
 
 /* ---- What an index of shards needs of .safetensors ---- */
 
-/* Parses the next `size` bytes, which must be an object. */
-ty_status ty_read_json(ty_source *source, int64_t size, const char *what, json_t **object);
 /* Reads exactly the tensors in the set `names`, and no metadata. */
 ty_status ty_read_shard(ty_loader *loader, ty_source *file, json_t *names);

@@ -53,7 +53,7 @@ static ty_status add_metadata(ty_contents *contents, const char *name, const jso
   if (json_is_boolean(value)) scalar = (ty_scalar){TY_SCALAR_BOOLEAN, .integer = json_is_true(value)};
   bool is_text = scalar.kind == TY_SCALAR_STRING;
   if (is_text && !scalar.bytes) {
-    scalar.bytes = dumped = json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY);
+    scalar.bytes = dumped = ty_json_text(value);
     if (!dumped) return TY_NO_HOST_MEMORY();
     scalar.length = strlen(dumped);
   }
@@ -79,14 +79,10 @@ ty_status ty_loader_set_metadata(ty_loader *loader, json_t *object) {
 
 /* ---- Names ---- */
 
-static ty_status add_to_set(json_t *set, const char *name) {
-  return json_object_set_new_nocheck(set, name, json_null()) == 0 ? TY_OK : TY_NO_HOST_MEMORY();
-}
-
 ty_status ty_loader_wants(ty_loader *loader, const char *name, bool *wanted) {
   *wanted = !loader->keys || json_object_get(loader->keys, name);
   if (json_object_get(loader->names, name)) return TY_BAD_FILE("two tensors are named '%.200s'", name);
-  return add_to_set(loader->names, name);
+  return ty_json_put(loader->names, name, json_null());
 }
 
 static ty_text some_names(json_t *names) {
@@ -121,7 +117,8 @@ static ty_status check_first(const request *asked, ty_source file) {
   loader->names = json_object();
   loader->keys = asked->keys ? json_object() : NULL;
   if (!loader->names || (asked->keys && !loader->keys)) return TY_NO_HOST_MEMORY();
-  for (int64_t i = 0; asked->keys && i < asked->key_count; i++) TY_TRY(add_to_set(loader->keys, asked->keys[i]));
+  for (int64_t i = 0; asked->keys && i < asked->key_count; i++)
+    TY_TRY(ty_json_put(loader->keys, asked->keys[i], json_null()));
   loader->only_checks = true;
   TY_TRY(asked->format->read(loader, &file));
   TY_TRY(check_keys_were_met(loader));

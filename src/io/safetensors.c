@@ -8,8 +8,7 @@
 
 #define METADATA "__metadata__"
 
-/* The limit is that of the safetensors package. */
-enum { LARGEST_JSON = 100000000, ALIGNMENT = 8 };
+enum { ALIGNMENT = 8 };
 
 static const char *const DTYPE_NAMES[TY_DTYPE_COUNT] = {
     [TY_BOOL] = "BOOL",     [TY_INT8] = "I8",     [TY_INT16] = "I16",   [TY_INT32] = "I32",  [TY_INT64] = "I64",
@@ -25,35 +24,6 @@ static const struct {
     {"F8_E4M3FNUZ", {4, 8, TY_NAN_IS_NEGATIVE_ZERO}}, {"F8_E5M2FNUZ", {5, 16, TY_NAN_IS_NEGATIVE_ZERO}},
     {"F8_E8M0", {8, 127, TY_NAN_IS_ALL_ONES}},
 };
-
-/* ---- JSON ---- */
-
-static ty_status check_json_size(uint64_t size, const char *what) {
-  if (size <= LARGEST_JSON) return TY_OK;
-  return TY_BAD_FILE("the %s would take %" PRIu64 " bytes, and the limit is %d", what, size, LARGEST_JSON);
-}
-
-static ty_status parse_json(const char *text, int64_t size, const char *what, json_t **object) {
-  static const char BYTE_ORDER_MARK[] = "\xef\xbb\xbf";
-  json_error_t error;
-  int skip = size >= 3 && memcmp(text, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0;
-  *object = json_loadb(text + skip, (size_t)(size - skip), JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &error);
-  if (*object) return json_is_object(*object) ? TY_OK : TY_BAD_FILE("the %s is not a JSON object", what);
-  if (!error.text[0] || json_error_code(&error) == json_error_out_of_memory) return TY_NO_HOST_MEMORY();
-  if (ty_recognise(text, size)) return ty_wrong_format("JSON", text, size);
-  return TY_BAD_FILE("the %s is not valid JSON: %s, at byte %d", what, error.text, error.position);
-}
-
-ty_status ty_read_json(ty_source *source, int64_t size, const char *what, json_t **object) {
-  TY_TRY(check_json_size((uint64_t)size, what));
-  TY_TRY(ty_check_holds(source, size, what));
-  char *text = malloc((size_t)size + 1);
-  if (!text) return TY_NO_HOST_MEMORY();
-  ty_status status = ty_read(source, text, size, what);
-  if (status == TY_OK) status = parse_json(text, size, what, object);
-  free(text);
-  return status;
-}
 
 /* ---- One tensor's entry ---- */
 
@@ -76,7 +46,7 @@ static ty_status parse_range(entry *tensor) {
 
 static ty_status parse_dtype(const json_t *value, ty_encoding *encoding) {
   const char *name = json_string_value(value);
-  if (!name || strlen(name) != json_string_length(value)) return TY_BAD_FILE("it has no dtype");
+  if (!ty_json_is_name(value)) return TY_BAD_FILE("it has no dtype");
   for (ty_dtype dtype = TY_BOOL; dtype < TY_STRING; dtype++)
     if (strcmp(name, DTYPE_NAMES[dtype]) == 0) *encoding = (ty_encoding){.dtype = dtype, ty_size_of(dtype)};
   for (int i = 0; i < TY_COUNT_OF(FLOAT8S); i++)
@@ -170,7 +140,7 @@ static ty_status read_tensors(ty_loader *loader, const ty_source *data, json_t *
 static ty_status read_header(ty_source *file, json_t **header) {
   uint64_t size;
   TY_TRY(ty_read(file, &size, sizeof size, "header's size"));
-  if (size > LARGEST_JSON && ty_recognise(&size, sizeof size))
+  if (size > UINT32_MAX && ty_recognise(&size, sizeof size))
     return ty_wrong_format("a .safetensors file", &size, sizeof size);
   return ty_read_json(file, (int64_t)size, "header", header);
 }
@@ -195,17 +165,12 @@ ty_status ty_read_shard(ty_loader *loader, ty_source *file, json_t *names) {
 
 /* ---- Writing ---- */
 
-/* Takes over `value`, which may be NULL for want of memory. */
-static ty_status put(json_t *object, const char *name, json_t *value) {
-  return json_object_set_new_nocheck(object, name, value) == 0 ? TY_OK : TY_NO_HOST_MEMORY();
-}
-
 static ty_status describe_metadata(json_t *metadata, const ty_metadata_entry *given) {
   if (given->value.kind != TY_SCALAR_STRING) return TY_REFUSE("the format holds only strings there");
   if (json_object_get(metadata, given->name)) return TY_REFUSE("it is given twice");
   TY_TRY(ty_check_utf8(given->name, strlen(given->name), "name"));
   TY_TRY(ty_check_utf8(given->value.bytes, given->value.length, "value"));
-  return put(metadata, given->name, json_stringn_nocheck(given->value.bytes, given->value.length));
+  return ty_json_put(metadata, given->name, json_stringn_nocheck(given->value.bytes, given->value.length));
 }
 
 static ty_status describe_tensor(json_t *header, const ty_named_tensor *named, int64_t *offset) {
@@ -216,7 +181,7 @@ static ty_status describe_tensor(json_t *header, const ty_named_tensor *named, i
   if (__builtin_add_overflow(*offset, ty_nbytes(tensor), offset)) return TY_REFUSE("no file can be that large");
   json_t *fields = json_pack("{s:s, s:[], s:[II]}", "dtype", DTYPE_NAMES[tensor->dtype], "shape", "data_offsets", begin,
                              (json_int_t)*offset);
-  TY_TRY(put(header, named->name, fields));
+  TY_TRY(ty_json_put(header, named->name, fields));
   for (int axis = 0; axis < ty_ndim(tensor); axis++)
     if (json_array_append_new(json_object_get(fields, "shape"), json_integer(tensor->shape.sizes[axis])) != 0)
       return TY_NO_HOST_MEMORY();
@@ -224,7 +189,7 @@ static ty_status describe_tensor(json_t *header, const ty_named_tensor *named, i
 }
 
 static ty_status describe_all(json_t *header, const ty_contents *contents) {
-  if (contents->metadata) TY_TRY(put(header, METADATA, json_object()));
+  if (contents->metadata) TY_TRY(ty_json_put(header, METADATA, json_object()));
   for (int64_t i = 0; contents->metadata && i < contents->metadata_count; i++) {
     const ty_metadata_entry *given = &contents->metadata[i];
     TY_TRY(ty_failing_in("metadata", given->name, describe_metadata(json_object_get(header, METADATA), given)));
@@ -236,7 +201,7 @@ static ty_status describe_all(json_t *header, const ty_contents *contents) {
 
 static ty_status write_padded(ty_draft *draft, const char *text) {
   uint64_t length = strlen(text), size = ty_round_up(length, ALIGNMENT);
-  TY_TRY(check_json_size(size, "header"));
+  TY_TRY(ty_check_json_size(size, "header"));
   TY_TRY(ty_draft_write(draft, &size, sizeof size));
   TY_TRY(ty_draft_write(draft, text, (int64_t)length));
   return ty_draft_write(draft, "        ", (int64_t)(size - length));
@@ -245,7 +210,7 @@ static ty_status write_padded(ty_draft *draft, const char *text) {
 static ty_status write_header(ty_draft *draft, const ty_contents *contents) {
   json_auto_t *header = json_object();
   TY_TRY(header ? describe_all(header, contents) : TY_NO_HOST_MEMORY());
-  char *text = json_dumps(header, JSON_COMPACT | JSON_SORT_KEYS);
+  char *text = ty_json_text(header);
   ty_status status = text ? write_padded(draft, text) : TY_NO_HOST_MEMORY();
   free(text);
   return status;

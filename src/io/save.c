@@ -16,14 +16,6 @@ int ty_compare_names(const void *a, const void *b) {
   return strcmp(((const ty_named_tensor *)a)->name, ((const ty_named_tensor *)b)->name);
 }
 
-/* jansson makes no string of other bytes, and does not say whether memory was the cause. */
-ty_status ty_check_utf8(const char *text, size_t length, const char *what) {
-  json_auto_t *checked = json_stringn(text, length);
-  if (checked) return TY_OK;
-  json_auto_t *unchecked = json_stringn_nocheck(text, length);
-  return unchecked ? TY_REFUSE("its %s is not UTF-8", what) : TY_NO_HOST_MEMORY();
-}
-
 static ty_status check_fits(const ty_format *format, const request *asked) {
   const ty_contents *contents = asked->contents;
   if (!format->write) return TY_REFUSE("the extension must be .npy, .npz or .safetensors");

@@ -17,8 +17,7 @@ static bool stays_in_folder(const char *path) {
 
 static ty_status check_shard_name(const json_t *value) {
   const char *shard = json_string_value(value);
-  if (!shard || !*shard || strlen(shard) != json_string_length(value))
-    return TY_BAD_FILE("its shard is not a file name");
+  if (!ty_json_is_name(value) || !*shard) return TY_BAD_FILE("its shard is not a file name");
   return stays_in_folder(shard) ? TY_OK : TY_BAD_FILE("its shard '%.200s' is outside the index's folder", shard);
 }
 
@@ -32,8 +31,8 @@ static ty_status group_by_shard(ty_loader *loader, json_t *weight_map, json_t *s
     TY_TRY(ty_loader_wants(loader, name, &wanted));
     if (!wanted) continue;
     const char *shard = json_string_value(value);
-    if (!json_object_get(shards, shard)) json_object_set_new(shards, shard, json_object());
-    if (json_object_set_new(json_object_get(shards, shard), name, json_null()) != 0) return TY_NO_HOST_MEMORY();
+    if (!json_object_get(shards, shard)) TY_TRY(ty_json_put(shards, shard, json_object()));
+    TY_TRY(ty_json_put(json_object_get(shards, shard), name, json_null()));
   }
   return TY_OK;
 }

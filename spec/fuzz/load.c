@@ -1,0 +1,65 @@
+/* A libFuzzer target for one format, which EXTENSION names. What loads must also save, and then load the same. */
+#include "tycho.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#ifndef EXTENSION
+#define EXTENSION "npy"
+#endif
+
+/* Above what the largest input can unpack to, as a string tensor too. */
+enum { MEMORY_LIMIT = 64 << 20 };
+
+static ty_arena *arena;
+
+static void require(bool holds, const char *what) {
+  if (holds) return;
+  fprintf(stderr, "%s (the last error: %s)\n", what, ty_error_message());
+  abort();
+}
+
+static bool same_elements(const ty_tensor *a, const ty_tensor *b) {
+  int64_t count = ty_tensor_numel(a);
+  size_t size = ty_dtype_size(ty_tensor_dtype(a));
+  if (ty_tensor_dtype(a) != TY_STRING) return count == 0 || !memcmp(ty_tensor_data(a), ty_tensor_data(b), count * size);
+  for (int64_t i = 0; i < count; i++) {
+    ty_scalar ours, theirs;
+    require(ty_read_scalars(a, i, 1, &ours) == TY_OK && ty_read_scalars(b, i, 1, &theirs) == TY_OK, "unreadable");
+    if (ours.length != theirs.length || memcmp(ours.bytes, theirs.bytes, ours.length) != 0) return false;
+  }
+  return true;
+}
+
+static void check_round_trip(ty_tensor *tensor) {
+  const char *path = ty_tensor_dtype(tensor) == TY_BFLOAT16 ? "saved.safetensors" : "saved.npz";
+  ty_contents *again = NULL;
+  ty_tensor *packed = NULL;
+  require(ty_save(path, &(ty_contents){&(ty_named_tensor){"x", tensor}, 1}, false) == TY_OK, "it does not save");
+  require(ty_load(path, NULL, 0, NULL, &again) == TY_OK && ty_contiguous(tensor, &packed) == TY_OK, "it does not load");
+  const ty_tensor *loaded = again->tensors[0].tensor;
+  const ty_shape *shape = ty_tensor_shape(tensor), *loaded_shape = ty_tensor_shape(loaded);
+  require(ty_tensor_dtype(loaded) == ty_tensor_dtype(tensor) && loaded_shape->ndim == shape->ndim &&
+              !memcmp(loaded_shape->sizes, shape->sizes, shape->ndim * sizeof *shape->sizes) &&
+              same_elements(packed, loaded),
+          "it came back changed");
+  ty_free(&packed);
+  ty_contents_free(again);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
+  if (!arena) {
+    require(ty_arena_new((ty_device){TY_CPU}, false, &arena) == TY_OK && ty_set_threads(1) == TY_OK, "no arena");
+    ty_arena_set_limit(arena, MEMORY_LIMIT);
+  }
+  FILE *file = fopen("input." EXTENSION, "wb");
+  require(file && fwrite(bytes, 1, size, file) == size && fclose(file) == 0, "cannot write the input");
+  ty_contents *contents = NULL;
+  ty_status status = ty_load("input." EXTENSION, NULL, 0, arena, &contents);
+  require(status == TY_OK || status == TY_FILE_ERROR, "the error does not blame the file");
+  for (int64_t i = 0; contents && i < contents->count; i++) check_round_trip(contents->tensors[i].tensor);
+  ty_contents_free(contents);
+  require(ty_arena_get_stats(arena).in_use == 0, "a tensor was left behind");
+  return 0;
+}

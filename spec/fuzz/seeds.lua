@@ -1,0 +1,52 @@
+-- Writes the files that the fuzzer starts from into the folder "corpus", and beside it the shard that an index names.
+local ty = require "tycho"
+
+local extension = arg[1]
+local count = 0
+
+local function next_path()
+  count = count + 1
+  return ("corpus/seed%d.%s"):format(count, extension)
+end
+
+local function write(bytes)
+  local file <close> = assert(io.open(next_path(), "wb"))
+  assert(file:write(bytes))
+end
+
+local numbers = {a = ty.ones(2, 3), b = ty.tensor{true, false}, c = ty.tensor(7), d = ty.zeros{0, 2, dtype = "int16"}}
+local strings = {text = ty.tensor{"αβ", "c"}, bytes = ty.tensor{"\xff", ""}}
+local seeds = {}
+
+function seeds.npy()
+  for _, tensors in ipairs{numbers, strings} do
+    for _, tensor in pairs(tensors) do ty.save(next_path(), tensor) end
+  end
+  write("\x93NUMPY\2\0" .. string.pack("<s4", "{u'descr':'>i2','fortran_order':True,'shape':(2L,2L)}") .. "12345678")
+end
+
+function seeds.npz()
+  for _, compress in ipairs{false, true} do
+    for _, tensors in ipairs{numbers, strings, {numbers.c}} do ty.save(next_path(), tensors, {compress = compress}) end
+  end
+end
+
+function seeds.safetensors()
+  ty.save(next_path(), numbers, {metadata = {key = "value"}})
+  for _, dtype in ipairs{"F8_E4M3", "F8_E5M2", "F8_E5M2FNUZ", "F8_E8M0"} do
+    write(string.pack("<s8", ('{"a":{"dtype":"%s","shape":[2],"data_offsets":[0,2]}}'):format(dtype)) .. "\x7f\x80")
+  end
+end
+
+function seeds.json()
+  ty.save("s.safetensors", numbers)
+  write('{"metadata":{"n":1,"x":0.5,"l":[true],"s":"t"},"weight_map":{"a":"s.safetensors","b":"./s.safetensors"}}')
+end
+
+function seeds.idx()
+  write("\0\0\x08\1\0\0\0\3abc")
+  write("\0\0\x0d\2\0\0\0\1\0\0\0\2abcdefgh")
+  assert(os.execute("gzip --keep --force corpus/seed2.idx"))
+end
+
+seeds[extension]()
