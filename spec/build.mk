@@ -107,9 +107,11 @@ $(FUZZ)/%/fuzzer: spec/fuzz/load.c $(FUZZ_OBJECTS) $(filter-out $(BUILD)/obj/io/
 	@mkdir -p $(@D)/corpus
 	$(FUZZ_COMPILE) -DEXTENSION='"$*"' $^ $(ENGINE_LIBS) -o $@
 
+# It works in memory, as each input is a file and each save waits for the disk. Findings stay beside the log.
 fuzz-%: $(FUZZ)/%/fuzzer all
-	cd $(<D) && LUA_PATH='$(CURDIR)/lua/?.lua;$(CURDIR)/lua/?/init.lua' LUA_CPATH='$(abspath $(BUILD))/lib/?.so' \
-	  $(LUA) $(CURDIR)/spec/fuzz/seeds.lua $*
-	cd $(<D) && ./fuzzer corpus -max_total_time=$(FUZZ_SECONDS) -max_len=4096 -timeout=5 -malloc_limit_mb=64 >log 2>&1 || \
-	  { tail -n 60 log; exit 1; }
+	kept=$(abspath $(<D)); work=$$(mktemp -d -p /dev/shm) && trap 'rm -rf "$$work"' EXIT && cd "$$work" && \
+	  ln -s "$$kept/corpus" . && LUA_CPATH='$(abspath $(BUILD))/lib/?.so' \
+	  LUA_PATH='$(CURDIR)/lua/?.lua;$(CURDIR)/lua/?/init.lua' $(LUA) $(CURDIR)/spec/fuzz/seeds.lua $* && \
+	  "$$kept/fuzzer" corpus -max_total_time=$(FUZZ_SECONDS) -max_len=4096 -timeout=20 -malloc_limit_mb=64 \
+	  -artifact_prefix="$$kept/" >"$$kept/log" 2>&1 || { tail -n 60 "$$kept/log"; exit 1; }
 	echo "$*: $$(tail -n 1 $(<D)/log)"

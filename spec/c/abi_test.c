@@ -17,6 +17,9 @@ static void structs_keep_their_sizes(void) {
   CHECK_EQUAL(sizeof(ty_launch), 96);
   CHECK_EQUAL(sizeof(ty_origin), 48);
   CHECK_EQUAL(sizeof(ty_profile_entry), 80);
+  CHECK_EQUAL(sizeof(ty_named_tensor), 16);
+  CHECK_EQUAL(sizeof(ty_metadata_entry), 32);
+  CHECK_EQUAL(sizeof(ty_contents), 64);
   CHECK_EQUAL(sizeof(DLManagedTensor), 64);
   CHECK_EQUAL(sizeof(DLManagedTensorVersioned), 80);
 }
