@@ -79,8 +79,9 @@ static ty_status read_members(ty_loader *loader, zip_t *archive, int64_t unclaim
       return zip_failure(zip_get_error(archive));
     if (is_clutter(member.name)) continue;
     size_t extension = ty_has_extension(member.name, MEMBER_EXTENSION) ? EXTENSION_SIZE : 0;
-    char *name = calloc(strlen(member.name) + 1, 1);
-    if (name) memcpy(name, member.name, strlen(member.name) - extension);
+    size_t size = strlen(member.name) - extension + 1;
+    char *name = malloc(size);
+    if (name) snprintf(name, size, "%s", member.name);
     ty_status status = name ? read_if_wanted(loader, archive, &member, name, &unclaimed) : TY_NO_HOST_MEMORY();
     free(name);
     TY_TRY(status);
