@@ -32,6 +32,8 @@ static void a_script_gains_no_library_and_cannot_break_tycho(void) {
 static void it_prints_through_the_states_own_print(void) {
   lua_State *L = new_sandbox(0, NULL);
   CHECK_RUNS(L, "local shown; print = function(text) shown = text end; ty.show(ty.eye(2)); assert(#shown > 0)");
+  CHECK_RUNS(L,
+             "local shown; print = function(text) shown = text end; ty.help('matmul'); assert(shown:find('matmul'))");
   CHECK_RAISES(L, "print = nil; ty.show(ty.eye(2))", "no print");
   lua_close(L);
 }

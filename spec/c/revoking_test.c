@@ -71,6 +71,16 @@ static void no_function_reads_a_revoked_tensor(void) {
   lua_close(L);
 }
 
+static void a_revoked_tensor_is_not_saved(void) {
+  lua_State *L = new_sandbox(TY_LUA_FILES, NULL);
+  ty_tensor *owner = filled(NULL, ELEMENTS, 1), *borrowed = borrow(owner);
+  set_tensor(L, "x", borrowed);
+  CHECK_OK(ty_revoke(borrowed));
+  CHECK_RAISES(L, "ty.save('no/such/folder.npy', x)", REVOKED);
+  CHECK_RAISES(L, "ty.save('no/such/folder.safetensors', {x = x})", REVOKED);
+  lua_close(L), ty_free(&borrowed), ty_free(&owner);
+}
+
 static void synced_memory_loses_a_revoked_side(void) {
   lua_State *L = new_sandbox(0, NULL);
   ty_tensor *owner = filled(NULL, ELEMENTS, 1), *borrowed = borrow(owner);
@@ -115,6 +125,7 @@ static void a_hosts_stream_is_ordered_both_ways(void) {
 int main(void) {
   RUN_EVERYWHERE(every_view_fails_and_pending_work_is_done);
   RUN(no_function_reads_a_revoked_tensor, NO_GPU);
+  RUN(a_revoked_tensor_is_not_saved, NO_GPU);
   RUN(synced_memory_loses_a_revoked_side, A_GPU);
   RUN(arenas_and_exports_cannot_be_revoked, NO_GPU);
   RUN(a_hosts_stream_is_ordered_both_ways, A_GPU);
