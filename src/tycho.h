@@ -433,7 +433,7 @@ typedef struct {
   int64_t size[2], stride[2], padding[2], dilation[2];
   int64_t groups;                 /* for a convolution, which takes its size from its weight */
   bool ceil_mode, counts_padding; /* for pooling */
-  uint64_t spare[2];
+  uint64_t spare[4];
 } ty_window;
 
 /* `bias` may be NULL. The gradients use `x` and `weight`, respectively, for their shape alone. */
@@ -457,7 +457,7 @@ ty_status ty_dropout_mask(ty_generator *generator, double p, const ty_shape *sha
 typedef struct {
   bool training; /* uses the batch's own statistics, and blends them into the running ones unless those are NULL */
   double momentum, epsilon;
-  uint64_t spare[2];
+  uint64_t spare[4];
 } ty_batch_norm_options;
 
 /* Normalizes each channel, which is dimension 2. `weight` and `bias` may be NULL. */
@@ -474,7 +474,7 @@ typedef struct {
   ty_loss_reduction reduction;
   int64_t ignore_index;
   double label_smoothing;
-  uint64_t spare[2];
+  uint64_t spare[4];
 } ty_entropy_options;
 
 /* The classes are dimension 2 of `logits`, or its only one. `weight` has an element for each, or is NULL. */
@@ -486,7 +486,7 @@ ty_status ty_cross_entropy_gradient(const ty_tensor *logits, const ty_tensor *la
 typedef struct {
   bool causal; /* the last query lines up with the last key */
   double scale;
-  uint64_t spare[2];
+  uint64_t spare[4];
 } ty_attention_options;
 
 /* `mask` is NULL, or bools that are true where attention is allowed, or floats to add to the scores. */

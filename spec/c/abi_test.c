@@ -20,6 +20,10 @@ static void structs_keep_their_sizes(void) {
   CHECK_EQUAL(sizeof(ty_named_tensor), 16);
   CHECK_EQUAL(sizeof(ty_metadata_entry), 32);
   CHECK_EQUAL(sizeof(ty_contents), 64);
+  CHECK_EQUAL(sizeof(ty_window), 112);
+  CHECK_EQUAL(sizeof(ty_batch_norm_options), 56);
+  CHECK_EQUAL(sizeof(ty_entropy_options), 56);
+  CHECK_EQUAL(sizeof(ty_attention_options), 48);
   CHECK_EQUAL(sizeof(DLManagedTensor), 64);
   CHECK_EQUAL(sizeof(DLManagedTensorVersioned), 80);
 }
@@ -33,6 +37,7 @@ static void enums_grow_only_at_their_end(void) {
   CHECK_EQUAL(TY_PAD_CIRCULAR, 3);
   CHECK_EQUAL(TY_ALL, 8);
   CHECK_EQUAL(TY_QR_R, 2);
+  CHECK_EQUAL(TY_LOSS_EACH, 2);
   CHECK_EQUAL(TY_HEAD_SYNCED, 3);
 }
 

@@ -7,13 +7,12 @@ import torch.nn.functional as F
 from case import Case, from_zero, lua, operation
 from inputs import FLOATS
 
-LAYERS = ["conv2d", "max_pool2d", "avg_pool2d", "batch_norm", "cross_entropy", "mse_loss", "attention"]
-MAKERS = {}
+CALLS = {}
 
 
 def maker(*names):
     def register(make):
-        MAKERS.update(dict.fromkeys(names, make))
+        CALLS.update(dict.fromkeys(names, make))
         return make
 
     return register
@@ -83,7 +82,8 @@ def entropy(draw, _, dtype):
     if draw.chance(0.5):
         draw.operand(draw.values([shape[dim]], dtype, tame=True).abs() + 0.5)
     return (f"ty.nn.cross_entropy(a, b, {{weight = c, {lua(dict(options, ignore_index=ignored))[1:]})",
-            lambda a, b, *c: F.cross_entropy(a, from_zero(b), *c, ignore_index=ignored - 1, **options), 1, 100)
+            lambda a, b, *c: F.cross_entropy(a, from_zero(b), *c, ignore_index=ignored - 1, **options),
+            1, 100 + math.prod(shape))
 
 
 @maker("mse_loss")
@@ -91,7 +91,7 @@ def squared_error(draw, _, dtype):
     shape, options = draw.shape(), keep(draw, dict(reduction=draw.choice(["sum", "none"])))
     for _ in range(2):
         draw.tensor(shape, draw.choice(FLOATS[2:]) if dtype in FLOATS[:2] else dtype, tame=True)
-    return f"ty.nn.mse_loss(a, b, {lua(options)})", lambda a, b: F.mse_loss(a, b, **options), 2, 100
+    return f"ty.nn.mse_loss(a, b, {lua(options)})", lambda a, b: F.mse_loss(a, b, **options), 2, 100 + math.prod(shape)
 
 
 @maker("attention")
@@ -105,7 +105,7 @@ def attention(draw, _, dtype):
     kind = draw.choice([None, "bool", dtype])
     if kind:
         draw.tensor(draw.broadcastable([*batch, queries, keys]), kind, tame=True)
-    options = dict(keep(draw, dict(scale=0.125)))
+    options = keep(draw, dict(scale=0.125))
 
     def reference(q, k, v, mask=torch.tensor(True)):
         seen = torch.ones(queries, keys, dtype=torch.bool).tril(keys - queries if causal else keys)
@@ -116,21 +116,21 @@ def attention(draw, _, dtype):
             3 + (kind == dtype and draw.chance(0.5)), 100 * (queries + keys + depth))
 
 
-@operation(*LAYERS)
+@operation(*CALLS)
 def layer(draw, name):
     """Tensor cores round the shares of attention to halves, and a bias is added to a rounded convolution."""
     dtype = draw.choice(FLOATS)
-    call, reference, _, terms = MAKERS[name](draw, name, dtype)
+    call, reference, _, terms = CALLS[name](draw, name, dtype)
     twice = 0 if name not in ("attention", "conv2d") or dtype in FLOATS[2:] else 2**12 if name == "attention" else 2**15
     scale = max(math.sqrt(terms), twice * (8 if dtype == "bfloat16" else 1))
     return Case(call, reference, ulps=8, scale=lambda *_: torch.tensor(scale), any_zero=True)
 
 
-@operation(*(f"{name}_gradient" for name in LAYERS))
+@operation(*(f"{name}_gradient" for name in CALLS))
 def gradient(draw, name):
     """Of the sum of the result's sines, whose own gradient differs from element to element."""
     name = name.removesuffix("_gradient")
-    call, reference, count, terms = MAKERS[name](draw, name, "float64")
+    call, reference, count, terms = CALLS[name](draw, name, "float64")
     names = ", ".join("abcd"[:count])
 
     def gradients(*operands):

@@ -63,6 +63,7 @@ static ty_status describe(const ty_job *job, attention *all) {
   if (!ty_is_float(q->dtype)) return TY_REFUSE("expected floats, got %s", ty_dtype_name(q->dtype));
   TY_TRY(check_shapes(q, k, v));
   *all = (attention){*(const ty_attention_options *)job->call->arguments, {0}, rows_of(q), rows_of(k), *q, *k, *v};
+  TY_TRY(TY_CHECK_SPARE(&all->options));
   for (int i = Q; i <= V; i++) {
     ty_shape batch = ty_input(job, i)->shape;
     batch.ndim -= 2;

@@ -18,6 +18,7 @@ static ty_status read_vector(const ty_job *job, int index, const char *name, con
 static ty_status describe(ty_job *job, ty_batch_norm_plan *plan) {
   const ty_batch_norm_options *given = job->call->arguments;
   const ty_tensor *x = ty_input(job, INPUT);
+  TY_TRY(TY_CHECK_SPARE(given));
   if (!ty_is_float(x->dtype)) return TY_REFUSE("expected floats, got %s", ty_dtype_name(x->dtype));
   if (ty_ndim(x) < 2) return TY_REFUSE("expected {batch, channels, ...}, got shape %s", ty_shape_text(&x->shape).text);
   if (!(given->epsilon >= 0)) return TY_REFUSE("eps must not be negative, got %g", given->epsilon);

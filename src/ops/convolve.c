@@ -83,18 +83,16 @@ static ty_status convolve_arrays(const ty_job *job, const ty_convolution *convol
 
 /* The third operand is the bias or else the output's gradient. */
 static ty_status convolve(ty_job *job) {
-  const ty_tensor *third = ty_input(job, 2);
+  const ty_tensor *x = ty_input(job, 0), *weight = ty_input(job, 1), *third = ty_input(job, 2);
   ty_convolution convolution;
   ty_shape output;
   TY_TRY(describe(job, &convolution, &output));
-  ty_tensor arrays[TY_CONV_ARRAYS] = {*ty_input(job, 0), *ty_input(job, 1)};
   bool forward = convolution.written == TY_CONV_OUTPUT;
-  if (forward && third) TY_TRY(check_bias(&arrays[TY_CONV_WEIGHT], third));
-  if (!forward) {
-    TY_TRY(ty_check_gradient(third, &output, convolution.dtype));
-    arrays[TY_CONV_OUTPUT] = *third;
-  }
-  TY_TRY(ty_prepare_result(job, forward ? &output : &arrays[convolution.written].shape, convolution.dtype));
+  if (forward && third) TY_TRY(check_bias(weight, third));
+  if (!forward) TY_TRY(ty_check_gradient(third, &output, convolution.dtype));
+  const ty_shape *shapes[TY_CONV_ARRAYS] = {&x->shape, &weight->shape, &output};
+  TY_TRY(ty_prepare_result(job, shapes[convolution.written], convolution.dtype));
+  ty_tensor arrays[TY_CONV_ARRAYS] = {*x, *weight, forward ? *job->result : *third};
   arrays[convolution.written] = *job->result;
   TY_TRY(convolve_arrays(job, &convolution, arrays));
   return forward && third ? add_bias(job, job->result, *third) : TY_OK;

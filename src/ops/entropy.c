@@ -35,6 +35,7 @@ static ty_status read_weight(const ty_tensor *logits, const ty_tensor *weight, t
 static ty_status describe(const ty_job *job, ty_entropy_plan *plan, ty_shape *loss) {
   const ty_entropy_options *given = job->call->arguments;
   const ty_tensor *labels = ty_input(job, LABELS);
+  TY_TRY(TY_CHECK_SPARE(given));
   TY_TRY(check_labels(ty_input(job, LOGITS), labels));
   if (!(given->label_smoothing >= 0 && given->label_smoothing <= 1))
     return TY_REFUSE("label_smoothing must be from 0 to 1, got %g", given->label_smoothing);
