@@ -169,6 +169,12 @@ devices.each("ty.grad refuses", function(device, tensor)
     end, "sum: ", "another handle")
   end)
 
+  it("to give zeros for a parameter that the function takes from outside instead", function()
+    local model = {w = tensor{1.0, 2.0}, b = tensor(1.0)}
+    expect.error(function() ty.grad(function(p) return (model.w * p.b):sum() end)(model) end, "{2}", "first argument")
+    expect.tensor(ty.grad(function(p) return (model.w:detach() * p.b):sum() end)(model).w, {0, 0})
+  end)
+
   it("parameters and losses of the wrong kind", function()
     refused(function(x) return x end, "grad: ", "one float", "{2} float32")
     refused(function(x) return x:argmax() end, "one float", "int64")
@@ -190,6 +196,15 @@ devices.gpu("ty.grad and synced memory", function(device, tensor)
       end)(tensor{1.0, 2.0})
     end, "depends on the parameters")
     expect.error(function() ty.grad(function(x) synced:set_cuda(x) end)(tensor{1.0, 2.0}) end, "no derivative")
+  end)
+end)
+
+devices.card("ty.grad and a user's kernel", function(_, tensor)
+  it("do not drop a gradient", function()
+    local kernel = ty.cuda.kernel("__global__ void twice(float *x) { *x *= 2; }", "twice")
+    expect.error(function()
+      ty.grad(function(x) kernel({grid = 1, block = 1}, x * 1) end)(tensor{1.0})
+    end, "no derivative")
   end)
 end)
 

@@ -67,9 +67,27 @@ static void a_write_through_a_view_changes_the_version(void) {
   ty_free(&view), ty_free(&x);
 }
 
+static bool is_family_of(void *tensor, uint64_t family) { return ty_tensor_origin(tensor).family == family; }
+
+static void a_fence_keeps_operations_from_a_tensor_and_its_views(void) {
+  ty_tensor *x = filled(NULL, 4, 1), *view, *detached;
+  ty_fence *fence;
+  ty_scalar value;
+  CHECK_OK(ty_narrow(x, 1, 2, 1, &view));
+  CHECK_OK(ty_detach(view, &detached));
+  CHECK_OK(ty_fence_start(is_family_of, x, &fence));
+  CHECK_EQUAL(ty_item(view, &value), TY_BAD_ARGUMENT);
+  CHECK_EQUAL(ty_fill(view, INTEGER(5)), TY_BAD_ARGUMENT);
+  CHECK_OK(ty_item(detached, &value));
+  ty_fence_free(fence);
+  CHECK_FILLED(x, 1);
+  ty_free(&detached), ty_free(&view), ty_free(&x);
+}
+
 int main(void) {
   RUN(a_recorder_hears_the_outermost_operations_of_its_thread, NO_GPU);
   RUN(a_recorder_can_run_operations_and_replace_the_result, NO_GPU);
   RUN(a_write_through_a_view_changes_the_version, NO_GPU);
+  RUN(a_fence_keeps_operations_from_a_tensor_and_its_views, NO_GPU);
   return finish();
 }

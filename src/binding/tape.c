@@ -25,8 +25,18 @@ static bool is_tracked(lua_State *tapes, uint64_t family) {
   return found;
 }
 
+/* The outermost tape may ask whether a family is used, by a false under its complement. */
+static void note_use(lua_State *tapes, uint64_t family) {
+  bool is_asked = lua_rawgeti(tapes, 1, (lua_Integer)~family) != LUA_TNIL;
+  lua_pop(tapes, 1);
+  if (!is_asked) return;
+  lua_pushboolean(tapes, true);
+  lua_rawseti(tapes, 1, (lua_Integer)~family);
+}
+
 static bool is_fenced_off(void *context, uint64_t family) {
   const watcher *self = context;
+  note_use(self->tapes, family);
   return self->state->taping && is_tracked(self->tapes, family);
 }
 
@@ -179,26 +189,42 @@ static ty_status call_watched(call *c) {
 
 /* ---- What the tape asks of tensors ---- */
 
-/* Gives the family, the version, a string that stands for the layout, and the memory's size; nothing for a value that
- * is not a live tensor. */
-static ty_status locate(call *c) {
-  const object *found = to_object(c->L, 1, &tensor_kind);
-  if (!found || !found->tensor) return TY_OK;
-  const ty_tensor *tensor = found->tensor;
+/* Seven bits a byte, which keeps most layouts among Lua's short strings: those are found with no allocation. */
+static char *pack(char *end, uint64_t number) {
+  for (; number > 127; number >>= 7) *end++ = (char)(number | 128);
+  *end++ = (char)number;
+  return end;
+}
+
+static void push_layout(lua_State *L, const ty_tensor *tensor) {
+  enum { LONGEST_NUMBER = 10 };
   const ty_shape *shape = ty_tensor_shape(tensor);
+  const int64_t *strides = ty_tensor_strides(tensor);
   ty_device device = ty_tensor_location(tensor).device;
-  ty_origin origin = ty_tensor_origin(tensor);
-  int64_t layout[2 + 2 * TY_MAX_DIMS], *end = layout;
-  *end++ = ty_tensor_dtype(tensor) | (int)device.kind << 8 | device.index << 16;
-  *end++ = ty_tensor_byte_offset(tensor);
-  for (int axis = 0; axis < shape->ndim; axis++) {
-    *end++ = shape->sizes[axis];
-    *end++ = ty_tensor_strides(tensor)[axis];
-  }
-  lua_pushinteger(c->L, (lua_Integer)origin.family);
-  lua_pushinteger(c->L, (lua_Integer)origin.version);
-  lua_pushlstring(c->L, (const char *)layout, (size_t)(end - layout) * sizeof *layout);
-  lua_pushinteger(c->L, origin.bytes);
+  char text[(3 + 2 * TY_MAX_DIMS) * LONGEST_NUMBER];
+  char *end = pack(text, (uint64_t)ty_tensor_dtype(tensor));
+  end = pack(end, device.kind == TY_CPU ? 0 : (uint64_t)device.index + 1);
+  end = pack(end, (uint64_t)ty_tensor_byte_offset(tensor));
+  for (int axis = 0; axis < shape->ndim; axis++)
+    end = pack(pack(end, (uint64_t)shape->sizes[axis]), (uint64_t)strides[axis]);
+  lua_pushlstring(L, text, (size_t)(end - text));
+}
+
+/* Gives the family, the version, the memory's size and a string that stands for the layout; nothing for a value that is
+ * not a live tensor. It is called several times for each operation, so it skips the trampoline. */
+static int locate(lua_State *L) {
+  const object *found = to_object(L, 1, &tensor_kind);
+  if (!found || !found->tensor) return 0;
+  ty_origin origin = ty_tensor_origin(found->tensor);
+  lua_pushinteger(L, (lua_Integer)origin.family);
+  lua_pushinteger(L, (lua_Integer)origin.version);
+  lua_pushinteger(L, origin.bytes);
+  push_layout(L, found->tensor);
+  return 4;
+}
+
+static ty_status push_locate(call *c) {
+  lua_pushcfunction(c->L, locate);
   return TY_OK;
 }
 
@@ -228,7 +254,7 @@ const function_row detaching_methods[] = {
 
 const function_row tape_functions[] = {
     {"call_watched", call_watched, "hooks families f arguments?...", .flags = ANY_TABLES | RUNS_LUA},
-    {"locate", locate, "value", .flags = ANY_TABLES},
+    {"locator", push_locate, ""},
     {"hold", hold, "tensor", NULL, &tensor_kind},
     {"stand_in", detach, "tensor", NULL, &tensor_kind}, /* unlike `detach`, it has a derivative */
     {"strided", strided, "tensor byte_offset shape strides", NULL, &tensor_kind},

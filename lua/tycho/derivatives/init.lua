@@ -1,6 +1,7 @@
 -- What each function does to a gradient, by the name of its row in the binding. An in-place twin shares the entry.
 --
 -- A rule is a table. Its first entry names the positional parameters and, after "->", the results if there are several.
+-- A second entry may rewrite the table of named arguments, not yet checked, in which `out` is what the call writes.
 -- Under the name of a parameter or an option is the function that gives its gradient, or nil for none, or false if it
 -- never has one. Under several names is one that gives several, and for a list of tensors one that gives a list.
 --
@@ -24,7 +25,7 @@ local WITHOUT_RULE = {
     logical_not bitwise_and bitwise_or bitwise_xor bitwise_not bitwise_left_shift bitwise_right_shift argmin argmax
     argsort any all nonzero one_hot iamax multinomial fill_ empty_like zeros_like ones_like full_like detach
     shape strides size len dim numel element_size nbytes byte_offset is_cpu is_cuda is_pinned is_contiguous dtype device
-    location is_tensor is_freed free close keep pairs tostring equal allclose assert_close show plot describe locate]],
+    location is_tensor is_freed free close keep pairs tostring equal allclose assert_close show plot describe]],
   -- The tape needs only the layout of a view.
   view = "view expand permute squeeze unsqueeze transpose t narrow select unfold diagonal split chunk hold strided",
   -- It would drop a gradient.

@@ -26,34 +26,43 @@ local function holds_tensors(key)
   return false
 end
 
--- As t[key], but a 0-d tensor where that is a Lua value.
-local function part_of(tensor, key)
+-- As t[key], but a 0-d view where that is a Lua value.
+local function view_at(tensor, key)
   local entries = type(key) == "table" and key or {key}
-  if #entries ~= tensor:dim() then return tensor[key] end
-  return tensor:unsqueeze(-1)[key]:squeeze(-1)
+  local names_one = #entries == tensor:dim()
+  for _, entry in ipairs(entries) do names_one = names_one and type(entry) == "number" end
+  if not names_one then return tensor[key] end
+  for _, position in ipairs(entries) do tensor = tensor:select(1, position) end
+  return tensor
+end
+
+-- Taped as a write to that view alone, a loop that fills a tensor row by row does not copy all of it for each row.
+local function narrow_to_view(call)
+  if holds_tensors(call.key) then return end
+  local is_valid, view = pcall(view_at, call.x, call.key)
+  if is_valid and ty.is_tensor(view) then call.out, call.x, call.key = view, nil, nil end
 end
 
 rules.index = {"x key", x = function(g, key, shape)
   return tools.moved_back(g, shape, function(x) return x[key] end)
 end}
 
-rules.newindex = {"x key value",
+rules.newindex = {"x key value", narrow_to_view,
   x = function(g, key)
     local rest = g:clone()
     rest[key] = 0
     return rest
   end,
   value = function(g, key)
-    if not holds_tensors(key) then return part_of(g, key) end
+    if key == nil then return g end
     return read_back(g, function(x, values) x[key] = values end, function(x) return x[key] end)
   end,
 }
 
-rules.set_ = {"x positions_and_value...", x = function(g, positions_and_value)
-  local rest = g:clone()
-  rest[{table.unpack(positions_and_value, 1, #positions_and_value - 1)}] = 0
-  return rest
-end}
+rules.set_ = {"x key...", function(call)
+  call.key = table.move(call.key, 1, #call.key - 1, 1, {}) -- the last is the value
+  narrow_to_view(call)
+end, x = false}
 
 -- ---- Along a dimension ----
 

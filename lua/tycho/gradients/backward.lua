@@ -6,36 +6,46 @@ local Tape = require "tycho.gradients.tape"
 local core = require "tycho.core"
 
 local ty, internal = core.functions, core.internal
-local hold, locate, sweep_scope = internal.hold, internal.locate, internal.sweep_scope
+local hold, locate, sweep_scope = internal.hold, internal.locator(), internal.sweep_scope
+local layout_of, free = layouts.of, core.methods.tensor.free
+
+local NONE = {}
 
 local backward = {}
 
 -- ---- Bringing a gradient to a node ----
 
-local function summed_over_broadcast(g, from, to)
-  local extra, dims = #from - #to, {}
+-- What undoes broadcasting and promotion, and completes a gradient that is itself left to broadcast.
+local function plan_conversion(given, layout)
+  local from, to = given.shape, layout.shape
+  local extra, dims, expands = #from - #to, {}, #from < #to
   for dim, size in ipairs(from) do
-    if dim <= extra or size ~= 1 and to[dim - extra] == 1 then dims[#dims + 1] = dim end
+    if dim <= extra or size ~= 1 and to[dim - extra] == 1 then
+      dims[#dims + 1] = dim
+    elseif size ~= to[dim - extra] then
+      expands = true
+    end
   end
-  if not dims[1] then return g end
-  dims.keepdim = #dims > extra
-  g = g:sum(dims)
-  for _ = 1, dims.keepdim and extra or 0 do g = g:squeeze(1) end
-  return g
+  dims.keepdim = #dims > extra or nil
+  local moves = given.dtype ~= layout.dtype or given.device ~= layout.device
+  return {summed = dims[1] and dims, squeezes = dims.keepdim and extra or 0, moves = moves, expands = expands}
 end
 
 local function conformed(g, layout)
-  local given = layouts.of(g)
+  local given = layout_of(g)
   if given.type == layout.type then return g end
-  g = summed_over_broadcast(g, given.shape, layout.shape)
-  if given.dtype ~= layout.dtype or given.device ~= layout.device then g = g:to(layout.options) end
-  return g:expand(layout.shape)
+  local conversion = given.conversions[layout.type] or plan_conversion(given, layout)
+  given.conversions[layout.type] = conversion
+  if conversion.summed then g = g:sum(conversion.summed) end
+  for _ = 1, conversion.squeezes do g = g:squeeze(1) end
+  if conversion.moves then g = g:to(layout.options) end
+  return conversion.expands and g:expand(layout.shape) or g
 end
 
 local function replace(node, gradient)
   local old = node.gradient
   node.gradient, node.is_owned = hold(gradient), true
-  if old then old:free() end
+  if old then free(old) end
 end
 
 local function add(node, g)
@@ -76,7 +86,7 @@ local function deliver(node, layout, g)
 end
 
 local function forget_gradient(node)
-  if node.gradient then node.gradient:free() end
+  if node.gradient then free(node.gradient) end
   node.gradient = nil
 end
 
@@ -109,8 +119,8 @@ end
 -- Says whether any of the step's results has a gradient.
 local function name_gradients(step)
   local saved, is_reached = step.saved, step.gradient
-  saved.g, saved.nested = step.gradient or nil, Tape.is_any_open()
-  for _, node in ipairs(step.further or {}) do
+  saved.g, saved.nested = step.gradient, Tape.is_any_open()
+  for _, node in ipairs(step.further or NONE) do
     if node.gradient and not step.plan.asks_for["g_" .. node.name] then
       checks.refuse("'%s' has no derivative of its result '%s': use detach() on that", step.plan.name, node.name)
     end
@@ -119,8 +129,10 @@ local function name_gradients(step)
   return is_reached
 end
 
+local arguments = {}
+
 local function compute(step, edge)
-  local saved, needs, arguments = step.saved, edge.derivative.needs, {}
+  local saved, needs = step.saved, edge.derivative.needs
   saved.shape, saved.layout = edge.layout.shape, edge.layout
   for i = 1, #needs do arguments[i] = saved[needs[i]] end
   return edge.derivative.compute(table.unpack(arguments, 1, #needs))
@@ -152,7 +164,7 @@ local function undo_step(tape, step)
     end
     if g then deliver(edge.node, edge.layout, conformed(g, edge.layout)) end
   end
-  for _, node in ipairs(step.further or {}) do forget_gradient(node) end
+  for _, node in ipairs(step.further or NONE) do forget_gradient(node) end
 end
 
 local function undo_all(tape)
@@ -172,11 +184,19 @@ end
 
 -- ---- The whole pass ----
 
-local function own_copy(leaf, layout, families)
-  local g = leaf.gradient
-  if not g then return ty.zeros(layout.shape, layout.options) end
-  local family, _, key, bytes = locate(g)
-  local is_whole = layouts.named(key, g).is_contiguous and bytes == layout.numel * layout.element_size
+-- Zeros would be right for a function that reaches the parameter only as an upvalue, but never what was meant.
+local function of_unused(tape, leaf)
+  local layout = leaf.layout
+  if tape:was_used(leaf.original) and layout.numel > 0 then
+    checks.refuse("the function used a %s parameter only from outside, where it is a constant: take it from the first "
+      .. "argument, or detach() it", layout.shape)
+  end
+  return ty.zeros(layout.shape, layout.options)
+end
+
+local function own_copy(g, layout, families)
+  local given, family, _, bytes = layout_of(g)
+  local is_whole = given.is_contiguous and bytes == layout.numel * layout.element_size
   if families[family] or not is_whole then return g:clone() end
   families[family] = true
   return g:contiguous()
@@ -188,7 +208,9 @@ function backward.run(tape, loss, leaves)
   if node then deliver(node, layout, loss:ones_like()) end
   undo_all(tape)
   local gradients, families = {}, {}
-  for i, leaf in ipairs(leaves) do gradients[i] = own_copy(leaf, leaf.layout, families) end
+  for i, leaf in ipairs(leaves) do
+    gradients[i] = leaf.gradient and own_copy(leaf.gradient, leaf.layout, families) or of_unused(tape, leaf)
+  end
   for _, leaf in ipairs(leaves) do forget_gradient(leaf) end
   return gradients
 end

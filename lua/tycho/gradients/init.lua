@@ -18,23 +18,27 @@ local function new_walk(tape)
   return {tape = tape, leaves = {}, stand_ins = {}, outlines = {}}
 end
 
-local function stand_in_for(walk, tensor)
-  if internal.is_freed(tensor) then checks.refuse("a tensor among the parameters has been freed") end
-  local layout = layouts.of(tensor)
-  if not layout.is_float then return tensor end
+local function stand_in_for(walk, tensor, layout, family)
   -- Elements that share memory could not have gradients of their own.
   local stand_in = (layout.repeated or layout.overlaps) and tensor:clone() or internal.stand_in(tensor)
-  local leaf, position = {layout = layout, gradient = false, version = false}, #walk.leaves + 1
+  local leaf, position = {layout = layout, original = family, version = nil, gradient = nil}, #walk.leaves + 1
+  walk.tape:watch(family)
   walk.tape:write(stand_in, leaf, true)
   walk.leaves[position], walk.stand_ins[tensor], walk.outlines[tensor] = leaf, stand_in, position
   return stand_in, position
 end
 
+local function substitute_leaf(walk, value)
+  local layout, family = layouts.of(value)
+  if layout and layout.is_float then return stand_in_for(walk, value, layout, family) end
+  if not layout and ty.is_tensor(value) then checks.refuse("a tensor among the parameters has been freed") end
+  return value
+end
+
 -- Gives what the function sees in place of `value`, and the outline of its gradient.
 local function substitute(walk, value)
   if walk.outlines[value] then return walk.stand_ins[value], walk.outlines[value] end
-  if ty.is_tensor(value) then return stand_in_for(walk, value) end
-  if type(value) ~= "table" then return value end
+  if type(value) ~= "table" then return substitute_leaf(walk, value) end
   local copy, outline, differs = {}, {}, false
   walk.stand_ins[value], walk.outlines[value] = copy, outline
   local metatable = debug.getmetatable(value)
@@ -59,12 +63,11 @@ local function begin(tape, parameters)
 end
 
 local function check_loss(loss)
-  if not ty.is_tensor(loss) then
-    checks.refuse("the function must return a tensor first, got %s", internal.describe(loss))
-  end
-  if internal.is_freed(loss) then checks.refuse("the function returned a tensor that has been freed") end
   local layout = layouts.of(loss)
-  if layout.numel ~= 1 or not layout.is_float then
+  if not layout then
+    local got = ty.is_tensor(loss) and "one that has been freed" or internal.describe(loss)
+    checks.refuse("the function must return a tensor first, got %s", got)
+  elseif layout.numel ~= 1 or not layout.is_float then
     checks.refuse("the function must return one float, got a %s %s tensor: reduce it with sum or mean", layout.shape,
       layout.dtype)
   end

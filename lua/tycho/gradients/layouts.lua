@@ -3,7 +3,7 @@
 local core = require "tycho.core"
 
 local internal = core.internal
-local locate = internal.locate
+local locate = internal.locator()
 
 local layouts = {}
 
@@ -42,33 +42,31 @@ local function study(tensor)
     shape = shape, strides = tensor:strides(), offset = tensor:byte_offset(), numel = tensor:numel(),
     dtype = dtype, device = device, element_size = tensor:element_size(), is_contiguous = tensor:is_contiguous(),
     is_float = dtype:find("float") ~= nil, options = {dtype = dtype, device = device},
-    type = tostring(shape) .. dtype .. device,
+    type = tostring(shape) .. dtype .. device, conversions = {},
   }
   study_strides(layout)
   return layout
 end
 
----`key` is the one that `locate` gave for the tensor. Layouts are shared, and must not be changed.
-function layouts.named(key, tensor)
-  local layout = known[key]
-  if layout then return layout end
+local function remember(key, tensor)
   if known_count == MOST_REMEMBERED then known, known_count = {}, 0 end
-  layout = study(tensor)
-  known[key], known_count = layout, known_count + 1
-  return layout
+  known[key], known_count = study(tensor), known_count + 1
+  return known[key]
 end
 
+---Gives the layout, which is shared and must not be changed, then the tensor's family, and its memory's version and
+---bytes. For a value that is not a live tensor it gives nil.
 function layouts.of(tensor)
-  local _, _, key = locate(tensor)
-  return known[key] or layouts.named(key, tensor)
+  local family, version, bytes, key = locate(tensor)
+  return family and (known[key] or remember(key, tensor)), family, version, bytes
 end
 
 ---The layout of all the tensor's memory, as a vector.
 function layouts.around(tensor)
-  local size, bytes = tensor:element_size(), select(4, locate(tensor))
+  local size, bytes = tensor:element_size(), select(3, locate(tensor))
   local start = tensor:byte_offset() % size
   local whole <close> = internal.strided(tensor, start, {(bytes - start) // size}, {1})
-  return layouts.of(whole)
+  return (layouts.of(whole))
 end
 
 ---Whether the elements of one are all elements of the other, which is contiguous, and not other bytes of its memory.

@@ -37,6 +37,7 @@ end
 local function read_rule(plan, rule)
   local parameters, results = rule[1]:match("^(.-) %-> (.*)")
   plan.parameters, plan.results = words(parameters or rule[1]), words(results or "result")
+  plan.rewrite = rule[2]
   plan.is_variadic = rule[1]:find("...", 1, true) ~= nil
   plan.names = table.move(plan.parameters, 1, #plan.parameters, 1, {})
   local is_parameter = positions_in(plan.parameters)

@@ -6,8 +6,8 @@ local layouts = require "tycho.gradients.layouts"
 local plans = require "tycho.gradients.plans"
 local core = require "tycho.core"
 
-local locate, hold, call_watched = core.internal.locate, core.internal.hold, core.internal.call_watched
-local layout_named, type = layouts.named, type
+local locate, hold, call_watched = core.internal.locator(), core.internal.hold, core.internal.call_watched
+local layout_of, free, type = layouts.of, core.methods.tensor.free, type
 
 local Tape = {}
 Tape.__index = Tape
@@ -27,19 +27,17 @@ end
 
 ---Gives the node that a tensor is a view of, and the view's layout, unless it is a constant.
 function Tape:read(tensor)
-  local family, version, key = locate(tensor)
+  local layout, family, version = layout_of(tensor)
   local node = self.families[family]
-  if not node then return nil end
-  local layout = layout_named(key, tensor)
-  if layout.numel == 0 then return nil end
+  if not node or layout.numel == 0 then return nil end
   if node.version ~= version or layout ~= node.layout then check_access(node, version, layout) end
   return node, layout
 end
 
 ---Makes `value`, or with nil a constant, the contents of the tensor. A new one has no views outside itself.
 function Tape:write(tensor, value, is_new)
-  local family, version, key, bytes = locate(tensor)
-  local layout, old = layout_named(key, tensor), self.families[family]
+  local layout, family, version, bytes = layout_of(tensor)
+  local old = self.families[family]
   if old then old.version = version end
   if layout.numel == 0 or not layout.is_float or not (value or old) then return end
   if value then value.layout = layout end
@@ -50,6 +48,15 @@ function Tape:write(tensor, value, is_new)
   end
   if value then value.version = version end
   self.families[family] = value
+end
+
+---Has `was_used` say, if this is the outermost tape, whether any operation got a tensor of that family.
+function Tape:watch(family)
+  self.families[~family] = false
+end
+
+function Tape:was_used(family)
+  return self.families[~family]
 end
 
 -- ---- Saving what derivatives need ----
@@ -85,11 +92,17 @@ end
 
 function Tape.release(step)
   local held = step.held
-  for i = 1, held and #held or 0, 2 do held[i]:free() end
+  for i = 1, held and #held or 0, 2 do free(held[i]) end
   step.held, step.saved = nil, nil
 end
 
 -- ---- Steps. A step lists an edge for each input that it sends a gradient to, and is the node of its first result ----
+
+-- The nils reserve room, as growing these tables would cost more than filling them.
+local function new_step(plan)
+  local saved = {g = nil, shape = nil, layout = nil, nested = nil, result = nil}
+  return {nil, nil, nil, plan = plan, saved = saved, held = {nil, nil, nil, nil}, layout = nil, version = nil}
+end
 
 local function add_edge(tape, step, plan, name, tensor, position)
   local node, layout = tape:read(tensor)
@@ -98,8 +111,9 @@ local function add_edge(tape, step, plan, name, tensor, position)
     checks.refuse("it has no derivative by '%s', which depends on the parameters: use detach() on that", name)
   end
   if not derivative then return step end
-  step = step or {plan = plan, saved = {}, held = {}, layout = false, version = false, gradient = false}
-  step[#step + 1] = {derivative = derivative, node = node, layout = layout, name = name, position = position}
+  step = step or new_step(plan)
+  step[#step + 1] = {derivative = derivative, node = node, layout = layout, name = name}
+  if position then step[#step].position = position end
   return step
 end
 
@@ -108,7 +122,7 @@ local function add_list_edges(tape, step, plan, name, list)
   for position = 1, rawlen(list) do
     local member = rawget(list, position)
     step = add_edge(tape, step, plan, name, member, position)
-    shapes[position] = locate(member) and layouts.of(member).shape
+    shapes[position] = locate(member) and layout_of(member).shape
   end
   if step and plan.derivatives[name] then step.saved.shapes = shapes end
   return step
@@ -156,14 +170,16 @@ end
 -- ---- The hooks that the binding calls ----
 
 local function name_options(plan, values, given)
-  for _, name in ipairs(plan.options) do
-    local value = given[name]
-    if value ~= nil then values[name] = value end
+  local names = plan.options
+  for i = 1, #names do
+    local value = given[names[i]]
+    if value ~= nil then values[names[i]] = value end
   end
 end
 
 local function name_arguments(plan, ...)
-  local values, arguments, count = {plan = plan}, {...}, select("#", ...)
+  local values = {false, plan = plan, out = nil, result = nil, a = nil, b = nil} -- see new_step
+  local arguments, count = {...}, select("#", ...)
   local parameters, last = plan.parameters, arguments[count]
   local only_options = count > plan.required and type(last) == "table" and rawlen(last) == 0
   for i = 1, #parameters do
@@ -176,6 +192,7 @@ local function name_arguments(plan, ...)
     if type(arguments[i]) == "table" then name_options(plan, values, arguments[i]) end
   end
   if plan.writes_first then values.out = arguments[1] end
+  if plan.rewrite then plan.rewrite(values) end
   return values
 end
 
