@@ -228,11 +228,25 @@ describe("a function under ty.grad", function()
     expect.contains(message, (":%d: matmul: "):format(debug.getinfo(mistaken, "S").linedefined))
   end)
 
+  it("shows in a traceback", function()
+    local function failing() error("here") end
+    local _, traceback = xpcall(ty.grad(function() failing() end), debug.traceback, x)
+    expect.contains(traceback, "in upvalue 'failing'")
+  end)
+
   it("goes on after an error that it catches", function()
     expect.tensor(ty.grad(function(v)
       assert.is_false(pcall(v.reshape, v, 3) or pcall(ty.grad(error), v))
       return square_sum(v)
     end)(x), {2, 4})
+  end)
+
+  it("is still differentiated after the modules are loaded again", function()
+    ty.grad(square_sum)(x)
+    for name in pairs(package.loaded) do
+      if name:find("^tycho%.gradients") then package.loaded[name] = nil end
+    end
+    expect.tensor(ty.grad(square_sum)(x), {2, 4})
   end)
 
   it("cannot yield", function()

@@ -77,7 +77,7 @@ struct object {
 };
 
 extern const object_kind tensor_kind, shape_kind, arena_kind, buffer_kind, generator_kind, synced_kind, stream_kind,
-    event_kind, kernel_kind, guard_kind, profile_kind, contents_kind;
+    event_kind, kernel_kind, guard_kind, profile_kind, watcher_kind, contents_kind;
 
 /* ---- Functions ---- */
 
@@ -354,4 +354,4 @@ extern const function_row creation_functions[], creation_methods[], random_funct
     kernel_functions[], kernel_methods[], system_functions[], file_functions[], blas_functions[], linalg_functions[],
     picking_methods[], sorting_methods[], nn_functions[], profiling_functions[], internal_functions[];
 extern const function_row fused_functions[], image_functions[], image_gradient_functions[];
-extern const function_row tape_functions[], detaching_methods[], profile_methods[];
+extern const function_row tape_functions[], detaching_methods[], watcher_methods[], profile_methods[];

@@ -46,7 +46,7 @@ static const struct {
     {&synced_kind, synced_methods},   {&guard_kind, guard_methods},         {&stream_kind, stream_methods},
     {&event_kind, event_methods},     {&kernel_kind, kernel_methods},       {&tensor_kind, picking_methods},
     {&tensor_kind, sorting_methods},  {&generator_kind, generator_methods}, {&tensor_kind, detaching_methods},
-    {&profile_kind, profile_methods},
+    {&watcher_kind, watcher_methods}, {&profile_kind, profile_methods},
 };
 
 /* Its address is the registry's key for the module, which a second require gets again. */

@@ -2,6 +2,8 @@
  * after it runs. A fence in the engine fails whatever reaches such a tensor by any other way. */
 #include "binding/binding.h"
 
+#include <stdlib.h>
+
 /* Their addresses are keys in the registry: for a thread whose stack holds each open tape's table of the families that
  * it tracks, which can be read with no allocation; for the hooks; and for what is known of each function. */
 static const char tapes_key, hooks_key, treatments_key;
@@ -13,7 +15,9 @@ enum { UNTAPED = 1, PLAN };        /* a treatment */
 
 typedef struct {
   lua_State *tapes;
-  const module_state *state;
+  module_state *state;
+  ty_fence *fence;
+  bool was_taping;
 } watcher;
 
 static bool is_tracked(lua_State *tapes, uint64_t family) {
@@ -91,9 +95,10 @@ static void push_treatment(lua_State *L, const function *called) {
     push_hook(L, TREAT);
     lua_pushstring(L, called->title);
     lua_pushinteger(L, called->required);
+    lua_pushinteger(L, called->listed);
     lua_pushstring(L, called->row.options);
     lua_pushboolean(L, called->row.flags & RUNS_LUA);
-    lua_call(L, 4, 1);
+    lua_call(L, 5, 1);
     lua_rawseti(L, -2, PLAN);
     lua_pushvalue(L, lua_upvalueindex(FUNCTION_UPVALUE));
     lua_pushvalue(L, -2);
@@ -120,6 +125,13 @@ static void push_arguments(lua_State *L, int count) {
   for (int index = 1; index <= count; index++) lua_pushvalue(L, index);
 }
 
+/* Whether each argument is just the parameter at its position. */
+static bool are_plain(lua_State *L, const function *called, int count) {
+  bool plain = !called->variadic && count <= called->listed;
+  for (int index = 1; plain && index <= count; index++) plain = !lua_istable(L, index);
+  return plain;
+}
+
 int call_taped(lua_State *L, const function *called) {
   int count = lua_gettop(L), treatment = count + 1, plan = count + 2;
   if (!is_given_tracked(L, count)) return call_untaped(L);
@@ -134,8 +146,9 @@ int call_taped(lua_State *L, const function *called) {
     push_hook(L, AFTER);
     push_hook(L, BEFORE);
     lua_pushvalue(L, plan);
+    lua_pushboolean(L, are_plain(L, called, count));
     push_arguments(L, count);
-    call_hook(L, called, count + 1, 1);
+    call_hook(L, called, count + 2, 1);
   }
   lua_rawgeti(L, treatment, UNTAPED);
   push_arguments(L, count);
@@ -146,12 +159,8 @@ int call_taped(lua_State *L, const function *called) {
 
 /* ---- Opening a tape ---- */
 
-static lua_State *prepare_registry(lua_State *L, int hooks) {
+static lua_State *open_tapes(lua_State *L) {
   if (lua_rawgetp(L, LUA_REGISTRYINDEX, &tapes_key) == LUA_TNIL) {
-    lua_pushvalue(L, hooks);
-    lua_rawsetp(L, LUA_REGISTRYINDEX, &hooks_key);
-    push_weak_table(L);
-    lua_rawsetp(L, LUA_REGISTRYINDEX, &treatments_key);
     lua_newthread(L);
     lua_copy(L, -1, -2);
     lua_rawsetp(L, LUA_REGISTRYINDEX, &tapes_key);
@@ -161,29 +170,54 @@ static lua_State *prepare_registry(lua_State *L, int hooks) {
   return tapes;
 }
 
-/* Calls `f` with the keys of `families` tracked. No yield crosses the call, so tapes nest strictly. */
+/* They change when a test runner, say, loads the Lua modules again. */
+static void adopt_hooks(call *c, int hooks, lua_State *tapes) {
+  lua_State *L = c->L;
+  lua_rawgetp(L, LUA_REGISTRYINDEX, &hooks_key);
+  bool are_new = !lua_rawequal(L, -1, hooks);
+  lua_pop(L, 1);
+  if (!are_new) return;
+  if (lua_gettop(tapes) > 0) refuse(c, "gradients from two loads of Tycho cannot be nested");
+  push_weak_table(L);
+  lua_rawsetp(L, LUA_REGISTRYINDEX, &treatments_key);
+  lua_pushvalue(L, hooks);
+  lua_rawsetp(L, LUA_REGISTRYINDEX, &hooks_key);
+}
+
+static void release_watcher(object *holder) {
+  watcher *self = holder->pointer;
+  if (self->fence) {
+    self->state->taping = self->was_taping;
+    lua_pop(self->tapes, 1);
+    ty_fence_free(self->fence);
+  }
+  free(self);
+}
+
+const object_kind watcher_kind = {"watcher", "a watcher", release_watcher};
+
+/* Calls `f` on the other arguments, with the keys of `families` tracked. No yield crosses the call, so tapes nest. */
 static ty_status call_watched(call *c) {
-  enum { HOOKS = 1, FAMILIES, F };
+  enum { HOOKS = 2, FAMILIES };
   lua_State *L = c->L;
   for (int index = HOOKS; index <= FAMILIES; index++)
     if (!lua_istable(L, index)) refuse_value(c, index, "a table");
-  if (c->count < F) refuse_value(c, F, "a function");
-  watcher self = {prepare_registry(L, HOOKS), c->state};
+  lua_State *tapes = open_tapes(L);
+  adopt_hooks(c, HOOKS, tapes);
   luaL_checkstack(L, c->count + LUA_MINSTACK, NULL);
-  if (!lua_checkstack(self.tapes, LUA_MINSTACK)) refuse(c, "out of memory");
-  ty_fence *fence;
-  TRY(ty_fence_start(is_fenced_off, &self, &fence));
+  object *holder = push_object(c, &watcher_kind);
+  watcher *self = holder->pointer = malloc(sizeof *self);
+  if (self) *self = (watcher){tapes, c->state, .was_taping = c->state->taping};
+  if (!self || !lua_checkstack(tapes, LUA_MINSTACK)) refuse(c, "out of memory");
+  TRY(ty_fence_start(is_fenced_off, self, &self->fence));
   lua_pushvalue(L, FAMILIES);
-  lua_xmove(L, self.tapes, 1);
-  for (int index = F; index <= c->count; index++) lua_pushvalue(L, index);
-
-  bool was_taping = c->state->taping;
+  lua_xmove(L, tapes, 1);
   c->state->taping = true;
-  bool succeeded = lua_pcall(L, c->count - F, LUA_MULTRET, 0) == LUA_OK;
-  c->state->taping = was_taping;
-  lua_pop(self.tapes, 1);
-  ty_fence_free(fence);
-  if (!succeeded) lua_error(L);
+
+  lua_toclose(L, c->top + 1);
+  call_first_argument(c, c->top + 1);
+  lua_closeslot(L, c->top + 1);
+  lua_remove(L, c->top + 1);
   return TY_OK;
 }
 
@@ -252,8 +286,13 @@ const function_row detaching_methods[] = {
     {NULL},
 };
 
+const function_row watcher_methods[] = {
+    {"__close", free_self, "watcher", .flags = ANY_TABLES},
+    {NULL},
+};
+
 const function_row tape_functions[] = {
-    {"call_watched", call_watched, "hooks families f arguments?...", .flags = ANY_TABLES | RUNS_LUA},
+    {"call_watched", call_watched, "f hooks families arguments?...", .flags = ANY_TABLES | RUNS_LUA},
     {"locator", push_locate, ""},
     {"hold", hold, "tensor", NULL, &tensor_kind},
     {"stand_in", detach, "tensor", NULL, &tensor_kind}, /* unlike `detach`, it has a derivative */

@@ -1,7 +1,7 @@
 -- What each function does to a gradient, by the name of its row in the binding. An in-place twin shares the entry.
 --
 -- A rule is a table. Its first entry names the positional parameters and, after "->", the results if there are several.
--- A second entry may rewrite the table of named arguments, not yet checked, in which `out` is what the call writes.
+-- A second entry may rewrite the list of arguments, not yet checked, whose field `out` is what the call writes.
 -- Under the name of a parameter or an option is the function that gives its gradient, or nil for none, or false if it
 -- never has one. Under several names is one that gives several, and for a list of tensors one that gives a list.
 --

@@ -18,6 +18,8 @@ end
 
 -- ---- t[key] ----
 
+local X <const>, KEY <const> = 1, 2
+
 local function holds_tensors(key)
   if type(key) ~= "table" then return ty.is_tensor(key) end
   for _, entry in ipairs(key) do
@@ -38,16 +40,16 @@ end
 
 -- Taped as a write to that view alone, a loop that fills a tensor row by row does not copy all of it for each row.
 local function narrow_to_view(call)
-  if holds_tensors(call.key) then return end
-  local is_valid, view = pcall(view_at, call.x, call.key)
-  if is_valid and ty.is_tensor(view) then call.out, call.x, call.key = view, nil, nil end
+  if holds_tensors(call[KEY]) then return end
+  local is_valid, view = pcall(view_at, call[X], call[KEY])
+  if is_valid and ty.is_tensor(view) then call.out, call[X], call[KEY] = view, nil, nil end
 end
 
 rules.index = {"x key", x = function(g, key, shape)
   return tools.moved_back(g, shape, function(x) return x[key] end)
 end}
 
-rules.newindex = {"x key value", narrow_to_view,
+rules["index assignment"] = {"x key value", narrow_to_view,
   x = function(g, key)
     local rest = g:clone()
     rest[key] = 0
@@ -60,7 +62,7 @@ rules.newindex = {"x key value", narrow_to_view,
 }
 
 rules.set_ = {"x key...", function(call)
-  call.key = table.move(call.key, 1, #call.key - 1, 1, {}) -- the last is the value
+  call[KEY] = table.move(call[KEY], 1, #call[KEY] - 1, 1, {}) -- the last is the value
   narrow_to_view(call)
 end, x = false}
 

@@ -1,6 +1,7 @@
 -- The backward pass. It is made of ordinary operations, so a tape around this one records it like any other code.
 -- A node holds its gradient by a handle of its own. `is_owned` says that nothing else shares that memory.
 local checks = require "tycho.checks"
+local forward = require "tycho.gradients.forward"
 local layouts = require "tycho.gradients.layouts"
 local Tape = require "tycho.gradients.tape"
 local core = require "tycho.core"
@@ -8,8 +9,6 @@ local core = require "tycho.core"
 local ty, internal = core.functions, core.internal
 local hold, locate, sweep_scope = internal.hold, internal.locator(), internal.sweep_scope
 local layout_of, free = layouts.of, core.methods.tensor.free
-
-local NONE = {}
 
 local backward = {}
 
@@ -106,78 +105,76 @@ end
 
 local function check_unchanged(tape, step)
   local held = step.held
-  for i = 1, #held, 2 do
+  for i = 1, held and #held or 0, 2 do
     local family, version = locate(held[i])
     if version ~= held[i + 1] then
       local writer = tape.writers[family]
       checks.refuse("the derivative of '%s' needs a tensor that was then changed in place%s: change a clone instead",
-        step.plan.name, writer and (" by '%s'"):format(writer == "newindex" and "assignment" or writer) or "")
+        step.variant.plan.name, writer and (" by '%s'"):format(writer) or "")
     end
   end
 end
 
--- Says whether any of the step's results has a gradient.
-local function name_gradients(step)
-  local saved, is_reached = step.saved, step.gradient
-  saved.g, saved.nested = step.gradient, Tape.is_any_open()
-  for _, node in ipairs(step.further or NONE) do
-    if node.gradient and not step.plan.asks_for["g_" .. node.name] then
-      checks.refuse("'%s' has no derivative of its result '%s': use detach() on that", step.plan.name, node.name)
+-- Says whether there are any.
+local function name_further_gradients(step)
+  local plan, is_reached = step.variant.plan, false
+  for _, node in ipairs(step.further) do
+    if node.gradient and not plan.asks_for["g_" .. node.name] then
+      checks.refuse("'%s' has no derivative of its result '%s': use detach() on that", plan.name, node.name)
     end
-    saved["g_" .. node.name], is_reached = node.gradient, is_reached or node.gradient
+    step["g_" .. node.name], is_reached = node.gradient, is_reached or node.gradient
   end
   return is_reached
 end
 
-local arguments = {}
+-- What a derivative may ask for beside the contents of its step.
+local context, arguments = {}, {}
 
-local function compute(step, edge)
-  local saved, needs = step.saved, edge.derivative.needs
-  saved.shape, saved.layout = edge.layout.shape, edge.layout
-  for i = 1, #needs do arguments[i] = saved[needs[i]] end
-  return edge.derivative.compute(table.unpack(arguments, 1, #needs))
+local function compute(step, derivative)
+  local needs = derivative.needs
+  for i = 1, #needs do
+    local value = step[needs[i]]
+    if value == nil then value = context[needs[i]] end
+    arguments[i] = value
+  end
+  return derivative.compute(table.unpack(arguments, 1, #needs))
 end
 
--- For a derivative that gives the gradients of several inputs, or of a list, at once.
-local function compute_once(step, edge, computed)
-  local derivative = edge.derivative
-  if not computed[derivative] then
-    step.saved.wanted = {}
-    for _, other in ipairs(step) do step.saved.wanted[other.name] = true end
-    computed[derivative] = {compute(step, edge)}
-  end
-  local g = computed[derivative][derivative.slots[edge.name]]
-  return edge.position and g[edge.position] or g
+local function send(g, node, layout)
+  if g and node then deliver(node, layout, conformed(g, layout)) end
 end
 
 local function undo_step(tape, step)
   check_unchanged(tape, step)
-  local computed
-  for i = 1, #step do
-    local edge = step[i]
-    local g
-    if edge.derivative.is_shared or edge.position then
-      computed = computed or {}
-      g = compute_once(step, edge, computed)
+  local variant, sources = step.variant, step.sources
+  context.wanted = variant.wanted
+  for i = 1, #variant do
+    local edge = variant[i]
+    local derivative, source, layout = edge.derivative, sources[2 * edge.position - 1], sources[2 * edge.position]
+    context.input_layout, context.shape, context.shapes = layout, layout and layout.shape, source.shapes
+    if edge.slot then
+      step[derivative] = step[derivative] or {compute(step, derivative)}
+      send(step[derivative][edge.slot], source, layout)
+    elseif layout then
+      send(compute(step, derivative), source, layout)
     else
-      g = compute(step, edge)
+      for j, g in pairs(compute(step, derivative)) do send(g, source[2 * j - 1], source[2 * j]) end
     end
-    if g then deliver(edge.node, edge.layout, conformed(g, edge.layout)) end
   end
-  for _, node in ipairs(step.further or NONE) do forget_gradient(node) end
 end
 
 local function undo_all(tape)
+  context.nested = forward.is_running()
   for i = #tape, 1, -1 do
     local entry = tape[i]
-    if entry.plan then
-      if name_gradients(entry) then undo_step(tape, entry) end
-      Tape.release(entry)
-    elseif entry.gradient then
-      undo_patch(entry)
+    local further = entry.further
+    if further and name_further_gradients(entry) or entry.gradient then
+      if entry.variant then undo_step(tape, entry) else undo_patch(entry) end
+      for j = 1, further and #further or 0 do forget_gradient(further[j]) end
+      forget_gradient(entry)
+      sweep_scope()
     end
-    forget_gradient(entry)
-    sweep_scope()
+    Tape.release(entry)
     tape[i] = nil
   end
 end

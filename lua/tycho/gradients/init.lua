@@ -2,6 +2,7 @@
 -- copy of their tables. So the tensors that it reaches by other ways are constants, and nested gradients stay apart.
 local backward = require "tycho.gradients.backward"
 local checks = require "tycho.checks"
+local forward = require "tycho.gradients.forward"
 local layouts = require "tycho.gradients.layouts"
 local Tape = require "tycho.gradients.tape"
 local core = require "tycho.core"
@@ -105,7 +106,7 @@ local function differentiated(name, f)
   return function(parameters, ...)
     local tape <close> = Tape.new()
     local walk, stand_in, outline = placed(name, 3, attempt(function() return begin(tape, parameters) end))
-    return conclude(name, walk, outline, tape:record(f, stand_in, ...))
+    return conclude(name, walk, outline, forward.run(tape, f, stand_in, ...))
   end
 end
 

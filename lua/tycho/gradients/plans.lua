@@ -1,4 +1,6 @@
--- Turns a function's entry in tycho.derivatives into what the tape needs at each call.
+-- Turns a function's entry in tycho.derivatives into what the tape needs at each call, worked out once.
+-- A call is a list of its inputs: the parameters, then the options. Its results go under "=" and their names.
+local checks = require "tycho.checks"
 local derivatives = require "tycho.derivatives"
 
 local plans = {}
@@ -19,31 +21,30 @@ local function positions_in(list)
   return positions
 end
 
--- A derivative asks for its arguments by their names.
+-- ---- Plans ----
+
+local RENAMED = {g = "gradient", layout = "input_layout"}
+
+-- A derivative asks for its arguments by their names. `needs` has their keys.
 local function read_derivative(plan, inputs, compute)
-  local derivative = {compute = compute, slots = positions_in(inputs), is_shared = #inputs > 1, needs = {}}
-  local given, made = positions_in(plan.names), positions_in(plan.results)
-  derivative.saved_before, derivative.saved_after = {}, {}
+  local needs, is_result = {}, positions_in(plan.result_names)
   for position = 1, debug.getinfo(compute, "u").nparams do
     local name = assert(debug.getlocal(compute, position), "derivatives need their debug information")
-    derivative.needs[position] = name
-    if given[name] then table.insert(derivative.saved_before, name) end
-    if made[name] then table.insert(derivative.saved_after, name) end
+    needs[position] = plan.positions[name] or is_result[name] and "=" .. name or RENAMED[name] or name
     plan.asks_for[name] = true
   end
-  return derivative
+  return {compute = compute, needs = needs, slots = #inputs > 1 and positions_in(inputs)}
 end
 
 local function read_rule(plan, rule)
   local parameters, results = rule[1]:match("^(.-) %-> (.*)")
-  plan.parameters, plan.results = words(parameters or rule[1]), words(results or "result")
-  plan.rewrite = rule[2]
-  plan.is_variadic = rule[1]:find("...", 1, true) ~= nil
-  plan.names = table.move(plan.parameters, 1, #plan.parameters, 1, {})
-  local is_parameter = positions_in(plan.parameters)
+  plan.inputs, plan.result_names = words(parameters or rule[1]), words(results or "result")
+  plan.parameter_count, plan.is_variadic, plan.rewrite = #plan.inputs, rule[1]:find("...", 1, true) ~= nil, rule[2]
+  while #plan.inputs < plan.listed do table.insert(plan.inputs, "argument " .. #plan.inputs + 1) end
   for _, name in ipairs(plan.options) do
-    if name ~= "out" and not is_parameter[name] then table.insert(plan.names, name) end
+    if name ~= "out" and not positions_in(plan.inputs)[name] then table.insert(plan.inputs, name) end
   end
+  plan.positions = positions_in(plan.inputs)
   for key, compute in pairs(rule) do
     local inputs = type(key) == "string" and words(key) or {}
     local derivative = inputs[1] and compute and read_derivative(plan, inputs, compute)
@@ -52,19 +53,50 @@ local function read_rule(plan, rule)
 end
 
 ---Gives true for a function that the tape can ignore, and false for one that it follows through its parts.
-function plans.make(name, required, options, runs_lua)
+function plans.make(name, required, listed, options, runs_lua)
   local rule = derivatives[name] or derivatives[name:match("(.*)_$")]
-  local plan = {name = name, required = required, options = words(options), derivatives = {}, asks_for = {}}
-  plan.writes_first = name:sub(-1) == "_" or name == "newindex"
   if not rule and runs_lua then return false end
   if not rule or rule == "read" then return {refusal = rule and plans.DROPS_GRADIENT or NO_DERIVATIVE} end
+  local plan = {
+    name = name, required = required, listed = listed, options = words(options), inputs = {}, positions = {},
+    parameter_count = 0, writes_first = name:sub(-1) == "_" or name == "index assignment",
+    derivatives = {}, asks_for = {}, variants = {},
+  }
   if type(rule) == "table" then
     read_rule(plan, rule)
-    return plan
+  elseif not plan.writes_first and not positions_in(plan.options).out then
+    return true
   end
-  if not plan.writes_first and not positions_in(plan.options).out then return true end
-  plan.parameters, plan.names, plan.results = {}, {}, {}
   return plan
+end
+
+-- ---- Variants: what a call takes, given which of its inputs depend on the parameters ----
+
+local function add_edge(variant, position, needed)
+  local name = variant.plan.inputs[position]
+  local derivative = variant.plan.derivatives[name]
+  if derivative == nil then
+    checks.refuse("it has no derivative by '%s', which depends on the parameters: use detach() on that", name)
+  end
+  if not derivative then return end
+  local slot = derivative.slots and derivative.slots[name]
+  variant[#variant + 1] = {position = position, derivative = derivative, slot = slot}
+  variant.wanted[name] = true
+  for _, key in ipairs(derivative.needs) do needed[key] = true end
+end
+
+---`tracked` has a bit for each such input. The variant lists an edge for each that is sent a gradient.
+function plans.variant(plan, tracked)
+  local variant, needed = {plan = plan, wanted = {}, saved = {}, dropped = {}, saved_results = {}}, {}
+  for position = 1, #plan.inputs do
+    if tracked >> position & 1 == 1 then add_edge(variant, position, needed) end
+  end
+  for position = 1, #plan.inputs do table.insert(needed[position] and variant.saved or variant.dropped, position) end
+  for position, name in ipairs(plan.result_names or {}) do
+    if needed["=" .. name] then table.insert(variant.saved_results, {key = "=" .. name, position = position}) end
+  end
+  plan.variants[tracked] = variant
+  return variant
 end
 
 return plans

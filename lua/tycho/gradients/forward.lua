@@ -1,0 +1,166 @@
+-- The forward pass: the hooks that the binding calls around each call that is given a tracked tensor.
+--
+-- The list of a call's inputs becomes its step, and that is also the node of its first result. In `sources`, input i
+-- has its node at 2i - 1 and its layout at 2i; a list has there a table of those, and false. `held` has each saved
+-- tensor and its version. Nils in constructors reserve room, as growing a table would cost more than filling it.
+local layouts = require "tycho.gradients.layouts"
+local plans = require "tycho.gradients.plans"
+local Tape = require "tycho.gradients.tape"
+local core = require "tycho.core"
+
+local locate, hold, call_watched = core.internal.locator(), core.internal.hold, core.internal.call_watched
+local read, write, type = Tape.read, Tape.write, type
+
+local forward = {}
+
+local open = {} -- the tapes that are recording, the innermost last
+
+-- ---- Saving what derivatives need ----
+
+local DEEPEST_ARGUMENT = 2
+
+local function snapshot(step, value, depth)
+  local family, version = locate(value)
+  if family then
+    local held = step.held or {nil, nil, nil, nil}
+    local count = #held
+    value = hold(value)
+    step.held, held[count + 1], held[count + 2] = held, value, version
+  elseif type(value) == "table" and depth < DEEPEST_ARGUMENT then
+    local copy = {}
+    for i = 1, rawlen(value) do copy[i] = snapshot(step, rawget(value, i), depth + 1) end
+    return copy
+  end
+  return value
+end
+
+-- ---- Steps ----
+
+local function read_list(tape, list)
+  local sources, is_tracked = {shapes = {}}, false
+  for i = 1, rawlen(list) do
+    local member = rawget(list, i)
+    local layout = layouts.of(member)
+    sources.shapes[i], sources[2 * i - 1], sources[2 * i] = layout and layout.shape, read(tape, member)
+    is_tracked = is_tracked or sources[2 * i - 1]
+  end
+  return is_tracked and sources, false
+end
+
+local function begin_step(tape, plan, step)
+  local sources, tracked = {nil, nil, nil, nil, nil, nil}, 0
+  for i = 1, #plan.inputs do
+    local value, node, layout = step[i], nil, nil
+    local kind = value and type(value)
+    if kind == "userdata" then
+      node, layout = read(tape, value)
+    elseif kind == "table" and type(rawget(value, 1)) == "userdata" then
+      node, layout = read_list(tape, value)
+    end
+    if node then tracked, sources[2 * i - 1], sources[2 * i] = tracked | 1 << i, node, layout end
+  end
+  if step.out then read(tape, step.out) end -- which checks it
+  local variant = plan.variants[tracked] or plans.variant(plan, tracked)
+  local saved, dropped = variant.saved, variant.dropped
+  for i = 1, #saved do step[saved[i]] = snapshot(step, step[saved[i]], 0) end
+  for i = 1, #dropped do step[dropped[i]] = nil end
+  step.variant, step.sources = variant, sources
+  return step
+end
+
+local function add_further_results(tape, step, ...)
+  local names = step.variant.plan.result_names
+  step.further = {}
+  for i = 2, #names do
+    local node, result = {name = names[i]}, select(i, ...)
+    step.further[i - 1] = node
+    if result then write(tape, result, node, true) end
+  end
+end
+
+local function end_step(tape, step, result, ...)
+  local variant, target = step.variant, step.out
+  if target then
+    step.out, result = nil, target
+    tape.writers[locate(target)] = variant.plan.name
+    if not variant[1] then return write(tape, target) end
+  elseif not variant[1] or result == nil then
+    return Tape.release(step)
+  else
+    local family = locate(result)
+    if not family then error(plans.DROPS_GRADIENT, 0) end
+    if tape.families[family] then return Tape.release(step) end -- it turned out to be a view
+  end
+  local saved = variant.saved_results
+  for i = 1, #saved do step[saved[i].key] = snapshot(step, (select(saved[i].position, result, ...)), 0) end
+  tape[#tape + 1] = step
+  write(tape, result, step, not target)
+  if variant.plan.result_names[2] then add_further_results(tape, step, result, ...) end
+end
+
+-- ---- Putting the inputs of a call in their places ----
+
+local function take_options(plan, call, given)
+  for _, name in ipairs(plan.options) do
+    local value = given[name]
+    if value ~= nil then call[plan.positions[name] or name] = value end
+  end
+end
+
+local function arrange(plan, call, ...)
+  local count, last = select("#", ...), plan.parameter_count
+  local tail = call[count]
+  local given = count > plan.required and type(tail) == "table" and rawlen(tail) == 0 and count - 1 or count
+  if plan.is_variadic and (type(call[last]) ~= "table" or given < last) then
+    call[last] = {table.unpack(call, last, given)}
+    given = last
+  end
+  for i = math.min(given, math.max(last, plan.listed), #plan.inputs) + 1, count do call[i] = nil end
+  for i = 1, plan.options[1] and count or 0 do
+    local argument = select(i, ...)
+    if type(argument) == "table" then take_options(plan, call, argument) end
+  end
+end
+
+-- ---- The hooks ----
+
+-- The arguments have not been checked yet. It gives the step of the innermost tape, which lists those of the others.
+local function before(plan, are_plain, ...)
+  if plan.refusal then error(plan.refusal, 0) end
+  local call = {out = plan.writes_first and ... or nil, variant = nil, sources = nil, held = nil, layout = nil, ...}
+  if not are_plain then arrange(plan, call, ...) end
+  if plan.rewrite then plan.rewrite(call) end
+  local outer = open[2] and {}
+  for i = 1, #open - 1 do
+    outer[i] = begin_step(open[i], plan, table.move(call, 1, #plan.inputs, 1, {out = call.out}))
+  end
+  call.outer = outer
+  return begin_step(open[#open], plan, call)
+end
+
+local function after(step, ...)
+  for i = 1, #open - 1 do end_step(open[i], step.outer[i], ...) end
+  end_step(open[#open], step, ...)
+  return ...
+end
+
+local HOOKS = {plans.make, before, after}
+
+local closing = setmetatable({}, {__close = function() open[#open] = nil end})
+
+local function call_on(_, _, tape, f, ...)
+  open[#open + 1] = tape
+  local _ <close> = closing
+  return f(...)
+end
+
+---Calls `f`, and records what it does to the tensors that have been written to the tape.
+function forward.run(tape, f, ...)
+  return call_watched(call_on, HOOKS, tape.families, tape, f, ...)
+end
+
+function forward.is_running()
+  return open[1] ~= nil
+end
+
+return forward
