@@ -31,8 +31,9 @@ int luaopen_tycho(struct lua_State *L);
 
 /* Pushes a second handle on the same elements, so the caller still frees its own. Tycho must be open in the state. */
 int ty_lua_push_tensor(struct lua_State *L, const ty_tensor *tensor);
-/* The tensor at that index, or NULL for any other value and for one that was freed or revoked. It is borrowed until
- * Lua next runs or allocates, when a script could free it: ty_share keeps it. */
+/* The tensor at that index, or NULL for any other value, and for one that was freed or revoked, or whose gradient
+ * ty.grad would lose. It is borrowed until Lua next runs or allocates, when a script could free it: ty_share keeps it.
+ */
 ty_tensor *ty_lua_to_tensor(struct lua_State *L, int index);
 /* Likewise, but raises an error for that argument in place of giving NULL. */
 ty_tensor *ty_lua_check_tensor(struct lua_State *L, int argument);

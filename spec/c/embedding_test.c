@@ -130,6 +130,14 @@ static void other_values_are_not_tensors(void) {
   lua_close(L);
 }
 
+static void a_hosts_function_cannot_drop_a_gradient(void) {
+  lua_State *L = new_sandbox(0, NULL);
+  lua_register(L, "count", count_elements);
+  CHECK_RAISES(L, "ty.grad(function(x) count(x * 2) end)(ty.ones(3))", "has no derivative");
+  CHECK_RUNS(L, "assert(ty.grad(function(x) return x:sum() * count(x:detach()) end)(ty.ones(3))[1] == 3)");
+  lua_close(L);
+}
+
 static void a_push_that_fails_leaves_a_message(void) {
   lua_State *bare = luaL_newstate(), *L = new_sandbox(0, NULL);
   ty_tensor *tensor = filled(NULL, 1, 1);
@@ -149,6 +157,7 @@ int main(void) {
   RUN(requiring_it_again_brings_no_permission, NO_GPU);
   RUN_EVERYWHERE(a_script_works_in_the_hosts_memory);
   RUN(other_values_are_not_tensors, NO_GPU);
+  RUN(a_hosts_function_cannot_drop_a_gradient, NO_GPU);
   RUN(a_push_that_fails_leaves_a_message, NO_GPU);
   return finish();
 }

@@ -44,8 +44,9 @@ typedef struct {
   ty_budget *budget;         /* or NULL */
   const ty_tensor *arriving; /* from the host, for the length of ty_lua_push_tensor */
   bool in_scope, tracing, closed;
-  bool taping;     /* a gradient is being taken, and calls go by way of tape.c */
-  bool in_library; /* a function written in Lua is running, and will put its own name to any error */
+  bool taping;      /* a gradient is being taken, and calls go by way of tape.c */
+  bool in_library;  /* a function written in Lua is running, and will put its own name to any error */
+  lua_State *tapes; /* its stack has each open tape's table of tracked families, which is read with no allocation */
 } module_state;
 
 /* ---- Objects: every userdata that a script sees ---- */
@@ -321,6 +322,8 @@ void join_scope(call *c);
 ty_status sweep_scope(call *c);
 /* Stands in for the trampoline while a gradient is being taken. */
 int call_taped(lua_State *L, const function *called);
+/* Whether the value is a tensor that depends on the parameters of a gradient that is being taken. */
+bool is_on_a_tape(lua_State *L, int index);
 /* The innermost open guard of this coroutine, or NULL. */
 guard *current_guard(call *c);
 ty_cuda_selection *selection_of(guard *self);

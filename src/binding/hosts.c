@@ -42,12 +42,15 @@ int ty_lua_push_tensor(lua_State *L, const ty_tensor *tensor) {
 
 ty_tensor *ty_lua_to_tensor(lua_State *L, int index) {
   const object *found = to_object(L, index, &tensor_kind);
-  return found && found->tensor && !ty_tensor_is_revoked(found->tensor) ? found->tensor : NULL;
+  if (!found || !found->tensor || ty_tensor_is_revoked(found->tensor)) return NULL;
+  return is_on_a_tape(L, index) ? NULL : found->tensor;
 }
 
 ty_tensor *ty_lua_check_tensor(lua_State *L, int argument) {
   const object *found = to_object(L, argument, &tensor_kind);
   luaL_argexpected(L, found, argument, "tensor");
+  luaL_argcheck(L, !is_on_a_tape(L, argument), argument,
+                "the tensor depends on the parameters, and this function has no derivative: use detach()");
   ty_tensor *tensor = ty_lua_to_tensor(L, argument);
   luaL_argcheck(L, tensor, argument,
                 found->tensor ? "the tensor's memory has been revoked" : "the tensor has been freed");

@@ -4,8 +4,7 @@
 
 #include <stdlib.h>
 
-/* Their addresses are keys in the registry: for a thread whose stack holds each open tape's table of the families that
- * it tracks, which can be read with no allocation; for the hooks; and for what is known of each function. */
+/* Their addresses are keys in the registry: for the state's `tapes`, the hooks, and what is known of each function. */
 static const char tapes_key, hooks_key, treatments_key;
 
 enum { TREAT = 1, BEFORE, AFTER }; /* the hooks */
@@ -60,10 +59,12 @@ static bool holds_tracked(lua_State *L, int table, lua_State *tapes) {
   return found;
 }
 
-static bool is_given_tracked(lua_State *L, int count) {
-  lua_rawgetp(L, LUA_REGISTRYINDEX, &tapes_key);
-  lua_State *tapes = lua_tothread(L, -1);
-  lua_pop(L, 1);
+bool is_on_a_tape(lua_State *L, int index) {
+  const object *found = to_object(L, index, &tensor_kind);
+  return found && found->state->taping && is_tracked_at(L, index, found->state->tapes);
+}
+
+static bool is_given_tracked(lua_State *L, int count, lua_State *tapes) {
   for (int index = 1; index <= count; index++)
     if (lua_istable(L, index) ? holds_tracked(L, index, tapes) : is_tracked_at(L, index, tapes)) return true;
   return false;
@@ -134,7 +135,7 @@ static bool are_plain(lua_State *L, const function *called, int count) {
 
 int call_taped(lua_State *L, const function *called) {
   int count = lua_gettop(L), treatment = count + 1, plan = count + 2;
-  if (!is_given_tracked(L, count)) return call_untaped(L);
+  if (!is_given_tracked(L, count, called->state->tapes)) return call_untaped(L);
   luaL_checkstack(L, count + LUA_MINSTACK, NULL);
   push_treatment(L, called);
   bool is_planned = lua_rawgeti(L, treatment, PLAN) == LUA_TTABLE;
@@ -159,15 +160,11 @@ int call_taped(lua_State *L, const function *called) {
 
 /* ---- Opening a tape ---- */
 
-static lua_State *open_tapes(lua_State *L) {
-  if (lua_rawgetp(L, LUA_REGISTRYINDEX, &tapes_key) == LUA_TNIL) {
-    lua_newthread(L);
-    lua_copy(L, -1, -2);
-    lua_rawsetp(L, LUA_REGISTRYINDEX, &tapes_key);
-  }
-  lua_State *tapes = lua_tothread(L, -1);
-  lua_pop(L, 1);
-  return tapes;
+static lua_State *open_tapes(call *c) {
+  if (c->state->tapes) return c->state->tapes;
+  lua_State *tapes = lua_newthread(c->L);
+  lua_rawsetp(c->L, LUA_REGISTRYINDEX, &tapes_key);
+  return c->state->tapes = tapes;
 }
 
 /* They change when a test runner, say, loads the Lua modules again. */
@@ -202,7 +199,7 @@ static ty_status call_watched(call *c) {
   lua_State *L = c->L;
   for (int index = HOOKS; index <= FAMILIES; index++)
     if (!lua_istable(L, index)) refuse_value(c, index, "a table");
-  lua_State *tapes = open_tapes(L);
+  lua_State *tapes = open_tapes(c);
   adopt_hooks(c, HOOKS, tapes);
   luaL_checkstack(L, c->count + LUA_MINSTACK, NULL);
   object *holder = push_object(c, &watcher_kind);
