@@ -20,6 +20,7 @@ local function public_names()
   end
   add_functions(public, "progress:", getmetatable(ty.progress(0)))
   add_functions(public, "profile:", getmetatable((ty.profile(ty.clock))))
+  add_functions(public, "optimizer:", getmetatable(ty.optim.sgd(ty.ones(1))).__index)
   return public
 end
 

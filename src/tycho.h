@@ -544,6 +544,31 @@ ty_status ty_lstsq(const ty_tensor *a, const ty_tensor *b, double rcond, ty_tens
 /* Singular values up to `atol`, or `rtol` times the largest, count as 0. `hermitian` reads the lower triangle. */
 ty_status ty_pinv(const ty_tensor *a, double atol, double rtol, bool hermitian, ty_tensor *out, ty_tensor **result);
 
+/* ---- Training, on lists of `count` float tensors of one device. Those that are written must not overlap. ---- */
+
+typedef enum { TY_SGD, TY_ADAM, TY_ADAMW } ty_optimizer_kind;
+
+/* The settings are PyTorch's, and their ranges are the caller's to check. */
+typedef struct {
+  ty_optimizer_kind kind;
+  const ty_tensor *rate; /* 0-d float64 */
+  ty_tensor *steps;      /* 0-d int64: how many have been taken */
+  double weight_decay;
+  double momentum, dampening; /* these and `nesterov` are SGD's */
+  bool nesterov;
+  double betas[2], epsilon;
+  uint64_t spare[4]; /* zeros */
+} ty_optimizer;
+
+/* How many moments it keeps for each parameter. They start as zeros of its shape, and are float32 for half types. */
+int ty_optimizer_moments(const ty_optimizer *optimizer);
+/* Takes one step in place. `moments` has the first of every parameter, then the second. */
+ty_status ty_optimize(const ty_optimizer *optimizer, ty_tensor *const *parameters, const ty_tensor *const *gradients,
+                      ty_tensor *const *moments, int count);
+/* Writes the tensors to `outs`, scaled down if the 2-norm of all their elements is above `max_norm`. */
+ty_status ty_clip_by_norm(const ty_tensor *const *tensors, int count, double max_norm, ty_tensor *const *outs,
+                          ty_tensor **norm);
+
 /* ---- Synced memory: one array on the host and on a GPU, copied only when the side asked for is stale ---- */
 
 /* It and its tensors are for one thread at a time. */

@@ -32,6 +32,8 @@ core.tensor_metatable.__tostring = written_in("tycho.printing", "tostring", "ten
 core.tensor_metatable.__advice = loaded_at_first_call("tycho.help.advice", "on_tensor_method")
 core.record_metatable.__tostring = loaded_at_first_call("tycho.records", "tostring")
 
+local OPTIM = "tycho.training.optim"
+
 ---@type tycho
 local ty = merged(methods, core.functions, {
   version = core.version,
@@ -45,6 +47,12 @@ local ty = merged(methods, core.functions, {
       "training momentum eps"),
     mse_loss = written_in("tycho.nn", "mse_loss", "x target", "reduction"),
   }),
+  optim = {
+    sgd = written_in(OPTIM, "sgd", "params options?", false),
+    adam = written_in(OPTIM, "adam", "params options?", false),
+    adamw = written_in(OPTIM, "adamw", "params options?", false),
+    clip_grad_norm = written_in(OPTIM, "clip_grad_norm", "grads max_norm", false),
+  },
   einsum = written_in("tycho.einsum", "einsum", "equation operands..."),
   assert_close = written_in("tycho.comparing", "assert_close", "got want", TOLERANCES),
   print_options = written_in("tycho.printing", "print_options", "", "precision threshold edge_items line_width"),

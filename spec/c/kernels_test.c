@@ -260,6 +260,15 @@ static void only_integers_are_accumulated_atomically(void) {
   }
 }
 
+static void every_update_compiles(void) {
+  for (int rule = TY_UPDATE_DESCENT; rule <= TY_UPDATE_CLIP; rule++) {
+    ty_update_plan plan = {rule, TY_FLOAT16 + (rule + 3) % 4, .list.chunks = 1};
+    gpu_key key = KEY_OF(gpu_update(&queue, &plan));
+    CHECK_EQUAL(key.operation, rule);
+    CHECK_EQUAL(gpu_block_size(&key), GPU_THREADS);
+  }
+}
+
 static void every_series_compiles(void) {
   const ty_dtype dtypes[] = {
       [TY_INTEGER_STEPS] = TY_INT16, [TY_REAL_STEPS] = TY_FLOAT16, [TY_EVEN_SPACING] = TY_FLOAT64,
@@ -444,6 +453,7 @@ int main(void) {
   RUN(each_layout_gets_its_kind_of_scan, NO_GPU);
   RUN(the_length_and_what_is_kept_choose_the_sort, NO_GPU);
   RUN(only_integers_are_accumulated_atomically, NO_GPU);
+  RUN(every_update_compiles, NO_GPU);
   RUN(every_series_compiles, NO_GPU);
   RUN(a_long_mask_is_counted_first, NO_GPU);
   RUN(only_integers_and_tiny_products_do_without_cublas, NO_GPU);

@@ -65,6 +65,20 @@ static ty_status reach_normalize(int device, ty_normalize_plan *plan) {
   return mock_reach(device, &plan->result, plan->rows * row_bytes);
 }
 
+static ty_status reach_update(int device, ty_update_plan *plan) {
+  ty_update_list *list = &plan->list;
+  for (ty_update_array *array = list->arrays; array < list->arrays + list->count; array++) {
+    TY_TRY(mock_reach(device, &array->values, array->count * ty_size_of(plan->dtype)));
+    TY_TRY(mock_reach(device, &array->gradients, array->count * ty_size_of(plan->dtype)));
+    for (int i = 0; i < TY_MOST_MOMENTS; i++)
+      TY_TRY(mock_reach(device, &array->moments[i], array->count * ty_size_of(ty_math_dtype(plan->dtype))));
+  }
+  TY_TRY(mock_reach(device, &list->rate, sizeof *list->rate));
+  TY_TRY(mock_reach(device, &list->steps, sizeof *list->steps));
+  return mock_reach(device, &list->squares,
+                    (plan->rule == TY_UPDATE_SQUARES ? list->chunks : 1) * ty_size_of(TY_FLOAT64));
+}
+
 static ty_status reach_series(int device, ty_series_plan *plan) {
   return mock_reach(device, &plan->data, plan->series.count * ty_size_of(plan->dtype));
 }
@@ -116,6 +130,7 @@ DEFER(accumulate, ty_cpu_backend.accumulate)
 DEFER(scan, ty_cpu_backend.scan)
 DEFER(sort, ty_cpu_backend.sort)
 DEFER(normalize, ty_cpu_backend.normalize)
+DEFER(update, ty_cpu_backend.update)
 DEFER(series, ty_cpu_backend.series)
 DEFER(product, mock_run_product)
 DEFER(vector, ty_cpu_backend.vector)
@@ -200,6 +215,7 @@ const ty_gpu_backend ty_cuda_backend = {
                 .scan = queue_scan,
                 .sort = queue_sort,
                 .normalize = queue_normalize,
+                .update = queue_update,
                 .series = queue_series,
                 .product = queue_product,
                 .vector = queue_vector,

@@ -348,6 +348,7 @@ function *new_functions(lua_State *L, int count);
 void add_tensor_function(lua_State *L, int methods, const char *name, function *self);
 void add_elementwise_functions(lua_State *L, int methods, module_state *state);
 
+extern const function_row optim_functions[];
 extern const function_row creation_functions[], creation_methods[], random_functions[], random_methods[],
     generator_methods[], query_functions[], query_methods[], reading_methods[], moving_methods[], view_methods[],
     indexing_methods[], ordering_methods[], reduction_methods[], product_methods[], arranging_functions[],

@@ -32,12 +32,15 @@ static ty_status call_lua(call *c) {
 }
 
 /* The body gets one argument for each parameter, then a table of the options; with "...", all that were given. It
- * raises bare causes. */
+ * raises bare causes. With false for the options, the fields of its tables are its own to read. */
 static ty_status define(call *c) {
   enum { NAME = 1, PARAMETERS, OPTIONS, BODY, MOST_PARAMETERS = LUA_MINSTACK / 2 };
   lua_State *L = c->L;
   function_row row = {text_at(c, NAME), call_lua, text_at(c, PARAMETERS), .flags = RUNS_LUA};
-  if (is_given(c, OPTIONS)) row.options = text_at(c, OPTIONS);
+  if (lua_isboolean(L, OPTIONS))
+    row.flags |= ANY_TABLES;
+  else if (is_given(c, OPTIONS))
+    row.options = text_at(c, OPTIONS);
   if (!*row.name) refuse_value(c, NAME, "a name");
 
   function *defined = lua_newuserdatauv(L, sizeof *defined, OPTIONS);

@@ -32,6 +32,7 @@ static const struct {
     {"internal", image_gradient_functions},
     {"internal", profiling_functions},
     {"internal", tape_functions},
+    {"internal", optim_functions},
 };
 
 static const struct {

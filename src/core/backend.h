@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/dtype.h"
+#include "core/formulas/update_list.h"
 #include "core/linalg_plans.h"
 #include "core/nn_plans.h"
 #include "core/op_table.h"
@@ -142,6 +143,12 @@ typedef struct {
   const char *bias;     /* a row of n, or NULL; only for a backend that `adds_bias` */
 } ty_product_plan;
 
+typedef struct {
+  int rule;
+  ty_dtype dtype; /* a float */
+  ty_update_list list;
+} ty_update_plan;
+
 /* An ordered line of work on one GPU. The CPU's functions get NULL, and are done when they return. */
 typedef struct {
   int device;
@@ -157,6 +164,7 @@ typedef struct {
   ty_status (*scan)(const ty_queue *queue, const ty_scan_plan *plan);
   ty_status (*sort)(const ty_queue *queue, const ty_sort_plan *plan);
   ty_status (*normalize)(const ty_queue *queue, const ty_normalize_plan *plan);
+  ty_status (*update)(const ty_queue *queue, const ty_update_plan *plan);
   ty_status (*series)(const ty_queue *queue, const ty_series_plan *plan);
   ty_status (*product)(const ty_queue *queue, const ty_product_plan *plan);
   ty_status (*vector)(const ty_queue *queue, const ty_vector_plan *plan);

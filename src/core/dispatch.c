@@ -127,7 +127,9 @@ static ty_status join_stream(ty_job *job) {
   }
   for (int i = 0; i < job->call->operand_count; i++) {
     const ty_tensor *tensor = ty_input(job, i);
-    if (tensor) TY_TRY(ty_storage_await(tensor->storage, ty_is_on_cpu(tensor) ? NULL : job->stream, false));
+    bool writes = i < job->call->written;
+    if (tensor) TY_TRY(ty_storage_await(tensor->storage, ty_is_on_cpu(tensor) ? NULL : job->stream, writes));
+    if (tensor && writes) TY_TRY(ty_begin_write(tensor));
   }
   if (!job->out) return TY_OK;
   TY_TRY(ty_storage_await(job->out->storage, job->stream, true));
@@ -182,6 +184,14 @@ static ty_status deliver_to_out(const ty_job *job) {
   return job->out != job->call->out ? copy_bytewise(job, job->call->out, job->out) : TY_OK;
 }
 
+static ty_status deliver_to_operands(const ty_job *job) {
+  for (int i = 0; i < job->call->written; i++) {
+    const ty_tensor *given = job->call->operands[i].tensor;
+    if (given != ty_input(job, i)) TY_TRY(copy_bytewise(job, given, ty_input(job, i)));
+  }
+  return TY_OK;
+}
+
 static bool is_result(const ty_job *job, const ty_tensor *temporary) {
   for (int i = 0; i < TY_FURTHER_RESULTS; i++)
     if (temporary == job->further[i] && job->call->further[i]) return true;
@@ -197,7 +207,7 @@ static ty_status mark_usage(const ty_job *job) {
           ty_storage_used(temporary->storage, mark, is_result(job, temporary) || temporary->storage->references == 1));
   for (int i = 0; i < job->call->operand_count; i++) {
     const ty_tensor *tensor = job->call->operands[i].tensor;
-    if (tensor && !ty_is_on_cpu(tensor)) TY_TRY(ty_storage_used(tensor->storage, mark, false));
+    if (tensor && !ty_is_on_cpu(tensor)) TY_TRY(ty_storage_used(tensor->storage, mark, i < job->call->written));
   }
   return job->call->out ? ty_storage_used(job->call->out->storage, mark, true) : TY_OK;
 }
@@ -207,7 +217,7 @@ static ty_status mark_usage(const ty_job *job) {
 static ty_status run_aligned(ty_job *job) {
   TY_TRY(make_stand_ins(job));
   TY_TRY(job->call->op->run(job));
-  return job->out ? deliver_to_out(job) : TY_OK;
+  return job->out ? deliver_to_out(job) : deliver_to_operands(job);
 }
 
 /* The usual call, which needs no stream and no stand-ins: aligned operands in pageable memory, and no say in where
@@ -217,7 +227,7 @@ static bool is_ready_for_cpu(const ty_call *call) {
     const ty_tensor *tensor = call->operands[i].tensor;
     if (tensor && (ty_storage_meets_gpus(tensor->storage) || !ty_is_aligned(tensor))) return false;
   }
-  return !call->out && !call->arena;
+  return !call->out && !call->arena && !call->written;
 }
 
 static ty_status run(ty_job *job) {

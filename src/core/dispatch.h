@@ -39,6 +39,7 @@ typedef struct {
   ty_arena *arena;                         /* for the result; NULL for the default arena of the operands' device */
   const void *arguments;                   /* the rest, in a struct of the operation's own */
   ty_tensor **further[TY_FURTHER_RESULTS]; /* where the results after the first go; NULL for one that is not wanted */
+  int written;                             /* it changes that many of its first operands in place */
 } ty_call;
 
 /* A NULL tensor then reads as a string without bytes, which ty_dispatch refuses. */

@@ -9,6 +9,7 @@ const ty_backend ty_cpu_backend = {
     .scan = ty_cpu_scan,
     .sort = ty_cpu_sort,
     .normalize = ty_cpu_normalize,
+    .update = ty_cpu_update,
     .series = ty_cpu_series,
     .product = ty_cpu_product,
     .vector = ty_cpu_vector,

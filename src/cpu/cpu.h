@@ -11,6 +11,7 @@ ty_status ty_cpu_accumulate(const ty_queue *queue, const ty_accumulate_plan *pla
 ty_status ty_cpu_scan(const ty_queue *queue, const ty_scan_plan *plan);
 ty_status ty_cpu_sort(const ty_queue *queue, const ty_sort_plan *plan);
 ty_status ty_cpu_normalize(const ty_queue *queue, const ty_normalize_plan *plan);
+ty_status ty_cpu_update(const ty_queue *queue, const ty_update_plan *plan);
 ty_status ty_cpu_series(const ty_queue *queue, const ty_series_plan *plan);
 ty_status ty_cpu_product(const ty_queue *queue, const ty_product_plan *plan);
 ty_status ty_cpu_vector(const ty_queue *queue, const ty_vector_plan *plan);

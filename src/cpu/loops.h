@@ -61,7 +61,8 @@ typedef struct {
   void (*scan_columns)(int fold, ty_running_columns *columns, const ty_grid *out, const ty_grid *in, ty_extent extent);
   void (*add_up)(ty_running *total, int64_t count, const void *terms);
 
-  void (*normalize[TY_ROW_PASSES])(const ty_row_block *block); /* floats only */
+  void (*normalize[TY_ROW_PASSES])(const ty_row_block *block);                        /* floats only */
+  void (*update)(int rule, const ty_update_list *list, const ty_update_array *chunk); /* likewise */
 
   /* Unsigned integers only: they stand for every type of their size. */
   void (*move)(const ty_grid *to, const ty_grid *from, ty_extent extent);

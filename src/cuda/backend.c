@@ -73,6 +73,7 @@ const ty_gpu_backend ty_cuda_backend = {
                 .scan = gpu_scan,
                 .sort = gpu_sort,
                 .normalize = gpu_normalize,
+                .update = gpu_update,
                 .series = gpu_fill_series,
                 .product = gpu_multiply,
                 .vector = gpu_vector,

@@ -39,6 +39,7 @@
   X(attend_by_query, team_text, scores_text, attend_text)                                                              \
   X(merge_attention, team_text, scores_text, attend_text)                                                              \
   X(attend_in_tiles, team_text, scores_text, tensor_cores_text, attend_tiles_text)                                     \
+  X(update_arrays, team_text, update_list_text, update_formulas_text, update_text)                                     \
   X(fill_series, series_formulas_text, series_text)                                                                    \
   X(multiply, product_text)
 
@@ -100,6 +101,7 @@ ty_status gpu_sort(const ty_queue *queue, const ty_sort_plan *plan);
 /* For elements whose higher bits are all alike. */
 ty_status gpu_sort_low_bits(const ty_queue *queue, const ty_sort_plan *plan, int key_bits);
 ty_status gpu_normalize(const ty_queue *queue, const ty_normalize_plan *plan);
+ty_status gpu_update(const ty_queue *queue, const ty_update_plan *plan);
 ty_status gpu_fill_series(const ty_queue *queue, const ty_series_plan *plan);
 ty_status gpu_multiply(const ty_queue *queue, const ty_product_plan *plan);
 ty_status gpu_vector(const ty_queue *queue, const ty_vector_plan *plan);

@@ -10,6 +10,7 @@
 ---@field cuda tycho.Cuda GPUs, streams, events and kernels; called, it is a tensor's `cuda`.
 ---@field memory tycho.Memory Reports on the memory that tensors hold.
 ---@field nn tycho.Nn What neural networks are made of.
+---@field optim tycho.Optim Optimisers, and the clipping of gradients.
 local ty = {}
 
 ---An array with a dtype, a shape and a device. Its operators work elementwise.

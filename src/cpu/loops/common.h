@@ -9,6 +9,11 @@
 
 #define VECTORISED _Pragma("omp simd")
 #define UNROLLED _Pragma("GCC unroll 16")
+#ifdef __clang__
+#define INDEPENDENT VECTORISED
+#else
+#define INDEPENDENT _Pragma("GCC ivdep")
+#endif
 
 /* Elements in the widest vector of any instruction set: grouping by it gives the same sums on all of them. */
 enum { LANES = 64 / sizeof(T) };

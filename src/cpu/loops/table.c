@@ -17,6 +17,7 @@
 #include "cpu/loops/products.h"
 #include "cpu/loops/scans.h"
 #include "cpu/loops/series.h"
+#include "cpu/loops/updates.h"
 
 const ty_loops JOIN(JOIN(ty_loops_, ISA), JOIN(_, ELEMENT)) = {
     .map = {TY_ELEMENTWISE_OPS(MAP_ENTRY)},
@@ -34,6 +35,7 @@ const ty_loops JOIN(JOIN(ty_loops_, ISA), JOIN(_, ELEMENT)) = {
     .scan_columns = T_IS_FLOAT || T_IS_UNSIGNED ? scan_columns : NULL,
     .add_up = T_IS_FLOAT || T_IS_UNSIGNED ? add_up : NULL,
     .normalize = {ROW_PASSES},
+    .update = T_IS_FLOAT ? update_chunk : NULL,
     .move = T_IS_UNSIGNED ? move : NULL,
     .gather = T_IS_UNSIGNED ? gather : NULL,
     .scatter = T_IS_UNSIGNED ? scatter : NULL,

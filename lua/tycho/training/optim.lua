@@ -1,0 +1,221 @@
+-- ty.optim: the optimisers and clipping. The engine does the arithmetic; this pairs gradients with parameters.
+local checks = require "tycho.checks"
+local core = require "tycho.core"
+local strict = require "tycho.strict"
+local trees = require "tycho.training.trees"
+
+local ty, internal = core.functions, core.internal
+
+local optim = {}
+
+local SGD, ADAM, ADAMW = 0, 1, 2 -- the engine's ty_optimizer_kind
+
+-- ---- Options ----
+
+local function check_amount(value, name)
+  checks.argument(math.type(value) and value >= 0 and value < math.huge, "a finite number from 0", name, value)
+  return value
+end
+
+local function with_defaults(options, defaults)
+  if options == nil then options = {} end
+  checks.argument(type(options) == "table", "a table", "options", options)
+  local chosen, names = {}, {}
+  for name, default in pairs(defaults) do
+    names[#names + 1], chosen[name] = name, options[name]
+    if chosen[name] == nil then chosen[name] = default end
+    if math.type(default) then check_amount(chosen[name], name) end
+  end
+  table.sort(names)
+  for name in pairs(options) do
+    if defaults[name] == nil then
+      checks.refuse("unknown option '%s'; the options are: %s", name, table.concat(names, " "))
+    end
+  end
+  return chosen
+end
+
+local function read_betas(betas)
+  local is_valid = type(betas) == "table" and #betas == 2
+  for i = 1, 2 do is_valid = is_valid and math.type(betas[i]) and betas[i] >= 0 and betas[i] < 1 end
+  checks.argument(is_valid, "a list of two numbers from 0 and below 1", "betas", betas)
+  return betas[1], betas[2]
+end
+
+-- ---- Pairing ----
+
+local function check_one_device(leaves, root)
+  local device = leaves[1].tensor:device()
+  for _, leaf in ipairs(leaves) do
+    if leaf.tensor:device() ~= device then
+      checks.refuse("%s is on %s, but %s is on %s", trees.path(root, leaves[1].keys), device,
+        trees.path(root, leaf.keys), leaf.tensor:device())
+    end
+  end
+  return device
+end
+
+-- Gives the leaves that are trained, and the first of them for each tensor.
+local function trained_leaves(params)
+  local places, distinct, seen = {}, {}, {}
+  for _, leaf in ipairs(trees.leaves(params, "params")) do
+    if not leaf.is_buffer and trees.is_float(leaf.tensor) then
+      places[#places + 1] = leaf
+      if not seen[leaf.tensor] then distinct[#distinct + 1], seen[leaf.tensor] = leaf, true end
+    end
+  end
+  checks.argument(places[1], "a float tensor, or tables with some,", "params", params)
+  return places, distinct
+end
+
+local function count_tensors(tree, levels_left)
+  if type(tree) ~= "table" then return ty.is_tensor(tree) and 1 or 0 end
+  if levels_left == 0 then return math.huge end
+  local count = 0
+  for _, entry in next, tree do
+    count = count + count_tensors(entry, levels_left - 1)
+    if count == math.huge then break end
+  end
+  return count
+end
+
+-- The quick test, for every step. The engine then looks at shapes, dtypes and devices.
+local function has_the_same_places(self, grads)
+  for _, leaf in ipairs(self.places) do
+    if trees.find(self.params, leaf.keys) ~= leaf.tensor or trees.find(grads, leaf.keys) == nil then return false end
+  end
+  return count_tensors(grads, trees.MOST_LEVELS) == #self.places
+end
+
+-- The slow one, which names the entry.
+local function refuse_any_mismatch(self, grads)
+  local given, is_trained = trees.leaves(grads, "grads"), {}
+  for _, leaf in ipairs(self.places) do
+    local parameter, gradient = trees.path("params", leaf.keys), trees.find(grads, leaf.keys)
+    if trees.find(self.params, leaf.keys) ~= leaf.tensor then
+      checks.refuse("%s has been replaced: move a model before its optimiser is made, and set it with copy_", parameter)
+    end
+    if internal.is_freed(leaf.tensor) then checks.refuse("%s has been freed", parameter) end
+    local expected = trees.describe(leaf.tensor)
+    local got = ty.is_tensor(gradient) and trees.describe(gradient) or internal.describe(gradient)
+    if got ~= expected then
+      checks.refuse("expected %s for %s, got %s", expected, trees.path("grads", leaf.keys), got)
+    end
+    is_trained[leaf.name] = true
+  end
+  for _, leaf in ipairs(given) do
+    if not is_trained[leaf.name] then checks.refuse("%s has no parameter", trees.path("grads", leaf.keys)) end
+  end
+end
+
+-- ---- Optimisers. `tensors` lists the parameters, places for their gradients, and each of their moments. ----
+
+local methods = {}
+local metatable = {__index = methods, __name = "optimizer"}
+
+function metatable.__tostring(self)
+  return ("optimizer: %s of %d tensor%s on %s"):format(self.name, #self.distinct, #self.distinct == 1 and "" or "s",
+    self.kept.lr:device())
+end
+
+local function method(name, parameters, body)
+  methods[name] = internal.define(name, "self " .. parameters, false, function(self, ...)
+    checks.argument(getmetatable(self) == metatable, "an optimiser", "self", self)
+    return body(self, ...)
+  end)
+end
+
+method("step", "grads", function(self, grads)
+  if not has_the_same_places(self, grads) then refuse_any_mismatch(self, grads) end
+  local tensors, count = table.move(self.tensors, 1, #self.tensors, 1, {}), #self.distinct
+  for i, leaf in ipairs(self.distinct) do tensors[count + i] = trees.find(grads, leaf.keys) end
+  local succeeded, cause = pcall(internal.optimize, tensors, self.kept.lr, self.kept.step, self.settings)
+  if succeeded then return end
+  refuse_any_mismatch(self, grads)
+  error(cause, 0)
+end)
+
+method("set_lr", "lr", function(self, lr)
+  if not ty.is_tensor(lr) then
+    self.kept.lr:fill_(check_amount(lr, "lr"))
+    return
+  end
+  checks.argument(lr:dim() == 0, "a number or a 0-d tensor", "lr", lr)
+  self.kept.lr:copy_(lr)
+end)
+
+method("state", "", function(self)
+  return trees.copy_state(self.kept, "optimiser")
+end)
+
+method("load_state_", "state metadata?", function(self, state)
+  trees.load_state(self.kept, "optimiser", state)
+  return self
+end)
+
+strict.methods(methods, "optimizer")
+
+local function add_moment(self, moment)
+  for _, leaf in ipairs(self.distinct) do
+    local zeros = leaf.tensor:zeros_like{dtype = leaf.tensor:dtype() == "float64" and "float64" or "float32"}:keep()
+    self.kept[#leaf.keys > 0 and moment .. "." .. leaf.name or moment] = zeros
+    self.tensors[#self.tensors + 1] = zeros
+  end
+end
+
+local function new_optimizer(name, params, settings, moments)
+  local places, distinct = trained_leaves(params)
+  local device = check_one_device(distinct, "params")
+  local self = {name = name, params = params, places = places, distinct = distinct, settings = settings, tensors = {}}
+  self.kept = {
+    step = ty.tensor(0, {device = device}):keep(),
+    lr = ty.tensor(settings.lr, {dtype = "float64", device = device}):keep(),
+  }
+  settings.lr = nil
+  for i = 1, 2 * #distinct do self.tensors[i] = i <= #distinct and distinct[i].tensor end
+  for _, moment in ipairs(moments) do add_moment(self, moment) end
+  return setmetatable(self, metatable)
+end
+
+function optim.sgd(params, options)
+  local settings = with_defaults(options, {lr = 1e-3, momentum = 0, dampening = 0, weight_decay = 0, nesterov = false})
+  checks.argument(type(settings.nesterov) == "boolean", "a boolean", "nesterov", settings.nesterov)
+  if settings.nesterov and (settings.momentum == 0 or settings.dampening ~= 0) then
+    checks.refuse("'nesterov' needs a momentum, and no dampening")
+  end
+  settings.kind = SGD
+  return new_optimizer("sgd", params, settings, {settings.momentum ~= 0 and "momentum_buffer" or nil})
+end
+
+local function adaptive(name, kind, weight_decay)
+  return function(params, options)
+    local settings = with_defaults(options, {lr = 1e-3, betas = {0.9, 0.999}, eps = 1e-8, weight_decay = weight_decay})
+    settings.beta1, settings.beta2 = read_betas(settings.betas)
+    settings.kind, settings.betas = kind, nil
+    return new_optimizer(name, params, settings, {"exp_avg", "exp_avg_sq"})
+  end
+end
+
+optim.adam = adaptive("adam", ADAM, 0)
+optim.adamw = adaptive("adamw", ADAMW, 1e-2)
+
+-- ---- Clipping ----
+
+function optim.clip_grad_norm(grads, max_norm)
+  checks.argument(math.type(max_norm) and max_norm >= 0, "a number from 0", "max_norm", max_norm)
+  local leaves, tensors, clipped = trees.leaves(grads, "grads"), {}, {}
+  checks.argument(leaves[1], "a tensor, or tables with some,", "grads", grads)
+  check_one_device(leaves, "grads")
+  for _, leaf in ipairs(leaves) do
+    local gradient = leaf.tensor
+    if not trees.is_float(gradient) then
+      checks.refuse("expected floats for %s, got %s", trees.path("grads", leaf.keys), gradient:dtype())
+    end
+    if not clipped[gradient] then tensors[#tensors + 1], clipped[gradient] = gradient, gradient:empty_like() end
+  end
+  for i = 1, #tensors do tensors[#tensors + 1] = clipped[tensors[i]] end
+  local norm = internal.clip_by_norm(tensors, max_norm)
+  return trees.replaced(grads, clipped), norm
+end
+
+return optim

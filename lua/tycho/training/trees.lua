@@ -1,0 +1,143 @@
+-- Trees: a tensor, or nested tables of them. Tables are read raw, and what is not a tensor is passed over.
+local checks = require "tycho.checks"
+local core = require "tycho.core"
+
+local is_tensor, is_freed = core.functions.is_tensor, core.internal.is_freed
+
+local trees = {}
+
+trees.MOST_LEVELS = 100
+
+local FLOATS = {float16 = true, bfloat16 = true, float32 = true, float64 = true}
+
+function trees.is_float(tensor)
+  return FLOATS[tensor:dtype()] == true
+end
+
+-- As a script would write it, after `root`.
+function trees.path(root, keys)
+  local parts = {root}
+  for i, key in ipairs(keys) do
+    local is_name = type(key) == "string" and key:find("^[%a_][%w_]*$")
+    parts[i + 1] = (is_name and ".%s" or type(key) == "string" and '["%s"]' or "[%s]"):format(key)
+  end
+  return table.concat(parts)
+end
+
+-- As a file has it: with dots, and lists counted from 0.
+local function dotted(root, keys)
+  local parts = {}
+  for i, key in ipairs(keys) do
+    if type(key) ~= "string" and math.type(key) ~= "integer" then
+      checks.refuse("expected names or positions as keys, got %s", trees.path(root, keys))
+    end
+    parts[i] = type(key) == "string" and key or key - 1
+  end
+  return table.concat(parts, ".")
+end
+
+local function is_buffer(holder, key)
+  local metatable = holder and debug.getmetatable(holder)
+  local buffers = metatable and rawget(metatable, "__buffers")
+  return buffers and buffers[key] or false
+end
+
+local function visit(walk, value, depth, holder)
+  local keys = walk.keys
+  if type(value) == "table" then
+    if depth == trees.MOST_LEVELS then
+      checks.refuse("%s contains itself, or has more than %d levels", walk.root, trees.MOST_LEVELS)
+    end
+    if walk.on_table then walk.on_table(value) end
+    for key, entry in next, value do
+      keys[depth + 1] = key
+      visit(walk, entry, depth + 1, value)
+    end
+    keys[depth + 1] = nil
+  elseif walk.leaves and is_tensor(value) then
+    if is_freed(value) then checks.refuse("%s has been freed", trees.path(walk.root, keys)) end
+    walk.leaves[#walk.leaves + 1] = {
+      tensor = value, holder = holder, keys = table.move(keys, 1, depth, 1, {}), name = dotted(walk.root, keys),
+      is_buffer = is_buffer(holder, keys[depth]),
+    }
+  end
+end
+
+-- Each tensor with its `keys`, its dotted `name` and the table that is its `holder`, in the order of the names.
+-- `root` is what errors call the tree.
+function trees.leaves(tree, root)
+  checks.argument(type(tree) == "table" or is_tensor(tree), "a tensor or a table", root, tree)
+  local leaves = {}
+  visit({root = root, keys = {}, leaves = leaves}, tree, 0)
+  table.sort(leaves, function(a, b) return a.name < b.name end)
+  for i = 2, #leaves do
+    if leaves[i].name == leaves[i - 1].name then checks.refuse("%s has two of the name '%s'", root, leaves[i].name) end
+  end
+  return leaves
+end
+
+function trees.each_table(tree, root, on_table)
+  visit({root = root, keys = {}, on_table = on_table}, tree, 0)
+end
+
+-- The value at `keys`, or nil.
+function trees.find(tree, keys)
+  for i = 1, #keys do
+    if type(tree) ~= "table" then return nil end
+    tree = rawget(tree, keys[i])
+  end
+  return tree
+end
+
+-- Plain tables with the same keys, and `replacements[tensor]` for each tensor.
+function trees.replaced(tree, replacements)
+  if type(tree) ~= "table" then return replacements[tree] or tree end
+  local copy = {}
+  for key, entry in next, tree do copy[key] = trees.replaced(entry, replacements) end
+  return copy
+end
+
+function trees.describe(tensor)
+  return ("%s %s on %s"):format(tensor:dtype(), tensor:shape(), tensor:device())
+end
+
+-- ---- States: flat tables by dotted name ----
+
+-- A tied tensor is copied once.
+function trees.copy_state(tree, root)
+  local state, copies = {}, {}
+  for _, leaf in ipairs(trees.leaves(tree, root)) do
+    copies[leaf.tensor] = copies[leaf.tensor] or leaf.tensor:clone()
+    state[leaf.name] = copies[leaf.tensor]
+  end
+  return state
+end
+
+local function check_source(name, source, target)
+  if not source then checks.refuse("the state has no '%s'", name) end
+  if source:shape() ~= target:shape() or trees.is_float(source) ~= trees.is_float(target) then
+    checks.refuse("expected %s %s for '%s', got %s %s", target:dtype(), target:shape(), name, source:dtype(),
+      source:shape())
+  end
+end
+
+-- `state` may be flat or nested, on any device and of other floats. Nothing is written unless all of it fits.
+function trees.load_state(tree, root, state)
+  checks.argument(type(state) == "table", "a table", "state", state)
+  local targets, sources, given, expected = trees.leaves(tree, root), {}, trees.leaves(state, "state"), {}
+  for _, leaf in ipairs(given) do sources[leaf.name] = leaf.tensor end
+  for _, leaf in ipairs(targets) do
+    check_source(leaf.name, sources[leaf.name], leaf.tensor)
+    expected[leaf.name] = true
+  end
+  for _, leaf in ipairs(given) do
+    if not expected[leaf.name] then checks.refuse("the state has '%s', but the %s does not", leaf.name, root) end
+  end
+  local staged = {} -- as a source may be another of the targets, and memory may run out
+  for i, leaf in ipairs(targets) do
+    staged[i] = leaf.tensor:empty_like():copy_(sources[leaf.name])
+  end
+  for i, leaf in ipairs(targets) do leaf.tensor:copy_(staged[i]) end
+end
+
+return trees

@@ -1,0 +1,41 @@
+/* What lua/tycho/optim.lua stands on. Each function takes its tensors as one list, in parts of equal length. */
+#include "binding/binding.h"
+
+static int part_length(call *c, int total, int parts) {
+  if (total % parts != 0) refuse(c, "expected %d tensors for each parameter, got %d in all", parts, total);
+  return total / parts;
+}
+
+static double real_option(call *c, const char *name) { return real_or(c, option(c, name), 0); }
+
+/* The parts are the parameters, the gradients, and each of the moments. */
+static ty_status optimize(call *c) {
+  int total;
+  const ty_tensor **tensors = tensors_at(c, 1, &total);
+  ty_optimizer optimizer = {.kind = (ty_optimizer_kind)integer_or(c, option(c, "kind"), TY_SGD),
+                            .rate = tensor_at(c, 2),
+                            .steps = tensor_at(c, 3),
+                            .weight_decay = real_option(c, "weight_decay"),
+                            .momentum = real_option(c, "momentum"),
+                            .dampening = real_option(c, "dampening"),
+                            .nesterov = flag_option(c, "nesterov"),
+                            .betas = {real_option(c, "beta1"), real_option(c, "beta2")},
+                            .epsilon = real_option(c, "eps")};
+  int count = part_length(c, total, 2 + ty_optimizer_moments(&optimizer));
+  const ty_tensor **gradients = tensors + count;
+  return ty_optimize(&optimizer, (ty_tensor **)tensors, gradients, (ty_tensor **)gradients + count, count);
+}
+
+/* The parts are the gradients, and where they go. */
+static ty_status clip_by_norm(call *c) {
+  int total;
+  const ty_tensor **tensors = tensors_at(c, 1, &total);
+  int count = part_length(c, total, 2);
+  return ty_clip_by_norm(tensors, count, real_at(c, 2), (ty_tensor **)tensors + count, result_of(c));
+}
+
+const function_row optim_functions[] = {
+    {"optimize", optimize, "tensors lr steps", "kind weight_decay momentum dampening nesterov beta1 beta2 eps"},
+    {"clip_by_norm", clip_by_norm, "tensors max_norm", NULL, &tensor_kind},
+    {NULL},
+};

@@ -1,0 +1,46 @@
+/* Optimisers' steps and clipping, a chunk at a time. */
+#include "cpu/cpu.h"
+#include "cpu/staging.h"
+
+static ty_update_array chunk_at(const ty_update_plan *plan, int64_t number) {
+  ty_update_array chunk = *array_of_chunk(&plan->list, number);
+  int64_t skipped = (number - chunk.first_chunk) * TY_UPDATE_CHUNK;
+  chunk.count = ty_min(chunk.count - skipped, TY_UPDATE_CHUNK);
+  chunk.first_chunk = number;
+  chunk.gradients += skipped * ty_size_of(plan->dtype);
+  if (chunk.values) chunk.values += skipped * ty_size_of(plan->dtype);
+  for (int i = 0; i < TY_MOMENTS_OF(plan->rule); i++)
+    chunk.moments[i] += skipped * ty_size_of(ty_math_dtype(plan->dtype));
+  return chunk;
+}
+
+static void update_halves(const ty_update_plan *plan, const ty_update_array *chunk) {
+  const ty_loops *loops = ty_loops_for(TY_FLOAT32);
+  _Alignas(64) float values[TY_UPDATE_CHUNK], gradients[TY_UPDATE_CHUNK];
+  ty_update_array wide = *chunk;
+  wide.values = (char *)values;
+  wide.gradients = (char *)gradients;
+  loops->from[plan->dtype](chunk->count, gradients, chunk->gradients);
+  if (TY_IS_STEP(plan->rule)) loops->from[plan->dtype](chunk->count, values, chunk->values);
+  loops->update(plan->rule, &plan->list, &wide);
+  ty_convert_loop *narrow = plan->dtype == TY_FLOAT16 ? loops->to_float16 : loops->to_bfloat16;
+  if (chunk->values) narrow(chunk->count, chunk->values, values);
+}
+
+static void update_chunks(void *context, int64_t begin, int64_t end) {
+  const ty_update_plan *plan = context;
+  for (int64_t number = begin; number < end; number++) {
+    ty_update_array chunk = chunk_at(plan, number);
+    if (ty_is_half(plan->dtype))
+      update_halves(plan, &chunk);
+    else
+      ty_loops_for(plan->dtype)->update(plan->rule, &plan->list, &chunk);
+  }
+}
+
+ty_status ty_cpu_update(const ty_queue *queue, const ty_update_plan *plan) {
+  (void)queue;
+  int64_t grain = TY_BYTES_PER_THREAD / (TY_UPDATE_CHUNK * sizeof(float));
+  ty_parallel(plan->list.chunks, grain, update_chunks, (void *)plan);
+  return TY_OK;
+}
