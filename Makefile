@@ -4,6 +4,7 @@
 # make bench      compares with PyTorch, NumPy and CuPy: ARGS=--help
 # make reference  writes docs/reference from lua/tycho/meta
 # make differential   holds every operation against PyTorch: ARGS=--help
+# make differential-training   does the same for 20 steps of training
 # make dlpack     exchanges tensors with NumPy; with ARGS="numpy torch cuda", with PyTorch on the CPU and a GPU too
 # make install    installs the library, its headers and the module: PREFIX=, DESTDIR=
 #
@@ -55,7 +56,7 @@ LUA_FILES := $(sort $(shell find lua/tycho -name '*.lua'))
 LIST_OF_LUA_FILES = -D'LUA_FILES=$(patsubst %,EMBED("%"),$(LUA_FILES))'
 
 .PHONY: all install rock clean test run-test demo run-demo differential bench bench-memory lint run-lint lint-c-format lint-lua
-.PHONY: reference lint-reference install-module dlpack
+.PHONY: reference lint-reference install-module dlpack differential-training
 .DELETE_ON_ERROR:
 all: $(LIBRARIES)
 
@@ -145,6 +146,9 @@ PYTHON ?= python3
 differential: all
 	$(IN_CHECKOUT) LUA=$(LUA) $(PYTHON) spec/differential/run.py $(ARGS)
 
+differential-training: all
+	$(IN_CHECKOUT) LUA=$(LUA) $(PYTHON) spec/differential/training.py $(ARGS)
+
 dlpack: all
 	$(PYTHON) spec/hosts/exchange.py $(ENGINE) $(ARGS)
 
@@ -155,6 +159,7 @@ bench: all $(BARE_LAUNCH)
 bench-memory: all c-benches
 	for program in $(C_BENCHES); do $$program || exit; done
 	$(IN_CHECKOUT) $(LUA) bench/collector.lua $(ARGS)
+	$(IN_CHECKOUT) $(LUA) bench/long_training.lua $(ARGS)
 
 write_reference = rm -rf $(1) && mkdir -p $(1) && $(IN_CHECKOUT) $(LUA) docs/reference.lua $(1) lua/tycho/meta/*.lua
 

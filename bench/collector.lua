@@ -4,7 +4,6 @@
 local ty = require "tycho"
 local collections = require("tycho.core").internal.collections
 
-local USAGE = "usage: lua5.4 bench/collector.lua [--device cpu|cuda] [--rounds N]"
 local MB = 1e6
 local TENSOR_BYTES = 40 * MB
 local TABLE_BYTES = 200 * MB
@@ -19,16 +18,6 @@ local CASES = {
   {mode = "incremental", kept = 50, limit = 1.25, most_ratio = 1.25},
   {mode = "generational", kept = 50, limit = 1.25, most_ratio = 1.25},
 }
-
-local function parse(arguments)
-  local options = {device = "cpu", rounds = 2000}
-  for i = 1, #arguments, 2 do
-    local name = arguments[i]:match("^%-%-(%a+)$")
-    assert(options[name] and arguments[i + 1], USAGE)
-    options[name] = arguments[i + 1]
-  end
-  return options.device, assert(math.tointeger(tonumber(options.rounds)), USAGE)
-end
 
 local function live_tables()
   local tables = {}
@@ -72,7 +61,7 @@ local function title(case)
     .. (case.limit and ", limit " .. case.limit .. "x" or "")
 end
 
-local device, rounds = parse(arg)
+local device, rounds = require "bench.options"("collector", 2000)
 print(("%d rounds on %s"):format(rounds, device == "cpu" and device or ty.cuda.properties().name))
 print(("%-42s %8s %7s %8s %10s %6s %5s"):format("", "peak MB", "x live", "seconds", "collecting", "minor", "full"))
 local all_met = true

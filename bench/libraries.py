@@ -65,7 +65,7 @@ class Tycho:
 
     def prepare(self, row, device):
         inputs = [dict(dataclasses.asdict(wanted), skip=skip_for(i)) for i, wanted in enumerate(row.inputs)]
-        self.call("prepare", row.name, device, inputs)
+        self.call("prepare", row.name, device, inputs, row.first_steps)
 
     def sample(self):
         return self.call("sample", SAMPLE_LENGTH)
@@ -109,6 +109,10 @@ class Peer:
     def prepare(self, row, device):
         self.row, self.device = row, device
         self.inputs = [self.make_input(wanted, skip_for(i)) for i, wanted in enumerate(row.inputs)]
+        if row.first_steps:
+            self.row, self.inputs = dataclasses.replace(row, torch=self.work()(self.module, *self.inputs)), []
+        for _ in range(row.first_steps):
+            self.work()(self.module)
 
     def sample(self):
         """The shape of the result, and some of its elements, evenly spread."""
@@ -131,7 +135,7 @@ class Peer:
         return time.perf_counter()
 
     def release(self):
-        self.inputs = None
+        self.row = self.inputs = None
 
 
 class NumPy(Peer):

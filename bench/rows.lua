@@ -1,5 +1,6 @@
 -- Tycho's side of each workload. rows.py has its inputs and the peers' side, under the same name.
 local ty = require "tycho"
+local training = require "bench.training"
 
 local function add(a, b) return a + b end
 local function matmul(a, b) return a:matmul(b) end
@@ -57,6 +58,8 @@ return {
   add_4x4 = add,
   matmul_4x4 = matmul,
   knn = knn,
+  train_mlp = training.row(training.mlp),
+  train_cnn = training.row(training.cnn),
   matmul_bfloat16 = matmul,
   matmul_float32 = matmul,
   matmul_float64 = matmul,

@@ -3,6 +3,8 @@ from dataclasses import dataclass
 from math import prod
 from typing import Callable, Optional
 
+import training
+
 ELEMENT_BYTES = {"bfloat16": 2, "float32": 4, "float64": 8}
 
 
@@ -32,6 +34,7 @@ class Row:
     one_launch: bool = False  # and so little work that, on a GPU, launching is its limit
     gives_positions: bool = False  # which Tycho counts from 1
     tolerance: Optional[float] = None  # in place of that of the result's dtype
+    first_steps: int = 0  # if set, the inputs make a step function, which runs that often before it is compared
 
 
 @dataclass
@@ -132,6 +135,13 @@ def product(name, side, dtype, **options):
     return Row(name, [Input((side, side), dtype)] * 2, matmul, flops=2 * side**3, **options)
 
 
+def training_step(name, make_model, image):
+    """The tolerance is for PyTorch's convolutions, which round to TF32 by default."""
+    count = 64 * training.BATCH
+    inputs = [Input((count, *image)), Input((count,), positions_in=10), Input((1 << 20,))]
+    return Row(name, inputs, training.row(make_model), only_torch=True, tolerance=1e-2, first_steps=3)
+
+
 def on_every_device(device):
     n = 16384 if device == "cuda" else 4096
     square, vector, tiny = Input((n, n)), Input((n,)), Input((4, 4))
@@ -178,6 +188,8 @@ def on_every_device(device):
         # Rounding may settle a near tie either way.
         Row("knn", [Input((60000, 784)), Input((10000, 784))], knn_torch, knn_numpy, flops=2 * 60000 * 10000 * 784,
             gives_positions=True, tolerance=0.002),
+        training_step("train_mlp", training.mlp, (784,)),
+        training_step("train_cnn", training.cnn, (1, 28, 28)),
         *(Load(f"load_{extension}", extension) for extension in ("npy", "npz", "safetensors")),
     ]
 

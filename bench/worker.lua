@@ -42,10 +42,12 @@ function commands.describe(device)
   return ty.cuda.is_available() and json_string(ty.version .. " on " .. ty.cuda.properties(0).name) or "null"
 end
 
-function commands.prepare(name, device, wanted)
+function commands.prepare(name, device, wanted, first_steps)
   work, inputs = assert(rows[name], "bench/rows.lua has no row " .. name), {}
   synchronize = device == "cuda" and ty.cuda.synchronize or function() end
   for i, input in ipairs(wanted) do inputs[i] = make_input(input, device) end
+  if first_steps > 0 then work, inputs = work(table.unpack(inputs)), {} end
+  for _ = 1, first_steps do work() end
 end
 
 function commands.sample(count)
@@ -68,7 +70,7 @@ end
 
 -- Between rows only, so that one row's garbage is not collected on the next one's time.
 function commands.release()
-  inputs = nil
+  work, inputs = nil, nil
   collectgarbage()
 end
 

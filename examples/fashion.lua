@@ -5,13 +5,20 @@ local fashion = {}
 
 local SIDE = 28
 
-local function parse(name, options, arguments)
-  local usage = ("usage: lua5.4 %s.lua [--device cpu|cuda]%s [folder]"):format(name,
-    options.picture and " [--picture file.pgm]" or "")
+local function usage_of(name, flags)
+  local words = {}
+  for i, flag in ipairs(flags) do words[i] = ("[--%s]"):format(table.concat(flag, " ")) end
+  return ("usage: lua5.4 %s.lua %s [folder]"):format(name, table.concat(words, " "))
+end
+
+local function parse(name, flags, arguments)
+  local options, flag_of, usage = {}, {}, usage_of(name, flags)
+  for _, flag in ipairs(flags) do options[flag[1]], flag_of["--" .. flag[1]] = flag.default, flag end
   while #arguments > 0 do
     local argument = table.remove(arguments, 1)
-    if argument == "--device" or argument == "--picture" and options.picture then
-      options[argument:sub(3)] = assert(table.remove(arguments, 1), argument .. " needs a value\n" .. usage)
+    local flag = flag_of[argument]
+    if flag then
+      options[flag[1]] = not flag[2] or assert(table.remove(arguments, 1), argument .. " needs a value\n" .. usage)
     elseif argument == "--help" then
       print(usage)
       os.exit()
@@ -25,9 +32,11 @@ local function parse(name, options, arguments)
   return options
 end
 
--- Calls `main` with the options: `device`, `folder`, and `picture` if a default is given for that.
-function fashion.run(name, main, picture)
-  local succeeded, message = pcall(function() main(parse(name, {picture = picture}, arg)) end)
+-- Calls `main` with the options: `device`, `folder`, and one for each of `flags`. A flag is a list of its name and, if
+-- it takes a value, a word for that, and may have a `default`.
+function fashion.run(name, main, flags)
+  flags = {{"device", "cpu|cuda"}, table.unpack(flags or {})}
+  local succeeded, message = pcall(function() main(parse(name, flags, arg)) end)
   if succeeded then return end
   io.stderr:write(name, ": ", (message:gsub("^.-%.lua:%d+: ", "")), "\n")
   os.exit(1)

@@ -24,4 +24,4 @@ fashion.run("pca", function(options)
   local components = directions:t()[positions]
   local strongest = components:gather(2, components:abs():argmax(2, {keepdim = true}))
   fashion.draw(options.picture, (components / strongest + 1) / 2, ACROSS)
-end, "pca.pgm")
+end, {{"picture", "file.pgm", default = "pca.pgm"}})

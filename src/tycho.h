@@ -557,7 +557,7 @@ typedef struct {
   double momentum, dampening; /* these and `nesterov` are SGD's */
   bool nesterov;
   double betas[2], epsilon;
-  uint64_t spare[4]; /* zeros */
+  uint64_t spare[4];
 } ty_optimizer;
 
 /* How many moments it keeps for each parameter. They start as zeros of its shape, and are float32 for half types. */

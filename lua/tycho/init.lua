@@ -32,7 +32,24 @@ core.tensor_metatable.__tostring = written_in("tycho.printing", "tostring", "ten
 core.tensor_metatable.__advice = loaded_at_first_call("tycho.help.advice", "on_tensor_method")
 core.record_metatable.__tostring = loaded_at_first_call("tycho.records", "tostring")
 
-local OPTIM = "tycho.training.optim"
+local LAYERS, MODULES, OPTIM = "tycho.training.layers", "tycho.training.modules", "tycho.training.optim"
+
+for name, row in pairs{
+  Linear = {"inputs outputs", "bias device dtype generator"},
+  Conv2d = {"inputs outputs size", "stride padding dilation groups bias device dtype generator"},
+  Embedding = {"count width", "device dtype generator"},
+  LayerNorm = {"shape", "eps bias device dtype"},
+  RMSNorm = {"shape", "eps device dtype"},
+  BatchNorm = {"channels", "eps momentum device dtype"},
+  Dropout = {"p?", "generator"},
+  MaxPool2d = {"size", "stride padding dilation"},
+  AvgPool2d = {"size", "stride padding"},
+  Flatten = {""},
+} do
+  core.nn[name] = written_in(LAYERS, name, row[1], row[2])
+end
+core.nn.Module = written_in(MODULES, "Module", "parts forward", false)
+core.nn.Sequential = written_in(MODULES, "Sequential", "layers", false)
 
 ---@type tycho
 local ty = merged(methods, core.functions, {

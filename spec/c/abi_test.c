@@ -11,6 +11,7 @@ static void structs_keep_their_sizes(void) {
   CHECK_EQUAL(sizeof(ty_arena_stats), 128);
   CHECK_EQUAL(sizeof(ty_external_memory), 80);
   CHECK_EQUAL(sizeof(ty_index_entry), 40);
+  CHECK_EQUAL(sizeof(ty_optimizer), 112);
   CHECK_EQUAL(sizeof(ty_synced_state), 208);
   CHECK_EQUAL(sizeof(ty_gpu_properties), 408);
   CHECK_EQUAL(sizeof(ty_cuda_selection), 16);
@@ -38,6 +39,7 @@ static void enums_grow_only_at_their_end(void) {
   CHECK_EQUAL(TY_ALL, 8);
   CHECK_EQUAL(TY_QR_R, 2);
   CHECK_EQUAL(TY_LOSS_EACH, 2);
+  CHECK_EQUAL(TY_ADAMW, 2);
   CHECK_EQUAL(TY_HEAD_SYNCED, 3);
 }
 
@@ -45,6 +47,7 @@ static void spare_fields_must_be_zero(void) {
   ty_tensor *tensor;
   ty_external_memory memory = {.spare = {[3] = 1}};
   CHECK_FAILS(ty_from_memory(&memory, 0, VECTOR(0), NULL, TY_INT8, &tensor), TY_BAD_ARGUMENT, "spare");
+  CHECK_FAILS(ty_optimize(&(ty_optimizer){.spare = {1}}, NULL, NULL, NULL, 1), TY_BAD_ARGUMENT, "spare");
   CHECK_FAILS(ty_kernel_launch(NULL, &(ty_launch){.spare = {1}}, NULL, 0), TY_BAD_ARGUMENT, "spare");
 }
 

@@ -33,8 +33,20 @@ local ty = {}
 ---@operator len: integer
 
 ---@alias tycho.Dtype
----| "bool" | "int8" | "int16" | "int32" | "int64" | "uint8" | "uint16" | "uint32" | "uint64"
----| "float16" | "bfloat16" | "float32" | "float64" | "string"
+---| "bool"
+---| "int8"
+---| "int16"
+---| "int32"
+---| "int64"
+---| "uint8"
+---| "uint16"
+---| "uint32"
+---| "uint64"
+---| "float16"
+---| "bfloat16"
+---| "float32"
+---| "float64"
+---| "string"
 
 ---@alias tycho.Device "cpu"|"cuda"|"cuda:0"|string
 ---@alias tycho.Value number|boolean|string

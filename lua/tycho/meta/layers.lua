@@ -1,0 +1,137 @@
+---@meta _
+
+---@class tycho.Nn
+local nn = {}
+
+---A table of tensors and other modules, which is called to apply it. It starts in training mode.
+---@class tycho.Module
+---@field training boolean Whether it is in training mode.
+---@field [string|integer] any
+---@overload fun(x: tycho.Tensor, ...): tycho.Tensor
+local module = {}
+
+---Makes a module of your own from tensors, modules and tables of them. Calling it calls `forward(self, ...)`.
+---@param parts table
+---@param forward function It must reach the parts through `self`, or they get no gradient.
+---@return tycho.Module
+function nn.Module(parts, forward) end
+
+---Makes a list that applies each layer to the result of the one before. A function, such as ty.relu, is a layer too.
+---@param layers (tycho.Module|function)[]
+---@return tycho.Module
+function nn.Sequential(layers) end
+
+---@class tycho.Parameters
+---@field device? tycho.Device
+---@field dtype? tycho.Dtype By default float32.
+
+---@class tycho.RandomParameters: tycho.Parameters
+---@field generator? tycho.Generator
+
+---@class tycho.LinearLayer: tycho.RandomParameters
+---@field bias? boolean False leaves the bias out.
+
+---Makes a layer for nn.linear, whose `weight` and `bias` start uniform within 1 / sqrt(inputs).
+---@param inputs integer
+---@param outputs integer
+---@param options? tycho.LinearLayer
+---@return tycho.Module
+function nn.Linear(inputs, outputs, options) end
+
+---@class tycho.AvgPoolLayer
+---@field stride? tycho.Integers By default 1 for a convolution, and the size for pooling.
+---@field padding? tycho.Integers
+
+---@class tycho.MaxPoolLayer: tycho.AvgPoolLayer
+---@field dilation? tycho.Integers
+
+---@class tycho.Conv2dLayer: tycho.MaxPoolLayer, tycho.LinearLayer
+---@field groups? integer
+
+---Makes a layer for nn.conv2d, whose `weight` and `bias` start as those of Linear do.
+---@param inputs integer Channels.
+---@param outputs integer
+---@param size tycho.Integers Of the window: one number, or its height and width.
+---@param options? tycho.Conv2dLayer
+---@return tycho.Module
+function nn.Conv2d(inputs, outputs, size, options) end
+
+---Makes a layer for nn.embedding, whose `weight` starts from the normal distribution.
+---@param count integer
+---@param width integer
+---@param options? tycho.RandomParameters
+---@return tycho.Module
+function nn.Embedding(count, width, options) end
+
+---@class tycho.NormLayer: tycho.Parameters, tycho.Epsilon
+
+---@class tycho.LayerNormLayer: tycho.NormLayer
+---@field bias? boolean False leaves the bias out.
+
+---Makes a layer for nn.layer_norm, with a `weight` of ones and a `bias` of zeros.
+---@param shape tycho.Integers Of the last dimensions.
+---@param options? tycho.LayerNormLayer
+---@return tycho.Module
+function nn.LayerNorm(shape, options) end
+
+---Makes a layer for nn.rms_norm, with a `weight` of ones.
+---@param shape tycho.Integers Of the last dimensions.
+---@param options? tycho.NormLayer
+---@return tycho.Module
+function nn.RMSNorm(shape, options) end
+
+---@class tycho.BatchNormLayer: tycho.NormLayer
+---@field momentum? number The share of each batch in the running statistics; by default 0.1.
+
+---Makes a layer for nn.batch_norm, on two dimensions or more. It trains `weight` and `bias`.
+---In training mode it updates `running_mean`, `running_var` and `num_batches_tracked`, which get no gradient.
+---@param channels integer
+---@param options? tycho.BatchNormLayer
+---@return tycho.Module
+function nn.BatchNorm(channels, options) end
+
+---Makes a layer for nn.dropout, which does nothing in evaluation mode.
+---@param p? number By default 0.5.
+---@param options? {generator?: tycho.Generator}
+---@return tycho.Module
+function nn.Dropout(p, options) end
+
+---Makes a layer for nn.max_pool2d.
+---@param size tycho.Integers
+---@param options? tycho.MaxPoolLayer
+---@return tycho.Module
+function nn.MaxPool2d(size, options) end
+
+---Makes a layer for nn.avg_pool2d.
+---@param size tycho.Integers
+---@param options? tycho.AvgPoolLayer
+---@return tycho.Module
+function nn.AvgPool2d(size, options) end
+
+---Makes a layer that merges every dimension but the first.
+---@return tycho.Module
+function nn.Flatten() end
+
+---Puts it, and the modules inside it, in training mode.
+---@return tycho.Module self
+function module:train() end
+
+---Puts it, and the modules inside it, in evaluation mode.
+---@return tycho.Module self
+function module:eval() end
+
+---Replaces its tensors by ones on that device, or of that float dtype. Tied weights stay tied.
+---Make an optimiser after this.
+---@param where tycho.Device|tycho.Dtype|{device?: tycho.Device, dtype?: tycho.Dtype}
+---@return tycho.Module self
+function module:to(where) end
+
+---Gives copies of its tensors by PyTorch's names, such as "0.weight".
+---@return table<string, tycho.Tensor>
+function module:state() end
+
+---Copies a state, flat or nested, into its tensors, from any device and float dtype. Names and shapes must all match.
+---@param state table
+---@param metadata? table Not used: it lets `ty.load(path)` be the argument.
+---@return tycho.Module self
+function module:load_state_(state, metadata) end

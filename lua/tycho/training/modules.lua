@@ -1,0 +1,127 @@
+-- A module is the table of its tensors and of the modules inside it, so it is also a tree to differentiate, optimise
+-- and save. All else lives in a metatable of its own, which the copy that a gradient's function gets has too.
+local checks = require "tycho.checks"
+local core = require "tycho.core"
+local trees = require "tycho.training.trees"
+
+local modules = {}
+
+local methods = {}
+local inherits_methods = {__index = methods}
+
+-- The table of its mode, if it is a module.
+local function mode_of(value)
+  local metatable = type(value) == "table" and debug.getmetatable(value)
+  local mode = metatable and rawget(metatable, "__index")
+  return mode and debug.getmetatable(mode) == inherits_methods and mode or nil
+end
+
+-- ---- Methods ----
+
+local function method(name, parameters, body)
+  methods[name] = core.internal.define(name, "self " .. parameters, false, function(self, ...)
+    checks.argument(mode_of(self), "a module", "self", self)
+    return body(self, ...) or self
+  end)
+end
+
+local function set_training(self, training)
+  trees.each_table(self, "module", function(part)
+    local mode = mode_of(part)
+    if mode then mode.training = training end
+  end)
+end
+
+method("train", "", function(self) set_training(self, true) end)
+method("eval", "", function(self) set_training(self, false) end)
+method("state", "", function(self) return trees.copy_state(self, "module") end)
+method("load_state_", "state metadata?", function(self, state) trees.load_state(self, "module", state) end)
+
+-- A tensor that need not change stays the same one, as an optimiser may hold it.
+local function moved(tensor, where)
+  local result = tensor:to(where)
+  if not trees.is_float(tensor) then
+    result = tensor:to(result:device())
+  elseif not trees.is_float(result) then
+    checks.refuse("expected a float dtype, got %s", result:dtype())
+  end
+  return (result:dtype() ~= tensor:dtype() or result:device() ~= tensor:device()) and result or tensor
+end
+
+method("to", "where", function(self, where)
+  local leaves, results = trees.leaves(self, "module"), {}
+  for _, leaf in ipairs(leaves) do results[leaf.tensor] = results[leaf.tensor] or moved(leaf.tensor, where) end
+  for _, leaf in ipairs(leaves) do rawset(leaf.holder, leaf.keys[#leaf.keys], results[leaf.tensor]) end
+end)
+
+local function describe(self)
+  local lines, count, seen = {""}, 0, {}
+  for i, leaf in ipairs(trees.leaves(self, "module")) do
+    lines[i + 1] = ("  %s: %s"):format(leaf.name, trees.describe(leaf.tensor))
+    if not leaf.is_buffer and not seen[leaf.tensor] then count = count + leaf.tensor:numel() end
+    seen[leaf.tensor] = true
+  end
+  lines[1] = ("%s with %d parameters"):format(debug.getmetatable(self).__name, count)
+  return table.concat(lines, "\n")
+end
+
+-- ---- Making modules ----
+
+local function new_module(name, parts, forward, buffers)
+  local mode = setmetatable({training = true}, inherits_methods)
+  local metatable = {__name = name, __call = forward, __index = mode, __buffers = buffers, __tostring = describe}
+  return setmetatable(parts, metatable)
+end
+
+-- An error at a line of `forward` belongs at that of its caller. The user's own pass unchanged.
+local function with_errors_placed(forward)
+  local own_place = debug.getinfo(forward, "S").short_src .. ":"
+  local function settle(succeeded, result)
+    if succeeded then return result end
+    local is_own = type(result) == "string" and result:sub(1, #own_place) == own_place
+    error(is_own and result:sub(#own_place + 1):gsub("^%d+: ", "") or result, is_own and 2 or 0)
+  end
+  return function(self, x, ...)
+    if select("#", ...) > 0 then error(debug.getmetatable(self).__name .. ": argument 2 is one too many", 2) end
+    return settle(pcall(forward, self, x))
+  end
+end
+
+-- For Tycho's own layers. `buffers` is the set of the names that are saved but not trained.
+function modules.layer(name, parts, forward, buffers)
+  return new_module(name, parts, with_errors_placed(forward), buffers)
+end
+
+function modules.Module(parts, forward)
+  checks.argument(type(parts) == "table" and not mode_of(parts), "a table of tensors and modules", "parts", parts)
+  checks.argument(type(forward) == "function", "a function", "forward", forward)
+  local own = {}
+  for key, part in pairs(parts) do
+    if methods[key] or key == "training" then checks.refuse("every module has a '%s', so no part can", key) end
+    own[key] = part
+  end
+  return new_module("Module", own, forward)
+end
+
+local function in_turn(self, x)
+  for i = 1, #self do x = self[i](x) end
+  return x
+end
+
+local function layer_of(f)
+  return modules.layer("Function", {}, function(_, x) return f(x) end)
+end
+
+function modules.Sequential(layers)
+  checks.argument(type(layers) == "table" and not mode_of(layers), "a list", "layers", layers)
+  local parts, count = {}, 0
+  for _ in pairs(layers) do count = count + 1 end
+  for i = 1, count do
+    local layer, name = layers[i], ("layers[%d]"):format(i)
+    checks.argument(type(layer) == "function" or mode_of(layer), "a module or a function", name, layer)
+    parts[i] = mode_of(layer) and layer or layer_of(layer)
+  end
+  return modules.layer("Sequential", parts, in_turn)
+end
+
+return modules

@@ -1,0 +1,166 @@
+local ty = require "tycho"
+local devices = require "spec.support.devices"
+local expect = require "spec.support.expect"
+
+local nn = ty.nn
+
+local function shapes_in(module)
+  local shapes = {}
+  for name, tensor in pairs(module:state()) do shapes[name] = tostring(tensor:shape()) end
+  return shapes
+end
+
+local function small_net()
+  return nn.Sequential{
+    nn.Conv2d(1, 2, 3, {padding = 1, bias = false}), nn.BatchNorm(2), ty.relu, nn.MaxPool2d(2),
+    nn.Sequential{nn.Flatten(), nn.Dropout(0.1), nn.Linear(8, 3)},
+  }
+end
+
+local loss_and_gradients = ty.value_and_grad(function(model, x, y) return nn.cross_entropy(model(x), y) end)
+
+devices.each("a module", function(device, tensor)
+  local here = {device = device}
+
+  local function random(...)
+    return ty.randn({...}, here)
+  end
+
+  before_each(function() ty.seed(3) end)
+
+  it("applies its function to its tensors", function()
+    local x, ids, window = random(2, 4, 6, 6), tensor{3, 1}, {stride = {2, 1}, padding = 1, dilation = 2, groups = 2}
+    local linear, conv, embedding = nn.Linear(6, 2, here), nn.Conv2d(4, 2, {3, 2}, window), nn.Embedding(3, 2, here)
+    conv:to(device)
+    for _, pair in ipairs{
+      {linear(x), nn.linear(x, linear.weight, linear.bias)},
+      {conv(x), nn.conv2d(x, conv.weight, conv.bias, window)},
+      {embedding(ids), embedding.weight[ids]},
+      {nn.LayerNorm({6, 6}, {eps = 0.5, device = device})(x), nn.layer_norm(x, ty.ones({6, 6}, here), {eps = 0.5})},
+      {nn.RMSNorm(6, here)(x), nn.rms_norm(x)},
+      {nn.MaxPool2d(3, {stride = 1})(x), nn.max_pool2d(x, 3, {stride = 1})},
+      {nn.AvgPool2d(2, {padding = 1})(x), nn.avg_pool2d(x, 2, {padding = 1})},
+      {nn.Flatten()(x), x:reshape(2, -1)},
+      {nn.Sequential{linear, ty.tanh}(x), linear(x):tanh()},
+    } do
+      ty.assert_close(pair[1], pair[2])
+    end
+  end)
+
+  it("drops out in training mode only", function()
+    local model, ones = nn.Sequential{nn.Sequential{nn.Dropout(0.75)}}, ty.ones({400}, here)
+    expect.tensor(model(ones):unique(), {0, 4})
+    expect.filled(model:eval()(ones), 1)
+    assert.is_false(model[1][1].training)
+    expect.tensor(model:train()(ones):unique(), {0, 4})
+  end)
+
+  it("keeps running statistics, which are not trained", function()
+    local norm, x = nn.BatchNorm(1, {momentum = 0.5, eps = 0, device = device}), tensor{{2.0}, {6.0}}
+    local gradients = ty.grad(function(layer) return layer(x)[{2, {}}]:sum() end)(norm)
+    assert.is_nil(gradients.running_mean)
+    ty.optim.adamw(norm, {lr = 0.5, weight_decay = 1}):step(gradients)
+    expect.near(ty.cat{norm.running_mean, norm.running_var}, {2, 4.5})
+    norm.weight:fill_(1)
+    norm.bias:fill_(0)
+    expect.near(norm:eval()(x), {{0}, {4 / math.sqrt(4.5)}})
+    expect.tensor(norm.num_batches_tracked, 1, "int64")
+  end)
+
+  it("can be the user's own, with tied weights", function()
+    local parts = {blocks = {nn.Linear(1, 1), nn.Linear(1, 1)}, gain = ty.tensor(2.0)}
+    local model = nn.Module(parts, function(self, x, shift)
+      return self.blocks[2](self.blocks[1](x)) * self.gain + shift
+    end)
+    model.blocks[1].bias, model.blocks[2].bias, model.blocks[2].weight = nil, nil, model.blocks[1].weight:fill_(3)
+    model:to{device = device, dtype = "float64"}
+    local gradients = ty.grad(function(net) return net(tensor({1}, "float64"), 5):sum() end)(model)
+    ty.optim.sgd(model, {lr = 1}):step(gradients)
+    expect.tensor(model.blocks[2].weight, {{3 - 12}}, "float64")
+    expect.tensor(model.gain, 2 - 9)
+  end)
+
+  it("moves, and casts only its floats", function()
+    local norm = nn.BatchNorm(2):to(device):to("bfloat16")
+    expect.values(norm.running_var, {1, 1}, {dtype = "bfloat16", device = device})
+    expect.values(norm.num_batches_tracked, {0}, {dtype = "int64", device = device})
+    local weight = norm.weight
+    assert.are.equal(weight, norm:to(device).weight)
+  end)
+
+  it("learns, and resumes from a file to the same bits", function()
+    local path, x, y = os.tmpname(), random(6, 1, 4, 4), tensor{1, 2, 3, 1, 2, 3}
+    finally(function() return os.remove(path), os.remove(path .. ".safetensors") end)
+    local function start()
+      local model = small_net():to(device)
+      return model, ty.optim.adam(model, {lr = 0.05})
+    end
+    local function train(model, optimizer, steps)
+      ty.seed(steps)
+      for _ = 1, steps do optimizer:step((select(2, loss_and_gradients(model, x, y)))) end
+      return model:eval()(x)
+    end
+
+    local model, optimizer = start()
+    assert.is_true(train(model, optimizer, 50):argmax(2):equal(y))
+    ty.save(path .. ".safetensors", {model = model, optimizer = optimizer:state()})
+    local saved, other, other_optimizer = ty.load(path .. ".safetensors", {nested = true}), start()
+    local resumed = train(other:load_state_(saved.model), other_optimizer:load_state_(saved.optimizer), 3)
+    assert.are.equal(train(model:train(), optimizer, 3):tobytes(), resumed:tobytes())
+  end)
+end)
+
+describe("a module", function()
+  it("has PyTorch's names and shapes", function()
+    assert.are.same({
+      ["0.weight"] = "{2,1,3,3}", ["1.weight"] = "{2}", ["1.bias"] = "{2}", ["1.running_mean"] = "{2}",
+      ["1.running_var"] = "{2}", ["1.num_batches_tracked"] = "{}", ["4.2.weight"] = "{3,8}", ["4.2.bias"] = "{3}",
+    }, shapes_in(small_net()))
+    assert.are.same({weight = "{4}"}, shapes_in(nn.LayerNorm(4, {bias = false})))
+    expect.contains(tostring(small_net()), "Sequential with 49 parameters", "4.2.weight: float32 {3,8} on cpu")
+  end)
+
+  it("starts as PyTorch's does", function()
+    ty.seed(1)
+    for _, layer in ipairs{nn.Linear(100, 500), nn.Conv2d(8, 500, 5, {groups = 2})} do
+      for _, tensor in pairs(layer) do
+        ty.assert_close(ty.stack{tensor:min(), tensor:max()}, {-0.1, 0.1}, {atol = 5e-3, rtol = 0})
+      end
+    end
+    ty.assert_close(nn.Embedding(100, 100).weight:std(), 1, {atol = 0.05})
+    local function drawn() return nn.Linear(3, 3, {generator = ty.generator(5)}).weight:tobytes() end
+    assert.are.equal(drawn(), drawn())
+  end)
+
+  it("loads a state only if all of it fits", function()
+    local layer = nn.Linear(2, 1)
+    layer:load_state_{weight = ty.tensor({{1, 2}}, {dtype = "float16"}), bias = ty.tensor{3.0}}
+    expect.error(function() layer:load_state_{bias = ty.zeros(1)} end, "load_state_: the state has no 'weight'")
+    expect.error(function() layer:load_state_{bias = ty.zeros(1), weight = ty.zeros(2)} end, "{1,2}", "'weight'", "{2}")
+    expect.error(function() layer:load_state_(nn.Sequential{layer}) end, "has no 'bias'")
+    layer:state().bias:fill_(0)
+    expect.tensor(layer(ty.tensor{1.0, 1.0}), {6})
+  end)
+
+  it("puts errors at the caller's line, and leaves the user's as they are", function()
+    local own = {}
+    expect.error(function() small_net()(ty.zeros(2, 1, 6, 6)) end, "linear: ")
+    expect.error(function() nn.Flatten()(ty.zeros(2, 2), 3) end, "Flatten: argument 2 is one too many")
+    assert.are.equal(own, select(2, pcall(nn.Sequential{function() error(own) end}, 1)))
+  end)
+
+  it("refuses bad arguments", function()
+    expect.error(function() nn.Linear(0, 3) end, "Linear: ", "'inputs'")
+    expect.error(function() nn.Linear(2, 3, {bais = false}) end, "unknown option 'bais'")
+    expect.error(function() nn.Linear(2, 3, {dtype = "int32"}) end, "int32")
+    expect.error(function() nn.LayerNorm(2, {dtype = "int32"}) end, "int32")
+    expect.error(function() nn.Conv2d(3, 4, 3, {groups = 2}) end, "2 groups")
+    expect.error(function() nn.Conv2d(3, 4, {1, 2, 3}) end, "'size'")
+    expect.error(function() nn.Dropout(2) end, "'p'")
+    expect.error(function() nn.Sequential(nn.Flatten()) end, "a list")
+    expect.error(function() nn.Sequential{nn.Flatten(), nil, ty.relu} end, "layers[2]")
+    expect.error(function() nn.Module({train = nn.Flatten()}, print) end, "'train'")
+    expect.error(function() nn.Linear(2, 3):to("int32") end, "a float dtype")
+    expect.error(function() nn.Flatten().eval({}) end, "a module")
+  end)
+end)
