@@ -25,13 +25,14 @@ FORMULA void add_to_result(ty_dtype dtype, const ty_pool_plan *plan, int64_t ind
 
 /* The first maximum or the last NaN. Dilation can leave a window with nothing but padding. */
 FORMULA void pool_maximum(ty_dtype dtype, const ty_pool_plan *plan, window own) {
-  int64_t chosen = -1;
+  bool is_empty = own.rows.first >= own.rows.end || own.columns.first >= own.columns.end;
+  int64_t chosen = is_empty ? -1 : own.plane + (int64_t)own.rows.first * plan->across.input + own.columns.first;
   double best = -INFINITY;
   FOR_EACH_TAP(at, plan, own) {
     double value = ty_load_float(dtype, plan->guide, at);
-    int64_t wins = (value > best) | (value != value) | (chosen < 0); /* no branch, as it could not be predicted */
-    chosen += -wins & (at - chosen);
-    best = ty_load_float(dtype, plan->guide, chosen);
+    chosen += -(int64_t)(value > best) & (at - chosen); /* a branch could not be predicted */
+    best = value > best ? value : best;
+    if (__builtin_expect(value != value, false)) best = value, chosen = at;
   }
   if (plan->spreads && chosen >= 0) add_to_result(dtype, plan, chosen, ty_load_float(dtype, plan->source, own.index));
   if (plan->spreads) return;
