@@ -30,11 +30,12 @@ static bool is_tracked(lua_State *tapes, uint64_t family) {
 
 /* The outermost tape may ask whether a family is used, by a false under its complement. */
 static void note_use(lua_State *tapes, uint64_t family) {
-  bool is_asked = lua_rawgeti(tapes, 1, (lua_Integer)~family) != LUA_TNIL;
+  lua_Integer key = ~(lua_Integer)family;
+  bool is_asked = lua_rawgeti(tapes, 1, key) != LUA_TNIL;
   lua_pop(tapes, 1);
   if (!is_asked) return;
   lua_pushboolean(tapes, true);
-  lua_rawseti(tapes, 1, (lua_Integer)~family);
+  lua_rawseti(tapes, 1, key);
 }
 
 static bool is_fenced_off(void *context, uint64_t family) {
