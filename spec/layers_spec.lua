@@ -31,6 +31,7 @@ devices.each("a module", function(device, tensor)
   it("applies its function to its tensors", function()
     local x, ids, window = random(2, 4, 6, 6), tensor{3, 1}, {stride = {2, 1}, padding = 1, dilation = 2, groups = 2}
     local linear, conv, embedding = nn.Linear(6, 2, here), nn.Conv2d(4, 2, {3, 2}, window), nn.Embedding(3, 2, here)
+    local rounding_up, unpadded = {stride = 2, ceil_mode = true}, {padding = 1, count_include_pad = false}
     conv:to(device)
     for _, pair in ipairs{
       {linear(x), nn.linear(x, linear.weight, linear.bias)},
@@ -38,8 +39,8 @@ devices.each("a module", function(device, tensor)
       {embedding(ids), embedding.weight[ids]},
       {nn.LayerNorm({6, 6}, {eps = 0.5, device = device})(x), nn.layer_norm(x, ty.ones({6, 6}, here), {eps = 0.5})},
       {nn.RMSNorm(6, here)(x), nn.rms_norm(x)},
-      {nn.MaxPool2d(3, {stride = 1})(x), nn.max_pool2d(x, 3, {stride = 1})},
-      {nn.AvgPool2d(2, {padding = 1})(x), nn.avg_pool2d(x, 2, {padding = 1})},
+      {nn.MaxPool2d(3, rounding_up)(x), nn.max_pool2d(x, 3, rounding_up)},
+      {nn.AvgPool2d(2, unpadded)(x), nn.avg_pool2d(x, 2, unpadded)},
       {nn.Flatten()(x), x:reshape(2, -1)},
       {nn.Sequential{linear, ty.tanh}(x), linear(x):tanh()},
     } do

@@ -42,8 +42,8 @@ for name, row in pairs{
   RMSNorm = {"shape", "eps device dtype"},
   BatchNorm = {"channels", "eps momentum device dtype"},
   Dropout = {"p?", "generator"},
-  MaxPool2d = {"size", "stride padding dilation"},
-  AvgPool2d = {"size", "stride padding"},
+  MaxPool2d = {"size", "stride padding dilation ceil_mode"},
+  AvgPool2d = {"size", "stride padding ceil_mode count_include_pad"},
   Flatten = {""},
 } do
   core.nn[name] = written_in(LAYERS, name, row[1], row[2])

@@ -38,14 +38,10 @@ function nn.Sequential(layers) end
 ---@return tycho.Module
 function nn.Linear(inputs, outputs, options) end
 
----@class tycho.AvgPoolLayer
----@field stride? tycho.Integers By default 1 for a convolution, and the size for pooling.
+---@class tycho.Conv2dLayer: tycho.LinearLayer
+---@field stride? tycho.Integers
 ---@field padding? tycho.Integers
-
----@class tycho.MaxPoolLayer: tycho.AvgPoolLayer
 ---@field dilation? tycho.Integers
-
----@class tycho.Conv2dLayer: tycho.MaxPoolLayer, tycho.LinearLayer
 ---@field groups? integer
 
 ---Makes a layer for nn.conv2d, whose `weight` and `bias` start as those of Linear do.
@@ -98,13 +94,13 @@ function nn.Dropout(p, options) end
 
 ---Makes a layer for nn.max_pool2d.
 ---@param size tycho.Integers
----@param options? tycho.MaxPoolLayer
+---@param options? tycho.MaxPooling
 ---@return tycho.Module
 function nn.MaxPool2d(size, options) end
 
 ---Makes a layer for nn.avg_pool2d.
 ---@param size tycho.Integers
----@param options? tycho.AvgPoolLayer
+---@param options? tycho.MeanPooling
 ---@return tycho.Module
 function nn.AvgPool2d(size, options) end
 

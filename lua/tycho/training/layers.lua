@@ -29,9 +29,13 @@ local function read_fraction(value, name, default)
   return value
 end
 
-local function is_wanted(options, name)
+local function read_flag(options, name)
   checks.argument(options[name] == nil or type(options[name]) == "boolean", "a boolean", name, options[name])
-  return options[name] ~= false
+  return options[name]
+end
+
+local function has_bias(options)
+  return read_flag(options, "bias") ~= false
 end
 
 -- The options that a layer passes to its function at each call.
@@ -40,6 +44,8 @@ local function read_window(options)
     stride = options.stride and read_pair(options.stride, "stride"),
     padding = options.padding and read_pair(options.padding, "padding", 0),
     dilation = options.dilation and read_pair(options.dilation, "dilation"),
+    ceil_mode = read_flag(options, "ceil_mode"),
+    count_include_pad = read_flag(options, "count_include_pad"),
   }
 end
 
@@ -59,7 +65,7 @@ end
 local function weight_and_bias(shape, options)
   local bound = 1 / math.sqrt(ty.shape(shape):numel() // shape[1])
   local function uniform(sizes) return drawn(ty.rand, sizes, options):sub_(0.5):mul_(2 * bound) end
-  return {weight = uniform(shape), bias = is_wanted(options, "bias") and uniform{shape[1]} or nil}
+  return {weight = uniform(shape), bias = has_bias(options) and uniform{shape[1]} or nil}
 end
 
 -- ---- Layers with tensors ----
@@ -94,7 +100,7 @@ end
 
 function layers.LayerNorm(shape, options)
   local row, settings = read_row(shape), {eps = read_fraction(options.eps, "eps")}
-  local parts = {weight = filled(row, 1, options), bias = is_wanted(options, "bias") and filled(row, 0, options) or nil}
+  local parts = {weight = filled(row, 1, options), bias = has_bias(options) and filled(row, 0, options) or nil}
   return layer("LayerNorm", parts, function(self, x) return nn.layer_norm(x, self.weight, self.bias, settings) end)
 end
 

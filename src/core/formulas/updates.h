@@ -42,7 +42,7 @@ FORMULA update_factors factors_for(int rule, const ty_update_list *list) {
 
 FORMULA T next_moment(const update_factors *by, int which, T moment, T term) {
   T next = by->keeps[which] * moment + by->takes[which] * term;
-  return (next < by->negligible) & (next > -by->negligible) ? 0 : next;
+  return ((next < by->negligible) & (next > -by->negligible)) ? 0 : next;
 }
 
 FORMULA update_element updated(int rule, const update_factors *by, update_element x, T gradient) {
