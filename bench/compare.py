@@ -108,7 +108,7 @@ def measure(row, device, libraries, seconds):
             record["bytes"] = row.traffic * row.inputs[0].nbytes
         if row.flops:
             record["flops"] = row.flops
-        if row.one_launch and device == "cuda":
+        if row.one_launch and device == "cuda" and os.environ.get("BARE_LAUNCH"):
             record["bare_launch_seconds"] = time_bare_launch()
     return record
 

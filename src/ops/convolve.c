@@ -3,9 +3,7 @@
 
 #include <inttypes.h>
 
-/* With so few weights to a filter, their gradient is a few long sums, which a library's repeatable algorithms share
- * among too few threads. The patches then take at most that many times the memory of an output channel. */
-enum { THIN_FILTER = 32 };
+enum { THIN_FILTER = 32, SPARE_FLOATS = 32 << 20 };
 
 typedef struct {
   ty_conv_array written;
@@ -70,14 +68,23 @@ static ty_status convolve_by_backend(const ty_job *job, const ty_convolution *co
   return job->backend->convolve(job->queue, &plan);
 }
 
+/* The gradient of few weights is a few long sums, which a library's repeatable algorithms share among too few threads.
+ * A product for each image does better, where its patches and results are small, or few beside the output. */
+static bool suits_product_by_image(const ty_convolution *convolution, const ty_tensor *arrays) {
+  const ty_shape *output = &arrays[TY_CONV_OUTPUT].shape;
+  int64_t patch = ty_size_between(&arrays[TY_CONV_WEIGHT].shape, 1, 4) * convolution->groups;
+  double each = (double)patch * (double)ty_size_between(output, 2, 4) + (double)ty_numel(&arrays[TY_CONV_WEIGHT]);
+  return patch <= THIN_FILTER || (!ty_is_half(convolution->dtype) && each * (double)output->sizes[0] <= SPARE_FLOATS);
+}
+
 static ty_status convolve_arrays(const ty_job *job, const ty_convolution *convolution, ty_tensor *arrays) {
   for (ty_tensor *array = arrays; array < arrays + TY_CONV_ARRAYS; array++) {
     if (ty_numel(array) == 0) return ty_run_fill(job, job->result, ty_integer(0));
     if (ty_ndim(array) == 3) ty_insert_axis(array, 0, 1, ty_numel(array));
   }
   if (!job->backend->convolve) return ty_convolve_in_bands(job, convolution, arrays);
-  bool is_thin = ty_size_between(&arrays[TY_CONV_WEIGHT].shape, 1, 4) * convolution->groups <= THIN_FILTER;
-  if (convolution->written == TY_CONV_WEIGHT && is_thin) return ty_convolve_by_image(job, convolution, arrays);
+  if (convolution->written == TY_CONV_WEIGHT && suits_product_by_image(convolution, arrays))
+    return ty_convolve_by_image(job, convolution, arrays);
   return convolve_by_backend(job, convolution, arrays);
 }
 

@@ -41,14 +41,25 @@ FORMULA T unit_interval(ty_uint64 bits, int precision) {
   return (T)(ty_int32)((ty_uint32)(bits >> 32) >> (32 - precision) << (24 - precision)) * (T)0x1p-24;
 }
 
-/* Box and Muller's transform, which gives two. The radius takes 31 bits or more, so that the tails reach past 6
- * deviations. The sine is written as a cosine, or GCC would join the two in a call that it cannot vectorise. */
-FORMULA void two_normals(ty_uint64 for_radius, ty_uint64 for_angle, T *out) {
+/* For the CPU the sine is written as a cosine, or GCC would join the two in a call that it cannot vectorise. */
+FORMULA void on_unit_circle(T turns, T *x, T *y) {
+#ifdef __CUDACC_RTC__
+  sincospi(2 * turns, y, x);
+#else
   const T turn = (T)6.283185307179586;
+  *x = cos(turn * turns);
+  *y = cos(turn * (turns - (T)0.25));
+#endif
+}
+
+/* Box and Muller's transform, which gives two. The radius takes 31 bits or more, so that the tails reach past 6
+ * deviations. */
+FORMULA void two_normals(ty_uint64 for_radius, ty_uint64 for_angle, T *out) {
   T positive = sizeof(T) == 8 ? 1 - unit_interval(for_radius, 53) : ((T)(ty_int32)(for_radius >> 33) + 1) * (T)0x1p-31;
-  T radius = sqrt(-2 * log(positive)), turns = unit_interval(for_angle, 24);
-  out[0] = radius * cos(turn * turns);
-  out[1] = radius * cos(turn * (turns - (T)0.25));
+  T radius = sqrt(-2 * log(positive)), x, y;
+  on_unit_circle(unit_interval(for_angle, 24), &x, &y);
+  out[0] = radius * x;
+  out[1] = radius * y;
 }
 
 FORMULA void two_floats(int rule, const ty_series *series, ty_uint64 first, ty_uint64 second, T *out) {
