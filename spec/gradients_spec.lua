@@ -83,6 +83,27 @@ devices.each("ty.grad", function(device, tensor)
     expect.tensor(gradient, 64)
   end)
 
+  it("lets a loop compute each row or column of a buffer from the one before", function()
+    for dim = 1, 2 do
+      local function cube(x)
+        local powers = ty.ones(dim == 1 and {4, 2} or {2, 4}, {device = device})
+        for i = 2, 4 do powers:select(dim, i):copy_(powers:select(dim, i - 1) * x) end
+        return powers:select(dim, 4):sum()
+      end
+      expect.tensor(ty.grad(cube)(tensor{2.0, 3.0}), {12, 27})
+      expect.tensor(ty.grad(function(x) return ty.grad(cube)(x):sum() end)(tensor{2.0, 3.0}), {12, 18})
+    end
+  end)
+
+  it("does not have the finalizer of a table of parameters run for its copy", function()
+    local model = setmetatable({w = tensor{1.0, 2.0}}, {__gc = function(self) self.log.finalized = true end})
+    model.log = {}
+    ty.grad(function(m) return m.w:sum() end)(model)
+    collectgarbage()
+    assert.same({}, model.log)
+    assert.is_function(getmetatable(model).__gc)
+  end)
+
   it("keeps what it needs when the user frees it", function()
     local gradient = ty.grad(function(x)
       local dims = {1}
@@ -167,6 +188,21 @@ devices.each("ty.grad refuses", function(device, tensor)
       y:detach():add_(1)
       y:sum()
     end, "sum: ", "another handle")
+  end)
+
+  it("to lose a saved row of a buffer, by whatever way", function()
+    local function after_saving_a_row(change)
+      return function(x)
+        local rows = tensor{{1.0, 2.0}, {3.0, 4.0}}
+        local y = rows[1] * x
+        change(rows, y)
+        return y:sum()
+      end
+    end
+    refused(after_saving_a_row(function(rows, y) rows[{{}, 2}] = y end), "'mul'", "by 'index assignment'")
+    refused(after_saving_a_row(function(rows, y) rows[1]:add_(y); rows[2] = y end), "'mul'", "by 'add_'")
+    refused(after_saving_a_row(function(rows, y) rows[1] = 0; rows[2] = y end), "'mul'", "changed in place")
+    refused(after_saving_a_row(function(rows, y) rows[2] = y; rows:detach()[1] = 0 end), "'mul'", "changed in place")
   end)
 
   it("to give zeros for a parameter that the function takes from outside instead", function()

@@ -81,6 +81,33 @@ devices.each("a module", function(device, tensor)
     expect.tensor(model.gain, 2 - 9)
   end)
 
+  it("refuses the part of a gradient that a captured layer would leave", function()
+    local shared = nn.Linear(2, 2, here)
+    local model = nn.Sequential{shared, function(x) return shared(x) end}
+    expect.error(function() loss_and_gradients(model, random(1, 2), tensor{1}) end, "from outside", "`self`")
+  end)
+
+  it("has its mode set by train and eval alone", function()
+    local model = nn.Sequential{nn.Dropout()}
+    assert.is_false(model:train(false)[1].training)
+    assert.is_true(model:train(true)[1].training)
+    expect.error(function() model:eval(false) end, "eval: ", "too many")
+    expect.error(function() model.training = false end, "train() and eval()")
+    expect.error(function() model.state = random(1) end, "every module has a 'state'")
+    expect.error(function() ty.optim.sgd(random(1)).lr = 0.1 end, "'lr'", "set_lr")
+  end)
+
+  it("is known to another load of the library", function()
+    local model = dofile("lua/tycho/training/modules.lua").Sequential{nn.Dropout()}
+    assert.is_false(nn.Sequential{model}:eval()[1][1].training)
+  end)
+
+  it("keeps the tensors that it was moved to in a scope", function()
+    local model = nn.LayerNorm(2, here)
+    ty.scope(function() model:to("float64") end)
+    expect.tensor(model.weight, {1, 1}, "float64")
+  end)
+
   it("moves, and casts only its floats", function()
     local norm = nn.BatchNorm(2):to(device):to("bfloat16")
     expect.values(norm.running_var, {1, 1}, {dtype = "bfloat16", device = device})

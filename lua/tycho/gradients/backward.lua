@@ -3,6 +3,7 @@
 local checks = require "tycho.checks"
 local forward = require "tycho.gradients.forward"
 local layouts = require "tycho.gradients.layouts"
+local overwrites = require "tycho.gradients.overwrites"
 local Tape = require "tycho.gradients.tape"
 local core = require "tycho.core"
 
@@ -106,12 +107,8 @@ end
 local function check_unchanged(tape, step)
   local held = step.held
   for i = 1, held and #held or 0, 2 do
-    local family, version = locate(held[i])
-    if version ~= held[i + 1] then
-      local writer = tape.writers[family]
-      checks.refuse("the derivative of '%s' needs a tensor that was then changed in place%s: change a clone instead",
-        step.variant.plan.name, writer and (" by '%s'"):format(writer) or "")
-    end
+    local _, version = locate(held[i])
+    if version ~= held[i + 1] then overwrites.check(tape.writers, held[i], held[i + 1], step.variant.plan.name) end
   end
 end
 

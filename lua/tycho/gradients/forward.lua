@@ -4,6 +4,7 @@
 -- has its node at 2i - 1 and its layout at 2i; a list has there a table of those, and false. `held` has each saved
 -- tensor and its version. Nils in constructors reserve room, as growing a table would cost more than filling it.
 local layouts = require "tycho.gradients.layouts"
+local overwrites = require "tycho.gradients.overwrites"
 local plans = require "tycho.gradients.plans"
 local Tape = require "tycho.gradients.tape"
 local core = require "tycho.core"
@@ -59,7 +60,10 @@ local function begin_step(tape, plan, step)
     end
     if node then tracked, sources[2 * i - 1], sources[2 * i] = tracked | 1 << i, node, layout end
   end
-  if step.out then read(tape, step.out) end -- which checks it
+  if step.out then
+    read(tape, step.out) -- which checks it
+    step.out_version = select(2, locate(step.out))
+  end
   local variant = plan.variants[tracked] or plans.variant(plan, tracked)
   local saved, dropped = variant.saved, variant.dropped
   for i = 1, #saved do step[saved[i]] = snapshot(step, step[saved[i]], 0) end
@@ -82,7 +86,7 @@ local function end_step(tape, step, result, ...)
   local variant, target = step.variant, step.out
   if target then
     step.out, result = nil, target
-    tape.writers[locate(target)] = variant.plan.name
+    overwrites.note(tape.writers, target, variant.plan.name, step.out_version)
     if not variant[1] then return write(tape, target) end
   elseif not variant[1] or result == nil then
     return Tape.release(step)

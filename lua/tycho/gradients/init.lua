@@ -36,6 +36,16 @@ local function substitute_leaf(walk, value)
   return value
 end
 
+-- A finalizer must not run for the copy: Lua looks for one only as the metatable is set.
+local function dressed(copy, metatable)
+  local finalizer = metatable and rawget(metatable, "__gc")
+  if not finalizer then return setmetatable(copy, metatable) end
+  rawset(metatable, "__gc", nil)
+  setmetatable(copy, metatable)
+  rawset(metatable, "__gc", finalizer)
+  return copy
+end
+
 -- Gives what the function sees in place of `value`, and the outline of its gradient.
 local function substitute(walk, value)
   if walk.outlines[value] then return walk.stand_ins[value], walk.outlines[value] end
@@ -44,12 +54,16 @@ local function substitute(walk, value)
   walk.stand_ins[value], walk.outlines[value] = copy, outline
   local metatable = debug.getmetatable(value)
   local buffers = metatable and rawget(metatable, "__buffers")
+  local first = #walk.leaves + 1
   for key, entry in next, value do
     copy[key] = entry
     if not (buffers and buffers[key]) then copy[key], outline[key] = substitute(walk, entry) end
     differs = differs or outline[key] and not rawequal(copy[key], entry)
   end
-  walk.stand_ins[value] = differs and setmetatable(copy, metatable) or value
+  if metatable and rawget(metatable, "__module") then
+    for i = first, #walk.leaves do walk.leaves[i].in_module = true end
+  end
+  walk.stand_ins[value] = differs and dressed(copy, metatable) or value
   return walk.stand_ins[value], outline
 end
 
@@ -74,8 +88,19 @@ local function check_loss(loss)
   end
 end
 
+-- A layer that a closure has captured, as to tie it, would get just a part of its gradient.
+local function check_modules(walk)
+  for _, leaf in ipairs(walk.leaves) do
+    if leaf.in_module and walk.tape:was_used(leaf.original) then
+      checks.refuse("the function used a module's %s parameter from outside, where it is a constant: take it from the "
+        .. "first argument or from `self`, or detach() it", leaf.layout.shape)
+    end
+  end
+end
+
 local function finish(walk, outline, loss)
   check_loss(loss)
+  check_modules(walk)
   local found = ty.scope(backward.run, walk.tape, loss, walk.leaves)
   for _, part in pairs(walk.outlines) do
     if type(part) == "table" then

@@ -109,8 +109,9 @@ function nn.AvgPool2d(size, options) end
 function nn.Flatten() end
 
 ---Puts it, and the modules inside it, in training mode.
+---@param mode? boolean With false, it is `eval`.
 ---@return tycho.Module self
-function module:train() end
+function module:train(mode) end
 
 ---Puts it, and the modules inside it, in evaluation mode.
 ---@return tycho.Module self

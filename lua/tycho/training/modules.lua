@@ -9,17 +9,16 @@ local modules = {}
 local methods = {}
 local inherits_methods = {__index = methods}
 
--- The table of its mode, if it is a module.
+-- The table of its mode, if it is a module. It may come from another load of this file, as under a test runner.
 local function mode_of(value)
   local metatable = type(value) == "table" and debug.getmetatable(value)
-  local mode = metatable and rawget(metatable, "__index")
-  return mode and debug.getmetatable(mode) == inherits_methods and mode or nil
+  return metatable and rawget(metatable, "__module") or nil
 end
 
 -- ---- Methods ----
 
 local function method(name, parameters, body)
-  methods[name] = core.internal.define(name, "self " .. parameters, false, function(self, ...)
+  methods[name] = core.internal.define(name, parameters, false, function(self, ...)
     checks.argument(mode_of(self), "a module", "self", self)
     return body(self, ...) or self
   end)
@@ -32,12 +31,16 @@ local function set_training(self, training)
   end)
 end
 
-method("train", "", function(self) set_training(self, true) end)
-method("eval", "", function(self) set_training(self, false) end)
-method("state", "", function(self) return trees.copy_state(self, "module") end)
-method("load_state_", "state metadata?", function(self, state) trees.load_state(self, "module", state) end)
+method("train", "self mode?", function(self, mode)
+  checks.argument(mode == nil or type(mode) == "boolean", "a boolean", "mode", mode)
+  set_training(self, mode ~= false)
+end)
 
--- A tensor that need not change stays the same one, as an optimiser may hold it.
+method("eval", "self", function(self) set_training(self, false) end)
+method("state", "self", function(self) return trees.copy_state(self, "module") end)
+method("load_state_", "self state metadata?", function(self, state) trees.load_state(self, "module", state) end)
+
+-- A tensor that need not change stays the same one, as an optimiser may hold it. A new one must outlive any scope.
 local function moved(tensor, where)
   local result = tensor:to(where)
   if not trees.is_float(tensor) then
@@ -45,10 +48,10 @@ local function moved(tensor, where)
   elseif not trees.is_float(result) then
     checks.refuse("expected a float dtype, got %s", result:dtype())
   end
-  return (result:dtype() ~= tensor:dtype() or result:device() ~= tensor:device()) and result or tensor
+  return (result:dtype() ~= tensor:dtype() or result:device() ~= tensor:device()) and result:keep() or tensor
 end
 
-method("to", "where", function(self, where)
+method("to", "self where", function(self, where)
   local leaves, results = trees.leaves(self, "module"), {}
   for _, leaf in ipairs(leaves) do results[leaf.tensor] = results[leaf.tensor] or moved(leaf.tensor, where) end
   for _, leaf in ipairs(leaves) do rawset(leaf.holder, leaf.keys[#leaf.keys], results[leaf.tensor]) end
@@ -67,10 +70,19 @@ end
 
 -- ---- Making modules ----
 
+-- A part must not hide the mode or a method.
+local function add_part(self, key, part)
+  if key == "training" then error("a module's mode is set by train() and eval()", 2) end
+  if methods[key] then error(("every module has a '%s', so no part can"):format(key), 2) end
+  rawset(self, key, part)
+end
+
 local function new_module(name, parts, forward, buffers)
   local mode = setmetatable({training = true}, inherits_methods)
-  local metatable = {__name = name, __call = forward, __index = mode, __buffers = buffers, __tostring = describe}
-  return setmetatable(parts, metatable)
+  return setmetatable(parts, {
+    __name = name, __call = forward, __index = mode, __newindex = add_part, __module = mode, __buffers = buffers,
+    __tostring = describe,
+  })
 end
 
 -- An error at a line of `forward` belongs at that of its caller. The user's own pass unchanged.

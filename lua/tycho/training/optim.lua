@@ -113,19 +113,23 @@ end
 local methods = {}
 local metatable = {__index = methods, __name = "optimizer"}
 
+function metatable.__newindex(_, key)
+  error(("an optimiser has no field '%s' to set: use set_lr for the learning rate"):format(key), 2)
+end
+
 function metatable.__tostring(self)
   return ("optimizer: %s of %d tensor%s on %s"):format(self.name, #self.distinct, #self.distinct == 1 and "" or "s",
     self.kept.lr:device())
 end
 
 local function method(name, parameters, body)
-  methods[name] = internal.define(name, "self " .. parameters, false, function(self, ...)
+  methods[name] = internal.define(name, parameters, false, function(self, ...)
     checks.argument(getmetatable(self) == metatable, "an optimiser", "self", self)
     return body(self, ...)
   end)
 end
 
-method("step", "grads", function(self, grads)
+method("step", "self grads", function(self, grads)
   if not has_the_same_places(self, grads) then refuse_any_mismatch(self, grads) end
   local tensors, count = table.move(self.tensors, 1, #self.tensors, 1, {}), #self.distinct
   for i, leaf in ipairs(self.distinct) do tensors[count + i] = trees.find(grads, leaf.keys) end
@@ -135,7 +139,7 @@ method("step", "grads", function(self, grads)
   error(cause, 0)
 end)
 
-method("set_lr", "lr", function(self, lr)
+method("set_lr", "self lr", function(self, lr)
   if not ty.is_tensor(lr) then
     self.kept.lr:fill_(check_amount(lr, "lr"))
     return
@@ -144,11 +148,11 @@ method("set_lr", "lr", function(self, lr)
   self.kept.lr:copy_(lr)
 end)
 
-method("state", "", function(self)
+method("state", "self", function(self)
   return trees.copy_state(self.kept, "optimiser")
 end)
 
-method("load_state_", "state metadata?", function(self, state)
+method("load_state_", "self state metadata?", function(self, state)
   trees.load_state(self.kept, "optimiser", state)
   return self
 end)

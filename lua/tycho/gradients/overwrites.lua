@@ -1,0 +1,49 @@
+-- Memory has one version, so a write to any row of a buffer makes all that was saved of it suspect. Each family has a
+-- log of its taped writes, which tells whether they reached the saved elements.
+local checks = require "tycho.checks"
+local layouts = require "tycho.gradients.layouts"
+local core = require "tycho.core"
+
+local ty = core.functions
+
+local overwrites = {}
+
+---Notes that `name` wrote `target`, whose version was `before`. A log has all the writes from `since` to `version`.
+function overwrites.note(logs, target, name, before)
+  local layout, family, version = layouts.of(target)
+  local log = logs[family]
+  if not log or log.version ~= before then log = {since = before} end
+  logs[family], log.version, log[#log + 1] = log, version, {name = name, layout = layout, version = version}
+end
+
+-- For each element, the position in the log of its last write, or 0. Nil if some saw the memory as other elements.
+local function last_writes(log, whole)
+  local positions = ty.zeros{whole.numel, dtype = "int32", device = "cpu"}
+  for position, write in ipairs(log) do
+    if not layouts.fits(write.layout, whole) then return nil end
+    if write.layout.numel > 0 then layouts.cut(positions, whole, write.layout):fill_(position) end
+  end
+  return positions:keep()
+end
+
+-- The last write that may have reached the tensor.
+local function last_write_to(log, tensor, layout)
+  log.whole = log.whole or layouts.around(tensor)
+  log.positions = log.positions or last_writes(log, log.whole)
+  if not log.positions or not layouts.fits(layout, log.whole) then return log[#log] end
+  return log[layouts.cut(log.positions, log.whole, layout):max():item()]
+end
+
+---Refuses if the elements of `tensor`, which the derivative of `name` needs, may have changed since that version.
+function overwrites.check(logs, tensor, saved_version, name)
+  local layout, family, version = layouts.of(tensor)
+  if layout.numel == 0 then return end
+  local log = logs[family]
+  local write = log and last_write_to(log, tensor, layout)
+  local writer = write and write.version > saved_version and write.name
+  if not writer and log and log.since <= saved_version and log.version == version then return end
+  checks.refuse("the derivative of '%s' needs a tensor that was then changed in place%s: change a clone instead", name,
+    writer and (" by '%s'"):format(writer) or "")
+end
+
+return overwrites
