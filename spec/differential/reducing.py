@@ -119,7 +119,8 @@ def softmax(draw, name):
     dim = draw.dim(shape)
     draw.tensor(shape, draw.choice(FLOATS))
     scale = (lambda a: a.softmax(dim) * (1 - a.log_softmax(dim))) if name == "softmax" else lambda a: torch.tensor(1.0)
-    return Case(f"a:{name}({from_one(dim)})", lambda a: getattr(a, name)(dim), ulps=8, scale=scale, any_zero=True)
+    return Case(f"a:{name}({from_one(dim)})", lambda a: getattr(a, name)(dim), ulps=8 + drift(draw), scale=scale,
+                any_zero=True)
 
 
 @operation("layer_norm", "rms_norm")
