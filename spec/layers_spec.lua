@@ -108,6 +108,16 @@ devices.each("a module", function(device, tensor)
     expect.tensor(model.weight, {1, 1}, "float64")
   end)
 
+  it("passes gradients through a cast or a move inside the function", function()
+    local function gradient_after(move)
+      local function f(model) return move(model).weight:sum() end
+      return ty.grad(f)(nn.LayerNorm(2, here)).weight
+    end
+    expect.tensor(gradient_after(function(model) return model:to("float64") end), {1, 1})
+    expect.tensor(gradient_after(function(model) return model:cpu() end), {1, 1})
+    if device ~= "cpu" then assert.equal(device, nn.LayerNorm(2):cuda(0).weight:device()) end
+  end)
+
   it("moves, and casts only its floats", function()
     local norm = nn.BatchNorm(2):to(device):to("bfloat16")
     expect.values(norm.running_var, {1, 1}, {dtype = "bfloat16", device = device})

@@ -55,7 +55,7 @@ end
 ---Gives true for a function that the tape can ignore, and false for one that it follows through its parts.
 function plans.make(name, required, listed, options, runs_lua)
   local rule = derivatives[name] or derivatives[name:match("(.*)_$")]
-  if not rule and runs_lua then return false end
+  if runs_lua and type(rule) ~= "string" then return false end -- a module's `to` is not a tensor's
   if not rule or rule == "read" then return {refusal = rule and plans.DROPS_GRADIENT or NO_DERIVATIVE} end
   local plan = {
     name = name, required = required, listed = listed, options = words(options), inputs = {}, positions = {},

@@ -123,6 +123,15 @@ function module:eval() end
 ---@return tycho.Module self
 function module:to(where) end
 
+---Moves its tensors to the CPU, as `to` does.
+---@return tycho.Module self
+function module:cpu() end
+
+---Moves its tensors to a GPU, as `to` does.
+---@param index? integer By default the current one.
+---@return tycho.Module self
+function module:cuda(index) end
+
 ---Gives copies of its tensors by PyTorch's names, such as "0.weight".
 ---@return table<string, tycho.Tensor>
 function module:state() end

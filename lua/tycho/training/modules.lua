@@ -51,10 +51,18 @@ local function moved(tensor, where)
   return (result:dtype() ~= tensor:dtype() or result:device() ~= tensor:device()) and result:keep() or tensor
 end
 
-method("to", "self where", function(self, where)
+local function move(self, where)
   local leaves, results = trees.leaves(self, "module"), {}
   for _, leaf in ipairs(leaves) do results[leaf.tensor] = results[leaf.tensor] or moved(leaf.tensor, where) end
   for _, leaf in ipairs(leaves) do rawset(leaf.holder, leaf.keys[#leaf.keys], results[leaf.tensor]) end
+end
+
+method("to", "self where", move)
+method("cpu", "self", function(self) move(self, "cpu") end)
+
+method("cuda", "self index?", function(self, index)
+  checks.argument(index == nil or math.type(index) and math.tointeger(index), "an integer", "index", index)
+  move(self, index and ("cuda:%d"):format(index) or "cuda")
 end)
 
 local function describe(self)
