@@ -149,6 +149,51 @@ typedef struct {
   ty_update_list list;
 } ty_update_plan;
 
+/* ---- Plans that a compiled program joins from those above ---- */
+
+enum { TY_CHAIN_OPERANDS = 32, TY_CHAIN_LINKS = 64 };
+
+/* A map, whose inputs are values of the chain: operand i is value i, and link j gives value TY_CHAIN_OPERANDS + j. A
+ * value is the bytes that memory would have held, so it is rounded to `dtype`, and may be read as any dtype of that
+ * size. */
+typedef struct {
+  uint8_t op, math, dtype;
+  uint8_t inputs[TY_PLAN_OPERANDS - 1], input_dtypes[TY_PLAN_OPERANDS - 1]; /* 0 past the op's arity */
+} ty_link;
+
+/* Maps over one walk, run as one. The first `output_count` operands are written, and the rest read. An output shares
+ * memory with an input only element for element, and gets its value after all inputs have been read. At most one
+ * link can meet a fault, and none on the CPU. */
+typedef struct {
+  int link_count, output_count, operand_count, ndim;
+  ty_link links[TY_CHAIN_LINKS];
+  uint8_t stored[TY_CHAIN_OPERANDS]; /* the link that each output takes */
+  const char *blame;
+  int64_t numel, sizes[TY_PLAN_AXES];
+  ty_plan_operand operands[TY_CHAIN_OPERANDS];
+} ty_chain;
+
+/* A chain beside a reduction or a product is unused if it has no links, and never meets a fault. One of its operands
+ * stands for an array that is never in memory. That has no `data`, and is dense over the walk. It is operand 0 of a
+ * chain that comes before, and the first input of one that comes after. */
+
+/* With `before`, there is no `plan.data`: the strides count from the start of that chain's array, and the reduction
+ * takes each of its elements once. With `after`, there are no `plan.values` and no positions. What `before` reads or
+ * writes is not written by `after`, nor read by it if written. */
+typedef struct {
+  ty_reduce_plan plan;
+  ty_chain before, after;
+} ty_fused_reduce_plan;
+
+/* With `after`, there is no `plan.c.data` and beta is 0; its outputs share no memory with the factors. If it
+ * `normalizes`, there is no `plan.a.data`: a is the one row that the layer or RMS norm would have written. */
+typedef struct {
+  ty_product_plan plan;
+  bool normalizes;
+  ty_normalize_plan norm;
+  ty_chain after;
+} ty_fused_product_plan;
+
 /* An ordered line of work on one GPU. The CPU's functions get NULL, and are done when they return. */
 typedef struct {
   int device;
@@ -175,6 +220,11 @@ typedef struct {
   /* These may be NULL: the work is then done in pieces, by products. So is attention that the backend turns down. */
   ty_status (*convolve)(const ty_queue *queue, const ty_convolve_plan *plan);
   ty_status (*attend)(const ty_queue *queue, const ty_attend_plan *plan, bool *done);
+  ty_status (*chain)(const ty_queue *queue, const ty_chain *plan);
+  /* These may be NULL too. A product is fused only if the backend says, by all but its addresses, that it can. */
+  ty_status (*fused_reduce)(const ty_queue *queue, const ty_fused_reduce_plan *plan);
+  ty_status (*fused_product)(const ty_queue *queue, const ty_fused_product_plan *plan);
+  bool (*can_fuse_product)(const ty_fused_product_plan *plan);
   bool multiplies_halves, adds_bias;
 } ty_backend;
 
