@@ -12,7 +12,7 @@ MOCK = $(BUILD)/mock/tycho
 MOCK_ENGINE = $(MOCK)/$(notdir $(ENGINE))
 MOCK_ENGINE_OBJECTS = $(ENGINE_OBJECTS) $(BUILD)/obj/spec/mock/scratch.o
 MOCK_ENGINE_LIBS = -Wl,--wrap=ty_scratch $(ENGINE_LIBS)
-MOCK_OBJECTS = $(patsubst %,$(BUILD)/obj/spec/mock/%.o,backend compute layers memory queue)
+MOCK_OBJECTS = $(patsubst %,$(BUILD)/obj/spec/mock/%.o,backend compute joined layers memory queue)
 MOCK_BACKEND = $(MOCK)/libtycho_cuda.so
 MOCK_BINDING = $(MOCK)/$(notdir $(BINDING))
 
@@ -37,7 +37,7 @@ HARNESS = $(TEST_OBJECTS)/harness.o
 HOST_TESTS = $(patsubst %,$(PROGRAMS)/%_test,abi arena dlpack external fork streams threads) $(LUA_HOST_TESTS)
 LUA_HOST_TESTS = $(patsubst %,$(PROGRAMS)/%_test,budget embedding revoking)
 # These reach inside, so they hold the engine's objects. It looks for a GPU backend beside them, and finds the mock.
-INNER_TESTS = $(patsubst %,$(PROGRAMS)/%_test,formulas recorder shortage)
+INNER_TESTS = $(patsubst %,$(PROGRAMS)/%_test,chains formulas recorder shortage)
 
 C_TESTS += $(HOST_TESTS) $(HOST_TESTS:%=%_on_mock) $(INNER_TESTS)
 THREAD_TESTS = $(PROGRAMS)/threads_test_on_mock $(PROGRAMS)/streams_test_on_mock

@@ -6,15 +6,19 @@
 
 /* ---- The memory that each plan touches ---- */
 
-static ty_status reach_walk(int device, ty_walk *walk) {
-  for (ty_plan_operand *operand = walk->operands; operand < walk->operands + walk->operand_count; operand++) {
+static ty_status reach_operands(int device, ty_plan_operand *operands, int count, const int64_t *sizes, int ndim) {
+  for (ty_plan_operand *operand = operands; operand < operands + count; operand++) {
     int64_t bytes = ty_size_of(operand->dtype);
-    for (int axis = 0; axis < walk->ndim; axis++) bytes += (walk->sizes[axis] - 1) * operand->strides[axis];
+    for (int axis = 0; axis < ndim; axis++) bytes += (sizes[axis] - 1) * operand->strides[axis];
     if ((uintptr_t)operand->data % (uintptr_t)ty_size_of(operand->dtype) != 0)
       return TY_FAIL(TY_DEVICE_ERROR, "mock GPU %d was given a misaligned address", device);
     TY_TRY(mock_reach(device, &operand->data, bytes));
   }
   return TY_OK;
+}
+
+static ty_status reach_walk(int device, ty_walk *walk) {
+  return reach_operands(device, walk->operands, walk->operand_count, walk->sizes, walk->ndim);
 }
 
 static ty_status reach_map(int device, ty_map_plan *plan) { return reach_walk(device, &plan->walk); }
@@ -107,6 +111,25 @@ static ty_status reach_factor(int device, ty_factor_plan *plan) {
   return mock_reach(device, &plan->info, word);
 }
 
+typedef ty_chain ty_chain_plan; /* as DEFER spells it */
+
+static ty_status reach_chain(int device, ty_chain *chain) {
+  if (chain->link_count == 0) return TY_OK;
+  return reach_operands(device, chain->operands, chain->operand_count, chain->sizes, chain->ndim);
+}
+
+static ty_status reach_fused_reduce(int device, ty_fused_reduce_plan *fused) {
+  TY_TRY(reach_chain(device, &fused->before));
+  TY_TRY(reach_chain(device, &fused->after));
+  return reach_reduce(device, &fused->plan);
+}
+
+static ty_status reach_fused_product(int device, ty_fused_product_plan *fused) {
+  if (fused->normalizes) TY_TRY(reach_normalize(device, &fused->norm));
+  TY_TRY(reach_chain(device, &fused->after));
+  return reach_product(device, &fused->plan);
+}
+
 /* Defines queue_NAME, from reach_NAME and a function that runs a ty_NAME_plan on the host. */
 #define DEFER(name, run)                                                                                               \
   static ty_status run_##name(int device, void *plan) {                                                                \
@@ -139,6 +162,14 @@ DEFER(convolve, mock_run_convolve)
 DEFER(pool, ty_cpu_backend.pool)
 DEFER(batch_norm, ty_cpu_backend.batch_norm)
 DEFER(entropy, mock_run_entropy)
+DEFER(chain, mock_run_chain)
+DEFER(fused_reduce, mock_run_fused_reduce)
+DEFER(fused_product, mock_run_fused_product)
+
+static bool can_fuse_product(const ty_fused_product_plan *plan) {
+  (void)plan;
+  return true;
+}
 
 /* ---- Copies ---- */
 
@@ -224,6 +255,10 @@ const ty_gpu_backend ty_cuda_backend = {
                 .pool = queue_pool,
                 .batch_norm = queue_batch_norm,
                 .entropy = queue_entropy,
+                .chain = queue_chain,
+                .fused_reduce = queue_fused_reduce,
+                .fused_product = queue_fused_product,
+                .can_fuse_product = can_fuse_product,
                 .multiplies_halves = true,
                 .adds_bias = true},
     .device_count = device_count,

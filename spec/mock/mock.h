@@ -42,6 +42,12 @@ ty_status mock_run_product(const ty_queue *none, const ty_product_plan *plan);
 /* Elements from the first of a batch of matrices to the end of the last. */
 int64_t mock_matrix_span(const ty_matrix *matrix, int64_t batches, int64_t rows, int64_t columns);
 
+/* ---- joined.c ---- */
+
+ty_status mock_run_chain(const ty_queue *none, const ty_chain *chain);
+ty_status mock_run_fused_reduce(const ty_queue *none, const ty_fused_reduce_plan *fused);
+ty_status mock_run_fused_product(const ty_queue *none, const ty_fused_product_plan *fused);
+
 /* ---- layers.c ---- */
 
 ty_status reach_convolve(int device, ty_convolve_plan *plan);

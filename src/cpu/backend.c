@@ -17,4 +17,5 @@ const ty_backend ty_cpu_backend = {
     .pool = ty_cpu_pool,
     .batch_norm = ty_cpu_batch_norm,
     .entropy = ty_cpu_entropy,
+    .chain = ty_cpu_chain,
 };

@@ -4,6 +4,7 @@
 #include "core/backend.h"
 
 ty_status ty_cpu_map(const ty_queue *queue, const ty_map_plan *plan);
+ty_status ty_cpu_chain(const ty_queue *queue, const ty_chain *chain);
 ty_status ty_cpu_index(const ty_queue *queue, const ty_index_plan *plan);
 ty_status ty_cpu_reduce(const ty_queue *queue, const ty_reduce_plan *plan);
 ty_status ty_cpu_compact(const ty_queue *queue, const ty_compact_plan *plan);

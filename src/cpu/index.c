@@ -18,7 +18,8 @@ ty_status ty_cpu_index(const ty_queue *queue, const ty_index_plan *plan) {
   ty_dtype dtype = plan->walk.operands[TY_DISPLACED].dtype;
   if (dtype == TY_STRING) return ty_index_strings(plan), TY_OK;
   const ty_loops *loops = ty_loops_for_bits(dtype);
-  index_job job = {ty_tile_in_order(&plan->walk, ty_size_of(dtype)), plan->scatters ? loops->scatter : loops->gather};
+  index_job job = {ty_tile_in_order(TY_VIEW_OF(&plan->walk), ty_size_of(dtype)),
+                   plan->scatters ? loops->scatter : loops->gather};
   ty_parallel(job.tiling.count, plan->scatters ? job.tiling.count : job.tiling.grain / 2, index_tiles, &job);
   return TY_OK;
 }

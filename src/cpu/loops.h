@@ -13,10 +13,10 @@ typedef struct {
   int64_t width, height;
 } ty_extent;
 
-/* The same piece of every operand of a walk. */
+/* The same piece of every operand of a walk or a chain. */
 typedef struct {
   ty_extent extent;
-  ty_grid operands[TY_PLAN_OPERANDS];
+  ty_grid operands[TY_CHAIN_OPERANDS];
 } ty_walk_tile;
 
 /* These work on contiguous elements. Inputs beyond an operation's own are ignored. */

@@ -1,13 +1,10 @@
 /* Elementwise operations, a tile at a time. An operand that the loops cannot take as it is goes through a buffer. */
 #include "core/stream.h"
 #include "cpu/cpu.h"
-#include "cpu/staging.h"
+#include "cpu/mapping.h"
 
 #include <stdatomic.h>
 #include <string.h>
-
-/* About how many times longer a transcendental function or a division takes than a sum. */
-enum { SLOW_OPERATION_COST = 8 };
 
 typedef struct {
   const ty_map_plan *plan;
@@ -15,20 +12,13 @@ typedef struct {
   atomic_bool has_fault;
 } map_job;
 
-/* An operand's buffer remembers what it holds, so that a scalar or a broadcast row is not loaded for every tile. */
 typedef struct {
   ty_buffer buffer;
-  const char *source;
-  ty_extent extent;
+  ty_held_tile held;
 } stage;
 
 static void clear_stages(stage *stages, int count) {
-  for (int i = 0; i < count; i++) stages[i].source = NULL, stages[i].extent = (ty_extent){0};
-}
-
-static bool holds(const stage *staged, const ty_grid *grid, ty_extent extent) {
-  if (staged->source != grid->data || staged->extent.height < extent.height) return false;
-  return extent.height == 1 ? staged->extent.width >= extent.width : staged->extent.width == extent.width;
+  for (int i = 0; i < count; i++) stages[i].held = (ty_held_tile){0};
 }
 
 static ty_grid input(const ty_map_plan *plan, const ty_walk_tile *tile, int index, stage *staged) {
@@ -36,11 +26,7 @@ static ty_grid input(const ty_map_plan *plan, const ty_walk_tile *tile, int inde
   ty_dtype dtype = plan->walk.operands[index].dtype;
   if (dtype == plan->math && ty_suits_loops(grid, dtype, tile->extent)) return *grid;
   ty_grid packed = ty_packed(staged->buffer.bytes, plan->math, tile->extent);
-  if (!holds(staged, grid, tile->extent)) {
-    ty_load_tile(&packed, plan->math, grid, dtype, tile->extent);
-    staged->source = grid->data;
-    staged->extent = tile->extent;
-  }
+  if (ty_must_load(&staged->held, grid, tile->extent)) ty_load_tile(&packed, plan->math, grid, dtype, tile->extent);
   return packed;
 }
 
@@ -86,17 +72,6 @@ static ty_status check_faults(map_job *job) {
 
 /* ---- Computing ---- */
 
-static void run_loop(ty_map_loop *loop, const ty_grid *grids, int count, ty_extent extent) {
-  bool packed = true;
-  for (int i = 0; i < count; i++) packed &= ty_is_packed(&grids[i], extent);
-  if (packed) extent = (ty_extent){extent.width * extent.height, 1};
-  char *rows[TY_PLAN_OPERANDS] = {NULL};
-  for (int64_t row = 0; row < extent.height; row++) {
-    for (int i = 0; i < count; i++) rows[i] = ty_grid_at(&grids[i], row, 0);
-    loop(extent.width, rows[0], rows[1], rows[2], rows[3]);
-  }
-}
-
 static void compute_tiles(void *context, int64_t begin, int64_t end) {
   const map_job *job = context;
   const ty_map_plan *plan = job->plan;
@@ -112,7 +87,7 @@ static void compute_tiles(void *context, int64_t begin, int64_t end) {
     ty_grid grids[TY_PLAN_OPERANDS];
     grids[0] = direct ? tile->operands[0] : ty_packed(stages[0].buffer.bytes, ty_math_dtype(dtype), tile->extent);
     for (int i = 1; i < count; i++) grids[i] = input(plan, tile, i, &stages[i]);
-    run_loop(loop, grids, count, tile->extent);
+    ty_run_loop(loop, grids, count, tile->extent);
     if (!direct) ty_store_tile(&tile->operands[0], dtype, &grids[0], tile->extent);
   }
 }
@@ -155,14 +130,6 @@ static bool is_one_run(const ty_map_plan *plan) {
   return plan->walk.ndim == 1;
 }
 
-static bool is_squaring(const ty_map_plan *plan) {
-  const ty_plan_operand *exponent = &plan->walk.operands[2];
-  if (plan->op != TY_OP_pow || exponent->data) return false;
-  double value;
-  ty_loops_for(TY_FLOAT64)->from[exponent->dtype](1, &value, &exponent->value);
-  return value == 2;
-}
-
 static ty_status square(const ty_map_plan *plan) {
   ty_map_plan product = *plan;
   product.op = TY_OP_mul;
@@ -177,11 +144,9 @@ static int widest_element(const ty_map_plan *plan) {
 }
 
 static ty_status map_tiles(const ty_map_plan *plan, bool can_fault) {
-  const ty_op_row *row = &ty_op_rows[plan->op];
-  map_job job = {plan, ty_tile_for_speed(&plan->walk, widest_element(plan))};
+  map_job job = {plan, ty_tile_for_speed(TY_VIEW_OF(&plan->walk), widest_element(plan))};
   if (can_fault) TY_TRY(check_faults(&job));
-  bool slow = row->rule == TY_RULE_REAL || row->fault == TY_FAULT_DIVISION || plan->op == TY_OP_pow;
-  ty_parallel(job.tiling.count, job.tiling.grain / (slow ? SLOW_OPERATION_COST : 1),
+  ty_parallel(job.tiling.count, job.tiling.grain / ty_cost_of(plan->op),
               plan->op == TY_OP_copy ? copy_tiles : compute_tiles, &job);
   return TY_OK;
 }
@@ -191,7 +156,7 @@ ty_status ty_cpu_map(const ty_queue *queue, const ty_map_plan *plan) {
   if (plan->math == TY_STRING) return ty_map_strings(plan), TY_OK;
   ty_map_loop *loop = ty_loops_for(plan->math)->map[plan->op];
   if (!loop) return TY_REFUSE("not defined for %s", ty_dtype_name(plan->math));
-  if (is_squaring(plan)) return square(plan);
+  if (ty_is_squaring(plan->op, &plan->walk.operands[2])) return square(plan);
 
   const ty_plan_operand *operands = plan->walk.operands;
   int64_t bytes = plan->walk.numel * ty_size_of(plan->math);

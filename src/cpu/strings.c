@@ -6,7 +6,7 @@
 typedef void element_visitor(const void *plan, char *a, char *b, char *c);
 
 static void visit_elements(const ty_walk *walk, element_visitor *visit, const void *plan) {
-  ty_tiling tiling = ty_tile_in_order(walk, sizeof(ty_string *));
+  ty_tiling tiling = ty_tile_in_order(TY_VIEW_OF(walk), sizeof(ty_string *));
   ty_tile_cursor cursor;
   const ty_grid *a = cursor.tile.operands, *b = a + 1, *c = a + walk->operand_count - 1;
   for (ty_tiles_start(&cursor, &tiling, 0, tiling.count); ty_tiles_next(&cursor);)

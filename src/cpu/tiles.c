@@ -2,7 +2,7 @@
 
 enum { CACHE_LINE = 64, TRANSPOSED_WIDTH = 64, FEW_ELEMENTS = 32 };
 
-static ty_tiling tile(const ty_walk *walk, int element_size, int row_axis, int64_t width, int64_t capacity) {
+static ty_tiling tile(const ty_walk_view *walk, int element_size, int row_axis, int64_t width, int64_t capacity) {
   ty_tiling tiling = {walk, row_axis, {width, 1}, 1, 1};
   if (row_axis > 0) tiling.extent.height = walk->sizes[row_axis];
   if (width == walk->numel || (walk->numel <= capacity && width * tiling.extent.height == walk->numel)) return tiling;
@@ -18,17 +18,17 @@ static ty_tiling tile(const ty_walk *walk, int element_size, int row_axis, int64
 /* Half the most, so that the tiles of all operands fit in the cache together. */
 static int64_t usual_capacity(int element_size) { return TY_TILE_BYTES / 2 >> __builtin_ctz((unsigned)element_size); }
 
-static ty_tiling whole_rows(const ty_walk *walk, int element_size, int row_axis) {
+static ty_tiling whole_rows(const ty_walk_view *walk, int element_size, int row_axis) {
   int64_t capacity = usual_capacity(element_size);
   return tile(walk, element_size, row_axis, ty_min(walk->sizes[0], capacity), capacity);
 }
 
-ty_tiling ty_tile_in_order(const ty_walk *walk, int element_size) {
+ty_tiling ty_tile_in_order(const ty_walk_view *walk, int element_size) {
   return whole_rows(walk, element_size, walk->ndim > 1);
 }
 
 /* The axis along which some operand lies closer together than along axis 0, or 0. */
-static int transposed_axis(const ty_walk *walk) {
+static int transposed_axis(const ty_walk_view *walk) {
   for (const ty_plan_operand *operand = walk->operands; operand < walk->operands + walk->operand_count; operand++) {
     int nearest = 0;
     for (int axis = 1; axis < walk->ndim; axis++)
@@ -38,14 +38,14 @@ static int transposed_axis(const ty_walk *walk) {
   return 0;
 }
 
-static int longest_other_axis(const ty_walk *walk) {
+static int longest_other_axis(const ty_walk_view *walk) {
   int longest = 1;
   for (int axis = 2; axis < walk->ndim; axis++)
     if (walk->sizes[axis] > walk->sizes[longest]) longest = axis;
   return longest;
 }
 
-ty_tiling ty_tile_for_speed(const ty_walk *walk, int element_size) {
+ty_tiling ty_tile_for_speed(const ty_walk_view *walk, int element_size) {
   if (walk->ndim == 1) return whole_rows(walk, element_size, 0);
   int across = transposed_axis(walk), row_axis = across ? across : 1;
   if (walk->sizes[0] * walk->sizes[row_axis] < FEW_ELEMENTS)
@@ -54,7 +54,7 @@ ty_tiling ty_tile_for_speed(const ty_walk *walk, int element_size) {
 
   int64_t capacity = 2 * usual_capacity(element_size);
   int64_t width = ty_max(TRANSPOSED_WIDTH, capacity / walk->sizes[across] / CACHE_LINE * CACHE_LINE);
-  return tile(walk, element_size, across, ty_min(walk->sizes[0], width), capacity);
+  return tile(walk, element_size, across, ty_min(walk->sizes[0], ty_min(width, capacity)), capacity);
 }
 
 static int64_t tile_size_along(const ty_tiling *tiling, int axis) {
@@ -81,7 +81,7 @@ static ty_grid grid_of(const ty_plan_operand *operand, const ty_tile_cursor *cur
 bool ty_tiles_next(ty_tile_cursor *cursor) {
   if (cursor->remaining-- == 0) return false;
   const ty_tiling *tiling = cursor->tiling;
-  const ty_walk *walk = tiling->walk;
+  const ty_walk_view *walk = tiling->walk;
   int64_t *corner = cursor->corner;
   cursor->tile.extent.width = ty_min(tiling->extent.width, walk->sizes[0] - corner[0]);
   cursor->tile.extent.height = ty_min(tiling->extent.height, walk->sizes[tiling->row_axis] - corner[tiling->row_axis]);

@@ -7,8 +7,19 @@
 /* No tile of one operand is larger. */
 enum { TY_TILE_BYTES = 16 << 10 };
 
+/* What tiles need of a walk or a chain. */
 typedef struct {
-  const ty_walk *walk;
+  int64_t numel;
+  int ndim, operand_count;
+  const int64_t *sizes;
+  const ty_plan_operand *operands;
+} ty_walk_view;
+
+#define TY_VIEW_OF(walk)                                                                                               \
+  (&(ty_walk_view){(walk)->numel, (walk)->ndim, (walk)->operand_count, (walk)->sizes, (walk)->operands})
+
+typedef struct {
+  const ty_walk_view *walk;
   int row_axis;     /* the one that a tile's rows are stacked along; 0 if there is no other */
   ty_extent extent; /* of a whole tile */
   int64_t count;
@@ -16,9 +27,9 @@ typedef struct {
 } ty_tiling;
 
 /* The tiles that are quickest to visit, for elements of up to `element_size` bytes. */
-ty_tiling ty_tile_for_speed(const ty_walk *walk, int element_size);
+ty_tiling ty_tile_for_speed(const ty_walk_view *walk, int element_size);
 /* Tiles whose rows, taken in turn, visit the elements in the walk's own order. */
-ty_tiling ty_tile_in_order(const ty_walk *walk, int element_size);
+ty_tiling ty_tile_in_order(const ty_walk_view *walk, int element_size);
 
 typedef struct {
   ty_walk_tile tile;

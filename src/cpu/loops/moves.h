@@ -88,20 +88,21 @@ FORMULA void index_run(bool scatters, char *plain, int64_t plain_step, char *dis
   }
 }
 
-FORMULA void index_tile(bool scatters, ty_walk_tile tile) {
-  const ty_grid *plain = &tile.operands[TY_PLAIN], *displaced = &tile.operands[TY_DISPLACED];
-  const ty_grid *displacements = &tile.operands[TY_DISPLACEMENTS];
-  for (int64_t y = 0; y < tile.extent.height; y++) {
-    if (displacements->step == 0) {
-      index_run(scatters, ty_grid_at(plain, y, 0), plain->step, ty_grid_at(displaced, y, 0), displaced->step,
-                *(const int64_t *)ty_grid_at(displacements, y, 0), tile.extent.width);
+FORMULA void index_tile(bool scatters, const ty_walk_tile *tile) {
+  ty_grid plain = tile->operands[TY_PLAIN], displaced = tile->operands[TY_DISPLACED];
+  ty_grid displacements = tile->operands[TY_DISPLACEMENTS];
+  ty_extent extent = tile->extent;
+  for (int64_t y = 0; y < extent.height; y++) {
+    if (displacements.step == 0) {
+      index_run(scatters, ty_grid_at(&plain, y, 0), plain.step, ty_grid_at(&displaced, y, 0), displaced.step,
+                *(const int64_t *)ty_grid_at(&displacements, y, 0), extent.width);
       continue;
     }
-    for (int64_t x = 0; x < tile.extent.width; x++)
-      index_run(scatters, ty_grid_at(plain, y, x), 0, ty_grid_at(displaced, y, x), 0,
-                *(const int64_t *)ty_grid_at(displacements, y, x), 1);
+    for (int64_t x = 0; x < extent.width; x++)
+      index_run(scatters, ty_grid_at(&plain, y, x), 0, ty_grid_at(&displaced, y, x), 0,
+                *(const int64_t *)ty_grid_at(&displacements, y, x), 1);
   }
 }
 
-static void gather(const ty_walk_tile *tile) { index_tile(false, *tile); }
-static void scatter(const ty_walk_tile *tile) { index_tile(true, *tile); }
+static void gather(const ty_walk_tile *tile) { index_tile(false, tile); }
+static void scatter(const ty_walk_tile *tile) { index_tile(true, tile); }
