@@ -12,7 +12,8 @@
  *
  * A program that was built against this header runs with every later libtycho.so.0. Enums gain values only at their
  * end, so expect values that are not listed. Structs keep their size, and gain fields only in place of `spare`, which
- * the caller leaves zero, as an initialiser does. */
+ * the caller leaves zero, as an initialiser does. No other field has a default: an `epsilon` or a `scale` that is left
+ * out is 0. Exported names that no header declares are the libraries' own, and may change. */
 #ifndef TYCHO_H
 #define TYCHO_H
 
@@ -484,8 +485,8 @@ ty_status ty_cross_entropy_gradient(const ty_tensor *logits, const ty_tensor *la
                                     const ty_tensor *gradient, const ty_entropy_options *options, ty_tensor **result);
 
 typedef struct {
-  bool causal; /* the last query lines up with the last key */
-  double scale;
+  bool causal;  /* the last query lines up with the last key */
+  double scale; /* of the scores, usually 1 / sqrt(depth) */
   uint64_t spare[4];
 } ty_attention_options;
 
