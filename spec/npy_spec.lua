@@ -144,6 +144,10 @@ describe(".npz", function()
     expect.filled(ty.load(folder:path("a.npz")).zeros, 0)
   end)
 
+  it("names a member that is not an array, however short", function()
+    folder:refuses("a.npz", files.zip{{"notes.json", "{}"}}, "'notes.json'", "not a .npy file: it looks like text")
+  end)
+
   it("refuses a file cut off at any byte", function()
     local bytes = files.zip{{"a.npy", pair}}
     for length = 1, #bytes - 1 do folder:refuses("a.npz", bytes:sub(1, length), "cut off") end

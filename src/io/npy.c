@@ -142,9 +142,12 @@ static ty_status parse_header(const char *at, ty_encoding *encoding) {
 /* ---- Reading ---- */
 
 static ty_status read_header_size(ty_source *source, uint32_t *size) {
-  uint8_t start[SIGNATURE_SIZE + 2];
-  TY_TRY(ty_read(source, start, sizeof start, "signature"));
-  if (memcmp(start, SIGNATURE, SIGNATURE_SIZE) != 0) return ty_wrong_format("a .npy file", start, sizeof start);
+  uint8_t start[SIGNATURE_SIZE + 2] = {0};
+  int64_t got = ty_min(ty_bytes_left(source), (int64_t)sizeof start);
+  TY_TRY(ty_read(source, start, got, "signature"));
+  if (memcmp(start, SIGNATURE, (size_t)ty_min(got, SIGNATURE_SIZE)) != 0)
+    return ty_wrong_format("a .npy file", start, got);
+  if (got < (int64_t)sizeof start) return TY_BAD_FILE("the file is cut off: it ends before its header");
   int major = start[SIGNATURE_SIZE], minor = start[SIGNATURE_SIZE + 1];
   if (major < 1 || major > 3 || minor != 0)
     return TY_BAD_FILE("version %d.%d of .npy is not one of 1.0, 2.0 and 3.0", major, minor);

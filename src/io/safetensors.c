@@ -140,7 +140,7 @@ static ty_status read_tensors(ty_loader *loader, const ty_source *data, json_t *
 static ty_status read_header(ty_source *file, json_t **header) {
   uint64_t size;
   TY_TRY(ty_read(file, &size, sizeof size, "header's size"));
-  if (size > UINT32_MAX && ty_recognise(&size, sizeof size))
+  if (size > UINT32_MAX && (ty_recognise(&size, sizeof size) || ty_is_plain_text(&size, sizeof size)))
     return ty_wrong_format("a .safetensors file", &size, sizeof size);
   return ty_read_json(file, (int64_t)size, "header", header);
 }

@@ -102,6 +102,13 @@ static const struct {
     {"<html", "a web page"},
 };
 
+bool ty_is_plain_text(const void *start, int64_t size) {
+  const uint8_t *bytes = start;
+  for (int64_t i = 0; i < size; i++)
+    if (bytes[i] > '~' || (bytes[i] < ' ' && (bytes[i] < '\t' || bytes[i] > '\r'))) return false;
+  return size > 0;
+}
+
 const char *ty_recognise(const void *start, int64_t size) {
   for (int i = 0; i < TY_COUNT_OF(KNOWN); i++) {
     size_t length = strlen(KNOWN[i].signature);
@@ -112,6 +119,7 @@ const char *ty_recognise(const void *start, int64_t size) {
 
 ty_status ty_wrong_format(const char *expected, const void *start, int64_t size) {
   const char *found = ty_recognise(start, size);
+  if (!found && ty_is_plain_text(start, size)) found = "text";
   if (found) return TY_BAD_FILE("not %s: it looks like %s", expected, found);
   char text[3 * TY_SIGNATURE_BYTES + 1] = "";
   for (int i = 0; i < ty_min(size, TY_SIGNATURE_BYTES); i++)

@@ -28,6 +28,8 @@ ty_status ty_check_at_end(ty_source *source);
 
 enum { TY_SIGNATURE_BYTES = 8, TY_DEFLATE_BEST_RATIO = 1032 };
 
+/* Whether there are bytes, and all are printable ASCII or white space. */
+bool ty_is_plain_text(const void *start, int64_t size);
 /* What a file with that start is, such as "a pickle", or NULL. */
 const char *ty_recognise(const void *start, int64_t size);
 /* The error for a file that starts with other bytes than those of `expected`. */
