@@ -180,6 +180,22 @@ describe("a module", function()
     expect.tensor(layer(ty.tensor{1.0, 1.0}), {6})
   end)
 
+  it("loads nothing if a tensor cannot be written", function()
+    local layer = nn.Linear(2, 1)
+    layer.bias:fill_(3)
+    layer.weight = ty.zeros(1):expand(1, 2)
+    expect.error(function() layer:load_state_{bias = ty.ones(1), weight = ty.ones(1, 2)} end, "load_state_")
+    expect.tensor(layer.bias, {3})
+  end)
+
+  it("loads a tied tensor that is saved under one of its names", function()
+    local weight = ty.zeros(1)
+    local model = nn.Module({first = weight, second = weight}, ty.add)
+    expect.tensor(model:load_state_{second = ty.tensor{2.0}}.first, {2})
+    expect.tensor(model:load_state_{first = ty.tensor{3.0}}.second, {3})
+    expect.error(function() model:load_state_{} end, "the state has no 'first'")
+  end)
+
   it("puts errors at the caller's line, and leaves the user's as they are", function()
     local own = {}
     expect.error(function() small_net()(ty.zeros(2, 1, 6, 6)) end, "linear: ")

@@ -137,6 +137,7 @@ function module:cuda(index) end
 function module:state() end
 
 ---Copies a state, flat or nested, into its tensors, from any device and float dtype. Names and shapes must all match.
+---A tied tensor needs only one of its names.
 ---@param state table
 ---@param metadata? table Not used: it lets `ty.load(path)` be the argument.
 ---@return tycho.Module self

@@ -125,8 +125,11 @@ end
 function trees.load_state(tree, root, state)
   checks.argument(type(state) == "table", "a table", "state", state)
   local targets, sources, given, expected = trees.leaves(tree, root), {}, trees.leaves(state, "state"), {}
+  local tied = {} -- the safetensors package saves a tied tensor under only one of its names
   for _, leaf in ipairs(given) do sources[leaf.name] = leaf.tensor end
+  for _, leaf in ipairs(targets) do tied[leaf.tensor] = tied[leaf.tensor] or sources[leaf.name] end
   for _, leaf in ipairs(targets) do
+    sources[leaf.name] = sources[leaf.name] or tied[leaf.tensor]
     check_source(leaf.name, sources[leaf.name], leaf.tensor)
     expected[leaf.name] = true
   end
@@ -136,6 +139,7 @@ function trees.load_state(tree, root, state)
   local staged = {} -- as a source may be another of the targets, and memory may run out
   for i, leaf in ipairs(targets) do
     staged[i] = leaf.tensor:empty_like():copy_(sources[leaf.name])
+    leaf.tensor:copy_(leaf.tensor) -- fails now if it cannot be written
   end
   for i, leaf in ipairs(targets) do leaf.tensor:copy_(staged[i]) end
 end
