@@ -134,6 +134,7 @@ describe("saving and loading", function()
     refuses("a.npz", {a = {b = one}, ["a.b"] = two}, nil, "two tensors", "'a.b'")
     refuses("a.npz", {one, ["0"] = two}, nil, "two tensors", "'0'")
     refuses("a.npz", {a = {rate = 0.5}}, nil, "'a.rate'", "0.5")
+    refuses("a.npz", {optimizer = ty.optim.sgd(ty.ones(1))}, nil, "save optimizer:state()")
     refuses("a.npz", {a = freed}, nil, "'a' has been freed")
     for _, key in ipairs{0, -1, 1.5, true, "a\0b"} do
       refuses("a.npz", {a = {[key] = one}}, nil, "a key must", "'a'")
@@ -168,6 +169,9 @@ describe("saving and loading", function()
     for _, name in ipairs{"a.npy", "a.npz", "a.safetensors", "a.json", "a.bin"} do
       folder:refuses(name, "version 1\noid sha256:0123\nsize 9\n", "Git LFS")
       folder:refuses(name, "<!DOCTYPE html>", "web page")
+    end
+    for _, name in ipairs{"a.npy", "a.npz", "a.safetensors", "a.csv"} do
+      folder:refuses(name, "Entry not found", "looks like text")
     end
     folder:refuses("model.pt", files.zip{{"data.pkl", ""}}, "PyTorch", ".safetensors")
     folder:refuses("a.npz", files.npy("|u1", "", "x"), "looks like a .npy file")

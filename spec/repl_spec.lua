@@ -80,6 +80,17 @@ describe("a name that does not exist", function()
     expect.error(function() x:nElement() end, "use t:numel()")
   end)
 
+  it("is translated for modules and optimisers too", function()
+    local layer = ty.nn.Linear(2, 2, {bias = false})
+    expect.error(function() layer:state_dict() end, "module: no method 'state_dict'; use module:state()")
+    expect.error(function() layer:parameters() end, "the table of its parameters")
+    expect.error(function() ty.optim.sgd(layer):load_state_dict{} end, "use optimizer:load_state_(state)")
+    expect.error(function() ty.nn.CrossEntropyLoss() end, "use ty.nn.cross_entropy(")
+    assert.is_nil(layer.bias or layer.stat or layer[1])
+    layer.forward = ty.nn.Module({parameters = ty.ones(1)}, print)
+    expect.tensor(layer.forward.parameters, {1})
+  end)
+
   it("gets no wild guess", function()
     expect.error(function() return ty.qwertyuiop end, "ty.help() lists")
     expect.error(function() return x[("long"):rep(1 << 20)] end, "ty.help() lists")
@@ -90,7 +101,7 @@ describe("a name that does not exist", function()
   end)
 
   it("is translated only to names that exist", function()
-    for name, way in pairs(foreign) do
+    for name, way in pairs(foreign.functions) do
       assert.is_nil(rawget(ty, name), name)
       for path in way:gmatch("ty%.[%w_.]+") do assert.is_function(load("return " .. path, path, "t", {ty = ty})()) end
       for method in way:gmatch("%f[%w]t:([%w_]+)") do assert.is_function(x[method]) end
@@ -115,6 +126,16 @@ describe("ty.help", function()
     expect.contains(help(ty.eye(1)), "matmul")
     expect.contains(help("views"), "ty.narrow(")
     expect.contains(help(), "relu[_]", "linalg.eigh")
+  end)
+
+  it("knows the objects that are written in Lua, and their methods", function()
+    local layer = ty.nn.Linear(2, 2)
+    local objects = {["module:to"] = layer, ["optimizer:step"] = ty.optim.adam(layer),
+                     ["progress:step"] = ty.progress(0), ["profile:save_trace"] = (ty.profile(ty.clock))}
+    for name, object in pairs(objects) do
+      expect.contains(help(object), name)
+      assert.are.equal(help(name), help(object[name:match(":(.*)")]))
+    end
   end)
 
   it("knows every name, and fits the screen", function()

@@ -5,6 +5,7 @@ local core = require "tycho.core"
 local profiling = {}
 
 local Profile = {__name = "tycho.profile"}
+profiling.methods = Profile
 Profile.__index = Profile
 
 local function totals_of(events)

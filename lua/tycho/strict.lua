@@ -29,7 +29,7 @@ end
 
 function strict.methods(methods, noun)
   refuse_unknown(methods, function(advice, name)
-    return ("%s: no method '%s'%s"):format(noun, name:sub(1, 60), advice.on_method(name, methods, noun .. ":"))
+    return ("%s: no method '%s'%s"):format(noun, name:sub(1, 60), advice.on_method(name, methods, noun))
   end)
 end
 

@@ -148,6 +148,14 @@ static void add_tensor(flattening *f, const char *name) {
   f->count++;
 }
 
+/* Its fields are not its state, and the error would otherwise name one of them. */
+static bool is_optimizer(lua_State *L, int table) {
+  int top = lua_gettop(L);
+  bool found = luaL_getmetafield(L, table, "__name") == LUA_TSTRING && !strcmp(lua_tostring(L, -1), "tycho.optimizer");
+  lua_settop(L, top);
+  return found;
+}
+
 static void flatten(flattening *f, int table, const char *parent) {
   lua_State *L = f->c->L;
   for (int level = 0; level < f->depth; level++)
@@ -155,6 +163,7 @@ static void flatten(flattening *f, int table, const char *parent) {
   if (f->depth == DEEPEST_NESTING) refuse(f->c, "tables are nested more than %d deep", DEEPEST_NESTING);
   f->open_tables[f->depth++] = lua_topointer(L, table);
   luaL_checkstack(L, LUA_MINSTACK, NULL);
+  if (is_optimizer(L, table)) refuse(f->c, "an optimiser cannot be saved as it is: save optimizer:state()");
   int key = lua_gettop(L) + 1;
   for (lua_pushnil(L); lua_next(L, table); lua_settop(L, key)) {
     const char *name = push_name(f->c, parent, key);

@@ -65,15 +65,15 @@ end
 
 -- Looks among `names` first, and then in all of Tycho.
 function advice.on_function(name, names, prefix)
-  return advise(name, add_module({{prefix = prefix, names = names}}, "ty.", require "tycho"), foreign[name])
+  return advise(name, add_module({{prefix = prefix, names = names}}, "ty.", require "tycho"), foreign.functions[name])
 end
 
 function advice.on_tensor_method(name)
   return advice.on_function(name, core.methods.tensor, "t:")
 end
 
-function advice.on_method(name, methods, prefix)
-  return advise(name, {{prefix = prefix, names = methods}})
+function advice.on_method(name, methods, noun)
+  return advise(name, {{prefix = noun .. ":", names = methods}}, foreign[noun] and foreign[noun][name])
 end
 
 return advice

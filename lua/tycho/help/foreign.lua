@@ -75,6 +75,13 @@ local WAYS = {
   ["ty.linalg.cholesky(a)"] = "potrf",
   ["ty.value_and_grad(f) or ty.grad(f)"] = "backward requires_grad requires_grad_ autograd zero_grad",
   ["t:detach(), or work outside ty.grad, where nothing is recorded"] = "no_grad inference_mode stop_gradient",
+  ["ty.nn.cross_entropy(logits, labels)"] = "CrossEntropyLoss CrossEntropyCriterion nll_loss NLLLoss",
+  ["ty.nn.mse_loss(x, target)"] = "MSELoss MSECriterion",
+  ["ty.nn.attention(q, k, v)"] = "scaled_dot_product_attention MultiheadAttention",
+  ["the function itself, as in ty.nn.linear(x, weight)"] = "functional",
+  ["plain tables and tensors in ty.nn.Module(parts, forward)"] = "Parameter ModuleList ModuleDict",
+  ["ty.optim.clip_grad_norm(grads, max_norm)"] = "clip_grad_norm_",
+  ["optimizer:set_lr(lr)"] = "lr_scheduler",
   ["ty.save(path, value)"] = "savez savez_compressed save_file",
   ["ty.set_threads(count)"] = "set_num_threads setnumthreads",
   ["ty.print_options(options)"] = "set_printoptions",
@@ -87,8 +94,28 @@ local WAYS = {
   ["0 / 0"] = "nan",
 }
 
-local foreign = {}
-for way, names in pairs(WAYS) do
-  for name in names:gmatch("%S+") do foreign[name] = way end
+local MODULE_WAYS = {
+  ["the module itself, which is the table of its parameters"] = "parameters named_parameters getParameters",
+  ["module(x)"] = "forward",
+  ["module:state()"] = "state_dict",
+  ["module:load_state_(state)"] = "load_state_dict",
+  ["module:eval()"] = "evaluate",
+  ["ty.grad(f), which gives new gradients each time"] = "zero_grad zeroGradParameters",
+}
+
+local OPTIMIZER_WAYS = {
+  ["optimizer:state()"] = "state_dict",
+  ["optimizer:load_state_(state)"] = "load_state_dict",
+  ["optimizer:set_lr(lr), and an optimiser for each group"] = "param_groups add_param_group",
+  ["ty.grad(f), which gives new gradients each time"] = "zero_grad",
+}
+
+local function by_name(ways)
+  local foreign = {}
+  for way, names in pairs(ways) do
+    for name in names:gmatch("%S+") do foreign[name] = way end
+  end
+  return foreign
 end
-return foreign
+
+return {functions = by_name(WAYS), module = by_name(MODULE_WAYS), optimizer = by_name(OPTIMIZER_WAYS)}

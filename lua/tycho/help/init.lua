@@ -3,12 +3,17 @@ local advice = require "tycho.help.advice"
 local checks = require "tycho.checks"
 local core = require "tycho.core"
 local declarations = require "tycho.help.declarations"
+local modules = require "tycho.training.modules"
 local screen = require "tycho.terminal.screen"
 local ty = require "tycho"
 
 local help = {}
 
 local WIDEST = 100
+local WRITTEN_IN = {
+  module = "tycho.training.modules", optimizer = "tycho.training.optim", profile = "tycho.profiling",
+  progress = "tycho.terminal.progress",
+}
 local declared = declarations.read(core.internal.sources())
 
 local function paragraph(indent, text, hanging)
@@ -85,8 +90,12 @@ local function describe_entry(entry)
   return table.concat(lines, "\n")
 end
 
+local function methods_of(noun)
+  return WRITTEN_IN[noun] and require(WRITTEN_IN[noun]).methods or core.methods[noun] or {}
+end
+
 local function value_of(entry)
-  if not entry.class.prefix then return rawget(core.methods[entry.name:match("^[^:]*")] or {}, entry.key) end
+  if not entry.class.prefix then return rawget(methods_of(entry.name:match("^[^:]*")), entry.key) end
   local value = ty
   for key in entry.name:gmatch("%.([^.]+)") do value = select(2, pcall(function() return value[key] end)) end
   return value
@@ -116,7 +125,8 @@ local function about_name(asked)
 end
 
 local function about_value(value)
-  local class = type_named(tostring(rawget(debug.getmetatable(value) or {}, "__name")):match("^tycho%.(.*)") or "")
+  local name = modules.mode_of(value) and "tycho.module" or rawget(debug.getmetatable(value) or {}, "__name")
+  local class = type_named(tostring(name):match("^tycho%.(.*)") or "")
   return describe_all(entries_where(function(entry) return rawequal(value_of(entry), value) end))
     or class and describe_type(class)
     or checks.refuse("expected a name, or a function or an object of Tycho's, got %s", core.internal.describe(value))

@@ -13,6 +13,7 @@ local CLEAR_REST = "\27[K"
 local FIRST_WIDE = 0x1100
 
 local Progress = {__name = "tycho.progress"}
+progress.methods = Progress
 Progress.__index = Progress
 
 local function duration(seconds)

@@ -2,6 +2,7 @@
 -- and save. All else lives in a metatable of its own, which the copy that a gradient's function gets has too.
 local checks = require "tycho.checks"
 local core = require "tycho.core"
+local foreign = require "tycho.help.foreign"
 local trees = require "tycho.training.trees"
 
 local modules = {}
@@ -15,7 +16,15 @@ local function mode_of(value)
   return metatable and rawget(metatable, "__module") or nil
 end
 
+modules.methods, modules.mode_of = methods, mode_of
+
 -- ---- Methods ----
+
+-- A module is asked for parts that it may lack, such as `bias`, so only PyTorch's names for methods are errors.
+setmetatable(methods, {__index = function(_, name)
+  local way = foreign.module[name]
+  if way then error(("module: no method '%s'; use %s"):format(name, way), 2) end
+end})
 
 local function method(name, parameters, body)
   methods[name] = core.internal.define(name, parameters, false, function(self, ...)
@@ -81,7 +90,7 @@ end
 -- A part must not hide the mode or a method.
 local function add_part(self, key, part)
   if key == "training" then error("a module's mode is set by train() and eval()", 2) end
-  if methods[key] then error(("every module has a '%s', so no part can"):format(key), 2) end
+  if rawget(methods, key) then error(("every module has a '%s', so no part can"):format(key), 2) end
   rawset(self, key, part)
 end
 
@@ -117,7 +126,7 @@ function modules.Module(parts, forward)
   checks.argument(type(forward) == "function", "a function", "forward", forward)
   local own = {}
   for key, part in pairs(parts) do
-    if methods[key] or key == "training" then checks.refuse("every module has a '%s', so no part can", key) end
+    if rawget(methods, key) or key == "training" then checks.refuse("every module has a '%s', so no part can", key) end
     own[key] = part
   end
   return new_module("Module", own, forward)

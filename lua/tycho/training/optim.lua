@@ -111,7 +111,8 @@ end
 -- ---- Optimisers. `tensors` lists the parameters, places for their gradients, and each of their moments. ----
 
 local methods = {}
-local metatable = {__index = methods, __name = "optimizer"}
+local metatable = {__index = methods, __name = "tycho.optimizer"}
+optim.methods = methods
 
 function metatable.__newindex(_, key)
   error(("an optimiser has no field '%s' to set: use set_lr for the learning rate"):format(key), 2)
