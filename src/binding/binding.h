@@ -266,6 +266,7 @@ extern const object_kind *const all_kinds[];
 void push_weak_table(lua_State *L);
 /* Pushes an object that holds nothing yet, so that no error can leak what it is then given. */
 object *push_object(call *c, const object_kind *kind);
+object *push_unscoped_object(call *c, const object_kind *kind);
 static inline ty_tensor **push_result(call *c) { return &push_object(c, &tensor_kind)->tensor; }
 void release_object(object *self);
 void release_tensor(object *self);

@@ -56,6 +56,14 @@ static ty_status define(call *c) {
   return TY_OK;
 }
 
+/* Growing a table costs more than filling it. */
+static ty_status new_table(call *c) {
+  enum { MOST_ROOM = 1 << 16 };
+  int64_t entries = count_at(c, 1), fields = count_at(c, 2);
+  lua_createtable(c->L, entries < MOST_ROOM ? (int)entries : MOST_ROOM, fields < MOST_ROOM ? (int)fields : MOST_ROOM);
+  return TY_OK;
+}
+
 /* ---- Questions ---- */
 
 static ty_status describe(call *c) {
@@ -102,6 +110,7 @@ static ty_status terminal_size(call *c) {
 
 const function_row internal_functions[] = {
     {"define", define, "name parameters options body"},
+    {"new_table", new_table, "entries fields"},
     {"describe", describe, "value", .flags = ANY_TABLES},
     {"is_freed", is_freed, "value"},
     {"terminal_size", terminal_size, "descriptor"},

@@ -92,7 +92,7 @@ void open_kind(lua_State *L, const object_kind *kind) {
   lua_rawsetp(L, LUA_REGISTRYINDEX, kind);
 }
 
-object *push_object(call *c, const object_kind *kind) {
+object *push_unscoped_object(call *c, const object_kind *kind) {
   lua_State *L = c->L;
   module_state *state = c->state;
   if (state->closed) refuse(c, "the Lua state is closing");
@@ -110,7 +110,12 @@ object *push_object(call *c, const object_kind *kind) {
 
   if (running < 0) remember_latecomer(L);
   if (state->budget) charge_handle(c, made);
-  if (state->in_scope && kind == &tensor_kind) join_scope(c);
+  return made;
+}
+
+object *push_object(call *c, const object_kind *kind) {
+  object *made = push_unscoped_object(c, kind);
+  if (c->state->in_scope && kind == &tensor_kind) join_scope(c);
   return made;
 }
 

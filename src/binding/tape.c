@@ -242,17 +242,38 @@ static void push_layout(lua_State *L, const ty_tensor *tensor) {
   lua_pushlstring(L, text, (size_t)(end - text));
 }
 
-/* Gives the family, the version, the memory's size and a string that stands for the layout; nothing for a value that is
- * not a live tensor. It is called several times for each operation, so it skips the trampoline. */
-static int locate(lua_State *L) {
-  const object *found = to_object(L, 1, &tensor_kind);
-  if (!found || !found->tensor) return 0;
-  ty_origin origin = ty_tensor_origin(found->tensor);
+/* These two are called several times for each operation, so they skip the trampoline. They give nothing for a value
+ * that is not a live tensor. */
+
+static int push_origin(lua_State *L, ty_origin origin) {
   lua_pushinteger(L, (lua_Integer)origin.family);
   lua_pushinteger(L, (lua_Integer)origin.version);
   lua_pushinteger(L, origin.bytes);
+  return 3;
+}
+
+/* Gives the family, the version and the memory's size. */
+static int locate(lua_State *L) {
+  const object *found = to_object(L, 1, &tensor_kind);
+  return found && found->tensor ? push_origin(L, ty_tensor_origin(found->tensor)) : 0;
+}
+
+/* Gives those after the entry of KNOWN for the layout's string, or else what STUDY makes of the string and the tensor.
+ */
+static int find_layout(lua_State *L) {
+  enum { KNOWN = 1, STUDY };
+  const object *found = to_object(L, 1, &tensor_kind);
+  if (!found || !found->tensor) return 0;
+  ty_origin origin = ty_tensor_origin(found->tensor);
   push_layout(L, found->tensor);
-  return 4;
+  lua_pushvalue(L, -1);
+  if (lua_gettable(L, lua_upvalueindex(KNOWN)) == LUA_TNIL) {
+    lua_pushvalue(L, lua_upvalueindex(STUDY));
+    lua_pushvalue(L, -3);
+    lua_pushvalue(L, 1);
+    lua_call(L, 2, 1);
+  }
+  return 1 + push_origin(L, origin);
 }
 
 static ty_status push_locate(call *c) {
@@ -260,10 +281,17 @@ static ty_status push_locate(call *c) {
   return TY_OK;
 }
 
+static ty_status push_find_layout(call *c) {
+  lua_pushvalue(c->L, 1);
+  lua_pushvalue(c->L, 2);
+  lua_pushcclosure(c->L, find_layout, 2);
+  return TY_OK;
+}
+
 /* A second handle, which outlives the first one's `free` and any scope. */
 static ty_status hold(call *c) {
-  c->made->kept = true;
-  return ty_share(tensor_at(c, 1), result_of(c));
+  object *made = push_unscoped_object(c, &tensor_kind);
+  return ty_share(tensor_at(c, 1), &made->tensor);
 }
 
 static ty_status detach(call *c) { return ty_detach(tensor_at(c, 1), result_of(c)); }
@@ -292,7 +320,8 @@ const function_row watcher_methods[] = {
 const function_row tape_functions[] = {
     {"call_watched", call_watched, "f hooks families arguments?...", .flags = ANY_TABLES | RUNS_LUA},
     {"locator", push_locate, ""},
-    {"hold", hold, "tensor", NULL, &tensor_kind},
+    {"layout_finder", push_find_layout, "known study", .flags = ANY_TABLES},
+    {"hold", hold, "tensor"},
     {"stand_in", detach, "tensor", NULL, &tensor_kind}, /* unlike `detach`, it has a derivative */
     {"strided", strided, "tensor byte_offset shape strides", NULL, &tensor_kind},
     {"where_nonzero", where_nonzero, "test value", NULL, &tensor_kind},

@@ -201,7 +201,7 @@ function backward.run(tape, loss, leaves)
   local node, layout = tape:read(loss)
   if node then deliver(node, layout, loss:ones_like()) end
   undo_all(tape)
-  local gradients, families = {}, {}
+  local gradients, families = internal.new_table(#leaves, 0), internal.new_table(0, #leaves)
   for i, leaf in ipairs(leaves) do
     gradients[i] = leaf.gradient and own_copy(leaf.gradient, leaf.layout, families) or of_unused(tape, leaf)
   end

@@ -8,6 +8,7 @@ local Tape = require "tycho.gradients.tape"
 local core = require "tycho.core"
 
 local ty, internal = core.functions, core.internal
+local new_table, next, type = internal.new_table, next, type
 
 local gradients = {}
 
@@ -15,8 +16,10 @@ local gradients = {}
 
 -- `leaves` lists a node for each float tensor. The outline of a tensor is its position there, and that of a table has
 -- the same keys.
-local function new_walk(tape)
-  return {tape = tape, leaves = {}, stand_ins = {}, outlines = {}}
+local function new_walk(tape, room)
+  return {
+    tape = tape, leaves = new_table(room, 0), stand_ins = new_table(0, 2 * room), outlines = new_table(0, 2 * room),
+  }
 end
 
 local function stand_in_for(walk, tensor, layout, family)
@@ -67,14 +70,13 @@ local function substitute(walk, value)
   return walk.stand_ins[value], outline
 end
 
-local function begin(tape, parameters)
-  local walk = new_walk(tape)
+local function begin(walk, parameters)
   local stand_in, outline = substitute(walk, parameters)
   if not walk.leaves[1] then
     local got = ty.is_tensor(parameters) and "a tensor of " .. parameters:dtype() or internal.describe(parameters)
     checks.refuse("expected a float tensor, or tables with some, for the first argument, got %s", got)
   end
-  return walk, stand_in, outline
+  return stand_in, outline
 end
 
 local function check_loss(loss)
@@ -128,9 +130,12 @@ local function conclude(name, walk, outline, loss, ...)
 end
 
 local function differentiated(name, f)
+  local last_count = 0 -- of parameters
   return function(parameters, ...)
-    local tape <close> = Tape.new()
-    local walk, stand_in, outline = placed(name, 3, attempt(function() return begin(tape, parameters) end))
+    local tape <close> = Tape.new(last_count)
+    local walk = new_walk(tape, last_count)
+    local stand_in, outline = placed(name, 3, attempt(function() return begin(walk, parameters) end))
+    last_count = #walk.leaves
     return conclude(name, walk, outline, forward.run(tape, f, stand_in, ...))
   end
 end

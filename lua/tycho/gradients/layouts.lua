@@ -49,17 +49,18 @@ local function study(tensor)
 end
 
 local function remember(key, tensor)
-  if known_count == MOST_REMEMBERED then known, known_count = {}, 0 end
-  known[key], known_count = study(tensor), known_count + 1
-  return known[key]
+  if known_count == MOST_REMEMBERED then
+    for old in pairs(known) do known[old] = nil end
+    known_count = 0
+  end
+  local layout = study(tensor)
+  known[key], known_count = layout, known_count + 1
+  return layout
 end
 
 ---Gives the layout, which is shared and must not be changed, then the tensor's family, and its memory's version and
----bytes. For a value that is not a live tensor it gives nil.
-function layouts.of(tensor)
-  local family, version, bytes, key = locate(tensor)
-  return family and (known[key] or remember(key, tensor)), family, version, bytes
-end
+---bytes. For a value that is not a live tensor it gives nothing.
+layouts.of = internal.layout_finder(known, remember)
 
 ---The layout of all the tensor's memory, as a vector.
 function layouts.around(tensor)

@@ -5,13 +5,16 @@ local checks = require "tycho.checks"
 local layouts = require "tycho.gradients.layouts"
 local core = require "tycho.core"
 
-local layout_of, free = layouts.of, core.methods.tensor.free
+local layout_of, free, new_table = layouts.of, core.methods.tensor.free, core.internal.new_table
 
 local Tape = {}
 Tape.__index = Tape
 
-function Tape.new()
-  return setmetatable({families = {}, writers = {}}, Tape)
+---Leaves room for about so many parameters, and as many steps.
+function Tape.new(count)
+  local tape = new_table(count, 2)
+  tape.families, tape.writers = new_table(0, 3 * count), {}
+  return setmetatable(tape, Tape)
 end
 
 -- ---- Reading and writing memory ----

@@ -68,23 +68,49 @@ local function trained_leaves(params)
   return places, distinct
 end
 
-local function count_tensors(tree, levels_left)
-  if type(tree) ~= "table" then return ty.is_tensor(tree) and 1 or 0 end
-  if levels_left == 0 then return math.huge end
-  local count = 0
-  for _, entry in next, tree do
-    count = count + count_tensors(entry, levels_left - 1)
-    if count == math.huge then break end
+-- The keys of the places as a tree, in which each place stands as its number. It is given in a list, as it may be one.
+local function outline_of(places)
+  local root = {}
+  for number, leaf in ipairs(places) do
+    local holder, key = root, 1
+    for _, inner in ipairs(leaf.keys) do
+      holder[key] = holder[key] or {}
+      holder, key = holder[key], inner
+    end
+    holder[key] = number
   end
-  return count
+  return root
 end
 
--- The quick test, for every step. The engine then looks at shapes, dtypes and devices.
-local function has_the_same_places(self, grads)
-  for _, leaf in ipairs(self.places) do
-    if trees.find(self.params, leaf.keys) ~= leaf.tensor or trees.find(grads, leaf.keys) == nil then return false end
+local function has_no_tensor(value, levels_left)
+  if type(value) ~= "table" then return not ty.is_tensor(value) end
+  for _, entry in next, value do
+    if levels_left == 0 or not has_no_tensor(entry, levels_left - 1) then return false end
   end
-  return count_tensors(grads, trees.MOST_LEVELS) == #self.places
+  return true
+end
+
+-- The quick test, for every step, which puts the gradients in `tensors` as it goes. It counts the places that match, and
+-- gives nil at any doubt. The engine then looks at shapes, dtypes and devices.
+local function gather(places, tensors, outline, params, grads)
+  if type(params) ~= "table" or type(grads) ~= "table" then return nil end
+  local count = 0
+  for key, gradient in next, grads do
+    local part = outline[key]
+    local leaf = places[part]
+    if leaf then
+      if rawget(params, key) ~= leaf.tensor or type(gradient) ~= "userdata" then return nil end
+      if leaf.slot then tensors[leaf.slot] = gradient end
+      count = count + 1
+    elseif part then
+      local inside = gather(places, tensors, part, rawget(params, key), gradient)
+      if not inside then return nil end
+      count = count + inside
+    elseif not has_no_tensor(gradient, trees.MOST_LEVELS) then
+      return nil
+    end
+  end
+  return count
 end
 
 -- The slow one, which names the entry.
@@ -131,9 +157,11 @@ local function method(name, parameters, body)
 end
 
 method("step", "self grads", function(self, grads)
-  if not has_the_same_places(self, grads) then refuse_any_mismatch(self, grads) end
-  local tensors, count = table.move(self.tensors, 1, #self.tensors, 1, {}), #self.distinct
-  for i, leaf in ipairs(self.distinct) do tensors[count + i] = trees.find(grads, leaf.keys) end
+  local tensors = table.move(self.tensors, 1, #self.tensors, 1, internal.new_table(#self.tensors, 0))
+  if gather(self.places, tensors, self.outline, {self.params}, {grads}) ~= #self.places then
+    refuse_any_mismatch(self, grads)
+    for _, leaf in ipairs(self.distinct) do tensors[leaf.slot] = trees.find(grads, leaf.keys) end
+  end
   local succeeded, cause = pcall(internal.optimize, tensors, self.kept.lr, self.kept.step, self.settings)
   if succeeded then return end
   refuse_any_mismatch(self, grads)
@@ -177,7 +205,11 @@ local function new_optimizer(name, params, settings, moments)
     lr = ty.tensor(settings.lr, {dtype = "float64", device = device}):keep(),
   }
   settings.lr = nil
-  for i = 1, 2 * #distinct do self.tensors[i] = i <= #distinct and distinct[i].tensor end
+  self.outline = outline_of(places)
+  for i, leaf in ipairs(distinct) do
+    leaf.slot = #distinct + i
+    self.tensors[i], self.tensors[leaf.slot] = leaf.tensor, false
+  end
   for _, moment in ipairs(moments) do add_moment(self, moment) end
   return setmetatable(self, metatable)
 end
