@@ -105,14 +105,16 @@ static int close_scope(lua_State *L) {
 
 /* Pushes a scope that ends when it is closed, and then the one around it. */
 static void push_scope_and_outer(call *c) {
+  enum { FIRST_ROOM = 16 }; /* as growing a table costs more than filling it */
   lua_State *L = c->L;
-  push_weak_table(L);
-  lua_getmetatable(L, -1);
+  lua_createtable(L, 0, FIRST_ROOM);
+  lua_createtable(L, 0, 2);
+  set_string_field(L, "__mode", "k");
   lua_pushlightuserdata(L, c->state);
   lua_rawgetp(L, LUA_REGISTRYINDEX, &scope_key);
   lua_pushcclosure(L, close_scope, 2);
   lua_setfield(L, -2, "__close");
-  lua_pop(L, 1);
+  lua_setmetatable(L, -2);
   lua_rawgetp(L, LUA_REGISTRYINDEX, &scope_key);
 }
 

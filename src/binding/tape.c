@@ -294,6 +294,14 @@ static ty_status hold(call *c) {
   return ty_share(tensor_at(c, 1), &made->tensor);
 }
 
+/* Makes a held handle an ordinary one, of the current scope. */
+static ty_status let_go(call *c) {
+  tensor_at(c, 1);
+  lua_pushvalue(c->L, 1);
+  if (c->state->in_scope) join_scope(c);
+  return TY_OK;
+}
+
 static ty_status detach(call *c) { return ty_detach(tensor_at(c, 1), result_of(c)); }
 
 static ty_status strided(call *c) {
@@ -322,6 +330,7 @@ const function_row tape_functions[] = {
     {"locator", push_locate, ""},
     {"layout_finder", push_find_layout, "known study", .flags = ANY_TABLES},
     {"hold", hold, "tensor"},
+    {"let_go", let_go, "tensor"},
     {"stand_in", detach, "tensor", NULL, &tensor_kind}, /* unlike `detach`, it has a derivative */
     {"strided", strided, "tensor byte_offset shape strides", NULL, &tensor_kind},
     {"where_nonzero", where_nonzero, "test value", NULL, &tensor_kind},

@@ -27,7 +27,8 @@ local WITHOUT_RULE = {
     shape strides size len dim numel element_size nbytes byte_offset is_cpu is_cuda is_pinned is_contiguous dtype device
     location is_tensor is_freed free close keep pairs tostring equal allclose assert_close show plot describe]],
   -- The tape needs only the layout of a view.
-  view = "view expand permute squeeze unsqueeze transpose t narrow select unfold diagonal split chunk hold strided",
+  view = "view expand permute squeeze unsqueeze transpose t narrow select unfold diagonal split chunk strided "
+    .. "hold let_go",
   -- It would drop a gradient.
   read = "item get totable tobytes data_ptr",
 }

@@ -8,8 +8,8 @@ local Tape = require "tycho.gradients.tape"
 local core = require "tycho.core"
 
 local ty, internal = core.functions, core.internal
-local hold, locate, sweep_scope = internal.hold, internal.locator(), internal.sweep_scope
-local layout_of, free = layouts.of, core.methods.tensor.free
+local hold, let_go, locate, sweep_scope = internal.hold, internal.let_go, internal.locator(), internal.sweep_scope
+local layout_of, free, unpack = layouts.of, core.methods.tensor.free, table.unpack
 
 local backward = {}
 
@@ -134,7 +134,7 @@ local function compute(step, derivative)
     if value == nil then value = context[needs[i]] end
     arguments[i] = value
   end
-  return derivative.compute(table.unpack(arguments, 1, #needs))
+  return derivative.compute(unpack(arguments, 1, #needs))
 end
 
 local function send(g, node, layout)
@@ -188,24 +188,31 @@ local function of_unused(tape, leaf)
   return ty.zeros(layout.shape, layout.options)
 end
 
-local function own_copy(g, layout, families)
+local function take_gradient(leaf, families)
+  local g, layout = leaf.gradient, leaf.layout
   local given, family, _, bytes = layout_of(g)
-  local is_whole = given.is_contiguous and bytes == layout.numel * layout.element_size
-  if families[family] or not is_whole then return g:clone() end
+  if families[family] or not given.is_contiguous or bytes ~= layout.numel * layout.element_size then
+    local held <close> = g
+    return held:clone()
+  end
   families[family] = true
-  return g:contiguous()
+  return let_go(g)
 end
 
----Gives a gradient for each entry of `leaves`, no two on the same memory. It must run in a scope of its own.
-function backward.run(tape, loss, leaves)
+local function propagate(tape, loss)
   local node, layout = tape:read(loss)
   if node then deliver(node, layout, loss:ones_like()) end
   undo_all(tape)
+end
+
+---Gives a gradient for each entry of `leaves`, no two on the same memory.
+function backward.run(tape, loss, leaves)
+  ty.scope(propagate, tape, loss)
   local gradients, families = internal.new_table(#leaves, 0), internal.new_table(0, #leaves)
-  for i, leaf in ipairs(leaves) do
-    gradients[i] = leaf.gradient and own_copy(leaf.gradient, leaf.layout, families) or of_unused(tape, leaf)
+  for i = 1, #leaves do
+    local leaf = leaves[i]
+    gradients[i] = leaf.gradient and take_gradient(leaf, families) or of_unused(tape, leaf)
   end
-  for _, leaf in ipairs(leaves) do forget_gradient(leaf) end
   return gradients
 end
 

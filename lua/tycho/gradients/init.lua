@@ -15,10 +15,11 @@ local gradients = {}
 -- ---- Trees of parameters ----
 
 -- `leaves` lists a node for each float tensor. The outline of a tensor is its position there, and that of a table has
--- the same keys.
+-- the same keys. `places` lists the table and the key of each such position.
 local function new_walk(tape, room)
   return {
-    tape = tape, leaves = new_table(room, 0), stand_ins = new_table(0, 2 * room), outlines = new_table(0, 2 * room),
+    tape = tape, leaves = new_table(room, 0), places = new_table(2 * room, 0),
+    stand_ins = new_table(0, 2 * room), outlines = new_table(0, 2 * room),
   }
 end
 
@@ -49,6 +50,11 @@ local function dressed(copy, metatable)
   return copy
 end
 
+local function note_place(places, holder, key)
+  local count = #places
+  places[count + 1], places[count + 2] = holder, key
+end
+
 -- Gives what the function sees in place of `value`, and the outline of its gradient.
 local function substitute(walk, value)
   if walk.outlines[value] then return walk.stand_ins[value], walk.outlines[value] end
@@ -59,9 +65,11 @@ local function substitute(walk, value)
   local buffers = metatable and rawget(metatable, "__buffers")
   local first = #walk.leaves + 1
   for key, entry in next, value do
-    copy[key] = entry
-    if not (buffers and buffers[key]) then copy[key], outline[key] = substitute(walk, entry) end
-    differs = differs or outline[key] and not rawequal(copy[key], entry)
+    local stand_in, part = entry, nil
+    if not (buffers and buffers[key]) then stand_in, part = substitute(walk, entry) end
+    copy[key], outline[key] = stand_in, part
+    if walk.leaves[part] then note_place(walk.places, outline, key) end
+    differs = differs or part and not rawequal(stand_in, entry)
   end
   if metatable and rawget(metatable, "__module") then
     for i = first, #walk.leaves do walk.leaves[i].in_module = true end
@@ -103,11 +111,11 @@ end
 local function finish(walk, outline, loss)
   check_loss(loss)
   check_modules(walk)
-  local found = ty.scope(backward.run, walk.tape, loss, walk.leaves)
-  for _, part in pairs(walk.outlines) do
-    if type(part) == "table" then
-      for key, position in pairs(part) do part[key] = found[position] or position end
-    end
+  local found = backward.run(walk.tape, loss, walk.leaves)
+  local places = walk.places
+  for i = 1, #places, 2 do
+    local holder, key = places[i], places[i + 1]
+    holder[key] = found[holder[key]]
   end
   return found[outline] or outline
 end

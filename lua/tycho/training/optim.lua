@@ -90,8 +90,8 @@ local function has_no_tensor(value, levels_left)
   return true
 end
 
--- The quick test, for every step, which puts the gradients in `tensors` as it goes. It counts the places that match, and
--- gives nil at any doubt. The engine then looks at shapes, dtypes and devices.
+-- The quick test, for every step, which puts the gradients in `tensors` as it goes. It counts the places that match,
+-- and gives nil at any doubt. The engine then looks at shapes, dtypes and devices.
 local function gather(places, tensors, outline, params, grads)
   if type(params) ~= "table" or type(grads) ~= "table" then return nil end
   local count = 0
