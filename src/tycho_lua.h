@@ -7,13 +7,9 @@
 
 #include "tycho.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
-
 struct lua_State;
 
-#pragma GCC visibility push(default)
+TY_BEGIN_PUBLIC
 
 /* What a script may do besides computing. A permission that a later release adds is in TY_LUA_EVERYTHING alone. */
 #define TY_LUA_FILES 1U    /* load and save */
@@ -38,10 +34,6 @@ ty_tensor *ty_lua_to_tensor(struct lua_State *L, int index);
 /* Likewise, but raises an error for that argument in place of giving NULL. */
 ty_tensor *ty_lua_check_tensor(struct lua_State *L, int argument);
 
-#pragma GCC visibility pop
-
-#ifdef __cplusplus
-}
-#endif
+TY_END_PUBLIC
 
 #endif

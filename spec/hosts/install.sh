@@ -27,8 +27,8 @@ a_staged_install_works_once_it_is_moved() {
 }
 
 each_header_compiles_alone_as_c_and_as_cpp() {
-  for header in tycho.h tycho_lua.h tycho_dlpack.h; do
-    echo "#include <$header>" >alone
+  for header in "$prefix"/include/tycho*.h; do
+    echo "#include <${header##*/}>" >alone
     build "${CC:-cc}" tycho -std=c11 -pedantic -fsyntax-only -x c alone
     build "${CXX:-c++}" tycho -std=c++11 -pedantic -fsyntax-only -x c++ alone
   done
