@@ -120,6 +120,28 @@ static int count_elements(lua_State *L) {
   return 1;
 }
 
+static void a_script_reaches_only_the_view_that_it_is_given(void) {
+  lua_State *L = new_sandbox(0, NULL);
+  luaL_requiref(L, LUA_LOADLIBNAME, luaopen_package, false);
+  float grid[3][3] = {{1, 2, 3}, {4, 5, 6}, {7, 8, 9}};
+  ty_external_memory memory = {.data = grid, .bytes = sizeof grid};
+  ty_tensor *whole, *row, *column;
+  CHECK_OK(ty_from_memory(&memory, 0, &(ty_shape){2, {3, 3}}, NULL, TY_FLOAT32, &whole));
+  CHECK_OK(ty_select(whole, 1, 2, &row));
+  CHECK_OK(ty_select(whole, 2, 2, &column));
+  set_tensor(L, "row", row);
+  set_tensor(L, "column", column);
+  CHECK_RUNS(L, "strided = require('tycho.core').internal.strided; ty.assert_close(strided(row, 0, {2}, {2}), {4, 6})");
+  CHECK_RAISES(L, "strided(row, -1, {1}, {1})", "'skip'");
+  CHECK_RAISES(L, "strided(row, 3, {}, {})", "within");
+  CHECK_RAISES(L, "strided(row, 1, {2}, {2})", "within");
+  CHECK_RAISES(L, "strided(row, 0, {2}, {-1})", "strided: ");
+  CHECK_RAISES(L, "strided(column, 0, {3}, {1})", "within");
+  CHECK_RUNS(L, "ty.assert_close(ty.grad(function(x) return (x * x):sum() end)(column), {4, 10, 16})");
+  lua_close(L);
+  ty_free(&whole), ty_free(&row), ty_free(&column);
+}
+
 static void other_values_are_not_tensors(void) {
   lua_State *L = new_sandbox(0, NULL);
   lua_register(L, "count", count_elements);
@@ -156,6 +178,7 @@ int main(void) {
   RUN(permissions_are_each_their_own, NO_GPU);
   RUN(requiring_it_again_brings_no_permission, NO_GPU);
   RUN_EVERYWHERE(a_script_works_in_the_hosts_memory);
+  RUN(a_script_reaches_only_the_view_that_it_is_given, NO_GPU);
   RUN(other_values_are_not_tensors, NO_GPU);
   RUN(a_hosts_function_cannot_drop_a_gradient, NO_GPU);
   RUN(a_push_that_fails_leaves_a_message, NO_GPU);

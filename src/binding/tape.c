@@ -304,10 +304,26 @@ static ty_status let_go(call *c) {
 
 static ty_status detach(call *c) { return ty_detach(tensor_at(c, 1), result_of(c)); }
 
+static bool stays_within(int64_t numel, int64_t skip, const ty_shape *shape, const int64_t *strides) {
+  int64_t last = skip, reach;
+  for (int axis = 0; axis < shape->ndim; axis++)
+    if (shape->sizes[axis] < 1 || strides[axis] < 0 ||
+        __builtin_mul_overflow(shape->sizes[axis] - 1, strides[axis], &reach) ||
+        __builtin_add_overflow(last, reach, &last))
+      return false;
+  return last < numel;
+}
+
+/* Any view of a contiguous tensor's own elements. The memory around them may be a host's, and not the script's. */
 static ty_status strided(call *c) {
   ty_shape shape = shape_at(c, 3), strides = shape_at(c, 4);
   if (strides.ndim != shape.ndim) refuse_value(c, 4, "a stride for each size");
-  return ty_strided(tensor_at(c, 1), integer_at(c, 2), &shape, strides.sizes, result_of(c));
+  int64_t skip = count_at(c, 2);
+  const ty_tensor *tensor = tensor_at(c, 1);
+  if (!ty_tensor_is_contiguous(tensor) || !stays_within(ty_tensor_numel(tensor), skip, &shape, strides.sizes))
+    refuse(c, "the view must lie within a contiguous tensor");
+  int64_t byte_offset = ty_tensor_byte_offset(tensor) + skip * (int64_t)ty_dtype_size(ty_tensor_dtype(tensor));
+  return ty_strided(tensor, byte_offset, &shape, strides.sizes, result_of(c));
 }
 
 static ty_status where_nonzero(call *c) {
@@ -332,7 +348,7 @@ const function_row tape_functions[] = {
     {"hold", hold, "tensor"},
     {"let_go", let_go, "tensor"},
     {"stand_in", detach, "tensor", NULL, &tensor_kind}, /* unlike `detach`, it has a derivative */
-    {"strided", strided, "tensor byte_offset shape strides", NULL, &tensor_kind},
+    {"strided", strided, "tensor skip shape strides", NULL, &tensor_kind},
     {"where_nonzero", where_nonzero, "test value", NULL, &tensor_kind},
     {"sweep_scope", sweep_scope, ""},
     {NULL},

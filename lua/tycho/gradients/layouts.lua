@@ -2,7 +2,7 @@
 -- needs, whichever calls made it.
 local core = require "tycho.core"
 
-local internal = core.internal
+local ty, internal = core.functions, core.internal
 local locate = internal.locator()
 
 local layouts = {}
@@ -36,11 +36,11 @@ local function study_strides(layout)
   layout.dense_numel = not layout.overlaps and reach + 1 == count and count
 end
 
-local function study(tensor)
-  local shape, dtype, device = tensor:shape(), tensor:dtype(), tensor:device()
+local function completed(like, shape, strides, offset, is_contiguous)
+  local dtype, device = like:dtype(), like:device()
   local layout = {
-    shape = shape, strides = tensor:strides(), offset = tensor:byte_offset(), numel = tensor:numel(),
-    dtype = dtype, device = device, element_size = tensor:element_size(), is_contiguous = tensor:is_contiguous(),
+    shape = shape, strides = strides, offset = offset, numel = shape:numel(),
+    dtype = dtype, device = device, element_size = like:element_size(), is_contiguous = is_contiguous,
     is_float = dtype:find("float") ~= nil, options = {dtype = dtype, device = device},
     type = tostring(shape) .. dtype .. device, conversions = {},
   }
@@ -48,26 +48,29 @@ local function study(tensor)
   return layout
 end
 
-local function remember(key, tensor)
+local function study(tensor)
+  return completed(tensor, tensor:shape(), tensor:strides(), tensor:byte_offset(), tensor:is_contiguous())
+end
+
+local function remember(key, layout)
   if known_count == MOST_REMEMBERED then
     for old in pairs(known) do known[old] = nil end
     known_count = 0
   end
-  local layout = study(tensor)
   known[key], known_count = layout, known_count + 1
   return layout
 end
 
 ---Gives the layout, which is shared and must not be changed, then the tensor's family, and its memory's version and
 ---bytes. For a value that is not a live tensor it gives nothing.
-layouts.of = internal.layout_finder(known, remember)
+layouts.of = internal.layout_finder(known, function(key, tensor) return remember(key, study(tensor)) end)
 
 ---The layout of all the tensor's memory, as a vector.
 function layouts.around(tensor)
   local size, bytes = tensor:element_size(), select(3, locate(tensor))
   local start = tensor:byte_offset() % size
-  local whole <close> = internal.strided(tensor, start, {(bytes - start) // size}, {1})
-  return (layouts.of(whole))
+  local key = ("around %d to %d, %s %s"):format(start, bytes, tensor:dtype(), tensor:device())
+  return known[key] or remember(key, completed(tensor, ty.shape{(bytes - start) // size}, {1}, start, true))
 end
 
 ---Whether the elements of one are all elements of the other, which is contiguous, and not other bytes of its memory.
@@ -77,8 +80,7 @@ end
 
 ---Takes of a contiguous tensor that stands for the elements of `whole` those that `part` has, each repeated one once.
 function layouts.cut(tensor, whole, part)
-  local offset = (part.offset - whole.offset) // whole.element_size * tensor:element_size()
-  return internal.strided(tensor, tensor:byte_offset() + offset, part.distinct, part.strides)
+  return internal.strided(tensor, (part.offset - whole.offset) // whole.element_size, part.distinct, part.strides)
 end
 
 return layouts
