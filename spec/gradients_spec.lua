@@ -190,6 +190,20 @@ devices.each("ty.grad refuses", function(device, tensor)
     end, "sum: ", "another handle")
   end)
 
+  it("to take for a constant what an inner gradient's function has written", function()
+    local function adding(x)
+      return function(v) return square_sum(v:add_(x)) end
+    end
+    for _, inner in ipairs{adding, function(x) return function(v) return ty.grad(adding(x))(v):sum() end end} do
+      refused(function(x)
+        local state = x:ones_like()
+        ty.grad(inner(x))(state)
+        return state:sum()
+      end, "sum: ", "inner ty.grad")
+    end
+    expect.tensor(ty.grad(function(x) return ty.grad(adding(x))(x:ones_like()):sum() end)(tensor{1.0, 2.0}), {2, 2})
+  end)
+
   it("to lose a saved row of a buffer, by whatever way", function()
     local function after_saving_a_row(change)
       return function(x)

@@ -163,6 +163,10 @@ function forward.run(tape, f, ...)
   return call_watched(call_on, HOOKS, tape.families, tape, f, ...)
 end
 
+function forward.note_stand_in(stand_in, original)
+  for i = 1, #open do open[i]:note_stand_in(locate(stand_in), original) end
+end
+
 function forward.is_running()
   return open[1] ~= nil
 end

@@ -25,7 +25,9 @@ end
 
 local function stand_in_for(walk, tensor, layout, family)
   -- Elements that share memory could not have gradients of their own.
-  local stand_in = (layout.repeated or layout.overlaps) and tensor:clone() or internal.stand_in(tensor)
+  local is_copied = layout.repeated or layout.overlaps
+  local stand_in = is_copied and tensor:clone() or internal.stand_in(tensor)
+  if not is_copied then forward.note_stand_in(stand_in, family) end
   local leaf, position = {layout = layout, original = family, version = nil, gradient = nil}, #walk.leaves + 1
   walk.tape:watch(family)
   walk.tape:write(stand_in, leaf, true)

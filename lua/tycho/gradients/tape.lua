@@ -22,7 +22,7 @@ end
 local function check_access(node, version, layout)
   if node.version ~= version then
     checks.refuse("a tensor that depends on the parameters was changed through another handle on its memory, "
-      .. "such as one from detach(): change a clone instead")
+      .. "such as one from detach() or the argument of an inner ty.grad: change a clone instead")
   elseif layout ~= node.layout and not layouts.fits(layout, node.layout) then
     checks.refuse("memory that depends on the parameters as %s is seen here as other elements", node.layout.dtype)
   end
@@ -37,6 +37,23 @@ function Tape:read(tensor)
   return node, layout
 end
 
+---Notes that an inner gradient has made one family to stand for another, on the same memory.
+function Tape:note_stand_in(family, original)
+  self.originals = self.originals or {}
+  self.originals[family] = original
+end
+
+local OUT_OF_DATE = {version = -1}
+
+-- They would otherwise still pass for constants.
+local function outdate_originals(tape, family)
+  local original = tape.originals[family]
+  while original do
+    tape.families[original] = tape.families[original] or OUT_OF_DATE
+    original = tape.originals[original]
+  end
+end
+
 ---Makes `value`, or with nil a constant, the contents of the tensor. A new one has no views outside itself.
 function Tape:write(tensor, value, is_new)
   local layout, family, version, bytes = layout_of(tensor)
@@ -44,6 +61,7 @@ function Tape:write(tensor, value, is_new)
   if old then old.version = version end
   if layout.numel == 0 or not layout.is_float or not (value or old) then return end
   if value then value.layout = layout end
+  if value and not is_new and self.originals then outdate_originals(self, family) end
   local numel = old and old.layout.numel or is_new and layout.numel or bytes // layout.element_size
   if not layout.is_contiguous or layout.numel ~= numel then
     value = {layout = old and old.layout or layouts.around(tensor), old = old, part = layout, value = value}
