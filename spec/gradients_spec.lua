@@ -116,6 +116,17 @@ devices.each("ty.grad", function(device, tensor)
     expect.tensor(gradient, {4, 32})
   end)
 
+  it("loses no float16 gradient to a count or a quotient that is out of its range", function()
+    local signs = tensor({1, -1}, "float16"):tile(1 << 16)
+    for _, case in ipairs{
+      {ty.max, signs, 2 ^ -6}, {ty.var, signs / 1024, 2 ^ -16}, {ty.std, signs / 1024, 2 ^ -7},
+      {ty.norm, signs[{{1, 4}}] / 1024, 512},
+    } do
+      local reduce, x, want = table.unpack(case)
+      assert.near(want, ty.grad(function(v) return reduce(v) * 1024 end)(x)[1], want / 100)
+    end
+  end)
+
   it("makes PyTorch's choices at kinks, ties and zeros", function()
     for _, case in ipairs{
       {function(x) return x:abs() end, {0, 0, 1}},

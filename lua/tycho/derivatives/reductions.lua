@@ -2,7 +2,7 @@
 local core = require "tycho.core"
 local tools = require "tycho.derivatives.tools"
 
-local ty = core.functions
+local ty, widened = core.functions, tools.widened
 
 local rules = {}
 
@@ -30,21 +30,22 @@ local function kept(reduced, dims, shape)
 end
 
 local function shared_among(winners, g, dims, shape)
-  return winners:where(kept(g, dims, shape) / winners:sum(reduced_dims(dims, shape), {keepdim = true}), 0)
+  return winners:where(kept(widened(g), dims, shape) / winners:sum(reduced_dims(dims, shape), {keepdim = true}), 0)
 end
 
 local function to_extremes(g, x, result, dims, shape)
   return shared_among(x:eq(kept(result, dims, shape)) | x:isnan(), g, dims, shape)
 end
 
-local function deviations(x, dims, correction, shape)
+local function times_deviations(factor, x, dims, correction, shape)
   local freedom = math.max(count_of(dims, shape) - (correction or 1), 0)
-  return (x - x:mean(reduced_dims(dims, shape), {keepdim = true})) / freedom
+  x = widened(x)
+  return kept(factor / freedom, dims, shape) * (x - x:mean(reduced_dims(dims, shape), {keepdim = true}))
 end
 
 local function divided_unless_by_zero(g, divisor)
   local is_zero = divisor:eq(0)
-  return is_zero:where(0, g / is_zero:where(1, divisor))
+  return is_zero:where(0, widened(g) / is_zero:where(1, divisor))
 end
 
 local function norm_derivative(g, x, result, dims, p, shape)
@@ -81,11 +82,9 @@ for name, derivative in pairs{
   min = to_extremes,
   max = to_extremes,
   prod = function(g, x, dims, shape) return kept(g, dims, shape) * products_of_others(x:to(g:dtype()), dims, shape) end,
-  var = function(g, x, dims, correction, shape)
-    return kept(g * 2, dims, shape) * deviations(x, dims, correction, shape)
-  end,
+  var = function(g, x, dims, correction, shape) return times_deviations(widened(g) * 2, x, dims, correction, shape) end,
   std = function(g, x, result, dims, correction, shape)
-    return kept(divided_unless_by_zero(g, result), dims, shape) * deviations(x, dims, correction, shape)
+    return times_deviations(divided_unless_by_zero(g, result), x, dims, correction, shape)
   end,
   norm = norm_derivative,
   logsumexp = function(g, x, result, dims, shape)

@@ -34,7 +34,7 @@ function tools.moved_back(g, shape, move)
   return tools.zeros({shape:numel()}, g):index_add_(1, sources, g:reshape(-1)):view(shape)
 end
 
----Sums of many terms would be rounded too often in a half.
+---In a half, sums of many terms would be rounded too often, and counts and their reciprocals would not fit.
 function tools.widened(tensor)
   return tensor:element_size() == 2 and tensor:to("float32") or tensor
 end
