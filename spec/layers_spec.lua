@@ -194,6 +194,9 @@ describe("a module", function()
     expect.tensor(model:load_state_{second = ty.tensor{2.0}}.first, {2})
     expect.tensor(model:load_state_{first = ty.tensor{3.0}}.second, {3})
     expect.error(function() model:load_state_{} end, "the state has no 'first'")
+    local untied = {first = ty.tensor{4.0}, second = ty.tensor{5.0}}
+    expect.error(function() model:load_state_(untied) end, "'first' and 'second' are one tensor")
+    expect.tensor(weight, {3})
   end)
 
   it("puts errors at the caller's line, and leaves the user's as they are", function()

@@ -201,6 +201,8 @@ devices.each("an optimiser", function(device, tensor)
     end
     refuses({step = false}, "the state has no 'step'")
     refuses({step = tensor(1.5)}, "int64", "'step'")
+    refuses({step = tensor(-1)}, "from 0", "'step'")
+    refuses({lr = tensor(0 / 0)}, "finite", "'lr'")
     refuses({["exp_avg.w"] = random{3}}, "'exp_avg.w'", "{2}", "{3}")
     refuses({other = random{3}}, "'other'")
     expect.tensor(optimizer:state().lr, 1e-3)

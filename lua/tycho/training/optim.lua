@@ -182,6 +182,12 @@ method("state", "self", function(self)
 end)
 
 method("load_state_", "self state metadata?", function(self, state)
+  for _, name in ipairs{"step", "lr"} do
+    local value = trees.find(state, {name})
+    if ty.is_tensor(value) and not internal.is_freed(value) and value:dim() == 0 then
+      check_amount(value:item(), name)
+    end
+  end
   trees.load_state(self.kept, "optimiser", state)
   return self
 end)

@@ -121,6 +121,22 @@ local function check_source(name, source, target)
   end
 end
 
+local EXACTLY = {rtol = 0, atol = 0, equal_nan = true}
+
+-- Copies come first, as a source may be another of the targets, and memory may run out.
+local function stage(targets, sources)
+  local staged = {}
+  for _, leaf in ipairs(targets) do
+    local values, twin = leaf.tensor:empty_like():copy_(sources[leaf.name]), staged[leaf.tensor]
+    if twin and not values:allclose(twin.values, EXACTLY) then
+      checks.refuse("'%s' and '%s' are one tensor, but differ in the state", twin.name, leaf.name)
+    end
+    leaf.tensor:copy_(leaf.tensor) -- fails now if it cannot be written
+    staged[leaf.tensor] = {name = leaf.name, values = values}
+  end
+  return staged
+end
+
 -- `state` may be flat or nested, on any device and of other floats. Nothing is written unless all of it fits.
 function trees.load_state(tree, root, state)
   checks.argument(type(state) == "table", "a table", "state", state)
@@ -136,12 +152,8 @@ function trees.load_state(tree, root, state)
   for _, leaf in ipairs(given) do
     if not expected[leaf.name] then checks.refuse("the state has '%s', but the %s does not", leaf.name, root) end
   end
-  local staged = {} -- as a source may be another of the targets, and memory may run out
-  for i, leaf in ipairs(targets) do
-    staged[i] = leaf.tensor:empty_like():copy_(sources[leaf.name])
-    leaf.tensor:copy_(leaf.tensor) -- fails now if it cannot be written
-  end
-  for i, leaf in ipairs(targets) do leaf.tensor:copy_(staged[i]) end
+  local staged = stage(targets, sources)
+  for _, leaf in ipairs(targets) do leaf.tensor:copy_(staged[leaf.tensor].values) end
 end
 
 return trees
