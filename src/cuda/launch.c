@@ -71,7 +71,5 @@ ty_status gpu_launch(const ty_queue *queue, gpu_key key, int64_t blocks, void *p
   entry *found = *bucket_of(&key);
   while (found && memcmp(&found->key, &key, sizeof key) != 0) found = found->next;
   if (!found) TY_TRY(add(&key, &found));
-  return gpu_check(gpu_driver.cuLaunchKernel(found->function, (unsigned)blocks, 1, 1, gpu_block_size(&key), 1, 1, 0,
-                                             queue->native, &parameters, NULL),
-                   "launch a kernel");
+  return gpu_queue_kernel(queue, found->function, (unsigned)blocks, (unsigned)gpu_block_size(&key), &parameters);
 }

@@ -56,6 +56,12 @@ int gpu_attribute(int device, CUdevice_attribute attribute);
 /* Compiles for `device`, which must be current, whatever architecture the program names. */
 ty_status gpu_load(int device, gpu_program program, CUmodule *module, CUfunction *function);
 
+/* ---- graph.c ---- */
+
+/* Every launch of one of Tycho's own kernels ends here. Each has one parameter. */
+ty_status gpu_queue_kernel(const ty_queue *queue, CUfunction function, unsigned blocks, unsigned threads,
+                           void **parameters);
+
 /* ---- The rest of ty_gpu_backend ---- */
 
 ty_status gpu_memory_source(int device, ty_memory_source *source);

@@ -99,6 +99,7 @@ ty_status gpu_kernel_source(const gpu_key *key, char **source) {
   size_t size;
   FILE *out = open_memstream(source, &size);
   if (!out) return TY_NO_HOST_MEMORY();
+  fprintf(out, "#define ENTRY \"%s\"\n", gpu_kernel_name(key));
   define_operands(out, key);
   define_layout(out, key);
   if (key->kernel == GPU_KERNEL_map) define_expression(out, &ty_op_rows[key->operation], ty_is_float(key->math));

@@ -31,12 +31,12 @@ template <class Add> FORMULA void add_span(const gpu_accumulation &job, Add add)
   }
 }
 
-KERNEL add_atomically(PARAMETERS(gpu_accumulation) job) {
+KERNEL(add_atomically, gpu_accumulation, job) {
   add_span(job, [&](ty_int64 target, bits term) { atomicAdd((bits *)job.target + target, term); });
 }
 
 /* All blocks would queue at a few targets, so each first adds up its own. Shared memory adds only 32 bits at once. */
-KERNEL add_to_few(PARAMETERS(gpu_accumulation) job) {
+KERNEL(add_to_few, gpu_accumulation, job) {
   __shared__ ty_uint32 lows[GPU_FEW_TARGETS], highs[GPU_FEW_TARGETS];
   for (int i = threadIdx.x; i < job.targets; i += GPU_THREADS) lows[i] = highs[i] = 0;
   __syncthreads();
@@ -56,7 +56,7 @@ KERNEL add_to_few(PARAMETERS(gpu_accumulation) job) {
 /* ---- Any type, in the order of the sorted targets ---- */
 
 /* What adds nothing gets a key past all targets. */
-KERNEL list_targets(PARAMETERS(gpu_accumulation) job) {
+KERNEL(list_targets, gpu_accumulation, job) {
   ty_int64 element = (ty_int64)blockIdx.x * GPU_THREADS + threadIdx.x;
   if (element >= job.count) return;
   ty_int64 target = target_of(job, element);
@@ -95,7 +95,7 @@ struct chunk {
 
 /* A run of equal keys that lies inside a chunk is added to its target, which no other thread touches. The chunk's
  * first and last runs may go on in its neighbours, so their sums are left as the terms of the next launch. */
-KERNEL add_segments(PARAMETERS(gpu_segments) job) {
+KERNEL(add_segments, gpu_segments, job) {
   ty_uint64 unit = (ty_uint64)blockIdx.x * GPU_THREADS + threadIdx.x;
   if (unit >= job.units) return;
   ty_int64 column = peel(unit, job.packs), index = peel(unit, job.chunks);

@@ -73,7 +73,7 @@ FORMULA running_softmax attend_to_run(const gpu_attention &job, ty_uint32 batch,
   return own;
 }
 
-KERNEL attend_by_query(PARAMETERS(gpu_attention) job) {
+KERNEL(attend_by_query, gpu_attention, job) {
   __shared__ partial of_teams[TEAMS];
   ty_uint32 row = blockIdx.x;
   int first = peel(row, job.runs) * job.run_length, query = row % job.queries;
@@ -86,6 +86,6 @@ KERNEL attend_by_query(PARAMETERS(gpu_attention) job) {
   merge(job, of_teams, TEAMS, job.partials ? (partial *)job.partials + blockIdx.x : nullptr, row);
 }
 
-KERNEL merge_attention(PARAMETERS(gpu_attention) job) {
+KERNEL(merge_attention, gpu_attention, job) {
   merge(job, (const partial *)job.partials + blockIdx.x * job.runs.value, (int)job.runs.value, nullptr, blockIdx.x);
 }

@@ -115,8 +115,7 @@ FORMULA void store_results(const queries &own, const gpu_attention &job, ty_uint
 }
 
 /* The last queries go first, as causal attention gives them the most to do. */
-extern "C" __global__ void __launch_bounds__(GPU_THREADS, DEPTH <= 64 ? 2 : 1)
-    attend_in_tiles(PARAMETERS(gpu_attention) job) {
+BOUNDED_KERNEL(attend_in_tiles, gpu_attention, job, GPU_THREADS, DEPTH <= 64 ? 2 : 1) {
   __shared__ tile keys[2], values[2];
   ty_uint32 from_end = blockIdx.x, batch = peel(from_end, job.batches);
   int block_first = ((job.queries - 1) / GPU_TILE_QUERIES - from_end) * GPU_TILE_QUERIES;

@@ -30,7 +30,7 @@ FORMULA ty_channel_sums across_block(ty_channel_sums own) {
           OPERATION ? across_team(own.gd, adding()) : 0};
 }
 
-KERNEL sum_channels(PARAMETERS(gpu_channels) job) {
+KERNEL(sum_channels, gpu_channels, job) {
   double first = load_or(job.all.x, quotient(blockIdx.x, job.runs) * job.all.area, 0);
   ty_channel_sums sums = {};
   for_each_pack(job, [&](ty_uint64, const elements &x, const elements &g) {
@@ -60,7 +60,7 @@ FORMULA ty_channel_map map_for(const ty_channels &all, ty_int64 channel, ty_chan
   return map;
 }
 
-KERNEL map_channels(PARAMETERS(gpu_channels) job) {
+KERNEL(map_channels, gpu_channels, job) {
   __shared__ ty_channel_map shared_map;
   ty_uint32 channel = blockIdx.x, run = peel(channel, job.runs);
   ty_channel_sums sums = {};

@@ -1,11 +1,49 @@
 /* What every kernel builds on: how dtypes are stored, wide accesses, and fast division. The macros in capitals that
  * are defined nowhere in this folder come from the kernel's key: see source.c. */
 
-#define KERNEL extern "C" __global__ void __launch_bounds__(GPU_THREADS)
-#define PARAMETERS(type) const __grid_constant__ type
 #define UNROLLED _Pragma("unroll")
 
 constexpr unsigned WHOLE_WARP = 0xffffffff;
+
+/* ---- Entries ---- */
+
+/* A graph may start a kernel while earlier ones still run. These two do nothing in a plain launch. */
+FORMULA void let_later_kernels_start() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+FORMULA void wait_for_earlier_kernels() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+constexpr __device__ bool is_same_text(const char *a, const char *b) {
+  return *a == *b && (!*a || is_same_text(a + 1, b + 1));
+}
+
+/* Opens the body of a kernel, with the launch bounds that follow `prepare`. That function of the job runs before the
+ * wait, and the body sees its result as `prepared`. It may prefetch anything, but may read only what no kernel of the
+ * same graph writes. Kernels other than the ENTRY stay empty, which saves the compiler's time. */
+#define PREPARED_KERNEL(name, type, job, prepare, ...)                                                                 \
+  typedef decltype(prepare(*(const type *)0)) name##_prepared;                                                         \
+  FORMULA void name##_body(const type &job, name##_prepared &prepared);                                                \
+  extern "C" __global__ void __launch_bounds__(__VA_ARGS__) name(const __grid_constant__ type job) {                   \
+    if constexpr (is_same_text(#name, ENTRY)) {                                                                        \
+      let_later_kernels_start();                                                                                       \
+      name##_prepared prepared = prepare(job);                                                                         \
+      wait_for_earlier_kernels();                                                                                      \
+      name##_body(job, prepared);                                                                                      \
+    }                                                                                                                  \
+  }                                                                                                                    \
+  FORMULA void name##_body(const type &job, name##_prepared &prepared)
+
+template <class Job> FORMULA bool prepare_nothing(const Job &) { return false; }
+
+#define BOUNDED_KERNEL(name, type, job, ...) PREPARED_KERNEL(name, type, job, prepare_nothing, __VA_ARGS__)
+#define KERNEL(name, type, job) BOUNDED_KERNEL(name, type, job, GPU_THREADS)
 
 /* ---- Formats ---- */
 

@@ -19,7 +19,7 @@ FORMULA ty_int64 index_in(ty_int64 chunk, int step) {
 
 FORMULA bool is_true(const gpu_compaction &job, ty_int64 index) { return index < job.count && job.mask[index]; }
 
-KERNEL count_true(PARAMETERS(gpu_compaction) job) {
+KERNEL(count_true, gpu_compaction, job) {
   ty_int64 start = blockIdx.x * job.span, found = 0;
   for (ty_int64 chunk = start; chunk < start + job.span; chunk += CHUNK) {
     UNROLLED for (int step = 0; step < GPU_COMPACTION_STEPS; step++) found += is_true(job, index_in(chunk, step));
@@ -54,7 +54,7 @@ FORMULA ty_int64 list_chunk(const gpu_compaction &job, ty_int64 chunk, ty_int64 
   return end;
 }
 
-KERNEL list_true(PARAMETERS(gpu_compaction) job) {
+KERNEL(list_true, gpu_compaction, job) {
   ty_int64 start = blockIdx.x * job.span, before = 0;
   for (int block = threadIdx.x; block < blockIdx.x; block += GPU_THREADS) before += job.block_counts[block];
   ty_int64 slot = block_total(before);

@@ -39,7 +39,7 @@ FORMULA row_sums sum_row(const gpu_entropy_job &job, ty_int64 start, ty_int64 le
   return {row.peak, row.sum, across_team(row.weights, adding()), across_team(row.weighted_gaps, adding())};
 }
 
-KERNEL entropy_of_rows(PARAMETERS(gpu_entropy_job) job) {
+KERNEL(entropy_of_rows, gpu_entropy_job, job) {
   ty_int64 index = team_in_grid(blockIdx.x), start = index * job.classes;
   ty_int64 label = index < job.rows ? label_of(job, index) : job.ignored_label;
   bool is_counted = counts(job, label);
@@ -70,7 +70,7 @@ KERNEL entropy_of_rows(PARAMETERS(gpu_entropy_job) job) {
 }
 
 /* One block. It gives the total of the terms, or for a gradient only the divisor. */
-TEAM_KERNEL(64) total_entropy(PARAMETERS(gpu_entropy_job) job) {
+TEAM_KERNEL(total_entropy, gpu_entropy_job, job, 64) {
   double loss = 0, weight = 0;
   _Pragma("unroll 4") for (ty_int64 index = threadIdx.x; index < job.rows; index += LANES) {
     ty_int64 label = label_of(job, index);

@@ -9,7 +9,7 @@ FORMULA word plain_word(const gpu_walk &walk, const place &where) {
                                     : *(const word *)address_of(walk, PLAIN, where);
 }
 
-KERNEL move_by_index(PARAMETERS(gpu_walk) walk) {
+KERNEL(move_by_index, gpu_walk, walk) {
   constexpr bool SCATTERS = OPERATION;
   index_type first = first_item(), count = (index_type)walk.count;
   ty_int64 displacements[STEPS];

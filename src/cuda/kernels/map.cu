@@ -73,7 +73,7 @@ template <int N, int COUNT> FORMULA void map_packs(const gpu_walk &walk, index_t
   }
 }
 
-KERNEL map(PARAMETERS(gpu_walk) walk) {
+KERNEL(map, gpu_walk, walk) {
   index_type count = (index_type)walk.count, packed = count - count % WIDTH;
   map_packs<WIDTH, STEPS>(walk, first_item() * WIDTH, packed);
   if constexpr (WIDTH > 1)
@@ -154,7 +154,7 @@ template <bool WHOLE> FORMULA void map_tile(const gpu_walk &walk, const place &c
 }
 
 /* Tests around single elements make the compiler work out each address afresh, so only the edges have them. */
-KERNEL map(PARAMETERS(gpu_walk) walk) {
+KERNEL(map, gpu_walk, walk) {
   __shared__ tiles shared;
   place corner = place_of(walk, blockIdx.x);
   if (WIDTH == 1 && is_inside(walk, span_in(corner, -MARGIN, 0)) &&

@@ -47,7 +47,7 @@ template <int RUN> FORMULA void sort_runs(entry (&held)[STEPS]) {
   }
 }
 
-KERNEL sort_short_rows(PARAMETERS(gpu_sorting) job) {
+KERNEL(sort_short_rows, gpu_sorting, job) {
   __shared__ ty_uint16 columns[TEAMS][TILE_ITEMS];
   ty_int64 row = team_in_grid(blockIdx.x);
   const element *values = (const element *)job.from.values + row * job.from.length;

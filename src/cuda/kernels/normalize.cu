@@ -120,7 +120,7 @@ FORMULA T scaled(T x, scaling by) {
   return OPERATION == LOG_SOFTMAX ? x - by.center - by.shift : (x - by.center - by.shift) * by.factor;
 }
 
-TEAM_KERNEL(REGISTERS) normalize_rows(PARAMETERS(gpu_normalization) job) {
+TEAM_KERNEL(normalize_rows, gpu_normalization, job, REGISTERS) {
   piece own = piece_of(job.rows, blockIdx.x);
   source_pack held[STEPS];
   load_piece(held, job.rows, own, EXPONENTIAL ? T_LOWEST : 0);
@@ -145,7 +145,7 @@ TEAM_KERNEL(REGISTERS) normalize_rows(PARAMETERS(gpu_normalization) job) {
 
 #if SPLIT
 
-TEAM_KERNEL(REGISTERS) measure_tiles(PARAMETERS(gpu_normalization) job) {
+TEAM_KERNEL(measure_tiles, gpu_normalization, job, REGISTERS) {
   piece own = piece_of(job.rows, blockIdx.x);
   source_pack held[STEPS];
   load_piece(held, job.rows, own, EXPONENTIAL ? T_LOWEST : 0);
@@ -154,7 +154,7 @@ TEAM_KERNEL(REGISTERS) measure_tiles(PARAMETERS(gpu_normalization) job) {
 }
 
 /* A block for each row. It adds in double, as a thread may get thousands of tiles. */
-KERNEL merge_moments(PARAMETERS(gpu_normalization) job) {
+KERNEL(merge_moments, gpu_normalization, job) {
   ty_int64 count = job.rows.tiles.value;
   const moments *tiles = (const moments *)job.of_tiles + blockIdx.x * count;
   T center = LOWEST_CENTER;

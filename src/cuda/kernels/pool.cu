@@ -37,7 +37,7 @@ template <class Visit> FORMULA void for_each_tap(const gpu_pooling &job, const s
   }
 }
 
-KERNEL pool_windows(PARAMETERS(gpu_pooling) job) {
+KERNEL(pool_windows, gpu_pooling, job) {
   spot own = own_spot(job);
   if (own.index >= job.count) return;
   index_type plane = own.plane * (index_type)(job.down.input * job.across.input);
@@ -69,7 +69,7 @@ FORMULA ty_taps windows_over(const ty_slide &slide, const gpu_divisor &stride, i
           min((int)quotient((ty_uint32)padded, stride) + 1, slide.output)};
 }
 
-KERNEL spread_windows(PARAMETERS(gpu_pooling) job) {
+KERNEL(spread_windows, gpu_pooling, job) {
   spot own = own_spot(job);
   if (own.index >= job.count) return;
   ty_taps rows = windows_over(job.down, job.down_stride, own.row);

@@ -61,7 +61,7 @@ FORMULA void deliver(const gpu_product &job, const piece &own, ty_int64 row, ty_
   *c = written(RESULT(), value);
 }
 
-KERNEL multiply(PARAMETERS(gpu_product) job) {
+KERNEL(multiply, gpu_product, job) {
   ty_uint64 block = blockIdx.x;
   piece own;
   own.column = peel(block, job.tiles_across) * TILE;

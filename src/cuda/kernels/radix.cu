@@ -72,7 +72,7 @@ template <class Position> struct ranked_tile {
 
 #if !SPLIT
 
-TEAM_KERNEL(REGISTERS) sort_tiles(PARAMETERS(gpu_sorting) job) {
+TEAM_KERNEL(sort_tiles, gpu_sorting, job, REGISTERS) {
   __shared__ ranked_tile<ty_uint16> ranked;
   tile own = own_tile(job);
   element held[STEPS];
@@ -96,12 +96,12 @@ TEAM_KERNEL(REGISTERS) sort_tiles(PARAMETERS(gpu_sorting) job) {
 
 #else
 
-KERNEL count_digits(PARAMETERS(gpu_sorting) job) {
+KERNEL(count_digits, gpu_sorting, job) {
   count_tile(job, own_tile(job), [&](key_type key) { return digit_in(key, job.shift); });
 }
 
 /* Ranking the tile first makes neighbouring threads write neighbouring items. */
-TEAM_KERNEL(REGISTERS) move_by_digit(PARAMETERS(gpu_sorting) job) {
+TEAM_KERNEL(move_by_digit, gpu_sorting, job, REGISTERS) {
   __shared__ ranked_tile<position_type> ranked;
   __shared__ position_type rank_to_column[GPU_DIGITS];
   tile own = own_tile(job);

@@ -72,7 +72,7 @@ FORMULA void deliver(const gpu_reduction &job, const share &own, partial total, 
     job.positions[output] = own.start + (total.position == NO_POSITION ? 0 : total.position) + 1;
 }
 
-KERNEL reduce(PARAMETERS(gpu_reduction) job) {
+KERNEL(reduce, gpu_reduction, job) {
   share own = share_of(job);
   partial totals[OUTPUTS];
   UNROLLED for (int i = 0; i < OUTPUTS; i++) totals[i] = nothing_folded();

@@ -39,7 +39,7 @@ __device__ void reflect(T *column, const T *v, T tau, int k, int m) {
   FOR_OWN_ROWS(k) column[row] -= row == k ? along : along * v[row];
 }
 
-KERNEL factor_by_reflections(PARAMETERS(gpu_reflections) job) {
+KERNEL(factor_by_reflections, gpu_reflections, job) {
   ty_int64 batch = ((ty_int64)blockIdx.x * GPU_THREADS + threadIdx.x) / GPU_WARP;
   if (batch >= job.batches) return;
   int m = job.m, n = job.n, count = m < n ? m : n;

@@ -72,7 +72,7 @@ FORMULA T before_tile(const gpu_row_scan &job, const piece &own, T total) {
 
 /* ---- Along rows ---- */
 
-TEAM_KERNEL(STEPS *WIDTH *(sizeof(T) == 8 ? 2 : 1) + 24) scan_rows(PARAMETERS(gpu_row_scan) job) {
+TEAM_KERNEL(scan_rows, gpu_row_scan, job, STEPS *WIDTH *(sizeof(T) == 8 ? 2 : 1) + 24) {
   piece own = piece_of(job.rows, SPLIT ? take_turn(job.turns) : blockIdx.x);
   source_pack held[STEPS];
   load_piece(held, job.rows, own, nothing());
@@ -136,7 +136,7 @@ template <bool WRITES> FORMULA void fold_run(const gpu_column_scan &job, const r
   }
 }
 
-KERNEL total_runs(PARAMETERS(gpu_column_scan) job) {
+KERNEL(total_runs, gpu_column_scan, job) {
   run own = run_of(job);
   if (own.length == 0) return;
   T totals[WIDTH];
@@ -146,7 +146,7 @@ KERNEL total_runs(PARAMETERS(gpu_column_scan) job) {
 }
 
 /* By now the totals of the runs have been scanned. */
-KERNEL scan_columns(PARAMETERS(gpu_column_scan) job) {
+KERNEL(scan_columns, gpu_column_scan, job) {
   run own = run_of(job);
   if (own.length == 0) return;
   T totals[WIDTH];

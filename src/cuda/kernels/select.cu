@@ -46,7 +46,7 @@ FORMULA void keep(const gpu_sorting &job, const tile &own, const element (&held)
 
 #if !SPLIT
 
-TEAM_KERNEL(STEPS * sizeof(key_type) / 2 + 32) select_in_tiles(PARAMETERS(gpu_sorting) job) {
+TEAM_KERNEL(select_in_tiles, gpu_sorting, job, STEPS * sizeof(key_type) / 2 + 32) {
   __shared__ gpu_cut narrowed;
   tile own = own_tile(job);
   element held[STEPS];
@@ -68,14 +68,14 @@ FORMULA gpu_cut cut_so_far(const gpu_sorting &job, ty_int64 row) {
   return job.shift == TOP_SHIFT ? gpu_cut{0, job.wanted} : job.cuts[row];
 }
 
-KERNEL count_candidates(PARAMETERS(gpu_sorting) job) {
+KERNEL(count_candidates, gpu_sorting, job) {
   tile own = own_tile(job);
   gpu_cut cut = cut_so_far(job, own.row);
   count_tile(job, own, [&](key_type key) { return candidate_digit(key, cut, job.shift); });
 }
 
 /* A block for each row, once its counts are scanned. */
-KERNEL narrow_cuts(PARAMETERS(gpu_sorting) job) {
+KERNEL(narrow_cuts, gpu_sorting, job) {
   gpu_cut cut = cut_so_far(job, blockIdx.x);
   const position_type *sums = counts_of(job, blockIdx.x);
   __syncthreads();
@@ -88,7 +88,7 @@ FORMULA position_type *sides_of(const gpu_sorting &job, ty_int64 row, int side) 
   return (position_type *)job.counts + (2 * row + (side == TIED)) * job.tiles.value;
 }
 
-KERNEL count_sides(PARAMETERS(gpu_sorting) job) {
+KERNEL(count_sides, gpu_sorting, job) {
   tile own = own_tile(job);
   element held[STEPS];
   load_tile(held, job.from.values, job.from.length, own);
@@ -98,7 +98,7 @@ KERNEL count_sides(PARAMETERS(gpu_sorting) job) {
   sides_of(job, own.row, TIED)[own.index] = sides / TIED;
 }
 
-KERNEL keep_to_cuts(PARAMETERS(gpu_sorting) job) {
+KERNEL(keep_to_cuts, gpu_sorting, job) {
   tile own = own_tile(job);
   element held[STEPS];
   load_tile(held, job.from.values, job.from.length, own);

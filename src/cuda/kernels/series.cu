@@ -10,7 +10,7 @@ FORMULA void make_elements(const ty_series &series, ty_int64 item, T *out) {
 #endif
 }
 
-KERNEL fill_series(PARAMETERS(gpu_series) job) {
+KERNEL(fill_series, gpu_series, job) {
   ty_int64 item = (ty_int64)blockIdx.x * (GPU_THREADS * STEPS) + threadIdx.x;
   _Pragma("unroll 1") for (int step = 0; step < STEPS && item * WIDTH < job.series.count; step++, item += GPU_THREADS) {
     T values[WIDTH];

@@ -5,10 +5,9 @@ constexpr int BLOCK = LANES > GPU_THREADS ? LANES : GPU_THREADS, TEAMS = BLOCK /
 constexpr int WARP_LANES = LANES < GPU_WARP ? LANES : GPU_WARP, WARPS = LANES / WARP_LANES;
 
 /* Keeps the compiler to about that many registers a thread, so that other blocks load while one computes. */
-#define TEAM_KERNEL(registers)                                                                                         \
-  extern "C" __global__ void __launch_bounds__(BLOCK, BLOCK *(registers) > 32768 ? 1                                   \
-                                                      : (registers) < 64         ? 1024 / BLOCK                        \
-                                                                                 : 65536 / (BLOCK * (registers)))
+#define TEAM_BOUNDS(registers)                                                                                         \
+  BLOCK, BLOCK *(registers) > 32768 ? 1 : (registers) < 64 ? 1024 / BLOCK : 65536 / (BLOCK * (registers))
+#define TEAM_KERNEL(name, type, job, registers) BOUNDED_KERNEL(name, type, job, TEAM_BOUNDS(registers))
 
 FORMULA int lane_in_team() { return threadIdx.x % LANES; }
 FORMULA int lane_in_warp() { return threadIdx.x % WARP_LANES; }

@@ -20,7 +20,7 @@ FORMULA update_factors factors_of_block(const ty_update_list &list) {
 }
 
 /* All loads come first, as the compiler could not move one past a store. */
-KERNEL update_arrays(PARAMETERS(ty_update_list) list) {
+KERNEL(update_arrays, ty_update_list, list) {
   const ty_update_array array = *array_of_chunk(&list, blockIdx.x);
   ty_int64 first = (blockIdx.x - array.first_chunk) * TY_UPDATE_CHUNK + threadIdx.x;
   T gradients[EACH] = {};
