@@ -18,11 +18,14 @@
 
 static const ty_queue queue;
 static gpu_key first_launched;
+static gpu_chains chains_launched; /* the latest in each role */
 static int launches, blas_calls;
 static bool compiled[GPU_KERNEL_COUNT];
 
-ty_status gpu_launch(const ty_queue *on, gpu_key key, int64_t blocks, void *parameters) {
+ty_status gpu_launch_chains(const ty_queue *on, const gpu_key *given, const gpu_chains *chains, int64_t blocks,
+                            void *parameters) {
   (void)on, (void)parameters;
+  gpu_key key = *given;
   /* The oldest that CUDA 13 supports, and one with every instruction that the kernels use. */
   static const int architectures[] = {75, 90};
   static int turn;
@@ -30,12 +33,14 @@ ty_status gpu_launch(const ty_queue *on, gpu_key key, int64_t blocks, void *para
   char *source;
   gpu_binary binary;
   CHECK(blocks >= 1 && blocks <= INT32_MAX);
-  CHECK_OK(gpu_kernel_source(&key, &source));
+  CHECK_OK(gpu_kernel_source(&key, chains, &source));
   CHECK_OK(gpu_compile(&(gpu_program){source, gpu_kernel_name(&key), architectures[is_newer]}, &binary));
   CHECK(memcmp(binary.bytes + gpu_cubin_offset(binary.bytes), "\177ELF", 4) == 0);
   free(binary.bytes);
   free(source);
   if (launches++ == 0) first_launched = key;
+  for (int role = 0; chains && role < GPU_CHAIN_ROLES; role++)
+    if (chains->in_role[role].link_count) chains_launched.in_role[role] = chains->in_role[role];
   compiled[key.kernel] = true;
   return TY_OK;
 }
@@ -127,6 +132,108 @@ static void each_layout_gets_its_kind_of_access(void) {
     CHECK_EQUAL(key.tile, cases[i].tile);
     CHECK_EQUAL(key.tile && key.ragged, cases[i].skewed);
     CHECK_EQUAL(key.wide, walk.numel > INT32_MAX);
+  }
+}
+
+/* ---- Chains ---- */
+
+enum { LINK = TY_CHAIN_OPERANDS };
+
+static ty_chain chain_over(int64_t columns, int64_t rows, int output_count) {
+  return (ty_chain){.output_count = output_count, .ndim = 2, .numel = columns * rows, .sizes = {columns, rows}};
+}
+
+static void add_operand(ty_chain *chain, ty_plan_operand operand) { chain->operands[chain->operand_count++] = operand; }
+
+static uint8_t dtype_of_value(const ty_chain *chain, int value) {
+  return value < LINK ? (uint8_t)chain->operands[value].dtype : chain->links[value - LINK].dtype;
+}
+
+/* Of two values. Output 0 takes the last link. */
+static int add_link(ty_chain *chain, ty_op_id op, ty_dtype math, ty_dtype dtype, int a, int b) {
+  chain->links[chain->link_count] =
+      (ty_link){op, math, dtype, {(uint8_t)a, (uint8_t)b}, {dtype_of_value(chain, a), dtype_of_value(chain, b)}};
+  chain->stored[0] = (uint8_t)chain->link_count;
+  return LINK + chain->link_count++;
+}
+
+static void a_chain_computes_in_every_dtype_at_once(void) {
+  ty_chain chain = chain_over(1024, 100, 2);
+  add_operand(&chain, matrix(TY_INT32, 1, 1024));
+  add_operand(&chain, matrix(TY_BOOL, 100, 1));
+  add_operand(&chain, matrix(TY_BFLOAT16, 1, 0));
+  add_operand(&chain, (ty_plan_operand){.dtype = TY_FLOAT64});
+  int last = 2;
+  for (ty_dtype dtype = TY_BOOL; dtype < TY_STRING; dtype++)
+    last = add_link(&chain, TY_OP_maximum, ty_math_dtype(dtype), dtype, last, 3);
+  add_link(&chain, TY_OP_floor_divide, TY_INT32, TY_INT32, last, 2);
+  CHECK_EQUAL(KEY_OF(gpu_chain(&queue, &chain)).width, 4);
+  const uint8_t accesses[] = {GPU_FLAT, GPU_STEPPED, GPU_ROWS, GPU_VALUE};
+  CHECK(memcmp(chains_launched.in_role[GPU_OWN_CHAIN].accesses, accesses, sizeof accesses) == 0);
+}
+
+static void sizes_and_values_are_no_part_of_a_chains_kernel(void) {
+  gpu_key keys[2];
+  gpu_chains chains[2];
+  for (int i = 0; i < 2; i++) {
+    ty_chain chain = chain_over(64 << i, 10 + i, 1);
+    add_operand(&chain, matrix(TY_FLOAT64, 1, 64 << i));
+    add_operand(&chain, matrix(TY_FLOAT64, 0, 1));
+    add_operand(&chain, (ty_plan_operand){.value = i, .dtype = TY_FLOAT64});
+    add_link(&chain, TY_OP_mul, TY_FLOAT64, TY_FLOAT64, add_link(&chain, TY_OP_add, TY_FLOAT64, TY_FLOAT64, 1, 2), 1);
+    keys[i] = KEY_OF(gpu_chain(&queue, &chain));
+    chains[i] = chains_launched;
+  }
+  CHECK(memcmp(&keys[0], &keys[1], sizeof keys[0]) == 0 && memcmp(&chains[0], &chains[1], sizeof chains[0]) == 0);
+}
+
+/* The compiler refuses a kernel that needs too much shared memory. */
+static void the_largest_chain_turns_only_the_inputs_that_fit(void) {
+  const ty_dtype dtypes[] = {TY_INT8, TY_FLOAT64};
+  for (int i = 0; i < TY_COUNT_OF(dtypes); i++) {
+    ty_chain chain = chain_over(301, 99, 1);
+    add_operand(&chain, matrix(TY_FLOAT32, 1, 301));
+    while (chain.operand_count < TY_CHAIN_OPERANDS) add_operand(&chain, matrix(dtypes[i], 99, 1));
+    for (int last = 1; chain.link_count < TY_CHAIN_LINKS;)
+      last = add_link(&chain, TY_OP_add, TY_FLOAT32, TY_FLOAT32, last, 1 + chain.link_count % (TY_CHAIN_OPERANDS - 1));
+    CHECK_EQUAL(KEY_OF(gpu_chain(&queue, &chain)).tile, 32);
+    CHECK_EQUAL(chains_launched.in_role[GPU_OWN_CHAIN].accesses[1], GPU_TURNED);
+    CHECK_EQUAL(chains_launched.in_role[GPU_OWN_CHAIN].accesses[TY_CHAIN_OPERANDS - 1], GPU_ROWS);
+  }
+}
+
+static void chains_stand_on_both_sides_of_every_kind_of_reduction(void) {
+  const struct {
+    ty_dtype dtype;
+    int outputs, length;
+    bool columns;
+    int access, launches;
+  } cases[] = {{TY_FLOAT32, 2, 1 << 24, false, GPU_ROWS, 2},
+               {TY_BFLOAT16, 5000, 1023, false, GPU_STEPPED, 1},
+               {TY_FLOAT16, 1024, 1024, true, GPU_ROWS, 2},
+               {TY_INT8, 5000, 3, false, GPU_ROWS, 1}};
+  for (int i = 0; i < TY_COUNT_OF(cases); i++) {
+    ty_dtype dtype = cases[i].dtype, math = ty_math_dtype(dtype);
+    int64_t size = ty_size_of(dtype), outputs = cases[i].outputs, length = cases[i].length;
+    ty_fused_reduce_plan fused = {{i % 4, dtype, math, .outer = {1}, .values_dtype = dtype}};
+    fused.plan.inner = (ty_reduce_axis){outputs, cases[i].columns ? size : size * length, 1};
+    fused.plan.along = (ty_reduce_axis){length, cases[i].columns ? size * outputs : size};
+
+    fused.before = cases[i].columns ? chain_over(outputs, length, 1) : chain_over(length, outputs, 1);
+    add_operand(&fused.before, (ty_plan_operand){.dtype = dtype});
+    add_operand(&fused.before, matrix(TY_FLOAT64, 1, 0));
+    add_link(&fused.before, TY_OP_mul, math, dtype, 1, 1);
+    fused.after = chain_over(outputs, 1, 1);
+    add_operand(&fused.after, matrix(TY_BOOL, 1, 0));
+    add_operand(&fused.after, (ty_plan_operand){.dtype = dtype});
+    add_operand(&fused.after, matrix(TY_INT64, 2, 0));
+    add_link(&fused.after, TY_OP_lt, TY_INT64, TY_BOOL, 1, 2);
+
+    CHECK_EQUAL(KEY_OF(gpu_fused_reduce(&queue, &fused)).columns, cases[i].columns);
+    CHECK_EQUAL(launches, cases[i].launches);
+    CHECK_EQUAL(chains_launched.in_role[GPU_CHAIN_BEFORE].accesses[0], GPU_PASSED);
+    CHECK_EQUAL(chains_launched.in_role[GPU_CHAIN_BEFORE].accesses[1], cases[i].access);
+    CHECK_EQUAL(chains_launched.in_role[GPU_CHAIN_AFTER].dtypes[1], dtype);
   }
 }
 
@@ -446,6 +553,10 @@ int main(void) {
   RUN(every_operation_compiles, NO_GPU);
   RUN(every_dtype_can_be_cast_from_and_to, NO_GPU);
   RUN(each_layout_gets_its_kind_of_access, NO_GPU);
+  RUN(a_chain_computes_in_every_dtype_at_once, NO_GPU);
+  RUN(sizes_and_values_are_no_part_of_a_chains_kernel, NO_GPU);
+  RUN(the_largest_chain_turns_only_the_inputs_that_fit, NO_GPU);
+  RUN(chains_stand_on_both_sides_of_every_kind_of_reduction, NO_GPU);
   RUN(rows_are_gathered_in_the_widest_words, NO_GPU);
   RUN(reductions_use_packs_and_split_long_axes, NO_GPU);
   RUN(products_reduce_like_sums, NO_GPU);

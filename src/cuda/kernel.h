@@ -5,8 +5,8 @@
 
 /* X(the kernel's function, the files that it needs after the common ones) */
 #define GPU_KERNELS(X)                                                                                                 \
-  X(map, walk_text, fault_text, map_text)                                                                              \
-  X(move_by_index, walk_text, index_text)                                                                              \
+  X(map, map_text)                                                                                                     \
+  X(move_by_index, index_text)                                                                                         \
   X(reduce, fold_text, reduce_text)                                                                                    \
   X(count_true, fold_text, compact_text)                                                                               \
   X(list_true, fold_text, compact_text)                                                                                \
@@ -63,24 +63,60 @@ typedef struct {
   bool ragged; /* rows are not whole packs or, in tiles, whole sectors */
   bool split;  /* an axis is shared among blocks, in runs */
   bool columns, positions, given_positions;
-  uint8_t device; /* filled in by gpu_launch */
 } gpu_key;
+
+/* All of a chain that its code depends on, which leaves out sizes, addresses and values. Unused bytes are 0. */
+typedef struct {
+  uint8_t link_count, output_count, operand_count, axes;
+  bool wide, ragged;
+  uint8_t dtypes[TY_CHAIN_OPERANDS], accesses[TY_CHAIN_OPERANDS], stored[TY_CHAIN_OPERANDS];
+  ty_link links[TY_CHAIN_LINKS];
+} gpu_chain_key;
+
+/* A chain is all that a map does, or stands beside another kernel. */
+enum { GPU_OWN_CHAIN, GPU_CHAIN_BEFORE, GPU_CHAIN_AFTER, GPU_CHAIN_ROLES };
+
+/* The rest of a key, for a kernel with chains. A role that has none is all 0. */
+typedef struct {
+  gpu_chain_key in_role[GPU_CHAIN_ROLES];
+} gpu_chains;
 
 /* ---- source.c ---- */
 
 const char *gpu_kernel_name(const gpu_key *key);
 /* These two give text that the caller frees. */
-ty_status gpu_kernel_source(const gpu_key *key, char **source);
+ty_status gpu_kernel_source(const gpu_key *key, const gpu_chains *chains, char **source);
 /* A user's source, with a variable GPU_SIGNATURE that describes the kernel `name`: see kernels/signature.cu. */
 ty_status gpu_user_source(const char *text, const char *name, char **source);
 #define GPU_SIGNATURE "tycho_parameters"
 
 /* ---- launch.c ---- */
 
-/* Queues `blocks` blocks of gpu_block_size, compiling the kernel if it is new. */
-ty_status gpu_launch(const ty_queue *queue, gpu_key key, int64_t blocks, void *parameters);
+/* Queues `blocks` blocks of gpu_block_size, compiling the kernel if it is new. `chains` may be NULL. */
+ty_status gpu_launch_chains(const ty_queue *queue, const gpu_key *key, const gpu_chains *chains, int64_t blocks,
+                            void *parameters);
+
+static inline ty_status gpu_launch(const ty_queue *queue, gpu_key key, int64_t blocks, void *parameters) {
+  return gpu_launch_chains(queue, &key, NULL, blocks, parameters);
+}
+
 /* Whether it has the instructions of kernels/tensor_cores.cu. */
 bool gpu_has_tensor_cores(int device);
+
+/* ---- fused.c ---- */
+
+/* The chains beside a kernel, which may be NULL or have no links. The kernel takes their elements singly, or in packs
+ * that start at multiples of the width. */
+typedef struct {
+  const ty_chain *before, *after;
+  int before_width, after_width;
+} gpu_fusion;
+
+static inline bool gpu_has_links(const ty_chain *chain) { return chain && chain->link_count > 0; }
+
+/* For a kernel that takes `fused` parameters, of which these `size` bytes are its own: see kernels/fused.cu. */
+ty_status gpu_launch_fused(const ty_queue *queue, gpu_key key, int64_t blocks, void *parameters, size_t size,
+                           gpu_fusion fusion);
 
 /* ---- faults.c ---- */
 
@@ -91,8 +127,10 @@ bool gpu_take_fault(ty_fault *fault);
 /* ---- The backend's operations ---- */
 
 ty_status gpu_map(const ty_queue *queue, const ty_map_plan *plan);
+ty_status gpu_chain(const ty_queue *queue, const ty_chain *chain);
 ty_status gpu_index(const ty_queue *queue, const ty_index_plan *plan);
 ty_status gpu_reduce(const ty_queue *queue, const ty_reduce_plan *plan);
+ty_status gpu_fused_reduce(const ty_queue *queue, const ty_fused_reduce_plan *fused);
 ty_status gpu_compact(const ty_queue *queue, const ty_compact_plan *plan);
 ty_status gpu_accumulate(const ty_queue *queue, const ty_accumulate_plan *plan);
 ty_status gpu_scan(const ty_queue *queue, const ty_scan_plan *plan);

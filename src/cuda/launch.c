@@ -7,8 +7,11 @@ enum { BUCKET_BITS = 12 };
 
 typedef struct entry {
   gpu_key key;
+  bool has_chains;
+  int device;
   CUfunction function;
   struct entry *next;
+  gpu_chains chains[];
 } entry;
 
 static entry *_Atomic buckets[1 << BUCKET_BITS];
@@ -31,45 +34,54 @@ bool gpu_has_tensor_cores(int device) {
   return gpu_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) >= 8;
 }
 
-static entry *_Atomic *bucket_of(const gpu_key *key) {
+static uint64_t hash_more(uint64_t hash, uint64_t word) { return (hash ^ hash >> 32 ^ word) * 0x9E3779B97F4A7C15; }
+
+static entry *_Atomic *bucket_of(const gpu_key *key, const gpu_chains *chains) {
   uint64_t words[(sizeof *key + 7) / 8] = {0}, hash = 0;
   memcpy(words, key, sizeof *key);
-  for (int i = 0; i < TY_COUNT_OF(words); i++) hash = (hash ^ hash >> 32 ^ words[i]) * 0x9E3779B97F4A7C15;
+  for (int i = 0; i < TY_COUNT_OF(words); i++) hash = hash_more(hash, words[i]);
+  for (int role = 0; chains && role < GPU_CHAIN_ROLES; role++) {
+    const gpu_chain_key *chain = &chains->in_role[role];
+    for (int i = 0; i < chain->link_count; i++)
+      hash = hash_more(hash, chain->links[i].op << 8 | chain->links[i].inputs[0]);
+  }
   return &buckets[hash >> (64 - BUCKET_BITS)];
 }
 
-static ty_status load_own(const gpu_key *key, CUfunction *function) {
+static bool matches(const entry *known, int device, const gpu_key *key, const gpu_chains *chains) {
+  return memcmp(&known->key, key, sizeof *key) == 0 && known->device == device &&
+         known->has_chains == (chains != NULL) && (!chains || memcmp(known->chains, chains, sizeof *chains) == 0);
+}
+
+static ty_status load_own(int device, const gpu_key *key, const gpu_chains *chains, CUfunction *function) {
   char *source;
   CUmodule module;
-  TY_TRY(gpu_kernel_source(key, &source));
-  ty_status status = gpu_load(key->device, (gpu_program){source, gpu_kernel_name(key)}, &module, function);
+  TY_TRY(gpu_kernel_source(key, chains, &source));
+  ty_status status = gpu_load(device, (gpu_program){source, gpu_kernel_name(key)}, &module, function);
   free(source);
   return status;
 }
 
 /* Two threads may both add a kernel. That wastes a little, where a lock would make all wait for the compiler. */
-static ty_status add(const gpu_key *key, entry **added) {
-  entry *made = malloc(sizeof *made);
+static ty_status add(int device, const gpu_key *key, const gpu_chains *chains, entry **added) {
+  CUfunction function;
+  TY_TRY(load_own(device, key, chains, &function));
+  entry *made = malloc(sizeof *made + (chains ? sizeof *chains : 0));
   if (!made) return TY_NO_HOST_MEMORY();
-  ty_status status = load_own(key, &made->function);
-  if (status != TY_OK) {
-    free(made);
-    return status;
-  }
-  entry *_Atomic *bucket = bucket_of(key);
-  made->key = *key;
-  made->next = *bucket;
+  entry *_Atomic *bucket = bucket_of(key, chains);
+  *made = (entry){*key, chains != NULL, device, function, *bucket};
+  if (chains) made->chains[0] = *chains;
   while (!atomic_compare_exchange_weak(bucket, &made->next, made)) continue;
   *added = made;
   return TY_OK;
 }
 
-ty_status gpu_launch(const ty_queue *queue, gpu_key key, int64_t blocks, void *parameters) {
+ty_status gpu_launch_chains(const ty_queue *queue, const gpu_key *key, const gpu_chains *chains, int64_t blocks,
+                            void *parameters) {
   if (blocks > INT32_MAX) return TY_REFUSE("the tensors are too large for one GPU kernel");
   TY_TRY(gpu_enter(queue->device));
-  key.device = (uint8_t)queue->device;
-  entry *found = *bucket_of(&key);
-  while (found && memcmp(&found->key, &key, sizeof key) != 0) found = found->next;
-  if (!found) TY_TRY(add(&key, &found));
-  return gpu_queue_kernel(queue, found->function, (unsigned)blocks, (unsigned)gpu_block_size(&key), &parameters);
+  entry *found = *bucket_of(key, chains);
+  while (found && !matches(found, queue->device, key, chains)) found = found->next;
+  if (!found) TY_TRY(add(queue->device, key, chains, &found));
+  return gpu_queue_kernel(queue, found->function, (unsigned)blocks, (unsigned)gpu_block_size(key), &parameters);
 }

@@ -63,18 +63,20 @@ static int64_t choose_run_length(int64_t length, int64_t batch_length, int64_t b
 }
 
 static ty_status launch(const ty_queue *queue, const ty_reduce_plan *plan, gpu_key key, gpu_reduction *job,
-                        int64_t runs) {
-  key.dtypes[0] = (uint8_t)(plan->values ? plan->values_dtype : plan->math);
+                        int64_t runs, gpu_fusion fusion) {
+  key.dtypes[0] = (uint8_t)(plan->values || gpu_has_links(fusion.after) ? plan->values_dtype : plan->math);
   key.split = runs > 1;
   job->values = plan->values;
   job->positions = (ty_int64 *)plan->positions;
   job->divisor = plan->divisor;
   job->outer_step = plan->outer.out_step;
   job->inner_step = plan->inner.out_step;
-  return gpu_launch(queue, key, runs * (int64_t)job->blocks_per_run.value, job);
+  return gpu_launch_fused(queue, key, runs * (int64_t)job->blocks_per_run.value, job, sizeof *job, fusion);
 }
 
-ty_status gpu_reduce(const ty_queue *queue, const ty_reduce_plan *plan) {
+/* The chains change nothing in how the work is shared, so the result has the same bits with or without them. */
+static ty_status reduce_between(const ty_queue *queue, const ty_reduce_plan *plan, const ty_chain *before,
+                                const ty_chain *after) {
   gpu_key key = {GPU_KERNEL_reduce, (uint8_t)plan->fold, plan->math, 2, {0, plan->dtype}};
   key.columns = runs_down_columns(plan);
   key.positions = plan->positions;
@@ -98,10 +100,18 @@ ty_status gpu_reduce(const ty_queue *queue, const ty_reduce_plan *plan) {
                        .blocks_per_run = gpu_divisor_of(blocks_per_run),
                        .run_length = (int)run_length};
   int64_t runs = ty_ceil_div(plan->along.size, run_length);
-  if (runs == 1) return launch(queue, plan, key, &job, 1);
+  if (runs == 1) return launch(queue, plan, key, &job, 1, (gpu_fusion){before, after, key.width, 1});
 
   ty_reduce_plan first, second;
   TY_TRY(ty_split_reduction(plan, runs, &first, &second));
-  TY_TRY(launch(queue, &first, key, &job, runs));
-  return gpu_reduce(queue, &second);
+  TY_TRY(launch(queue, &first, key, &job, runs, (gpu_fusion){before, NULL, key.width}));
+  return reduce_between(queue, &second, NULL, after);
+}
+
+ty_status gpu_reduce(const ty_queue *queue, const ty_reduce_plan *plan) {
+  return reduce_between(queue, plan, NULL, NULL);
+}
+
+ty_status gpu_fused_reduce(const ty_queue *queue, const ty_fused_reduce_plan *fused) {
+  return reduce_between(queue, &fused->plan, &fused->before, &fused->after);
 }

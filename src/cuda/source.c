@@ -1,7 +1,6 @@
 /* The text of a kernel: macros that spell out its key, and then the files, which are part of this library. */
-#include "cuda/kernel.h"
+#include "cuda/chain_source.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -18,8 +17,14 @@ EMBED(series_formulas_text, "core/formulas/series.h");
 EMBED(windows_text, "core/formulas/windows.h");
 EMBED(channels_text, "core/formulas/channels.h");
 EMBED(parameters_text, "cuda/kernels/parameters.h");
+EMBED(formats_text, "cuda/kernels/formats.cu");
+EMBED(forget_text, "cuda/kernels/forget.cu");
 EMBED(common_text, "cuda/kernels/common.cu");
 EMBED(walk_text, "cuda/kernels/walk.cu");
+EMBED(chain_text, "cuda/kernels/chain.cu");
+EMBED(before_text, "cuda/kernels/before.cu");
+EMBED(after_text, "cuda/kernels/after.cu");
+EMBED(fused_text, "cuda/kernels/fused.cu");
 EMBED(map_text, "cuda/kernels/map.cu");
 EMBED(index_text, "cuda/kernels/index.cu");
 EMBED(fold_text, "cuda/kernels/fold.cu");
@@ -53,27 +58,19 @@ EMBED(signature_text, "cuda/kernels/signature.cu");
 static const struct {
   const char *name, *files[10];
 } kernels[GPU_KERNEL_COUNT] = {
-#define X(name, ...) {#name, {types_text, element_text, arithmetic_text, parameters_text, common_text, __VA_ARGS__}},
+#define X(name, ...) {#name, {__VA_ARGS__}},
     GPU_KERNELS(X)
 #undef X
 };
 
 const char *gpu_kernel_name(const gpu_key *key) { return kernels[key->kernel].name; }
 
-static const char *name_in_kernels(ty_dtype dtype) { return dtype == TY_BOOL ? "boolean" : ty_dtype_name(dtype); }
-
 static void define_operands(FILE *out, const gpu_key *key) {
-  fprintf(out, "#define ELEMENT %s\n", name_in_kernels(key->math));
-  fprintf(out, "#define RESULT %s_format\n", name_in_kernels(key->dtypes[0]));
+  fprintf(out, "#define RESULT %s_format\n", gpu_name_in_kernels(key->dtypes[0]));
   fprintf(out, "#define RESULT_ACCESS %d\n#define INPUTS(X)", key->accesses[0]);
   for (int i = 1; i < key->operand_count; i++)
-    fprintf(out, " X(%d, %c, %s_format, %d)", i, 'a' + i - 1, name_in_kernels(key->dtypes[i]), key->accesses[i]);
+    fprintf(out, " X(%d, %c, %s_format, %d)", i, 'a' + i - 1, gpu_name_in_kernels(key->dtypes[i]), key->accesses[i]);
   fputc('\n', out);
-}
-
-static void define_expression(FILE *out, const ty_op_row *row, bool on_floats) {
-  fprintf(out, "#define EXPRESSION %s\n", on_floats ? row->float_expression : row->integer_expression);
-  fprintf(out, "#define FAULT %d\n", on_floats ? TY_FAULT_NONE : row->fault);
 }
 
 static void define_layout(FILE *out, const gpu_key *key) {
@@ -95,14 +92,77 @@ static void define_layout(FILE *out, const gpu_key *key) {
   for (int i = 0; i < TY_COUNT_OF(numbers); i++) fprintf(out, "#define %s %d\n", numbers[i].name, numbers[i].value);
 }
 
-ty_status gpu_kernel_source(const gpu_key *key, char **source) {
+/* ---- Chains ---- */
+
+/* The walk of a map or an index, and the one link of a map. */
+static gpu_chain_key chain_in_key(const gpu_key *key) {
+  gpu_chain_key chain = {key->kernel == GPU_KERNEL_map, 1, key->operand_count, key->axes, key->wide, key->ragged};
+  memcpy(chain.dtypes, key->dtypes, sizeof key->dtypes);
+  memcpy(chain.accesses, key->accesses, sizeof key->accesses);
+  chain.links[0] = (ty_link){key->operation, key->math, key->dtypes[0], {1, 2, 3}};
+  memcpy(chain.links[0].input_dtypes, key->dtypes + 1, sizeof chain.links[0].input_dtypes);
+  return chain;
+}
+
+static void write_formulas(FILE *out, const gpu_chains *chains, ty_dtype math) {
+  fprintf(out, "#define ELEMENT %s\n%s%s%s", gpu_name_in_kernels(math), element_text, arithmetic_text, formats_text);
+  gpu_write_operations(out, chains, math);
+}
+
+/* The kernel's own come last, so that their macros stay. */
+static void write_all_formulas(FILE *out, const gpu_chains *chains, ty_dtype own_math) {
+  for (ty_dtype math = TY_BOOL; math < TY_STRING; math++) {
+    if (math == own_math || !gpu_chains_compute_in(chains, math)) continue;
+    fprintf(out, "namespace %s_math {\n", gpu_name_in_kernels(math));
+    write_formulas(out, chains, math);
+    fprintf(out, "%s}\n", forget_text);
+  }
+  write_formulas(out, chains, own_math);
+}
+
+static void write_chain(FILE *out, const gpu_chain_key *chain, ty_dtype own_math) {
+  gpu_write_walk(out, chain);
+  fputs(walk_text, out);
+  if (chain->link_count == 0) return;
+  if (gpu_chain_can_fault(chain)) fputs(fault_text, out);
+  gpu_write_chain(out, chain, own_math);
+  fputs(chain_text, out);
+}
+
+static void write_chains(FILE *out, const gpu_chains *chains, ty_dtype own_math) {
+  const struct {
+    const char *macro, *scope, *text;
+  } sides[] = {
+      [GPU_CHAIN_BEFORE] = {"BEFORE", "before", before_text}, [GPU_CHAIN_AFTER] = {"AFTER", "after", after_text}};
+  if (chains->in_role[GPU_OWN_CHAIN].operand_count) write_chain(out, &chains->in_role[GPU_OWN_CHAIN], own_math);
+  for (int role = GPU_CHAIN_BEFORE; role <= GPU_CHAIN_AFTER; role++) {
+    bool is_used = chains->in_role[role].link_count > 0;
+    fprintf(out, "#define %s %d\n", sides[role].macro, is_used);
+    if (!is_used) continue;
+    fprintf(out, "namespace %s {\n", sides[role].scope);
+    write_chain(out, &chains->in_role[role], own_math);
+    fprintf(out, "%s}\n", sides[role].text);
+  }
+  fputs(fused_text, out);
+}
+
+/* ---- Whole sources ---- */
+
+ty_status gpu_kernel_source(const gpu_key *key, const gpu_chains *chains, char **source) {
+  gpu_chains implied = {0};
+  if (key->kernel == GPU_KERNEL_map || key->kernel == GPU_KERNEL_move_by_index)
+    implied.in_role[GPU_OWN_CHAIN] = chain_in_key(key);
+  if (!chains) chains = &implied;
   size_t size;
   FILE *out = open_memstream(source, &size);
   if (!out) return TY_NO_HOST_MEMORY();
   fprintf(out, "#define ENTRY \"%s\"\n", gpu_kernel_name(key));
   define_operands(out, key);
   define_layout(out, key);
-  if (key->kernel == GPU_KERNEL_map) define_expression(out, &ty_op_rows[key->operation], ty_is_float(key->math));
+  fprintf(out, "%s%s", types_text, parameters_text);
+  write_all_formulas(out, chains, key->math);
+  fputs(common_text, out);
+  write_chains(out, chains, key->math);
   for (const char *const *file = kernels[key->kernel].files; *file; file++) fputs(*file, out);
   bool complete = !ferror(out);
   if (fclose(out) == 0 && complete && *source) return TY_OK;

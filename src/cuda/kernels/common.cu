@@ -1,4 +1,4 @@
-/* What every kernel builds on: how dtypes are stored, wide accesses, and fast division. The macros in capitals that
+/* What every kernel builds on: its entry, wide accesses, and fast division. The macros in capitals that
  * are defined nowhere in this folder come from the kernel's key: see source.c. */
 
 #define UNROLLED _Pragma("unroll")
@@ -45,20 +45,7 @@ template <class Job> FORMULA bool prepare_nothing(const Job &) { return false; }
 #define BOUNDED_KERNEL(name, type, job, ...) PREPARED_KERNEL(name, type, job, prepare_nothing, __VA_ARGS__)
 #define KERNEL(name, type, job) BOUNDED_KERNEL(name, type, job, GPU_THREADS)
 
-/* ---- Formats ---- */
-
-#define X(name, dtype, type, conversion)                                                                               \
-  struct name##_format {                                                                                               \
-    typedef type stored;                                                                                               \
-    FORMULA T read(stored x) { return conversion; }                                                                    \
-  };
-TY_CONVERSIONS(X)
-#undef X
-
-template <class Format> FORMULA typename Format::stored written(Format, T x) { return (typename Format::stored)x; }
-FORMULA ty_uint8 written(boolean_format, T x) { return x != 0; }
-FORMULA ty_uint16 written(float16_format, T x) { return float16_from_float((float)x); }
-FORMULA ty_uint16 written(bfloat16_format, T x) { return bfloat16_from_float((float)x); }
+/* ---- Bytes ---- */
 
 template <class Type> FORMULA Type from_bytes(ty_uint64 bytes) {
   union {
@@ -68,13 +55,38 @@ template <class Type> FORMULA Type from_bytes(ty_uint64 bytes) {
   return both.value;
 }
 
+template <class Type, class Other> FORMULA Type with_same_bytes(Other given) {
+  static_assert(sizeof(Type) == sizeof(Other));
+  union {
+    Other given;
+    Type value;
+  } both = {given};
+  return both.value;
+}
+
+template <class Format, class Other> FORMULA auto read_as(Other given) {
+  return Format::read(with_same_bytes<typename Format::stored>(given));
+}
+
 /* ---- Packs ---- */
 
-template <int BYTES> struct word_of;
+template <int BYTES> struct word_of {
+  struct word {
+    uint4 parts[BYTES / sizeof(uint4)];
+  };
+};
+
 #define X(type)                                                                                                        \
   template <> struct word_of<sizeof(type)> { typedef type word; };
 X(ty_uint8) X(ty_uint16) X(ty_uint32) X(ty_uint64) X(uint4);
 #undef X
+
+template <class Word> FORMULA void copy_word(Word &to, const Word &from) {
+  if constexpr (sizeof(Word) <= sizeof(uint4))
+    to = from;
+  else
+    UNROLLED for (int i = 0; i < sizeof(Word) / sizeof(uint4); i++) to.parts[i] = from.parts[i];
+}
 
 /* N neighbouring elements. They move as one word, or the compiler would split an access to small ones. */
 template <class Format, int N> union pack {
@@ -83,8 +95,8 @@ template <class Format, int N> union pack {
   word whole;
   stored at[N];
 
-  __device__ void load(const char *address) { whole = *(const word *)address; }
-  __device__ void store(char *address) const { *(word *)address = whole; }
+  __device__ void load(const char *address) { copy_word(whole, *(const word *)address); }
+  __device__ void store(char *address) const { copy_word(*(word *)address, whole); }
   /* A pack of one stands for any number. */
   __device__ T operator[](int i) const { return Format::read(at[i % N]); }
 };

@@ -1,71 +1,15 @@
-/* Elementwise kernels, for any EXPRESSION over any list of INPUTS. A thread loads all that it needs before it stores:
- * that keeps many loads in flight, and lets the result share memory with an input. */
-
-template <int N> struct inputs {
-#define X(operand, name, format, access) pack<format, access == GPU_VALUE || access == GPU_REPEATED ? 1 : N> name;
-  INPUTS(X)
-#undef X
-};
-
-/* Where a pack lies. If rows are RAGGED, it may run over the end of one row into the next. */
-struct span {
-  index_type element;
-  place first, last;
-  index_type left_in_row;
-};
-
-template <int ACCESS, class Format, int N>
-FORMULA void fetch(pack<Format, N> &into, const gpu_walk &walk, int operand, const span &where) {
-  typedef typename Format::stored stored;
-  if constexpr (ACCESS == GPU_FLAT) {
-    into.load(address_of(walk, operand, place{}) + where.element * sizeof(stored));
-  } else if constexpr (ACCESS == GPU_VALUE) {
-    into.at[0] = from_bytes<stored>(walk.operands[operand]);
-  } else if constexpr (ACCESS == GPU_STEPPED) {
-    ty_int64 stride = walk.axes[0].strides[operand];
-    const char *start = address_of(walk, operand, where.first);
-    const char *restart = RAGGED ? address_of(walk, operand, where.last) - (N - 1) * stride : start;
-    UNROLLED for (int i = 0; i < N; i++) {
-      into.at[i] = *(const stored *)((i < where.left_in_row ? start : restart) + i * stride);
-    }
-  } else {
-    into.load(address_of(walk, operand, where.first));
-  }
-}
-
-template <int N> FORMULA void compute_and_store(const gpu_walk &walk, const inputs<N> &given, const span &where) {
-  pack<RESULT, N> result;
-  UNROLLED for (int i = 0; i < N; i++) {
-#define X(operand, name, format, access) T name = given.name[i];
-    INPUTS(X)
-#undef X
-#if FAULT
-    if (fault_in(FAULT, a, b)) report(walk.fault, walk.blame, FAULT, a, b);
-#endif
-    result.at[i] = written(RESULT(), (T)(EXPRESSION));
-  }
-  result.store(RESULT_ACCESS == GPU_FLAT ? address_of(walk, 0, place{}) + where.element * sizeof(RESULT::stored)
-                                         : address_of(walk, 0, where.first));
-}
+/* Elementwise kernels, for any chain. A thread loads all that it needs before it stores: that keeps many loads in
+ * flight, and lets an output share memory with an input. */
 
 #if !TILE
 
 /* ---- In the order of the result ---- */
 
-template <int N> FORMULA span span_at(const gpu_walk &walk, index_type element) {
-  place first = place_of(walk, element);
-  return {element, first, place_of(walk, element + N - 1), (index_type)walk.axes[0].size.value - first.at[0]};
-}
-
 template <int N, int COUNT> FORMULA void map_packs(const gpu_walk &walk, index_type first, index_type end) {
   inputs<N> held[COUNT];
   UNROLLED for (int step = 0; step < COUNT; step++) {
     index_type element = first + step * GPU_THREADS * N;
-#define X(operand, name, format, access) fetch<access>(held[step].name, walk, operand, span_at<N>(walk, element));
-    if (element < end) {
-      INPUTS(X)
-    }
-#undef X
+    if (element < end) load(held[step], walk, element);
   }
   UNROLLED for (int step = 0; step < COUNT; step++) {
     index_type element = first + step * GPU_THREADS * N;
@@ -111,7 +55,7 @@ FORMULA int skew_of(const gpu_walk &walk, const place &corner, int first_line, i
 
 struct tiles {
 #define X(operand, name, format, access) tile<format, access> name;
-  INPUTS(X)
+  CHAIN_INPUTS(X)
 #undef X
 };
 
@@ -130,14 +74,14 @@ template <bool WHOLE> FORMULA void map_tile(const gpu_walk &walk, const place &c
 #define X(operand, name, format, access)                                                                               \
   if (access == GPU_TURNED ? WHOLE || is_inside(walk, turned) : step < STEPS && (WHOLE || is_inside(walk, straight)))  \
     fetch<access>(held[step].name, walk, operand, access == GPU_TURNED ? turned : straight);
-    INPUTS(X)
+    CHAIN_INPUTS(X)
 #undef X
   }
   UNROLLED for (int step = 0, line = first_line; step < MARGIN_STEPS + STEPS; step++, line += LINES_PER_STEP) {
 #define X(operand, name, format, access)                                                                               \
   if constexpr (access == GPU_TURNED)                                                                                  \
     UNROLLED for (int i = 0; i < WIDTH; i++) shared.name.at[line][offset + i] = held[step].name.at[i];
-    INPUTS(X)
+    CHAIN_INPUTS(X)
 #undef X
   }
   __syncthreads();
@@ -146,7 +90,7 @@ template <bool WHOLE> FORMULA void map_tile(const gpu_walk &walk, const place &c
 #define X(operand, name, format, access)                                                                               \
   if constexpr (access == GPU_TURNED)                                                                                  \
     UNROLLED for (int i = 0; i < WIDTH; i++) held[step].name.at[i] = shared.name.at[MARGIN + start + i][line];
-    INPUTS(X)
+    CHAIN_INPUTS(X)
 #undef X
     span where = span_in(corner, start, line);
     if (WHOLE || is_inside(walk, where)) compute_and_store(walk, held[step], where);

@@ -4,10 +4,6 @@
 
 #ifndef __CUDACC_RTC__
 #include "core/backend.h"
-#define GPU_AXES TY_PLAN_AXES
-#else
-/* A kernel takes only the axes that it walks, as every byte of parameters slows a launch. */
-#define GPU_AXES AXES
 #endif
 
 enum { GPU_THREADS = 256, GPU_WARP = 32, GPU_OPERANDS = 4 };
@@ -22,27 +18,23 @@ typedef struct {
 
 /* How a thread gets at a pack: its run of neighbouring elements along axis 0. */
 enum {
-  GPU_VALUE,    /* the parameter is the element */
-  GPU_FLAT,     /* one access, as the operand is dense over the whole walk */
-  GPU_ROWS,     /* one access, as each row is dense */
-  GPU_REPEATED, /* one element serves the pack */
-  GPU_STEPPED,  /* an access for each element */
-  GPU_TURNED    /* dense along axis 1, so read that way and turned in shared memory */
+  GPU_VALUE,     /* the parameter is the element */
+  GPU_FLAT,      /* one access, as the operand is dense over the whole walk */
+  GPU_ROWS,      /* one access, as each row is dense */
+  GPU_REPEATED,  /* one element serves the pack */
+  GPU_STEPPED,   /* an access for each element */
+  GPU_TURNED,    /* dense along axis 1, so read that way and turned in shared memory */
+  GPU_SCATTERED, /* each element is found afresh, as rows are shorter than a pack */
+  GPU_PASSED     /* none: it passes between a chain and the kernel beside it */
 };
 
-typedef struct {
-  gpu_divisor size;
-  ty_int64 strides[GPU_OPERANDS];
-} gpu_axis;
-
+/* How a gpu_walk starts. The rest is as long as its operands and axes need, as every byte slows a launch. */
 typedef struct {
   ty_uint64 count;
-  ty_uint64 operands[GPU_OPERANDS]; /* an address, or the bytes of a value */
   ty_fault *fault;
   const char *blame;
   ty_uint64 tiled_sizes[2]; /* in elements, where axes 0 and 1 count tiles */
-  gpu_axis axes[GPU_AXES];
-} gpu_walk;
+} gpu_walk_head;
 
 /* A unit is an output, or a pack of neighbouring ones. Its LANES threads share one run of the folded axis. */
 typedef struct {

@@ -8,6 +8,8 @@ INPUTS(X)
 
 constexpr int UNITS = GPU_THREADS / LANES, OUTPUTS = COLUMNS ? WIDTH : 1, SIZE = sizeof(source_format::stored);
 
+typedef fused<gpu_reduction> job_type;
+
 /* One thread's part of the work. */
 struct share {
   const char *data; /* where the run starts */
@@ -15,7 +17,7 @@ struct share {
   ty_int64 start, output;
 };
 
-FORMULA share share_of(const gpu_reduction &job) {
+FORMULA share share_of(const job_type &job) {
   ty_uint32 run = SPLIT ? blockIdx.x : 0, block = SPLIT ? peel(run, job.blocks_per_run) : blockIdx.x;
   ty_uint64 unit = (ty_uint64)block * UNITS + (COLUMNS ? threadIdx.x % UNITS : threadIdx.x / LANES);
   ty_uint64 outer = AXES > 1 ? unit : 0, inner = (AXES > 1 ? peel(outer, job.inner_units) : unit) * OUTPUTS;
@@ -26,17 +28,46 @@ FORMULA share share_of(const gpu_reduction &job) {
           (ty_int64)(run * job.outputs + outer * job.outer_step + inner * job.inner_step)};
 }
 
+/* Gets those packs of a batch that exist: the one of each step is item `next + step * LANES` of `count`. */
+#if BEFORE
+/* There is no data, so an address counts bytes from the start of the chain's array. Its inputs are loaded for as many
+ * steps at a time as fit the registers. */
+template <int N, int BATCH>
+FORMULA void get_batch(pack<source_format, N> (&held)[BATCH], const job_type &job, const char *address, ty_int64 leap,
+                       int next, int count) {
+  constexpr int MOST_BYTES = 256, BYTES = sizeof(before::inputs<N>);
+  constexpr int GROUP = BATCH * BYTES <= MOST_BYTES ? BATCH : BATCH > 1 && 2 * BYTES <= MOST_BYTES ? 2 : 1;
+  before::index_type start = (ty_uint64)address / SIZE, apart = (ty_uint64)leap / SIZE;
+  UNROLLED for (int first = 0; first < BATCH; first += GROUP) {
+    before::inputs<N> given[GROUP];
+    UNROLLED for (int step = first; step < first + GROUP; step++) {
+      if (next + step * LANES < count) before::load(given[step - first], job.before, start + step * apart);
+    }
+    UNROLLED for (int step = first; step < first + GROUP; step++) {
+      if (next + step * LANES < count)
+        before::supply(held[step], given[step - first], job.before, start + step * apart);
+    }
+  }
+}
+#else
+template <int N, int BATCH>
+FORMULA void get_batch(pack<source_format, N> (&held)[BATCH], const job_type &, const char *address, ty_int64 leap,
+                       int next, int count) {
+  UNROLLED for (int step = 0; step < BATCH; step++) {
+    if (next + step * LANES < count) held[step].load(address + step * leap);
+  }
+}
+#endif
+
 /* Folds the thread's part of `count` packs of N, the first of which is at position `first` of the run. */
 template <int N, int BATCH>
-FORMULA void fold_packs(partial (&totals)[OUTPUTS], const gpu_reduction &job, const share &own, int first, int count) {
+FORMULA void fold_packs(partial (&totals)[OUTPUTS], const job_type &job, const share &own, int first, int count) {
   constexpr int ADVANCE = COLUMNS ? 1 : N;
   ty_int64 stride = !COLUMNS && WIDTH > 1 ? SIZE : job.along_stride, leap = LANES * ADVANCE * stride;
   const char *address = own.data + (first + own.lane * ADVANCE) * stride;
   _Pragma("unroll 1") for (int next = own.lane; next < count; next += BATCH * LANES, address += BATCH * leap) {
     pack<source_format, N> held[BATCH];
-    UNROLLED for (int step = 0; step < BATCH; step++) {
-      if (next + step * LANES < count) held[step].load(address + step * leap);
-    }
+    get_batch(held, job, address, leap, next, count);
     partial batch[OUTPUTS];
     UNROLLED for (int i = 0; i < OUTPUTS; i++) batch[i] = nothing_folded();
     UNROLLED for (int step = 0; step < BATCH; step++) {
@@ -52,7 +83,7 @@ FORMULA void fold_packs(partial (&totals)[OUTPUTS], const gpu_reduction &job, co
 }
 
 /* A row may start and end anywhere, so single elements come before and after its aligned packs. */
-FORMULA void fold_run(partial (&totals)[OUTPUTS], const gpu_reduction &job, const share &own) {
+FORMULA void fold_run(partial (&totals)[OUTPUTS], const job_type &job, const share &own) {
   if constexpr (RAGGED) {
     int head = min((int)(-(ty_uint64)own.data / SIZE % WIDTH), own.length), packs = (own.length - head) / WIDTH;
     fold_packs<1, 1>(totals, job, own, 0, head);
@@ -63,21 +94,38 @@ FORMULA void fold_run(partial (&totals)[OUTPUTS], const gpu_reduction &job, cons
   }
 }
 
-FORMULA void deliver(const gpu_reduction &job, const share &own, partial total, ty_int64 output) {
-  if (job.divisor != 0) total.value = (T)(total.value / job.divisor);
-  if (job.values) ((RESULT::stored *)job.values)[output] = written(RESULT(), total.value);
-  if (GIVEN_POSITIONS)
-    job.positions[output] = total.position;
-  else if (POSITIONS)
-    job.positions[output] = own.start + (total.position == NO_POSITION ? 0 : total.position) + 1;
+FORMULA T value_of(const job_type &job, partial total) {
+  return job.divisor != 0 ? (T)(total.value / job.divisor) : total.value;
 }
 
-KERNEL(reduce, gpu_reduction, job) {
+#if AFTER
+/* Every load comes before the first store, which the compiler could not move it past. */
+FORMULA void deliver(const job_type &job, const share &own, const partial (&totals)[OUTPUTS]) {
+  after::inputs<1> given[OUTPUTS];
+  UNROLLED for (int i = 0; i < OUTPUTS; i++) after::load(given[i], job.after, own.output + i * job.inner_step);
+  UNROLLED for (int i = 0; i < OUTPUTS; i++) {
+    after::finish(given[i], job.after, own.output + i * job.inner_step, value_of(job, totals[i]));
+  }
+}
+#else
+FORMULA void deliver(const job_type &job, const share &own, const partial (&totals)[OUTPUTS]) {
+  UNROLLED for (int i = 0; i < OUTPUTS; i++) {
+    ty_int64 output = own.output + i * job.inner_step;
+    position_type position = totals[i].position;
+    if (job.values) ((RESULT::stored *)job.values)[output] = written(RESULT(), value_of(job, totals[i]));
+    if (GIVEN_POSITIONS)
+      job.positions[output] = position;
+    else if (POSITIONS)
+      job.positions[output] = own.start + (position == NO_POSITION ? 0 : position) + 1;
+  }
+}
+#endif
+
+KERNEL(reduce, job_type, job) {
   share own = share_of(job);
   partial totals[OUTPUTS];
   UNROLLED for (int i = 0; i < OUTPUTS; i++) totals[i] = nothing_folded();
   fold_run(totals, job, own);
   merge_threads<COLUMNS ? UNITS : 1, COLUMNS ? GPU_THREADS : LANES>(totals);
-  if (own.lane != 0 || own.length == 0) return;
-  UNROLLED for (int i = 0; i < OUTPUTS; i++) deliver(job, own, totals[i], own.output + i * job.inner_step);
+  if (own.lane == 0 && own.length != 0) deliver(job, own, totals);
 }

@@ -1,0 +1,14 @@
+/* How each dtype is stored, and its conversion from and to T. */
+
+#define X(name, dtype, type, conversion)                                                                               \
+  struct name##_format {                                                                                               \
+    typedef type stored;                                                                                               \
+    FORMULA T read(stored x) { return conversion; }                                                                    \
+  };
+TY_CONVERSIONS(X)
+#undef X
+
+template <class Format> FORMULA typename Format::stored written(Format, T x) { return (typename Format::stored)x; }
+FORMULA ty_uint8 written(boolean_format, T x) { return x != 0; }
+FORMULA ty_uint16 written(float16_format, T x) { return float16_from_float((float)x); }
+FORMULA ty_uint16 written(bfloat16_format, T x) { return bfloat16_from_float((float)x); }
