@@ -69,6 +69,12 @@ describe("a name that does not exist", function()
     expect.error(function() ty.arena():stat() end, "did you mean arena:stats?")
   end)
 
+  it("is still placed at the caller's line after Tycho is loaded again", function()
+    dofile "lua/tycho/init.lua"
+    expect.error(function() ty.linalg.sovle(x, x) end, "did you mean ty.linalg.solve?")
+    expect.error(function() ty.arena():stat() end, "did you mean arena:stats?")
+  end)
+
   it("is found elsewhere in Tycho", function()
     expect.error(function() ty.inv(x) end, "did you mean ty.linalg.inv?")
     expect.error(function() x:cat(x) end, "did you mean ty.cat?")

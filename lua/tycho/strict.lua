@@ -6,7 +6,9 @@ local require = require
 -- Tools probe tables for numbers and for names such as __pairs.
 local function refuse_unknown(names, complain)
   local metatable = getmetatable(names) or {}
-  local find = metatable.__index
+  -- The binding's tables outlive a test runner's reload, which must not wrap the earlier refusal.
+  if metatable.__lenient_index == nil then metatable.__lenient_index = metatable.__index or false end
+  local find = metatable.__lenient_index
   function metatable.__index(_, name)
     local found = type(find) == "function" and find(names, name) or type(find) == "table" and find[name] or nil
     if found ~= nil or type(name) ~= "string" or name:find("^_") then return found end
