@@ -71,7 +71,7 @@ local function substitute(walk, value)
     if not (buffers and buffers[key]) then stand_in, part = substitute(walk, entry) end
     copy[key], outline[key] = stand_in, part
     if walk.leaves[part] then note_place(walk.places, outline, key) end
-    differs = differs or part and not rawequal(stand_in, entry)
+    differs = differs or part ~= nil and not rawequal(stand_in, entry)
   end
   if metatable and rawget(metatable, "__module") then
     for i = first, #walk.leaves do walk.leaves[i].in_module = true end

@@ -183,7 +183,7 @@ end)
 
 method("load_state_", "self state metadata?", function(self, state)
   for _, name in ipairs{"step", "lr"} do
-    local value = trees.find(state, {name})
+    local value = type(state) == "table" and rawget(state, name) ---@type any
     if ty.is_tensor(value) and not internal.is_freed(value) and value:dim() == 0 then
       check_amount(value:item(), name)
     end
