@@ -65,6 +65,7 @@ static void write_link(FILE *out, const ty_link *link, int value, ty_dtype own_m
 }
 
 void gpu_write_chain(FILE *out, const gpu_chain_key *chain, ty_dtype own_math) {
+  fprintf(out, "constexpr int CHAIN_LENGTH = %d;", chain->link_count);
   start_macro(out, "CHAIN_OUTPUTS", "(X)");
   for (int i = 0; i < chain->output_count; i++) write_operand(out, chain, i);
   start_macro(out, "CHAIN_INPUTS", "(X)");

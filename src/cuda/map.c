@@ -132,7 +132,7 @@ ty_status gpu_map(const ty_queue *queue, const ty_map_plan *plan) {
 
 static bool is_heavy_chain(const ty_chain *chain) {
   int arrays = 0;
-  for (int i = chain->output_count; i < chain->operand_count; i++) arrays += chain->operands[i].data != NULL;
+  for (int i = 0; i < chain->operand_count; i++) arrays += chain->operands[i].data != NULL;
   return arrays > FEW_ARRAYS || chain->link_count > FEW_LINKS;
 }
 

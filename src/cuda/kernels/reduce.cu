@@ -28,54 +28,75 @@ FORMULA share share_of(const job_type &job) {
           (ty_int64)(run * job.outputs + outer * job.outer_step + inner * job.inner_step)};
 }
 
-/* Gets those packs of a batch that exist: the one of each step is item `next + step * LANES` of `count`. */
 #if BEFORE
-/* There is no data, so an address counts bytes from the start of the chain's array. Its inputs are loaded for as many
- * steps at a time as fit the registers. */
-template <int N, int BATCH>
-FORMULA void get_batch(pack<source_format, N> (&held)[BATCH], const job_type &job, const char *address, ty_int64 leap,
+
+/* How many steps of a batch are taken at a time: fewer where the chain has much to load or to compute, which spares
+ * registers and the compiler's time. */
+template <int N> constexpr __device__ int group_size(int steps) {
+  constexpr int MOST_BYTES = 256, MOST_LINKS = 160;
+  while (steps > 1 && (steps * sizeof(before::inputs<N>) > MOST_BYTES || steps * N * before::CHAIN_LENGTH > MOST_LINKS))
+    steps /= 2;
+  return steps;
+}
+
+/* There is no data, so an address counts bytes from the start of the chain's array. */
+template <int N, int GROUP>
+FORMULA void get_packs(pack<source_format, N> (&held)[GROUP], const job_type &job, const char *address, ty_int64 leap,
                        int next, int count) {
-  constexpr int MOST_BYTES = 256, BYTES = sizeof(before::inputs<N>);
-  constexpr int GROUP = BATCH * BYTES <= MOST_BYTES ? BATCH : BATCH > 1 && 2 * BYTES <= MOST_BYTES ? 2 : 1;
   before::index_type start = (ty_uint64)address / SIZE, apart = (ty_uint64)leap / SIZE;
-  UNROLLED for (int first = 0; first < BATCH; first += GROUP) {
-    before::inputs<N> given[GROUP];
-    UNROLLED for (int step = first; step < first + GROUP; step++) {
-      if (next + step * LANES < count) before::load(given[step - first], job.before, start + step * apart);
-    }
-    UNROLLED for (int step = first; step < first + GROUP; step++) {
-      if (next + step * LANES < count)
-        before::supply(held[step], given[step - first], job.before, start + step * apart);
-    }
+  before::inputs<N> given[GROUP];
+  UNROLLED for (int step = 0; step < GROUP; step++) {
+    if (next + step * LANES < count) before::load(given[step], job.before, start + step * apart);
+  }
+  UNROLLED for (int step = 0; step < GROUP; step++) {
+    if (next + step * LANES < count) before::supply(held[step], given[step], job.before, start + step * apart);
   }
 }
+
 #else
-template <int N, int BATCH>
-FORMULA void get_batch(pack<source_format, N> (&held)[BATCH], const job_type &, const char *address, ty_int64 leap,
+
+template <int N> constexpr __device__ int group_size(int steps) { return steps; }
+
+template <int N, int GROUP>
+FORMULA void get_packs(pack<source_format, N> (&held)[GROUP], const job_type &, const char *address, ty_int64 leap,
                        int next, int count) {
-  UNROLLED for (int step = 0; step < BATCH; step++) {
+  UNROLLED for (int step = 0; step < GROUP; step++) {
     if (next + step * LANES < count) held[step].load(address + step * leap);
   }
 }
+
 #endif
+
+/* Folds those of GROUP packs that exist, from number `next` on, which is at `address`. */
+template <int N, int GROUP>
+FORMULA void fold_group(partial (&batch)[OUTPUTS], const job_type &job, const char *address, ty_int64 leap, int first,
+                        int next, int count) {
+  pack<source_format, N> held[GROUP];
+  get_packs(held, job, address, leap, next, count);
+  UNROLLED for (int step = 0; step < GROUP; step++) {
+    if (next + step * LANES >= count) continue;
+    position_type position = GIVEN_POSITIONS ? job.given_positions[(address + step * leap - job.data) / SIZE]
+                                             : first + (next + step * LANES) * (COLUMNS ? 1 : N);
+    UNROLLED for (int i = 0; i < N; i++) {
+      batch[i % OUTPUTS] = followed_by(batch[i % OUTPUTS], {held[step][i], position + i / OUTPUTS});
+    }
+  }
+}
 
 /* Folds the thread's part of `count` packs of N, the first of which is at position `first` of the run. */
 template <int N, int BATCH>
 FORMULA void fold_packs(partial (&totals)[OUTPUTS], const job_type &job, const share &own, int first, int count) {
-  constexpr int ADVANCE = COLUMNS ? 1 : N;
+  constexpr int ADVANCE = COLUMNS ? 1 : N, GROUP = group_size<N>(BATCH);
   ty_int64 stride = !COLUMNS && WIDTH > 1 ? SIZE : job.along_stride, leap = LANES * ADVANCE * stride;
   const char *address = own.data + (first + own.lane * ADVANCE) * stride;
   _Pragma("unroll 1") for (int next = own.lane; next < count; next += BATCH * LANES, address += BATCH * leap) {
-    pack<source_format, N> held[BATCH];
-    get_batch(held, job, address, leap, next, count);
     partial batch[OUTPUTS];
     UNROLLED for (int i = 0; i < OUTPUTS; i++) batch[i] = nothing_folded();
-    UNROLLED for (int step = 0; step < BATCH; step++) {
-      if (next + step * LANES >= count) continue;
-      position_type position = GIVEN_POSITIONS ? job.given_positions[(address + step * leap - job.data) / SIZE]
-                                               : first + (next + step * LANES) * ADVANCE;
-      UNROLLED for (int i = 0; i < N; i++) {
-        batch[i % OUTPUTS] = followed_by(batch[i % OUTPUTS], {held[step][i], position + i / OUTPUTS});
+    if constexpr (GROUP == BATCH) {
+      fold_group<N, BATCH>(batch, job, address, leap, first, next, count);
+    } else {
+      _Pragma("unroll 1") for (int step = 0; step < BATCH; step += GROUP) {
+        fold_group<N, GROUP>(batch, job, address + step * leap, leap, first, next + step * LANES, count);
       }
     }
     UNROLLED for (int i = 0; i < OUTPUTS; i++) totals[i] = followed_by(totals[i], batch[i]);
