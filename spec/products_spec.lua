@@ -78,6 +78,23 @@ devices.each("matmul", function(device, tensor)
     end
   end)
 
+  it("multiplies matrices with vectors, past the ends of every block", function()
+    local generator = ty.generator(1)
+    for _, dtype in ipairs{"float32", "float64"} do
+      for _, sizes in ipairs{{35, 2}, {3, 37}, {4133, 33}, {259, 2053}} do
+        local inner, outputs = table.unpack(sizes)
+        local matrices = ty.randint(-3, 3, {3, inner, outputs, device = device, generator = generator})
+        local rows = ty.randint(-3, 3, {3, 1, inner, device = device, generator = generator})
+        local want, a, b = rows:matmul(matrices):to(dtype), rows:to(dtype), matrices:to(dtype)
+        for _, matrix in ipairs{b, b:transpose(2, 3):contiguous():transpose(2, 3)} do
+          assert.is_true(a:matmul(matrix):equal(want))
+          assert.is_true(matrix:transpose(2, 3):matmul(a:transpose(2, 3)):equal(want:transpose(2, 3)))
+          assert.is_true(ty.addmm(want[2], a[2], matrix[2], {alpha = 2, beta = 3}):equal(want[2] * 5))
+        end
+      end
+    end
+  end)
+
   it("drops the dimension of a vector", function()
     local matrix = tensor{{1.0, 2.0}, {3.0, 4.0}}
     local vector = tensor{1.0, 10.0}

@@ -64,6 +64,9 @@ typedef struct {
   void (*normalize[TY_ROW_PASSES])(const ty_row_block *block);                        /* floats only */
   void (*update)(int rule, const ty_update_list *list, const ty_update_array *chunk); /* likewise */
 
+  /* Floats only, for a c of one row. Either the rows of b are contiguous, or both its columns and a. */
+  void (*multiply_vector)(const ty_product_block *block);
+
   /* Unsigned integers only: they stand for every type of their size. */
   void (*move)(const ty_grid *to, const ty_grid *from, ty_extent extent);
   void (*gather)(const ty_walk_tile *tile);

@@ -1,5 +1,5 @@
 /* Matrix products. Floats go to OpenBLAS, unless calling it would take longer than the product. Our own loops take
- * those, and the integers. */
+ * those, the integers, and a matrix with a vector, for which they and our threads are quicker. */
 #include "cpu/cpu.h"
 #include "cpu/gemm.h"
 #include "cpu/loops.h"
@@ -8,7 +8,7 @@
 
 /* In multiplications. */
 enum { TINY_PRODUCT = 128, PRODUCT_PER_THREAD = 1 << 17, LARGE_PRODUCT = 1 << 27 };
-enum { BLOCK_ROWS = 128, BLOCK_COLUMNS = 128 };
+enum { BLOCK_ROWS = 128, BLOCK_COLUMNS = 128, LEAST_LINE = 32, FEW_LINES = 4 };
 
 static double multiplications(int64_t m, int64_t n, int64_t k) { return (double)m * (double)n * (double)k; }
 
@@ -53,6 +53,52 @@ static void multiply_by_loops(const ty_product_plan *plan) {
   ty_parallel(blocks, grain, multiply_blocks, (void *)plan);
 }
 
+/* ---- A matrix with a vector ---- */
+
+static ty_grid turned(ty_grid grid) { return (ty_grid){grid.data, grid.pitch, grid.step}; }
+
+/* A matrix times a column is taken as a row times its transpose. */
+static ty_product_block as_row_product(const ty_product_plan *plan, int64_t batch) {
+  ty_grid a = grid_at(plan, &plan->a, batch, 0, 0), b = grid_at(plan, &plan->b, batch, 0, 0);
+  ty_grid c = grid_at(plan, &plan->c, batch, 0, 0);
+  if (plan->m == 1) return (ty_product_block){a, b, c, {plan->n, 1}, plan->k, plan->alpha, plan->beta};
+  return (ty_product_block){turned(b), turned(a), turned(c), {plan->m, 1}, plan->k, plan->alpha, plan->beta};
+}
+
+static bool suits_vector_loop(const ty_product_plan *plan) {
+  if ((plan->m == 1) == (plan->n == 1)) return false;
+  ty_product_block block = as_row_product(plan, 0);
+  int64_t size = ty_size_of(plan->dtype);
+  return block.b.step == size ? block.extent.width >= LEAST_LINE : block.a.step == size && plan->k >= LEAST_LINE;
+}
+
+typedef struct {
+  const ty_product_plan *plan;
+  int64_t group_width, groups; /* of outputs, in each batch */
+} vector_job;
+
+static void multiply_groups(void *context, int64_t begin, int64_t end) {
+  const vector_job *job = context;
+  for (int64_t batch = begin / job->groups; batch * job->groups < end; batch++) {
+    ty_product_block block = as_row_product(job->plan, batch);
+    int64_t first = ty_max(begin - batch * job->groups, 0) * job->group_width;
+    block.extent.width = ty_min((end - batch * job->groups) * job->group_width, block.extent.width) - first;
+    block.b.data = ty_grid_at(&block.b, 0, first);
+    block.c.data = ty_grid_at(&block.c, 0, first);
+    ty_loops_for(job->plan->dtype)->multiply_vector(&block);
+  }
+}
+
+/* Where the outputs run along the matrix's lines, each thread takes as wide a strip of them as it can. */
+static void multiply_with_vector(const ty_product_plan *plan) {
+  int64_t size = ty_size_of(plan->dtype), outputs = plan->m * plan->n;
+  bool by_strips = as_row_product(plan, 0).b.step == size;
+  int64_t width =
+      by_strips ? ty_max(ty_ceil_div(outputs, ty_ceil_div(ty_threads(), plan->batches)), LEAST_LINE) : FEW_LINES;
+  vector_job job = {plan, width, ty_ceil_div(outputs, width)};
+  ty_parallel(plan->batches * job.groups, TY_BYTES_PER_THREAD / (width * plan->k * size), multiply_groups, &job);
+}
+
 /* ---- OpenBLAS ---- */
 
 static void multiply_batches(void *plan, int64_t begin, int64_t end) {
@@ -79,6 +125,7 @@ ty_status ty_cpu_product(const ty_queue *queue, const ty_product_plan *plan) {
   (void)queue;
   if (!ty_is_float(plan->dtype) || multiplications(plan->m, plan->n, plan->k) <= TINY_PRODUCT)
     return multiply_by_loops(plan), TY_OK;
+  if (suits_vector_loop(plan)) return multiply_with_vector(plan), TY_OK;
   bool shared = shares_batches(plan);
   return ty_with_openblas(!shared, shared ? side_by_side : in_turn, (void *)plan);
 }

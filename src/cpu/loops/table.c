@@ -18,6 +18,7 @@
 #include "cpu/loops/scans.h"
 #include "cpu/loops/series.h"
 #include "cpu/loops/updates.h"
+#include "cpu/loops/vector_products.h"
 
 const ty_loops JOIN(JOIN(ty_loops_, ISA), JOIN(_, ELEMENT)) = {
     .map = {TY_ELEMENTWISE_OPS(MAP_ENTRY)},
@@ -30,6 +31,7 @@ const ty_loops JOIN(JOIN(ty_loops_, ISA), JOIN(_, ELEMENT)) = {
     .fold_columns = fold_columns,
     .divide = divide,
     .multiply = T_IS_FLOAT || T_IS_UNSIGNED ? multiply : NULL,
+    .multiply_vector = T_IS_FLOAT ? multiply_vector : NULL,
     .accumulate = T_IS_FLOAT || T_IS_UNSIGNED ? accumulate : NULL,
     .scan_rows = T_IS_FLOAT || T_IS_UNSIGNED ? scan_rows : NULL,
     .scan_columns = T_IS_FLOAT || T_IS_UNSIGNED ? scan_columns : NULL,
