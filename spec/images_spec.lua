@@ -99,6 +99,14 @@ devices.each("pooling", function(device, tensor)
     end)
   end
 
+  it("finds the maxima of large images, with ties", function()
+    local x, options = ty.randint(1, 9, {1, 3, 41, 70, device = device}):to("float32"), {stride = {2, 3}, padding = 1}
+    local function pool(images) return nn.max_pool2d(images, 3, options) end
+    local gradient_of = ty.grad(function(images) return pool(images):sum() end)
+    assert.is_true(pool(x):equal(windows_of(x, {3, 3}, options, 0):max{5, 6}))
+    assert.is_true(gradient_of(x):equal(gradient_of(x:to("float16")):to("float32")))
+  end)
+
   it("handles the edges as it is told", function()
     local x = tensor({{{1, 2, 3}, {4, 5, 6}, {7, 8, 9}}}, "float32")
     expect.tensor(nn.max_pool2d(x, 2), {{{5}}})

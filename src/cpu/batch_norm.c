@@ -2,9 +2,10 @@
 #include "core/formulas/channels.h"
 #include "cpu/cpu.h"
 #include "cpu/floats.h"
+#include "cpu/loops.h"
 #include "cpu/threads.h"
 
-enum { ELEMENTS_PER_THREAD = 1 << 14 };
+enum { ELEMENTS_PER_THREAD = 1 << 14, LEAST_VECTOR_AREA = 16 };
 
 #define FOR_EACH_ELEMENT(at, job, channel)                                                                             \
   for (int64_t line = (channel); line < (job)->images * (job)->channels; line += (job)->channels)                      \
@@ -14,6 +15,27 @@ FORMULA double load_or(ty_dtype dtype, const char *array, int64_t index, double 
   return array ? ty_load_float(dtype, array, index) : otherwise;
 }
 
+FORMULA bool suits_loops(ty_dtype dtype, const ty_channels *job) {
+  return !ty_is_half(dtype) && job->area >= LEAST_VECTOR_AREA;
+}
+
+static ty_channel_lines lines_of(ty_dtype dtype, const ty_channels *job, int64_t channel) {
+  int64_t bytes = channel * job->area * ty_size_of(dtype);
+  const char *gradient = job->gradient ? job->gradient + bytes : NULL;
+  return (ty_channel_lines){job->images,    job->area, job->channels * job->area,
+                            job->x + bytes, gradient,  job->result + bytes};
+}
+
+FORMULA ty_channel_sums sums_of(ty_dtype dtype, const ty_channels *job, int64_t channel, double first) {
+  ty_channel_lines lines = lines_of(dtype, job, channel);
+  if (suits_loops(dtype, job)) return ty_loops_for(dtype)->sum_channel(&lines, first);
+  ty_channel_sums sums = {0};
+  FOR_EACH_ELEMENT(at, job, channel) {
+    sums = ty_add_element(sums, ty_load_float(dtype, job->x, at) - first, load_or(dtype, job->gradient, at, 0));
+  }
+  return sums;
+}
+
 FORMULA ty_channel_map map_for(ty_dtype dtype, const ty_channels *job, int64_t channel) {
   double weight = load_or(dtype, job->weight, channel, 1), bias = load_or(dtype, job->bias, channel, 0);
   ty_moments running = {load_or(dtype, job->running_mean, channel, 0),
@@ -21,10 +43,7 @@ FORMULA ty_channel_map map_for(ty_dtype dtype, const ty_channels *job, int64_t c
   if (!job->is_training) return ty_normalizing_map(running, job->epsilon, weight, bias);
 
   double first = ty_load_float(dtype, job->x, channel * job->area), count = (double)(job->images * job->area);
-  ty_channel_sums sums = {0};
-  FOR_EACH_ELEMENT(at, job, channel) {
-    sums = ty_add_element(sums, ty_load_float(dtype, job->x, at) - first, load_or(dtype, job->gradient, at, 0));
-  }
+  ty_channel_sums sums = sums_of(dtype, job, channel, first);
   ty_moments moments = ty_moments_of(sums, first, count);
   if (job->running_mean) {
     running = ty_blend_moments(running, moments, count, job->momentum);
@@ -40,6 +59,11 @@ FORMULA ty_channel_map map_for(ty_dtype dtype, const ty_channels *job, int64_t c
 
 FORMULA void normalize_channel(ty_dtype dtype, const ty_channels *job, int64_t channel) {
   ty_channel_map map = map_for(dtype, job, channel);
+  ty_channel_lines lines = lines_of(dtype, job, channel);
+  if (suits_loops(dtype, job)) {
+    ty_loops_for(dtype)->map_channel(&lines, map);
+    return;
+  }
   FOR_EACH_ELEMENT(at, job, channel) {
     double result = (ty_load_float(dtype, job->x, at) - map.mean) * map.of_x + map.constant;
     ty_store_float(dtype, job->result, at,

@@ -178,7 +178,7 @@ static void run_tiles(void *context, int64_t begin, int64_t end) {
     for (int i = 0; i < chain->operand_count; i++) w.values[i] = cursor.tile.operands[i];
     for (int i = 0; i < p->step_count; i++) w.values[TY_CHAIN_OPERANDS + i] = take_step(p, &p->steps[i], &w, extent);
     for (int i = 0; i < chain->output_count; i++) {
-      const ty_grid *output = &w.values[i], *result = &w.values[p->link_values[chain->stored[i]]];
+      const ty_grid *output = &cursor.tile.operands[i], *result = &w.values[p->link_values[chain->stored[i]]];
       if (result->data != output->data) ty_loops_for_bits(chain->operands[i].dtype)->move(output, result, extent);
     }
   }

@@ -2,12 +2,13 @@
 #include "core/formulas/windows.h"
 #include "cpu/cpu.h"
 #include "cpu/floats.h"
+#include "cpu/loops.h"
 #include "cpu/threads.h"
 
 #include <math.h>
 #include <string.h>
 
-enum { ELEMENTS_PER_THREAD = 1 << 13 };
+enum { ELEMENTS_PER_THREAD = 1 << 13, MOST_STRIDE_AREA = 16 };
 
 typedef struct {
   ty_taps rows, columns;
@@ -23,8 +24,8 @@ FORMULA void add_to_result(ty_dtype dtype, const ty_pool_plan *plan, int64_t ind
   ty_store_float(dtype, plan->result, index, ty_load_float(dtype, plan->result, index) + term);
 }
 
-/* The first maximum or the last NaN. Dilation can leave a window with nothing but padding. */
-FORMULA void pool_maximum(ty_dtype dtype, const ty_pool_plan *plan, window own) {
+/* The first maximum or the last NaN; or -1, as dilation can leave a window with nothing but padding. */
+FORMULA int64_t find_maximum(ty_dtype dtype, const ty_pool_plan *plan, window own) {
   bool is_empty = own.rows.first >= own.rows.end || own.columns.first >= own.columns.end;
   int64_t chosen = is_empty ? -1 : own.plane + (int64_t)own.rows.first * plan->across.input + own.columns.first;
   double best = -INFINITY;
@@ -34,10 +35,16 @@ FORMULA void pool_maximum(ty_dtype dtype, const ty_pool_plan *plan, window own) 
     best = value > best ? value : best;
     if (__builtin_expect(value != value, false)) best = value, chosen = at;
   }
-  if (plan->spreads && chosen >= 0) add_to_result(dtype, plan, chosen, ty_load_float(dtype, plan->source, own.index));
-  if (plan->spreads) return;
-  if (plan->source != plan->guide) best = chosen < 0 ? 0 : ty_load_float(dtype, plan->source, chosen);
-  ty_store_float(dtype, plan->result, own.index, best);
+  return chosen;
+}
+
+FORMULA void pool_chosen(ty_dtype dtype, const ty_pool_plan *plan, int64_t index, int64_t chosen) {
+  if (plan->spreads) {
+    if (chosen >= 0) add_to_result(dtype, plan, chosen, ty_load_float(dtype, plan->source, index));
+  } else {
+    double of_none = plan->source == plan->guide ? -INFINITY : 0;
+    ty_store_float(dtype, plan->result, index, chosen < 0 ? of_none : ty_load_float(dtype, plan->source, chosen));
+  }
 }
 
 FORMULA void pool_mean(ty_dtype dtype, const ty_pool_plan *plan, window own, double count) {
@@ -51,17 +58,63 @@ FORMULA void pool_mean(ty_dtype dtype, const ty_pool_plan *plan, window own, dou
   }
 }
 
-FORMULA void pool_plane(ty_dtype dtype, const ty_pool_plan *plan, int64_t plane) {
+/* ---- Maxima by vectors, which try the window at every element of a run, whatever the stride ---- */
+
+typedef struct {
+  int64_t first, end; /* of the corners that have been tried */
+  int32_t offsets[TY_MAX_CORNERS];
+} maxima;
+
+static int reach_of(const ty_slide *slide) { return (slide->size - 1) * slide->dilation; }
+
+static bool is_inside(const ty_slide *slide, int index) {
+  int first = index * slide->stride - slide->padding;
+  return first >= 0 && first + reach_of(slide) < slide->input;
+}
+
+static bool suits_vectors(const ty_pool_plan *plan) {
+  return plan->guide && !ty_is_half(plan->dtype) && (int64_t)plan->down.input * plan->across.input <= INT32_MAX &&
+         (int64_t)plan->down.stride * plan->across.stride <= MOST_STRIDE_AREA;
+}
+
+static void try_corners(const ty_pool_plan *plan, maxima *found, int64_t first) {
+  int64_t width = plan->across.input, reach = reach_of(&plan->down) * width + reach_of(&plan->across);
+  found->first = first;
+  found->end = ty_min(first + TY_MAX_CORNERS, plan->planes * plan->down.input * width - reach);
+  const char *corners = plan->guide + first * ty_size_of(plan->dtype);
+  ty_loops_for(plan->dtype)
+      ->find_maxima(&plan->down, &plan->across, (int)(found->end - first), found->offsets, corners);
+}
+
+/* Pools the windows from column `j` on that lie wholly inside the image, and gives how many those are. */
+FORMULA int pool_inside(ty_dtype dtype, const ty_pool_plan *plan, window own, int j, maxima *found) {
+  const ty_slide *across = &plan->across;
+  int count =
+      ty_min(across->output - j, (across->input - 1 - reach_of(across) - own.columns.first) / across->stride + 1);
+  int64_t corner = own.plane + (int64_t)own.rows.first * across->input + own.columns.first;
+  for (int i = 0; i < count; i++, corner += across->stride) {
+    if (corner >= found->end) try_corners(plan, found, corner);
+    pool_chosen(dtype, plan, own.index + i, corner + found->offsets[corner - found->first]);
+  }
+  return count;
+}
+
+/* ---- Planes ---- */
+
+FORMULA void pool_plane(ty_dtype dtype, const ty_pool_plan *plan, int64_t plane, maxima *found) {
   int64_t area = (int64_t)plan->down.input * plan->across.input;
   window own = {.plane = plane * area, .index = plane * plan->down.output * plan->across.output};
   if (plan->spreads) memset(plan->result + own.plane * ty_size_of(dtype), 0, (size_t)(area * ty_size_of(dtype)));
   for (int i = 0; i < plan->down.output; i++) {
     own.rows = ty_taps_of(&plan->down, i);
     double height = ty_averaged_in(&plan->down, i, plan->counts_padding);
-    for (int j = 0; j < plan->across.output; j++, own.index++) {
+    for (int j = 0, done; j < plan->across.output; j += done, own.index += done) {
       own.columns = ty_taps_of(&plan->across, j);
-      if (plan->guide)
-        pool_maximum(dtype, plan, own);
+      done = 1;
+      if (found && is_inside(&plan->down, i) && is_inside(&plan->across, j))
+        done = pool_inside(dtype, plan, own, j, found);
+      else if (plan->guide)
+        pool_chosen(dtype, plan, own.index, find_maximum(dtype, plan, own));
       else
         pool_mean(dtype, plan, own, height * ty_averaged_in(&plan->across, j, plan->counts_padding));
     }
@@ -70,8 +123,11 @@ FORMULA void pool_plane(ty_dtype dtype, const ty_pool_plan *plan, int64_t plane)
 
 static void pool_planes(void *context, int64_t begin, int64_t end) {
   const ty_pool_plan plan = *(const ty_pool_plan *)context;
+  maxima space, *found = suits_vectors(&plan) ? &space : NULL;
+  space.first = space.end = 0;
   for (int64_t plane = begin; plane < end; plane++)
-    plan.dtype == TY_FLOAT32 ? pool_plane(TY_FLOAT32, &plan, plane) : pool_plane(plan.dtype, &plan, plane);
+    plan.dtype == TY_FLOAT32 ? pool_plane(TY_FLOAT32, &plan, plane, found)
+                             : pool_plane(plan.dtype, &plan, plane, found);
 }
 
 ty_status ty_cpu_pool(const ty_queue *queue, const ty_pool_plan *plan) {

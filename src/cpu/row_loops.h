@@ -1,7 +1,8 @@
-/* What the loops that accumulate, scan, order and normalize are given. */
+/* What the loops that accumulate, scan, order, normalize and pool are given. */
 #pragma once
 
 #include "core/backend.h"
+#include "core/formulas/channels.h"
 
 typedef struct {
   int64_t begin, end;
@@ -79,3 +80,14 @@ typedef struct {
   bool keeps_exponentials;            /* in `out`, from the second pass to the third */
   ty_row_statistics *statistics;
 } ty_row_block;
+
+/* ---- Images ---- */
+
+/* One channel of a batch normalization: a line from each image, `pitch` elements apart. */
+typedef struct {
+  int64_t count, length, pitch;
+  const char *x, *gradient; /* the gradient may be NULL */
+  char *result;
+} ty_channel_lines;
+
+enum { TY_MAX_CORNERS = 1024 };

@@ -11,6 +11,7 @@
 #include "cpu/loops/conversions.h"
 #include "cpu/loops/elementwise.h"
 #include "cpu/loops/folds.h"
+#include "cpu/loops/images.h"
 #include "cpu/loops/moves.h"
 #include "cpu/loops/normalizations.h"
 #include "cpu/loops/orderings.h"
@@ -38,6 +39,9 @@ const ty_loops JOIN(JOIN(ty_loops_, ISA), JOIN(_, ELEMENT)) = {
     .add_up = T_IS_FLOAT || T_IS_UNSIGNED ? add_up : NULL,
     .normalize = {ROW_PASSES},
     .update = T_IS_FLOAT ? update_chunk : NULL,
+    .sum_channel = T_IS_FLOAT ? sum_channel : NULL,
+    .map_channel = T_IS_FLOAT ? map_channel : NULL,
+    .find_maxima = T_IS_FLOAT ? find_maxima : NULL,
     .move = T_IS_UNSIGNED ? move : NULL,
     .gather = T_IS_UNSIGNED ? gather : NULL,
     .scatter = T_IS_UNSIGNED ? scatter : NULL,
