@@ -3,9 +3,11 @@
 #include "cpu/cpu.h"
 #include "cpu/mapping.h"
 
+#include <string.h>
+
 enum { MAX_INPUTS = TY_PLAN_OPERANDS - 1, MAX_STEPS = TY_CHAIN_LINKS * (MAX_INPUTS + 2), NONE = -1 };
 /* Tiles shrink until the buffers fit the nearest cache, but past the smallest tile only to fit at all. */
-enum { CACHE_BYTES = 20 << 10, SMALLEST_TILE_BYTES = 2 << 10, WORKSPACE_BYTES = 64 << 10, CACHE_LINE = 64 };
+enum { CACHE_BYTES = 28 << 10, SMALLEST_TILE_BYTES = 2 << 10, WORKSPACE_BYTES = 64 << 10, CACHE_LINE = 64 };
 
 /* A value is an operand or, from TY_CHAIN_OPERANDS on, the result of a step. */
 enum { MAX_VALUES = TY_CHAIN_OPERANDS + MAX_STEPS };
@@ -33,7 +35,8 @@ typedef struct {
   int link_values[TY_CHAIN_LINKS];
   step steps[MAX_STEPS];
   ty_tiling tiling;
-  int64_t buffer_bytes;
+  int64_t buffer_bytes, share_bytes;
+  int streamed_count, streamed[TY_CHAIN_OPERANDS]; /* the operands that are prefetched */
 } program;
 
 /* ---- From links to steps ---- */
@@ -141,6 +144,16 @@ static void choose_tiles(program *p, const ty_walk_view *walk) {
   }
 }
 
+static void choose_streams(program *p) {
+  p->streamed_count = 0;
+  p->share_bytes = ty_ceil_div(p->buffer_bytes / CACHE_LINE, ty_max(p->step_count, 1)) * CACHE_LINE;
+  if (p->tiling.count == 1 || p->tiling.extent.height > 1) return;
+  for (int i = 0; i < p->chain->operand_count; i++) {
+    const ty_plan_operand *operand = &p->chain->operands[i];
+    if (operand->data && operand->strides[0] == ty_size_of(operand->dtype)) p->streamed[p->streamed_count++] = i;
+  }
+}
+
 /* ---- Running ---- */
 
 typedef struct {
@@ -149,22 +162,43 @@ typedef struct {
   ty_held_tile held[MAX_STEPS];
 } workspace;
 
-/* Gives where the step's result is. */
-static ty_grid take_step(const program *p, const step *s, workspace *w, ty_extent extent) {
-  const ty_grid *input = &w->values[s->inputs[0]];
-  if (s->kind == BRING && s->input_dtype == s->dtype && ty_suits_loops(input, s->dtype, extent)) return *input;
-  bool direct = s->output != NONE && ty_suits_loops(&w->values[s->output], s->dtype, extent);
-  ty_grid grids[TY_PLAN_OPERANDS];
-  grids[0] = direct ? w->values[s->output] : ty_packed(w->buffers + s->buffer * p->buffer_bytes, s->dtype, extent);
-  if (s->kind == APPLY) {
-    for (int i = 0; i < s->input_count; i++) grids[i + 1] = w->values[s->inputs[i]];
-    ty_run_loop(s->loop, grids, s->input_count + 1, extent);
-  } else if (s->kind == NARROW) {
-    ty_store_tile(grids, s->dtype, input, extent);
-  } else if (!s->repeats || ty_must_load(&w->held[s->buffer], input, extent)) {
-    ty_load_tile(grids, s->dtype, input, s->input_dtype, extent);
+static void apply_loop(const step *s, const ty_grid *values, const ty_grid *result, ty_extent extent) {
+  if (extent.height == 1) {
+    s->loop(extent.width, result->data, values[s->inputs[0]].data, values[s->inputs[1]].data,
+            values[s->inputs[2]].data);
+    return;
   }
-  return grids[0];
+  ty_grid grids[TY_PLAN_OPERANDS] = {*result};
+  for (int i = 0; i < s->input_count; i++) grids[i + 1] = values[s->inputs[i]];
+  ty_run_loop(s->loop, grids, s->input_count + 1, extent);
+}
+
+static void take_step(const program *p, int number, workspace *w, ty_extent extent) {
+  const step *s = &p->steps[number];
+  const ty_grid *input = &w->values[s->inputs[0]];
+  ty_grid *result = &w->values[TY_CHAIN_OPERANDS + number];
+  if (s->kind == BRING && s->input_dtype == s->dtype && ty_suits_loops(input, s->dtype, extent)) {
+    *result = *input;
+    return;
+  }
+  bool direct = s->output != NONE && ty_suits_loops(&w->values[s->output], s->dtype, extent);
+  *result = direct ? w->values[s->output] : ty_packed(w->buffers + s->buffer * p->buffer_bytes, s->dtype, extent);
+  if (s->kind == APPLY)
+    apply_loop(s, w->values, result, extent);
+  else if (s->kind == NARROW)
+    ty_store_tile(result, s->dtype, input, extent);
+  else if (!s->repeats || ty_must_load(&w->held[s->buffer], input, extent))
+    ty_load_tile(result, s->dtype, input, s->input_dtype, extent);
+}
+
+/* Memory would lie idle during most steps, so each asks for a share of what follows a tile of one contiguous row. */
+static void prefetch_share(const program *p, int number, const ty_walk_tile *tile) {
+  for (int i = 0; i < p->streamed_count; i++) {
+    const ty_grid *grid = &tile->operands[p->streamed[i]];
+    int64_t bytes = tile->extent.width * grid->step;
+    for (int64_t at = number * p->share_bytes; at < ty_min((number + 1) * p->share_bytes, bytes); at += CACHE_LINE)
+      __builtin_prefetch(grid->data + bytes + at, 0, 2);
+  }
 }
 
 static void run_tiles(void *context, int64_t begin, int64_t end) {
@@ -175,8 +209,11 @@ static void run_tiles(void *context, int64_t begin, int64_t end) {
   ty_tile_cursor cursor;
   for (ty_tiles_start(&cursor, &p->tiling, begin, end); ty_tiles_next(&cursor);) {
     ty_extent extent = cursor.tile.extent;
-    for (int i = 0; i < chain->operand_count; i++) w.values[i] = cursor.tile.operands[i];
-    for (int i = 0; i < p->step_count; i++) w.values[TY_CHAIN_OPERANDS + i] = take_step(p, &p->steps[i], &w, extent);
+    memcpy(w.values, cursor.tile.operands, (size_t)chain->operand_count * sizeof(ty_grid));
+    for (int number = 0; number < p->step_count; number++) {
+      prefetch_share(p, number, &cursor.tile);
+      take_step(p, number, &w, extent);
+    }
     for (int i = 0; i < chain->output_count; i++) {
       const ty_grid *output = &cursor.tile.operands[i], *result = &w.values[p->link_values[chain->stored[i]]];
       if (result->data != output->data) ty_loops_for_bits(chain->operands[i].dtype)->move(output, result, extent);
@@ -194,6 +231,7 @@ ty_status ty_cpu_chain(const ty_queue *queue, const ty_chain *chain) {
   aim_at_outputs(&p);
   assign_buffers(&p);
   choose_tiles(&p, TY_VIEW_OF(chain));
+  choose_streams(&p);
   ty_parallel(p.tiling.count, TY_BYTES_PER_THREAD / (p.buffer_bytes * ty_max(p.cost, 1)), run_tiles, &p);
   return TY_OK;
 }
