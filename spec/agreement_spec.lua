@@ -5,6 +5,9 @@ local devices = require "spec.support.devices"
 
 local DTYPES = {"int8", "bfloat16", "float32", "float64"}
 local REDUCED_SHAPES = {{300, 3}, {300, 16}, {5, 1024}, {3, 2051}, {2, 40001}, {9001, 2}, {700, 144}, {3, 70, 48}}
+local PRODUCT_SIZES = {
+  {5, 256, 7}, {5, 257, 7}, {250, 10, 250}, {150, 70, 131}, {1, 3000, 1}, {1, 270, 40}, {40, 270, 1},
+}
 
 local function random(shape, dtype)
   return ty.randint(-4, 4, shape):to(dtype)
@@ -86,7 +89,7 @@ devices.gpu("the results of the CPU", function(gpu)
 
   for _, dtype in ipairs{"int8", "int64", "float16", "float32", "float64"} do
     it("are met by products of " .. dtype, function()
-      for _, sizes in ipairs{{5, 64, 7}, {5, 65, 7}, {150, 70, 131}, {1, 3000, 1}, {1, 70, 40}, {40, 70, 1}} do
+      for _, sizes in ipairsPRODUCT_SIZES do
         local m, k, n = table.unpack(sizes)
         local x, y, bias = random({m, k}, dtype), random({k, n}, dtype), random({n}, dtype)
         check("a product", ty.matmul, x, y)
@@ -94,9 +97,24 @@ devices.gpu("the results of the CPU", function(gpu)
         check("a bias", function(a, b, c) return ty.addmm(c, a, b, {alpha = 2}) end, x, y, bias)
         check("an addend", function(a, b, c) return ty.addmm(c, a, b, {beta = 3}) end, x, y, bias)
       end
-      check("batches", ty.matmul, random({3, 20, 70}, dtype), random({3, 70, 9}, dtype))
+      check("batches", ty.matmul, random({3, 20, 270}, dtype), random({3, 270, 9}, dtype))
     end)
   end
+
+  it("are met by products that recur, or differ only in alignment or order", function()
+    for _, dtype in ipairs{"float16", "float32"} do
+      local x, weight, bias = random({16, 280}, dtype), random({16, 280}, dtype), random({24}, dtype)
+      for turn = 0, 23 do
+        local rows, start = 8 + turn // 4, 1 + turn % 2
+        local function part(matrix) return matrix[{{1, rows}, {start, start + 271}}] end
+        local function row(vector) return vector:narrow(1, start, rows) end
+        check("rows", function(a, b, c) return ty.nn.linear(part(a), part(b), row(c)) end, x, weight, bias)
+        check("columns", function(a, b, c)
+          return ty.addmm(row(c), part(a), part(b):t():contiguous())
+        end, x, weight, bias)
+      end
+    end
+  end)
 end)
 
 devices.card("more than 2^31 elements #large", function(gpu)

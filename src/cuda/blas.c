@@ -67,6 +67,7 @@ ty_status gpu_blas_handle(const ty_queue *queue, void **handle) {
  * since setting the stream resets it. */
 ty_status gpu_blas_begin(const ty_queue *queue, int64_t useful_bytes, gpu_blas_session *session) {
   int64_t bytes = (int64_t)1 << gpu_bits_for(ty_min(ty_max(useful_bytes, LEAST_WORKSPACE), MOST_WORKSPACE));
+  session->device = queue->device;
   session->stream = queue->native;
   session->workspace_bytes = (size_t)bytes;
   TY_TRY(ty_scratch(bytes, &session->workspace));

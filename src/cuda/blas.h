@@ -48,6 +48,7 @@ extern struct gpu_blas { GPU_BLAS_FUNCTIONS(GPU_POINTER_TO) } gpu_blas;
 
 /* What one operation calls cuBLAS with. The handle is in host pointer mode, and must be left so. */
 typedef struct {
+  int device;
   cublasHandle_t handle;
   cudaStream_t stream;
   void *workspace;

@@ -117,35 +117,85 @@ static uint32_t alignment_of(const char *address, const char *other) {
   return (uint32_t)gpu_alignment((uintptr_t)address | (uintptr_t)other, 256);
 }
 
-static cublasStatus_t describe_needs(const ty_product_plan *plan, uint64_t workspace_bytes, descriptors *made) {
+/* All that the choice of an algorithm depends on. It has no padding, so it is compared as bytes. */
+typedef struct {
+  int64_t device, dtype, arithmetic, m, n, k;
+  int64_t a_leading, b_leading, c_leading, a_transposed, b_transposed, c_transposed;
+  int64_t a_alignment, b_alignment, c_alignment, workspace_bytes;
+} problem;
+
+static problem problem_of(const gpu_blas_session *session, const ty_product_plan *plan) {
+  ty_matrix a = plan->a, b = plan->b, c = plan->c;
+  return (problem){.device = session->device,
+                   .dtype = plan->dtype,
+                   .arithmetic = arithmetic_of(plan->dtype),
+                   .m = plan->m,
+                   .n = plan->n,
+                   .k = plan->k,
+                   .a_leading = a.leading,
+                   .b_leading = b.leading,
+                   .c_leading = c.leading,
+                   .a_transposed = a.transposed,
+                   .b_transposed = b.transposed,
+                   .c_transposed = c.transposed,
+                   .a_alignment = alignment_of(a.data, NULL),
+                   .b_alignment = alignment_of(b.data, NULL),
+                   .c_alignment = alignment_of(c.data, plan->bias),
+                   .workspace_bytes = (int64_t)session->workspace_bytes};
+}
+
+static cublasStatus_t describe_needs(const problem *posed, descriptors *made) {
   const struct {
     cublasLtMatmulPreferenceAttributes_t attribute;
     uint32_t value;
-  } needs[] = {{CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, alignment_of(plan->b.data, NULL)},
-               {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, alignment_of(plan->a.data, NULL)},
-               {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, alignment_of(plan->c.data, plan->bias)},
-               {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, alignment_of(plan->c.data, plan->bias)},
+  } needs[] = {{CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, (uint32_t)posed->b_alignment},
+               {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, (uint32_t)posed->a_alignment},
+               {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, (uint32_t)posed->c_alignment},
+               {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, (uint32_t)posed->c_alignment},
                {CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE}};
   BLAS_TRY(gpu_blas.cublasLtMatmulPreferenceCreate(&made->needs));
   for (int i = 0; i < TY_COUNT_OF(needs); i++)
     BLAS_TRY(gpu_blas.cublasLtMatmulPreferenceSetAttribute(made->needs, needs[i].attribute, &needs[i].value,
                                                            sizeof needs[i].value));
   return gpu_blas.cublasLtMatmulPreferenceSetAttribute(made->needs, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES,
-                                                       &workspace_bytes, sizeof workspace_bytes);
+                                                       &posed->workspace_bytes, sizeof posed->workspace_bytes);
+}
+
+/* A model poses the same few problems at each step, so a thread remembers its latest answers. */
+static cublasStatus_t choose_algorithm(cublasLtHandle_t handle, problem posed, descriptors *made,
+                                       cublasLtMatmulAlgo_t *algorithm) {
+  enum { REMEMBERED = 16 };
+  static _Thread_local struct {
+    problem posed;
+    cublasLtMatmulAlgo_t algorithm;
+  } answers[REMEMBERED];
+  static _Thread_local int oldest;
+  int at = 0;
+  while (at < REMEMBERED && memcmp(&answers[at].posed, &posed, sizeof posed) != 0) at++;
+  if (at == REMEMBERED) {
+    cublasLtMatmulHeuristicResult_t best;
+    int found = 0;
+    BLAS_TRY(describe_needs(&posed, made));
+    BLAS_TRY(gpu_blas.cublasLtMatmulAlgoGetHeuristic(handle, made->product, made->b, made->a, made->c, made->c,
+                                                     made->needs, 1, &best, &found));
+    if (found == 0) return CUBLAS_STATUS_NOT_SUPPORTED;
+    at = oldest;
+    oldest = (oldest + 1) % REMEMBERED;
+    answers[at].posed = posed;
+    answers[at].algorithm = best.algo;
+  }
+  *algorithm = answers[at].algorithm;
+  return CUBLAS_STATUS_SUCCESS;
 }
 
 static cublasStatus_t describe_and_run(const gpu_blas_session *session, const ty_product_plan *plan,
                                        descriptors *made) {
   cublasLtHandle_t handle = (cublasLtHandle_t)session->handle; /* as cuBLAS allows */
-  cublasLtMatmulHeuristicResult_t best;
-  int found = 0;
+  cublasLtMatmulAlgo_t algorithm;
   BLAS_TRY(describe_product(plan, made));
-  BLAS_TRY(describe_needs(plan, session->workspace_bytes, made));
-  BLAS_TRY(gpu_blas.cublasLtMatmulAlgoGetHeuristic(handle, made->product, made->b, made->a, made->c, made->c,
-                                                   made->needs, 1, &best, &found));
-  if (found == 0) return CUBLAS_STATUS_NOT_SUPPORTED;
+  BLAS_TRY(choose_algorithm(handle, problem_of(session, plan), made, &algorithm));
   return gpu_blas.cublasLtMatmul(handle, made->product, &plan->alpha, plan->b.data, made->b, plan->a.data, made->a,
-                                 &plan->beta, plan->c.data, made->c, plan->c.data, made->c, &best.algo,
+                                 &plan->beta, plan->c.data, made->c, plan->c.data, made->c, &algorithm,
                                  session->workspace, session->workspace_bytes, session->stream);
 }
 
