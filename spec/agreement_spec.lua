@@ -5,8 +5,11 @@ local devices = require "spec.support.devices"
 
 local DTYPES = {"int8", "bfloat16", "float32", "float64"}
 local REDUCED_SHAPES = {{300, 3}, {300, 16}, {5, 1024}, {3, 2051}, {2, 40001}, {9001, 2}, {700, 144}, {3, 70, 48}}
-local PRODUCT_SIZES = {
-  {5, 256, 7}, {5, 257, 7}, {250, 10, 250}, {150, 70, 131}, {1, 3000, 1}, {1, 270, 40}, {40, 270, 1},
+-- Each is m, k and n.
+local PRODUCT_SIZES = {{5, 64, 7}, {20, 132, 36}, {150, 70, 131}, {5, 2049, 7}, {1, 3000, 1}, {1, 70, 40}, {40, 70, 1}}
+local TILED_SIZES = {{128, 140, 400}, {260, 68, 384}, {300, 36, 644}, {644, 37, 580}, {6200, 72, 12}}
+local ROW_SIZES = {
+  {1, 3, 1}, {1, 1, 50}, {1, 264, 2312}, {1, 1300, 770}, {1, 129, 4501}, {1, 9000, 8}, {1, 140000, 1}, {3, 2056, 40},
 }
 
 local function random(shape, dtype)
@@ -89,7 +92,7 @@ devices.gpu("the results of the CPU", function(gpu)
 
   for _, dtype in ipairs{"int8", "int64", "float16", "float32", "float64"} do
     it("are met by products of " .. dtype, function()
-      for _, sizes in ipairsPRODUCT_SIZES do
+      for _, sizes in ipairs(PRODUCT_SIZES) do
         local m, k, n = table.unpack(sizes)
         local x, y, bias = random({m, k}, dtype), random({k, n}, dtype), random({n}, dtype)
         check("a product", ty.matmul, x, y)
@@ -97,16 +100,49 @@ devices.gpu("the results of the CPU", function(gpu)
         check("a bias", function(a, b, c) return ty.addmm(c, a, b, {alpha = 2}) end, x, y, bias)
         check("an addend", function(a, b, c) return ty.addmm(c, a, b, {beta = 3}) end, x, y, bias)
       end
-      check("batches", ty.matmul, random({3, 20, 270}, dtype), random({3, 270, 9}, dtype))
+      check("batches", ty.matmul, random({3, 20, 70}, dtype), random({3, 70, 9}, dtype))
+    end)
+  end
+
+  local function turned(matrix)
+    return matrix:t():contiguous():t()
+  end
+
+  it("are met by each tile of a product, with its factors lying either way", function()
+    for i, sizes in ipairs(TILED_SIZES) do
+      local m, k, n = table.unpack(sizes)
+      local x, y = random({m, k}, "float32"), random({k, n}, "float32")
+      check("straight factors", ty.matmul, x, y)
+      check("a turned factor", function(a, b)
+        return i % 2 == 0 and turned(a):matmul(b) or a:matmul(turned(b))
+      end, x, y)
+    end
+  end)
+
+  for _, dtype in ipairs{"bfloat16", "float32", "float64"} do
+    it("are met by rows of " .. dtype .. " times a matrix that lies either way", function()
+      for _, sizes in ipairs(ROW_SIZES) do
+        local m, k, n = table.unpack(sizes)
+        local x, y, bias = random({m, k}, dtype), random({k, n}, dtype), random({n}, dtype)
+        check("outputs side by side", function(a, b, c) return ty.addmm(c, a, b, {alpha = 2}) end, x, y, bias)
+        check("a linear layer", function(a, b, c) return ty.nn.linear(a, b:t():contiguous(), c) end, x, y, bias)
+      end
+      local x, y = random({2, 65}, dtype), random({65, 48}, dtype)
+      check("a shifted row", function(a, b) return a[{1, {2, -1}}]:matmul(turned(b[{{2, -1}}])) end, x, y)
+      check("a stepped row", function(a, b) return turned(a)[2]:matmul(b) end, x, y)
+      check("a stepped column", function(b) return b:matmul(b:narrow(1, 1, 48):select(2, 3)) end, y)
+      check("one bias for a column", function(b) return ty.addmm(b[{1, {1, 1}}], b, b[1]:unsqueeze(2)) end, y)
+      check("a sum in place", function(a, b) return b[{{1, 1}}]:clone():addmm_(a[{{1, 1}}], b) end, x, y)
+      check("batches of rows", ty.matmul, random({3, 1, 72}, dtype), random({3, 72, 40}, dtype))
     end)
   end
 
   it("are met by products that recur, or differ only in alignment or order", function()
     for _, dtype in ipairs{"float16", "float32"} do
-      local x, weight, bias = random({16, 280}, dtype), random({16, 280}, dtype), random({24}, dtype)
+      local x, weight, bias = random({16, 2072}, dtype), random({16, 2072}, dtype), random({24}, dtype)
       for turn = 0, 23 do
         local rows, start = 8 + turn // 4, 1 + turn % 2
-        local function part(matrix) return matrix[{{1, rows}, {start, start + 271}}] end
+        local function part(matrix) return matrix[{{1, rows}, {start, start + 2063}}] end
         local function row(vector) return vector:narrow(1, start, rows) end
         check("rows", function(a, b, c) return ty.nn.linear(part(a), part(b), row(c)) end, x, weight, bias)
         check("columns", function(a, b, c)

@@ -20,6 +20,8 @@ static const ty_queue queue;
 static gpu_key first_launched;
 static gpu_chains chains_launched; /* the latest in each role */
 static int launches, blas_calls;
+static ty_product_plan blas_plan;
+static ty_op_id blas_activation;
 static bool compiled[GPU_KERNEL_COUNT];
 
 ty_status gpu_launch_chains(const ty_queue *on, const gpu_key *given, const gpu_chains *chains, int64_t blocks,
@@ -53,8 +55,10 @@ ty_status gpu_fault_record(int device, ty_fault **record) {
   return TY_OK;
 }
 
-ty_status gpu_multiply_by_blas(const ty_queue *on, const ty_product_plan *plan) {
-  (void)on, (void)plan;
+ty_status gpu_multiply_by_blas(const ty_queue *on, const ty_product_plan *plan, ty_op_id activation) {
+  (void)on;
+  blas_plan = *plan;
+  blas_activation = activation;
   blas_calls++;
   return TY_OK;
 }
@@ -391,21 +395,94 @@ static void a_long_mask_is_counted_first(void) {
   CHECK_EQUAL(KEY_OF(gpu_compact(&queue, &(ty_compact_plan){ADDRESS, 1 << 20})).kernel, GPU_KERNEL_count_true);
 }
 
-static void only_integers_and_tiny_products_do_without_cublas(void) {
-  for (ty_dtype dtype = TY_INT8; dtype < TY_STRING; dtype++) {
-    blas_calls = 0;
-    CHECK_OK(gpu_multiply(&queue, &(ty_product_plan){dtype, 1, 4, 4, 4}));
-    CHECK_EQUAL(blas_calls, 0);
-    if (!ty_is_float(dtype) && dtype % 3 != 1) continue;
-    CHECK_OK(gpu_multiply(&queue, &(ty_product_plan){dtype, 2, 500, 500, 500}));
-    CHECK_EQUAL(blas_calls, ty_is_float(dtype));
-  }
-  CHECK_EQUAL(KEY_OF(gpu_multiply(&queue, &(ty_product_plan){TY_INT32, 1, 1, 1, 1 << 20})).operation, GPU_PARTIAL_SUMS);
-}
-
 static void reflections_compile_for_both_floats(void) {
   for (ty_dtype dtype = TY_FLOAT32; dtype <= TY_FLOAT64; dtype++)
     CHECK_EQUAL(KEY_OF(gpu_factor_by_reflections(&queue, &(ty_factor_plan){TY_QR, dtype, 100, 5, 3, 3})).math, dtype);
+}
+
+/* ---- Products ---- */
+
+/* Of contiguous factors, but that b may be transposed, as a linear layer has it. */
+static ty_product_plan product_of(ty_dtype dtype, int64_t m, int64_t n, int64_t k, bool transposed) {
+  return (ty_product_plan){
+      dtype, 1, m, n, k, {ADDRESS, false, k}, {ADDRESS, transposed, transposed ? k : n}, {ADDRESS, false, n}};
+}
+
+static void the_shape_and_the_dtype_choose_the_product(void) {
+  enum { ROW = GPU_KERNEL_multiply_row, TILES = GPU_KERNEL_multiply, BLAS = GPU_KERNEL_COUNT };
+  const struct {
+    ty_dtype dtype;
+    int m, n, k, kernel, width;
+  } cases[] = {
+      {TY_BFLOAT16, 1, 1000, 1024, ROW, 8},  {TY_FLOAT16, 1, 5001, 1001, ROW, 1}, {TY_FLOAT64, 9000, 1, 9000, ROW, 2},
+      {TY_FLOAT32, 1, 9002, 9002, ROW, 2},   {TY_FLOAT16, 3, 2000, 1000, ROW, 8}, {TY_FLOAT32, 1, 1, 1 << 24, BLAS},
+      {TY_FLOAT32, 100, 500, 800, TILES, 4}, {TY_BFLOAT16, 100, 500, 800, BLAS},  {TY_FLOAT16, 5, 5, 5, TILES, 1},
+      {TY_FLOAT64, 64, 64, 64, TILES, 2},    {TY_FLOAT32, 999, 999, 999, BLAS},   {TY_INT8, 1000, 1000, 1000, TILES, 4},
+      {TY_UINT64, 9999, 3, 9, TILES, 1}};
+  for (int i = 0; i < TY_COUNT_OF(cases); i++) {
+    ty_product_plan plan = product_of(cases[i].dtype, cases[i].m, cases[i].n, cases[i].k, i % 2);
+    blas_calls = 0;
+    gpu_key key = KEY_OF(gpu_multiply(&queue, &plan));
+    CHECK_EQUAL(launches + blas_calls, 1);
+    CHECK_EQUAL(blas_calls ? BLAS : key.kernel, cases[i].kernel);
+    CHECK_EQUAL(blas_calls ? 0 : key.width, cases[i].width);
+  }
+  ty_product_plan dot = product_of(TY_INT32, 1, 1, 1 << 20, false);
+  CHECK_EQUAL(KEY_OF(gpu_multiply(&queue, &dot)).operation, GPU_PARTIAL_SUMS);
+}
+
+/* op(product + addend), where the addend's rows lie `down` elements apart. */
+static ty_fused_product_plan layer_of(ty_dtype dtype, int64_t m, int64_t n, int64_t down, ty_op_id op) {
+  uint8_t math = (uint8_t)ty_math_dtype(dtype);
+  ty_fused_product_plan fused = {product_of(dtype, m, n, 1024, true)};
+  fused.after = (ty_chain){2,
+                           1,
+                           3,
+                           2,
+                           .stored = {1},
+                           .numel = m * n,
+                           .sizes = {n, m},
+                           .operands = {matrix(dtype, 1, n), matrix(dtype, 1, n), matrix(dtype, 1, down)}};
+  fused.after.links[0] = (ty_link){TY_OP_add, math, dtype, {2, 1}, {dtype, dtype}};
+  fused.after.links[1] = (ty_link){op, math, dtype, {TY_CHAIN_OPERANDS}, {dtype}};
+  fused.plan.c.data = fused.after.operands[1].data = NULL;
+  return fused;
+}
+
+static void own_products_take_any_chain_and_a_row_its_norm(void) {
+  for (int m = 1; m <= 64; m *= 64) {
+    ty_fused_product_plan fused = layer_of(TY_FLOAT32, m, 300, 300, TY_OP_relu);
+    CHECK(gpu_can_fuse_product(&fused));
+    CHECK_EQUAL(KEY_OF(gpu_fused_product(&queue, &fused)).kernel,
+                m == 1 ? GPU_KERNEL_multiply_row : GPU_KERNEL_multiply);
+    fused.normalizes = true;
+    CHECK_EQUAL(gpu_can_fuse_product(&fused), m == 1);
+  }
+  for (ty_normalization rule = TY_LAYER_NORM; rule <= TY_RMS_NORM; rule++) {
+    ty_fused_product_plan fused = {
+        product_of(TY_BFLOAT16, 1, 3000, 1000, rule == TY_RMS_NORM), true, {rule, TY_BFLOAT16, 1, 1000, ADDRESS}};
+    CHECK_EQUAL(KEY_OF(gpu_fused_product(&queue, &fused)).operation,
+                rule == TY_LAYER_NORM ? GPU_LAYER_NORMED_ROW : GPU_RMS_NORMED_ROW);
+  }
+}
+
+static void cublas_takes_only_a_row_and_the_gelu_of_halves(void) {
+  ty_fused_product_plan fused = layer_of(TY_BFLOAT16, 1000, 1000, 0, TY_OP_gelu_tanh);
+  fused.after.operands[2].data += GPU_WORD;
+  CHECK(gpu_can_fuse_product(&fused));
+  CHECK_OK(gpu_fused_product(&queue, &fused));
+  CHECK(blas_activation == TY_OP_gelu_tanh && blas_plan.bias == ADDRESS + GPU_WORD && blas_plan.c.data == ADDRESS);
+  fused.after.operands[2] = matrix(TY_BFLOAT16, 0, 1);
+  CHECK(!gpu_can_fuse_product(&fused));
+  fused = layer_of(TY_BFLOAT16, 1000, 1000, 1000, TY_OP_gelu_tanh);
+  CHECK(!gpu_can_fuse_product(&fused));
+  fused = layer_of(TY_BFLOAT16, 1000, 1000, 0, TY_OP_relu);
+  CHECK(!gpu_can_fuse_product(&fused));
+  fused = layer_of(TY_FLOAT32, 1000, 1000, 0, TY_OP_gelu_tanh);
+  CHECK(!gpu_can_fuse_product(&fused));
+  fused.after.link_count = 1;
+  fused.after.stored[0] = 0;
+  CHECK(gpu_can_fuse_product(&fused));
 }
 
 /* ---- Layers ---- */
@@ -567,7 +644,9 @@ int main(void) {
   RUN(every_update_compiles, NO_GPU);
   RUN(every_series_compiles, NO_GPU);
   RUN(a_long_mask_is_counted_first, NO_GPU);
-  RUN(only_integers_and_tiny_products_do_without_cublas, NO_GPU);
+  RUN(the_shape_and_the_dtype_choose_the_product, NO_GPU);
+  RUN(own_products_take_any_chain_and_a_row_its_norm, NO_GPU);
+  RUN(cublas_takes_only_a_row_and_the_gelu_of_halves, NO_GPU);
   RUN(reflections_compile_for_both_floats, NO_GPU);
   RUN(only_overlapping_maxima_are_noted_before_they_spread, NO_GPU);
   RUN(batch_norm_and_cross_entropy_take_two_launches_each_way, NO_GPU);

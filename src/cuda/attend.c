@@ -5,6 +5,11 @@ enum { DEEPEST_TILE = 128, TILE_STEP = 16, LONGEST = 1 << 30 };
 /* Each query reads all the keys for itself, which pays for few of them, or while launches cost more. */
 enum { FEW_QUERIES = 4, FEW_SCORES = 1 << 17 };
 enum { FEWEST_LANES = 4, ENOUGH_BLOCKS = 1024, SHORTEST_RUN = 256, MOST_RUNS = 64 };
+/* Up to here one block is done sooner than a second launch could merge the runs of several. */
+enum { LONGEST_UNSPLIT = 2 * SHORTEST_RUN };
+/* How many packs of keys a thread loads at once. Blocks that each have a multiprocessor have registers for twice that.
+ */
+enum { PACKS_AHEAD = 4, FEW_BLOCKS = 128 };
 
 static bool has_whole_words(const ty_attend_plan *plan) {
   const ty_batched *arrays[] = {&plan->q, &plan->k, &plan->v};
@@ -21,10 +26,13 @@ static ty_status attend_by_query(const ty_queue *queue, gpu_key key, gpu_attenti
   int64_t packs = ty_max(job->depth, job->value_depth) / key.width, rows = (int64_t)job->batches.value * job->queries;
   key.lane_bits = (uint8_t)gpu_bits_for(ty_min(ty_max(packs, FEWEST_LANES), GPU_WARP));
   key.steps = (uint8_t)ty_ceil_div(packs, 1 << key.lane_bits);
-  int64_t wanted_runs = ty_min(ty_ceil_div(ENOUGH_BLOCKS, rows), MOST_RUNS);
+  int64_t slots = (int64_t)key.steps * key.width << key.lane_bits;
+  key.ragged = ty_min(job->depth, job->value_depth) < slots;
+  int64_t wanted_runs = job->keys <= LONGEST_UNSPLIT ? 1 : ty_min(ty_ceil_div(ENOUGH_BLOCKS, rows), MOST_RUNS);
   job->run_length = (int)(ty_ceil_div(job->keys, wanted_runs * SHORTEST_RUN) * SHORTEST_RUN);
   int64_t runs = ty_ceil_div(job->keys, job->run_length);
-  int64_t partial_bytes = (2 + ((int64_t)key.steps * key.width << key.lane_bits)) * ty_size_of(key.math);
+  int64_t partial_bytes = (2 + slots) * ty_size_of(key.math);
+  key.tile = (uint8_t)ty_max(1, (rows * runs <= FEW_BLOCKS ? 2 * PACKS_AHEAD : PACKS_AHEAD) / key.steps);
   job->runs = gpu_divisor_of(runs);
   if (runs > 1) TY_TRY(ty_scratch(rows * runs * partial_bytes, &job->partials));
   TY_TRY(gpu_launch(queue, key, rows * runs, job));

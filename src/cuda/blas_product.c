@@ -79,7 +79,7 @@ static ty_status multiply(const gpu_blas_session *session, const ty_product_plan
                                                                              : gemm)(session->handle, plan));
 }
 
-/* ---- With a bias, added as the result is stored ---- */
+/* ---- With a bias or an activation, applied as the result is stored ---- */
 
 typedef struct {
   cublasLtMatmulDesc_t product;
@@ -93,14 +93,19 @@ static cublasStatus_t describe_matrix(cublasLtMatrixLayout_t *layout, ty_dtype d
                                              matrix.transposed ? columns : rows, matrix.leading);
 }
 
-static cublasStatus_t describe_product(const ty_product_plan *plan, descriptors *made) {
+static cublasLtEpilogue_t epilogue_of(const ty_product_plan *plan, ty_op_id activation) {
+  if (activation == TY_OP_copy) return CUBLASLT_EPILOGUE_BIAS;
+  return plan->bias ? CUBLASLT_EPILOGUE_GELU_BIAS : CUBLASLT_EPILOGUE_GELU;
+}
+
+static cublasStatus_t describe_product(const ty_product_plan *plan, cublasLtEpilogue_t epilogue, descriptors *made) {
   const struct {
     cublasLtMatmulDescAttributes_t attribute;
     const void *value;
     size_t size;
   } settings[] = {{CUBLASLT_MATMUL_DESC_TRANSA, &(int32_t){operation_of(plan->b)}, sizeof(int32_t)},
                   {CUBLASLT_MATMUL_DESC_TRANSB, &(int32_t){operation_of(plan->a)}, sizeof(int32_t)},
-                  {CUBLASLT_MATMUL_DESC_EPILOGUE, &(uint32_t){CUBLASLT_EPILOGUE_BIAS}, sizeof(uint32_t)},
+                  {CUBLASLT_MATMUL_DESC_EPILOGUE, &(uint32_t){epilogue}, sizeof(uint32_t)},
                   {CUBLASLT_MATMUL_DESC_BIAS_POINTER, &plan->bias, sizeof plan->bias}};
   BLAS_TRY(gpu_blas.cublasLtMatmulDescCreate(&made->product, arithmetic_of(plan->dtype),
                                              type_of(ty_math_dtype(plan->dtype))));
@@ -119,16 +124,17 @@ static uint32_t alignment_of(const char *address, const char *other) {
 
 /* All that the choice of an algorithm depends on. It has no padding, so it is compared as bytes. */
 typedef struct {
-  int64_t device, dtype, arithmetic, m, n, k;
+  int64_t device, dtype, arithmetic, epilogue, m, n, k;
   int64_t a_leading, b_leading, c_leading, a_transposed, b_transposed, c_transposed;
   int64_t a_alignment, b_alignment, c_alignment, workspace_bytes;
 } problem;
 
-static problem problem_of(const gpu_blas_session *session, const ty_product_plan *plan) {
+static problem problem_of(const gpu_blas_session *session, const ty_product_plan *plan, cublasLtEpilogue_t epilogue) {
   ty_matrix a = plan->a, b = plan->b, c = plan->c;
   return (problem){.device = session->device,
                    .dtype = plan->dtype,
                    .arithmetic = arithmetic_of(plan->dtype),
+                   .epilogue = epilogue,
                    .m = plan->m,
                    .n = plan->n,
                    .k = plan->k,
@@ -189,21 +195,22 @@ static cublasStatus_t choose_algorithm(cublasLtHandle_t handle, problem posed, d
 }
 
 static cublasStatus_t describe_and_run(const gpu_blas_session *session, const ty_product_plan *plan,
-                                       descriptors *made) {
+                                       cublasLtEpilogue_t epilogue, descriptors *made) {
   cublasLtHandle_t handle = (cublasLtHandle_t)session->handle; /* as cuBLAS allows */
   cublasLtMatmulAlgo_t algorithm;
-  BLAS_TRY(describe_product(plan, made));
-  BLAS_TRY(choose_algorithm(handle, problem_of(session, plan), made, &algorithm));
+  BLAS_TRY(describe_product(plan, epilogue, made));
+  BLAS_TRY(choose_algorithm(handle, problem_of(session, plan, epilogue), made, &algorithm));
   return gpu_blas.cublasLtMatmul(handle, made->product, &plan->alpha, plan->b.data, made->b, plan->a.data, made->a,
                                  &plan->beta, plan->c.data, made->c, plan->c.data, made->c, &algorithm,
                                  session->workspace, session->workspace_bytes, session->stream);
 }
 
-static cublasStatus_t multiply_with_epilogue(const gpu_blas_session *session, const ty_product_plan *plan) {
+static cublasStatus_t multiply_with_epilogue(const gpu_blas_session *session, const ty_product_plan *plan,
+                                             ty_op_id activation) {
   int64_t longest = ty_max(ty_max(plan->m, plan->a.leading), ty_max(plan->b.leading, plan->c.leading));
   if (plan->batches > 1 || is_thin(plan) || ty_max(longest, plan->k) > INT32_MAX) return CUBLAS_STATUS_NOT_SUPPORTED;
   descriptors made = {0};
-  cublasStatus_t status = describe_and_run(session, plan, &made);
+  cublasStatus_t status = describe_and_run(session, plan, epilogue_of(plan, activation), &made);
   if (made.needs) gpu_blas.cublasLtMatmulPreferenceDestroy(made.needs);
   if (made.c) gpu_blas.cublasLtMatrixLayoutDestroy(made.c);
   if (made.b) gpu_blas.cublasLtMatrixLayoutDestroy(made.b);
@@ -212,25 +219,29 @@ static cublasStatus_t multiply_with_epilogue(const gpu_blas_session *session, co
   return status;
 }
 
-/* ---- With a bias, in a pass of its own ---- */
+/* ---- With those in passes of their own ---- */
 
-/* c = bias, or c = bias + c. */
-static ty_status spread_bias(const ty_queue *queue, const ty_product_plan *plan, ty_op_id op) {
+/* c = op(bias, c), or c = op(c) if there is no bias. */
+static ty_status pass_over(const ty_queue *queue, const ty_product_plan *plan, ty_op_id op, const char *bias) {
   int64_t size = ty_size_of(plan->dtype);
   ty_plan_operand c = {plan->c.data, 0, plan->dtype, {size, plan->c.leading * size, plan->c.batch_step * size}};
-  ty_plan_operand bias = {(char *)plan->bias, 0, plan->dtype, {size}};
-  ty_walk walk = {
-      plan->batches * plan->m * plan->n, 3, 1 + ty_op_rows[op].arity, {plan->n, plan->m, plan->batches}, {c, bias, c}};
+  ty_plan_operand row = {(char *)bias, 0, plan->dtype, {size}};
+  ty_walk walk = {plan->batches * plan->m * plan->n,
+                  3,
+                  1 + ty_op_rows[op].arity,
+                  {plan->n, plan->m, plan->batches},
+                  {c, bias ? row : c, c}};
   return gpu_map(queue, &(ty_map_plan){op, ty_math_dtype(plan->dtype), "addmm", walk});
 }
 
 /* If c is free, the bias goes in first, so that a half is rounded only once. */
 static ty_status multiply_and_spread(const ty_queue *queue, const gpu_blas_session *session, ty_product_plan plan) {
+  if (!plan.bias) return multiply(session, &plan);
   if (plan.beta != 0) {
     TY_TRY(multiply(session, &plan));
-    return spread_bias(queue, &plan, TY_OP_add);
+    return pass_over(queue, &plan, TY_OP_add, plan.bias);
   }
-  TY_TRY(spread_bias(queue, &plan, TY_OP_copy));
+  TY_TRY(pass_over(queue, &plan, TY_OP_copy, plan.bias));
   plan.beta = one_of(plan.dtype);
   return multiply(session, &plan);
 }
@@ -243,11 +254,13 @@ static int64_t useful_workspace(const ty_product_plan *plan) {
   return elements * ty_size_of(ty_math_dtype(plan->dtype));
 }
 
-ty_status gpu_multiply_by_blas(const ty_queue *queue, const ty_product_plan *plan) {
+ty_status gpu_multiply_by_blas(const ty_queue *queue, const ty_product_plan *plan, ty_op_id activation) {
   gpu_blas_session session;
   TY_TRY(gpu_blas_begin(queue, useful_workspace(plan), &session));
-  if (!plan->bias) return multiply(&session, plan);
-  cublasStatus_t status = multiply_with_epilogue(&session, plan);
-  if (status == CUBLAS_STATUS_NOT_SUPPORTED) return multiply_and_spread(queue, &session, *plan);
-  return gpu_blas_check(session.stream, status);
+  if (plan->bias || activation != TY_OP_copy) {
+    cublasStatus_t status = multiply_with_epilogue(&session, plan, activation);
+    if (status != CUBLAS_STATUS_NOT_SUPPORTED) return gpu_blas_check(session.stream, status);
+  }
+  TY_TRY(multiply_and_spread(queue, &session, *plan));
+  return activation == TY_OP_copy ? TY_OK : pass_over(queue, plan, activation, NULL);
 }

@@ -15,7 +15,7 @@ $(LIB)/libtycho_cuda.so: $(CUDA_OBJECTS) $(ENGINE)
 # The test stands in for the parts that need a GPU, and compiles each kernel that a plan would have launched.
 KERNELS_TEST_PARTS = spec/c/kernels_test spec/c/harness \
                      $(addprefix cuda/,chain_source compiler disk_cache fused map product reduce sequences source toolkit) \
-                     $(addprefix cuda/,accumulate attend layers normalize reflections rows scan sort update)
+                     $(addprefix cuda/,accumulate attend epilogue layers normalize reflections rows scan sort update)
 C_TESTS += $(BUILD)/spec/kernels_test
 
 $(BUILD)/spec/kernels_test: $(KERNELS_TEST_PARTS:%=$(BUILD)/obj/%.o) $(ENGINE_OBJECTS)

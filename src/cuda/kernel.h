@@ -41,7 +41,8 @@
   X(attend_in_tiles, team_text, scores_text, tensor_cores_text, attend_tiles_text)                                     \
   X(update_arrays, team_text, update_list_text, update_formulas_text, update_text)                                     \
   X(fill_series, series_formulas_text, series_text)                                                                    \
-  X(multiply, product_text)
+  X(multiply_row, team_text, deliver_text, row_product_text)                                                           \
+  X(multiply, deliver_text, product_text)
 
 typedef enum {
 #define X(name, ...) GPU_KERNEL_##name,
@@ -59,10 +60,11 @@ typedef struct {
   uint8_t width;                                                       /* elements in a pack */
   uint8_t steps;                                                       /* packs that a thread holds at a time */
   uint8_t axes, tile, lane_bits;
-  bool wide;   /* 32 bits cannot count the elements */
-  bool ragged; /* rows are not whole packs or, in tiles, whole sectors */
-  bool split;  /* an axis is shared among blocks, in runs */
-  bool columns, positions, given_positions;
+  uint8_t tile_rows, norm_steps; /* of a product */
+  bool wide;                     /* 32 bits cannot count the elements */
+  bool ragged;                   /* rows are not whole packs or, in tiles, whole sectors */
+  bool split;                    /* an axis is shared among blocks, in runs */
+  bool columns, turned, positions, given_positions;
 } gpu_key;
 
 /* All of a chain that its code depends on, which leaves out sizes, addresses and values. Unused bytes are 0. */
@@ -142,6 +144,8 @@ ty_status gpu_normalize(const ty_queue *queue, const ty_normalize_plan *plan);
 ty_status gpu_update(const ty_queue *queue, const ty_update_plan *plan);
 ty_status gpu_fill_series(const ty_queue *queue, const ty_series_plan *plan);
 ty_status gpu_multiply(const ty_queue *queue, const ty_product_plan *plan);
+bool gpu_can_fuse_product(const ty_fused_product_plan *plan);
+ty_status gpu_fused_product(const ty_queue *queue, const ty_fused_product_plan *plan);
 ty_status gpu_vector(const ty_queue *queue, const ty_vector_plan *plan);
 ty_status gpu_factor(const ty_queue *queue, const ty_factor_plan *plan);
 ty_status gpu_factor_by_reflections(const ty_queue *queue, const ty_factor_plan *plan);
@@ -150,8 +154,10 @@ ty_status gpu_pool(const ty_queue *queue, const ty_pool_plan *plan);
 ty_status gpu_batch_norm(const ty_queue *queue, const ty_batch_norm_plan *plan);
 ty_status gpu_entropy(const ty_queue *queue, const ty_entropy_plan *plan);
 ty_status gpu_attend(const ty_queue *queue, const ty_attend_plan *plan, bool *done);
-/* For floats. */
-ty_status gpu_multiply_by_blas(const ty_queue *queue, const ty_product_plan *plan);
+/* For floats. The activation is gelu_tanh, or copy for none. */
+ty_status gpu_multiply_by_blas(const ty_queue *queue, const ty_product_plan *plan, ty_op_id activation);
+/* Whether that can run the whole of `fused`, and with which arguments. */
+bool gpu_find_epilogue(const ty_fused_product_plan *fused, ty_product_plan *plan, ty_op_id *activation);
 
 /* ---- For choosing a kernel ---- */
 

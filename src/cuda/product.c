@@ -1,50 +1,251 @@
-/* Matrix products: cuBLAS takes floats, but for the smallest, and kernels/product.cu the rest. */
+/* Matrix products. A row times a matrix has a kernel, and so have integers and small products. cuBLAS takes the rest.
+ */
 #include "cuda/kernel.h"
 
-/* A call to cuBLAS takes longer than a launch, and up to here the GPU is done sooner than either. */
-enum { SMALL_INNER_SIZE = 64, SMALL_TILE_COUNT = 64 };
-enum { LARGE_TILE = 4 * GPU_PRODUCT_SIDE, ENOUGH_BLOCKS = 512, SHORTEST_RUN = 1024 };
+/* Nearly as many as a large GPU has multiprocessors, and several for each. A card's own number would make results
+ * depend on it. */
+enum { ENOUGH_BLOCKS = 96, ONE_BLOCK_EACH = 128, MANY_BLOCKS = 512 };
 
-static int64_t count_tiles(const ty_product_plan *plan, int tile) {
-  return plan->batches * ty_ceil_div(plan->m, tile) * ty_ceil_div(plan->n, tile);
-}
+/* A product, as the kernels see it. */
+typedef struct {
+  gpu_key key;
+  gpu_product job;
+  int64_t batches, blocks;
+} launch;
 
 static gpu_matrix steps_of(ty_matrix matrix) {
   return matrix.transposed ? (gpu_matrix){matrix.data, 1, matrix.leading, matrix.batch_step}
                            : (gpu_matrix){matrix.data, matrix.leading, 1, matrix.batch_step};
 }
 
-static ty_status multiply_in_tiles(const ty_queue *queue, const ty_product_plan *plan, int tile) {
-  int64_t tiles = count_tiles(plan, tile);
-  int64_t run_length = ty_max(SHORTEST_RUN, ty_ceil_div(plan->k, ty_max(1, ENOUGH_BLOCKS / tiles)));
-  gpu_key key = {GPU_KERNEL_multiply, GPU_WHOLE_PRODUCT, ty_math_dtype(plan->dtype), 1, {plan->dtype}};
-  key.tile = (uint8_t)tile;
-  gpu_product job = {.a = steps_of(plan->a),
-                     .b = steps_of(plan->b),
-                     .c = steps_of(plan->c),
-                     .bias = plan->bias,
-                     .alpha = plan->alpha,
-                     .beta = plan->beta,
-                     .m = plan->m,
-                     .n = plan->n,
-                     .k = plan->k,
-                     .runs = ty_ceil_div(plan->k, run_length),
-                     .run_length = run_length,
-                     .tiles_across = gpu_divisor_of(ty_ceil_div(plan->n, tile)),
-                     .tiles_down = gpu_divisor_of(ty_ceil_div(plan->m, tile)),
-                     .batches = gpu_divisor_of(plan->batches)};
-  if (job.runs > 1) {
-    TY_TRY(ty_scratch(job.runs * plan->batches * plan->m * plan->n * ty_size_of(key.math), &job.partial_sums));
-    key.operation = GPU_PARTIAL_SUMS;
-    TY_TRY(gpu_launch(queue, key, tiles * job.runs, &job));
-    key.operation = GPU_TOTAL_OF_SUMS;
+static void describe(const ty_product_plan *plan, gpu_kernel_id kernel, launch *made) {
+  made->key = (gpu_key){kernel, 0, ty_math_dtype(plan->dtype), 1, {plan->dtype}};
+  made->job = (gpu_product){.a = steps_of(plan->a),
+                            .b = steps_of(plan->b),
+                            .c = steps_of(plan->c),
+                            .bias = plan->bias,
+                            .bias_step = 1,
+                            .alpha = plan->alpha,
+                            .beta = plan->beta,
+                            .m = plan->m,
+                            .n = plan->n,
+                            .k = plan->k};
+  made->batches = plan->batches;
+}
+
+static int64_t count_pieces(const launch *made, int64_t rows, int64_t columns) {
+  return made->batches * ty_ceil_div(made->job.m, rows) * ty_ceil_div(made->job.n, columns);
+}
+
+static void cut(launch *made, int rows, int columns) {
+  made->blocks = count_pieces(made, rows, columns);
+  made->job.tiles_across = gpu_divisor_of(ty_ceil_div(made->job.n, columns));
+  made->job.tiles_down = gpu_divisor_of(ty_ceil_div(made->job.m, rows));
+  made->job.batches = gpu_divisor_of(made->batches);
+}
+
+/* The most elements in a pack, for dense lines of `length` that lie `leading` apart. */
+static int widest_pack(const gpu_matrix *matrix, int64_t length, int64_t leading, int size) {
+  uint64_t steps = (uint64_t)(length | leading | matrix->batch_step);
+  return gpu_alignment((uintptr_t)matrix->data | steps * (uint64_t)size, GPU_WORD) / size;
+}
+
+/* ---- In tiles ---- */
+
+enum { LEAST_SIDE = 4 * GPU_PRODUCT_SQUARE, MOST_SIDE = 16 * GPU_PRODUCT_SQUARE, SHORTEST_RUN = 1024 };
+
+/* A larger tile reads less for each of its sums, but the GPU must have enough of them. */
+static void choose_tile(launch *made) {
+  int rows = LEAST_SIDE, columns = LEAST_SIDE;
+  for (;;) {
+    bool can_widen = columns < ty_min(made->job.n, MOST_SIDE), can_deepen = rows < ty_min(made->job.m, MOST_SIDE);
+    bool widens = can_widen && (columns <= rows || !can_deepen);
+    if (!(widens || can_deepen) || count_pieces(made, rows << !widens, columns << widens) < ENOUGH_BLOCKS) break;
+    *(widens ? &columns : &rows) *= 2;
   }
-  return gpu_launch(queue, key, tiles, &job);
+  made->key.tile_rows = (uint8_t)rows;
+  made->key.tile = (uint8_t)columns;
+  cut(made, rows, columns);
+}
+
+static void describe_tiles(const ty_product_plan *plan, launch *made) {
+  int size = ty_size_of(plan->dtype), width = (int)ty_min(GPU_WORD / size, GPU_PRODUCT_SQUARE);
+  describe(plan, GPU_KERNEL_multiply, made);
+  choose_tile(made);
+  bool packs = widest_pack(&made->job.a, plan->a.transposed ? plan->m : plan->k, plan->a.leading, size) >= width &&
+               widest_pack(&made->job.b, plan->b.transposed ? plan->k : plan->n, plan->b.leading, size) >= width;
+  made->key.width = (uint8_t)(packs ? width : 1);
+  made->key.turned = plan->a.transposed;
+  made->key.columns = !plan->b.transposed;
+  made->job.runs = 1;
+  made->job.run_length = plan->k;
+}
+
+/* Few tiles share out a long inner axis. */
+static ty_status multiply_integers(const ty_queue *queue, const ty_product_plan *plan) {
+  launch made;
+  gpu_product *job = &made.job;
+  describe_tiles(plan, &made);
+  job->run_length = ty_ceil_div(plan->k, ty_max(1, MANY_BLOCKS / made.blocks) * SHORTEST_RUN) * SHORTEST_RUN;
+  job->runs = ty_ceil_div(plan->k, job->run_length);
+  if (job->runs > 1) {
+    TY_TRY(ty_scratch(job->runs * plan->batches * plan->m * plan->n * ty_size_of(made.key.math), &job->partial_sums));
+    made.key.operation = GPU_PARTIAL_SUMS;
+    TY_TRY(gpu_launch(queue, made.key, made.blocks * job->runs, job));
+    made.key.operation = GPU_TOTAL_OF_SUMS;
+  }
+  return gpu_launch(queue, made.key, made.blocks, job);
+}
+
+/* In multiplications, where a tile costs at least LEAST_DEPTH. With tensor cores cuBLAS is soon the faster on the GPU,
+ * and what remains to gain is the time that it costs the host. */
+enum { LEAST_DEPTH = 64, MOST_WORK = 1 << 27, DEEPEST = 2048, MOST_TENSOR_WORK = 1 << 23, DEEPEST_FOR_TENSORS = 512 };
+
+static bool is_small(const ty_product_plan *plan) {
+  bool has_rival = plan->dtype != TY_FLOAT32 || ty_tf32_allowed();
+  if (plan->k > (has_rival ? DEEPEST_FOR_TENSORS : DEEPEST)) return false;
+  int64_t tiles = plan->batches * ty_ceil_div(plan->m, LEAST_SIDE) * ty_ceil_div(plan->n, LEAST_SIDE);
+  int64_t work_of_tile = ty_max(plan->k, LEAST_DEPTH) * LEAST_SIDE * LEAST_SIDE;
+  return tiles <= (has_rival ? MOST_TENSOR_WORK : MOST_WORK) / work_of_tile;
+}
+
+/* ---- By rows ---- */
+
+/* In packs that a thread loads at a time. */
+enum { MOST_STEPS = 4, MOST_LINES = 4, MOST_COLUMN_STEPS = 8 };
+enum { FEWEST_LANES = 4, CACHE_LINE = 128, LONGEST_ROW = 1 << 30, LONGEST_NORM = 16 * GPU_THREADS };
+/* In bytes of the matrix: what one of too few blocks may read, and what one of very many should. */
+enum { MOST_FOR_A_BLOCK = 256 << 10, LEAST_FOR_A_BLOCK = 2 << 10, VERY_MANY_BLOCKS = 8 * MANY_BLOCKS };
+/* Each of a few rows reads the matrix for itself. */
+enum { FEW_ROWS = 4, MOST_FOR_FEW_ROWS = 16 << 20 };
+
+static gpu_matrix turned(gpu_matrix matrix) {
+  return (gpu_matrix){matrix.data, matrix.column_step, matrix.row_step, matrix.batch_step};
+}
+
+/* A matrix times a column is a row times a matrix. */
+static void turn_product(gpu_product *job) {
+  gpu_matrix column = job->b;
+  job->b = turned(job->a);
+  job->a = turned(column);
+  job->c = turned(job->c);
+  job->n = job->m;
+  job->m = 1;
+  job->bias_step = 0;
+}
+
+static void choose_steps(launch *made, int64_t needed, int most) {
+  made->key.split = needed > most;
+  made->key.steps = (uint8_t)ty_min(needed, most);
+}
+
+/* A block takes a strip of whole sectors at least, and of whole lines where that leaves enough blocks. */
+static void lay_teams_across(launch *made, int size) {
+  const gpu_product *job = &made->job;
+  int width = widest_pack(&job->b, job->n, job->b.row_step, size), lanes = GPU_SECTOR / (width * size);
+  for (; lanes < GPU_WARP; lanes *= 2) {
+    int wanted = lanes * width * size < CACHE_LINE ? ENOUGH_BLOCKS : MANY_BLOCKS;
+    if (lanes * width >= job->n || count_pieces(made, 1, 2L * lanes * width) < wanted) break;
+  }
+  made->key.columns = true;
+  made->key.width = (uint8_t)width;
+  made->key.lane_bits = (uint8_t)gpu_bits_for(lanes);
+  choose_steps(made, ty_ceil_div(job->k, GPU_THREADS / lanes), MOST_COLUMN_STEPS << (width * size < GPU_WORD));
+  cut(made, 1, lanes * width);
+}
+
+/* Every block has to read the row, and perhaps to normalize it, so a team makes more outputs before there are more
+ * blocks than multiprocessors. */
+static void lay_teams_along(launch *made, int size) {
+  const gpu_product *job = &made->job;
+  int width = widest_pack(&job->b, job->k, job->b.column_step, size);
+  int row_width = made->key.turned ? 1 : widest_pack(&job->a, job->k, job->m > 1 ? job->a.row_step : 0, size);
+  if (made->key.operation == GPU_PLAIN_ROW) width = (int)ty_min(width, row_width);
+  int64_t packs = job->k / width;
+  int lanes = 1 << gpu_bits_for(ty_min(ty_max(packs, FEWEST_LANES), GPU_WARP));
+  int most_steps = MOST_STEPS << (width * size < GPU_WORD);
+  while (lanes < GPU_THREADS && packs > (int64_t)lanes * most_steps &&
+         count_pieces(made, 1, (int64_t)GPU_THREADS / lanes * MOST_LINES) < 2L * MANY_BLOCKS)
+    lanes *= 2;
+  int teams = GPU_THREADS / lanes;
+  int64_t lines = ty_min(ty_ceil_div(count_pieces(made, 1, teams), ONE_BLOCK_EACH), ty_ceil_div(job->n, teams));
+  made->key.tile = (uint8_t)ty_min(lines, MOST_LINES);
+  made->key.width = (uint8_t)width;
+  made->key.lane_bits = (uint8_t)gpu_bits_for(lanes);
+  choose_steps(made, ty_ceil_div(packs, lanes), most_steps);
+  cut(made, 1, teams * made->key.tile);
+}
+
+static void describe_norm(const ty_normalize_plan *norm, launch *made) {
+  made->key.operation = norm->rule == TY_LAYER_NORM ? GPU_LAYER_NORMED_ROW : GPU_RMS_NORMED_ROW;
+  made->key.norm_steps = (uint8_t)ty_ceil_div(norm->length, GPU_THREADS);
+  made->job.a = (gpu_matrix){(char *)norm->data, 0, 1, 0};
+  made->job.norm_weight = norm->weight;
+  made->job.norm_bias = norm->bias;
+  made->job.epsilon = norm->epsilon;
+}
+
+static void describe_rows(const ty_product_plan *plan, const ty_normalize_plan *norm, launch *made) {
+  describe(plan, GPU_KERNEL_multiply_row, made);
+  if (plan->n == 1 && plan->m > 1) turn_product(&made->job);
+  if (norm) describe_norm(norm, made);
+  made->key.turned = made->job.a.column_step != 1;
+  (made->job.b.row_step == 1 ? lay_teams_along : lay_teams_across)(made, ty_size_of(plan->dtype));
+}
+
+/* It is judged as if all were aligned, since addresses must not decide what can be fused. */
+static bool suits_rows(const ty_product_plan *plan) {
+  double bytes = (double)plan->batches * (double)plan->m * (double)plan->n * (double)plan->k * ty_size_of(plan->dtype);
+  bool is_thin = plan->m == 1 || plan->n == 1;
+  if (!is_thin && (plan->m > FEW_ROWS || bytes > MOST_FOR_FEW_ROWS || is_small(plan))) return false;
+  if (plan->k > LONGEST_ROW) return false;
+  ty_product_plan aligned = *plan;
+  launch made;
+  aligned.a.data = aligned.b.data = NULL;
+  describe_rows(&aligned, NULL, &made);
+  if (made.blocks < ENOUGH_BLOCKS) return bytes <= (double)made.blocks * MOST_FOR_A_BLOCK;
+  return made.blocks < VERY_MANY_BLOCKS || bytes >= (double)made.blocks * LEAST_FOR_A_BLOCK;
+}
+
+/* ---- Choosing ---- */
+
+static ty_status launch_with(const ty_queue *queue, launch *made, const ty_chain *after) {
+  return gpu_launch_fused(queue, made->key, made->blocks, &made->job, sizeof made->job,
+                          (gpu_fusion){.after = after, .after_width = 1});
 }
 
 ty_status gpu_multiply(const ty_queue *queue, const ty_product_plan *plan) {
-  bool few_tiles = count_tiles(plan, GPU_PRODUCT_SIDE) <= SMALL_TILE_COUNT;
-  if (ty_is_float(plan->dtype) && !(few_tiles && plan->k <= SMALL_INNER_SIZE)) return gpu_multiply_by_blas(queue, plan);
-  bool thin = ty_min(plan->m, plan->n) <= GPU_PRODUCT_SIDE;
-  return multiply_in_tiles(queue, plan, few_tiles || thin ? GPU_PRODUCT_SIDE : LARGE_TILE);
+  launch made;
+  if (!ty_is_float(plan->dtype)) return multiply_integers(queue, plan);
+  if (suits_rows(plan))
+    describe_rows(plan, NULL, &made);
+  else if (is_small(plan))
+    describe_tiles(plan, &made);
+  else
+    return gpu_multiply_by_blas(queue, plan, TY_OP_copy);
+  return launch_with(queue, &made, NULL);
+}
+
+bool gpu_can_fuse_product(const ty_fused_product_plan *fused) {
+  const ty_product_plan *plan = &fused->plan;
+  ty_product_plan for_blas;
+  ty_op_id activation;
+  if (!ty_is_float(plan->dtype)) return false;
+  if (!fused->normalizes) return suits_rows(plan) || is_small(plan) || gpu_find_epilogue(fused, &for_blas, &activation);
+  return plan->batches == 1 && plan->m == 1 && plan->k <= LONGEST_NORM && suits_rows(plan);
+}
+
+/* Tiles serve for any plan, so one that was accepted still runs if TF32 has been allowed since. */
+ty_status gpu_fused_product(const ty_queue *queue, const ty_fused_product_plan *fused) {
+  const ty_product_plan *plan = &fused->plan;
+  ty_product_plan for_blas;
+  ty_op_id activation;
+  launch made;
+  if (fused->normalizes || suits_rows(plan))
+    describe_rows(plan, fused->normalizes ? &fused->norm : NULL, &made);
+  else if (is_small(plan) || !gpu_find_epilogue(fused, &for_blas, &activation))
+    describe_tiles(plan, &made);
+  else
+    return gpu_multiply_by_blas(queue, &for_blas, activation);
+  return launch_with(queue, &made, &fused->after);
 }

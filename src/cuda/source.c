@@ -43,6 +43,8 @@ EMBED(update_list_text, "core/formulas/update_list.h");
 EMBED(update_formulas_text, "core/formulas/updates.h");
 EMBED(update_text, "cuda/kernels/update.cu");
 EMBED(series_text, "cuda/kernels/series.cu");
+EMBED(deliver_text, "cuda/kernels/deliver.cu");
+EMBED(row_product_text, "cuda/kernels/row_product.cu");
 EMBED(product_text, "cuda/kernels/product.cu");
 EMBED(reflections_text, "cuda/kernels/reflections.cu");
 EMBED(fault_text, "cuda/kernels/fault.cu");
@@ -82,6 +84,9 @@ static void define_layout(FILE *out, const gpu_key *key) {
                  {"STEPS", key->steps},
                  {"AXES", key->axes ? key->axes : 1},
                  {"TILE", key->tile},
+                 {"TILE_ROWS", key->tile_rows},
+                 {"NORM_STEPS", key->norm_steps},
+                 {"TURNED", key->turned},
                  {"WIDE", key->wide},
                  {"RAGGED", key->ragged},
                  {"COLUMNS", key->columns},

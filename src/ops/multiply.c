@@ -66,19 +66,20 @@ static void stack_batches(ty_product_plan *plan) {
 
 static bool is_bias(const ty_job *job, const ty_product *product, const ty_product_plan *plan) {
   const ty_tensor *addend = product->addend;
-  return job->backend->adds_bias && ty_is_float(addend->dtype) && ty_scalar_real(product->beta) == 1 && plan->m > 1 &&
-         plan->n > 1 && ty_ndim(addend) > 0 && ty_numel(addend) == plan->n &&
-         addend->shape.sizes[ty_ndim(addend) - 1] == plan->n && ty_tensor_is_contiguous(addend);
+  return job->backend->adds_bias && ty_is_float(addend->dtype) && ty_scalar_real(product->beta) == 1 &&
+         ty_ndim(addend) > 0 && ty_numel(addend) == plan->n && addend->shape.sizes[ty_ndim(addend) - 1] == plan->n &&
+         ty_tensor_is_contiguous(addend);
 }
 
 static ty_status plan_addend(const ty_job *job, const ty_product *product, const ty_tensor *result,
                              ty_product_plan *plan) {
-  if (is_bias(job, product, plan)) {
+  bool is_in_place = ty_same_elements(product->addend, result);
+  if (!is_in_place && is_bias(job, product, plan)) {
     plan->bias = ty_address(product->addend);
     return TY_OK;
   }
   TY_TRY(ty_store_scalar(&plan->beta, ty_math_dtype(plan->dtype), product->beta));
-  return ty_same_elements(product->addend, result) ? TY_OK : ty_run_copy(job, result, product->addend);
+  return is_in_place ? TY_OK : ty_run_copy(job, result, product->addend);
 }
 
 /* ---- Multiplying ---- */

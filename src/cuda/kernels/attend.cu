@@ -1,9 +1,10 @@
 /* Attention for few queries, which memory bounds. A block takes one query and a run of the keys, and each of its
- * teams one key at a time. */
+ * teams TILE keys at a time. */
 
 typedef pack<RESULT, WIDTH> elements;
 
-constexpr int SLOTS = LANES * STEPS * WIDTH, KEYS_AHEAD = STEPS > 2 ? 1 : 4;
+constexpr int SLOTS = LANES * STEPS * WIDTH, KEYS_AHEAD = TILE;
+constexpr int BLOCK_WARPS = BLOCK / GPU_WARP, PREFETCHING_BLOCKS = 128;
 
 struct partial {
   T peak, sum, values[SLOTS];
@@ -16,11 +17,12 @@ struct row_part {
 
 FORMULA int column_of(int i) { return (i / WIDTH * LANES + lane_in_team()) * WIDTH + i % WIDTH; }
 
-/* Zeros past `length`. */
-FORMULA row_part load_part(const stored *row, int length) {
+/* From the thread's first pack of a row. Zeros past `length`, which only a RAGGED row has. */
+FORMULA row_part load_part(const stored *first, int length) {
   row_part part = {};
   UNROLLED for (int step = 0; step < STEPS; step++) {
-    if (column_of(step * WIDTH) < length) part.packs[step].load((const char *)(row + column_of(step * WIDTH)));
+    if (!RAGGED || column_of(step * WIDTH) < length)
+      part.packs[step].load((const char *)(in_global(first) + step * LANES * WIDTH));
   }
   return part;
 }
@@ -30,8 +32,8 @@ FORMULA void merge(const gpu_attention &job, const partial *parts, int count, pa
   int column = threadIdx.x;
   if (column >= job.value_depth) return;
   T peak = T_LOWEST, sum = 0, value = 0;
-  for (int i = 0; i < count; i++) peak = fmax(peak, parts[i].peak);
-  for (int i = 0; i < count; i++) {
+  _Pragma("unroll 8") for (int i = 0; i < count; i++) peak = fmax(peak, parts[i].peak);
+  _Pragma("unroll 8") for (int i = 0; i < count; i++) {
     T factor = exp(parts[i].peak - shift_for(peak));
     sum += factor * parts[i].sum, value += factor * parts[i].values[column];
   }
@@ -40,50 +42,101 @@ FORMULA void merge(const gpu_attention &job, const partial *parts, int count, pa
   if (whole && column == 0) whole->peak = peak, whole->sum = sum;
 }
 
-struct running_softmax {
-  T peak = T_LOWEST, sum = 0, values[STEPS * WIDTH] = {};
-
-  __device__ void add(T score, const row_part &v) {
-    T risen = fmax(peak, score), kept = exp(peak - shift_for(risen)), share = exp(score - shift_for(risen));
-    peak = risen, sum = fma(sum, kept, share);
-    UNROLLED for (int i = 0; i < STEPS * WIDTH; i++) values[i] = fma(share, v[i], values[i] * kept);
-  }
-};
-
-FORMULA running_softmax attend_to_run(const gpu_attention &job, ty_uint32 batch, int query, int first, int end) {
-  const stored *k = matrix_of(job, job.k, batch), *v = matrix_of(job, job.v, batch);
-  row_part q = load_part(matrix_of(job, job.q, batch) + query * job.q.row_step, job.depth);
-  ty_int64 mask_row = start_of(job, job.mask, batch) + query * job.mask.row_step;
-  running_softmax own;
-  for (; first < end; first += KEYS_AHEAD * TEAMS) {
-    row_part keys[KEYS_AHEAD], values[KEYS_AHEAD];
-    UNROLLED for (int ahead = 0; ahead < KEYS_AHEAD; ahead++) {
-      int key = first + ahead * TEAMS + threadIdx.x / LANES;
-      keys[ahead] = load_part(k + key * job.k.row_step, key < end ? job.depth : 0);
-      values[ahead] = load_part(v + key * job.v.row_step, key < end ? job.value_depth : 0);
-    }
-    UNROLLED for (int ahead = 0; ahead < KEYS_AHEAD; ahead++) {
-      int key = first + ahead * TEAMS + threadIdx.x / LANES;
-      T dot = 0;
-      UNROLLED for (int i = 0; i < STEPS * WIDTH; i++) dot = fma(q[i], keys[ahead][i], dot);
-      dot = across_lanes<LANES>(dot, adding());
-      own.add(key < end ? masked(job, mask_row, key, dot * (T)job.scale) : T_LOWEST, values[ahead]);
-    }
+/* Over the same lane of each team in a warp. */
+template <class Merge> FORMULA T across_teams(T own, Merge merge) {
+  UNROLLED for (int distance = LANES; distance < GPU_WARP; distance *= 2) {
+    own = merge(own, __shfl_xor_sync(WHOLE_WARP, own, distance));
   }
   return own;
 }
 
-KERNEL(attend_by_query, gpu_attention, job) {
-  __shared__ partial of_teams[TEAMS];
+/* The teams of a warp share their peak, so that in the end their sums are simply added. */
+struct running_softmax {
+  T peak = T_LOWEST, sum = 0, values[STEPS * WIDTH] = {};
+
+  __device__ void add(const T (&scores)[KEYS_AHEAD], const row_part (&v)[KEYS_AHEAD]) {
+    T risen = peak;
+    UNROLLED for (int ahead = 0; ahead < KEYS_AHEAD; ahead++) risen = fmax(risen, scores[ahead]);
+    risen = across_teams(risen, [](T a, T b) { return fmax(a, b); });
+    T kept = exp(peak - shift_for(risen));
+    peak = risen, sum *= kept;
+    UNROLLED for (int i = 0; i < STEPS * WIDTH; i++) values[i] *= kept;
+    UNROLLED for (int ahead = 0; ahead < KEYS_AHEAD; ahead++) {
+      T share = exp(scores[ahead] - shift_for(risen));
+      sum += share;
+      UNROLLED for (int i = 0; i < STEPS * WIDTH; i++) values[i] = fma(share, v[ahead][i], values[i]);
+    }
+  }
+};
+
+struct run {
+  const stored *q, *k, *v; /* at the thread's first pack */
+  ty_int64 mask_row;
+  ty_uint32 row;
+  int first, end;
+};
+
+FORMULA int key_at(int first, int ahead) { return first + ahead * TEAMS + threadIdx.x / LANES; }
+
+/* Cached keys have seldom stayed in the GPU's own cache. */
+FORMULA run prefetch_run(const gpu_attention &job) {
   ty_uint32 row = blockIdx.x;
-  int first = peel(row, job.runs) * job.run_length, query = row % job.queries;
-  running_softmax own =
-      attend_to_run(job, row / job.queries, query, first, min(first + job.run_length, keys_seen_by(job, query)));
-  partial &team = of_teams[threadIdx.x / LANES];
-  if (lane_in_team() == 0) team.peak = own.peak, team.sum = own.sum;
-  UNROLLED for (int i = 0; i < STEPS * WIDTH; i++) team.values[column_of(i)] = own.values[i];
+  int first = peel(row, job.runs) * job.run_length, batch = row / job.queries, query = row % job.queries;
+  run own = {matrix_of(job, job.q, batch) + query * job.q.row_step + column_of(0),
+             matrix_of(job, job.k, batch) + column_of(0),
+             matrix_of(job, job.v, batch) + column_of(0),
+             start_of(job, job.mask, batch) + query * job.mask.row_step,
+             row,
+             first,
+             min(first + job.run_length, keys_seen_by(job, query))};
+  int end = blockIdx.x < PREFETCHING_BLOCKS ? min(own.end, first + KEYS_AHEAD * TEAMS) : 0;
+  _Pragma("unroll 1") for (int key = key_at(first, 0); key < end; key += TEAMS) {
+    if (column_of(0) < job.depth) prefetch(own.k + key * job.k.row_step);
+    if (column_of(0) < job.value_depth) prefetch(own.v + key * job.v.row_step);
+  }
+  return own;
+}
+
+/* Keys past the end repeat the last, as conditions would keep the loads from being in flight together. */
+FORMULA running_softmax attend_to_run(const gpu_attention &job, const run &own) {
+  running_softmax found;
+  for (int first = own.first; first < own.end; first += KEYS_AHEAD * TEAMS) {
+    row_part q, keys[KEYS_AHEAD], values[KEYS_AHEAD];
+    mask_entry masks[KEYS_AHEAD];
+    T scores[KEYS_AHEAD];
+    load_together(job.run_length, [&] {
+      q = load_part(own.q, job.depth);
+      UNROLLED for (int ahead = 0; ahead < KEYS_AHEAD; ahead++) {
+        ty_uint32 key = min(key_at(first, ahead), own.end - 1);
+        keys[ahead] = load_part(own.k + key * job.k.row_step, job.depth);
+        values[ahead] = load_part(own.v + key * job.v.row_step, job.value_depth);
+        masks[ahead] = load_mask(job, own.mask_row + key * job.mask.column_step);
+      }
+    });
+    UNROLLED for (int ahead = 0; ahead < KEYS_AHEAD; ahead++) {
+      T dot = 0;
+      UNROLLED for (int i = 0; i < STEPS * WIDTH; i++) dot = fma(q[i], keys[ahead][i], dot);
+      scores[ahead] = masked(masks[ahead], across_lanes<LANES>(dot, adding()) * (T)job.scale);
+      if (key_at(first, ahead) >= own.end) scores[ahead] = T_LOWEST, values[ahead] = {};
+    }
+    found.add(scores, values);
+  }
+  return found;
+}
+
+PREPARED_KERNEL(attend_by_query, gpu_attention, job, prefetch_run, BLOCK,
+                KEYS_AHEAD *STEPS > 4 || sizeof(T) == 8 ? 1 : 2) {
+  __shared__ partial of_warps[BLOCK_WARPS];
+  running_softmax own = attend_to_run(job, prepared);
+  own.sum = across_teams(own.sum, adding());
+  UNROLLED for (int i = 0; i < STEPS * WIDTH; i++) own.values[i] = across_teams(own.values[i], adding());
+  partial &warp = of_warps[threadIdx.x / GPU_WARP];
+  if (threadIdx.x % GPU_WARP == 0) warp.peak = own.peak, warp.sum = own.sum;
+  if (threadIdx.x % GPU_WARP < LANES) {
+    UNROLLED for (int i = 0; i < STEPS * WIDTH; i++) warp.values[column_of(i)] = own.values[i];
+  }
   __syncthreads();
-  merge(job, of_teams, TEAMS, job.partials ? (partial *)job.partials + blockIdx.x : nullptr, row);
+  merge(job, of_warps, BLOCK_WARPS, job.partials ? (partial *)job.partials + blockIdx.x : nullptr, prepared.row);
 }
 
 KERNEL(merge_attention, gpu_attention, job) {

@@ -117,3 +117,24 @@ template <class Index> FORMULA Index peel(Index &n, const gpu_divisor &by) {
   n = quotient(whole, by);
   return whole - n * (Index)by.value;
 }
+
+/* The compiler loses track of this across the wait, and would use slower loads. */
+template <class Type> FORMULA const Type *in_global(const Type *address) {
+  __builtin_assume(__isGlobal(address));
+  return address;
+}
+
+/* The compiler likes to use the first of many loads before it issues the last, so that they wait in turn. It keeps
+ * them inside a loop with a barrier, and cannot know that this one runs once. The whole block must call it. */
+template <class Loads> FORMULA void load_together(int not_negative, Loads loads) {
+  _Pragma("unroll 1") for (int i = not_negative;; i++) {
+    loads();
+    __syncthreads();
+    if (i >= 0) break;
+  }
+}
+
+/* Asks for a sector to be brought into the cache that all multiprocessors share. That is safe whoever writes it. */
+FORMULA void prefetch(const void *address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(address)));
+}

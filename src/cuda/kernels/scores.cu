@@ -21,11 +21,25 @@ FORMULA int keys_seen_by(const gpu_attention &job, int query) {
   return job.causal ? job.keys - job.queries + query + 1 : job.keys;
 }
 
+/* Unconverted, so that nothing waits for it until it is used. */
+struct mask_entry {
+  ty_uint32 is_seen;
+  stored added;
+};
+
+FORMULA mask_entry load_mask(const gpu_attention &job, ty_int64 at) {
+  if (OPERATION == GPU_BOOL_MASK) return {((const ty_uint8 *)job.mask.data)[at]};
+  return {1, OPERATION == GPU_ADDED_MASK ? ((const stored *)job.mask.data)[at] : stored()};
+}
+
+FORMULA T masked(mask_entry mask, T score) {
+  if (OPERATION == GPU_ADDED_MASK) return score + RESULT::read(mask.added);
+  return mask.is_seen ? score : T_LOWEST;
+}
+
 /* `row` is where the query's part of the mask starts. */
 FORMULA T masked(const gpu_attention &job, ty_int64 row, int key, T score) {
-  ty_int64 at = row + key * job.mask.column_step;
-  if (OPERATION == GPU_BOOL_MASK) return job.mask.data[at] ? score : T_LOWEST;
-  return OPERATION == GPU_ADDED_MASK ? score + RESULT::read(((const stored *)job.mask.data)[at]) : score;
+  return masked(load_mask(job, row + key * job.mask.column_step), score);
 }
 
 /* What to subtract from the scores. While all are -inf, their exponentials are to be 0 and not NaN. */

@@ -1,0 +1,208 @@
+/* A row times a matrix, which memory bounds if it is large, and latency if not. A block makes a few outputs, and has
+ * all the loads of a round in flight at once. Only a SPLIT row takes more than one round.
+ *
+ * If the matrix is dense along its COLUMNS, a team lies across the outputs, and the teams share the inner axis.
+ * Otherwise a team lies along that axis, and makes TILE outputs. The elements of a TURNED row lie apart. */
+
+constexpr int SHARERS = COLUMNS ? TEAMS : LANES, SUMS = COLUMNS ? WIDTH : TILE, OUTPUTS = BLOCK / SHARERS * SUMS;
+constexpr int INNER_WIDTH = COLUMNS ? 1 : WIDTH, LINES = COLUMNS ? 1 : TILE, ROUND = STEPS * SHARERS * INNER_WIDTH;
+constexpr int BLOCK_WARPS = BLOCK / GPU_WARP;
+/* Together these keep what is fetched ahead well within the cache. */
+constexpr int PREFETCHING_BLOCKS = 256, PREFETCHED_ROUNDS = SPLIT ? 3 : 1;
+
+typedef pack<RESULT, WIDTH> matrix_pack;
+typedef pack<RESULT, INNER_WIDTH> row_pack;
+
+FORMULA int sharer() { return COLUMNS ? threadIdx.x / LANES : lane_in_team(); }
+FORMULA int first_output() { return (COLUMNS ? lane_in_team() : threadIdx.x / LANES) * SUMS; }
+FORMULA int inner_at(int start, int step) { return start + (step * SHARERS + sharer()) * INNER_WIDTH; }
+
+/* ---- The matrix ---- */
+
+struct share {
+  piece own;
+  spot output; /* all threads have one, as a branch among the loads would hold some of them back */
+  bool delivers;
+  T share_of_one; /* element, in a mean over the row */
+  const stored *lines[LINES];
+};
+
+/* Lines past the last output repeat it. */
+FORMULA share share_of(const product &job) {
+  piece own = own_piece(job, 1, OUTPUTS);
+  int count = (int)min(job.n - own.column, (ty_int64)OUTPUTS), last = count - (COLUMNS ? WIDTH : 1);
+  share found = {own, {own.batch, own.row, own.column + min((int)threadIdx.x, count - 1)}, threadIdx.x < count};
+  found.share_of_one = 1 / (T)(int)job.k;
+  UNROLLED for (int line = 0; line < LINES; line++) {
+    found.lines[line] = own.b + min(first_output() + line, last) * (COLUMNS ? 1 : job.b.column_step);
+  }
+  return found;
+}
+
+template <class Visit> FORMULA void for_each_pack(const product &job, const share &mine, int start, Visit visit) {
+  UNROLLED for (int step = 0; step < STEPS; step++) {
+    int inner = inner_at(start, step);
+    UNROLLED for (int line = 0; line < LINES; line++) {
+      if (inner < (int)job.k) visit(step, line, mine.lines[line] + inner * (COLUMNS ? job.b.row_step : 1));
+    }
+  }
+}
+
+struct matrix_part {
+  matrix_pack packs[STEPS][LINES];
+};
+
+FORMULA matrix_part load_round(const product &job, const share &mine, int start) {
+  matrix_part part = {};
+  for_each_pack(job, mine, start, [&](int step, int line, const stored *at) {
+    part.packs[step][line].load((const char *)in_global(at));
+  });
+  return part;
+}
+
+/* ---- The norm of the row, which each block works out for itself ---- */
+
+constexpr bool NORMALIZES = OPERATION != GPU_PLAIN_ROW, CENTERED = OPERATION == GPU_LAYER_NORMED_ROW;
+constexpr int HELD = NORMALIZES ? NORM_STEPS : 1;
+
+struct norm_part {
+  stored values[HELD], weights[HELD], biases[HELD];
+};
+
+FORMULA int norm_inner(int step) { return step * BLOCK + threadIdx.x; }
+
+FORMULA norm_part load_norm(const product &job, const stored *row) {
+  norm_part part = {};
+  UNROLLED for (int step = 0; step < NORM_STEPS; step++) {
+    int inner = min(norm_inner(step), (int)job.k - 1);
+    part.values[step] = row[inner];
+    if (job.norm_weight) part.weights[step] = ((const stored *)job.norm_weight)[inner];
+    if (job.norm_bias) part.biases[step] = ((const stored *)job.norm_bias)[inner];
+  }
+  return part;
+}
+
+/* Each N has its own memory, and is used once, so one barrier is enough. */
+template <int N> FORMULA void sum_over_block(T (&terms)[N]) {
+  __shared__ __align__(16) T of_warps[N][BLOCK_WARPS];
+  UNROLLED for (int i = 0; i < N; i++) terms[i] = across_lanes<GPU_WARP>(terms[i], adding());
+  UNROLLED for (int i = 0; i < N; i++) {
+    if (threadIdx.x % GPU_WARP == 0) of_warps[i][threadIdx.x / GPU_WARP] = terms[i];
+  }
+  __syncthreads();
+  UNROLLED for (int i = 0; i < N; i++) {
+    terms[i] = of_warps[i][0];
+    UNROLLED for (int warp = 1; warp < BLOCK_WARPS; warp++) terms[i] += of_warps[i][warp];
+  }
+}
+
+/* The mean of the distances from the center makes up for the rounding of that. */
+FORMULA const stored *normalized(const product &job, const norm_part &part, T share_of_one) {
+  __shared__ __align__(16) stored row[HELD * BLOCK];
+  T total[1] = {}, moments[2] = {}, distances[HELD];
+  if (CENTERED) {
+    UNROLLED for (int step = 0; step < HELD; step++) {
+      if (norm_inner(step) < (int)job.k) total[0] += RESULT::read(part.values[step]);
+    }
+    sum_over_block(total);
+  }
+  UNROLLED for (int step = 0; step < HELD; step++) {
+    distances[step] = norm_inner(step) < (int)job.k ? RESULT::read(part.values[step]) - total[0] * share_of_one : 0;
+    moments[0] += distances[step], moments[1] += distances[step] * distances[step];
+  }
+  sum_over_block(moments);
+  T shift = CENTERED ? moments[0] * share_of_one : 0;
+  T factor = rsqrt(larger(moments[1] * share_of_one - shift * shift, 0) + (T)job.epsilon);
+  UNROLLED for (int step = 0; step < HELD; step++) {
+    T value = (distances[step] - shift) * factor;
+    if (job.norm_weight) value *= RESULT::read(part.weights[step]);
+    row[norm_inner(step)] = written(RESULT(), value + RESULT::read(part.biases[step]));
+  }
+  __syncthreads();
+  return row;
+}
+
+/* ---- The product ---- */
+
+struct row_part {
+  row_pack packs[STEPS];
+};
+
+FORMULA row_part load_row(const product &job, const stored *row, int start) {
+  row_part part = {};
+  UNROLLED for (int step = 0; step < STEPS; step++) {
+    int inner = inner_at(start, step);
+    if (inner < (int)job.k) part.packs[step].load((const char *)(row + inner * (TURNED ? job.a.column_step : 1)));
+  }
+  return part;
+}
+
+FORMULA void add_round(T (&sums)[SUMS], const row_part &factors, const matrix_part &part) {
+  UNROLLED for (int step = 0; step < STEPS; step++) {
+    UNROLLED for (int i = 0; i < LINES * WIDTH; i++) {
+      T &sum = sums[COLUMNS ? i : i % LINES];
+      sum = fma(factors.packs[step][i / LINES], part.packs[step][i % LINES][i / LINES], sum);
+    }
+  }
+}
+
+/* Thread i gets output i. */
+FORMULA T total_of(T (&sums)[SUMS]) {
+  constexpr int PARTS = COLUMNS ? BLOCK_WARPS : WARPS;
+  __shared__ T of_warps[PARTS][OUTPUTS];
+  UNROLLED for (int distance = COLUMNS ? LANES : 1; distance < (COLUMNS ? GPU_WARP : WARP_LANES); distance *= 2) {
+    UNROLLED for (int i = 0; i < SUMS; i++) sums[i] += __shfl_xor_sync(WHOLE_WARP, sums[i], distance);
+  }
+  if (sharer() % (SHARERS / PARTS) == 0) {
+    UNROLLED for (int i = 0; i < SUMS; i++) of_warps[sharer() / (SHARERS / PARTS)][first_output() + i] = sums[i];
+  }
+  __syncthreads();
+  T total = of_warps[0][threadIdx.x % OUTPUTS];
+  UNROLLED for (int part = 1; part < PARTS; part++) total += of_warps[part][threadIdx.x % OUTPUTS];
+  return total;
+}
+
+/* Weights seldom stay in the cache from one use to the next. */
+FORMULA share prefetch_weights(const product &job) {
+  share mine = share_of(job);
+  if (blockIdx.x >= PREFETCHING_BLOCKS) return mine;
+  _Pragma("unroll 1") for (int round = 0; round < PREFETCHED_ROUNDS; round++) {
+    for_each_pack(job, mine, round * ROUND, [](int, int, const stored *at) { prefetch(at); });
+  }
+  if (job.bias) prefetch(bias_at(job, mine.output));
+  UNROLLED for (int step = 0; step < NORM_STEPS; step++) {
+    int inner = norm_inner(step);
+    if (inner < (int)job.k && job.norm_weight) prefetch((const stored *)job.norm_weight + inner);
+    if (inner < (int)job.k && job.norm_bias) prefetch((const stored *)job.norm_bias + inner);
+  }
+  return mine;
+}
+
+PREPARED_KERNEL(multiply_row, product, job, prefetch_weights, BLOCK, 2) {
+  const share &mine = prepared;
+  const stored *row = in_global(mine.own.a);
+  norm_part norm;
+  row_part factors;
+  matrix_part part;
+  addends given;
+  load_together(job.batches.shift, [&] {
+    if (NORMALIZES) norm = load_norm(job, row);
+    part = load_round(job, mine, 0);
+    if (!NORMALIZES) factors = load_row(job, row, 0);
+    given = load_addends(job, mine.output);
+  });
+  if constexpr (NORMALIZES) {
+    row = normalized(job, norm, mine.share_of_one);
+    factors = load_row(job, row, 0);
+  }
+
+  T sums[SUMS] = {};
+  _Pragma("unroll 1") for (int next = ROUND;; next += ROUND) {
+    add_round(sums, factors, part);
+    if (!SPLIT || next >= (int)job.k) break;
+    part = load_round(job, mine, next);
+    factors = load_row(job, row, next);
+  }
+  T total = total_of(sums);
+  if (mine.delivers) deliver(job, mine.output, given, total);
+}
