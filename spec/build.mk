@@ -12,7 +12,7 @@ MOCK = $(BUILD)/mock/tycho
 MOCK_ENGINE = $(MOCK)/$(notdir $(ENGINE))
 MOCK_ENGINE_OBJECTS = $(ENGINE_OBJECTS) $(BUILD)/obj/spec/mock/scratch.o
 MOCK_ENGINE_LIBS = -Wl,--wrap=ty_scratch $(ENGINE_LIBS)
-MOCK_OBJECTS = $(patsubst %,$(BUILD)/obj/spec/mock/%.o,backend compute joined layers memory queue)
+MOCK_OBJECTS = $(patsubst %,$(BUILD)/obj/spec/mock/%.o,backend compute graph joined layers memory queue)
 MOCK_BACKEND = $(MOCK)/libtycho_cuda.so
 MOCK_BINDING = $(MOCK)/$(notdir $(BINDING))
 

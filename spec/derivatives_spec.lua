@@ -48,11 +48,24 @@ local function check_gradient(f, inputs, label)
   end
 end
 
+local function check_compiled(f, inputs)
+  local differentiated = ty.compile(ty.value_and_grad(f))
+  local want, want_gradients = ty.value_and_grad(f)(inputs)
+  for _ = 1, 2 do
+    local got, gradients = differentiated(inputs)
+    ty.assert_close(got, want)
+    for position, gradient in ipairs(gradients) do ty.assert_close(gradient, want_gradients[position]) end
+  end
+end
+
 local function check_case(case, device)
   local inputs, generator, run = {}, ty.generator(7), compiled(case.text, device)
   for position, shape in ipairs(case.shapes) do inputs[position] = uniform(shape, device, generator) end
   local function first(given) return summarised({run(given)}, 1) end
   check_gradient(first, inputs, "the first derivative")
+  -- A card would spend minutes on compiling the kernels, and has the random programs for that.
+  local has_fixed_shapes = not case.text:find("a:gt(0)]", 1, true) and not case.text:find("bincount")
+  if has_fixed_shapes and not (devices.has_card and device ~= "cpu") then check_compiled(first, inputs) end
   if case.first_order_only then return end
   check_gradient(function(given) return summarised(ty.grad(first)(given), 2) end, inputs, "the second derivative")
 end

@@ -79,6 +79,8 @@ local ty = merged(methods, core.functions, {
   profile = loaded_at_first_call("tycho.profiling", "profile"),
   grad = written_in("tycho.gradients", "grad", "f"),
   value_and_grad = written_in("tycho.gradients", "value_and_grad", "f"),
+  compile = written_in("tycho.compiling", "compile", "f"),
+  explain = written_in("tycho.compiling", "explain", "compiled"),
   info = written_in("tycho.info", "info", ""),
 })
 

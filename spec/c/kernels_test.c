@@ -513,9 +513,9 @@ static void batch_norm_and_cross_entropy_take_two_launches_each_way(void) {
 static int attend_with(ty_dtype dtype, int64_t queries, int64_t depth) {
   ty_batched rows = {ADDRESS, {0}, depth, 1};
   ty_attend_plan plan = {dtype, true, false, {2, 1, 1}, queries, 1024, depth, depth, rows, rows, rows, rows};
-  bool done;
-  gpu_key key = KEY_OF(gpu_attend(&queue, &plan, &done));
-  return done ? key.kernel : GPU_KERNEL_COUNT;
+  if (!gpu_can_attend(queue.device, &plan)) return GPU_KERNEL_COUNT;
+  gpu_key key = KEY_OF(gpu_attend(&queue, &plan));
+  return key.kernel;
 }
 
 static void the_queries_and_the_dtype_choose_the_attention(void) {

@@ -171,6 +171,8 @@ static bool can_fuse_product(const ty_fused_product_plan *plan) {
   return true;
 }
 
+bool mock_is_library_call(mock_action *action) { return action == run_product; }
+
 /* ---- Copies ---- */
 
 typedef struct {
@@ -235,6 +237,8 @@ static ty_status kernel_compile(int device, const char *source, const char *name
   return TY_FAIL(TY_DEVICE_ERROR, "the mock GPU cannot run CUDA C: kernels need a real card");
 }
 
+static void load_kernels(int device, const ty_graph_steps *steps) { (void)device, (void)steps; }
+
 /* With no kernel to be had, nothing reaches kernel_launch. */
 const ty_gpu_backend ty_cuda_backend = {
     .version = TY_VERSION,
@@ -276,4 +280,9 @@ const ty_gpu_backend ty_cuda_backend = {
     .copy = queue_copy,
     .blas_handle = blas_handle,
     .kernel_compile = kernel_compile,
+    .load_kernels = load_kernels,
+    .graph_new = mock_graph_new,
+    .graph_renew = mock_graph_renew,
+    .graph_launch = mock_graph_launch,
+    .graph_free = mock_graph_free,
 };

@@ -34,6 +34,18 @@ ty_status mock_is_done(const ty_queue *queue, void *event, bool *done);
 ty_status mock_elapsed_ms(void *earlier, void *later, double *milliseconds);
 bool mock_take_fault(ty_fault *fault);
 
+/* ---- Graphs ---- */
+
+/* While a step is captured, what is queued goes there. */
+bool mock_is_capturing(void);
+ty_status mock_capture(mock_action *action, const void *payload, size_t size);
+bool mock_is_library_call(mock_action *action);
+
+ty_status mock_graph_new(int device, const ty_graph_steps *steps, void **graph);
+ty_status mock_graph_renew(void *graph, const ty_graph_steps *steps, int step);
+ty_status mock_graph_launch(const ty_queue *queue, void *graph);
+void mock_graph_free(void *graph);
+
 /* ---- Work that the CPU backend does not do as a GPU would ---- */
 
 ty_status mock_convert(ty_walk walk, ty_plan_operand to, ty_plan_operand from);

@@ -103,6 +103,7 @@ static ty_status append(line *on, mock_action *action, const void *payload, size
 }
 
 ty_status mock_enqueue(const ty_queue *queue, mock_action *action, const void *payload, size_t size) {
+  if (mock_is_capturing()) return mock_capture(action, payload, size);
   pthread_mutex_lock(&lock);
   return unlock_with(append(queue->native, action, payload, size));
 }

@@ -9,6 +9,8 @@ local has_gpu, no_gpu_reason = ty.cuda.is_available()
 local gpu_count = has_gpu and ty.cuda.device_count() or 0
 local is_mock = has_gpu and ty.cuda.properties(0).name == "Tycho mock GPU"
 
+devices.has_card = has_gpu and not is_mock
+
 local function declare(title, device, body)
   busted.describe(title, function()
     body(device, function(values, dtype)

@@ -23,15 +23,16 @@ local function run(command, source)
   return output
 end
 
--- Returns all that the script printed, and raises that if it did not exit cleanly.
-function process.run(source)
-  return run("lua5.4 '%s'", source)
+-- Returns all that the script printed, and raises that if it did not exit cleanly. `variables` are as in a shell.
+function process.run(source, variables)
+  return run(("env %s lua5.4 '%%s'"):format(variables or ""), source)
 end
 
--- The same on a pseudo-terminal, with the environment's `variables` set as in a shell.
+-- The same on a pseudo-terminal.
 function process.run_in_terminal(columns, variables, source)
   local command = ("stty cols %d rows 30; %s lua5.4 '%%s'"):format(columns, variables)
-  return run(('script --quiet --return --command "%s" /dev/null </dev/null'):format(command), source)
+  local spared = "env ASAN_OPTIONS=detect_leaks=0" -- `script` leaks, and would fail under a sanitizer
+  return run(('%s script --quiet --return --command "%s" /dev/null </dev/null'):format(spared, command), source)
 end
 
 return process

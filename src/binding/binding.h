@@ -5,6 +5,7 @@
  * and lists are read raw, so no reader runs Lua. */
 #pragma once
 
+#include "compile/compile.h"
 #include "tycho_lua.h"
 
 #include <lauxlib.h>
@@ -44,8 +45,9 @@ typedef struct {
   ty_budget *budget;         /* or NULL */
   const ty_tensor *arriving; /* from the host, for the length of ty_lua_push_tensor */
   bool in_scope, tracing, closed;
-  bool taping;      /* a gradient is being taken, and calls go by way of tape.c */
-  bool in_library;  /* a function written in Lua is running, and will put its own name to any error */
+  bool taping;           /* a gradient is being taken, and calls go by way of tape.c */
+  bool in_library;       /* a function written in Lua is running, and will put its own name to any error */
+  ty_program *recording; /* of the function that is being compiled, or NULL */
   lua_State *tapes; /* its stack has each open tape's table of tracked families, which is read with no allocation */
 } module_state;
 
@@ -78,7 +80,7 @@ struct object {
 };
 
 extern const object_kind tensor_kind, shape_kind, arena_kind, buffer_kind, generator_kind, synced_kind, stream_kind,
-    event_kind, kernel_kind, guard_kind, profile_kind, watcher_kind, contents_kind;
+    event_kind, kernel_kind, guard_kind, profile_kind, watcher_kind, contents_kind, program_kind, recording_kind;
 
 /* ---- Functions ---- */
 
@@ -127,6 +129,7 @@ struct call {
   uint32_t initials;      /* a bit for the first two letters of each option given */
   object *self, *made;
   bool traced, is_outermost;
+  ty_program *was_recording;
   guard *guard;
   ty_cuda_selection unguarded;
 };
@@ -134,6 +137,7 @@ struct call {
 /* ---- call.c ---- */
 
 int trampoline(lua_State *L);
+bool is_in_finalizer(lua_State *L);
 /* The same, whether or not a gradient is being taken. */
 int call_untaped(lua_State *L);
 __attribute__((format(printf, 2, 3))) _Noreturn void refuse(call *c, const char *format, ...);
@@ -349,7 +353,7 @@ function *new_functions(lua_State *L, int count);
 void add_tensor_function(lua_State *L, int methods, const char *name, function *self);
 void add_elementwise_functions(lua_State *L, int methods, module_state *state);
 
-extern const function_row optim_functions[];
+extern const function_row optim_functions[], compiling_functions[], signature_functions[], recording_methods[];
 extern const function_row creation_functions[], creation_methods[], random_functions[], random_methods[],
     generator_methods[], query_functions[], query_methods[], reading_methods[], moving_methods[], view_methods[],
     indexing_methods[], ordering_methods[], reduction_methods[], product_methods[], arranging_functions[],

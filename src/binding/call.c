@@ -13,8 +13,8 @@ static bool find_caller(lua_State *L, lua_Debug *caller) {
 
 /* ---- The engine's settings belong to the thread, so those of a coroutine hold only while a body runs ---- */
 
-/* Only there can a call start while the body of a guarded one runs. */
-static bool is_in_finalizer(lua_State *L) { return lua_gc(L, LUA_GCISRUNNING) < 0; }
+/* Only there can a call start while the body of another runs. */
+bool is_in_finalizer(lua_State *L) { return lua_gc(L, LUA_GCISRUNNING) < 0; }
 
 static void apply_settings(call *c) {
   module_state *state = c->state;
@@ -24,6 +24,9 @@ static void apply_settings(call *c) {
     ty_cuda_select(state->unguarded);
     state->is_guarding = false;
   }
+  /* What a finalizer does is no part of the function that is being compiled. */
+  if (state->recording && !(c->function->row.flags & RUNS_LUA))
+    c->was_recording = ty_record_into(is_in_finalizer(c->L) ? NULL : state->recording);
   if (state->tracing && !state->in_library && find_caller(c->L, &caller)) {
     char site[LUA_IDSIZE + 16];
     snprintf(site, sizeof site, "%s:%d", caller.short_src, caller.currentline);
@@ -40,10 +43,12 @@ static void apply_settings(call *c) {
 
 static void restore_settings(call *c) {
   if (c->traced) ty_memory_trace(NULL);
+  if (c->was_recording && c->state->recording) ty_record_into(c->was_recording);
   if (c->guard) ty_cuda_select(c->unguarded);
   if (c->guard && c->is_outermost) c->state->is_guarding = false;
   c->traced = false;
   c->guard = NULL;
+  c->was_recording = NULL;
 }
 
 /* ---- Errors ---- */
@@ -102,7 +107,9 @@ void call_first_argument(call *c, int closing) {
 
 static ty_status run_body(call *c, const object_kind *makes) {
   if (makes) c->made = push_object(c, makes);
-  if (!c->state->open_guards && !c->state->tracing && !c->state->is_guarding) return c->function->row.body(c);
+  const module_state *state = c->state;
+  if (!state->open_guards && !state->tracing && !state->is_guarding && !state->recording)
+    return c->function->row.body(c);
   apply_settings(c);
   ty_status status = c->function->row.body(c);
   restore_settings(c);

@@ -40,10 +40,15 @@ int ty_lua_push_tensor(lua_State *L, const ty_tensor *tensor) {
   return outcome;
 }
 
+/* What the host did with it would happen once, and not in each run. */
+static bool is_being_recorded(lua_State *L, const object *tensor) {
+  return tensor->state->recording && !is_in_finalizer(L);
+}
+
 ty_tensor *ty_lua_to_tensor(lua_State *L, int index) {
   const object *found = to_object(L, index, &tensor_kind);
   if (!found || !found->tensor || ty_tensor_is_revoked(found->tensor)) return NULL;
-  return is_on_a_tape(L, index) ? NULL : found->tensor;
+  return is_on_a_tape(L, index) || is_being_recorded(L, found) ? NULL : found->tensor;
 }
 
 ty_tensor *ty_lua_check_tensor(lua_State *L, int argument) {
@@ -51,6 +56,7 @@ ty_tensor *ty_lua_check_tensor(lua_State *L, int argument) {
   luaL_argexpected(L, found, argument, "tensor");
   luaL_argcheck(L, !is_on_a_tape(L, argument), argument,
                 "the tensor depends on the parameters, and this function has no derivative: use detach()");
+  luaL_argcheck(L, !is_being_recorded(L, found), argument, "a function that is written in C cannot be compiled");
   ty_tensor *tensor = ty_lua_to_tensor(L, argument);
   luaL_argcheck(L, tensor, argument,
                 found->tensor ? "the tensor's memory has been revoked" : "the tensor has been freed");

@@ -33,6 +33,8 @@ static const struct {
     {"internal", profiling_functions},
     {"internal", tape_functions},
     {"internal", optim_functions},
+    {"internal", compiling_functions},
+    {"internal", signature_functions},
 };
 
 static const struct {
@@ -47,7 +49,7 @@ static const struct {
     {&synced_kind, synced_methods},   {&guard_kind, guard_methods},         {&stream_kind, stream_methods},
     {&event_kind, event_methods},     {&kernel_kind, kernel_methods},       {&tensor_kind, picking_methods},
     {&tensor_kind, sorting_methods},  {&generator_kind, generator_methods}, {&tensor_kind, detaching_methods},
-    {&watcher_kind, watcher_methods}, {&profile_kind, profile_methods},
+    {&watcher_kind, watcher_methods}, {&profile_kind, profile_methods},     {&recording_kind, recording_methods},
 };
 
 /* Its address is the registry's key for the module, which a second require gets again. */

@@ -137,7 +137,7 @@ static ty_status read_on_host(reader *r, int index, ty_dtype dtype, ty_arena *ar
   return flush(r);
 }
 
-ty_status tensor_from_lua(call *c, int index, ty_dtype dtype, ty_arena *arena, object *staging, ty_tensor **result) {
+static ty_status read_tensor(call *c, int index, ty_dtype dtype, ty_arena *arena, object *staging, ty_tensor **result) {
   reader r;
   r.c = c;
   r.infers_dtype = dtype == TY_DEFAULT_DTYPE;
@@ -150,5 +150,19 @@ ty_status tensor_from_lua(call *c, int index, ty_dtype dtype, ty_arena *arena, o
   ty_status status = read_on_host(&r, index, dtype, NULL, &staging->tensor);
   if (status == TY_OK) status = ty_clone(staging->tensor, ty_tensor_dtype(staging->tensor), arena, false, result);
   release_object(staging);
+  return status;
+}
+
+/* A program captures the values as they are now, and copies them in each run. After an error, the call resumes the
+ * recording as it puts its other settings back. */
+ty_status tensor_from_lua(call *c, int index, ty_dtype dtype, ty_arena *arena, object *staging, ty_tensor **result) {
+  ty_program *paused = c->state->recording ? ty_record_into(NULL) : NULL;
+  ty_status status = read_tensor(c, index, dtype, arena, staging, result);
+  if (!paused) return status;
+  ty_record_into(paused);
+  ty_tensor *values = *result;
+  *result = NULL;
+  if (status == TY_OK) status = ty_clone(values, ty_tensor_dtype(values), arena, false, result);
+  ty_free(&values);
   return status;
 }

@@ -76,6 +76,8 @@ static ty_status location(call *c) {
 }
 
 ty_status push_data_pointer(call *c) {
+  if (c->was_recording)
+    refuse(c, "a function that is being compiled cannot see addresses, which change from run to run");
   if (ty_tensor_is_revoked(self_of(c))) refuse(c, "the tensor's memory has been revoked by its owner");
   void *data = ty_tensor_data(self_of(c));
   if (data)

@@ -219,7 +219,8 @@ typedef struct {
   ty_status (*entropy)(const ty_queue *queue, const ty_entropy_plan *plan);
   /* These may be NULL: the work is then done in pieces, by products. So is attention that the backend turns down. */
   ty_status (*convolve)(const ty_queue *queue, const ty_convolve_plan *plan);
-  ty_status (*attend)(const ty_queue *queue, const ty_attend_plan *plan, bool *done);
+  ty_status (*attend)(const ty_queue *queue, const ty_attend_plan *plan);
+  bool (*can_attend)(int device, const ty_attend_plan *plan);
   ty_status (*chain)(const ty_queue *queue, const ty_chain *plan);
   /* These may be NULL too. A product is fused only if the backend says, by all but its addresses, that it can. */
   ty_status (*fused_reduce)(const ty_queue *queue, const ty_fused_reduce_plan *plan);
@@ -263,6 +264,16 @@ struct ty_kernel {
   ty_kernel_parameter parameters[TY_MAX_KERNEL_PARAMETERS];
 };
 
+enum { TY_GRAPH_NEEDS = 64 };
+
+/* The work of a graph. `list_needs` is asked about each step in turn, and gives the earlier ones that it waits for. */
+typedef struct {
+  int count;
+  ty_status (*queue)(void *context, int step, const ty_queue *queue);
+  int (*list_needs)(void *context, int step, int needs[TY_GRAPH_NEEDS]);
+  void *context;
+} ty_graph_steps;
+
 typedef struct {
   const char *version; /* first, so that an engine of any version can read it */
   ty_backend compute;
@@ -293,6 +304,15 @@ typedef struct {
   /* Each argument is the bytes of its parameter. */
   ty_status (*kernel_launch)(const ty_queue *queue, const ty_kernel *kernel, const ty_launch *launch,
                              uint64_t *arguments);
+
+  /* Compiles side by side the kernels that the steps will need, and runs none. What fails here fails again then. */
+  void (*load_kernels)(int device, const ty_graph_steps *steps);
+  /* A graph is work that is queued once, without running, and launched as a whole many times. Renewing a step queues
+   * it again, with other addresses or numbers, for later launches. If that fails the graph is fit only to be freed. */
+  ty_status (*graph_new)(int device, const ty_graph_steps *steps, void **graph);
+  ty_status (*graph_renew)(void *graph, const ty_graph_steps *steps, int step);
+  ty_status (*graph_launch)(const ty_queue *queue, void *graph);
+  void (*graph_free)(void *graph);
 } ty_gpu_backend;
 
 /* The one symbol that libtycho_cuda.so exports. */

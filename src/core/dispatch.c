@@ -1,5 +1,6 @@
 #include "core/dispatch.h"
 
+#include "compile/recording.h"
 #include "core/walk.h"
 #include "memory/synced.h"
 
@@ -9,6 +10,8 @@ static _Thread_local struct {
   ty_job *job; /* the innermost */
   ty_recorder *recorder;
 } running;
+
+ty_job *ty_running_job(void) { return running.job; }
 
 /* ---- Temporaries ---- */
 
@@ -34,12 +37,26 @@ static ty_status scratch_on(ty_device device, int64_t bytes, void *address) {
   ty_arena *arena;
   ty_tensor *buffer;
   TY_TRY(ty_arena_default(device, false, &arena));
-  TY_TRY(temporary_in(arena, &(ty_shape){1, {bytes}}, TY_UINT8, &buffer));
+  ty_program *paused = ty_pause_recording();
+  ty_status status = temporary_in(arena, &(ty_shape){1, {bytes}}, TY_UINT8, &buffer);
+  ty_resume_recording(paused);
+  TY_TRY(status);
   memcpy(address, &buffer->storage->data, sizeof(void *));
   return TY_OK;
 }
 
-ty_status ty_scratch(int64_t bytes, void *address) { return scratch_on(running.job->device, bytes, address); }
+ty_status ty_scratch(int64_t bytes, void *address) {
+  enum { ALIGNMENT = 256 };
+  ty_scratch_plot *plot = running.job->scratch;
+  if (!plot || bytes == 0) return scratch_on(running.job->device, bytes, address);
+  int64_t start = plot->taken;
+  plot->taken += (int64_t)ty_round_up((size_t)bytes, ALIGNMENT);
+  if (plot->taken > plot->bytes)
+    return plot->is_all ? TY_REFUSE("too little scratch was set aside")
+                        : scratch_on(running.job->device, bytes, address);
+  memcpy(address, &(char *){plot->data + start}, sizeof(char *));
+  return TY_OK;
+}
 
 ty_status ty_host_scratch(int64_t bytes, void *address) { return scratch_on(TY_CPU_DEVICE, bytes, address); }
 
@@ -125,6 +142,7 @@ static ty_status join_stream(ty_job *job) {
     job->queue = &job->stream->queue;
     job->backend = &ty_gpu->compute;
   }
+  if (ty_is_compiling()) job->backend = ty_recording_backend(job->backend);
   for (int i = 0; i < job->call->operand_count; i++) {
     const ty_tensor *tensor = ty_input(job, i);
     bool writes = i < job->call->written;
@@ -167,7 +185,7 @@ static ty_status make_stand_ins(ty_job *job) {
     const ty_tensor *tensor = ty_input(job, i);
     ty_tensor *stand_in = NULL;
     if (tensor && !ty_same_device(ty_device_of(tensor), job->device)) {
-      if (!(job->call->op->flags & TY_TAKES_HOST_VALUES))
+      if (!(job->call->op->flags & TY_TAKES_HOST_VALUES) || ty_is_compiling())
         TY_TRY(ty_to(tensor, job->device, tensor->dtype, false, &stand_in));
     } else if (tensor && !ty_is_aligned(tensor)) {
       TY_TRY(aligned_copy(job, tensor, &stand_in));
@@ -230,19 +248,22 @@ static bool is_ready_for_cpu(const ty_call *call) {
   return !call->out && !call->arena && !call->written;
 }
 
-static ty_status run(ty_job *job) {
-  TY_TRY(check_operands(job->call));
-  if (is_ready_for_cpu(job->call)) {
-    job->device = TY_CPU_DEVICE;
-    job->backend = &ty_cpu_backend;
-    return job->call->op->run(job);
-  }
+static ty_status run_on_its_device(ty_job *job) {
   TY_TRY(find_device(job));
   if (job->call->op->flags & TY_UNMANAGED) return job->call->op->run(job);
   TY_TRY(join_stream(job));
   ty_status status = run_aligned(job);
   ty_status marked = job->stream ? mark_usage(job) : TY_OK;
   return status != TY_OK ? status : marked;
+}
+
+static ty_status run(ty_job *job) {
+  TY_TRY(check_operands(job->call));
+  if (ty_is_compiling()) return ty_record_job(job, run_on_its_device);
+  if (!is_ready_for_cpu(job->call)) return run_on_its_device(job);
+  job->device = TY_CPU_DEVICE;
+  job->backend = &ty_cpu_backend;
+  return job->call->op->run(job);
 }
 
 static ty_status proceed(const ty_call *call, ty_tensor **result) {
@@ -275,7 +296,7 @@ ty_status ty_dispatch(const ty_call *call, ty_tensor **result) {
   return status;
 }
 
-bool ty_is_recording(void) { return running.recorder != NULL; }
+bool ty_is_recording(void) { return running.recorder || ty_is_compiling(); }
 
 ty_recorder *ty_set_recorder(ty_recorder *recorder) {
   ty_recorder *replaced = running.recorder;

@@ -19,7 +19,9 @@ enum {
   /* It touches no elements, or only through other operations, or orders its own access. Operands come as they are. */
   TY_UNMANAGED = 4,
   /* However large its tensors, it moves next to no bytes. */
-  TY_NO_TRAFFIC = 8
+  TY_NO_TRAFFIC = 8,
+  /* The host reads or writes elements itself, which cannot be recorded. */
+  TY_NEEDS_VALUES = 16
 };
 
 enum { TY_FURTHER_RESULTS = 3 };
@@ -50,6 +52,13 @@ typedef struct {
 #define TY_OPERANDS(...)                                                                                               \
   .operands = (const ty_operand[]){__VA_ARGS__}, .operand_count = TY_COUNT_OF(((const ty_operand[]){__VA_ARGS__}))
 
+/* Memory that is set aside for ty_scratch. What does not fit comes from the arena, unless the plot `is_all`. */
+typedef struct {
+  char *data;
+  int64_t bytes, taken;
+  bool is_all;
+} ty_scratch_plot;
+
 struct ty_job {
   const ty_call *call;
   const ty_operand *operands; /* the call's, or stand-ins for them */
@@ -62,6 +71,7 @@ struct ty_job {
   ty_tensor *result; /* if there is an `out` and this is not it, it is copied there */
   ty_tensor *further[TY_FURTHER_RESULTS];
   ty_tensor *temporaries;
+  ty_scratch_plot *scratch; /* or NULL */
   ty_job *parent;
 };
 
@@ -78,6 +88,8 @@ static inline ty_status ty_check_alive(const ty_tensor *tensor) {
 }
 
 /* ---- For a running operation ---- */
+
+ty_job *ty_running_job(void);
 
 /* A contiguous temporary on the job's device. */
 ty_status ty_temporary(const ty_job *job, const ty_shape *shape, ty_dtype dtype, ty_tensor **result);
@@ -97,8 +109,8 @@ ty_status ty_begin_write(const ty_tensor *tensor);
 
 /* ---- Recording ---- */
 
-/* Stands around each outermost operation of one thread: `proceed` runs it. Gradients, compiling and profiling are
- * meant to attach here. Operations that a recorder calls itself are not recorded. */
+/* Stands around each outermost operation of one thread: `proceed` runs it. Operations that a recorder calls
+ * itself are not recorded. A program is recorded further in, at the plans: see compile/recording.h. */
 typedef struct ty_recorder {
   ty_status (*around)(struct ty_recorder *recorder, const ty_call *call, ty_tensor **result,
                       ty_status (*proceed)(const ty_call *call, ty_tensor **result));

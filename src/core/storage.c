@@ -1,5 +1,6 @@
 #include "core/storage.h"
 
+#include "compile/recording.h"
 #include "core/strings.h"
 #include "memory/budget.h"
 #include "memory/poison.h"
@@ -19,6 +20,7 @@ static void start(ty_storage *storage, ty_location location, char *data, size_t 
   storage->bytes = bytes;
   storage->version = 0;
   storage->synced = NULL;
+  storage->backing = NULL;
 }
 
 static ty_status new_without_block(ty_location location, char *data, size_t bytes, ty_storage **storage) {
@@ -38,6 +40,7 @@ static ty_status take_on_budget(ty_arena *arena, size_t bytes, ty_budget *budget
 
 ty_status ty_storage_new(ty_arena *arena, size_t bytes, ty_storage **result) {
   if (bytes == 0) return new_without_block(ty_arena_location(arena), NULL, 0, result);
+  if (ty_is_compiling()) return ty_placeholder_new(arena, bytes, result);
   ty_block *block;
   ty_budget *budget = ty_budgets_exist() && !ty_arena_has_budget(arena) ? ty_budget_selected() : NULL;
   TY_TRY(budget ? take_on_budget(arena, bytes, budget, &block) : ty_arena_take(arena, bytes, &block));
@@ -56,6 +59,25 @@ ty_status ty_storage_wrap(const ty_external_memory *memory, ty_storage **storage
   (*storage)->release = memory->release;
   (*storage)->context = memory->context;
   return TY_OK;
+}
+
+ty_status ty_storage_without_memory(ty_location location, char *address, size_t bytes, ty_storage **storage) {
+  TY_TRY(new_without_block(location, address, bytes, storage));
+  (*storage)->revoked = true;
+  return TY_OK;
+}
+
+ty_status ty_storage_fill_in(ty_storage *storage, ty_arena *arena) {
+  TY_TRY(ty_storage_new(arena, storage->bytes, &storage->backing));
+  storage->data = storage->backing->data;
+  storage->block.usage = storage->backing->block.usage;
+  return TY_OK;
+}
+
+ty_status ty_check_revoked_storage(const ty_storage *storage) {
+  if (storage->location.external) return TY_REFUSE("the tensor's memory has been revoked by its owner");
+  if (ty_is_own_placeholder(storage)) return TY_OK;
+  return TY_REFUSE("the tensor has no values: it was made in a function that was being compiled, and has not run");
 }
 
 static void give_back(ty_storage *storage) {
@@ -88,6 +110,10 @@ void ty_storage_release(ty_storage *storage) {
     return;
   }
   if (storage->location.external) ty_storage_revoke(storage);
+  if (storage->backing) {
+    storage->backing->block.usage = storage->block.usage;
+    give_back(storage->backing);
+  }
   free(storage);
 }
 

@@ -5,7 +5,7 @@
 #include "memory/arena.h"
 
 /* The storage of an arena's block is that block's own descriptor, so it costs no allocation. */
-typedef struct {
+typedef struct ty_storage {
   ty_block block; /* for other memory, only its usage counts */
   atomic_int references;
   ty_lock usage_lock;
@@ -13,8 +13,9 @@ typedef struct {
   bool holds_strings, revoked;
   char *data;
   size_t bytes;
-  uint64_t version;  /* each write adds one */
-  ty_synced *synced; /* that it is a side of, or NULL */
+  uint64_t version;           /* each write adds one */
+  ty_synced *synced;          /* that it is a side of, or NULL */
+  struct ty_storage *backing; /* whose memory a placeholder has been given, or NULL */
 
   /* Either from an arena... */
   ty_arena *arena;
@@ -28,6 +29,11 @@ typedef struct {
 
 ty_status ty_storage_new(ty_arena *arena, size_t bytes, ty_storage **storage);
 ty_status ty_storage_wrap(const ty_external_memory *memory, ty_storage **storage);
+/* A placeholder counts as revoked until it has been filled in, and has its values. */
+ty_status ty_storage_without_memory(ty_location location, char *address, size_t bytes, ty_storage **storage);
+ty_status ty_storage_fill_in(ty_storage *storage, ty_arena *arena);
+/* Refuses it, unless it is a placeholder of this thread's recording. */
+ty_status ty_check_revoked_storage(const ty_storage *storage);
 void ty_storage_release(ty_storage *storage);
 /* Gives external memory back to its owner, for good. */
 void ty_storage_revoke(ty_storage *storage);

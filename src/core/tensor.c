@@ -1,5 +1,6 @@
 #include "core/tensor.h"
 
+#include "compile/recording.h"
 #include "memory/poison.h"
 
 #include <stdlib.h>
@@ -59,6 +60,7 @@ static void drop_handle(ty_tensor *handle) {
 
 static ty_status check_takes_strings(ty_arena *arena) {
   ty_location location = ty_arena_location(arena);
+  if (ty_is_compiling()) return TY_REFUSE("strings cannot be compiled");
   if (location.device.kind == TY_CPU && !location.pinned) return TY_OK;
   return TY_REFUSE("string tensors live on the CPU only, and cannot be pinned");
 }
@@ -79,6 +81,7 @@ ty_status ty_tensor_new(const ty_shape *shape, ty_dtype dtype, ty_arena *arena, 
   }
   tensor->offset = 0;
   tensor->family = ty_new_family();
+  tensor->stand_in = 0;
   tensor->dtype = dtype;
   tensor->read_only = false;
   ty_set_contiguous_shape(tensor, shape);
@@ -100,6 +103,10 @@ ty_status ty_arena_alloc(ty_arena *arena, int64_t bytes, ty_tensor **result) {
 ty_status ty_share(const ty_tensor *tensor, ty_tensor **result) {
   if (!tensor) return TY_REFUSE("the tensor has been freed");
   TY_TRY(ty_check_not_revoked(tensor));
+  return ty_new_handle(tensor, result);
+}
+
+ty_status ty_new_handle(const ty_tensor *tensor, ty_tensor **result) {
   ty_tensor *handle = new_handle();
   if (!handle) return TY_NO_HOST_MEMORY();
   memcpy(handle, tensor, offsetof(ty_tensor, shape.sizes));
@@ -139,7 +146,7 @@ bool ty_tensor_is_read_only(const ty_tensor *tensor) { return tensor->read_only;
 bool ty_tensor_is_revoked(const ty_tensor *tensor) { return tensor->storage->revoked; }
 
 void *ty_tensor_data(const ty_tensor *tensor) {
-  return ty_numel(tensor) == 0 || tensor->dtype == TY_STRING ? NULL : ty_address(tensor);
+  return ty_numel(tensor) == 0 || tensor->dtype == TY_STRING || tensor->storage->revoked ? NULL : ty_address(tensor);
 }
 
 ty_status ty_tensor_size(const ty_tensor *tensor, int64_t dim, int64_t *size) {

@@ -9,6 +9,7 @@ struct ty_tensor {
   ty_storage *storage;
   int64_t offset; /* in bytes */
   uint64_t family;
+  uint64_t stand_in; /* for which argument of a recording, as its views are too; or 0 */
   ty_dtype dtype;
   bool read_only;
   ty_tensor *next_temporary;
@@ -41,7 +42,7 @@ static inline bool ty_is_aligned(const ty_tensor *tensor) {
 }
 
 static inline ty_status ty_check_not_revoked(const ty_tensor *tensor) {
-  return tensor && tensor->storage->revoked ? TY_REFUSE("the tensor's memory has been revoked by its owner") : TY_OK;
+  return tensor && tensor->storage->revoked ? ty_check_revoked_storage(tensor->storage) : TY_OK;
 }
 
 /* ---- Handles. Inside an operation, use those of core/dispatch.h, which free themselves. ---- */
@@ -49,6 +50,8 @@ static inline ty_status ty_check_not_revoked(const ty_tensor *tensor) {
 uint64_t ty_new_family(void);
 /* Contiguous and uninitialised, but for strings, which are empty. */
 ty_status ty_tensor_new(const ty_shape *shape, ty_dtype dtype, ty_arena *arena, ty_tensor **result);
+/* As ty_share, with no check. */
+ty_status ty_new_handle(const ty_tensor *view, ty_tensor **result);
 
 /* ---- Changing a view. The arguments have been checked. ---- */
 

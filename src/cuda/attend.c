@@ -39,16 +39,23 @@ static ty_status attend_by_query(const ty_queue *queue, gpu_key key, gpu_attenti
   return runs > 1 ? gpu_launch(queue, gpu_key_for(GPU_KERNEL_merge_attention, key), rows, job) : TY_OK;
 }
 
-ty_status gpu_attend(const ty_queue *queue, const ty_attend_plan *plan, bool *done) {
-  int64_t depth = ty_max(plan->depth, plan->value_depth),
-          batches = plan->batches[0] * plan->batches[1] * plan->batches[2];
-  bool is_packed = has_whole_words(plan), is_few = plan->queries <= FEW_QUERIES;
-  bool in_tiles =
-      !is_few && ty_is_half(plan->dtype) && is_packed && depth <= DEEPEST_TILE && gpu_has_tensor_cores(queue->device);
-  bool by_query = depth <= GPU_THREADS && (is_few || batches * plan->queries * plan->keys <= FEW_SCORES);
-  *done = (in_tiles || by_query) && ty_max(batches * plan->queries, plan->keys) <= LONGEST;
-  if (!*done) return TY_OK;
+static int64_t depth_of(const ty_attend_plan *plan) { return ty_max(plan->depth, plan->value_depth); }
+static int64_t batches_of(const ty_attend_plan *plan) { return plan->batches[0] * plan->batches[1] * plan->batches[2]; }
 
+static bool suits_tiles(int device, const ty_attend_plan *plan) {
+  return plan->queries > FEW_QUERIES && ty_is_half(plan->dtype) && has_whole_words(plan) &&
+         depth_of(plan) <= DEEPEST_TILE && gpu_has_tensor_cores(device);
+}
+
+bool gpu_can_attend(int device, const ty_attend_plan *plan) {
+  int64_t rows = batches_of(plan) * plan->queries;
+  bool by_query = depth_of(plan) <= GPU_THREADS && (plan->queries <= FEW_QUERIES || rows * plan->keys <= FEW_SCORES);
+  return (by_query || suits_tiles(device, plan)) && ty_max(rows, plan->keys) <= LONGEST;
+}
+
+ty_status gpu_attend(const ty_queue *queue, const ty_attend_plan *plan) {
+  int64_t depth = depth_of(plan), batches = batches_of(plan);
+  bool is_packed = has_whole_words(plan), in_tiles = suits_tiles(queue->device, plan);
   gpu_attention job = {plan->q,
                        plan->k,
                        plan->v,

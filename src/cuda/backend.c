@@ -83,6 +83,7 @@ const ty_gpu_backend ty_cuda_backend = {
                 .entropy = gpu_entropy,
                 .convolve = gpu_convolve,
                 .attend = gpu_attend,
+                .can_attend = gpu_can_attend,
                 .chain = gpu_chain,
                 .fused_reduce = gpu_fused_reduce,
                 .fused_product = gpu_fused_product,
@@ -105,4 +106,9 @@ const ty_gpu_backend ty_cuda_backend = {
     .blas_handle = gpu_blas_handle,
     .kernel_compile = gpu_compile_users,
     .kernel_launch = gpu_launch_users,
+    .load_kernels = gpu_load_kernels,
+    .graph_new = gpu_graph_new,
+    .graph_renew = gpu_graph_renew,
+    .graph_launch = gpu_graph_launch,
+    .graph_free = gpu_graph_free,
 };

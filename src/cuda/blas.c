@@ -66,6 +66,7 @@ ty_status gpu_blas_handle(const ty_queue *queue, void **handle) {
 /* As scratch, a workspace is never shared by two streams and holds no memory between operations. It is set last,
  * since setting the stream resets it. */
 ty_status gpu_blas_begin(const ty_queue *queue, int64_t useful_bytes, gpu_blas_session *session) {
+  if (gpu_is_rehearsing()) return TY_REFUSE("cuBLAS has kernels of its own");
   int64_t bytes = (int64_t)1 << gpu_bits_for(ty_min(ty_max(useful_bytes, LEAST_WORKSPACE), MOST_WORKSPACE));
   session->device = queue->device;
   session->stream = queue->native;

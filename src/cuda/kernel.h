@@ -153,7 +153,8 @@ ty_status gpu_convolve(const ty_queue *queue, const ty_convolve_plan *plan);
 ty_status gpu_pool(const ty_queue *queue, const ty_pool_plan *plan);
 ty_status gpu_batch_norm(const ty_queue *queue, const ty_batch_norm_plan *plan);
 ty_status gpu_entropy(const ty_queue *queue, const ty_entropy_plan *plan);
-ty_status gpu_attend(const ty_queue *queue, const ty_attend_plan *plan, bool *done);
+ty_status gpu_attend(const ty_queue *queue, const ty_attend_plan *plan);
+bool gpu_can_attend(int device, const ty_attend_plan *plan);
 /* For floats. The activation is gelu_tanh, or copy for none. */
 ty_status gpu_multiply_by_blas(const ty_queue *queue, const ty_product_plan *plan, ty_op_id activation);
 /* Whether that can run the whole of `fused`, and with which arguments. */

@@ -1,6 +1,8 @@
 /* Loaded kernels, found by key. The table only grows, so a launch reads it without a lock. */
+#include "cpu/threads.h"
 #include "cuda/runtime.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 
 enum { BUCKET_BITS = 12 };
@@ -62,26 +64,85 @@ static ty_status load_own(int device, const gpu_key *key, const gpu_chains *chai
   return status;
 }
 
-/* Two threads may both add a kernel. That wastes a little, where a lock would make all wait for the compiler. */
-static ty_status add(int device, const gpu_key *key, const gpu_chains *chains, entry **added) {
-  CUfunction function;
-  TY_TRY(load_own(device, key, chains, &function));
+static entry *new_entry(int device, const gpu_key *key, const gpu_chains *chains) {
   entry *made = malloc(sizeof *made + (chains ? sizeof *chains : 0));
-  if (!made) return TY_NO_HOST_MEMORY();
-  entry *_Atomic *bucket = bucket_of(key, chains);
-  *made = (entry){*key, chains != NULL, device, function, *bucket};
-  if (chains) made->chains[0] = *chains;
+  if (made) *made = (entry){*key, chains != NULL, device};
+  if (made && chains) made->chains[0] = *chains;
+  return made;
+}
+
+static entry *find(entry *list, int device, const gpu_key *key, const gpu_chains *chains) {
+  while (list && !matches(list, device, key, chains)) list = list->next;
+  return list;
+}
+
+/* Two threads may both add a kernel. That wastes a little, where a lock would make all wait for the compiler. */
+static ty_status load_or_free(entry *made) {
+  const gpu_chains *chains = made->has_chains ? made->chains : NULL;
+  ty_status status = gpu_enter(made->device);
+  if (status == TY_OK) status = load_own(made->device, &made->key, chains, &made->function);
+  if (status != TY_OK) {
+    free(made);
+    return status;
+  }
+  entry *_Atomic *bucket = bucket_of(&made->key, chains);
+  made->next = *bucket;
   while (!atomic_compare_exchange_weak(bucket, &made->next, made)) continue;
-  *added = made;
   return TY_OK;
 }
+
+/* ---- All the kernels of a program at once ---- */
+
+typedef struct {
+  pthread_mutex_t lock;
+  entry *missing;
+  int count;
+} rehearsal;
+
+static _Thread_local rehearsal *rehearsing;
+
+bool gpu_is_rehearsing(void) { return rehearsing != NULL; }
+
+static ty_status note_missing(int device, const gpu_key *key, const gpu_chains *chains) {
+  if (find(rehearsing->missing, device, key, chains)) return TY_OK;
+  entry *made = new_entry(device, key, chains);
+  if (!made) return TY_NO_HOST_MEMORY();
+  made->next = rehearsing->missing;
+  rehearsing->missing = made;
+  rehearsing->count++;
+  return TY_OK;
+}
+
+/* Kernels differ tenfold in how long they take, so each thread goes on until none is left. */
+static void load_missing(void *context, int64_t begin, int64_t end) {
+  (void)begin, (void)end;
+  for (rehearsal *r = context;;) {
+    pthread_mutex_lock(&r->lock);
+    entry *next = r->missing;
+    if (next) r->missing = next->next;
+    pthread_mutex_unlock(&r->lock);
+    if (!next) return;
+    (void)load_or_free(next);
+  }
+}
+
+void gpu_load_kernels(int device, const ty_graph_steps *steps) {
+  rehearsal r = {PTHREAD_MUTEX_INITIALIZER};
+  rehearsing = &r;
+  for (int i = 0; i < steps->count; i++) (void)steps->queue(steps->context, i, &(ty_queue){device});
+  rehearsing = NULL;
+  if (r.count > 0) ty_parallel(r.count, 1, load_missing, &r);
+}
+
+/* ---- Launching ---- */
 
 ty_status gpu_launch_chains(const ty_queue *queue, const gpu_key *key, const gpu_chains *chains, int64_t blocks,
                             void *parameters) {
   if (blocks > INT32_MAX) return TY_REFUSE("the tensors are too large for one GPU kernel");
   TY_TRY(gpu_enter(queue->device));
-  entry *found = *bucket_of(key, chains);
-  while (found && !matches(found, queue->device, key, chains)) found = found->next;
-  if (!found) TY_TRY(add(queue->device, key, chains, &found));
+  entry *found = find(*bucket_of(key, chains), queue->device, key, chains);
+  if (rehearsing) return found ? TY_OK : note_missing(queue->device, key, chains);
+  if (!found && !(found = new_entry(queue->device, key, chains))) return TY_NO_HOST_MEMORY();
+  if (!found->function) TY_TRY(load_or_free(found));
   return gpu_queue_kernel(queue, found->function, (unsigned)blocks, (unsigned)gpu_block_size(key), &parameters);
 }

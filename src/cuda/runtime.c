@@ -42,9 +42,10 @@ void gpu_set_error(int error, const char *action) {
 
 /* The driver picks the variant of a function by version, so these names have no _v2. */
 #define PLAIN_NAME_OF(name) #name,
+#define PLAIN_NAME_OF_REVISED(name, version) #name,
 
 static ty_status find_driver_functions(void) {
-  static const char *const names[] = {GPU_DRIVER_FUNCTIONS(PLAIN_NAME_OF)};
+  static const char *const names[] = {GPU_DRIVER_FUNCTIONS(PLAIN_NAME_OF) GPU_REVISED_FUNCTIONS(PLAIN_NAME_OF_REVISED)};
   for (int i = 0; i < TY_COUNT_OF(names); i++) {
     void *function = NULL;
 #if CUDART_VERSION >= 12050

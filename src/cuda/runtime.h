@@ -6,6 +6,7 @@
 #include "cuda/toolkit.h"
 
 #include <cuda.h>
+#include <cudaTypedefs.h>
 #include <cuda_runtime_api.h>
 
 /* Linking libcuda would make this library fail to load, with a poor message, where there is no driver. */
@@ -14,6 +15,15 @@
   X(cuDeviceGetAttribute)                                                                                              \
   X(cuFuncGetAttribute)                                                                                                \
   X(cuFuncSetAttribute)                                                                                                \
+  X(cuGraphDestroy)                                                                                                    \
+  X(cuGraphExecDestroy)                                                                                                \
+  X(cuGraphGetNodes)                                                                                                   \
+  X(cuGraphInstantiateWithFlags)                                                                                       \
+  X(cuGraphLaunch)                                                                                                     \
+  X(cuGraphNodeGetType)                                                                                                \
+  X(cuLaunchKernelEx)                                                                                                  \
+  X(cuStreamBeginCapture)                                                                                              \
+  X(cuStreamEndCapture)                                                                                                \
   X(cuLaunchKernel)                                                                                                    \
   X(cuMemAddressFree)                                                                                                  \
   X(cuMemAddressReserve)                                                                                               \
@@ -28,8 +38,17 @@
   X(cuModuleLoadData)                                                                                                  \
   X(cuModuleUnload)
 
+/* Later toolkits declare these with other parameters, and the driver is asked for those of CUDA 12.0. */
+#define GPU_REVISED_FUNCTIONS(X)                                                                                       \
+  X(cuGraphExecKernelNodeSetParams, v12000)                                                                            \
+  X(cuStreamGetCaptureInfo, v11030)                                                                                    \
+  X(cuStreamUpdateCaptureDependencies, v11030)
+#define GPU_POINTER_TO_REVISED(name, version) PFN_##name##_##version name;
+
 /* Filled in by gpu_device_count, which the engine calls first. */
-extern struct gpu_driver { GPU_DRIVER_FUNCTIONS(GPU_POINTER_TO) } gpu_driver;
+extern struct gpu_driver {
+  GPU_DRIVER_FUNCTIONS(GPU_POINTER_TO) GPU_REVISED_FUNCTIONS(GPU_POINTER_TO_REVISED)
+} gpu_driver;
 
 ty_status gpu_device_count(int *count);
 
@@ -55,6 +74,8 @@ int gpu_attribute(int device, CUdevice_attribute attribute);
 
 /* Compiles for `device`, which must be current, whatever architecture the program names. */
 ty_status gpu_load(int device, gpu_program program, CUmodule *module, CUfunction *function);
+/* Whether steps are being gone through only to learn their kernels. A library must not be called then. */
+bool gpu_is_rehearsing(void);
 
 /* ---- graph.c ---- */
 
@@ -64,6 +85,11 @@ ty_status gpu_queue_kernel(const ty_queue *queue, CUfunction function, unsigned 
 
 /* ---- The rest of ty_gpu_backend ---- */
 
+void gpu_load_kernels(int device, const ty_graph_steps *steps);
+ty_status gpu_graph_new(int device, const ty_graph_steps *steps, void **graph);
+ty_status gpu_graph_renew(void *graph, const ty_graph_steps *steps, int step);
+ty_status gpu_graph_launch(const ty_queue *queue, void *graph);
+void gpu_graph_free(void *graph);
 ty_status gpu_memory_source(int device, ty_memory_source *source);
 ty_status gpu_blas_handle(const ty_queue *queue, void **handle);
 ty_status gpu_compile_users(int device, const char *source, const char *name, const ty_kernel **kernel);

@@ -141,7 +141,7 @@ static ty_status load(ty_job *job) {
 }
 
 static ty_status load_as(request asked, const char *path, ty_arena *arena, ty_contents **contents) {
-  static const ty_op op = {"load", load, TY_UNMANAGED};
+  static const ty_op op = {"load", load, TY_NEEDS_VALUES | TY_UNMANAGED};
   ty_loader loader = {path, .decoder = {arena}, .contents = calloc(1, sizeof **contents)};
   if (!loader.contents) return TY_NO_HOST_MEMORY();
   asked.loader = &loader;

@@ -61,7 +61,7 @@ static ty_status save(ty_job *job) {
 }
 
 ty_status ty_save(const char *path, const ty_contents *contents, bool compress) {
-  static const ty_op op = {"save", save, TY_UNMANAGED | TY_TAKES_STRINGS};
+  static const ty_op op = {"save", save, TY_NEEDS_VALUES | TY_UNMANAGED | TY_TAKES_STRINGS};
   TY_TRY(TY_CHECK_SPARE(contents));
   if (contents->count < 0 || contents->count > INT_MAX)
     return TY_REFUSE("cannot save %" PRId64 " tensors", contents->count);

@@ -13,7 +13,8 @@ enum { LARGEST_FENCED = 4096 };
 
 struct ty_arena {
   ty_location location;
-  bool is_default, released;
+  bool is_default;
+  int extra_owners; /* -1 once the last has let go */
   bool over_budget; /* the cause of the last failure, whose message is then set */
   ty_lock lock;
   atomic_size_t in_use; /* written under the lock, but read without */
@@ -154,15 +155,22 @@ static void destroy(ty_arena *arena) {
 
 /* Unlocks the arena, and destroys it if its owner and its last block have both let go. */
 static void unlock_and_leave(ty_arena *arena) {
-  bool abandoned = arena->released && arena->allocs == arena->frees;
+  bool abandoned = arena->extra_owners < 0 && arena->allocs == arena->frees;
   ty_release(&arena->lock);
   if (abandoned && !is_out_of_reach(arena)) destroy(arena);
+}
+
+void ty_arena_retain(ty_arena *arena) {
+  if (!arena || arena->is_default) return;
+  ty_acquire(&arena->lock);
+  arena->extra_owners++;
+  ty_release(&arena->lock);
 }
 
 void ty_arena_release(ty_arena *arena) {
   if (!arena || arena->is_default) return;
   ty_acquire(&arena->lock);
-  arena->released = true;
+  arena->extra_owners--;
   unlock_and_leave(arena);
 }
 

@@ -1,6 +1,6 @@
 #include "memory/synced.h"
 
-#include "core/tensor.h"
+#include "compile/recording.h"
 
 #include <stdlib.h>
 
@@ -66,7 +66,12 @@ static ty_status make_side(ty_synced *synced, ty_device_kind side) {
   return TY_OK;
 }
 
+static ty_status check_not_compiling(void) {
+  return ty_is_compiling() ? TY_REFUSE("which side is stale cannot be compiled: pass the side as an argument") : TY_OK;
+}
+
 static ty_status bring_up_to_date(ty_synced *synced, ty_device_kind side, bool non_blocking) {
+  TY_TRY(check_not_compiling());
   if (!synced->sides[side]) TY_TRY(make_side(synced, side));
   TY_TRY(ty_check_not_revoked(synced->sides[side]));
   if (!is_stale(synced, side)) return TY_OK;
@@ -91,6 +96,7 @@ ty_status ty_synced_side(ty_synced *synced, ty_device_kind side, bool writable, 
 ty_status ty_synced_adopt(ty_synced *synced, ty_device_kind side, const ty_tensor *tensor) {
   const ty_synced_state *state = &synced->state;
   ty_device device = side == TY_CPU ? TY_CPU_DEVICE : state->gpu;
+  TY_TRY(check_not_compiling());
   if (!tensor) return TY_REFUSE("the tensor has been freed");
   TY_TRY(ty_check_not_revoked(tensor));
   TY_TRY(ty_resolve_device(&device));

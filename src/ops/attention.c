@@ -107,7 +107,8 @@ static ty_status attend_fused(const ty_job *job, const attention *all, bool *don
     for (int i = Q; i < walk.operand_count; i++)
       arrays[i]->batch_steps[axis] = walk.operands[i].strides[axis] / ty_size_of(views[i].dtype);
   }
-  return job->backend->attend(job->queue, &plan, done);
+  *done = job->backend->can_attend(job->device.index, &plan);
+  return *done ? job->backend->attend(job->queue, &plan) : TY_OK;
 }
 
 /* ---- In blocks ---- */

@@ -105,7 +105,13 @@ static ty_status borrow(const ty_job *job, const ty_shape *shape, ty_dtype dtype
                      numel * ty_size_of(dtype), given->size);
   TY_TRY(ty_from_memory(&(ty_external_memory){given->bytes, given->size}, 0, shape, NULL, dtype, borrowed));
   ty_adopt(*borrowed);
-  return TY_OK;
+  if (!ty_is_compiling()) return TY_OK;
+  ty_arena *arena; /* for a copy, as the program outlives the bytes */
+  TY_TRY(ty_arena_default(job->device, false, &arena));
+  ty_program *paused = ty_pause_recording();
+  ty_status status = ty_clone(*borrowed, dtype, arena, false, borrowed);
+  ty_resume_recording(paused);
+  return status;
 }
 
 static ty_status read_bytes(ty_job *job) {
@@ -116,7 +122,7 @@ static ty_status read_bytes(ty_job *job) {
 }
 
 ty_status ty_read_bytes(const ty_tensor *tensor, void *bytes, size_t size) {
-  static const ty_op op = {"tobytes", read_bytes, TY_TAKES_STRINGS | TY_UNMANAGED};
+  static const ty_op op = {"tobytes", read_bytes, TY_TAKES_STRINGS | TY_UNMANAGED | TY_NEEDS_VALUES};
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(tensor)), .arguments = &(host_bytes){bytes, size}}, NULL);
 }
 

@@ -28,6 +28,13 @@ ty_status ty_reduce_to_scalar(ty_reduction reduction, const ty_tensor *tensor, t
   return ty_item(reduced, value);
 }
 
+ty_status ty_inspect(const ty_tensor *tensor, ty_inspector *inspector, const void *context, size_t size) {
+  ty_tensor *on_host;
+  TY_TRY(ty_to(tensor, TY_CPU_DEVICE, tensor->dtype, false, &on_host));
+  if (ty_is_compiling()) return ty_record_inspection(on_host, inspector, context, size);
+  return inspector(ty_address(on_host), context);
+}
+
 ty_status ty_check_same_dtypes(const ty_tensor *a, const ty_tensor *b) {
   if (a->dtype == b->dtype) return TY_OK;
   return TY_REFUSE("the dtypes differ, %s and %s: cast one with :to()", ty_dtype_name(a->dtype),

@@ -1,7 +1,7 @@
 /* What a running operation builds on. Every result here is a temporary of that operation. */
 #pragma once
 
-#include "core/dispatch.h"
+#include "compile/recording.h"
 
 #define TY_NUMBER(value)                                                                                               \
   { .scalar = (value) }
@@ -50,6 +50,9 @@ static inline ty_around_axis ty_sizes_around(const ty_shape *shape, int axis) {
 ty_status ty_steps(const ty_job *job, int64_t first, int64_t step, int64_t count, ty_tensor **result);
 /* A reduction of all elements, as a scalar. This waits for the GPU. */
 ty_status ty_reduce_to_scalar(ty_reduction reduction, const ty_tensor *tensor, ty_scalar *value);
+/* Has `inspector` look at a contiguous temporary on the host, which waits for the GPU. A program keeps a copy of the
+ * context, and does so in each run. */
+ty_status ty_inspect(const ty_tensor *tensor, ty_inspector *inspector, const void *context, size_t size);
 ty_status ty_check_same_dtypes(const ty_tensor *a, const ty_tensor *b);
 /* Against the result that it is to be the gradient of. */
 ty_status ty_check_gradient(const ty_tensor *gradient, const ty_shape *shape, ty_dtype dtype);

@@ -45,8 +45,8 @@ static ty_status copy_between_devices(ty_job *job) {
 ty_status ty_copy(ty_tensor *target, const ty_tensor *source, bool non_blocking) {
   static const ty_op within = {"copy_", copy_on_one_device, TY_TAKES_STRINGS | TY_TAKES_HOST_VALUES};
   static const ty_op between = {"copy_", copy_between_devices, ANY_TENSOR};
-  bool travels =
-      target && source && !ty_same_device(ty_device_of(target), ty_device_of(source)) && !ty_is_host_value(source);
+  bool travels = target && source && !ty_same_device(ty_device_of(target), ty_device_of(source)) &&
+                 (!ty_is_host_value(source) || ty_is_compiling());
   return ty_dispatch(&(ty_call){travels ? &between : &within, TY_OPERANDS(TY_TENSOR(source)), target, .in_place = true,
                                 .arguments = &(copy_options){.non_blocking = non_blocking}},
                      NULL);

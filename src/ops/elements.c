@@ -60,7 +60,7 @@ static ty_status get(ty_job *job) {
 }
 
 static ty_status read_element(const ty_tensor *tensor, const element_access *access) {
-  static const ty_op op = {"get", get, ORDERS_ITSELF | TY_NO_TRAFFIC};
+  static const ty_op op = {"get", get, ORDERS_ITSELF | TY_NEEDS_VALUES | TY_NO_TRAFFIC};
   /* On the host, a dispatch would cost more than the read, and do nothing but tell the recorder. */
   if (tensor && ty_is_on_cpu(tensor) && !tensor->storage->revoked && !ty_is_recording())
     return get_on_host(tensor, access);
@@ -81,7 +81,7 @@ static ty_status set(ty_job *job) {
   int64_t offset;
   TY_TRY(find_offset(tensor, access, &offset));
   TY_TRY(ty_begin_write(tensor));
-  if (ty_is_on_cpu(tensor)) {
+  if (ty_is_on_cpu(tensor) && !ty_is_compiling()) {
     TY_TRY(ty_storage_await(tensor->storage, NULL, true));
     return ty_store_scalar(ty_address(tensor) + offset, tensor->dtype, *access->value);
   }
@@ -122,7 +122,7 @@ static ty_status read_run(ty_job *job) {
 }
 
 ty_status ty_read_scalars(const ty_tensor *tensor, int64_t skip, int64_t count, ty_scalar *values) {
-  static const ty_op op = {"totable", read_run, ORDERS_ITSELF};
+  static const ty_op op = {"totable", read_run, ORDERS_ITSELF | TY_NEEDS_VALUES};
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(tensor)), .arguments = &(run_access){skip, count, values}},
                      NULL);
 }
@@ -136,7 +136,7 @@ static ty_status write_run(ty_job *job) {
 }
 
 ty_status ty_write_scalars(ty_tensor *tensor, int64_t skip, int64_t count, const ty_scalar *values) {
-  static const ty_op op = {"write_", write_run, ORDERS_ITSELF};
+  static const ty_op op = {"write_", write_run, ORDERS_ITSELF | TY_NEEDS_VALUES};
   run_access run = {skip, count, (ty_scalar *)values};
   return ty_dispatch(&(ty_call){&op, .out = tensor, .in_place = true, .arguments = &run}, NULL);
 }

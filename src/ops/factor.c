@@ -122,10 +122,17 @@ static ty_text name_matrix(const ty_shape *batch, int64_t index) {
   return name;
 }
 
-static ty_status refuse_matrix(const ty_factors *f, int64_t index, int info) {
+typedef struct {
+  ty_factoring method;
+  ty_shape batch;
+} factored;
+
+_Static_assert(sizeof(factored) <= TY_INSPECTION_BYTES, "a program keeps it");
+
+static ty_status refuse_matrix(const factored *f, int64_t index, int info) {
   ty_text name = name_matrix(&f->batch, index);
   if (info == NOT_FINITE) return TY_REFUSE("%s holds NaN or infinity", name.text);
-  switch (f->plan.method) {
+  switch (f->method) {
   case TY_LU: return TY_REFUSE("%s is singular: pivot %d is zero", name.text, info);
   case TY_CHOLESKY:
     return TY_REFUSE("%s is not positive definite: its leading minor of order %d is not", name.text, info);
@@ -133,16 +140,20 @@ static ty_status refuse_matrix(const ty_factors *f, int64_t index, int info) {
   }
 }
 
+static ty_status check_words(const void *words, const void *context) {
+  const factored *f = context;
+  const int32_t *info = words;
+  for (int64_t index = 0, count = ty_size_between(&f->batch, 0, f->batch.ndim); index < count; index++)
+    if (info[index] != 0) return refuse_matrix(f, index, info[index]);
+  return TY_OK;
+}
+
 ty_status ty_check_factors(const ty_factors *f) {
   ty_tensor *words;
   if (ty_numel(&f->a) == 0) return TY_OK;
   ty_scalar unless_finite = ty_integer(f->plan.method == TY_LU ? 0 : NOT_FINITE);
   TY_TRY(TY_APPLY(where, &words, TY_TENSOR(f->finite), TY_TENSOR(f->info), TY_NUMBER(unless_finite)));
-  TY_TRY(ty_to(words, TY_CPU_DEVICE, TY_INT32, false, &words));
-  const int32_t *info = (const int32_t *)ty_address(words);
-  for (int64_t index = 0; index < f->plan.batches; index++)
-    if (info[index] != 0) return refuse_matrix(f, index, info[index]);
-  return TY_OK;
+  return ty_inspect(words, check_words, &(factored){f->plan.method, f->batch}, sizeof(factored));
 }
 
 /* ---- Results ---- */

@@ -1,5 +1,5 @@
 /* Users' own GPU kernels: their arguments are checked against their parameters, and ordered against other streams. */
-#include "core/dispatch.h"
+#include "compile/recording.h"
 
 #include <math.h>
 
@@ -30,7 +30,7 @@ static ty_status pass_tensor(const ty_kernel_parameter *parameter, const ty_tens
   if (!can_point_to(parameter, tensor->dtype))
     return TY_REFUSE("expected a %s tensor, got %s", ty_dtype_name(parameter->dtype), ty_dtype_name(tensor->dtype));
   if (!ty_tensor_is_contiguous(tensor)) return TY_REFUSE("the tensor must be contiguous");
-  *bytes = (uintptr_t)ty_tensor_data(tensor);
+  *bytes = ty_numel(tensor) > 0 ? (uintptr_t)ty_address(tensor) : 0;
   int alignment = parameter->size > 0 ? 1 << __builtin_ctz((unsigned)parameter->size | WIDEST_ALIGNMENT) : 1;
   if (!ty_is_aligned(tensor) || *bytes % (uint64_t)alignment != 0)
     return TY_REFUSE("the tensor's address is not aligned for the parameter's type: clone it first");
@@ -66,6 +66,7 @@ static ty_status launch_kernel(ty_job *job) {
   ty_stream *stream;
   TY_TRY(ty_cuda_current_stream(job->device.kind == TY_CUDA ? job->device.index : TY_CURRENT_GPU, &stream));
   TY_TRY(pass_arguments(job, call->kernel, stream, arguments));
+  if (ty_is_compiling()) return ty_record_kernel(stream->queue.device, call->kernel, call->launch, arguments);
   TY_TRY(ty_gpu->kernel_launch(&stream->queue, call->kernel, call->launch, arguments));
   ty_mark mark = ty_stream_mark(stream);
   for (int i = 0; i < job->call->operand_count; i++)

@@ -13,27 +13,31 @@ typedef struct {
 
 static const int64_t LAST_DIM = -1;
 
-static ty_status extreme(ty_reduction which, const ty_tensor *tensor, double *value) {
-  ty_scalar scalar;
-  TY_TRY(ty_reduce_to_scalar(which, tensor, &scalar));
-  *value = ty_scalar_real(scalar);
-  return TY_OK;
-}
+/* Of all the weights, and of the positive ones in a row. */
+enum { LOWEST, HIGHEST, FEWEST, EXTREMES };
 
-static ty_status check_weights(const ty_tensor *weights, const sampling *s) {
-  double lowest, highest, fewest;
-  ty_tensor *positive;
-  TY_TRY(extreme(TY_MIN, weights, &lowest));
-  TY_TRY(extreme(TY_MAX, weights, &highest));
+static ty_status check_extremes(const void *elements, const void *context) {
+  const sampling *s = context;
+  const double *extremes = elements, lowest = extremes[LOWEST], highest = extremes[HIGHEST], fewest = extremes[FEWEST];
   if (!(lowest >= 0) || isinf(highest))
     return TY_REFUSE("weights must be finite and not negative, got %g", lowest >= 0 ? highest : lowest);
-  TY_TRY(TY_APPLY(gt, &positive, TY_TENSOR(weights), TY_NUMBER(ty_integer(0))));
-  TY_TRY(ty_reduce(TY_SUM, positive, &LAST_DIM, 1, false, TY_DEFAULT_DTYPE, NULL, &positive));
-  TY_TRY(extreme(TY_MIN, positive, &fewest));
   if (fewest == 0) return TY_REFUSE("the weights of a row are all zero");
   if (!s->replacement && fewest < (double)s->count)
     return TY_REFUSE("cannot draw %" PRId64 " without replacement from %.0f positive weights", s->count, fewest);
   return TY_OK;
+}
+
+static ty_status check_weights(const ty_job *job, const ty_tensor *weights, const sampling *s) {
+  ty_tensor *positive, *extremes, *one;
+  TY_TRY(TY_APPLY(gt, &positive, TY_TENSOR(weights), TY_NUMBER(ty_integer(0))));
+  TY_TRY(ty_reduce(TY_SUM, positive, &LAST_DIM, 1, false, TY_FLOAT64, NULL, &positive));
+  TY_TRY(ty_temporary(job, &(ty_shape){1, {EXTREMES}}, TY_FLOAT64, &extremes));
+  for (int i = 0; i < EXTREMES; i++) {
+    TY_TRY(ty_select(extremes, 1, i + 1, &one));
+    TY_TRY(ty_reduce(i == HIGHEST ? TY_MAX : TY_MIN, i == FEWEST ? positive : weights, NULL, 0, false, TY_DEFAULT_DTYPE,
+                     one, NULL));
+  }
+  return ty_inspect(extremes, check_extremes, s, sizeof *s);
 }
 
 /* Each position runs a race whose time is exponential with its weight as the rate, and the soonest are drawn. */
@@ -97,7 +101,7 @@ static ty_status multinomial(ty_job *job) {
   if (s->count == 0 || ty_numel(weights) == 0) return ty_prepare_result(job, &shape, TY_INT64);
   ty_tensor *wide;
   TY_TRY(ty_cast(weights, TY_FLOAT64, &wide));
-  TY_TRY(check_weights(wide, s));
+  TY_TRY(check_weights(job, wide, s));
   return s->replacement && s->count > 1 ? draw_with_replacement(job, wide, &shape, s)
                                         : draw_without_replacement(job, wide, s);
 }

@@ -1,6 +1,7 @@
 /* Random tensors. A generator is a seed and a count of its uses, which together pick a stream of numbers. */
 #include "ops/random.h"
 
+#include "compile/recording.h"
 #include "ops/create.h"
 
 #include <inttypes.h>
@@ -9,6 +10,7 @@
 
 struct ty_generator {
   _Atomic uint64_t seed, draws;
+  atomic_int extra_owners;
 };
 
 static ty_generator process_generator;
@@ -28,26 +30,38 @@ static ty_generator *resolve(ty_generator *generator) {
 ty_status ty_generator_new(uint64_t seed, ty_generator **generator) {
   *generator = malloc(sizeof **generator);
   if (!*generator) return TY_NO_HOST_MEMORY();
-  ty_seed(*generator, seed);
+  **generator = (ty_generator){seed};
+  if (ty_is_compiling()) ty_record_seeding(*generator, seed);
   return TY_OK;
 }
 
-void ty_generator_free(ty_generator *generator) { free(generator); }
+void ty_generator_retain(ty_generator *generator) { generator->extra_owners++; }
+
+void ty_generator_free(ty_generator *generator) {
+  if (generator && generator->extra_owners-- == 0 && generator != &process_generator) free(generator);
+}
 
 void ty_seed(ty_generator *generator, uint64_t seed) {
   generator = resolve(generator);
+  if (ty_is_compiling()) {
+    ty_record_seeding(generator, seed);
+    return;
+  }
   generator->seed = seed;
   generator->draws = 0;
 }
 
 ty_draw ty_begin_draw(ty_generator *generator) {
   generator = resolve(generator);
-  return (ty_draw){generator, generator->seed, generator->draws++};
+  return (ty_draw){generator, generator->seed, ty_is_compiling() ? ty_record_draw(generator) : generator->draws++};
 }
 
 ty_status ty_end_draw(ty_draw draw, ty_status status) {
   uint64_t next = draw.number + 1;
-  if (status != TY_OK) atomic_compare_exchange_strong(&draw.generator->draws, &next, draw.number);
+  if (status != TY_OK && ty_is_compiling())
+    ty_forget_draw();
+  else if (status != TY_OK)
+    atomic_compare_exchange_strong(&draw.generator->draws, &next, draw.number);
   return status;
 }
 

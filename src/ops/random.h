@@ -8,6 +8,9 @@ typedef struct {
   uint64_t seed, number;
 } ty_draw;
 
+/* It then takes one more ty_generator_free. */
+void ty_generator_retain(ty_generator *generator);
+
 ty_draw ty_begin_draw(ty_generator *generator);
 /* Gives the draw back if the operation failed, so that a retry after collecting garbage gets the same numbers. */
 ty_status ty_end_draw(ty_draw draw, ty_status status);

@@ -114,7 +114,7 @@ end}
 -- The part of the gradient that comes from the left vectors. For the right ones, all is transposed.
 local function of_singular_vectors(g_u, u, values, vh)
   local count, scales = values:size(-1), values:unsqueeze(-2)
-  if g_u:narrow(-1, count + 1, g_u:size(-1) - count):any() then
+  if g_u:size(-1) > count and g_u:narrow(-1, count + 1, g_u:size(-1) - count):any() then
     checks.refuse("'svd' has no derivative of the vectors that full_matrices adds, as they are not unique")
   end
   g_u = g_u:narrow(-1, 1, count)

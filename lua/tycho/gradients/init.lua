@@ -4,6 +4,7 @@ local backward = require "tycho.gradients.backward"
 local checks = require "tycho.checks"
 local forward = require "tycho.gradients.forward"
 local layouts = require "tycho.gradients.layouts"
+local tables = require "tycho.tables"
 local Tape = require "tycho.gradients.tape"
 local core = require "tycho.core"
 
@@ -42,16 +43,6 @@ local function substitute_leaf(walk, value)
   return value
 end
 
--- A finalizer must not run for the copy: Lua looks for one only as the metatable is set.
-local function dressed(copy, metatable)
-  local finalizer = metatable and rawget(metatable, "__gc")
-  if not finalizer then return setmetatable(copy, metatable) end
-  rawset(metatable, "__gc", nil)
-  setmetatable(copy, metatable)
-  rawset(metatable, "__gc", finalizer)
-  return copy
-end
-
 local function note_place(places, holder, key)
   local count = #places
   places[count + 1], places[count + 2] = holder, key
@@ -76,7 +67,7 @@ local function substitute(walk, value)
   if metatable and rawget(metatable, "__module") then
     for i = first, #walk.leaves do walk.leaves[i].in_module = true end
   end
-  walk.stand_ins[value] = differs and dressed(copy, metatable) or value
+  walk.stand_ins[value] = differs and tables.dressed(copy, metatable) or value
   return walk.stand_ins[value], outline
 end
 

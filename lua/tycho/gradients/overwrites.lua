@@ -27,8 +27,7 @@ local function last_writes(log, whole)
 end
 
 -- The last write that may have reached the tensor.
-local function last_write_to(log, tensor, layout)
-  log.whole = log.whole or layouts.around(tensor)
+local function last_write_to(log, layout)
   log.positions = log.positions or last_writes(log, log.whole)
   if not log.positions or not layouts.fits(layout, log.whole) then return log[#log] end
   return log[layouts.cut(log.positions, log.whole, layout):max():item()]
@@ -39,7 +38,8 @@ function overwrites.check(logs, tensor, saved_version, name)
   local layout, family, version = layouts.of(tensor)
   if layout.numel == 0 then return end
   local log = logs[family]
-  local write = log and last_write_to(log, tensor, layout)
+  if log and not log.whole then log.whole = layouts.around(tensor) end
+  local write = log and core.internal.call_unrecorded(last_write_to, log, layout)
   local writer = write and write.version > saved_version and write.name
   if not writer and log and log.since <= saved_version and log.version == version then return end
   checks.refuse("the derivative of '%s' needs a tensor that was then changed in place%s: change a clone instead", name,

@@ -1,0 +1,60 @@
+-- The outline of what a function returned, from which each run builds results of its own. A part of it is the position
+-- of an `argument`, that of a `tensor` among the program's results, the `entries` of a table, or a plain `value`.
+local core = require "tycho.core"
+local tables = require "tycho.tables"
+
+local is_tensor, internal = core.functions.is_tensor, core.internal
+
+local results = {}
+
+local function outline_of(walk, value)
+  if walk.positions[value] then return {argument = walk.positions[value]} end
+  if type(value) ~= "table" and not is_tensor(value) then return {value = value} end
+  local part = walk.parts[value]
+  if part then return part end
+  part = {}
+  walk.parts[value] = part
+  if is_tensor(value) then
+    internal.add_result(walk.program, value)
+    walk.count = walk.count + 1
+    part.tensor = walk.count
+    return part
+  end
+  part.entries, part.metatable = {}, debug.getmetatable(value)
+  for key, entry in next, value do
+    part.entries[outline_of(walk, key)] = outline_of(walk, entry)
+  end
+  return part
+end
+
+---Adds the tensors among the values to the program. `positions` are those of the arguments' objects.
+function results.outline(program, positions, values)
+  local walk = {program = program, positions = positions, parts = {}, count = 0}
+  local outline = {count = values.n, is_plain = true}
+  for i = 1, values.n do
+    outline[i] = outline_of(walk, values[i])
+    outline.is_plain = outline.is_plain and outline[i].tensor == i
+  end
+  return outline
+end
+
+local function build(part, objects, tensors, built)
+  if not part.entries then return tensors[part.tensor] or objects[part.argument] or part.value end
+  if built[part] then return built[part] end
+  local made = {}
+  built[part] = made
+  for key, entry in pairs(part.entries) do
+    made[build(key, objects, tensors, built)] = build(entry, objects, tensors, built)
+  end
+  return tables.dressed(made, part.metatable)
+end
+
+---Gives the results, from the objects of this call's arguments and the tensors of its run.
+function results.build(outline, objects, ...)
+  if outline.is_plain then return ... end
+  local values, tensors, built = {}, {...}, {}
+  for i = 1, outline.count do values[i] = build(outline[i], objects, tensors, built) end
+  return table.unpack(values, 1, outline.count)
+end
+
+return results

@@ -1,0 +1,16 @@
+---@meta _
+
+---@class tycho
+local ty = {}
+
+---Makes a function with the results of `f`, which records `f` once for each kind of arguments, and then replays that
+---fused. The Lua of `f` runs only while it is recorded, and cannot read a tensor's values.
+---@generic F: function
+---@param f F
+---@return F
+function ty.compile(f) end
+
+---Lists the kernels that a compiled function runs for arguments like those of its latest call, one on each line.
+---@param compiled function From `ty.compile`.
+---@return string
+function ty.explain(compiled) end

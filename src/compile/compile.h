@@ -1,0 +1,35 @@
+/* Programs: the work of a function, recorded once and run many times. This is what the binding sees of them. It is not
+ * installed, as only the binding of the same version calls it. */
+#pragma once
+
+#include "tycho.h"
+
+#pragma GCC visibility push(default)
+
+typedef struct ty_program ty_program;
+
+/* Gives a stand-in for each argument. What is done to those is later done to the arguments of each run, while any other
+ * tensor that is already there is captured. */
+ty_status ty_program_new(const ty_tensor *const *arguments, int count, ty_tensor **stand_ins, ty_program **program);
+void ty_program_free(ty_program *program);
+
+/* This thread's operations are now recorded and not run, or with NULL run again. A tensor that they make is a
+ * placeholder, with no memory, and counts as revoked outside that recording. Returns the program that it replaces. */
+ty_program *ty_record_into(ty_program *program);
+/* Makes each run give a tensor like this one. */
+ty_status ty_program_add_result(ty_program *program, const ty_tensor *tensor);
+int ty_program_result_count(const ty_program *program);
+/* Whether a handle on a placeholder is still there. */
+bool ty_program_has_leaks(const ty_program *program);
+/* Ends the recording and optimises. Placeholders that have leaked get memory, and their values by the first run, which
+ * must then be the only one. */
+ty_status ty_program_finish(ty_program *program);
+
+/* Unless the arguments `fit`, it refuses them with a message that says how they differ from the recording's. */
+ty_status ty_program_run(ty_program *program, const ty_tensor *const *arguments, int count, ty_tensor **results,
+                         bool *fit);
+
+/* A line for the whole, and one for each step. The caller frees the text. */
+ty_status ty_program_explain(ty_program *program, char **text);
+
+#pragma GCC visibility pop

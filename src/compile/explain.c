@@ -1,0 +1,89 @@
+/* A program as text. */
+#include "compile/chains.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static void write_links(FILE *out, const ty_chain *chain) {
+  for (int i = 0; i < chain->link_count; i++) fprintf(out, "%s%s", i ? " " : "", ty_op_rows[chain->links[i].op].name);
+}
+
+static void write_reduction(FILE *out, const char *name, const ty_reduce_plan *plan) {
+  fprintf(out, "%s of %" PRId64 " into %" PRId64, name, plan->outer.size * plan->inner.size * plan->along.size,
+          plan->outer.size * plan->inner.size);
+}
+
+static void write_product(FILE *out, const char *name, const ty_product_plan *plan) {
+  fprintf(out, "%s of {%" PRId64 ",%" PRId64 "} by {%" PRId64 ",%" PRId64 "}", name, plan->m, plan->k, plan->k,
+          plan->n);
+  if (plan->batches > 1) fprintf(out, " %" PRId64 " times", plan->batches);
+}
+
+static void write_after(FILE *out, const ty_chain *after) {
+  if (after->link_count > 0) fputs(", then ", out);
+  write_links(out, after);
+}
+
+static void write_step(FILE *out, const ty_step *step) {
+  const ty_any_plan *plan = step->plan;
+  switch (step->kind) {
+  case TY_STEP_map:
+    fprintf(out, "%s of %" PRId64, plan->map.op < TY_OP_copy ? ty_op_rows[plan->map.op].name : step->name,
+            plan->map.walk.numel);
+    break;
+  case TY_STEP_chain:
+    write_links(out, &plan->chain);
+    fprintf(out, " of %" PRId64, plan->chain.numel);
+    break;
+  case TY_STEP_reduce: write_reduction(out, step->name, &plan->reduce); break;
+  case TY_STEP_product: write_product(out, step->name, &plan->product); break;
+  case TY_STEP_fused_reduce:
+    write_links(out, &plan->fused_reduce.before);
+    if (plan->fused_reduce.before.link_count > 0) fputs(", then ", out);
+    write_reduction(out, step->name, &plan->fused_reduce.plan);
+    write_after(out, &plan->fused_reduce.after);
+    break;
+  case TY_STEP_fused_product:
+    if (plan->fused_product.normalizes)
+      fputs(plan->fused_product.norm.rule == TY_LAYER_NORM ? "layer_norm, then " : "rms_norm, then ", out);
+    write_product(out, step->name, &plan->fused_product.plan);
+    write_after(out, &plan->fused_product.after);
+    break;
+  case TY_STEP_transfer: fprintf(out, "transfer of %s", ty_bytes_text((size_t)plan->transfer.bytes, false).text); break;
+  case TY_STEP_inspection: fprintf(out, "check for %s", step->name); break;
+  default: fputs(step->name, out);
+  }
+}
+
+static const char *plural(int count) { return count == 1 ? "" : "s"; }
+
+static void write_program(FILE *out, const ty_program *program) {
+  int64_t bytes = 0;
+  TY_EACH(workspace, program->workspaces) bytes += workspace->bytes;
+  fprintf(out, "%d kernel%s from %d recorded, with %s of workspace", program->steps.count, plural(program->steps.count),
+          program->recorded_steps, ty_bytes_text((size_t)bytes, false).text);
+  int graphs = 0;
+  TY_EACH(stretch, program->stretches) {
+    graphs += stretch->wants_graph;
+    for (int i = stretch->first; i < stretch->first + stretch->count; i++) {
+      fprintf(out, "\n%4d  %s", i + 1, ty_device_name(program->steps.items[i].device));
+      if (stretch->wants_graph) fprintf(out, " graph %d", graphs);
+      fputs("  ", out);
+      write_step(out, &program->steps.items[i]);
+    }
+  }
+}
+
+ty_status ty_program_explain(ty_program *program, char **text) {
+  if (program->stage < TY_FINISHED) return TY_REFUSE("the program is not finished");
+  TY_TRY(ty_cut_into_stretches(program));
+  size_t size;
+  FILE *out = open_memstream(text, &size);
+  if (!out) return TY_NO_HOST_MEMORY();
+  write_program(out, program);
+  bool is_complete = !ferror(out);
+  if (fclose(out) == 0 && is_complete && *text) return TY_OK;
+  free(*text);
+  return TY_NO_HOST_MEMORY();
+}

@@ -1,0 +1,210 @@
+/* Joining a step to an earlier one that feeds it: first maps into chains, and then those to the reductions and products
+ * beside them. */
+#include "compile/chains.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* How far back a step looks, which keeps the pass linear. */
+enum { WINDOW = 64 };
+
+typedef struct {
+  ty_program *program;
+  int *reads; /* of each array, by all steps */
+  const ty_step *earlier, *later;
+  ty_step_kind kind; /* of the step that the two become */
+  ty_any_plan plan;
+} fusion;
+
+static int count_reads(const ty_step *step, int array) {
+  int count = 0;
+  TY_EACH(use, step->uses) count += use->reads && use->array == array;
+  return count;
+}
+
+static bool is_wanted_elsewhere(const fusion *f, const char *address) {
+  int array = ty_array_at(address);
+  return f->program->arrays.items[array].role != TY_INTERMEDIATE ||
+         f->reads[array] > count_reads(f->earlier, array) + count_reads(f->later, array);
+}
+
+static uint32_t unwanted_outputs(const fusion *f) {
+  const ty_chain *chain = &f->earlier->plan->chain;
+  uint32_t unwanted = 0;
+  for (int i = 0; i < chain->output_count; i++)
+    unwanted |= (uint32_t)!is_wanted_elsewhere(f, chain->operands[i].data) << i;
+  return unwanted;
+}
+
+/* ---- Chains ---- */
+
+/* The CPU looks for faults before it writes anything, which it could not do halfway through a chain. */
+static bool join_chains(fusion *f) {
+  if (f->earlier->kind != TY_STEP_chain || f->later->kind != TY_STEP_chain) return false;
+  const ty_chain *first = &f->earlier->plan->chain, *second = &f->later->plan->chain;
+  if (ty_count_faulting_links(first) + ty_count_faulting_links(second) > (f->later->device.kind == TY_CUDA))
+    return false;
+  f->kind = TY_STEP_chain;
+  return ty_join_chains(f->program, first, unwanted_outputs(f), second, &f->plan.chain);
+}
+
+/* ---- Their neighbours ---- */
+
+/* One block's results are stored while another still reads, so the two steps may share just the array at `handed`. */
+static bool share_nothing_else(const fusion *f, const char *handed) {
+  TY_EACH(one, f->earlier->uses) TY_EACH(other, f->later->uses) {
+    bool is_handed_over = one->writes && !one->reads && one->array == ty_array_at(handed) && other->array == one->array;
+    if (!is_handed_over && (one->writes || other->writes) && ty_uses_overlap(f->program, one, other)) return false;
+  }
+  return true;
+}
+
+static bool is_whole_array(const fusion *f, const char *address, ty_dtype dtype, int64_t count) {
+  return ty_offset_at(address) == 0 &&
+         f->program->arrays.items[ty_array_at(address)].bytes == count * ty_size_of(dtype);
+}
+
+static bool add_chain_after(const fusion *f, char **result, ty_dtype dtype, int64_t count, ty_chain *after) {
+  ty_plan_operand array = {*result, 0, dtype};
+  if (!*result || !is_whole_array(f, *result, dtype, count) || !share_nothing_else(f, *result)) return false;
+  *result = NULL;
+  return ty_chain_after(f->program, array, count, is_wanted_elsewhere(f, array.data), &f->later->plan->chain, after);
+}
+
+/* Starts from the step's plan, whether or not that has been joined to anything. */
+static bool start_from(fusion *f, const ty_step *step, ty_step_kind plain, ty_step_kind fused) {
+  if (step->kind != plain && step->kind != fused) return false;
+  memset(&f->plan, 0, sizeof f->plan);
+  ty_read_plan(step, &f->plan);
+  f->kind = fused;
+  return true;
+}
+
+static bool reads_each_element_once(const ty_reduce_plan *plan) {
+  const ty_reduce_axis axes[] = {plan->outer, plan->inner, plan->along};
+  int64_t covered = ty_size_of(plan->dtype);
+  for (int round = 0; round < TY_COUNT_OF(axes); round++)
+    for (int i = 0; i < TY_COUNT_OF(axes); i++)
+      if (axes[i].stride == covered) covered *= axes[i].size;
+  return covered == ty_size_of(plan->dtype) * plan->outer.size * plan->inner.size * plan->along.size;
+}
+
+static bool join_chain_to_reduction(fusion *f) {
+  ty_fused_reduce_plan *fused = &f->plan.fused_reduce;
+  if (f->earlier->kind != TY_STEP_chain || !start_from(f, f->later, TY_STEP_reduce, TY_STEP_fused_reduce)) return false;
+  ty_plan_operand array = {(char *)fused->plan.data, 0, fused->plan.dtype};
+  int64_t count = fused->plan.outer.size * fused->plan.inner.size * fused->plan.along.size;
+  fused->plan.data = NULL;
+  return array.data && reads_each_element_once(&fused->plan) && share_nothing_else(f, array.data) &&
+         count_reads(f->later, ty_array_at(array.data)) == 1 && !fused->after.link_count &&
+         ty_chain_before(f->program, array, count, unwanted_outputs(f), &f->earlier->plan->chain, &fused->before);
+}
+
+static bool join_reduction_to_chain(fusion *f) {
+  ty_fused_reduce_plan *fused = &f->plan.fused_reduce;
+  return f->later->kind == TY_STEP_chain && start_from(f, f->earlier, TY_STEP_reduce, TY_STEP_fused_reduce) &&
+         !fused->plan.positions &&
+         add_chain_after(f, &fused->plan.values, fused->plan.values_dtype,
+                         fused->plan.outer.size * fused->plan.inner.size, &fused->after);
+}
+
+static bool join_product_to_chain(fusion *f) {
+  ty_product_plan *product = &f->plan.fused_product.plan;
+  return f->later->kind == TY_STEP_chain && start_from(f, f->earlier, TY_STEP_product, TY_STEP_fused_product) &&
+         product->beta == 0 &&
+         add_chain_after(f, &product->c.data, product->dtype, product->batches * product->m * product->n,
+                         &f->plan.fused_product.after);
+}
+
+static bool join_norm_to_product(fusion *f) {
+  ty_fused_product_plan *fused = &f->plan.fused_product;
+  if (f->earlier->kind != TY_STEP_normalize || f->later->kind != TY_STEP_product) return false;
+  start_from(f, f->later, TY_STEP_product, TY_STEP_fused_product);
+  const ty_normalize_plan *norm = &f->earlier->plan->normalize;
+  const ty_product_plan *product = &f->later->plan->product;
+  fused->normalizes = true;
+  fused->norm = *norm;
+  fused->norm.result = fused->plan.a.data = NULL;
+  return (norm->rule == TY_LAYER_NORM || norm->rule == TY_RMS_NORM) && norm->rows == 1 &&
+         norm->dtype == product->dtype && product->batches * product->m == 1 && product->k == norm->length &&
+         product->a.data == norm->result && (!product->a.transposed || product->a.leading == 1) &&
+         !is_wanted_elsewhere(f, norm->result) && count_reads(f->later, ty_array_at(norm->result)) == 1 &&
+         share_nothing_else(f, norm->result);
+}
+
+static bool join_neighbours(fusion *f) {
+  const ty_backend *backend = ty_backend_of(f->later->device);
+  if (backend->fused_reduce && (join_chain_to_reduction(f) || join_reduction_to_chain(f))) return true;
+  return backend->fused_product && (join_product_to_chain(f) || join_norm_to_product(f)) &&
+         backend->can_fuse_product(&f->plan.fused_product);
+}
+
+/* ---- The pass ---- */
+
+static bool feeds(const ty_step *earlier, const ty_step *later) {
+  TY_EACH(use, earlier->uses) if (use->writes && count_reads(later, use->array) > 0) return true;
+  return false;
+}
+
+static bool can_pass(const fusion *f, const ty_step *moving) {
+  for (const ty_step *between = f->earlier + 1; between < f->later; between++)
+    if (ty_steps_conflict(f->program, between, moving)) return false;
+  return true;
+}
+
+static void tally_reads(const fusion *f, const ty_step *step, int change) {
+  TY_EACH(use, step->uses) if (use->reads) f->reads[use->array] += change;
+}
+
+/* Of the steps before `end`, the two become one, in the place of `kept`. Gives where that is now. */
+static ty_status replace(fusion *f, ty_step *kept, ty_step *dropped, ty_step **end, ty_step **joined) {
+  const char *name = f->later->kind == TY_STEP_chain ? f->earlier->name : f->later->name;
+  tally_reads(f, kept, -1);
+  tally_reads(f, dropped, -1);
+  TY_TRY(ty_set_plan(f->program, kept, f->kind, &f->plan));
+  kept->name = name;
+  tally_reads(f, kept, 1);
+  ty_drop_step(dropped);
+  memmove(dropped, dropped + 1, (size_t)(--*end - dropped) * sizeof *dropped);
+  **end = (ty_step){0};
+  *joined = kept > dropped ? kept - 1 : kept;
+  return TY_OK;
+}
+
+/* The last step before `end` takes in all that it can. */
+static ty_status join_backwards(fusion *f, bool (*join)(fusion *f), ty_step **end) {
+  ty_step *later = *end - 1;
+  for (int distance = 1; distance <= ty_min(WINDOW, later - f->program->steps.items); distance++) {
+    ty_step *earlier = later - distance;
+    f->earlier = earlier;
+    f->later = later;
+    if (!ty_same_device(earlier->device, later->device) || !feeds(earlier, later)) continue;
+    bool rises = can_pass(f, later);
+    if (!(rises || can_pass(f, earlier)) || !join(f)) continue;
+    TY_TRY(replace(f, rises ? earlier : later, rises ? later : earlier, end, &later));
+    distance = 0;
+  }
+  return TY_OK;
+}
+
+static ty_status join_all(fusion *f, bool (*join)(fusion *f)) {
+  ty_step *end = f->program->steps.items;
+  TY_EACH(step, f->program->steps) {
+    ty_step next = *step;
+    *step = (ty_step){0};
+    *end++ = next;
+    TY_TRY(join_backwards(f, join, &end));
+  }
+  ty_pack_steps(f->program);
+  return TY_OK;
+}
+
+ty_status ty_fuse_steps(ty_program *program) {
+  fusion f = {program, calloc((size_t)program->arrays.count + 1, sizeof *f.reads)};
+  if (!f.reads) return TY_NO_HOST_MEMORY();
+  TY_EACH(step, program->steps) tally_reads(&f, step, 1);
+  ty_status status = join_all(&f, join_chains);
+  if (status == TY_OK) status = join_all(&f, join_neighbours);
+  free(f.reads);
+  return status;
+}

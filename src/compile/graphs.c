@@ -1,0 +1,210 @@
+/* Which steps run as a graph, and which of those must wait for which.
+ *
+ * A graph holds addresses. When an argument or a result moves, the steps that touch it are renewed. One that cannot be,
+ * as a call to a library cannot, runs outside the graphs from then on. */
+#include "compile/program.h"
+
+#include <stdlib.h>
+
+/* Fewer kernels are launched sooner one by one. */
+enum { SHORTEST_GRAPH = 4 };
+
+/* ---- Stretches ---- */
+
+/* A factoring may wait for the GPU halfway. */
+static bool can_be_in_graph(const ty_step *step) {
+  return step->device.kind == TY_CUDA && step->kind != TY_STEP_transfer && step->kind != TY_STEP_factor &&
+         !step->stays_out_of_graphs;
+}
+
+static bool belong_together(const ty_step *a, const ty_step *b) {
+  return ty_same_device(a->device, b->device) && can_be_in_graph(a) == can_be_in_graph(b) &&
+         a->kind != TY_STEP_transfer && b->kind != TY_STEP_transfer;
+}
+
+static ty_status add_touch(ty_stretch *stretch, int array, bool writes) {
+  TY_EACH(touch, stretch->touches) {
+    if (touch->array != array) continue;
+    touch->writes |= writes;
+    return TY_OK;
+  }
+  TY_APPEND(NULL, stretch->touches, array, writes);
+  return TY_OK;
+}
+
+static ty_status list_touches(const ty_program *program, ty_stretch *stretch) {
+  const ty_step *steps = &program->steps.items[stretch->first];
+  for (int i = 0; i < stretch->count; i++) TY_EACH(use, steps[i].uses) {
+      if (program->arrays.items[use->array].role != TY_INTERMEDIATE)
+        TY_TRY(add_touch(stretch, use->array, use->writes));
+    }
+  TY_EACH(outside, program->outside) {
+    const ty_array *array = &program->arrays.items[*outside];
+    if (array->is_tied && ty_same_device(array->device, steps->device))
+      TY_TRY(add_touch(stretch, *outside, array->is_written));
+  }
+  return TY_OK;
+}
+
+static ty_status cut(ty_program *program) {
+  const ty_step *steps = program->steps.items;
+  for (int first = 0, end; first < program->steps.count; first = end) {
+    for (end = first + 1; end < program->steps.count && belong_together(&steps[first], &steps[end]);) end++;
+    TY_APPEND(program, program->stretches, first, end - first,
+              .wants_graph = can_be_in_graph(&steps[first]) && end - first >= SHORTEST_GRAPH);
+    TY_TRY(list_touches(program, &program->stretches.items[program->stretches.count - 1]));
+  }
+  return TY_OK;
+}
+
+ty_status ty_cut_into_stretches(ty_program *program) {
+  if (program->stretches.count > 0) return TY_OK;
+  ty_status status = cut(program);
+  if (status != TY_OK) ty_drop_stretches(program);
+  return status;
+}
+
+void ty_drop_stretches(ty_program *program) {
+  TY_EACH(stretch, program->stretches) {
+    if (stretch->graph && !ty_gpu_is_out_of_reach()) ty_gpu->graph_free(stretch->graph);
+    free(stretch->touches.items);
+  }
+  program->stretches.count = 0;
+}
+
+/* ---- Order within a graph ---- */
+
+/* The bytes of the workspace that a step has through one of its uses or, past the last of those, as scratch. */
+static ty_use in_workspace(const ty_program *program, const ty_step *step, int index) {
+  if (index == step->uses.count)
+    return (ty_use){.array = -1, step->scratch_offset, step->scratch_offset + step->scratch_bytes};
+  ty_use use = step->uses.items[index];
+  const ty_array *array = &program->arrays.items[use.array];
+  if (array->role != TY_INTERMEDIATE) return (ty_use){0};
+  return (ty_use){.array = use.array, array->offset, array->offset + array->bytes};
+}
+
+static bool reuses_memory_of(const ty_program *program, const ty_step *later, const ty_step *earlier) {
+  for (int i = 0; i <= later->uses.count; i++)
+    for (int j = 0; j <= earlier->uses.count; j++) {
+      ty_use a = in_workspace(program, later, i), b = in_workspace(program, earlier, j);
+      if ((a.array != b.array || a.array < 0) && ty_max(a.begin, b.begin) < ty_min(a.end, b.end)) return true;
+    }
+  return false;
+}
+
+/* A fork in a graph costs more than a light kernel gains by it. */
+static bool is_heavy(const ty_step *step) {
+  const ty_product_plan *product = &step->plan->product;
+  bool multiplies = step->kind == TY_STEP_product || step->kind == TY_STEP_fused_product;
+  return step->kind == TY_STEP_convolve || (multiplies && product->m > 1 && product->n > 1);
+}
+
+static bool must_follow(const ty_program *program, const ty_step *later, const ty_step *earlier) {
+  return (!is_heavy(later) && !is_heavy(earlier)) || ty_steps_conflict(program, later, earlier) ||
+         reuses_memory_of(program, later, earlier);
+}
+
+/* Steps are ordered in rounds of TY_GRAPH_NEEDS, so a set of them is one word. The first of a round follows all before
+ * it, and the others follow that one. */
+typedef struct {
+  const ty_program *program;
+  const ty_step *steps;
+  uint64_t ancestors[TY_GRAPH_NEEDS], loose_ends;
+} capture;
+
+static int list_needs(void *context, int step, int *needs) {
+  capture *c = context;
+  int own = step % TY_GRAPH_NEEDS, round = step - own, count = 0;
+  uint64_t ancestors = 0;
+  for (int other = 0; own == 0 && other < TY_GRAPH_NEEDS; other++)
+    if (c->loose_ends >> other & 1) needs[count++] = round - TY_GRAPH_NEEDS + other;
+  for (int other = own - 1; other >= 0; other--) {
+    bool opens_round = other == 0 && round > 0;
+    if ((ancestors >> other & 1) ||
+        !(opens_round || must_follow(c->program, &c->steps[step], &c->steps[round + other])))
+      continue;
+    needs[count++] = round + other;
+    ancestors |= c->ancestors[other] | (uint64_t)1 << other;
+  }
+  c->ancestors[own] = ancestors;
+  c->loose_ends = (own == 0 ? 0 : c->loose_ends & ~ancestors) | (uint64_t)1 << own;
+  return count;
+}
+
+/* ---- Capturing and renewing ---- */
+
+static ty_status queue_step(void *context, int step, const ty_queue *queue) {
+  const capture *c = context;
+  ty_job *job = ty_running_job();
+  ty_scratch_plot scratch = ty_scratch_of(c->program, &c->steps[step]);
+  scratch.is_all = true;
+  job->scratch = &scratch;
+  ty_status status = ty_queue_step(c->program, &c->steps[step], queue);
+  job->scratch = NULL;
+  return status;
+}
+
+/* It runs nothing, so its scratch need not be anywhere. */
+static ty_status rehearse_step(void *context, int index, const ty_queue *queue) {
+  const capture *c = context;
+  const ty_step *step = &c->steps[index];
+  if (step->kind == TY_STEP_kernel || step->kind == TY_STEP_convolve) return TY_OK;
+  ty_job *job = ty_running_job();
+  job->scratch = &(ty_scratch_plot){ty_virtual(0, 0), INT64_MAX};
+  ty_status status = ty_queue_step(c->program, step, queue);
+  job->scratch = NULL;
+  return status;
+}
+
+void ty_load_kernels(const ty_program *program) {
+  TY_EACH(stretch, program->stretches) {
+    capture c = {program, &program->steps.items[stretch->first]};
+    if (can_be_in_graph(c.steps))
+      ty_gpu->load_kernels(c.steps->device.index, &(ty_graph_steps){stretch->count, rehearse_step, NULL, &c});
+  }
+}
+
+static bool has_changed(const ty_program *program, const ty_step *step) {
+  TY_EACH(use, step->uses) if (program->arrays.items[use->array].has_moved) return true;
+  return ty_is_random(step);
+}
+
+static bool renew(ty_program *program, const ty_stretch *stretch) {
+  ty_step *steps = &program->steps.items[stretch->first];
+  capture c;
+  c.program = program;
+  c.steps = steps;
+  bool is_whole = true;
+  for (int i = 0; i < stretch->count; i++) {
+    if (!has_changed(program, &steps[i])) continue;
+    steps[i].stays_out_of_graphs =
+        ty_gpu->graph_renew(stretch->graph, &(ty_graph_steps){stretch->count, queue_step, NULL, &c}, i) != TY_OK;
+    is_whole &= !steps[i].stays_out_of_graphs;
+  }
+  return is_whole;
+}
+
+/* Where a graph cannot be had, the same kernels are launched one by one. */
+static void make_graph(const ty_program *program, ty_stretch *stretch) {
+  capture c = {program, &program->steps.items[stretch->first]};
+  ty_graph_steps steps = {stretch->count, queue_step, list_needs, &c};
+  stretch->wants_graph = ty_gpu->graph_new(c.steps->device.index, &steps, &stretch->graph) == TY_OK;
+}
+
+/* Kernels report faults to the thread that captured them. */
+static uint64_t this_thread(void) {
+  static _Atomic uint64_t threads;
+  static _Thread_local uint64_t number;
+  return number ? number : (number = ++threads);
+}
+
+ty_status ty_prepare_graphs(ty_program *program) {
+  bool are_whole = program->graphs_thread == this_thread();
+  TY_EACH(stretch, program->stretches) if (stretch->graph) are_whole &= renew(program, stretch);
+  if (!are_whole) ty_drop_stretches(program);
+  program->graphs_thread = this_thread();
+  TY_TRY(ty_cut_into_stretches(program));
+  TY_EACH(stretch, program->stretches) if (stretch->wants_graph && !stretch->graph) make_graph(program, stretch);
+  return TY_OK;
+}

@@ -1,0 +1,281 @@
+/* A program is a list of steps, each a backend's plan. The addresses in those are virtual: the number of an array and
+ * an offset into it. So the passes can tell from a plan what it touches, and a run can put each array anywhere. */
+#pragma once
+
+#include "compile/recording.h"
+
+#define TY_LIST(type)                                                                                                  \
+  struct {                                                                                                             \
+    type *items;                                                                                                       \
+    int count, capacity;                                                                                               \
+  }
+
+#define TY_EACH(item, list)                                                                                            \
+  for (__typeof__(&*(list).items) item = (list).items; item && item < (list).items + (list).count; item++)
+
+/* ---- Arrays ---- */
+
+enum { TY_OFFSET_BITS = 40, TY_MOST_ARRAYS = 1 << 20, TY_MOST_STEPS = 200000 };
+
+/* Far above any real address. */
+#define TY_VIRTUAL_BASE ((uintptr_t)1 << 62)
+
+static inline char *ty_virtual(int array, int64_t offset) {
+  return (char *)(TY_VIRTUAL_BASE + ((uintptr_t)array << TY_OFFSET_BITS) + (uintptr_t)offset);
+}
+static inline bool ty_is_virtual(const void *address) { return (uintptr_t)address >= TY_VIRTUAL_BASE; }
+static inline int ty_array_at(const void *address) {
+  return (int)(((uintptr_t)address - TY_VIRTUAL_BASE) >> TY_OFFSET_BITS);
+}
+static inline int64_t ty_offset_at(const void *address) {
+  return (int64_t)((uintptr_t)address & (((uintptr_t)1 << TY_OFFSET_BITS) - 1));
+}
+
+typedef enum {
+  TY_INTERMEDIATE, /* a part of its device's workspace */
+  TY_RESULT,       /* made anew for each run */
+  TY_ARGUMENT,     /* the span of one; these come first */
+  TY_CAPTURED      /* a whole storage, which the program holds */
+} ty_role;
+
+typedef struct {
+  ty_role role;
+  ty_device device;
+  int64_t bytes;
+  ty_storage *storage; /* held if it is captured or a placeholder; otherwise that of the latest run */
+  char *address;       /* in the latest run, or in the recording */
+  uint64_t family;     /* likewise */
+  ty_arena *arena;     /* that the recording asked for */
+  int64_t low, high;   /* the bytes that operations were given */
+  int64_t offset;      /* in the workspace */
+  bool is_used, is_written;
+  bool is_tied;   /* to others, any of which may share memory with it */
+  bool has_moved; /* since the run before */
+} ty_array;
+
+/* Two arrays that overlapped where it mattered, and so must lie alike in every run. */
+typedef struct {
+  int first, second;
+  intptr_t distance;
+} ty_tie;
+
+/* A tensor over an array. Its storage is unused, and its offset counts from the start of the array. */
+typedef struct {
+  int array;
+  ty_tensor view;
+} ty_array_view;
+
+/* ---- Steps ---- */
+
+typedef ty_chain ty_chain_plan;
+
+typedef struct {
+  char *to, *from;
+  int64_t bytes;
+} ty_transfer_plan;
+
+typedef struct {
+  const ty_kernel *kernel;
+  ty_launch launch;
+  uint64_t arguments[TY_MAX_KERNEL_PARAMETERS];
+} ty_kernel_plan;
+
+typedef struct {
+  const char *elements;
+  ty_inspector *inspector;
+  _Alignas(max_align_t) char context[TY_INSPECTION_BYTES];
+} ty_inspection_plan;
+
+/* The plans that are recorded as they come, and all those that a ty_backend runs by the function of their name. */
+/* clang-format off */
+#define TY_RECORDED_PLANS(X) \
+  X(index) X(reduce) X(accumulate) X(scan) X(sort) X(normalize) X(update) X(series) X(product) X(vector) X(factor) \
+  X(pool) X(batch_norm) X(entropy) X(convolve) X(attend)
+#define TY_BACKEND_PLANS(X) TY_RECORDED_PLANS(X) X(map) X(chain) X(fused_reduce) X(fused_product)
+#define TY_ALL_PLANS(X) TY_BACKEND_PLANS(X) X(transfer) X(kernel) X(inspection)
+/* clang-format on */
+
+typedef enum {
+#define X(name) TY_STEP_##name,
+  TY_ALL_PLANS(X)
+#undef X
+} ty_step_kind;
+
+typedef union {
+#define X(name) ty_##name##_plan name;
+  TY_ALL_PLANS(X)
+#undef X
+} ty_any_plan;
+
+/* One address in a plan, and the bytes of its array that the step may touch through it. */
+typedef struct {
+  int at; /* bytes into the plan */
+  int array;
+  int64_t begin, end;
+  bool reads, writes;
+} ty_use;
+
+typedef struct {
+  ty_step_kind kind;
+  ty_device device;
+  const char *name;  /* of the operation */
+  ty_any_plan *plan; /* only `plan_bytes` of it are there; NULL once the step has been dropped */
+  size_t plan_bytes;
+  TY_LIST(ty_use) uses; /* in the block of the plan */
+  int64_t scratch_bytes, scratch_offset;
+  bool stays_out_of_graphs;
+} ty_step;
+
+typedef struct {
+  ty_generator *generator;
+  bool is_seeding;
+  uint64_t seed, number; /* of a draw, as the latest run took it */
+} ty_generator_use;
+
+/* ---- Running ---- */
+
+typedef struct {
+  ty_device device;
+  int64_t bytes;
+  ty_tensor *memory; /* between runs, only if a graph has its address */
+} ty_workspace;
+
+typedef struct {
+  int array;
+  bool writes;
+} ty_touch;
+
+/* Neighbouring steps that are queued together: on one device, and as one graph or not. */
+typedef struct {
+  int first, count;
+  TY_LIST(ty_touch) touches; /* but for intermediates */
+  bool wants_graph;
+  void *graph;
+} ty_stretch;
+
+/* The first run loads the kernels and shows what scratch each step takes. Graphs come with the second. */
+typedef enum { TY_RECORDING, TY_BROKEN, TY_FINISHED, TY_HAS_RUN, TY_SETTLED } ty_program_stage;
+
+struct ty_program {
+  ty_program_stage stage;
+  TY_LIST(ty_array) arrays;
+  TY_LIST(int) outside; /* the arrays that are not intermediates */
+  TY_LIST(ty_step) steps;
+  TY_LIST(ty_generator_use) generator_uses;
+
+  /* What a run must have in common with the recording. */
+  TY_LIST(ty_tensor) arguments; /* their `offset` is their alignment */
+  TY_LIST(ty_tie) ties;
+  int current_gpu;
+  bool allows_tf32;
+
+  TY_LIST(ty_array_view) results;
+  TY_LIST(ty_workspace) workspaces;
+  TY_LIST(ty_stretch) stretches;
+  uint64_t graphs_thread;
+
+  uint64_t first_stand_in;
+  ty_backend recorders[2]; /* by ty_device_kind */
+  bool is_incomplete;      /* memory ran out where no error could be given */
+  int recorded_steps;
+  ty_budget *budget;
+  size_t charged;
+};
+
+/* ---- program.c ---- */
+
+/* Memory that counts against the program's budget for as long as the program lives. */
+ty_status ty_program_charge(ty_program *program, size_t bytes);
+ty_status ty_make_room_in(ty_program *program, void *items, int count, int *capacity, size_t item_size);
+/* Appends the value, or returns from the calling function. */
+#define TY_APPEND(program, list, ...)                                                                                  \
+  do {                                                                                                                 \
+    TY_TRY(ty_make_room_in(program, &(list).items, (list).count, &(list).capacity, sizeof *(list).items));             \
+    (list).items[(list).count] = (__typeof__(*(list).items)){__VA_ARGS__};                                             \
+    (list).count++;                                                                                                    \
+  } while (0)
+
+/* The array that the tensor lies in, which is captured if it is new. */
+ty_status ty_array_of(ty_program *program, const ty_tensor *tensor, int *array);
+ty_status ty_add_array(ty_program *program, ty_array array);
+/* Lets go of what the array holds. */
+void ty_clear_array(ty_array *array);
+
+static inline const ty_backend *ty_backend_of(ty_device device) {
+  return device.kind == TY_CUDA ? &ty_gpu->compute : &ty_cpu_backend;
+}
+
+/* ---- signature.c ---- */
+
+ty_status ty_add_argument(ty_program *program, const ty_tensor *argument);
+/* Does nothing unless one of them is an argument or external memory, and they overlap. */
+ty_status ty_tie_arrays(ty_program *program, int first, int second);
+/* Ties all that overlap where one is written. */
+ty_status ty_tie_written_arrays(ty_program *program);
+ty_status ty_check_signature(const ty_program *program, const ty_tensor *const *arguments, int count);
+
+/* ---- steps.c ---- */
+
+typedef struct {
+  char **address; /* which is not NULL */
+  int64_t bytes;  /* 0 if it may reach anywhere in its array */
+  bool reads, writes;
+} ty_pointer;
+
+enum { TY_MOST_POINTERS = TY_UPDATE_ARRAYS * (2 + TY_MOST_MOMENTS) + 3 };
+
+typedef struct {
+  int count;
+  ty_pointer items[TY_MOST_POINTERS];
+} ty_pointers;
+
+void ty_list_pointers(ty_step_kind kind, ty_any_plan *plan, ty_pointers *pointers);
+size_t ty_plan_bytes(ty_step_kind kind, const ty_any_plan *plan);
+/* Gives the step a copy of the plan in place of its own. */
+ty_status ty_set_plan(const ty_program *program, ty_step *step, ty_step_kind kind, ty_any_plan *plan);
+void ty_read_plan(const ty_step *step, ty_any_plan *plan);
+void ty_drop_step(ty_step *step);
+/* Closes the gaps that dropped steps have left. */
+void ty_pack_steps(ty_program *program);
+
+bool ty_uses_overlap(const ty_program *program, const ty_use *a, const ty_use *b);
+/* Whether the two must keep their order. */
+bool ty_steps_conflict(const ty_program *program, const ty_step *a, const ty_step *b);
+
+static inline bool ty_is_random(const ty_step *step) {
+  return step->kind == TY_STEP_series && step->plan->series.rule >= TY_UNIFORM;
+}
+
+/* Whether it does more than write its arrays. */
+static inline bool ty_has_effects(const ty_step *step) {
+  return step->kind == TY_STEP_kernel || step->kind == TY_STEP_inspection;
+}
+
+/* ---- The passes, in their order ---- */
+
+/* simplify.c */
+ty_status ty_simplify_maps(ty_program *program);
+ty_status ty_drop_repeated_steps(ty_program *program);
+ty_status ty_drop_dead_steps(ty_program *program);
+ty_status ty_put_host_steps_first(ty_program *program);
+/* fuse.c */
+ty_status ty_fuse_steps(ty_program *program);
+/* workspace.c: gives each intermediate, and each step's scratch, a place. */
+ty_status ty_plan_workspaces(ty_program *program);
+ty_workspace *ty_workspace_on(const ty_program *program, ty_device device);
+
+/* ---- graphs.c ---- */
+
+ty_status ty_cut_into_stretches(ty_program *program);
+void ty_drop_stretches(ty_program *program);
+void ty_load_kernels(const ty_program *program);
+/* Brings each stretch that wants a graph up to this run's addresses and random numbers, or leaves it without one. */
+ty_status ty_prepare_graphs(ty_program *program);
+
+/* ---- run.c ---- */
+
+/* Where the array is in this run. */
+char *ty_address_of_array(const ty_program *program, int array);
+/* For a running operation, whose scratch it uses. */
+ty_status ty_queue_step(const ty_program *program, const ty_step *step, const ty_queue *queue);
+ty_scratch_plot ty_scratch_of(const ty_program *program, const ty_step *step);

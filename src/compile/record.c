@@ -1,0 +1,199 @@
+/* Recording. Operations check, promote and plan as they always do, but their plans come here and not to a device, and
+ * the tensors that they make get virtual addresses. So recording runs no kernel and needs no memory for tensors. */
+#include "compile/chains.h"
+#include "compile/program.h"
+#include "ops/random.h"
+
+#include <string.h>
+
+atomic_int ty_recording_threads;
+static _Thread_local ty_program *recording;
+
+ty_program *ty_program_in_recording(void) { return recording; }
+
+ty_program *ty_record_into(ty_program *program) {
+  ty_program *replaced = recording;
+  recording = program && program->stage == TY_RECORDING ? program : NULL;
+  if (!recording != !replaced) ty_recording_threads += recording ? 1 : -1;
+  return replaced;
+}
+
+/* ---- Placeholders ---- */
+
+ty_status ty_placeholder_new(ty_arena *arena, size_t bytes, ty_storage **storage) {
+  char *address = ty_virtual(recording->arrays.count, 0);
+  ty_location location = ty_arena_location(arena);
+  TY_TRY(ty_program_charge(recording, sizeof **storage));
+  TY_TRY(ty_storage_without_memory(location, address, bytes, storage));
+  ty_status status = ty_add_array(
+      recording, (ty_array){TY_INTERMEDIATE, location.device, (int64_t)bytes, *storage, address, .arena = arena});
+  if (status != TY_OK) {
+    ty_storage_release(*storage);
+    return status;
+  }
+  ty_storage_retain(*storage);
+  ty_arena_retain(arena);
+  return TY_OK;
+}
+
+bool ty_is_own_placeholder(const ty_storage *storage) {
+  if (!recording || !ty_is_virtual(storage->data)) return false;
+  int array = ty_array_at(storage->data);
+  return array < recording->arrays.count && recording->arrays.items[array].storage == storage;
+}
+
+/* ---- From real addresses to virtual ones ---- */
+
+static const ty_tensor *tensor_of(const ty_job *job, int index) {
+  return index < job->call->operand_count ? job->call->operands[index].tensor : job->call->out;
+}
+
+static bool is_real(const ty_tensor *tensor) { return tensor && !ty_is_virtual(tensor->storage->data); }
+
+static bool holds(const ty_tensor *tensor, const char *address) {
+  return (uintptr_t)address - (uintptr_t)ty_address(tensor) < (uintptr_t)ty_max(ty_span(tensor), 1);
+}
+
+/* A plan points into temporaries, which are placeholders, and into the operands of the operations that are running. */
+static ty_status make_virtual(char **address) {
+  if (ty_is_virtual(*address)) return TY_OK;
+  for (const ty_job *job = ty_running_job(); job; job = job->parent) {
+    for (int i = job->call->operand_count; i >= 0; i--) {
+      const ty_tensor *tensor = tensor_of(job, i);
+      int array;
+      if (!is_real(tensor) || !holds(tensor, *address)) continue;
+      TY_TRY(ty_array_of(recording, tensor, &array));
+      *address = ty_virtual(array, ty_numel(tensor) > 0 ? *address - recording->arrays.items[array].address : 0);
+      return TY_OK;
+    }
+  }
+  return TY_REFUSE("it cannot be compiled, as it uses memory that is not among its operands");
+}
+
+/* What an operation does about operands that overlap is right only where they overlap just so. */
+static ty_status tie_operands(const ty_job *job) {
+  for (int i = 0; i <= job->call->operand_count; i++) {
+    const ty_tensor *one = tensor_of(job, i);
+    for (int j = 0; j < i && is_real(one); j++) {
+      const ty_tensor *other = tensor_of(job, j);
+      int arrays[2];
+      if (!is_real(other) || !ty_may_overlap(one, other)) continue;
+      TY_TRY(ty_array_of(recording, one, &arrays[0]));
+      TY_TRY(ty_array_of(recording, other, &arrays[1]));
+      TY_TRY(ty_tie_arrays(recording, arrays[0], arrays[1]));
+    }
+  }
+  return TY_OK;
+}
+
+/* ---- Steps ---- */
+
+static ty_status add_step(ty_device device, ty_step_kind kind, ty_any_plan *plan) {
+  if (recording->steps.count == TY_MOST_STEPS)
+    return TY_REFUSE("a compiled function can have at most %d steps: compile the body of its loop", TY_MOST_STEPS);
+  ty_pointers pointers;
+  ty_list_pointers(kind, plan, &pointers);
+  for (int i = 0; i < pointers.count; i++) TY_TRY(make_virtual(pointers.items[i].address));
+  TY_TRY(ty_program_charge(recording, ty_plan_bytes(kind, plan)));
+  TY_APPEND(recording, recording->steps, kind, device, ty_running_job()->blame);
+  ty_status status = ty_set_plan(recording, &recording->steps.items[recording->steps.count - 1], kind, plan);
+  if (status != TY_OK) recording->steps.count--;
+  return status;
+}
+
+static ty_status add_copy_of(ty_step_kind kind, const void *given, size_t size) {
+  ty_any_plan plan;
+  memcpy(&plan, given, size);
+  return add_step(ty_running_job()->device, kind, &plan);
+}
+
+static ty_status check_has_no_strings(const ty_job *job) {
+  for (int i = 0; i <= job->call->operand_count; i++)
+    if (tensor_of(job, i) && tensor_of(job, i)->dtype == TY_STRING) return TY_REFUSE("strings cannot be compiled");
+  return TY_OK;
+}
+
+ty_status ty_record_job(ty_job *job, ty_status (*run)(ty_job *job)) {
+  if (job->call->op->flags & TY_NEEDS_VALUES)
+    return TY_REFUSE("%s values, and a function that is being compiled has none yet: do this outside it, or keep to "
+                     "tensors of fixed shapes, as with where",
+                     job->parent ? "its result depends on a tensor's" : "it needs");
+  int first = recording->steps.count;
+  TY_TRY(check_has_no_strings(job));
+  TY_TRY(tie_operands(job));
+  ty_status status = run(job);
+  while (status != TY_OK && recording->steps.count > first)
+    ty_drop_step(&recording->steps.items[--recording->steps.count]);
+  return status;
+}
+
+/* ---- The backend ---- */
+
+#define X(name)                                                                                                        \
+  static ty_status record_##name(const ty_queue *queue, const ty_##name##_plan *plan) {                                \
+    return (void)queue, add_copy_of(TY_STEP_##name, plan, sizeof *plan);                                               \
+  }
+TY_RECORDED_PLANS(X)
+#undef X
+
+static ty_status record_map(const ty_queue *queue, const ty_map_plan *map) {
+  (void)queue;
+  ty_any_plan plan;
+  ty_chain_from_map(map, &plan.chain);
+  return add_step(ty_running_job()->device, TY_STEP_chain, &plan);
+}
+
+/* It has no `compact`, which comes only after a count has been read. */
+const ty_backend *ty_recording_backend(const ty_backend *own) {
+  ty_backend *recorder = &recording->recorders[own != &ty_cpu_backend];
+  if (recorder->map) return recorder;
+  *recorder = (ty_backend){.map = record_map,
+                           .can_attend = own->can_attend,
+                           .multiplies_halves = own->multiplies_halves,
+                           .adds_bias = own->adds_bias};
+#define X(name) recorder->name = own->name ? record_##name : NULL;
+  TY_RECORDED_PLANS(X)
+#undef X
+  return recorder;
+}
+
+/* ---- What is not a backend's ---- */
+
+ty_status ty_record_transfer(const ty_tensor *target, const ty_tensor *source) {
+  ty_any_plan plan = {.transfer = {ty_address(target), ty_address(source), ty_nbytes(source)}};
+  return add_step(ty_device_of(target), TY_STEP_transfer, &plan);
+}
+
+ty_status ty_record_kernel(int device, const ty_kernel *kernel, const ty_launch *launch, const uint64_t *arguments) {
+  ty_any_plan plan = {.kernel = {kernel, *launch}};
+  memcpy(plan.kernel.arguments, arguments, sizeof plan.kernel.arguments);
+  return add_step(ty_gpu_device(device), TY_STEP_kernel, &plan);
+}
+
+ty_status ty_record_inspection(const ty_tensor *tensor, ty_inspector *inspector, const void *context, size_t size) {
+  ty_any_plan plan = {.inspection = {ty_address(tensor), inspector}};
+  memcpy(plan.inspection.context, context, size);
+  return add_step(TY_CPU_DEVICE, TY_STEP_inspection, &plan);
+}
+
+/* ---- Generators ---- */
+
+static ty_status add_generator_use(ty_generator *generator, bool is_seeding, uint64_t seed) {
+  TY_APPEND(recording, recording->generator_uses, generator, is_seeding, seed);
+  ty_generator_retain(generator);
+  return TY_OK;
+}
+
+void ty_record_seeding(ty_generator *generator, uint64_t seed) {
+  recording->is_incomplete |= add_generator_use(generator, true, seed) != TY_OK;
+}
+
+uint64_t ty_record_draw(ty_generator *generator) {
+  recording->is_incomplete |= add_generator_use(generator, false, 0) != TY_OK;
+  return (uint64_t)recording->generator_uses.count - 1;
+}
+
+void ty_forget_draw(void) {
+  if (!recording->is_incomplete)
+    ty_generator_free(recording->generator_uses.items[--recording->generator_uses.count].generator);
+}
