@@ -5,6 +5,7 @@
 # make reference  writes docs/reference from lua/tycho/meta
 # make differential   holds every operation against PyTorch: ARGS=--help
 # make differential-training   does the same for 20 steps of training
+# make gpt2       generates text with examples/gpt2: ARGS=--help. make differential-gpt2 holds it against transformers
 # make dlpack     exchanges tensors with NumPy; with ARGS="numpy torch cuda", with PyTorch on the CPU and a GPU too
 # make install    installs the library, its headers and the module: PREFIX=, DESTDIR=
 #
@@ -56,7 +57,7 @@ LUA_FILES := $(sort $(shell find lua/tycho -name '*.lua'))
 LIST_OF_LUA_FILES = -D'LUA_FILES=$(patsubst %,EMBED("%"),$(LUA_FILES))'
 
 .PHONY: all install rock clean test run-test demo run-demo differential bench bench-memory lint run-lint lint-c-format lint-lua
-.PHONY: reference lint-reference install-module dlpack differential-training
+.PHONY: reference lint-reference install-module dlpack differential-training gpt2 run-gpt2 differential-gpt2
 .DELETE_ON_ERROR:
 all: $(LIBRARIES)
 
@@ -123,7 +124,7 @@ clean:
 
 # ---- Running from the checkout. A second make starts once the packages are there, to find their headers. ----
 
-test demo lint:
+test demo gpt2 lint:
 	.ci/provide $@
 	$(MAKE) run-$@
 
@@ -141,6 +142,9 @@ IN_CHECKOUT = LUA_PATH='lua/?.lua;lua/?/init.lua;?.lua;'"$${LUA_PATH:-;}" \
 run-demo: all
 	$(IN_CHECKOUT) $(LUA) examples/knn.lua $(ARGS)
 
+run-gpt2: all
+	$(IN_CHECKOUT) $(LUA) examples/gpt2/main.lua $(ARGS)
+
 PYTHON ?= python3
 
 differential: all
@@ -148,6 +152,9 @@ differential: all
 
 differential-training: all
 	$(IN_CHECKOUT) LUA=$(LUA) $(PYTHON) spec/differential/training.py $(ARGS)
+
+differential-gpt2: all
+	$(IN_CHECKOUT) LUA=$(LUA) $(PYTHON) spec/differential/gpt2.py $(ARGS)
 
 dlpack: all
 	$(PYTHON) spec/hosts/exchange.py $(ENGINE) $(ARGS)
