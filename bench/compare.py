@@ -1,10 +1,9 @@
-"""Times Tycho against PyTorch, NumPy and CuPy, whichever are installed, and checks that their results agree.
+"""Times Tycho against those of PyTorch, NumPy, CuPy, JAX and transformers that are installed, and compares results.
 
 Run it through `make bench ARGS='...'`. A ratio is the peer's median time over Tycho's: above 1, Tycho is faster.
 """
 import argparse
 import json
-import math
 import os
 import platform
 import re
@@ -16,46 +15,19 @@ import time
 from fnmatch import fnmatch
 from importlib.util import find_spec
 
-from libraries import PEERS, Tycho, write_pool
+from contests import run_programs
+from libraries import LIBRARIES, PEERS, Tycho, write_pool
 from loading import time_loading
-from rows import HEADLINE, Load, Row, Start, rows_for
-
-ROUNDS = 3
-BATCH_SECONDS = 0.01  # long enough to hide the clock and the wait for the GPU
-SPIN_SECONDS = 0.15  # the idle threads of one library spin for a while, on cores that the next one needs
-TOLERANCES = {"bfloat16": 1e-2, "float32": 1e-4, "float64": 1e-10}
-
-
-def fills_batch(library, calls):
-    """A short batch can be slow by chance, or while memory is first mapped, so it has to be slow several times."""
-    seconds = library.time(calls)
-    return seconds > 1 or (seconds >= BATCH_SECONDS and all(library.time(calls) >= BATCH_SECONDS for _ in range(2)))
-
-
-def calls_per_batch(library):
-    """Also warms the library up."""
-    calls = 1
-    while not fills_batch(library, calls):
-        calls *= 2
-    return calls
+from rows import HEADLINE, Load, Program, Row, Start, rows_for
+from timing import ROUNDS, calls_per_batch, show_time, summarise, take_turns
 
 
 def time_row(row, device, libraries, seconds):
-    """The libraries take turns, so that a card that heats up or a busy neighbour slows them all alike."""
-    results, calls, times = {}, {}, {}
+    results, calls = {}, {}
     for library in libraries:
         library.prepare(row, device)
-        results[library.name], calls[library.name], times[library.name] = library.sample(), calls_per_batch(library), []
-    for turn in range(ROUNDS):
-        for library in libraries[::-1] if turn % 2 else libraries:
-            if device == "cpu":
-                time.sleep(SPIN_SECONDS)
-            until = time.perf_counter() + seconds / ROUNDS
-            while True:
-                times[library.name].append(library.time(calls[library.name]) / calls[library.name])
-                if time.perf_counter() >= until:
-                    break
-    return results, times
+        results[library.name], calls[library] = library.sample(), calls_per_batch(library)
+    return results, take_turns(calls, device, seconds)
 
 
 def time_start(row, libraries):
@@ -73,18 +45,6 @@ def time_bare_launch():
     return statistics.median(map(float, subprocess.check_output(os.environ["BARE_LAUNCH"]).split()))
 
 
-def agree(ours, theirs, tolerance):
-    """Floats by the norm of their difference, integers by the share of them that differ."""
-    if ours is None or theirs is None:
-        return ours is theirs
-    if ours["shape"] != theirs["shape"] or len(ours["values"]) != len(theirs["values"]):
-        return False
-    got, wanted = ours["values"], theirs["values"]
-    if ours["dtype"] in TOLERANCES:
-        return math.dist(got, wanted) <= (tolerance or TOLERANCES[ours["dtype"]]) * math.hypot(*wanted)
-    return sum(a != b for a, b in zip(got, wanted)) <= (tolerance or 0) * len(wanted)
-
-
 def measure(row, device, libraries, seconds):
     if isinstance(row, Start):
         results, times = time_start(row, [library for library in libraries if library.name in row.sources])
@@ -92,14 +52,7 @@ def measure(row, device, libraries, seconds):
         results, times, peaks = time_loading(row, device, libraries)
     else:
         results, times = time_row(row, device, [library for library in libraries if library.runs(row)], seconds)
-    ours, medians = results.pop("tycho"), {name: statistics.median(each) for name, each in times.items()}
-    record = {
-        "name": row.name,
-        "seconds": medians,
-        "quartiles": {name: statistics.quantiles(each, method="inclusive") for name, each in times.items()},
-        "ratios": {name: medians[name] / medians["tycho"] for name in results},
-        "disagrees_with": [name for name in results if not agree(ours, results[name], getattr(row, "tolerance", None))],
-    }
+    record = summarise(row, results, times)
     if isinstance(row, Load):
         record.update(bytes=row.nbytes, peak_host_bytes=peaks)
     if isinstance(row, Row):
@@ -111,13 +64,6 @@ def measure(row, device, libraries, seconds):
         if row.one_launch and device == "cuda" and os.environ.get("BARE_LAUNCH"):
             record["bare_launch_seconds"] = time_bare_launch()
     return record
-
-
-def show_time(seconds):
-    for unit in ("s", "ms", "us", "ns"):
-        if seconds >= 1 or unit == "ns":
-            return f"{seconds:#.4g} {unit}"
-        seconds *= 1000
 
 
 def show_rate(record):
@@ -167,14 +113,15 @@ def add_headline(report, names):
               .format(len(names), **report["headline"]))
 
 
-def compare_on(device, libraries, options):
+def compare_on(device, rows, libraries, options):
     versions = {library.name: version for library in libraries if (version := library.describe(device))}
     libraries = [library for library in libraries if library.name in versions]
     peers = list(versions)[1:]
     report = {"versions": versions, "rows": []}
     print(f"\n{device}: " + ", ".join(f"{name} {version}" for name, version in versions.items()))
-    print_line("", "tycho", "", "of copy", [(peer, "ratio") for peer in peers])
-    for row in select_rows(device, options.rows):
+    if rows:
+        print_line("", "tycho", "", "of copy", [(peer, "ratio") for peer in peers])
+    for row in rows:
         try:
             record = measure(row, device, libraries, options.seconds)
         except (RuntimeError, MemoryError, subprocess.CalledProcessError) as error:
@@ -194,11 +141,22 @@ def compare_on(device, libraries, options):
     return report
 
 
+def run_on(device, tycho, present, pool_path, options):
+    chosen = select_rows(device, options.rows)
+    rows, programs = ([row for row in chosen if isinstance(row, Program) == wanted] for wanted in (False, True))
+    peers = [peer(pool_path) for name, peer in PEERS.items() if rows and name in present]
+    report = compare_on(device, rows, [tycho, *peers], options)
+    report["rows"] += run_programs(programs, device, present, pool_path, options)
+    return report
+
+
 def parse_options():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", default=["*"], help="names of rows, or patterns such as 'sum*'")
     parser.add_argument("--device", choices=["cpu", "cuda"], help="default: each that is present")
-    parser.add_argument("--without", action="append", choices=list(PEERS), default=[], help="leave a peer out")
+    parser.add_argument("--without", action="append", choices=list(LIBRARIES), default=[], help="leave a peer out")
+    parser.add_argument("--alone", action="store_const", dest="without", const=list(LIBRARIES), help="leave all out")
+    parser.add_argument("--patience", type=float, default=600, help="the seconds that peers get to compile")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)), help="for every library")
     parser.add_argument("--seconds", type=float, default=0.2, help="least time on each row for each library")
     parser.add_argument("--json", default="build/bench.json", help="default: %(default)s")
@@ -225,18 +183,18 @@ def main():
     with tempfile.NamedTemporaryFile() as pool, open(options.json, "w") as output:
         write_pool(pool)
         tycho = Tycho(pool.name, options.threads)
-        peers = [peer(pool.name) for name, peer in PEERS.items() if name not in options.without and find_spec(name)]
-        if not peers:
+        present = [name for name in LIBRARIES if name not in options.without and find_spec(name)]
+        if not present:
             print(f"{sys.executable} has no peer to compare with, so no result is checked. PYTHON= picks another.")
         for device in options.devices:
             if tycho.describe(device):
-                report["devices"][device] = compare_on(device, [tycho, *peers], options)
+                report["devices"][device] = run_on(device, tycho, present, pool.name, options)
             elif options.device:
                 sys.exit("Tycho finds no GPU.")
         json.dump(report, output, indent=1)
     print(f"\nWrote {options.json}")
     records = [record for device in report["devices"].values() for record in device["rows"]]
-    return any(record.get("error") or record["disagrees_with"] for record in records)
+    return any(record.get("error") or record.get("failed_peers") or record["disagrees_with"] for record in records)
 
 
 if __name__ == "__main__":

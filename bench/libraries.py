@@ -4,11 +4,13 @@ Every library builds its inputs by repeating one pool of random numbers, so that
 passing them around. The pool's length is prime, which keeps the rows of a matrix distinct.
 """
 import array
+import contextlib
 import dataclasses
 import importlib
 import json
 import os
 import random
+import select
 import subprocess
 import sys
 import time
@@ -18,6 +20,7 @@ from math import prod
 POOL_LENGTH = 1_000_003
 SAMPLE_LENGTH = 4096
 LUA = os.environ.get("LUA", "lua5.4")
+CACHE_VARIABLES = "XDG_CACHE_HOME", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR"
 
 
 def write_pool(file):
@@ -38,24 +41,44 @@ def to_lua(value):
     return json.dumps(value)
 
 
-class Tycho:
-    name = "tycho"
-    interpreter = [LUA, "-e"]
+class Worker:
+    """A process that answers each line with a line of JSON. Given a `cache` folder, it keeps its kernels there."""
 
-    def __init__(self, pool_path, threads):
-        self.worker = subprocess.Popen(
-            [LUA, "bench/worker.lua", pool_path, str(threads)], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-        )
+    def __init__(self, command, cache=None):
+        caches = dict.fromkeys(CACHE_VARIABLES, cache) if cache else {}
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True,
+                                        env={**os.environ, **caches, "XLA_PYTHON_CLIENT_PREALLOCATE": "false"})
 
-    def call(self, command, *arguments):
-        print(f"{command}({','.join(map(to_lua, arguments))})", file=self.worker.stdin, flush=True)
-        line = self.worker.stdout.readline()
+    def send(self, line):
+        with contextlib.suppress(BrokenPipeError):
+            print(line, file=self.process.stdin, flush=True)
+
+    def receive(self, patience=None):
+        if not select.select([self.process.stdout], [], [], patience)[0]:
+            raise RuntimeError("it took too long")
+        line = self.process.stdout.readline()
         if not line:
-            sys.exit(f"bench/worker.lua ended with status {self.worker.wait()}")
+            raise RuntimeError(f"{self.process.args[1]} ended with status {self.process.wait()}")
         reply = json.loads(line)
         if isinstance(reply, dict) and "error" in reply:
             raise RuntimeError(reply["error"])
         return reply
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait()
+
+
+class Tycho(Worker):
+    name = "tycho"
+    interpreter = [LUA, "-e"]
+
+    def __init__(self, pool_path, threads, cache=None):
+        super().__init__([LUA, "bench/worker.lua", pool_path, str(threads)], cache)
+
+    def call(self, command, *arguments):
+        self.send(f"{command}({','.join(map(to_lua, arguments))})")
+        return self.receive()
 
     def describe(self, device):
         return self.call("describe", device)
@@ -65,7 +88,7 @@ class Tycho:
 
     def prepare(self, row, device):
         inputs = [dict(dataclasses.asdict(wanted), skip=skip_for(i)) for i, wanted in enumerate(row.inputs)]
-        self.call("prepare", row.name, device, inputs, row.first_steps)
+        return self.call("prepare", row.name, device, inputs, row.first_steps)
 
     def sample(self):
         return self.call("sample", SAMPLE_LENGTH)
@@ -75,6 +98,27 @@ class Tycho:
 
     def release(self):
         self.call("release")
+
+
+class DistantPeer(Worker):
+    """It starts to prepare at once, and its first reply is the time of its first steps, or None without the device."""
+
+    PATIENCE = 60
+
+    def __init__(self, pool_path, device, row, name, cache):
+        super().__init__([sys.executable, "bench/worker.py", pool_path, device, row.name, name], cache)
+        self.name = name
+        self.send('["prepare"]')
+
+    def call(self, *request):
+        self.send(json.dumps(request))
+        return self.receive(self.PATIENCE)
+
+    def sample(self):
+        return self.call("sample")
+
+    def time(self, calls):
+        return self.call("time", calls)
 
 
 class Peer:
@@ -111,8 +155,7 @@ class Peer:
         self.inputs = [self.make_input(wanted, skip_for(i)) for i, wanted in enumerate(row.inputs)]
         if row.first_steps:
             self.row, self.inputs = dataclasses.replace(row, torch=self.work()(self.module, *self.inputs)), []
-        for _ in range(row.first_steps):
-            self.work()(self.module)
+        return self.time(row.first_steps)
 
     def sample(self):
         """The shape of the result, and some of its elements, evenly spread."""
@@ -193,4 +236,27 @@ class Torch(Peer):
             self.module.cuda.synchronize()
 
 
+class Transformers(Torch):
+    def describe(self, device):
+        return super().describe(device) and importlib.import_module("transformers").__version__
+
+
+class Jax(NumPy):
+    """It gets NumPy's arrays, since each of its own operations would be compiled. A step keeps its `latest` result."""
+
+    name = "jax"
+
+    def describe(self, device):
+        if device == "cpu":
+            self.module.config.update("jax_platforms", "cpu")
+        return self.module.__version__ if (self.module.default_backend() == "cpu") == (device == "cpu") else None
+
+    def tile(self, source, times):
+        return importlib.import_module("numpy").tile(source, times)
+
+    def synchronize(self):
+        self.module.block_until_ready(getattr(self.work(), "latest", None))
+
+
 PEERS = {peer.name: peer for peer in (Torch, NumPy, CuPy)}
+LIBRARIES = {**PEERS, "jax": Jax, "transformers": Transformers}

@@ -1,5 +1,6 @@
 -- Tycho's side of each workload. rows.py has its inputs and the peers' side, under the same name.
 local ty = require "tycho"
+local programs = require "bench.programs"
 local training = require "bench.training"
 
 local function add(a, b) return a + b end
@@ -60,6 +61,10 @@ return {
   knn = knn,
   train_mlp = training.row(training.mlp),
   train_cnn = training.row(training.cnn),
+  gelu_compiled = programs.gelu,
+  mlp_compiled = training.row(training.mlp, ty.compile),
+  gpt2 = programs.gpt2(),
+  gpt2_compiled = programs.gpt2(ty.compile),
   matmul_bfloat16 = matmul,
   matmul_float32 = matmul,
   matmul_float64 = matmul,

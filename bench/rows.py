@@ -3,6 +3,7 @@ from dataclasses import dataclass
 from math import prod
 from typing import Callable, Optional
 
+import programs
 import training
 
 ELEMENT_BYTES = {"bfloat16": 2, "float32": 4, "float64": 8}
@@ -35,6 +36,17 @@ class Row:
     gives_positions: bool = False  # which Tycho counts from 1
     tolerance: Optional[float] = None  # in place of that of the result's dtype
     first_steps: int = 0  # if set, the inputs make a step function, which runs that often before it is compared
+
+
+@dataclass
+class Program:
+    """Its inputs make a step function. Each side has a process of its own, which starts with no compiled kernels."""
+
+    name: str
+    inputs: list
+    peers: dict  # for each name, the library and the function from programs.py
+    tolerance: Optional[float] = None
+    first_steps: int = programs.FIRST_STEPS
 
 
 @dataclass
@@ -135,11 +147,14 @@ def product(name, side, dtype, **options):
     return Row(name, [Input((side, side), dtype)] * 2, matmul, flops=2 * side**3, **options)
 
 
+def training_inputs(image):
+    count = 64 * training.BATCH
+    return [Input((count, *image)), Input((count,), positions_in=10), Input((1 << 20,))]
+
+
 def training_step(name, make_model, image):
     """The tolerance is for PyTorch's convolutions, which round to TF32 by default."""
-    count = 64 * training.BATCH
-    inputs = [Input((count, *image)), Input((count,), positions_in=10), Input((1 << 20,))]
-    return Row(name, inputs, training.row(make_model), only_torch=True, tolerance=1e-2, first_steps=3)
+    return Row(name, training_inputs(image), training.row(make_model), only_torch=True, tolerance=1e-2, first_steps=3)
 
 
 def on_every_device(device):
@@ -232,6 +247,31 @@ def on_cuda():
     ]
 
 
+def whole_programs(device):
+    """The tolerances are for JAX's products, which round to TF32 on a GPU, and for twelve layers of bfloat16."""
+    on_gpu, eager, compiled = device == "cuda", programs.as_written, programs.compiled
+    gelu = {"torch": ("torch", programs.gelu(eager)), "torch.compile": ("torch", programs.gelu(compiled))}
+    mlp = {"jax": ("jax", programs.mlp_jax)}
+    if on_gpu:
+        mlp["torch+graph"] = "torch", programs.mlp_in_graph(eager)
+        mlp["torch.compile+graph"] = "torch", programs.mlp_in_graph(compiled)
+        gpt2 = {"torch": ("torch", programs.gpt2(eager))}
+        gpt2_compiled = {"torch+graph": ("torch", programs.graphed(programs.gpt2(eager))),
+                         "torch.compile+graph": ("torch", programs.graphed(programs.gpt2(compiled)))}
+    else:
+        gelu["numpy"] = "numpy", programs.gelu(eager)
+        mlp["torch"] = "torch", training.row(training.mlp)
+        gpt2_compiled = {"transformers": ("transformers", programs.gpt2_transformers)}
+        gpt2 = {"torch": ("torch", programs.gpt2(eager)), **gpt2_compiled}
+    noise, gpt2_tolerance = [Input((programs.GPT2_NOISE,))], 4e-2 if on_gpu else None
+    return [
+        Program("gelu_compiled", [Input((1 << (28 if on_gpu else 24),))], gelu),
+        Program("mlp_compiled", training_inputs((784,)), mlp, tolerance=1e-2),
+        Program("gpt2", noise, gpt2, gpt2_tolerance),
+        Program("gpt2_compiled", noise, gpt2_compiled, gpt2_tolerance),
+    ]
+
+
 # The rows whose geometric mean is the headline.
 KERNELS = """add add_row add_row_bfloat16 add_transposed transpose channels_last cast_bfloat16 sum sum_rows sum_columns
     sum_short_rows argmax_rows softmax softmax_bfloat16 layer_norm cumsum_rows""".split()
@@ -239,4 +279,4 @@ HEADLINE = {"cuda": KERNELS, "cpu": KERNELS + ["exp", "tanh", "sort_rows"]}
 
 
 def rows_for(device):
-    return on_every_device(device) + (on_cuda() if device == "cuda" else on_cpu())
+    return on_every_device(device) + (on_cuda() if device == "cuda" else on_cpu()) + whole_programs(device)

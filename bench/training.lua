@@ -23,20 +23,24 @@ local loss_and_gradients = ty.value_and_grad(function(model, images, labels)
   return nn.cross_entropy(model(images), labels)
 end)
 
--- Gives a function that trains on the next batch, and returns its loss.
-function training.stepper(model, images, labels)
+-- Gives a function that trains on the next batch, and returns its loss. `prepare` is ty.compile, or nil.
+function training.stepper(model, images, labels, prepare)
   local optimizer, turn = ty.optim.adam(model), 0
   images, labels = images:split(BATCH), labels:split(BATCH)
-  return function()
-    turn = turn % #images + 1
-    local loss, gradients = loss_and_gradients(model, images[turn], labels[turn])
+  local function train(x, y)
+    local loss, gradients = loss_and_gradients(model, x, y)
     optimizer:step(gradients)
     return loss
+  end
+  local step = prepare and prepare(train) or train
+  return function()
+    turn = turn % #images + 1
+    return step(images[turn], labels[turn])
   end
 end
 
 -- Both sides take their starting weights from `noise`, so that their losses can be compared.
-function training.row(make_model)
+function training.row(make_model, prepare)
   return function(images, labels, noise)
     local model = make_model():to(images:device())
     for _, layer in ipairs(model) do
@@ -46,7 +50,7 @@ function training.row(make_model)
         weight:copy_(noise:narrow(1, 1, weight:numel()):reshape(weight:shape()) / math.sqrt(weight[1]:numel()))
       end
     end
-    return training.stepper(model, images, labels)
+    return training.stepper(model, images, labels, prepare)
   end
 end
 

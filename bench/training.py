@@ -31,14 +31,15 @@ def stepper(torch, model, images, labels):
     return step
 
 
-def row(make_model):
-    def set_up(torch, images, labels, noise):
-        model = make_model(torch.nn).to(images.device)
-        for name, parameter in model.state_dict().items():
-            if name.endswith("bias"):
-                parameter.zero_()
-            elif parameter.dim() > 1:
-                parameter.copy_(noise[: parameter.numel()].reshape(parameter.shape) / parameter[0].numel() ** 0.5)
-        return stepper(torch, model, images, labels)
+def initialised(torch, make_model, noise):
+    model = make_model(torch.nn).to(noise.device)
+    for name, parameter in model.state_dict().items():
+        if name.endswith("bias"):
+            parameter.zero_()
+        elif parameter.dim() > 1:
+            parameter.copy_(noise[: parameter.numel()].reshape(parameter.shape) / parameter[0].numel() ** 0.5)
+    return model
 
-    return set_up
+
+def row(make_model):
+    return lambda torch, images, labels, noise: stepper(torch, initialised(torch, make_model, noise), images, labels)

@@ -42,12 +42,13 @@ function commands.describe(device)
   return ty.cuda.is_available() and json_string(ty.version .. " on " .. ty.cuda.properties(0).name) or "null"
 end
 
+-- Gives the time of the first steps.
 function commands.prepare(name, device, wanted, first_steps)
   work, inputs = assert(rows[name], "bench/rows.lua has no row " .. name), {}
   synchronize = device == "cuda" and ty.cuda.synchronize or function() end
   for i, input in ipairs(wanted) do inputs[i] = make_input(input, device) end
   if first_steps > 0 then work, inputs = work(table.unpack(inputs)), {} end
-  for _ = 1, first_steps do work() end
+  return commands.time(first_steps)
 end
 
 function commands.sample(count)
