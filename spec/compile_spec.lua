@@ -218,7 +218,8 @@ devices.each("a compiled function's results", function(device, tensor)
     local class = {}
     local f = ty.compile(function(given)
       local y = given.x + 1
-      return setmetatable({y, y:t(), y, name = "y", off = false}, class), nil, given, given.x[2], given.x:ones_like()[{{1, 0}}]
+      local list = setmetatable({y, y:t(), y, name = "y", off = false}, class)
+      return list, nil, given, given.x[2], given.x:ones_like()[{{1, 0}}]
     end)
     for call = 1, 2 do
       local given = {x = tensor{{call, 2}, {3, 4}}}

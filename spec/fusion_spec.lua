@@ -126,7 +126,7 @@ devices.gpu("compiling", function(device)
   it("joins a norm and a chain to the product of a vector, however the matrix lies", function()
     for _, dtype in ipairs{"float32", "bfloat16"} do
       local draw = random_on(device, dtype)
-      for _, weight in ipairs{draw(264, 128) * 0.1, draw(128, 264):t() * 0.1, (draw(131, 264) * 0.1):t()[{{}, {1, 128}}]} do
+      for _, weight in ipairs{draw(264, 128) / 9, (draw(128, 264) / 9):t(), (draw(264, 131) / 9):narrow(2, 2, 128)} do
         local count, text = kernels_of(function(x, scale, shift, bias, skip)
           return skip + ty.nn.linear(ty.nn.layer_norm(x, scale, shift), weight, bias):gelu()
         end, draw(1, 128), draw(128), draw(128), draw(264), draw(1, 264))

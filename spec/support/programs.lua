@@ -13,14 +13,15 @@ local function pick(list) return list[math.random(#list)] end
 -- Capitals are tensors, D is a dimension, N a small number, and T a dtype.
 local FORMS = {
   views = {
-    "A:transpose(1, -1)", "A:transpose(1, -1)", "A:flatten()", "A:reshape(2, -1)", "A:reshape(-1, 3)", "A:select(D, -1)",
-    "A:narrow(D, 2, A:size(D) - 1)", "A:narrow(D, 1, A:size(D) - 1)", "A:narrow(D, 1, A:size(D) // 2)",
-    "A:unsqueeze(1):expand(2, table.unpack(A:shape()))", "A[{{1, -1, 2}}]", "A:contiguous()", "A:clone()", "A:diagonal()",
+    "A:transpose(1, -1)", "A:transpose(1, -1)", "A:flatten()", "A:reshape(2, -1)", "A:reshape(-1, 3)",
+    "A:select(D, -1)", "A:narrow(D, 2, A:size(D) - 1)", "A:narrow(D, 1, A:size(D) - 1)",
+    "A:narrow(D, 1, A:size(D) // 2)", "A:unsqueeze(1):expand(2, table.unpack(A:shape()))", "A[{{1, -1, 2}}]",
+    "A:contiguous()", "A:clone()", "A:diagonal()",
   },
   maps = {
-    "A + B", "A + B", "A - B", "A * B", "A * N", "N - A", "A:abs()", "A:relu()", "A:maximum(B)", "A:clamp(-N, N)", "A ^ 3",
-    "ty.where(A:gt(B), A, C)", "A:to(T)", "A:le(N) * B", "A % 5", "A // (B:abs() + 1)", "A:ones_like() * N + A",
-    "ty.full(A:shape(), N, {device = device}) - A", "ty.tensor(N) * A",
+    "A + B", "A + B", "A - B", "A * B", "A * N", "N - A", "A:abs()", "A:relu()", "A:maximum(B)", "A:clamp(-N, N)",
+    "A ^ 3", "ty.where(A:gt(B), A, C)", "A:to(T)", "A:le(N) * B", "A % 5", "A // (B:abs() + 1)",
+    "A:ones_like() * N + A", "ty.full(A:shape(), N, {device = device}) - A", "ty.tensor(N) * A",
   },
   writes = {
     "A:add_(B)", "A:mul_(-1)", "A:copy_(B)", "A:fill_(N)", "A:clamp_(-N, N)", "ty.sub(B, C, {out = A})", "A:relu_()",
@@ -38,7 +39,7 @@ local KINDS = {"views", "views", "maps", "maps", "maps", "maps", "writes", "writ
 local function draw_line(count)
   local chosen = {D = math.random(2), N = math.random(4), T = ("%q"):format(pick(DTYPES))}
   for name in ("ABC"):gmatch(".") do
-    chosen[name] = ("t[%d]"):format(math.random(2) == 1 and math.random(count) or math.random(math.max(1, count - 2), count))
+    chosen[name] = ("t[%d]"):format(math.random(math.random(2) == 1 and 1 or count - 2, count))
   end
   return ("t[%d] = %s"):format(count + 1, (pick(FORMS[pick(KINDS)]):gsub("%f[%w_]%u%f[^%w_]", chosen)))
 end

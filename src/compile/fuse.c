@@ -52,10 +52,12 @@ static bool join_chains(fusion *f) {
 
 /* One block's results are stored while another still reads, so the two steps may share just the array at `handed`. */
 static bool share_nothing_else(const fusion *f, const char *handed) {
-  TY_EACH(one, f->earlier->uses) TY_EACH(other, f->later->uses) {
-    bool is_handed_over = one->writes && !one->reads && one->array == ty_array_at(handed) && other->array == one->array;
-    if (!is_handed_over && (one->writes || other->writes) && ty_uses_overlap(f->program, one, other)) return false;
-  }
+  TY_EACH(one, f->earlier->uses)
+    TY_EACH(other, f->later->uses) {
+      bool is_handed_over =
+          one->writes && !one->reads && one->array == ty_array_at(handed) && other->array == one->array;
+      if (!is_handed_over && (one->writes || other->writes) && ty_uses_overlap(f->program, one, other)) return false;
+    }
   return true;
 }
 
@@ -142,7 +144,8 @@ static bool join_neighbours(fusion *f) {
 /* ---- The pass ---- */
 
 static bool feeds(const ty_step *earlier, const ty_step *later) {
-  TY_EACH(use, earlier->uses) if (use->writes && count_reads(later, use->array) > 0) return true;
+  TY_EACH(use, earlier->uses)
+    if (use->writes && count_reads(later, use->array) > 0) return true;
   return false;
 }
 
@@ -153,7 +156,8 @@ static bool can_pass(const fusion *f, const ty_step *moving) {
 }
 
 static void tally_reads(const fusion *f, const ty_step *step, int change) {
-  TY_EACH(use, step->uses) if (use->reads) f->reads[use->array] += change;
+  TY_EACH(use, step->uses)
+    if (use->reads) f->reads[use->array] += change;
 }
 
 /* Of the steps before `end`, the two become one, in the place of `kept`. Gives where that is now. */

@@ -34,7 +34,8 @@ static ty_status add_touch(ty_stretch *stretch, int array, bool writes) {
 
 static ty_status list_touches(const ty_program *program, ty_stretch *stretch) {
   const ty_step *steps = &program->steps.items[stretch->first];
-  for (int i = 0; i < stretch->count; i++) TY_EACH(use, steps[i].uses) {
+  for (int i = 0; i < stretch->count; i++)
+    TY_EACH(use, steps[i].uses) {
       if (program->arrays.items[use->array].role != TY_INTERMEDIATE)
         TY_TRY(add_touch(stretch, use->array, use->writes));
     }
@@ -166,7 +167,8 @@ void ty_load_kernels(const ty_program *program) {
 }
 
 static bool has_changed(const ty_program *program, const ty_step *step) {
-  TY_EACH(use, step->uses) if (program->arrays.items[use->array].has_moved) return true;
+  TY_EACH(use, step->uses)
+    if (program->arrays.items[use->array].has_moved) return true;
   return ty_is_random(step);
 }
 
@@ -201,10 +203,12 @@ static uint64_t this_thread(void) {
 
 ty_status ty_prepare_graphs(ty_program *program) {
   bool are_whole = program->graphs_thread == this_thread();
-  TY_EACH(stretch, program->stretches) if (stretch->graph) are_whole &= renew(program, stretch);
+  TY_EACH(stretch, program->stretches)
+    if (stretch->graph) are_whole &= renew(program, stretch);
   if (!are_whole) ty_drop_stretches(program);
   program->graphs_thread = this_thread();
   TY_TRY(ty_cut_into_stretches(program));
-  TY_EACH(stretch, program->stretches) if (stretch->wants_graph && !stretch->graph) make_graph(program, stretch);
+  TY_EACH(stretch, program->stretches)
+    if (stretch->wants_graph && !stretch->graph) make_graph(program, stretch);
   return TY_OK;
 }

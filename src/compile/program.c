@@ -1,7 +1,6 @@
 /* The life of a program and of its arrays. */
 #include "compile/program.h"
 
-#include "compile/chains.h"
 #include "memory/budget.h"
 #include "ops/random.h"
 
@@ -135,7 +134,8 @@ static bool has_leaked(const ty_array *array) {
 }
 
 bool ty_program_has_leaks(const ty_program *program) {
-  TY_EACH(array, program->arrays) if (has_leaked(array)) return true;
+  TY_EACH(array, program->arrays)
+    if (has_leaked(array)) return true;
   return false;
 }
 
@@ -160,25 +160,17 @@ static ty_status assign_roles(ty_program *program) {
     array->storage = NULL;
     array->role = TY_RESULT;
   }
-  TY_EACH(array, program->arrays) if (array->role == TY_INTERMEDIATE) ty_clear_array(array);
+  TY_EACH(array, program->arrays)
+    if (array->role == TY_INTERMEDIATE) ty_clear_array(array);
   return TY_OK;
 }
 
 static void note_uses(ty_program *program) {
-  TY_EACH(step, program->steps) TY_EACH(use, step->uses) {
-    program->arrays.items[use->array].is_used = true;
-    program->arrays.items[use->array].is_written |= use->writes;
-  }
-}
-
-/* What remains of the steps that have one map runs as that map, by the kernels that eager code has. */
-static ty_status turn_lone_links_into_maps(ty_program *program) {
-  TY_EACH(step, program->steps) {
-    ty_any_plan plan;
-    if (step->kind == TY_STEP_chain && ty_chain_as_map(&step->plan->chain, &plan.map))
-      TY_TRY(ty_set_plan(program, step, TY_STEP_map, &plan));
-  }
-  return TY_OK;
+  TY_EACH(step, program->steps)
+    TY_EACH(use, step->uses) {
+      program->arrays.items[use->array].is_used = true;
+      program->arrays.items[use->array].is_written |= use->writes;
+    }
 }
 
 static ty_status optimize(ty_program *program) {
@@ -193,7 +185,7 @@ static ty_status optimize(ty_program *program) {
   TY_TRY(ty_put_host_steps_first(program));
   TY_TRY(ty_fuse_steps(program));
   TY_TRY(ty_drop_dead_steps(program));
-  TY_TRY(turn_lone_links_into_maps(program));
+  TY_TRY(ty_finish_plans(program));
   TY_TRY(ty_plan_workspaces(program));
   return ty_cut_into_stretches(program);
 }

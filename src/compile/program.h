@@ -260,6 +260,8 @@ ty_status ty_drop_dead_steps(ty_program *program);
 ty_status ty_put_host_steps_first(ty_program *program);
 /* fuse.c */
 ty_status ty_fuse_steps(ty_program *program);
+/* simplify.c again */
+ty_status ty_finish_plans(ty_program *program);
 /* workspace.c: gives each intermediate, and each step's scratch, a place. */
 ty_status ty_plan_workspaces(ty_program *program);
 ty_workspace *ty_workspace_on(const ty_program *program, ty_device device);

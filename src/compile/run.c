@@ -223,7 +223,8 @@ static void end_first_run(ty_program *program) {
 }
 
 static void release_idle_workspaces(ty_program *program) {
-  TY_EACH(stretch, program->stretches) if (stretch->graph) return;
+  TY_EACH(stretch, program->stretches)
+    if (stretch->graph) return;
   TY_EACH(workspace, program->workspaces) ty_free(&workspace->memory);
 }
 
@@ -235,7 +236,7 @@ ty_status ty_program_run(ty_program *program, const ty_tensor *const *arguments,
   if (ty_is_compiling()) return TY_REFUSE("a program cannot run while another is recorded");
   ty_arena *arena = NULL; /* it tells a profile which device to time */
   TY_EACH(workspace, program->workspaces)
-  if (workspace->device.kind == TY_CUDA) TY_TRY(ty_arena_default(workspace->device, false, &arena));
+    if (workspace->device.kind == TY_CUDA) TY_TRY(ty_arena_default(workspace->device, false, &arena));
   for (int i = 0; i < program->results.count; i++) results[i] = NULL;
 
   ty_status status =

@@ -30,7 +30,7 @@ static bool overlap(const ty_array *a, const char *address_of_a, const ty_array 
 
 static bool are_tied(const ty_program *program, int first, int second) {
   TY_EACH(tie, program->ties)
-  if ((tie->first == first && tie->second == second) || (tie->first == second && tie->second == first)) return true;
+    if ((tie->first == first && tie->second == second) || (tie->first == second && tie->second == first)) return true;
   return false;
 }
 

@@ -1,4 +1,4 @@
-/* The passes that make steps cheaper or fewer, before any are joined. Each keeps a note for every array. */
+/* The passes that make steps cheaper or fewer without joining them. Most keep a note for every array. */
 #include "compile/chains.h"
 
 #include <stdlib.h>
@@ -19,7 +19,8 @@ static ty_status with_notes(ty_program *program, ty_status (*pass)(ty_program *p
 }
 
 static void note_writes(const ty_program *program, const ty_step *step, note *notes) {
-  TY_EACH(use, step->uses) if (use->writes) notes[use->array].last_writer = (int)(step - program->steps.items) + 1;
+  TY_EACH(use, step->uses)
+    if (use->writes) notes[use->array].last_writer = (int)(step - program->steps.items) + 1;
 }
 
 static bool is_made_inside(const ty_array *array) { return array->role == TY_INTERMEDIATE || array->role == TY_RESULT; }
@@ -114,7 +115,7 @@ static bool is_pure(const ty_program *program, const ty_step *step, const note *
 static void read_without_targets(const ty_step *step, ty_any_plan *plan) {
   ty_read_plan(step, plan);
   TY_EACH(use, step->uses)
-  if (use->writes) *pointer_in(plan, use) = ty_virtual(0, ty_offset_at(*pointer_in(plan, use)));
+    if (use->writes) *pointer_in(plan, use) = ty_virtual(0, ty_offset_at(*pointer_in(plan, use)));
 }
 
 static uint64_t hash_of(const ty_any_plan *plan, size_t bytes) {
@@ -151,7 +152,8 @@ static ty_status drop_repeated_steps(ty_program *program, note *notes) {
   size_t slots = 64 * (size_t)program->steps.count + 1;
   int *latest = calloc(slots, sizeof *latest);
   if (!latest) return TY_NO_HOST_MEMORY();
-  TY_EACH(step, program->steps) TY_EACH(use, step->uses) notes[use->array].writers += use->writes;
+  TY_EACH(step, program->steps)
+    TY_EACH(use, step->uses) notes[use->array].writers += use->writes;
   TY_EACH(step, program->steps) {
     ty_any_plan plan;
     turn_to_twins(step, notes);
@@ -160,7 +162,8 @@ static ty_status drop_repeated_steps(ty_program *program, note *notes) {
       int *earlier = &latest[hash_of(&plan, step->plan_bytes) % slots];
       if (*earlier && repeats(program, notes, step, &plan, *earlier)) {
         const ty_use *first_uses = program->steps.items[*earlier - 1].uses.items;
-        TY_EACH(use, step->uses) if (use->writes) notes[use->array].twin = first_uses[use - step->uses.items].array + 1;
+        TY_EACH(use, step->uses)
+          if (use->writes) notes[use->array].twin = first_uses[use - step->uses.items].array + 1;
         ty_drop_step(step);
         continue;
       }
@@ -243,4 +246,23 @@ ty_status ty_put_host_steps_first(ty_program *program) {
   bool uses_a_gpu = false;
   TY_EACH(step, program->steps) uses_a_gpu |= step->device.kind == TY_CUDA;
   return uses_a_gpu ? with_notes(program, put_host_steps_first) : TY_OK;
+}
+
+/* ---- Once all has been joined ---- */
+
+static void note_if_steady(const ty_program *program, ty_matrix *matrix) {
+  matrix->is_steady = matrix->data && !program->arrays.items[ty_array_at(matrix->data)].is_written;
+}
+
+/* A chain of one link runs as that map, by the kernel that eager code has. */
+ty_status ty_finish_plans(ty_program *program) {
+  TY_EACH(step, program->steps) {
+    ty_any_plan plan;
+    if (step->kind == TY_STEP_chain && ty_chain_as_map(&step->plan->chain, &plan.map))
+      TY_TRY(ty_set_plan(program, step, TY_STEP_map, &plan));
+    if (step->kind != TY_STEP_product && step->kind != TY_STEP_fused_product) continue;
+    note_if_steady(program, &step->plan->product.a);
+    note_if_steady(program, &step->plan->product.b);
+  }
+  return TY_OK;
 }

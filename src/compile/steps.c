@@ -197,7 +197,8 @@ void ty_drop_step(ty_step *step) {
 
 void ty_pack_steps(ty_program *program) {
   int kept = 0;
-  TY_EACH(step, program->steps) if (step->plan) program->steps.items[kept++] = *step;
+  TY_EACH(step, program->steps)
+    if (step->plan) program->steps.items[kept++] = *step;
   program->steps.count = kept;
 }
 
@@ -210,8 +211,9 @@ bool ty_uses_overlap(const ty_program *program, const ty_use *a, const ty_use *b
 
 bool ty_steps_conflict(const ty_program *program, const ty_step *a, const ty_step *b) {
   if (ty_has_effects(a) || ty_has_effects(b)) return true;
-  TY_EACH(one, a->uses) TY_EACH(other, b->uses) {
-    if ((one->writes || other->writes) && ty_uses_overlap(program, one, other)) return true;
-  }
+  TY_EACH(one, a->uses)
+    TY_EACH(other, b->uses) {
+      if ((one->writes || other->writes) && ty_uses_overlap(program, one, other)) return true;
+    }
   return false;
 }

@@ -20,13 +20,15 @@ typedef struct {
 } planner;
 
 ty_workspace *ty_workspace_on(const ty_program *program, ty_device device) {
-  TY_EACH(workspace, program->workspaces) if (ty_same_device(workspace->device, device)) return workspace;
+  TY_EACH(workspace, program->workspaces)
+    if (ty_same_device(workspace->device, device)) return workspace;
   return NULL;
 }
 
 static void evict(planner *p) {
   int kept = 0;
-  TY_EACH(one, p->tenants) if (one->last_step >= p->step) p->tenants.items[kept++] = *one;
+  TY_EACH(one, p->tenants)
+    if (one->last_step >= p->step) p->tenants.items[kept++] = *one;
   p->tenants.count = kept;
 }
 
@@ -45,8 +47,9 @@ static ty_status place(planner *p, int64_t bytes, int last_step, int64_t *offset
 
 static ty_status place_all(ty_program *program, const int *last_steps, planner *p) {
   ty_device device = p->workspace->device;
-  for (p->workspace->bytes = p->step = 0; p->step < program->steps.count; p->step++) {
-    ty_step *step = &program->steps.items[p->step];
+  p->workspace->bytes = 0;
+  TY_EACH(step, program->steps) {
+    p->step = (int)(step - program->steps.items);
     evict(p);
     TY_EACH(use, step->uses) {
       ty_array *array = &program->arrays.items[use->array];
@@ -60,12 +63,13 @@ static ty_status place_all(ty_program *program, const int *last_steps, planner *
 }
 
 static ty_status plan_workspaces(ty_program *program, int *last_steps) {
-  TY_EACH(step, program->steps) TY_EACH(use, step->uses) {
-    ty_array *array = &program->arrays.items[use->array];
-    last_steps[use->array] = (int)(step - program->steps.items);
-    array->offset = -1;
-    if (!ty_workspace_on(program, array->device)) TY_APPEND(program, program->workspaces, array->device);
-  }
+  TY_EACH(step, program->steps)
+    TY_EACH(use, step->uses) {
+      ty_array *array = &program->arrays.items[use->array];
+      last_steps[use->array] = (int)(step - program->steps.items);
+      array->offset = -1;
+      if (!ty_workspace_on(program, array->device)) TY_APPEND(program, program->workspaces, array->device);
+    }
   TY_EACH(workspace, program->workspaces) {
     planner p = {workspace};
     ty_status status = place_all(program, last_steps, &p);

@@ -132,6 +132,7 @@ typedef struct {
   char *data;
   bool transposed;
   int64_t leading, batch_step;
+  bool is_steady; /* no step of the program writes it, so it may be read before the earlier steps are done */
 } ty_matrix;
 
 /* c = alpha * a * b + beta * c + bias, for a of m by k and b of k by n. c is not transposed. */

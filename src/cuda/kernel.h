@@ -61,6 +61,7 @@ typedef struct {
   uint8_t steps;                                                       /* packs that a thread holds at a time */
   uint8_t axes, tile, lane_bits;
   uint8_t tile_rows, norm_steps; /* of a product */
+  bool steady;                   /* likewise: see ty_matrix */
   bool wide;                     /* 32 bits cannot count the elements */
   bool ragged;                   /* rows are not whole packs or, in tiles, whole sectors */
   bool split;                    /* an axis is shared among blocks, in runs */

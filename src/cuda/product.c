@@ -54,13 +54,14 @@ static int widest_pack(const gpu_matrix *matrix, int64_t length, int64_t leading
 
 enum { LEAST_SIDE = 4 * GPU_PRODUCT_SQUARE, MOST_SIDE = 16 * GPU_PRODUCT_SQUARE, SHORTEST_RUN = 1024 };
 
-/* A larger tile reads less for each of its sums, but the GPU must have enough of them. */
+/* A larger tile reads less for each of its sums, but most multiprocessors should get two: blocks that start while the
+ * kernel before still runs are not spread evenly. */
 static void choose_tile(launch *made) {
   int rows = LEAST_SIDE, columns = LEAST_SIDE;
   for (;;) {
     bool can_widen = columns < ty_min(made->job.n, MOST_SIDE), can_deepen = rows < ty_min(made->job.m, MOST_SIDE);
     bool widens = can_widen && (columns <= rows || !can_deepen);
-    if (!(widens || can_deepen) || count_pieces(made, rows << !widens, columns << widens) < ENOUGH_BLOCKS) break;
+    if (!(widens || can_deepen) || count_pieces(made, rows << !widens, columns << widens) < 2L * ENOUGH_BLOCKS) break;
     *(widens ? &columns : &rows) *= 2;
   }
   made->key.tile_rows = (uint8_t)rows;
@@ -99,7 +100,7 @@ static ty_status multiply_integers(const ty_queue *queue, const ty_product_plan 
 
 /* In multiplications, where a tile costs at least LEAST_DEPTH. With tensor cores cuBLAS is soon the faster on the GPU,
  * and what remains to gain is the time that it costs the host. */
-enum { LEAST_DEPTH = 64, MOST_WORK = 1 << 27, DEEPEST = 2048, MOST_TENSOR_WORK = 1 << 23, DEEPEST_FOR_TENSORS = 512 };
+enum { LEAST_DEPTH = 64, MOST_WORK = 1 << 26, DEEPEST = 2048, MOST_TENSOR_WORK = 1 << 23, DEEPEST_FOR_TENSORS = 512 };
 
 static bool is_small(const ty_product_plan *plan) {
   bool has_rival = plan->dtype != TY_FLOAT32 || ty_tf32_allowed();
@@ -115,9 +116,9 @@ static bool is_small(const ty_product_plan *plan) {
 enum { MOST_STEPS = 4, MOST_LINES = 4, MOST_COLUMN_STEPS = 8 };
 enum { FEWEST_LANES = 4, CACHE_LINE = 128, LONGEST_ROW = 1 << 30, LONGEST_NORM = 16 * GPU_THREADS };
 /* In bytes of the matrix: what one of too few blocks may read, and what one of very many should. */
-enum { MOST_FOR_A_BLOCK = 256 << 10, LEAST_FOR_A_BLOCK = 2 << 10, VERY_MANY_BLOCKS = 8 * MANY_BLOCKS };
-/* Each of a few rows reads the matrix for itself. */
-enum { FEW_ROWS = 4, MOST_FOR_FEW_ROWS = 16 << 20 };
+enum { MOST_FOR_A_BLOCK = 128 << 10, LEAST_FOR_A_BLOCK = 2 << 10, VERY_MANY_BLOCKS = 8 * MANY_BLOCKS };
+/* Each of a few rows reads the matrix for itself. And cuBLAS reads a large one faster than narrow strips do. */
+enum { FEW_ROWS = 4, MOST_FOR_FEW_ROWS = 16 << 20, MOST_FOR_STRIPS = 16 << 20 };
 
 static gpu_matrix turned(gpu_matrix matrix) {
   return (gpu_matrix){matrix.data, matrix.column_step, matrix.row_step, matrix.batch_step};
@@ -187,7 +188,9 @@ static void describe_norm(const ty_normalize_plan *norm, launch *made) {
 
 static void describe_rows(const ty_product_plan *plan, const ty_normalize_plan *norm, launch *made) {
   describe(plan, GPU_KERNEL_multiply_row, made);
-  if (plan->n == 1 && plan->m > 1) turn_product(&made->job);
+  bool is_column = plan->n == 1 && plan->m > 1;
+  if (is_column) turn_product(&made->job);
+  made->key.steady = is_column ? plan->a.is_steady : plan->b.is_steady;
   if (norm) describe_norm(norm, made);
   made->key.turned = made->job.a.column_step != 1;
   (made->job.b.row_step == 1 ? lay_teams_along : lay_teams_across)(made, ty_size_of(plan->dtype));
@@ -203,6 +206,7 @@ static bool suits_rows(const ty_product_plan *plan) {
   launch made;
   aligned.a.data = aligned.b.data = NULL;
   describe_rows(&aligned, NULL, &made);
+  if (made.key.columns && bytes > MOST_FOR_STRIPS) return false;
   if (made.blocks < ENOUGH_BLOCKS) return bytes <= (double)made.blocks * MOST_FOR_A_BLOCK;
   return made.blocks < VERY_MANY_BLOCKS || bytes >= (double)made.blocks * LEAST_FOR_A_BLOCK;
 }

@@ -86,6 +86,7 @@ static void define_layout(FILE *out, const gpu_key *key) {
                  {"TILE", key->tile},
                  {"TILE_ROWS", key->tile_rows},
                  {"NORM_STEPS", key->norm_steps},
+                 {"STEADY", key->steady},
                  {"TURNED", key->turned},
                  {"WIDE", key->wide},
                  {"RAGGED", key->ragged},

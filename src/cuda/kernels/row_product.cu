@@ -178,16 +178,26 @@ FORMULA share prefetch_weights(const product &job) {
   return mine;
 }
 
-PREPARED_KERNEL(multiply_row, product, job, prefetch_weights, BLOCK, 2) {
-  const share &mine = prepared;
+struct head_start {
+  share mine;
+  matrix_part part; /* the first round of a STEADY matrix */
+};
+
+FORMULA head_start start_early(const product &job) {
+  share mine = prefetch_weights(job);
+  return {mine, STEADY ? load_round(job, mine, 0) : matrix_part{}};
+}
+
+PREPARED_KERNEL(multiply_row, product, job, start_early, BLOCK, 2) {
+  const share &mine = prepared.mine;
+  matrix_part &part = prepared.part;
   const stored *row = in_global(mine.own.a);
   norm_part norm;
   row_part factors;
-  matrix_part part;
   addends given;
   load_together(job.batches.shift, [&] {
     if (NORMALIZES) norm = load_norm(job, row);
-    part = load_round(job, mine, 0);
+    if (!STEADY) part = load_round(job, mine, 0);
     if (!NORMALIZES) factors = load_row(job, row, 0);
     given = load_addends(job, mine.output);
   });
