@@ -191,8 +191,9 @@ static void take_step(const program *p, int number, workspace *w, ty_extent exte
     ty_load_tile(result, s->dtype, input, s->input_dtype, extent);
 }
 
-/* Memory would lie idle during most steps, so each asks for a share of what follows a tile of one contiguous row. */
-static void prefetch_share(const program *p, int number, const ty_walk_tile *tile) {
+/* Memory would lie idle during most steps, so each asks for a share of what follows a tile of one contiguous row.
+ * It must be inlined, or GCC drops the call as having no effect. */
+FORMULA void prefetch_share(const program *p, int number, const ty_walk_tile *tile) {
   for (int i = 0; i < p->streamed_count; i++) {
     const ty_grid *grid = &tile->operands[p->streamed[i]];
     int64_t bytes = tile->extent.width * grid->step;
