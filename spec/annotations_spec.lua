@@ -21,7 +21,7 @@ local function public_names()
   add_functions(public, "progress:", getmetatable(ty.progress(0)))
   add_functions(public, "profile:", getmetatable((ty.profile(ty.clock))))
   add_functions(public, "optimizer:", getmetatable(ty.optim.sgd(ty.ones(1))).__index)
-  add_functions(public, "module:", getmetatable(getmetatable(ty.nn.Flatten()).__index).__index)
+  add_functions(public, "module:", require("tycho.training.modules").methods)
   return public
 end
 

@@ -100,6 +100,35 @@ devices.each("a compiled function's signature", function(device, tensor)
     expect.tensor(f(layer, x), {0, 0})
     expect.tensor(f(layer:eval(), x), {1, 2})
   end)
+
+  it("has the modes of the modules that it captures, and of no others", function()
+    local model, other, x = ty.nn.Sequential{ty.nn.Dropout(1)}, ty.nn.Dropout(1), tensor{1.0, 2}
+    local f, recordings = counted(function() return model(x) end)
+    for round = 1, 2 do
+      other:train(round == 1)
+      model:train()
+      expect.tensor(f(), {0, 0})
+      model:eval()
+      expect.tensor(f(), {1, 2})
+    end
+    assert.equal(2, recordings())
+  end)
+
+  it("leaves a module in the mode that the function sets", function()
+    local layer, x = ty.nn.Dropout(1), tensor{1.0, 2}
+    local f, recordings = counted(function() return layer:train()(x) end)
+    for _ = 1, 2 do
+      layer:eval()
+      for _ = 1, 3 do expect.tensor(f(), {0, 0}) end
+      assert.is_true(layer.training)
+    end
+    assert.equal(3, recordings())
+  end)
+
+  it("can be a module", function()
+    local layer, x = ty.nn.Linear(2, 1, {device = device}), tensor{1.0, 2}
+    ty.assert_close(ty.compile(layer)(x), layer(x))
+  end)
 end)
 
 devices.each("a compiled function's state", function(device, tensor)
@@ -145,6 +174,16 @@ devices.each("a compiled function's state", function(device, tensor)
     local want = ty.rand{4, device = device, generator = ty.generator(9)}
     collectgarbage()
     for _ = 1, 3 do assert.is_true(f():equal(want)) end
+  end)
+
+  it("goes on with a generator that the first call made", function()
+    local own
+    local f = ty.compile(function()
+      own = own or ty.generator(9)
+      return ty.rand{4, device = device, generator = own}
+    end)
+    local twin = ty.generator(9)
+    for _ = 1, 3 do assert.is_true(f():equal(ty.rand{4, device = device, generator = twin})) end
   end)
 
   it("makes tensors from tables and bytes anew for each call", function()
@@ -382,7 +421,26 @@ devices.each("errors of a compiled function", function(device, tensor)
   end)
 end)
 
+devices.gpu("a compiled function", function()
+  it("tells pinned arguments from others", function()
+    local pin = ty.compile(ty.pin)
+    assert.is_true(pin(ty.ones{2}:pin()):is_pinned() and pin(ty.ones{2}):is_pinned())
+  end)
+
+  it("cannot have a precision of its own", function()
+    expect.error(ty.compile(function() ty.cuda.allow_tf32(false) end), "allow_tf32", "set this outside it")
+  end)
+end)
+
 describe("compiling", function()
+  it("refuses tensors as keys, which their stand-ins would not find, and results that nest without end", function()
+    local x, deep = ty.ones{1}, {}
+    for _ = 1, 100 do deep = {deep} end
+    local f = ty.compile(function(list, rates) return rates and rates[list[1]] or deep end)
+    expect.error(function() return (f({x}, {[x] = 2})) end, "compiled function", "a tensor in a key")
+    expect.error(function() return (f{x}) end, "compiled function", "more than 100 levels")
+  end)
+
   it("warns once of recording again and again, with the reason", function()
     local output = process.run[[
       local ty = require "tycho"

@@ -42,6 +42,15 @@ devices.each("compiling", function(device)
     end, random(70, 50), random(50), random(50, 70)))
   end)
 
+  it("finds every repeat among many steps", function()
+    local count = kernels_of(function(x)
+      local sums = {}
+      for i = 1, 400 do sums[i] = x:narrow(1, i % 200 + 1, 2):cumsum(1) end
+      return ty.cat(sums)
+    end, random(201))
+    assert.equal(200 + 400, count)
+  end)
+
   it("drops work that is dead or repeated", function()
     local count, text = kernels_of(function(x)
       x:sort(1):exp()

@@ -77,9 +77,9 @@ local ty = merged(methods, core.functions, {
   help = loaded_at_first_call("tycho.help", "help"),
   bench = loaded_at_first_call("tycho.timing", "bench"),
   profile = loaded_at_first_call("tycho.profiling", "profile"),
-  grad = written_in("tycho.gradients", "grad", "f"),
-  value_and_grad = written_in("tycho.gradients", "value_and_grad", "f"),
-  compile = written_in("tycho.compiling", "compile", "f"),
+  grad = written_in("tycho.gradients", "grad", "f", false),
+  value_and_grad = written_in("tycho.gradients", "value_and_grad", "f", false),
+  compile = written_in("tycho.compiling", "compile", "f", false),
   explain = written_in("tycho.compiling", "explain", "compiled"),
   info = written_in("tycho.info", "info", ""),
 })

@@ -24,6 +24,23 @@ function samples.cpu()
   assert(ty.ones{1 << 18}:sum():item() == 1 << 18)
 end
 
+-- The first call records, the second makes a graph, and the third renews it.
+local function compile(device, double)
+  local total, kept = ty.zeros{3, device = device}, {}
+  local f = ty.compile(function(given)
+    local y = double(given.x):cumsum(1) + ty.randint(1, 1, {3}, {device = device, dtype = "float32"})
+    return {y:cumsum(1), total:add_(y:cumsum(1)):cumsum(1)}
+  end)
+  for call = 1, 3 do
+    kept[call] = f{x = ty.ones{3, device = device}}
+    assert(kept[call][1][3] == 15 and kept[call][2][3] == 26 * call)
+  end
+end
+
+function samples.compiled_cpu() compile("cpu", function(x) return x * ty.tensor(3) - x end) end
+-- Nothing here fuses: the mock takes host memory for a chain, and is lost if there is none.
+function samples.compiled_gpu() compile("cuda:0", function(x) return x * 2 end) end
+
 local STEM = os.tmpname()
 local ARCHIVE, SHARD, INDEX = STEM .. ".npz", STEM .. ".safetensors", STEM .. ".json"
 os.remove(STEM)

@@ -149,6 +149,13 @@ static void a_gpu_program_survives_every_failure(void) {
   check_sample("gpu");
 }
 
+static void compiling_survives_every_failure(void) { check_sample("compiled_cpu"); }
+
+static void graphs_survive_every_failure(void) {
+  include_gpu_in_shortage();
+  check_sample("compiled_gpu");
+}
+
 int main(void) {
   CHECK_OK(ty_set_threads(2));
   RUN(external_memory_is_released_only_if_it_was_taken_over, NO_GPU);
@@ -157,5 +164,7 @@ int main(void) {
   RUN(a_cpu_program_survives_every_failure, NO_GPU);
   RUN(saving_and_loading_survive_every_failure, NO_GPU);
   RUN(a_gpu_program_survives_every_failure, TWO_GPUS);
+  RUN(compiling_survives_every_failure, NO_GPU);
+  RUN(graphs_survive_every_failure, TWO_GPUS);
   return finish();
 }

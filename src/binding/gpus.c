@@ -55,6 +55,7 @@ static ty_status synchronize(call *c) { return ty_cuda_synchronize(gpu_at(c, 1))
 
 static ty_status allow_tf32(call *c) {
   need_permission(c, TY_LUA_SETTINGS);
+  if (c->was_recording) refuse(c, "a compiled function runs with one setting throughout: set this outside it");
   lua_pushboolean(c->L, ty_cuda_allow_tf32(boolean_at(c, 1)));
   return TY_OK;
 }

@@ -19,7 +19,7 @@ ty_program *ty_record_into(ty_program *program);
 /* Makes each run give a tensor like this one. */
 ty_status ty_program_add_result(ty_program *program, const ty_tensor *tensor);
 int ty_program_result_count(const ty_program *program);
-/* Whether a handle on a placeholder is still there. */
+/* Whether a handle on a placeholder, or on a generator that was made while recording, is still there. */
 bool ty_program_has_leaks(const ty_program *program);
 /* Ends the recording and optimises. Placeholders that have leaked get memory, and their values by the first run, which
  * must then be the only one. */

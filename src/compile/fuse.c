@@ -22,6 +22,12 @@ static int count_reads(const ty_step *step, int array) {
   return count;
 }
 
+static int count_uses(const ty_step *step, int array) {
+  int count = 0;
+  TY_EACH(use, step->uses) count += use->array == array;
+  return count;
+}
+
 static bool is_wanted_elsewhere(const fusion *f, const char *address) {
   int array = ty_array_at(address);
   return f->program->arrays.items[array].role != TY_INTERMEDIATE ||
@@ -98,7 +104,7 @@ static bool join_chain_to_reduction(fusion *f) {
   int64_t count = fused->plan.outer.size * fused->plan.inner.size * fused->plan.along.size;
   fused->plan.data = NULL;
   return array.data && reads_each_element_once(&fused->plan) && share_nothing_else(f, array.data) &&
-         count_reads(f->later, ty_array_at(array.data)) == 1 && !fused->after.link_count &&
+         count_uses(f->later, ty_array_at(array.data)) == 1 && !fused->after.link_count &&
          ty_chain_before(f->program, array, count, unwanted_outputs(f), &f->earlier->plan->chain, &fused->before);
 }
 
@@ -130,7 +136,7 @@ static bool join_norm_to_product(fusion *f) {
   return (norm->rule == TY_LAYER_NORM || norm->rule == TY_RMS_NORM) && norm->rows == 1 &&
          norm->dtype == product->dtype && product->batches * product->m == 1 && product->k == norm->length &&
          product->a.data == norm->result && (!product->a.transposed || product->a.leading == 1) &&
-         !is_wanted_elsewhere(f, norm->result) && count_reads(f->later, ty_array_at(norm->result)) == 1 &&
+         !is_wanted_elsewhere(f, norm->result) && count_uses(f->later, ty_array_at(norm->result)) == 1 &&
          share_nothing_else(f, norm->result);
 }
 

@@ -133,7 +133,16 @@ static bool has_leaked(const ty_array *array) {
   return array->role == TY_INTERMEDIATE && array->storage && array->storage->references > 1;
 }
 
+/* Each use holds its generator once. */
+static bool has_other_owners(const ty_program *program, const ty_generator *generator) {
+  int uses = 0;
+  TY_EACH(use, program->generator_uses) uses += use->generator == generator;
+  return ty_generator_owners(generator) > uses;
+}
+
 bool ty_program_has_leaks(const ty_program *program) {
+  TY_EACH(use, program->generator_uses)
+    if (use->event == TY_GENERATOR_MADE && has_other_owners(program, use->generator)) return true;
   TY_EACH(array, program->arrays)
     if (has_leaked(array)) return true;
   return false;

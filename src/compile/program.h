@@ -49,6 +49,7 @@ typedef struct {
   int64_t low, high;   /* the bytes that operations were given */
   int64_t offset;      /* in the workspace */
   bool is_used, is_written;
+  bool is_pinned; /* of an argument */
   bool is_tied;   /* to others, any of which may share memory with it */
   bool has_moved; /* since the run before */
 } ty_array;
@@ -128,7 +129,7 @@ typedef struct {
 
 typedef struct {
   ty_generator *generator;
-  bool is_seeding;
+  ty_generator_event event;
   uint64_t seed, number; /* of a draw, as the latest run took it */
 } ty_generator_use;
 

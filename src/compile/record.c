@@ -51,7 +51,7 @@ static const ty_tensor *tensor_of(const ty_job *job, int index) {
 static bool is_real(const ty_tensor *tensor) { return tensor && !ty_is_virtual(tensor->storage->data); }
 
 static bool holds(const ty_tensor *tensor, const char *address) {
-  return (uintptr_t)address - (uintptr_t)ty_address(tensor) < (uintptr_t)ty_max(ty_span(tensor), 1);
+  return (uintptr_t)address - (uintptr_t)ty_address(tensor) < (uintptr_t)ty_span(tensor);
 }
 
 /* A plan points into temporaries, which are placeholders, and into the operands of the operations that are running. */
@@ -63,7 +63,7 @@ static ty_status make_virtual(char **address) {
       int array;
       if (!is_real(tensor) || !holds(tensor, *address)) continue;
       TY_TRY(ty_array_of(recording, tensor, &array));
-      *address = ty_virtual(array, ty_numel(tensor) > 0 ? *address - recording->arrays.items[array].address : 0);
+      *address = ty_virtual(array, *address - recording->arrays.items[array].address);
       return TY_OK;
     }
   }
@@ -178,18 +178,14 @@ ty_status ty_record_inspection(const ty_tensor *tensor, ty_inspector *inspector,
 
 /* ---- Generators ---- */
 
-static ty_status add_generator_use(ty_generator *generator, bool is_seeding, uint64_t seed) {
-  TY_APPEND(recording, recording->generator_uses, generator, is_seeding, seed);
+static ty_status add_generator_use(ty_generator *generator, ty_generator_event event, uint64_t seed) {
+  TY_APPEND(recording, recording->generator_uses, generator, event, seed);
   ty_generator_retain(generator);
   return TY_OK;
 }
 
-void ty_record_seeding(ty_generator *generator, uint64_t seed) {
-  recording->is_incomplete |= add_generator_use(generator, true, seed) != TY_OK;
-}
-
-uint64_t ty_record_draw(ty_generator *generator) {
-  recording->is_incomplete |= add_generator_use(generator, false, 0) != TY_OK;
+uint64_t ty_record_generator_use(ty_generator *generator, ty_generator_event event, uint64_t seed) {
+  recording->is_incomplete |= add_generator_use(generator, event, seed) != TY_OK;
   return (uint64_t)recording->generator_uses.count - 1;
 }
 

@@ -43,8 +43,9 @@ ty_status ty_record_inspection(const ty_tensor *tensor, ty_inspector *inspector,
 
 /* ---- Each run uses its generators as the function did, whatever work has been dropped ---- */
 
-void ty_record_seeding(ty_generator *generator, uint64_t seed);
-/* Gives the number that stands for the draw in a plan. */
-uint64_t ty_record_draw(ty_generator *generator);
+typedef enum { TY_GENERATOR_MADE, TY_GENERATOR_SEEDED, TY_GENERATOR_DRAWN } ty_generator_event;
+
+/* Gives the number that stands for a draw in a plan. */
+uint64_t ty_record_generator_use(ty_generator *generator, ty_generator_event event, uint64_t seed);
 /* For the latest draw. */
 void ty_forget_draw(void);

@@ -180,7 +180,7 @@ static ty_status prepare(const run_call *call) {
 
 static void use_generators(ty_program *program) {
   TY_EACH(use, program->generator_uses) {
-    if (use->is_seeding) {
+    if (use->event != TY_GENERATOR_DRAWN) {
       ty_seed(use->generator, use->seed);
       continue;
     }

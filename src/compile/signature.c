@@ -11,8 +11,9 @@ static int64_t alignment_of(const ty_tensor *tensor) {
 
 ty_status ty_add_argument(ty_program *program, const ty_tensor *argument) {
   int64_t span = ty_span(argument);
-  TY_TRY(ty_add_array(program, (ty_array){TY_ARGUMENT, ty_device_of(argument), span, argument->storage,
-                                          ty_address(argument), .high = span}));
+  TY_TRY(ty_add_array(program,
+                      (ty_array){TY_ARGUMENT, ty_device_of(argument), span, argument->storage, ty_address(argument),
+                                 .high = span, .is_pinned = argument->storage->location.pinned}));
   TY_APPEND(program, program->arguments, NULL);
   ty_tensor *noted = &program->arguments.items[program->arguments.count - 1];
   *noted = *argument;
@@ -78,15 +79,17 @@ static bool have_same_strides(const ty_tensor *a, const ty_tensor *b) {
   return true;
 }
 
-static ty_status check_argument(const ty_tensor *recorded, ty_device device, const ty_tensor *given) {
+static ty_status check_argument(const ty_tensor *recorded, const ty_array *array, const ty_tensor *given) {
   TY_TRY(ty_check_alive(given));
   if (!ty_same_shape(&given->shape, &recorded->shape))
     return TY_REFUSE("has shape %s, and had %s", ty_shape_text(&given->shape).text,
                      ty_shape_text(&recorded->shape).text);
   if (given->dtype != recorded->dtype)
     return TY_REFUSE("has dtype %s, and had %s", ty_dtype_name(given->dtype), ty_dtype_name(recorded->dtype));
-  if (!ty_same_device(ty_device_of(given), device))
-    return TY_REFUSE("is on %s, and was on %s", ty_device_name(ty_device_of(given)), ty_device_name(device));
+  if (!ty_same_device(ty_device_of(given), array->device))
+    return TY_REFUSE("is on %s, and was on %s", ty_device_name(ty_device_of(given)), ty_device_name(array->device));
+  if (given->storage->location.pinned != array->is_pinned)
+    return TY_REFUSE("is pinned in one call and not in the other");
   if (!have_same_strides(given, recorded)) return TY_REFUSE("has other strides");
   if (alignment_of(given) != recorded->offset) return TY_REFUSE("has another alignment");
   return given->read_only == recorded->read_only ? TY_OK : TY_REFUSE("is read-only in one call and not in the other");
@@ -118,15 +121,31 @@ static bool has_new_overlap(const ty_program *program, const ty_tensor *const *a
   return false;
 }
 
+static bool has_external_memory(const ty_program *program, const ty_tensor *const *arguments) {
+  TY_EACH(index, program->outside) {
+    const ty_array *array = &program->arrays.items[*index];
+    if (array->role == TY_RESULT) continue;
+    if ((array->role == TY_ARGUMENT ? arguments[*index]->storage : array->storage)->location.external) return true;
+  }
+  return false;
+}
+
+/* Only external memory can overlap an argument that has its storage to itself. That spares most of the pairs. */
+static bool overlaps_alike(const ty_program *program, const ty_tensor *const *arguments) {
+  bool is_any_external = has_external_memory(program, arguments);
+  for (int i = 0; i < program->arguments.count; i++)
+    if ((is_any_external || arguments[i]->storage->references > 1) && has_new_overlap(program, arguments, i))
+      return false;
+  return keeps_ties(program, arguments);
+}
+
 ty_status ty_check_signature(const ty_program *program, const ty_tensor *const *arguments, int count) {
   if (program->stage < TY_FINISHED) return TY_REFUSE("the program is not finished");
   if (count != program->arguments.count) return TY_REFUSE("the number of tensors has changed");
   for (int i = 0; i < count; i++)
-    if (check_argument(&program->arguments.items[i], program->arrays.items[i].device, arguments[i]) != TY_OK)
+    if (check_argument(&program->arguments.items[i], &program->arrays.items[i], arguments[i]) != TY_OK)
       return TY_REFUSE("tensor %d among the arguments %s", i + 1, ty_error_message());
   if (ty_cuda_selected().device != program->current_gpu) return TY_REFUSE("the current GPU has changed");
   if (ty_tf32_allowed() != program->allows_tf32) return TY_REFUSE("allow_tf32 has changed");
-  bool overlaps_alike = keeps_ties(program, arguments);
-  for (int i = 0; overlaps_alike && i < count; i++) overlaps_alike = !has_new_overlap(program, arguments, i);
-  return overlaps_alike ? TY_OK : TY_REFUSE("the arguments share memory in another way");
+  return overlaps_alike(program, arguments) ? TY_OK : TY_REFUSE("the arguments share memory in another way");
 }

@@ -124,7 +124,20 @@ static uint64_t hash_of(const ty_any_plan *plan, size_t bytes) {
     memcpy(&word, (const char *)plan + at, sizeof word);
     hash = (hash ^ hash >> 32 ^ word) * 0x9E3779B97F4A7C15;
   }
-  return hash >> 32;
+  return hash ^ hash >> 32;
+}
+
+typedef struct {
+  uint64_t hash;
+  int step; /* from 1 */
+} latest_step;
+
+/* Plans hold addresses of names, so a table that let them collide would make another program in each process. */
+static int *latest_with(latest_step *table, size_t slots, uint64_t hash) {
+  size_t slot = hash % slots;
+  while (table[slot].step && table[slot].hash != hash) slot = (slot + 1) % slots;
+  table[slot].hash = hash;
+  return &table[slot].step;
 }
 
 static bool repeats(const ty_program *program, const note *notes, const ty_step *step, const ty_any_plan *plan,
@@ -147,10 +160,9 @@ static bool repeats(const ty_program *program, const note *notes, const ty_step 
   return true;
 }
 
-/* The table has the latest step for each hash. Two that collide only cost a chance to drop one. */
 static ty_status drop_repeated_steps(ty_program *program, note *notes) {
-  size_t slots = 64 * (size_t)program->steps.count + 1;
-  int *latest = calloc(slots, sizeof *latest);
+  size_t slots = 2 * (size_t)program->steps.count + 1;
+  latest_step *latest = calloc(slots, sizeof *latest);
   if (!latest) return TY_NO_HOST_MEMORY();
   TY_EACH(step, program->steps)
     TY_EACH(use, step->uses) notes[use->array].writers += use->writes;
@@ -159,7 +171,7 @@ static ty_status drop_repeated_steps(ty_program *program, note *notes) {
     turn_to_twins(step, notes);
     if (is_pure(program, step, notes)) {
       read_without_targets(step, &plan);
-      int *earlier = &latest[hash_of(&plan, step->plan_bytes) % slots];
+      int *earlier = latest_with(latest, slots, hash_of(&plan, step->plan_bytes));
       if (*earlier && repeats(program, notes, step, &plan, *earlier)) {
         const ty_use *first_uses = program->steps.items[*earlier - 1].uses.items;
         TY_EACH(use, step->uses)
@@ -251,7 +263,8 @@ ty_status ty_put_host_steps_first(ty_program *program) {
 /* ---- Once all has been joined ---- */
 
 static void note_if_steady(const ty_program *program, ty_matrix *matrix) {
-  matrix->is_steady = matrix->data && !program->arrays.items[ty_array_at(matrix->data)].is_written;
+  const ty_array *array = matrix->data ? &program->arrays.items[ty_array_at(matrix->data)] : NULL;
+  matrix->is_steady = array && !array->is_written && !array->is_tied;
 }
 
 /* A chain of one link runs as that map, by the kernel that eager code has. */

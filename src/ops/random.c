@@ -31,11 +31,13 @@ ty_status ty_generator_new(uint64_t seed, ty_generator **generator) {
   *generator = malloc(sizeof **generator);
   if (!*generator) return TY_NO_HOST_MEMORY();
   **generator = (ty_generator){seed};
-  if (ty_is_compiling()) ty_record_seeding(*generator, seed);
+  if (ty_is_compiling()) ty_record_generator_use(*generator, TY_GENERATOR_MADE, seed);
   return TY_OK;
 }
 
 void ty_generator_retain(ty_generator *generator) { generator->extra_owners++; }
+
+int ty_generator_owners(const ty_generator *generator) { return generator->extra_owners + 1; }
 
 void ty_generator_free(ty_generator *generator) {
   if (generator && generator->extra_owners-- == 0 && generator != &process_generator) free(generator);
@@ -44,7 +46,7 @@ void ty_generator_free(ty_generator *generator) {
 void ty_seed(ty_generator *generator, uint64_t seed) {
   generator = resolve(generator);
   if (ty_is_compiling()) {
-    ty_record_seeding(generator, seed);
+    ty_record_generator_use(generator, TY_GENERATOR_SEEDED, seed);
     return;
   }
   generator->seed = seed;
@@ -53,7 +55,8 @@ void ty_seed(ty_generator *generator, uint64_t seed) {
 
 ty_draw ty_begin_draw(ty_generator *generator) {
   generator = resolve(generator);
-  return (ty_draw){generator, generator->seed, ty_is_compiling() ? ty_record_draw(generator) : generator->draws++};
+  uint64_t number = ty_is_compiling() ? ty_record_generator_use(generator, TY_GENERATOR_DRAWN, 0) : generator->draws++;
+  return (ty_draw){generator, generator->seed, number};
 }
 
 ty_status ty_end_draw(ty_draw draw, ty_status status) {

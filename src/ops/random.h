@@ -10,6 +10,7 @@ typedef struct {
 
 /* It then takes one more ty_generator_free. */
 void ty_generator_retain(ty_generator *generator);
+int ty_generator_owners(const ty_generator *generator);
 
 ty_draw ty_begin_draw(ty_generator *generator);
 /* Gives the draw back if the operation failed, so that a retry after collecting garbage gets the same numbers. */

@@ -1,5 +1,6 @@
 -- While it is recorded, a function gets stand-ins for its tensors, in copies of their tables. So a tensor that it also
 -- reaches from outside is not taken for an argument.
+local checks = require "tycho.checks"
 local core = require "tycho.core"
 local tables = require "tycho.tables"
 
@@ -13,6 +14,9 @@ local function substitute(self, value)
   local copy, differs = {}, false
   self.stand_ins[value] = copy
   for key, entry in next, value do
+    if not rawequal(substitute(self, key), key) then
+      checks.refuse("a table among the arguments has a tensor in a key: key it by names or positions")
+    end
     copy[key], self.identities[key] = substitute(self, entry), true
     differs = differs or self.stand_ins[entry] ~= nil and not rawequal(copy[key], entry)
   end

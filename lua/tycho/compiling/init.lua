@@ -1,5 +1,6 @@
 -- ty.compile and ty.explain. A compiled function has a list of recordings, the latest used first. The `key` of one
--- stands for the plain values among the arguments, and its `program` checks the tensors.
+-- stands for the plain values among the arguments, its `modes` are those of the modules that it used, and its `program`
+-- checks the tensors.
 local Arguments = require "tycho.compiling.arguments"
 local checks = require "tycho.checks"
 local results = require "tycho.compiling.results"
@@ -13,8 +14,10 @@ local compiling = {}
 local MOST_RECORDINGS, RECORDINGS_BEFORE_WARNING = 16, 8
 
 local OTHER_VALUES = "an argument that is not a tensor has changed: pass changing numbers as tensors"
-local TENSOR_LEFT = "it leaves a tensor that it made outside itself: return that, or write into one with copy_"
+local TENSOR_LEFT = "it leaves a tensor or generator that it made outside itself: return that, or make it beforehand"
 local TABLE_CHANGED = "it changes a table among its arguments: return the new values, or write them with copy_"
+local OTHER_MODE = "a module has another mode"
+local MODE_CHANGED = "it leaves a module in another mode: call train or eval outside it"
 
 local states = setmetatable({}, {__mode = "k"})
 
@@ -25,6 +28,13 @@ local attempt = internal.define("compiled function", "work arguments?...", false
 
 local function deliver(recording, objects, ...)
   return true, results.build(recording.outline, objects, ...)
+end
+
+local function has_its_modes(recording)
+  for mode, training in next, recording.modes do
+    if mode.training ~= training then return false end
+  end
+  return true
 end
 
 local replay_from
@@ -41,7 +51,10 @@ function replay_from(state, first, key, objects, difference)
   for position = first, #state.recordings do
     local recording = state.recordings[position]
     if recording.key == key then
-      return go_on(state, position, key, objects, difference, internal.run_program(recording.program, objects))
+      if has_its_modes(recording) then
+        return go_on(state, position, key, objects, difference, internal.run_program(recording.program, objects))
+      end
+      difference = difference or OTHER_MODE
     end
   end
   return false, difference or OTHER_VALUES
@@ -66,7 +79,15 @@ local function begin(...)
   local count = 0
   for _, object in ipairs(objects) do count = count + (is_tensor(object) and 1 or 0) end
   local tensors = {internal.new_program(objects, count)}
-  return {key = key, program = table.remove(tensors, 1)}, Arguments.new(objects, tensors, ...)
+  return {key = key, modes = {}, program = table.remove(tensors, 1)}, Arguments.new(objects, tensors, ...)
+end
+
+local NOTING = setmetatable({}, {__close = function() core.modes_of_recording = nil end})
+
+local function call_noting_modes(recording, f, arguments, box)
+  local _ <close> = NOTING
+  core.modes_of_recording = recording.modes
+  box[1] = table.pack(f(arguments:unpack()))
 end
 
 local function remember(state, recording)
@@ -94,7 +115,8 @@ local function finish(state, recording, arguments, box)
   recording.outline = results.outline(recording.program, arguments.positions, table.remove(box))
   recording.identities = arguments.identities
   local is_reusable = internal.finish_program(recording.program)
-  state.obstacle = arguments:have_changed() and TABLE_CHANGED or not is_reusable and TENSOR_LEFT or nil
+  state.obstacle = arguments:have_changed() and TABLE_CHANGED or not has_its_modes(recording) and MODE_CHANGED
+    or not is_reusable and TENSOR_LEFT or nil
   return conclude(state, recording, arguments, internal.run_program(recording.program, arguments.objects))
 end
 
@@ -111,7 +133,7 @@ local function record(state, reason, ...)
   local succeeded, recording, arguments = attempt(begin, ...)
   if not succeeded then return placed(false, recording) end
   local box = {}
-  internal.call_recorded(function() box[1] = table.pack(state.f(arguments:unpack())) end, recording.program)
+  internal.call_recorded(function() call_noting_modes(recording, state.f, arguments, box) end, recording.program)
   return placed(attempt(finish, state, recording, arguments, box))
 end
 

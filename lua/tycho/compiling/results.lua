@@ -1,5 +1,6 @@
 -- The outline of what a function returned, from which each run builds results of its own. A part of it is the position
 -- of an `argument`, that of a `tensor` among the program's results, the `entries` of a table, or a plain `value`.
+local checks = require "tycho.checks"
 local core = require "tycho.core"
 local tables = require "tycho.tables"
 
@@ -7,7 +8,9 @@ local is_tensor, internal = core.functions.is_tensor, core.internal
 
 local results = {}
 
-local function outline_of(walk, value)
+local MOST_LEVELS = 100
+
+local function outline_of(walk, value, level)
   if walk.positions[value] then return {argument = walk.positions[value]} end
   if type(value) ~= "table" and not is_tensor(value) then return {value = value} end
   local part = walk.parts[value]
@@ -20,9 +23,10 @@ local function outline_of(walk, value)
     part.tensor = walk.count
     return part
   end
+  if level == MOST_LEVELS then checks.refuse("the results have more than %d levels of tables", MOST_LEVELS) end
   part.entries, part.metatable = {}, debug.getmetatable(value)
   for key, entry in next, value do
-    part.entries[outline_of(walk, key)] = outline_of(walk, entry)
+    part.entries[outline_of(walk, key, level + 1)] = outline_of(walk, entry, level + 1)
   end
   return part
 end
@@ -32,7 +36,7 @@ function results.outline(program, positions, values)
   local walk = {program = program, positions = positions, parts = {}, count = 0}
   local outline = {count = values.n, is_plain = true}
   for i = 1, values.n do
-    outline[i] = outline_of(walk, values[i])
+    outline[i] = outline_of(walk, values[i], 0)
     outline.is_plain = outline.is_plain and outline[i].tensor == i
   end
   return outline

@@ -8,7 +8,6 @@ local trees = require "tycho.training.trees"
 local modules = {}
 
 local methods = {}
-local inherits_methods = {__index = methods}
 
 -- The table of its mode, if it is a module. It may come from another load of this file, as under a test runner.
 local function mode_of(value)
@@ -18,13 +17,22 @@ end
 
 modules.methods, modules.mode_of = methods, mode_of
 
+-- A function that is being compiled learns which modes it uses, and what they were when it began.
+local function used(mode)
+  local noted = core.modes_of_recording
+  if noted and noted[mode] == nil then noted[mode] = mode.training end
+  return mode
+end
+
 -- ---- Methods ----
 
 -- A module is asked for parts that it may lack, such as `bias`, so only PyTorch's names for methods are errors.
-setmetatable(methods, {__index = function(_, name)
+local function look_up(self, name)
+  if name == "training" then return used(mode_of(self)).training end
   local way = foreign.module[name]
   if way then error(("module: no method '%s'; use %s"):format(name, way), 2) end
-end})
+  return methods[name]
+end
 
 local function method(name, parameters, body)
   methods[name] = core.internal.define(name, parameters, false, function(self, ...)
@@ -36,7 +44,7 @@ end
 local function set_training(self, training)
   trees.each_table(self, "module", function(part)
     local mode = mode_of(part)
-    if mode then mode.training = training end
+    if mode then used(mode).training = training end
   end)
 end
 
@@ -90,15 +98,14 @@ end
 -- A part must not hide the mode or a method.
 local function add_part(self, key, part)
   if key == "training" then error("a module's mode is set by train() and eval()", 2) end
-  if rawget(methods, key) then error(("every module has a '%s', so no part can"):format(key), 2) end
+  if methods[key] then error(("every module has a '%s', so no part can"):format(key), 2) end
   rawset(self, key, part)
 end
 
 local function new_module(name, parts, forward, buffers)
-  local mode = setmetatable({training = true}, inherits_methods)
   return setmetatable(parts, {
-    __name = name, __call = forward, __index = mode, __newindex = add_part, __module = mode, __buffers = buffers,
-    __tostring = describe,
+    __name = name, __call = forward, __index = look_up, __newindex = add_part, __module = {training = true},
+    __buffers = buffers, __tostring = describe,
   })
 end
 
@@ -126,7 +133,7 @@ function modules.Module(parts, forward)
   checks.argument(type(forward) == "function", "a function", "forward", forward)
   local own = {}
   for key, part in pairs(parts) do
-    if rawget(methods, key) or key == "training" then checks.refuse("every module has a '%s', so no part can", key) end
+    if methods[key] or key == "training" then checks.refuse("every module has a '%s', so no part can", key) end
     own[key] = part
   end
   return new_module("Module", own, forward)
