@@ -323,6 +323,8 @@ bool make_room(lua_State *L, collector *self, int attempt);
 
 /* Adds the tensor on top of the stack to the current scope. */
 void join_scope(call *c);
+/* Takes the tensor out of the current scope, and says whether it was there. */
+bool leave_scope(call *c, int index);
 /* Frees the tensors of the current scope, which goes on. */
 ty_status sweep_scope(call *c);
 /* Stands in for the trampoline while a gradient is being taken. */

@@ -116,6 +116,16 @@ static ty_status run_body(call *c, const object_kind *makes) {
   return status;
 }
 
+/* Whether there is one argument for each parameter, and none of them can hold options. */
+static bool is_arranged(const call *c) {
+  const function *called = c->function;
+  if (c->count != called->required || c->count != called->listed) return false;
+  if (called->row.flags & ANY_TABLES) return true;
+  for (int index = c->self ? 2 : 1; index <= c->count; index++)
+    if (lua_istable(c->L, index)) return false;
+  return true;
+}
+
 static int call_function(lua_State *L, const function *called) {
   if (is_off_budget(called->state)) return call_on_budget(L, called->state);
   call c = {.L = L, .function = called, .state = called->state, .count = lua_gettop(L)};
@@ -123,7 +133,10 @@ static int call_function(lua_State *L, const function *called) {
     c.self = to_object(L, 1, called->self_kind);
     if (!c.self) refuse(&c, "expected %s, got %s", called->self_kind->phrase, describe_value(L, 1).text);
   }
-  arrange_arguments(&c);
+  if (is_arranged(&c))
+    c.options_start = c.top = c.count;
+  else
+    arrange_arguments(&c);
 
   int out = option(&c, "out");
   ty_status status;

@@ -151,7 +151,7 @@ void collect_if_due(lua_State *L, collector *self) {
     byte_account *account = &self->bytes[kind];
     size_t in_use = bytes_in_use(self, kind);
     if (in_use < account->live) account->live = in_use;
-    if (in_use < account->due / 4)
+    if (account->due > account->floor && in_use < account->due / 4)
       account->due = smaller(account->due, in_use + usual_headroom(in_use, account->floor));
     if (in_use >= account->due) collect_bytes(L, self, kind);
   }

@@ -35,7 +35,8 @@ static ty_status clip_by_norm(call *c) {
 }
 
 const function_row optim_functions[] = {
-    {"optimize", optimize, "tensors lr steps", "kind weight_decay momentum dampening nesterov beta1 beta2 eps"},
+    {"optimize", optimize, "tensors lr steps", "kind weight_decay momentum dampening nesterov beta1 beta2 eps",
+     .flags = OPTIONS_APART},
     {"clip_by_norm", clip_by_norm, "tensors max_norm", NULL, &tensor_kind},
     {NULL},
 };

@@ -20,7 +20,7 @@ static bool is_word(const char *words, const char *word, size_t length) {
 
 static bool has_word(const char *words, const char *word, size_t length) {
   for (; words && *words; words = next_word(words))
-    if (is_word(words, word, length)) return true;
+    if (*words == *word && is_word(words, word, length)) return true;
   return false;
 }
 

@@ -11,6 +11,12 @@ static void add_to_set(lua_State *L, int set, int member) {
   lua_rawset(L, set);
 }
 
+static void remove_from_set(lua_State *L, int set, int member) {
+  lua_pushvalue(L, member);
+  lua_pushnil(L);
+  lua_rawset(L, set);
+}
+
 static bool is_in_set(lua_State *L, int set, int member) {
   lua_pushvalue(L, member);
   bool found = lua_rawget(L, set) != LUA_TNIL;
@@ -52,14 +58,13 @@ static void rescue_value(rescue *r, int value) {
     lua_rawseti(L, r->waiting, ++r->waiting_count);
   } else if (lua_isuserdata(L, value) && is_in_set(L, r->scope, value)) {
     if (lua_istable(L, r->outer)) add_to_set(L, r->outer, value);
-    lua_pushvalue(L, value);
-    lua_pushnil(L);
-    lua_rawset(L, r->scope);
+    remove_from_set(L, r->scope, value);
   }
 }
 
 static void rescue_results(lua_State *L, int scope, int outer, int first) {
   int last = lua_gettop(L), table = last + 3;
+  if (first > last) return;
   lua_newtable(L);
   lua_newtable(L);
   rescue r = {L, scope, outer, .seen = last + 1, .waiting = last + 2};
@@ -74,19 +79,30 @@ static void rescue_results(lua_State *L, int scope, int outer, int first) {
   lua_settop(L, last);
 }
 
+static void free_member(lua_State *L, int index) {
+  object *member = to_object(L, index, &tensor_kind);
+  if (member && !member->kept) release_object(member);
+}
+
 static void free_members(lua_State *L, int scope) {
-  for (lua_pushnil(L); lua_next(L, scope); lua_pop(L, 1)) {
-    object *member = to_object(L, -2, &tensor_kind);
-    if (member && !member->kept) release_object(member);
-  }
+  for (lua_pushnil(L); lua_next(L, scope); lua_pop(L, 1)) free_member(L, -2);
+}
+
+bool leave_scope(call *c, int index) {
+  lua_State *L = c->L;
+  int scope = lua_gettop(L) + 1;
+  bool is_member = lua_rawgetp(L, LUA_REGISTRYINDEX, &scope_key) == LUA_TTABLE && is_in_set(L, scope, index);
+  if (is_member) remove_from_set(L, scope, index);
+  lua_pop(L, 1);
+  return is_member;
 }
 
 ty_status sweep_scope(call *c) {
   lua_State *L = c->L;
   if (lua_rawgetp(L, LUA_REGISTRYINDEX, &scope_key) != LUA_TTABLE) refuse(c, "there is no scope");
   int scope = lua_gettop(L);
-  free_members(L, scope);
   for (lua_pushnil(L); lua_next(L, scope); lua_rawset(L, scope)) {
+    free_member(L, -2);
     lua_copy(L, -2, -1);
     lua_pushnil(L);
   }
@@ -146,13 +162,21 @@ static ty_status keep(call *c) {
   return TY_OK;
 }
 
+/* None of the trampoline's settings bears on freeing. */
+static int free_at_once(lua_State *L) {
+  object *self = lua_gettop(L) == 1 ? to_object(L, 1, &tensor_kind) : NULL;
+  if (!self || self->state->taping || is_off_budget(self->state)) return trampoline(L);
+  release_object(self);
+  return 0;
+}
+
 const function_row scope_functions[] = {
     {"scope", run_in_scope, "f arguments?...", .flags = ANY_TABLES | RUNS_LUA},
     {NULL},
 };
 
 const function_row lifetime_methods[] = {
-    {"free", free_self, "tensor"},
+    {"free", free_self, "tensor", .shortcut = free_at_once},
     {"__close", free_self, "tensor", .flags = ANY_TABLES},
     {"keep", keep, "tensor"},
     {NULL},

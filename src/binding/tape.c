@@ -294,6 +294,14 @@ static ty_status hold(call *c) {
   return ty_share(tensor_at(c, 1), &made->tensor);
 }
 
+/* The same, but a handle of the current scope is taken out of it instead. */
+static ty_status claim(call *c) {
+  tensor_at(c, 1);
+  if (!leave_scope(c, 1)) return hold(c);
+  lua_pushvalue(c->L, 1);
+  return TY_OK;
+}
+
 /* Makes a held handle an ordinary one, of the current scope. */
 static ty_status let_go(call *c) {
   tensor_at(c, 1);
@@ -346,6 +354,7 @@ const function_row tape_functions[] = {
     {"locator", push_locate, ""},
     {"layout_finder", push_find_layout, "known study", .flags = ANY_TABLES},
     {"hold", hold, "tensor"},
+    {"claim", claim, "tensor"},
     {"let_go", let_go, "tensor"},
     {"stand_in", detach, "tensor", NULL, &tensor_kind}, /* unlike `detach`, it has a derivative */
     {"strided", strided, "tensor skip shape strides", NULL, &tensor_kind},

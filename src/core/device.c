@@ -99,7 +99,7 @@ ty_status ty_cuda_device_count(int *count) {
   return status;
 }
 
-ty_status ty_resolve_gpu(int *index) {
+__attribute__((noinline)) static ty_status resolve_any_gpu(int *index) {
   int count;
   TY_TRY(ty_cuda_device_count(&count));
   if (*index == TY_CURRENT_GPU) *index = ty_cuda_selected().device;
@@ -108,6 +108,8 @@ ty_status ty_resolve_gpu(int *index) {
                    count, count == 1 ? "" : "s");
   return TY_OK;
 }
+
+ty_status ty_resolve_gpu(int *index) { return *index >= 0 && *index < gpu_count ? TY_OK : resolve_any_gpu(index); }
 
 ty_status ty_resolve_device(ty_device *device) {
   if (device->kind == TY_CUDA) return ty_resolve_gpu(&device->index);

@@ -6,20 +6,23 @@
 
 #include <string.h>
 
-static _Thread_local struct {
+typedef struct {
   ty_job *job; /* the innermost */
   ty_recorder *recorder;
-} running;
+} activity;
+
+static _Thread_local activity running;
 
 ty_job *ty_running_job(void) { return running.job; }
 
 /* ---- Temporaries ---- */
 
-ty_tensor *ty_adopt(ty_tensor *handle) {
-  handle->next_temporary = running.job->temporaries;
-  running.job->temporaries = handle;
-  return handle;
+static ty_tensor *adopt_into(ty_job *job, ty_tensor *handle) {
+  handle->next_temporary = job->temporaries;
+  return job->temporaries = handle;
 }
+
+ty_tensor *ty_adopt(ty_tensor *handle) { return adopt_into(running.job, handle); }
 
 static ty_status temporary_in(ty_arena *arena, const ty_shape *shape, ty_dtype dtype, ty_tensor **result) {
   TY_TRY(ty_tensor_new(shape, dtype, arena, result));
@@ -64,7 +67,7 @@ ty_status ty_host_scratch(int64_t bytes, void *address) { return scratch_on(TY_C
 
 ty_status ty_return(ty_job *job, const ty_tensor *view) {
   TY_TRY(ty_share(view, &job->result));
-  ty_adopt(job->result);
+  adopt_into(job, job->result);
   return TY_OK;
 }
 
@@ -86,14 +89,17 @@ static bool overlaps_an_operand(const ty_job *job, const ty_tensor *tensor) {
 }
 
 ty_status ty_prepare_result(ty_job *job, const ty_shape *shape, ty_dtype dtype) {
-  TY_TRY(ty_check_out(job, shape, dtype));
   ty_tensor *out = job->out;
+  if (out) TY_TRY(ty_check_out(job, shape, dtype));
   if (out && out->dtype == dtype && ty_tensor_is_contiguous(out) && !overlaps_an_operand(job, out)) {
     job->result = out;
     return TY_OK;
   }
-  if (job->call->arena) return temporary_in(job->call->arena, shape, dtype, &job->result);
-  return ty_temporary(job, shape, dtype, &job->result);
+  ty_arena *arena = job->call->arena;
+  if (!arena) TY_TRY(ty_arena_default(job->device, false, &arena));
+  TY_TRY(ty_tensor_new(shape, dtype, arena, &job->result));
+  adopt_into(job, job->result);
+  return TY_OK;
 }
 
 ty_status ty_begin_write(const ty_tensor *tensor) {
@@ -107,10 +113,15 @@ ty_status ty_begin_write(const ty_tensor *tensor) {
 
 /* ---- Before an operation ---- */
 
+static bool is_live_and_numeric(const ty_tensor *tensor) {
+  return tensor && tensor->dtype != TY_STRING && !tensor->storage->revoked;
+}
+
 static ty_status check_operands(const ty_call *call) {
   if (call->in_place || call->out) TY_TRY(ty_check_alive(call->out));
   for (int i = 0; i < call->operand_count; i++) {
     const ty_operand *operand = &call->operands[i];
+    if (is_live_and_numeric(operand->tensor)) continue;
     TY_TRY(ty_check_not_revoked(operand->tensor));
     bool is_string = operand->tensor ? operand->tensor->dtype == TY_STRING : operand->scalar.kind == TY_SCALAR_STRING;
     if (is_string && !operand->scalar.bytes) TY_TRY(ty_check_alive(operand->tensor));
@@ -122,7 +133,7 @@ static ty_status check_operands(const ty_call *call) {
 static ty_status find_device(ty_job *job) {
   const ty_call *call = job->call;
   bool known = call->out || call->arena;
-  job->device = call->out ? ty_device_of(call->out) : ty_arena_location(call->arena).device;
+  if (known) job->device = call->out ? ty_device_of(call->out) : ty_arena_location(call->arena).device;
   for (int i = 0; i < call->operand_count; i++) {
     const ty_tensor *tensor = ty_input(job, i);
     if (!tensor || ty_is_host_value(tensor)) continue;
@@ -211,9 +222,10 @@ static ty_status deliver_to_operands(const ty_job *job) {
 }
 
 static bool is_result(const ty_job *job, const ty_tensor *temporary) {
+  if (temporary == job->result && !job->call->out) return true;
   for (int i = 0; i < TY_FURTHER_RESULTS; i++)
     if (temporary == job->further[i] && job->call->further[i]) return true;
-  return temporary == job->result && !job->call->out;
+  return false;
 }
 
 /* Also after a failure, as part of the work may be queued. Temporaries that share a storage only read it. */
@@ -261,24 +273,24 @@ static ty_status run(ty_job *job) {
   TY_TRY(check_operands(job->call));
   if (ty_is_compiling()) return ty_record_job(job, run_on_its_device);
   if (!is_ready_for_cpu(job->call)) return run_on_its_device(job);
-  job->device = TY_CPU_DEVICE;
   job->backend = &ty_cpu_backend;
   return job->call->op->run(job);
 }
 
-static ty_status proceed(const ty_call *call, ty_tensor **result) {
-  ty_job *parent = running.job;
-  ty_job job = {call, call->operands, call->out, .blame = parent ? parent->blame : call->op->name, .parent = parent};
-  running.job = &job;
+static ty_status run_call(activity *thread, const ty_call *call, ty_tensor **result) {
+  ty_job *parent = thread->job;
+  const char *blame = parent ? parent->blame : call->op->name;
+  ty_job job = {call, call->operands, call->out, TY_CPU_DEVICE, .blame = blame, .parent = parent};
+  thread->job = &job;
   ty_status status = run(&job);
-  running.job = parent;
+  thread->job = parent;
 
   for (ty_tensor *temporary = job.temporaries, *next; temporary; temporary = next) {
     next = temporary->next_temporary;
     if (status != TY_OK || !is_result(&job, temporary))
       ty_free(&temporary);
     else if (parent)
-      ty_adopt(temporary);
+      adopt_into(parent, temporary);
   }
   if (status != TY_OK) return status;
   if (job.result && !call->out) *result = job.result;
@@ -287,12 +299,17 @@ static ty_status proceed(const ty_call *call, ty_tensor **result) {
   return TY_OK;
 }
 
+static ty_status proceed(const ty_call *call, ty_tensor **result) {
+  return run_call(ty_found_once(&running), call, result);
+}
+
 ty_status ty_dispatch(const ty_call *call, ty_tensor **result) {
-  ty_recorder *recorder = running.recorder;
-  if (!recorder) return proceed(call, result);
-  running.recorder = NULL;
+  activity *thread = ty_found_once(&running);
+  ty_recorder *recorder = thread->recorder;
+  if (!recorder) return run_call(thread, call, result);
+  thread->recorder = NULL;
   ty_status status = recorder->around(recorder, call, result, proceed);
-  running.recorder = recorder;
+  thread->recorder = recorder;
   return status;
 }
 

@@ -7,9 +7,10 @@
 uint64_t ty_new_family(void) {
   enum { BLOCK = 1 << 20 };
   static _Atomic uint64_t next_block;
-  static _Thread_local uint64_t next;
-  if (next % BLOCK == 0) next = atomic_fetch_add_explicit(&next_block, BLOCK, memory_order_relaxed);
-  return next++;
+  static _Thread_local uint64_t thread_next;
+  uint64_t *next = ty_found_once(&thread_next);
+  if (*next % BLOCK == 0) *next = atomic_fetch_add_explicit(&next_block, BLOCK, memory_order_relaxed);
+  return (*next)++;
 }
 
 ty_origin ty_tensor_origin(const ty_tensor *tensor) {

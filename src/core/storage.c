@@ -14,6 +14,7 @@ static void start(ty_storage *storage, ty_location location, char *data, size_t 
   TY_UNPOISON(&storage->block + 1, OWN_BYTES);
   atomic_init(&storage->references, 1);
   atomic_init(&storage->usage_lock, false);
+  atomic_init(&storage->last_user, NULL);
   storage->location = location;
   storage->holds_strings = storage->revoked = false;
   storage->data = data;
@@ -71,6 +72,7 @@ ty_status ty_storage_fill_in(ty_storage *storage, ty_arena *arena) {
   TY_TRY(ty_storage_new(arena, storage->bytes, &storage->backing));
   storage->data = storage->backing->data;
   storage->block.usage = storage->backing->block.usage;
+  storage->last_user = NULL;
   return TY_OK;
 }
 
@@ -118,8 +120,7 @@ void ty_storage_release(ty_storage *storage) {
 }
 
 /* Threads that only read a tensor still write its usage, hence the lock. */
-ty_status ty_storage_await(ty_storage *storage, ty_stream *stream, bool writes) {
-  if (!ty_storage_meets_gpus(storage)) return TY_OK;
+ty_status ty_storage_await_usage(ty_storage *storage, ty_stream *stream, bool writes) {
   ty_acquire(&storage->usage_lock);
   ty_usage usage = storage->block.usage;
   ty_release(&storage->usage_lock);
@@ -132,6 +133,7 @@ ty_status ty_storage_used(ty_storage *storage, ty_mark mark, bool writes) {
   if (!ty_storage_meets_gpus(storage)) return TY_OK;
   ty_acquire(&storage->usage_lock);
   ty_status status = ty_usage_add(&storage->block.usage, mark, writes);
+  atomic_store_explicit(&storage->last_user, mark.stream, memory_order_relaxed);
   ty_release(&storage->usage_lock);
   return status;
 }

@@ -9,6 +9,7 @@ typedef struct ty_storage {
   ty_block block; /* for other memory, only its usage counts */
   atomic_int references;
   ty_lock usage_lock;
+  ty_stream *_Atomic last_user; /* which has waited for the last write, so its reads need no look at the usage */
   ty_location location;
   bool holds_strings, revoked;
   char *data;
@@ -47,6 +48,13 @@ static inline bool ty_storage_meets_gpus(const ty_storage *storage) {
   return storage->location.device.kind == TY_CUDA || storage->location.pinned;
 }
 
+ty_status ty_storage_await_usage(ty_storage *storage, ty_stream *stream, bool writes);
+
 /* These two go before and after each access, by a stream or (NULL) by the host, which needs only the first. */
-ty_status ty_storage_await(ty_storage *storage, ty_stream *stream, bool writes);
+static inline ty_status ty_storage_await(ty_storage *storage, ty_stream *stream, bool writes) {
+  if (!ty_storage_meets_gpus(storage)) return TY_OK;
+  bool has_waited = stream && !writes && atomic_load_explicit(&storage->last_user, memory_order_relaxed) == stream;
+  return has_waited ? TY_OK : ty_storage_await_usage(storage, stream, writes);
+}
+
 ty_status ty_storage_used(ty_storage *storage, ty_mark mark, bool writes);

@@ -7,14 +7,22 @@ ty_status ty_usage_await(const ty_usage *usage, ty_stream *stream, bool writes) 
   return TY_OK;
 }
 
+/* The stream's own, or else one whose work is done, or NULL. */
+static ty_mark *slot_for_read(ty_usage *usage, const ty_stream *stream) {
+  ty_mark *slot = NULL;
+  for (ty_mark *read = usage->marks + 1; read < usage->marks + TY_USAGE_MARKS; read++) {
+    if (read->stream == stream) return read;
+    if (!slot && !ty_mark_is_pending(*read)) slot = read;
+  }
+  return slot;
+}
+
 ty_status ty_usage_add(ty_usage *usage, ty_mark mark, bool writes) {
   if (writes) {
     *usage = (ty_usage){{mark}};
     return TY_OK;
   }
-  ty_mark *slot = NULL;
-  for (ty_mark *read = usage->marks + 1; read < usage->marks + TY_USAGE_MARKS; read++)
-    if (read->stream == mark.stream || (!slot && !ty_mark_is_pending(*read))) slot = read;
+  ty_mark *slot = slot_for_read(usage, mark.stream);
   if (!slot) {
     /* With no room for one more reader, this one waits for another, and then stands for both. */
     slot = &usage->marks[1];

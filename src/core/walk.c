@@ -20,6 +20,19 @@ void ty_walk_add(ty_walk *walk, const ty_tensor *tensor) {
     operand->strides[axis] = own >= 0 && tensor->shape.sizes[own] != 1 ? tensor->strides[own] * size : 0;
 }
 
+void ty_walk_in_one_row(ty_walk *walk, int64_t numel, const ty_tensor *const *tensors, int count) {
+  walk->ndim = 1;
+  walk->operand_count = count;
+  walk->numel = walk->sizes[0] = numel;
+  for (int i = 0; i < count; i++) {
+    ty_plan_operand *operand = &walk->operands[i];
+    operand->data = ty_address(tensors[i]);
+    operand->value = 0;
+    operand->dtype = tensors[i]->dtype;
+    operand->strides[0] = ty_size_of(operand->dtype);
+  }
+}
+
 void ty_walk_add_value(ty_walk *walk, uint64_t value, ty_dtype dtype) {
   ty_plan_operand *operand = &walk->operands[walk->operand_count++];
   operand->data = NULL;

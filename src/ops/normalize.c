@@ -53,21 +53,18 @@ typedef struct {
 
 static ty_status read_parameter(const ty_tensor *tensor, const ty_shape *row, const ty_tensor *parameter,
                                 const char **address) {
-  ty_tensor *packed;
   if (!parameter) return TY_OK;
   if (!ty_same_shape(&parameter->shape, row))
     return TY_REFUSE("expected a weight and a bias of shape %s for %s, got %s", ty_shape_text(row).text,
                      ty_shape_text(&tensor->shape).text, ty_shape_text(&parameter->shape).text);
   TY_TRY(ty_check_same_dtypes(tensor, parameter));
-  TY_TRY(ty_contiguous(parameter, &packed));
-  *address = ty_address(packed);
-  return TY_OK;
+  return ty_packed_address(parameter, address);
 }
 
 static ty_status normalize(ty_job *job) {
   const norm_arguments *given = job->call->arguments;
   const ty_tensor *tensor = ty_input(job, 0), *weight = ty_input(job, 1), *bias = ty_input(job, 2);
-  ty_tensor row = *tensor, *rows;
+  ty_tensor row = *tensor;
   if (!ty_is_float(tensor->dtype)) return TY_REFUSE("expected floats, got %s", ty_dtype_name(tensor->dtype));
   if (ty_ndim(tensor) == 0) return TY_REFUSE("a 0-d tensor has no dimension to normalize");
   if (!(given->epsilon >= 0)) return TY_REFUSE("eps must not be negative, got %g", given->epsilon);
@@ -79,9 +76,8 @@ static ty_status normalize(ty_job *job) {
   TY_TRY(read_parameter(tensor, &row.shape, bias, &plan.bias));
   TY_TRY(ty_prepare_result(job, &tensor->shape, tensor->dtype));
   if (ty_numel(tensor) == 0) return TY_OK;
-  TY_TRY(ty_contiguous(tensor, &rows));
+  TY_TRY(ty_packed_address(tensor, &plan.data));
   plan.rows = ty_numel(tensor) / plan.length;
-  plan.data = ty_address(rows);
   plan.result = ty_address(job->result);
   return job->backend->normalize(job->queue, &plan);
 }

@@ -16,21 +16,27 @@ typedef struct {
   ty_shape visible; /* without what was added to a vector */
 } factors;
 
+static ty_status match_batches(factors *f) {
+  f->shape.ndim = f->visible.ndim = 0;
+  if (ty_ndim(&f->a) == 2 && ty_ndim(&f->b) == 2) return TY_OK;
+  ty_shape left = f->a.shape, right = f->b.shape;
+  left.ndim -= 2;
+  right.ndim -= 2;
+  TY_TRY(ty_broadcast(&left, &right));
+  f->shape = f->visible = left;
+  return TY_OK;
+}
+
 static ty_status match_factors(const ty_tensor *a, const ty_tensor *b, factors *f) {
   if (ty_ndim(a) == 0 || ty_ndim(b) == 0) return TY_REFUSE("a 0-d tensor is no vector: use mul");
   f->a = *a;
   f->b = *b;
   if (ty_ndim(a) == 1) ty_insert_axis(&f->a, 0, 1, 0);
   if (ty_ndim(b) == 1) ty_insert_axis(&f->b, 1, 1, 0);
-  ty_shape left = f->a.shape, right = f->b.shape;
-  left.ndim -= 2;
-  right.ndim -= 2;
-  int64_t rows = left.sizes[left.ndim], inner = left.sizes[left.ndim + 1], columns = right.sizes[right.ndim + 1];
-  if (inner != right.sizes[right.ndim])
-    return TY_REFUSE("inner sizes %" PRId64 " and %" PRId64 " differ", inner, right.sizes[right.ndim]);
-  TY_TRY(ty_broadcast(&left, &right));
-
-  f->shape = f->visible = left;
+  const int64_t *left = f->a.shape.sizes + ty_ndim(&f->a) - 2, *right = f->b.shape.sizes + ty_ndim(&f->b) - 2;
+  int64_t rows = left[0], columns = right[1];
+  if (left[1] != right[0]) return TY_REFUSE("inner sizes %" PRId64 " and %" PRId64 " differ", left[1], right[0]);
+  TY_TRY(match_batches(f));
   f->shape.sizes[f->shape.ndim++] = rows;
   f->shape.sizes[f->shape.ndim++] = columns;
   if (ty_ndim(a) > 1) f->visible.sizes[f->visible.ndim++] = rows;

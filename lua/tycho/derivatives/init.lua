@@ -25,10 +25,11 @@ local WITHOUT_RULE = {
     logical_not bitwise_and bitwise_or bitwise_xor bitwise_not bitwise_left_shift bitwise_right_shift argmin argmax
     argsort any all nonzero one_hot iamax multinomial fill_ empty_like zeros_like ones_like full_like detach
     shape strides size len dim numel element_size nbytes byte_offset is_cpu is_cuda is_pinned is_contiguous dtype device
-    location is_tensor is_freed free close keep pairs tostring equal allclose assert_close show plot describe]],
+    location is_tensor is_freed free close keep pairs tostring equal allclose assert_close show plot describe
+    table_like]],
   -- The tape needs only the layout of a view.
   view = "view expand permute squeeze unsqueeze transpose t narrow select unfold diagonal split chunk strided "
-    .. "hold let_go",
+    .. "hold claim let_go",
   -- It would drop a gradient.
   read = "item get totable tobytes data_ptr",
 }

@@ -8,7 +8,7 @@ local Tape = require "tycho.gradients.tape"
 local core = require "tycho.core"
 
 local ty, internal = core.functions, core.internal
-local hold, let_go, locate, sweep_scope = internal.hold, internal.let_go, internal.locator(), internal.sweep_scope
+local claim, let_go, locate, sweep_scope = internal.claim, internal.let_go, internal.locator(), internal.sweep_scope
 local layout_of, free, unpack = layouts.of, core.methods.tensor.free, table.unpack
 
 local backward = {}
@@ -31,9 +31,7 @@ local function plan_conversion(given, layout)
   return {summed = dims[1] and dims, squeezes = dims.keepdim and extra or 0, moves = moves, expands = expands}
 end
 
-local function conformed(g, layout)
-  local given = layout_of(g)
-  if given.type == layout.type then return g end
+local function conformed(g, given, layout)
   local conversion = given.conversions[layout.type] or plan_conversion(given, layout)
   given.conversions[layout.type] = conversion
   if conversion.summed then g = g:sum(conversion.summed) end
@@ -42,15 +40,16 @@ local function conformed(g, layout)
   return conversion.expands and g:expand(layout.shape) or g
 end
 
+-- The old handle may be one that this step has yet to send to another node, so it is freed with the step's scope.
 local function replace(node, gradient)
   local old = node.gradient
-  node.gradient, node.is_owned = hold(gradient), true
-  if old then free(old) end
+  node.gradient, node.is_owned = claim(gradient), true
+  if old then let_go(old) end
 end
 
 local function add(node, g)
   if not node.gradient then
-    node.gradient = hold(g)
+    node.gradient = claim(g)
   elseif node.is_owned then
     node.gradient:add_(g)
   else
@@ -106,7 +105,7 @@ end
 
 local function check_unchanged(tape, step)
   local held = step.held
-  for i = 1, held and #held or 0, 2 do
+  for i = 1, #held, 2 do
     local _, version = locate(held[i])
     if version ~= held[i + 1] then overwrites.check(tape.writers, held[i], held[i + 1], step.variant.plan.name) end
   end
@@ -138,17 +137,21 @@ local function compute(step, derivative)
 end
 
 local function send(g, node, layout)
-  if g and node then deliver(node, layout, conformed(g, layout)) end
+  if not (g and node) then return end
+  local given = layout_of(g)
+  if given.type ~= layout.type then g = conformed(g, given, layout) end
+  return deliver(node, layout, g)
 end
 
 local function undo_step(tape, step)
-  check_unchanged(tape, step)
+  if step.held then check_unchanged(tape, step) end
   local variant, sources = step.variant, step.sources
   context.wanted = variant.wanted
   for i = 1, #variant do
     local edge = variant[i]
     local derivative, source, layout = edge.derivative, sources[2 * edge.position - 1], sources[2 * edge.position]
-    context.input_layout, context.shape, context.shapes = layout, layout and layout.shape, source.shapes
+    context.input_layout, context.shape = layout, layout and layout.shape
+    if not layout then context.shapes = source.shapes end
     if edge.slot then
       step[derivative] = step[derivative] or {compute(step, derivative)}
       send(step[derivative][edge.slot], source, layout)

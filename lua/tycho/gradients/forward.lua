@@ -2,7 +2,7 @@
 --
 -- The list of a call's inputs becomes its step, and that is also the node of its first result. In `sources`, input i
 -- has its node at 2i - 1 and its layout at 2i; a list has there a table of those, and false. `held` has each saved
--- tensor and its version. Nils in constructors reserve room, as growing a table would cost more than filling it.
+-- tensor and its version. Blanks in constructors reserve room, as growing a table would cost more than filling it.
 local layouts = require "tycho.gradients.layouts"
 local overwrites = require "tycho.gradients.overwrites"
 local plans = require "tycho.gradients.plans"
@@ -10,7 +10,7 @@ local Tape = require "tycho.gradients.tape"
 local core = require "tycho.core"
 
 local locate, hold, call_watched = core.internal.locator(), core.internal.hold, core.internal.call_watched
-local read, write, type = Tape.read, Tape.write, type
+local layout_of, read, add, write, type = layouts.of, Tape.read, Tape.add, Tape.write, type
 
 local forward = {}
 
@@ -41,7 +41,7 @@ local function read_list(tape, list)
   local sources, is_tracked = {shapes = {}}, false
   for i = 1, rawlen(list) do
     local member = rawget(list, i)
-    local layout = layouts.of(member)
+    local layout = layout_of(member)
     sources.shapes[i], sources[2 * i - 1], sources[2 * i] = layout and layout.shape, read(tape, member)
     is_tracked = is_tracked or sources[2 * i - 1]
   end
@@ -51,14 +51,14 @@ end
 local function begin_step(tape, plan, step)
   local sources, tracked = {nil, nil, nil, nil, nil, nil}, 0
   for i = 1, #plan.inputs do
-    local value, node, layout = step[i], nil, nil
-    local kind = value and type(value)
-    if kind == "userdata" then
-      node, layout = read(tape, value)
-    elseif kind == "table" and type(rawget(value, 1)) == "userdata" then
-      node, layout = read_list(tape, value)
+    local value = step[i]
+    if value then
+      local node, layout = read(tape, value)
+      if not node and type(value) == "table" and type(rawget(value, 1)) == "userdata" then
+        node, layout = read_list(tape, value)
+      end
+      if node then tracked, sources[2 * i - 1], sources[2 * i] = tracked | 1 << i, node, layout end
     end
-    if node then tracked, sources[2 * i - 1], sources[2 * i] = tracked | 1 << i, node, layout end
   end
   if step.out then
     read(tape, step.out) -- which checks it
@@ -66,7 +66,10 @@ local function begin_step(tape, plan, step)
   end
   local variant = plan.variants[tracked] or plans.variant(plan, tracked)
   local saved, dropped = variant.saved, variant.dropped
-  for i = 1, #saved do step[saved[i]] = snapshot(step, step[saved[i]], 0) end
+  for i = 1, #saved do
+    local value = step[saved[i]]
+    if value then step[saved[i]] = snapshot(step, value, 0) end
+  end
   for i = 1, #dropped do step[dropped[i]] = nil end
   step.variant, step.sources = variant, sources
   return step
@@ -78,12 +81,13 @@ local function add_further_results(tape, step, ...)
   for i = 2, #names do
     local node, result = {name = names[i]}, select(i, ...)
     step.further[i - 1] = node
-    if result then write(tape, result, node, true) end
+    if result then add(tape, result, node, layout_of(result)) end
   end
 end
 
 local function end_step(tape, step, result, ...)
   local variant, target = step.variant, step.out
+  local layout, family, version
   if target then
     step.out, result = nil, target
     overwrites.note(tape.writers, target, variant.plan.name, step.out_version)
@@ -91,14 +95,14 @@ local function end_step(tape, step, result, ...)
   elseif not variant[1] or result == nil then
     return Tape.release(step)
   else
-    local family = locate(result)
+    layout, family, version = layout_of(result)
     if not family then error(plans.DROPS_GRADIENT, 0) end
     if tape.families[family] then return Tape.release(step) end -- it turned out to be a view
   end
   local saved = variant.saved_results
   for i = 1, #saved do step[saved[i].key] = snapshot(step, (select(saved[i].position, result, ...)), 0) end
   tape[#tape + 1] = step
-  write(tape, result, step, not target)
+  if target then write(tape, target, step) else add(tape, result, step, layout, family, version) end
   if variant.plan.result_names[2] then add_further_results(tape, step, result, ...) end
 end
 
@@ -128,23 +132,30 @@ end
 
 -- ---- The hooks ----
 
+local function begin_outer_steps(plan, call)
+  local steps = {}
+  for i = 1, #open - 1 do
+    steps[i] = begin_step(open[i], plan, table.move(call, 1, #plan.inputs, 1, {out = call.out}))
+  end
+  return steps
+end
+
 -- The arguments have not been checked yet. It gives the step of the innermost tape, which lists those of the others.
 local function before(plan, are_plain, ...)
   if plan.refusal then error(plan.refusal, 0) end
-  local call = {out = plan.writes_first and ... or nil, variant = nil, sources = nil, held = nil, layout = nil, ...}
+  local call = {variant = false, sources = false, held = false, layout = false, version = false, ...}
+  if plan.writes_first then call.out = ... end
   if not are_plain then arrange(plan, call, ...) end
   if plan.rewrite then plan.rewrite(call) end
-  local outer = open[2] and {}
-  for i = 1, #open - 1 do
-    outer[i] = begin_step(open[i], plan, table.move(call, 1, #plan.inputs, 1, {out = call.out}))
-  end
-  call.outer = outer
-  return begin_step(open[#open], plan, call)
+  local depth = #open
+  if depth > 1 then call.outer = begin_outer_steps(plan, call) end
+  return begin_step(open[depth], plan, call)
 end
 
 local function after(step, ...)
-  for i = 1, #open - 1 do end_step(open[i], step.outer[i], ...) end
-  end_step(open[#open], step, ...)
+  local depth = #open
+  for i = 1, depth - 1 do end_step(open[i], step.outer[i], ...) end
+  end_step(open[depth], step, ...)
   return ...
 end
 
@@ -163,8 +174,8 @@ function forward.run(tape, f, ...)
   return call_watched(call_on, HOOKS, tape.families, tape, f, ...)
 end
 
-function forward.note_stand_in(stand_in, original)
-  for i = 1, #open do open[i]:note_stand_in(locate(stand_in), original) end
+function forward.note_stand_in(family, original)
+  for i = 1, #open do open[i]:note_stand_in(family, original) end
 end
 
 function forward.is_running()

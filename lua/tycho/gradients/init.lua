@@ -9,7 +9,8 @@ local Tape = require "tycho.gradients.tape"
 local core = require "tycho.core"
 
 local ty, internal = core.functions, core.internal
-local new_table, next, type = internal.new_table, next, type
+local new_table, table_like, stand_in_for = internal.new_table, internal.table_like, internal.stand_in
+local layout_of, next, type = layouts.of, next, type
 
 local gradients = {}
 
@@ -24,51 +25,52 @@ local function new_walk(tape, room)
   }
 end
 
-local function stand_in_for(walk, tensor, layout, family)
+local function substitute_tensor(walk, tensor, layout, original, in_module)
   -- Elements that share memory could not have gradients of their own.
   local is_copied = layout.repeated or layout.overlaps
-  local stand_in = is_copied and tensor:clone() or internal.stand_in(tensor)
-  if not is_copied then forward.note_stand_in(stand_in, family) end
-  local leaf, position = {layout = layout, original = family, version = nil, gradient = nil}, #walk.leaves + 1
-  walk.tape:watch(family)
-  walk.tape:write(stand_in, leaf, true)
+  local stand_in = is_copied and tensor:clone() or stand_in_for(tensor)
+  local own_layout, family, version = layout_of(stand_in)
+  if not is_copied then forward.note_stand_in(family, original) end
+  local leaf = {layout = layout, original = original, in_module = in_module, version = false, gradient = false}
+  local tape, position = walk.tape, #walk.leaves + 1
+  tape:watch(original)
+  tape:add(stand_in, leaf, own_layout, family, version)
   walk.leaves[position], walk.stand_ins[tensor], walk.outlines[tensor] = leaf, stand_in, position
   return stand_in, position
 end
 
-local function substitute_leaf(walk, value)
-  local layout, family = layouts.of(value)
-  if layout and layout.is_float then return stand_in_for(walk, value, layout, family) end
-  if not layout and ty.is_tensor(value) then checks.refuse("a tensor among the parameters has been freed") end
-  return value
-end
+local substitute
 
-local function note_place(places, holder, key)
-  local count = #places
-  places[count + 1], places[count + 2] = holder, key
-end
-
--- Gives what the function sees in place of `value`, and the outline of its gradient.
-local function substitute(walk, value)
-  if walk.outlines[value] then return walk.stand_ins[value], walk.outlines[value] end
-  if type(value) ~= "table" then return substitute_leaf(walk, value) end
-  local copy, outline, differs = {}, {}, false
+local function substitute_table(walk, value, in_module)
+  local copy, outline, differs = table_like(value), table_like(value), false
+  local leaves, places = walk.leaves, walk.places
   walk.stand_ins[value], walk.outlines[value] = copy, outline
   local metatable = debug.getmetatable(value)
   local buffers = metatable and rawget(metatable, "__buffers")
-  local first = #walk.leaves + 1
+  in_module = in_module or metatable and rawget(metatable, "__module") and true
   for key, entry in next, value do
     local stand_in, part = entry, nil
-    if not (buffers and buffers[key]) then stand_in, part = substitute(walk, entry) end
+    if not (buffers and buffers[key]) then stand_in, part = substitute(walk, entry, in_module) end
     copy[key], outline[key] = stand_in, part
-    if walk.leaves[part] then note_place(walk.places, outline, key) end
+    if leaves[part] then
+      local count = #places
+      places[count + 1], places[count + 2] = outline, key
+    end
     differs = differs or part ~= nil and not rawequal(stand_in, entry)
-  end
-  if metatable and rawget(metatable, "__module") then
-    for i = first, #walk.leaves do walk.leaves[i].in_module = true end
   end
   walk.stand_ins[value] = differs and tables.dressed(copy, metatable) or value
   return walk.stand_ins[value], outline
+end
+
+-- Gives what the function sees in place of `value`, and the outline of its gradient.
+function substitute(walk, value, in_module)
+  local outline = walk.outlines[value]
+  if outline then return walk.stand_ins[value], outline end
+  local layout, family = layout_of(value)
+  if layout and layout.is_float then return substitute_tensor(walk, value, layout, family, in_module) end
+  if type(value) == "table" then return substitute_table(walk, value, in_module) end
+  if not layout and ty.is_tensor(value) then checks.refuse("a tensor among the parameters has been freed") end
+  return value
 end
 
 local function begin(walk, parameters)
@@ -81,7 +83,7 @@ local function begin(walk, parameters)
 end
 
 local function check_loss(loss)
-  local layout = layouts.of(loss)
+  local layout = layout_of(loss)
   if not layout then
     local got = ty.is_tensor(loss) and "one that has been freed" or internal.describe(loss)
     checks.refuse("the function must return a tensor first, got %s", got)
@@ -93,8 +95,10 @@ end
 
 -- A layer that a closure has captured, as to tie it, would get just a part of its gradient.
 local function check_modules(walk)
-  for _, leaf in ipairs(walk.leaves) do
-    if leaf.in_module and walk.tape:was_used(leaf.original) then
+  local tape, leaves = walk.tape, walk.leaves
+  for i = 1, #leaves do
+    local leaf = leaves[i]
+    if leaf.in_module and tape:was_used(leaf.original) then
       checks.refuse("the function used a module's %s parameter from outside, where it is a constant: take it from the "
         .. "first argument or from `self`, or detach() it", leaf.layout.shape)
     end

@@ -54,21 +54,32 @@ local function outdate_originals(tape, family)
   end
 end
 
----Makes `value`, or with nil a constant, the contents of the tensor. A new one has no views outside itself.
-function Tape:write(tensor, value, is_new)
+local function add_patch(tape, tensor, old, part, value)
+  local patch = {layout = old and old.layout or layouts.around(tensor), old = old, part = part, value = value}
+  tape[#tape + 1] = patch
+  return patch
+end
+
+---Makes `value`, or with nil a constant, the contents of the tensor.
+function Tape:write(tensor, value)
   local layout, family, version, bytes = layout_of(tensor)
   local old = self.families[family]
   if old then old.version = version end
   if layout.numel == 0 or not layout.is_float or not (value or old) then return end
   if value then value.layout = layout end
-  if value and not is_new and self.originals then outdate_originals(self, family) end
-  local numel = old and old.layout.numel or is_new and layout.numel or bytes // layout.element_size
-  if not layout.is_contiguous or layout.numel ~= numel then
-    value = {layout = old and old.layout or layouts.around(tensor), old = old, part = layout, value = value}
-    self[#self + 1] = value
-  end
+  if value and self.originals then outdate_originals(self, family) end
+  local numel = old and old.layout.numel or bytes // layout.element_size
+  if not layout.is_contiguous or layout.numel ~= numel then value = add_patch(self, tensor, old, layout, value) end
   if value then value.version = version end
   self.families[family] = value
+end
+
+---The same for the first tensor of a family, which has no views outside itself. The rest is what layouts.of gives.
+function Tape:add(tensor, node, layout, family, version)
+  if layout.numel == 0 or not layout.is_float then return end
+  node.layout = layout
+  if not layout.is_contiguous then node = add_patch(self, tensor, nil, layout, node) end
+  node.version, self.families[family] = version, node
 end
 
 ---Has `was_used` say, if this is the outermost tape, whether any operation got a tensor of that family.
@@ -86,7 +97,7 @@ function Tape.release(step)
   local held = step.held
   if not held then return end
   for i = 1, #held, 2 do free(held[i]) end
-  step.held = nil
+  step.held = false
 end
 
 function Tape:__close()
