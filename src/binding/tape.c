@@ -7,8 +7,8 @@
 /* Their addresses are keys in the registry: for the state's `tapes`, the hooks, and what is known of each function. */
 static const char tapes_key, hooks_key, treatments_key;
 
-enum { TREAT = 1, BEFORE, AFTER }; /* the hooks */
-enum { UNTAPED = 1, PLAN };        /* a treatment */
+enum { TREAT = 1, BEFORE, AFTER };      /* the hooks */
+enum { UNTAPED = 1, PLAN, BEGIN, END }; /* a treatment */
 
 /* ---- What is tracked ---- */
 
@@ -90,10 +90,14 @@ static void push_treatment(lua_State *L, const function *called) {
   lua_rawgetp(L, LUA_REGISTRYINDEX, &treatments_key);
   lua_pushvalue(L, lua_upvalueindex(FUNCTION_UPVALUE));
   if (lua_rawget(L, -2) == LUA_TNIL) {
-    lua_createtable(L, PLAN, 0);
+    lua_createtable(L, END, 0);
     lua_replace(L, -2);
     push_untaped(L);
     lua_rawseti(L, -2, UNTAPED);
+    push_hook(L, BEFORE);
+    lua_rawseti(L, -2, BEGIN);
+    push_hook(L, AFTER);
+    lua_rawseti(L, -2, END);
     push_hook(L, TREAT);
     lua_pushstring(L, called->title);
     lua_pushinteger(L, called->required);
@@ -127,6 +131,16 @@ static void push_arguments(lua_State *L, int count) {
   for (int index = 1; index <= count; index++) lua_pushvalue(L, index);
 }
 
+/* The tape makes its step of this. */
+static void push_argument_list(lua_State *L, int count) {
+  enum { STEP_FIELDS = 8 };
+  lua_createtable(L, count, STEP_FIELDS);
+  for (int index = 1; index <= count; index++) {
+    lua_pushvalue(L, index);
+    lua_rawseti(L, -2, index);
+  }
+}
+
 /* Whether each argument is just the parameter at its position. */
 static bool are_plain(lua_State *L, const function *called, int count) {
   bool plain = !called->variadic && count <= called->listed;
@@ -145,12 +159,13 @@ int call_taped(lua_State *L, const function *called) {
     return call_untaped(L);
   }
   if (is_planned) {
-    push_hook(L, AFTER);
-    push_hook(L, BEFORE);
+    lua_rawgeti(L, treatment, END);
+    lua_rawgeti(L, treatment, BEGIN);
     lua_pushvalue(L, plan);
+    push_argument_list(L, count);
+    lua_pushinteger(L, count);
     lua_pushboolean(L, are_plain(L, called, count));
-    push_arguments(L, count);
-    call_hook(L, called, count + 2, 1);
+    call_hook(L, called, 4, 1);
   }
   lua_rawgeti(L, treatment, UNTAPED);
   push_arguments(L, count);

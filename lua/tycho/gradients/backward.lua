@@ -126,8 +126,11 @@ end
 -- What a derivative may ask for beside the contents of its step.
 local context, arguments = {}, {}
 
-local function compute(step, derivative)
+local function compute(step, derivative, source, layout)
   local needs = derivative.needs
+  if derivative.is_plain then return derivative.compute(step[needs[1]], step[needs[2]], step[needs[3]]) end
+  context.wanted, context.input_layout = step.variant.wanted, layout
+  context.shape, context.shapes = layout and layout.shape, source.shapes
   for i = 1, #needs do
     local value = step[needs[i]]
     if value == nil then value = context[needs[i]] end
@@ -146,19 +149,17 @@ end
 local function undo_step(tape, step)
   if step.held then check_unchanged(tape, step) end
   local variant, sources = step.variant, step.sources
-  context.wanted = variant.wanted
   for i = 1, #variant do
     local edge = variant[i]
-    local derivative, source, layout = edge.derivative, sources[2 * edge.position - 1], sources[2 * edge.position]
-    context.input_layout, context.shape = layout, layout and layout.shape
-    if not layout then context.shapes = source.shapes end
+    local derivative, place = edge.derivative, 2 * edge.position
+    local source, layout = sources[place - 1], sources[place]
     if edge.slot then
-      step[derivative] = step[derivative] or {compute(step, derivative)}
+      step[derivative] = step[derivative] or {compute(step, derivative, source, layout)}
       send(step[derivative][edge.slot], source, layout)
     elseif layout then
-      send(compute(step, derivative), source, layout)
+      send(compute(step, derivative, source, layout), source, layout)
     else
-      for j, g in pairs(compute(step, derivative)) do send(g, source[2 * j - 1], source[2 * j]) end
+      for j, g in pairs(compute(step, derivative, source, layout)) do send(g, source[2 * j - 1], source[2 * j]) end
     end
   end
 end

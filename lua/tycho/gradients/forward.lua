@@ -2,7 +2,7 @@
 --
 -- The list of a call's inputs becomes its step, and that is also the node of its first result. In `sources`, input i
 -- has its node at 2i - 1 and its layout at 2i; a list has there a table of those, and false. `held` has each saved
--- tensor and its version. Blanks in constructors reserve room, as growing a table would cost more than filling it.
+-- tensor and its version. Nils in constructors reserve room, as growing a table would cost more than filling it.
 local layouts = require "tycho.gradients.layouts"
 local overwrites = require "tycho.gradients.overwrites"
 local plans = require "tycho.gradients.plans"
@@ -23,10 +23,14 @@ local DEEPEST_ARGUMENT = 2
 local function snapshot(step, value, depth)
   local family, version = locate(value)
   if family then
-    local held = step.held or {nil, nil, nil, nil}
-    local count = #held
+    local held = step.held
     value = hold(value)
-    step.held, held[count + 1], held[count + 2] = held, value, version
+    if held then
+      local count = #held
+      held[count + 1], held[count + 2] = value, version
+    else
+      step.held = {value, version, nil, nil}
+    end
   elseif type(value) == "table" and depth < DEEPEST_ARGUMENT then
     local copy = {}
     for i = 1, rawlen(value) do copy[i] = snapshot(step, rawget(value, i), depth + 1) end
@@ -60,15 +64,17 @@ local function begin_step(tape, plan, step)
       if node then tracked, sources[2 * i - 1], sources[2 * i] = tracked | 1 << i, node, layout end
     end
   end
-  if step.out then
-    read(tape, step.out) -- which checks it
-    step.out_version = select(2, locate(step.out))
+  local out = step.out
+  if out then
+    read(tape, out) -- which checks it
+    step.out_version = select(2, locate(out))
   end
   local variant = plan.variants[tracked] or plans.variant(plan, tracked)
   local saved, dropped = variant.saved, variant.dropped
   for i = 1, #saved do
-    local value = step[saved[i]]
-    if value then step[saved[i]] = snapshot(step, value, 0) end
+    local position = saved[i]
+    local value = step[position]
+    if value then step[position] = snapshot(step, value, 0) end
   end
   for i = 1, #dropped do step[dropped[i]] = nil end
   step.variant, step.sources = variant, sources
@@ -141,11 +147,10 @@ local function begin_outer_steps(plan, call)
 end
 
 -- The arguments have not been checked yet. It gives the step of the innermost tape, which lists those of the others.
-local function before(plan, are_plain, ...)
+local function before(plan, call, count, are_plain)
   if plan.refusal then error(plan.refusal, 0) end
-  local call = {variant = false, sources = false, held = false, layout = false, version = false, ...}
-  if plan.writes_first then call.out = ... end
-  if not are_plain then arrange(plan, call, ...) end
+  if plan.writes_first then call.out = call[1] end
+  if not are_plain then arrange(plan, call, table.unpack(call, 1, count)) end
   if plan.rewrite then plan.rewrite(call) end
   local depth = #open
   if depth > 1 then call.outer = begin_outer_steps(plan, call) end

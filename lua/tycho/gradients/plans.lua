@@ -24,16 +24,20 @@ end
 -- ---- Plans ----
 
 local RENAMED = {g = "gradient", layout = "input_layout"}
+-- What the backward pass supplies beside the contents of a step.
+local IN_CONTEXT = positions_in{"input_layout", "shape", "shapes", "wanted", "nested"}
+local MOST_PLAIN_NEEDS = 3
 
--- A derivative asks for its arguments by their names. `needs` has their keys.
+-- A derivative asks for its arguments by their names. `needs` has their keys. A plain one has few, all in its step.
 local function read_derivative(plan, inputs, compute)
-  local needs, is_result = {}, positions_in(plan.result_names)
+  local needs, is_result, is_plain = {}, positions_in(plan.result_names), true
   for position = 1, debug.getinfo(compute, "u").nparams do
     local name = assert(debug.getlocal(compute, position), "derivatives need their debug information")
     needs[position] = plan.positions[name] or is_result[name] and "=" .. name or RENAMED[name] or name
     plan.asks_for[name] = true
+    is_plain = is_plain and position <= MOST_PLAIN_NEEDS and not IN_CONTEXT[needs[position]]
   end
-  return {compute = compute, needs = needs, slots = #inputs > 1 and positions_in(inputs)}
+  return {compute = compute, needs = needs, is_plain = is_plain, slots = #inputs > 1 and positions_in(inputs)}
 end
 
 local function read_rule(plan, rule)
