@@ -441,6 +441,13 @@ describe("compiling", function()
     expect.error(function() return (f{x}) end, "compiled function", "more than 100 levels")
   end)
 
+  it("does not let a script free a program that is being recorded", function()
+    local internal = require("tycho.core").internal
+    local program = internal.new_program({}, 0)
+    internal.call_recorded(function() internal.call_unrecorded(internal.free_program, program) end, program)
+    assert.is_true(internal.finish_program(program))
+  end)
+
   it("warns once of recording again and again, with the reason", function()
     local output = process.run[[
       local ty = require "tycho"

@@ -45,9 +45,10 @@ typedef struct {
   ty_budget *budget;         /* or NULL */
   const ty_tensor *arriving; /* from the host, for the length of ty_lua_push_tensor */
   bool in_scope, tracing, closed;
-  bool taping;           /* a gradient is being taken, and calls go by way of tape.c */
-  bool in_library;       /* a function written in Lua is running, and will put its own name to any error */
-  ty_program *recording; /* of the function that is being compiled, or NULL */
+  bool taping;             /* a gradient is being taken, and calls go by way of tape.c */
+  bool in_library;         /* a function written in Lua is running, and will put its own name to any error */
+  bool has_open_recording; /* even while it is paused, and `recording` is NULL */
+  ty_program *recording;   /* of the function that is being compiled, or NULL */
   lua_State *tapes; /* its stack has each open tape's table of tracked families, which is read with no allocation */
 } module_state;
 

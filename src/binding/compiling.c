@@ -11,6 +11,7 @@ static void release_program(object *self) {
 }
 
 static void end_recording(object *self) {
+  self->state->has_open_recording = false;
   self->state->recording = NULL;
   ty_record_into(NULL);
 }
@@ -98,11 +99,12 @@ static ty_status new_program(call *c) {
 
 /* Calls `f` on the program and the other arguments. No yield crosses the call. */
 static ty_status call_recorded(call *c) {
-  if (c->state->recording) refuse(c, "a function is being compiled already");
+  if (c->state->has_open_recording) refuse(c, "a function is being compiled already");
   luaL_checkstack(c->L, c->count + LUA_MINSTACK, NULL);
   object *holder = push_object(c, &recording_kind);
   lua_toclose(c->L, c->top + 1);
   ty_record_into(c->state->recording = program_at(c, 2));
+  c->state->has_open_recording = true;
   holder->pointer = c->state;
   call_first_argument(c, c->top + 1);
   lua_closeslot(c->L, c->top + 1);
@@ -169,7 +171,7 @@ static ty_status explain(call *c) {
 
 static ty_status free_program(call *c) {
   object *found = to_object(c->L, 1, &program_kind);
-  if (found && !c->state->recording) release_object(found);
+  if (found && !c->state->has_open_recording) release_object(found);
   return TY_OK;
 }
 
