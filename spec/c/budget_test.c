@@ -34,6 +34,16 @@ static void results_count_until_they_are_garbage(ty_location where) {
   close_capped_state(L);
 }
 
+static void compiled_functions_count(ty_location where) {
+  lua_State *L = new_capped_state();
+  set_place(L, where);
+  CHECK_RUNS(L, "x = bytes(3 * MIB); f = ty.compile(function(v) return v + 1 end); for _ = 1, 20 do f(x) end");
+  CHECK_RAISES(L, "ty.compile(function(v) return v:cumsum(1):sum() end)(x)", OVER);
+  CHECK_RAISES(L, "ty.compile(function(v) for _ = 1, 1e5 do v:add_(1) end end)(x)", OVER);
+  CHECK_RUNS(L, "assert(f(x):max():item() == 1)");
+  close_capped_state(L);
+}
+
 static void temporaries_count(void) {
   lua_State *L = new_capped_state();
   CHECK_RUNS(L, "x = ty.zeros(5 * MIB // 4)");
@@ -110,6 +120,7 @@ static void a_tensor_outlives_its_state_and_budget(void) {
 
 int main(void) {
   RUN_EVERYWHERE(results_count_until_they_are_garbage);
+  RUN_EVERYWHERE(compiled_functions_count);
   RUN(temporaries_count, NO_GPU);
   RUN(gradients_and_profiles_count, NO_GPU);
   RUN(strings_and_views_count, NO_GPU);

@@ -81,6 +81,20 @@ static void a_revoked_tensor_is_not_saved(void) {
   lua_close(L), ty_free(&borrowed), ty_free(&owner);
 }
 
+static void a_compiled_function_loses_what_is_revoked(ty_location where) {
+  lua_State *L = new_sandbox(0, NULL);
+  ty_tensor *owner = filled(default_arena(where.device), ELEMENTS, 1), *borrowed = borrow(owner);
+  set_tensor(L, "x", borrowed);
+  CHECK_RUNS(L, "given = ty.compile(function(v) return v:cumsum(1):flip(1):cumsum(1) end)\n"
+                "captures = ty.compile(function() return given(x) end)\n"
+                "for _ = 1, 3 do given(x); captures() end");
+  CHECK_OK(ty_revoke(borrowed));
+  ty_free(&borrowed), ty_free(&owner);
+  CHECK_RAISES(L, "given(x)", "revoked by its owner");
+  CHECK_RAISES(L, "captures()", "revoked by its owner");
+  lua_close(L);
+}
+
 static void synced_memory_loses_a_revoked_side(void) {
   lua_State *L = new_sandbox(0, NULL);
   ty_tensor *owner = filled(NULL, ELEMENTS, 1), *borrowed = borrow(owner);
@@ -126,6 +140,7 @@ int main(void) {
   RUN_EVERYWHERE(every_view_fails_and_pending_work_is_done);
   RUN(no_function_reads_a_revoked_tensor, NO_GPU);
   RUN(a_revoked_tensor_is_not_saved, NO_GPU);
+  RUN_EVERYWHERE(a_compiled_function_loses_what_is_revoked);
   RUN(synced_memory_loses_a_revoked_side, A_GPU);
   RUN(arenas_and_exports_cannot_be_revoked, NO_GPU);
   RUN(a_hosts_stream_is_ordered_both_ways, A_GPU);
