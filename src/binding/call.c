@@ -151,7 +151,7 @@ static int call_function(lua_State *L, const function *called) {
     return 1;
   }
   if (!c.made) return lua_gettop(L) - c.top;
-  lua_settop(L, c.top + 1);
+  if (lua_gettop(L) != c.top + 1) lua_settop(L, c.top + 1);
   return 1;
 }
 

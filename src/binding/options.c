@@ -12,15 +12,14 @@ static const char *next_word(const char *words) {
   return words;
 }
 
-static bool is_word(const char *words, const char *word, size_t length) {
-  size_t same = 0;
-  while (same < length && words[same] > ' ' && words[same] == word[same]) same++;
-  return same == length && words[same] <= ' ';
-}
-
+/* Lua ends the word with a zero, so the comparison stops there. */
 static bool has_word(const char *words, const char *word, size_t length) {
-  for (; words && *words; words = next_word(words))
-    if (*words == *word && is_word(words, word, length)) return true;
+  while (words && *words) {
+    size_t same = 0;
+    while (words[same] > ' ' && words[same] == word[same]) same++;
+    if (same == length && words[same] <= ' ') return true;
+    words = next_word(words + same);
+  }
   return false;
 }
 

@@ -105,8 +105,17 @@ static int64_t cut_into_tiles(const gpu_layout *walk, int axis, const gpu_key *k
 
 /* ---- Maps and chains ---- */
 
+/* The commonest walk gets its own copy of the code, from which the compiler drops the loops over axes. */
+__attribute__((flatten)) static int64_t arrange_row(gpu_layout row, bool is_heavy, gpu_key *key, uint8_t *accesses,
+                                                    gpu_walk *parameters) {
+  row.ndim = 1;
+  describe_walk(&row, key, parameters);
+  return choose_packs(&row, is_heavy, key, accesses);
+}
+
 /* Returns the number of blocks. `accesses` starts as zeros. */
 static int64_t arrange(const gpu_layout *walk, bool is_heavy, gpu_key *key, uint8_t *accesses, gpu_walk *parameters) {
+  if (walk->ndim == 1) return arrange_row(*walk, is_heavy, key, accesses, parameters);
   describe_walk(walk, key, parameters);
   int axis = turned_axis(walk);
   if (!axis) return choose_packs(walk, is_heavy, key, accesses);

@@ -124,44 +124,10 @@ static ty_status choose_target(ty_job *job, const expression *e) {
   return ty_check_out(job, shape, dtype);
 }
 
-/* ---- The commonest case has nothing to promote, broadcast or merge ---- */
-
-static bool lies_like(const ty_tensor *tensor, const ty_tensor *model) {
-  if (!tensor || tensor->dtype != model->dtype || ty_ndim(tensor) != ty_ndim(model)) return false;
-  for (int axis = 0; axis < ty_ndim(model); axis++)
-    if (tensor->shape.sizes[axis] != model->shape.sizes[axis] || tensor->strides[axis] != model->strides[axis])
-      return false;
-  return true;
-}
-
-static bool is_plain(const ty_job *job, ty_rule rule) {
-  const ty_tensor *first = ty_input(job, 0);
-  bool keeps_floats = rule == TY_RULE_ANY || rule == TY_RULE_NUMERIC || rule == TY_RULE_REAL;
-  if (!keeps_floats || job->out || !first || !ty_is_float(first->dtype)) return false;
-  for (int i = 1; i < job->call->operand_count; i++)
-    if (!lies_like(ty_input(job, i), first)) return false;
-  return ty_numel(first) > 1 && ty_tensor_is_contiguous(first);
-}
-
-static ty_status run_plain(ty_job *job, ty_op_id op) {
-  const ty_tensor *first = ty_input(job, 0), *tensors[TY_PLAN_OPERANDS];
-  int count = job->call->operand_count;
-  TY_TRY(ty_prepare_result(job, &first->shape, first->dtype));
-  tensors[0] = job->result;
-  for (int i = 0; i < count; i++) tensors[i + 1] = ty_input(job, i);
-  ty_map_plan plan;
-  plan.op = op;
-  plan.math = ty_math_dtype(first->dtype);
-  plan.blame = job->blame;
-  ty_walk_in_one_row(&plan.walk, ty_numel(first), tensors, count + 1);
-  return job->backend->map(job->queue, &plan);
-}
-
-static ty_status run_elementwise(ty_job *job) {
+static ty_status run_any(ty_job *job, ty_op_id op) {
   expression e;
-  e.op = (ty_op_id)(job->call->op - ops);
+  e.op = op;
   e.rule = ty_op_rows[e.op].rule;
-  if (is_plain(job, e.rule)) return run_plain(job, e.op);
   e.count = job->call->operand_count;
   e.operands[0] = job->operands[0];
   for (int i = 1; i < e.count; i++) e.operands[i] = job->operands[i];
@@ -176,6 +142,49 @@ static ty_status run_elementwise(ty_job *job) {
   ty_walk_add(&plan.walk, job->result);
   for (int i = 0; i < e.count; i++) TY_TRY(add_operand(job, &e, i, &plan.walk));
   return ty_run_map(job, &plan);
+}
+
+/* ---- The commonest case has nothing to promote, broadcast or merge ---- */
+
+static bool lies_like(const ty_tensor *tensor, const ty_tensor *model) {
+  if (!tensor || tensor->dtype != model->dtype || ty_ndim(tensor) != ty_ndim(model)) return false;
+  for (int axis = 0; axis < ty_ndim(model); axis++)
+    if (tensor->shape.sizes[axis] != model->shape.sizes[axis] || tensor->strides[axis] != model->strides[axis])
+      return false;
+  return true;
+}
+
+/* The number of elements, or 0 for any other case. */
+static int64_t plain_length(const ty_job *job, ty_rule rule) {
+  const ty_tensor *first = ty_input(job, 0);
+  bool keeps_floats = rule == TY_RULE_ANY || rule == TY_RULE_NUMERIC || rule == TY_RULE_REAL;
+  if (!keeps_floats || job->out || !first || !ty_is_float(first->dtype)) return 0;
+  for (int i = 1; i < job->call->operand_count; i++)
+    if (!lies_like(ty_input(job, i), first)) return 0;
+  int64_t length = 1;
+  for (int axis = ty_ndim(first) - 1; axis >= 0; length *= first->shape.sizes[axis--])
+    if (first->strides[axis] != length) return 0;
+  return length;
+}
+
+static ty_status run_plain(ty_job *job, ty_op_id op, int64_t length) {
+  const ty_tensor *first = ty_input(job, 0), *tensors[TY_PLAN_OPERANDS];
+  int count = job->call->operand_count;
+  TY_TRY(ty_prepare_result(job, &first->shape, first->dtype));
+  tensors[0] = job->result;
+  for (int i = 0; i < count; i++) tensors[i + 1] = ty_input(job, i);
+  ty_map_plan plan;
+  plan.op = op;
+  plan.math = ty_math_dtype(first->dtype);
+  plan.blame = job->blame;
+  ty_walk_in_one_row(&plan.walk, length, tensors, count + 1);
+  return job->backend->map(job->queue, &plan);
+}
+
+static ty_status run_elementwise(ty_job *job) {
+  ty_op_id op = (ty_op_id)(job->call->op - ops);
+  int64_t length = plain_length(job, ty_op_rows[op].rule);
+  return length > 1 ? run_plain(job, op, length) : run_any(job, op);
 }
 
 ty_status ty_elementwise(const ty_op *op, const ty_operand *operands, ty_tensor *out, ty_tensor **result) {
