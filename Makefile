@@ -130,11 +130,11 @@ test demo gpt2 lint:
 
 # The largest files start first, so that the cores finish together.
 TESTS = $(if $(SANITIZE),,spec/hosts/install.sh) $(C_TESTS) $(shell ls -S spec/*_spec.lua)
-# The interpreter is not built with the sanitizer, whose runtime has to be loaded before all else.
-PRELOAD = $(if $(findstring address,$(SANITIZE)),$(shell $(CC) -print-file-name=libasan.so))
+# Sanitizers keep loops from vectorising, so that 2^31 elements would take minutes.
+EXCLUDE_TAGS ?= $(if $(SANITIZE),large)
 
-run-test: all mock $(filter-out %.lua,$(TESTS))
-	PRELOAD=$(PRELOAD) $(LUA) spec/run.lua $(BUILD) $(TESTS)
+run-test: all mock $(filter-out %.lua,$(TESTS)) $(TEST_LUA)
+	PATH="$(abspath $(dir $(TEST_LUA))):$$PATH" EXCLUDE_TAGS=$(EXCLUDE_TAGS) lua5.4 spec/run.lua $(BUILD) $(TESTS)
 
 IN_CHECKOUT = LUA_PATH='lua/?.lua;lua/?/init.lua;?.lua;'"$${LUA_PATH:-;}" \
               LUA_CPATH='$(BUILD)/lib/?.so;'"$${LUA_CPATH:-;}"

@@ -30,6 +30,21 @@ $(MOCK)/core.so $(MOCK_BINDING): $(MOCK)/%: $(LIB)/%
 
 # ---- Tests ----
 
+# The `lua5.4` of the specs and of the processes that they start. ASan's runtime has to be loaded before all else. The
+# system's tools must not inherit it: some would hang, and some fail for leaks of their own.
+TEST_LUA = $(BUILD)/bin/lua5.4
+UNINHERITED = $(abspath $(BUILD))/bin/uninherited.so
+PRELOAD = $(if $(findstring address,$(SANITIZE)),LD_PRELOAD="$(shell $(CC) -print-file-name=libasan.so):$(UNINHERITED)")
+
+$(UNINHERITED): $(BUILD)/obj/spec/c/uninherited.o
+	@mkdir -p $(@D)
+	$(LINK_SHARED) $^ -o $@
+
+.PHONY: $(TEST_LUA)
+$(TEST_LUA): $(UNINHERITED)
+	printf '#!/bin/sh\n%s exec "%s" "$$@"\n' '$(PRELOAD)' "$$(command -v $(LUA))" >$@
+	chmod +x $@
+
 PROGRAMS = $(BUILD)/spec
 TEST_OBJECTS = $(BUILD)/obj/spec/c
 HARNESS = $(TEST_OBJECTS)/harness.o

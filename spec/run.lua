@@ -3,7 +3,7 @@
 --   lua5.4 spec/run.lua BUILD TEST...
 --
 -- A test is a C program or a spec file. A spec file runs on the build, and its #cuda specs again on the mock GPU.
--- JOBS sets how many run at once. PRELOAD names a library for Lua to load first, as a sanitizer needs.
+-- JOBS sets how many run at once. EXCLUDE_TAGS names groups of specs to leave out, with commas between.
 local build, tests = arg[1], table.move(arg, 2, #arg, 1, {})
 if #tests == 0 then
   io.stderr:write("usage: lua5.4 spec/run.lua BUILD TEST...\n")
@@ -26,8 +26,9 @@ end
 
 -- The `busted` command may start another version of Lua, so its one line is given to this one.
 local function busted(folder, arguments)
-  return ([[%s LD_PRELOAD=%s %s - --output=spec/support/tap.lua %s <<<'require "busted.runner"{standalone = false}']])
-    :format(with_modules(folder), quote(os.getenv("PRELOAD") or ""), quote(arg[-1]), arguments)
+  local options = "--output=spec/support/tap.lua " .. quote("--exclude-tags=" .. (os.getenv("EXCLUDE_TAGS") or ""))
+  return ([[%s lua5.4 - %s %s <<<'require "busted.runner"{standalone = false}']])
+    :format(with_modules(folder), options, arguments)
 end
 
 local function plan_jobs()

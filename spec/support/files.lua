@@ -6,9 +6,8 @@ local process = require "spec.support.process"
 
 local files = {}
 
--- Under a sanitizer the system's tools inherit its runtime, and would fail for leaks of their own.
 function files.shell(format, ...)
-  local pipe = assert(io.popen("export ASAN_OPTIONS=detect_leaks=0; " .. format:format(...)))
+  local pipe = assert(io.popen(format:format(...)))
   local output = pipe:read("a")
   assert(pipe:close())
   return output

@@ -31,8 +31,7 @@ end
 -- The same on a pseudo-terminal.
 function process.run_in_terminal(columns, variables, source)
   local command = ("stty cols %d rows 30; %s lua5.4 '%%s'"):format(columns, variables)
-  local spared = "env ASAN_OPTIONS=detect_leaks=0" -- `script` leaks, and would fail under a sanitizer
-  return run(('%s script --quiet --return --command "%s" /dev/null </dev/null'):format(spared, command), source)
+  return run(('script --quiet --return --command "%s" /dev/null </dev/null'):format(command), source)
 end
 
 return process
