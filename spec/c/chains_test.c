@@ -135,7 +135,7 @@ static bool is_nan(ty_dtype dtype, const char *element) {
 static void chains_equal_their_maps(void) {
   memory = malloc(MEMORY_BYTES);
   CHECK(memory);
-  for (int round = 0; round < 800; round++, used = 0) {
+  for (int round = 0; round < 1500; round++, used = 0) {
     ty_chain chain = {0};
     ty_plan_operand values[TY_CHAIN_OPERANDS + TY_CHAIN_LINKS];
     random_chain(&chain, values);
