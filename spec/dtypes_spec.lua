@@ -47,6 +47,35 @@ devices.each("dtypes", function(device, tensor)
     expect.tensor(tensor({257, 259, 0.1, 3.4e38}, "float32"):to("bfloat16"), {256, 260, 0.10009765625, math.huge})
   end)
 
+  -- Each value is so close to a tie that float32 would make it one.
+  for _, case in ipairs{
+    {"float64", "float16", {2049 + 2 ^ -30, 2051 - 2 ^ -30, -2049 - 2 ^ -30, 65520 - 2 ^ -30, 2 ^ -25 + 2 ^ -70},
+      {2050, 2050, -2050, 65504, 2 ^ -24}},
+    {"float64", "bfloat16", {257 + 2 ^ -30, 2 ^ -30 - 259, 2 ^ -134 + 2 ^ -170}, {258, -258, 2 ^ -133}},
+    {"int32", "bfloat16", {(257 << 22) + 1, 1 - (259 << 22)}, {258 * 2 ^ 22, -258 * 2 ^ 22}},
+    {"uint32", "bfloat16", {(257 << 23) + 1, (259 << 23) - 1}, {258 * 2 ^ 23, 258 * 2 ^ 23}},
+    {"int64", "bfloat16", {(257 << 54) + 1, 1 - (259 << 54), -1 - (257 << 54)},
+      {258 * 2 ^ 54, -258 * 2 ^ 54, -258 * 2 ^ 54}},
+    {"uint64", "bfloat16", {(257 << 55) + 1, (259 << 55) - 1}, {258 * 2 ^ 55, 258 * 2 ^ 55}},
+  } do
+    local wide, half, values, nearest = table.unpack(case)
+    it(("rounds %s to %s once"):format(wide, half), function()
+      local x = tensor(values, wide)
+      local function cast(t) return t:to(half) end
+      expect.tensor(cast(x), nearest)
+      expect.tensor(ty.compile(cast)(x), nearest)
+      expect.tensor(cast(x:unsqueeze(2):tile{1, 40}:t())[40], nearest)
+      if wide ~= "uint64" then expect.tensor(tensor(values, half), nearest) end
+    end)
+  end
+
+  it("keeps what is exact, infinite or NaN from float64 to a half type", function()
+    for _, half in ipairs{"float16", "bfloat16"} do
+      expect.tensor(tensor({0, -1.5, 1e300, -math.huge, 1e-300, NAN}, "float64"):to(half),
+        {0, -1.5, math.huge, -math.huge, 0, NAN})
+    end
+  end)
+
   it("widens every half-precision bit pattern exactly", function()
     local patterns = {}
     for bits = 0, 0xffff do patterns[bits + 1] = string.pack("I2", bits) end

@@ -102,6 +102,10 @@ static void every_operation_compiles(void) {
 static void every_dtype_can_be_cast_from_and_to(void) {
   for (ty_dtype to = TY_BOOL; to < TY_STRING; to++)
     CHECK_EQUAL(map_dense(TY_OP_copy, to, ty_math_dtype(to), (to + 6) % TY_STRING).accesses[1], GPU_FLAT);
+  const ty_dtype wide[] = {TY_INT32, TY_UINT32, TY_INT64, TY_UINT64, TY_FLOAT64};
+  for (int i = 0; i < TY_COUNT_OF(wide); i++)
+    CHECK_EQUAL(map_dense(TY_OP_copy, TY_BFLOAT16, wide[i], wide[i]).accesses[1], GPU_FLAT);
+  CHECK_EQUAL(map_dense(TY_OP_copy, TY_FLOAT16, TY_FLOAT64, TY_FLOAT64).accesses[1], GPU_FLAT);
 }
 
 static void each_layout_gets_its_kind_of_access(void) {

@@ -139,6 +139,15 @@ def clamp(draw, _):
     return Case("a:clamp(b, c)", torch.clamp, np.clip, any_zero=True)
 
 
+def odd_float(a):
+    """Keeps a cast to a half type from rounding twice, as some of PyTorch's do. A long double holds any int64."""
+    exact = (a.double() if a.is_floating_point() else a).numpy().astype(np.longdouble)
+    nearest = exact.astype(np.float32)
+    other = np.nextafter(nearest, np.where(exact > nearest, np.inf, -np.inf).astype(np.float32))
+    is_kept = (nearest == exact) | (nearest.view(np.uint32) % 2 == 1)
+    return torch.from_numpy(np.where(is_kept, nearest, other))
+
+
 @operation("to")
 def cast(draw, _):
     source, target = draw.choice(ALL), draw.choice(ALL)
@@ -150,4 +159,7 @@ def cast(draw, _):
         limits = np.iinfo(target)
         return "casts saturate", ~((a.double() > float(limits.min) - 1) & (a.double() < float(limits.max) + 1))
 
-    return Case(f"a:to({lua(target)})", lambda a: a.to(getattr(torch, target)), explained=saturated)
+    def converted(a):
+        return (odd_float(a) if target in ("float16", "bfloat16") else a).to(getattr(torch, target))
+
+    return Case(f"a:to({lua(target)})", converted, explained=saturated)

@@ -83,6 +83,10 @@ static float float_of(ty_scalar scalar) {
   return scalar.kind == TY_SCALAR_FLOAT ? (float)scalar.real : (float)scalar.integer;
 }
 
+static float before_halving(ty_scalar scalar) {
+  return odd_float(scalar.kind == TY_SCALAR_FLOAT ? scalar.real : odd_double((ty_uint64)scalar.integer, true));
+}
+
 ty_status ty_store_scalar(void *element, ty_dtype dtype, ty_scalar scalar) {
   if ((dtype == TY_STRING) != (scalar.kind == TY_SCALAR_STRING))
     return TY_REFUSE("cannot store a %s in a tensor of dtype %s",
@@ -94,8 +98,8 @@ ty_status ty_store_scalar(void *element, ty_dtype dtype, ty_scalar scalar) {
   switch (dtype) {
   case TY_STRING: return ty_string_store(element, scalar);
   case TY_BOOL: value.uint8 = ty_scalar_real(scalar) != 0; break;
-  case TY_FLOAT16: value.uint16 = float16_from_float(float_of(scalar)); break;
-  case TY_BFLOAT16: value.uint16 = bfloat16_from_float(float_of(scalar)); break;
+  case TY_FLOAT16: value.uint16 = float16_from_float(before_halving(scalar)); break;
+  case TY_BFLOAT16: value.uint16 = bfloat16_from_float(before_halving(scalar)); break;
   case TY_FLOAT32: value.float32 = float_of(scalar); break;
   case TY_FLOAT64: value.float64 = ty_scalar_real(scalar); break;
   default: TY_TRY(integer_of(scalar, dtype, &value.int64)); /* a narrower integer is the first bytes of this */

@@ -186,7 +186,7 @@ static void take_step(const program *p, int number, workspace *w, ty_extent exte
   if (s->kind == APPLY)
     apply_loop(s, w->values, result, extent);
   else if (s->kind == NARROW)
-    ty_store_tile(result, s->dtype, input, extent);
+    ty_store_tile(result, s->dtype, input, s->input_dtype, extent);
   else if (!s->repeats || ty_must_load(&w->held[s->buffer], input, extent))
     ty_load_tile(result, s->dtype, input, s->input_dtype, extent);
 }

@@ -45,7 +45,7 @@ typedef struct {
   /* The index of the first element that meets a fault of that kind, or -1. */
   int64_t (*find_fault)(int kind, int64_t count, const void *a, const void *b);
   ty_convert_loop *from[TY_DTYPE_COUNT];
-  ty_convert_loop *to_float16, *to_bfloat16; /* float32 only */
+  ty_convert_loop *to_float16, *to_bfloat16;
   void (*series)(int rule, const ty_series *series, int64_t first, int64_t count, void *out);
 
   /* These two take contiguous rows. With `indices`, the first also says where in each row its value first occurs. */

@@ -88,7 +88,7 @@ static void compute_tiles(void *context, int64_t begin, int64_t end) {
     grids[0] = direct ? tile->operands[0] : ty_packed(stages[0].buffer.bytes, ty_math_dtype(dtype), tile->extent);
     for (int i = 1; i < count; i++) grids[i] = input(plan, tile, i, &stages[i]);
     ty_run_loop(loop, grids, count, tile->extent);
-    if (!direct) ty_store_tile(&tile->operands[0], dtype, &grids[0], tile->extent);
+    if (!direct) ty_store_tile(&tile->operands[0], dtype, &grids[0], ty_math_dtype(dtype), tile->extent);
   }
 }
 
@@ -107,7 +107,7 @@ static void copy_tiles(void *context, int64_t begin, int64_t end) {
       ty_load_tile(to, to_dtype, &tile->operands[1], from_dtype, tile->extent);
     } else {
       ty_grid from = input(plan, tile, 1, &staged);
-      ty_store_tile(to, to_dtype, &from, tile->extent);
+      ty_store_tile(to, to_dtype, &from, plan->math, tile->extent);
     }
   }
 }

@@ -57,7 +57,7 @@ static void run_passes(const normalize_job *job, ty_span passes, int64_t row, in
   if (!staged || passes.end < TY_ROW_PASSES) return;
   ty_extent all = {count, 1};
   ty_grid to = ty_packed(plan->result + offset, plan->dtype, all), from = ty_packed(staging.out, job->math, all);
-  ty_store_tile(&to, plan->dtype, &from, all);
+  ty_store_tile(&to, plan->dtype, &from, job->math, all);
 }
 
 static void normalize_whole_rows(void *context, int64_t begin, int64_t end) {

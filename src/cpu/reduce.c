@@ -77,7 +77,7 @@ static void write_values(const reduce_job *job, const task *work, void *values) 
   ty_grid from = ty_packed(values, plan->math, extent);
   if (plan->divisor != 0) job->loops->divide(work->count, values, plan->divisor);
   ty_store_tile(&(ty_grid){plan->values + work->output * size, plan->inner.out_step * size}, plan->values_dtype, &from,
-                extent);
+                plan->math, extent);
 }
 
 static void write_positions(const ty_reduce_plan *plan, const task *work, const int64_t *indices) {

@@ -42,7 +42,7 @@ static void scan_tile(const scan_job *job, int64_t first, ty_extent extent, ty_r
     job->loops->scan_columns(plan->fold, columns, &out, &in, extent);
   else
     job->loops->scan_rows(plan->fold, row, out.data, in.data, extent);
-  if (out.data != result.data) ty_store_tile(&result, plan->result_dtype, &out, extent);
+  if (out.data != result.data) ty_store_tile(&result, plan->result_dtype, &out, plan->math, extent);
 }
 
 /* ---- Whole columns and rows ---- */

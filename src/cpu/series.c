@@ -16,7 +16,7 @@ static void fill_runs(void *context, int64_t first_run, int64_t end_run) {
     ty_grid out = ty_packed(plan->data + begin * size, plan->dtype, extent);
     ty_grid computed = ty_is_half(plan->dtype) ? ty_packed(buffer.bytes, TY_FLOAT32, extent) : out;
     loops->series(plan->rule, &plan->series, begin, extent.width, computed.data);
-    if (computed.data != out.data) ty_store_tile(&out, plan->dtype, &computed, extent);
+    if (computed.data != out.data) ty_store_tile(&out, plan->dtype, &computed, TY_FLOAT32, extent);
   }
 }
 

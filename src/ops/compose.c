@@ -110,11 +110,17 @@ static void start_copy(ty_map_plan *plan, const ty_tensor *target) {
   ty_walk_add(&plan->walk, target);
 }
 
+/* On its way through float32. The integers that float32 rounds are all too large for float16. */
+static bool would_round_twice(ty_dtype to, ty_dtype from) {
+  return to == TY_FLOAT16 ? from == TY_FLOAT64 : to == TY_BFLOAT16 && ty_size_of(from) >= 4;
+}
+
 /* With no cast, only an element's size matters: that keeps every bit, and needs fewer loops and kernels. */
 static ty_status finish_copy(const ty_job *job, ty_map_plan *plan) {
   ty_plan_operand *target = &plan->walk.operands[0], *source = &plan->walk.operands[1];
   if (target->dtype == source->dtype && target->dtype != TY_STRING)
     plan->math = target->dtype = source->dtype = ty_integer_dtype(ty_size_of(target->dtype), true);
+  if (would_round_twice(target->dtype, source->dtype)) plan->math = source->dtype;
   return ty_run_map(job, plan);
 }
 

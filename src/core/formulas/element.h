@@ -55,6 +55,12 @@ typedef JOIN(ty_, ELEMENT) T;
 #define FROM_REAL(x) ((x) != (x) ? (T)0 : (x) <= T_LOWEST ? T_LOWEST : (x) >= T_HIGHEST ? T_HIGHEST : (T)(x))
 #endif
 
+/* A T as the float from which a half type is rounded. */
+#define T_FITS_FLOAT (T_IS_FLOAT ? T_BITS == 32 : T_BITS < 32)
+#define T_FITS_DOUBLE (T_IS_FLOAT || T_BITS < 64)
+#define BEFORE_HALVING(x)                                                                                              \
+  (T_FITS_FLOAT ? (float)(x) : odd_float(T_FITS_DOUBLE ? (double)(x) : odd_double((ty_uint64)(x), T_IS_SIGNED)))
+
 /* A row for each dtype that can be read: its name, its enum, how it is stored, and `x` of that type as a T. */
 #define TY_CONVERSIONS(X)                                                                                              \
   X(boolean, TY_BOOL, ty_uint8, (T)(x != 0))                                                                           \

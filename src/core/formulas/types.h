@@ -24,6 +24,8 @@ typedef double ty_float64;
 
 FORMULA float float_from_bits(ty_uint32 bits) { return __uint_as_float(bits); }
 FORMULA ty_uint32 bits_of_float(float value) { return __float_as_uint(value); }
+FORMULA double double_from_bits(ty_uint64 bits) { return __longlong_as_double((ty_int64)bits); }
+FORMULA ty_uint64 bits_of_double(double value) { return (ty_uint64)__double_as_longlong(value); }
 FORMULA ty_uint64 multiply_high(ty_uint64 a, ty_uint64 b) { return __umul64hi(a, b); }
 
 FORMULA float float_from_float16(ty_uint16 half) {
@@ -49,8 +51,15 @@ typedef union {
   ty_uint32 bits;
 } float_bits;
 
+typedef union {
+  double value;
+  ty_uint64 bits;
+} double_bits;
+
 FORMULA float float_from_bits(ty_uint32 bits) { return (float_bits){.bits = bits}.value; }
 FORMULA ty_uint32 bits_of_float(float value) { return (float_bits){.value = value}.bits; }
+FORMULA double double_from_bits(ty_uint64 bits) { return (double_bits){.bits = bits}.value; }
+FORMULA ty_uint64 bits_of_double(double value) { return (double_bits){.value = value}.bits; }
 FORMULA ty_uint64 multiply_high(ty_uint64 a, ty_uint64 b) { return (ty_uint64)((__uint128_t)a * b >> 64); }
 
 /* A multiplication moves the exponent to float32's bias, and normalises a subnormal on the way. */
@@ -85,6 +94,22 @@ FORMULA ty_uint16 bfloat16_from_float(float value) {
   ty_uint32 bits = bits_of_float(value);
   return (ty_uint16)(value != value ? 0x7fc0 : (bits + 0x7fff + ((bits >> 16) & 1)) >> 16);
 #endif
+}
+
+/* Rounds to odd: the lowest bit that stays is set if any that go were. The result cannot pass for a tie when it is
+ * rounded again to at least two bits fewer, so the two roundings give what one would. */
+FORMULA ty_uint64 odd_without(ty_uint64 bits, int dropped) {
+  ty_uint64 low = (1ULL << dropped) - 1;
+  return (bits | ((bits & low) + low)) & ~low;
+}
+
+/* Keeps 13 bits, which suit both half types, and which a float holds even among the subnormals of bfloat16. */
+FORMULA float odd_float(double value) { return (float)double_from_bits(odd_without(bits_of_double(value), 40)); }
+
+FORMULA double odd_double(ty_uint64 bits, bool is_signed) {
+  bool fits = is_signed ? (bits + (1ULL << 53)) >> 54 == 0 : bits >> 53 == 0;
+  ty_uint64 kept = fits ? bits : odd_without(bits, 11);
+  return is_signed ? (double)(ty_int64)kept : (double)kept;
 }
 
 /* What a kernel found wrong with its data. It cannot stop, so it leaves this for the next wait to report. */

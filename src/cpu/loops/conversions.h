@@ -21,7 +21,8 @@ TY_CONVERSIONS(X)
 
 #define T_HAS_HALVES (T_IS_FLOAT && sizeof(T) == sizeof(float))
 
-CONVERSION(to_bfloat16, ty_uint16, float, bfloat16_from_float(x))
+CONVERSION(to_float16, ty_uint16, T, float16_from_float(BEFORE_HALVING(x)))
+CONVERSION(to_bfloat16, ty_uint16, T, bfloat16_from_float(BEFORE_HALVING(x)))
 
 /* The compiler does not find these instructions by itself. */
 #ifdef __F16C__
@@ -34,7 +35,7 @@ static void widen_float16(int64_t count, void *to, const void *from) {
   for (int64_t i = 0; i < count; i++) floats[i] = _cvtsh_ss(halves[i]);
 }
 
-static void to_float16(int64_t count, void *to, const void *from) {
+static void narrow_to_float16(int64_t count, void *to, const void *from) {
   uint16_t *halves = to;
   const float *floats = from;
   for (; count >= 8; count -= 8, floats += 8, halves += 8)
@@ -45,7 +46,7 @@ static void to_float16(int64_t count, void *to, const void *from) {
 #else
 
 CONVERSION(widen_float16, float, ty_uint16, float_from_float16(x))
-CONVERSION(to_float16, ty_uint16, float, float16_from_float(x))
+CONVERSION(narrow_to_float16, ty_uint16, float, float16_from_float(x))
 
 #endif
 

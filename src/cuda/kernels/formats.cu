@@ -10,5 +10,5 @@ TY_CONVERSIONS(X)
 
 template <class Format> FORMULA typename Format::stored written(Format, T x) { return (typename Format::stored)x; }
 FORMULA ty_uint8 written(boolean_format, T x) { return x != 0; }
-FORMULA ty_uint16 written(float16_format, T x) { return float16_from_float((float)x); }
-FORMULA ty_uint16 written(bfloat16_format, T x) { return bfloat16_from_float((float)x); }
+FORMULA ty_uint16 written(float16_format, T x) { return float16_from_float(BEFORE_HALVING(x)); }
+FORMULA ty_uint16 written(bfloat16_format, T x) { return bfloat16_from_float(BEFORE_HALVING(x)); }
