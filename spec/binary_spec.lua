@@ -61,6 +61,34 @@ devices.each("binary operations", function(device, tensor)
     end)
   end
 
+  it("scales the second operand of add and sub by alpha", function()
+    for _, dtype in ipairs(dtypes.numeric) do
+      expect.tensor(tensor({20, 30}, dtype):add(tensor({1, 2}, dtype), {alpha = 3}), {23, 36}, dtype)
+      expect.tensor(tensor({20, 30}, dtype):sub_(tensor({1, 2}, dtype), {alpha = 3}), {17, 24}, dtype)
+    end
+    expect.tensor(tensor{1 << 53}:add(1, {alpha = 3}), {(1 << 53) + 3})
+    expect.tensor(tensor{1, 2}:add(tensor{1, 1}, {alpha = 0.5}), {1.5, 2.5}, "float32")
+    expect.error(function() tensor{1}:add_(1, {alpha = 0.5}) end, "add_", "float32", "int64")
+    expect.error(function() tensor{1}:sub(1, {alpha = tensor(2)}) end, "sub", "alpha", "a number")
+  end)
+
+  it("rounds a quotient as it is asked to", function()
+    for _, dtype in ipairs{"int8", "int32", "int64", "bfloat16", "float64"} do
+      local a, b = tensor({7, -7, 7, -7, 5}, dtype), tensor({2, 2, -2, -2, -1}, dtype)
+      expect.tensor(a:div(b, {rounding_mode = "floor"}), {3, -4, -4, 3, -5}, dtype)
+      expect.tensor(a:div_(b, {rounding_mode = "trunc"}), {3, -3, -3, 3, -5}, dtype)
+    end
+    expect.tensor(tensor{math.mininteger}:div(-1, {rounding_mode = "trunc"}), {math.mininteger})
+    expect.error(function() tensor{7}:div(0, {rounding_mode = "trunc"}) end, "div", "zero")
+    expect.error(function() tensor{7}:div(tensor{0}, {rounding_mode = "trunc"}):totable() end, "div", "zero")
+    expect.error(function() tensor{7}:div(2, {rounding_mode = "up"}) end, "div", "'trunc' or 'floor'")
+  end)
+
+  it("takes the parameter of an activation", function()
+    expect.tensor(tensor{-2.0, 3.0}:leaky_relu(0.25), {-0.5, 3})
+    expect.tensor(tensor{-math.huge, 3.0}:elu(2), {-2, 3})
+  end)
+
   it("refuses dtypes that make no sense", function()
     expect.error(function() tensor{true}:sub(tensor{false}) end, "sub", "bool")
     expect.error(function() tensor{1.5}:bitwise_and(tensor{1.5}) end, "bitwise_and", "float32")

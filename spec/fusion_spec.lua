@@ -144,6 +144,14 @@ devices.gpu("compiling", function(device)
     end
   end)
 
+  it("is not misled by a huge vector in a norm that it joins", function()
+    local x, weight = random(1, 700), random(40, 700) / 9
+    for _, normalize in ipairs{ty.nn.layer_norm, ty.nn.rms_norm} do
+      local function layer(row) return ty.nn.linear(normalize(row, weight[1], {eps = 0}), weight) end
+      ty.assert_close(ty.compile(layer)(x * 2 ^ 100), layer(x))
+    end
+  end)
+
   it("joins a chain to a small product, and keeps what else is wanted of it", function()
     assert.equal(1, kernels_of(function(x, w, bias)
       local linear = x:matmul(w) + bias

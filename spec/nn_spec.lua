@@ -76,6 +76,11 @@ devices.each("layer_norm and rms_norm", function(device, tensor)
     end
   end)
 
+  it("give the bias for equal elements, however large", function()
+    expect.tensor(ty.nn.layer_norm(tensor{3e38, 3e38, 3e38}, nil, tensor{1.0, 2.0, 3.0}), {1, 2, 3})
+    expect.tensor(ty.nn.layer_norm(tensor({-1e308, -1e308}, "float64")), {0, 0}, "float64")
+  end)
+
   it("square halves in float32", function()
     local x = tensor({60000, -60000}, "float16"):tile(4096)
     expect.tensor(ty.nn.layer_norm(x)[{{1, 2}}], {1, -1}, "float16")
@@ -87,6 +92,29 @@ devices.each("layer_norm and rms_norm", function(device, tensor)
 
     it("keep NaN to its row in " .. name, function()
       expect.tensor(normalize(tensor{{1, NAN, 2}, {1, 2, 3}}):isnan():sum(2), {3, 0})
+    end)
+
+    for dtype, bits in pairs{bfloat16 = {124, 70, -70, -130}, float32 = {124, 70, -70, -145},
+                             float64 = {1020, 600, -600, -1070}} do
+      it(("are not misled by huge or tiny rows of %s in %s"):format(dtype, name), function()
+        for _, length in ipairs{3, 64, 1001, 4096, 110003} do
+          local rows = ty.randint(-7, 7, {5, length}, {device = device, generator = ty.generator(1)}):to("float64")
+          rows[{{}, 1}], rows[{{}, 2}] = 7, -6
+          local sizes = tensor({{2.0 ^ bits[1]}, {1}, {2.0 ^ bits[2]}, {2.0 ^ bits[3]}, {2.0 ^ bits[4]}}, "float64")
+          local weight = rows[1]:to(dtype) / 8
+          local want = normalize(rows:to(dtype), weight, {eps = 0})
+          ty.assert_close(normalize((rows * sizes):to(dtype), weight, {eps = 0}), want)
+          ty.assert_close(normalize((rows * sizes):to(dtype), weight, {eps = 1e-9})[{{1, 3}}], want[{{1, 3}}])
+        end
+      end)
+    end
+
+    it("have the right gradient for a huge row in " .. name, function()
+      local x, weight = tensor{1.0, 2.0, 4.0}, tensor{3.0, -1.0, 2.0}
+      local gradient = ty.grad(function(p) return normalize(p.x, p.weight, {eps = 0}):sum() end)
+      local got, want = gradient{x = x * 2 ^ 100, weight = weight}, gradient{x = x, weight = weight}
+      ty.assert_close(got.x * 2 ^ 100, want.x)
+      ty.assert_close(got.weight, want.weight)
     end)
 
     it("refuse what does not fit in " .. name, function()

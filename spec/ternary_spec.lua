@@ -42,6 +42,18 @@ devices.each("clamp", function(device, tensor)
   end)
 end)
 
+devices.each("lerp", function(_, tensor)
+  it("broadcasts all three, and goes past the ends", function()
+    for _, dtype in ipairs(dtypes.floats) do
+      expect.tensor(tensor({0, 8}, dtype):lerp(4, tensor({{0.25}, {1.5}, {-1}}, dtype)), {{1, 7}, {6, 2}, {-4, 12}}, dtype)
+    end
+  end)
+
+  it("meets both ends exactly", function()
+    expect.tensor(tensor{1e8, 1.0}:lerp(tensor{1.0, 1e8}, tensor{1.0, 0.0}), {1, 1})
+  end)
+end)
+
 devices.each("where", function(device, tensor)
   it("works in each dtype, aligned or not", function()
     local mask = reference.map(reference.integers(67, 0, 1), function(bit) return bit == 1 end)

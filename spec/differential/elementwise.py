@@ -8,7 +8,8 @@ import torch.nn.functional as F
 from case import Case, lua, operation
 from inputs import ALL, FLOATS, IN_TORCH, INTEGERS, WIDE_UNSIGNED, Draw
 
-ROUNDED = "reciprocal sqrt rsqrt exp expm1 log log1p log2 log10 sin cos tan asin acos atan sinh cosh tanh erf sigmoid"
+ROUNDED = """reciprocal sqrt rsqrt exp exp2 expm1 log log1p log2 log10 sin cos tan asin acos atan sinh cosh tanh asinh
+    acosh atanh erf erfc sigmoid"""
 EXACT = "neg abs sign floor ceil round trunc isnan isinf isfinite logical_not bitwise_not relu"
 TESTS = "eq ne lt le gt ge logical_and logical_or logical_xor".split()
 ARITHMETIC = "add sub mul div floor_divide remainder fmod pow atan2 minimum maximum".split()
@@ -36,11 +37,12 @@ def unary(draw, name):
                 any_zero=name in ("relu", "sign"))
 
 
-@operation("silu", "gelu", "gelu_tanh")
+@operation("silu", "gelu", "gelu_tanh", "leaky_relu", "elu", "softplus")
 def activation(draw, name):
     draw.tensor(draw.shape(), draw.choice(FLOATS))
     call = 'a:gelu{approximate = "tanh"}' if name == "gelu_tanh" else f"a:{name}()"
-    function = (lambda a: F.gelu(a, approximate="tanh")) if name == "gelu_tanh" else getattr(F, name)
+    variants = dict(gelu_tanh=lambda a: F.gelu(a, approximate="tanh"), softplus=lambda a: F.softplus(a, threshold=80))
+    function = variants.get(name) or getattr(F, name)
     return Case(call, function, ulps=4, scale=torch.abs, any_zero=True)
 
 
@@ -121,6 +123,30 @@ def with_number(draw, title):
     function = getattr(torch, name)
     explained = (lambda a: EXPLAINED[name](a, number)) if name in ("floor_divide", "remainder") else None
     return Case(f"a:{name}({lua(number)})", lambda a: function(a, number), explained=explained, **tolerances(name))
+
+
+@operation("hypot", "logaddexp", "lerp")
+def of_floats(draw, name):
+    shape, dtype = draw.shape(), draw.choice(FLOATS)
+    for _ in range(3 if name == "lerp" else 2):
+        draw.tensor(draw.broadcastable(shape), dtype, tame=name == "lerp")
+    scales = dict(logaddexp=lambda a, b: torch.tensor(1.0), lerp=lambda a, b, c: (a.abs() + b.abs()) * (1 + c.abs()))
+    return Case(f"a:{name}({'b, c' if name == 'lerp' else 'b'})", getattr(torch, name), ulps=4, scale=scales.get(name),
+                any_zero=True)
+
+
+@operation("add with alpha", "sub with alpha", "div with rounding")
+def with_option(draw, title):
+    name, shape, dtype = title.split()[0], draw.shape(), draw.choice([d for d in IN_TORCH if d != "bool"])
+    draw.tensor(shape, dtype, tame=dtype in FLOATS)
+    if name == "div":
+        divisor(draw, draw.broadcastable(shape), dtype)
+        return Case('a:div(b, {rounding_mode = "trunc"})', lambda a, b: a.div(b, rounding_mode="trunc"),
+                    explained=float_floor_division)
+    draw.tensor(draw.broadcastable(shape), dtype, tame=dtype in FLOATS)
+    alpha = draw.choice([2, 3] + [-0.125] * (dtype in FLOATS))
+    return Case(f"a:{name}(b, {{alpha = {alpha}}})", lambda a, b: getattr(a, name)(b, alpha=alpha), ulps=1,
+                scale=lambda a, b: (b * alpha).abs(), any_zero=True)
 
 
 @operation("where")

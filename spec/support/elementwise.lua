@@ -50,6 +50,35 @@ local function erf(x)
   return 2 / math.sqrt(math.pi) * exp(-x * x) * sum
 end
 
+-- Far out, a continued fraction.
+local function erfc(x)
+  if x ~= x or x < 0.8 then return 1 - erf(x) end
+  local tail = x
+  for n = 2000, 1, -1 do tail = x + n / 2 / tail end
+  return exp(-x * x) / math.sqrt(math.pi) / tail
+end
+
+local function asinh(x)
+  local size = abs(x)
+  local result = size > 1e9 and log(size) + log(2) or log1p(size + size * size / (1 + math.sqrt(1 + size * size)))
+  return x < 0 and -result or result
+end
+
+local function acosh(x)
+  if x < 1 then return 0 / 0 end
+  return x > 1e9 and log(x) + log(2) or log1p(x - 1 + math.sqrt((x - 1) * (x + 1)))
+end
+
+local function hypot(a, b)
+  if abs(a) == huge or abs(b) == huge then return huge end
+  local larger = math.max(abs(a), abs(b))
+  return larger == 0 and a + b or larger * math.sqrt((a / larger) ^ 2 + (b / larger) ^ 2)
+end
+
+local function logaddexp(a, b)
+  return a == b and a + log(2) or math.max(a, b) + log1p(exp(-abs(a - b)))
+end
+
 local function sign(x, dtype)
   return less(0, x, dtype) and 1 or less(x, 0, dtype) and -1 or 0
 end
@@ -79,6 +108,7 @@ elementwise.unary = {
   transcendental("sqrt", math.sqrt),
   transcendental("rsqrt", function(x) return 1 / math.sqrt(x) end),
   transcendental("exp", exp),
+  transcendental("exp2", function(x) return 2 ^ x end),
   transcendental("expm1", expm1),
   transcendental("log", function(x) return log(x) end),
   transcendental("log1p", log1p),
@@ -93,7 +123,14 @@ elementwise.unary = {
   transcendental("sinh", sinh),
   transcendental("cosh", function(x) return (exp(x) + exp(-x)) / 2 end),
   transcendental("tanh", tanh),
+  transcendental("asinh", asinh),
+  transcendental("acosh", acosh),
+  transcendental("atanh", function(x) return (log1p(x) - log1p(-x)) / 2 end),
   transcendental("erf", erf),
+  transcendental("erfc", erfc),
+  transcendental("softplus", function(x) return logaddexp(x, 0) end),
+  transcendental("leaky_relu", function(x) return x > 0 and x or x * 0.01 end),
+  transcendental("elu", function(x) return x > 0 and x or expm1(x) end),
   transcendental("sigmoid", function(x) return 1 / (1 + exp(-x)) end),
   {name = "silu", dtypes = floats, ulps = 4, accepts = is_finite, apply = function(x) return x / (1 + exp(-x)) end},
   {name = "gelu", dtypes = floats, ulps = 4, epsilons = 16, accepts = is_finite,
@@ -153,6 +190,8 @@ elementwise.binary = {
   {name = "fmod", dtypes = numeric, accepts = is_division, apply = fmod},
   {name = "pow", dtypes = numeric, ulps = 4, apply = pow},
   transcendental("atan2", function(a, b) return math.atan(a, b) end),
+  transcendental("hypot", hypot),
+  {name = "logaddexp", dtypes = all, gives = "float", ulps = 4, epsilons = 2, apply = logaddexp},
   {name = "minimum", dtypes = all, apply = function(a, b, dtype) return (a ~= a or less(a, b, dtype)) and a or b end},
   {name = "maximum", dtypes = all, apply = function(a, b, dtype) return (a ~= a or less(b, a, dtype)) and a or b end},
   predicate("eq", function(a, b) return a == b end),

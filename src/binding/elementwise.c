@@ -21,6 +21,32 @@ static ty_status clamp(call *c) {
   return ty_elementwise(ty_elementwise_named(has_low ? "maximum" : "minimum"), operands, out_of(c), result_of(c));
 }
 
+static ty_status apply_with_alpha(call *c, const char *scaled_op) {
+  int alpha = option(c, "alpha");
+  if (alpha == ABSENT) return apply(c);
+  if (lua_type(c->L, alpha) != LUA_TNUMBER) refuse_value(c, alpha, "a number");
+  ty_operand operands[] = {operand_at(c, 1), operand_at(c, 2), operand_at(c, alpha)};
+  return ty_elementwise(ty_elementwise_named(scaled_op), operands, out_of(c), result_of(c));
+}
+
+static ty_status add(call *c) { return apply_with_alpha(c, "add_scaled"); }
+static ty_status subtract(call *c) { return apply_with_alpha(c, "sub_scaled"); }
+
+static ty_status divide(call *c) {
+  if (option(c, "rounding_mode") == ABSENT) return apply(c);
+  bool floors = choice_option(c, "rounding_mode", (const char *[]){"trunc", "floor", NULL}, "'trunc' or 'floor'");
+  return apply_op(c, ty_elementwise_named(floors ? "floor_divide" : "trunc_divide"), 2);
+}
+
+static ty_status apply_with_default(call *c, double second) {
+  if (is_given(c, 2)) return apply(c);
+  ty_operand operands[] = {operand_at(c, 1), {.scalar = {TY_SCALAR_FLOAT, .real = second}}};
+  return ty_elementwise(c->function->op, operands, out_of(c), result_of(c));
+}
+
+static ty_status leaky_relu(call *c) { return apply_with_default(c, 0.01); }
+static ty_status elu(call *c) { return apply_with_default(c, 1); }
+
 static ty_status gelu(call *c) {
   bool is_approximate = choice_option(c, "approximate", (const char *[]){"none", "tanh", NULL}, "'none' or 'tanh'");
   return is_approximate ? apply_op(c, ty_elementwise_named("gelu_tanh"), 1) : apply(c);
@@ -42,9 +68,18 @@ static const op_form usual_forms[MOST_OPERANDS] = {
 };
 
 static const op_form special_forms[] = {
+    {"add", add, "a b", "alpha out", "tensor b", "alpha"},
+    {"sub", subtract, "a b", "alpha out", "tensor b", "alpha"},
+    {"div", divide, "a b", "rounding_mode out", "tensor b", "rounding_mode"},
+    {"lerp", apply, "a b weight", "out", "tensor b weight"},
+    {"leaky_relu", leaky_relu, "a slope?", "out", "tensor slope?"},
+    {"elu", elu, "a alpha?", "out", "tensor alpha?"},
     {"clamp", clamp, "a low? high?", "out", "tensor low? high?"},
     {"where", apply, "mask a b", "out"},
     {"gelu", gelu, "a", "approximate out", "tensor", "approximate"},
+    {"add_scaled"},
+    {"sub_scaled"},
+    {"trunc_divide"},
     {"gelu_tanh"},
     {"where_nonzero"},
 };

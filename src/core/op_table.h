@@ -23,9 +23,12 @@ typedef enum {
 #define TY_ELEMENTWISE_OPS(X) \
   X(add,                 2, ANY,     NONE,     a + b,                     plus(a, b)) \
   X(sub,                 2, NUMERIC, NONE,     a - b,                     minus(a, b)) \
+  X(add_scaled,          3, NUMERIC, NONE,     a + b * c,                 plus(a, times(b, c))) \
+  X(sub_scaled,          3, NUMERIC, NONE,     a - b * c,                 minus(a, times(b, c))) \
   X(mul,                 2, ANY,     NONE,     a * b,                     times(a, b)) \
   X(div,                 2, REAL,    NONE,     a / b,                     0) \
   X(floor_divide,        2, NUMERIC, DIVISION, floor_quotient(a, b),      floor_quotient(a, b)) \
+  X(trunc_divide,        2, NUMERIC, DIVISION, whole_quotient(a, b),      whole_quotient(a, b)) \
   X(remainder,           2, NUMERIC, DIVISION, floor_remainder(a, b),     floor_remainder(a, b)) \
   X(fmod,                2, NUMERIC, DIVISION, fmod(a, b),                truncated_remainder(a, b)) \
   X(pow,                 2, NUMERIC, NONE,     pow(a, b),                 integer_power(a, b)) \
@@ -35,12 +38,15 @@ typedef enum {
   X(reciprocal,          1, REAL,    NONE,     1 / a,                     0) \
   X(sqrt,                1, REAL,    NONE,     sqrt(a),                   0) \
   X(rsqrt,               1, REAL,    NONE,     1 / sqrt(a),               0) \
+  X(hypot,               2, REAL,    NONE,     hypot(a, b),               0) \
   X(exp,                 1, REAL,    NONE,     exp(a),                    0) \
+  X(exp2,                1, REAL,    NONE,     exp2(a),                   0) \
   X(expm1,               1, REAL,    NONE,     expm1(a),                  0) \
   X(log,                 1, REAL,    NONE,     log(a),                    0) \
   X(log1p,               1, REAL,    NONE,     log1p(a),                  0) \
   X(log2,                1, REAL,    NONE,     log2(a),                   0) \
   X(log10,               1, REAL,    NONE,     log10(a),                  0) \
+  X(logaddexp,           2, REAL,    NONE,     log_add_exp(a, b),         0) \
   X(sin,                 1, REAL,    NONE,     sin(a),                    0) \
   X(cos,                 1, REAL,    NONE,     cos(a),                    0) \
   X(tan,                 1, REAL,    NONE,     tan(a),                    0) \
@@ -51,7 +57,11 @@ typedef enum {
   X(sinh,                1, REAL,    NONE,     sinh(a),                   0) \
   X(cosh,                1, REAL,    NONE,     cosh(a),                   0) \
   X(tanh,                1, REAL,    NONE,     tanh(a),                   0) \
+  X(asinh,               1, REAL,    NONE,     asinh(a),                  0) \
+  X(acosh,               1, REAL,    NONE,     acosh(a),                  0) \
+  X(atanh,               1, REAL,    NONE,     atanh(a),                  0) \
   X(erf,                 1, REAL,    NONE,     erf(a),                    0) \
+  X(erfc,                1, REAL,    NONE,     erfc(a),                   0) \
   X(floor,               1, NUMERIC, NONE,     floor(a),                  a) \
   X(ceil,                1, NUMERIC, NONE,     ceil(a),                   a) \
   X(round,               1, NUMERIC, NONE,     rint(a),                   a) \
@@ -59,9 +69,13 @@ typedef enum {
   X(minimum,             2, ANY,     NONE,     smaller(a, b),             smaller(a, b)) \
   X(maximum,             2, ANY,     NONE,     larger(a, b),              larger(a, b)) \
   X(clamp,               3, ANY,     NONE,     smaller(larger(a, b), c),  smaller(larger(a, b), c)) \
+  X(lerp,                3, REAL,    NONE,     interpolated(a, b, c),     0) \
   X(where,               3, SELECT,  NONE,     a != 0 ? b : c,            a != 0 ? b : c) \
   X(sigmoid,             1, REAL,    NONE,     1 / (1 + exp(-a)),         0) \
   X(relu,                1, NUMERIC, NONE,     a < 0 ? 0 : a,             is_negative(a) ? 0 : a) \
+  X(leaky_relu,          2, REAL,    NONE,     a * (a > 0 ? 1 : b),       0) \
+  X(elu,                 2, REAL,    NONE,     exponential_unit(a, b),    0) \
+  X(softplus,            1, REAL,    NONE,     log_add_exp(a, 0),         0) \
   X(where_nonzero,       2, REAL,    NONE,     a != 0 ? b : 0,            0) \
   X(silu,                1, REAL,    NONE,     a / (1 + exp(-a)),         0) \
   X(gelu,                1, REAL,    NONE,     a / 2 * (1 + erf(a * (T)0.7071067811865476)), 0) \

@@ -1,6 +1,8 @@
 /* Softmax and the norms, in three passes over rows that the cache still holds. A row longer than a buffer is taken in
  * pieces, whose statistics are merged in order, whether one thread finds them or many. */
+#include "core/formulas/zoom.h"
 #include "cpu/cpu.h"
+#include "cpu/floats.h"
 #include "cpu/staging.h"
 
 #include <math.h>
@@ -15,6 +17,7 @@ typedef struct {
   ty_dtype math;
   int64_t capacity;          /* elements in a buffer */
   const char *weight, *bias; /* of `math`, with slack */
+  double zoom;               /* multiplies the elements as they are loaded */
 } normalize_job;
 
 typedef struct {
@@ -28,6 +31,11 @@ static void load_with_slack(const normalize_job *job, char *to, const char *from
   memset(to + loaded.pitch, 0, TY_ROW_SLACK_BYTES);
 }
 
+static void zoom_elements(const normalize_job *job, char *elements, int64_t count) {
+  for (int64_t i = 0; i < count; i++)
+    ty_store_float(job->math, elements, i, ty_load_float(job->math, elements, i) * job->zoom);
+}
+
 static bool is_short(const normalize_job *job, int64_t width) {
   return width * ty_size_of(job->math) < TY_ROW_SLACK_BYTES;
 }
@@ -38,7 +46,7 @@ static void run_passes(const normalize_job *job, ty_span passes, int64_t row, in
   const ty_normalize_plan *plan = job->plan;
   int64_t offset = (row * plan->length + column) * ty_size_of(plan->dtype), count = extent.width * extent.height;
   int64_t next = offset + count * ty_size_of(plan->dtype);
-  bool staged = plan->dtype != job->math || is_short(job, extent.width);
+  bool staged = plan->dtype != job->math || is_short(job, extent.width) || job->zoom != 1;
   bool out_lasts = !staged || passes.end - passes.begin == TY_ROW_PASSES;
   buffers staging;
   ty_row_block block = {plan,
@@ -53,19 +61,12 @@ static void run_passes(const normalize_job *job, ty_span passes, int64_t row, in
                         .keeps_exponentials = plan->rule == TY_SOFTMAX && out_lasts && !is_short(job, extent.width),
                         .statistics = statistics};
   if (staged) load_with_slack(job, staging.in, plan->data + offset, count);
+  if (job->zoom != 1) zoom_elements(job, staging.in, count);
   for (int64_t pass = passes.begin; pass < passes.end; pass++) ty_loops_for(job->math)->normalize[pass](&block);
   if (!staged || passes.end < TY_ROW_PASSES) return;
   ty_extent all = {count, 1};
   ty_grid to = ty_packed(plan->result + offset, plan->dtype, all), from = ty_packed(staging.out, job->math, all);
   ty_store_tile(&to, plan->dtype, &from, job->math, all);
-}
-
-static void normalize_whole_rows(void *context, int64_t begin, int64_t end) {
-  const normalize_job *job = context;
-  int64_t length = job->plan->length, height = ty_min(ty_ceil_div(LEAST_BLOCK, length), MAX_ROWS);
-  ty_row_statistics statistics[MAX_ROWS];
-  for (int64_t row = begin; row < end; row += height)
-    run_passes(job, (ty_span){0, TY_ROW_PASSES}, row, 0, (ty_extent){length, ty_min(height, end - row)}, statistics);
 }
 
 /* ---- Long rows ---- */
@@ -96,20 +97,56 @@ static void merge(const piece_job *work, ty_row_statistics *row, ty_row_statisti
 }
 
 /* The pieces get threads only if the rows have not taken them. */
+static ty_row_statistics normalize_in_pieces(const normalize_job *job, int64_t row) {
+  int64_t length = job->plan->length;
+  piece_job work = {job, row};
+  ty_row_statistics found = {job->plan->rule == TY_LAYER_NORM ? 0 : -INFINITY};
+  for (work.pass = 0; work.pass < TY_ROW_PASSES; work.pass++) {
+    work.known = found;
+    for (work.first_column = 0; work.first_column < length; work.first_column += MAX_ROWS * job->capacity) {
+      int64_t pieces = ty_min(ty_ceil_div(length - work.first_column, job->capacity), MAX_ROWS);
+      ty_parallel(pieces, PIECES_PER_THREAD, pass_over_pieces, &work);
+      for (int64_t piece = 0; piece < pieces; piece++) merge(&work, &found, work.pieces[piece]);
+    }
+  }
+  return found;
+}
+
+/* ---- Rows of huge or tiny elements ---- */
+
+static bool needs_zoom(const ty_normalize_plan *plan, ty_row_statistics row) {
+  bool is_norm = plan->rule == TY_LAYER_NORM || plan->rule == TY_RMS_NORM;
+  return is_norm && ty_needs_zoom((float)(row.squares + row.centre * row.centre + plan->epsilon));
+}
+
+static void normalize_zoomed(normalize_job job, int64_t row) {
+  ty_normalize_plan plan = *job.plan;
+  double largest = 0;
+  for (int64_t i = row * plan.length; i < (row + 1) * plan.length; i++)
+    largest = fmax(largest, fabs(ty_load_float(plan.dtype, plan.data, i)));
+  job.zoom = ty_zoom_for(largest, plan.epsilon, job.math == TY_FLOAT64);
+  plan.epsilon = ty_zoomed_epsilon(plan.epsilon, job.zoom, job.math == TY_FLOAT64);
+  job.plan = &plan;
+  normalize_in_pieces(&job, row);
+}
+
+/* ---- All rows ---- */
+
 static void normalize_long_rows(void *context, int64_t begin, int64_t end) {
   const normalize_job *job = context;
-  int64_t length = job->plan->length;
-  piece_job work = {job};
-  for (work.row = begin; work.row < end; work.row++) {
-    ty_row_statistics found = {job->plan->rule == TY_LAYER_NORM ? 0 : -INFINITY};
-    for (work.pass = 0; work.pass < TY_ROW_PASSES; work.pass++) {
-      work.known = found;
-      for (work.first_column = 0; work.first_column < length; work.first_column += MAX_ROWS * job->capacity) {
-        int64_t pieces = ty_min(ty_ceil_div(length - work.first_column, job->capacity), MAX_ROWS);
-        ty_parallel(pieces, PIECES_PER_THREAD, pass_over_pieces, &work);
-        for (int64_t piece = 0; piece < pieces; piece++) merge(&work, &found, work.pieces[piece]);
-      }
-    }
+  for (int64_t row = begin; row < end; row++)
+    if (needs_zoom(job->plan, normalize_in_pieces(job, row))) normalize_zoomed(*job, row);
+}
+
+static void normalize_whole_rows(void *context, int64_t begin, int64_t end) {
+  const normalize_job *job = context;
+  int64_t length = job->plan->length, most = ty_min(ty_ceil_div(LEAST_BLOCK, length), MAX_ROWS);
+  ty_row_statistics statistics[MAX_ROWS];
+  for (int64_t row = begin; row < end; row += most) {
+    int64_t height = ty_min(most, end - row);
+    run_passes(job, (ty_span){0, TY_ROW_PASSES}, row, 0, (ty_extent){length, height}, statistics);
+    for (int64_t y = 0; y < height; y++)
+      if (needs_zoom(job->plan, statistics[y])) normalize_zoomed(*job, row + y);
   }
 }
 
@@ -127,7 +164,7 @@ static ty_status prepare_parameter(const normalize_job *job, const char *given, 
 ty_status ty_cpu_normalize(const ty_queue *queue, const ty_normalize_plan *plan) {
   (void)queue;
   ty_dtype math = ty_math_dtype(plan->dtype);
-  normalize_job job = {plan, math, TY_TILE_BYTES / ty_size_of(math)};
+  normalize_job job = {plan, math, TY_TILE_BYTES / ty_size_of(math), .zoom = 1};
   TY_TRY(prepare_parameter(&job, plan->weight, &job.weight));
   TY_TRY(prepare_parameter(&job, plan->bias, &job.bias));
   int64_t row_bytes = ty_max(plan->length * ty_size_of(math), TY_ROW_SLACK_BYTES);

@@ -10,9 +10,9 @@
   X(reduce, fold_text, reduce_text)                                                                                    \
   X(count_true, fold_text, compact_text)                                                                               \
   X(list_true, fold_text, compact_text)                                                                                \
-  X(normalize_rows, team_text, rows_text, normalize_text)                                                              \
-  X(measure_tiles, team_text, rows_text, normalize_text)                                                               \
-  X(merge_moments, team_text, rows_text, normalize_text)                                                               \
+  X(normalize_rows, team_text, rows_text, zoom_text, extreme_row_text, normalize_text)                                 \
+  X(measure_tiles, team_text, rows_text, zoom_text, extreme_row_text, normalize_text)                                  \
+  X(merge_moments, team_text, rows_text, zoom_text, extreme_row_text, normalize_text)                                  \
   X(scan_rows, team_text, rows_text, scan_text)                                                                        \
   X(total_runs, team_text, rows_text, scan_text)                                                                       \
   X(scan_columns, team_text, rows_text, scan_text)                                                                     \
@@ -41,7 +41,7 @@
   X(attend_in_tiles, team_text, scores_text, tensor_cores_text, attend_tiles_text)                                     \
   X(update_arrays, team_text, update_list_text, update_formulas_text, update_text)                                     \
   X(fill_series, series_formulas_text, series_text)                                                                    \
-  X(multiply_row, team_text, deliver_text, row_product_text)                                                           \
+  X(multiply_row, team_text, zoom_text, extreme_row_text, deliver_text, row_product_text)                              \
   X(multiply, deliver_text, product_text)
 
 typedef enum {

@@ -4,7 +4,7 @@ local core = require "tycho.core"
 local tools = require "tycho.derivatives.tools"
 
 local op, where_nonzero = core.methods.tensor, core.internal.where_nonzero
-local same = tools.same
+local same, scaled = tools.same, tools.scaled
 
 local rules = {}
 
@@ -36,6 +36,7 @@ for name, derivative in pairs{
   sqrt = function(g, result) return g / (result * 2) end,
   rsqrt = function(g, result) return g * -0.5 * result * result * result end,
   exp = function(g, result) return g * result end,
+  exp2 = function(g, result) return g * result * math.log(2) end,
   expm1 = function(g, result) return g * (result + 1) end,
   log = function(g, a) return g / a end,
   log1p = function(g, a) return g / (a + 1) end,
@@ -50,9 +51,14 @@ for name, derivative in pairs{
   sinh = function(g, a) return g * a:cosh() end,
   cosh = function(g, a) return g * a:sinh() end,
   tanh = function(g, result) return g * (1 - result * result) end,
+  asinh = function(g, a) return g / a:hypot(1) end,
+  acosh = function(g, a) return g * (a - 1):rsqrt() * (a + 1):rsqrt() end,
+  atanh = function(g, a) return g / ((1 - a) * (1 + a)) end,
+  erfc = function(g, a) return g * (-a * a):exp() * (-2 / math.sqrt(math.pi)) end,
   erf = function(g, a) return g * (-a * a):exp() * (2 / math.sqrt(math.pi)) end,
   sigmoid = function(g, result) return g * result * (1 - result) end,
   relu = function(g, result) return where_nonzero(result, g) end,
+  softplus = function(g, a) return g * a:sigmoid() end,
   silu = function(g, a)
     local gate = a:sigmoid()
     return g * gate * (a * (1 - gate) + 1)
@@ -66,10 +72,13 @@ end
 
 -- ---- Arithmetic ----
 
-rules.add = {"a b", a = same, b = same}
-rules.sub = {"a b", a = same, b = negated}
+rules.add = {"a b", a = same, b = function(g, alpha) return scaled(g, alpha) end}
+rules.sub = {"a b", a = same, b = function(g, alpha) return -scaled(g, alpha) end}
 rules.mul = {"a b", a = function(g, b) return g * b end, b = function(g, a) return g * a end}
-rules.div = {"a b", a = function(g, b) return g / b end, b = function(g, b, result) return -g * (result / b) end}
+rules.div = {"a b",
+  a = function(g, b, rounding_mode) return not rounding_mode and g / b or nil end,
+  b = function(g, b, result, rounding_mode) return not rounding_mode and -g * (result / b) or nil end,
+}
 rules.remainder = {"a b", a = same, b = function(g, a, b) return -g * op.floor_divide(a, b) end}
 rules.fmod = {"a b", a = same, b = function(g, a, b, result) return -g * ((a - result) / b):round() end}
 
@@ -92,6 +101,39 @@ rules.atan2 = {"a b", ["a b"] = function(g, a, b)
   local ratio = g / squares:eq(0):where(1, squares)
   return ratio * b, -ratio * a
 end}
+
+rules.hypot = {"a b", ["a b"] = function(g, a, b, result)
+  local length = result:eq(0):where(1, result)
+  return g * (a / length), g * (b / length)
+end}
+
+local function share_of_exponentials(g, own, other)
+  own, other = as_tensor(own, g), as_tensor(other, g)
+  return g * (own:isinf() & own:eq(other)):where(0, own - other):sigmoid()
+end
+
+rules.logaddexp = {"a b",
+  a = function(g, a, b) return share_of_exponentials(g, a, b) end,
+  b = function(g, a, b) return share_of_exponentials(g, b, a) end,
+}
+
+rules.lerp = {"a b weight",
+  a = function(g, weight) return g * (1 - as_tensor(weight, g)) end,
+  b = function(g, weight) return g * weight end,
+  weight = function(g, a, b) return g * (as_tensor(b, g) - as_tensor(a, g)) end,
+}
+
+-- ---- Activations with a parameter ----
+
+rules.leaky_relu = {"a slope",
+  a = function(g, a, slope) return a:gt(0):where(g, g * (slope == nil and 0.01 or slope)) end,
+  slope = function(g, a) return g * op.minimum(a, 0) end,
+}
+
+rules.elu = {"a alpha",
+  a = function(g, a, alpha) return a:gt(0):where(g, scaled(g * a:clamp(nil, 0):exp(), alpha)) end,
+  alpha = function(g, a) return g * as_tensor(a, g):clamp(nil, 0):expm1() end,
+}
 
 -- ---- Choosing ----
 

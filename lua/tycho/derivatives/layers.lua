@@ -1,4 +1,5 @@
 -- Linear layers, embeddings and the norms of rows.
+local core = require "tycho.core"
 local tools = require "tycho.derivatives.tools"
 
 local same, widened = tools.same, tools.widened
@@ -21,16 +22,22 @@ end}
 
 -- ---- Norms ----
 
+-- 1 / sqrt(variance + epsilon), from the variance times that: the variance itself may overflow.
+local function scale_from(scaled_variance, epsilon)
+  local half = scaled_variance * 0.5
+  return (half + half:hypot(math.sqrt(epsilon))):reciprocal()
+end
+
 local function of_norm(g, x, weight, row_ndim, epsilon, is_centred, wanted)
   local row = {keepdim = true}
   for dim = 1, row_ndim do row[dim] = -dim end
   g, x = widened(g), widened(x)
-  if is_centred then x = x - x:mean(row) end
-  local scale = ((x * x):mean(row) + epsilon):rsqrt()
-  local normalized = x * scale
+  local normalize = is_centred and core.nn.layer_norm or core.nn.rms_norm
+  local normalized = normalize(x:flatten(-row_ndim), {eps = epsilon}):view(x:shape())
   local by_weight = wanted.weight and g * normalized
   if not wanted.x then return nil, by_weight end
   if weight then g = g * weight end
+  local scale = scale_from(((is_centred and x - x:mean(row) or x) * normalized):mean(row), epsilon)
   local by_x = g - normalized * (g * normalized):mean(row)
   return (is_centred and by_x - g:mean(row) or by_x) * scale, by_weight
 end

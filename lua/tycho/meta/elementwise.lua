@@ -6,14 +6,8 @@
 ---@alias tycho.BinaryInPlace fun(tensor: tycho.Tensor, b: tycho.Operand): tycho.Tensor
 
 ---@class tycho.Operations
----@field add tycho.Binary Adds: a + b.
----@field add_ tycho.BinaryInPlace Does add in place.
----@field sub tycho.Binary Subtracts: a - b.
----@field sub_ tycho.BinaryInPlace Does sub in place.
 ---@field mul tycho.Binary Multiplies: a * b.
 ---@field mul_ tycho.BinaryInPlace Does mul in place.
----@field div tycho.Binary Divides, giving floats: a / b.
----@field div_ tycho.BinaryInPlace Does div in place.
 ---@field floor_divide tycho.Binary Divides and rounds down: a // b.
 ---@field floor_divide_ tycho.BinaryInPlace Does floor_divide in place.
 ---@field remainder tycho.Binary Gives the remainder with the sign of b: a % b.
@@ -34,8 +28,12 @@
 ---@field sqrt_ tycho.UnaryInPlace Does sqrt in place.
 ---@field rsqrt tycho.Unary Gives 1 over the square root.
 ---@field rsqrt_ tycho.UnaryInPlace Does rsqrt in place.
+---@field hypot tycho.Binary Gives sqrt(a * a + b * b), without overflow on the way.
+---@field hypot_ tycho.BinaryInPlace Does hypot in place.
 ---@field exp tycho.Unary Raises e to the power a.
 ---@field exp_ tycho.UnaryInPlace Does exp in place.
+---@field exp2 tycho.Unary Raises 2 to the power a.
+---@field exp2_ tycho.UnaryInPlace Does exp2 in place.
 ---@field expm1 tycho.Unary Gives exp(a) - 1, accurately near 0.
 ---@field expm1_ tycho.UnaryInPlace Does expm1 in place.
 ---@field log tycho.Unary Gives the natural logarithm.
@@ -46,6 +44,8 @@
 ---@field log2_ tycho.UnaryInPlace Does log2 in place.
 ---@field log10 tycho.Unary Gives the logarithm to base 10.
 ---@field log10_ tycho.UnaryInPlace Does log10 in place.
+---@field logaddexp tycho.Binary Gives log(exp(a) + exp(b)), without overflow on the way.
+---@field logaddexp_ tycho.BinaryInPlace Does logaddexp in place.
 ---@field sin tycho.Unary Gives the sine of radians.
 ---@field sin_ tycho.UnaryInPlace Does sin in place.
 ---@field cos tycho.Unary Gives the cosine of radians.
@@ -66,8 +66,16 @@
 ---@field cosh_ tycho.UnaryInPlace Does cosh in place.
 ---@field tanh tycho.Unary Gives the hyperbolic tangent.
 ---@field tanh_ tycho.UnaryInPlace Does tanh in place.
+---@field asinh tycho.Unary Gives the inverse of sinh.
+---@field asinh_ tycho.UnaryInPlace Does asinh in place.
+---@field acosh tycho.Unary Gives the inverse of cosh.
+---@field acosh_ tycho.UnaryInPlace Does acosh in place.
+---@field atanh tycho.Unary Gives the inverse of tanh.
+---@field atanh_ tycho.UnaryInPlace Does atanh in place.
 ---@field erf tycho.Unary Gives the error function.
 ---@field erf_ tycho.UnaryInPlace Does erf in place.
+---@field erfc tycho.Unary Gives 1 - erf(a), accurately for a large a.
+---@field erfc_ tycho.UnaryInPlace Does erfc in place.
 ---@field floor tycho.Unary Rounds down.
 ---@field floor_ tycho.UnaryInPlace Does floor in place.
 ---@field ceil tycho.Unary Rounds up.
@@ -84,6 +92,8 @@
 ---@field sigmoid_ tycho.UnaryInPlace Does sigmoid in place.
 ---@field relu tycho.Unary Replaces negative values with 0.
 ---@field relu_ tycho.UnaryInPlace Does relu in place.
+---@field softplus tycho.Unary Gives log(1 + exp(a)), without overflow on the way.
+---@field softplus_ tycho.UnaryInPlace Does softplus in place.
 ---@field silu tycho.Unary Gives a * sigmoid(a).
 ---@field silu_ tycho.UnaryInPlace Does silu in place.
 ---@field eq tycho.Binary Gives the mask of a == b.
@@ -126,6 +136,63 @@
 ---@field bitwise_right_shift_ tycho.BinaryInPlace Does bitwise_right_shift in place.
 local operations = {}
 
+---Adds: a + b, or a + alpha * b.
+---@param a tycho.Operand
+---@param b tycho.Operand
+---@param options? {alpha?: number, out?: tycho.Tensor}
+---@return tycho.Tensor
+function operations.add(a, b, options) end
+
+---Does add in place.
+---@param tensor tycho.Tensor
+---@param b tycho.Operand
+---@param options? {alpha?: number}
+---@return tycho.Tensor
+function operations.add_(tensor, b, options) end
+
+---Subtracts: a - b, or a - alpha * b.
+---@param a tycho.Operand
+---@param b tycho.Operand
+---@param options? {alpha?: number, out?: tycho.Tensor}
+---@return tycho.Tensor
+function operations.sub(a, b, options) end
+
+---Does sub in place.
+---@param tensor tycho.Tensor
+---@param b tycho.Operand
+---@param options? {alpha?: number}
+---@return tycho.Tensor
+function operations.sub_(tensor, b, options) end
+
+---Divides: a / b. That gives floats, but with a rounding_mode integers stay integers.
+---@param a tycho.Operand
+---@param b tycho.Operand
+---@param options? {rounding_mode?: "trunc"|"floor", out?: tycho.Tensor}
+---@return tycho.Tensor
+function operations.div(a, b, options) end
+
+---Does div in place.
+---@param tensor tycho.Tensor
+---@param b tycho.Operand
+---@param options? {rounding_mode?: "trunc"|"floor"}
+---@return tycho.Tensor
+function operations.div_(tensor, b, options) end
+
+---Goes from a to b as the weight goes from 0 to 1.
+---@param a tycho.Operand
+---@param b tycho.Operand
+---@param weight tycho.Operand
+---@param options? tycho.Out
+---@return tycho.Tensor
+function operations.lerp(a, b, weight, options) end
+
+---Does lerp in place.
+---@param tensor tycho.Tensor
+---@param b tycho.Operand
+---@param weight tycho.Operand
+---@return tycho.Tensor
+function operations.lerp_(tensor, b, weight) end
+
 ---Keeps values between two bounds, of which one may be nil.
 ---@param a tycho.Operand
 ---@param low? tycho.Operand
@@ -148,6 +215,32 @@ function operations.clamp_(tensor, low, high) end
 ---@param options? tycho.Out
 ---@return tycho.Tensor
 function operations.where(mask, a, b, options) end
+
+---Multiplies negative values by a slope, which is 0.01 by default.
+---@param a tycho.Operand
+---@param slope? tycho.Operand
+---@param options? tycho.Out
+---@return tycho.Tensor
+function operations.leaky_relu(a, slope, options) end
+
+---Does leaky_relu in place.
+---@param tensor tycho.Tensor
+---@param slope? tycho.Operand
+---@return tycho.Tensor
+function operations.leaky_relu_(tensor, slope) end
+
+---Replaces negative values with alpha * (exp(a) - 1), where alpha is 1 by default.
+---@param a tycho.Operand
+---@param alpha? tycho.Operand
+---@param options? tycho.Out
+---@return tycho.Tensor
+function operations.elu(a, alpha, options) end
+
+---Does elu in place.
+---@param tensor tycho.Tensor
+---@param alpha? tycho.Operand
+---@return tycho.Tensor
+function operations.elu_(tensor, alpha) end
 
 ---Gives a times the standard normal distribution function of a.
 ---@param a tycho.Operand

@@ -24,11 +24,24 @@ FORMULA T times(T a, T b) { return a * b; }
 
 /* In double, so that the result is what Lua gives for the same two numbers. */
 FORMULA T floor_quotient(T a, T b) { return (T)floor((double)a / (double)b); }
+FORMULA T whole_quotient(T a, T b) { return (T)trunc((double)a / (double)b); }
 
 FORMULA T floor_remainder(T a, T b) {
   T rest = fmod(a, b);
   return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
 }
+
+/* Equal infinities are no distance apart. */
+FORMULA T log_add_exp(T a, T b) { return larger(a, b) + log1p(exp(-fabs(a == b ? 0 : a - b))); }
+
+/* From the nearer end, so that both are met exactly. */
+FORMULA T interpolated(T a, T b, T weight) {
+  bool is_near_a = fabs(weight) < (T)0.5;
+  return (is_near_a ? a : b) + (is_near_a ? weight : weight - 1) * (b - a);
+}
+
+/* With no call inside a branch, which would keep a loop from vectorising. */
+FORMULA T exponential_unit(T a, T alpha) { return larger(a, 0) + alpha * expm1(smaller(a, 0)); }
 
 /* (1 + tanh(u)) / 2 is the sigmoid of 2u, which keeps its precision in the negative tail. */
 FORMULA T gelu_by_tanh(T a) { return a / (1 + exp((T)-1.5957691216057308 * (a + (T)0.044715 * a * a * a))); }
@@ -58,6 +71,8 @@ FORMULA T truncated_quotient(T a, T b) {
 
 FORMULA T harmless(T divisor) { return traps(divisor) ? (T)1 : divisor; }
 FORMULA T truncated_remainder(T a, T b) { return minus(a, times(truncated_quotient(a, harmless(b)), harmless(b))); }
+
+FORMULA T whole_quotient(T a, T b) { return traps(b) ? times(a, b) : truncated_quotient(a, harmless(b)); }
 
 FORMULA T floor_quotient(T a, T b) {
   bool rounded_up = (truncated_remainder(a, b) != 0) & (is_negative(a) != is_negative(b));

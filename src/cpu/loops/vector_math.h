@@ -21,6 +21,7 @@ UNARY(cos);
 BINARY(pow);
 
 #if __GLIBC_PREREQ(2, 35)
+UNARY(exp2);
 UNARY(expm1);
 UNARY(log1p);
 UNARY(log2);
@@ -32,8 +33,13 @@ UNARY(atan);
 UNARY(sinh);
 UNARY(cosh);
 UNARY(tanh);
+UNARY(asinh);
+UNARY(acosh);
+UNARY(atanh);
 UNARY(erf);
+UNARY(erfc);
 BINARY(atan2);
+BINARY(hypot);
 #endif
 
 #endif

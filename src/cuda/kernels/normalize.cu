@@ -12,10 +12,6 @@ struct moments {
   T center, sum, squares, count; /* `sum` is of the exponentials, if the rule has them */
 };
 
-struct maximum {
-  __device__ T operator()(T a, T b) const { return fmax(a, b); } /* a NaN still reaches the sum */
-};
-
 /* Finite, so that a tile of only -inf has a sum of 0. */
 constexpr T LOWEST_CENTER = sizeof(T) == 8 ? -0x1.fffffffffffffp1023 : -0x1.fffffep127;
 
@@ -120,11 +116,7 @@ FORMULA T scaled(T x, scaling by) {
   return OPERATION == LOG_SOFTMAX ? x - by.center - by.shift : (x - by.center - by.shift) * by.factor;
 }
 
-TEAM_KERNEL(normalize_rows, gpu_normalization, job, REGISTERS) {
-  piece own = piece_of(job.rows, blockIdx.x);
-  source_pack held[STEPS];
-  load_piece(held, job.rows, own, EXPONENTIAL ? T_LOWEST : 0);
-  scaling by = scaling_for(SPLIT ? ((const moments *)job.of_rows)[own.row] : measure(held, own), (T)job.epsilon);
+FORMULA void scale_piece(const gpu_normalization &job, const piece &own, source_pack (&held)[STEPS], scaling by) {
   UNROLLED for (int step = 0; step < STEPS; step++) {
     if (!has_pack(own, step)) return;
     T values[WIDTH];
@@ -139,6 +131,34 @@ TEAM_KERNEL(normalize_rows, gpu_normalization, job, REGISTERS) {
     }
     store_pack(job.rows, own, step, values);
   }
+}
+
+struct one_team {
+  enum { THREADS = LANES };
+  static __device__ int own() { return lane_in_team(); }
+  template <class Merge> static __device__ T fold(T x, Merge merge) { return across_team(x, merge); }
+};
+
+/* The team of a row's first tile does all of it. Teams with other rows only keep step. */
+FORMULA void redo_extreme(const gpu_normalization &job, bool is_extreme) {
+  typedef RESULT::stored stored;
+  piece own = piece_of(job.rows, blockIdx.x);
+  ty_int64 first = own.row * job.rows.length;
+  bool has_row = is_extreme && own.tile == 0 && own.row < job.rows.count;
+  extreme_row row = {(const stored *)job.rows.data + first, (const stored *)job.weight,    (const stored *)job.bias,
+                     (stored *)job.rows.result + first,     has_row ? job.rows.length : 0, job.epsilon};
+  normalize_extreme<one_team>(row, CENTERED);
+}
+
+TEAM_KERNEL(normalize_rows, gpu_normalization, job, REGISTERS) {
+  piece own = piece_of(job.rows, blockIdx.x);
+  source_pack held[STEPS];
+  load_piece(held, job.rows, own, EXPONENTIAL ? T_LOWEST : 0);
+  moments row = SPLIT ? ((const moments *)job.of_rows)[own.row] : measure(held, own);
+  bool is_extreme = !EXPONENTIAL && ty_needs_zoom(row.squares + row.center * row.center + (T)job.epsilon);
+  bool has_extremes = !EXPONENTIAL && in_any_team(is_extreme);
+  if (!is_extreme) scale_piece(job, own, held, scaling_for(row, (T)job.epsilon));
+  if (has_extremes) redo_extreme(job, is_extreme);
 }
 
 /* ---- The first two launches for a SPLIT row ---- */

@@ -82,35 +82,52 @@ FORMULA norm_part load_norm(const product &job, const stored *row) {
   return part;
 }
 
-/* Each N has its own memory, and is used once, so one barrier is enough. */
-template <int N> FORMULA void sum_over_block(T (&terms)[N]) {
+/* Each N has its own memory, which needs a barrier before it is used again. */
+template <int N, class Merge> FORMULA void fold_over_block(T (&terms)[N], Merge merge) {
   __shared__ __align__(16) T of_warps[N][BLOCK_WARPS];
-  UNROLLED for (int i = 0; i < N; i++) terms[i] = across_lanes<GPU_WARP>(terms[i], adding());
+  UNROLLED for (int i = 0; i < N; i++) terms[i] = across_lanes<GPU_WARP>(terms[i], merge);
   UNROLLED for (int i = 0; i < N; i++) {
     if (threadIdx.x % GPU_WARP == 0) of_warps[i][threadIdx.x / GPU_WARP] = terms[i];
   }
   __syncthreads();
   UNROLLED for (int i = 0; i < N; i++) {
     terms[i] = of_warps[i][0];
-    UNROLLED for (int warp = 1; warp < BLOCK_WARPS; warp++) terms[i] += of_warps[i][warp];
+    UNROLLED for (int warp = 1; warp < BLOCK_WARPS; warp++) terms[i] = merge(terms[i], of_warps[i][warp]);
   }
 }
 
+struct whole_block {
+  enum { THREADS = BLOCK };
+  static __device__ int own() { return threadIdx.x; }
+  template <class Merge> static __device__ T fold(T x, Merge merge) {
+    T terms[] = {x};
+    __syncthreads();
+    fold_over_block(terms, merge);
+    return terms[0];
+  }
+};
+
+FORMULA void redo_extreme(const product &job, const stored *given, stored *result) {
+  extreme_row row = {given, (const stored *)job.norm_weight, (const stored *)job.norm_bias, result, job.k, job.epsilon};
+  normalize_extreme<whole_block>(row, CENTERED);
+}
+
 /* The mean of the distances from the center makes up for the rounding of that. */
-FORMULA const stored *normalized(const product &job, const norm_part &part, T share_of_one) {
+FORMULA const stored *normalized(const product &job, const stored *given, const norm_part &part, T share_of_one) {
   __shared__ __align__(16) stored row[HELD * BLOCK];
   T total[1] = {}, moments[2] = {}, distances[HELD];
   if (CENTERED) {
     UNROLLED for (int step = 0; step < HELD; step++) {
       if (norm_inner(step) < (int)job.k) total[0] += RESULT::read(part.values[step]);
     }
-    sum_over_block(total);
+    fold_over_block(total, adding());
   }
+  T center = total[0] * share_of_one;
   UNROLLED for (int step = 0; step < HELD; step++) {
-    distances[step] = norm_inner(step) < (int)job.k ? RESULT::read(part.values[step]) - total[0] * share_of_one : 0;
+    distances[step] = norm_inner(step) < (int)job.k ? RESULT::read(part.values[step]) - center : 0;
     moments[0] += distances[step], moments[1] += distances[step] * distances[step];
   }
-  sum_over_block(moments);
+  fold_over_block(moments, adding());
   T shift = CENTERED ? moments[0] * share_of_one : 0;
   T factor = rsqrt(larger(moments[1] * share_of_one - shift * shift, 0) + (T)job.epsilon);
   UNROLLED for (int step = 0; step < HELD; step++) {
@@ -118,6 +135,8 @@ FORMULA const stored *normalized(const product &job, const norm_part &part, T sh
     if (job.norm_weight) value *= RESULT::read(part.weights[step]);
     row[norm_inner(step)] = written(RESULT(), value + RESULT::read(part.biases[step]));
   }
+  if (__builtin_expect(ty_needs_zoom(moments[1] + center * center + (T)job.epsilon), false))
+    redo_extreme(job, given, row);
   __syncthreads();
   return row;
 }
@@ -202,7 +221,7 @@ PREPARED_KERNEL(multiply_row, product, job, start_early, BLOCK, 2) {
     given = load_addends(job, mine.output);
   });
   if constexpr (NORMALIZES) {
-    row = normalized(job, norm, mine.share_of_one);
+    row = normalized(job, row, norm, mine.share_of_one);
     factors = load_row(job, row, 0);
   }
 

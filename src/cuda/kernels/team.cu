@@ -21,6 +21,16 @@ struct adding {
   template <class Value> __device__ Value operator()(Value a, Value b) const { return a + b; }
 };
 
+/* Passes over NaN. */
+struct maximum {
+  template <class Value> __device__ Value operator()(Value a, Value b) const { return fmax(a, b); }
+};
+
+/* Of what all lanes of a team agree on: whether it holds in any of the teams that combine values in step. */
+FORMULA bool in_any_team(bool holds) {
+  return TEAMS == 1 ? holds : WARPS == 1 ? __any_sync(WHOLE_WARP, holds) : __syncthreads_or(holds);
+}
+
 /* `merge` must commute, for all N lanes to get the same. */
 template <int N, class Value, class Merge> FORMULA Value across_lanes(Value own, Merge merge) {
   UNROLLED for (int distance = 1; distance < N; distance *= 2) {
