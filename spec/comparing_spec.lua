@@ -71,6 +71,13 @@ devices.each("comparing whole tensors", function(device, tensor)
     expect.error(function() ty.assert_close(tensor{1, 1}, {1, 1, 1}) end, "assert_close", "{2}", "{3}")
     expect.error(function() ty.assert_close(tensor{NAN}, {1.0}) end, "assert_close")
   end)
+
+  it("does not cut a lone integer to the other's dtype", function()
+    assert.is_false(ty.allclose(tensor({44}, "uint8"), tensor(300)))
+    assert.is_false(ty.allclose(tensor(1 << 32), tensor({0, 0}, "int32")))
+    assert.is_true(ty.allclose(tensor({255}, "uint8"), tensor(256), {atol = 1}))
+    expect.error(function() tensor({44}, "int8"):eq(tensor(300, "uint64")) end, "eq", "uint64")
+  end)
 end)
 
 devices.each("assert_close of uint64", function(_, tensor)

@@ -121,6 +121,11 @@ devices.each("einsum", function(device, tensor)
     expect.error(function() ty.einsum("i") end, "einsum")
     expect.error(function() ty.einsum(x, x) end, "einsum", "equation")
   end)
+
+  it("broadcasts a diagonal of one element, whichever operand comes first", function()
+    expect.tensor(ty.einsum("i,ii", tensor{1, 2, 3}, tensor{{2}}), 12)
+    expect.tensor(ty.einsum("ii,i", tensor{{2}}, tensor{1, 2, 3}), 12)
+  end)
 end)
 
 devices.each("outer", function(_, tensor)

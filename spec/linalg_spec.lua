@@ -112,6 +112,21 @@ each_dtype("solving", function(t)
     expect.tensor(out, {7, 7})
     expect.tensor(linalg.solve(a[1][1] * 2, out, {out = out}), {3.5, 3.5})
   end)
+
+  it("knows a singular matrix whose pivot rounding has left above 0", function()
+    for value = 37, 61 do
+      local equal = t.make{{value, value}, {value, value}}
+      expect.error(function() linalg.inv(equal) end, "inv: the matrix is singular")
+      expect.error(function() linalg.solve(equal:expand(3, 2, 2), equal) end, "matrix {1} of the batch is singular")
+    end
+    expect.error(function() linalg.inv(t.make{{1, 2, 3}, {4, 5, 6}, {7, 8, 9}}) end, "singular")
+  end)
+
+  it("takes no matrix for singular because of its scales", function()
+    local scaled = t.make{{2, 1}, {1, 1}} * t.make{{2 ^ 40}, {2 ^ -40}} * t.make{2 ^ -30, 2 ^ 30}
+    expect.tensor(linalg.inv(scaled), {{2 ^ -10, -2 ^ 70}, {-2 ^ -70, 2 ^ 11}})
+    expect.tensor(linalg.solve(t.make{{1, 1}, {1, 1 + EPSILONS[t.dtype]}}, t.make{1, 1}), {1, 0})
+  end)
 end)
 
 each_dtype("factoring", function(t)
@@ -346,6 +361,13 @@ devices.each("every function of linalg", function(device, tensor)
     expect.error(function() linalg.inv(square, {out = wide}) end, "{2,2}", "{2,3}")
     expect.error(function() linalg.qr(square, {mode = "thin"}) end, "mode", "'reduced'")
     expect.error(function() linalg.pinv(square, {rtol = -1}) end, "rtol", "negative")
+  end)
+
+  it("loses no digits of a determinant to a tiny partial product", function()
+    for _, diagonal in ipairs{{3e-162, 1e-162, 1e162, 1e162}, {3e-160, 1e160, 1e-160, 1e160}} do
+      local a = tensor(diagonal, "float64") * identity(4):to(device)
+      expect.values(linalg.det(a), {3}, {atol = 1e-11})
+    end
   end)
 end)
 

@@ -152,6 +152,16 @@ devices.each("masks", function(_, tensor)
   end)
 end)
 
+devices.each_real("adding by an index", function(device, tensor)
+  it("does not drift where one place gets many terms", function()
+    local count = 1 << 20
+    local index, tenths = tensor{2}:expand(count), tensor{0.1}:expand(count)
+    for _, add in ipairs{ty.index_add, ty.scatter_add} do
+      expect.values(add(ty.zeros{2, device = device}, 1, index, tenths), {0, 0.1 * count}, {ulps = 32})
+    end
+  end)
+end)
+
 devices.each_real("more than 2^31 elements #large", function(device, tensor)
   it("are scattered, gathered and found", function()
     local bytes <close> = ty.zeros{(1 << 31) + 8, dtype = "uint8", device = device}

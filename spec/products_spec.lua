@@ -215,6 +215,23 @@ devices.each("addmm", function(device, tensor)
     expect.error(function() ty.addmm(tensor{1, 2}, a, b) end, "addmm", "int64", "float32")
     expect.error(function() ty.addmm(a, a, b, {alpha = "two"}) end, "addmm", "alpha")
   end)
+
+  it("reads neither factor where alpha is 0, at any size", function()
+    for _, size in ipairs{2, 40} do
+      local ones, nans = ty.ones{size, size, device = device}, ty.full({size, size}, 0 / 0, {device = device})
+      expect.filled(ty.addmm(ones, nans, ones, {alpha = 0, beta = 2}), 2)
+      expect.filled(ty.blas.gemv_(ones[1]:clone(), nans, ones[1], {alpha = 0, beta = 0}), 0)
+    end
+  end)
+
+  it("and the other products do not overflow on the way into a wider out", function()
+    for dtype, wide in pairs{float16 = "float32", int16 = "int64", uint16 = "float64"} do
+      local x = tensor({{300}}, dtype)
+      expect.tensor(x:matmul(x, {out = tensor({{0}}, wide)}), {{90000}}, wide)
+      expect.tensor(x[1]:dot(x[1], {out = tensor(0, wide)}), 90000, wide)
+      expect.tensor(ty.addmm(x, x, x, {out = tensor({{0}}, wide)}), {{90300}}, wide)
+    end
+  end)
 end)
 
 devices.card("allow_tf32", function(device)

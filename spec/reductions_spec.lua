@@ -195,4 +195,34 @@ devices.each("reductions", function(device, tensor)
     expect.tensor(bytes:argmax(), 2147483656)
     expect.tensor(bytes:add_(1):sum(), 2147483657)
   end)
+
+  it("neither round nor overflow on the way into a wider out", function()
+    local halves = tensor({60000, 60000, 2}, "float16")
+    local function into(dtype, shape) return {out = ty.zeros(shape or {}, {dtype = dtype, device = device})} end
+    expect.tensor(halves:sum(into "float32"), 120002)
+    expect.tensor(halves:sum(into "bfloat16"), 119808)
+    expect.near(halves:mean(into "float32"), 120002 / 3)
+    expect.tensor(halves:prod(into "float64"), 7.2e9)
+    expect.near(halves:norm(into "float32"), math.sqrt(7.2e9 + 4))
+    expect.near(halves:var(into "float32"), 59998 ^ 2 / 3)
+    expect.tensor(halves:cumsum(1, into("float32", {3})), {60000, 120000, 120002})
+    expect.near(tensor({0, 0, 0}, "float16"):softmax(1, into("float64", {3})), {1 / 3, 1 / 3, 1 / 3})
+    expect.tensor(tensor{2 ^ 24, 1}:sum(into "float64"), 2 ^ 24 + 1)
+  end)
+
+  it("do not round large integers before they meet", function()
+    for _, dtype in ipairs{"int32", "int64"} do
+      expect.tensor(tensor({1000000001, -1000000000}, dtype):mean(), 0.5, "float32")
+      expect.tensor(tensor({{1000000001}, {-1000000000}}, dtype):mean(1, {dtype = "float16"}), {0.5}, "float16")
+      expect.near(tensor({1000000000, 1000000001}, dtype):softmax():max(), 1 / (1 + math.exp(-1)), "float32")
+    end
+  end)
+
+  it("refuse an out that could not hold a position", function()
+    local x = ty.range(1, 300, {device = device})
+    expect.tensor(x:argmax{out = tensor(0, "int16")}, 300)
+    for _, dtype in ipairs{"int8", "bfloat16"} do
+      expect.error(function() x:argmax{out = tensor(0, dtype)} end, "argmax", dtype, "300")
+    end
+  end)
 end)

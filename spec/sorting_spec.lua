@@ -86,6 +86,11 @@ devices.each("topk", function(device, tensor)
     bytes[-1], bytes[5] = 2, 1
     expect_order({2, 1, 0}, {2147483656, 5, 1}, bytes:topk(3))
   end)
+
+  it("and sort take the options that ask for what they always do", function()
+    expect.tensor(tensor{2, 1, 2}:argsort{stable = true}, {2, 1, 3})
+    expect.tensor(tensor{2, 1, 3}:topk(2, {sorted = true}), {3, 2})
+  end)
 end)
 
 devices.each("long rows with many ties", function(_, tensor)

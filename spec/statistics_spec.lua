@@ -156,6 +156,12 @@ devices.each("logsumexp", function(_, tensor)
   it("adds halves in float32", function()
     expect.near(tensor({0}, "float16"):expand(100000):logsumexp(), math.log(100000), "float16")
   end)
+
+  it("has a gradient that adds up to 1, however large the elements", function()
+    for dtype, value in pairs{float32 = 1e8, bfloat16 = 300} do
+      expect.tensor(ty.grad(ty.logsumexp)(tensor({value, value}, dtype)), {0.5, 0.5}, dtype)
+    end
+  end)
 end)
 
 devices.each("each statistic", function(device, tensor)

@@ -33,7 +33,8 @@ end
 -- Integers are subtracted first, as float64 cannot tell large neighbours apart.
 local function distance(a, b)
   if TOLERANCES[a:dtype()] or TOLERANCES[b:dtype()] then return (a:to("float64") - b:to("float64")):abs_() end
-  return (a:maximum(b):to("uint64") - a:minimum(b):to("uint64")):to("float64")
+  local difference = a:to("uint64") - b:to("uint64")
+  return a:ge(b):where(difference, -difference):to("float64")
 end
 
 -- Returns the mask of elements that are close enough, and how far apart all are.

@@ -73,9 +73,10 @@ local function measure(terms)
   for _, term in ipairs(terms) do
     for dim, label in ipairs(term.labels) do
       local size, known = term.tensor:size(dim), sizes[label]
-      local broadcasts = (size == 1 or known == 1) and find(term.labels, label) == dim
-      if known and size ~= known and not broadcasts or size ~= term.tensor:size(find(term.labels, label)) then
-        checks.refuse("'%s' has the sizes %d and %d", math.type(label) and "..." or label, known, size)
+      local first_size = term.tensor:size(find(term.labels, label))
+      local clash = size ~= first_size and first_size or size ~= known and size ~= 1 and known ~= 1 and known
+      if clash then
+        checks.refuse("'%s' has the sizes %d and %d", math.type(label) and "..." or label, clash, size)
       end
       if known == nil or known == 1 then sizes[label] = size end
     end

@@ -29,6 +29,17 @@ ty_status ty_packed_address(const ty_tensor *tensor, const char **address);
 /* The dtype of a result that is a float even where the operand is not. */
 static inline ty_dtype ty_float_or_default(ty_dtype dtype) { return ty_is_float(dtype) ? dtype : TY_FLOAT32; }
 
+/* A float result that goes into an `out` of floats is rounded only to that, unless it is narrower. */
+static inline ty_dtype ty_as_wide_as_out(const ty_job *job, ty_dtype dtype) {
+  ty_dtype target = job->out ? job->out->dtype : dtype;
+  return ty_is_float(dtype) && ty_is_float(target) && ty_size_of(target) >= ty_size_of(dtype) ? target : dtype;
+}
+
+/* For a float result of `dtype`. Integers that float32 would round are taken as float64. */
+static inline ty_dtype ty_math_from(ty_dtype operand, ty_dtype dtype) {
+  return ty_is_integer(operand) && ty_size_of(operand) >= 4 ? TY_FLOAT64 : ty_math_dtype(dtype);
+}
+
 /* A 0-d tensor has one dimension, of size 1, for an operation that works along one. */
 static inline ty_tensor ty_at_least_1d(const ty_tensor *tensor) {
   ty_tensor view = *tensor;

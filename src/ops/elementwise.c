@@ -35,6 +35,13 @@ static ty_status check_mask(const ty_operand *mask) {
   return dtype == TY_BOOL ? TY_OK : TY_REFUSE("the mask must be bool, got %s", ty_dtype_name(dtype));
 }
 
+/* Beside uint64, an integer stands for its bits, also where the arithmetic is in floats. */
+static void read_integers_as_unsigned(expression *e) {
+  for (ty_operand *operand = e->operands; operand < e->operands + e->count; operand++)
+    if (!operand->tensor && operand->scalar.kind == TY_SCALAR_INTEGER && operand->scalar.integer < 0)
+      operand->scalar = ty_real(odd_double((uint64_t)operand->scalar.integer, false));
+}
+
 static ty_status choose_dtype(expression *e) {
   if (e->rule == TY_RULE_LOGIC) {
     e->dtype = TY_BOOL;
@@ -46,8 +53,9 @@ static ty_status choose_dtype(expression *e) {
   TY_TRY(ty_common_dtype(e->operands + masks, e->count - masks, &common));
   e->dtype = common;
 
+  if (e->rule == TY_RULE_REAL && e->dtype == TY_UINT64) read_integers_as_unsigned(e);
   if (e->rule == TY_RULE_REAL && !ty_is_float(e->dtype)) e->dtype = TY_FLOAT32;
-  if (e->rule == TY_RULE_TEST && e->count == 2) ty_make_comparison_exact(e->op, e->operands, &e->dtype);
+  if (e->rule == TY_RULE_TEST && e->count == 2) TY_TRY(ty_make_comparison_exact(e->op, e->operands, &e->dtype));
   bool takes_bools = e->rule != TY_RULE_NUMERIC && e->rule != TY_RULE_SHIFT;
   bool takes_floats = e->rule != TY_RULE_BITS && e->rule != TY_RULE_SHIFT;
   if (e->dtype == TY_BOOL ? !takes_bools : ty_is_float(e->dtype) && !takes_floats)

@@ -7,7 +7,6 @@
 
 /* Past this, the size of the workspace of eigh or SVD does not fit an int. */
 enum { LARGEST_ITERATED = 23000 };
-enum { NOT_FINITE = -1 };
 
 /* ---- Checks ---- */
 
@@ -131,7 +130,8 @@ _Static_assert(sizeof(factored) <= TY_INSPECTION_BYTES, "a program keeps it");
 
 static ty_status refuse_matrix(const factored *f, int64_t index, int info) {
   ty_text name = name_matrix(&f->batch, index);
-  if (info == NOT_FINITE) return TY_REFUSE("%s holds NaN or infinity", name.text);
+  if (info == TY_NOT_FINITE) return TY_REFUSE("%s holds NaN or infinity", name.text);
+  if (info == TY_PIVOT_IS_NOISE) return TY_REFUSE("%s is singular to within rounding: use lstsq or pinv", name.text);
   switch (f->method) {
   case TY_LU: return TY_REFUSE("%s is singular: pivot %d is zero", name.text, info);
   case TY_CHOLESKY:
@@ -151,7 +151,7 @@ static ty_status check_words(const void *words, const void *context) {
 ty_status ty_check_factors(const ty_factors *f) {
   ty_tensor *words;
   if (ty_numel(&f->a) == 0) return TY_OK;
-  ty_scalar unless_finite = ty_integer(f->plan.method == TY_LU ? 0 : NOT_FINITE);
+  ty_scalar unless_finite = ty_integer(f->plan.method == TY_LU ? 0 : TY_NOT_FINITE);
   TY_TRY(TY_APPLY(where, &words, TY_TENSOR(f->finite), TY_TENSOR(f->info), TY_NUMBER(unless_finite)));
   return ty_inspect(words, check_words, &(factored){f->plan.method, f->batch}, sizeof(factored));
 }

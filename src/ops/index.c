@@ -84,17 +84,18 @@ static ty_status cut(const ty_tensor *tensor, const indexing *index, ty_tensor *
 
 /* ---- Picking. Index tensors that are side by side keep their place; otherwise their dimensions come first. ---- */
 
+static bool is_one_position(const ty_tensor *picker) { return ty_ndim(picker) == 0 && !is_mask(picker); }
+
 static ty_status pick(const ty_job *job, const ty_tensor *tensor, ty_selection *selection) {
   const indexing *index = job->call->arguments;
   int axes[TY_MAX_DIMS] = {0};
   *selection = (ty_selection){.offsets = NULL};
   TY_TRY(cut(tensor, index, &selection->base, axes));
-  selection->at = axes[0];
-  int ndim = ty_ndim(&selection->base);
+  int ndim = ty_ndim(&selection->base), placed = 0;
   for (int i = 1; i < index->operand_count; i++) {
     const ty_tensor *picker = ty_input(job, i);
     int axis = axes[i - 1] - (ndim - ty_ndim(&selection->base));
-    if (axis != axes[0]) selection->at = 0;
+    if (!is_one_position(picker)) selection->at = placed++ == 0 || axis == selection->at ? axis : 0;
     TY_TRY((is_mask(picker) ? ty_pick_masked : ty_pick_positions)(job, selection, axis, picker));
   }
   return TY_OK;
@@ -140,10 +141,10 @@ static ty_status write_picked(ty_job *job) {
 }
 
 /* One value under one mask needs no list of positions, and so no wait for the GPU. */
-static ty_status fill_masked(ty_tensor *view, int axis, const ty_tensor *mask, ty_scalar value) {
+static ty_status fill_masked(ty_tensor *view, int axis, const ty_tensor *mask, ty_operand value) {
   ty_tensor aligned = *mask;
   while (ty_ndim(&aligned) < ty_ndim(view) - axis) ty_insert_axis(&aligned, ty_ndim(&aligned), 1, 0);
-  return ty_masked_fill(view, &aligned, (ty_operand)TY_NUMBER(value), view, NULL);
+  return ty_masked_fill(view, &aligned, value, view, NULL);
 }
 
 static ty_status assign_picked(const ty_job *job, ty_operand value) {
@@ -170,8 +171,11 @@ static ty_status assign(ty_job *job) {
   }
   if (index->operand_count == 1)
     return value.tensor ? ty_copy(&view, value.tensor, false) : ty_fill(&view, value.scalar);
-  if (index->operand_count == 2 && is_mask(ty_input(job, 1)) && !value.tensor && view.dtype != TY_STRING)
-    return fill_masked(&view, axes[0], ty_input(job, 1), value.scalar);
+  bool is_one_value =
+      !value.tensor || (ty_ndim(value.tensor) == 0 &&
+                        (ty_is_on_cpu(value.tensor) || ty_same_device(ty_device_of(value.tensor), job->device)));
+  if (index->operand_count == 2 && is_mask(ty_input(job, 1)) && is_one_value && view.dtype != TY_STRING)
+    return fill_masked(&view, axes[0], ty_input(job, 1), value);
   return assign_picked(job, value);
 }
 

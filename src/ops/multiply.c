@@ -106,7 +106,8 @@ ty_status ty_multiply(const ty_job *job, const ty_product *product, ty_tensor *r
                           shape->sizes[shape->ndim - 1], product->a->shape.sizes[ty_ndim(product->a) - 1]};
   bool adds = product->addend && ty_scalar_real(product->beta) != 0;
   if (ty_numel(result) == 0) return TY_OK;
-  if (plan.k == 0) return adds ? only_the_addend(product, result) : ty_run_fill(job, result, ty_integer(0));
+  if (plan.k == 0 || ty_scalar_real(product->alpha) == 0)
+    return adds ? only_the_addend(product, result) : ty_run_fill(job, result, ty_integer(0));
   if (ty_is_half(plan.dtype) && !job->backend->multiplies_halves) return multiply_in_float32(job, product, result);
 
   TY_TRY(describe(product->a, shape, &plan.a));

@@ -12,7 +12,7 @@ typedef struct {
 static ty_status softmax(ty_job *job) {
   const softmax_arguments *given = job->call->arguments;
   ty_tensor tensor = ty_at_least_1d(ty_input(job, 0)), *rows, *scaled;
-  ty_dtype dtype = ty_dtype_or(given->dtype, ty_float_or_default(tensor.dtype));
+  ty_dtype dtype = ty_dtype_or(given->dtype, ty_as_wide_as_out(job, ty_float_or_default(tensor.dtype)));
   int axis, last = ty_ndim(&tensor) - 1;
   TY_TRY(ty_resolve_axis(given->dim, ty_ndim(&tensor), &axis));
   TY_TRY(ty_check_dtype(dtype));
@@ -21,13 +21,14 @@ static ty_status softmax(ty_job *job) {
   if (ty_numel(&tensor) == 0) return TY_OK;
 
   ty_swap_axes(&tensor, axis, last);
-  TY_TRY(ty_packed_as(&tensor, dtype, &rows));
+  TY_TRY(ty_packed_as(&tensor, ty_is_float(tensor.dtype) ? dtype : ty_math_from(tensor.dtype, dtype), &rows));
   scaled = job->result;
-  if (axis != last) TY_TRY(ty_temporary(job, &rows->shape, dtype, &scaled));
+  if (axis != last || rows->dtype != dtype) TY_TRY(ty_temporary(job, &rows->shape, rows->dtype, &scaled));
   int64_t length = rows->shape.sizes[last];
-  ty_normalize_plan plan = {given->rule, dtype, ty_numel(rows) / length, length, ty_address(rows), ty_address(scaled)};
+  ty_normalize_plan plan = {given->rule, rows->dtype,      ty_numel(rows) / length,
+                            length,      ty_address(rows), ty_address(scaled)};
   TY_TRY(job->backend->normalize(job->queue, &plan));
-  if (axis == last) return TY_OK;
+  if (scaled == job->result) return TY_OK;
   ty_swap_axes(scaled, axis, last);
   return ty_run_copy(job, job->result, scaled);
 }

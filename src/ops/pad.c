@@ -23,7 +23,7 @@ static ty_tensor slice(const ty_tensor *tensor, int axis, int64_t first, int64_t
 static ty_status read_margins(const padding *given, ty_tensor *source, int axis, margins *m) {
   int pair = ty_ndim(source) - 1 - axis;
   *m = 2 * pair < given->count ? (margins){given->amounts[2 * pair], given->amounts[2 * pair + 1]} : (margins){0, 0};
-  int64_t size = source->shape.sizes[axis];
+  int64_t uncropped = source->shape.sizes[axis], size = uncropped;
   if (m->before < -size || m->after < -size - ty_min(m->before, 0) || ty_max(m->before, m->after) > TY_MAX_ELEMENTS)
     return TY_REFUSE("cannot pad dimension %d, of size %" PRId64 ", by %" PRId64 " and %" PRId64, axis + 1, size,
                      m->before, m->after);
@@ -34,8 +34,9 @@ static ty_status read_margins(const padding *given, ty_tensor *source, int axis,
   int64_t widest = ty_max(m->before, m->after);
   int64_t needed = given->mode == TY_PAD_REFLECT ? widest + 1 : given->mode == TY_PAD_CIRCULAR ? widest : 1;
   if (given->mode == TY_PAD_CONSTANT || widest == 0 || size >= needed) return TY_OK;
-  return TY_REFUSE("padding by %" PRId64 " in this mode needs a size of %" PRId64 ", but dimension %d has %" PRId64,
-                   widest, needed, axis + 1, size);
+  return TY_REFUSE("padding by %" PRId64 " in this mode needs a size of %" PRId64 ", but dimension %d has %" PRId64
+                   "%s",
+                   widest, needed, axis + 1, size, size < uncropped ? " once it is cropped" : "");
 }
 
 /* `inside` is the part of the result that is filled so far. */

@@ -1,5 +1,6 @@
 /* The products of vectors and matrices: their shapes and dtypes. */
 #include "ops/compose.h"
+#include "ops/fold.h"
 #include "ops/multiply.h"
 
 #include <inttypes.h>
@@ -44,11 +45,27 @@ static ty_status match_factors(const ty_tensor *a, const ty_tensor *b, factors *
   return TY_OK;
 }
 
+/* So that a product does not overflow or get rounded on its way into a wider `out`. */
+static ty_status widen_for_out(const ty_job *job, ty_tensor *operand) {
+  ty_dtype own = operand->dtype, target = job->out ? job->out->dtype : own, wide;
+  ty_tensor *cast;
+  if (target == own || !ty_can_store(own, target)) return TY_OK;
+  if (ty_is_integer(own))
+    wide = ty_total_dtype(own);
+  else
+    TY_TRY(ty_promote(own, target, &wide));
+  TY_TRY(ty_cast(operand, wide, &cast));
+  *operand = *cast;
+  return TY_OK;
+}
+
 static ty_status read_factors(const ty_job *job, const ty_tensor *a, const ty_tensor *b, factors *f) {
   if (match_factors(a, b, f) != TY_OK)
     return TY_REFUSE("cannot multiply %s by %s: %s", ty_shape_text(&a->shape).text, ty_shape_text(&b->shape).text,
                      ty_error_message());
-  return check_dtypes(job);
+  TY_TRY(check_dtypes(job));
+  TY_TRY(widen_for_out(job, &f->a));
+  return widen_for_out(job, &f->b);
 }
 
 static ty_status check_both_have(int ndim, const char *what, const ty_tensor *a, const ty_tensor *b) {
@@ -131,10 +148,12 @@ static bool accumulates_in_place(const ty_tensor *out, const ty_product *product
 static ty_status addmm(ty_job *job) {
   const scales *given = job->call->arguments;
   factors f;
-  ty_product product = {&f.a, &f.b, ty_input(job, 0)};
+  ty_tensor addend = *ty_input(job, 0);
+  ty_product product = {&f.a, &f.b, &addend};
   TY_TRY(check_both_have(2, "matrices", ty_input(job, 1), ty_input(job, 2)));
   TY_TRY(read_factors(job, ty_input(job, 1), ty_input(job, 2), &f));
-  TY_TRY(ty_check_broadcasts_to(&product.addend->shape, &f.shape));
+  TY_TRY(ty_check_broadcasts_to(&addend.shape, &f.shape));
+  TY_TRY(widen_for_out(job, &addend));
   TY_TRY(ty_read_scale("alpha", given->alpha, f.a.dtype, &product.alpha));
   TY_TRY(ty_read_scale("beta", given->beta, f.a.dtype, &product.beta));
   TY_TRY(ty_check_out(job, &f.shape, f.a.dtype));

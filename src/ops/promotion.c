@@ -63,13 +63,12 @@ static double stand_in_for(int64_t integer, ty_op_id op, bool on_the_right) {
   return rounds_up == (side > 0) ? nearest : nextafter(nearest, rounds_up ? INFINITY : -INFINITY);
 }
 
-void ty_make_comparison_exact(ty_op_id op, ty_operand operands[2], ty_dtype *dtype) {
+ty_status ty_make_comparison_exact(ty_op_id op, ty_operand operands[2], ty_dtype *dtype) {
   for (int i = 0; i < 2; i++) {
     ty_scalar *scalar = &operands[i].scalar;
     const ty_tensor *tensor = operands[i].tensor;
     if (tensor) {
-      ty_dtype both;
-      if (ty_is_integer(*dtype) && ty_promote(*dtype, tensor->dtype, &both) == TY_OK) *dtype = both;
+      if (ty_is_integer(*dtype) && *dtype != TY_UINT64) TY_TRY(ty_promote(*dtype, tensor->dtype, dtype));
     } else if (scalar->kind == TY_SCALAR_INTEGER && !ty_integer_fits(scalar->integer, *dtype)) {
       *dtype = TY_INT64;
     } else if (scalar->kind == TY_SCALAR_INTEGER && ty_is_float(*dtype) && !float_holds(*dtype, *scalar)) {
@@ -77,4 +76,5 @@ void ty_make_comparison_exact(ty_op_id op, ty_operand operands[2], ty_dtype *dty
       *scalar = ty_real(stand_in_for(scalar->integer, op, i == 1));
     }
   }
+  return TY_OK;
 }

@@ -7,4 +7,4 @@
 ty_status ty_common_dtype(const ty_operand *operands, int count, ty_dtype *common);
 
 /* Widens `dtype`, and may move a scalar, so that comparing the two operands in it is exact for integers. */
-void ty_make_comparison_exact(ty_op_id op, ty_operand operands[2], ty_dtype *dtype);
+ty_status ty_make_comparison_exact(ty_op_id op, ty_operand operands[2], ty_dtype *dtype);

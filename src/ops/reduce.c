@@ -2,6 +2,7 @@
 #include "ops/compose.h"
 #include "ops/fold.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 typedef enum { OWN_DTYPE, WIDE_INTEGERS, FLOATS, POSITIONS, TRUTHS } result_kind;
@@ -21,7 +22,8 @@ typedef struct {
   ty_dtype dtype;
 } reduce_arguments;
 
-static ty_status choose_dtype(const reduction_op *op, ty_dtype own, ty_dtype asked, ty_dtype *dtype) {
+static ty_status choose_dtype(const ty_job *job, const reduction_op *op, ty_dtype asked, ty_dtype *dtype) {
+  ty_dtype own = ty_input(job, 0)->dtype;
   if (asked != TY_DEFAULT_DTYPE) {
     TY_TRY(ty_check_dtype(asked));
     *dtype = asked;
@@ -30,12 +32,21 @@ static ty_status choose_dtype(const reduction_op *op, ty_dtype own, ty_dtype ask
   }
   switch (op->gives) {
   case OWN_DTYPE: *dtype = own; break;
-  case WIDE_INTEGERS: *dtype = ty_total_dtype(own); break;
-  case FLOATS: *dtype = ty_float_or_default(own); break;
+  case WIDE_INTEGERS: *dtype = ty_as_wide_as_out(job, ty_total_dtype(own)); break;
+  case FLOATS: *dtype = ty_as_wide_as_out(job, ty_float_or_default(own)); break;
   case POSITIONS: *dtype = TY_INT64; break;
   default: *dtype = TY_BOOL;
   }
   return TY_OK;
+}
+
+static ty_status check_holds_positions(ty_dtype dtype, int64_t count) {
+  if (ty_is_float(dtype) ? count <= 1LL << ty_dtypes[dtype].precision : ty_integer_fits(count, dtype)) return TY_OK;
+  return TY_REFUSE("an out of %s cannot hold positions up to %" PRId64, ty_dtype_name(dtype), count);
+}
+
+static ty_dtype math_for(const reduction_op *op, ty_dtype own, ty_dtype dtype) {
+  return op->gives == FLOATS ? ty_math_from(own, dtype) : ty_math_dtype(op->gives == POSITIONS ? own : dtype);
 }
 
 /* Bools add as `or`, and multiply as `and`. */
@@ -52,17 +63,23 @@ static ty_status reduce(ty_job *job) {
   ty_dtype dtype;
   if (op->gives == POSITIONS && given->count > 1) return TY_REFUSE("expected one dimension, got %d", given->count);
   TY_TRY(ty_resolve_axes(given->dims, given->count, (int)ty_max(ty_ndim(tensor), 1), &axes));
-  TY_TRY(choose_dtype(op, tensor->dtype, given->dtype, &dtype));
+  TY_TRY(choose_dtype(job, op, given->dtype, &dtype));
   int64_t count = ty_folded_count(&tensor->shape, axes);
   if (count == 0 && !op->has_identity)
     return TY_REFUSE("there are no elements to choose from in shape %s", ty_shape_text(&tensor->shape).text);
 
   ty_shape shape = ty_folded_shape(&tensor->shape, axes, given->keepdim);
   TY_TRY(ty_prepare_result(job, &shape, dtype));
+  if (op->gives == POSITIONS && job->out) TY_TRY(check_holds_positions(job->out->dtype, count));
   if (ty_numel(tensor) == 0) return ty_run_fill(job, job->result, ty_real(op->identity));
-  ty_folding folding = {fold_for(op->fold, dtype), ty_math_dtype(op->gives == POSITIONS ? tensor->dtype : dtype),
+  ty_folding folding = {fold_for(op->fold, dtype), math_for(op, tensor->dtype, dtype),
                         op->gives == FLOATS ? (double)count : 0, op->gives == POSITIONS};
-  return ty_fold(job, &folding, tensor, axes, job->result);
+  if (folding.gives_positions || folding.math == ty_math_dtype(dtype))
+    return ty_fold(job, &folding, tensor, axes, job->result);
+  ty_tensor *wide;
+  TY_TRY(ty_temporary(job, &shape, folding.math, &wide));
+  TY_TRY(ty_fold(job, &folding, tensor, axes, wide));
+  return ty_run_copy(job, job->result, wide);
 }
 
 static const reduction_op reductions[] = {

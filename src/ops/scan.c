@@ -11,7 +11,7 @@ typedef struct {
 static ty_status scan(ty_job *job) {
   const scan_arguments *given = job->call->arguments;
   ty_tensor tensor = ty_at_least_1d(ty_input(job, 0)), *packed;
-  ty_dtype dtype = ty_dtype_or(given->dtype, ty_total_dtype(tensor.dtype));
+  ty_dtype dtype = ty_dtype_or(given->dtype, ty_as_wide_as_out(job, ty_total_dtype(tensor.dtype)));
   int axis;
   TY_TRY(ty_resolve_axis(given->dim, ty_ndim(&tensor), &axis));
   if (dtype == TY_BOOL || dtype == TY_STRING) return TY_REFUSE("the result cannot have dtype %s", ty_dtype_name(dtype));

@@ -58,10 +58,18 @@ static ty_status replace(ty_job *job) {
   return ty_scatter_selection(job, &selection, value);
 }
 
+/* The CPU adds the terms of a place one by one, and a float32 would drift over many. Widening costs as much as the
+ * target is long, so it waits for at least as many terms. */
+static ty_dtype dtype_of_sums(const ty_job *job, ty_dtype dtype, int64_t terms, int64_t places) {
+  enum { FEW_TERMS = 1 << 12, MANY_TERMS = 1 << 16 };
+  bool may_drift = job->device.kind == TY_CPU && terms > ty_min(ty_max(places, FEW_TERMS), MANY_TERMS);
+  return dtype == TY_BOOL ? TY_INT64 : ty_is_float(dtype) && may_drift ? TY_FLOAT64 : ty_math_dtype(dtype);
+}
+
 static ty_status add_to(const ty_job *job, const ty_picking *picking, const ty_tensor *source, ty_scalar alpha) {
   ty_tensor reached = picking->tensor, *sums, *terms, *indices;
   int64_t size = reached.shape.sizes[picking->axis];
-  ty_dtype dtype = reached.dtype == TY_BOOL ? TY_INT64 : ty_math_dtype(reached.dtype);
+  ty_dtype dtype = dtype_of_sums(job, reached.dtype, source->shape.sizes[picking->axis], size);
   TY_TRY(ty_locate(job, TY_OP_locate, &picking->index, size, 1, &indices));
   if (ty_numel(source) == 0) return TY_OK;
   reached.shape = source->shape;

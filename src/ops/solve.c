@@ -17,6 +17,24 @@ static ty_status eliminate(ty_factors *f, ty_tensor **diagonals) {
 
 /* ---- solve and inv ---- */
 
+/* Rounding seldom leaves a singular matrix a pivot of exactly 0. One that is less than a rounding of the products that
+ * were taken from it has no right digit, however the rows and the columns are scaled. */
+static ty_status mark_noisy_pivots(ty_factors *f, const ty_tensor *diagonals) {
+  ty_tensor turned = ty_turned(&f->a), *products, *noise, *sizes, *each, *noisy;
+  ty_operand rounding = TY_NUMBER(ty_real(ldexp(1, 1 - ty_dtypes[f->plan.dtype].precision)));
+  if (ty_numel(&f->a) == 0) return TY_OK;
+  TY_TRY(TY_APPLY(mul, &products, TY_TENSOR(&f->a), TY_TENSOR(&turned)));
+  TY_TRY(ty_triu(products, 1, products, NULL));
+  TY_TRY(TY_APPLY_INTO(abs, products, TY_TENSOR(products)));
+  TY_TRY(ty_reduce(TY_MAX, products, &(int64_t){-2}, 1, true, TY_DEFAULT_DTYPE, NULL, &noise));
+  TY_TRY(TY_APPLY_INTO(mul, noise, TY_TENSOR(noise), rounding));
+  TY_TRY(TY_APPLY(abs, &sizes, TY_TENSOR(diagonals)));
+  TY_TRY(TY_APPLY(lt, &each, TY_TENSOR(sizes), TY_TENSOR(noise)));
+  TY_TRY(ty_along_rows(TY_ANY, each, &noisy));
+  TY_TRY(TY_APPLY_INTO(gt, noisy, TY_TENSOR(noisy), TY_TENSOR(f->info))); /* an exact 0 is reported as that */
+  return ty_masked_fill(f->info, noisy, (ty_operand)TY_NUMBER(ty_integer(TY_PIVOT_IS_NOISE)), f->info, NULL);
+}
+
 /* One matrix is factored once, and the batches of b, which lie one after the other, are more columns. */
 static bool can_share_factors(const ty_tensor *a, const ty_tensor *b) {
   return ty_numel(a) == ty_rows_of(a) * ty_rows_of(a) && ty_numel(b) > 0 && ty_numel(b) <= TY_MAX_MATRIX_ELEMENTS;
@@ -35,6 +53,7 @@ static ty_status solve_sides(const ty_job *job, ty_tensor a, const ty_sides *sid
   f.plan.columns = (int)(shared ? ty_numel(room) / n : columns);
   TY_TRY(ty_run_copy(job, &f.b, &sides->b));
   TY_TRY(eliminate(&f, &diagonals));
+  TY_TRY(mark_noisy_pivots(&f, diagonals));
   TY_TRY(ty_check_factors(&f));
   return ty_nan_unless_finite(&f, &f.b, solution);
 }
@@ -127,18 +146,20 @@ ty_status ty_slogdet(const ty_tensor *a, ty_tensor **sign, ty_tensor **logarithm
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(a)), .further = {logarithm}}, sign);
 }
 
-/* The product is the more precise, but may overflow or vanish on the way to a result that does not. */
+/* The product is the more precise, but may overflow or lose digits on the way to a result that does not. */
 static ty_status det(ty_job *job) {
   ty_factors f;
-  ty_tensor *terms, *product, *sign, *estimate, *in_range, *determinant;
+  ty_tensor *terms, *product, *sign, *estimate, *error, *agrees, *determinant;
   TY_TRY(find_terms(job, &f, &terms));
   TY_TRY(ty_along_rows(TY_PROD, terms, &product));
   TY_TRY(sign_and_logarithm(terms, &sign, &estimate));
   TY_TRY(TY_APPLY_INTO(exp, estimate, TY_TENSOR(estimate)));
   TY_TRY(TY_APPLY_INTO(mul, estimate, TY_TENSOR(estimate), TY_TENSOR(sign)));
-  TY_TRY(TY_APPLY(isfinite, &in_range, TY_TENSOR(product)));
-  TY_TRY(TY_APPLY_INTO(logical_and, in_range, TY_TENSOR(in_range), TY_TENSOR(product)));
-  TY_TRY(TY_APPLY_INTO(where, product, TY_TENSOR(in_range), TY_TENSOR(product), TY_TENSOR(estimate)));
+  TY_TRY(TY_APPLY(div, &error, TY_TENSOR(product), TY_TENSOR(estimate)));
+  TY_TRY(TY_APPLY_INTO(log, error, TY_TENSOR(error)));
+  TY_TRY(TY_APPLY_INTO(abs, error, TY_TENSOR(error)));
+  TY_TRY(TY_APPLY(lt, &agrees, TY_TENSOR(error), TY_NUMBER(ty_real(0x1p-40))));
+  TY_TRY(TY_APPLY_INTO(where, product, TY_TENSOR(agrees), TY_TENSOR(product), TY_TENSOR(estimate)));
   TY_TRY(finish(&f, product, &determinant));
   return ty_deliver(job, determinant);
 }

@@ -139,10 +139,8 @@ static ty_status norm(const statistic *s, ty_tensor **result) {
 static ty_status run_statistic(ty_job *job) {
   const statistic_arguments *given = job->call->arguments;
   const statistic_op *op = (const statistic_op *)job->call->op;
-  ty_dtype own = ty_input(job, 0)->dtype, dtype = ty_float_or_default(own);
-  bool exceeds_float32 = ty_is_integer(own) && ty_size_of(own) >= 4;
-  statistic s = {job, ty_input(job, 0), .math = exceeds_float32 ? TY_FLOAT64 : ty_math_dtype(dtype),
-                 .parameter = given->parameter};
+  ty_dtype own = ty_input(job, 0)->dtype, dtype = ty_as_wide_as_out(job, ty_float_or_default(own));
+  statistic s = {job, ty_input(job, 0), .math = ty_math_from(own, dtype), .parameter = given->parameter};
   ty_tensor *computed;
   if (isnan(s.parameter)) return TY_REFUSE("expected a number for '%s', got NaN", op->parameter_name);
   TY_TRY(ty_resolve_axes(given->dims, given->count, (int)ty_max(ty_ndim(s.tensor), 1), &s.axes));

@@ -34,7 +34,9 @@ end
 rules.inv = {"a", a = function(g, result) return -chain(transposed(result), g, transposed(result)) end}
 
 local function times_inverse(g, a)
-  return g:unsqueeze(-1):unsqueeze(-1) * transposed(linalg.inv(a))
+  local is_regular, inverse = pcall(linalg.inv, a)
+  if not is_regular then checks.refuse("the gradient of a determinant needs the inverse, but %s", inverse) end
+  return g:unsqueeze(-1):unsqueeze(-1) * transposed(inverse)
 end
 
 rules.det = {"a", a = function(g, a, result) return times_inverse(g * result, a) end}

@@ -88,7 +88,8 @@ for name, derivative in pairs{
   end,
   norm = norm_derivative,
   logsumexp = function(g, x, result, dims, shape)
-    return kept(g, dims, shape) * (x - kept(result, dims, shape)):exp()
+    local shares = (widened(x) - kept(result, dims, shape)):exp() -- they miss 1 by the rounding of a large result
+    return kept(g, dims, shape) * (shares / shares:sum(reduced_dims(dims, shape), {keepdim = true}))
   end,
 } do
   rules[name] = {"x dims", x = derivative}

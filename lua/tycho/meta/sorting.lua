@@ -5,9 +5,11 @@ local operations = {}
 
 ---@class tycho.Order
 ---@field descending? boolean
+---@field stable? boolean Changes nothing, as sorting is always stable.
 
 ---@class tycho.Top
 ---@field largest? boolean With false, takes the smallest.
+---@field sorted? boolean Changes nothing, as the result is always in order.
 
 ---@class tycho.Unique
 ---@field return_inverse? boolean Also gives the position of each element among the values.
