@@ -102,15 +102,15 @@ devices.each("index tensors", function(device, tensor)
   end)
 
   it("of no dimensions count as positions, wherever they stand", function()
-    local x, pair = ty.range(1, 16, {device = device}):view(2, 2, 2, 2), tensor{1, 2}
+    local grid, pair = ty.range(1, 16, {device = device}):view(2, 2, 2, 2), tensor{1, 2}
     for _, key_with in ipairs{
       function(one) return {one, {}, pair} end, function(one) return {{}, pair, {}, one} end,
       function(one) return {{}, pair, one, pair} end, function(one) return {one, pair, {}, pair} end,
       function(one) return {{}, one, {}, one} end,
     } do
-      expect.tensor(x[key_with(tensor(2))], x[key_with(2)]:totable())
-      local got, want = x:clone(), x:clone()
-      got[key_with(tensor(2))], want[key_with(2)] = -x[key_with(2)], -x[key_with(2)]
+      expect.tensor(grid[key_with(tensor(2))], grid[key_with(2)]:totable())
+      local got, want = grid:clone(), grid:clone()
+      got[key_with(tensor(2))], want[key_with(2)] = -grid[key_with(2)], -grid[key_with(2)]
       expect.tensor(got, want:totable())
     end
   end)
@@ -181,11 +181,11 @@ devices.each("masks", function(_, tensor)
   end)
 
   it("take a 0-d tensor as they take a number, in a compiled function too", function()
-    local clip = ty.compile(function(x, limit) x[x:gt(limit)] = limit end)
+    local clip = ty.compile(function(values, limit) values[values:gt(limit)] = limit end)
     for limit = 1, 2 do
-      local x = tensor{0, 2, 3}
-      clip(x, tensor(limit))
-      expect.tensor(x, {0, limit, limit})
+      local values = tensor{0, 2, 3}
+      clip(values, tensor(limit))
+      expect.tensor(values, {0, limit, limit})
     end
   end)
 end)

@@ -45,7 +45,8 @@ end)
 devices.each("lerp", function(_, tensor)
   it("broadcasts all three, and goes past the ends", function()
     for _, dtype in ipairs(dtypes.floats) do
-      expect.tensor(tensor({0, 8}, dtype):lerp(4, tensor({{0.25}, {1.5}, {-1}}, dtype)), {{1, 7}, {6, 2}, {-4, 12}}, dtype)
+      local weights = tensor({{0.25}, {1.5}, {-1}}, dtype)
+      expect.tensor(tensor({0, 8}, dtype):lerp(4, weights), {{1, 7}, {6, 2}, {-4, 12}}, dtype)
     end
   end)
 

@@ -15,6 +15,20 @@ function checks.tensor(value, name)
   checks.argument(core.functions.is_tensor(value), "a tensor", name, value)
 end
 
+-- Gives the value as an integer, or the default for nil, if there is one.
+function checks.integer(value, name, default)
+  local integer = value == nil and default or type(value) == "number" and math.tointeger(value)
+  checks.argument(integer, "an integer", name, value)
+  return integer
+end
+
+function checks.option(options, name, kind, default)
+  local value = options[name]
+  if value == nil then return default end
+  checks.argument(type(value) == kind, "a " .. kind, name, value)
+  return value
+end
+
 function checks.callable(value, name)
   local metatable = debug.getmetatable(value)
   checks.argument(type(value) == "function" or metatable and rawget(metatable, "__call"), "a function", name, value)

@@ -1,4 +1,4 @@
--- Comparisons of whole tensors.
+-- Comparisons within a tolerance, and of whole tensors.
 local checks = require "tycho.checks"
 local elements = require "tycho.elements"
 local core = require "tycho.core"
@@ -52,10 +52,15 @@ function comparing.equal(a, b)
   return a:shape() == b:shape() and ty.scope(function() return a:eq(b):all() end)
 end
 
-function comparing.allclose(a, b, options)
+function comparing.isclose(a, b, options)
   checks.tensor(b, "other")
   local tolerance = read_tolerance(options, ALLCLOSE_TOLERANCE)
-  return ty.scope(function() return closeness(a, b, tolerance):all() end)
+  return ty.scope(function() return (closeness(a, b, tolerance)) end)
+end
+
+function comparing.allclose(a, b, options)
+  local close <close> = comparing.isclose(a, b, options)
+  return close:all()
 end
 
 -- Lua's floats keep all their digits, and its integers cross to uint64 bit for bit.

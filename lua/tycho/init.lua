@@ -14,6 +14,12 @@ local function written_in(module, name, parameters, options)
   return define(name, parameters, options, loaded_at_first_call(module, name))
 end
 
+-- For an operation that is put together from others, whose temporaries are freed when it ends.
+local function composed(subject, name, parameters, options)
+  local body = loaded_at_first_call("tycho.composed." .. subject, name)
+  return define(name, parameters, options, function(...) return core.functions.scope(body, ...) end)
+end
+
 local function merged(...)
   local all = {}
   for _, part in ipairs{...} do
@@ -26,11 +32,36 @@ local TOLERANCES = "rtol atol equal_nan"
 
 methods.equal = written_in("tycho.comparing", "equal", "tensor other")
 methods.allclose = written_in("tycho.comparing", "allclose", "tensor other", TOLERANCES)
+methods.isclose = written_in("tycho.comparing", "isclose", "tensor other", TOLERANCES)
 methods.show = written_in("tycho.terminal.picture", "show", "tensor", "width height low high")
 methods.plot = written_in("tycho.terminal.curve", "plot", "values", "width height")
 core.tensor_metatable.__tostring = written_in("tycho.printing", "tostring", "tensor")
 core.tensor_metatable.__advice = loaded_at_first_call("tycho.help.advice", "on_tensor_method")
 core.record_metatable.__tostring = loaded_at_first_call("tycho.records", "tostring")
+
+for subject, rows in pairs{
+  ranks = {
+    median = {"tensor dim?", "keepdim"},
+    quantile = {"tensor q dim?", "keepdim interpolation"},
+    searchsorted = {"tensor values", "right"},
+    isin = {"tensor set"},
+  },
+  arranging = {
+    diag = {"tensor offset?"},
+    diag_embed = {"tensor offset?"},
+    trace = {"tensor"},
+    unbind = {"tensor dim?"},
+    repeat_interleave = {"tensor repeats dim?"},
+    diff = {"tensor n? dim?"},
+  },
+  nans = {
+    nan_to_num = {"tensor", "nan posinf neginf"},
+    nansum = {"tensor dims?", "keepdim"},
+    nanmean = {"tensor dims?", "keepdim"},
+  },
+} do
+  for name, row in pairs(rows) do methods[name] = composed(subject, name, row[1], row[2]) end
+end
 
 local LAYERS, MODULES, OPTIM = "tycho.training.layers", "tycho.training.modules", "tycho.training.optim"
 
@@ -71,6 +102,7 @@ local ty = merged(methods, core.functions, {
     clip_grad_norm = written_in(OPTIM, "clip_grad_norm", "grads max_norm", false),
   },
   einsum = written_in("tycho.einsum", "einsum", "equation operands..."),
+  meshgrid = composed("arranging", "meshgrid", "vectors...", "indexing"),
   assert_close = written_in("tycho.comparing", "assert_close", "got want", TOLERANCES),
   print_options = written_in("tycho.printing", "print_options", "", "precision threshold edge_items line_width"),
   progress = written_in("tycho.terminal.progress", "progress", "total", "label"),

@@ -2,16 +2,9 @@
 local checks = require "tycho.checks"
 local core = require "tycho.core"
 
-local internal = core.internal
+local internal, option = core.internal, checks.option
 
 local nn = {}
-
-local function option(options, name, kind, default)
-  local value = options[name]
-  if value == nil then return default end
-  checks.argument(type(value) == kind, "a " .. kind, name, value)
-  return value
-end
 
 function nn.dropout(x, p, options)
   checks.tensor(x, "x")

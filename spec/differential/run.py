@@ -15,7 +15,7 @@ from pathlib import Path
 
 import torch
 
-import reducing, arranging, elementwise, layers  # noqa: E401, F401 (each registers its operations)
+import reducing, arranging, composed, elementwise, layers  # noqa: E401, F401 (each registers its operations)
 from case import MAKERS, lua
 from inputs import Draw, name_of
 from judge import reference_results, verdict

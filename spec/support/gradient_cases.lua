@@ -56,6 +56,9 @@ each("1 3 0.5 -1.5 math.huge -math.huge", "a:norm{p = @}, a:norm(2, {p = @}), a:
 each("cumsum cumprod softmax log_softmax", "a:@(1), a:@(-1), a:@(2), b:@(), c:@()", T, {9}, {})
 add("a:sort(), (a:sort(2, {descending = true})), (a:topk(2)), (a:topk(1, 1, {largest = false})), (b:sort())", T, {})
 
+add("a:median(), (a:median(2)), a:quantile(0.3), a:quantile({0, 0.6}, -1, {keepdim = true})", T)
+add("a:nansum(2), a:nanmean(), a:masked_fill(a:gt(0.7), 0 / 0):nanmean(3), a:nan_to_num(), a:diff(2), a[1]:trace()", T)
+
 -- ---- Views and copies ----
 
 add("a:view(6, 4), a:reshape{4, -1}, a:flatten(2), a:unsqueeze(2):squeeze(), a:transpose(1, 3), a:permute(2, 3, 1)", T)
@@ -65,6 +68,7 @@ add("a:narrow(3, 2, 2), a:select(2, -1), a:diagonal(), a:diagonal(1, 2, 3), a:na
 add("a:unfold(3, 2, 1), a:unfold(3, 2, 2), a:unfold(2, 1, 2), a:unsqueeze(1):expand(2, 2, 3, 4):unfold(4, 3, 1)", T)
 add("a:split(3, 3)[2], a:split({1, 2}, 2)[1], table.unpack(a:chunk(2))", T)
 add("a:cpu(), a:to(device), a:to('float64'), a:cpu():to{device = device}, b:cpu() * a", M, {})
+add("a:diag(1), b:diag(-1), a:diag_embed(), a:unbind(2)[3], a:repeat_interleave(2, 1), ty.meshgrid(b, a[1])", M, {4})
 add("return on_gpu and a:cpu():pin():cuda() or a", M)
 
 -- ---- Indexing ----

@@ -17,22 +17,24 @@ static void push_options(call *c) {
 static ty_status call_lua(call *c) {
   lua_State *L = c->L;
   int count = c->function->variadic ? c->count : c->function->listed;
+  bool takes_options = !c->function->variadic || c->function->row.options;
   luaL_checkstack(L, count + LUA_MINSTACK, NULL);
   lua_pushvalue(L, lua_upvalueindex(EXTRA_UPVALUE));
   for (int index = 1; index <= count; index++) lua_pushvalue(L, index);
-  if (!c->function->variadic) push_options(c);
+  if (takes_options) push_options(c);
 
   bool was_in_library = c->state->in_library;
   c->state->in_library = true;
-  int outcome = lua_pcall(L, count + !c->function->variadic, LUA_MULTRET, 0);
+  int outcome = lua_pcall(L, count + takes_options, LUA_MULTRET, 0);
   c->state->in_library = was_in_library;
   if (outcome == LUA_OK) return TY_OK;
   if (lua_type(L, -1) != LUA_TSTRING) lua_error(L);
   refuse(c, "%s", lua_tostring(L, -1));
 }
 
-/* The body gets one argument for each parameter, then a table of the options; with "...", all that were given. It
- * raises bare causes. With false for the options, the fields of its tables are its own to read. */
+/* The body gets one argument for each parameter, then a table of the options; with "...", all that were given, and
+ * that table only if there are options. It raises bare causes. With false for the options, the fields of its tables are
+ * its own to read. */
 static ty_status define(call *c) {
   enum { NAME = 1, PARAMETERS, OPTIONS, BODY, MOST_PARAMETERS = LUA_MINSTACK / 2 };
   lua_State *L = c->L;

@@ -61,7 +61,7 @@ static void run_passes(const normalize_job *job, ty_span passes, int64_t row, in
                         .keeps_exponentials = plan->rule == TY_SOFTMAX && out_lasts && !is_short(job, extent.width),
                         .statistics = statistics};
   if (staged) load_with_slack(job, staging.in, plan->data + offset, count);
-  if (job->zoom != 1) zoom_elements(job, staging.in, count);
+  if (staged && job->zoom != 1) zoom_elements(job, staging.in, count);
   for (int64_t pass = passes.begin; pass < passes.end; pass++) ty_loops_for(job->math)->normalize[pass](&block);
   if (!staged || passes.end < TY_ROW_PASSES) return;
   ty_extent all = {count, 1};

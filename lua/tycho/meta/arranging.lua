@@ -68,3 +68,28 @@ function operations.triu(tensor, diagonal, options) end
 ---@param diagonal? integer
 ---@return tycho.Tensor
 function operations.triu_(tensor, diagonal) end
+
+---Makes a matrix with a vector as its diagonal, or copies the diagonal of a matrix; offset 1 is above the main one.
+---@param tensor tycho.Tensor
+---@param offset? integer
+---@return tycho.Tensor
+function operations.diag(tensor, offset) end
+
+---Makes a diagonal matrix of each vector along the last dimension.
+---@param tensor tycho.Tensor
+---@param offset? integer
+---@return tycho.Tensor
+function operations.diag_embed(tensor, offset) end
+
+---Repeats each slice along a dimension, or each element, a number of times or by a vector of counts.
+---@param tensor tycho.Tensor
+---@param repeats integer|tycho.Tensor
+---@param dim? integer
+---@return tycho.Tensor
+function operations.repeat_interleave(tensor, repeats, dim) end
+
+---Gives a view of each vector, repeated over the grid that they span. With the option indexing = "xy", the first runs
+---along the columns and the second along the rows.
+---@param ... tycho.Tensor|{indexing?: "ij"|"xy"}
+---@return tycho.Tensor ...
+function ty.meshgrid(...) end

@@ -253,3 +253,9 @@ function operations.gelu(a, options) end
 ---@param options? {approximate?: "none"|"tanh"}
 ---@return tycho.Tensor
 function operations.gelu_(tensor, options) end
+
+---Replaces NaN, by default with 0, and the infinities, by default with the dtype's finite extremes.
+---@param tensor tycho.Tensor
+---@param options? {nan?: number, posinf?: number, neginf?: number}
+---@return tycho.Tensor
+function operations.nan_to_num(tensor, options) end

@@ -72,6 +72,13 @@ function operations.equal(tensor, other) end
 ---@return boolean
 function operations.allclose(tensor, other, options) end
 
+---Gives the mask of the elements that allclose accepts.
+---@param tensor tycho.Tensor
+---@param other tycho.Tensor
+---@param options? tycho.Tolerance
+---@return tycho.Tensor
+function operations.isclose(tensor, other, options) end
+
 ---Raises, naming the worst position, unless shapes match and values are close for the coarser dtype.
 ---@param got table|tycho.Operand
 ---@param want table|tycho.Operand

@@ -9,6 +9,9 @@ local operations = {}
 ---@class tycho.Norm: tycho.Reduce
 ---@field p? number The order, which may be 0 or infinite; 2 by default.
 
+---@class tycho.Keepdim
+---@field keepdim? boolean Leaves each reduced dimension, with a size of 1.
+
 ---@class tycho.Along: tycho.Out
 ---@field dtype? tycho.Dtype
 
@@ -88,3 +91,29 @@ function operations.softmax(tensor, dim, options) end
 ---@param options? tycho.Along
 ---@return tycho.Tensor
 function operations.log_softmax(tensor, dim, options) end
+
+---Adds over the dimensions given, or all, leaving NaN out.
+---@param tensor tycho.Tensor
+---@param dims? tycho.Integers
+---@param options? tycho.Keepdim
+---@return tycho.Tensor
+function operations.nansum(tensor, dims, options) end
+
+---Gives the mean over the dimensions given, or all, leaving NaN out.
+---@param tensor tycho.Tensor
+---@param dims? tycho.Integers
+---@param options? tycho.Keepdim
+---@return tycho.Tensor
+function operations.nanmean(tensor, dims, options) end
+
+---Gives the sum of the diagonal of a matrix.
+---@param tensor tycho.Tensor
+---@return tycho.Tensor
+function operations.trace(tensor) end
+
+---Takes each element from the next, n times, along a dimension: by default once, along the last.
+---@param tensor tycho.Tensor
+---@param n? integer
+---@param dim? integer
+---@return tycho.Tensor
+function operations.diff(tensor, n, dim) end

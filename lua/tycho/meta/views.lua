@@ -124,3 +124,9 @@ function operations.index_select(tensor, dim, index, options) end
 ---@param options? tycho.Out
 ---@return tycho.Tensor
 function ty.cat(tensors, dim, options) end
+
+---Gives a view of each slice along a dimension, by default the first.
+---@param tensor tycho.Tensor
+---@param dim? integer
+---@return tycho.Tensor[]
+function operations.unbind(tensor, dim) end
