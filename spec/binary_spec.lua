@@ -84,6 +84,11 @@ devices.each("binary operations", function(device, tensor)
     expect.error(function() tensor{7}:div(2, {rounding_mode = "up"}) end, "div", "'trunc' or 'floor'")
   end)
 
+  it("does not overflow in hypot where the result is the largest number", function()
+    local largest = 0x1.fffffffffffffp1023
+    expect.tensor(tensor({-largest}, "float64"):hypot(100), {largest})
+  end)
+
   it("takes the parameter of an activation", function()
     expect.tensor(tensor{-2.0, 3.0}:leaky_relu(0.25), {-0.5, 3})
     expect.tensor(tensor{-math.huge, 3.0}:elu(2), {-2, 3})

@@ -17,9 +17,9 @@ end
 
 -- Gives the value as an integer, or the default for nil, if there is one.
 function checks.integer(value, name, default)
-  local integer = value == nil and default or type(value) == "number" and math.tointeger(value)
-  checks.argument(integer, "an integer", name, value)
-  return integer
+  if value == nil then value = default end
+  checks.argument(type(value) == "number" and math.tointeger(value), "an integer", name, value)
+  return math.floor(value)
 end
 
 function checks.option(options, name, kind, default)

@@ -38,7 +38,7 @@ typedef enum {
   X(reciprocal,          1, REAL,    NONE,     1 / a,                     0) \
   X(sqrt,                1, REAL,    NONE,     sqrt(a),                   0) \
   X(rsqrt,               1, REAL,    NONE,     1 / sqrt(a),               0) \
-  X(hypot,               2, REAL,    NONE,     hypot(a, b),               0) \
+  X(hypot,               2, REAL,    NONE,     hypotenuse(a, b),          0) \
   X(exp,                 1, REAL,    NONE,     exp(a),                    0) \
   X(exp2,                1, REAL,    NONE,     exp2(a),                   0) \
   X(expm1,               1, REAL,    NONE,     expm1(a),                  0) \
