@@ -122,6 +122,14 @@ each_dtype("solving", function(t)
     expect.error(function() linalg.inv(t.make{{1, 2, 3}, {4, 5, 6}, {7, 8, 9}}) end, "singular")
   end)
 
+  it("gives the cofactors as the gradient of a singular matrix's determinant", function()
+    local gradient = ty.grad(function(a) return linalg.det(a):sum() end)
+    t.close(gradient(t.make{{{1, 2}, {2, 4}}, {{0, 1}, {1, 0}}}), {{{4, -2}, {-2, 1}}, {{0, -1}, {-1, 0}}})
+    t.close(gradient(t.make{{1, 2, 3}, {4, 5, 6}, {7, 8, 9}} / 10) * 100, {{-3, 6, -3}, {6, -12, 6}, {-3, 6, -3}}, 10)
+    local logarithm = ty.grad(function(a) return (select(2, linalg.slogdet(a))) end)
+    expect.error(function() logarithm(t.make{{1, 2}, {2, 4}}) end, "slogdet", "singular")
+  end)
+
   it("takes no matrix for singular because of its scales", function()
     local scaled = t.make{{2, 1}, {1, 1}} * t.make{{2 ^ 40}, {2 ^ -40}} * t.make{2 ^ -30, 2 ^ 30}
     expect.tensor(linalg.inv(scaled), {{2 ^ -10, -2 ^ 70}, {-2 ^ -70, 2 ^ 11}})

@@ -110,10 +110,10 @@ devices.each("layer_norm and rms_norm", function(device, tensor)
     end
 
     it("have the right gradient for a huge row in " .. name, function()
-      local x, weight = tensor{1.0, 2.0, 4.0}, tensor{3.0, -1.0, 2.0}
+      local x, weight = tensor{1.0, 2.0, 4.0}:tile(400), tensor{3.0, -1.0, 2.0}:tile(400)
       local gradient = ty.grad(function(p) return normalize(p.x, p.weight, {eps = 0}):sum() end)
-      local got, want = gradient{x = x * 2 ^ 100, weight = weight}, gradient{x = x, weight = weight}
-      ty.assert_close(got.x * 2 ^ 100, want.x)
+      local got, want = gradient{x = x * 2 ^ 120, weight = weight}, gradient{x = x, weight = weight}
+      ty.assert_close(got.x * 2 ^ 120, want.x)
       ty.assert_close(got.weight, want.weight)
     end)
 

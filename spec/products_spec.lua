@@ -229,6 +229,7 @@ devices.each("addmm", function(device, tensor)
       local x = tensor({{300}}, dtype)
       expect.tensor(x:matmul(x, {out = tensor({{0}}, wide)}), {{90000}}, wide)
       expect.tensor(x[1]:dot(x[1], {out = tensor(0, wide)}), 90000, wide)
+      expect.tensor(x[1]:outer(x[1], {out = tensor({{0}}, wide)}), {{90000}}, wide)
       expect.tensor(ty.addmm(x, x, x, {out = tensor({{0}}, wide)}), {{90300}}, wide)
     end
   end)

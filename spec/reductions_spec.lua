@@ -207,6 +207,7 @@ devices.each("reductions", function(device, tensor)
     expect.near(halves:var(into "float32"), 59998 ^ 2 / 3)
     expect.tensor(halves:cumsum(1, into("float32", {3})), {60000, 120000, 120002})
     expect.near(tensor({0, 0, 0}, "float16"):softmax(1, into("float64", {3})), {1 / 3, 1 / 3, 1 / 3})
+    expect.tensor(tensor({1e5, 0}, "bfloat16"):softmax(1, into("float16", {2})), {1, 0})
     expect.tensor(tensor{2 ^ 24, 1}:sum(into "float64"), 2 ^ 24 + 1)
   end)
 

@@ -161,6 +161,7 @@ devices.each("logsumexp", function(_, tensor)
     for dtype, value in pairs{float32 = 1e8, bfloat16 = 300} do
       expect.tensor(ty.grad(ty.logsumexp)(tensor({value, value}, dtype)), {0.5, 0.5}, dtype)
     end
+    expect.tensor(ty.grad(ty.logsumexp)(tensor{math.huge, 1}), {0 / 0, 0})
   end)
 end)
 

@@ -76,7 +76,7 @@ def float_floor_division(a, b):
         return "", torch.tensor(False)
     quotient = a / b
     near_whole = (quotient - quotient.round()).abs() <= 2 * torch.finfo(dtype).eps * quotient.abs()
-    return "float // is Lua's", near_whole & (quotient != 0) | a.isinf() | b.isinf() | quotient.isinf()
+    return "float // is Lua's", near_whole & (a != 0) | a.isinf() | b.isinf() | quotient.isinf()
 
 
 def inexact_remainder(a, b):

@@ -29,10 +29,10 @@ ty_status ty_packed_address(const ty_tensor *tensor, const char **address);
 /* The dtype of a result that is a float even where the operand is not. */
 static inline ty_dtype ty_float_or_default(ty_dtype dtype) { return ty_is_float(dtype) ? dtype : TY_FLOAT32; }
 
-/* A float result that goes into an `out` of floats is rounded only to that, unless it is narrower. */
+/* So that a float result neither overflows nor gets rounded on its way into a wider `out`. */
 static inline ty_dtype ty_as_wide_as_out(const ty_job *job, ty_dtype dtype) {
-  ty_dtype target = job->out ? job->out->dtype : dtype;
-  return ty_is_float(dtype) && ty_is_float(target) && ty_size_of(target) >= ty_size_of(dtype) ? target : dtype;
+  if (!job->out || !ty_is_float(dtype) || !ty_is_float(job->out->dtype) || job->out->dtype == dtype) return dtype;
+  return job->out->dtype == TY_FLOAT64 ? TY_FLOAT64 : ty_math_dtype(dtype);
 }
 
 /* For a float result of `dtype`. Integers that float32 would round are taken as float64. */

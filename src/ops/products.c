@@ -47,14 +47,10 @@ static ty_status match_factors(const ty_tensor *a, const ty_tensor *b, factors *
 
 /* So that a product does not overflow or get rounded on its way into a wider `out`. */
 static ty_status widen_for_out(const ty_job *job, ty_tensor *operand) {
-  ty_dtype own = operand->dtype, target = job->out ? job->out->dtype : own, wide;
+  ty_dtype own = operand->dtype;
   ty_tensor *cast;
-  if (target == own || !ty_can_store(own, target)) return TY_OK;
-  if (ty_is_integer(own))
-    wide = ty_total_dtype(own);
-  else
-    TY_TRY(ty_promote(own, target, &wide));
-  TY_TRY(ty_cast(operand, wide, &cast));
+  if (!job->out || job->out->dtype == own || own == TY_BOOL || !ty_can_store(own, job->out->dtype)) return TY_OK;
+  TY_TRY(ty_cast(operand, ty_as_wide_as_out(job, ty_total_dtype(own)), &cast));
   *operand = *cast;
   return TY_OK;
 }
@@ -108,6 +104,7 @@ static ty_status outer(ty_job *job) {
   ty_tensor column = *ty_input(job, 0);
   TY_TRY(check_both_have(1, "vectors", &column, ty_input(job, 1)));
   ty_insert_axis(&column, 1, 1, 0);
+  if (column.dtype == ty_input(job, 1)->dtype) TY_TRY(widen_for_out(job, &column));
   return TY_APPLY_AS_RESULT(mul, job, TY_TENSOR(&column), job->operands[1]);
 }
 

@@ -58,10 +58,10 @@ static ty_status replace(ty_job *job) {
   return ty_scatter_selection(job, &selection, value);
 }
 
-/* The CPU adds the terms of a place one by one, and a float32 would drift over many. Widening costs as much as the
- * target is long, so it waits for at least as many terms. */
+/* The CPU adds the terms of a place one by one, and a float32 would drift over many. Widening copies the whole
+ * target, so a long one takes more terms to be worth it. */
 static ty_dtype dtype_of_sums(const ty_job *job, ty_dtype dtype, int64_t terms, int64_t places) {
-  enum { FEW_TERMS = 1 << 12, MANY_TERMS = 1 << 16 };
+  enum { FEW_TERMS = 1 << 16, MANY_TERMS = 1 << 20 };
   bool may_drift = job->device.kind == TY_CPU && terms > ty_min(ty_max(places, FEW_TERMS), MANY_TERMS);
   return dtype == TY_BOOL ? TY_INT64 : ty_is_float(dtype) && may_drift ? TY_FLOAT64 : ty_math_dtype(dtype);
 }

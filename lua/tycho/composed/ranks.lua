@@ -10,9 +10,9 @@ local ranks = {}
 
 -- Also gives the dimension that was sorted. Without one, the tensor is first made a vector.
 local function sort_along(tensor, dim)
-  local values, positions = (dim == nil and tensor:flatten() or tensor):sort(dim)
+  if dim == nil then tensor, dim = tensor:flatten(), 1 end
+  local values, positions = tensor:sort(checks.integer(dim, "dim"))
   if values:dim() == 0 then return values:view(1), positions:view(1), 1 end
-  dim = dim or 1
   if values:size(dim) == 0 then checks.refuse("there are no elements to choose from in shape %s", tensor:shape()) end
   return values, positions, dim < 0 and dim + values:dim() + 1 or dim
 end
@@ -32,7 +32,8 @@ end
 function ranks.median(tensor, dim, options)
   local values, positions, along = sort_along(tensor, dim)
   local count, shape = values:size(along), reduced_shape(tensor, dim, checks.option(options, "keepdim", "boolean"))
-  local chosen = values:narrow(along, count, 1):isnan():where(count, (count + 1) // 2)
+  local nans = values:isnan():sum(along, {keepdim = true})
+  local chosen = nans:gt(0):where(count + 1 - nans, (count + 1) // 2)
   local median = values:gather(along, chosen):view(shape)
   if dim == nil then return median end
   return median, positions:gather(along, chosen):view(shape)
@@ -63,11 +64,13 @@ local function read_shares(q)
   return shares, is_list
 end
 
+-- lerp meets equal ends exactly, but needs the distance between them to be finite.
 local function read_between(sorted, places)
   local function at(whole) return sorted:index_select(1, whole:to("int64") + 1):to("float64") end
   local low, high, weights = at(places:floor()), at(places:ceil()), places % 1
   for _ = 2, sorted:dim() do weights = weights:unsqueeze(-1) end
-  return (low:isfinite() & high:isfinite()):where(low:lerp(high, weights), low + high)
+  local inner = weights:eq(0):where(0.5, weights)
+  return (high - low):isfinite():where(low:lerp(high, weights), low * (1 - inner) + high * inner)
 end
 
 function ranks.quantile(tensor, q, dim, options)
@@ -90,6 +93,12 @@ end
 local function goes_before(element, value, or_equals)
   local is_nan = op.isnan(value)
   return or_equals and element:le(value) | is_nan or element:lt(value) | is_nan & ~element:isnan()
+end
+
+-- A 0-d tensor on the CPU goes with any device, and would not once it is a vector.
+local function as_vector(tensor, other)
+  local moves = tensor:dim() == 0 and tensor:is_cpu()
+  return (moves and tensor:to(other:device()) or tensor):detach():flatten()
 end
 
 -- A binary search for all the values at once, along the last dimension of both.
@@ -115,14 +124,14 @@ function ranks.searchsorted(sorted, values, options)
   if last > 1 and (values:dim() ~= last or batch_of(values) ~= batch_of(sorted)) then
     checks.refuse("expected a row of values for each row of %s, got %s", sorted:shape(), values:shape())
   end
-  local rows = last == 1 and values:flatten() or values
-  return count_before(sorted:detach(), rows:detach(), right):add_(1):view(values:shape())
+  local rows = last == 1 and as_vector(values, sorted) or values:detach()
+  return count_before(sorted:detach(), rows, right):add_(1):view(values:shape())
 end
 
 function ranks.isin(tensor, set)
   checks.tensor(set, "set")
   if set:numel() == 0 then return tensor:zeros_like{dtype = "bool"} end
-  local sorted, elements = set:detach():flatten():sort(), tensor:detach():flatten()
+  local sorted, elements = as_vector(set, tensor):sort(), as_vector(tensor, set)
   local candidates = count_before(sorted, elements):add_(1):clamp_(nil, #sorted)
   return sorted:gather(1, candidates):eq(elements):view(tensor:shape())
 end

@@ -127,7 +127,7 @@ rules.lerp = {"a b weight",
 
 rules.leaky_relu = {"a slope",
   a = function(g, a, slope) return a:gt(0):where(g, g * (slope == nil and 0.01 or slope)) end,
-  slope = function(g, a) return g * op.minimum(a, 0) end,
+  slope = function(g, a) return g * as_tensor(a, g):clamp(nil, 0) end,
 }
 
 rules.elu = {"a alpha",

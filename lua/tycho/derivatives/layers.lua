@@ -22,24 +22,25 @@ end}
 
 -- ---- Norms ----
 
--- 1 / sqrt(variance + epsilon), from the variance times that: the variance itself may overflow.
-local function scale_from(scaled_variance, epsilon)
-  local half = scaled_variance * 0.5
+-- 1 / sqrt(variance + epsilon). The variance may overflow, so this starts from the variance times the answer, which is
+-- the mean of x * normalized. Where the row was centred, any origin for x gives the same.
+local function scale_of(x, normalized, epsilon, is_centred)
+  local length = x:size(-1)
+  if is_centred and length > 0 then x = x - x:narrow(-1, 1, 1) end
+  local half = (normalized * (0.5 / length) * x):sum(-1, {keepdim = true})
   return (half + half:hypot(math.sqrt(epsilon))):reciprocal()
 end
 
 local function of_norm(g, x, weight, row_ndim, epsilon, is_centred, wanted)
-  local row = {keepdim = true}
-  for dim = 1, row_ndim do row[dim] = -dim end
-  g, x = widened(g), widened(x)
-  local normalize = is_centred and core.nn.layer_norm or core.nn.rms_norm
-  local normalized = normalize(x:flatten(-row_ndim), {eps = epsilon}):view(x:shape())
-  local by_weight = wanted.weight and g * normalized
+  local row, shape = {-1, keepdim = true}, x:shape()
+  g, x = widened(g):flatten(-row_ndim), widened(x):flatten(-row_ndim)
+  local normalized = (is_centred and core.nn.layer_norm or core.nn.rms_norm)(x, {eps = epsilon})
+  local by_weight = wanted.weight and (g * normalized):view(shape)
   if not wanted.x then return nil, by_weight end
-  if weight then g = g * weight end
-  local scale = scale_from(((is_centred and x - x:mean(row) or x) * normalized):mean(row), epsilon)
+  if weight then g = g * weight:flatten() end
   local by_x = g - normalized * (g * normalized):mean(row)
-  return (is_centred and by_x - g:mean(row) or by_x) * scale, by_weight
+  if is_centred then by_x = by_x - g:mean(row) end
+  return (by_x * scale_of(x, normalized, epsilon, is_centred)):view(shape), by_weight
 end
 
 rules.layer_norm = {"x weight bias", bias = same, ["x weight"] = function(g, x, weight, bias, eps, wanted)

@@ -33,15 +33,27 @@ end
 
 rules.inv = {"a", a = function(g, result) return -chain(transposed(result), g, transposed(result)) end}
 
-local function times_inverse(g, a)
-  local is_regular, inverse = pcall(linalg.inv, a)
-  if not is_regular then checks.refuse("the gradient of a determinant needs the inverse, but %s", inverse) end
-  return g:unsqueeze(-1):unsqueeze(-1) * transposed(inverse)
+local function for_each_matrix(g, matrices)
+  return g:unsqueeze(-1):unsqueeze(-1) * matrices
 end
 
-rules.det = {"a", a = function(g, a, result) return times_inverse(g * result, a) end}
+-- Unlike the determinant times the inverse, this holds for a singular matrix too.
+local function cofactors_by_svd(a)
+  local u, values, vh = linalg.svd(a)
+  local orientation = (linalg.det(u:detach()) * linalg.det(vh:detach())):sign()
+  return for_each_matrix(orientation, (u * tools.products_of_others(values):unsqueeze(-2)):matmul(vh))
+end
+
+rules.det = {"a", a = function(g, a, result)
+  local is_regular, inverse = pcall(linalg.inv, a)
+  return is_regular and for_each_matrix(g * result, transposed(inverse)) or for_each_matrix(g, cofactors_by_svd(a))
+end}
+
 rules.slogdet = {"a -> sign logarithm", a = function(g_logarithm, a)
-  return g_logarithm and times_inverse(g_logarithm, a)
+  if not g_logarithm then return nil end
+  local is_regular, inverse = pcall(linalg.inv, a)
+  if not is_regular then checks.refuse("the gradient of slogdet is an inverse, but %s", inverse) end
+  return for_each_matrix(g_logarithm, transposed(inverse))
 end}
 
 rules.solve = {"a b", ["a b"] = function(g, a, result, left, wanted)

@@ -58,11 +58,6 @@ local function norm_derivative(g, x, result, dims, p, shape)
   return is_zero:where(0, kept(g, dims, shape) * x:sign() * is_zero:where(1, ratio) ^ (p - 1))
 end
 
--- Along the last dimension, the product of the elements before each. With no division, zeros need no care.
-local function products_before(x)
-  return x:pad({1, -1}, {value = 1}):cumprod(-1)
-end
-
 local function products_of_others(x, dims, shape)
   local order, sizes, is_reduced = {}, {}, {}
   for _, dim in ipairs(reduced_dims(dims, shape)) do is_reduced[dim] = true end
@@ -73,7 +68,7 @@ local function products_of_others(x, dims, shape)
   end
   local rows, back = x:permute(order):reshape(-1, count_of(dims, shape)), {}
   for position, dim in ipairs(order) do back[dim] = position end
-  return (products_before(rows) * products_before(rows:flip(2)):flip(2)):reshape(sizes):permute(back)
+  return tools.products_of_others(rows):reshape(sizes):permute(back)
 end
 
 for name, derivative in pairs{
@@ -89,7 +84,8 @@ for name, derivative in pairs{
   norm = norm_derivative,
   logsumexp = function(g, x, result, dims, shape)
     local shares = (widened(x) - kept(result, dims, shape)):exp() -- they miss 1 by the rounding of a large result
-    return kept(g, dims, shape) * (shares / shares:sum(reduced_dims(dims, shape), {keepdim = true}))
+    local total = shares:sum(reduced_dims(dims, shape), {keepdim = true})
+    return kept(g, dims, shape) / total:isnan():where(1, total) * shares
   end,
 } do
   rules[name] = {"x dims", x = derivative}
@@ -111,7 +107,7 @@ rules.cumprod = {"x dim", x = function(g, x, dim, shape)
     sums = sums + factors * sums:pad{-distance, distance}
     factors, distance = factors * factors:pad{-distance, distance}, distance * 2
   end
-  return (sums * products_before(rows)):transpose(dim or 1, -1)
+  return (sums * tools.products_before(rows)):transpose(dim or 1, -1)
 end}
 
 rules.softmax = {"x dim", x = function(g, result, dim)

@@ -39,6 +39,16 @@ function tools.widened(tensor)
   return tensor:element_size() == 2 and tensor:to("float32") or tensor
 end
 
+---For each element, the product of those before it along the last dimension.
+function tools.products_before(x)
+  return x:pad({1, -1}, {value = 1}):cumprod(-1)
+end
+
+---For each element, the product of the others along the last dimension. With no division, zeros need no care.
+function tools.products_of_others(x)
+  return tools.products_before(x) * tools.products_before(x:flip(-1)):flip(-1)
+end
+
 function tools.transposed(matrices)
   return matrices:transpose(-2, -1)
 end
