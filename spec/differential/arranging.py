@@ -123,9 +123,15 @@ def labelled(draw, name):
         return Case("ty.nn.embedding(a, b)", lambda a, b: F.embedding(from_zero(a), b))
     if draw.chance(0.5):
         return Case("a:bincount{minlength = 5}", lambda a: from_zero(a).bincount(minlength=5))
-    draw.tensor(shape, draw.choice(["float32", "float64"]), tame=True)
-    return Case("a:bincount(b)", lambda a, b: from_zero(a).bincount(b).to(b.dtype), ulps=16, any_zero=True,
-                scale=lambda a, b: from_zero(a).bincount(b.abs()))
+    dtype = draw.choice(["float32", "float64"])
+    draw.tensor(shape, dtype, tame=True)
+
+    def scale(a, b):
+        """PyTorch adds a bin's weights one by one, so in float64 its own error grows with their number."""
+        labels = from_zero(a)
+        return labels.bincount(b.abs()) * (1 + (dtype == "float64") * labels.bincount() / 32)
+
+    return Case("a:bincount(b)", lambda a, b: from_zero(a).bincount(b).to(b.dtype), ulps=16, any_zero=True, scale=scale)
 
 
 def draw_key(draw, shape, distinct):
