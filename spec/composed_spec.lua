@@ -146,6 +146,75 @@ devices.each("arranging by other operations", function(_, tensor)
   end)
 end)
 
+devices.each("products in other arrangements", function(device, tensor)
+  it("put a block in the place of each element", function()
+    expect.tensor(tensor{{1, 2}, {3, 4}}:t():kron(tensor{1, 10}), {{1, 10, 3, 30}, {2, 20, 4, 40}}, "int64")
+    expect.tensor(tensor(2):kron(tensor(0.5)), 1, "float32")
+    assert.is_true(ty.zeros{0, 2, device = device}:kron(tensor{{{1, 2}}}):shape() == {1, 0, 4})
+    local long = tensor(1):expand(1 << 32)
+    expect.error(function() long:kron(long) end, "kron", "limit")
+  end)
+
+  it("cross vectors of three", function()
+    local axes = tensor{{1, 0, 0}, {0, 1, 0}}
+    expect.tensor(axes:cross(tensor{4, 5, 6}), {{0, -6, 5}, {6, 0, -4}})
+    expect.tensor(axes:t():cross(tensor{{4}, {5}, {6}}, 1), {{0, 6}, {-6, 0}, {5, -4}})
+    expect.tensor(tensor({300, 301, 0}, "float16"):cross(tensor({299, 300, 0}, "float16")), {0, 0, 1}, "float16")
+    expect.error(function() axes:cross(axes, 1) end, "cross", "vectors of 3", "{2,3}")
+    expect.error(function() axes:cross(axes * 1.0) end, "cross", "int64", "float32")
+  end)
+
+  it("sum over pairs of dimensions", function()
+    local x = tensor{{1, 2, 3}, {4, 5, 6}}
+    expect.tensor(x:tensordot(x), 91)
+    expect.tensor(x:tensordot(x[1], 1), {14, 32})
+    expect.tensor(x:tensordot(x:t(), {{-1, 1}, {1, 2}}), 91)
+    expect.tensor(x[1]:tensordot(tensor(2), 0), {2, 4, 6})
+    expect.error(function() x:tensordot(x:t()) end, "tensordot", "{2,3}", "{3,2}")
+    expect.error(function() x:tensordot(x, {{1, -2}, {1, 2}}) end, "tensordot", "twice")
+    expect.error(function() x:tensordot(x, {1, 1}) end, "tensordot", "two lists")
+  end)
+
+  it("raise a matrix to a power", function()
+    local step = tensor{{1, 1}, {1, 0}}
+    expect.tensor(step:matrix_power(90)[1], {4660046610375530309, 2880067194370816120})
+    expect.tensor(step:expand(1, 2, 2):matrix_power(0), {{{1, 0}, {0, 1}}}, "int64")
+    expect.tensor((step * 1.0):matrix_power(-3), {{-1, 2}, {2, -3}})
+    expect.tensor(tensor{{-1.0}}:matrix_power(math.mininteger), {{1}})
+    step:matrix_power(1):fill_(0)
+    expect.tensor(step, {{1, 1}, {1, 0}})
+    expect.error(function() step:matrix_power(-1) end, "matrix_power", "int64")
+    expect.error(function() step[1]:matrix_power(2) end, "matrix_power", "square")
+  end)
+
+  it("count a rank", function()
+    local x, rank = tensor{{{1, 2, 3}, {2, 4, 6}}, {{5, 0, 0}, {0, 0.01, 0}}}, ty.linalg.matrix_rank
+    expect.tensor(rank(x), {1, 2}, "int64")
+    expect.tensor(rank(x, {rtol = 0.01}), {1, 1})
+    expect.tensor(rank(x, {atol = 6}), {1, 0})
+    expect.tensor(rank(ty.zeros{0, 3, device = device}), 0)
+    expect.error(function() rank(x, {rtol = NAN}) end, "matrix_rank", "'rtol'")
+  end)
+end)
+
+devices.each("cov and corrcoef", function(_, tensor)
+  it("take each row for a variable", function()
+    local x = tensor{{1, 2, 3}, {6, 4, 2}}
+    expect.tensor(x:cov(), {{1, -2}, {-2, 4}}, "float32")
+    expect.tensor(x[1]:cov{correction = 2}, 2)
+    expect.near(x:corrcoef(), {{1, -1}, {-1, 1}})
+    expect.tensor(tensor{3.0, 3}:corrcoef(), NAN)
+    expect.error(function() x:unsqueeze(1):cov() end, "cov", "{1,2,3}")
+  end)
+
+  it("are right far from 0, and at any scale", function()
+    expect.near(tensor{2 ^ 23, 2 ^ 23 + 1}:cov(), 0.5)
+    expect.tensor(tensor{1 << 40, (1 << 40) + 1}:cov(), 0.5)
+    expect.tensor(tensor({200, -200, 0}, "float16"):cov(), 40000, "float16")
+    expect.near((tensor{{1, 2, 3}, {1, 3, 2}} * tensor{{1e30}, {1e-30}}):corrcoef(), {{1, 0.5}, {0.5, 1}})
+  end)
+end)
+
 devices.each("NaN", function(_, tensor)
   it("is replaced, and so are the infinities", function()
     local x = tensor({NAN, INFINITY, -INFINITY, 2}, "float16")
@@ -170,7 +239,8 @@ end)
 
 devices.each("operations that are put together from others", function(device, tensor)
   local function all_of(x)
-    return x:median(), x:quantile(0.3), x:searchsorted(x), x:isin(x), x:diff(2), x:diag(), x:nanmean()
+    return x:median(), x:quantile(0.3), x:searchsorted(x), x:isin(x), x:diff(2), x:diag(), x:nanmean(), x:kron(x),
+      x:tensordot(x, 1), x:cov(), x:cummax()
   end
 
   it("compile", function()

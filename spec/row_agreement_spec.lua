@@ -90,7 +90,7 @@ devices.gpu("the orders of the CPU", function(gpu)
   end)
 end)
 
-devices.gpu("the running sums and products of the CPU", function(gpu)
+devices.gpu("the running folds of the CPU", function(gpu)
   local check = checker(gpu)
   before_each(function() ty.seed(7) end)
 
@@ -99,6 +99,8 @@ devices.gpu("the running sums and products of the CPU", function(gpu)
     local x = small(shape, dtype)
     check("cumsum", EXACT, function(a) return a:cumsum(dim) end, x)
     check("cumprod off by one", EXACT, function(a) return off_by_one(a):cumprod(dim) end, (x:gt(0) * 2 - 1):to(dtype))
+    check("cummax", EXACT, function(a) return a:cummax(dim) end, x:cumsum(dim):to(dtype))
+    check("cummin", EXACT, function(a) return a:cummin(dim) end, any_bits(shape, dtype))
   end
 
   it("are met at each size of a team, and by rows of many tiles", function()

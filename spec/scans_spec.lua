@@ -80,6 +80,43 @@ devices.each("cumsum and cumprod", function(device, tensor)
   end)
 end)
 
+devices.each("cummax and cummin", function(device, tensor)
+  it("give each extreme, and where it was last met", function()
+    for _, dtype in ipairs(dtypes.numeric) do
+      local x = tensor({{2, 1, 2, 7}, {3, 3, 0, 4}}, dtype)
+      local values, positions = x:cummax(2)
+      expect.tensor(values, {{2, 2, 2, 7}, {3, 3, 3, 4}}, dtype)
+      expect.tensor(positions, {{1, 1, 3, 4}, {1, 2, 2, 4}}, "int64")
+      values, positions = x:cummin(1)
+      expect.tensor(values, {{2, 1, 2, 7}, {2, 1, 0, 4}}, dtype)
+      expect.tensor(positions, {{1, 1, 1, 1}, {1, 1, 2, 2}})
+    end
+    expect.tensor(tensor{false, true, false}:cummax(), {false, true, true}, "bool")
+  end)
+
+  it("reach the ends of each range", function()
+    local least, most = math.mininteger, math.maxinteger
+    expect.tensor(tensor{least, -1, most}:cummax(), {least, -1, most})
+    expect.tensor(tensor{{most}, {1}, {least}}:cummin(1), {{most}, {1}, {least}})
+    expect.tensor(select(2, (~tensor({0, 1, 0}, "uint64")):cummin()), {1, 2, 2})
+    expect.tensor(select(2, tensor{-math.huge, -math.huge, -1}:cummax()), {1, 2, 3})
+  end)
+
+  it("keep a NaN", function()
+    for _, name in ipairs{"cummax", "cummin"} do
+      local values, positions = ty[name](tensor{1, NAN, 5, NAN, 0})
+      expect.tensor(values, {1, NAN, NAN, NAN, NAN})
+      expect.tensor(positions, {1, 2, 2, 4, 4})
+    end
+  end)
+
+  it("take no elements and no dimensions, and need a dimension of a matrix", function()
+    assert.is_true(select(2, ty.zeros{0, 3, device = device}:cummax(1)):shape() == {0, 3})
+    expect.tensor(select(2, tensor(5):cummin()), 1)
+    expect.error(function() tensor{{1}}:cummax() end, "cummax", "'dim'")
+  end)
+end)
+
 devices.each_real("more than 2^31 elements #large", function(device)
   it("have running sums", function()
     local bytes <close> = ty.zeros{(1 << 31) + 8, dtype = "uint8", device = device}

@@ -104,6 +104,9 @@ ty_status ty_logsumexp(const ty_tensor *tensor, const int64_t *dims, int count, 
 
 ty_status ty_cumsum(const ty_tensor *tensor, int64_t dim, ty_dtype dtype, ty_tensor *out, ty_tensor **result);
 ty_status ty_cumprod(const ty_tensor *tensor, int64_t dim, ty_dtype dtype, ty_tensor *out, ty_tensor **result);
+/* `positions` may be NULL. Of equal extremes it has the last. */
+ty_status ty_cummax(const ty_tensor *tensor, int64_t dim, ty_tensor **values, ty_tensor **positions);
+ty_status ty_cummin(const ty_tensor *tensor, int64_t dim, ty_tensor **values, ty_tensor **positions);
 ty_status ty_softmax(const ty_tensor *tensor, int64_t dim, ty_dtype dtype, ty_tensor *out, ty_tensor **result);
 ty_status ty_log_softmax(const ty_tensor *tensor, int64_t dim, ty_dtype dtype, ty_tensor *out, ty_tensor **result);
 /* Over the last dimensions, as many as `weight` or `bias` has. Both may be NULL, which means the last alone. */

@@ -54,6 +54,16 @@ for subject, rows in pairs{
     repeat_interleave = {"tensor repeats dim?"},
     diff = {"tensor n? dim?"},
   },
+  products = {
+    kron = {"tensor other"},
+    cross = {"tensor other dim?"},
+    tensordot = {"tensor other dims?"},
+    matrix_power = {"tensor n"},
+  },
+  covariances = {
+    cov = {"tensor", "correction"},
+    corrcoef = {"tensor"},
+  },
   nans = {
     nan_to_num = {"tensor", "nan posinf neginf"},
     nansum = {"tensor dims?", "keepdim"},
@@ -88,7 +98,7 @@ local ty = merged(methods, core.functions, {
   memory = core.memory,
   cuda = core.cuda,
   blas = core.blas,
-  linalg = core.linalg,
+  linalg = merged(core.linalg, {matrix_rank = composed("products", "matrix_rank", "a", "atol rtol")}),
   nn = merged(core.nn, {
     dropout = written_in("tycho.nn", "dropout", "x p?", "training generator"),
     batch_norm = written_in("tycho.nn", "batch_norm", "x running_mean? running_var? weight? bias?",

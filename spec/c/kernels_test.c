@@ -335,6 +335,8 @@ static void each_layout_gets_its_kind_of_scan(void) {
     CHECK_EQUAL(KEY_OF(gpu_scan(&queue, &plan)).kernel, cases[i].first_kernel);
     CHECK_EQUAL(launches, cases[i].launches);
   }
+  ty_scan_plan extremes = {TY_FOLD_MAX, TY_BOOL, TY_INT64, TY_BOOL, {100, 5, 1}, ADDRESS, ADDRESS};
+  CHECK_EQUAL(KEY_OF(gpu_scan(&queue, &extremes)).kernel, GPU_KERNEL_scan_rows);
 }
 
 static void the_length_and_what_is_kept_choose_the_sort(void) {

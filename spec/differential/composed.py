@@ -1,11 +1,13 @@
 """Cases for the operations that Lua puts together from others."""
+import math
+
 import numpy as np
 import torch
 
 from arranging import subject
 from case import Case, from_one, lua, moving, operation
 from inputs import FLOATS, IN_TORCH, NUMERIC
-from reducing import SUMMING, draw_reduction, overflows_on_the_way
+from reducing import SUMMING, draw_reduction, overflows_on_the_way, product_case
 
 
 @operation("median")
@@ -93,3 +95,64 @@ def past_nan(draw, name):
     return Case(f"a:{name}({arguments})", lambda a: function(a, dims, keepdim), ulps=SUMMING, any_zero=True,
                 scale=lambda a: function(a.abs(), dims, keepdim),
                 explained=overflows_on_the_way(lambda a: a.double().abs().nansum(dims, keepdim)))
+
+
+def small_shape(draw, most_dims):
+    return [draw.choice([0] + [1, 2, 3, 5] * 4) for _ in range(draw.randint(0, most_dims))]
+
+
+@operation("kron")
+def kron(draw, _):
+    dtype = draw.choice(NUMERIC)
+    for _ in range(2):
+        draw.tensor(small_shape(draw, 3), dtype)
+    return Case("a:kron(b)", torch.kron, np.kron)
+
+
+@operation("cross")
+def cross(draw, _):
+    shape, dtype = draw.shape(1), draw.choice([dtype for dtype in IN_TORCH if dtype != "bool"])
+    dim = draw.dim(shape)
+    for sizes in list(shape), [draw.choice([1, size]) for size in shape]:
+        sizes[dim] = 3
+        draw.tensor(sizes, dtype, tame=dtype in FLOATS)
+    return Case(f"a:cross(b, {from_one(dim)})", lambda a, b: torch.linalg.cross(a, b, dim=dim), ulps=2, any_zero=True,
+                scale=lambda a, b: a.norm(dim=dim, keepdim=True) * b.norm(dim=dim, keepdim=True))
+
+
+@operation("tensordot")
+def tensordot(draw, _):
+    dtype, summed, places = draw.choice(FLOATS + ["int64", "uint32"]), small_shape(draw, 2), []
+    for _ in range(2):
+        sizes = summed + small_shape(draw, 2)
+        order = draw.sample(range(len(sizes)), len(sizes))
+        draw.tensor([sizes[dim] for dim in order], dtype, tame=dtype in FLOATS)
+        places.append([order.index(dim) for dim in range(len(summed))])
+    return product_case(f"a:tensordot(b, {{{from_one(places[0])}, {from_one(places[1])}}})",
+                        lambda a, b: torch.tensordot(a, b, places), lambda a, b: np.tensordot(a, b, places))
+
+
+@operation("matrix_power")
+def matrix_power(draw, _):
+    order, n, dtype = draw.randint(0, 6), draw.randint(0, 7), draw.choice(["float32", "float64", "int32", "int64"])
+    draw.tensor(small_shape(draw, 2) + [order, order], dtype, tame=dtype in FLOATS)
+    return product_case(f"a:matrix_power({n})", lambda a: a.matrix_power(n))
+
+
+@operation("matrix_rank")
+def matrix_rank(draw, _):
+    batch, rank, dtype = small_shape(draw, 1), draw.randint(0, 6), draw.choice(["float32", "float64"])
+    a, b = (draw.values(batch + [draw.randint(0, 9), rank], "int8", tame=True).double() for _ in range(2))
+    draw.operand((a @ b.mT).to(getattr(torch, dtype)))
+    options = draw.choice([dict(rtol=1e-5), dict(atol=math.e), dict(atol=1e-3, rtol=1 / math.pi)])
+    return Case(f"ty.linalg.matrix_rank(a, {lua(options)})", lambda a: torch.linalg.matrix_rank(a, **options))
+
+
+@operation("cov", "corrcoef")
+def covariances(draw, name):
+    """Both sides add through BLAS, whose rounding grows with the number of observations."""
+    shape = [draw.randint(1, 6)] * draw.chance(0.8) + [draw.choice([2, 3, 8, 100, 4099])]
+    draw.tensor(shape, draw.choice(["float32", "float64"] + ["int8"] * (name == "cov")), tame=True, repeats=name == "cov")
+    options = dict(correction=draw.randint(0, 1)) if name == "cov" else {}
+    return Case(f"a:{name}({lua(options) if options else ''})", lambda a: getattr(torch, name)(a, **options),
+                ulps=SUMMING + shape[-1] / 32, any_zero=True, scale=lambda a: a.square().mean() + 1)

@@ -113,6 +113,19 @@ def cumprod(draw, _):
     return Case(f"a:cumprod({from_one(dim)})", lambda a: a.cumprod(dim), ulps=2 + shape[dim] / 2)
 
 
+@operation("cummax", "cummin")
+def running_extremes(draw, name):
+    shape = draw.shape()
+    dim = draw.dim(shape)
+    draw.tensor(shape, draw.choice(IN_TORCH))
+
+    def reference(a):
+        values, positions = getattr(a, name)(dim)
+        return values, positions + 1
+
+    return Case(f"a:{name}({from_one(dim)})", reference, any_zero=True)
+
+
 @operation("softmax", "log_softmax")
 def softmax(draw, name):
     shape = draw.shape()

@@ -267,6 +267,19 @@ local function sorted(x, dim, descending, kept)
     positions(model.along(x, dim, order, kept))
 end
 
+for name, extreme in pairs{cummax = math.max, cummin = math.min} do
+  define(name, {}, function(_, x)
+    local function extremes(line) return model.running(line, extreme) end
+    local function last_met(line)
+      local at = {}
+      for i, best in ipairs(extremes(line)) do at[i] = line[i] == best and i or at[i - 1] end
+      return at
+    end
+    local dim = any_dim(x)
+    return {x, dim}, model.along(x, dim, extremes), positions(model.along(x, dim, last_met))
+  end)
+end
+
 define("sort", {}, function(_, x)
   local dim, descending = any_dim(x), coin()
   return {x, dim, descending = descending}, sorted(x, dim, descending)

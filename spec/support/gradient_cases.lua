@@ -56,6 +56,8 @@ each("1 3 0.5 -1.5 math.huge -math.huge", "a:norm{p = @}, a:norm(2, {p = @}), a:
 each("cumsum cumprod softmax log_softmax", "a:@(1), a:@(-1), a:@(2), b:@(), c:@()", T, {9}, {})
 add("a:sort(), (a:sort(2, {descending = true})), (a:topk(2)), (a:topk(1, 1, {largest = false})), (b:sort())", T, {})
 
+each("cummax cummin", "(a:@(1)), (a:@(-1)), (b:@()), (c:@())", T, {9}, {})
+add("a:cov(), a[1]:cov{correction = 0}, a:corrcoef()", {3, 5})
 add("a:median(), (a:median(2)), a:quantile(0.3), a:quantile({0, 0.6}, -1, {keepdim = true})", T)
 add("a:nansum(2), a:nanmean(), a:masked_fill(a:gt(0.7), 0 / 0):nanmean(3), a:nan_to_num(), a:diff(2), a[1]:trace()", T)
 
@@ -122,6 +124,8 @@ add("a:t():matmul(b:t()), a:t():matmul(a)", {3, 2}, {4, 3})
 add("a:dot(b), a:outer(c), ty.blas.dot(a, b), ty.blas.nrm2(a), ty.blas.asum(a), int{1, 2}:outer(a)", {3}, {3}, {2})
 add("a:addmm(b, c), a:addmm(b, c, {alpha = 2, beta = -3}), a:addmm(b, c, {beta = 0})", {4}, M, {3, 4})
 add("a:clone():addmm_(b, c, {beta = 2})", {2, 4}, M, {3, 4})
+add("a:kron(b), a:cross(b[1], -2), a:tensordot(b, {{2, 1}, {2, 1}}), b:tensordot(b, 0)", T, {2, 3, 1})
+add("a:matrix_power(5), a:matrix_power(1), (a + 3 * ty.eye(3, {device = device})):matrix_power(-2)", {2, 3, 3})
 add("ty.einsum('bij,jk->kb', a, b), ty.einsum('ii', b), ty.einsum('...i,ij,jj->...', a, b, b)", T, {4, 4})
 add("ty.blas.axpy_(a:clone(), 2, b), ty.blas.scal_(a:clone(), -3), ty.blas.ger_(a:outer(b), 2, b, a)", {3}, {3})
 each("{} {alpha=2,beta=-3}", "ty.blas.gemv_(a[1]:clone(), b, a[2], @), ty.blas.gemm_(a:clone(), a, b, @)", M, {3, 3})

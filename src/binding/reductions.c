@@ -41,15 +41,25 @@ static ty_status logsumexp(call *c) {
   return ty_logsumexp(self_of(c), dims.sizes, dims.ndim, flag_option(c, "keepdim"), out_of(c), result_of(c));
 }
 
+/* Libraries disagree on what no dimension means here, so only a vector may leave it out. */
+static int64_t dim_to_run_along(call *c) {
+  return ty_tensor_shape(self_of(c))->ndim > 1 ? integer_at(c, 2) : integer_or(c, 2, 1);
+}
+
 enum { CUMSUM, CUMPROD, SOFTMAX, LOG_SOFTMAX };
 
-/* Libraries disagree on what no dimension means here, so only a vector may leave it out. */
 static ty_status along_one(call *c) {
   static ty_status (*const operations[])(const ty_tensor *, int64_t, ty_dtype, ty_tensor *,
                                          ty_tensor **) = {ty_cumsum, ty_cumprod, ty_softmax, ty_log_softmax};
-  int64_t dim = ty_tensor_shape(self_of(c))->ndim > 1 ? integer_at(c, 2) : integer_or(c, 2, 1);
+  int64_t dim = dim_to_run_along(c);
   return operations[c->function->row.variant](self_of(c), dim, dtype_option(c, TY_DEFAULT_DTYPE), out_of(c),
                                               result_of(c));
+}
+
+static ty_status running_extremes(call *c) {
+  ty_tensor **values = push_result(c), **positions = push_result(c);
+  return (c->function->row.variant == TY_MAX ? ty_cummax : ty_cummin)(self_of(c), dim_to_run_along(c), values,
+                                                                      positions);
 }
 
 const function_row reduction_methods[] = {
@@ -68,6 +78,8 @@ const function_row reduction_methods[] = {
     {"logsumexp", logsumexp, "tensor dims?", "keepdim out", &tensor_kind},
     {"cumsum", along_one, "tensor dim?", "dtype out", &tensor_kind, CUMSUM},
     {"cumprod", along_one, "tensor dim?", "dtype out", &tensor_kind, CUMPROD},
+    {"cummax", running_extremes, "tensor dim?", .variant = TY_MAX},
+    {"cummin", running_extremes, "tensor dim?", .variant = TY_MIN},
     {"softmax", along_one, "tensor dim?", "dtype out", &tensor_kind, SOFTMAX},
     {"log_softmax", along_one, "tensor dim?", "dtype out", &tensor_kind, LOG_SOFTMAX},
     {NULL},

@@ -89,9 +89,9 @@ typedef struct {
 
 /* Each result is the fold of the elements up to its own. Long sums must not drift, as for a reduction. */
 typedef struct {
-  int fold;              /* a sum or a product */
-  ty_dtype dtype, math;  /* of `data`, and what it is converted to */
-  ty_dtype result_dtype; /* `math`, or a half type for float32 */
+  int fold;
+  ty_dtype dtype, math;  /* of `data`, and what it is converted to: for an extreme of integers, one of 64 bits */
+  ty_dtype result_dtype; /* `math`, a half type for float32, or `dtype` for an extreme */
   ty_around_axis sizes;
   const char *data;
   char *result;

@@ -1,4 +1,4 @@
-/* Running sums and products. Threads take whole rows or columns, but the sums of a few long rows are cut into runs of
+/* Running folds. Threads take whole rows or columns, but the sums of a few long rows are cut into runs of
  * a fixed length, whose totals are found first. Products are never cut: 0 times a run that overflows is not 0. */
 #include "cpu/cpu.h"
 #include "cpu/staging.h"
@@ -85,13 +85,23 @@ static void scan_span(const scan_job *job, ty_span span, int64_t height, ty_runn
     scan_tile(job, first, (ty_extent){ty_min(job->capacity, span.end - first), height}, running, NULL);
 }
 
+static ty_running start_of_row(const ty_scan_plan *plan) {
+  bool is_signed = plan->math == TY_INT64;
+  switch (plan->fold) {
+  case TY_FOLD_SUM: return (ty_running){0};
+  case TY_FOLD_PRODUCT: return (ty_running){.real = 1, .integer = 1};
+  case TY_FOLD_MIN: return (ty_running){.real = INFINITY, .integer = is_signed ? INT64_MAX : UINT64_MAX};
+  default: return (ty_running){.real = -INFINITY, .integer = is_signed ? (uint64_t)INT64_MIN : 0};
+  }
+}
+
 static void scan_whole_rows(void *context, int64_t begin, int64_t end) {
   const scan_job *job = context;
   int64_t length = job->plan->sizes.along, height = ty_max(job->capacity / length, 1);
-  bool multiplies = job->plan->fold == TY_FOLD_PRODUCT;
-  for (int64_t row = begin; row < end; row += height)
-    scan_span(job, (ty_span){row * length, (row + 1) * length}, ty_min(height, end - row),
-              &(ty_running){.real = multiplies, .integer = multiplies});
+  for (int64_t row = begin; row < end; row += height) {
+    ty_running running = start_of_row(job->plan);
+    scan_span(job, (ty_span){row * length, (row + 1) * length}, ty_min(height, end - row), &running);
+  }
 }
 
 /* ---- Runs ---- */
@@ -158,7 +168,8 @@ static bool is_cut_into_runs(const ty_scan_plan *plan) {
 ty_status ty_cpu_scan(const ty_queue *queue, const ty_scan_plan *plan) {
   (void)queue;
   ty_around_axis sizes = plan->sizes;
-  scan_job job = {plan, ty_loops_for_wrapping(plan->math),
+  bool wraps = plan->fold == TY_FOLD_SUM || plan->fold == TY_FOLD_PRODUCT;
+  scan_job job = {plan, wraps ? ty_loops_for_wrapping(plan->math) : ty_loops_for(plan->math),
                   TY_TILE_BYTES / ty_max(ty_size_of(plan->dtype), ty_size_of(plan->math))};
   if (sizes.inner > 1) {
     scan_by_columns(&job);

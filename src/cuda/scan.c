@@ -1,4 +1,4 @@
-/* Running sums and products: see kernels/scan.cu. */
+/* Running folds: see kernels/scan.cu. */
 #include "cuda/rows.h"
 
 /* A thread holds about this many bytes of a row's results, in at most that many packs. */

@@ -110,6 +110,13 @@ rules.cumprod = {"x dim", x = function(g, x, dim, shape)
   return (sums * tools.products_before(rows)):transpose(dim or 1, -1)
 end}
 
+local function to_positions(g, positions, dim)
+  return g:zeros_like():scatter_add_(dim or 1, positions, g)
+end
+
+rules.cummax = {"x dim -> values positions", x = to_positions}
+rules.cummin = rules.cummax
+
 rules.softmax = {"x dim", x = function(g, result, dim)
   local weighted = g * result
   return weighted - result * weighted:sum(dim or 1, {keepdim = true})

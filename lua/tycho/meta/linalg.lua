@@ -86,3 +86,9 @@ function linalg.lstsq(a, b, options) end
 ---@param options? tycho.Pinv
 ---@return tycho.Tensor
 function linalg.pinv(a, options) end
+
+---Counts the singular values that are above both tolerances, which are those of pinv.
+---@param a tycho.Tensor
+---@param options? {atol?: number, rtol?: number}
+---@return tycho.Tensor
+function linalg.matrix_rank(a, options) end

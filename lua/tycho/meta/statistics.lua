@@ -78,6 +78,20 @@ function operations.cumsum(tensor, dim, options) end
 ---@return tycho.Tensor
 function operations.cumprod(tensor, dim, options) end
 
+---Gives running maxima along a dimension, which only a vector may leave out, and where each was last met.
+---@param tensor tycho.Tensor
+---@param dim? integer
+---@return tycho.Tensor values
+---@return tycho.Tensor positions
+function operations.cummax(tensor, dim) end
+
+---Gives running minima along a dimension, which only a vector may leave out, and where each was last met.
+---@param tensor tycho.Tensor
+---@param dim? integer
+---@return tycho.Tensor values
+---@return tycho.Tensor positions
+function operations.cummin(tensor, dim) end
+
 ---Gives exponentials scaled to a sum of 1 along a dimension, which only a vector may leave out.
 ---@param tensor tycho.Tensor
 ---@param dim? integer|tycho.Along
@@ -117,3 +131,14 @@ function operations.trace(tensor) end
 ---@param dim? integer
 ---@return tycho.Tensor
 function operations.diff(tensor, n, dim) end
+
+---Gives the covariances of variables, which are the rows of a matrix, or of one vector.
+---@param tensor tycho.Tensor
+---@param options? {correction?: number} What is taken off the count before dividing; 1 by default.
+---@return tycho.Tensor
+function operations.cov(tensor, options) end
+
+---Gives the correlation coefficients of variables, which are the rows of a matrix, or of one vector.
+---@param tensor tycho.Tensor
+---@return tycho.Tensor
+function operations.corrcoef(tensor) end

@@ -1,4 +1,4 @@
-/* Running sums and products, along rows and down columns. */
+/* Running folds, along rows and down columns. */
 #pragma once
 
 #include "cpu/loops/common.h"
@@ -26,7 +26,10 @@ FORMULA T advance(int fold, running_value *so_far, double *error, T element) {
   }
 #endif
   (void)error;
-  *so_far = fold == TY_FOLD_SUM ? *so_far + element : *so_far * element;
+  if (fold == TY_FOLD_MIN || fold == TY_FOLD_MAX)
+    *so_far = (running_value)fold_pair(fold, (T)*so_far, element);
+  else
+    *so_far = fold == TY_FOLD_SUM ? *so_far + element : *so_far * element;
   return (T)*so_far;
 }
 
@@ -80,10 +83,12 @@ FORMULA void running_rows(int fold, ty_running *running, T *restrict out, const 
 }
 
 static void scan_rows(int fold, ty_running *running, void *out, const void *in, ty_extent extent) {
-  if (fold == TY_FOLD_SUM)
-    running_rows(TY_FOLD_SUM, running, out, in, extent);
-  else
-    running_rows(TY_FOLD_PRODUCT, running, out, in, extent);
+  switch (fold) {
+  case TY_FOLD_SUM: running_rows(TY_FOLD_SUM, running, out, in, extent); break;
+  case TY_FOLD_PRODUCT: running_rows(TY_FOLD_PRODUCT, running, out, in, extent); break;
+  case TY_FOLD_MIN: running_rows(TY_FOLD_MIN, running, out, in, extent); break;
+  default: running_rows(TY_FOLD_MAX, running, out, in, extent);
+  }
 }
 
 static void add_up(ty_running *total, int64_t count, const void *terms) {
@@ -139,8 +144,10 @@ FORMULA void running_columns(int fold, ty_running_columns *columns, ty_grid out,
 
 static void scan_columns(int fold, ty_running_columns *columns, const ty_grid *out, const ty_grid *in,
                          ty_extent extent) {
-  if (fold == TY_FOLD_SUM)
-    running_columns(TY_FOLD_SUM, columns, *out, *in, extent);
-  else
-    running_columns(TY_FOLD_PRODUCT, columns, *out, *in, extent);
+  switch (fold) {
+  case TY_FOLD_SUM: running_columns(TY_FOLD_SUM, columns, *out, *in, extent); break;
+  case TY_FOLD_PRODUCT: running_columns(TY_FOLD_PRODUCT, columns, *out, *in, extent); break;
+  case TY_FOLD_MIN: running_columns(TY_FOLD_MIN, columns, *out, *in, extent); break;
+  default: running_columns(TY_FOLD_MAX, columns, *out, *in, extent);
+  }
 }

@@ -1,0 +1,119 @@
+-- Products that are matmul or mul in another arrangement, and powers and ranks of matrices.
+local checks = require "tycho.checks"
+local core = require "tycho.core"
+
+local ty = core.functions
+
+local products = {}
+
+-- ---- Of elements ----
+
+function products.kron(tensor, other)
+  checks.tensor(other, "other")
+  local outer, inner, shape = {}, {}, {}
+  for from_end = -math.max(tensor:dim(), other:dim()), -1 do
+    local blocks = -from_end <= tensor:dim() and tensor:size(from_end) or 1
+    local block = -from_end <= other:dim() and other:size(from_end) or 1
+    if 1.0 * blocks * block > 2 ^ 57 then checks.refuse("the product would be past the limit of 2^57 elements") end
+    if blocks ~= 1 then outer[#outer + 1], inner[#inner + 1] = blocks, 1 end
+    if block ~= 1 or blocks == 1 then outer[#outer + 1], inner[#inner + 1] = 1, block end
+    shape[#shape + 1] = blocks * block
+  end
+  return (tensor:reshape(outer) * other:reshape(inner)):view(shape)
+end
+
+local function is_half(tensor)
+  return tensor:dtype():find("float16") ~= nil
+end
+
+function products.cross(tensor, other, dim)
+  checks.tensor(other, "other")
+  dim = checks.integer(dim, "dim", -1)
+  if tensor:dtype() ~= other:dtype() or tensor:dtype() == "bool" then
+    checks.refuse("expected one numeric dtype, got %s and %s", tensor:dtype(), other:dtype())
+  end
+  if dim > 0 and tensor:dim() ~= other:dim() or tensor:size(dim) ~= 3 or other:size(dim) ~= 3 then
+    checks.refuse("expected vectors of 3 along dimension %d, got shapes %s and %s", dim, tensor:shape(), other:shape())
+  end
+  local a, b = tensor, other
+  if is_half(tensor) then a, b = a:to("float32"), b:to("float32") end
+  return (a * b:roll(-1, dim) - a:roll(-1, dim) * b):roll(-1, dim):to(tensor:dtype())
+end
+
+-- ---- tensordot ----
+
+local function read_pairs(tensor, dims)
+  if type(dims) == "table" then
+    local own, others = dims[1], dims[2]
+    local are_lists = #dims == 2 and type(own) == "table" and type(others) == "table"
+    checks.argument(are_lists and #own == #others, "a count, or two lists of one length", "dims", dims)
+    return own, others
+  end
+  local count, own, others = checks.integer(dims, "dims", 2), {}, {}
+  checks.argument(count >= 0 and count <= tensor:dim(), "a count of up to " .. tensor:dim(), "dims", count)
+  for i = 1, count do own[i], others[i] = i - count - 1, i end
+  return own, others
+end
+
+-- Gives a matrix whose rows are the dimensions that are not summed, and adds their sizes to `shape`.
+local function as_matrix(tensor, summed, shape)
+  local order, last, is_summed, rows, columns = {}, {}, {}, 1, 1
+  for i, dim in ipairs(summed) do
+    columns = columns * tensor:size(checks.integer(dim, "dims"))
+    last[i] = dim < 0 and dim + tensor:dim() + 1 or dim
+    if is_summed[last[i]] then checks.refuse("dimension %d is listed twice", last[i]) end
+    is_summed[last[i]] = true
+  end
+  for dim, size in ipairs(tensor:shape()) do
+    if not is_summed[dim] then order[#order + 1], shape[#shape + 1], rows = dim, size, rows * size end
+  end
+  return tensor:permute(table.move(last, 1, #last, #order + 1, order)):reshape(rows, columns)
+end
+
+function products.tensordot(tensor, other, dims)
+  checks.tensor(other, "other")
+  local shape, own, others = {}, read_pairs(tensor, dims)
+  local a, b = as_matrix(tensor, own, shape), as_matrix(other, others, shape)
+  for i = 1, #own do
+    if tensor:size(own[i]) ~= other:size(others[i]) then
+      checks.refuse("dimension %d of %s does not match dimension %d of %s", own[i], tensor:shape(), others[i],
+        other:shape())
+    end
+  end
+  return a:matmul(b:t()):view(shape)
+end
+
+-- ---- Of a matrix with itself ----
+
+function products.matrix_power(tensor, n)
+  n = checks.integer(n, "n")
+  if tensor:dim() < 2 or tensor:size(-1) ~= tensor:size(-2) then
+    checks.refuse("expected square matrices, got shape %s", tensor:shape())
+  end
+  if n == 0 then
+    return ty.eye(tensor:size(-1), {dtype = tensor:dtype(), device = tensor:device()}):expand(tensor:shape()):clone()
+  end
+  local square, bits, power = n < 0 and core.linalg.inv(tensor) or tensor, math.abs(n), nil
+  while true do
+    if bits & 1 == 1 then power = power and power:matmul(square) or square end
+    bits = bits >> 1
+    if bits == 0 then return n == 1 and power:clone() or power end
+    square = square:matmul(square)
+  end
+end
+
+local EPSILON = {float32 = 2 ^ -23, float64 = 2 ^ -52}
+
+function products.matrix_rank(a, options)
+  checks.tensor(a, "a")
+  local atol = checks.option(options, "atol", "number", 0)
+  checks.argument(atol >= 0, "a tolerance", "atol", atol)
+  local _, values = core.linalg.svd(a:detach(), {full_matrices = false})
+  local usual = atol > 0 and 0 or EPSILON[a:dtype()] * math.max(a:size(-2), a:size(-1))
+  local rtol = checks.option(options, "rtol", "number", usual)
+  checks.argument(rtol >= 0, "a tolerance", "rtol", rtol)
+  local largest = values:norm(-1, {p = math.huge, keepdim = true})
+  return values:gt((largest * rtol):maximum(atol)):sum(-1)
+end
+
+return products
