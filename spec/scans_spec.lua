@@ -102,6 +102,13 @@ devices.each("cummax and cummin", function(device, tensor)
     expect.tensor(select(2, tensor{-math.huge, -math.huge, -1}:cummax()), {1, 2, 3})
   end)
 
+  it("start each row afresh in a narrow dtype, at any alignment", function()
+    for dtype, value in pairs{int8 = -5, int32 = -5, uint8 = 255, uint32 = 1 << 31, bool = false} do
+      local x = ty.full({19, 1001}, value, {dtype = dtype, device = device})
+      assert.is_true(x:equal((x:cummax(2))) and (~x):equal(((~x):cummin(2))), dtype)
+    end
+  end)
+
   it("keep a NaN", function()
     for _, name in ipairs{"cummax", "cummin"} do
       local values, positions = ty[name](tensor{1, NAN, 5, NAN, 0})

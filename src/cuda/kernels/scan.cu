@@ -72,6 +72,13 @@ FORMULA T before_tile(const gpu_row_scan &job, const piece &own, T total) {
 
 /* ---- Along rows ---- */
 
+/* The identity of an extreme may not fit the source's dtype, so the slots outside a row cannot be trusted to hold it.
+ */
+FORMULA T term_at(const source_pack (&held)[STEPS], const piece &own, int step, int i) {
+  constexpr bool FILLER_FITS = T_IS_FLOAT || OPERATION == TY_FOLD_SUM || OPERATION == TY_FOLD_PRODUCT;
+  return FILLER_FITS || has_element(own, step, i) ? held[step][i] : nothing();
+}
+
 TEAM_KERNEL(scan_rows, gpu_row_scan, job, STEPS *WIDTH *(sizeof(T) == 8 ? 2 : 1) + 24) {
   piece own = piece_of(job.rows, SPLIT ? take_turn(job.turns) : blockIdx.x);
   source_pack held[STEPS];
@@ -80,7 +87,7 @@ TEAM_KERNEL(scan_rows, gpu_row_scan, job, STEPS *WIDTH *(sizeof(T) == 8 ? 2 : 1)
   T values[STEPS][WIDTH], of_warp = nothing();
   UNROLLED for (int step = 0; step < STEPS; step++) {
     T of_pack = nothing();
-    UNROLLED for (int i = 0; i < WIDTH; i++) values[step][i] = of_pack = folded(of_pack, held[step][i]);
+    UNROLLED for (int i = 0; i < WIDTH; i++) values[step][i] = of_pack = folded(of_pack, term_at(held, own, step, i));
     prefix<T> packs = scan_lanes<WARP_LANES>(of_pack, nothing(), folding());
     T before = folded(of_warp, packs.before);
     UNROLLED for (int i = 0; i < WIDTH; i++) values[step][i] = folded(before, values[step][i]);
