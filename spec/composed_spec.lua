@@ -151,6 +151,9 @@ devices.each("products in other arrangements", function(device, tensor)
     expect.tensor(tensor{{1, 2}, {3, 4}}:t():kron(tensor{1, 10}), {{1, 10, 3, 30}, {2, 20, 4, 40}}, "int64")
     expect.tensor(tensor(2):kron(tensor(0.5)), 1, "float32")
     assert.is_true(ty.zeros{0, 2, device = device}:kron(tensor{{{1, 2}}}):shape() == {1, 0, 4})
+    expect.tensor(tensor{1, 2}:kron(ty.tensor(3)), {3, 6})
+    local deep = tensor(1):expand(2, 2, 2, 2, 2, 2, 2, 2, 2)
+    expect.error(function() deep:kron(deep) end, "kron", "16 dimensions together")
     local long = tensor(1):expand(1 << 32)
     expect.error(function() long:kron(long) end, "kron", "limit")
   end)
@@ -172,7 +175,9 @@ devices.each("products in other arrangements", function(device, tensor)
     expect.tensor(x[1]:tensordot(tensor(2), 0), {2, 4, 6})
     expect.error(function() x:tensordot(x:t()) end, "tensordot", "{2,3}", "{3,2}")
     expect.error(function() x:tensordot(x, {{1, -2}, {1, 2}}) end, "tensordot", "twice")
-    expect.error(function() x:tensordot(x, {1, 1}) end, "tensordot", "two lists")
+    for _, dims in ipairs{{1, 1}, {{x = 1}, {y = 1}}, {{1, nil, 2}, {1, nil, 2}}} do
+      expect.error(function() x:tensordot(x, dims) end, "tensordot", "two lists")
+    end
   end)
 
   it("raise a matrix to a power", function()
@@ -212,6 +217,11 @@ devices.each("cov and corrcoef", function(_, tensor)
     expect.tensor(tensor{1 << 40, (1 << 40) + 1}:cov(), 0.5)
     expect.tensor(tensor({200, -200, 0}, "float16"):cov(), 40000, "float16")
     expect.near((tensor{{1, 2, 3}, {1, 3, 2}} * tensor{{1e30}, {1e-30}}):corrcoef(), {{1, 0.5}, {0.5, 1}})
+    for dtype, ends in pairs{float32 = {3e38, 1e-45}, float64 = {1.5e308, 5e-324}} do
+      local huge, tiny = table.unpack(ends)
+      expect.near(tensor({{huge, -huge, -huge}, {tiny, 0, 0}}, dtype):corrcoef(), {{1, 1}, {1, 1}})
+      expect.tensor(tensor({huge, huge, huge}, dtype):cov(), 0)
+    end
   end)
 end)
 

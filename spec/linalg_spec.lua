@@ -126,6 +126,12 @@ each_dtype("solving", function(t)
     local gradient = ty.grad(function(a) return linalg.det(a):sum() end)
     t.close(gradient(t.make{{{1, 2}, {2, 4}}, {{0, 1}, {1, 0}}}), {{{4, -2}, {-2, 1}}, {{0, -1}, {-1, 0}}})
     t.close(gradient(t.make{{1, 2, 3}, {4, 5, 6}, {7, 8, 9}} / 10) * 100, {{-3, 6, -3}, {6, -12, 6}, {-3, 6, -3}}, 10)
+    local scales = t.make{{1e-8}, {1}, {1e8}}
+    local uneven = t.make{{2, 1, 1}, {1, 3, 1}, {1, 2, 5}} * scales
+    local got = gradient(ty.stack{uneven, uneven * t.make{{1}, {1}, {0}}, uneven * NAN})
+    t.close(got[1] * scales, {{13, -4, -1}, {-3, 9, -3}, {-2, -1, 5}}, 30)
+    t.close(got[2] * scales, {{0, 0, 0}, {0, 0, 0}, {-2, -1, 5}}, 30)
+    assert.is_true(got[3]:isnan():all())
     local logarithm = ty.grad(function(a) return (select(2, linalg.slogdet(a))) end)
     expect.error(function() logarithm(t.make{{1, 2}, {2, 4}}) end, "slogdet", "singular")
   end)
@@ -369,6 +375,12 @@ devices.each("every function of linalg", function(device, tensor)
     expect.error(function() linalg.inv(square, {out = wide}) end, "{2,2}", "{2,3}")
     expect.error(function() linalg.qr(square, {mode = "thin"}) end, "mode", "'reduced'")
     expect.error(function() linalg.pinv(square, {rtol = -1}) end, "rtol", "negative")
+  end)
+
+  it("takes no matrix for 0 because its norm overflows", function()
+    local a = tensor{{3e38, 3e38}, {3e38, -3e38}}
+    for _, name in ipairs{"pinv", "lstsq"} do expect.error(function() call(name, a) end, name, "overflows float32") end
+    expect.tensor(linalg.matrix_rank(a), 2)
   end)
 
   it("loses no digits of a determinant to a tiny partial product", function()

@@ -115,6 +115,8 @@ devices.each("layer_norm and rms_norm", function(device, tensor)
       local got, want = gradient{x = x * 2 ^ 120, weight = weight}, gradient{x = x, weight = weight}
       ty.assert_close(got.x * 2 ^ 120, want.x)
       ty.assert_close(got.weight, want.weight)
+      local function by_x(row) return gradient{x = row, weight = tensor{3.0, -1.0, 2.0} * 2 ^ 64}.x end
+      ty.assert_close(by_x(tensor{1.5, -1.5, 1} * 2 ^ 127) * 2 ^ 63, by_x(tensor{1.5, -1.5, 1}) * 2 ^ -64)
     end)
 
     it("refuse what does not fit in " .. name, function()

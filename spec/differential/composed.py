@@ -104,8 +104,8 @@ def small_shape(draw, most_dims):
 @operation("kron")
 def kron(draw, _):
     dtype = draw.choice(NUMERIC)
-    for _ in range(2):
-        draw.tensor(small_shape(draw, 3), dtype)
+    for own in dtype, draw.choice(["int64", "float64"]) if dtype in IN_TORCH and draw.chance(0.3) else dtype:
+        draw.tensor(small_shape(draw, 3), own)
     return Case("a:kron(b)", torch.kron, np.kron)
 
 

@@ -16,6 +16,19 @@ typedef struct {
   ty_tensor *divisors;      /* a row for each: the values that are kept, and infinity for the rest */
 } pseudoinverse;
 
+static ty_status refuse_overflow(const void *overflows, const void *dtype) {
+  if (!*(const bool *)overflows) return TY_OK;
+  return TY_REFUSE("a singular value overflows %s: scale the matrix down", ty_dtype_name(*(const ty_dtype *)dtype));
+}
+
+/* Beside an infinite value, all would count as 0. */
+static ty_status check_finite(const ty_tensor *values) {
+  ty_tensor *each, *any;
+  TY_TRY(TY_APPLY(isinf, &each, TY_TENSOR(values)));
+  TY_TRY(ty_reduce(TY_ANY, each, NULL, 0, false, TY_DEFAULT_DTYPE, NULL, &any));
+  return ty_inspect(any, refuse_overflow, &values->dtype, sizeof values->dtype);
+}
+
 static ty_status find_kept(const ty_tensor *a, const cutoff *given, pseudoinverse *p) {
   double epsilon = a->dtype == TY_FLOAT32 ? FLT_EPSILON : DBL_EPSILON, rtol = given->rtol;
   if (rtol < 0) rtol = given->atol > 0 ? 0 : epsilon * (double)ty_max(ty_rows_of(a), ty_columns_of(a));
@@ -33,6 +46,7 @@ static ty_status decompose(const ty_tensor *a, const cutoff *given, pseudoinvers
   TY_TRY(given->hermitian ? ty_eigh(a, false, &p->values, &u) : ty_svd(a, false, &u, &p->values, &vh));
   p->v = vh ? ty_turned(vh) : *u;
   p->ut = ty_turned(u);
+  TY_TRY(check_finite(p->values));
   TY_TRY(find_kept(a, given, p));
   TY_TRY(TY_APPLY(where, &p->divisors, TY_TENSOR(p->kept), TY_TENSOR(p->values), TY_NUMBER(ty_real(INFINITY))));
   ty_insert_axis(p->divisors, ty_ndim(a) - 2, 1, 0);

@@ -1,6 +1,7 @@
 -- Products that are matmul or mul in another arrangement, and powers and ranks of matrices.
 local checks = require "tycho.checks"
 local core = require "tycho.core"
+local tools = require "tycho.composed.tools"
 
 local ty = core.functions
 
@@ -19,7 +20,8 @@ function products.kron(tensor, other)
     if block ~= 1 or blocks == 1 then outer[#outer + 1], inner[#inner + 1] = 1, block end
     shape[#shape + 1] = blocks * block
   end
-  return (tensor:reshape(outer) * other:reshape(inner)):view(shape)
+  if #outer > 16 then checks.refuse("the operands may have 16 dimensions together, and these have %d", #outer) end
+  return (tools.beside(tensor, other):reshape(outer) * tools.beside(other, tensor):reshape(inner)):view(shape)
 end
 
 local function is_half(tensor)
@@ -42,10 +44,17 @@ end
 
 -- ---- tensordot ----
 
+local function is_list(value)
+  if type(value) ~= "table" then return false end
+  local count = 0
+  for _ in pairs(value) do count = count + 1 end
+  return count == #value
+end
+
 local function read_pairs(tensor, dims)
   if type(dims) == "table" then
     local own, others = dims[1], dims[2]
-    local are_lists = #dims == 2 and type(own) == "table" and type(others) == "table"
+    local are_lists = #dims == 2 and is_list(own) and is_list(others)
     checks.argument(are_lists and #own == #others, "a count, or two lists of one length", "dims", dims)
     return own, others
   end
@@ -112,8 +121,8 @@ function products.matrix_rank(a, options)
   local usual = atol > 0 and 0 or EPSILON[a:dtype()] * math.max(a:size(-2), a:size(-1))
   local rtol = checks.option(options, "rtol", "number", usual)
   checks.argument(rtol >= 0, "a tolerance", "rtol", rtol)
-  local largest = values:norm(-1, {p = math.huge, keepdim = true})
-  return values:gt((largest * rtol):maximum(atol)):sum(-1)
+  local largest = values:norm(-1, {p = math.huge, keepdim = true}) -- which may have overflowed
+  return values:gt((largest:nan_to_num() * rtol):maximum(atol)):sum(-1)
 end
 
 return products

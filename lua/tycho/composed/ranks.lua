@@ -1,6 +1,7 @@
 -- What follows from sorting. As there, NaN is the largest.
 local checks = require "tycho.checks"
 local core = require "tycho.core"
+local tools = require "tycho.composed.tools"
 
 local ty, op = core.functions, core.methods.tensor
 
@@ -95,10 +96,8 @@ local function goes_before(element, value, or_equals)
   return or_equals and element:le(value) | is_nan or element:lt(value) | is_nan & ~element:isnan()
 end
 
--- A 0-d tensor on the CPU goes with any device, and would not once it is a vector.
 local function as_vector(tensor, other)
-  local moves = tensor:dim() == 0 and tensor:is_cpu()
-  return (moves and tensor:to(other:device()) or tensor):detach():flatten()
+  return tools.beside(tensor, other):detach():flatten()
 end
 
 -- A binary search for all the values at once, along the last dimension of both.

@@ -25,9 +25,9 @@ end}
 -- 1 / sqrt(variance + epsilon). The variance may overflow, so this starts from the variance times the answer, which is
 -- the mean of x * normalized. Where the row was centred, any origin for x gives the same.
 local function scale_of(x, normalized, epsilon, is_centred)
-  local length = x:size(-1)
-  if is_centred and length > 0 then x = x - x:narrow(-1, 1, 1) end
-  local half = (normalized * (0.5 / length) * x):sum(-1, {keepdim = true})
+  local length, halves = x:size(-1), x * 0.5
+  if is_centred and length > 0 then halves = halves - halves:narrow(-1, 1, 1) end
+  local half = (normalized * (1 / length) * halves):sum(-1, {keepdim = true})
   return (half + half:hypot(math.sqrt(epsilon))):reciprocal()
 end
 

@@ -37,17 +37,33 @@ local function for_each_matrix(g, matrices)
   return g:unsqueeze(-1):unsqueeze(-1) * matrices
 end
 
--- Unlike the determinant times the inverse, this holds for a singular matrix too.
-local function cofactors_by_svd(a)
-  local u, values, vh = linalg.svd(a)
-  local orientation = (linalg.det(u:detach()) * linalg.det(vh:detach())):sign()
-  return for_each_matrix(orientation, (u * tools.products_of_others(values):unsqueeze(-2)):matmul(vh))
+-- Also gives, for each row, the factor by which that shrinks its cofactors.
+local function with_unit_rows(matrix)
+  local lengths = matrix:detach():norm(2)
+  lengths = lengths:eq(0):where(1, lengths)
+  return matrix / lengths:unsqueeze(2), tools.products_of_others(lengths)
 end
 
-rules.det = {"a", a = function(g, a, result)
+-- This holds for a singular matrix too. The SVD would lose small rows and columns, so they are scaled first.
+local function cofactors_by_svd(matrix)
+  local rows, of_rows = with_unit_rows(matrix:to("float64"))
+  local columns, of_columns = with_unit_rows(rows:t())
+  local u, values, vh = linalg.svd(columns:t())
+  local orientation = (linalg.det(u:detach()) * linalg.det(vh:detach())):sign()
+  return (u * tools.products_of_others(values)):matmul(vh) * orientation * of_rows:outer(of_columns)
+end
+
+-- A batch is halved until its singular matrices are alone, so that they do not change the others' results.
+local function cofactors(a, determinants)
   local is_regular, inverse = pcall(linalg.inv, a)
-  return is_regular and for_each_matrix(g * result, transposed(inverse)) or for_each_matrix(g, cofactors_by_svd(a))
-end}
+  if is_regular then return for_each_matrix(determinants, transposed(inverse)) end
+  if a:dim() == 2 then return cofactors_by_svd(a):to(a:dtype()) end
+  if #a == 1 then return cofactors(a:squeeze(1), determinants:squeeze(1)):unsqueeze(1) end
+  local halves, of_halves = a:chunk(2), determinants:chunk(2)
+  return ty.cat{cofactors(halves[1], of_halves[1]), cofactors(halves[2], of_halves[2])}
+end
+
+rules.det = {"a", a = function(g, a, result) return for_each_matrix(g, cofactors(a, result)) end}
 
 rules.slogdet = {"a -> sign logarithm", a = function(g_logarithm, a)
   if not g_logarithm then return nil end
