@@ -57,20 +57,30 @@ method("eval", "self", function(self) set_training(self, false) end)
 method("state", "self", function(self) return trees.copy_state(self, "module") end)
 method("load_state_", "self state metadata?", function(self, state) trees.load_state(self, "module", state) end)
 
+local function is_statistic(leaf)
+  local metatable = debug.getmetatable(leaf.holder)
+  local buffers = metatable and rawget(metatable, "__buffers")
+  return buffers and buffers[leaf.keys[#leaf.keys]] == "statistic"
+end
+
 -- A tensor that need not change stays the same one, as an optimiser may hold it. A new one must outlive any scope.
-local function moved(tensor, where)
+-- Running statistics never take a half type, in which they would overflow or stop moving.
+local function moved(leaf, where)
+  local tensor = leaf.tensor
   local result = tensor:to(where)
   if not trees.is_float(tensor) then
     result = tensor:to(result:device())
   elseif not trees.is_float(result) then
     checks.refuse("expected a float dtype, got %s", result:dtype())
+  elseif result:element_size() == 2 and is_statistic(leaf) then
+    result = tensor:to{device = result:device(), dtype = "float32"}
   end
   return (result:dtype() ~= tensor:dtype() or result:device() ~= tensor:device()) and result:keep() or tensor
 end
 
 local function move(self, where)
   local leaves, results = trees.leaves(self, "module"), {}
-  for _, leaf in ipairs(leaves) do results[leaf.tensor] = results[leaf.tensor] or moved(leaf.tensor, where) end
+  for _, leaf in ipairs(leaves) do results[leaf.tensor] = results[leaf.tensor] or moved(leaf, where) end
   for _, leaf in ipairs(leaves) do rawset(leaf.holder, leaf.keys[#leaf.keys], results[leaf.tensor]) end
 end
 
@@ -123,7 +133,7 @@ local function with_errors_placed(forward)
   end
 end
 
--- For Tycho's own layers. `buffers` is the set of the names that are saved but not trained.
+-- For Tycho's own layers. `buffers` has the names that are saved but not trained, each with true or "statistic".
 function modules.layer(name, parts, forward, buffers)
   return new_module(name, parts, with_errors_placed(forward), buffers)
 end
