@@ -1,17 +1,9 @@
 -- What ty.compile promises about arguments, results, state and errors.
 local ty = require "tycho"
+local counted = require "spec.support.counted"
 local devices = require "spec.support.devices"
 local expect = require "spec.support.expect"
 local process = require "spec.support.process"
-
--- Gives the compiled function, and one that tells how often it has been recorded.
-local function counted(f)
-  local count = 0
-  return ty.compile(function(...)
-    count = count + 1
-    return f(...)
-  end), function() return count end
-end
 
 -- Sorting cannot be fused, so a function that ends in this is long enough to be a graph.
 local function through_many_kernels(x)

@@ -90,6 +90,12 @@ static ty_status is_freed(call *c) {
   return TY_OK;
 }
 
+static ty_status is_kept(call *c) {
+  const object *tensor = to_object(c->L, 1, &tensor_kind);
+  lua_pushboolean(c->L, tensor && tensor->kept);
+  return TY_OK;
+}
+
 static ty_status cpu_info(call *c) {
   lua_pushstring(c->L, ty_cpu_isa());
   lua_pushinteger(c->L, ty_threads());
@@ -127,6 +133,7 @@ const function_row internal_functions[] = {
     {"table_like", table_like, "table", .flags = ANY_TABLES},
     {"describe", describe, "value", .flags = ANY_TABLES},
     {"is_freed", is_freed, "value"},
+    {"is_kept", is_kept, "value", .flags = ANY_TABLES},
     {"terminal_size", terminal_size, "descriptor"},
     {"sources", push_sources, ""},
     {"cpu_info", cpu_info, ""},

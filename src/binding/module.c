@@ -35,6 +35,8 @@ static const struct {
     {"internal", optim_functions},
     {"internal", compiling_functions},
     {"internal", signature_functions},
+    {"internal", tracing_functions},
+    {"internal", fingerprint_functions},
 };
 
 static const struct {

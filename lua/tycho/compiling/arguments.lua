@@ -10,18 +10,19 @@ local Arguments = {}
 Arguments.__index = Arguments
 
 local function substitute(self, value)
+  if type(value) == "string" then self.texts[value] = true end
   if self.stand_ins[value] or type(value) ~= "table" then return self.stand_ins[value] or value end
-  local copy, differs = {}, false
-  self.stand_ins[value] = copy
+  local copy, before, differs = {}, {}, false
+  self.stand_ins[value], self.befores[value] = copy, before
   for key, entry in next, value do
     if not rawequal(substitute(self, key), key) then
       checks.refuse("a table among the arguments has a tensor in a key: key it by names or positions")
     end
-    copy[key], self.identities[key] = substitute(self, entry), true
+    copy[key], before[key], self.identities[key] = substitute(self, entry), entry, true
     differs = differs or self.stand_ins[entry] ~= nil and not rawequal(copy[key], entry)
   end
   local metatable = debug.getmetatable(value)
-  if metatable then self.identities[metatable] = true end
+  if metatable then self.identities[metatable], self.metatables[metatable] = true, true end
   self.stand_ins[value] = differs and tables.dressed(copy, metatable) or value
   return self.stand_ins[value]
 end
@@ -29,7 +30,9 @@ end
 ---`objects` is the signature's list, and `tensors` has the stand-ins for those among them. Its `identities` are what
 ---the signature knows by address, which must not be reused. Its `positions` are those in `objects`, by stand-in.
 function Arguments.new(objects, tensors, ...)
-  local self = setmetatable({objects = objects, stand_ins = {}, identities = {}, positions = {}}, Arguments)
+  local self = setmetatable({
+    objects = objects, stand_ins = {}, befores = {}, identities = {}, metatables = {}, texts = {}, positions = {},
+  }, Arguments)
   local count = 0
   for _, object in ipairs(objects) do
     if is_tensor(object) then
@@ -50,6 +53,15 @@ function Arguments:unpack()
   return table.unpack(self.list, 1, self.list.n)
 end
 
+---The signature covers the contents of tables, but not what functions and metatables lead to.
+function Arguments:add_to(reach)
+  for text in next, self.texts do reach:add(text, "") end
+  for metatable in next, self.metatables do reach:add(metatable, "getmetatable(argument)", true) end
+  for _, object in ipairs(self.objects) do
+    if type(object) ~= "table" and not is_tensor(object) then reach:add(object, "argument") end
+  end
+end
+
 function Arguments:have_changed()
   local key, contents = signature(self:unpack())
   for position, object in ipairs(contents) do
@@ -58,12 +70,27 @@ function Arguments:have_changed()
   return key ~= self.key
 end
 
+-- Through one of the two ways, the function would not have seen what it wrote through the other.
+local function check_one_way(reach, original, before, changes)
+  local known = reach.of_table[original]
+  for key in next, known and tables.changes(before, original) or {} do changes[key] = true end
+  for key in next, known and known.is_direct and changes or {} do
+    if reach:has(known, key) then
+      checks.refuse("it changes %s, and has that table both as an argument and from outside: use just one of the two",
+        reach.name_of_entry(known.name, key))
+    end
+  end
+end
+
 ---Does to the caller's tables what the function did to the copies.
-function Arguments:copy_back()
-  for original, copy in pairs(self.stand_ins) do
-    if type(original) == "table" and not rawequal(original, copy) then
-      for key in next, original do rawset(original, key, rawget(copy, key)) end
-      for key, entry in next, copy do rawset(original, key, self.objects[self.positions[entry]] or entry) end
+function Arguments:copy_back(reach)
+  local originals = {}
+  for stand_in, position in next, self.positions do originals[stand_in] = self.objects[position] end
+  for original, before in next, self.befores do
+    local copy = self.stand_ins[original]
+    if not rawequal(original, copy) then
+      check_one_way(reach, original, before, tables.changes(before, copy, originals))
+      tables.copy_changes(original, before, copy, originals)
     end
   end
 end

@@ -1,23 +1,27 @@
 -- ty.compile and ty.explain. A compiled function has a list of recordings, the latest used first. The `key` of one
--- stands for the plain values among the arguments, its `modes` are those of the modules that it used, and its `program`
--- checks the tensors.
+-- stands for the plain values among the arguments, its `guards` for the Lua values that it read from outside, and its
+-- `program` checks the tensors.
 local Arguments = require "tycho.compiling.arguments"
 local checks = require "tycho.checks"
+local Guards = require "tycho.compiling.guards"
+local Reach = require "tycho.compiling.reach"
 local results = require "tycho.compiling.results"
 local core = require "tycho.core"
+local wrapped = require "tycho.wrapped"
 
 local is_tensor, internal = core.functions.is_tensor, core.internal
 local must_run_plainly = internal.plainness_test()
 
 local compiling = {}
 
-local MOST_RECORDINGS, RECORDINGS_BEFORE_WARNING = 16, 8
+local MOST_RECORDINGS, RECORDINGS_BEFORE_WARNING, LONGEST_PAUSE = 16, 8, 1024
 
 local OTHER_VALUES = "an argument that is not a tensor has changed: pass changing numbers as tensors"
-local TENSOR_LEFT = "it leaves a tensor or generator that it made outside itself: return that, or make it beforehand"
+local OTHER_STATE = "%s has changed: keep what changes often in a tensor"
+local TENSOR_LEFT = "it leaves a tensor or generator that it made %s: return that, or make it beforehand"
 local TABLE_CHANGED = "it changes a table among its arguments: return the new values, or write them with copy_"
-local OTHER_MODE = "a module has another mode"
-local MODE_CHANGED = "it leaves a module in another mode: call train or eval outside it"
+local STATE_CHANGED = "it changes %s: do that outside it, or keep it in a tensor"
+local TOO_MUCH = "it can read more than %d entries of tables, most of them in %s: look values up outside it"
 
 local states = setmetatable({}, {__mode = "k"})
 
@@ -30,38 +34,58 @@ local function deliver(recording, objects, ...)
   return true, results.build(recording.outline, objects, ...)
 end
 
-local function has_its_modes(recording)
-  for mode, training in next, recording.modes do
-    if mode.training ~= training then return false end
-  end
-  return true
-end
-
 local replay_from
 
 local function go_on(state, position, key, objects, difference, fits, ...)
   if not fits then return replay_from(state, position + 1, key, objects, difference or ...) end
   local recordings = state.recordings
   if position > 1 then table.insert(recordings, 1, table.remove(recordings, position)) end
+  state.misses, state.obstacle = 0, nil
   return deliver(recordings[1], objects, ...)
 end
 
--- Gives true and the results, or false and why no recording would do.
+-- Gives true and the results, or false and how the tensors differ from those of a recording that would otherwise do.
 function replay_from(state, first, key, objects, difference)
   for position = first, #state.recordings do
     local recording = state.recordings[position]
-    if recording.key == key then
-      if has_its_modes(recording) then
-        return go_on(state, position, key, objects, difference, internal.run_program(recording.program, objects))
-      end
-      difference = difference or OTHER_MODE
+    if recording.key == key and recording.guards.hold() then
+      return go_on(state, position, key, objects, difference, internal.run_program(recording.program, objects))
     end
   end
-  return false, difference or OTHER_VALUES
+  return false, key, objects, difference
 end
 
+-- Gives the name of something that has changed. A recording whose object has been replaced goes at once, as it may hold
+-- the memory of a whole model.
+local function review(recordings, key)
+  local changed
+  for position = #recordings, 1, -1 do
+    local guards = recordings[position].guards
+    if recordings[position].key == key and not guards.hold() then
+      local name, old = guards:review()
+      changed = name or changed
+      if guards.reach.names[old] then internal.free_program(table.remove(recordings, position).program) end
+    end
+  end
+  return changed
+end
+
+local function explain_miss(changed, was_replayed, ...)
+  if was_replayed then return true, ... end
+  local difference = select(3, ...)
+  return false, difference or changed and OTHER_STATE:format(changed) or OTHER_VALUES, changed and not difference
+end
+
+local function after_quick_look(state, was_replayed, ...)
+  if was_replayed then return true, ... end
+  local key, objects = ...
+  local changed = review(state.recordings, key)
+  return explain_miss(changed, replay_from(state, 1, key, objects))
+end
+
+-- Gives true and the results, or false, why no recording would do, and whether that is Lua's state.
 local function replay(state, ...)
-  return replay_from(state, 1, internal.signature(...))
+  return after_quick_look(state, replay_from(state, 1, internal.signature(...)))
 end
 
 -- ---- Recording ----
@@ -74,20 +98,21 @@ local function warn_once(state, reason)
     place and (" at %s:%d"):format(place.short_src, place.linedefined) or "", state.count, reason))
 end
 
-local function begin(...)
+local function begin(f, ...)
   local key, objects = internal.signature(...)
   local count = 0
   for _, object in ipairs(objects) do count = count + (is_tensor(object) and 1 or 0) end
   local tensors = {internal.new_program(objects, count)}
-  return {key = key, modes = {}, program = table.remove(tensors, 1)}, Arguments.new(objects, tensors, ...)
+  local recording = {key = key, reach = Reach.new(), program = table.remove(tensors, 1)}
+  local arguments = Arguments.new(objects, tensors, ...)
+  recording.reach:add(f, "f")
+  arguments:add_to(recording.reach)
+  return recording, arguments
 end
 
-local NOTING = setmetatable({}, {__close = function() core.modes_of_recording = nil end})
-
-local function call_noting_modes(recording, f, arguments, box)
-  local _ <close> = NOTING
-  core.modes_of_recording = recording.modes
-  box[1] = table.pack(f(arguments:unpack()))
+local function call_traced(reach, f, ...)
+  local _ <close> = reach:trace()
+  return f(...)
 end
 
 local function remember(state, recording)
@@ -100,7 +125,6 @@ end
 local function conclude(state, recording, arguments, fits, ...)
   if not fits then checks.refuse("%s", ...) end
   if state.obstacle then
-    arguments:copy_back()
     state.latest_text = internal.explain_program(recording.program)
     internal.free_program(recording.program)
   else
@@ -109,14 +133,23 @@ local function conclude(state, recording, arguments, fits, ...)
   return select(2, deliver(recording, arguments.objects, ...))
 end
 
--- A recording that leaves a mark on Lua's values is right for this call alone. The `box` of the function's results is
--- emptied, as a tensor that is still in reach counts as such a mark.
+-- Says why the recording is right for this call alone, if it is.
+local function obstacle_of(recording, arguments, changed, has_leaks)
+  if arguments:have_changed() then return TABLE_CHANGED end
+  if has_leaks then return TENSOR_LEFT:format(changed and "in " .. changed or "outside itself") end
+  local excess = recording.guards.excess
+  return recording.reach.impurity or changed and STATE_CHANGED:format(changed)
+    or excess and TOO_MUCH:format(Guards.MOST_ENTRIES, excess) or recording.outline.obstacle
+end
+
+-- The `box` of the function's results is emptied, as a tensor that is still in reach counts as a leak.
 local function finish(state, recording, arguments, box)
-  recording.outline = results.outline(recording.program, arguments.positions, table.remove(box))
-  recording.identities = arguments.identities
-  local is_reusable = internal.finish_program(recording.program)
-  state.obstacle = arguments:have_changed() and TABLE_CHANGED or not has_its_modes(recording) and MODE_CHANGED
-    or not is_reusable and TENSOR_LEFT or nil
+  local reach = recording.reach
+  recording.guards, recording.identities = Guards.new(reach), arguments.identities
+  local changed = recording.guards:review()
+  recording.outline = results.outline(recording.program, arguments, reach.names, table.remove(box))
+  state.obstacle = obstacle_of(recording, arguments, changed, not internal.finish_program(recording.program))
+  if state.obstacle then arguments:copy_back(reach) end
   return conclude(state, recording, arguments, internal.run_program(recording.program, arguments.objects))
 end
 
@@ -129,28 +162,39 @@ local function placed(succeeded, ...)
 end
 
 local function record(state, reason, ...)
-  warn_once(state, state.obstacle or reason)
-  local succeeded, recording, arguments = attempt(begin, ...)
+  state.reason = state.obstacle or reason
+  warn_once(state, state.reason)
+  local succeeded, recording, arguments = attempt(begin, state.f, ...)
   if not succeeded then return placed(false, recording) end
   local box = {}
-  internal.call_recorded(function() call_noting_modes(recording, state.f, arguments, box) end, recording.program)
+  internal.call_recorded(function() box[1] = table.pack(call_traced(recording.reach, state.f, arguments:unpack())) end,
+    recording.program)
   return placed(attempt(finish, state, recording, arguments, box))
+end
+
+-- A recording that is used once costs more than it gains. So after many such in a row, they come at doubling intervals.
+local function is_pausing(state)
+  local excess = state.misses - RECORDINGS_BEFORE_WARNING
+  state.misses = state.misses + 1
+  return excess > 0 and excess & math.min(excess, LONGEST_PAUSE) - 1 ~= 0
 end
 
 local function after_replay(state, given, succeeded, was_replayed, ...)
   if not succeeded then return placed(false, was_replayed) end
   if was_replayed then return ... end
-  return record(state, ..., table.unpack(given, 1, given.n))
+  local reason, is_state = ...
+  if (is_state or state.obstacle) and is_pausing(state) then return state.f(table.unpack(given, 1, given.n)) end
+  return record(state, reason, table.unpack(given, 1, given.n))
 end
 
 function compiling.compile(f)
   checks.callable(f, "f")
-  local state = {f = f, recordings = {}, count = 0, is_on = internal.compiling_is_on()}
+  local state = {f = f, recordings = {}, count = 0, misses = 0, is_on = internal.compiling_is_on()}
   local function compiled(...)
     if not state.is_on or must_run_plainly() then return f(...) end
     return after_replay(state, table.pack(...), attempt(replay, state, ...))
   end
-  states[compiled] = state
+  states[compiled], wrapped[compiled] = state, f
   return compiled
 end
 
@@ -158,8 +202,18 @@ function compiling.explain(compiled)
   local state = states[compiled]
   checks.argument(state, "a function from ty.compile", "compiled", compiled)
   if not state.is_on then return "not compiled, as TYCHO_COMPILE is 0" end
-  if state.obstacle then return ("%s\nrecorded for each call, because %s"):format(state.latest_text, state.obstacle) end
-  return state.recordings[1] and internal.explain_program(state.recordings[1].program) or "not recorded yet"
+  local latest = state.recordings[1]
+  local text = state.obstacle and state.latest_text or latest and internal.explain_program(latest.program)
+  local hindrance = state.obstacle or state.misses > RECORDINGS_BEFORE_WARNING and state.reason
+  if not hindrance then return text or "not recorded yet" end
+  return ("%s\nrecorded for each call or run as it is written, because %s"):format(text or "no kernels", hindrance)
+end
+
+---How often the function has been recorded.
+---@param compiled function
+---@return integer
+function compiling.count_recordings(compiled)
+  return states[compiled].count
 end
 
 return compiling

@@ -1,5 +1,6 @@
 -- The outline of what a function returned, from which each run builds results of its own. A part of it is the position
--- of an `argument`, that of a `tensor` among the program's results, the `entries` of a table, or a plain `value`.
+-- of an `argument`, that of a `tensor` among the program's results, the `entries` of a table, or a `value` that is
+-- plain or from outside. `kept` lists the parts on which the function called `keep`.
 local checks = require "tycho.checks"
 local core = require "tycho.core"
 local tables = require "tycho.tables"
@@ -9,9 +10,12 @@ local is_tensor, internal = core.functions.is_tensor, core.internal
 local results = {}
 
 local MOST_LEVELS = 100
+local NEW_CLOSURE = "it returns a function or a coroutine that it made: make that outside it"
 
 local function outline_of(walk, value, level)
   if walk.positions[value] then return {argument = walk.positions[value]} end
+  if walk.outside[value] then return {value = value} end
+  if type(value) == "function" or type(value) == "thread" then walk.obstacle = NEW_CLOSURE end
   if type(value) ~= "table" and not is_tensor(value) then return {value = value} end
   local part = walk.parts[value]
   if part then return part end
@@ -21,6 +25,7 @@ local function outline_of(walk, value, level)
     internal.add_result(walk.program, value)
     walk.count = walk.count + 1
     part.tensor = walk.count
+    if internal.is_kept(value) then table.insert(walk.kept, part) end
     return part
   end
   if level == MOST_LEVELS then checks.refuse("the results have more than %d levels of tables", MOST_LEVELS) end
@@ -31,14 +36,18 @@ local function outline_of(walk, value, level)
   return part
 end
 
----Adds the tensors among the values to the program. `positions` are those of the arguments' objects.
-function results.outline(program, positions, values)
-  local walk = {program = program, positions = positions, parts = {}, count = 0}
+---Adds the tensors among the values to the program. `outside` has as keys the objects that were there before the call.
+function results.outline(program, arguments, outside, values)
+  local walk = {program = program, positions = arguments.positions, outside = outside, parts = {}, count = 0, kept = {}}
   local outline = {count = values.n, is_plain = true}
   for i = 1, values.n do
     outline[i] = outline_of(walk, values[i], 0)
     outline.is_plain = outline.is_plain and outline[i].tensor == i
   end
+  for stand_in, position in next, arguments.positions do
+    if internal.is_kept(stand_in) then table.insert(walk.kept, {argument = position}) end
+  end
+  outline.kept, outline.obstacle, outline.is_plain = walk.kept, walk.obstacle, outline.is_plain and not walk.kept[1]
   return outline
 end
 
@@ -58,6 +67,7 @@ function results.build(outline, objects, ...)
   if outline.is_plain then return ... end
   local values, tensors, built = {}, {...}, {}
   for i = 1, outline.count do values[i] = build(outline[i], objects, tensors, built) end
+  for _, part in ipairs(outline.kept) do build(part, objects, tensors, built):keep() end
   return table.unpack(values, 1, outline.count)
 end
 

@@ -7,6 +7,7 @@ local layouts = require "tycho.gradients.layouts"
 local tables = require "tycho.tables"
 local Tape = require "tycho.gradients.tape"
 local core = require "tycho.core"
+local wrapped = require "tycho.wrapped"
 
 local ty, internal = core.functions, core.internal
 local new_table, table_like, stand_in_for = internal.new_table, internal.table_like, internal.stand_in
@@ -148,7 +149,9 @@ end
 for _, name in ipairs{"grad", "value_and_grad"} do
   gradients[name] = function(f)
     checks.callable(f, "f")
-    return differentiated(name, f)
+    local gradient_of_f = differentiated(name, f)
+    wrapped[gradient_of_f] = f
+    return gradient_of_f
   end
 end
 

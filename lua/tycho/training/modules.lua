@@ -4,6 +4,7 @@ local checks = require "tycho.checks"
 local core = require "tycho.core"
 local foreign = require "tycho.help.foreign"
 local trees = require "tycho.training.trees"
+local wrapped = require "tycho.wrapped"
 
 local modules = {}
 
@@ -17,18 +18,11 @@ end
 
 modules.methods, modules.mode_of = methods, mode_of
 
--- A function that is being compiled learns which modes it uses, and what they were when it began.
-local function used(mode)
-  local noted = core.modes_of_recording
-  if noted and noted[mode] == nil then noted[mode] = mode.training end
-  return mode
-end
-
 -- ---- Methods ----
 
 -- A module is asked for parts that it may lack, such as `bias`, so only PyTorch's names for methods are errors.
 local function look_up(self, name)
-  if name == "training" then return used(mode_of(self)).training end
+  if name == "training" then return mode_of(self).training end
   local way = foreign.module[name]
   if way then error(("module: no method '%s'; use %s"):format(name, way), 2) end
   return methods[name]
@@ -44,7 +38,7 @@ end
 local function set_training(self, training)
   trees.each_table(self, "module", function(part)
     local mode = mode_of(part)
-    if mode then used(mode).training = training end
+    if mode then mode.training = training end
   end)
 end
 
@@ -155,7 +149,9 @@ local function in_turn(self, x)
 end
 
 local function layer_of(f)
-  return modules.layer("Function", {}, function(_, x) return f(x) end)
+  local layer = modules.layer("Function", {}, function(_, x) return f(x) end)
+  wrapped[debug.getmetatable(layer).__call] = f
+  return layer
 end
 
 function modules.Sequential(layers)

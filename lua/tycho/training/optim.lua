@@ -3,6 +3,7 @@ local checks = require "tycho.checks"
 local core = require "tycho.core"
 local strict = require "tycho.strict"
 local trees = require "tycho.training.trees"
+local wrapped = require "tycho.wrapped"
 
 local ty, internal = core.functions, core.internal
 
@@ -217,6 +218,7 @@ local function new_optimizer(name, params, settings, moments)
     self.tensors[i], self.tensors[leaf.slot] = leaf.tensor, false
   end
   for _, moment in ipairs(moments) do add_moment(self, moment) end
+  wrapped[self] = params
   return setmetatable(self, metatable)
 end
 
