@@ -37,7 +37,6 @@ end
 
 -- Returns the loss of each batch. Nothing here waits for a GPU, but for a redraw of the bar.
 local function train_epoch(model, optimizer, set, epoch, epochs)
-  ty.seed(epoch) -- so that a run that was resumed draws the same numbers
   local batches, losses = ty.randperm(#set.images, {device = set.images:device()}):split(BATCH), {}
   local bar <close> = ty.progress(#batches, {label = ("epoch %d"):format(epoch)})
   model:train()
@@ -63,6 +62,7 @@ local function resume(path, model, optimizer)
   assert(type(checkpoint) == "table" and checkpoint.losses, path .. " is not a checkpoint of this program")
   model:load_state_(checkpoint.model)
   optimizer:load_state_(checkpoint.optimizer)
+  if checkpoint.generator then ty.default_generator():load_state_(checkpoint.generator) end
   print(("resuming after epoch %d"):format(#checkpoint.losses))
   return checkpoint.losses
 end
@@ -81,7 +81,8 @@ fashion.run("train", function(options)
   local started, losses = ty.clock(), options.resume and resume(path, model, optimizer) or {}
   for epoch = #losses + 1, epochs do
     losses[epoch] = train_epoch(model, optimizer, train, epoch, epochs):cpu()
-    ty.save(path, {model = model, optimizer = optimizer:state(), losses = losses})
+    local generator = ty.default_generator():state() -- so that a run that is resumed draws the same numbers
+    ty.save(path, {model = model, optimizer = optimizer:state(), generator = generator, losses = losses})
     print(("epoch %d of %d: mean loss %.4f"):format(epoch, epochs, losses[epoch]:mean():item()))
   end
 

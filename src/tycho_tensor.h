@@ -77,6 +77,26 @@ ty_status ty_end_access(const ty_tensor *tensor, void *stream);
 ty_status ty_generator_new(uint64_t seed, ty_generator **generator);
 void ty_generator_free(ty_generator *generator);
 void ty_seed(ty_generator *generator, uint64_t seed);
+/* The process's own, which ty_generator_free leaves alone. */
+ty_generator *ty_default_generator(void);
+
+typedef struct {
+  uint64_t seed, draws;
+} ty_generator_state;
+
+ty_status ty_generator_get_state(ty_generator *generator, ty_generator_state *state);
+ty_status ty_generator_set_state(ty_generator *generator, ty_generator_state state);
+
+typedef struct {
+  ty_generator *generator;
+  uint64_t draws, thread_draws;
+} ty_draw_mark;
+
+/* An operation that fails draws nothing. These two do the same for several: if no other thread has drawn from the
+ * generator since the mark, this one's draws are given back. */
+ty_draw_mark ty_mark_draws(ty_generator *generator);
+void ty_give_back_draws(ty_draw_mark mark);
+
 ty_status ty_rand(ty_generator *generator, const ty_shape *shape, ty_dtype dtype, ty_arena *arena, ty_tensor **result);
 ty_status ty_randn(ty_generator *generator, const ty_shape *shape, ty_dtype dtype, ty_arena *arena, ty_tensor **result);
 /* Both ends are included. */

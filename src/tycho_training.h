@@ -90,12 +90,16 @@ typedef struct {
   double momentum, dampening; /* these and `nesterov` are SGD's */
   bool nesterov;
   double betas[2], epsilon;
-  uint64_t spare[4];
+  /* A float32 copy of each half parameter, in their order, which keeps what rounding drops. It starts as zeros, and
+   * follows any write to the parameter. With NULL, an update too small for a half type is lost. */
+  ty_tensor *const *masters;
+  uint64_t spare[3];
 } ty_optimizer;
 
 /* How many moments it keeps for each parameter. They start as zeros of its shape, and are float32 for half types. */
 int ty_optimizer_moments(const ty_optimizer *optimizer);
-/* Takes one step in place. `moments` has the first of every parameter, then the second. */
+/* Takes one step in place. `moments` has the first of every parameter, then the second. On a GPU it changes nothing if
+ * this thread's earlier work has met an error that has yet to be reported. */
 ty_status ty_optimize(const ty_optimizer *optimizer, ty_tensor *const *parameters, const ty_tensor *const *gradients,
                       ty_tensor *const *moments, int count);
 /* Writes the tensors to `outs`, scaled down if the 2-norm of all their elements is above `max_norm`. */

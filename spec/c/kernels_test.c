@@ -49,9 +49,15 @@ ty_status gpu_launch_chains(const ty_queue *on, const gpu_key *given, const gpu_
 
 bool gpu_has_tensor_cores(int device) { return device == queue.device; }
 
-ty_status gpu_fault_record(int device, ty_fault **record) {
+ty_status gpu_fault_sink_of(int device, gpu_fault_sink **sink) {
   (void)device;
-  *record = NULL;
+  *sink = NULL;
+  return TY_OK;
+}
+
+ty_status gpu_fault_alarm(int device, const ty_int64 **alarm) {
+  (void)device;
+  *alarm = NULL;
   return TY_OK;
 }
 
@@ -380,6 +386,7 @@ static void only_integers_are_accumulated_atomically(void) {
 static void every_update_compiles(void) {
   for (int rule = TY_UPDATE_DESCENT; rule <= TY_UPDATE_CLIP; rule++) {
     ty_update_plan plan = {rule, TY_FLOAT16 + (rule + 3) % 4, .list.chunks = 1};
+    if (rule <= TY_UPDATE_COUNT) plan.list.steps = (ty_int64 *)ADDRESS;
     gpu_key key = KEY_OF(gpu_update(&queue, &plan));
     CHECK_EQUAL(key.operation, rule);
     CHECK_EQUAL(gpu_block_size(&key), GPU_THREADS);

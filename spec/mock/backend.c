@@ -74,6 +74,7 @@ static ty_status reach_update(int device, ty_update_plan *plan) {
   for (ty_update_array *array = list->arrays; array < list->arrays + list->count; array++) {
     TY_TRY(mock_reach(device, &array->values, array->count * ty_size_of(plan->dtype)));
     TY_TRY(mock_reach(device, &array->gradients, array->count * ty_size_of(plan->dtype)));
+    TY_TRY(mock_reach(device, &array->master, array->count * ty_size_of(TY_FLOAT32)));
     for (int i = 0; i < TY_MOST_MOMENTS; i++)
       TY_TRY(mock_reach(device, &array->moments[i], array->count * ty_size_of(ty_math_dtype(plan->dtype))));
   }
@@ -81,6 +82,10 @@ static ty_status reach_update(int device, ty_update_plan *plan) {
   TY_TRY(mock_reach(device, &list->steps, sizeof *list->steps));
   return mock_reach(device, &list->squares,
                     (plan->rule == TY_UPDATE_SQUARES ? list->chunks : 1) * ty_size_of(TY_FLOAT64));
+}
+
+static ty_status update_unless_spoilt(const ty_queue *none, const ty_update_plan *plan) {
+  return plan->list.steps && mock_is_spoilt() ? TY_OK : ty_cpu_backend.update(none, plan);
 }
 
 static ty_status reach_series(int device, ty_series_plan *plan) {
@@ -153,7 +158,7 @@ DEFER(accumulate, ty_cpu_backend.accumulate)
 DEFER(scan, ty_cpu_backend.scan)
 DEFER(sort, ty_cpu_backend.sort)
 DEFER(normalize, ty_cpu_backend.normalize)
-DEFER(update, ty_cpu_backend.update)
+DEFER(update, update_unless_spoilt)
 DEFER(series, ty_cpu_backend.series)
 DEFER(product, mock_run_product)
 DEFER(vector, ty_cpu_backend.vector)
@@ -276,6 +281,7 @@ const ty_gpu_backend ty_cuda_backend = {
     .host_waits = mock_host_waits,
     .is_done = mock_is_done,
     .elapsed_ms = mock_elapsed_ms,
+    .has_fault = mock_has_fault,
     .take_fault = mock_take_fault,
     .copy = queue_copy,
     .blas_handle = blas_handle,

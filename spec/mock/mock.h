@@ -23,6 +23,8 @@ typedef ty_status mock_action(int device, void *payload);
 ty_status mock_enqueue(const ty_queue *queue, mock_action *action, const void *payload, size_t size);
 /* For a running action: leaves a fault for the thread that queued it. */
 ty_status mock_leave_fault(ty_fault fault);
+/* Whether that thread has one. */
+bool mock_is_spoilt(void);
 
 ty_status mock_queue_new(ty_queue *queue);
 ty_status mock_event_new(int device, bool timed, void **event);
@@ -32,7 +34,8 @@ ty_status mock_queue_waits(const ty_queue *queue, void *event);
 ty_status mock_host_waits(const ty_queue *queue, void *event);
 ty_status mock_is_done(const ty_queue *queue, void *event, bool *done);
 ty_status mock_elapsed_ms(void *earlier, void *later, double *milliseconds);
-bool mock_take_fault(ty_fault *fault);
+bool mock_has_fault(void);
+ty_status mock_take_fault(ty_fault *fault);
 
 /* ---- Graphs ---- */
 

@@ -228,15 +228,21 @@ ty_status mock_leave_fault(ty_fault fault) {
   return TY_OK;
 }
 
-bool mock_take_fault(ty_fault *fault) {
+bool mock_is_spoilt(void) { return *fault_of(running_for) != NULL; }
+
+bool mock_has_fault(void) {
+  pthread_mutex_lock(&lock);
+  bool has = *fault_of(this_thread()) != NULL;
+  pthread_mutex_unlock(&lock);
+  return has;
+}
+
+ty_status mock_take_fault(ty_fault *fault) {
   pthread_mutex_lock(&lock);
   left_fault **link = fault_of(this_thread()), *found = *link;
-  bool taken = found != NULL;
-  if (taken) {
-    *fault = found->fault;
-    *link = found->next;
-    free(found);
-  }
+  *fault = found->fault;
+  *link = found->next;
+  free(found);
   pthread_mutex_unlock(&lock);
-  return taken;
+  return TY_OK;
 }

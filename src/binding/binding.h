@@ -335,6 +335,8 @@ bool is_on_a_tape(lua_State *L, int index);
 /* The innermost open guard of this coroutine, or NULL. */
 guard *current_guard(call *c);
 ty_cuda_selection *selection_of(guard *self);
+/* NULL if the call has no such option. */
+ty_generator *generator_option(call *c);
 void push_shape(lua_State *L, const ty_shape *shape);
 void push_location(lua_State *L, ty_location location);
 ty_status push_bytes(call *c);

@@ -1,6 +1,7 @@
 /* What the parts of Tycho that are written in Lua need, and scripts do not. */
 #include "binding/binding.h"
 
+#include <string.h>
 #include <sys/ioctl.h>
 
 /* ---- Functions written in Lua get their arguments checked, and their errors placed, as those in C do ---- */
@@ -23,11 +24,14 @@ static ty_status call_lua(call *c) {
   for (int index = 1; index <= count; index++) lua_pushvalue(L, index);
   if (takes_options) push_options(c);
 
+  bool draws = c->function->row.options && strstr(c->function->row.options, "generator");
+  ty_draw_mark mark = draws ? ty_mark_draws(generator_option(c)) : (ty_draw_mark){NULL};
   bool was_in_library = c->state->in_library;
   c->state->in_library = true;
   int outcome = lua_pcall(L, count + takes_options, LUA_MULTRET, 0);
   c->state->in_library = was_in_library;
   if (outcome == LUA_OK) return TY_OK;
+  if (draws) ty_give_back_draws(mark);
   if (lua_type(L, -1) != LUA_TSTRING) lua_error(L);
   refuse(c, "%s", lua_tostring(L, -1));
 }

@@ -1,14 +1,9 @@
-/* What lua/tycho/optim.lua stands on. Each function takes its tensors as one list, in parts of equal length. */
+/* What lua/tycho/training/optim.lua stands on. Each function takes its tensors as one list, in parts. */
 #include "binding/binding.h"
-
-static int part_length(call *c, int total, int parts) {
-  if (total % parts != 0) refuse(c, "expected %d tensors for each parameter, got %d in all", parts, total);
-  return total / parts;
-}
 
 static double real_option(call *c, const char *name) { return real_or(c, option(c, name), 0); }
 
-/* The parts are the parameters, the gradients, and each of the moments. */
+/* The parts are the parameters, the gradients, and each of the moments. Master copies of the half types come last. */
 static ty_status optimize(call *c) {
   int total;
   const ty_tensor **tensors = tensors_at(c, 1, &total);
@@ -21,7 +16,10 @@ static ty_status optimize(call *c) {
                             .nesterov = flag_option(c, "nesterov"),
                             .betas = {real_option(c, "beta1"), real_option(c, "beta2")},
                             .epsilon = real_option(c, "eps")};
-  int count = part_length(c, total, 2 + ty_optimizer_moments(&optimizer));
+  int parts = 2 + ty_optimizer_moments(&optimizer), count = 0, listed = 0;
+  while (listed < total) listed += parts + (ty_dtype_size(ty_tensor_dtype(tensors[count++])) == 2);
+  if (listed != total) refuse(c, "expected %d tensors for %d parameters, got %d", listed, count, total);
+  optimizer.masters = (ty_tensor **)tensors + (ptrdiff_t)parts * count;
   const ty_tensor **gradients = tensors + count;
   return ty_optimize(&optimizer, (ty_tensor **)tensors, gradients, (ty_tensor **)gradients + count, count);
 }
@@ -30,7 +28,8 @@ static ty_status optimize(call *c) {
 static ty_status clip_by_norm(call *c) {
   int total;
   const ty_tensor **tensors = tensors_at(c, 1, &total);
-  int count = part_length(c, total, 2);
+  if (total % 2 != 0) refuse(c, "expected 2 tensors for each gradient, got %d in all", total);
+  int count = total / 2;
   return ty_clip_by_norm(tensors, count, real_at(c, 2), (ty_tensor **)tensors + count, result_of(c));
 }
 

@@ -287,6 +287,8 @@ bool ty_join_chains(const ty_program *program, const ty_chain *first, uint32_t u
     if (find_output(&alike[SECOND], &alike[FIRST].operands[output]) >= 0) unwanted |= 1U << output;
   if (!build(&alike[FIRST], &alike[SECOND], (uint32_t[]){all_outputs(first) & ~unwanted, all_outputs(second)}, joined))
     return false;
+  /* A check must not go with an output that nothing needs. */
+  if (ty_count_faulting_links(joined) < ty_count_faulting_links(first) + ty_count_faulting_links(second)) return false;
   /* Only inputs can be turned in a tile. */
   for (int output = 1; output < joined->output_count; output++)
     if (ty_is_turned(joined, &joined->operands[output])) return false;

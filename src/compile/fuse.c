@@ -150,8 +150,10 @@ static bool join_neighbours(fusion *f) {
 /* ---- The pass ---- */
 
 static bool feeds(const ty_step *earlier, const ty_step *later) {
-  TY_EACH(use, earlier->uses)
-    if (use->writes && count_reads(later, use->array) > 0) return true;
+  TY_EACH(written, earlier->uses)
+    for (const ty_use *read = later->uses.items; written->writes && read < later->uses.items + later->uses.count; read++)
+      if (read->reads && read->array == written->array && read->begin < written->end && written->begin < read->end)
+        return true;
   return false;
 }
 

@@ -22,28 +22,29 @@ static bool belong_together(const ty_step *a, const ty_step *b) {
          a->kind != TY_STEP_transfer && b->kind != TY_STEP_transfer;
 }
 
-static ty_status add_touch(ty_stretch *stretch, int array, bool writes) {
-  TY_EACH(touch, stretch->touches) {
-    if (touch->array != array) continue;
-    touch->writes |= writes;
-    return TY_OK;
+static ty_status add_touch(ty_program *program, ty_stretch *stretch, int array, bool writes) {
+  int *place = &program->arrays.items[array].touch;
+  if (*place >= stretch->touches.count || stretch->touches.items[*place].array != array) {
+    *place = stretch->touches.count;
+    TY_APPEND(NULL, stretch->touches, array);
   }
-  TY_APPEND(NULL, stretch->touches, array, writes);
+  stretch->touches.items[*place].writes |= writes;
   return TY_OK;
 }
 
-static ty_status list_touches(const ty_program *program, ty_stretch *stretch) {
+static ty_status list_touches(ty_program *program, ty_stretch *stretch) {
   const ty_step *steps = &program->steps.items[stretch->first];
   for (int i = 0; i < stretch->count; i++)
     TY_EACH(use, steps[i].uses) {
       if (program->arrays.items[use->array].role != TY_INTERMEDIATE)
-        TY_TRY(add_touch(stretch, use->array, use->writes));
+        TY_TRY(add_touch(program, stretch, use->array, use->writes));
     }
-  TY_EACH(outside, program->outside) {
-    const ty_array *array = &program->arrays.items[*outside];
-    if (array->is_tied && ty_same_device(array->device, steps->device))
-      TY_TRY(add_touch(stretch, *outside, array->is_written));
-  }
+  TY_EACH(tie, program->ties)
+    for (int end = 0; end < 2; end++) {
+      int index = end ? tie->second : tie->first;
+      const ty_array *array = &program->arrays.items[index];
+      if (ty_same_device(array->device, steps->device)) TY_TRY(add_touch(program, stretch, index, array->is_written));
+    }
   return TY_OK;
 }
 

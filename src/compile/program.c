@@ -4,6 +4,7 @@
 #include "memory/budget.h"
 #include "ops/random.h"
 
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -49,17 +50,29 @@ void ty_clear_array(ty_array *array) {
   array->arena = NULL;
 }
 
+typedef struct {
+  const ty_storage *storage;
+  int array;
+} captured_storage;
+
+static int compare_storages(const void *a, const void *b) {
+  uintptr_t x = (uintptr_t)((const captured_storage *)a)->storage;
+  uintptr_t y = (uintptr_t)((const captured_storage *)b)->storage;
+  return (x > y) - (x < y);
+}
+
 static ty_status capture(ty_program *program, ty_storage *storage, int *array) {
-  TY_EACH(known, program->outside) {
-    const ty_array *candidate = &program->arrays.items[ *array = *known];
-    if (candidate->role == TY_CAPTURED && candidate->storage == storage) return TY_OK;
-  }
-  *array = program->arrays.count;
+  captured_storage **known = tfind(&(captured_storage){storage}, &program->captured, compare_storages), *entry;
+  *array = known ? (*known)->array : program->arrays.count;
+  if (known) return TY_OK;
   int64_t bytes = (int64_t)storage->bytes;
   TY_TRY(ty_add_array(program,
                       (ty_array){TY_CAPTURED, storage->location.device, bytes, storage, storage->data, .low = bytes}));
   ty_storage_retain(storage);
-  return TY_OK;
+  if ((entry = malloc(sizeof *entry))) *entry = (captured_storage){storage, *array};
+  if (entry && tsearch(entry, &program->captured, compare_storages)) return TY_OK;
+  free(entry);
+  return TY_NO_HOST_MEMORY();
 }
 
 ty_status ty_array_of(ty_program *program, const ty_tensor *tensor, int *array) {
@@ -214,6 +227,7 @@ void ty_program_free(ty_program *program) {
   TY_EACH(array, program->arrays) ty_clear_array(array);
   TY_EACH(step, program->steps) ty_drop_step(step);
   TY_EACH(use, program->generator_uses) ty_generator_free(use->generator);
+  tdestroy(program->captured, free);
   void *lists[] = {program->arrays.items,         program->outside.items,    program->steps.items,
                    program->generator_uses.items, program->arguments.items,  program->ties.items,
                    program->results.items,        program->workspaces.items, program->stretches.items};

@@ -48,6 +48,7 @@ typedef struct {
   ty_arena *arena;     /* that the recording asked for */
   int64_t low, high;   /* the bytes that operations were given */
   int64_t offset;      /* in the workspace */
+  int touch;           /* its place among the touches of the stretch that is being listed, if it has one */
   bool is_used, is_written;
   bool is_pinned; /* of an argument */
   bool is_tied;   /* to others, any of which may share memory with it */
@@ -130,7 +131,8 @@ typedef struct {
 typedef struct {
   ty_generator *generator;
   ty_generator_event event;
-  uint64_t seed, number; /* of a draw, as the latest run took it */
+  uint64_t seed, number;     /* of a draw, as the latest run took it */
+  ty_generator_state before; /* that run's seeding */
 } ty_generator_use;
 
 /* ---- Running ---- */
@@ -161,6 +163,7 @@ struct ty_program {
   ty_program_stage stage;
   TY_LIST(ty_array) arrays;
   TY_LIST(int) outside; /* the arrays that are not intermediates */
+  void *captured;       /* a search tree of those that are captured, by storage */
   TY_LIST(ty_step) steps;
   TY_LIST(ty_generator_use) generator_uses;
 
@@ -223,7 +226,7 @@ typedef struct {
   bool reads, writes;
 } ty_pointer;
 
-enum { TY_MOST_POINTERS = TY_UPDATE_ARRAYS * (2 + TY_MOST_MOMENTS) + 3 };
+enum { TY_MOST_POINTERS = TY_UPDATE_ARRAYS * (3 + TY_MOST_MOMENTS) + 3 };
 
 typedef struct {
   int count;
@@ -246,6 +249,10 @@ bool ty_steps_conflict(const ty_program *program, const ty_step *a, const ty_ste
 static inline bool ty_is_random(const ty_step *step) {
   return step->kind == TY_STEP_series && step->plan->series.rule >= TY_UNIFORM;
 }
+
+/* Whether it checks positions, labels or divisors, and so may fail even if nothing needs what it writes. */
+bool ty_can_fault(const ty_step *step);
+bool ty_writes_outside(const ty_program *program, const ty_step *step);
 
 /* Whether it does more than write its arrays. */
 static inline bool ty_has_effects(const ty_step *step) {

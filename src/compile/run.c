@@ -181,6 +181,7 @@ static ty_status prepare(const run_call *call) {
 static void use_generators(ty_program *program) {
   TY_EACH(use, program->generator_uses) {
     if (use->event != TY_GENERATOR_DRAWN) {
+      use->before = ty_state_of(use->generator);
       ty_seed(use->generator, use->seed);
       continue;
     }
@@ -190,8 +191,17 @@ static void use_generators(ty_program *program) {
   }
 }
 
+static void put_back_generators(ty_program *program, ty_status failure) {
+  for (int i = program->generator_uses.count - 1; i >= 0; i--) {
+    const ty_generator_use *use = &program->generator_uses.items[i];
+    if (use->event == TY_GENERATOR_DRAWN)
+      (void)ty_end_draw((ty_draw){use->generator, use->seed, use->number}, failure);
+    else
+      ty_restore_state(use->generator, use->before);
+  }
+}
+
 static ty_status run_stretches(ty_program *program) {
-  use_generators(program);
   if (program->stage == TY_FINISHED) ty_load_kernels(program);
   if (program->stage == TY_SETTLED) TY_TRY(ty_prepare_graphs(program));
   TY_EACH(stretch, program->stretches) TY_TRY(run_stretch(program, stretch));
@@ -203,13 +213,15 @@ static bool changes_nothing(const ty_program *program) {
     const ty_array *array = &program->arrays.items[*index];
     if (array->is_written && array->role != TY_RESULT) return false;
   }
-  return program->generator_uses.count == 0;
+  return true;
 }
 
 static ty_status run(ty_job *job) {
   const run_call *call = job->call->arguments;
   TY_TRY(prepare(call));
+  use_generators(call->program);
   ty_status status = run_stretches(call->program);
+  if (status != TY_OK) put_back_generators(call->program, status);
   /* A caller answers a want of memory by calling again, which must not do anything twice. */
   return status == TY_OUT_OF_MEMORY && !changes_nothing(call->program) ? TY_DEVICE_ERROR : status;
 }

@@ -2,6 +2,7 @@
  * overlaps that the passes relied on. */
 #include "compile/program.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* No operation asks for more before it makes its plan. */
@@ -58,17 +59,41 @@ static void share_uses_among_ties(ty_program *program) {
   }
 }
 
+typedef struct {
+  uintptr_t begin, end;
+  int array;
+} span;
+
+static int compare_beginnings(const void *a, const void *b) {
+  const span *x = a, *y = b;
+  return x->begin != y->begin ? (x->begin > y->begin) - (x->begin < y->begin) : x->array - y->array;
+}
+
+/* In the order of their addresses, an array can overlap only those that start before it ends. */
+static ty_status tie_neighbours(ty_program *program, span *spans) {
+  const ty_array *arrays = program->arrays.items;
+  span *end = spans;
+  TY_EACH(index, program->outside) {
+    const ty_array *array = &arrays[*index];
+    uintptr_t start = (uintptr_t)array->address;
+    if (array->is_used) *end++ = (span){start + (uintptr_t)array->low, start + (uintptr_t)array->high, *index};
+  }
+  qsort(spans, (size_t)(end - spans), sizeof *spans, compare_beginnings);
+  for (const span *one = spans; one < end; one++)
+    for (const span *other = one + 1; other < end && other->begin < one->end; other++) {
+      const ty_array *a = &arrays[one->array], *b = &arrays[other->array];
+      if ((can_share_memory(a) || can_share_memory(b)) && (a->is_written || b->is_written))
+        TY_TRY(ty_tie_arrays(program, one->array, other->array));
+    }
+  return TY_OK;
+}
+
 ty_status ty_tie_written_arrays(ty_program *program) {
   share_uses_among_ties(program);
-  TY_EACH(first, program->outside) {
-    const ty_array *a = &program->arrays.items[*first];
-    if (!can_share_memory(a) || !a->is_used) continue;
-    TY_EACH(second, program->outside) {
-      const ty_array *b = &program->arrays.items[*second];
-      if (b->is_used && (a->is_written || b->is_written)) TY_TRY(ty_tie_arrays(program, *first, *second));
-    }
-  }
-  return TY_OK;
+  span *spans = malloc(((size_t)program->outside.count + 1) * sizeof *spans);
+  ty_status status = spans ? tie_neighbours(program, spans) : TY_NO_HOST_MEMORY();
+  free(spans);
+  return status;
 }
 
 /* ---- Checking ---- */

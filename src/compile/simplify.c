@@ -208,11 +208,11 @@ static ty_status drop_dead_steps(ty_program *program, note *notes) {
   TY_EACH(array, program->outside) notes[*array].is_needed = true;
   for (int i = program->steps.count - 1; i >= 0; i--) {
     ty_step *step = &program->steps.items[i];
-    bool is_needed = ty_has_effects(step);
+    bool is_needed = ty_has_effects(step) || ty_can_fault(step);
     TY_EACH(use, step->uses) is_needed |= use->writes && notes[use->array].is_needed;
     if (!is_needed)
       ty_drop_step(step);
-    else if (step->kind == TY_STEP_chain)
+    else if (step->kind == TY_STEP_chain && !ty_can_fault(step))
       TY_TRY(drop_dead_outputs(program, step, notes));
     TY_EACH(use, step->uses) notes[use->array].is_needed |= use->reads;
   }
@@ -236,14 +236,16 @@ static bool can_go_first(const ty_program *program, const ty_step *step, const n
 
 static ty_status put_host_steps_first(ty_program *program, note *notes) {
   int early = 0, late = 0;
+  bool has_written_outside = false;
   ty_step *waiting = malloc(((size_t)program->steps.count + 1) * sizeof *waiting);
   if (!waiting) return TY_NO_HOST_MEMORY();
   TY_EACH(step, program->steps) {
-    if (can_go_first(program, step, notes)) {
+    if (can_go_first(program, step, notes) && !(has_written_outside && ty_can_fault(step))) {
       program->steps.items[early++] = *step;
       continue;
     }
     waiting[late++] = *step;
+    has_written_outside |= ty_writes_outside(program, step);
     TY_EACH(use, step->uses) {
       notes[use->array].is_read_late |= use->reads;
       notes[use->array].is_written_late |= use->writes;

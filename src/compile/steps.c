@@ -68,12 +68,13 @@ static void of_normalize(ty_pointers *list, ty_normalize_plan *p) {
 }
 
 static void of_update(ty_pointers *list, ty_update_plan *p) {
-  ADD(READS, &p->list.rate, &p->list.steps);
+  ADD(READS, &p->list.rate);
+  ADD(p->rule == TY_UPDATE_COUNT ? UPDATES : READS, &p->list.steps);
   ADD(p->rule == TY_UPDATE_SQUARES ? WRITES : READS, &p->list.squares);
   for (ty_update_array *array = p->list.arrays; array < p->list.arrays + p->list.count; array++) {
     ADD(READS, &array->gradients);
     ADD(TY_IS_STEP(p->rule) ? UPDATES : WRITES, &array->values);
-    ADD(UPDATES, &array->moments[0], &array->moments[1]);
+    ADD(UPDATES, &array->moments[0], &array->moments[1], &array->master);
   }
 }
 
@@ -209,8 +210,25 @@ bool ty_uses_overlap(const ty_program *program, const ty_use *a, const ty_use *b
   return program->arrays.items[a->array].is_tied && program->arrays.items[b->array].is_tied;
 }
 
+bool ty_can_fault(const ty_step *step) {
+  if (step->kind == TY_STEP_chain) return step->plan->chain.blame != NULL;
+  if (step->kind == TY_STEP_map) return step->plan->map.blame != NULL;
+  return step->kind == TY_STEP_entropy && !step->plan->entropy.gradient;
+}
+
+bool ty_writes_outside(const ty_program *program, const ty_step *step) {
+  TY_EACH(use, step->uses) {
+    ty_role role = program->arrays.items[use->array].role;
+    if (use->writes && (role == TY_ARGUMENT || role == TY_CAPTURED)) return true;
+  }
+  return false;
+}
+
+/* A failure keeps the writes before it, and prevents those after. */
 bool ty_steps_conflict(const ty_program *program, const ty_step *a, const ty_step *b) {
   if (ty_has_effects(a) || ty_has_effects(b)) return true;
+  if ((ty_can_fault(a) && ty_writes_outside(program, b)) || (ty_can_fault(b) && ty_writes_outside(program, a)))
+    return true;
   TY_EACH(one, a->uses)
     TY_EACH(other, b->uses) {
       if ((one->writes || other->writes) && ty_uses_overlap(program, one, other)) return true;

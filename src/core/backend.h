@@ -169,7 +169,7 @@ typedef struct {
   int link_count, output_count, operand_count, ndim;
   ty_link links[TY_CHAIN_LINKS];
   uint8_t stored[TY_CHAIN_OPERANDS]; /* the link that each output takes */
-  const char *blame;
+  const char *blame; /* NULL if no link can meet a fault */
   int64_t numel, sizes[TY_PLAN_AXES];
   ty_plan_operand operands[TY_CHAIN_OPERANDS];
 } ty_chain;
@@ -294,8 +294,9 @@ typedef struct {
   ty_status (*host_waits)(const ty_queue *queue, void *event);
   ty_status (*is_done)(const ty_queue *queue, void *event, bool *done);
   ty_status (*elapsed_ms)(void *earlier, void *later, double *milliseconds);
-  /* Hands over, once, the fault that this thread's finished work has left. */
-  bool (*take_fault)(ty_fault *fault);
+  /* Whether this thread's finished work has left a fault. Until that is taken, the thread's updates take no step. */
+  bool (*has_fault)(void);
+  ty_status (*take_fault)(ty_fault *fault);
 
   /* Pageable host memory is read before this returns, but written only by the time the queue is waited for. */
   ty_status (*copy)(const ty_queue *queue, ty_place to, ty_place from, size_t bytes);

@@ -149,9 +149,14 @@ ty_status ty_cuda_synchronize(int device) {
   return ty_report_late_fault();
 }
 
+static ty_status wait_for_all_streams(void) {
+  for (ty_stream *stream = all_streams; stream; stream = stream->next_made) TY_TRY(ty_stream_wait(NULL, stream));
+  return TY_OK;
+}
+
 ty_status ty_synchronize(void) {
   if (!all_streams || ty_gpu_is_out_of_reach()) return TY_OK;
-  for (ty_stream *stream = all_streams; stream; stream = stream->next_made) TY_TRY(ty_stream_wait(NULL, stream));
+  TY_TRY(wait_for_all_streams());
   return ty_report_late_fault();
 }
 
@@ -170,7 +175,11 @@ ty_status ty_fault_error(const ty_fault *fault, bool late) {
   return TY_BAD_ARGUMENT;
 }
 
+/* An optimiser's step that is still queued must find the fault there, so all streams finish first. */
 ty_status ty_report_late_fault(void) {
   ty_fault fault;
-  return ty_gpu->take_fault(&fault) ? ty_fault_error(&fault, true) : TY_OK;
+  if (!ty_gpu->has_fault()) return TY_OK;
+  TY_TRY(wait_for_all_streams());
+  TY_TRY(ty_gpu->take_fault(&fault));
+  return ty_fault_error(&fault, true);
 }

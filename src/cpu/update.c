@@ -2,6 +2,8 @@
 #include "cpu/cpu.h"
 #include "cpu/staging.h"
 
+#include <string.h>
+
 static ty_update_array chunk_at(const ty_update_plan *plan, int64_t number) {
   ty_update_array chunk = *array_of_chunk(&plan->list, number);
   int64_t skipped = (number - chunk.first_chunk) * TY_UPDATE_CHUNK;
@@ -9,22 +11,36 @@ static ty_update_array chunk_at(const ty_update_plan *plan, int64_t number) {
   chunk.first_chunk = number;
   chunk.gradients += skipped * ty_size_of(plan->dtype);
   if (chunk.values) chunk.values += skipped * ty_size_of(plan->dtype);
+  if (chunk.master) chunk.master += skipped;
   for (int i = 0; i < TY_MOMENTS_OF(plan->rule); i++)
     chunk.moments[i] += skipped * ty_size_of(ty_math_dtype(plan->dtype));
   return chunk;
 }
 
+/* Where the master copy no longer rounds to the parameter, that has been written since the last step. */
+static void follow_writes(const ty_update_array *chunk, const uint16_t *rounded, const float *values) {
+  for (int64_t i = 0; i < chunk->count; i++)
+    if (rounded[i] != ((const uint16_t *)chunk->values)[i]) chunk->master[i] = values[i];
+}
+
 static void update_halves(const ty_update_plan *plan, const ty_update_array *chunk) {
   const ty_loops *loops = ty_loops_for(TY_FLOAT32);
-  _Alignas(64) float values[TY_UPDATE_CHUNK], gradients[TY_UPDATE_CHUNK];
-  ty_update_array wide = *chunk;
-  wide.values = (char *)values;
-  wide.gradients = (char *)gradients;
-  loops->from[plan->dtype](chunk->count, gradients, chunk->gradients);
-  if (TY_IS_STEP(plan->rule)) loops->from[plan->dtype](chunk->count, values, chunk->values);
-  loops->update(plan->rule, &plan->list, &wide);
+  ty_convert_loop *widen = loops->from[plan->dtype];
   ty_convert_loop *narrow = plan->dtype == TY_FLOAT16 ? loops->to_float16 : loops->to_bfloat16;
-  if (chunk->values) narrow(chunk->count, chunk->values, values);
+  _Alignas(64) float values[TY_UPDATE_CHUNK], gradients[TY_UPDATE_CHUNK];
+  _Alignas(64) uint16_t rounded[TY_UPDATE_CHUNK];
+  ty_update_array wide = *chunk;
+  wide.values = (char *)(chunk->master ? chunk->master : values);
+  wide.gradients = (char *)gradients;
+  if (TY_IS_STEP(plan->rule)) widen(chunk->count, values, chunk->values);
+  if (chunk->master) {
+    narrow(chunk->count, rounded, chunk->master);
+    if (memcmp(rounded, chunk->values, (size_t)chunk->count * sizeof *rounded) != 0)
+      follow_writes(chunk, rounded, values);
+  }
+  widen(chunk->count, gradients, chunk->gradients);
+  loops->update(plan->rule, &plan->list, &wide);
+  if (chunk->values) narrow(chunk->count, chunk->values, wide.values);
 }
 
 static void update_chunks(void *context, int64_t begin, int64_t end) {
@@ -40,6 +56,7 @@ static void update_chunks(void *context, int64_t begin, int64_t end) {
 
 ty_status ty_cpu_update(const ty_queue *queue, const ty_update_plan *plan) {
   (void)queue;
+  if (plan->rule == TY_UPDATE_COUNT) ++*plan->list.steps;
   int64_t grain = TY_BYTES_PER_THREAD / (TY_UPDATE_CHUNK * sizeof(float));
   ty_parallel(plan->list.chunks, grain, update_chunks, (void *)plan);
   return TY_OK;

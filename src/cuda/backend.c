@@ -101,6 +101,7 @@ const ty_gpu_backend ty_cuda_backend = {
     .host_waits = host_waits,
     .is_done = is_done,
     .elapsed_ms = elapsed_ms,
+    .has_fault = gpu_has_fault,
     .take_fault = gpu_take_fault,
     .copy = copy,
     .blas_handle = gpu_blas_handle,

@@ -40,6 +40,7 @@
   X(merge_attention, team_text, scores_text, attend_text)                                                              \
   X(attend_in_tiles, team_text, scores_text, tensor_cores_text, attend_tiles_text)                                     \
   X(update_arrays, team_text, update_list_text, update_formulas_text, update_text)                                     \
+  X(count_step, team_text, update_list_text, update_formulas_text, update_text)                                        \
   X(fill_series, series_formulas_text, series_text)                                                                    \
   X(multiply_row, team_text, zoom_text, extreme_row_text, deliver_text, row_product_text)                              \
   X(multiply, deliver_text, product_text)
@@ -124,8 +125,11 @@ ty_status gpu_launch_fused(const ty_queue *queue, gpu_key key, int64_t blocks, v
 /* ---- faults.c ---- */
 
 /* Where this thread's kernels on `device` report. */
-ty_status gpu_fault_record(int device, ty_fault **record);
-bool gpu_take_fault(ty_fault *fault);
+ty_status gpu_fault_sink_of(int device, gpu_fault_sink **sink);
+/* A word that kernels on `device` can read, which is not 0 while the thread has a fault. */
+ty_status gpu_fault_alarm(int device, const ty_int64 **alarm);
+bool gpu_has_fault(void);
+ty_status gpu_take_fault(ty_fault *fault);
 
 /* ---- The backend's operations ---- */
 

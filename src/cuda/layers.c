@@ -98,7 +98,7 @@ ty_status gpu_entropy(const ty_queue *queue, const ty_entropy_plan *plan) {
                          .gradient_step = each,
                          .smoothing = plan->smoothing,
                          .is_mean = plan->reduction == TY_LOSS_MEAN};
-  TY_TRY(gpu_fault_record(queue->device, &job.fault));
+  TY_TRY(gpu_fault_sink_of(queue->device, &job.fault));
   if (stage == GPU_LOSS_TERMS) TY_TRY(ty_scratch(plan->rows * ty_size_of(key.math), &job.terms));
   if (stage == GPU_LOSS_GRADIENT && job.is_mean) {
     TY_TRY(ty_scratch(sizeof *job.divisor, &job.divisor));

@@ -125,7 +125,7 @@ static int64_t arrange(const gpu_layout *walk, bool is_heavy, gpu_key *key, uint
 
 static ty_status prepare_for_fault(const ty_queue *queue, const char *blame, gpu_walk *parameters) {
   parameters->head.blame = blame;
-  return gpu_fault_record(queue->device, &parameters->head.fault);
+  return gpu_fault_sink_of(queue->device, &parameters->head.fault);
 }
 
 /* The key alone describes a chain of one link, and is far quicker to look up. */

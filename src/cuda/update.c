@@ -6,5 +6,14 @@ _Static_assert(sizeof(ty_update_list) <= 4096, "the list must fit a kernel's par
 ty_status gpu_update(const ty_queue *queue, const ty_update_plan *plan) {
   gpu_key key = {GPU_KERNEL_update_arrays, (uint8_t)plan->rule, ty_math_dtype(plan->dtype), 1, {plan->dtype}};
   key.lane_bits = (uint8_t)gpu_bits_for(GPU_THREADS);
-  return gpu_launch(queue, key, plan->list.chunks, (void *)&plan->list);
+  if (!plan->list.steps) return gpu_launch(queue, key, plan->list.chunks, (void *)&plan->list);
+  const ty_int64 *alarm;
+  TY_TRY(gpu_fault_alarm(queue->device, &alarm));
+  if (plan->rule == TY_UPDATE_COUNT) {
+    key.kernel = GPU_KERNEL_count_step;
+    return gpu_launch(queue, key, 1, &(gpu_step_count){plan->list.steps, alarm});
+  }
+  ty_update_list list = plan->list;
+  list.alarm = alarm;
+  return gpu_launch(queue, key, list.chunks, &list);
 }

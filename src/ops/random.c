@@ -35,12 +35,41 @@ ty_status ty_generator_new(uint64_t seed, ty_generator **generator) {
   return TY_OK;
 }
 
-void ty_generator_retain(ty_generator *generator) { generator->extra_owners++; }
+void ty_generator_retain(ty_generator *generator) {
+  if (generator != &process_generator) generator->extra_owners++;
+}
 
 int ty_generator_owners(const ty_generator *generator) { return generator->extra_owners + 1; }
 
 void ty_generator_free(ty_generator *generator) {
-  if (generator && generator->extra_owners-- == 0 && generator != &process_generator) free(generator);
+  if (generator && generator != &process_generator && generator->extra_owners-- == 0) free(generator);
+}
+
+ty_generator *ty_default_generator(void) { return resolve(NULL); }
+
+/* ---- States ---- */
+
+ty_generator_state ty_state_of(ty_generator *generator) { return (ty_generator_state){generator->seed, generator->draws}; }
+
+void ty_restore_state(ty_generator *generator, ty_generator_state state) {
+  generator->seed = state.seed;
+  generator->draws = state.draws;
+}
+
+static ty_status check_is_not_compiled(void) {
+  return ty_is_compiling() ? TY_REFUSE("a generator's state cannot be compiled: do this outside the function") : TY_OK;
+}
+
+ty_status ty_generator_get_state(ty_generator *generator, ty_generator_state *state) {
+  TY_TRY(check_is_not_compiled());
+  *state = ty_state_of(resolve(generator));
+  return TY_OK;
+}
+
+ty_status ty_generator_set_state(ty_generator *generator, ty_generator_state state) {
+  TY_TRY(check_is_not_compiled());
+  ty_restore_state(resolve(generator), state);
+  return TY_OK;
 }
 
 void ty_seed(ty_generator *generator, uint64_t seed) {
@@ -49,13 +78,17 @@ void ty_seed(ty_generator *generator, uint64_t seed) {
     ty_record_generator_use(generator, TY_GENERATOR_SEEDED, seed);
     return;
   }
-  generator->seed = seed;
-  generator->draws = 0;
+  ty_restore_state(generator, (ty_generator_state){seed});
 }
+
+/* ---- Draws ---- */
+
+static _Thread_local uint64_t thread_draws;
 
 ty_draw ty_begin_draw(ty_generator *generator) {
   generator = resolve(generator);
   uint64_t number = ty_is_compiling() ? ty_record_generator_use(generator, TY_GENERATOR_DRAWN, 0) : generator->draws++;
+  thread_draws += !ty_is_compiling();
   return (ty_draw){generator, generator->seed, number};
 }
 
@@ -63,9 +96,19 @@ ty_status ty_end_draw(ty_draw draw, ty_status status) {
   uint64_t next = draw.number + 1;
   if (status != TY_OK && ty_is_compiling())
     ty_forget_draw();
-  else if (status != TY_OK)
-    atomic_compare_exchange_strong(&draw.generator->draws, &next, draw.number);
+  else if (status != TY_OK && atomic_compare_exchange_strong(&draw.generator->draws, &next, draw.number))
+    thread_draws--;
   return status;
+}
+
+ty_draw_mark ty_mark_draws(ty_generator *generator) {
+  generator = resolve(generator);
+  return (ty_draw_mark){generator, generator->draws, thread_draws};
+}
+
+void ty_give_back_draws(ty_draw_mark mark) {
+  uint64_t next = mark.draws + (thread_draws - mark.thread_draws);
+  if (atomic_compare_exchange_strong(&mark.generator->draws, &next, mark.draws)) thread_draws = mark.thread_draws;
 }
 
 static ty_status create_random(const ty_op *op, ty_generator *generator, ty_creation *creation, ty_arena *arena,

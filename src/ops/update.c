@@ -1,7 +1,7 @@
 /* Operations on whole lists of tensors: an optimiser's step, and clipping by the norm of them all.
  *
- * The operands are the values, each of their moments, the step count if there is one, and then what is only read: the
- * gradients and the learning rate. All that can fail comes before the first write. */
+ * The operands are the values, each of their moments, the master copies, the step count if there is one, and then what
+ * is only read: the gradients and the learning rate. All that can fail comes before the first write. */
 #include "ops/compose.h"
 
 #include <limits.h>
@@ -10,10 +10,15 @@
 typedef struct {
   ty_update_plan plan; /* but for its dtype and arrays */
   int count;           /* of values */
+  bool has_masters;
 } update_arguments;
 
 static const update_arguments *arguments_of(const ty_job *job) { return job->call->arguments; }
 static int moment_index(const ty_job *job, int moment, int i) { return (1 + moment) * arguments_of(job)->count + i; }
+static int first_master(const ty_job *job) { return moment_index(job, TY_MOMENTS_OF(arguments_of(job)->plan.rule), 0); }
+static bool has_master(const ty_job *job, int i) {
+  return arguments_of(job)->has_masters && ty_is_half(ty_input(job, i)->dtype);
+}
 static int gradient_index(const ty_job *job, int i) { return job->call->written + i; }
 
 /* ---- Checks ---- */
@@ -74,7 +79,10 @@ static ty_status sort_written_regions(const ty_job *job, region **sorted) {
 static ty_status pack_operands(const ty_job *job, ty_tensor ***stand_ins) {
   const ty_call *call = job->call;
   region *written;
-  for (int i = 0; i < arguments_of(job)->count; i++) TY_TRY(check_entry(job, i));
+  for (int i = 0, master = first_master(job); i < arguments_of(job)->count; i++) {
+    TY_TRY(check_entry(job, i));
+    if (has_master(job, i)) TY_TRY(expect(job, master++, "a master copy", &ty_input(job, i)->shape, TY_FLOAT32));
+  }
   TY_TRY(sort_written_regions(job, &written));
   TY_TRY(ty_host_scratch(call->operand_count * (int64_t)sizeof(ty_tensor *), stand_ins));
   for (int i = 0; i < call->operand_count; i++) {
@@ -105,20 +113,21 @@ static ty_status flush(const ty_job *job, ty_update_plan *plan) {
   return TY_OK;
 }
 
-static void append(const ty_job *job, ty_update_plan *plan, ty_tensor *const *packed, int i) {
+static void append(const ty_job *job, ty_update_plan *plan, ty_tensor *const *packed, int i, int master) {
   ty_update_array *array = &plan->list.arrays[plan->list.count++];
   *array = (ty_update_array){plan->rule == TY_UPDATE_SQUARES ? NULL : ty_address(packed[i]),
                              ty_address(packed[gradient_index(job, i)]), .count = ty_numel(packed[i]),
                              .first_chunk = plan->list.chunks};
   for (int moment = 0; moment < TY_MOMENTS_OF(plan->rule); moment++)
     array->moments[moment] = ty_address(packed[moment_index(job, moment, i)]);
+  if (has_master(job, i)) array->master = (float *)ty_address(packed[master]);
   plan->list.chunks += chunks_of(packed[i]);
 }
 
 static ty_status run_over_all(const ty_job *job, ty_update_plan *plan, ty_tensor *const *packed) {
   for (plan->dtype = TY_FLOAT16; plan->dtype <= TY_FLOAT64; plan->dtype++) {
-    for (int i = 0; i < arguments_of(job)->count; i++) {
-      if (packed[i]->dtype == plan->dtype && ty_numel(packed[i]) > 0) append(job, plan, packed, i);
+    for (int i = 0, master = first_master(job); i < arguments_of(job)->count; master += has_master(job, i++)) {
+      if (packed[i]->dtype == plan->dtype && ty_numel(packed[i]) > 0) append(job, plan, packed, i, master);
       if (plan->list.count == TY_UPDATE_ARRAYS) TY_TRY(flush(job, plan));
     }
     TY_TRY(flush(job, plan));
@@ -161,10 +170,10 @@ static ty_status optimize(ty_job *job) {
   TY_TRY(expect(job, steps, "a step count", &(ty_shape){0}, TY_INT64));
   TY_TRY(expect(job, rate, "a learning rate", &(ty_shape){0}, TY_FLOAT64));
   TY_TRY(pack_operands(job, &packed));
-  plan.list.steps = (const ty_int64 *)ty_address(packed[steps]);
+  plan.list.steps = (ty_int64 *)ty_address(packed[steps]);
   plan.list.rate = (const double *)ty_address(packed[rate]);
   TY_TRY(run_over_all(job, &plan, packed));
-  TY_TRY(TY_APPLY_INTO(add, packed[steps], TY_TENSOR(packed[steps]), TY_NUMBER(ty_integer(1))));
+  TY_TRY(job->backend->update(job->queue, &(ty_update_plan){TY_UPDATE_COUNT, TY_FLOAT32, {.steps = plan.list.steps}}));
   return write_back(job, packed);
 }
 
@@ -192,15 +201,17 @@ ty_status ty_optimize(const ty_optimizer *optimizer, ty_tensor *const *parameter
   TY_TRY(TY_CHECK_SPARE(optimizer));
   if ((unsigned)optimizer->kind > TY_ADAMW) return TY_REFUSE("there is no optimiser of kind %d", (int)optimizer->kind);
   TY_TRY(check_count(count));
-  update_arguments given = {{rule_of(optimizer)}, count};
+  update_arguments given = {{rule_of(optimizer)}, count, optimizer->masters != NULL};
   read_settings(optimizer, &given.plan.list);
-  int moment_count = ty_optimizer_moments(optimizer) * count;
+  int moment_count = ty_optimizer_moments(optimizer) * count, master_count = 0;
+  for (int i = 0; given.has_masters && i < count; i++) master_count += parameters[i] && ty_is_half(parameters[i]->dtype);
   tensor_list lists[] = {WRITTEN_LIST(parameters, count),
                          WRITTEN_LIST(moments, moment_count),
+                         WRITTEN_LIST(optimizer->masters, master_count),
                          WRITTEN_LIST(&optimizer->steps, 1),
                          {gradients, count},
                          {&optimizer->rate, 1}};
-  ty_call call = {&op, .arguments = &given, .written = count + moment_count + 1};
+  ty_call call = {&op, .arguments = &given, .written = count + moment_count + master_count + 1};
   return dispatch_lists(call, lists, TY_COUNT_OF(lists), NULL);
 }
 

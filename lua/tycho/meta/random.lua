@@ -8,6 +8,7 @@ local operations = {}
 
 ---A sequence of random numbers apart from the process's own.
 ---@class tycho.Generator
+local generator = {}
 
 ---@class tycho.Draw: tycho.New
 ---@field generator? tycho.Generator
@@ -20,6 +21,19 @@ function ty.seed(seed) end
 ---@param seed integer
 ---@return tycho.Generator
 function ty.generator(seed) end
+
+---Gives the generator that is used when no option names one, and that `ty.seed` restarts.
+---@return tycho.Generator
+function ty.default_generator() end
+
+---Gives where the generator is in its sequence, as a small CPU tensor that `ty.save` takes.
+---@return tycho.Tensor
+function generator:state() end
+
+---Goes on from a state, which may come from another generator or process.
+---@param state tycho.Tensor
+---@return tycho.Generator
+function generator:load_state_(state) end
 
 ---Draws floats evenly from 0 up to, but without, 1.
 ---@param shape tycho.Integers

@@ -51,12 +51,6 @@ method("eval", "self", function(self) set_training(self, false) end)
 method("state", "self", function(self) return trees.copy_state(self, "module") end)
 method("load_state_", "self state metadata?", function(self, state) trees.load_state(self, "module", state) end)
 
-local function is_statistic(leaf)
-  local metatable = debug.getmetatable(leaf.holder)
-  local buffers = metatable and rawget(metatable, "__buffers")
-  return buffers and buffers[leaf.keys[#leaf.keys]] == "statistic"
-end
-
 -- A tensor that need not change stays the same one, as an optimiser may hold it. A new one must outlive any scope.
 -- Running statistics never take a half type, in which they would overflow or stop moving.
 local function moved(leaf, where)
@@ -66,7 +60,7 @@ local function moved(leaf, where)
     result = tensor:to(result:device())
   elseif not trees.is_float(result) then
     checks.refuse("expected a float dtype, got %s", result:dtype())
-  elseif result:element_size() == 2 and is_statistic(leaf) then
+  elseif result:element_size() == 2 and leaf.is_buffer == "statistic" then
     result = tensor:to{device = result:device(), dtype = "float32"}
   end
   return (result:dtype() ~= tensor:dtype() or result:device() ~= tensor:device()) and result:keep() or tensor
@@ -140,7 +134,8 @@ function modules.Module(parts, forward)
     if methods[key] or key == "training" then checks.refuse("every module has a '%s', so no part can", key) end
     own[key] = part
   end
-  return new_module("Module", own, forward)
+  local metatable = debug.getmetatable(parts)
+  return new_module("Module", own, forward, metatable and rawget(metatable, "__buffers"))
 end
 
 local function in_turn(self, x)

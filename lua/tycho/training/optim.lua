@@ -43,6 +43,31 @@ local function read_betas(betas)
   return betas[1], betas[2]
 end
 
+local function set_of(words)
+  local set = {}
+  for word in words:gmatch("%S+") do set[word] = true end
+  return set
+end
+
+-- A layer may well have the last two as settings of its own.
+local SETTINGS = set_of("lr learning_rate learningRate weight_decay weightDecay betas nesterov dampening amsgrad maximize")
+local SHARED_SETTINGS = set_of("eps momentum")
+
+-- Only tensors are read from `params`, so a setting there would be ignored: beside the tensors, in a group as PyTorch
+-- has them, or in a table of its own at the end of the list.
+local function refuse_settings(name, holder, is_root)
+  if type(holder) ~= "table" or debug.getmetatable(holder) then return end
+  local is_group = rawget(holder, "params") ~= nil
+  for key, value in next, holder do
+    local is_setting = SETTINGS[key] or SHARED_SETTINGS[key] and (is_root or is_group)
+    if is_setting and not trees.has_tensor(value) then
+      checks.refuse("'%s' is among the parameters, where it would be ignored: write %s(params, {%s = ...})%s", key, name,
+        key, is_root and not is_group and "" or ", with an optimiser for each group")
+    end
+    if math.type(key) or trees.has_tensor(value) then refuse_settings(name, value, false) end
+  end
+end
+
 -- ---- Pairing ----
 
 local function check_one_device(leaves, root)
@@ -83,14 +108,6 @@ local function outline_of(places)
   return root
 end
 
-local function has_no_tensor(value, levels_left)
-  if type(value) ~= "table" then return not ty.is_tensor(value) end
-  for _, entry in next, value do
-    if levels_left == 0 or not has_no_tensor(entry, levels_left - 1) then return false end
-  end
-  return true
-end
-
 -- The quick test, for every step, which puts the gradients in `tensors` as it goes. It counts the places that match,
 -- and gives nil at any doubt. The engine then looks at shapes, dtypes and devices.
 local function gather(places, tensors, outline, params, grads)
@@ -107,7 +124,7 @@ local function gather(places, tensors, outline, params, grads)
       local inside = gather(places, tensors, part, rawget(params, key), gradient)
       if not inside then return nil end
       count = count + inside
-    elseif not has_no_tensor(gradient, trees.MOST_LEVELS) then
+    elseif trees.has_tensor(gradient) then
       return nil
     end
   end
@@ -135,7 +152,7 @@ local function refuse_any_mismatch(self, grads)
   end
 end
 
--- ---- Optimisers. `tensors` lists the parameters, places for their gradients, and each of their moments. ----
+-- ---- Optimisers. `tensors` lists the parameters, places for their gradients, their moments and masters. ----
 
 local methods = {}
 local metatable = {__index = methods, __name = "tycho.optimizer"}
@@ -182,29 +199,46 @@ method("state", "self", function(self)
   return trees.copy_state(self.kept, "optimiser")
 end)
 
+local function is_master(name)
+  return (name .. "."):find("^master%.")
+end
+
+-- A state may come from parameters of other dtypes, or from format version 1, and so lack master copies or have extra
+-- ones. Zeros make a master copy start from its parameter.
+local function with_own_masters(self, state)
+  local fitted = {}
+  for _, leaf in ipairs(trees.leaves(state, "state")) do
+    if self.kept[leaf.name] or not is_master(leaf.name) then fitted[leaf.name] = leaf.tensor end
+  end
+  for name, master in pairs(self.kept) do
+    if is_master(name) and not fitted[name] then fitted[name] = master:zeros_like() end
+  end
+  return fitted
+end
+
 method("load_state_", "self state metadata?", function(self, state)
+  checks.argument(type(state) == "table", "a table", "state", state)
   for _, name in ipairs{"step", "lr"} do
-    local value = type(state) == "table" and rawget(state, name) ---@type any
+    local value = rawget(state, name)
     if ty.is_tensor(value) and not internal.is_freed(value) and value:dim() == 0 then
       check_amount(value:item(), name)
     end
   end
-  trees.load_state(self.kept, "optimiser", state)
+  trees.load_state(self.kept, "optimiser", with_own_masters(self, state))
   return self
 end)
 
 strict.methods(methods, "optimizer")
 
-local function add_moment(self, moment)
-  for _, leaf in ipairs(self.distinct) do
-    local zeros = leaf.tensor:zeros_like{dtype = leaf.tensor:dtype() == "float64" and "float64" or "float32"}:keep()
-    self.kept[#leaf.keys > 0 and moment .. "." .. leaf.name or moment] = zeros
-    self.tensors[#self.tensors + 1] = zeros
-  end
+local function add_state(self, kind, leaf)
+  local zeros = leaf.tensor:zeros_like{dtype = leaf.tensor:dtype() == "float64" and "float64" or "float32"}:keep()
+  self.kept[#leaf.keys > 0 and kind .. "." .. leaf.name or kind] = zeros
+  self.tensors[#self.tensors + 1] = zeros
 end
 
 local function new_optimizer(name, params, settings, moments)
   local places, distinct = trained_leaves(params)
+  refuse_settings(name, params, true)
   local device = check_one_device(distinct, "params")
   local self = {name = name, params = params, places = places, distinct = distinct, settings = settings, tensors = {}}
   self.kept = {
@@ -217,7 +251,12 @@ local function new_optimizer(name, params, settings, moments)
     leaf.slot = #distinct + i
     self.tensors[i], self.tensors[leaf.slot] = leaf.tensor, false
   end
-  for _, moment in ipairs(moments) do add_moment(self, moment) end
+  for _, moment in ipairs(moments) do
+    for _, leaf in ipairs(distinct) do add_state(self, moment, leaf) end
+  end
+  for _, leaf in ipairs(distinct) do
+    if leaf.tensor:element_size() == 2 then add_state(self, "master", leaf) end
+  end
   wrapped[self] = params
   return setmetatable(self, metatable)
 end
@@ -228,6 +267,7 @@ function optim.sgd(params, options)
   if settings.nesterov and (settings.momentum == 0 or settings.dampening ~= 0) then
     checks.refuse("'nesterov' needs a momentum, and no dampening")
   end
+  if settings.dampening ~= 0 and settings.momentum == 0 then checks.refuse("'dampening' needs a momentum") end
   settings.kind = SGD
   return new_optimizer("sgd", params, settings, {settings.momentum ~= 0 and "momentum_buffer" or nil})
 end

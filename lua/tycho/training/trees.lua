@@ -37,12 +37,12 @@ local function dotted(root, keys)
 end
 
 local function is_buffer(holder, key)
-  local metatable = holder and debug.getmetatable(holder)
+  local metatable = debug.getmetatable(holder)
   local buffers = metatable and rawget(metatable, "__buffers")
   return buffers and buffers[key] or false
 end
 
-local function visit(walk, value, depth, holder)
+local function visit(walk, value, depth, holder, in_buffer)
   local keys = walk.keys
   if type(value) == "table" then
     if depth == trees.MOST_LEVELS then
@@ -51,14 +51,14 @@ local function visit(walk, value, depth, holder)
     if walk.on_table then walk.on_table(value) end
     for key, entry in next, value do
       keys[depth + 1] = key
-      visit(walk, entry, depth + 1, value)
+      visit(walk, entry, depth + 1, value, in_buffer or is_buffer(value, key))
     end
     keys[depth + 1] = nil
   elseif walk.leaves and is_tensor(value) then
     if is_freed(value) then checks.refuse("%s has been freed", trees.path(walk.root, keys)) end
     walk.leaves[#walk.leaves + 1] = {
       tensor = value, holder = holder, keys = table.move(keys, 1, depth, 1, {}), name = dotted(walk.root, keys),
-      is_buffer = is_buffer(holder, keys[depth]),
+      is_buffer = in_buffer or false,
     }
   end
 end
@@ -78,6 +78,15 @@ end
 
 function trees.each_table(tree, root, on_table)
   visit({root = root, keys = {}, on_table = on_table}, tree, 0)
+end
+
+-- A tree that is too deep counts as having one.
+function trees.has_tensor(value, depth)
+  if type(value) ~= "table" then return is_tensor(value) end
+  for _, entry in next, value do
+    if depth == trees.MOST_LEVELS or trees.has_tensor(entry, (depth or 0) + 1) then return true end
+  end
+  return false
 end
 
 -- The value at `keys`, or nil.

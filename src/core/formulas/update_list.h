@@ -12,6 +12,7 @@ enum {
   TY_UPDATE_MOMENTUM,
   TY_UPDATE_NESTEROV,
   TY_UPDATE_ADAM,
+  TY_UPDATE_COUNT,   /* adds 1 to the steps, and has no arrays */
   TY_UPDATE_SQUARES, /* writes the sum of squares of each chunk of the gradients, and has no values */
   TY_UPDATE_CLIP     /* the values become the gradients, scaled down to the largest norm */
 };
@@ -26,13 +27,15 @@ typedef struct {
   char *values;
   const char *gradients;
   char *moments[TY_MOST_MOMENTS]; /* in the math dtype */
+  float *master;                  /* of a half type's values, or NULL */
   ty_int64 count, first_chunk;
 } ty_update_array;
 
 /* What changes from step to step is read from the device's memory, so that a launch can be replayed. */
 typedef struct {
   const double *rate;
-  const ty_int64 *steps;                                 /* taken so far */
+  ty_int64 *steps;                                       /* taken so far */
+  const ty_int64 *alarm; /* a GPU's own: not 0 while a fault has yet to be reported, and then no step is taken */
   double *squares;                                       /* for each chunk; when clipping, their total */
   double keeps[TY_MOST_MOMENTS], takes[TY_MOST_MOMENTS]; /* of the old moment, and of the new term */
   double epsilon, decay, decoupled_decay, largest_norm;

@@ -1,8 +1,11 @@
 /* Leaves word of a fault. The record is in host memory, far away, so a warp sends one thread. The kind goes last: it
  * tells the host that the rest is there. */
-static __device__ __noinline__ void report(volatile ty_fault *record, const char *blame, int kind, ty_int64 value,
+static __device__ __noinline__ void report(gpu_fault_sink *sink, const char *blame, int kind, ty_int64 value,
                                            ty_int64 bound) {
-  if (threadIdx.x % GPU_WARP != __ffs(__activemask()) - 1 || record->kind != TY_FAULT_NONE) return;
+  if (threadIdx.x % GPU_WARP != __ffs(__activemask()) - 1) return;
+  volatile ty_fault *record = sink->record;
+  sink->alarm = 1;
+  if (record->kind != TY_FAULT_NONE) return;
   if (atomicCAS((ty_uint64 *)&record->kind, (ty_uint64)TY_FAULT_NONE, ~0ULL) != TY_FAULT_NONE) return;
   record->value = value;
   record->bound = bound;

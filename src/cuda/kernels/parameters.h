@@ -28,10 +28,22 @@ enum {
   GPU_PASSED     /* none: it passes between a chain and the kernel beside it */
 };
 
+/* Where one thread's kernels on one GPU report. It is in that GPU's memory, so that every block of an optimiser's step
+ * can afford to look at the alarm. */
+typedef struct {
+  ty_int64 alarm;
+  ty_fault *record;
+} gpu_fault_sink;
+
+typedef struct {
+  ty_int64 *steps;
+  const ty_int64 *alarm;
+} gpu_step_count;
+
 /* How a gpu_walk starts. The rest is as long as its operands and axes need, as every byte slows a launch. */
 typedef struct {
   ty_uint64 count;
-  ty_fault *fault;
+  gpu_fault_sink *fault;
   const char *blame;
   ty_uint64 tiled_sizes[2]; /* in elements, where axes 0 and 1 count tiles */
 } gpu_walk_head;
@@ -196,7 +208,7 @@ typedef struct {
   const char *logits, *labels, *weights, *gradient;
   char *result, *terms;
   double *divisor; /* of the gradient of a mean; or NULL */
-  ty_fault *fault;
+  gpu_fault_sink *fault;
   const char *blame;
   ty_int64 rows, classes, ignored_label, gradient_step;
   double smoothing;
