@@ -127,6 +127,68 @@ devices.each("ty.grad", function(device, tensor)
     end
   end)
 
+  it("adds up the terms of a half type in float32, through views and writes too", function()
+    for _, use in ipairs{
+      function(x) return x end,
+      function(x) return x[{{1, 1}}] end,
+      function(x) return x:expand(1, 2):t() end,
+    } do
+      for _, dtype in ipairs{"bfloat16", "float16"} do
+        local gradient = ty.grad(function(x)
+          local y, total = x * 1, 0
+          y[2] = x:select(1, 2)
+          for _ = 1, 2560 do total = total + use(y):to("float32"):sum() end
+          return total
+        end)(tensor({1, 1}, dtype))
+        assert.same({2560, dtype}, {gradient[1], gradient:dtype()})
+      end
+    end
+    local function cancelling(x) return (x * -256 + x + x * 256):sum() end
+    expect.tensor(ty.grad(cancelling)(tensor({1}, "bfloat16")), {1})
+    local function squared(x) return ty.grad(function(v) return (v * v + v * v + v * v):sum() end)(x):sum() end
+    expect.tensor(ty.grad(squared)(tensor({1}, "bfloat16")), {6})
+  end)
+
+  it("gives a row of no weight none", function()
+    local x = tensor{{-math.huge, -math.huge}, {1, 1}}
+    expect.tensor(ty.grad(function(v) return v:logsumexp(2):logsumexp() end)(x), {{0, 0}, {0.5, 0.5}})
+    local function ignoring(v) return ty.nn.cross_entropy(v, tensor{-100, 1}) end
+    expect.tensor(ty.grad(ignoring)(x), {{0, 0}, {-0.5, 0.5}})
+  end)
+
+  it("has norms and deviations right where the result, or its reciprocal, is out of range", function()
+    for _, case in ipairs{{60000, "float16"}, {2 ^ -24, "float16"}, {2 ^ -135, "float32"}} do
+      local x = tensor({1, -1, 1, -1}, case[2]) * case[1]
+      assert.near(0.5, ty.grad(ty.norm)(x)[1], 1e-3)
+      assert.near(12 ^ -0.5, ty.grad(ty.std)(x)[1], 1e-3)
+    end
+  end)
+
+  it("lets the input of tanh or a quotient be overwritten, and their results too", function()
+    local gradient = ty.grad(function(x)
+      local y = x * 1
+      local z = y:tanh()
+      local product = z * x
+      y:div_(x + 1)
+      z:fill_(0)
+      return product:sum() + y:sum()
+    end)(tensor{1.0})
+    assert.near(0.419974 + 0.761594 + 0.25, gradient[1], 1e-5)
+  end)
+
+  it("hands what the function assigns to the caller's tables", function()
+    local model = {w = tensor{1.0}, calls = 0, gone = true, inner = {b = tensor{2.0}}}
+    local w, inner = model.w, model.inner
+    for _ = 1, 3 do
+      ty.grad(function(m)
+        m.calls, m.gone, m.inner.owner = m.calls + 1, nil, m
+        return m.w * m.inner.b
+      end)(model)
+    end
+    assert.same({3}, {model.calls, model.gone})
+    assert.is_true(rawequal(model.w, w) and rawequal(model.inner, inner) and rawequal(inner.owner, model))
+  end)
+
   it("makes PyTorch's choices at kinks, ties and zeros", function()
     for _, case in ipairs{
       {function(x) return x:abs() end, {0, 0, 1}},
@@ -201,6 +263,17 @@ devices.each("ty.grad refuses", function(device, tensor)
     end, "sum: ", "another handle")
   end)
 
+  it("to take for a constant what was written through a handle detached before", function()
+    local a = tensor{0.0, 0.0}
+    for _, detached in ipairs{a:detach(), a:detach():detach()[{{1, 2}}]} do
+      refused(function(x)
+        detached:copy_(x * 2)
+        return a:sum()
+      end, "sum: ", "another handle")
+    end
+    expect.tensor(ty.grad(function(x) return a:detach():copy_(x * 2):sum() end)(tensor{1.0, 2.0}), {2, 2})
+  end)
+
   it("to take for a constant what an inner gradient's function has written", function()
     local function adding(x)
       return function(v) return square_sum(v:add_(x)) end
@@ -233,6 +306,8 @@ devices.each("ty.grad refuses", function(device, tensor)
   it("to give zeros for a parameter that the function takes from outside instead", function()
     local model = {w = tensor{1.0, 2.0}, b = tensor(1.0)}
     expect.error(function() ty.grad(function(p) return (model.w * p.b):sum() end)(model) end, "{2}", "first argument")
+    local function partly(p) return (model.w * 3):sum() + (p.w ^ 2):sum() end
+    expect.error(function() ty.grad(partly)(model) end, "{2}", "from outside", "detach")
     expect.tensor(ty.grad(function(p) return (model.w:detach() * p.b):sum() end)(model).w, {0, 0})
   end)
 

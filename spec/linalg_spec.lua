@@ -99,9 +99,27 @@ each_dtype("solving", function(t)
     t.close(linalg.det(t.place(identity(4) * diagonal)), -1, 100)
   end)
 
-  it("gives NaN, and no wrong number, where elimination overflows", function()
-    local big = t.dtype == "float32" and 2 ^ 127 or 2 ^ 1023
-    expect.tensor(linalg.solve(t.make{{big, big}, {-big, big}}, t.make{big, 0}), {NAN, NAN})
+  it("solves where elimination of the matrix as it stands would overflow, or meet a subnormal pivot", function()
+    local big, tiny = t.dtype == "float32" and 2 ^ 127 or 2 ^ 1023, t.dtype == "float32" and 2 ^ -140 or 2 ^ -1060
+    expect.tensor(linalg.solve(t.make{{big, big}, {-big, big}}, t.make{big, 0}), {0.5, 0.5})
+    for _, case in ipairs{
+      {{{tiny, 0, 0}, {0, 1, 0}, {0, 0, 1}}, {1, 2, 3}, 1},
+      {{{tiny, 1, 0}, {0, 1, 0}, {0, 0, 1}}, {1, 0, 3}, 1},
+      {{{1, 2, 3}, {0, tiny, 5}, {0, 0, 1}}, {1, 2, 0}, 1},
+      {{{2 * tiny, tiny, 0}, {tiny, tiny, 0}, {0, 0, tiny}}, {1, 2, 3}, 3},
+    } do
+      local a, x = t.make(case[1]), t.make(case[2])
+      t.close(linalg.solve(a, (a * x):sum(2)), case[2])
+      local sign, logarithm = linalg.slogdet(a:expand(3, 3, 3))
+      expect.tensor(sign, {1, 1, 1})
+      t.close(logarithm / case[3] / math.log(tiny), {1, 1, 1})
+    end
+  end)
+
+  it("refuses a matrix whose elimination loses its digits", function()
+    local a = identity(60) - ty.ones(60, 60):tril(-1)
+    a[{{}, -1}] = 1
+    expect.error(function() linalg.solve(t.place(a), t.place(t.random{60})) end, "use lstsq")
   end)
 
   it("says which matrix is singular, and leaves `out` alone", function()
@@ -122,6 +140,39 @@ each_dtype("solving", function(t)
     expect.error(function() linalg.inv(t.make{{1, 2, 3}, {4, 5, 6}, {7, 8, 9}}) end, "singular")
   end)
 
+  it("knows random matrices with two equal rows or columns, or of lower rank, however they are scaled", function()
+    local generator = ty.generator(1)
+    local function draw(...) return ty.randn({...}, {dtype = t.dtype, generator = generator}) end
+    for trial = 1, 30 do
+      local n = trial % 10 == 0 and 300 or 30
+      local a, scales = draw(n, n), 2 ^ (draw(n) * 10):round()
+      local regular_one = a * scales * scales:unsqueeze(2)
+      t.close(exact(linalg.solve(t.place(regular_one), t.place(a:sum(2) * scales))) * scales, ty.ones(n), 50 * n)
+      a[n] = a[trial % 7 + 1]
+      for _, singular in ipairs{a, a:t() * scales, draw(n, n - 1):matmul(draw(n - 1, n))} do
+        expect.error(function() linalg.inv(t.place(singular)) end, "singular")
+        expect.error(function() linalg.solve(t.place(singular):expand(4, n, n), t.place(scales)) end, "singular")
+      end
+    end
+  end)
+
+  it("skips the estimate of the condition if told", function()
+    local a = t.make{{1, 1}, {1, 1 + EPSILONS[t.dtype]}}
+    expect.error(function() linalg.solve(a, t.make{1, 1}) end, "singular to within rounding")
+    expect.tensor(linalg.solve(a, t.make{1, 1}, {check = false}), {1, 0})
+    assert.equal(1 / EPSILONS[t.dtype], linalg.inv(a, {check = false})[{2, 2}])
+    expect.error(function() linalg.inv(a:ones_like(), {check = false}) end, "pivot 2 is zero")
+  end)
+
+  it("gives the derivatives of a determinant that is 0 or out of range, compiled and to second order", function()
+    local gradient = ty.grad(function(a) return linalg.det(a) end)
+    t.close(exact(gradient(t.make{{1e-25, 0}, {0, 1e-25}})) * 1e25, identity(2), 2 ^ -23 / EPSILONS[t.dtype])
+    t.close(ty.compile(gradient)(t.make{{1, 2}, {2, 4}}), {{4, -2}, {-2, 1}})
+    local function corner(a) return gradient(a):select(1, 1):select(1, 1) end
+    t.close(ty.grad(corner)(t.make{{1, 0, 0}, {0, 1, 0}, {0, 0, 0}}), {{0, 0, 0}, {0, 0, 0}, {0, 0, 1}})
+    t.close(ty.grad(corner)(t.make{{0, 0}, {0, 0}}), {{0, 0}, {0, 1}})
+  end)
+
   it("gives the cofactors as the gradient of a singular matrix's determinant", function()
     local gradient = ty.grad(function(a) return linalg.det(a):sum() end)
     t.close(gradient(t.make{{{1, 2}, {2, 4}}, {{0, 1}, {1, 0}}}), {{{4, -2}, {-2, 1}}, {{0, -1}, {-1, 0}}})
@@ -139,7 +190,9 @@ each_dtype("solving", function(t)
   it("takes no matrix for singular because of its scales", function()
     local scaled = t.make{{2, 1}, {1, 1}} * t.make{{2 ^ 40}, {2 ^ -40}} * t.make{2 ^ -30, 2 ^ 30}
     expect.tensor(linalg.inv(scaled), {{2 ^ -10, -2 ^ 70}, {-2 ^ -70, 2 ^ 11}})
-    expect.tensor(linalg.solve(t.make{{1, 1}, {1, 1 + EPSILONS[t.dtype]}}, t.make{1, 1}), {1, 0})
+    expect.tensor(linalg.solve(t.make{{1, 2 ^ 60}, {1, 1}}, t.make{2 ^ 60, 2}), {1, 1})
+    local steps = t.make{{1, 2 ^ 40, 0}, {0, 1, 2 ^ 40}, {0, 0, 1}}
+    expect.tensor(linalg.inv(steps), {{1, -2 ^ 40, 2 ^ 80}, {0, 1, -2 ^ 40}, {0, 0, 1}})
   end)
 end)
 
@@ -256,6 +309,26 @@ each_dtype("least squares", function(t)
     t.close(residuals, {{2}, {14}, {9}})
     expect.tensor(rank, {1, 0, 2})
     t.close(linalg.lstsq(a[1], t.make{1, 2, 3}), {1, 1})
+  end)
+
+  it("fits columns of any sizes, and any number of rows", function()
+    for _, case in ipairs{{2000, 1, 21}, {2000, 1 / 4096, 100001}, {2 ^ 31, 1024, 500}, {2 ^ 70, 2 ^ 60, 21}} do
+      local first, step, count = table.unpack(case)
+      local x = ty.range(0, count - 1, {dtype = "float64"}) * step + first
+      local a, b = t.place(ty.stack({x:ones_like(), x}, 2)), t.place((x - first) * (2 / step) + 5)
+      local want = ty.tensor({5 - first * 2 / step, 2 / step}, {dtype = "float64"})
+      local line, _, rank = linalg.lstsq(a, b)
+      t.close(exact(line) / want, {1, 1}, 1000)
+      t.close(exact(linalg.pinv(a)):matmul(exact(b)) / want, {1, 1}, 1000)
+      assert.same({2, 2, 2}, {rank:item(), linalg.matrix_rank(a):item(), linalg.matrix_rank(a:t()):item()})
+    end
+  end)
+
+  it("gives the shortest solution beside a small column too", function()
+    local x = ty.range(2000, 2020, {dtype = "float64"})
+    local line, _, rank = linalg.lstsq(t.place(ty.stack({x:ones_like(), x, x, x * 0}, 2)), t.place(x * 2 - 3995))
+    expect.values(exact(line) / ty.tensor{3995, 1, 1, 1}, {-1, 1, 1, 0}, {atol = 1e-6})
+    expect.tensor(rank, 2)
   end)
 
   it("meets Penrose's conditions at low rank", function()
@@ -379,7 +452,9 @@ devices.each("every function of linalg", function(device, tensor)
 
   it("takes no matrix for 0 because its norm overflows", function()
     local a = tensor{{3e38, 3e38}, {3e38, -3e38}}
-    for _, name in ipairs{"pinv", "lstsq"} do expect.error(function() call(name, a) end, name, "overflows float32") end
+    expect.values(linalg.lstsq(a, tensor{3e38, 0}), {0.5, 0.5}, {ulps = 2})
+    local huge = tensor({{1e308, 1e308}, {1e308, 1e308}}, "float64")
+    expect.values(linalg.lstsq(huge, huge[1] / 2), {0.25, 0.25}, {ulps = 8})
     expect.tensor(linalg.matrix_rank(a), 2)
   end)
 

@@ -27,9 +27,12 @@ ty_status ty_blas_trsm(ty_tensor *b, const ty_tensor *a, ty_scalar alpha, bool u
 
 /* ---- Linear algebra, on batches of float32 or float64 matrices. A result but the first may be NULL. ---- */
 
-/* The x of a x = b, or of x a = b unless `left`. */
+/* The x of a x = b, or of x a = b unless `left`. These two refuse a matrix that is singular to within rounding. */
 ty_status ty_solve(const ty_tensor *a, const ty_tensor *b, bool left, ty_tensor *out, ty_tensor **result);
 ty_status ty_inv(const ty_tensor *a, ty_tensor *out, ty_tensor **result);
+/* The same with no estimate of the condition: only a pivot of exactly 0 is refused. */
+ty_status ty_solve_unchecked(const ty_tensor *a, const ty_tensor *b, bool left, ty_tensor *out, ty_tensor **result);
+ty_status ty_inv_unchecked(const ty_tensor *a, ty_tensor *out, ty_tensor **result);
 ty_status ty_det(const ty_tensor *a, ty_tensor *out, ty_tensor **result);
 /* The determinant's sign, and the logarithm of its magnitude. */
 ty_status ty_slogdet(const ty_tensor *a, ty_tensor **sign, ty_tensor **logarithm);
@@ -44,7 +47,7 @@ ty_status ty_qr(const ty_tensor *a, ty_qr_mode mode, ty_tensor **q, ty_tensor **
 /* a = u diag(values) vh, and the values descend. */
 ty_status ty_svd(const ty_tensor *a, bool full_matrices, ty_tensor **u, ty_tensor **values, ty_tensor **vh);
 
-/* For `rcond` and `rtol`: the dtype's epsilon times the longer side, or 0 beside a positive `atol`. */
+/* For `rcond` and `rtol`: drops only the singular values that rounding can explain. It is 0 beside a positive `atol`. */
 #define TY_DEFAULT_TOLERANCE (-1.0)
 
 /* The shortest x that brings a x nearest to b. Singular values up to `rcond` times the largest count as 0. */
@@ -52,6 +55,8 @@ ty_status ty_lstsq(const ty_tensor *a, const ty_tensor *b, double rcond, ty_tens
                    ty_tensor **rank, ty_tensor **singular_values);
 /* Singular values up to `atol`, or `rtol` times the largest, count as 0. `hermitian` reads the lower triangle. */
 ty_status ty_pinv(const ty_tensor *a, double atol, double rtol, bool hermitian, ty_tensor *out, ty_tensor **result);
+/* How many singular values ty_pinv keeps. */
+ty_status ty_matrix_rank(const ty_tensor *a, double atol, double rtol, ty_tensor **result);
 
 TY_END_PUBLIC
 

@@ -113,7 +113,8 @@ typedef struct {
   uint64_t family;
   uint64_t version; /* of the memory: every write to any part of it makes this larger */
   int64_t bytes;    /* of the memory, which byte offsets count from the start of */
-  uint64_t spare[3];
+  uint64_t first_family; /* on that memory: any other was detached from it */
+  uint64_t spare[2];
 } ty_origin;
 
 ty_origin ty_tensor_origin(const ty_tensor *tensor);

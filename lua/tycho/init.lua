@@ -98,7 +98,7 @@ local ty = merged(methods, core.functions, {
   memory = core.memory,
   cuda = core.cuda,
   blas = core.blas,
-  linalg = merged(core.linalg, {matrix_rank = composed("products", "matrix_rank", "a", "atol rtol")}),
+  linalg = core.linalg,
   nn = merged(core.nn, {
     dropout = written_in("tycho.nn", "dropout", "x p?", "training generator"),
     batch_norm = written_in("tycho.nn", "batch_norm", "x running_mean? running_var? weight? bias?",

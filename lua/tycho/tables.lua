@@ -20,32 +20,45 @@ function tables.are_same(a, b)
   return rawequal(a, b) and math.type(a) == math.type(b)
 end
 
-local NONE = {}
+local are_same, next, rawequal, rawget = tables.are_same, next, rawequal, rawget
 
----Gives the keys whose values differ.
----@param before table
+---Gives the keys whose values differ, or nil if there are none.
+---@param before table with no metatable
 ---@param after table
----@param originals table? by stand-in in `after`, what it stands for
----@return table<any, true>
-function tables.changes(before, after, originals)
-  local changed = {}
-  originals = originals or NONE
+---@return table<any, true>?
+function tables.changes(before, after)
+  local changed
   for key, entry in next, after do
-    if not tables.are_same(originals[entry] or entry, rawget(before, key)) then changed[key] = true end
+    local old = before[key]
+    if not (type(entry) ~= "number" and rawequal(entry, old) or are_same(entry, old)) then
+      changed = changed or {}
+      changed[key] = true
+    end
   end
   for key in next, before do
-    if rawget(after, key) == nil then changed[key] = true end
+    if rawget(after, key) == nil then
+      changed = changed or {}
+      changed[key] = true
+    end
   end
   return changed
 end
 
----Does to `original` what has been done to its `copy`, since both were as `before`.
+---@param map table
+---@return table
+function tables.inverse(map)
+  local inverse = {}
+  for key, value in next, map do inverse[value] = key end
+  return inverse
+end
+
+---Gives `original` the values that its `copy` has at those keys.
 ---@param original table
----@param before table
 ---@param copy table
+---@param keys table<any, true>
 ---@param originals table by stand-in, what it stands for
-function tables.copy_changes(original, before, copy, originals)
-  for key in next, tables.changes(before, copy, originals) do
+function tables.copy_fields(original, copy, keys, originals)
+  for key in next, keys do
     local entry = rawget(copy, key)
     rawset(original, key, originals[entry] or entry)
   end

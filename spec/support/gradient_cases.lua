@@ -16,7 +16,7 @@ cases.without_derivative = [[
   unique
   empty zeros ones full eye range linspace rand randn randint randperm from_bytes from_buffer seed generator shape
   allocator arena synced load save scope grad value_and_grad bench profile clock set_threads print_options info
-  progress help compile explain
+  default_generator progress help compile explain
   Module Sequential Linear Conv2d Embedding LayerNorm RMSNorm BatchNorm Dropout MaxPool2d AvgPool2d Flatten
 ]]
 

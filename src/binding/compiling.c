@@ -71,6 +71,11 @@ static ty_status is_on(call *c) {
   return TY_OK;
 }
 
+static ty_status is_recording(call *c) {
+  lua_pushboolean(c->L, c->state->recording != NULL);
+  return TY_OK;
+}
+
 /* Under a gradient or another recording, a function's operations belong to that. It is asked before every call. */
 static int must_run_plainly(lua_State *L) {
   const module_state *state = lua_touserdata(L, lua_upvalueindex(1));
@@ -179,6 +184,7 @@ static ty_status free_program(call *c) {
 
 const function_row compiling_functions[] = {
     {"compiling_is_on", is_on, ""},
+    {"is_recording", is_recording, ""},
     {"plainness_test", push_plainness_test, ""},
     {"new_program", new_program, "objects count", .flags = ANY_TABLES},
     {"call_recorded", call_recorded, "f program arguments?...", .flags = ANY_TABLES | RUNS_LUA},

@@ -82,6 +82,7 @@ static const op_form special_forms[] = {
     {"trunc_divide"},
     {"gelu_tanh"},
     {"where_nonzero"},
+    {"times_sech_squared"},
 };
 
 static const struct {

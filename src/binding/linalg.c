@@ -58,10 +58,14 @@ static double tolerance_option(call *c, const char *name, double otherwise) {
 }
 
 static ty_status solve(call *c) {
-  return ty_solve(tensor_at(c, 1), tensor_at(c, 2), true_unless_denied(c, "left"), out_of(c), result_of(c));
+  return (true_unless_denied(c, "check") ? ty_solve : ty_solve_unchecked)(
+      tensor_at(c, 1), tensor_at(c, 2), true_unless_denied(c, "left"), out_of(c), result_of(c));
 }
 
-static ty_status inv(call *c) { return ty_inv(tensor_at(c, 1), out_of(c), result_of(c)); }
+static ty_status inv(call *c) {
+  return (true_unless_denied(c, "check") ? ty_inv : ty_inv_unchecked)(tensor_at(c, 1), out_of(c), result_of(c));
+}
+
 static ty_status det(call *c) { return ty_det(tensor_at(c, 1), out_of(c), result_of(c)); }
 
 static ty_status slogdet(call *c) {
@@ -103,9 +107,14 @@ static ty_status pinv(call *c) {
                  flag_option(c, "hermitian"), out_of(c), result_of(c));
 }
 
+static ty_status matrix_rank(call *c) {
+  return ty_matrix_rank(tensor_at(c, 1), tolerance_option(c, "atol", 0),
+                        tolerance_option(c, "rtol", TY_DEFAULT_TOLERANCE), result_of(c));
+}
+
 const function_row linalg_functions[] = {
-    {"solve", solve, "a b", "left out", &tensor_kind},
-    {"inv", inv, "a", "out", &tensor_kind},
+    {"solve", solve, "a b", "left check out", &tensor_kind},
+    {"inv", inv, "a", "check out", &tensor_kind},
     {"det", det, "a", "out", &tensor_kind},
     {"slogdet", slogdet, "a"},
     {"cholesky", cholesky, "a", "upper out", &tensor_kind},
@@ -114,5 +123,6 @@ const function_row linalg_functions[] = {
     {"eigh", eigh, "a", "UPLO"},
     {"lstsq", lstsq, "a b", "rcond"},
     {"pinv", pinv, "a", "atol rtol hermitian out", &tensor_kind},
+    {"matrix_rank", matrix_rank, "a", "atol rtol", &tensor_kind},
     {NULL},
 };

@@ -264,10 +264,11 @@ static int push_origin(lua_State *L, ty_origin origin) {
   lua_pushinteger(L, (lua_Integer)origin.family);
   lua_pushinteger(L, (lua_Integer)origin.version);
   lua_pushinteger(L, origin.bytes);
-  return 3;
+  lua_pushinteger(L, (lua_Integer)origin.first_family);
+  return 4;
 }
 
-/* Gives the family, the version and the memory's size. */
+/* Gives the family, the version, the memory's size and its first family. */
 static int locate(lua_State *L) {
   const object *found = to_object(L, 1, &tensor_kind);
   return found && found->tensor ? push_origin(L, ty_tensor_origin(found->tensor)) : 0;
@@ -349,9 +350,11 @@ static ty_status strided(call *c) {
   return ty_strided(tensor, byte_offset, &shape, strides.sizes, result_of(c));
 }
 
-static ty_status where_nonzero(call *c) {
-  ty_operand operands[] = {operand_at(c, 1), operand_at(c, 2)};
-  return ty_elementwise(ty_elementwise_named("where_nonzero"), operands, NULL, result_of(c));
+/* An operation of the op table that only derivatives use. */
+static ty_status apply_by_name(call *c) {
+  ty_operand operands[3];
+  for (int i = 0; i < c->function->listed; i++) operands[i] = operand_at(c, i + 1);
+  return ty_elementwise(ty_elementwise_named(c->function->title), operands, NULL, result_of(c));
 }
 
 const function_row detaching_methods[] = {
@@ -373,7 +376,8 @@ const function_row tape_functions[] = {
     {"let_go", let_go, "tensor"},
     {"stand_in", detach, "tensor", NULL, &tensor_kind}, /* unlike `detach`, it has a derivative */
     {"strided", strided, "tensor skip shape strides", NULL, &tensor_kind},
-    {"where_nonzero", where_nonzero, "test value", NULL, &tensor_kind},
+    {"where_nonzero", apply_by_name, "test value", NULL, &tensor_kind},
+    {"times_sech_squared", apply_by_name, "value a scale", NULL, &tensor_kind},
     {"sweep_scope", sweep_scope, ""},
     {NULL},
 };

@@ -101,7 +101,7 @@ static void of_pool(ty_pointers *list, ty_pool_plan *p) {
 }
 
 static void of_batch_norm(ty_pointers *list, ty_batch_norm_plan *p) {
-  ADD(READS, &p->job.x, &p->job.weight, &p->job.bias, &p->job.gradient);
+  ADD(READS, &p->job.x, &p->job.weight, &p->job.bias, &p->job.gradient, &p->job.zooms);
   ADD(p->job.is_training ? UPDATES : READS, &p->job.running_mean, &p->job.running_variance);
   ADD(WRITES, &p->job.result, &p->job.weight_gradient, &p->job.bias_gradient);
 }

@@ -14,7 +14,8 @@ uint64_t ty_new_family(void) {
 }
 
 ty_origin ty_tensor_origin(const ty_tensor *tensor) {
-  return (ty_origin){tensor->family, tensor->storage->version, (int64_t)tensor->storage->bytes};
+  const ty_storage *storage = tensor->storage;
+  return (ty_origin){tensor->family, storage->version, (int64_t)storage->bytes, storage->first_family};
 }
 
 ty_status ty_detach(const ty_tensor *tensor, ty_tensor **result) {

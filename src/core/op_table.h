@@ -71,12 +71,13 @@ typedef enum {
   X(clamp,               3, ANY,     NONE,     smaller(larger(a, b), c),  smaller(larger(a, b), c)) \
   X(lerp,                3, REAL,    NONE,     interpolated(a, b, c),     0) \
   X(where,               3, SELECT,  NONE,     a != 0 ? b : c,            a != 0 ? b : c) \
-  X(sigmoid,             1, REAL,    NONE,     1 / (1 + exp(-a)),         0) \
+  X(sigmoid,             1, REAL,    NONE,     logistic(a),               0) \
   X(relu,                1, NUMERIC, NONE,     a < 0 ? 0 : a,             is_negative(a) ? 0 : a) \
   X(leaky_relu,          2, REAL,    NONE,     a * (a > 0 ? 1 : b),       0) \
   X(elu,                 2, REAL,    NONE,     exponential_unit(a, b),    0) \
   X(softplus,            1, REAL,    NONE,     log_add_exp(a, 0),         0) \
   X(where_nonzero,       2, REAL,    NONE,     a != 0 ? b : 0,            0) \
+  X(times_sech_squared,  3, REAL,    NONE,     times_sech_squared(a, b, c), 0) \
   X(silu,                1, REAL,    NONE,     a / (1 + exp(-a)),         0) \
   X(gelu,                1, REAL,    NONE,     a / 2 * (1 + erf(a * (T)0.7071067811865476)), 0) \
   X(gelu_tanh,           1, REAL,    NONE,     gelu_by_tanh(a),           0) \
@@ -100,6 +101,8 @@ typedef enum {
   X(bitwise_left_shift,  2, SHIFT,   NONE,     0,                         shifted_left(a, b)) \
   X(bitwise_right_shift, 2, SHIFT,   NONE,     0,                         shifted_right(a, b)) \
   X(copy,                1, HIDDEN,  NONE,     a,                         a) \
+  X(exponent,            1, HIDDEN,  NONE,     exponent_of(a),            0) \
+  X(rescale,             3, HIDDEN,  NONE,     rescaled(a, b + c),        0) \
   X(locate,              3, HIDDEN,  POSITION, 0,                         offset_of(a, b, c)) \
   X(locate_label,        3, HIDDEN,  LABEL,    0,                         offset_of(is_negative(a) ? 0 : a, b, c))
 /* clang-format on */

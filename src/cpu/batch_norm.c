@@ -37,23 +37,26 @@ FORMULA ty_channel_sums sums_of(ty_dtype dtype, const ty_channels *job, int64_t 
 }
 
 FORMULA ty_channel_map map_for(ty_dtype dtype, const ty_channels *job, int64_t channel) {
-  double weight = load_or(dtype, job->weight, channel, 1), bias = load_or(dtype, job->bias, channel, 0);
-  ty_moments running = {load_or(dtype, job->running_mean, channel, 0),
-                        load_or(dtype, job->running_variance, channel, 1)};
+  ty_dtype of_parameters = job->has_wide_parameters ? TY_FLOAT32 : dtype;
+  ty_dtype of_statistics = job->has_wide_statistics ? TY_FLOAT32 : dtype;
+  double weight = load_or(of_parameters, job->weight, channel, 1), bias = load_or(of_parameters, job->bias, channel, 0);
+  ty_moments running = {load_or(of_statistics, job->running_mean, channel, 0),
+                        load_or(of_statistics, job->running_variance, channel, 1)};
   if (!job->is_training) return ty_normalizing_map(running, job->epsilon, weight, bias);
 
   double first = ty_load_float(dtype, job->x, channel * job->area), count = (double)(job->images * job->area);
+  double zoom = ty_zoom_of(job, channel), epsilon = ty_epsilon_at(job, zoom);
   ty_channel_sums sums = sums_of(dtype, job, channel, first);
   ty_moments moments = ty_moments_of(sums, first, count);
   if (job->running_mean) {
-    running = ty_blend_moments(running, moments, count, job->momentum);
-    ty_store_float(dtype, job->running_mean, channel, running.mean);
-    ty_store_float(dtype, job->running_variance, channel, running.variance);
+    running = ty_blend_moments(running, moments, count, job->momentum, zoom);
+    ty_store_float(of_statistics, job->running_mean, channel, running.mean);
+    ty_store_float(of_statistics, job->running_variance, channel, running.variance);
   }
-  if (!job->gradient) return ty_normalizing_map(moments, job->epsilon, weight, bias);
-  ty_channel_map map = ty_gradient_map(moments, job->epsilon, weight, sums, count);
-  ty_store_float(dtype, job->weight_gradient, channel, map.weight_gradient);
-  ty_store_float(dtype, job->bias_gradient, channel, sums.g);
+  if (!job->gradient) return ty_normalizing_map(moments, epsilon, weight, bias);
+  ty_channel_map map = ty_gradient_map(moments, epsilon, weight, sums, count, zoom);
+  ty_store_float(of_parameters, job->weight_gradient, channel, map.weight_gradient);
+  ty_store_float(of_parameters, job->bias_gradient, channel, sums.g);
   return map;
 }
 

@@ -29,8 +29,9 @@ static void substitute(const ty_factor_plan *p) {
 }
 
 static void lu(const ty_factor_plan *p) {
-  LAPACK(getrf, &p->n, &p->n, p->a, &p->n, p->pivots, p->info);
-  if (p->b && *p->info == 0) LAPACK(getrs, "N", &p->n, &p->columns, p->a, &p->n, p->pivots, p->b, &p->n, p->info, 1);
+  if (!p->is_factored) LAPACK(getrf, &p->n, &p->n, p->a, &p->n, p->pivots, p->info);
+  if (p->b && *p->info == 0)
+    LAPACK(getrs, p->transposes ? "T" : "N", &p->n, &p->columns, p->a, &p->n, p->pivots, p->b, &p->n, p->info, 1);
 }
 
 static void qr(const ty_factor_plan *p, const workspace *w) {
@@ -93,7 +94,8 @@ static void factor_all(void *all) { ty_parallel(((const batch *)all)->shares, 1,
 
 ty_status ty_cpu_factor(const ty_queue *queue, const ty_factor_plan *plan) {
   (void)queue;
-  double each = (double)plan->m * (double)ty_min(plan->m, plan->n) * ((double)plan->n + plan->columns) + CALL_COST;
+  double columns = (double)plan->columns + (plan->is_factored ? 0 : plan->n);
+  double each = (double)plan->m * (double)ty_min(plan->m, plan->n) * columns + CALL_COST;
   bool threaded = each >= LARGE_MATRIX && plan->batches < ty_threads();
   int64_t worthwhile = (int64_t)((double)plan->batches * each / WORK_PER_THREAD) + 1;
   batch all = {plan, threaded ? 1 : ty_min(ty_min(plan->batches, ty_threads()), worthwhile),

@@ -3,10 +3,13 @@
 
 static ty_status lu(gpu_solver_session *s, const ty_factor_plan *p) {
   void *a = p->a, *b = p->b;
-  TY_TRY(GPU_SOLVE(s, getrf_bufferSize, p->n, p->n, a, p->n, &s->room));
-  TY_TRY(gpu_solver_reserve(s));
-  TY_TRY(GPU_SOLVE(s, getrf, p->n, p->n, a, p->n, s->work, p->pivots, p->info));
-  return b ? GPU_SOLVE(s, getrs, CUBLAS_OP_N, p->n, p->columns, a, p->n, p->pivots, b, p->n, s->unread_info) : TY_OK;
+  if (!p->is_factored) {
+    TY_TRY(GPU_SOLVE(s, getrf_bufferSize, p->n, p->n, a, p->n, &s->room));
+    TY_TRY(gpu_solver_reserve(s));
+    TY_TRY(GPU_SOLVE(s, getrf, p->n, p->n, a, p->n, s->work, p->pivots, p->info));
+  }
+  cublasOperation_t form = p->transposes ? CUBLAS_OP_T : CUBLAS_OP_N;
+  return b ? GPU_SOLVE(s, getrs, form, p->n, p->columns, a, p->n, p->pivots, b, p->n, s->unread_info) : TY_OK;
 }
 
 static ty_status cholesky(gpu_solver_session *s, const ty_factor_plan *p) {

@@ -32,8 +32,8 @@
   X(factor_by_reflections, reflections_text)                                                                           \
   X(pool_windows, windows_text, pool_text)                                                                             \
   X(spread_windows, windows_text, pool_text)                                                                           \
-  X(sum_channels, team_text, channels_text, batch_norm_text)                                                           \
-  X(map_channels, team_text, channels_text, batch_norm_text)                                                           \
+  X(sum_channels, team_text, zoom_text, channels_text, batch_norm_text)                                                \
+  X(map_channels, team_text, zoom_text, channels_text, batch_norm_text)                                                \
   X(entropy_of_rows, team_text, fault_text, entropy_text)                                                              \
   X(total_entropy, team_text, fault_text, entropy_text)                                                                \
   X(attend_by_query, team_text, scores_text, attend_text)                                                              \

@@ -1,21 +1,54 @@
 /* batch_norm and its gradient. */
 #include "ops/compose.h"
 
+#include <float.h>
 #include <inttypes.h>
+#include <math.h>
 
 enum { INPUT, WEIGHT, BIAS, RUNNING_MEAN, RUNNING_VARIANCE, GRADIENT = BIAS };
 
-static ty_status read_vector(const ty_job *job, int index, const char *name, const char **address) {
+/* Beside a half type, either of two vectors that belong together may be float32, and then both are read so. */
+static bool is_either_wide(const ty_job *job, int first, int count) {
+  bool is_wide = false;
+  for (int index = first; index < first + count; index++)
+    is_wide |= ty_input(job, index) && ty_input(job, index)->dtype != ty_input(job, INPUT)->dtype;
+  return is_wide;
+}
+
+static ty_status read_vector(const ty_job *job, int index, const char *name, bool is_wide, const char **address) {
   const ty_tensor *x = ty_input(job, INPUT), *vector = ty_input(job, index);
+  ty_tensor *wide = NULL;
   if (!vector) return TY_OK;
   if (ty_ndim(vector) != 1 || ty_numel(vector) != x->shape.sizes[1])
     return TY_REFUSE("expected a %s of shape {%" PRId64 "} for %s, got %s", name, x->shape.sizes[1],
                      ty_shape_text(&x->shape).text, ty_shape_text(&vector->shape).text);
-  TY_TRY(ty_check_same_dtypes(x, vector));
-  return ty_packed_address(vector, address);
+  TY_TRY(ty_check_same_or_math_dtype(x, vector));
+  if (is_wide && vector->dtype != TY_FLOAT32) TY_TRY(ty_cast(vector, TY_FLOAT32, &wide));
+  return ty_packed_address(wide ? wide : vector, address);
 }
 
-static ty_status describe(ty_job *job, ty_batch_norm_plan *plan) {
+/* Sums are in float64, which has no room for the squares of its own extremes. A channel with such elements is brought
+ * into range first. */
+static ty_status zoom_channels(const ty_tensor *x, ty_channels *job) {
+  enum { SAFE_EXPONENT = 400 };
+  ty_tensor *packed, *largest, *own, *shifts, *zoomed, *zooms;
+  TY_TRY(ty_packed_as(x, TY_FLOAT64, &packed));
+  ty_tensor channels = *packed;
+  ty_set_contiguous_shape(&channels, &(ty_shape){3, {job->images, job->channels, job->area}});
+  TY_TRY(ty_norm(&channels, (int64_t[]){1, 3}, 2, true, INFINITY, NULL, &largest));
+  TY_TRY(TY_APPLY_INTO(maximum, largest, TY_TENSOR(largest), TY_NUMBER(ty_real(fmax(sqrt(job->epsilon), DBL_MIN)))));
+  TY_TRY(TY_APPLY(exponent, &own, TY_TENSOR(largest)));
+  TY_TRY(TY_APPLY(clamp, &shifts, TY_TENSOR(own), TY_NUMBER(ty_integer(-SAFE_EXPONENT)),
+                  TY_NUMBER(ty_integer(SAFE_EXPONENT))));
+  TY_TRY(TY_APPLY_INTO(sub, shifts, TY_TENSOR(shifts), TY_TENSOR(own)));
+  TY_TRY(TY_APPLY(rescale, &zooms, TY_NUMBER(ty_real(1)), TY_TENSOR(shifts), TY_NUMBER(ty_integer(0))));
+  TY_TRY(TY_APPLY(mul, &zoomed, TY_TENSOR(&channels), TY_TENSOR(zooms)));
+  job->zooms = (const double *)ty_address(zooms);
+  job->x = ty_address(zoomed);
+  return TY_OK;
+}
+
+static ty_status describe(ty_job *job, int parameter_count, ty_batch_norm_plan *plan) {
   const ty_batch_norm_options *given = job->call->arguments;
   const ty_tensor *x = ty_input(job, INPUT);
   TY_TRY(TY_CHECK_SPARE(given));
@@ -26,11 +59,14 @@ static ty_status describe(ty_job *job, ty_batch_norm_plan *plan) {
   if (given->training && extents.outer * extents.inner == 1)
     return TY_REFUSE("training needs more than one value for each channel, got shape %s",
                      ty_shape_text(&x->shape).text);
-  *plan = (ty_batch_norm_plan){
-      x->dtype, {extents.outer, extents.along, extents.inner, given->training, given->momentum, given->epsilon}};
-  TY_TRY(read_vector(job, WEIGHT, "weight", &plan->job.weight));
+  *plan = (ty_batch_norm_plan){x->dtype,
+                               {extents.outer, extents.along, extents.inner, given->training,
+                                is_either_wide(job, WEIGHT, parameter_count), .momentum = given->momentum,
+                                .epsilon = given->epsilon}};
+  TY_TRY(read_vector(job, WEIGHT, "weight", plan->job.has_wide_parameters, &plan->job.weight));
   TY_TRY(ty_prepare_result(job, &x->shape, x->dtype));
   plan->job.result = ty_address(job->result);
+  if (x->dtype == TY_FLOAT64 && given->training && ty_numel(x) > 0) return zoom_channels(x, &plan->job);
   return ty_packed_address(x, &plan->job.x);
 }
 
@@ -63,12 +99,14 @@ static ty_status normalize_and_update(const ty_job *job, const ty_batch_norm_pla
 static ty_status batch_norm(ty_job *job) {
   ty_batch_norm_plan plan;
   bool has_running = ty_input(job, RUNNING_MEAN);
-  TY_TRY(describe(job, &plan));
+  TY_TRY(describe(job, 2, &plan));
   if (has_running != (bool)ty_input(job, RUNNING_VARIANCE) || (!has_running && !plan.job.is_training))
     return TY_REFUSE("expected a running mean and a running variance; only training can do without both");
-  TY_TRY(read_vector(job, BIAS, "bias", &plan.job.bias));
-  TY_TRY(read_vector(job, RUNNING_MEAN, "running mean", (const char **)&plan.job.running_mean));
-  TY_TRY(read_vector(job, RUNNING_VARIANCE, "running variance", (const char **)&plan.job.running_variance));
+  if (has_running) TY_TRY(ty_check_same_dtypes(ty_input(job, RUNNING_MEAN), ty_input(job, RUNNING_VARIANCE)));
+  plan.job.has_wide_statistics = is_either_wide(job, RUNNING_MEAN, 1);
+  TY_TRY(read_vector(job, BIAS, "bias", plan.job.has_wide_parameters, &plan.job.bias));
+  TY_TRY(read_vector(job, RUNNING_MEAN, "running mean", false, (const char **)&plan.job.running_mean));
+  TY_TRY(read_vector(job, RUNNING_VARIANCE, "running variance", false, (const char **)&plan.job.running_variance));
   if (ty_numel(job->result) == 0) return TY_OK;
   return has_running && plan.job.is_training ? normalize_and_update(job, &plan)
                                              : job->backend->batch_norm(job->queue, &plan);
@@ -76,12 +114,13 @@ static ty_status batch_norm(ty_job *job) {
 
 static ty_status batch_norm_gradient(ty_job *job) {
   ty_batch_norm_plan plan;
-  TY_TRY(describe(job, &plan));
+  TY_TRY(describe(job, 1, &plan));
   TY_TRY(ty_check_gradient(ty_input(job, GRADIENT), &job->result->shape, plan.dtype));
   TY_TRY(ty_packed_address(ty_input(job, GRADIENT), &plan.job.gradient));
   bool is_empty = ty_numel(job->result) == 0;
+  ty_dtype of_parameters = plan.job.has_wide_parameters ? TY_FLOAT32 : plan.dtype;
   for (int i = 0; i < 2; i++) {
-    TY_TRY(ty_temporary(job, &(ty_shape){1, {plan.job.channels}}, plan.dtype, &job->further[i]));
+    TY_TRY(ty_temporary(job, &(ty_shape){1, {plan.job.channels}}, of_parameters, &job->further[i]));
     if (is_empty) TY_TRY(ty_run_fill(job, job->further[i], ty_integer(0)));
   }
   plan.job.weight_gradient = ty_address(job->further[0]);

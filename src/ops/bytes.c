@@ -79,6 +79,7 @@ ty_status ty_from_memory(const ty_external_memory *memory, int64_t byte_offset, 
   ty_tensor view = {.family = ty_new_family(), .read_only = memory->read_only};
   TY_TRY(lay_over(&view, (int64_t)memory->bytes, byte_offset, shape, strides, dtype));
   TY_TRY(ty_storage_wrap(memory, &view.storage));
+  view.storage->first_family = view.family;
   ty_status status = ty_share(&view, result);
   if (status != TY_OK) view.storage->release = NULL; /* the memory is still the caller's */
   ty_storage_release(view.storage);

@@ -65,6 +65,10 @@ ty_status ty_reduce_to_scalar(ty_reduction reduction, const ty_tensor *tensor, t
  * context, and does so in each run. */
 ty_status ty_inspect(const ty_tensor *tensor, ty_inspector *inspector, const void *context, size_t size);
 ty_status ty_check_same_dtypes(const ty_tensor *a, const ty_tensor *b);
+/* For what goes with `x` in a layer, such as a norm's weight: beside a half type it may be float32. */
+static inline ty_status ty_check_same_or_math_dtype(const ty_tensor *x, const ty_tensor *other) {
+  return other->dtype == ty_math_dtype(x->dtype) ? TY_OK : ty_check_same_dtypes(x, other);
+}
 /* Against the result that it is to be the gradient of. */
 ty_status ty_check_gradient(const ty_tensor *gradient, const ty_shape *shape, ty_dtype dtype);
 /* A factor for elements of `dtype`. Integers need a whole one, so that nothing is rounded unasked. */

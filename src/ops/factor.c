@@ -131,7 +131,8 @@ _Static_assert(sizeof(factored) <= TY_INSPECTION_BYTES, "a program keeps it");
 static ty_status refuse_matrix(const factored *f, int64_t index, int info) {
   ty_text name = name_matrix(&f->batch, index);
   if (info == TY_NOT_FINITE) return TY_REFUSE("%s holds NaN or infinity", name.text);
-  if (info == TY_PIVOT_IS_NOISE) return TY_REFUSE("%s is singular to within rounding: use lstsq or pinv", name.text);
+  if (info == TY_ILL_CONDITIONED) return TY_REFUSE("%s is singular to within rounding: use lstsq or pinv", name.text);
+  if (info == TY_UNSTABLE) return TY_REFUSE("elimination loses the digits of %s: use lstsq or pinv", name.text);
   switch (f->method) {
   case TY_LU: return TY_REFUSE("%s is singular: pivot %d is zero", name.text, info);
   case TY_CHOLESKY:

@@ -1,70 +1,183 @@
-/* lstsq and pinv go through the singular values, so they are right for any shape and rank, on every device. */
+/* lstsq, pinv and matrix_rank go through the singular values, in float64, so they are right for any shape and rank, on
+ * every device.
+ *
+ * By default a singular value counts as 0 only if rounding can explain it. No share of the largest value can tell
+ * that: a column of years beside one of ones makes a small value that is known to all its digits. */
 #include "ops/factor.h"
 
 #include <float.h>
 #include <math.h>
+
+/* Elements are taken to be this many of their dtype's epsilon away from what was meant. */
+enum { ROUNDINGS_IN_DATA = 4 };
 
 typedef struct {
   double atol, rtol; /* a negative `rtol` asks for the default */
   bool hermitian;
 } cutoff;
 
-/* The pseudoinverse is v, its columns divided by `divisors`, times `ut`. */
+/* The matrix is 2^`exponent` times `tall`, or its transpose. That is q r, where a square one has no q. */
 typedef struct {
-  ty_tensor v, ut;
-  ty_tensor *values, *kept; /* a vector for each matrix */
-  ty_tensor *divisors;      /* a row for each: the values that are kept, and infinity for the rest */
+  ty_tensor tall, *exponent, *q, *r;
+  double data_error, arithmetic_error;
+} reduced;
+
+/* The pseudoinverse of `tall` is v, its columns divided by `values` where those are `kept`, times u's transpose. */
+typedef struct {
+  ty_tensor *u, *v;
+  ty_tensor *values, *kept; /* a row for each matrix */
 } pseudoinverse;
 
-static ty_status refuse_overflow(const void *overflows, const void *dtype) {
-  if (!*(const bool *)overflows) return TY_OK;
-  return TY_REFUSE("a singular value overflows %s: scale the matrix down", ty_dtype_name(*(const ty_dtype *)dtype));
+static ty_status reduce_dim(ty_reduction reduction, const ty_tensor *terms, int64_t dim, ty_tensor **result) {
+  return ty_reduce(reduction, terms, &dim, 1, true, TY_DEFAULT_DTYPE, NULL, result);
 }
 
-/* Beside an infinite value, all would count as 0. */
-static ty_status check_finite(const ty_tensor *values) {
-  ty_tensor *each, *any;
-  TY_TRY(TY_APPLY(isinf, &each, TY_TENSOR(values)));
-  TY_TRY(ty_reduce(TY_ANY, each, NULL, 0, false, TY_DEFAULT_DTYPE, NULL, &any));
-  return ty_inspect(any, refuse_overflow, &values->dtype, sizeof values->dtype);
+static ty_status norm_along(const ty_tensor *matrices, int64_t dim, double p, ty_tensor **norms) {
+  return ty_norm(matrices, &dim, 1, true, p, NULL, norms);
 }
 
-static ty_status find_kept(const ty_tensor *a, const cutoff *given, pseudoinverse *p) {
-  double epsilon = a->dtype == TY_FLOAT32 ? FLT_EPSILON : DBL_EPSILON, rtol = given->rtol;
-  if (rtol < 0) rtol = given->atol > 0 ? 0 : epsilon * (double)ty_max(ty_rows_of(a), ty_columns_of(a));
-  ty_tensor *magnitudes, *least;
-  TY_TRY(TY_APPLY(abs, &magnitudes, TY_TENSOR(p->values)));
-  TY_TRY(ty_norm(p->values, &(int64_t){-1}, 1, true, INFINITY, NULL, &least));
-  TY_TRY(TY_APPLY_INTO(mul, least, TY_TENSOR(least), TY_NUMBER(ty_real(rtol))));
-  TY_TRY(TY_APPLY_INTO(maximum, least, TY_TENSOR(least), TY_NUMBER(ty_real(fmax(given->atol, 0)))));
-  return TY_APPLY(gt, &p->kept, TY_TENSOR(magnitudes), TY_TENSOR(least));
+static ty_status times_power_of_two(const ty_tensor *x, const ty_tensor *exponent, int sign, ty_tensor **result) {
+  ty_tensor *signed_exponent;
+  TY_TRY(TY_APPLY(mul, &signed_exponent, TY_TENSOR(exponent), TY_NUMBER(ty_integer(sign))));
+  return TY_APPLY(rescale, result, TY_TENSOR(x), TY_TENSOR(signed_exponent), TY_NUMBER(ty_integer(0)));
 }
 
-static ty_status decompose(const ty_tensor *a, const cutoff *given, pseudoinverse *p) {
-  ty_tensor *u, *vh = NULL;
+/* ---- Reducing to a square ---- */
+
+static ty_status mirror_lower(const ty_tensor *a, ty_tensor **symmetric) {
+  ty_tensor *strict;
+  TY_TRY(ty_check_square_matrices(a));
+  TY_TRY(ty_tril(a, -1, NULL, &strict));
+  TY_TRY(ty_tril(a, 0, NULL, symmetric));
+  ty_tensor upper = ty_turned(strict);
+  return TY_APPLY_INTO(add, *symmetric, TY_TENSOR(*symmetric), TY_TENSOR(&upper));
+}
+
+static bool is_wide(const ty_tensor *a) { return ty_rows_of(a) < ty_columns_of(a); }
+
+/* The largest element becomes about 1, so that no singular value overflows. */
+static ty_status reduce(const ty_tensor *a, bool hermitian, reduced *m) {
+  ty_tensor *wide, *largest, *scaled;
+  TY_TRY(ty_check_matrices(a));
+  *m = (reduced){.data_error = ROUNDINGS_IN_DATA * (a->dtype == TY_FLOAT32 ? FLT_EPSILON : DBL_EPSILON),
+                 .arithmetic_error = DBL_EPSILON * (double)ty_max(ty_rows_of(a), ty_columns_of(a))};
+  TY_TRY(ty_cast(a, TY_FLOAT64, &wide));
+  if (hermitian) TY_TRY(mirror_lower(wide, &wide));
+  TY_TRY(ty_norm(wide, (int64_t[]){-2, -1}, 2, true, INFINITY, NULL, &largest));
+  TY_TRY(TY_APPLY(exponent, &m->exponent, TY_TENSOR(largest)));
+  TY_TRY(times_power_of_two(wide, m->exponent, -1, &scaled));
+  m->tall = is_wide(a) ? ty_turned(scaled) : *scaled;
+  m->r = scaled;
+  return ty_rows_of(a) == ty_columns_of(a) ? TY_OK : ty_qr(&m->tall, TY_QR_REDUCED, &m->q, &m->r);
+}
+
+/* Of `square`, which is r or has its columns in other sizes. */
+static ty_status decompose(const reduced *m, const ty_tensor *square, pseudoinverse *p) {
+  TY_TRY(ty_svd(square, false, &p->u, &p->values, &p->v));
+  ty_swap_axes(p->v, ty_ndim(p->v) - 2, ty_ndim(p->v) - 1);
+  ty_insert_axis(p->values, ty_ndim(square) - 2, 1, 0);
+  return m->q ? ty_matmul(m->q, p->u, NULL, &p->u) : TY_OK;
+}
+
+/* ---- Which values are kept ---- */
+
+static ty_status share_of_largest(const ty_tensor *values, double share, ty_tensor **result) {
+  TY_TRY(norm_along(values, -1, INFINITY, result));
+  return TY_APPLY_INTO(mul, *result, TY_TENSOR(*result), TY_NUMBER(ty_real(share)));
+}
+
+static ty_status keep_above_cutoff(const reduced *m, const cutoff *given, pseudoinverse *p) {
+  ty_tensor *least, *unscaled, *is_large;
+  TY_TRY(share_of_largest(p->values, fmax(given->rtol, 0), &least));
+  TY_TRY(TY_APPLY(gt, &p->kept, TY_TENSOR(p->values), TY_TENSOR(least)));
+  TY_TRY(times_power_of_two(p->values, m->exponent, 1, &unscaled));
+  TY_TRY(TY_APPLY(gt, &is_large, TY_TENSOR(unscaled), TY_NUMBER(ty_real(fmax(given->atol, 0)))));
+  return TY_APPLY_INTO(logical_and, p->kept, TY_TENSOR(p->kept), TY_TENSOR(is_large));
+}
+
+/* Relative errors in the elements move a value by at most that share of |u|' |a| |v|. QR's errors are relative to the
+ * `lengths` of the columns, and the SVD's to the largest value. */
+static ty_status keep_above_noise(const reduced *m, const ty_tensor *lengths, pseudoinverse *p) {
+  ty_tensor *a, *v, *terms, *noise, *of_data, *of_qr;
+  TY_TRY(TY_APPLY(abs, &a, TY_TENSOR(&m->tall)));
+  TY_TRY(TY_APPLY(abs, &v, TY_TENSOR(p->v)));
+  TY_TRY(ty_matmul(a, v, NULL, &terms));
+  TY_TRY(TY_APPLY_INTO(mul, terms, TY_TENSOR(terms), TY_TENSOR(p->u)));
+  TY_TRY(norm_along(terms, -2, 1, &of_data));
+  TY_TRY(ty_matmul(lengths, v, NULL, &of_qr));
+  TY_TRY(share_of_largest(p->values, DBL_EPSILON * (double)ty_rows_of(m->r), &noise));
+  TY_TRY(TY_APPLY(add_scaled, &noise, TY_TENSOR(noise), TY_TENSOR(of_data), TY_NUMBER(ty_real(m->data_error))));
+  TY_TRY(TY_APPLY_INTO(add_scaled, noise, TY_TENSOR(noise), TY_TENSOR(of_qr), TY_NUMBER(ty_real(m->arithmetic_error))));
+  return TY_APPLY(gt, &p->kept, TY_TENSOR(p->values), TY_TENSOR(noise));
+}
+
+/* Columns that differ in size by 1e15 are too much even for float64's SVD. But independent ones have only one solution,
+ * so that may be found with all of them at length 1. */
+static ty_status prefer_unit_columns(const reduced *m, const ty_tensor *lengths, pseudoinverse *p) {
+  ty_tensor *divisors, *square, *independent;
+  pseudoinverse unit;
+  double noise = (m->data_error + m->arithmetic_error) * sqrt((double)ty_rows_of(m->r));
+  TY_TRY(TY_APPLY(maximum, &divisors, TY_TENSOR(lengths), TY_NUMBER(ty_real(DBL_MIN))));
+  TY_TRY(TY_APPLY(div, &square, TY_TENSOR(m->r), TY_TENSOR(divisors)));
+  TY_TRY(decompose(m, square, &unit));
+  TY_TRY(TY_APPLY(gt, &unit.kept, TY_TENSOR(unit.values), TY_NUMBER(ty_real(noise))));
+  TY_TRY(reduce_dim(TY_ALL, unit.kept, -1, &independent));
+  ty_tensor of_rows = ty_turned(divisors);
+  TY_TRY(TY_APPLY_INTO(div, unit.v, TY_TENSOR(unit.v), TY_TENSOR(&of_rows)));
+  TY_TRY(TY_APPLY_INTO(where, p->u, TY_TENSOR(independent), TY_TENSOR(unit.u), TY_TENSOR(p->u)));
+  TY_TRY(TY_APPLY_INTO(where, p->v, TY_TENSOR(independent), TY_TENSOR(unit.v), TY_TENSOR(p->v)));
+  TY_TRY(TY_APPLY(where, &p->values, TY_TENSOR(independent), TY_TENSOR(unit.values), TY_TENSOR(p->values)));
+  return TY_APPLY_INTO(logical_or, p->kept, TY_TENSOR(p->kept), TY_TENSOR(independent));
+}
+
+/* ---- The three operations ---- */
+
+/* The pseudoinverse of the matrix itself is `p` over 2^`exponent`. */
+typedef struct {
+  pseudoinverse p;
+  ty_tensor *exponent, *singular_values;
+} inversion;
+
+static ty_status invert(const ty_job *job, inversion *found) {
+  const ty_tensor *a = ty_input(job, 0);
+  const cutoff *given = job->call->arguments;
+  pseudoinverse *p = &found->p;
+  ty_tensor *lengths;
+  reduced m;
   if (isnan(given->atol) || isnan(given->rtol)) return TY_REFUSE("expected a tolerance, got NaN");
-  TY_TRY(given->hermitian ? ty_eigh(a, false, &p->values, &u) : ty_svd(a, false, &u, &p->values, &vh));
-  p->v = vh ? ty_turned(vh) : *u;
-  p->ut = ty_turned(u);
-  TY_TRY(check_finite(p->values));
-  TY_TRY(find_kept(a, given, p));
-  TY_TRY(TY_APPLY(where, &p->divisors, TY_TENSOR(p->kept), TY_TENSOR(p->values), TY_NUMBER(ty_real(INFINITY))));
-  ty_insert_axis(p->divisors, ty_ndim(a) - 2, 1, 0);
+  TY_TRY(reduce(a, given->hermitian, &m));
+  TY_TRY(decompose(&m, m.r, p));
+  found->exponent = m.exponent;
+  TY_TRY(times_power_of_two(p->values, m.exponent, 1, &found->singular_values));
+  if (given->rtol >= 0 || given->atol > 0) {
+    TY_TRY(keep_above_cutoff(&m, given, p));
+  } else {
+    TY_TRY(norm_along(m.r, -2, 2, &lengths));
+    TY_TRY(keep_above_noise(&m, lengths, p));
+    TY_TRY(prefer_unit_columns(&m, lengths, p));
+  }
+  if (is_wide(a)) *p = (pseudoinverse){p->v, p->u, p->values, p->kept};
   return TY_OK;
 }
 
-/* v times `projected`, its rows divided first. */
-static ty_status apply(const pseudoinverse *p, const ty_tensor *projected, ty_tensor **result) {
-  ty_tensor divisors = ty_turned(p->divisors), *divided;
-  TY_TRY(TY_APPLY(div, &divided, TY_TENSOR(projected), TY_TENSOR(&divisors)));
-  return ty_precise_matmul(&p->v, divided, result);
+/* The pseudoinverse times b, or with NULL the pseudoinverse itself, in float64. */
+static ty_status apply(const inversion *found, const ty_tensor *b, ty_tensor **result) {
+  const pseudoinverse *p = &found->p;
+  ty_tensor ut = ty_turned(p->u), *projected = &ut, *divisors, *divided, *product;
+  if (b) TY_TRY(ty_matmul(&ut, b, NULL, &projected));
+  TY_TRY(TY_APPLY(where, &divisors, TY_TENSOR(p->kept), TY_TENSOR(p->values), TY_NUMBER(ty_real(INFINITY))));
+  ty_tensor of_rows = ty_turned(divisors);
+  TY_TRY(TY_APPLY(div, &divided, TY_TENSOR(projected), TY_TENSOR(&of_rows)));
+  TY_TRY(ty_matmul(p->v, divided, NULL, &product));
+  return times_power_of_two(product, found->exponent, -1, result);
 }
 
 static ty_status pinv(ty_job *job) {
-  pseudoinverse p;
-  ty_tensor *inverse;
-  TY_TRY(decompose(ty_input(job, 0), job->call->arguments, &p));
-  TY_TRY(apply(&p, &p.ut, &inverse));
+  inversion found;
+  ty_tensor *wide, *inverse;
+  TY_TRY(invert(job, &found));
+  TY_TRY(apply(&found, NULL, &wide));
+  TY_TRY(ty_cast(wide, ty_input(job, 0)->dtype, &inverse));
   return ty_deliver(job, inverse);
 }
 
@@ -74,39 +187,57 @@ ty_status ty_pinv(const ty_tensor *a, double atol, double rtol, bool hermitian, 
                      result);
 }
 
-/* ---- lstsq ---- */
-
-static ty_status find_residuals(const ty_tensor *a, const ty_tensor *x, const ty_tensor *b, ty_tensor **residuals) {
-  ty_tensor *errors;
-  TY_TRY(ty_precise_matmul(a, x, &errors));
-  TY_TRY(TY_APPLY_INTO(sub, errors, TY_TENSOR(errors), TY_TENSOR(b)));
-  TY_TRY(TY_APPLY_INTO(mul, errors, TY_TENSOR(errors), TY_TENSOR(errors)));
-  return ty_reduce(TY_SUM, errors, &(int64_t){-2}, 1, false, TY_DEFAULT_DTYPE, NULL, residuals);
-}
-
-/* Repeats the vectors of a's batch for that of the solution. */
-static ty_tensor spread(const ty_tensor *vectors, ty_shape batch) {
-  ty_tensor view = *vectors;
-  batch.sizes[batch.ndim++] = vectors->shape.sizes[ty_ndim(vectors) - 1];
+/* The rows of a's batch as vectors, repeated for a batch that may be larger. */
+static ty_tensor spread(const ty_tensor *rows, ty_shape batch) {
+  ty_tensor view = *rows;
+  ty_remove_axis(&view, ty_ndim(rows) - 2);
+  batch.sizes[batch.ndim++] = ty_columns_of(rows);
   ty_broadcast_view(&view, &batch);
   return view;
 }
 
+static ty_status count_kept(const inversion *found, ty_shape batch, ty_tensor **rank) {
+  ty_tensor kept = spread(found->p.kept, batch);
+  return ty_reduce(TY_SUM, &kept, &(int64_t){-1}, 1, false, TY_DEFAULT_DTYPE, NULL, rank);
+}
+
+static ty_status matrix_rank(ty_job *job) {
+  inversion found;
+  TY_TRY(invert(job, &found));
+  return count_kept(&found, ty_batch_of(ty_input(job, 0)), &job->result);
+}
+
+ty_status ty_matrix_rank(const ty_tensor *a, double atol, double rtol, ty_tensor **result) {
+  static const ty_op op = {"matrix_rank", matrix_rank};
+  return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(a)), .arguments = &(cutoff){atol, rtol}}, result);
+}
+
+static ty_status find_residuals(const ty_tensor *a, const ty_tensor *x, const ty_tensor *b, ty_tensor **residuals) {
+  ty_tensor *wide, *errors, *sums;
+  TY_TRY(ty_cast(a, TY_FLOAT64, &wide));
+  TY_TRY(ty_matmul(wide, x, NULL, &errors));
+  TY_TRY(TY_APPLY_INTO(sub, errors, TY_TENSOR(errors), TY_TENSOR(b)));
+  TY_TRY(TY_APPLY_INTO(mul, errors, TY_TENSOR(errors), TY_TENSOR(errors)));
+  TY_TRY(ty_reduce(TY_SUM, errors, &(int64_t){-2}, 1, false, TY_DEFAULT_DTYPE, NULL, &sums));
+  return ty_cast(sums, a->dtype, residuals);
+}
+
 static ty_status lstsq(ty_job *job) {
   const ty_tensor *a = ty_input(job, 0);
-  ty_tensor *projected;
+  ty_tensor *b, *x;
   ty_sides sides;
-  pseudoinverse p;
+  inversion found;
   TY_TRY(ty_check_matrices(a));
   TY_TRY(ty_read_sides(a, ty_input(job, 1), &sides));
-  TY_TRY(decompose(a, job->call->arguments, &p));
-  TY_TRY(ty_precise_matmul(&p.ut, &sides.b, &projected));
-  TY_TRY(apply(&p, projected, &job->result));
-  if (job->call->further[0]) TY_TRY(find_residuals(a, job->result, &sides.b, &job->further[0]));
+  TY_TRY(invert(job, &found));
+  TY_TRY(ty_cast(&sides.b, TY_FLOAT64, &b));
+  TY_TRY(apply(&found, b, &x));
+  if (job->call->further[0]) TY_TRY(find_residuals(a, x, b, &job->further[0]));
+  TY_TRY(ty_cast(x, a->dtype, &job->result));
   if (sides.is_vectors) ty_remove_axis(job->result, sides.batch.ndim + 1);
-  ty_tensor kept = spread(p.kept, sides.batch), values = spread(p.values, sides.batch);
-  TY_TRY(ty_reduce(TY_SUM, &kept, &(int64_t){-1}, 1, false, TY_DEFAULT_DTYPE, NULL, &job->further[1]));
-  return ty_contiguous(&values, &job->further[2]);
+  TY_TRY(count_kept(&found, sides.batch, &job->further[1]));
+  ty_tensor values = spread(found.singular_values, sides.batch);
+  return ty_packed_as(&values, a->dtype, &job->further[2]);
 }
 
 ty_status ty_lstsq(const ty_tensor *a, const ty_tensor *b, double rcond, ty_tensor **solution, ty_tensor **residuals,

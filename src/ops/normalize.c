@@ -53,13 +53,16 @@ typedef struct {
 } norm_arguments;
 
 static ty_status read_parameter(const ty_tensor *tensor, const ty_shape *row, const ty_tensor *parameter,
-                                const char **address) {
+                                ty_dtype dtype, const char **address) {
+  ty_tensor *packed;
   if (!parameter) return TY_OK;
   if (!ty_same_shape(&parameter->shape, row))
     return TY_REFUSE("expected a weight and a bias of shape %s for %s, got %s", ty_shape_text(row).text,
                      ty_shape_text(&tensor->shape).text, ty_shape_text(&parameter->shape).text);
-  TY_TRY(ty_check_same_dtypes(tensor, parameter));
-  return ty_packed_address(parameter, address);
+  TY_TRY(ty_check_same_or_math_dtype(tensor, parameter));
+  if (parameter->dtype == dtype) return ty_packed_address(parameter, address);
+  TY_TRY(ty_packed_as(parameter, dtype, &packed));
+  return ty_packed_address(packed, address);
 }
 
 static ty_status normalize(ty_job *job) {
@@ -72,15 +75,21 @@ static ty_status normalize(ty_job *job) {
   int64_t row_ndim = weight || bias ? ty_max(ty_ndim(weight ? weight : bias), 1) : 1;
   while (ty_ndim(&row) > row_ndim) ty_remove_axis(&row, 0);
 
-  ty_normalize_plan plan = {given->rule, tensor->dtype, .length = ty_numel(&row), .epsilon = given->epsilon};
-  TY_TRY(read_parameter(tensor, &row.shape, weight, &plan.weight));
-  TY_TRY(read_parameter(tensor, &row.shape, bias, &plan.bias));
+  bool widens = (weight && weight->dtype != tensor->dtype) || (bias && bias->dtype != tensor->dtype);
+  ty_normalize_plan plan = {given->rule, widens ? ty_math_dtype(tensor->dtype) : tensor->dtype,
+                            .length = ty_numel(&row), .epsilon = given->epsilon};
+  TY_TRY(read_parameter(tensor, &row.shape, weight, plan.dtype, &plan.weight));
+  TY_TRY(read_parameter(tensor, &row.shape, bias, plan.dtype, &plan.bias));
   TY_TRY(ty_prepare_result(job, &tensor->shape, tensor->dtype));
   if (ty_numel(tensor) == 0) return TY_OK;
-  TY_TRY(ty_packed_address(tensor, &plan.data));
+  ty_tensor *wide = NULL, *normalized = job->result;
+  if (widens) TY_TRY(ty_packed_as(tensor, plan.dtype, &wide));
+  if (widens) TY_TRY(ty_temporary(job, &tensor->shape, plan.dtype, &normalized));
+  TY_TRY(ty_packed_address(wide ? wide : tensor, &plan.data));
   plan.rows = ty_numel(tensor) / plan.length;
-  plan.result = ty_address(job->result);
-  return job->backend->normalize(job->queue, &plan);
+  plan.result = ty_address(normalized);
+  TY_TRY(job->backend->normalize(job->queue, &plan));
+  return widens ? ty_run_copy(job, job->result, normalized) : TY_OK;
 }
 
 ty_status ty_layer_norm(const ty_tensor *tensor, const ty_tensor *weight, const ty_tensor *bias, double epsilon,

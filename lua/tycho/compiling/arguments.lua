@@ -18,7 +18,8 @@ local function substitute(self, value)
     if not rawequal(substitute(self, key), key) then
       checks.refuse("a table among the arguments has a tensor in a key: key it by names or positions")
     end
-    copy[key], before[key], self.identities[key] = substitute(self, entry), entry, true
+    copy[key], self.identities[key] = substitute(self, entry), true
+    before[key] = copy[key]
     differs = differs or self.stand_ins[entry] ~= nil and not rawequal(copy[key], entry)
   end
   local metatable = debug.getmetatable(value)
@@ -71,10 +72,8 @@ function Arguments:have_changed()
 end
 
 -- Through one of the two ways, the function would not have seen what it wrote through the other.
-local function check_one_way(reach, original, before, changes)
-  local known = reach.of_table[original]
-  for key in next, known and tables.changes(before, original) or {} do changes[key] = true end
-  for key in next, known and known.is_direct and changes or {} do
+local function check_one_way(reach, known, keys)
+  for key in next, keys or {} do
     if reach:has(known, key) then
       checks.refuse("it changes %s, and has that table both as an argument and from outside: use just one of the two",
         reach.name_of_entry(known.name, key))
@@ -84,13 +83,16 @@ end
 
 ---Does to the caller's tables what the function did to the copies.
 function Arguments:copy_back(reach)
-  local originals = {}
-  for stand_in, position in next, self.positions do originals[stand_in] = self.objects[position] end
+  local originals = tables.inverse(self.stand_ins)
   for original, before in next, self.befores do
-    local copy = self.stand_ins[original]
+    local copy, known = self.stand_ins[original], reach.of_table[original]
     if not rawequal(original, copy) then
-      check_one_way(reach, original, before, tables.changes(before, copy, originals))
-      tables.copy_changes(original, before, copy, originals)
+      local changes = tables.changes(before, copy)
+      if known and known.is_direct then
+        check_one_way(reach, known, changes)
+        check_one_way(reach, known, tables.changes(known.values, original))
+      end
+      tables.copy_fields(original, copy, changes or {}, originals)
     end
   end
 end

@@ -1,4 +1,4 @@
--- Products that are matmul or mul in another arrangement, and powers and ranks of matrices.
+-- Products that are matmul or mul in another arrangement, and powers of matrices.
 local checks = require "tycho.checks"
 local core = require "tycho.core"
 local tools = require "tycho.composed.tools"
@@ -109,20 +109,6 @@ function products.matrix_power(tensor, n)
     if bits == 0 then return n == 1 and power:clone() or power end
     square = square:matmul(square)
   end
-end
-
-local EPSILON = {float32 = 2 ^ -23, float64 = 2 ^ -52}
-
-function products.matrix_rank(a, options)
-  checks.tensor(a, "a")
-  local atol = checks.option(options, "atol", "number", 0)
-  checks.argument(atol >= 0, "a tolerance", "atol", atol)
-  local _, values = core.linalg.svd(a:detach(), {full_matrices = false})
-  local usual = atol > 0 and 0 or EPSILON[a:dtype()] * math.max(a:size(-2), a:size(-1))
-  local rtol = checks.option(options, "rtol", "number", usual)
-  checks.argument(rtol >= 0, "a tolerance", "rtol", rtol)
-  local largest = values:norm(-1, {p = math.huge, keepdim = true}) -- which may have overflowed
-  return values:gt((largest:nan_to_num() * rtol):maximum(atol)):sum(-1)
 end
 
 return products

@@ -1,10 +1,14 @@
 -- Elementwise operations. Any operand but the one that is differentiated may be a Lua number or boolean. At kinks and
 -- ties the choices are PyTorch's.
+--
+-- Each is right over the whole range of its dtype. So a formula of several steps takes a half type as float32, and no
+-- step may overflow, or underflow, where the derivative does not.
 local core = require "tycho.core"
 local tools = require "tycho.derivatives.tools"
 
-local op, where_nonzero = core.methods.tensor, core.internal.where_nonzero
-local same, scaled = tools.same, tools.scaled
+local op, internal = core.methods.tensor, core.internal
+local where_nonzero, times_sech_squared = internal.where_nonzero, internal.times_sech_squared
+local same, scaled, widened = tools.same, tools.scaled, tools.widened
 
 local rules = {}
 
@@ -15,101 +19,169 @@ local function as_tensor(value, g)
   return core.functions.full({}, value, {dtype = g:dtype() == "float64" and "float64" or "float32"})
 end
 
+-- Gives all three in float32 or wider, or in `dtype`.
+local function wide_operands(g, a, b, dtype)
+  g = dtype and g:to(dtype) or widened(g)
+  return g, as_tensor(a, g), as_tensor(b, g)
+end
+
 -- ---- One operand ----
 
-local function normal_density(a) return (a * a * -0.5):exp() * (1 / math.sqrt(2 * math.pi)) end
+-- Past this, the slope of an activation is that at infinity, where its formula would multiply 0 by infinity.
+local FLAT_FROM = 1000
+
+local function bounded(a) return widened(a):clamp(-FLAT_FROM, FLAT_FROM) end
 
 local function gelu_by_tanh_slope(a)
   local scale, cubic, square = math.sqrt(2 / math.pi), 0.044715, a * a
-  local t = (a * (square * (scale * cubic) + scale)):tanh()
-  return (1 + t + a * (1 - t * t) * (square * (3 * scale * cubic) + scale)) * 0.5
+  local inner = a * (square * (scale * cubic) + scale)
+  return (inner * 2):sigmoid() + times_sech_squared(a * (square * (1.5 * scale * cubic) + scale / 2), inner, 1)
 end
 
 local function gelu_slope(a)
-  return (a * math.sqrt(0.5)):erf() * 0.5 + 0.5 + a * normal_density(a)
+  return (a * -math.sqrt(0.5)):erfc() * 0.5 + a * (a * a * -0.5):exp() * (1 / math.sqrt(2 * math.pi))
+end
+
+local function one_less_square(a)
+  a = widened(a)
+  return (1 - a) * (1 + a)
+end
+
+local function error_slope(a)
+  a = widened(a)
+  return (-a * a):exp() * (2 / math.sqrt(math.pi))
 end
 
 for name, derivative in pairs{
   neg = negated,
   abs = function(g, a) return g * a:sign() end,
-  reciprocal = function(g, result) return -g * result * result end,
   sqrt = function(g, result) return g / (result * 2) end,
-  rsqrt = function(g, result) return g * -0.5 * result * result * result end,
   exp = function(g, result) return g * result end,
-  exp2 = function(g, result) return g * result * math.log(2) end,
-  expm1 = function(g, result) return g * (result + 1) end,
   log = function(g, a) return g / a end,
-  log1p = function(g, a) return g / (a + 1) end,
-  log2 = function(g, a) return g / (a * math.log(2)) end,
-  log10 = function(g, a) return g / (a * math.log(10)) end,
+  log1p = function(g, a) return g / (widened(a) + 1) end,
+  log2 = function(g, a) return widened(g) * (1 / math.log(2)) / a end,
+  log10 = function(g, a) return widened(g) * (1 / math.log(10)) / a end,
   sin = function(g, a) return g * a:cos() end,
   cos = function(g, a) return -g * a:sin() end,
-  tan = function(g, result) return g * (result * result + 1) end,
-  asin = function(g, a) return g * (1 - a * a):rsqrt() end,
-  acos = function(g, a) return -g * (1 - a * a):rsqrt() end,
-  atan = function(g, a) return g / (a * a + 1) end,
+  asin = function(g, a) return g * one_less_square(a):rsqrt() end,
+  acos = function(g, a) return -g * one_less_square(a):rsqrt() end,
+  atan = function(g, a)
+    local length = widened(a):hypot(1)
+    return g / length / length
+  end,
   sinh = function(g, a) return g * a:cosh() end,
   cosh = function(g, a) return g * a:sinh() end,
-  tanh = function(g, result) return g * (1 - result * result) end,
-  asinh = function(g, a) return g / a:hypot(1) end,
-  acosh = function(g, a) return g * (a - 1):rsqrt() * (a + 1):rsqrt() end,
-  atanh = function(g, a) return g / ((1 - a) * (1 + a)) end,
-  erfc = function(g, a) return g * (-a * a):exp() * (-2 / math.sqrt(math.pi)) end,
-  erf = function(g, a) return g * (-a * a):exp() * (2 / math.sqrt(math.pi)) end,
-  sigmoid = function(g, result) return g * result * (1 - result) end,
+  asinh = function(g, a) return g / widened(a):hypot(1) end,
+  acosh = function(g, a)
+    a = widened(a)
+    return g * (a - 1):rsqrt() * (a + 1):rsqrt()
+  end,
+  atanh = function(g, a)
+    a = widened(a)
+    return g / (1 - a) / (1 + a)
+  end,
+  erfc = function(g, a) return -g * error_slope(a) end,
+  erf = function(g, a) return g * error_slope(a) end,
   relu = function(g, result) return where_nonzero(result, g) end,
-  softplus = function(g, a) return g * a:sigmoid() end,
+  softplus = function(g, a) return g * widened(a):sigmoid() end,
   silu = function(g, a)
-    local gate = a:sigmoid()
-    return g * gate * (a * (1 - gate) + 1)
+    a = bounded(a)
+    return g * (a:sigmoid() + times_sech_squared(a, a, 0.5))
   end,
   gelu = function(g, a, approximate)
-    return g * (approximate == "tanh" and gelu_by_tanh_slope or gelu_slope)(tools.widened(a))
+    return g * (approximate == "tanh" and gelu_by_tanh_slope or gelu_slope)(bounded(a))
   end,
 } do
   rules[name] = {"a", a = derivative}
 end
+
+-- These could be had from the result, but not once that has been rounded: tanh(5) is 1 in float16.
+for name, derivative in pairs{
+  reciprocal = function(g, a) return widened(-g) / a / a end,
+  rsqrt = function(g, a) return g * widened(a):rsqrt() * -0.5 / a end,
+  exp2 = function(g, a)
+    local root = (widened(a) * 0.5):exp2()
+    return g * root * math.log(2) * root
+  end,
+  expm1 = function(g, a) return g * widened(a):exp() end,
+  tan = function(g, a) return g * (widened(a):tan() ^ 2 + 1) end,
+  tanh = function(g, a) return times_sech_squared(g, a, 1) end,
+  sigmoid = function(g, a) return times_sech_squared(g, a, 0.5) end,
+} do
+  rules[name] = {"a", a = derivative, copies = "a", repeats = op[name]}
+end
+
+rules.times_sech_squared = {"value a scale",
+  value = function(g, a, scale) return times_sech_squared(g, a, scale) end,
+  a = function(g, value, a, scale)
+    return times_sech_squared(widened(g) * value, a, scale) * (widened(a) * scale):tanh() * (-2 * scale)
+  end,
+}
 
 -- ---- Arithmetic ----
 
 rules.add = {"a b", a = same, b = function(g, alpha) return scaled(g, alpha) end}
 rules.sub = {"a b", a = same, b = function(g, alpha) return -scaled(g, alpha) end}
 rules.mul = {"a b", a = function(g, b) return g * b end, b = function(g, a) return g * a end}
-rules.div = {"a b",
+
+rules.div = {"a b", copies = "a",
   a = function(g, b, rounding_mode) return not rounding_mode and g / b or nil end,
-  b = function(g, b, result, rounding_mode) return not rounding_mode and -g * (result / b) or nil end,
-}
-rules.remainder = {"a b", a = same, b = function(g, a, b) return -g * op.floor_divide(a, b) end}
-rules.fmod = {"a b", a = same, b = function(g, a, b, result) return -g * ((a - result) / b):round() end}
-
-rules.pow = {"a b",
-  a = function(g, a, b)
-    if b == 2 then return g * a * 2 end
-    if math.type(b) then return b ~= 0 and g * b * a ^ (b - 1) or nil end
-    b = as_tensor(b, g)
-    return g * b * (a:eq(0) & b:eq(0)):where(1, a) ^ (b - 1)
-  end,
-  b = function(g, a, b, result)
-    a = as_tensor(a, g)
-    return g * result * (a:eq(0) & b:ge(0)):where(1, a):log()
+  b = function(g, a, b, rounding_mode)
+    if rounding_mode then return nil end
+    g, a, b = wide_operands(g, a, b)
+    return -g * (a / b / b)
   end,
 }
 
-rules.atan2 = {"a b", ["a b"] = function(g, a, b)
-  a, b = as_tensor(a, g), as_tensor(b, g)
-  local squares = a * a + b * b
-  local ratio = g / squares:eq(0):where(1, squares)
-  return ratio * b, -ratio * a
+rules.remainder = {"a b", a = same, b = function(g, a, b)
+  g, a, b = wide_operands(g, a, b)
+  return -g * op.floor_divide(a, b)
 end}
 
-rules.hypot = {"a b", ["a b"] = function(g, a, b, result)
-  local length = result:eq(0):where(1, result)
-  return g * (a / length), g * (b / length)
+rules.fmod = {"a b", a = same, b = function(g, a, b)
+  g, a, b = wide_operands(g, a, b)
+  return -g * op.div(a, b, {rounding_mode = "trunc"})
+end}
+
+local SMALL_POWERS = {[1] = true, [3] = true, [4] = true}
+
+-- The power that is one less may be out of float32's range, and so may the exponent's last bit.
+rules.pow = {"a b",
+  a = function(g, a, b)
+    if b == 0 then return nil end
+    if b == 2 then return g * a * 2 end
+    if SMALL_POWERS[b] then return g * widened(a) ^ (b - 1) * b end
+    g, a, b = wide_operands(g, a, b, "float64")
+    return g * b * (b:eq(0) & a:eq(0)):where(1, a) ^ (b - 1)
+  end,
+  b = function(g, a, b)
+    g, a, b = wide_operands(g, a, b, "float64")
+    return g * a ^ b * (a:eq(0) & b:ge(0)):where(1, a):log()
+  end,
+}
+
+-- Also gives the length, or 1 for none. Between subnormals and overflow, float32 has no room to compute these.
+local function direction(a, b)
+  local length = a:hypot(b)
+  length = length:eq(0):where(1, length)
+  return a:isinf():where(a:sign(), a / length), b:isinf():where(b:sign(), b / length), length
+end
+
+rules.atan2 = {"a b", ["a b"] = function(g, a, b)
+  g, a, b = wide_operands(g, a, b, "float64")
+  local sine, cosine, length = direction(a, b)
+  return g * (cosine / length), -g * (sine / length)
+end}
+
+rules.hypot = {"a b", ["a b"] = function(g, a, b)
+  g, a, b = wide_operands(g, a, b, "float64")
+  local sine, cosine = direction(a, b)
+  return g * sine, g * cosine
 end}
 
 local function share_of_exponentials(g, own, other)
-  own, other = as_tensor(own, g), as_tensor(other, g)
-  return g * (own:isinf() & own:eq(other)):where(0, own - other):sigmoid()
+  g, own, other = wide_operands(g, own, other)
+  return g * tools.difference(own, other):sigmoid()
 end
 
 rules.logaddexp = {"a b",
@@ -118,9 +190,12 @@ rules.logaddexp = {"a b",
 }
 
 rules.lerp = {"a b weight",
-  a = function(g, weight) return g * (1 - as_tensor(weight, g)) end,
+  a = function(g, weight) return g * (1 - as_tensor(weight, widened(g))) end,
   b = function(g, weight) return g * weight end,
-  weight = function(g, a, b) return g * (as_tensor(b, g) - as_tensor(a, g)) end,
+  weight = function(g, a, b)
+    g, a, b = wide_operands(g, a, b)
+    return g * (b - a)
+  end,
 }
 
 -- ---- Activations with a parameter ----
@@ -131,7 +206,10 @@ rules.leaky_relu = {"a slope",
 }
 
 rules.elu = {"a alpha",
-  a = function(g, a, alpha) return a:gt(0):where(g, scaled(g * a:clamp(nil, 0):exp(), alpha)) end,
+  a = function(g, a, alpha)
+    local root = (widened(a):clamp(nil, 0) * 0.5):exp()
+    return a:gt(0):where(g, g * scaled(root, alpha) * root)
+  end,
   alpha = function(g, a) return g * as_tensor(a, g):clamp(nil, 0):expm1() end,
 }
 

@@ -4,6 +4,8 @@
 -- A second entry may rewrite the list of arguments, not yet checked, whose field `out` is what the call writes.
 -- Under the name of a parameter or an option is the function that gives its gradient, or nil for none, or false if it
 -- never has one. Under several names is one that gives several, and for a list of tensors one that gives a list.
+-- `copies` names an input that is saved as a copy, so that the call itself or a later one may overwrite it. With
+-- `repeats`, a function that gives the result from that copy, later steps need not save the result as well.
 --
 -- Such a function asks for its arguments by their names, and only the tensors that it asks for are saved:
 --   g, g_NAME      the gradient of the first result, and of a further one; of several, those not reached are nil

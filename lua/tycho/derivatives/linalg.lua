@@ -38,32 +38,54 @@ local function for_each_matrix(g, matrices)
 end
 
 -- Also gives, for each row, the factor by which that shrinks its cofactors.
-local function with_unit_rows(matrix)
-  local lengths = matrix:detach():norm(2)
+local function with_unit_rows(matrices)
+  local lengths = matrices:norm(-1, {p = 2})
   lengths = lengths:eq(0):where(1, lengths)
-  return matrix / lengths:unsqueeze(2), tools.products_of_others(lengths)
+  return matrices / lengths:unsqueeze(-1), tools.products_of_others(lengths)
 end
 
 -- This holds for a singular matrix too. The SVD would lose small rows and columns, so they are scaled first.
-local function cofactors_by_svd(matrix)
-  local rows, of_rows = with_unit_rows(matrix:to("float64"))
-  local columns, of_columns = with_unit_rows(rows:t())
-  local u, values, vh = linalg.svd(columns:t())
-  local orientation = (linalg.det(u:detach()) * linalg.det(vh:detach())):sign()
-  return (u * tools.products_of_others(values)):matmul(vh) * orientation * of_rows:outer(of_columns)
+local function cofactors_by_svd(a)
+  local is_finite = a:isfinite():all({-2, -1, keepdim = true})
+  local rows, of_rows = with_unit_rows(is_finite:where(a, 0))
+  local columns, of_columns = with_unit_rows(transposed(rows))
+  local u, values, vh = linalg.svd(transposed(columns))
+  local unsigned = (u * tools.products_of_others(values):unsqueeze(-2)):matmul(vh)
+  local signed = for_each_matrix((linalg.det(u) * linalg.det(vh)):sign(), unsigned)
+  return is_finite:where(signed * of_rows:unsqueeze(-1) * of_columns:unsqueeze(-2), 0 / 0)
 end
 
--- A batch is halved until its singular matrices are alone, so that they do not change the others' results.
-local function cofactors(a, determinants)
+local function cofactors_if_regular(a)
   local is_regular, inverse = pcall(linalg.inv, a)
-  if is_regular then return for_each_matrix(determinants, transposed(inverse)) end
-  if a:dim() == 2 then return cofactors_by_svd(a):to(a:dtype()) end
-  if #a == 1 then return cofactors(a:squeeze(1), determinants:squeeze(1)):unsqueeze(1) end
-  local halves, of_halves = a:chunk(2), determinants:chunk(2)
-  return ty.cat{cofactors(halves[1], of_halves[1]), cofactors(halves[2], of_halves[2])}
+  return is_regular and for_each_matrix(linalg.det(a), transposed(inverse))
 end
 
-rules.det = {"a", a = function(g, a, result) return for_each_matrix(g, cofactors(a, result)) end}
+-- With more singular values of 0 than this, the cofactors and their derivatives of all usual orders are 0.
+local MOST_SHIFTS = 8
+
+-- The SVD has no derivative where singular values repeat. But cofactors are affine along a change of rank one, so they
+-- are the mean of those on either side, where the rank is higher.
+local function cofactors_by_shifts(a, shifts_left)
+  local regular = cofactors_if_regular(a)
+  if regular then return regular end
+  if a:dim() > 2 then
+    local each = a:unbind(1)
+    for i, matrices in ipairs(each) do each[i] = cofactors_by_shifts(matrices, shifts_left) end
+    return ty.stack(each)
+  end
+  if #a - linalg.matrix_rank(a):item() > shifts_left or shifts_left == 0 then return a * 0 end
+  local u, values, vh = linalg.svd(a:detach())
+  local shift = u:select(2, -1):outer(vh[-1]) * (values[1] > 0 and values[1] or 1)
+  return (cofactors_by_shifts(a + shift, shifts_left - 1) + cofactors_by_shifts(a - shift, shifts_left - 1)) / 2
+end
+
+-- In float64, as a determinant may be out of range where its cofactors are not. A recording cannot see whether a matrix
+-- is regular.
+rules.det = {"a", a = function(g, a, nested)
+  a = a:to("float64")
+  if nested then return for_each_matrix(g, cofactors_by_shifts(a, MOST_SHIFTS)) end
+  return for_each_matrix(g, not core.internal.is_recording() and cofactors_if_regular(a) or cofactors_by_svd(a))
+end}
 
 rules.slogdet = {"a -> sign logarithm", a = function(g_logarithm, a)
   if not g_logarithm then return nil end
@@ -75,7 +97,7 @@ end}
 rules.solve = {"a b", ["a b"] = function(g, a, result, left, wanted)
   local is_vector, side = result:dim() < a:dim(), left == false and -2 or -1
   if is_vector then g, result = g:unsqueeze(side), result:unsqueeze(side) end
-  local solved = linalg.solve(transposed(a), g, {left = left})
+  local solved = linalg.solve(transposed(a), g, {left = left, check = false})
   local by_a = wanted.a and -(left == false and transposed(result):matmul(solved) or solved:matmul(transposed(result)))
   return by_a, is_vector and solved:squeeze(side) or solved
 end}
@@ -107,7 +129,7 @@ end}
 
 rules.cholesky = {"a", a = function(g, result, upper)
   if upper then g, result = transposed(g), transposed(result) end
-  local inverse = linalg.inv(result)
+  local inverse = linalg.inv(result, {check = false})
   return chain(transposed(inverse), mirrored_lower(transposed(result):matmul(g)) * 0.5, inverse)
 end}
 

@@ -37,25 +37,34 @@ local function to_extremes(g, x, result, dims, shape)
   return shared_among(x:eq(kept(result, dims, shape)) | x:isnan(), g, dims, shape)
 end
 
-local function times_deviations(factor, x, dims, correction, shape)
-  local freedom = math.max(count_of(dims, shape) - (correction or 1), 0)
+-- Divided by the degrees of freedom.
+local function deviations(x, dims, correction, shape)
   x = widened(x)
-  return kept(factor / freedom, dims, shape) * (x - x:mean(reduced_dims(dims, shape), {keepdim = true}))
+  local freedom = math.max(count_of(dims, shape) - (correction or 1), 0)
+  return (x - x:mean(reduced_dims(dims, shape), {keepdim = true})) / freedom
 end
 
-local function divided_unless_by_zero(g, divisor)
+local function divided_unless_by_zero(x, divisor)
   local is_zero = divisor:eq(0)
-  return is_zero:where(0, widened(g) / is_zero:where(1, divisor))
+  return is_zero:where(0, widened(x) / is_zero:where(1, divisor))
 end
 
+-- A half type's result may have overflowed, or lost its bits among the subnormals, so it is computed again.
+local function wide_result(result, x, reduce, dims, shape, options)
+  if result:element_size() > 2 then return kept(result, dims, shape) end
+  options.keepdim = true
+  return reduce(widened(x), reduced_dims(dims, shape), options)
+end
+
+-- The ratio of x to the norm comes first, as that of g may be out of range.
 local function norm_derivative(g, x, result, dims, p, shape)
   if p == 0 then return nil end
   if p == 1 then return kept(g, dims, shape) * x:sign() end
-  if p == nil or p == 2 then return kept(divided_unless_by_zero(g, result), dims, shape) * x end
-  if math.abs(p) == math.huge then return to_extremes(g, x:abs(), result, dims, shape) * x:sign() end
-  local ratio = divided_unless_by_zero(x:abs(), kept(result, dims, shape))
+  if p and math.abs(p) == math.huge then return to_extremes(g, x:abs(), result, dims, shape) * x:sign() end
+  local ratio = divided_unless_by_zero(x, wide_result(result, x, x.norm, dims, shape, {p = p or 2}))
+  if p == nil or p == 2 then return kept(g, dims, shape) * ratio end
   local is_zero = ratio:eq(0)
-  return is_zero:where(0, kept(g, dims, shape) * x:sign() * is_zero:where(1, ratio) ^ (p - 1))
+  return is_zero:where(0, kept(g, dims, shape) * x:sign() * is_zero:where(1, ratio:abs()) ^ (p - 1))
 end
 
 local function products_of_others(x, dims, shape)
@@ -76,22 +85,27 @@ for name, derivative in pairs{
   mean = function(g, dims, shape) return kept(g, dims, shape) / count_of(dims, shape) end,
   min = to_extremes,
   max = to_extremes,
-  prod = function(g, x, dims, shape) return kept(g, dims, shape) * products_of_others(x:to(g:dtype()), dims, shape) end,
-  var = function(g, x, dims, correction, shape) return times_deviations(widened(g) * 2, x, dims, correction, shape) end,
+  prod = function(g, x, dims, shape)
+    return kept(g, dims, shape) * products_of_others(widened(x:to(g:dtype())), dims, shape)
+  end,
+  var = function(g, x, dims, correction, shape)
+    return kept(widened(g) * 2, dims, shape) * deviations(x, dims, correction, shape)
+  end,
   std = function(g, x, result, dims, correction, shape)
-    return times_deviations(divided_unless_by_zero(g, result), x, dims, correction, shape)
+    local spread = wide_result(result, x, x.std, dims, shape, {correction = correction})
+    return kept(g, dims, shape) * divided_unless_by_zero(deviations(x, dims, correction, shape), spread)
   end,
   norm = norm_derivative,
+  -- The shares miss 1 by the rounding of a large result. Equal infinities share evenly, as in logaddexp.
   logsumexp = function(g, x, result, dims, shape)
-    local shares = (widened(x) - kept(result, dims, shape)):exp() -- they miss 1 by the rounding of a large result
-    local total = shares:sum(reduced_dims(dims, shape), {keepdim = true})
-    return kept(g, dims, shape) / total:isnan():where(1, total) * shares
+    local shares = tools.difference(widened(x), kept(result, dims, shape)):exp()
+    return kept(g, dims, shape) / shares:sum(reduced_dims(dims, shape), {keepdim = true}) * shares
   end,
 } do
   rules[name] = {"x dims", x = derivative}
 end
 
-rules.nrm2 = {"x", x = function(g, x, result) return divided_unless_by_zero(g, result) * x end}
+rules.nrm2 = {"x", x = function(g, x, result) return g * divided_unless_by_zero(x, result) end}
 rules.asum = {"x", x = function(g, x) return g * x:sign() end}
 
 -- ---- Along one dimension ----
@@ -101,6 +115,7 @@ rules.cumsum = {"x dim", x = function(g, dim) return g:flip(dim or 1):cumsum(dim
 -- The sums s[i] = g[i] + x[i + 1] * s[i + 1], by doubling the distance that each has covered.
 rules.cumprod = {"x dim", x = function(g, x, dim, shape)
   if #shape == 0 then return g end
+  g = widened(g)
   local rows = x:to(g:dtype()):transpose(dim or 1, -1)
   local sums, factors, distance = g:transpose(dim or 1, -1), rows:pad{-1, 1}, 1
   while distance < rows:size(-1) do
@@ -118,12 +133,13 @@ rules.cummax = {"x dim -> values positions", x = to_positions}
 rules.cummin = rules.cummax
 
 rules.softmax = {"x dim", x = function(g, result, dim)
-  local weighted = g * result
+  local weighted = widened(g) * result
   return weighted - result * weighted:sum(dim or 1, {keepdim = true})
 end}
 
 rules.log_softmax = {"x dim", x = function(g, result, dim)
-  return g - result:exp() * g:sum(dim or 1, {keepdim = true})
+  g = widened(g)
+  return g - widened(result):exp() * g:sum(dim or 1, {keepdim = true})
 end}
 
 local function unsorted(g, positions, dim, layout)

@@ -39,6 +39,11 @@ function tools.widened(tensor)
   return tensor:element_size() == 2 and tensor:to("float32") or tensor
 end
 
+---Equal infinities are no distance apart.
+function tools.difference(a, b)
+  return (a:isinf() & a:eq(b)):where(0, a - b)
+end
+
 ---For each element, the product of those before it along the last dimension.
 function tools.products_before(x)
   return x:pad({1, -1}, {value = 1}):cumprod(-1)

@@ -1,11 +1,14 @@
 -- The backward pass. It is made of ordinary operations, so a tape around this one records it like any other code.
 -- A node holds its gradient by a handle of its own. `is_owned` says that nothing else shares that memory.
+-- The terms of a half type's gradient add up in float32, and then the node `is_wide`. Its `second` term only waits, as
+-- a sum of two is rounded once in either type, and most nodes have no third.
 local checks = require "tycho.checks"
 local forward = require "tycho.gradients.forward"
 local layouts = require "tycho.gradients.layouts"
 local overwrites = require "tycho.gradients.overwrites"
 local Tape = require "tycho.gradients.tape"
 local core = require "tycho.core"
+local widened = require("tycho.derivatives.tools").widened
 
 local ty, internal = core.functions, core.internal
 local claim, let_go, locate, sweep_scope = internal.claim, internal.let_go, internal.locator(), internal.sweep_scope
@@ -47,27 +50,55 @@ local function replace(node, gradient)
   if old then let_go(old) end
 end
 
-local function add(node, g)
-  if not node.gradient then
-    node.gradient = claim(g)
-  elseif node.is_owned then
-    node.gradient:add_(g)
-  else
-    replace(node, node.gradient + g)
-  end
+local function take_second(node)
+  local second = node.second
+  node.second = nil
+  return let_go(second)
+end
+
+local function widen(node)
+  local wide = node.gradient and node.gradient:to("float32")
+  replace(node, wide or ty.zeros(node.layout.shape, {device = node.layout.device}))
+  node.is_wide = true
+  if node.second then node.gradient:add_(take_second(node)) end
 end
 
 local function owned_gradient(node)
-  if not node.is_owned then
+  if node.layout.element_size == 2 and not node.is_wide then
+    widen(node)
+  elseif not node.is_owned then
     replace(node, node.gradient and node.gradient:clone() or ty.zeros(node.layout.shape, node.layout.options))
   end
   return node.gradient
 end
 
+local function add(node, g)
+  local is_half = node.layout.element_size == 2
+  if not node.gradient then
+    node.gradient = claim(g)
+  elseif is_half and not node.is_wide and not node.second then
+    node.second = claim(g)
+  elseif is_half or node.is_owned then
+    owned_gradient(node):add_(g)
+  else
+    replace(node, node.gradient + g)
+  end
+end
+
+-- Gives the gradient the node's dtype, once all its terms have come.
+local function complete(node)
+  if node.second then
+    replace(node, node.gradient + take_second(node))
+  elseif node.is_wide then
+    replace(node, node.gradient:to(node.layout.dtype))
+    node.is_wide = false
+  end
+end
+
 local function add_overlapping(node, layout, g)
   local whole = node.layout
   local positions = layouts.cut(ty.range(1, whole.numel, {device = whole.device}), whole, layout)
-  owned_gradient(node):view(-1):index_add_(1, positions:reshape(-1), g:reshape(-1))
+  owned_gradient(node):view(-1):index_add_(1, positions:reshape(-1), widened(g):reshape(-1))
 end
 
 -- `g` is the gradient of the view of the node that has that layout.
@@ -93,12 +124,13 @@ end
 
 local function undo_patch(patch)
   local old = patch.old
+  if not old then complete(patch) end
   local part = layouts.cut(old and owned_gradient(patch) or patch.gradient:contiguous(), patch.layout, patch.part)
-  if patch.value then add(patch.value, old and part:clone() or part) end
-  if not old then return end
+  if not old then return patch.value and add(patch.value, part) end
+  if patch.value then add(patch.value, patch.is_wide and part:to(patch.part.dtype) or part:clone()) end
   part:fill_(0)
   -- What read the older contents came before the patch, so it has sent no gradient yet.
-  old.gradient, old.is_owned, patch.gradient = patch.gradient, true, nil
+  old.gradient, old.is_owned, old.is_wide, patch.gradient = patch.gradient, true, patch.is_wide, nil
 end
 
 -- ---- Steps ----
@@ -118,6 +150,7 @@ local function name_further_gradients(step)
     if node.gradient and not plan.asks_for["g_" .. node.name] then
       checks.refuse("'%s' has no derivative of its result '%s': use detach() on that", plan.name, node.name)
     end
+    complete(node)
     step["g_" .. node.name], is_reached = node.gradient, is_reached or node.gradient
   end
   return is_reached
@@ -148,6 +181,10 @@ end
 
 local function undo_step(tape, step)
   if step.held then check_unchanged(tape, step) end
+  if step.repeated then
+    for position, operation in pairs(step.repeated) do step[position] = operation(step[position]) end
+  end
+  if step.second or step.is_wide then complete(step) end
   local variant, sources = step.variant, step.sources
   for i = 1, #variant do
     local edge = variant[i]
@@ -203,15 +240,21 @@ local function take_gradient(leaf, families)
   return let_go(g)
 end
 
-local function propagate(tape, loss)
+local function propagate(tape, loss, leaves)
   local node, layout = tape:read(loss)
   if node then deliver(node, layout, loss:ones_like()) end
   undo_all(tape)
+  for i = 1, #leaves do
+    if leaves[i].layout.element_size == 2 then
+      complete(leaves[i])
+      sweep_scope()
+    end
+  end
 end
 
 ---Gives a gradient for each entry of `leaves`, no two on the same memory.
 function backward.run(tape, loss, leaves)
-  ty.scope(propagate, tape, loss)
+  ty.scope(propagate, tape, loss, leaves)
   local gradients, families = internal.new_table(#leaves, 0), internal.new_table(0, #leaves)
   for i = 1, #leaves do
     local leaf = leaves[i]

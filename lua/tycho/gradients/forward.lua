@@ -39,6 +39,12 @@ local function snapshot(step, value, depth)
   return value
 end
 
+-- The input is all of the result of `source`, which the backward pass can compute again from what that has saved.
+local function save_to_repeat(step, position, source)
+  step.repeated = step.repeated or {}
+  step[position], step.repeated[position] = snapshot(step, source[source.variant.plan.copied], 0), source.repeats
+end
+
 -- ---- Steps ----
 
 local function read_list(tape, list)
@@ -51,6 +57,8 @@ local function read_list(tape, list)
   end
   return is_tracked and sources, false
 end
+
+local private_copy
 
 local function begin_step(tape, plan, step)
   local sources, tracked = {nil, nil, nil, nil, nil, nil}, 0
@@ -73,8 +81,15 @@ local function begin_step(tape, plan, step)
   local saved, dropped = variant.saved, variant.dropped
   for i = 1, #saved do
     local position = saved[i]
-    local value = step[position]
-    if value then step[position] = snapshot(step, value, 0) end
+    local value, source = step[position], sources[2 * position - 1]
+    if source and source.repeats and source.layout == sources[2 * position] then
+      save_to_repeat(step, position, source)
+    elseif plan.copied == position and locate(value) then
+      local copy <close> = private_copy(tape, value)
+      step[position], step.repeats = snapshot(step, copy, 0), plan.repeats
+    elseif value then
+      step[position] = snapshot(step, value, 0)
+    end
   end
   for i = 1, #dropped do step[dropped[i]] = nil end
   step.variant, step.sources = variant, sources
@@ -110,6 +125,18 @@ local function end_step(tape, step, result, ...)
   tape[#tape + 1] = step
   if target then write(tape, target, step) else add(tape, result, step, layout, family, version) end
   if variant.plan.result_names[2] then add_further_results(tape, step, result, ...) end
+end
+
+local CLONING = plans.make("clone", 1, 1)
+
+-- The tapes around this one must know of the copy, as they will record what its derivative does with it.
+function private_copy(tape, tensor)
+  local copy = tensor:clone()
+  for i = 1, #open do
+    if open[i] == tape then break end
+    end_step(open[i], begin_step(open[i], CLONING, {tensor}), copy)
+  end
+  return copy
 end
 
 -- ---- Putting the inputs of a call in their places ----

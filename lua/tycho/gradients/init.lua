@@ -18,21 +18,22 @@ local gradients = {}
 -- ---- Trees of parameters ----
 
 -- `leaves` lists a node for each float tensor. The outline of a tensor is its position there, and that of a table has
--- the same keys. `places` lists the table and the key of each such position.
+-- the same keys. `places` lists the table and the key of each such position. `copied` lists each table that has a copy,
+-- and what that held at first.
 local function new_walk(tape, room)
   return {
-    tape = tape, leaves = new_table(room, 0), places = new_table(2 * room, 0),
+    tape = tape, leaves = new_table(room, 0), places = new_table(2 * room, 0), copied = new_table(2 * room, 0),
     stand_ins = new_table(0, 2 * room), outlines = new_table(0, 2 * room),
   }
 end
 
-local function substitute_tensor(walk, tensor, layout, original, in_module)
+local function substitute_tensor(walk, tensor, layout, original)
   -- Elements that share memory could not have gradients of their own.
   local is_copied = layout.repeated or layout.overlaps
   local stand_in = is_copied and tensor:clone() or stand_in_for(tensor)
   local own_layout, family, version = layout_of(stand_in)
   if not is_copied then forward.note_stand_in(family, original) end
-  local leaf = {layout = layout, original = original, in_module = in_module, version = false, gradient = false}
+  local leaf = {layout = layout, original = original, version = false, gradient = false}
   local tape, position = walk.tape, #walk.leaves + 1
   tape:watch(original)
   tape:add(stand_in, leaf, own_layout, family, version)
@@ -42,36 +43,49 @@ end
 
 local substitute
 
-local function substitute_table(walk, value, in_module)
-  local copy, outline, differs = table_like(value), table_like(value), false
-  local leaves, places = walk.leaves, walk.places
+local function substitute_table(walk, value)
+  local copy, before, outline, differs = table_like(value), table_like(value), table_like(value), false
+  local leaves, places, copied = walk.leaves, walk.places, walk.copied
   walk.stand_ins[value], walk.outlines[value] = copy, outline
   local metatable = debug.getmetatable(value)
   local buffers = metatable and rawget(metatable, "__buffers")
-  in_module = in_module or metatable and rawget(metatable, "__module") and true
   for key, entry in next, value do
     local stand_in, part = entry, nil
-    if not (buffers and buffers[key]) then stand_in, part = substitute(walk, entry, in_module) end
-    copy[key], outline[key] = stand_in, part
+    if not (buffers and buffers[key]) then stand_in, part = substitute(walk, entry) end
+    copy[key], before[key], outline[key] = stand_in, stand_in, part
     if leaves[part] then
       local count = #places
       places[count + 1], places[count + 2] = outline, key
     end
     differs = differs or part ~= nil and not rawequal(stand_in, entry)
   end
+  if differs then copied[#copied + 1], copied[#copied + 2] = value, before end
   walk.stand_ins[value] = differs and tables.dressed(copy, metatable) or value
   return walk.stand_ins[value], outline
 end
 
 -- Gives what the function sees in place of `value`, and the outline of its gradient.
-function substitute(walk, value, in_module)
+function substitute(walk, value)
   local outline = walk.outlines[value]
   if outline then return walk.stand_ins[value], outline end
   local layout, family = layout_of(value)
-  if layout and layout.is_float then return substitute_tensor(walk, value, layout, family, in_module) end
-  if type(value) == "table" then return substitute_table(walk, value, in_module) end
+  if layout and layout.is_float then return substitute_tensor(walk, value, layout, family) end
+  if type(value) == "table" then return substitute_table(walk, value) end
   if not layout and ty.is_tensor(value) then checks.refuse("a tensor among the parameters has been freed") end
   return value
+end
+
+-- What the function assigned in the copies, it meant for the caller's tables.
+local function copy_back(walk)
+  local copied, stand_ins, originals = walk.copied, walk.stand_ins, nil
+  for i = 1, #copied, 2 do
+    local copy = stand_ins[copied[i]]
+    local changes = tables.changes(copied[i + 1], copy)
+    if changes then
+      originals = originals or tables.inverse(stand_ins)
+      tables.copy_fields(copied[i], copy, changes, originals)
+    end
+  end
 end
 
 local function begin(walk, parameters)
@@ -94,21 +108,21 @@ local function check_loss(loss)
   end
 end
 
--- A layer that a closure has captured, as to tie it, would get just a part of its gradient.
-local function check_modules(walk)
+-- A parameter that a closure has captured, as to tie it, would get just a part of its gradient.
+local function check_tables(walk)
   local tape, leaves = walk.tape, walk.leaves
   for i = 1, #leaves do
-    local leaf = leaves[i]
-    if leaf.in_module and tape:was_used(leaf.original) then
-      checks.refuse("the function used a module's %s parameter from outside, where it is a constant: take it from the "
-        .. "first argument or from `self`, or detach() it", leaf.layout.shape)
+    if tape:was_used(leaves[i].original) then
+      checks.refuse("the function used a %s parameter from outside, where it is a constant: take it from the first "
+        .. "argument or from `self`, or detach() it", leaves[i].layout.shape)
     end
   end
 end
 
 local function finish(walk, outline, loss)
+  copy_back(walk)
   check_loss(loss)
-  check_modules(walk)
+  if type(outline) == "table" then check_tables(walk) end
   local found = backward.run(walk.tape, loss, walk.leaves)
   local places = walk.places
   for i = 1, #places, 2 do

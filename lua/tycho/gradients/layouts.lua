@@ -61,8 +61,8 @@ local function remember(key, layout)
   return layout
 end
 
----Gives the layout, which is shared and must not be changed, then the tensor's family, and its memory's version and
----bytes. For a value that is not a live tensor it gives nothing.
+---Gives the layout, which is shared and must not be changed, then the tensor's family, and its memory's version,
+---bytes and first family. For a value that is not a live tensor it gives nothing.
 layouts.of = internal.layout_finder(known, function(key, tensor) return remember(key, study(tensor)) end)
 
 ---The layout of all the tensor's memory, as a vector.

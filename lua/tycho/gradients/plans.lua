@@ -49,8 +49,9 @@ local function read_rule(plan, rule)
     if name ~= "out" and not positions_in(plan.inputs)[name] then table.insert(plan.inputs, name) end
   end
   plan.positions = positions_in(plan.inputs)
+  plan.copied, plan.repeats = plan.positions[rule.copies], rule.repeats
   for key, compute in pairs(rule) do
-    local inputs = type(key) == "string" and words(key) or {}
+    local inputs = type(key) == "string" and key ~= "copies" and key ~= "repeats" and words(key) or {}
     local derivative = inputs[1] and compute and read_derivative(plan, inputs, compute)
     for _, name in ipairs(inputs) do plan.derivatives[name] = derivative end
   end

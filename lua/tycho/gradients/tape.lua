@@ -45,9 +45,10 @@ end
 
 local OUT_OF_DATE = {version = -1}
 
--- They would otherwise still pass for constants.
-local function outdate_originals(tape, family)
-  local original = tape.originals[family]
+-- What a written family was detached from, or stands in for, would otherwise still pass for a constant.
+local function outdate_originals(tape, family, first_family)
+  if first_family ~= family then tape.families[first_family] = tape.families[first_family] or OUT_OF_DATE end
+  local original = tape.originals and tape.originals[family]
   while original do
     tape.families[original] = tape.families[original] or OUT_OF_DATE
     original = tape.originals[original]
@@ -62,12 +63,12 @@ end
 
 ---Makes `value`, or with nil a constant, the contents of the tensor.
 function Tape:write(tensor, value)
-  local layout, family, version, bytes = layout_of(tensor)
+  local layout, family, version, bytes, first_family = layout_of(tensor)
   local old = self.families[family]
   if old then old.version = version end
   if layout.numel == 0 or not layout.is_float or not (value or old) then return end
   if value then value.layout = layout end
-  if value and self.originals then outdate_originals(self, family) end
+  if value then outdate_originals(self, family, first_family) end
   local numel = old and old.layout.numel or bytes // layout.element_size
   if not layout.is_contiguous or layout.numel ~= numel then value = add_patch(self, tensor, old, layout, value) end
   if value then value.version = version end

@@ -7,7 +7,10 @@
 ---@class tycho.Linalg
 local linalg = {}
 
----@class tycho.Solve: tycho.Out
+---@class tycho.Inv: tycho.Out
+---@field check? boolean With false, the condition is not estimated, and only a pivot of exactly 0 is an error.
+
+---@class tycho.Solve: tycho.Inv
 ---@field left? boolean With false, solves x a = b.
 
 ---@class tycho.Cholesky: tycho.Out
@@ -27,7 +30,7 @@ function linalg.solve(a, b, options) end
 
 ---Gives the inverse; a singular matrix is an error.
 ---@param a tycho.Tensor
----@param options? tycho.Out
+---@param options? tycho.Inv
 ---@return tycho.Tensor
 function linalg.inv(a, options) end
 
@@ -87,7 +90,7 @@ function linalg.lstsq(a, b, options) end
 ---@return tycho.Tensor
 function linalg.pinv(a, options) end
 
----Counts the singular values that are above both tolerances, which are those of pinv.
+---Counts the singular values that pinv keeps.
 ---@param a tycho.Tensor
 ---@param options? {atol?: number, rtol?: number}
 ---@return tycho.Tensor

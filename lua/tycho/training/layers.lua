@@ -109,14 +109,15 @@ function layers.RMSNorm(shape, options)
   return layer("RMSNorm", parts, function(self, x) return nn.rms_norm(x, self.weight, settings) end)
 end
 
-local STATISTICS = {running_mean = true, running_var = true, num_batches_tracked = true}
+local STATISTICS = {running_mean = "statistic", running_var = "statistic", num_batches_tracked = true}
 
 function layers.BatchNorm(channels, options)
   local row = {read_size(channels, "channels")}
   local eps, momentum = read_fraction(options.eps, "eps"), read_fraction(options.momentum, "momentum")
+  local wide = {dtype = options.dtype == "float64" and "float64" or "float32", device = options.device}
   local parts = {
     weight = filled(row, 1, options), bias = filled(row, 0, options),
-    running_mean = filled(row, 0, options), running_var = filled(row, 1, options),
+    running_mean = filled(row, 0, wide), running_var = filled(row, 1, wide),
     num_batches_tracked = ty.tensor(0, {device = options.device}),
   }
   return layer("BatchNorm", parts, function(self, x)

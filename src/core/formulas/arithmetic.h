@@ -49,8 +49,35 @@ FORMULA T interpolated(T a, T b, T weight) {
 /* With no call inside a branch, which would keep a loop from vectorising. */
 FORMULA T exponential_unit(T a, T alpha) { return larger(a, 0) + alpha * expm1(smaller(a, 0)); }
 
+/* The exponential never overflows, so the negative tail goes on through the subnormals. */
+FORMULA T logistic(T a) {
+  T small = exp(-fabs(a));
+  return (a < 0 ? small : 1) / (1 + small);
+}
+
+/* value * (scale * sech(scale * a))^2, which has the slope of tanh for a scale of 1, and of the sigmoid for a half. */
+FORMULA T times_sech_squared(T value, T a, T scale) {
+  T small = exp(-fabs(scale * a)), root = 2 * scale * small / (1 + small * small);
+  return value * root * root;
+}
+
 /* (1 + tanh(u)) / 2 is the sigmoid of 2u, which keeps its precision in the negative tail. */
 FORMULA T gelu_by_tanh(T a) { return a / (1 + exp((T)-1.5957691216057308 * (a + (T)0.044715 * a * a * a))); }
+
+/* That of the power of two next below the magnitude. The exponent of 0 is far below any other. */
+FORMULA T exponent_of(T a) {
+  bool is_small = fabs((double)a) < 0x1p-900;
+  int biased = (int)(bits_of_double((double)a * (is_small ? 0x1p200 : 1)) >> 52 & 0x7ff);
+  return a == 0 ? (T)-10000 : (T)(biased - (is_small ? 1223 : 1023));
+}
+
+FORMULA double power_of_two(int exponent) { return double_from_bits((ty_uint64)(exponent + 1023) << 52); }
+
+/* a * 2^exponent, in three steps that go the same way, so that none leaves the range before the last. */
+FORMULA T rescaled(T a, T exponent) {
+  int whole = (int)(exponent < -3000 ? -3000 : exponent < 3000 ? exponent : 3000), third = whole / 3;
+  return (T)((double)a * power_of_two(third) * power_of_two(third) * power_of_two(whole - 2 * third));
+}
 
 FORMULA int fault_in(int kind, T a, T b) { return (void)kind, (void)a, (void)b, TY_FAULT_NONE; }
 

@@ -152,11 +152,13 @@ typedef struct {
 typedef struct {
   ty_int64 images, channels, area;
   bool is_training;
+  bool has_wide_parameters, has_wide_statistics; /* float32 beside a half type; gradients are as their parameters */
   double momentum, epsilon;
   const char *x;
   char *result;
   const char *weight, *bias, *gradient; /* these and the rest may be NULL */
   char *running_mean, *running_variance, *weight_gradient, *bias_gradient;
+  const double *zooms; /* in training: for each channel, the power of two by which x has been multiplied */
 } ty_channels;
 
 enum { TY_BATCH_AXES = 3 };

@@ -4,11 +4,16 @@
 typedef RESULT::stored stored;
 typedef pack<RESULT, WIDTH> elements;
 
-FORMULA double load_or(const char *array, ty_int64 index, double otherwise) {
-  return array ? RESULT::read(((const stored *)array)[index]) : otherwise;
+FORMULA double load_or(const char *array, ty_int64 index, double otherwise, bool is_wide = false) {
+  return !array ? otherwise : is_wide ? ((const T *)array)[index] : RESULT::read(((const stored *)array)[index]);
 }
 
-FORMULA void put(char *array, ty_int64 index, double value) { ((stored *)array)[index] = written(RESULT(), (T)value); }
+FORMULA void put(char *array, ty_int64 index, double value, bool is_wide) {
+  if (is_wide)
+    ((T *)array)[index] = (T)value;
+  else
+    ((stored *)array)[index] = written(RESULT(), (T)value);
+}
 
 /* Gives `visit` the offset in bytes of each pack of this thread, and x and the gradient there. */
 template <class Visit> FORMULA void for_each_pack(const gpu_channels &job, Visit visit) {
@@ -41,22 +46,27 @@ KERNEL(sum_channels, gpu_channels, job) {
 }
 
 FORMULA ty_moments running_moments(const ty_channels &all, ty_int64 channel) {
-  return {load_or(all.running_mean, channel, 0), load_or(all.running_variance, channel, 1)};
+  return {load_or(all.running_mean, channel, 0, all.has_wide_statistics),
+          load_or(all.running_variance, channel, 1, all.has_wide_statistics)};
 }
 
 /* One run of each channel also writes what the channel has one of. */
 FORMULA ty_channel_map map_for(const ty_channels &all, ty_int64 channel, ty_channel_sums sums, bool writes) {
-  double weight = load_or(all.weight, channel, 1), bias = load_or(all.bias, channel, 0), count = all.images * all.area;
+  bool is_wide = all.has_wide_parameters;
+  double weight = load_or(all.weight, channel, 1, is_wide), bias = load_or(all.bias, channel, 0, is_wide);
   if (!all.is_training) return ty_normalizing_map(running_moments(all, channel), all.epsilon, weight, bias);
+  double count = all.images * all.area, zoom = sizeof(T) == sizeof(double) ? ty_zoom_of(&all, channel) : 1;
+  double epsilon = ty_epsilon_at(&all, zoom);
   ty_moments moments = ty_moments_of(sums, load_or(all.x, channel * all.area, 0), count);
   if (writes && all.running_mean) {
-    ty_moments running = ty_blend_moments(running_moments(all, channel), moments, count, all.momentum);
-    put(all.running_mean, channel, running.mean);
-    put(all.running_variance, channel, running.variance);
+    ty_moments running = ty_blend_moments(running_moments(all, channel), moments, count, all.momentum, zoom);
+    put(all.running_mean, channel, running.mean, all.has_wide_statistics);
+    put(all.running_variance, channel, running.variance, all.has_wide_statistics);
   }
-  if (!OPERATION) return ty_normalizing_map(moments, all.epsilon, weight, bias);
-  ty_channel_map map = ty_gradient_map(moments, all.epsilon, weight, sums, count);
-  if (writes) put(all.weight_gradient, channel, map.weight_gradient), put(all.bias_gradient, channel, sums.g);
+  if (!OPERATION) return ty_normalizing_map(moments, epsilon, weight, bias);
+  ty_channel_map map = ty_gradient_map(moments, epsilon, weight, sums, count, zoom);
+  if (writes) put(all.weight_gradient, channel, map.weight_gradient, is_wide);
+  if (writes) put(all.bias_gradient, channel, sums.g, is_wide);
   return map;
 }
 
