@@ -4,6 +4,8 @@
 local ty = require "tycho"
 local collections = require("tycho.core").internal.collections
 
+local device, rounds = require "bench.options"("collector", 2000)
+
 local MB = 1e6
 local TENSOR_BYTES = 40 * MB
 local TABLE_BYTES = 200 * MB
@@ -11,10 +13,12 @@ local TABLE_BYTES = 200 * MB
 local CASES = {
   {mode = "incremental", most_peak = 512 * MB, most_share = 0.1},
   {mode = "generational", most_peak = 512 * MB, most_share = 0.1},
+  {mode = "incremental", tables = true, most_peak = 512 * MB, most_share = 0.1},
   {mode = "generational", tables = true, most_peak = 512 * MB, most_share = 0.1},
   {mode = "incremental", kept = 50, most_ratio = 2.5},
   {mode = "generational", kept = 50, most_ratio = 2.5},
-  {mode = "generational", kept = 50, tables = true, most_ratio = 2.5},
+  -- On a GPU, full collections would take 80 times as long as the work, so garbage is let grow.
+  {mode = "generational", kept = 50, tables = true, most_ratio = device == "cpu" and 2.5 or 5.5, most_slowdown = 10},
   {mode = "incremental", kept = 50, limit = 1.25, most_ratio = 1.25},
   {mode = "generational", kept = 50, limit = 1.25, most_ratio = 1.25},
 }
@@ -29,15 +33,15 @@ local function live_tables()
   return tables
 end
 
-local function churn(x, rounds, kept)
-  for round = 1, rounds do
+local function churn(x, count, kept)
+  for round = 1, count do
     local y = x * 2 + 1
     if kept.count then kept[round % kept.count + 1] = y end
   end
   if x:is_cuda() then ty.cuda.synchronize() end
 end
 
-local function measure(case, device, rounds)
+local function measure(case)
   collectgarbage(case.mode)
   local arena, kept = ty.allocator(device), {count = case.kept, tables = case.tables and live_tables()}
   local x <close> = ty.ones{TENSOR_BYTES // 4, device = device}
@@ -61,14 +65,14 @@ local function title(case)
     .. (case.limit and ", limit " .. case.limit .. "x" or "")
 end
 
-local device, rounds = require "bench.options"("collector", 2000)
 print(("%d rounds on %s"):format(rounds, device == "cpu" and device or ty.cuda.properties().name))
 print(("%-42s %8s %7s %8s %10s %6s %5s"):format("", "peak MB", "x live", "seconds", "collecting", "minor", "full"))
-local all_met = true
+local all_met, quickest = true, math.huge
 for _, case in ipairs(CASES) do
-  local got = measure(case, device, rounds)
+  local got = measure(case)
+  quickest = math.min(quickest, got.elapsed)
   local met = got.peak < (case.most_peak or math.huge) and got.share <= (case.most_share or 1)
-    and got.ratio <= (case.most_ratio or math.huge)
+    and got.ratio <= (case.most_ratio or math.huge) and got.elapsed <= quickest * (case.most_slowdown or math.huge)
   all_met = all_met and met
   print(("%-42s %8.0f %7.2f %8.2f %9.1f%% %6d %5d  %s"):format(title(case), got.peak / MB, got.ratio, got.elapsed,
     100 * got.share, got.minor, got.full, met and "ok" or "MISSED"))

@@ -181,3 +181,15 @@ devices.each("the memory report", function(device)
     assert.is_nil(ty.memory.report():find(line, 1, true))
   end)
 end)
+
+devices.each("small tensors that are kept", function(device)
+  it("do not keep the memory of large ones from merging", function()
+    local arena, kept, temporaries = ty.arena{device = device}, {}, {}
+    for step = 1, 2000 do
+      local _ <close> = temporaries[step % 8]
+      temporaries[step % 8] = ty.empty{(1 << 18) + step * 512, dtype = "uint8", allocator = arena}
+      kept[step] = ty.empty{1, allocator = arena}
+    end
+    assert.is_true(arena:stats().peak_reserved < 2 * arena:stats().peak_in_use + #kept)
+  end)
+end)

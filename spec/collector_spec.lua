@@ -2,9 +2,24 @@ local ty = require "tycho"
 local devices = require "spec.support.devices"
 local expect = require "spec.support.expect"
 local memory = require "spec.support.memory"
+local process = require "spec.support.process"
 
 local MIB = memory.MIB
 local TENSOR_BYTES = 4 * MIB
+
+describe("beside a large Lua heap", function()
+  it("garbage stays bounded in incremental mode too #large", function()
+    local peak = process.run[[
+      local ty = require "tycho"
+      collectgarbage("incremental")
+      local tables, x = {}, ty.empty{1 << 20}
+      for i = 1, 2000000 do tables[i] = {} end
+      for _ = 1, 1000 do ty.empty_like(x) end
+      print(ty.allocator("cpu"):stats().peak_in_use)
+    ]]
+    assert.is_true(tonumber(peak) < 512 * MIB)
+  end)
+end)
 
 for _, mode in ipairs{"incremental", "generational"} do
   devices.each("with the " .. mode .. " collector", function(device)

@@ -143,6 +143,14 @@ devices.each("a compiled function's state", function(device, tensor)
     assert.equal(1, recordings())
   end)
 
+  it("includes a changing number to all its digits, if it is given as the manual says", function()
+    local f = ty.compile(function(x, n) return x * n end)
+    for _, n in ipairs{0.1, 0.3} do
+      expect.tensor(f(tensor({1}, "float64"), ty.tensor(n, {dtype = "float64"})), {n}, "float64")
+      assert.equal("float32", f(tensor{1.0}, ty.tensor(n, {dtype = "float64"})):dtype())
+    end
+  end)
+
   it("draws new numbers for each call, the same as uncompiled", function()
     local own = ty.generator(5)
     local function draw()
@@ -290,6 +298,17 @@ devices.each("a compiled function's results", function(device, tensor)
     assert.is_true(kernels > 1 and kernels < 20)
   end)
 
+  it("are right for a loop over thousands of rows, and for its gradient", function()
+    local function loop(p)
+      local rows = ty.ones{3000, 2, device = device}
+      for i = 2, #rows do rows[i] = (rows[i - 1] * p):tanh() end
+      return rows:sum()
+    end
+    local p = tensor{1.5, 2.5}
+    ty.assert_close(ty.compile(loop)(p), loop(p))
+    ty.assert_close(ty.compile(ty.grad(loop))(p), ty.grad(loop)(p), {rtol = 1e-3})
+  end)
+
   it("come from the arena that was asked for", function()
     local arena = ty.arena{device = device}
     local f = ty.compile(function() return ty.ones{100, allocator = arena} end)
@@ -365,6 +384,41 @@ devices.each("errors of a compiled function", function(device, tensor)
     end
   end)
 
+  it("come from work that nothing needs, and before the writes that follow it", function()
+    local model = ty.nn.Linear(3, 2, {device = device})
+    local optimizer = ty.optim.adam(model)
+    local gradient = ty.grad(function(m, labels) return ty.nn.cross_entropy(m(x:view(1, 3)), labels) end)
+    local step = ty.compile(function(labels) optimizer:step(gradient(model, labels)) end)
+    local rows = ty.compile(ty.grad(function(weight, ids) return ty.nn.embedding(ids, weight):sum() end))
+    local divide = ty.compile(function(by) return (tensor{4} // by):shape() end)
+    for _ = 1, 3 do
+      step(tensor{1})
+      local before = {model:state(), optimizer:state()}
+      expect.error(function() step(tensor{0}); x:totable(); model.bias:totable() end, "0 is no label")
+      for i, after in ipairs{model:state(), optimizer:state()} do
+        for name, value in pairs(after) do assert.is_true(value:equal(before[i][name]), name) end
+      end
+      expect.error(function() rows(model.weight, tensor{-1}):totable() end, "-1 is no label")
+      expect.error(function() divide(tensor{0}); (x + 1):totable() end, "division by zero")
+    end
+  end)
+
+  it("leave the generators as they were", function()
+    local own = ty.generator(1)
+    local f = ty.compile(function(index)
+      ty.seed(5)
+      local noise = ty.rand{3, device = device} + ty.rand{3, device = device, generator = own}
+      return noise:cpu():index_select(1, index)
+    end)
+    for _ = 1, 3 do
+      f(ty.tensor{1})
+      ty.rand(1)
+      local before = {own:state():totable(), ty.default_generator():state():totable()}
+      expect.error(function() return (f(ty.tensor{4})) end, "out of range")
+      assert.same(before, {own:state():totable(), ty.default_generator():state():totable()})
+    end
+  end)
+
   it("include yielding, a freed argument, strings and synced memory", function()
     local yields = coroutine.wrap(ty.compile(function(v) return coroutine.yield(v) end))
     expect.contains(select(2, pcall(yields, x)), "yield")
@@ -426,9 +480,9 @@ end)
 
 describe("compiling", function()
   it("refuses tensors as keys, which their stand-ins would not find, and results that nest without end", function()
-    local x, deep = ty.ones{1}, {}
-    for _ = 1, 100 do deep = {deep} end
-    local f = ty.compile(function(list, rates) return rates and rates[list[1]] or deep end)
+    local x = ty.ones{1}
+    local function nested(levels) return levels == 0 and {} or {nested(levels - 1)} end
+    local f = ty.compile(function(list, rates) return rates and rates[list[1]] or nested(100) end)
     expect.error(function() return (f({x}, {[x] = 2})) end, "compiled function", "a tensor in a key")
     expect.error(function() return (f{x}) end, "compiled function", "more than 100 levels")
   end)

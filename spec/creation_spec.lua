@@ -144,6 +144,18 @@ devices.each("creation", function(device, tensor)
     expect.values(x, reference.map(x:totable(), function(_, i) return 0.1 + 0.6 * (i - 1) / 1024 end), {ulps = 4})
   end)
 
+  it("spaces integers exactly, and truncates as a cast does", function()
+    local function spaced(first, last, count, dtype)
+      return ty.linspace(first, last, count, {dtype = dtype or "int64", device = device}):totable()
+    end
+    assert.same({1, (1 << 52) + 2, (1 << 53) + 3}, spaced(1, (1 << 53) + 3, 3))
+    assert.same({math.maxinteger, 0, math.mininteger}, spaced(math.maxinteger, math.mininteger, 3))
+    assert.same({-5, -1, 1, 5}, spaced(-5, 5, 4, "int8"))
+    assert.same({5, 1, -1, -5}, spaced(5, -5.0, 4))
+    assert.same({0, math.maxinteger, -1}, spaced(0, -1, 3, "uint64"))
+    assert.same({7}, spaced(7, 9, 1))
+  end)
+
   it("reads raw bytes", function()
     local bytes = string.pack("i2i2i2i2", 1, -2, 3, -4)
     expect.tensor(ty.from_bytes(bytes, {2, 2, dtype = "int16", device = device}), {{1, -2}, {3, -4}}, "int16")

@@ -87,12 +87,17 @@ describe("saving and loading", function()
   end)
 
   for _, name in ipairs{"a.npz", "a.safetensors"} do
+    it("gives a list with a gap its length, but not numbers that lie far apart, in " .. name, function()
+      ty.save(folder:path(name), {{}, {w = one}, years = {[2020] = one}})
+      assert.are.same({{}, {w = 1}, years = {[2020] = 1}}, plain(ty.load(folder:path(name), {nested = true})))
+    end)
+
     it("names nested tables with dots in " .. name, function()
       local model = {layers = {{w = one}, {}, {w = two, b = one}}, [1] = two, ["x.01"] = one}
       ty.save(folder:path(name), setmetatable(model, {__index = error, __pairs = error}))
       assert.are.same({["layers.0.w"] = 1, ["layers.2.w"] = 2, ["layers.2.b"] = 1, ["0"] = 2, ["x.01"] = 1},
         plain(ty.load(folder:path(name))))
-      assert.are.same({2, layers = {{w = 1}, nil, {w = 2, b = 1}}, x = {["01"] = 1}},
+      assert.are.same({2, layers = {{w = 1}, {}, {w = 2, b = 1}}, x = {["01"] = 1}},
         plain(ty.load(folder:path(name), {nested = true})))
     end)
 

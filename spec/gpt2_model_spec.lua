@@ -1,4 +1,5 @@
 local ty = require "tycho"
+local counted = require "spec.support.counted"
 local devices = require "spec.support.devices"
 local gpt2 = require "spec.support.gpt2"
 local Model = require "examples.gpt2.model"
@@ -75,13 +76,15 @@ devices.each("the model of examples/gpt2", function(device, tensor)
   end)
 
   it("records its step once", function()
-    local model, calls = new_model("float32"), 0
-    function model.forward(...)
-      calls = calls + 1
-      return Model.forward(...)
+    local compile, recordings = ty.compile, nil
+    finally(function() ty.compile = compile end)
+    function ty.compile(f)
+      ty.compile = compile
+      f, recordings = counted(f)
+      return f
     end
-    assert.are.equal(10, #collect(model:generate(TOKENS, 10, 1)))
-    assert.are.equal(2, calls) -- one is for the prompt
+    assert.are.equal(10, #collect(new_model("float32"):generate(TOKENS, 10, 1)))
+    assert.are.equal(1, recordings())
   end)
 
   it("draws by the seed", function()

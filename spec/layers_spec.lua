@@ -120,7 +120,8 @@ devices.each("a module", function(device, tensor)
 
   it("moves, and casts only its floats", function()
     local norm = nn.BatchNorm(2):to(device):to("bfloat16")
-    expect.values(norm.running_var, {1, 1}, {dtype = "bfloat16", device = device})
+    expect.values(norm.weight, {1, 1}, {dtype = "bfloat16", device = device})
+    expect.values(norm.running_var, {1, 1}, {dtype = "float32", device = device})
     expect.values(norm.num_batches_tracked, {0}, {dtype = "int64", device = device})
     local weight = norm.weight
     assert.are.equal(weight, norm:to(device).weight)

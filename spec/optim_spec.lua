@@ -151,6 +151,35 @@ devices.each("an optimiser", function(device, tensor)
     end
   end)
 
+  it("leaves alone the buffers of a module's parts", function()
+    local parts = {w = tensor{1.0}, scale = tensor{2.0}, tables = {tensor{3.0}}}
+    local module = ty.nn.Module(setmetatable(parts, {__buffers = {scale = true, tables = true}}), function(self)
+      return (self.w * self.scale * self.tables[1]):sum()
+    end)
+    ty.optim.sgd(module, {lr = 1}):step(ty.grad(function(m) return m() end)(module))
+    assert.same({-5, 2, 3}, {module.w[1], module.scale[1], module.tables[1][1]})
+  end)
+
+  it("takes no step from gradients that a bad label or position has spoilt", function()
+    for _, dtype in ipairs{"float32", "bfloat16"} do
+      local model = ty.nn.Sequential{ty.nn.Embedding(3, 2)}:to{device = device, dtype = dtype}
+      local optimizer = ty.optim.adam(model)
+      local function step(id, label)
+        optimizer:step(ty.grad(function(m) return ty.nn.cross_entropy(m(id), label) end)(model))
+      end
+      local good, bad = tensor{1}, tensor{0}
+      for round, given in ipairs{{good, bad}, {bad, good}} do
+        step(good, good)
+        local before = {model:state(), optimizer:state()}
+        expect.error(function() step(table.unpack(given)); step(good, good); model[1].weight:totable() end, "no label")
+        for i, after in ipairs{model:state(), optimizer:state()} do
+          for name, value in pairs(after) do assert.is_true(value:equal(before[i][name]), name) end
+        end
+        assert.equal(round, optimizer:state().step:item())
+      end
+    end
+  end)
+
   it("keeps its state out of any scope", function()
     local value, optimizer = tensor{1.0}, nil
     ty.scope(function() optimizer = ty.optim.adam(value, {lr = 0.5}) end)
@@ -253,12 +282,35 @@ devices.gpu("an optimiser", function(device, tensor)
     expect.tensor(ty.cat{before, value}, {1, -2})
   end)
 
+  it("takes no step even if the error is first seen by a wait for another stream", function()
+    local w, other = tensor{1.0}, ty.cuda.stream()
+    local optimizer, labels = ty.optim.sgd(w), tensor{0}
+    local loss = ty.nn.cross_entropy(w:view(1, 1), labels)
+    do
+      local _ <close> = ty.cuda.use(other)
+      optimizer:step(w + loss)
+    end
+    expect.error(function() loss:item() end, "no label")
+    expect.tensor(w, {1})
+  end)
+
   it("needs its parameters on one device", function()
     expect.error(function() ty.optim.sgd{a = tensor{1.0}, b = ty.tensor(1.0)} end, "params.a is on " .. device, "cpu")
   end)
 end)
 
 describe("ty.optim", function()
+  it("ignores no setting", function()
+    local a, b = ty.ones(1), ty.ones(1)
+    expect.error(function() ty.optim.sgd{a, lr = 0.5} end, "'lr'", "sgd(params, {lr = ...})")
+    expect.error(function() ty.optim.sgd{w = a, momentum = 0.5} end, "sgd(params, {momentum = ...})")
+    expect.error(function() ty.optim.adam{{a}, {betas = {0.5, 0.5}}} end, "adam(params, {betas = ...})")
+    expect.error(function() ty.optim.adamw({{params = {b}, lr = 0}}, {lr = 0.1}) end, "'lr'", "each group")
+    expect.error(function() ty.optim.adam{{params = {a}}, {params = {b}, eps = 1}} end, "'eps'", "each group")
+    expect.error(function() ty.optim.sgd(a, {dampening = 0.5}) end, "'dampening' needs a momentum")
+    assert.truthy(ty.optim.sgd{norm = {weight = a, eps = 1e-5}, config = {lr = 3}, lr = b})
+  end)
+
   it("refuses bad arguments", function()
     local w, looped = ty.ones(2), {}
     looped[1], looped[2] = looped, looped

@@ -42,6 +42,30 @@ devices.each("writing by an index", function(device, tensor)
     expect.tensor(tensor{false}:index_add(1, tensor{1}:expand(256), tensor{true}:expand(256)), {true})
   end)
 
+  it("does not drift, in a target of any size", function()
+    for _, shape in ipairs{{1, 1}, {3, 20}, {1000000, 1}, {600000, 2}} do
+      local target, terms = ty.zeros(shape, {device = device}), ty.full({60000, shape[2]}, 0.1, {device = device})
+      local index = ty.full({60000}, -1, {device = device})
+      local each = index:view(-1, 1):expand(terms:shape())
+      for _, sums in ipairs{target:index_add(1, index, terms), target:scatter_add(1, each, terms)} do
+        assert.near(6000, sums[{-1, -1}], 0.01)
+        assert.near(6000 * shape[2], sums:sum():item(), 0.2)
+      end
+    end
+  end)
+
+  it("agrees with integers on many terms, along any dimension", function()
+    for _, places in ipairs{5, 3000} do
+      local target = ty.randint(-9, 9, {2, places, 9}, {device = device})
+      local terms = ty.randint(-9, 9, {2, 70, 9}, {device = device})
+      for name, shape in pairs{index_add = {70}, scatter_add = {2, 70, 9}} do
+        local index = ty.randint(1, math.min(places, 50), shape, {device = device})
+        local sums = ty[name](target:to("float32"), 2, index, terms:to("float32"))
+        assert.is_true(sums:to("int64"):equal(ty[name](target, 2, index, terms)))
+      end
+    end
+  end)
+
   it("adds halves in float32", function()
     for _, dtype in ipairs{"float16", "bfloat16"} do
       for _, name in ipairs{"scatter_add", "index_add"} do

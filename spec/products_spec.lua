@@ -127,6 +127,18 @@ devices.each("matmul", function(device, tensor)
     expect.tensor(ones:matmul(ones:t()), {{4096}})
   end)
 
+  it("does not drift over a long inner dimension", function()
+    for _, sizes in ipairs{{1, 1000003, 4}, {3, 1000000, 1}, {2, 30000, 2}, {40, 100001, 40}, {1, 100000, 64}} do
+      local m, k, n = table.unpack(sizes)
+      local a, b = ty.full({k, m}, 0.1, {device = device}):t(), ty.ones{k, n, device = device}
+      ty.assert_close(a:matmul(b), ty.full({m, n}, k / 10, {device = device}), {rtol = 1e-5})
+      local added = ty.ones{n, device = device}:addmm(a:contiguous(), b, {alpha = 2, beta = 1000})
+      ty.assert_close(added, ty.full({m, n}, k / 5 + 1000, {device = device}), {rtol = 1e-5})
+    end
+    local a, b = ty.randint(-3, 3, {2, 1, 2, 5000, device = device}), ty.randint(-3, 3, {3, 5000, 2, device = device})
+    assert.is_true(a:to("float32"):matmul(b:to("float32")):to("int64"):equal(a:matmul(b)))
+  end)
+
   it("wraps integers", function()
     expect.tensor(tensor({{100, 100}}, "int8"):matmul(tensor({{1}, {1}}, "int8")), {{-56}})
   end)

@@ -2,6 +2,7 @@ local ty = require "tycho"
 local devices = require "spec.support.devices"
 local dtypes = require "spec.support.dtypes"
 local expect = require "spec.support.expect"
+local memory = require "spec.support.memory"
 local reference = require "spec.support.reference"
 
 -- Every draw is seeded, and every bound is at least five standard errors wide.
@@ -35,6 +36,32 @@ devices.each("random numbers", function(device, tensor)
     assert.are_not.same(first, draw())
     ty.seed(1)
     assert.are.same(first, draw())
+  end)
+
+  it("go on from a saved state, in any generator", function()
+    local path, own = os.tmpname(), ty.generator(0)
+    finally(function() os.remove(path); os.remove(path .. ".npy") end)
+    ty.seed(-7)
+    ty.rand{3, device = device}
+    ty.save(path .. ".npy", ty.default_generator():state())
+    local want = ty.randn{5, device = device}
+    assert.equal(own, own:load_state_(ty.load(path .. ".npy", {device = device})))
+    assert.is_true(ty.randn{5, device = device, generator = own}:equal(want))
+    ty.default_generator():load_state_(ty.load(path .. ".npy"))
+    collectgarbage()
+    assert.is_true(ty.randn{5, device = device}:equal(want))
+    expect.error(function() own:load_state_(want) end, "load_state_", "generator's state")
+    expect.error(ty.compile(function() return (own:state()) end), "cannot be compiled")
+  end)
+
+  it("are not drawn by a call that runs out of memory", function()
+    local x = ty.ones{1 << 18, device = device}
+    local arena, baseline = memory.settle(device)
+    local _ <close> = memory.limit(arena, baseline + x:nbytes() * 3 // 2)
+    local before = ty.default_generator():state()
+    expect.error(function() ty.nn.dropout(x) end, "out of memory")
+    expect.error(function() ty.nn.Linear(1, 1 << 18, {device = device}) end, "out of memory")
+    assert.is_true(ty.default_generator():state():equal(before))
   end)
 
   it("come from a generator without disturbing the default one", function()

@@ -161,7 +161,19 @@ devices.each("logsumexp", function(_, tensor)
     for dtype, value in pairs{float32 = 1e8, bfloat16 = 300} do
       expect.tensor(ty.grad(ty.logsumexp)(tensor({value, value}, dtype)), {0.5, 0.5}, dtype)
     end
-    expect.tensor(ty.grad(ty.logsumexp)(tensor{math.huge, 1}), {0 / 0, 0})
+    expect.tensor(ty.grad(ty.logsumexp)(tensor{math.huge, 1}), {1, 0})
+  end)
+end)
+
+devices.each("norm with a lone number", function(_, tensor)
+  it("is refused where that could only mean the order", function()
+    expect.error(function() tensor{3.0, -4}:norm(1) end, "norm", "{p = 1}")
+    expect.error(function() tensor{3.0, -4}:norm(2) end, "{p = 2}")
+    expect.error(function() tensor{{3.0, -4}}:norm(math.huge) end, "{p = math.huge}")
+    expect.tensor(tensor{3.0, -4}:norm{p = 1}, 7)
+    expect.tensor(tensor{3.0, -4}:norm(-1), 5)
+    expect.tensor(tensor{3.0, -4}:norm(1, {p = 2}), 5)
+    expect.tensor(tensor{{3.0, -4}}:norm(2), {5})
   end)
 end)
 

@@ -47,7 +47,8 @@ ty_status ty_qr(const ty_tensor *a, ty_qr_mode mode, ty_tensor **q, ty_tensor **
 /* a = u diag(values) vh, and the values descend. */
 ty_status ty_svd(const ty_tensor *a, bool full_matrices, ty_tensor **u, ty_tensor **values, ty_tensor **vh);
 
-/* For `rcond` and `rtol`: drops only the singular values that rounding can explain. It is 0 beside a positive `atol`. */
+/* For `rcond` and `rtol`: drops only the singular values that rounding can explain. It is 0 beside a positive `atol`.
+ */
 #define TY_DEFAULT_TOLERANCE (-1.0)
 
 /* The shortest x that brings a x nearest to b. Singular values up to `rcond` times the largest count as 0. */

@@ -38,6 +38,9 @@ ty_status ty_eye(int64_t rows, int64_t columns, ty_dtype dtype, ty_arena *arena,
 ty_status ty_range(ty_scalar first, ty_scalar last, ty_scalar step, ty_dtype dtype, ty_arena *arena,
                    ty_tensor **result);
 ty_status ty_linspace(double first, double last, int64_t count, ty_dtype dtype, ty_arena *arena, ty_tensor **result);
+/* The same, and exact for an integer dtype. */
+ty_status ty_integer_linspace(int64_t first, int64_t last, int64_t count, ty_dtype dtype, ty_arena *arena,
+                              ty_tensor **result);
 /* Copies `bytes`, which must be exactly the size of the tensor. */
 ty_status ty_from_bytes(const void *bytes, size_t size, const ty_shape *shape, ty_dtype dtype, ty_arena *arena,
                         ty_tensor **result);

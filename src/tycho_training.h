@@ -111,8 +111,8 @@ ty_status ty_clip_by_norm(const ty_tensor *const *tensors, int count, double max
 /* A new tensor starts a family, and its views belong to it. No number is given to two families. */
 typedef struct {
   uint64_t family;
-  uint64_t version; /* of the memory: every write to any part of it makes this larger */
-  int64_t bytes;    /* of the memory, which byte offsets count from the start of */
+  uint64_t version;      /* of the memory: every write to any part of it makes this larger */
+  int64_t bytes;         /* of the memory, which byte offsets count from the start of */
   uint64_t first_family; /* on that memory: any other was detached from it */
   uint64_t spare[2];
 } ty_origin;

@@ -395,9 +395,9 @@ static void every_update_compiles(void) {
 
 static void every_series_compiles(void) {
   const ty_dtype dtypes[] = {
-      [TY_INTEGER_STEPS] = TY_INT16, [TY_REAL_STEPS] = TY_FLOAT16, [TY_EVEN_SPACING] = TY_FLOAT64,
-      [TY_UNIFORM] = TY_BFLOAT16,    [TY_NORMAL] = TY_FLOAT32,     [TY_UNIFORM_INTEGERS] = TY_UINT64,
-      [TY_PERMUTATION] = TY_INT64,   [TY_DROPOUT] = TY_FLOAT32};
+      [TY_INTEGER_STEPS] = TY_INT16,     [TY_REAL_STEPS] = TY_FLOAT16, [TY_EVEN_SPACING] = TY_FLOAT64,
+      [TY_INTEGER_SPACING] = TY_INT64,   [TY_UNIFORM] = TY_BFLOAT16,   [TY_NORMAL] = TY_FLOAT32,
+      [TY_UNIFORM_INTEGERS] = TY_UINT64, [TY_PERMUTATION] = TY_INT64,  [TY_DROPOUT] = TY_FLOAT32};
   for (int rule = 0; rule < TY_COUNT_OF(dtypes); rule++)
     CHECK_EQUAL(KEY_OF(gpu_fill_series(&queue, &(ty_series_plan){rule, {10}, dtypes[rule], ADDRESS})).operation, rule);
   CHECK_EQUAL(KEY_OF(gpu_fill_series(&queue, &(ty_series_plan){TY_NORMAL, {10}, TY_FLOAT64, ADDRESS})).width, 2);
@@ -525,7 +525,8 @@ static void batch_norm_and_cross_entropy_take_two_launches_each_way(void) {
 /* The first kernel, or GPU_KERNEL_COUNT if the plan is turned down. */
 static int attend_with(ty_dtype dtype, int64_t queries, int64_t depth) {
   ty_batched rows = {ADDRESS, {0}, depth, 1};
-  ty_attend_plan plan = {dtype, true, false, {2, 1, 1}, queries, 1024, depth, depth, rows, rows, rows, rows};
+  ty_dtype of_mask = depth == 32 ? TY_FLOAT32 : dtype;
+  ty_attend_plan plan = {dtype, true, of_mask, {2, 1, 1}, queries, 1024, depth, depth, rows, rows, rows, rows};
   if (!gpu_can_attend(queue.device, &plan)) return GPU_KERNEL_COUNT;
   gpu_key key = KEY_OF(gpu_attend(&queue, &plan));
   return key.kernel;

@@ -66,11 +66,15 @@ ty_status reach_pool(int device, ty_pool_plan *plan) {
 
 ty_status reach_batch_norm(int device, ty_batch_norm_plan *plan) {
   ty_channels *job = &plan->job;
-  void *vectors[] = {&job->weight,          &job->bias,         &job->running_mean, &job->running_variance,
-                     &job->weight_gradient, &job->bias_gradient};
+  void *parameters[] = {&job->weight, &job->bias, &job->weight_gradient, &job->bias_gradient};
+  void *statistics[] = {&job->running_mean, &job->running_variance};
   void *arrays[] = {&job->x, &job->gradient, &job->result};
   int64_t bytes = job->channels * ty_size_of(plan->dtype);
-  for (int i = 0; i < TY_COUNT_OF(vectors); i++) TY_TRY(mock_reach(device, vectors[i], bytes));
+  for (int i = 0; i < TY_COUNT_OF(parameters); i++)
+    TY_TRY(mock_reach(device, parameters[i], bytes << job->has_wide_parameters));
+  for (int i = 0; i < TY_COUNT_OF(statistics); i++)
+    TY_TRY(mock_reach(device, statistics[i], bytes << job->has_wide_statistics));
+  TY_TRY(mock_reach(device, &job->zooms, bytes));
   for (int i = 0; i < TY_COUNT_OF(arrays); i++) TY_TRY(mock_reach(device, arrays[i], job->images * job->area * bytes));
   return TY_OK;
 }

@@ -23,9 +23,10 @@
 /* ---- What each Lua state has of its own ---- */
 
 typedef struct {
-  size_t live;  /* bytes in use after the last full collection, or the fewest since */
-  size_t due;   /* bytes in use at which to collect */
-  size_t floor; /* below this many, garbage is not worth a collection */
+  size_t live;     /* bytes in use after the last full collection, or the fewest since */
+  size_t due;      /* bytes in use at which to collect */
+  size_t floor;    /* below this many, garbage is not worth a collection */
+  size_t patience; /* garbage may grow to this many halves of what is live */
 } byte_account;
 
 typedef struct {
@@ -33,7 +34,7 @@ typedef struct {
   int64_t handles, live_handles; /* objects not yet released; and as for bytes */
   int64_t batch, handles_due;
   int64_t minor_count, full_count;
-  double seconds;
+  double seconds, latest_full; /* spent in all; and when that ended */
 } collector;
 
 typedef struct {
@@ -326,7 +327,7 @@ bool make_room(lua_State *L, collector *self, int attempt);
 void join_scope(call *c);
 /* Takes the tensor out of the current scope, and says whether it was there. */
 bool leave_scope(call *c, int index);
-/* Frees the tensors of the current scope, which goes on. */
+/* Frees the tensors of the current scope, which goes on, and pushes their number. */
 ty_status sweep_scope(call *c);
 /* Stands in for the trampoline while a gradient is being taken. */
 int call_taped(lua_State *L, const function *called);

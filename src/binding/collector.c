@@ -1,7 +1,8 @@
-/* Lua's collector sees a few bytes for each tensor, so this tells it when to run, in whichever mode it is.
+/* Lua's collector sees a few bytes for each tensor, so this tells it when to run.
  *
  * Once the bytes in use outgrow what was live, it takes a step: in generational mode that is a minor collection, whose
- * cost does not depend on the old heap. A full collection follows only if the step gave back too little. */
+ * cost does not depend on the old heap. A full collection follows only if the step gave back too little. Incremental
+ * mode has nothing but full ones, so beside a large heap the collector is changed to generational. */
 #include "binding/binding.h"
 
 #include <time.h>
@@ -18,6 +19,8 @@
 enum {
   GARBAGE_PER_HEAP_BYTE = 8, /* a full collection costs as Lua's heap is large, so it waits for this much to gain */
   FLOOR_PER_HEAP_BYTE = 256,
+  USERDATA_BYTES = sizeof(object) + 32, /* with Lua's header */
+  MOST_PATIENCE = 8,
   SMALLEST_BATCH = 1000,
   LARGEST_BATCH = 128000,
   HEAP_BYTES_PER_HANDLE = 256, /* a full collection is cheap beside making a handle for each so many bytes of heap */
@@ -35,7 +38,7 @@ double monotonic_seconds(void) {
 
 /* The first look at the bytes only learns how much room there is. */
 void open_collector(collector *self) {
-  byte_account first = {0, LEAST_HEADROOM, LOWEST_FLOOR};
+  byte_account first = {0, LEAST_HEADROOM, LOWEST_FLOOR, 1};
   *self = (collector){.bytes = {first, first}, .batch = SMALLEST_BATCH, .handles_due = SMALLEST_BATCH};
 }
 
@@ -59,13 +62,26 @@ static double collect_minor(lua_State *L, collector *self) {
   return seconds;
 }
 
-static void collect_full(lua_State *L, collector *self) {
-  double start = monotonic_seconds();
-  lua_gc(L, LUA_GCCOLLECT);
-  self->seconds += monotonic_seconds() - start;
+static void note_full(collector *self, double start) {
+  self->latest_full = monotonic_seconds();
+  self->seconds += self->latest_full - start;
   self->full_count++;
   self->live_handles = self->handles;
   for (ty_device_kind kind = TY_CPU; kind <= TY_CUDA; kind++) self->bytes[kind].live = bytes_in_use(self, kind);
+}
+
+static void collect_full(lua_State *L, collector *self) {
+  double start = monotonic_seconds();
+  lua_gc(L, LUA_GCCOLLECT);
+  note_full(self, start);
+}
+
+/* The change takes a full collection. */
+static bool turns_generational(lua_State *L, collector *self) {
+  double start = monotonic_seconds();
+  bool was_incremental = lua_gc(L, LUA_GCGEN, 0, 0) == LUA_GCINC;
+  if (was_incremental) note_full(self, start);
+  return was_incremental;
 }
 
 static int do_nothing(lua_State *L) {
@@ -106,11 +122,15 @@ static void collect_handles(lua_State *L, collector *self) {
 
 /* ---- Large tensors ---- */
 
-static size_t floor_for(lua_State *L, ty_device_kind kind) {
-  return kind == TY_CPU ? smaller(larger(heap_bytes(L) * FLOOR_PER_HEAP_BYTE, LOWEST_FLOOR), USUAL_FLOOR) : USUAL_FLOOR;
+/* Handles are quick to collect, as they refer to nothing. */
+static size_t floor_for(lua_State *L, const collector *self, ty_device_kind kind) {
+  size_t heap = heap_bytes(L), others = heap - smaller((size_t)self->handles * USERDATA_BYTES, heap);
+  return kind == TY_CPU ? smaller(larger(others * FLOOR_PER_HEAP_BYTE, LOWEST_FLOOR), USUAL_FLOOR) : USUAL_FLOOR;
 }
 
-static size_t usual_headroom(size_t live, size_t floor) { return larger(live / 2, floor - smaller(live, floor)); }
+static size_t usual_headroom(size_t live, const byte_account *account) {
+  return larger(live / 2 * account->patience, account->floor - smaller(live, account->floor));
+}
 
 /* Garbage may take half of what the device could still give. */
 static size_t within_capacity(size_t live, size_t headroom, size_t capacity) {
@@ -118,13 +138,13 @@ static size_t within_capacity(size_t live, size_t headroom, size_t capacity) {
 }
 
 static size_t usual_due(const byte_account *account, size_t capacity) {
-  return within_capacity(account->live, usual_headroom(account->live, account->floor), capacity);
+  return within_capacity(account->live, usual_headroom(account->live, account), capacity);
 }
 
 static void collect_bytes(lua_State *L, collector *self, ty_device_kind kind) {
   byte_account *account = &self->bytes[kind];
   size_t in_use = bytes_in_use(self, kind), capacity = in_use + smaller(ty_memory_room(kind), SIZE_MAX / 2);
-  account->floor = floor_for(L, kind);
+  account->floor = floor_for(L, self, kind);
   account->due = usual_due(account, capacity);
   if (in_use < account->due) return;
 
@@ -133,12 +153,23 @@ static void collect_bytes(lua_State *L, collector *self, ty_device_kind kind) {
   size_t survivors = bytes_in_use(self, kind);
   if (survivors <= live + half_headroom) return;
 
+  bool is_heap_large = heap_bytes(L) * GARBAGE_PER_HEAP_BYTE > USUAL_FLOOR;
+  if (is_heap_large && turns_generational(L, self)) {
+    account->due = usual_due(account, capacity);
+    return;
+  }
   size_t worth_a_full = within_capacity(live, heap_bytes(L) * GARBAGE_PER_HEAP_BYTE, capacity);
   if (survivors < worth_a_full) {
     account->due = larger(account->due, smaller(survivors + half_headroom, worth_a_full));
     return;
   }
+  double previous = self->latest_full, start = monotonic_seconds();
   collect_full(L, self);
+  /* What lives through two minor collections takes a full one to free. If those take most of the time, the minor ones
+   * are spaced out. */
+  bool has_aged = survivors - smaller(account->live, survivors) > half_headroom / 2;
+  bool is_dear = has_aged && self->latest_full - start > 2 * (start - previous);
+  account->patience = is_heap_large ? smaller(account->patience << is_dear, MOST_PATIENCE) : 1;
   account->due = usual_due(account, capacity);
 }
 
@@ -152,7 +183,7 @@ void collect_if_due(lua_State *L, collector *self) {
     size_t in_use = bytes_in_use(self, kind);
     if (in_use < account->live) account->live = in_use;
     if (account->due > account->floor && in_use < account->due / 4)
-      account->due = smaller(account->due, in_use + usual_headroom(in_use, account->floor));
+      account->due = smaller(account->due, in_use + usual_headroom(in_use, account));
     if (in_use >= account->due) collect_bytes(L, self, kind);
   }
 }

@@ -99,7 +99,8 @@ static ty_status new_program(call *c) {
   TRY(ty_program_new(arguments_of(&e), e.argument_count, e.results, &program));
   holder->pointer = program;
   end_exchange(c, &e);
-  /* One that the function leaves outside itself must last as long as the argument, which may be older than the scope. */
+  /* One that the function leaves outside itself must last as long as the argument, which may be older than the scope.
+   */
   for (int index = lua_gettop(c->L); index > c->top + 1; index--) leave_scope(c, index);
   return TY_OK;
 }

@@ -48,7 +48,14 @@ static ty_status range(call *c) {
 
 static ty_status linspace(call *c) {
   double first = real_at(c, 1), last = real_at(c, 2);
-  return ty_linspace(first, last, count_at(c, 3), dtype_option(c, TY_FLOAT32), arena_option(c, CPU), result_of(c));
+  int64_t count = count_at(c, 3);
+  ty_dtype dtype = dtype_option(c, TY_FLOAT32);
+  int is_whole[2];
+  lua_Integer ends[] = {lua_tointegerx(c->L, 1, &is_whole[0]), lua_tointegerx(c->L, 2, &is_whole[1])};
+  bool has_integer = lua_isinteger(c->L, 1) || lua_isinteger(c->L, 2);
+  if (has_integer && is_whole[0] && is_whole[1])
+    return ty_integer_linspace(ends[0], ends[1], count, dtype, arena_option(c, CPU), result_of(c));
+  return ty_linspace(first, last, count, dtype, arena_option(c, CPU), result_of(c));
 }
 
 static ty_status from_bytes(call *c) {

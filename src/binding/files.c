@@ -47,8 +47,14 @@ static _Noreturn void refuse_nesting(call *c, const char *name, int length) {
          name);
 }
 
-/* Into the table on top of the stack. */
-static void put_nested(call *c, ty_named_tensor *named) {
+static void push_listed_table(lua_State *L, int list) {
+  lua_newtable(L);
+  lua_pushvalue(L, -1);
+  lua_rawseti(L, list, (lua_Integer)lua_rawlen(L, list) + 1);
+}
+
+/* Into the table on top of the stack. Each table that it makes joins the list at `made`. */
+static void put_nested(call *c, ty_named_tensor *named, int made) {
   lua_State *L = c->L;
   int root = lua_gettop(L);
   const char *part = named->name;
@@ -62,7 +68,7 @@ static void put_nested(call *c, ty_named_tensor *named) {
     if (found != LUA_TNIL && (is_last || found != LUA_TTABLE))
       refuse_nesting(c, named->name, (int)(part + length - named->name));
     if (found == LUA_TNIL) {
-      is_last ? push_taken(c, named) : lua_newtable(L);
+      is_last ? push_taken(c, named) : push_listed_table(L, made);
       lua_copy(L, -1, -2);
       lua_pushvalue(L, -3);
       lua_insert(L, -2);
@@ -74,16 +80,46 @@ static void put_nested(call *c, ty_named_tensor *named) {
   }
 }
 
+/* A layer with no tensors leaves a gap in its list, which would end `ipairs` and mislead `#`. But numbers that lie far
+ * apart are not a list's. Returns how many empty tables it put in, which is at most `most`. */
+static int64_t fill_gaps(lua_State *L, int table, int64_t most) {
+  enum { GAPS_IN_ANY_LIST = 64, GAPS_PER_ENTRY = 8 };
+  int64_t count = 0, last = 0;
+  for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1)) {
+    count += lua_isinteger(L, -2);
+    if (lua_isinteger(L, -2) && lua_tointeger(L, -2) > last) last = lua_tointeger(L, -2);
+  }
+  if (last - count > most || last - count > GAPS_IN_ANY_LIST + GAPS_PER_ENTRY * count) return 0;
+  for (int64_t position = 1; position < last; position++, lua_pop(L, 1)) {
+    if (lua_rawgeti(L, table, position) != LUA_TNIL) continue;
+    lua_newtable(L);
+    lua_rawseti(L, table, position);
+  }
+  return last - count;
+}
+
+static void push_nested(call *c, ty_contents *contents) {
+  enum { GAPS_PER_TENSOR = 128 };
+  lua_State *L = c->L;
+  lua_newtable(L);
+  int made = lua_gettop(L);
+  push_listed_table(L, made);
+  for (int64_t i = 0; i < contents->count; i++) put_nested(c, &contents->tensors[i], made);
+  int64_t gaps_left = GAPS_PER_TENSOR * contents->count;
+  for (lua_Integer i = 1; lua_rawgeti(L, made, i) != LUA_TNIL; i++, lua_pop(L, 1))
+    gaps_left -= fill_gaps(L, lua_gettop(L), gaps_left);
+  lua_pop(L, 1);
+  lua_remove(L, made);
+}
+
 static void push_tensors(call *c, ty_contents *contents, bool nested) {
   if (contents->count == 1 && !contents->tensors[0].name) {
     push_taken(c, &contents->tensors[0]);
-    return;
-  }
-  lua_newtable(c->L);
-  for (int64_t i = 0; i < contents->count; i++) {
-    if (nested) {
-      put_nested(c, &contents->tensors[i]);
-    } else {
+  } else if (nested) {
+    push_nested(c, contents);
+  } else {
+    lua_newtable(c->L);
+    for (int64_t i = 0; i < contents->count; i++) {
       push_taken(c, &contents->tensors[i]);
       lua_setfield(c->L, -2, contents->tensors[i].name);
     }

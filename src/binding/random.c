@@ -7,9 +7,7 @@ static void release_generator(object *self) { ty_generator_free(self->generator)
 
 const object_kind generator_kind = {"generator", "a generator", release_generator};
 
-ty_generator *generator_option(call *c) {
-  return optional_object_at(c, option(c, "generator"), &generator_kind);
-}
+ty_generator *generator_option(call *c) { return optional_object_at(c, option(c, "generator"), &generator_kind); }
 
 static ty_status generator(call *c) {
   int64_t seed = integer_at(c, 1);

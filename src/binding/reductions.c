@@ -1,6 +1,8 @@
 /* Reductions over dimensions, and their running forms. */
 #include "binding/binding.h"
 
+#include <math.h>
+
 static ty_status reduce(call *c) {
   ty_shape dims = dims_at(c, 2);
   return ty_reduce((ty_reduction)c->function->row.variant, self_of(c), dims.sizes, dims.ndim, flag_option(c, "keepdim"),
@@ -30,7 +32,20 @@ static ty_status spread(call *c) {
       result_of(c));
 }
 
+/* Other libraries read a lone number as the order. That is what is meant where it would be a vector's only dimension,
+ * or none at all. */
+static void refuse_order_for_dim(call *c) {
+  if (lua_type(c->L, 2) != LUA_TNUMBER || option(c, "p") != ABSENT) return;
+  double given = lua_tonumber(c->L, 2);
+  int ndim = ty_tensor_shape(self_of(c))->ndim;
+  if (given == floor(given) && given != 0 && (given < 0 || (ndim > 1 && given <= ndim)) && isfinite(given)) return;
+  refuse(c, "a lone number would be dimension %g, not the order: write norm{p = %s} for that%s", given,
+         isinf(given) ? (given > 0 ? "math.huge" : "-math.huge") : describe_value(c->L, 2).text,
+         ndim == 1 ? ", or norm() for the length" : "");
+}
+
 static ty_status norm(call *c) {
+  refuse_order_for_dim(c);
   ty_shape dims = dims_at(c, 2);
   return ty_norm(self_of(c), dims.sizes, dims.ndim, flag_option(c, "keepdim"), real_or(c, option(c, "p"), 2), out_of(c),
                  result_of(c));

@@ -101,12 +101,14 @@ ty_status sweep_scope(call *c) {
   lua_State *L = c->L;
   if (lua_rawgetp(L, LUA_REGISTRYINDEX, &scope_key) != LUA_TTABLE) refuse(c, "there is no scope");
   int scope = lua_gettop(L);
-  for (lua_pushnil(L); lua_next(L, scope); lua_rawset(L, scope)) {
+  lua_Integer count = 0;
+  for (lua_pushnil(L); lua_next(L, scope); lua_rawset(L, scope), count++) {
     free_member(L, -2);
     lua_copy(L, -2, -1);
     lua_pushnil(L);
   }
-  lua_pop(L, 1);
+  lua_pushinteger(L, count);
+  lua_replace(L, scope);
   return TY_OK;
 }
 

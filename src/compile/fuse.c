@@ -151,7 +151,8 @@ static bool join_neighbours(fusion *f) {
 
 static bool feeds(const ty_step *earlier, const ty_step *later) {
   TY_EACH(written, earlier->uses)
-    for (const ty_use *read = later->uses.items; written->writes && read < later->uses.items + later->uses.count; read++)
+    for (const ty_use *read = later->uses.items; written->writes && read < later->uses.items + later->uses.count;
+         read++)
       if (read->reads && read->array == written->array && read->begin < written->end && written->begin < read->end)
         return true;
   return false;

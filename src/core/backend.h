@@ -76,7 +76,11 @@ typedef struct {
   int64_t outer, along, inner;
 } ty_around_axis;
 
-/* Adds slice j of `source` to slice indices[j] of `target`, with the same bits on every run. */
+/* So many floats may be added one by one. */
+enum { TY_FEW_TERMS = 32 };
+
+/* Adds slice j of `source` to slice indices[j] of `target`, with the same bits on every run. Long sums must not drift.
+ */
 typedef struct {
   ty_dtype dtype; /* neither bool nor a half type */
   ty_around_axis sizes;
@@ -169,7 +173,7 @@ typedef struct {
   int link_count, output_count, operand_count, ndim;
   ty_link links[TY_CHAIN_LINKS];
   uint8_t stored[TY_CHAIN_OPERANDS]; /* the link that each output takes */
-  const char *blame; /* NULL if no link can meet a fault */
+  const char *blame;                 /* NULL if no link can meet a fault */
   int64_t numel, sizes[TY_PLAN_AXES];
   ty_plan_operand operands[TY_CHAIN_OPERANDS];
 } ty_chain;

@@ -55,7 +55,8 @@ typedef struct {
 /* `rows` of the mask are queries, and its `columns` keys. The other arrays have adjacent columns. */
 typedef struct {
   ty_dtype dtype;
-  bool causal, mask_is_bool;
+  bool causal;
+  ty_dtype mask_dtype;            /* bool, `dtype`, or float32 beside a half type */
   int64_t batches[TY_BATCH_AXES]; /* the fastest first */
   int64_t queries, keys, depth, value_depth;
   ty_batched q, k, v, mask; /* the mask has no data if there is none */

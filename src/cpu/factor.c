@@ -90,7 +90,11 @@ static void factor_shares(void *context, int64_t begin, int64_t end) {
   }
 }
 
-static void factor_all(void *all) { ty_parallel(((const batch *)all)->shares, 1, factor_shares, all); }
+static void factor_all(void *context) {
+  batch *all = context;
+  all->shares = ty_min(all->shares, ty_openblas_callers());
+  ty_parallel(all->shares, 1, factor_shares, all);
+}
 
 ty_status ty_cpu_factor(const ty_queue *queue, const ty_factor_plan *plan) {
   (void)queue;

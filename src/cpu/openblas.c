@@ -7,6 +7,7 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,7 +24,18 @@ static pthread_rwlock_t lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP
 static bool loaded;
 static int threads_applied; /* the last of ty_set_threads that the library was told */
 
-static void forget_users(void) { lock = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP; }
+/* Only a build with threads of its own can have several callers: a serial one shares its buffers with no lock, and one
+ * for OpenMP changes its number of threads to suit each caller. Even so it has buffers for only so many. */
+enum { SERIAL_BUILD, PTHREAD_BUILD, OPENMP_BUILD };
+static int build, most_callers;
+static atomic_int callers; /* that share the lock */
+static bool is_forked;     /* after loading, which leaves OpenMP waiting for threads that are gone */
+
+static void forget_users(void) {
+  lock = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+  callers = 0;
+  is_forked = loaded;
+}
 
 __attribute__((constructor)) static void watch_forks(void) { pthread_atfork(NULL, NULL, forget_users); }
 
@@ -102,6 +114,9 @@ static ty_status load(void) {
     *environment.kernel_setting = kernel_setting;
     TY_TRY(find_functions(open_library()));
   }
+  const char *limit = strstr(ty_openblas.openblas_get_config(), "MAX_THREADS=");
+  build = ty_openblas.openblas_get_parallel();
+  most_callers = build == PTHREAD_BUILD && limit ? (int)ty_max(strtol(strchr(limit, '=') + 1, NULL, 10), 1) : 1;
   loaded = true;
   return TY_OK;
 }
@@ -113,16 +128,22 @@ static ty_status use_exclusively(bool threaded, void (*use)(void *context), void
   int asked_for = ty_threads_asked_for();
   if (asked_for != threads_applied) ty_openblas.openblas_set_num_threads(threads_applied = asked_for);
   int threads = ty_openblas.openblas_get_num_threads();
-  if (!threaded) ty_openblas.openblas_set_num_threads(1);
+  bool is_alone = !threaded || (build == OPENMP_BUILD && is_forked);
+  /* OpenMP keeps a number for each calling thread. */
+  if (is_alone || build == OPENMP_BUILD) ty_openblas.openblas_set_num_threads(is_alone ? 1 : threads);
   use(context);
-  if (!threaded) ty_openblas.openblas_set_num_threads(threads);
+  if (is_alone) ty_openblas.openblas_set_num_threads(threads);
   return TY_OK;
 }
 
+int ty_openblas_callers(void) { return most_callers; }
+
 ty_status ty_with_openblas(bool threaded, void (*use)(void *context), void *context) {
   pthread_rwlock_rdlock(&lock);
-  bool ready = threaded && loaded && threads_applied == ty_threads_asked_for();
+  bool has_room = ++callers <= most_callers;
+  bool ready = threaded && has_room && build == PTHREAD_BUILD && threads_applied == ty_threads_asked_for();
   if (ready) use(context);
+  callers--;
   pthread_rwlock_unlock(&lock);
   if (ready) return TY_OK;
 

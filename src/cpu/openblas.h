@@ -25,6 +25,7 @@ enum { CBLAS_ROW_MAJOR = 101, CBLAS_AS_IS = 111, CBLAS_TRANSPOSED = 112 };
   TY_LINALG_FUNCTIONS(X)                                                                                               \
   X(const char *, openblas_get_config, (void))                                                                         \
   X(const char *, openblas_get_corename, (void))                                                                       \
+  X(int, openblas_get_parallel, (void))                                                                                \
   X(int, openblas_get_num_threads, (void))                                                                             \
   X(void, openblas_set_num_threads, (int count))
 
@@ -40,3 +41,5 @@ extern ty_openblas_functions ty_openblas;
 /* Calls `use` with the library loaded. Unless `threaded`, it starts no threads of its own meanwhile, so that the
  * caller can spread many small problems over the pool. */
 ty_status ty_with_openblas(bool threaded, void (*use)(void *context), void *context);
+/* For `use`: how many threads may be in the library at once. */
+int ty_openblas_callers(void);

@@ -109,7 +109,8 @@ static void in_turn(void *plan) { multiply_batches(plan, 0, ((const ty_product_p
 
 static void side_by_side(void *context) {
   const ty_product_plan *plan = context;
-  ty_parallel(plan->batches, grain_for(plan->m, plan->n, plan->k), multiply_batches, context);
+  int64_t least = ty_threads() > ty_openblas_callers() ? ty_ceil_div(plan->batches, ty_openblas_callers()) : 1;
+  ty_parallel(plan->batches, ty_max(grain_for(plan->m, plan->n, plan->k), least), multiply_batches, context);
 }
 
 /* A thread to each matrix beats all threads on each, as long as few threads are left idle at the end. */

@@ -69,7 +69,8 @@ ty_status gpu_attend(const ty_queue *queue, const ty_attend_plan *plan) {
                        .depth = (int)plan->depth,
                        .value_depth = (int)plan->value_depth,
                        .causal = plan->causal};
-  int mask = !plan->mask.data ? GPU_NO_MASK : plan->mask_is_bool ? GPU_BOOL_MASK : GPU_ADDED_MASK;
+  int added = plan->mask_dtype == plan->dtype ? GPU_ADDED_MASK : GPU_WIDE_MASK;
+  int mask = !plan->mask.data ? GPU_NO_MASK : plan->mask_dtype == TY_BOOL ? GPU_BOOL_MASK : added;
   gpu_key key = {GPU_KERNEL_attend_by_query, (uint8_t)mask, ty_math_dtype(plan->dtype), 1, {plan->dtype}};
   key.width = (uint8_t)(is_packed ? GPU_WORD / ty_size_of(plan->dtype) : 1);
   if (!in_tiles) return attend_by_query(queue, key, &job);

@@ -26,11 +26,12 @@ static ty_status lu(const ty_queue *queue, const ty_factor_plan *p, void *a) {
   void *b;
   int bad_argument; /* on the host, and told by the status too */
   TY_TRY(gpu_blas_begin(queue, bytes_of_a(p), &session));
-  if (!p->is_factored) TY_TRY(GPU_BLAS(&session, p->dtype, getrfBatched, p->n, a, p->n, p->pivots, p->info, (int)p->batches));
+  if (!p->is_factored)
+    TY_TRY(GPU_BLAS(&session, p->dtype, getrfBatched, p->n, a, p->n, p->pivots, p->info, (int)p->batches));
   if (!p->b) return TY_OK;
   TY_TRY(list_addresses(queue, p, p->b, p->n * p->columns, &b));
-  return GPU_BLAS(&session, p->dtype, getrsBatched, p->transposes ? CUBLAS_OP_T : CUBLAS_OP_N, p->n, p->columns, a, p->n, p->pivots, b, p->n,
-                  &bad_argument, (int)p->batches);
+  return GPU_BLAS(&session, p->dtype, getrsBatched, p->transposes ? CUBLAS_OP_T : CUBLAS_OP_N, p->n, p->columns, a,
+                  p->n, p->pivots, b, p->n, &bad_argument, (int)p->batches);
 }
 
 static ty_status cholesky(gpu_solver_session *s, const ty_factor_plan *p, void *a) {

@@ -13,6 +13,7 @@ typedef struct ty_block {
   struct ty_block *before, *after;  /* its neighbours by address; NULL at the ends of a region */
   struct ty_block *previous, *next; /* in the list that it is on */
   ty_usage usage;
+  bool is_in_slab;
 } ty_block;
 
 static inline void ty_list_push(ty_block **list, ty_block *block) {

@@ -8,6 +8,9 @@ enum { QUICK_TRIES = 8 };
 enum { ROOM_TO_GROW = 128 };
 /* Growing needs the most: one for a new region, one to split off the pages, and one to split off the block. */
 enum { SPARES_NEEDED = 3, SPARES_KEPT = 4096 };
+/* Small blocks that live long would keep large free ones from merging, each in another place. So they lie together in
+ * slabs, whose free blocks serve nothing else until a slab is empty or memory is short. */
+enum { LARGEST_SMALL = 128 << 10, SLAB = 1 << 20 };
 
 /* ---- Descriptors. They are got beforehand, so that nothing fails halfway. ---- */
 
@@ -43,21 +46,21 @@ static void enlist(ty_heap *heap, ty_block *block) {
   if (block->state == TY_BLOCK_UNMAPPED)
     ty_list_push(&heap->unmapped, block);
   else
-    ty_bins_add(&heap->free, block);
+    ty_bins_add(&heap->free[block->is_in_slab], block);
 }
 
 static void delist(ty_heap *heap, const ty_block *block) {
   if (block->state == TY_BLOCK_UNMAPPED)
     ty_list_remove(&heap->unmapped, block);
   else
-    ty_bins_remove(&heap->free, block);
+    ty_bins_remove(&heap->free[block->is_in_slab], block);
 }
 
 /* Leaves the first `size` bytes in `block`, and returns the rest. */
 static ty_block *split(ty_heap *heap, ty_block *block, size_t size) {
   ty_block *rest = take_spare(heap);
-  *rest =
-      (ty_block){block->address + size, block->size - size, block->state, block, block->after, .usage = block->usage};
+  *rest = (ty_block){block->address + size, block->size - size,    block->state,     block,
+                     block->after,          .usage = block->usage, block->is_in_slab};
   if (rest->after) rest->after->before = rest;
   block->size = size;
   block->after = rest;
@@ -96,15 +99,29 @@ static bool merge_before(ty_heap *heap, ty_block **block) {
   return true;
 }
 
+static bool is_like(const ty_block *other, const ty_block *block) {
+  return other && other->state == block->state && other->is_in_slab == block->is_in_slab;
+}
+
 static ty_block *merge_with_neighbours(ty_heap *heap, ty_block *block) {
-  while (block->after && block->after->state == block->state && merge_after(heap, block)) continue;
-  while (block->before && block->before->state == block->state && merge_before(heap, &block)) continue;
+  while (is_like(block->after, block) && merge_after(heap, block)) continue;
+  while (is_like(block->before, block) && merge_before(heap, &block)) continue;
   return block;
+}
+
+static bool is_whole_slab(const ty_block *block) {
+  return block->is_in_slab && !(block->before && block->before->is_in_slab) &&
+         !(block->after && block->after->is_in_slab);
 }
 
 static void set_free(ty_heap *heap, ty_block *block) {
   block->state = TY_BLOCK_FREE;
-  enlist(heap, merge_with_neighbours(heap, block));
+  block = merge_with_neighbours(heap, block);
+  if (is_whole_slab(block)) {
+    block->is_in_slab = false;
+    block = merge_with_neighbours(heap, block);
+  }
+  enlist(heap, block);
 }
 
 /* ---- Taking and giving back ---- */
@@ -130,8 +147,7 @@ static void free_parked(ty_heap *heap) {
     while (heap->parked[i]) set_free(heap, take_parked(&heap->parked[i]));
 }
 
-static ty_block *find(ty_heap *heap, size_t size, const ty_stream *stream, bool thorough) {
-  const ty_bins *bins = &heap->free;
+static ty_block *find(ty_heap *heap, const ty_bins *bins, size_t size, const ty_stream *stream, bool thorough) {
   for (int bin = ty_bins_next(bins, ty_bin_of(size)); bin < TY_BINS; bin = ty_bins_next(bins, bin + 1)) {
     int tries = 0;
     for (ty_block *block = bins->lists[bin]; block && (thorough || tries < QUICK_TRIES); block = block->next, tries++) {
@@ -143,17 +159,32 @@ static ty_block *find(ty_heap *heap, size_t size, const ty_stream *stream, bool 
   return NULL;
 }
 
+static ty_block *find_after_unparking(ty_heap *heap, const ty_bins *bins, size_t size, const ty_stream *stream,
+                                      bool thorough) {
+  ty_block *block = find(heap, bins, size, stream, thorough);
+  if (block) return block;
+  free_parked(heap);
+  return find(heap, bins, size, stream, thorough);
+}
+
+static void cut_down(ty_heap *heap, ty_block *block, size_t size) {
+  if (block->size > size) enlist(heap, split(heap, block, size));
+}
+
 static ty_status take_free(ty_heap *heap, size_t size, const ty_stream *stream, bool thorough, ty_block **result) {
   TY_TRY(stock_up(heap));
-  ty_block *block = find(heap, size, stream, thorough);
-  if (!block) {
-    free_parked(heap);
-    block = find(heap, size, stream, thorough);
-  }
+  bool is_small = size <= LARGEST_SMALL;
+  ty_block *block = find_after_unparking(heap, &heap->free[is_small], size, stream, thorough);
+  if (!block && is_small) block = find(heap, &heap->free[false], SLAB, stream, thorough);
+  if (!block && is_small) block = find(heap, &heap->free[false], size, stream, thorough);
   *result = block;
   if (!block) return TY_OK;
   delist(heap, block);
-  if (block->size > size) enlist(heap, split(heap, block, size));
+  if (is_small && !block->is_in_slab) {
+    cut_down(heap, block, SLAB);
+    block->is_in_slab = true;
+  }
+  cut_down(heap, block, size);
   block->state = TY_BLOCK_USED;
   return TY_OK;
 }
@@ -170,12 +201,13 @@ ty_status ty_heap_take(ty_heap *heap, size_t size, const ty_stream *stream, bool
 static ty_block *take_all_free(ty_heap *heap) {
   ty_block *list = NULL;
   free_parked(heap);
-  for (int bin = ty_bins_next(&heap->free, 0); bin < TY_BINS; bin = ty_bins_next(&heap->free, bin)) {
-    ty_block *block = heap->free.lists[bin];
-    delist(heap, block);
-    block->state = TY_BLOCK_USED;
-    ty_list_push(&list, block);
-  }
+  for (const ty_bins *bins = heap->free; bins < heap->free + TY_COUNT_OF(heap->free); bins++)
+    for (int bin = ty_bins_next(bins, 0); bin < TY_BINS; bin = ty_bins_next(bins, bin)) {
+      ty_block *block = bins->lists[bin];
+      delist(heap, block);
+      block->state = TY_BLOCK_USED;
+      ty_list_push(&list, block);
+    }
   return list;
 }
 
@@ -188,13 +220,15 @@ void ty_heap_settle(ty_heap *heap, bool wait) {
       ty_usage_poll(&block->usage);
     else if (ty_usage_await(&block->usage, NULL, true) != TY_OK)
       block->usage = (ty_usage){0}; /* a lost GPU uses nothing */
+    if (wait) block->is_in_slab = false;
     set_free(heap, block);
   }
 }
 
 size_t ty_heap_largest_free(ty_heap *heap) {
   free_parked(heap);
-  return ty_bins_largest(&heap->free);
+  size_t largest = ty_bins_largest(&heap->free[false]), in_slab = ty_bins_largest(&heap->free[true]);
+  return largest > in_slab ? largest : in_slab;
 }
 
 /* ---- Growing ---- */
@@ -232,7 +266,8 @@ static void put_back_gap(ty_heap *heap, ty_block *gap) {
 }
 
 static size_t usable_size(const ty_block *block, const ty_stream *stream) {
-  return block && block->state == TY_BLOCK_FREE && ty_usage_allows(&block->usage, stream) ? block->size : 0;
+  bool is_free = block && block->state == TY_BLOCK_FREE && !block->is_in_slab;
+  return is_free && ty_usage_allows(&block->usage, stream) ? block->size : 0;
 }
 
 /* The gap where the fewest new pages make a block of `size`, with the free blocks beside it; or NULL. */

@@ -19,7 +19,7 @@ typedef struct {
   bool unsettled; /* a block was passed over or left unmerged, as a stream might still use it */
   int spare_count;
   ty_block *unmapped, *spare, *parked[TY_LARGEST_PARKED / TY_GRAIN + 1];
-  ty_bins free;
+  ty_bins free[2]; /* by `is_in_slab` */
 } ty_heap;
 
 /* A block of `size` that `stream` can write at once, or NULL. Only a thorough search looks at every block. */
@@ -27,7 +27,8 @@ ty_status ty_heap_take(ty_heap *heap, size_t size, const ty_stream *stream, bool
 /* Such a block, made with no more than `allowance` of new memory from the source. */
 ty_status ty_heap_grow(ty_heap *heap, size_t size, const ty_stream *stream, size_t allowance, ty_block **block);
 void ty_heap_give_back(ty_heap *heap, ty_block *block);
-/* Finds out which free blocks their streams are done with, or waits until all are, and merges them. */
+/* Finds out which free blocks their streams are done with, and merges them. If it waits until all are, it
+ * also gives up the free parts of slabs. */
 void ty_heap_settle(ty_heap *heap, bool wait);
 /* Waits for the streams that use free blocks, and returns to the source every whole page that is free. If no block is
  * in use, the heap then holds nothing. */

@@ -47,8 +47,9 @@ static ty_status check_shapes(const ty_tensor *q, const ty_tensor *k, const ty_t
 
 static ty_status read_mask(const ty_tensor *mask, attention *all) {
   ty_shape scores = matrices_of(all->batch, all->queries, all->keys);
-  if (mask->dtype != TY_BOOL && mask->dtype != all->q.dtype)
-    return TY_REFUSE("the mask must be bool or %s, got %s", ty_dtype_name(all->q.dtype), ty_dtype_name(mask->dtype));
+  if (mask->dtype != TY_BOOL && mask->dtype != all->q.dtype && mask->dtype != ty_math_dtype(all->q.dtype))
+    return TY_REFUSE("the mask must be bool or %s%s, got %s", ty_dtype_name(all->q.dtype),
+                     ty_is_half(all->q.dtype) ? " or float32" : "", ty_dtype_name(mask->dtype));
   if (ty_check_broadcasts_to(&mask->shape, &scores) != TY_OK)
     return TY_REFUSE("the mask has shape %s, which does not broadcast to the scores, %s",
                      ty_shape_text(&mask->shape).text, ty_shape_text(&scores).text);
@@ -81,7 +82,7 @@ static ty_status describe(const ty_job *job, attention *all) {
 static ty_status attend_fused(const ty_job *job, const attention *all, bool *done) {
   ty_attend_plan plan = {all->q.dtype,
                          all->options.causal,
-                         all->mask.dtype == TY_BOOL,
+                         all->mask.dtype,
                          {1, 1, 1},
                          all->queries,
                          all->keys,

@@ -3,7 +3,8 @@
  *
  * A solution x for an arbitrary right-hand side points where the matrix is nearest to singular, and the solution y of
  * the transposed system for the signs of x does so on the left. With x of 1-norm 1, the estimate is |y|' |a| |x|, and
- * y' times the residual is the error that elimination has left in x. A matrix is refused if the two leave x no digit. */
+ * y' times the residual is the error that elimination has left in x. A matrix is refused if the two leave x no digit.
+ */
 #include "ops/condition.h"
 
 #include <math.h>

@@ -5,6 +5,7 @@
 
 #include <float.h>
 #include <math.h>
+#include <string.h>
 
 ty_status ty_create(const ty_op *op, const ty_creation *creation, ty_arena *arena, ty_tensor **result) {
   return ty_dispatch(&(ty_call){op, .arena = arena, .arguments = creation}, result);
@@ -56,7 +57,12 @@ ty_status ty_eye(int64_t rows, int64_t columns, ty_dtype dtype, ty_arena *arena,
 ty_status ty_make_series(ty_job *job) {
   const ty_creation *creation = job->call->arguments;
   TY_TRY(make_empty(job));
-  ty_series_plan plan = {creation->rule, creation->series, creation->dtype, ty_address(job->result)};
+  ty_series_plan plan;
+  memset(&plan, 0, sizeof plan); /* with its padding, as a program compares plans by their bytes */
+  plan.rule = creation->rule;
+  plan.series = creation->series;
+  plan.dtype = creation->dtype;
+  plan.data = ty_address(job->result);
   plan.series.count = ty_numel(job->result);
   return plan.series.count > 0 ? job->backend->series(job->queue, &plan) : TY_OK;
 }
@@ -125,8 +131,23 @@ ty_status ty_range(ty_scalar first, ty_scalar last, ty_scalar step, ty_dtype dty
   return ty_create(&op, &creation, arena, result);
 }
 
+static const ty_op linspace = {"linspace", ty_make_series};
+
+ty_status ty_integer_linspace(int64_t first, int64_t last, int64_t count, ty_dtype dtype, ty_arena *arena,
+                              ty_tensor **result) {
+  dtype = ty_dtype_or(dtype, TY_FLOAT32);
+  TY_TRY(ty_check_dtype(dtype));
+  if (!ty_is_integer(dtype) || count > (int64_t)1 << 32)
+    return ty_linspace((double)first, (double)last, count, dtype, arena, result);
+  TY_TRY(ty_check_ends_fit(ty_integer(first), ty_integer(last), dtype));
+  bool ascends = dtype == TY_UINT64 ? (uint64_t)first <= (uint64_t)last : first <= last;
+  uint64_t span = ascends ? (uint64_t)last - (uint64_t)first : (uint64_t)first - (uint64_t)last;
+  ty_creation creation = {&(ty_shape){1, {count}}, dtype, .rule = TY_INTEGER_SPACING,
+                          .series = {.start = (uint64_t)first, .increment = span, .step = ascends ? 1 : -1}};
+  return ty_create(&linspace, &creation, arena, result);
+}
+
 ty_status ty_linspace(double first, double last, int64_t count, ty_dtype dtype, ty_arena *arena, ty_tensor **result) {
-  static const ty_op op = {"linspace", ty_make_series};
   TY_TRY(check_finite("the first value", ty_real(first)));
   TY_TRY(check_finite("the last value", ty_real(last)));
   /* Halving first keeps the distance between two finite ends finite. */
@@ -134,5 +155,5 @@ ty_status ty_linspace(double first, double last, int64_t count, ty_dtype dtype, 
   ty_creation creation = {&(ty_shape){1, {count}}, ty_dtype_or(dtype, TY_FLOAT32), .rule = TY_EVEN_SPACING,
                           .series = {.first = first, .step = step, .last = last}};
   TY_TRY(ty_check_ends_fit(ty_real(first), ty_real(last), creation.dtype));
-  return ty_create(&op, &creation, arena, result);
+  return ty_create(&linspace, &creation, arena, result);
 }

@@ -100,7 +100,47 @@ static ty_status only_the_addend(const ty_product *product, ty_tensor *result) {
   return TY_APPLY_INTO(mul, result, TY_TENSOR(&addend), TY_NUMBER(product->beta));
 }
 
-ty_status ty_multiply(const ty_job *job, const ty_product *product, ty_tensor *result) {
+/* ---- A library adds the terms of each result in order, which drifts over a long inner dimension ---- */
+
+static ty_status multiply(const ty_job *job, const ty_product *product, ty_tensor *result, bool may_cut);
+
+/* Gives the length of the runs that are summed apart, or 0. Their sums take less room than the factors. The backends
+ * already sum a row times a wide matrix in runs, and a dot product. */
+static int64_t run_length_for(const ty_product_plan *plan, int ndim) {
+  enum { SHORTEST_RUN = 256, LONG_FOR_FEW = 1 << 12, LONG = 1 << 15, FEW_SUMS = 1024, WIDE = 32 };
+  int64_t sums = plan->m * plan->n, shorter = ty_min(plan->m, plan->n);
+  int64_t length = ty_max(SHORTEST_RUN, 16 * shorter);
+  bool are_few = sums < WIDE || (shorter > 1 && sums <= FEW_SUMS);
+  bool may_drift = ty_is_float(plan->dtype) && !ty_is_half(plan->dtype) && sums > 1;
+  bool is_long = plan->k > (are_few ? LONG_FOR_FEW : LONG) && plan->k >= 2 * length;
+  return may_drift && is_long && ndim < TY_MAX_DIMS ? length : 0;
+}
+
+/* The whole runs along the axis that is `from_end`, as a batch, and what is left over. */
+static void cut_into_runs(const ty_tensor *factor, int from_end, int64_t length, ty_tensor *runs, ty_tensor *rest) {
+  int axis = ty_ndim(factor) - from_end;
+  int64_t count = factor->shape.sizes[axis] / length;
+  *runs = *rest = *factor;
+  ty_slice_axis(rest, axis, count * length, factor->shape.sizes[axis] % length, 1);
+  runs->shape.sizes[axis] = length;
+  ty_insert_axis(runs, ty_ndim(factor) - 2, count, length * factor->strides[axis]);
+}
+
+static ty_status multiply_in_runs(const ty_job *job, const ty_product *product, int64_t length, ty_tensor *result) {
+  ty_tensor a, b, a_rest, b_rest, like_sums = *result, *sums, *total;
+  int axis = ty_ndim(result) - 2;
+  cut_into_runs(product->a, 1, length, &a, &a_rest);
+  cut_into_runs(product->b, 2, length, &b, &b_rest);
+  ty_insert_axis(&like_sums, axis, a.shape.sizes[ty_ndim(&a) - 3], 0);
+  TY_TRY(ty_temporary(job, &like_sums.shape, result->dtype, &sums));
+  TY_TRY(multiply(job, &(ty_product){&a, &b, NULL, product->alpha}, sums, false));
+  TY_TRY(ty_reduce(TY_SUM, sums, &(int64_t){axis + 1}, 1, false, TY_DEFAULT_DTYPE, NULL, &total));
+  if (product->addend && ty_scalar_real(product->beta) != 0)
+    TY_TRY(TY_APPLY_INTO(add_scaled, total, TY_TENSOR(total), TY_TENSOR(product->addend), TY_NUMBER(product->beta)));
+  return multiply(job, &(ty_product){&a_rest, &b_rest, total, product->alpha, ty_integer(1)}, result, false);
+}
+
+static ty_status multiply(const ty_job *job, const ty_product *product, ty_tensor *result, bool may_cut) {
   const ty_shape *shape = &result->shape;
   ty_product_plan plan = {result->dtype, ty_size_between(shape, 0, shape->ndim - 2), shape->sizes[shape->ndim - 2],
                           shape->sizes[shape->ndim - 1], product->a->shape.sizes[ty_ndim(product->a) - 1]};
@@ -109,6 +149,8 @@ ty_status ty_multiply(const ty_job *job, const ty_product *product, ty_tensor *r
   if (plan.k == 0 || ty_scalar_real(product->alpha) == 0)
     return adds ? only_the_addend(product, result) : ty_run_fill(job, result, ty_integer(0));
   if (ty_is_half(plan.dtype) && !job->backend->multiplies_halves) return multiply_in_float32(job, product, result);
+  int64_t run_length = may_cut ? run_length_for(&plan, shape->ndim) : 0;
+  if (run_length) return multiply_in_runs(job, product, run_length, result);
 
   TY_TRY(describe(product->a, shape, &plan.a));
   TY_TRY(describe(product->b, shape, &plan.b));
@@ -117,4 +159,8 @@ ty_status ty_multiply(const ty_job *job, const ty_product *product, ty_tensor *r
   TY_TRY(ty_store_scalar(&plan.alpha, ty_math_dtype(plan.dtype), product->alpha));
   if (adds) TY_TRY(plan_addend(job, product, result, &plan));
   return job->backend->product(job->queue, &plan);
+}
+
+ty_status ty_multiply(const ty_job *job, const ty_product *product, ty_tensor *result) {
+  return multiply(job, product, result, true);
 }

@@ -49,7 +49,9 @@ ty_generator *ty_default_generator(void) { return resolve(NULL); }
 
 /* ---- States ---- */
 
-ty_generator_state ty_state_of(ty_generator *generator) { return (ty_generator_state){generator->seed, generator->draws}; }
+ty_generator_state ty_state_of(ty_generator *generator) {
+  return (ty_generator_state){generator->seed, generator->draws};
+}
 
 void ty_restore_state(ty_generator *generator, ty_generator_state state) {
   generator->seed = state.seed;

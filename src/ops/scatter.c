@@ -58,18 +58,21 @@ static ty_status replace(ty_job *job) {
   return ty_scatter_selection(job, &selection, value);
 }
 
-/* The CPU adds the terms of a place one by one, and a float32 would drift over many. Widening copies the whole
- * target, so a long one takes more terms to be worth it. */
-static ty_dtype dtype_of_sums(const ty_job *job, ty_dtype dtype, int64_t terms, int64_t places) {
-  enum { FEW_TERMS = 1 << 16, MANY_TERMS = 1 << 20 };
-  bool may_drift = job->device.kind == TY_CPU && terms > ty_min(ty_max(places, FEW_TERMS), MANY_TERMS);
-  return dtype == TY_BOOL ? TY_INT64 : ty_is_float(dtype) && may_drift ? TY_FLOAT64 : ty_math_dtype(dtype);
+/* To keep a float32 from drifting, the CPU sorts the terms by their places. Where the terms are single elements and
+ * there are not many more places, it is quicker to copy the target into float64. */
+static ty_dtype dtype_of_sums(const ty_job *job, const ty_picking *picking, ty_around_axis terms, int64_t places) {
+  enum { SHORT_SLICE = 8, PLACES_PER_TERM = 8 };
+  ty_dtype dtype = picking->tensor.dtype;
+  bool widens = job->device.kind == TY_CPU && terms.along > TY_FEW_TERMS && places / PLACES_PER_TERM <= terms.along &&
+                (picking->one_each || terms.inner < SHORT_SLICE);
+  return dtype == TY_BOOL ? TY_INT64 : ty_is_float(dtype) && widens ? TY_FLOAT64 : ty_math_dtype(dtype);
 }
 
 static ty_status add_to(const ty_job *job, const ty_picking *picking, const ty_tensor *source, ty_scalar alpha) {
   ty_tensor reached = picking->tensor, *sums, *terms, *indices;
   int64_t size = reached.shape.sizes[picking->axis];
-  ty_dtype dtype = dtype_of_sums(job, reached.dtype, source->shape.sizes[picking->axis], size);
+  ty_around_axis sizes = ty_sizes_around(&source->shape, picking->axis);
+  ty_dtype dtype = dtype_of_sums(job, picking, sizes, size);
   TY_TRY(ty_locate(job, TY_OP_locate, &picking->index, size, 1, &indices));
   if (ty_numel(source) == 0) return TY_OK;
   reached.shape = source->shape;
@@ -78,13 +81,8 @@ static ty_status add_to(const ty_job *job, const ty_picking *picking, const ty_t
   TY_TRY(ty_packed_as(source, dtype, &terms));
   if (ty_scalar_real(alpha) != 1) TY_TRY(TY_APPLY(mul, &terms, TY_TENSOR(terms), TY_NUMBER(alpha)));
 
-  ty_accumulate_plan plan = {dtype,
-                             ty_sizes_around(&source->shape, picking->axis),
-                             ty_address(terms),
-                             (const int64_t *)ty_address(indices),
-                             picking->one_each,
-                             ty_address(sums),
-                             size};
+  ty_accumulate_plan plan = {
+      dtype, sizes, ty_address(terms), (const int64_t *)ty_address(indices), picking->one_each, ty_address(sums), size};
   TY_TRY(job->backend->accumulate(job->queue, &plan));
   return ty_address(sums) == ty_address(&reached) ? TY_OK : ty_run_copy(job, &reached, sums);
 }

@@ -94,7 +94,8 @@ static ty_status solve(ty_job *job) {
   return ty_deliver(job, &x);
 }
 
-static ty_status dispatch_solve(const ty_tensor *a, const ty_tensor *b, solving how, ty_tensor *out, ty_tensor **result) {
+static ty_status dispatch_solve(const ty_tensor *a, const ty_tensor *b, solving how, ty_tensor *out,
+                                ty_tensor **result) {
   static const ty_op op = {"solve", solve};
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(a), TY_TENSOR(b)), out, .arguments = &how}, result);
 }
@@ -193,7 +194,8 @@ static ty_status sign_and_logarithm(const determinants *d, ty_tensor **sign, ty_
   TY_TRY(TY_APPLY_INTO(abs, each, TY_TENSOR(d->terms)));
   TY_TRY(TY_APPLY_INTO(log, each, TY_TENSOR(each)));
   TY_TRY(ty_along_rows(TY_SUM, each, logarithm));
-  return TY_APPLY_INTO(add_scaled, *logarithm, TY_TENSOR(*logarithm), TY_TENSOR(d->exponent), TY_NUMBER(ty_real(M_LN2)));
+  return TY_APPLY_INTO(add_scaled, *logarithm, TY_TENSOR(*logarithm), TY_TENSOR(d->exponent),
+                       TY_NUMBER(ty_real(M_LN2)));
 }
 
 static ty_status finish(const ty_factors *f, const ty_tensor *computed, ty_tensor **result) {

@@ -204,7 +204,8 @@ ty_status ty_optimize(const ty_optimizer *optimizer, ty_tensor *const *parameter
   update_arguments given = {{rule_of(optimizer)}, count, optimizer->masters != NULL};
   read_settings(optimizer, &given.plan.list);
   int moment_count = ty_optimizer_moments(optimizer) * count, master_count = 0;
-  for (int i = 0; given.has_masters && i < count; i++) master_count += parameters[i] && ty_is_half(parameters[i]->dtype);
+  for (int i = 0; given.has_masters && i < count; i++)
+    master_count += parameters[i] && ty_is_half(parameters[i]->dtype);
   tensor_list lists[] = {WRITTEN_LIST(parameters, count),
                          WRITTEN_LIST(moments, moment_count),
                          WRITTEN_LIST(optimizer->masters, master_count),

@@ -25,7 +25,7 @@ end
 
 for _, library in ipairs{math, string, table, utf8, coroutine} do declare("lists", library) end
 declare("lists", _G, "ipairs next pairs rawget rawlen rawset setmetatable")
-declare("passes", _G, "assert error getmetatable pcall rawequal select tonumber tostring type xpcall")
+declare("passes", _G, "assert collectgarbage error getmetatable pcall rawequal select tonumber tostring type xpcall")
 declare("passes", debug, "getmetatable traceback")
 declare("passes", table, "pack")
 declare("opaque", core.internal)

@@ -230,7 +230,7 @@ end
 local function on_function(self, f)
   local kind = callees.kind_of(f, self.names[f] ~= nil)
   if kind == "script" then add_script(self, f) end
-  if kind == "impure" then
+  if kind == "impure" or f == collectgarbage and self.keys.count then -- Only its count is a reading.
     self.impurity = self.impurity or "it calls " .. (self.names[f] or "a function whose result can change")
   end
   return (kind == "passes" or kind == "lists" or kind == "walks") and kind
@@ -274,10 +274,14 @@ function Reach:add(value, name, is_metatable)
 end
 
 ---Grows with all that runs, until the result is closed.
----@return userdata
+---@return table
 function Reach:trace()
-  return core.internal.trace_calls(function(f) return on_function(self, f) end,
-    function(value, kind) on_argument(self, value, kind) end, function(text) on_text(self, text) end)
+  return core.internal.trace_calls{
+    setmetatable({}, {__mode = "k"}),
+    function(f) return on_function(self, f) end,
+    function(value, kind) on_argument(self, value, kind) end,
+    function(text) on_text(self, text) end,
+  }
 end
 
 return Reach

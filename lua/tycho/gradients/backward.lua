@@ -201,19 +201,22 @@ local function undo_step(tape, step)
   end
 end
 
-local function undo_all(tape)
-  context.nested = forward.is_running()
+local MOST_SWEPT = 256
+
+-- It stops after a step with many temporaries, as every later sweep of that scope would take as long.
+local function undo_some(tape)
   for i = #tape, 1, -1 do
-    local entry = tape[i]
+    local entry, swept = tape[i], 0
     local further = entry.further
     if further and name_further_gradients(entry) or entry.gradient then
       if entry.variant then undo_step(tape, entry) else undo_patch(entry) end
       for j = 1, further and #further or 0 do forget_gradient(further[j]) end
       forget_gradient(entry)
-      sweep_scope()
+      swept = sweep_scope()
     end
     Tape.release(entry)
     tape[i] = nil
+    if swept > MOST_SWEPT then return end
   end
 end
 
@@ -240,24 +243,21 @@ local function take_gradient(leaf, families)
   return let_go(g)
 end
 
-local function propagate(tape, loss, leaves)
+local function begin(tape, loss)
   local node, layout = tape:read(loss)
   if node then deliver(node, layout, loss:ones_like()) end
-  undo_all(tape)
-  for i = 1, #leaves do
-    if leaves[i].layout.element_size == 2 then
-      complete(leaves[i])
-      sweep_scope()
-    end
-  end
+  undo_some(tape)
 end
 
 ---Gives a gradient for each entry of `leaves`, no two on the same memory.
 function backward.run(tape, loss, leaves)
-  ty.scope(propagate, tape, loss, leaves)
+  context.nested = forward.is_running()
+  ty.scope(begin, tape, loss)
+  while tape[1] do ty.scope(undo_some, tape) end
   local gradients, families = internal.new_table(#leaves, 0), internal.new_table(0, #leaves)
   for i = 1, #leaves do
     local leaf = leaves[i]
+    if leaf.second or leaf.is_wide then ty.scope(complete, leaf) end
     gradients[i] = leaf.gradient and take_gradient(leaf, families) or of_unused(tape, leaf)
   end
   return gradients

@@ -46,7 +46,8 @@ FORMULA double ty_epsilon_at(const ty_channels *all, double zoom) {
 /* The running variance is the unbiased one. */
 FORMULA ty_moments ty_blend_moments(ty_moments running, ty_moments batch, double count, double momentum, double zoom) {
   ty_moments blend = {(1 - momentum) * running.mean + momentum * batch.mean / zoom,
-                      (1 - momentum) * running.variance + momentum * batch.variance * count / (count - 1) / zoom / zoom};
+                      (1 - momentum) * running.variance +
+                          momentum * batch.variance * count / (count - 1) / zoom / zoom};
   return blend;
 }
 

@@ -124,10 +124,19 @@ FORMULA double evenly_spaced(const ty_series *series, ty_int64 index) {
                            : series->last - series->step * (double)from_end;
 }
 
+/* Exact, and then truncated as a cast is. `step` has just the direction, and the count is at most 2^32. */
+FORMULA ty_uint64 integer_spaced(const ty_series *series, ty_uint64 index) {
+  ty_uint64 gaps = series->count > 1 ? (ty_uint64)series->count - 1 : 1, rest = series->increment % gaps * index;
+  ty_uint64 distance = series->increment / gaps * index + rest / gaps, has_fraction = rest % gaps != 0;
+  ty_uint64 below = series->step > 0 ? series->start + distance : series->start - distance - has_fraction;
+  return below + (T_IS_SIGNED && (ty_int64)below < 0 ? has_fraction : 0);
+}
+
 /* For every rule but those of random floats. */
 FORMULA T series_element(int rule, const ty_series *series, ty_int64 index) {
   ty_uint64 counter = (ty_uint64)index;
   if (rule == TY_INTEGER_STEPS) return FROM_INTEGER((ty_int64)(series->start + series->increment * counter));
+  if (rule == TY_INTEGER_SPACING) return FROM_INTEGER((ty_int64)integer_spaced(series, counter));
   if (rule == TY_PERMUTATION) return FROM_INTEGER((ty_int64)permuted(series, counter) + 1);
   if (rule == TY_REAL_STEPS || rule == TY_EVEN_SPACING) {
     double value = rule == TY_REAL_STEPS ? series->first + series->step * (double)index : evenly_spaced(series, index);

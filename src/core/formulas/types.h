@@ -128,6 +128,7 @@ enum {
   TY_INTEGER_STEPS,
   TY_REAL_STEPS,
   TY_EVEN_SPACING,
+  TY_INTEGER_SPACING,
   TY_UNIFORM,
   TY_NORMAL,
   TY_DROPOUT,
@@ -137,10 +138,11 @@ enum {
 
 typedef struct {
   ty_int64 count;
-  ty_uint64 seed, draw;       /* which random numbers: `draw` counts a generator's uses */
-  ty_uint64 start, increment; /* integers: the first value, and the step or how many values there are (0: 2^64) */
+  ty_uint64 seed, draw; /* which random numbers: `draw` counts a generator's uses */
+  ty_uint64 start,
+      increment; /* integers: the first value, and the step, the span or how many values there are (0: 2^64) */
   double first, step, last;
-  int precision; /* bits of a uniform float; of an index into a permutation */
+  ty_int64 precision; /* bits of a uniform float; of an index into a permutation */
 } ty_series;
 
 /* A window that slides along one axis of an image, of `input` elements, to `output` places. */

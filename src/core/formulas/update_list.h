@@ -34,9 +34,9 @@ typedef struct {
 /* What changes from step to step is read from the device's memory, so that a launch can be replayed. */
 typedef struct {
   const double *rate;
-  ty_int64 *steps;                                       /* taken so far */
+  ty_int64 *steps;       /* taken so far */
   const ty_int64 *alarm; /* a GPU's own: not 0 while a fault has yet to be reported, and then no step is taken */
-  double *squares;                                       /* for each chunk; when clipping, their total */
+  double *squares;       /* for each chunk; when clipping, their total */
   double keeps[TY_MOST_MOMENTS], takes[TY_MOST_MOMENTS]; /* of the old moment, and of the new term */
   double epsilon, decay, decoupled_decay, largest_norm;
   ty_int64 chunks;

@@ -5,9 +5,9 @@ constexpr int DEPTH = 16 * STEPS, KEYS = DEPTH <= 64 ? 64 : 32, WARP_QUERIES = 1
 static_assert(GPU_TILE_QUERIES == GPU_THREADS / GPU_WARP * WARP_QUERIES);
 
 /* Scores are scaled to be powers of two, but for an added mask, whose lowest numbers that would make infinite. */
-constexpr float LOG2_E = 1.4426950408889634F, SCALED_FIRST = OPERATION == GPU_ADDED_MASK ? 1 : LOG2_E;
+constexpr float LOG2_E = 1.4426950408889634F, SCALED_FIRST = ADDS_MASK ? 1 : LOG2_E;
 
-FORMULA float exponential(float score) { return power_of_two(OPERATION == GPU_ADDED_MASK ? score * LOG2_E : score); }
+FORMULA float exponential(float score) { return power_of_two(ADDS_MASK ? score * LOG2_E : score); }
 
 /* The spare chunk puts eight rows in different banks. */
 struct alignas(16) tile {

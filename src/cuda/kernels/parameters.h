@@ -215,7 +215,7 @@ typedef struct {
   bool is_mean;
 } gpu_entropy_job;
 
-enum { GPU_NO_MASK, GPU_BOOL_MASK, GPU_ADDED_MASK };
+enum { GPU_NO_MASK, GPU_BOOL_MASK, GPU_ADDED_MASK, GPU_WIDE_MASK }; /* the last is added too, and is float32 */
 enum { GPU_TILE_QUERIES = 128 };
 
 typedef struct {

@@ -21,19 +21,23 @@ FORMULA int keys_seen_by(const gpu_attention &job, int query) {
   return job.causal ? job.keys - job.queries + query + 1 : job.keys;
 }
 
+constexpr bool ADDS_MASK = OPERATION == GPU_ADDED_MASK || OPERATION == GPU_WIDE_MASK;
+
 /* Unconverted, so that nothing waits for it until it is used. */
 struct mask_entry {
   ty_uint32 is_seen;
   stored added;
+  T wide;
 };
 
 FORMULA mask_entry load_mask(const gpu_attention &job, ty_int64 at) {
   if (OPERATION == GPU_BOOL_MASK) return {((const ty_uint8 *)job.mask.data)[at]};
+  if (OPERATION == GPU_WIDE_MASK) return {1, stored(), ((const T *)job.mask.data)[at]};
   return {1, OPERATION == GPU_ADDED_MASK ? ((const stored *)job.mask.data)[at] : stored()};
 }
 
 FORMULA T masked(mask_entry mask, T score) {
-  if (OPERATION == GPU_ADDED_MASK) return score + RESULT::read(mask.added);
+  if (ADDS_MASK) return score + (OPERATION == GPU_WIDE_MASK ? mask.wide : RESULT::read(mask.added));
   return mask.is_seen ? score : T_LOWEST;
 }
 
