@@ -10,11 +10,15 @@ local MB = 1e6
 local TENSOR_BYTES = 40 * MB
 local TABLE_BYTES = 200 * MB
 
+-- The collector runs while a GPU works, so there its cost is how much longer the loop takes than one that frees by hand.
+local MOST_SHARE, MOST_SLOWDOWN = device == "cpu" and 0.1 or 1, device ~= "cpu" and 1.1 or nil
+
 local CASES = {
-  {mode = "incremental", most_peak = 512 * MB, most_share = 0.1},
-  {mode = "generational", most_peak = 512 * MB, most_share = 0.1},
-  {mode = "incremental", tables = true, most_peak = 512 * MB, most_share = 0.1},
-  {mode = "generational", tables = true, most_peak = 512 * MB, most_share = 0.1},
+  {mode = "generational", frees = true},
+  {mode = "incremental", most_peak = 512 * MB, most_share = MOST_SHARE, most_slowdown = MOST_SLOWDOWN},
+  {mode = "generational", most_peak = 512 * MB, most_share = MOST_SHARE, most_slowdown = MOST_SLOWDOWN},
+  {mode = "incremental", tables = true, most_peak = 512 * MB, most_share = MOST_SHARE, most_slowdown = MOST_SLOWDOWN},
+  {mode = "generational", tables = true, most_peak = 512 * MB, most_share = MOST_SHARE, most_slowdown = MOST_SLOWDOWN},
   {mode = "incremental", kept = 50, most_ratio = 2.5},
   {mode = "generational", kept = 50, most_ratio = 2.5},
   -- On a GPU, full collections would take 80 times as long as the work, so garbage is let grow.
@@ -33,9 +37,18 @@ local function live_tables()
   return tables
 end
 
+local function dropping(x)
+  return x * 2 + 1
+end
+
+local function by_hand(x)
+  local doubled <close> = x * 2
+  local _ <close> = doubled + 1
+end
+
 local function churn(x, count, kept)
   for round = 1, count do
-    local y = x * 2 + 1
+    local y = (kept.frees and by_hand or dropping)(x)
     if kept.count then kept[round % kept.count + 1] = y end
   end
   if x:is_cuda() then ty.cuda.synchronize() end
@@ -43,7 +56,8 @@ end
 
 local function measure(case)
   collectgarbage(case.mode)
-  local arena, kept = ty.allocator(device), {count = case.kept, tables = case.tables and live_tables()}
+  local arena = ty.allocator(device)
+  local kept = {count = case.kept, frees = case.frees, tables = case.tables and live_tables()}
   local x <close> = ty.ones{TENSOR_BYTES // 4, device = device}
   local live = (1 + (case.kept or 0)) * TENSOR_BYTES
   arena:set_limit(case.limit and case.limit * live // 1)
@@ -61,18 +75,19 @@ local function measure(case)
 end
 
 local function title(case)
+  if case.frees then return "freeing by hand" end
   return case.mode .. (case.kept and ", keeping " .. case.kept or "") .. (case.tables and ", beside tables" or "")
     .. (case.limit and ", limit " .. case.limit .. "x" or "")
 end
 
 print(("%d rounds on %s"):format(rounds, device == "cpu" and device or ty.cuda.properties().name))
 print(("%-42s %8s %7s %8s %10s %6s %5s"):format("", "peak MB", "x live", "seconds", "collecting", "minor", "full"))
-local all_met, quickest = true, math.huge
+local all_met, by_hand_seconds = true, nil
 for _, case in ipairs(CASES) do
   local got = measure(case)
-  quickest = math.min(quickest, got.elapsed)
+  by_hand_seconds = by_hand_seconds or got.elapsed
   local met = got.peak < (case.most_peak or math.huge) and got.share <= (case.most_share or 1)
-    and got.ratio <= (case.most_ratio or math.huge) and got.elapsed <= quickest * (case.most_slowdown or math.huge)
+    and got.ratio <= (case.most_ratio or math.huge) and got.elapsed <= by_hand_seconds * (case.most_slowdown or math.huge)
   all_met = all_met and met
   print(("%-42s %8.0f %7.2f %8.2f %9.1f%% %6d %5d  %s"):format(title(case), got.peak / MB, got.ratio, got.elapsed,
     100 * got.share, got.minor, got.full, met and "ok" or "MISSED"))

@@ -120,6 +120,17 @@ devices.each("a compiled function is recorded again", function(device, tensor)
     expect.tensor(f(tensor{1}, scale, object), {23})
   end)
 
+  it("for an argument that it knows by identity", function()
+    local a, b, layer = tensor{1}, tensor{1}, {w = tensor{1}}
+    local rates = {[a] = 2, [layer] = 5}
+    local f = ty.compile(function(x, holder) return x * (rates[x] or 1) * (x == b and 3 or 1) * (rates[holder] or 1) end)
+    for _ = 1, 2 do
+      for want, given in pairs{{tensor{1}}, {a}, {b}, [5] = {tensor{1}, layer}} do
+        expect.tensor(f(given[1], given[2] or {w = tensor{1}}), {want})
+      end
+    end
+  end)
+
   it("when a number turns into a float, or a zero changes its sign", function()
     local k = 0
     local f = ty.compile(function(x) return x * k end)
@@ -282,13 +293,26 @@ devices.each("a compiled function that changes Lua state", function(device, tens
     for _ = 1, 2 do assert.equal(settings, g()) end
   end)
 
-  it("is refused if it has the table that it changes in two ways", function()
+  it("may have the table that it changes both as an argument and from outside", function()
     local state = {n = 0, w = tensor{1}}
     local f = ty.compile(function(given)
       given.n = given.n + 1
       return given.w * state.n
     end)
-    expect.error(function() return (f(state)) end, "state.n", "both as an argument and from outside")
+    for call = 1, 3 do expect.tensor(f(state), {call}) end
+  end)
+
+  it("frees the argument that it frees", function()
+    local f, recordings = counted(function(x)
+      local _ <close> = x
+      return x * 2
+    end)
+    for call = 1, 3 do
+      local x = tensor{call}
+      expect.tensor(f(x), {2 * call})
+      expect.error(function() return x + 1 end, "freed")
+    end
+    assert.equal(1, recordings())
   end)
 
   it("keeps what it keeps, inside a scope", function()

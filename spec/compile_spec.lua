@@ -479,17 +479,19 @@ devices.gpu("a compiled function", function()
 end)
 
 describe("compiling", function()
-  it("refuses tensors as keys, which their stand-ins would not find, and results that nest without end", function()
-    local x = ty.ones{1}
+  it("takes tensors as keys, and refuses results that nest without end", function()
     local function nested(levels) return levels == 0 and {} or {nested(levels - 1)} end
-    local f = ty.compile(function(list, rates) return rates and rates[list[1]] or nested(100) end)
-    expect.error(function() return (f({x}, {[x] = 2})) end, "compiled function", "a tensor in a key")
-    expect.error(function() return (f{x}) end, "compiled function", "more than 100 levels")
+    local f = ty.compile(function(list, rates) return rates and list[1] * rates[list[1]] or nested(100) end)
+    for call = 1, 3 do
+      local x = ty.tensor{call}
+      expect.tensor(f({x}, {[x] = 2}), {2 * call})
+    end
+    expect.error(function() return (f{}) end, "compiled function", "more than 100 levels")
   end)
 
   it("does not let a script free a program that is being recorded", function()
     local internal = require("tycho.core").internal
-    local program = internal.new_program({}, 0)
+    local program = internal.new_program({})
     internal.call_recorded(function() internal.call_unrecorded(internal.free_program, program) end, program)
     assert.is_true(internal.finish_program(program))
   end)

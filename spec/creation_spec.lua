@@ -154,6 +154,8 @@ devices.each("creation", function(device, tensor)
     assert.same({5, 1, -1, -5}, spaced(5, -5.0, 4))
     assert.same({0, math.maxinteger, -1}, spaced(0, -1, 3, "uint64"))
     assert.same({7}, spaced(7, 9, 1))
+    local first = (1 << 53) + 1
+    expect.tensor(ty.range(first, first + 2, 2.0, {dtype = "int64", device = device}), {first, first + 2})
   end)
 
   it("reads raw bytes", function()

@@ -66,6 +66,16 @@ devices.each("writing by an index", function(device, tensor)
     end
   end)
 
+  it("keeps the last of several values for one place, whole", function()
+    local rows = ty.range(1, 5000, {device = device}):view(-1, 1):expand(5000, 70)
+    local index, want = rows:select(2, 1) % 2 + 1, tensor{{5000}, {4999}}:expand(2, 70)
+    local target = want:zeros_like()
+    assert.is_true(target:index_copy(1, index, rows):equal(want))
+    assert.is_true(target:scatter(1, index:view(-1, 1):expand(rows:shape()), rows):equal(want))
+    target[index:view(50, 100)] = rows:reshape(50, 100, 70)
+    assert.is_true(target:equal(want))
+  end)
+
   it("adds halves in float32", function()
     for _, dtype in ipairs{"float16", "bfloat16"} do
       for _, name in ipairs{"scatter_add", "index_add"} do

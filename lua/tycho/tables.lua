@@ -44,24 +44,4 @@ function tables.changes(before, after)
   return changed
 end
 
----@param map table
----@return table
-function tables.inverse(map)
-  local inverse = {}
-  for key, value in next, map do inverse[value] = key end
-  return inverse
-end
-
----Gives `original` the values that its `copy` has at those keys.
----@param original table
----@param copy table
----@param keys table<any, true>
----@param originals table by stand-in, what it stands for
-function tables.copy_fields(original, copy, keys, originals)
-  for key in next, keys do
-    local entry = rawget(copy, key)
-    rawset(original, key, originals[entry] or entry)
-  end
-end
-
 return tables

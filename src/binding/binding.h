@@ -78,7 +78,8 @@ struct object {
     const ty_kernel *kernel;
     guard *guard;
   };
-  bool released, charged, kept;
+  bool released, charged;
+  uint32_t keeps; /* how often `keep` has been called */
 };
 
 extern const object_kind tensor_kind, shape_kind, arena_kind, buffer_kind, generator_kind, synced_kind, stream_kind,

@@ -89,19 +89,14 @@ static ty_status push_plainness_test(call *c) {
   return TY_OK;
 }
 
-/* Gives the program, and then `count` stand-ins. */
 static ty_status new_program(call *c) {
   object *holder = push_object(c, &program_kind);
   exchange e;
-  begin_exchange(c, 1, (int)(count_at(c, 2) & INT32_MAX >> 1), &e);
-  if (e.argument_count != e.result_count) refuse_value(c, 2, "the number of tensors");
+  begin_exchange(c, 1, 0, &e);
   ty_program *program;
-  TRY(ty_program_new(arguments_of(&e), e.argument_count, e.results, &program));
+  TRY(ty_program_new(e.arguments, e.argument_count, &program));
   holder->pointer = program;
   end_exchange(c, &e);
-  /* One that the function leaves outside itself must last as long as the argument, which may be older than the scope.
-   */
-  for (int index = lua_gettop(c->L); index > c->top + 1; index--) leave_scope(c, index);
   return TY_OK;
 }
 
@@ -187,7 +182,7 @@ const function_row compiling_functions[] = {
     {"compiling_is_on", is_on, ""},
     {"is_recording", is_recording, ""},
     {"plainness_test", push_plainness_test, ""},
-    {"new_program", new_program, "objects count", .flags = ANY_TABLES},
+    {"new_program", new_program, "objects", .flags = ANY_TABLES},
     {"call_recorded", call_recorded, "f program arguments?...", .flags = ANY_TABLES | RUNS_LUA},
     {"call_unrecorded", call_unrecorded, "f arguments?...", .flags = ANY_TABLES | RUNS_LUA},
     {"add_result", add_result, "program tensor"},

@@ -94,9 +94,9 @@ static ty_status is_freed(call *c) {
   return TY_OK;
 }
 
-static ty_status is_kept(call *c) {
+static ty_status count_keeps(call *c) {
   const object *tensor = to_object(c->L, 1, &tensor_kind);
-  lua_pushboolean(c->L, tensor && tensor->kept);
+  lua_pushinteger(c->L, tensor ? tensor->keeps : 0);
   return TY_OK;
 }
 
@@ -137,7 +137,7 @@ const function_row internal_functions[] = {
     {"table_like", table_like, "table", .flags = ANY_TABLES},
     {"describe", describe, "value", .flags = ANY_TABLES},
     {"is_freed", is_freed, "value"},
-    {"is_kept", is_kept, "value", .flags = ANY_TABLES},
+    {"count_keeps", count_keeps, "value", .flags = ANY_TABLES},
     {"terminal_size", terminal_size, "descriptor"},
     {"sources", push_sources, ""},
     {"cpu_info", cpu_info, ""},

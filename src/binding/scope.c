@@ -81,7 +81,7 @@ static void rescue_results(lua_State *L, int scope, int outer, int first) {
 
 static void free_member(lua_State *L, int index) {
   object *member = to_object(L, index, &tensor_kind);
-  if (member && !member->kept) release_object(member);
+  if (member && !member->keeps) release_object(member);
 }
 
 static void free_members(lua_State *L, int scope) {
@@ -159,7 +159,7 @@ static ty_status run_in_scope(call *c) {
 
 static ty_status keep(call *c) {
   self_of(c);
-  c->self->kept = true;
+  c->self->keeps = c->self->keeps % UINT32_MAX + 1;
   lua_pushvalue(c->L, 1);
   return TY_OK;
 }

@@ -8,9 +8,9 @@
 
 typedef struct ty_program ty_program;
 
-/* Gives a stand-in for each argument. What is done to those is later done to the arguments of each run, while any other
- * tensor that is already there is captured. */
-ty_status ty_program_new(const ty_tensor *const *arguments, int count, ty_tensor **stand_ins, ty_program **program);
+/* Marks the arguments' handles. What is done through those is later done to the arguments of each run, while any other
+ * tensor that is already there is captured. Their memory must last until the first run. */
+ty_status ty_program_new(ty_tensor *const *arguments, int count, ty_program **program);
 void ty_program_free(ty_program *program);
 
 /* This thread's operations are now recorded and not run, or with NULL run again. A tensor that they make is a

@@ -76,7 +76,7 @@ static ty_status capture(ty_program *program, ty_storage *storage, int *array) {
 }
 
 ty_status ty_array_of(ty_program *program, const ty_tensor *tensor, int *array) {
-  uint64_t argument = tensor->stand_in - program->first_stand_in;
+  uint64_t argument = tensor->argument_mark - program->first_argument_mark;
   if (argument < (uint64_t)program->arguments.count)
     *array = (int)argument;
   else if (ty_is_virtual(tensor->storage->data))
@@ -95,33 +95,30 @@ ty_status ty_array_of(ty_program *program, const ty_tensor *tensor, int *array) 
 
 /* ---- Starting ---- */
 
-static ty_status add_arguments(ty_program *program, const ty_tensor *const *arguments, int count,
-                               ty_tensor **stand_ins) {
-  static _Atomic uint64_t next_stand_in = 1;
-  program->first_stand_in = atomic_fetch_add(&next_stand_in, (uint64_t)count);
+/* No mark is used twice, so one that is left over from another recording means nothing. */
+static ty_status add_arguments(ty_program *program, ty_tensor *const *arguments, int count) {
+  static _Atomic uint64_t next_mark = 1;
+  program->first_argument_mark = atomic_fetch_add(&next_mark, (uint64_t)count);
   for (int i = 0; i < count; i++) {
-    TY_TRY(ty_share(arguments[i], &stand_ins[i]));
-    stand_ins[i]->stand_in = program->first_stand_in + (uint64_t)i;
+    TY_TRY(ty_check_alive(arguments[i]));
+    arguments[i]->argument_mark = program->first_argument_mark + (uint64_t)i;
     TY_TRY(ty_add_argument(program, arguments[i]));
   }
   return TY_OK;
 }
 
-ty_status ty_program_new(const ty_tensor *const *arguments, int count, ty_tensor **stand_ins, ty_program **result) {
+ty_status ty_program_new(ty_tensor *const *arguments, int count, ty_program **result) {
   ty_program *program = calloc(1, sizeof *program);
   if (!program) return TY_NO_HOST_MEMORY();
   program->current_gpu = ty_cuda_selected().device;
   program->allows_tf32 = ty_tf32_allowed();
   ty_budget_retain(program->budget = ty_budget_selected());
-  for (int i = 0; i < count; i++) stand_ins[i] = NULL;
   ty_status status = ty_program_charge(program, sizeof *program);
-  if (status == TY_OK) status = add_arguments(program, arguments, count, stand_ins);
-  if (status == TY_OK) {
+  if (status == TY_OK) status = add_arguments(program, arguments, count);
+  if (status == TY_OK)
     *result = program;
-    return TY_OK;
-  }
-  for (int i = 0; i < count; i++) ty_free(&stand_ins[i]);
-  ty_program_free(program);
+  else
+    ty_program_free(program);
   return status;
 }
 

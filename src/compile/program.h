@@ -178,7 +178,7 @@ struct ty_program {
   TY_LIST(ty_stretch) stretches;
   uint64_t graphs_thread;
 
-  uint64_t first_stand_in;
+  uint64_t first_argument_mark;
   ty_backend recorders[2]; /* by ty_device_kind */
   bool is_incomplete;      /* memory ran out where no error could be given */
   int recorded_steps;

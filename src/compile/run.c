@@ -149,7 +149,7 @@ static ty_status make_result(const ty_program *program, const ty_array_view *res
   ty_tensor view = result->view;
   view.storage = array->storage;
   view.offset += array->address ? array->address - array->storage->data : 0;
-  view.stand_in = 0;
+  view.argument_mark = 0;
   if (array->role != TY_CAPTURED) view.family = array->family;
   return ty_new_handle(&view, handle);
 }

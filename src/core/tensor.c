@@ -81,7 +81,7 @@ ty_status ty_tensor_new(const ty_shape *shape, ty_dtype dtype, ty_arena *arena, 
   }
   tensor->offset = 0;
   tensor->family = tensor->storage->first_family = ty_new_family();
-  tensor->stand_in = 0;
+  tensor->argument_mark = 0;
   tensor->dtype = dtype;
   tensor->read_only = false;
   ty_set_contiguous_shape(tensor, shape);

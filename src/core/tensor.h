@@ -9,7 +9,7 @@ struct ty_tensor {
   ty_storage *storage;
   int64_t offset; /* in bytes */
   uint64_t family;
-  uint64_t stand_in; /* for which argument of a recording, as its views are too; or 0 */
+  uint64_t argument_mark; /* which argument of a recording it is, or has since been made a view of; or 0 */
   ty_dtype dtype;
   bool read_only;
   ty_tensor *next_temporary;

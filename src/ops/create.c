@@ -114,6 +114,11 @@ static ty_status check_finite(const char *name, ty_scalar value) {
   return isfinite(ty_scalar_real(value)) ? TY_OK : TY_REFUSE("%s must be finite, got %g", name, value.real);
 }
 
+static ty_scalar as_integer_if_whole(ty_scalar value) {
+  bool is_whole = value.kind == TY_SCALAR_FLOAT && value.real == trunc(value.real) && fabs(value.real) < 0x1p63;
+  return is_whole ? ty_integer((int64_t)value.real) : value;
+}
+
 ty_status ty_range(ty_scalar first, ty_scalar last, ty_scalar step, ty_dtype dtype, ty_arena *arena,
                    ty_tensor **result) {
   static const ty_op op = {"range", ty_make_series};
@@ -122,6 +127,8 @@ ty_status ty_range(ty_scalar first, ty_scalar last, ty_scalar step, ty_dtype dty
   TY_TRY(check_finite("the step", step));
   if (ty_scalar_real(step) == 0) return TY_REFUSE("the step must not be zero");
 
+  if (dtype != TY_DEFAULT_DTYPE && ty_check_dtype(dtype) == TY_OK && ty_is_integer(dtype))
+    first = as_integer_if_whole(first), step = as_integer_if_whole(step);
   bool in_integers = first.kind == TY_SCALAR_INTEGER && step.kind == TY_SCALAR_INTEGER;
   ty_shape shape = {1};
   ty_creation creation = {&shape, ty_dtype_or(dtype, in_integers ? TY_INT64 : TY_FLOAT32)};

@@ -44,6 +44,7 @@ ty_status ty_pick_positions(const ty_job *job, ty_selection *selection, int axis
   ty_tensor *offsets;
   TY_TRY(ty_locate(job, TY_OP_locate, positions, size, stride, &offsets));
   ty_remove_axis(&selection->base, axis);
+  selection->may_repeat = true;
   return add_offsets(selection, offsets, stride);
 }
 
@@ -150,9 +151,34 @@ ty_status ty_gather_selection(ty_job *job, const ty_selection *selection) {
   return move(job, selection, &views, (ty_operand){job->result}, false);
 }
 
-ty_status ty_scatter_selection(const ty_job *job, const ty_selection *selection, ty_operand value) {
+static ty_status scatter(const ty_job *job, const ty_selection *selection, ty_operand value) {
   aligned_views views;
   TY_TRY(align(selection, &views));
   if (value.tensor) TY_TRY(ty_check_broadcasts_to(&value.tensor->shape, &views.displaced.shape));
   return move(job, selection, &views, value, true);
+}
+
+/* A GPU writes in no order. So each offset that comes again along `axis` is made negative, and writes nothing. */
+static ty_status drop_overwritten(const ty_job *job, const ty_tensor *offsets, int axis) {
+  ty_tensor *sorted, *order, *comes_again;
+  int64_t count = offsets->shape.sizes[axis];
+  if (count < 2 || ty_numel(offsets) == 0) return TY_OK;
+  TY_TRY(ty_sort(offsets, axis + 1, false, &sorted, &order));
+  ty_tensor earlier = *sorted, later = *sorted;
+  ty_slice_axis(&earlier, axis, 0, count - 1, 1);
+  ty_slice_axis(&later, axis, 1, count - 1, 1);
+  TY_TRY(TY_APPLY(eq, &comes_again, TY_TENSOR(&earlier), TY_TENSOR(&later)));
+  TY_TRY(TY_APPLY_INTO(where, &earlier, TY_TENSOR(comes_again), TY_NUMBER(ty_integer(-1)), TY_TENSOR(&earlier)));
+  ty_selection back = {*offsets, .at = axis, .one_each = true};
+  TY_TRY(ty_pick_positions(job, &back, axis, order));
+  return scatter(job, &back, (ty_operand){sorted});
+}
+
+ty_status ty_scatter_selection(const ty_job *job, const ty_selection *selection, ty_operand value) {
+  if (job->device.kind == TY_CUDA && selection->may_repeat && value.tensor && ty_numel(value.tensor) > 1) {
+    ty_tensor offsets = *selection->offsets;
+    if (!selection->one_each) ty_set_contiguous_shape(&offsets, &(ty_shape){1, {ty_numel(&offsets)}});
+    TY_TRY(drop_overwritten(job, &offsets, selection->one_each ? selection->at : 0));
+  }
+  return scatter(job, selection, value);
 }

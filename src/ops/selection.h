@@ -8,7 +8,8 @@ typedef struct {
   ty_tensor base;     /* without the axes that are picked from */
   ty_tensor *offsets; /* from the elements of `base`; NULL until something is picked */
   int at;
-  bool one_each; /* instead, the picked elements have the shape of `offsets`, which has all the axes of `base` too */
+  bool one_each;   /* instead, the picked elements have the shape of `offsets`, which has all the axes of `base` too */
+  bool may_repeat; /* positions went into the offsets, and not only masks */
   int64_t stride_bits; /* those of all strides that went into the offsets */
 } ty_selection;
 
@@ -27,5 +28,6 @@ ty_status ty_true_indices(const ty_job *job, const ty_tensor *mask, ty_tensor **
 
 /* Makes the picked elements the job's result. */
 ty_status ty_gather_selection(ty_job *job, const ty_selection *selection);
-/* `value` is broadcast to the picked elements. It has their dtype, and does not overlap them. */
+/* `value` is broadcast to the picked elements. It has their dtype, and does not overlap them. Of several
+ * values for one place, the last stays. */
 ty_status ty_scatter_selection(const ty_job *job, const ty_selection *selection, ty_operand value);

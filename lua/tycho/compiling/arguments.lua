@@ -1,99 +1,85 @@
--- While it is recorded, a function gets stand-ins for its tensors, in copies of their tables. So a tensor that it also
--- reaches from outside is not taken for an argument.
-local checks = require "tycho.checks"
+-- The arguments of a call that is being recorded, and what the function does to them apart from their elements.
 local core = require "tycho.core"
-local tables = require "tycho.tables"
 
-local is_tensor, signature = core.functions.is_tensor, core.internal.signature
+local internal, is_tensor = core.internal, core.functions.is_tensor
 
+---@class tycho.Arguments
+---@field list table the values, and their number as `n`
+---@field key string their signature
+---@field objects any[] its list of the tensors, tables and other objects in them
+---@field positions table<any, integer> in that list
+---@field held any[] the list with second handles on the tensors, which the function cannot free
+---@field keeps integer[] how often each had been kept
+---@field identities table<any, true> what the signature knows by address, which must not be reused
 local Arguments = {}
 Arguments.__index = Arguments
 
-local function substitute(self, value)
-  if type(value) == "string" then self.texts[value] = true end
-  if self.stand_ins[value] or type(value) ~= "table" then return self.stand_ins[value] or value end
-  local copy, before, differs = {}, {}, false
-  self.stand_ins[value], self.befores[value] = copy, before
-  for key, entry in next, value do
-    if not rawequal(substitute(self, key), key) then
-      checks.refuse("a table among the arguments has a tensor in a key: key it by names or positions")
-    end
-    copy[key], self.identities[key] = substitute(self, entry), true
-    before[key] = copy[key]
-    differs = differs or self.stand_ins[entry] ~= nil and not rawequal(copy[key], entry)
+---@param ... any
+---@return tycho.Arguments
+function Arguments.new(...)
+  local self = setmetatable({list = table.pack(...), positions = {}, held = {}, keeps = {}, identities = {}}, Arguments)
+  self.key, self.objects = internal.signature(...)
+  for position, object in ipairs(self.objects) do
+    self.positions[object], self.keeps[position] = position, internal.count_keeps(object)
+    self.held[position] = is_tensor(object) and not internal.is_freed(object) and internal.hold(object) or object
   end
-  local metatable = debug.getmetatable(value)
-  if metatable then self.identities[metatable], self.metatables[metatable] = true, true end
-  self.stand_ins[value] = differs and tables.dressed(copy, metatable) or value
-  return self.stand_ins[value]
-end
-
----`objects` is the signature's list, and `tensors` has the stand-ins for those among them. Its `identities` are what
----the signature knows by address, which must not be reused. Its `positions` are those in `objects`, by stand-in.
-function Arguments.new(objects, tensors, ...)
-  local self = setmetatable({
-    objects = objects, stand_ins = {}, befores = {}, identities = {}, metatables = {}, texts = {}, positions = {},
-  }, Arguments)
-  local count = 0
-  for _, object in ipairs(objects) do
-    if is_tensor(object) then
-      count = count + 1
-      self.stand_ins[object] = tensors[count]
-    elseif type(object) ~= "table" then
-      self.identities[object] = true
-    end
-  end
-  self.list = table.pack(...)
-  for i = 1, self.list.n do self.list[i] = substitute(self, self.list[i]) end
-  for position, object in ipairs(objects) do self.positions[self.stand_ins[object] or object] = position end
-  self.key, self.contents = signature(self:unpack())
   return self
 end
 
-function Arguments:unpack()
-  return table.unpack(self.list, 1, self.list.n)
-end
-
----The signature covers the contents of tables, but not what functions and metatables lead to.
+---The signature covers the contents of tables, but not what strings, functions and metatables lead to.
+---@param reach tycho.Reach
 function Arguments:add_to(reach)
-  for text in next, self.texts do reach:add(text, "") end
-  for metatable in next, self.metatables do reach:add(metatable, "getmetatable(argument)", true) end
+  local function add_values(holder)
+    for key, value in next, holder do
+      if type(key) == "table" then self.identities[key] = true end
+      if type(key) == "string" then reach:add(key, "") end
+      if type(value) == "string" then reach:add(value, "") end
+    end
+  end
+  add_values(self.list)
   for _, object in ipairs(self.objects) do
-    if type(object) ~= "table" and not is_tensor(object) then reach:add(object, "argument") end
+    local metatable = type(object) == "table" and debug.getmetatable(object)
+    if metatable then reach:add(metatable, "getmetatable(argument)", true) end
+    if type(object) == "table" then
+      add_values(object)
+    elseif not is_tensor(object) then
+      reach:add(object, "argument")
+    end
   end
 end
 
+---@return boolean
 function Arguments:have_changed()
-  local key, contents = signature(self:unpack())
-  for position, object in ipairs(contents) do
-    if not rawequal(object, self.contents[position]) then return true end
+  local key, objects = internal.signature(table.unpack(self.list, 1, self.list.n))
+  for position, object in ipairs(objects) do
+    if not rawequal(object, self.objects[position]) then return true end
   end
   return key ~= self.key
 end
 
--- Through one of the two ways, the function would not have seen what it wrote through the other.
-local function check_one_way(reach, known, keys)
-  for key in next, keys or {} do
-    if reach:has(known, key) then
-      checks.refuse("it changes %s, and has that table both as an argument and from outside: use just one of the two",
-        reach.name_of_entry(known.name, key))
-    end
-  end
+---Gives, by position, the objects that the function could also reach from outside, and so may have told from others.
+---@param reach tycho.Reach
+---@return table<integer, any>
+function Arguments:known_to(reach)
+  local known = {}
+  for position, object in ipairs(self.objects) do known[position] = reach.names[object] and object end
+  return known
 end
 
----Does to the caller's tables what the function did to the copies.
-function Arguments:copy_back(reach)
-  local originals = tables.inverse(self.stand_ins)
-  for original, before in next, self.befores do
-    local copy, known = self.stand_ins[original], reach.of_table[original]
-    if not rawequal(original, copy) then
-      local changes = tables.changes(before, copy)
-      if known and known.is_direct then
-        check_one_way(reach, known, changes)
-        check_one_way(reach, known, tables.changes(known.values, original))
-      end
-      tables.copy_fields(original, copy, changes or {}, originals)
-    end
+---Gives, by position, the method that the function has called to change a tensor's lifetime.
+---@return table<integer, "keep"|"free">
+function Arguments:lifetimes()
+  local methods = {}
+  for position, object in ipairs(self.objects) do
+    local is_kept = internal.count_keeps(object) ~= self.keeps[position]
+    methods[position] = is_tensor(object) and (internal.is_freed(object) and "free" or is_kept and "keep") or nil
+  end
+  return methods
+end
+
+function Arguments:__close()
+  for position, held in ipairs(self.held) do
+    if not rawequal(held, self.objects[position]) then held:free() end
   end
 end
 

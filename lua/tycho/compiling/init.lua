@@ -9,7 +9,7 @@ local results = require "tycho.compiling.results"
 local core = require "tycho.core"
 local wrapped = require "tycho.wrapped"
 
-local is_tensor, internal = core.functions.is_tensor, core.internal
+local internal = core.internal
 local must_run_plainly = internal.plainness_test()
 
 local compiling = {}
@@ -18,6 +18,7 @@ local MOST_RECORDINGS, RECORDINGS_BEFORE_WARNING, LONGEST_PAUSE = 16, 8, 1024
 
 local OTHER_VALUES = "an argument that is not a tensor has changed: pass changing numbers as tensors"
 local OTHER_STATE = "%s has changed: keep what changes often in a tensor"
+local OTHER_IDENTITY = "it can also reach one of its arguments from outside, and not the same each time"
 local TENSOR_LEFT = "it leaves a tensor or generator that it made %s: return that, or make it beforehand"
 local TABLE_CHANGED = "it changes a table among its arguments: return the new values, or write them with copy_"
 local STATE_CHANGED = "it changes %s: do that outside it, or keep it in a tensor"
@@ -32,6 +33,16 @@ local attempt = internal.define("compiled function", "work arguments?...", false
 
 local function deliver(recording, objects, ...)
   return true, results.build(recording.outline, objects, ...)
+end
+
+-- An argument that is also within the function's reach is no argument like any other.
+local function knows_the_same(recording, objects)
+  local names, known = recording.guards.reach.names, recording.known
+  for position = 1, #objects do
+    local object = objects[position]
+    if not rawequal(known[position], names[object] and object) then return false end
+  end
+  return true
 end
 
 local replay_from
@@ -49,7 +60,10 @@ function replay_from(state, first, key, objects, difference)
   for position = first, #state.recordings do
     local recording = state.recordings[position]
     if recording.key == key and recording.guards.hold() then
-      return go_on(state, position, key, objects, difference, internal.run_program(recording.program, objects))
+      if knows_the_same(recording, objects) then
+        return go_on(state, position, key, objects, difference, internal.run_program(recording.program, objects))
+      end
+      difference = difference or OTHER_IDENTITY
     end
   end
   return false, key, objects, difference
@@ -99,20 +113,15 @@ local function warn_once(state, reason)
 end
 
 local function begin(f, ...)
-  local key, objects = internal.signature(...)
-  local count = 0
-  for _, object in ipairs(objects) do count = count + (is_tensor(object) and 1 or 0) end
-  local tensors = {internal.new_program(objects, count)}
-  local recording = {key = key, reach = Reach.new(), program = table.remove(tensors, 1)}
-  local arguments = Arguments.new(objects, tensors, ...)
-  recording.reach:add(f, "f")
-  arguments:add_to(recording.reach)
-  return recording, arguments
+  local arguments, reach = Arguments.new(...), Reach.new()
+  reach:add(f, "f")
+  arguments:add_to(reach)
+  return {key = arguments.key, program = internal.new_program(arguments.objects)}, arguments, reach
 end
 
-local function call_traced(reach, f, ...)
+local function call_traced(reach, f, list)
   local _ <close> = reach:trace()
-  return f(...)
+  return f(table.unpack(list, 1, list.n))
 end
 
 local function remember(state, recording)
@@ -138,19 +147,18 @@ local function obstacle_of(recording, arguments, changed, has_leaks)
   if arguments:have_changed() then return TABLE_CHANGED end
   if has_leaks then return TENSOR_LEFT:format(changed and "in " .. changed or "outside itself") end
   local excess = recording.guards.excess
-  return recording.reach.impurity or changed and STATE_CHANGED:format(changed)
+  return recording.guards.reach.impurity or changed and STATE_CHANGED:format(changed)
     or excess and TOO_MUCH:format(Guards.MOST_ENTRIES, excess) or recording.outline.obstacle
 end
 
 -- The `box` of the function's results is emptied, as a tensor that is still in reach counts as a leak.
-local function finish(state, recording, arguments, box)
-  local reach = recording.reach
+local function finish(state, recording, arguments, reach, box)
   recording.guards, recording.identities = Guards.new(reach), arguments.identities
+  recording.known = arguments:known_to(reach)
   local changed = recording.guards:review()
   recording.outline = results.outline(recording.program, arguments, reach.names, table.remove(box))
   state.obstacle = obstacle_of(recording, arguments, changed, not internal.finish_program(recording.program))
-  if state.obstacle then arguments:copy_back(reach) end
-  return conclude(state, recording, arguments, internal.run_program(recording.program, arguments.objects))
+  return conclude(state, recording, arguments, internal.run_program(recording.program, arguments.held))
 end
 
 -- ---- Calling. Each of these is a tail call, so that level 2 is the caller of the compiled function ----
@@ -161,15 +169,20 @@ local function placed(succeeded, ...)
   error("compiled function: " .. ..., 2)
 end
 
+local function record_and_run(state, recording, arguments, reach)
+  local _ <close> = arguments
+  local box = {}
+  internal.call_recorded(function() box[1] = table.pack(call_traced(reach, state.f, arguments.list)) end,
+    recording.program)
+  return attempt(finish, state, recording, arguments, reach, box)
+end
+
 local function record(state, reason, ...)
   state.reason = state.obstacle or reason
   warn_once(state, state.reason)
-  local succeeded, recording, arguments = attempt(begin, state.f, ...)
+  local succeeded, recording, arguments, reach = attempt(begin, state.f, ...)
   if not succeeded then return placed(false, recording) end
-  local box = {}
-  internal.call_recorded(function() box[1] = table.pack(call_traced(recording.reach, state.f, arguments:unpack())) end,
-    recording.program)
-  return placed(attempt(finish, state, recording, arguments, box))
+  return placed(record_and_run(state, recording, arguments, reach))
 end
 
 -- A recording that is used once costs more than it gains. So after many such in a row, they come at doubling intervals.

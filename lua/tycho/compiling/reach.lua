@@ -19,7 +19,6 @@ local locate = core.internal.locator()
 ---@field fields table<string, true>
 ---@field values table the entries that are in reach
 ---@field others table the rest
----@field is_direct boolean? the script's own code has it, and not only Tycho's
 
 ---@class tycho.Reach
 ---@field names table<any, string> each object in reach, as a script would write it
@@ -126,7 +125,6 @@ end
 
 local function expose(self, value, exposure, fields)
   local known = self.of_table[value] or add_table(self, value)
-  known.is_direct = known.is_direct or exposure < DEEP
   for key in next, fields or {} do known.fields[key] = true end
   exposure = math.max(exposure, least_exposure(known.metatable))
   if exposure <= known.exposure and not fields then return end
@@ -165,7 +163,7 @@ local function add_entry(self, known, key)
   known.values[key], known.others[key] = value, nil
   local name = (OBJECTS[type(value)] or OBJECTS[type(key)]) and Reach.name_of_entry(known.name, key)
   local exposure = known.exposure == DEEP and DEEP or key == "__buffers" and WHOLE or KEYS
-  if known.exposure >= WHOLE then add_value(self, key, name, KEYS) end
+  if known.exposure >= WHOLE or type(key) ~= "string" then add_value(self, key, name, KEYS) end
   add_value(self, value, name, exposure)
 end
 

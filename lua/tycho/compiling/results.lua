@@ -1,6 +1,7 @@
 -- The outline of what a function returned, from which each run builds results of its own. A part of it is the position
 -- of an `argument`, that of a `tensor` among the program's results, the `entries` of a table, or a `value` that is
--- plain or from outside. `kept` lists the parts on which the function called `keep`.
+-- plain or from outside. `kept` lists the tensors on which the function called `keep`, and `lifetimes` has what it called
+-- on its arguments.
 local checks = require "tycho.checks"
 local core = require "tycho.core"
 local tables = require "tycho.tables"
@@ -25,7 +26,7 @@ local function outline_of(walk, value, level)
     internal.add_result(walk.program, value)
     walk.count = walk.count + 1
     part.tensor = walk.count
-    if internal.is_kept(value) then table.insert(walk.kept, part) end
+    if internal.count_keeps(value) > 0 then table.insert(walk.kept, walk.count) end
     return part
   end
   if level == MOST_LEVELS then checks.refuse("the results have more than %d levels of tables", MOST_LEVELS) end
@@ -44,10 +45,8 @@ function results.outline(program, arguments, outside, values)
     outline[i] = outline_of(walk, values[i], 0)
     outline.is_plain = outline.is_plain and outline[i].tensor == i
   end
-  for stand_in, position in next, arguments.positions do
-    if internal.is_kept(stand_in) then table.insert(walk.kept, {argument = position}) end
-  end
-  outline.kept, outline.obstacle, outline.is_plain = walk.kept, walk.obstacle, outline.is_plain and not walk.kept[1]
+  outline.kept, outline.lifetimes, outline.obstacle = walk.kept, arguments:lifetimes(), walk.obstacle
+  outline.is_plain = outline.is_plain and not walk.kept[1] and not next(outline.lifetimes)
   return outline
 end
 
@@ -67,7 +66,8 @@ function results.build(outline, objects, ...)
   if outline.is_plain then return ... end
   local values, tensors, built = {}, {...}, {}
   for i = 1, outline.count do values[i] = build(outline[i], objects, tensors, built) end
-  for _, part in ipairs(outline.kept) do build(part, objects, tensors, built):keep() end
+  for _, position in ipairs(outline.kept) do tensors[position]:keep() end
+  for position, method in next, outline.lifetimes do objects[position][method](objects[position]) end
   return table.unpack(values, 1, outline.count)
 end
 

@@ -15,6 +15,8 @@ local layout_of, next, type = layouts.of, next, type
 
 local gradients = {}
 
+local UNCHANGED = {}
+
 -- ---- Trees of parameters ----
 
 -- `leaves` lists a node for each float tensor. The outline of a tensor is its position there, and that of a table has
@@ -75,15 +77,20 @@ function substitute(walk, value)
   return value
 end
 
+local function originals_of(walk)
+  local originals = {}
+  for original, stand_in in next, walk.stand_ins do originals[stand_in] = original end
+  return originals
+end
+
 -- What the function assigned in the copies, it meant for the caller's tables.
 local function copy_back(walk)
-  local copied, stand_ins, originals = walk.copied, walk.stand_ins, nil
+  local copied, originals = walk.copied, nil
   for i = 1, #copied, 2 do
-    local copy = stand_ins[copied[i]]
-    local changes = tables.changes(copied[i + 1], copy)
-    if changes then
-      originals = originals or tables.inverse(stand_ins)
-      tables.copy_fields(copied[i], copy, changes, originals)
+    local copy = walk.stand_ins[copied[i]]
+    for key in next, tables.changes(copied[i + 1], copy) or UNCHANGED do
+      originals = originals or originals_of(walk)
+      rawset(copied[i], key, originals[rawget(copy, key)] or rawget(copy, key))
     end
   end
 end

@@ -13,7 +13,7 @@ local optimizer = {}
 ---@class tycho.Sgd
 ---@field lr? number By default 1e-3.
 ---@field momentum? number By default 0, which keeps no state.
----@field dampening? number The share of each gradient that the momentum leaves out; by default 0.
+---@field dampening? number The share of each gradient that the momentum leaves out; by default 0. It needs a momentum.
 ---@field nesterov? boolean
 ---@field weight_decay? number Adds that much of each parameter to its gradient; by default 0.
 
@@ -57,7 +57,7 @@ function optimizer:step(grads) end
 ---@param lr number|tycho.Tensor
 function optimizer:set_lr(lr) end
 
----Gives copies of `step`, `lr` and the moments, by names such as "exp_avg.0.weight".
+---Gives copies of `step`, `lr`, the moments and the master copies of half types, by names such as "exp_avg.0.weight".
 ---@return table<string, tycho.Tensor>
 function optimizer:state() end
 
