@@ -10,7 +10,7 @@ local MB = 1e6
 local TENSOR_BYTES = 40 * MB
 local TABLE_BYTES = 200 * MB
 
--- The collector runs while a GPU works, so there its cost is how much longer the loop takes than one that frees by hand.
+-- The collector runs while a GPU works, so there its cost is the time beyond that of a loop that frees by hand.
 local MOST_SHARE, MOST_SLOWDOWN = device == "cpu" and 0.1 or 1, device ~= "cpu" and 1.1 or nil
 
 local CASES = {
@@ -87,7 +87,8 @@ for _, case in ipairs(CASES) do
   local got = measure(case)
   by_hand_seconds = by_hand_seconds or got.elapsed
   local met = got.peak < (case.most_peak or math.huge) and got.share <= (case.most_share or 1)
-    and got.ratio <= (case.most_ratio or math.huge) and got.elapsed <= by_hand_seconds * (case.most_slowdown or math.huge)
+    and got.ratio <= (case.most_ratio or math.huge)
+    and got.elapsed <= by_hand_seconds * (case.most_slowdown or math.huge)
   all_met = all_met and met
   print(("%-42s %8.0f %7.2f %8.2f %9.1f%% %6d %5d  %s"):format(title(case), got.peak / MB, got.ratio, got.elapsed,
     100 * got.share, got.minor, got.full, met and "ok" or "MISSED"))

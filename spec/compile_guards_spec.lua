@@ -65,7 +65,8 @@ local CHANGES = {
     return function(x) return slope(x) end, function() k = 3 end]],
   ["an upvalue of a compiled function"] = [[local k = 2; local inner = ty.compile(function(x) return x * k end)
     return function(x) return inner(x) end, function() k = 3 end]],
-  ["an upvalue of a layer"] = "local k = 2; return ty.nn.Sequential{function(x) return x * k end}, function() k = 3 end",
+  ["an upvalue of a layer"] = [[local k = 2
+    return ty.nn.Sequential{function(x) return x * k end}, function() k = 3 end]],
   ["a setting of a module"] = [[local m = ty.nn.Module({k = 2}, function(self, x) return x * self.k end)
     return m, function() m.k = 3 end]],
   ["a tensor"] = "local k = ty.tensor(2.0); return function(x) return x * k end, function() k = ty.tensor(3.0) end",
@@ -123,7 +124,7 @@ devices.each("a compiled function is recorded again", function(device, tensor)
   it("for an argument that it knows by identity", function()
     local a, b, layer = tensor{1}, tensor{1}, {w = tensor{1}}
     local rates = {[a] = 2, [layer] = 5}
-    local f = ty.compile(function(x, holder) return x * (rates[x] or 1) * (x == b and 3 or 1) * (rates[holder] or 1) end)
+    local f = ty.compile(function(x, part) return x * (rates[x] or 1) * (x == b and 3 or 1) * (rates[part] or 1) end)
     for _ = 1, 2 do
       for want, given in pairs{{tensor{1}}, {a}, {b}, [5] = {tensor{1}, layer}} do
         expect.tensor(f(given[1], given[2] or {w = tensor{1}}), {want})
@@ -270,8 +271,12 @@ devices.each("a compiled function that changes Lua state", function(device, tens
     for call = 1, 3 do expect.tensor(f(), {want[call]}) end
     expect.contains(ty.explain(f), "it calls", "math.random")
 
-    local digits, counter = ("123"):gmatch("%d"), coroutine.create(function() for i = 1, 3 do coroutine.yield(i) end end)
-    for _, source in ipairs{function() return tonumber(digits()) end, function() return select(2, coroutine.resume(counter)) end} do
+    local digits = ("123"):gmatch("%d")
+    local counter = coroutine.create(function() for i = 1, 3 do coroutine.yield(i) end end)
+    for _, source in ipairs{
+      function() return tonumber(digits()) end,
+      function() return select(2, coroutine.resume(counter)) end,
+    } do
       local g = ty.compile(function() return x * source() end)
       for call = 1, 3 do expect.tensor(g(), {call}) end
     end

@@ -6,7 +6,7 @@ local expect = require "spec.support.expect"
 local nn = ty.nn
 
 for _, dtype in ipairs{"bfloat16", "float16"} do
-  devices.each("an optimiser of " .. dtype, function(device, tensor)
+  devices.each("an optimiser of " .. dtype, function(_, tensor)
     local function stepped(optimizer, gradient, count)
       for _ = 1, count do optimizer:step(gradient) end
       return optimizer
@@ -53,7 +53,8 @@ for _, dtype in ipairs{"bfloat16", "float16"} do
   devices.each("layers in " .. dtype, function(device, tensor)
     it("keep running statistics in float32", function()
       for _, values in ipairs{{-300, 0, 300}, {9, 10, 11}} do
-        for _, norm in ipairs{nn.BatchNorm(1):to(dtype):to(device), nn.BatchNorm(1, {dtype = dtype, device = device})} do
+        local where = {dtype = dtype, device = device}
+        for _, norm in ipairs{nn.BatchNorm(1):to(where), nn.BatchNorm(1, where)} do
           local x = tensor(values, dtype):view(3, 1)
           for _ = 1, 200 do norm(x) end
           expect.values(norm.running_mean, {values[2]}, {dtype = "float32", atol = 1e-4})

@@ -1,5 +1,5 @@
 -- Whether all that was in a recording's reach is still as it was. A fingerprint in C answers at once if nothing has
--- moved. Otherwise this looks at what matters, since a table may have been reordered or have gained a key of no account.
+-- moved. Otherwise this looks at what matters, as a table may only have been reordered or have gained another key.
 local core = require "tycho.core"
 local Reach = require "tycho.compiling.reach"
 local tables = require "tycho.tables"

@@ -229,7 +229,7 @@ local function on_function(self, f)
   local kind = callees.kind_of(f, self.names[f] ~= nil)
   if kind == "script" then add_script(self, f) end
   if kind == "impure" or f == collectgarbage and self.keys.count then -- Only its count is a reading.
-    self.impurity = self.impurity or "it calls " .. (self.names[f] or "a function whose result can change")
+    self.impurity = self.impurity or ("it calls " .. (self.names[f] or "a function whose result can change"))
   end
   return (kind == "passes" or kind == "lists" or kind == "walks") and kind
 end

@@ -1,7 +1,7 @@
 -- The outline of what a function returned, from which each run builds results of its own. A part of it is the position
 -- of an `argument`, that of a `tensor` among the program's results, the `entries` of a table, or a `value` that is
--- plain or from outside. `kept` lists the tensors on which the function called `keep`, and `lifetimes` has what it called
--- on its arguments.
+-- plain or from outside. `kept` lists the tensors on which the function called `keep`, and `lifetimes` has what it
+-- called on its arguments.
 local checks = require "tycho.checks"
 local core = require "tycho.core"
 local tables = require "tycho.tables"

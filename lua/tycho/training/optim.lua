@@ -49,9 +49,10 @@ local function set_of(words)
   return set
 end
 
--- A layer may well have the last two as settings of its own.
-local SETTINGS = set_of("lr learning_rate learningRate weight_decay weightDecay betas nesterov dampening amsgrad maximize")
-local SHARED_SETTINGS = set_of("eps momentum")
+local SETTINGS = set_of[[
+  lr learning_rate learningRate weight_decay weightDecay betas nesterov dampening amsgrad maximize]]
+-- A layer may well have these as settings of its own.
+local SHARED_SETTINGS = set_of"eps momentum"
 
 -- Only tensors are read from `params`, so a setting there would be ignored: beside the tensors, in a group as PyTorch
 -- has them, or in a table of its own at the end of the list.
@@ -61,8 +62,8 @@ local function refuse_settings(name, holder, is_root)
   for key, value in next, holder do
     local is_setting = SETTINGS[key] or SHARED_SETTINGS[key] and (is_root or is_group)
     if is_setting and not trees.has_tensor(value) then
-      checks.refuse("'%s' is among the parameters, where it would be ignored: write %s(params, {%s = ...})%s", key, name,
-        key, is_root and not is_group and "" or ", with an optimiser for each group")
+      checks.refuse("'%s' is among the parameters, where it would be ignored: write %s(params, {%s = ...})%s",
+        key, name, key, is_root and not is_group and "" or ", with an optimiser for each group")
     end
     if math.type(key) or trees.has_tensor(value) then refuse_settings(name, value, false) end
   end
