@@ -10,15 +10,12 @@ local MB = 1e6
 local TENSOR_BYTES = 40 * MB
 local TABLE_BYTES = 200 * MB
 
--- The collector runs while a GPU works, so there its cost is the time beyond that of a loop that frees by hand.
-local MOST_SHARE, MOST_SLOWDOWN = device == "cpu" and 0.1 or 1, device ~= "cpu" and 1.1 or nil
-
 local CASES = {
   {mode = "generational", frees = true},
-  {mode = "incremental", most_peak = 512 * MB, most_share = MOST_SHARE, most_slowdown = MOST_SLOWDOWN},
-  {mode = "generational", most_peak = 512 * MB, most_share = MOST_SHARE, most_slowdown = MOST_SLOWDOWN},
-  {mode = "incremental", tables = true, most_peak = 512 * MB, most_share = MOST_SHARE, most_slowdown = MOST_SLOWDOWN},
-  {mode = "generational", tables = true, most_peak = 512 * MB, most_share = MOST_SHARE, most_slowdown = MOST_SLOWDOWN},
+  {mode = "incremental", most_peak = 512 * MB, most_share = 0.1},
+  {mode = "generational", most_peak = 512 * MB, most_share = 0.1},
+  {mode = "incremental", tables = true, most_peak = 512 * MB, most_share = 0.1},
+  {mode = "generational", tables = true, most_peak = 512 * MB, most_share = 0.1},
   {mode = "incremental", kept = 50, most_ratio = 2.5},
   {mode = "generational", kept = 50, most_ratio = 2.5},
   -- On a GPU, full collections would take 80 times as long as the work, so garbage is let grow.

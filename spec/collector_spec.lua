@@ -19,6 +19,17 @@ describe("beside a large Lua heap", function()
     ]]
     assert.is_true(tonumber(peak) < 512 * MIB)
   end)
+
+  it("a loop that does little but collect turns the collector generational #large", function()
+    assert.matches("generational", process.run[[
+      local ty = require "tycho"
+      collectgarbage("incremental")
+      local tables, x = {}, ty.empty{1 << 20}
+      for i = 1, 300000 do tables[i] = {} end
+      for _ = 1, 5000 do ty.empty_like(x) end
+      print(collectgarbage("incremental"))
+    ]])
+  end)
 end)
 
 for _, mode in ipairs{"incremental", "generational"} do

@@ -34,7 +34,9 @@ typedef struct {
   int64_t handles, live_handles; /* objects not yet released; and as for bytes */
   int64_t batch, handles_due;
   int64_t minor_count, full_count;
-  double seconds, latest_full; /* spent in all; and when that ended */
+  int64_t strain;                   /* rises with each costly collection of large tensors, and falls with the others */
+  double seconds;                   /* spent in all */
+  double latest_full, latest_bytes; /* when the last full collection ended, and the last of large tensors */
 } collector;
 
 typedef struct {

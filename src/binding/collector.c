@@ -2,7 +2,7 @@
  *
  * Once the bytes in use outgrow what was live, it takes a step: in generational mode that is a minor collection, whose
  * cost does not depend on the old heap. A full collection follows only if the step gave back too little. Incremental
- * mode has nothing but full ones, so beside a large heap the collector is changed to generational. */
+ * mode has nothing but full ones, so where those cost too much the collector is changed to generational. */
 #include "binding/binding.h"
 
 #include <time.h>
@@ -15,12 +15,15 @@
 #define LOWEST_FLOOR (32 * MIB)
 /* The garbage that is put up with however full the device is. */
 #define LEAST_HEADROOM (16 * MIB)
+/* A full collection of a smaller heap takes about a millisecond at most. */
+#define SMALL_HEAP (2 * MIB)
 
 enum {
   GARBAGE_PER_HEAP_BYTE = 8, /* a full collection costs as Lua's heap is large, so it waits for this much to gain */
   FLOOR_PER_HEAP_BYTE = 256,
   USERDATA_BYTES = sizeof(object) + 32, /* with Lua's header */
   MOST_PATIENCE = 8,
+  MOST_STRAIN = 16, /* a few slow collections may be the system's doing */
   SMALLEST_BATCH = 1000,
   LARGEST_BATCH = 128000,
   HEAP_BYTES_PER_HANDLE = 256, /* a full collection is cheap beside making a handle for each so many bytes of heap */
@@ -141,20 +144,14 @@ static size_t usual_due(const byte_account *account, size_t capacity) {
   return within_capacity(account->live, usual_headroom(account->live, account), capacity);
 }
 
-static void collect_bytes(lua_State *L, collector *self, ty_device_kind kind) {
+static void collect_bytes(lua_State *L, collector *self, ty_device_kind kind, size_t capacity) {
   byte_account *account = &self->bytes[kind];
-  size_t in_use = bytes_in_use(self, kind), capacity = in_use + smaller(ty_memory_room(kind), SIZE_MAX / 2);
-  account->floor = floor_for(L, self, kind);
-  account->due = usual_due(account, capacity);
-  if (in_use < account->due) return;
-
   size_t live = account->live, half_headroom = (account->due - live) / 2;
   collect_minor(L, self);
   size_t survivors = bytes_in_use(self, kind);
   if (survivors <= live + half_headroom) return;
 
-  bool is_heap_large = heap_bytes(L) * GARBAGE_PER_HEAP_BYTE > USUAL_FLOOR;
-  if (is_heap_large && turns_generational(L, self)) {
+  if (heap_bytes(L) * GARBAGE_PER_HEAP_BYTE > USUAL_FLOOR && turns_generational(L, self)) {
     account->due = usual_due(account, capacity);
     return;
   }
@@ -168,9 +165,32 @@ static void collect_bytes(lua_State *L, collector *self, ty_device_kind kind) {
   /* What lives through two minor collections takes a full one to free. If those take most of the time, the minor ones
    * are spaced out. */
   bool has_aged = survivors - smaller(account->live, survivors) > half_headroom / 2;
-  bool is_dear = has_aged && self->latest_full - start > 2 * (start - previous);
-  account->patience = is_heap_large ? smaller(account->patience << is_dear, MOST_PATIENCE) : 1;
+  bool is_costly = has_aged && self->latest_full - start > 2 * (start - previous);
+  account->patience = heap_bytes(L) > SMALL_HEAP ? smaller(account->patience << is_costly, MOST_PATIENCE) : 1;
   account->due = usual_due(account, capacity);
+}
+
+/* A collection that takes over a tenth of the time counts double, as quick steps come between the full ones. */
+static void note_cost(lua_State *L, collector *self, double start) {
+  double end = monotonic_seconds();
+  bool is_costly = (end - start) * 10 > end - self->latest_bytes;
+  self->strain += is_costly ? 2 : -(self->strain > 0);
+  self->latest_bytes = end;
+  if (self->strain < MOST_STRAIN) return;
+  self->strain = 0;
+  turns_generational(L, self);
+}
+
+static void review_bytes(lua_State *L, collector *self, ty_device_kind kind) {
+  byte_account *account = &self->bytes[kind];
+  size_t in_use = bytes_in_use(self, kind), capacity = in_use + smaller(ty_memory_room(kind), SIZE_MAX / 2);
+  account->floor = floor_for(L, self, kind);
+  account->due = usual_due(account, capacity);
+  if (in_use < account->due) return;
+
+  double start = monotonic_seconds();
+  collect_bytes(L, self, kind, capacity);
+  note_cost(L, self, start);
 }
 
 void collect_if_due(lua_State *L, collector *self) {
@@ -184,6 +204,6 @@ void collect_if_due(lua_State *L, collector *self) {
     if (in_use < account->live) account->live = in_use;
     if (account->due > account->floor && in_use < account->due / 4)
       account->due = smaller(account->due, in_use + usual_headroom(in_use, account));
-    if (in_use >= account->due) collect_bytes(L, self, kind);
+    if (in_use >= account->due) review_bytes(L, self, kind);
   }
 }
