@@ -47,6 +47,24 @@ local CHANGES = {
     return function(x) return ty.add(x, x, options) end, function() options.alpha = 2 end]],
   ["an inherited field"] = [[local class = {k = 2}; local t = setmetatable({}, {__index = class})
     return function(x) return x * t.k end, function() class.k = 3 end]],
+  ["an inherited option"] = [[local defaults = {alpha = 1}; local options = setmetatable({}, {__index = defaults})
+    return function(x) return ty.add(x, x, options) end, function() defaults.alpha = 2 end]],
+  ["an option that its own table inherits"] = [[local defaults = {alpha = 1}
+    return function(x) return ty.add(x, x, setmetatable({}, {__index = defaults})) end,
+      function() defaults.alpha = 2 end]],
+  ["an option behind __index"] = [[local defaults = {alpha = 1}
+    local options = setmetatable({}, {__index = function(_, key) return defaults[key] end})
+    return function(x) return ty.add(x, x, options) end, function() defaults.alpha = 2 end]],
+  ["an inherited entry that ipairs finds"] = [[local base = {2}; local t = setmetatable({}, {__index = base})
+    return function(x) local k = 0; for _, v in ipairs(t) do k = k + v end; return x * k end,
+      function() base[2] = 1 end]],
+  ["a field by a name that gsub found"] = [[t = {u = {k = 2}}
+    local function get(path) local v = t; path:gsub("%a+", function(...) v = v[...] end); return v end
+    return function(x) return x * get "u.k" end, function() t.u.k = 3 end]],
+  ["a metamethod of its own table"] = [[local class = {__len = function() return 2 end}
+    return function(x) return x * #setmetatable({}, class) end, function() class.__len = function() return 3 end end]],
+  ["a field with a method's name"] = [[t = {mul = 2}; local function get(u) return u.mul end
+    return function(x) return x:mul(get(t)) end, function() t.mul = 3 end]],
   ["a field behind __index"] = [[local t = setmetatable({_k = 2}, {__index = function(t) return t._k end})
     return function(x) return x * t.k end, function() t._k = 3 end]],
   ["a metatable"] = [[local t = {}
@@ -157,11 +175,11 @@ devices.each("a compiled function is recorded again", function(device, tensor)
   end)
 
   it("and lets go of the tensors that were replaced", function()
-    local arena, w = ty.arena{device = device}, nil
-    local f = ty.compile(function() return w:sum() end)
+    local arena, k, w = ty.arena{device = device}, nil, nil
+    local f = ty.compile(function(offset) return k * w:sum() + offset end)
     for i = 1, 6 do
-      w = ty.full({1000}, i + 0.0, {allocator = arena})
-      expect.tensor(f(), 1000 * i)
+      k, w = i, ty.ones({1000}, {allocator = arena})
+      expect.tensor(f(i), 1001 * i)
     end
     for _ = 1, 3 do collectgarbage() end
     assert.is_true(arena:stats().in_use < 2 * w:nbytes())
@@ -187,6 +205,35 @@ devices.each("a compiled function is not recorded again", function(_, tensor)
       change(i)
     end
     assert.equal(1, recordings())
+  end)
+
+  it("for a counter that has a method's name, or is in a class", function()
+    local plain, change = loaded[[
+      local Trainer = {count = 0}
+      Trainer.__index = Trainer
+      local trainer = setmetatable({step = 0, rule = {step = function(_, x) return x * 2 end}}, Trainer)
+      function Trainer:apply(x) return self.rule:step(require "tycho".abs(x)) end
+      return function(x) return trainer:apply(x) end, function(i) trainer.step, Trainer.count = i, i end
+    ]]
+    local f, recordings = counted(plain)
+    for i = 1, 20 do
+      expect.tensor(f(tensor{1}), {2})
+      change(i)
+    end
+    assert.equal(1, recordings())
+  end)
+
+  it("for a large table of which it takes the length, or one entry", function()
+    local data, factors = {rows = {}}, {2, 3}
+    for i = 1, 200000 do data.rows[i] = i end
+    local f, recordings = counted(function(x)
+      for i = 1, #factors do x = x * factors[i] end
+      return x * data.rows[2] + #data.rows
+    end)
+    for _ = 1, 3 do expect.tensor(f(tensor{1}), {200012}) end
+    data.rows[200001] = 0
+    for _ = 1, 3 do expect.tensor(f(tensor{1}), {200013}) end
+    assert.equal(2, recordings())
   end)
 
   it("for a value that it has had before, for NaN, or for what it changes among its own", function()
@@ -296,6 +343,27 @@ devices.each("a compiled function that changes Lua state", function(device, tens
     for _ = 1, 3 do assert.equal(1, f()()) end
     local g = ty.compile(function() return settings end)
     for _ = 1, 2 do assert.equal(settings, g()) end
+  end)
+
+  it("returns modules of its own, and tensors that it has freed", function()
+    local f = ty.compile(function() return nn.Dropout(0.5) end)
+    for _ = 1, 3 do assert.is_false(f().training == f():eval().training) end
+    local g = ty.compile(function(x)
+      local doubled <close> = x * 2
+      return doubled + 1, doubled
+    end)
+    for _ = 1, 2 do expect.tensor(g(tensor{1}), {3}) end
+  end)
+
+  it("moves a progress bar", function()
+    local output = process.run[[
+      local ty = require "tycho"
+      local bar = ty.progress(3)
+      local f = ty.compile(function() bar:step() end)
+      for _ = 1, 3 do f() end
+      print("done", bar.done)
+    ]]
+    expect.contains(output, "done\t3")
   end)
 
   it("may have the table that it changes both as an argument and from outside", function()

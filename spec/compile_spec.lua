@@ -351,15 +351,72 @@ devices.each("errors of a compiled function", function(device, tensor)
     end)
   end
 
-  it("change nothing, and leave no tensor with made-up values", function()
+  it("leave what the function did before them, as they would uncompiled", function()
     local state, left = tensor{1}, nil
     local f = ty.compile(function()
       left = state:add_(1) * 2
-      error({code = 7})
+      error({loss = left + 1})
     end)
-    assert.same({false, {code = 7}}, {pcall(f)})
-    expect.tensor(state, {1})
-    expect.error(function() return left + 1 end, "has no values")
+    expect.tensor(select(2, pcall(f)).loss, {5})
+    expect.tensor(state, {2})
+    expect.tensor(left, {4})
+
+    local mask
+    local masked = ty.compile(function(v)
+      mask = mask or tensor{1.0, 0}
+      return v * mask
+    end)
+    expect.error(function() return (masked(x)) end, "mul")
+    for _ = 1, 3 do expect.tensor(masked(tensor{2.0, 3}), {2, 0}) end
+  end)
+
+  it("change nothing if the function cannot be compiled", function()
+    local state, left, given = tensor{1}, nil, {w = tensor{1}}
+    local f = ty.compile(function(holder)
+      left, holder.w, holder.calls = state:add_(1) * 2, holder.w + 1, 1
+      return left:item()
+    end)
+    expect.error(function() return (f(given)) end, "needs values")
+    expect.tensor(state + given.w, {2})
+    assert.same({}, {left, given.calls})
+  end)
+
+  it("keep the tensors that it meant to replace, even if it freed them", function()
+    local a, holder, given = tensor{{1.0, 2}, {2, 4}}, {w = tensor{1.0}}, {w = tensor{1.0}}
+    local w = tensor{1.0}
+    local f = ty.compile(function(argument)
+      local step = ty.linalg.inv(a):sum()
+      for _, each in ipairs{holder, argument} do
+        local old <close> = each.w
+        each.w = old + step
+      end
+      w = w + step
+    end)
+    expect.error(function() f(given) end, "singular")
+    a:copy_(ty.eye(2))
+    f(given)
+    expect.tensor(ty.cat{w, holder.w, given.w}, {3, 3, 3})
+  end)
+
+  it("that it catches itself are those that it would meet uncompiled", function()
+    local square = ty.compile(function(v)
+      local has_value, value = pcall(v.item, v)
+      return v * (has_value and value or 1)
+    end)
+    local calls = 0
+    local root = ty.compile(function(a)
+      calls = calls + 1
+      local is_definite, factor = pcall(ty.linalg.cholesky, a)
+      return is_definite and factor or ty.linalg.cholesky(a + 9)
+    end)
+    for i = 1, 3 do
+      expect.tensor(square(tensor{i}), {i * i})
+      expect.tensor(ty.cat{root(tensor{{4.0}}), root(tensor{{0.0}})}, {{2}, {3}})
+    end
+    assert.equal(6, calls)
+    expect.contains(ty.explain(root), "catches errors")
+    local impure = ty.compile(function() return math.random(), pcall(x.totable, x) end)
+    expect.error(function() return (impure()) end, "needs values")
   end)
 
   it("that it catches itself leave no trace", function()

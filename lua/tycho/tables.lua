@@ -11,6 +11,22 @@ function tables.dressed(copy, metatable)
   return copy
 end
 
+---Gives the same entries, with no metatable.
+---@param original table
+---@return table
+function tables.copy(original)
+  local copy = {}
+  for key, entry in next, original do copy[key] = entry end
+  return copy
+end
+
+---Whether it is the metatable of one of Tycho's kinds of object.
+---@param metatable table?
+---@return boolean
+function tables.is_tychos(metatable)
+  return tostring(metatable and rawget(metatable, "__name")):find("^tycho%.") ~= nil
+end
+
 ---1 is not 1.0, nor 0.0 the same as -0.0, but NaN is itself.
 ---@param a any
 ---@param b any

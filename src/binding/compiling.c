@@ -129,6 +129,11 @@ static ty_status call_unrecorded(call *c) {
 
 static ty_status add_result(call *c) { return ty_program_add_result(program_at(c, 1), tensor_at(c, 2)); }
 
+static ty_status has_checks(call *c) {
+  lua_pushboolean(c->L, ty_program_has_checks(program_at(c, 1)));
+  return TY_OK;
+}
+
 /* Says whether the program can run more than once. The second collection frees what the first one's finalizers held. */
 static ty_status finish(call *c) {
   for (int round = 0; round < 2 && ty_program_has_leaks(program_at(c, 1)); round++) lua_gc(c->L, LUA_GCCOLLECT);
@@ -186,6 +191,7 @@ const function_row compiling_functions[] = {
     {"call_recorded", call_recorded, "f program arguments?...", .flags = ANY_TABLES | RUNS_LUA},
     {"call_unrecorded", call_unrecorded, "f arguments?...", .flags = ANY_TABLES | RUNS_LUA},
     {"add_result", add_result, "program tensor"},
+    {"program_has_checks", has_checks, "program"},
     {"finish_program", finish, "program"},
     {"run_program", run, "program objects", .flags = ANY_TABLES},
     {"explain_program", explain, "program"},

@@ -2,6 +2,8 @@
  * pass events on to the hook that was there, such as a host's limit on instructions. */
 #include "binding/binding.h"
 
+#include <string.h>
+
 /* Its address is the registry's key for the state's tracer. That holds the observers weakly, as a trace that runs out
  * of memory may never be closed. */
 static const char tracer_key;
@@ -39,20 +41,36 @@ static void push_kind(lua_State *L, int observers) {
 
 static int stop(lua_State *L);
 
-/* Of a function that has a kind, it shows the tables and coroutines that go in, and the strings that come out. */
+/* Gives the observer, if any, of a value that goes into a function of that kind or comes out. */
+static int observer_of(int type, const char *kind, bool returns) {
+  if (strcmp(kind, "script") == 0) return type == LUA_TSTRING && !returns ? ON_TEXT : 0;
+  if (returns) return type == LUA_TSTRING ? ON_TEXT : 0;
+  if (strcmp(kind, "frees") == 0) return type == LUA_TUSERDATA ? ON_ARGUMENT : 0;
+  return type == LUA_TTABLE || type == LUA_TTHREAD ? ON_ARGUMENT : 0;
+}
+
+/* With the kind on top of the stack. Says whether there is such a local. */
+static bool show_local(lua_State *L, int observers, lua_Debug *event, int local) {
+  int kind = lua_gettop(L);
+  if (!lua_getlocal(L, event, local)) return false;
+  int observer = observer_of(lua_type(L, -1), lua_tostring(L, kind), event->event == LUA_HOOKRET);
+  if (observer) {
+    lua_rawgeti(L, observers, observer);
+    lua_insert(L, -2);
+    lua_pushvalue(L, kind);
+    lua_call(L, 2, 0);
+  }
+  lua_settop(L, kind);
+  return true;
+}
+
 static void observe(lua_State *L, int observers, lua_Debug *event) {
-  bool returns = event->event == LUA_HOOKRET;
   lua_getinfo(L, "fr", event);
   if (lua_tocfunction(L, -1) == stop) return;
   push_kind(L, observers);
-  int kind = lua_gettop(L);
-  for (int i = 0; lua_toboolean(L, kind) && i < event->ntransfer; i++) {
-    lua_rawgeti(L, observers, returns ? ON_TEXT : ON_ARGUMENT);
-    int type = lua_getlocal(L, event, event->ftransfer + i) ? lua_type(L, -1) : LUA_TNONE;
-    lua_pushvalue(L, kind);
-    if (returns ? type == LUA_TSTRING : type == LUA_TTABLE || type == LUA_TTHREAD) lua_call(L, 2, 0);
-    lua_settop(L, kind);
-  }
+  if (lua_type(L, -1) != LUA_TSTRING) return;
+  for (int i = 0; i < event->ntransfer; i++) show_local(L, observers, event, event->ftransfer + i);
+  for (int vararg = -1; event->event != LUA_HOOKRET && show_local(L, observers, event, vararg);) vararg--;
 }
 
 static void hook(lua_State *L, lua_Debug *event) {

@@ -21,6 +21,8 @@ ty_status ty_program_add_result(ty_program *program, const ty_tensor *tensor);
 int ty_program_result_count(const ty_program *program);
 /* Whether a handle on a placeholder, or on a generator that was made while recording, is still there. */
 bool ty_program_has_leaks(const ty_program *program);
+/* Whether a step checks its values, as for a bad index or a singular matrix. */
+bool ty_program_has_checks(const ty_program *program);
 /* Ends the recording and optimises. Placeholders that have leaked get memory, and their values by the first run, which
  * must then be the only one. */
 ty_status ty_program_finish(ty_program *program);

@@ -150,6 +150,12 @@ static bool has_other_owners(const ty_program *program, const ty_generator *gene
   return ty_generator_owners(generator) > uses;
 }
 
+bool ty_program_has_checks(const ty_program *program) {
+  TY_EACH(step, program->steps)
+    if (ty_can_fault(step) || step->kind == TY_STEP_inspection) return true;
+  return false;
+}
+
 bool ty_program_has_leaks(const ty_program *program) {
   TY_EACH(use, program->generator_uses)
     if (use->event == TY_GENERATOR_MADE && has_other_owners(program, use->generator)) return true;

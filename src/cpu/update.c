@@ -32,7 +32,7 @@ static void update_halves(const ty_update_plan *plan, const ty_update_array *chu
   ty_update_array wide = *chunk;
   wide.values = (char *)(chunk->master ? chunk->master : values);
   wide.gradients = (char *)gradients;
-  if (TY_IS_STEP(plan->rule)) widen(chunk->count, values, chunk->values);
+  if (TY_IS_STEP(plan->rule) || chunk->master) widen(chunk->count, values, chunk->values);
   if (chunk->master) {
     narrow(chunk->count, rounded, chunk->master);
     if (memcmp(rounded, chunk->values, (size_t)chunk->count * sizeof *rounded) != 0)

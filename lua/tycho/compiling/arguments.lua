@@ -1,5 +1,6 @@
 -- The arguments of a call that is being recorded, and what the function does to them apart from their elements.
 local core = require "tycho.core"
+local tables = require "tycho.tables"
 
 local internal, is_tensor = core.internal, core.functions.is_tensor
 
@@ -9,6 +10,7 @@ local internal, is_tensor = core.internal, core.functions.is_tensor
 ---@field objects any[] its list of the tensors, tables and other objects in them
 ---@field positions table<any, integer> in that list
 ---@field held any[] the list with second handles on the tensors, which the function cannot free
+---@field contents table<table, table> what each table held at first
 ---@field keeps integer[] how often each had been kept
 ---@field identities table<any, true> what the signature knows by address, which must not be reused
 local Arguments = {}
@@ -17,11 +19,14 @@ Arguments.__index = Arguments
 ---@param ... any
 ---@return tycho.Arguments
 function Arguments.new(...)
-  local self = setmetatable({list = table.pack(...), positions = {}, held = {}, keeps = {}, identities = {}}, Arguments)
+  local self = setmetatable({
+    list = table.pack(...), positions = {}, held = {}, contents = {}, keeps = {}, identities = {},
+  }, Arguments)
   self.key, self.objects = internal.signature(...)
   for position, object in ipairs(self.objects) do
     self.positions[object], self.keeps[position] = position, internal.count_keeps(object)
     self.held[position] = is_tensor(object) and not internal.is_freed(object) and internal.hold(object) or object
+    if type(object) == "table" then self.contents[object] = tables.copy(object) end
   end
   return self
 end
@@ -39,7 +44,7 @@ function Arguments:add_to(reach)
   add_values(self.list)
   for _, object in ipairs(self.objects) do
     local metatable = type(object) == "table" and debug.getmetatable(object)
-    if metatable then reach:add(metatable, "getmetatable(argument)", true) end
+    if metatable then reach:add(metatable, "getmetatable(argument)") end
     if type(object) == "table" then
       add_values(object)
     elseif not is_tensor(object) then

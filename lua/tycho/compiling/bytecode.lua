@@ -2,9 +2,13 @@
 -- which is one for all of Lua 5.4.
 local bytecode = {}
 
+---The constant keys that index a value, each with those that index its entry. False stands for any other use.
+---@alias tycho.Fields table<string|integer, tycho.Fields>|false
+
 ---@class tycho.Mentions
 ---@field keys table<string|integer, true> its constant strings, and the constant integers that it indexes by
----@field fields table<integer, table<string, true>|false> by upvalue: the keys that index it, or false for other uses
+---@field methods table<string, true> further strings, which only name methods
+---@field fields table<integer, tycho.Fields> by upvalue
 ---@field lines table<integer, true> where it and the functions inside it are defined
 ---@field computes_keys boolean? it indexes by a variable
 ---@field concatenates boolean?
@@ -12,7 +16,8 @@ local bytecode = {}
 
 local HEADER_BYTES = 32
 local INTEGER, FLOAT, SHORT_STRING, LONG_STRING = 3, 19, 4, 20
-local GETUPVAL, GETTABUP, GETTABLE, GETI, SETTABUP, SETTABLE, SETI, LEN, CONCAT = 9, 11, 12, 13, 15, 16, 17, 52, 53
+local LOADK, GETUPVAL, GETTABUP, GETTABLE, GETI, GETFIELD = 3, 9, 11, 12, 13, 14
+local SETTABUP, SETTABLE, SETI, SETFIELD, SELF, LEN, CONCAT = 15, 16, 17, 18, 20, 52, 53
 local TRAITS = {
   [GETTABLE] = "computes_keys", [SETTABLE] = "computes_keys", [LEN] = "takes_lengths", [CONCAT] = "concatenates",
 }
@@ -77,26 +82,65 @@ end
 
 -- ---- Its meaning ----
 
-local function add_field(mentions, upvalue, key)
-  if not upvalue or mentions.fields[upvalue] == false then return end
-  mentions.fields[upvalue] = mentions.fields[upvalue] or {}
-  mentions.fields[upvalue][key] = true
+-- `k` says that operand c is a constant.
+local function decode(instruction)
+  local k = instruction >> 15 & 1 == 1
+  return instruction & 127, instruction >> 7 & 255, instruction >> 16 & 255, instruction >> 24, k
+end
+
+local function add_path(fields, path, is_measured)
+  for i, key in ipairs(path) do
+    if fields[key] == false then return end
+    fields[key] = (i < #path or is_measured) and (fields[key] or {}) or false
+    fields = fields[key]
+  end
+end
+
+-- Follows a value while each instruction replaces it by one of its entries. Says whether only its length is then used.
+local function extend_path(path, prototype, position, register)
+  local opcode, a, b, c = decode(prototype.code[position])
+  if a ~= register or b ~= register then return false end
+  if opcode ~= GETFIELD and opcode ~= GETI then return opcode == LEN end
+  path[#path + 1] = opcode == GETI and c or prototype.constants[c]
+  return extend_path(path, prototype, position + 1, register)
+end
+
+local function add_fields(mentions, prototype, position, outermost)
+  local opcode, a, b, c = decode(prototype.code[position])
+  if opcode == SETTABUP then
+    add_path(mentions.fields, {outermost(a) or nil, prototype.constants[b]})
+  elseif opcode == GETUPVAL or opcode == GETTABUP then
+    local path = {outermost(b), opcode == GETTABUP and prototype.constants[c] or nil}
+    if path[1] then add_path(mentions.fields, path, extend_path(path, prototype, position + 1, a)) end
+  end
+end
+
+local function add_keys(mentions, prototype)
+  local is_method, is_more = {}, {}
+  for _, instruction in pairs(prototype.code) do
+    local opcode, _, b, c, k = decode(instruction)
+    if opcode == GETI or opcode == SETI then mentions.keys[opcode == GETI and c or b] = true end
+    if opcode == SELF and k then is_method[c] = true end
+    if opcode == LOADK then is_more[instruction >> 15] = true end
+    if opcode == SETTABUP or opcode == SETFIELD then is_more[b] = true end
+    if opcode == GETTABUP or opcode == GETFIELD or k and opcode >= SETTABUP and opcode <= SETFIELD then
+      is_more[c] = true
+    end
+  end
+  for index, constant in pairs(prototype.constants) do
+    local set = is_method[index] and not is_more[index] and mentions.methods or mentions.keys
+    if constant then set[constant] = true end
+  end
 end
 
 -- `outermost` gives an upvalue's number, from 1, in the function that was dumped, if it is one of those.
 local function add_mentions(mentions, prototype, outermost)
-  local constants = prototype.constants
   mentions.lines[prototype.line] = true
-  for _, constant in pairs(constants) do
-    if constant then mentions.keys[constant] = true end
-  end
-  for _, instruction in pairs(prototype.code) do
-    local opcode, a, b, c = instruction & 127, instruction >> 7 & 255, instruction >> 16 & 255, instruction >> 24
-    if TRAITS[opcode] then mentions[TRAITS[opcode]] = true end
-    if opcode == GETI or opcode == SETI then mentions.keys[opcode == GETI and c or b] = true end
-    if opcode == GETUPVAL and outermost(b) then mentions.fields[outermost(b)] = false end
-    if opcode == GETTABUP then add_field(mentions, outermost(b), constants[c]) end
-    if opcode == SETTABUP then add_field(mentions, outermost(a), constants[b]) end
+  add_keys(mentions, prototype)
+  for position, instruction in pairs(prototype.code) do
+    local trait = TRAITS[decode(instruction)]
+    if trait then mentions[trait] = true end
+    add_fields(mentions, prototype, position, outermost)
   end
   for _, inner in pairs(prototype.inner) do
     add_mentions(mentions, inner, function(index) return inner.upvalues[index] and outermost(inner.upvalues[index]) end)
@@ -109,7 +153,7 @@ local known = setmetatable({}, {__mode = "k"})
 ---@return tycho.Mentions
 function bytecode.mentions(f)
   if not known[f] then
-    local mentions = {keys = {}, fields = {}, lines = {}}
+    local mentions = {keys = {}, methods = {}, fields = {}, lines = {}}
     local prototype = take_function{dump = string.dump(f, true), position = HEADER_BYTES + 1}
     add_mentions(mentions, prototype, function(index) return index + 1 end)
     known[f] = mentions

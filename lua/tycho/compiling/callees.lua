@@ -9,6 +9,8 @@ local callees = {}
 ---| "passes" # likewise, but it may give a string
 ---| "lists" # it may read any entry of a table that it is given
 ---| "walks" # and of the tables inside that
+---| "frees" # the tensor that it is given
+---| "unknown" # in C, and impure unless only Tycho can have called it
 ---| "impure" # its result or effect is not decided by its arguments
 
 local kinds = {}
@@ -24,39 +26,44 @@ local function declare(kind, library, names)
 end
 
 for _, library in ipairs{math, string, table, utf8, coroutine} do declare("lists", library) end
-declare("lists", _G, "ipairs next pairs rawget rawlen rawset setmetatable")
-declare("passes", _G, "assert collectgarbage error getmetatable pcall rawequal select tonumber tostring type xpcall")
+declare("lists", _G, "ipairs next pairs rawget rawlen rawset")
+declare("passes", _G, "assert collectgarbage error getmetatable rawequal select setmetatable tonumber tostring type")
+declare("passes", _G, "pcall require xpcall")
 declare("passes", debug, "getmetatable traceback")
 declare("passes", table, "pack")
 declare("opaque", core.internal)
 declare("opaque", core.functions, "is_tensor scope")
 declare("impure", core.functions, "clock set_threads")
+declare("impure", coroutine, "isyieldable running")
 declare("impure", core.memory)
 declare("impure", core.cuda, "mem_info set_device")
 declare("impure", core.methods.arena, "stats trim set_limit reset_peak")
 declare("impure", core.methods.event, "record elapsed_ms")
+declare("frees", core.methods.tensor, "free")
+declare("frees", core.tensor_metatable, "__close")
 declare("walks", getmetatable(core.cuda), "__call")
 declare(nil, math, "random randomseed")
 
--- Each source of Tycho's starts with this, whether it is a file or built in.
+-- Each source of Tycho's starts with this, whether it is a file or built in. Stripped ones pass for the script's.
 local OWN_SOURCES = debug.getinfo(1, "S").source:match("^(.*)compiling.callees")
+-- The parts of Tycho that print, keep settings or look at the machine.
+local IMPURE_PARTS = {help = true, info = true, printing = true, profiling = true, terminal = true, timing = true}
 
+---Gives the first word of its module's name, if it is one of Tycho's functions in Lua.
 ---@param f any
----@return boolean
-function callees.is_tychos_lua(f)
-  return type(f) == "function" and debug.getinfo(f, "S").source:sub(1, #OWN_SOURCES) == OWN_SOURCES
+---@return string?
+function callees.part_of_tycho(f)
+  local source = OWN_SOURCES and type(f) == "function" and debug.getinfo(f, "S").source
+  return source and source:sub(1, #OWN_SOURCES) == OWN_SOURCES and source:match("^%a*", #OWN_SOURCES + 1) or nil
 end
 
----A function in C that was not in the script's reach is one that Tycho called, or that a harmless one gave, such as the
----iterator of `gmatch`.
 ---@param f function
----@param was_in_reach boolean
 ---@return tycho.CalleeKind
-function callees.kind_of(f, was_in_reach)
+function callees.kind_of(f)
   if kinds[f] then return kinds[f] end
-  if not is_in_c(f) then return callees.is_tychos_lua(f) and "opaque" or "script" end
-  if select(2, debug.getupvalue(f, 2)) == core.tensor_metatable then return "walks" end
-  return was_in_reach and "impure" or "lists"
+  if is_in_c(f) then return select(2, debug.getupvalue(f, 2)) == core.tensor_metatable and "walks" or "unknown" end
+  local part = callees.part_of_tycho(f)
+  return IMPURE_PARTS[part] and "impure" or part and "opaque" or "script"
 end
 
 return callees

@@ -18,55 +18,78 @@ Guards.MOST_ENTRIES = 100000
 
 -- ---- What has changed ----
 
-local function changed_key(reach, known)
-  local keys = reach:keys_of(known)
+local function find_changed_entry(reach, known, visit)
+  local keys, now = reach:keys_of(known), known.table
+  local function visit_key(key)
+    return visit(Reach.name_of_entry(known.name, key), known.values[key], rawset, now, key)
+  end
   for key in next, keys or known.values do
-    if not are_same(rawget(known.table, key), known.values[key]) then return key end
+    local found = not are_same(rawget(now, key), known.values[key]) and not known.ignored[key] and visit_key(key)
+    if found then return found end
   end
-  for key in next, keys and {} or known.table do
-    if known.values[key] == nil and reach:has(known, key) then return key end
-  end
-end
-
-local function change_in(reach, known)
-  local key = changed_key(reach, known)
-  if key ~= nil then return Reach.name_of_entry(known.name, key), known.values[key] end
-  if not rawequal(debug.getmetatable(known.table), known.metatable) then return "the metatable of " .. known.name end
-  if reach.takes_lengths and reach:keys_of(known) ~= known.fields and rawlen(known.table) ~= known.length then
-    return "the length of " .. known.name
+  for key in next, keys and {} or now do
+    local found = known.values[key] == nil and reach:has(known, key) and visit_key(key)
+    if found then return found end
   end
 end
 
----Gives the name of something that has changed, and the value that it had.
----@return string?, any
-function Guards:change()
+local function set_metatable(subject, _, metatable)
+  debug.setmetatable(subject, metatable)
+end
+
+local function find_change_in(reach, known, visit)
+  return find_changed_entry(reach, known, visit)
+    or not rawequal(debug.getmetatable(known.table), known.metatable)
+      and visit("the metatable of " .. known.name, known.metatable, set_metatable, known.table)
+    or reach.takes_lengths and rawlen(known.table) ~= known.length and visit("the length of " .. known.name)
+end
+
+---Calls `visit` for each thing that has changed, until it gives a result. `assign(subject, key, old)` would undo it.
+---@generic T
+---@param visit fun(name: string, old: any, assign: function?, subject: any, key: any): T?
+---@return T?
+function Guards:find_change(visit)
   local reach = self.reach
   for _, upvalue in ipairs(reach.upvalues) do
-    if not are_same(select(2, debug.getupvalue(upvalue.f, upvalue.index)), upvalue.value) then
-      return upvalue.name == "" and "_ENV" or upvalue.name, upvalue.value
-    end
+    local f, index = upvalue.f, upvalue.index
+    local found = not are_same(select(2, debug.getupvalue(f, index)), upvalue.value)
+      and visit(upvalue.name == "" and "_ENV" or upvalue.name, upvalue.value, debug.setupvalue, f, index)
+    if found then return found end
   end
   for _, known in ipairs(reach.tables) do
-    local name, value = change_in(reach, known)
-    if name then return name, value end
+    local found = find_change_in(reach, known, visit)
+    if found then return found end
   end
   for _, tensor in ipairs(reach.tensors) do
-    if not locate(tensor) then return reach.names[tensor], tensor end
+    local found = not locate(tensor) and visit(reach.names[tensor], tensor)
+    if found then return found end
   end
+end
+
+local function first(name)
+  return name
+end
+
+---Whether a tensor, table or function that was in reach has been replaced.
+---@return boolean?
+function Guards:has_lost_an_object()
+  return not self.hold() and self:find_change(function(_, old) return self.reach.names[old] ~= nil end)
 end
 
 -- ---- The fingerprint ----
 
-local function list_of(set)
+local function list_of(set, left_out)
   local list = {}
-  for key in next, set do list[#list + 1] = key end
+  for key in next, set do
+    if not left_out[key] then list[#list + 1] = key end
+  end
   return list
 end
 
 -- A table is gone through, unless there are fewer keys to look up.
 local function selector_of(reach, known)
   local keys, marks = reach:keys_of(known), {}
-  keys = keys and list_of(keys)
+  keys = keys and list_of(keys, known.ignored)
   for key in next, known.table do
     if #marks == (keys and #keys or Guards.MOST_ENTRIES + 1) then return keys or table.concat(marks) end
     marks[#marks + 1] = known.values[key] ~= nil and "1" or "0"
@@ -89,21 +112,21 @@ local function renew(self)
   end
   self.excess = count > Guards.MOST_ENTRIES and excess or nil
   local hold = self.excess and never or internal.take_fingerprint(places)
-  self.hold = self:change() and never or hold -- A finalizer may have run meanwhile.
+  self.hold = self:find_change(first) and never or hold -- A finalizer may have run meanwhile.
 end
 
----As `change`. If nothing has changed, the quick test is made to agree.
----@return string?, any
+---Gives the name of something that has changed. If nothing has, the quick test is made to agree.
+---@return string?
 function Guards:review()
-  local name, value = self:change()
+  local name = self:find_change(first)
   if not name then renew(self) end
-  return name, value
+  return name
 end
 
----@param reach tycho.Reach which has stopped growing
+---@param reach tycho.Reach which stops growing
 ---@return tycho.Guards
 function Guards.new(reach)
-  for _, known in ipairs(reach.tables) do known.others = {} end
+  reach:finish()
   return setmetatable({reach = reach, hold = never}, Guards)
 end
 

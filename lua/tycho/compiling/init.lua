@@ -1,39 +1,26 @@
 -- ty.compile and ty.explain. A compiled function has a list of recordings, the latest used first. The `key` of one
 -- stands for the plain values among the arguments, its `guards` for the Lua values that it read from outside, and its
 -- `program` checks the tensors.
-local Arguments = require "tycho.compiling.arguments"
 local checks = require "tycho.checks"
-local Guards = require "tycho.compiling.guards"
-local Reach = require "tycho.compiling.reach"
+local recorder = require "tycho.compiling.recording"
 local results = require "tycho.compiling.results"
 local core = require "tycho.core"
 local wrapped = require "tycho.wrapped"
 
-local internal = core.internal
+local internal, attempt = core.internal, recorder.attempt
 local must_run_plainly = internal.plainness_test()
 
 local compiling = {}
 
-local MOST_RECORDINGS, RECORDINGS_BEFORE_WARNING, LONGEST_PAUSE = 16, 8, 1024
+local RECORDINGS_BEFORE_WARNING, LONGEST_PAUSE = 8, 1024
 
 local OTHER_VALUES = "an argument that is not a tensor has changed: pass changing numbers as tensors"
 local OTHER_STATE = "%s has changed: keep what changes often in a tensor"
 local OTHER_IDENTITY = "it can also reach one of its arguments from outside, and not the same each time"
-local TENSOR_LEFT = "it leaves a tensor or generator that it made %s: return that, or make it beforehand"
-local TABLE_CHANGED = "it changes a table among its arguments: return the new values, or write them with copy_"
-local STATE_CHANGED = "it changes %s: do that outside it, or keep it in a tensor"
-local TOO_MUCH = "it can read more than %d entries of tables, most of them in %s: look values up outside it"
 
 local states = setmetatable({}, {__mode = "k"})
 
--- As pcall, but what fails inside gives a bare cause. The function's own errors do not come this way.
-local attempt = internal.define("compiled function", "work arguments?...", false, pcall)
-
 -- ---- Replaying ----
-
-local function deliver(recording, objects, ...)
-  return true, results.build(recording.outline, objects, ...)
-end
 
 -- An argument that is also within the function's reach is no argument like any other.
 local function knows_the_same(recording, objects)
@@ -52,7 +39,7 @@ local function go_on(state, position, key, objects, difference, fits, ...)
   local recordings = state.recordings
   if position > 1 then table.insert(recordings, 1, table.remove(recordings, position)) end
   state.misses, state.obstacle = 0, nil
-  return deliver(recordings[1], objects, ...)
+  return true, results.build(recordings[1].outline, objects, ...)
 end
 
 -- Gives true and the results, or false and how the tensors differ from those of a recording that would otherwise do.
@@ -69,17 +56,12 @@ function replay_from(state, first, key, objects, difference)
   return false, key, objects, difference
 end
 
--- Gives the name of something that has changed. A recording whose object has been replaced goes at once, as it may hold
--- the memory of a whole model.
+-- Gives the name of something that has changed.
 local function review(recordings, key)
   local changed
   for position = #recordings, 1, -1 do
     local guards = recordings[position].guards
-    if recordings[position].key == key and not guards.hold() then
-      local name, old = guards:review()
-      changed = name or changed
-      if guards.reach.names[old] then internal.free_program(table.remove(recordings, position).program) end
-    end
+    if recordings[position].key == key and not guards.hold() then changed = guards:review() or changed end
   end
   return changed
 end
@@ -102,7 +84,18 @@ local function replay(state, ...)
   return after_quick_look(state, replay_from(state, 1, internal.signature(...)))
 end
 
--- ---- Recording ----
+-- ---- Calling. Each of these is a tail call, so that level 2 is the caller of the compiled function ----
+
+local function raise(cause)
+  if type(cause) ~= "string" then error(cause, 0) end
+  error("compiled function: " .. cause, 2)
+end
+
+local function after_recording(state, given, succeeded, has_run, ...)
+  if not succeeded then return raise(has_run) end
+  if has_run then return ... end
+  return state.f(table.unpack(given, 1, given.n))
+end
 
 local function warn_once(state, reason)
   state.count = state.count + 1
@@ -112,92 +105,21 @@ local function warn_once(state, reason)
     place and (" at %s:%d"):format(place.short_src, place.linedefined) or "", state.count, reason))
 end
 
-local function begin(f, ...)
-  local arguments, reach = Arguments.new(...), Reach.new()
-  reach:add(f, "f")
-  arguments:add_to(reach)
-  return {key = arguments.key, program = internal.new_program(arguments.objects)}, arguments, reach
-end
-
-local function call_traced(reach, f, list)
-  local _ <close> = reach:trace()
-  return f(table.unpack(list, 1, list.n))
-end
-
-local function remember(state, recording)
-  table.insert(state.recordings, 1, recording)
-  local oldest = state.recordings[MOST_RECORDINGS + 1]
-  state.recordings[MOST_RECORDINGS + 1] = nil
-  if oldest then internal.free_program(oldest.program) end
-end
-
-local function conclude(state, recording, arguments, fits, ...)
-  if not fits then checks.refuse("%s", ...) end
-  if state.obstacle then
-    state.latest_text = internal.explain_program(recording.program)
-    internal.free_program(recording.program)
-  else
-    remember(state, recording)
-  end
-  return select(2, deliver(recording, arguments.objects, ...))
-end
-
--- Says why the recording is right for this call alone, if it is.
-local function obstacle_of(recording, arguments, changed, has_leaks)
-  if arguments:have_changed() then return TABLE_CHANGED end
-  if has_leaks then return TENSOR_LEFT:format(changed and "in " .. changed or "outside itself") end
-  local excess = recording.guards.excess
-  return recording.guards.reach.impurity or changed and STATE_CHANGED:format(changed)
-    or excess and TOO_MUCH:format(Guards.MOST_ENTRIES, excess) or recording.outline.obstacle
-end
-
--- The `box` of the function's results is emptied, as a tensor that is still in reach counts as a leak.
-local function finish(state, recording, arguments, reach, box)
-  recording.guards, recording.identities = Guards.new(reach), arguments.identities
-  recording.known = arguments:known_to(reach)
-  local changed = recording.guards:review()
-  recording.outline = results.outline(recording.program, arguments, reach.names, table.remove(box))
-  state.obstacle = obstacle_of(recording, arguments, changed, not internal.finish_program(recording.program))
-  return conclude(state, recording, arguments, internal.run_program(recording.program, arguments.held))
-end
-
--- ---- Calling. Each of these is a tail call, so that level 2 is the caller of the compiled function ----
-
-local function placed(succeeded, ...)
-  if succeeded then return ... end
-  if type(...) ~= "string" then error(..., 0) end
-  error("compiled function: " .. ..., 2)
-end
-
-local function record_and_run(state, recording, arguments, reach)
-  local _ <close> = arguments
-  local box = {}
-  internal.call_recorded(function() box[1] = table.pack(call_traced(reach, state.f, arguments.list)) end,
-    recording.program)
-  return attempt(finish, state, recording, arguments, reach, box)
-end
-
-local function record(state, reason, ...)
-  state.reason = state.obstacle or reason
-  warn_once(state, state.reason)
-  local succeeded, recording, arguments, reach = attempt(begin, state.f, ...)
-  if not succeeded then return placed(false, recording) end
-  return placed(record_and_run(state, recording, arguments, reach))
-end
-
 -- A recording that is used once costs more than it gains. So after many such in a row, they come at doubling intervals.
 local function is_pausing(state)
   local excess = state.misses - RECORDINGS_BEFORE_WARNING
   state.misses = state.misses + 1
-  return excess > 0 and excess & math.min(excess, LONGEST_PAUSE) - 1 ~= 0
+  return excess > 0 and excess & (math.min(excess, LONGEST_PAUSE) - 1) ~= 0
 end
 
 local function after_replay(state, given, succeeded, was_replayed, ...)
-  if not succeeded then return placed(false, was_replayed) end
+  if not succeeded then return raise(was_replayed) end
   if was_replayed then return ... end
   local reason, is_state = ...
   if (is_state or state.obstacle) and is_pausing(state) then return state.f(table.unpack(given, 1, given.n)) end
-  return record(state, reason, table.unpack(given, 1, given.n))
+  state.reason = state.obstacle or reason
+  warn_once(state, state.reason)
+  return after_recording(state, given, recorder.record(state, table.unpack(given, 1, given.n)))
 end
 
 function compiling.compile(f)

@@ -6,9 +6,10 @@
 local bytecode = require "tycho.compiling.bytecode"
 local callees = require "tycho.compiling.callees"
 local core = require "tycho.core"
+local tables = require "tycho.tables"
 local wrapped = require "tycho.wrapped"
 
-local locate = core.internal.locator()
+local locate, hold = core.internal.locator(), core.internal.hold
 
 ---@class tycho.TableInReach
 ---@field table table
@@ -16,9 +17,10 @@ local locate = core.internal.locator()
 ---@field metatable table?
 ---@field length integer
 ---@field exposure integer
----@field fields table<string, true>
+---@field fields table<string|integer, true> the keys that are reached by a chain of constants
+---@field ignored table<string, true> numbers and the like, under keys that only name methods
 ---@field values table the entries that are in reach
----@field others table the rest
+---@field others table the rest, and those that only such a chain has reached
 
 ---@class tycho.Reach
 ---@field names table<any, string> each object in reach, as a script would write it
@@ -26,12 +28,16 @@ local locate = core.internal.locator()
 ---@field tables tycho.TableInReach[]
 ---@field of_table table<table, tycho.TableInReach>
 ---@field tensors userdata[] those that had not been freed
----@field keys table<string|integer, true>
+---@field spares table<userdata, userdata> second handles on those that the function has freed
+---@field keys table<string|integer, true|"method">
 ---@field computes_keys boolean?
 ---@field concatenates boolean?
 ---@field takes_lengths boolean?
 ---@field impurity string? why no recording could stand for the function
----@field package texts table<string, true> strings that the function has had, which matter once it computes keys
+---@field catches boolean? it calls `pcall` or the like
+---@field texts table<string, true> the strings that it has had, which become keys once it computes any
+---@field package called table<function, tycho.CalleeKind>
+---@field package holders table<any, table<tycho.TableInReach, true>> by key, the tables that wait for it
 ---@field package shared table<userdata, true> the ids of the upvalues
 ---@field package sources table<string, table<integer, true>> where the functions are defined that it can make
 ---@field package waiting any[] tables and keys that have yet to be looked at
@@ -41,14 +47,21 @@ Reach.__index = Reach
 -- How much of a table is in reach: its `fields`, any key that can be made, all entries, or those of inner tables too.
 local FIELDS, KEYS, WHOLE, DEEP = 1, 2, 3, 4
 local LONGEST_NAME = 80
+local LONGEST_JOINED = 80 -- a longer key counts without the test, which is quadratic
 local OBJECTS = {table = true, ["function"] = true, userdata = true, thread = true}
+-- Lua and Tycho read these for a script that does not name them.
+local UNNAMED_KEYS = [[
+  __index __newindex __call __close __gc __mode __name __metatable __tostring __pairs __len __concat __eq __lt __le
+  __add __sub __mul __div __mod __pow __unm __idiv __band __bor __bxor __bnot __shl __shr __buffers __module training]]
 
 ---@return tycho.Reach
 function Reach.new()
-  return setmetatable({
-    names = {}, upvalues = {}, tables = {}, of_table = {}, tensors = {}, texts = {}, shared = {}, sources = {},
-    keys = {training = true}, waiting = {},
+  local self = setmetatable({
+    names = {}, upvalues = {}, tables = {}, of_table = {}, tensors = {}, spares = {}, texts = {}, keys = {},
+    called = {}, holders = {}, shared = {}, sources = {}, waiting = {},
   }, Reach)
+  for key in UNNAMED_KEYS:gmatch("%S+") do self.keys[key] = true end
+  return self
 end
 
 -- ---- Which entries count ----
@@ -56,23 +69,28 @@ end
 -- Whether known strings and numbers can be joined to make it.
 local function is_joined(keys, key)
   local ends = {[0] = true}
-  for last = 1, #key <= LONGEST_NAME and #key or 0 do
+  for last = 1, #key <= LONGEST_JOINED and #key or 0 do
     for first = last, 1, -1 do
       local piece = ends[first - 1] and key:sub(first, last)
       ends[last] = ends[last] or piece and (keys[piece] or piece:find("^%-?%d[%d.e+-]*$"))
     end
   end
-  return #key > LONGEST_NAME or ends[#key] and true
+  return #key > LONGEST_JOINED or ends[#key] and true
+end
+
+local function can_be_computed(self, key)
+  return self.computes_keys and (type(key) ~= "string" or self.concatenates and is_joined(self.keys, key))
+end
+
+local function is_exposed(self, known, key)
+  return known.exposure >= WHOLE or known.exposure == KEYS and (self.keys[key] or can_be_computed(self, key))
 end
 
 ---@param known tycho.TableInReach
 ---@param key any
----@return boolean?
+---@return boolean
 function Reach:has(known, key)
-  if known.exposure >= WHOLE or known.fields[key] then return true end
-  if known.exposure < KEYS then return false end
-  return self.keys[key]
-    or self.computes_keys and (type(key) ~= "string" or self.concatenates and is_joined(self.keys, key))
+  return known.fields[key] or not known.ignored[key] and is_exposed(self, known, key) and true
 end
 
 ---Gives all the keys that count, if they can be listed.
@@ -96,12 +114,14 @@ end
 
 -- ---- Growing ----
 
-local function add_key(self, key)
-  if not self.keys[key] then self.keys[key], self.waiting[#self.waiting + 1] = true, key end
+local function add_key(self, key, use)
+  if self.keys[key] == true or self.keys[key] == use then return end
+  self.keys[key], self.waiting[#self.waiting + 1] = use, key
 end
 
 local function add_text(self, text)
-  if self.computes_keys then add_key(self, text) else self.texts[text] = true end
+  self.texts[text] = true
+  if self.computes_keys then add_key(self, text, true) end
 end
 
 local add_value
@@ -109,37 +129,51 @@ local add_value
 local function add_table(self, value)
   local known = {
     table = value, name = self.names[value], metatable = debug.getmetatable(value), length = rawlen(value),
-    exposure = 0, fields = {}, values = {}, others = {},
+    exposure = 0, fields = {}, ignored = {}, values = {}, others = tables.copy(value),
   }
-  for key, entry in next, value do known.others[key] = entry end
   self.of_table[value], self.tables[#self.tables + 1] = known, known
-  add_value(self, known.metatable, ("getmetatable(%s)"):format(known.name), WHOLE)
+  add_value(self, known.metatable, ("getmetatable(%s)"):format(known.name), KEYS)
   return known
 end
 
 local function least_exposure(metatable)
   if not metatable or rawget(metatable, "__lenient_index") ~= nil then return FIELDS end
   -- A layer's own code is Tycho's, whose keys are not read. Any other metamethod is handed the table.
-  return callees.is_tychos_lua(rawget(metatable, "__call")) and WHOLE or KEYS
+  return callees.part_of_tycho(rawget(metatable, "__call")) and WHOLE or KEYS
+end
+
+-- What a table inherits from, which is read as far as the table itself is.
+local function parent_of(value)
+  local metatable = debug.getmetatable(value)
+  local parent = metatable and rawget(metatable, "__index")
+  return type(parent) == "table" and parent or nil
+end
+
+local function add_field(self, known, key, fields)
+  local value = known.others[key]
+  known.fields[key], known.ignored[key] = true, nil
+  if value == nil then return end
+  known.values[key] = value
+  add_value(self, value, Reach.name_of_entry(known.name, key), fields and FIELDS or KEYS, fields)
 end
 
 local function expose(self, value, exposure, fields)
   local known = self.of_table[value] or add_table(self, value)
-  for key in next, fields or {} do known.fields[key] = true end
+  for key, inner in next, fields or {} do add_field(self, known, key, inner) end
   exposure = math.max(exposure, least_exposure(known.metatable))
-  if exposure <= known.exposure and not fields then return end
+  if exposure <= known.exposure then return end
   if exposure == DEEP then -- The tables that are in reach already must be looked into.
     for key, entry in next, known.values do known.others[key] = entry end
   end
-  known.exposure, self.waiting[#self.waiting + 1] = math.max(exposure, known.exposure), known
+  known.exposure = exposure
+  if exposure > FIELDS then self.waiting[#self.waiting + 1] = known end
+  if exposure >= WHOLE then add_value(self, parent_of(value), known.name, exposure) end
 end
 
 local function add_userdata(self, value, name)
   local metatable = debug.getmetatable(value)
   if locate(value) then self.tensors[#self.tensors + 1] = value end
-  if not tostring(metatable and rawget(metatable, "__name")):find("^tycho%.") then
-    add_value(self, metatable, name, WHOLE)
-  end
+  if not tables.is_tychos(metatable) then add_value(self, metatable, name, KEYS) end
 end
 
 function add_value(self, value, name, exposure, fields)
@@ -154,12 +188,26 @@ function add_value(self, value, name, exposure, fields)
     expose(self, value, exposure, fields)
   elseif type(value) == "userdata" and is_new then
     add_userdata(self, value, name)
+  elseif value == require then
+    add_value(self, package.loaded, "package.loaded", KEYS)
   end
+end
+
+-- The function cannot have called a number, so `trainer.step` is not read by `optimizer:step()`.
+local function is_ignored(self, known, key, value)
+  return self.keys[key] == "method" and known.exposure == KEYS and not OBJECTS[type(value)] and not known.fields[key]
+    and not (self.computes_keys and self.concatenates and is_joined(self.keys, key))
 end
 
 local function add_entry(self, known, key)
   local value = known.others[key]
-  if value == nil or not self:has(known, key) then return end
+  if value == nil then return end
+  known.ignored[key] = is_ignored(self, known, key, value) or nil
+  if known.ignored[key] or not is_exposed(self, known, key) then
+    self.holders[key] = self.holders[key] or {}
+    self.holders[key][known] = true
+    return
+  end
   known.values[key], known.others[key] = value, nil
   local name = (OBJECTS[type(value)] or OBJECTS[type(key)]) and Reach.name_of_entry(known.name, key)
   local exposure = known.exposure == DEEP and DEEP or key == "__buffers" and WHOLE or KEYS
@@ -167,21 +215,27 @@ local function add_entry(self, known, key)
   add_value(self, value, name, exposure)
 end
 
+local function look_again(self)
+  for _, known in ipairs(self.tables) do
+    if known.exposure == KEYS then self.waiting[#self.waiting + 1] = known end
+  end
+end
+
 -- A list stands in for recursion, as tables may nest without end.
 local function settle(self)
-  local waiting, tables = self.waiting, self.tables
+  local waiting = self.waiting
   while waiting[1] do
     local may_join = false
     while waiting[1] do
       local news = table.remove(waiting)
       if type(news) == "table" then
-        for key in next, news.exposure == FIELDS and news.fields or news.others do add_entry(self, news, key) end
+        for key in next, tables.copy(news.others) do add_entry(self, news, key) end
       else
         may_join = self.computes_keys and self.concatenates
-        for i = 1, may_join and 0 or #tables do add_entry(self, tables[i], news) end
+        for known in next, self.holders[news] or {} do add_entry(self, known, news) end
       end
     end
-    if may_join then table.move(tables, 1, #tables, 1, waiting) end
+    if may_join then look_again(self) end
   end
 end
 
@@ -193,8 +247,8 @@ local function add_traits(self, mentions)
   self.concatenates = self.concatenates or mentions.concatenates
   self.takes_lengths = self.takes_lengths or mentions.takes_lengths
   if not (learns and self.computes_keys) then return end
-  for text in next, self.texts do add_key(self, text) end
-  table.move(self.tables, 1, #self.tables, #self.waiting + 1, self.waiting)
+  for text in next, self.texts do add_key(self, text, true) end
+  look_again(self)
 end
 
 local function add_upvalue(self, f, index, fields)
@@ -203,7 +257,7 @@ local function add_upvalue(self, f, index, fields)
   -- A function that shares it may have been first, and may have assigned it since.
   local upvalue = self.shared[id] or {f = f, index = index, name = name == "_ENV" and "" or name, value = value}
   if not self.shared[id] then self.shared[id], self.upvalues[#self.upvalues + 1] = upvalue, upvalue end
-  add_value(self, upvalue.value, upvalue.name, fields and FIELDS or KEYS, fields or nil)
+  add_value(self, upvalue.value, upvalue.name, fields and FIELDS or KEYS, fields)
 end
 
 local function add_script(self, f)
@@ -219,40 +273,43 @@ local function add_script(self, f)
   local mentions = bytecode.mentions(f)
   self.sources[about.source] = lines
   for line in next, mentions.lines do lines[line] = true end
-  for key in next, mentions.keys do add_key(self, key) end
+  for key in next, mentions.keys do add_key(self, key, true) end
+  for key in next, mentions.methods do add_key(self, key, "method") end
   add_traits(self, mentions)
   for index = 1, about.nups do add_upvalue(self, f, index, mentions.fields[index]) end
   settle(self)
 end
 
 local function on_function(self, f)
-  local kind = callees.kind_of(f, self.names[f] ~= nil)
-  if kind == "script" then add_script(self, f) end
-  if kind == "impure" or f == collectgarbage and self.keys.count then -- Only its count is a reading.
-    self.impurity = self.impurity or ("it calls " .. (self.names[f] or "a function whose result can change"))
-  end
-  return (kind == "passes" or kind == "lists" or kind == "walks") and kind
+  local kind = callees.kind_of(f)
+  if kind == "script" then add_script(self, f) else self.called[f] = kind end
+  return kind ~= "opaque" and kind ~= "impure" and kind
 end
 
--- Tables from outside may be inside one that the function has made.
-local function walk(self, first)
+-- Tables from outside may be inside one that the function has made, or be what that inherits from.
+local function walk(self, first, exposure)
   local list, listed = {first}, {[first] = true}
+  local function visit(value)
+    if type(value) == "table" and not listed[value] then list[#list + 1], listed[value] = value, true end
+  end
   for _, value in ipairs(list) do
-    if self.names[value] then add_value(self, value, self.names[value], DEEP) end
-    for _, entry in next, (self.names[value] or wrapped[value]) and {} or value do
-      if type(entry) == "table" and not listed[entry] then list[#list + 1], listed[entry] = entry, true end
+    if self.names[value] then
+      add_value(self, value, self.names[value], exposure)
+    elseif not wrapped[value] then
+      visit(parent_of(value))
+      for _, entry in next, exposure == DEEP and value or {} do visit(entry) end
     end
   end
 end
 
 local function on_argument(self, value, kind)
   local name = self.names[value]
-  if type(value) == "thread" then
+  if kind == "frees" then
+    if name and locate(value) then self.spares[value] = hold(value) end
+  elseif type(value) == "thread" then
     self.impurity = self.impurity or name and "it uses the coroutine " .. name
-  elseif kind == "walks" then
-    walk(self, value)
-  elseif kind == "lists" and name then
-    add_value(self, value, name, WHOLE)
+  elseif kind ~= "passes" then
+    walk(self, value, kind == "walks" and DEEP or WHOLE)
   end
   settle(self)
 end
@@ -265,9 +322,8 @@ end
 ---Adds a value that the function starts with.
 ---@param value any
 ---@param name string
----@param is_metatable boolean?
-function Reach:add(value, name, is_metatable)
-  add_value(self, value, name, is_metatable and WHOLE or KEYS)
+function Reach:add(value, name)
+  add_value(self, value, name, KEYS)
   settle(self)
 end
 
@@ -280,6 +336,22 @@ function Reach:trace()
     function(value, kind) on_argument(self, value, kind) end,
     function(text) on_text(self, text) end,
   }
+end
+
+local CATCHERS = {[pcall] = true, [xpcall] = true, [coroutine.resume] = true}
+
+---Ends the growth. A function in C that is still out of reach is one that Tycho called, or that a harmless one gave,
+---such as the iterator of `gmatch`.
+function Reach:finish()
+  for f, kind in next, self.called do
+    local name = self.names[f]
+    if kind == "impure" or name and kind == "unknown" or f == collectgarbage and self.keys.count then
+      self.impurity = self.impurity or ("it calls " .. (name or "a function with effects, or changing results"))
+    end
+    self.catches = self.catches or name and CATCHERS[f]
+  end
+  self.called, self.holders = {}, {}
+  for _, known in ipairs(self.tables) do known.others = {} end
 end
 
 return Reach

@@ -17,7 +17,7 @@ local function outline_of(walk, value, level)
   if walk.positions[value] then return {argument = walk.positions[value]} end
   if walk.outside[value] then return {value = value} end
   if type(value) == "function" or type(value) == "thread" then walk.obstacle = NEW_CLOSURE end
-  if type(value) ~= "table" and not is_tensor(value) then return {value = value} end
+  if type(value) ~= "table" and (not is_tensor(value) or internal.is_freed(value)) then return {value = value} end
   local part = walk.parts[value]
   if part then return part end
   part = {}
@@ -30,7 +30,9 @@ local function outline_of(walk, value, level)
     return part
   end
   if level == MOST_LEVELS then checks.refuse("the results have more than %d levels of tables", MOST_LEVELS) end
-  part.entries, part.metatable = {}, debug.getmetatable(value)
+  local metatable = debug.getmetatable(value)
+  part.entries = {}
+  part.metatable = tables.is_tychos(metatable) and {value = metatable} or outline_of(walk, metatable, level + 1)
   for key, entry in next, value do
     part.entries[outline_of(walk, key, level + 1)] = outline_of(walk, entry, level + 1)
   end
@@ -58,7 +60,7 @@ local function build(part, objects, tensors, built)
   for key, entry in pairs(part.entries) do
     made[build(key, objects, tensors, built)] = build(entry, objects, tensors, built)
   end
-  return tables.dressed(made, part.metatable)
+  return tables.dressed(made, build(part.metatable, objects, tensors, built))
 end
 
 ---Gives the results, from the objects of this call's arguments and the tensors of its run.

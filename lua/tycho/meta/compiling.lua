@@ -3,8 +3,9 @@
 ---@class tycho
 local ty = {}
 
----Makes a function with the results of `f`, which records `f` once for each kind of arguments, and then replays that
----fused. The Lua of `f` runs only while it is recorded, and cannot read a tensor's values.
+---Makes a function with the results of `f`, which records `f` and then replays that fused. It records again when the
+---kind of arguments changes, or what `f` reads from outside. The Lua of `f` runs only while it is recorded, and
+---cannot read a tensor's values.
 ---@generic F: function
 ---@param f F
 ---@return F
