@@ -189,6 +189,37 @@ devices.each("ty.grad", function(device, tensor)
     assert.is_true(rawequal(model.w, w) and rawequal(model.inner, inner) and rawequal(inner.owner, model))
   end)
 
+  it("keeps the parameters that the function replaces, and takes what it stores for no parameter", function()
+    local model = {w = tensor{1.0}, inner = {b = tensor{2.0}}}
+    local optimizer = ty.optim.sgd(model, {lr = 0})
+    for _ = 1, 3 do
+      optimizer:step(ty.grad(function(m)
+        m.w, m.inner = m.w * 2, {b = m.inner.b:detach()}
+        m.latest, m.cache = m.w * m.inner.b, {m.w}
+        return m.latest
+      end)(model))
+    end
+    expect.tensor(ty.cat{model.w, model.inner.b, model.latest, model.cache[1]}, {1, 2, 4, 2})
+  end)
+
+  it("refuses __buffers that is a list", function()
+    local model = setmetatable({w = tensor{1.0}, c = tensor{1.0}}, {__buffers = {"c"}})
+    expect.error(function() ty.grad(function(m) return m.w end)(model) end, "{c = true}")
+    expect.error(function() ty.optim.sgd(model) end, "{c = true}")
+  end)
+
+  it("adds up many terms without drifting, also at positions", function()
+    local at = tensor{2}
+    local gradient = ty.grad(function(p)
+      local total = 0
+      for _ = 1, 1000 do
+        total = total + (p + p[at] + p:gather(1, at) + p:index_select(1, at)):sum() * 0.1
+      end
+      return total
+    end)(tensor{1.0, 1.0})
+    expect.values(gradient, {100, 700}, {ulps = 8})
+  end)
+
   it("makes PyTorch's choices at kinks, ties and zeros", function()
     for _, case in ipairs{
       {function(x) return x:abs() end, {0, 0, 1}},

@@ -50,6 +50,16 @@ for _, dtype in ipairs{"bfloat16", "float16"} do
     end)
   end)
 
+  devices.each_real("pooling in " .. dtype, function(device)
+    it("sums the gradients of overlapping windows in float32", function()
+      local image = ty.ones{1, 1, 59, 59, dtype = dtype, device = device}
+      image[{1, 1, 30, 30}] = 2
+      for pool, want in pairs{avg_pool2d = 1, max_pool2d = 900} do
+        expect.tensor(ty.grad(function(x) return nn[pool](x, 30, {stride = 1}):sum() end)(image):max(), want)
+      end
+    end)
+  end)
+
   devices.each("layers in " .. dtype, function(device, tensor)
     it("keep running statistics in float32", function()
       for _, values in ipairs{{-300, 0, 300}, {9, 10, 11}} do
@@ -61,6 +71,32 @@ for _, dtype in ipairs{"bfloat16", "float16"} do
           expect.values(norm:eval()(x), {-1, 0, 1}, {dtype = dtype, atol = 1e-4})
         end
       end
+    end)
+
+    it("lose nothing of running statistics that have the half type", function()
+      for _, values in ipairs{{-300, 0, 300}, {9, 10, 11}} do
+        local x, mean, variance = tensor(values, dtype):view(3, 1), tensor({0}, dtype), tensor({1}, dtype)
+        local function train() nn.batch_norm(x, mean, variance, {training = true}) end
+        local compiled = ty.compile(train)
+        for _ = 1, 60 do ty.scope(train) end
+        for _ = 1, 60 do compiled() end
+        expect.tensor(mean, {values[2]})
+        expect.values(nn.batch_norm(x, mean, variance), {-1, 0, 1}, {atol = 1e-2})
+        mean:fill_(values[1])
+        expect.values(nn.batch_norm(x, mean, variance), {0, 1, 2}, {atol = 2e-2})
+      end
+    end)
+
+    it("sum the gradients of float32 parameters in float32", function()
+      local rows = ty.ones{70001, 2, dtype = dtype, device = device}
+      local norm = nn.LayerNorm(2, {device = device})
+      expect.tensor(ty.grad(function(m) return m(rows):to("float32"):sum() end)(norm).bias, {70001, 70001})
+    end)
+
+    it("have gradients where a result has been rounded to 1, or has overflowed", function()
+      local first_share = ty.grad(function(x) return x:softmax(1):select(1, 1) end)
+      expect.values(first_share(tensor({7, 0}, dtype)), {9.1e-4, -9.1e-4}, {atol = 1e-5})
+      expect.values(ty.grad(ty.blas.nrm2)(tensor({60000, 60000}, dtype)), {0.707, 0.707}, {atol = 3e-3})
     end)
 
     it("take float32 weights, statistics and masks, with gradients", function()

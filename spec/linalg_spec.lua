@@ -331,6 +331,38 @@ each_dtype("least squares", function(t)
     expect.tensor(rank, 2)
   end)
 
+  it("gives the shortest solution beside a huge column too", function()
+    local i = ty.range(1, 60, {dtype = "float64"})
+    local a = t.place(ty.stack({i:ones_like(), i % 2, 1 - i % 2, (i + 1000) * 2 ^ 50}, 2))
+    local x, _, rank = linalg.lstsq(a, t.place(i))
+    t.close(exact(x) * ty.tensor({3e-3, 3e-3, 3e-3, 2 ^ 50}, {dtype = "float64"}), {-2, -1, -1, 1}, 1000)
+    expect.tensor(rank, 3)
+    ty.assert_close(ty.compile(linalg.lstsq)(a, t.place(i)), x)
+  end)
+
+  it("takes the errors that a subtraction leaves for rounding", function()
+    local generator = ty.generator(1)
+    local function draw(...) return ty.randn({...}, {dtype = t.dtype, generator = generator}) end
+    local function centred(a) return t.place(a - a:mean(1, {keepdim = true})) end
+    for _ = 1, 10 do
+      local celsius = draw(100) * 5 + 20
+      local a = centred(ty.stack({celsius, celsius + 273.15}, 2))
+      expect.values(linalg.lstsq(a, a:select(2, 1) + t.place(draw(100)) * 0.1), {0.5, 0.5}, {atol = 0.01})
+      expect.tensor(linalg.matrix_rank(centred(draw(10, 30) + 10)), 9)
+      local q = linalg.qr(draw(20, 19))
+      expect.tensor(linalg.matrix_rank(t.place(ty.eye(20) - q:matmul(q:t()))), 1)
+    end
+  end)
+
+  it("has the gradient of a fit to years", function()
+    local years = ty.range(2000, 2020, {dtype = "float64"})
+    local b, want = t.place(years * 2 - 3995), (2010 - years) * 2 / 770
+    for _, fit in ipairs{linalg.lstsq, function(a) return linalg.pinv(a):matmul(b) end} do
+      local function slope(x) return fit(ty.stack({x:ones_like(), x}, 2), b):select(1, 2) end
+      t.close(ty.grad(slope)(t.place(years)), want)
+    end
+  end)
+
   it("meets Penrose's conditions at low rank", function()
     for _, shape in ipairs{{9, 6}, {6, 9}, {4, 8, 8}, {2, 50, 40}} do
       local a = t.random(resized(shape, shape[#shape - 1], 2)):matmul(t.random(resized(shape, 2, shape[#shape]), 2))

@@ -308,6 +308,12 @@ describe("ty.optim", function()
     expect.error(function() ty.optim.adamw({{params = {b}, lr = 0}}, {lr = 0.1}) end, "'lr'", "each group")
     expect.error(function() ty.optim.adam{{params = {a}}, {params = {b}, eps = 1}} end, "'eps'", "each group")
     expect.error(function() ty.optim.sgd(a, {dampening = 0.5}) end, "'dampening' needs a momentum")
+    for name, params in pairs{
+      momentum = {a, {momentum = 0.9}}, eps = {encoder = {a, eps = 0.1}}, wd = {a, wd = 0.5},
+      lr = {a, lr = ty.tensor(0.5)}, beta1 = {a, options = {beta1 = 0.5}}, scale = {{params = {a}, scale = 2}},
+    } do
+      expect.error(function() ty.optim.adam(params) end, ("'%s' is among the parameters"):format(name))
+    end
     assert.truthy(ty.optim.sgd{norm = {weight = a, eps = 1e-5}, config = {lr = 3}, lr = b})
   end)
 

@@ -1,4 +1,6 @@
--- For copies of a script's tables.
+-- Copying and comparing a script's tables.
+local checks = require "tycho.checks"
+
 local tables = {}
 
 ---Gives the copy the metatable, but not its finalizer: Lua looks for one only as the metatable is set.
@@ -25,6 +27,17 @@ end
 ---@return boolean
 function tables.is_tychos(metatable)
   return tostring(metatable and rawget(metatable, "__name")):find("^tycho%.") ~= nil
+end
+
+---The set of the keys that are no parameters, in tables with that metatable.
+---@param metatable table?
+---@return table<any, any>?
+function tables.buffers_of(metatable)
+  local buffers = metatable and rawget(metatable, "__buffers")
+  if buffers and type(buffers[1]) == "string" then
+    checks.refuse("expected a set for __buffers, as in {%s = true}, got a list", buffers[1])
+  end
+  return buffers
 end
 
 ---1 is not 1.0, nor 0.0 the same as -0.0, but NaN is itself.

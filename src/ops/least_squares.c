@@ -8,8 +8,13 @@
 #include <float.h>
 #include <math.h>
 
-/* Elements are taken to be this many of their dtype's epsilon away from what was meant. */
-enum { ROUNDINGS_IN_DATA = 4 };
+/* Elements are taken to be as many epsilons from what was meant as the longer side has elements, within these bounds.
+ * The most allows for a subtraction, such as centring, which leaves the errors of larger numbers. */
+enum { FEWEST_ROUNDINGS = 4, USUAL_ROUNDINGS = 16, MOST_ROUNDINGS = 128 };
+/* By this factor, elements are taken to be in other units than the rest. */
+enum { FAR_SMALLER = 16 };
+/* Columns whose lengths differ by more than this factor are also tried at one length. */
+#define WIDEST_SPREAD 0x1p20
 
 typedef struct {
   double atol, rtol; /* a negative `rtol` asks for the default */
@@ -19,7 +24,7 @@ typedef struct {
 /* The matrix is 2^`exponent` times `tall`, or its transpose. That is q r, where a square one has no q. */
 typedef struct {
   ty_tensor tall, *exponent, *q, *r;
-  double data_error, arithmetic_error;
+  double usual_error, most_error, arithmetic_error; /* relative: two of the data, and one of float64 */
 } reduced;
 
 /* The pseudoinverse of `tall` is v, its columns divided by `values` where those are `kept`, times u's transpose. */
@@ -59,8 +64,11 @@ static bool is_wide(const ty_tensor *a) { return ty_rows_of(a) < ty_columns_of(a
 static ty_status reduce(const ty_tensor *a, bool hermitian, reduced *m) {
   ty_tensor *wide, *largest, *scaled;
   TY_TRY(ty_check_matrices(a));
-  *m = (reduced){.data_error = ROUNDINGS_IN_DATA * (a->dtype == TY_FLOAT32 ? FLT_EPSILON : DBL_EPSILON),
-                 .arithmetic_error = DBL_EPSILON * (double)ty_max(ty_rows_of(a), ty_columns_of(a))};
+  double epsilon = a->dtype == TY_FLOAT32 ? FLT_EPSILON : DBL_EPSILON;
+  double longer = (double)ty_max(ty_max(ty_rows_of(a), ty_columns_of(a)), FEWEST_ROUNDINGS);
+  *m = (reduced){.usual_error = epsilon * fmin(longer, USUAL_ROUNDINGS),
+                 .most_error = epsilon * fmin(longer, MOST_ROUNDINGS),
+                 .arithmetic_error = DBL_EPSILON * longer};
   TY_TRY(ty_cast(a, TY_FLOAT64, &wide));
   if (hermitian) TY_TRY(mirror_lower(wide, &wide));
   TY_TRY(ty_norm(wide, (int64_t[]){-2, -1}, 2, true, INFINITY, NULL, &largest));
@@ -95,39 +103,116 @@ static ty_status keep_above_cutoff(const reduced *m, const cutoff *given, pseudo
   return TY_APPLY_INTO(logical_and, p->kept, TY_TENSOR(p->kept), TY_TENSOR(is_large));
 }
 
-/* Relative errors in the elements move a value by at most that share of |u|' |a| |v|. QR's errors are relative to the
- * `lengths` of the columns, and the SVD's to the largest value. */
-static ty_status keep_above_noise(const reduced *m, const ty_tensor *lengths, pseudoinverse *p) {
-  ty_tensor *a, *v, *terms, *noise, *of_data, *of_qr;
+/* Relative errors in the elements move a value by at most that share of |u|' |a| |v|. Unless those elements are far
+ * smaller than the rest, they may also have errors of the largest value's size. */
+static ty_status find_noise_in_data(const reduced *m, const pseudoinverse *p, const ty_tensor *v, ty_tensor **noise) {
+  ty_tensor *a, *terms, *largest, *sizes, *nearness, *of_largest;
   TY_TRY(TY_APPLY(abs, &a, TY_TENSOR(&m->tall)));
-  TY_TRY(TY_APPLY(abs, &v, TY_TENSOR(p->v)));
   TY_TRY(ty_matmul(a, v, NULL, &terms));
   TY_TRY(TY_APPLY_INTO(mul, terms, TY_TENSOR(terms), TY_TENSOR(p->u)));
-  TY_TRY(norm_along(terms, -2, 1, &of_data));
+  TY_TRY(norm_along(terms, -2, 1, &sizes));
+  TY_TRY(norm_along(p->values, -1, INFINITY, &largest));
+  TY_TRY(TY_APPLY_INTO(minimum, sizes, TY_TENSOR(sizes), TY_TENSOR(largest)));
+  TY_TRY(TY_APPLY(mul, noise, TY_TENSOR(sizes), TY_NUMBER(ty_real(m->usual_error))));
+
+  TY_TRY(TY_APPLY(div, &nearness, TY_TENSOR(sizes), TY_TENSOR(largest)));
+  TY_TRY(TY_APPLY_INTO(mul, nearness, TY_TENSOR(nearness), TY_NUMBER(ty_real(FAR_SMALLER))));
+  TY_TRY(TY_APPLY_INTO(minimum, nearness, TY_TENSOR(nearness), TY_NUMBER(ty_real(1))));
+  TY_TRY(TY_APPLY_INTO(mul, nearness, TY_TENSOR(nearness), TY_TENSOR(nearness)));
+  TY_TRY(share_of_largest(p->values, m->most_error, &of_largest));
+  TY_TRY(TY_APPLY_INTO(mul, nearness, TY_TENSOR(nearness), TY_TENSOR(of_largest)));
+  return TY_APPLY_INTO(maximum, *noise, TY_TENSOR(*noise), TY_TENSOR(nearness));
+}
+
+/* QR's errors are relative to the `lengths` of the columns, and the SVD's to the largest value. */
+static ty_status keep_above_noise(const reduced *m, const ty_tensor *lengths, pseudoinverse *p) {
+  ty_tensor *v, *noise, *of_qr, *of_svd;
+  TY_TRY(TY_APPLY(abs, &v, TY_TENSOR(p->v)));
+  TY_TRY(find_noise_in_data(m, p, v, &noise));
   TY_TRY(ty_matmul(lengths, v, NULL, &of_qr));
-  TY_TRY(share_of_largest(p->values, DBL_EPSILON * (double)ty_rows_of(m->r), &noise));
-  TY_TRY(TY_APPLY(add_scaled, &noise, TY_TENSOR(noise), TY_TENSOR(of_data), TY_NUMBER(ty_real(m->data_error))));
+  TY_TRY(share_of_largest(p->values, DBL_EPSILON * (double)ty_rows_of(m->r), &of_svd));
+  TY_TRY(TY_APPLY_INTO(add, noise, TY_TENSOR(noise), TY_TENSOR(of_svd)));
   TY_TRY(TY_APPLY_INTO(add_scaled, noise, TY_TENSOR(noise), TY_TENSOR(of_qr), TY_NUMBER(ty_real(m->arithmetic_error))));
   return TY_APPLY(gt, &p->kept, TY_TENSOR(p->values), TY_TENSOR(noise));
 }
 
-/* Columns that differ in size by 1e15 are too much even for float64's SVD. But independent ones have only one solution,
- * so that may be found with all of them at length 1. */
+/* ---- Columns that differ in size by 1e15 are too much even for float64's SVD, so they are brought to length 1 ---- */
+
+/* Rows of lengths, in which a column of zeros has that of the longest; and a truth for each matrix. */
+typedef struct {
+  ty_tensor *lengths, *shortest, *is_wide_apart;
+} column_sizes;
+
+static ty_status compare_columns(const ty_tensor *lengths, column_sizes *c) {
+  ty_tensor *longest, *is_zero;
+  TY_TRY(norm_along(lengths, -1, INFINITY, &longest));
+  TY_TRY(TY_APPLY_INTO(maximum, longest, TY_TENSOR(longest), TY_NUMBER(ty_real(DBL_MIN))));
+  TY_TRY(TY_APPLY(lt, &is_zero, TY_TENSOR(lengths), TY_NUMBER(ty_real(DBL_MIN))));
+  TY_TRY(TY_APPLY(where, &c->lengths, TY_TENSOR(is_zero), TY_TENSOR(longest), TY_TENSOR(lengths)));
+  TY_TRY(norm_along(c->lengths, -1, -INFINITY, &c->shortest));
+  TY_TRY(TY_APPLY_INTO(div, longest, TY_TENSOR(longest), TY_NUMBER(ty_real(WIDEST_SPREAD))));
+  return TY_APPLY(lt, &c->is_wide_apart, TY_TENSOR(c->shortest), TY_TENSOR(longest));
+}
+
+/* Orthonormal columns, and others of zeros, that span what the matrix itself takes to 0. Parts of the dropped vectors
+ * that are only `noise` go first, as a short column would magnify them. */
+static ty_status find_null_space(const pseudoinverse *unit, const column_sizes *c, double noise, ty_tensor **basis) {
+  ty_tensor *vectors, *is_kept, *magnitudes, *is_real, *factors, *r;
+  TY_TRY(ty_flip(unit->v, &(int64_t){-1}, 1, &vectors));
+  TY_TRY(ty_flip(unit->kept, &(int64_t){-1}, 1, &is_kept));
+  TY_TRY(TY_APPLY(abs, &magnitudes, TY_TENSOR(vectors)));
+  TY_TRY(TY_APPLY(gt, &is_real, TY_TENSOR(magnitudes), TY_NUMBER(ty_real(noise))));
+  TY_TRY(TY_APPLY_INTO(mul, vectors, TY_TENSOR(vectors), TY_TENSOR(is_real)));
+  TY_TRY(TY_APPLY(div, &factors, TY_TENSOR(c->shortest), TY_TENSOR(c->lengths)));
+  ty_tensor of_rows = ty_turned(factors);
+  TY_TRY(TY_APPLY_INTO(mul, vectors, TY_TENSOR(vectors), TY_TENSOR(&of_rows)));
+  TY_TRY(ty_qr(vectors, TY_QR_REDUCED, basis, &r));
+  return TY_APPLY_INTO(where, *basis, TY_TENSOR(is_kept), TY_NUMBER(ty_real(0)), TY_TENSOR(*basis));
+}
+
+/* Solutions become the shortest when v loses its part in the null space. */
+static ty_status invert_at_unit_length(const reduced *m, const column_sizes *c, pseudoinverse *unit) {
+  ty_tensor *square, *least, *basis, *overlaps, *excess;
+  double noise = m->most_error + m->arithmetic_error;
+  TY_TRY(TY_APPLY(div, &square, TY_TENSOR(m->r), TY_TENSOR(c->lengths)));
+  TY_TRY(decompose(m, square, unit));
+  TY_TRY(share_of_largest(unit->values, noise, &least));
+  TY_TRY(TY_APPLY(gt, &unit->kept, TY_TENSOR(unit->values), TY_TENSOR(least)));
+  TY_TRY(find_null_space(unit, c, noise, &basis));
+  ty_tensor of_rows = ty_turned(c->lengths), turned_basis = ty_turned(basis);
+  TY_TRY(TY_APPLY_INTO(div, unit->v, TY_TENSOR(unit->v), TY_TENSOR(&of_rows)));
+  TY_TRY(ty_matmul(&turned_basis, unit->v, NULL, &overlaps));
+  TY_TRY(ty_matmul(basis, overlaps, NULL, &excess));
+  return TY_APPLY_INTO(sub, unit->v, TY_TENSOR(unit->v), TY_TENSOR(excess));
+}
+
+/* A recording cannot look, and so is ready for anything. */
+static ty_status may_be_any(const ty_tensor *truths, bool *is_possible) {
+  ty_tensor *any;
+  ty_scalar found = ty_truth(true);
+  if (!ty_is_compiling()) TY_TRY(ty_reduce(TY_ANY, truths, NULL, 0, false, TY_DEFAULT_DTYPE, NULL, &any));
+  if (!ty_is_compiling()) TY_TRY(ty_item(any, &found));
+  *is_possible = found.integer != 0;
+  return TY_OK;
+}
+
 static ty_status prefer_unit_columns(const reduced *m, const ty_tensor *lengths, pseudoinverse *p) {
-  ty_tensor *divisors, *square, *independent;
+  ty_tensor *ranks[2], *is_better;
+  column_sizes c;
   pseudoinverse unit;
-  double noise = (m->data_error + m->arithmetic_error) * sqrt((double)ty_rows_of(m->r));
-  TY_TRY(TY_APPLY(maximum, &divisors, TY_TENSOR(lengths), TY_NUMBER(ty_real(DBL_MIN))));
-  TY_TRY(TY_APPLY(div, &square, TY_TENSOR(m->r), TY_TENSOR(divisors)));
-  TY_TRY(decompose(m, square, &unit));
-  TY_TRY(TY_APPLY(gt, &unit.kept, TY_TENSOR(unit.values), TY_NUMBER(ty_real(noise))));
-  TY_TRY(reduce_dim(TY_ALL, unit.kept, -1, &independent));
-  ty_tensor of_rows = ty_turned(divisors);
-  TY_TRY(TY_APPLY_INTO(div, unit.v, TY_TENSOR(unit.v), TY_TENSOR(&of_rows)));
-  TY_TRY(TY_APPLY_INTO(where, p->u, TY_TENSOR(independent), TY_TENSOR(unit.u), TY_TENSOR(p->u)));
-  TY_TRY(TY_APPLY_INTO(where, p->v, TY_TENSOR(independent), TY_TENSOR(unit.v), TY_TENSOR(p->v)));
-  TY_TRY(TY_APPLY(where, &p->values, TY_TENSOR(independent), TY_TENSOR(unit.values), TY_TENSOR(p->values)));
-  return TY_APPLY_INTO(logical_or, p->kept, TY_TENSOR(p->kept), TY_TENSOR(independent));
+  bool is_needed;
+  TY_TRY(compare_columns(lengths, &c));
+  TY_TRY(may_be_any(c.is_wide_apart, &is_needed));
+  if (!is_needed) return TY_OK;
+  TY_TRY(invert_at_unit_length(m, &c, &unit));
+  TY_TRY(reduce_dim(TY_SUM, unit.kept, -1, &ranks[0]));
+  TY_TRY(reduce_dim(TY_SUM, p->kept, -1, &ranks[1]));
+  TY_TRY(TY_APPLY(ge, &is_better, TY_TENSOR(ranks[0]), TY_TENSOR(ranks[1])));
+  TY_TRY(TY_APPLY_INTO(logical_and, is_better, TY_TENSOR(is_better), TY_TENSOR(c.is_wide_apart)));
+  TY_TRY(TY_APPLY_INTO(where, p->u, TY_TENSOR(is_better), TY_TENSOR(unit.u), TY_TENSOR(p->u)));
+  TY_TRY(TY_APPLY_INTO(where, p->v, TY_TENSOR(is_better), TY_TENSOR(unit.v), TY_TENSOR(p->v)));
+  TY_TRY(TY_APPLY(where, &p->values, TY_TENSOR(is_better), TY_TENSOR(unit.values), TY_TENSOR(p->values)));
+  return TY_APPLY_INTO(where, p->kept, TY_TENSOR(is_better), TY_TENSOR(unit.kept), TY_TENSOR(p->kept));
 }
 
 /* ---- The three operations ---- */
@@ -154,7 +239,7 @@ static ty_status invert(const ty_job *job, inversion *found) {
   } else {
     TY_TRY(norm_along(m.r, -2, 2, &lengths));
     TY_TRY(keep_above_noise(&m, lengths, p));
-    TY_TRY(prefer_unit_columns(&m, lengths, p));
+    if (ty_numel(a) > 0) TY_TRY(prefer_unit_columns(&m, lengths, p));
   }
   if (is_wide(a)) *p = (pseudoinverse){p->v, p->u, p->values, p->kept};
   return TY_OK;
@@ -177,7 +262,7 @@ static ty_status pinv(ty_job *job) {
   ty_tensor *wide, *inverse;
   TY_TRY(invert(job, &found));
   TY_TRY(apply(&found, NULL, &wide));
-  TY_TRY(ty_cast(wide, ty_input(job, 0)->dtype, &inverse));
+  TY_TRY(ty_cast(wide, ty_as_wide_as_out(job, ty_input(job, 0)->dtype), &inverse));
   return ty_deliver(job, inverse);
 }
 

@@ -1,4 +1,5 @@
 /* Pooling and its gradients. Once a guide has chosen the maxima, each is linear and the transpose of the other. */
+#include "ops/compose.h"
 #include "ops/windows.h"
 
 typedef struct {
@@ -10,6 +11,27 @@ static ty_status check_slide(const ty_slide *slide, bool by_maximum) {
   if (!by_maximum && slide->dilation != 1) return TY_REFUSE("an average has no dilation");
   if (slide->padding <= slide->size / 2) return TY_OK;
   return TY_REFUSE("the padding must be at most half the window's size of %d, got %d", slide->size, slide->padding);
+}
+
+static ty_status run_plan(const ty_job *job, ty_pool_plan plan, const ty_tensor *images, const ty_tensor *source,
+                          const ty_tensor *result) {
+  bool by_maximum = ((const pool_arguments *)job->call->arguments)->by_maximum;
+  TY_TRY(ty_packed_address(source, &plan.source));
+  if (by_maximum) plan.guide = plan.source;
+  if (by_maximum && source != images) TY_TRY(ty_packed_address(images, &plan.guide));
+  plan.result = ty_address(result);
+  return job->backend->pool(job->queue, &plan);
+}
+
+/* The CPU adds each window's share to the result, which a half type would round each time. */
+static ty_status spread_widely(const ty_job *job, ty_pool_plan plan) {
+  ty_tensor *images, *source, *sums;
+  plan.dtype = TY_FLOAT32;
+  TY_TRY(ty_cast(ty_input(job, 0), plan.dtype, &images));
+  TY_TRY(ty_cast(ty_input(job, 1), plan.dtype, &source));
+  TY_TRY(ty_temporary(job, &images->shape, plan.dtype, &sums));
+  TY_TRY(run_plan(job, plan, images, source, sums));
+  return ty_run_copy(job, job->result, sums);
 }
 
 /* The first operand is the guide, or only gives the shape of the images. The second is what is pooled or spread. */
@@ -28,11 +50,8 @@ static ty_status pool(ty_job *job) {
   plan.planes = ty_size_between(&pooled, 0, pooled.ndim - 2);
   if (plan.planes == 0) return TY_OK;
 
-  TY_TRY(ty_packed_address(source, &plan.source));
-  if (given->by_maximum) plan.guide = plan.source;
-  if (given->by_maximum && source != images) TY_TRY(ty_packed_address(images, &plan.guide));
-  plan.result = ty_address(job->result);
-  return job->backend->pool(job->queue, &plan);
+  if (given->spreads && ty_is_half(plan.dtype) && job->device.kind == TY_CPU) return spread_widely(job, plan);
+  return run_plan(job, plan, images, source, job->result);
 }
 
 static ty_status dispatch(const ty_op *op, const ty_tensor *images, ty_operand source, pool_arguments given,

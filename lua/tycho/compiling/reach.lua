@@ -28,7 +28,7 @@ local locate, hold = core.internal.locator(), core.internal.hold
 ---@field tables tycho.TableInReach[]
 ---@field of_table table<table, tycho.TableInReach>
 ---@field tensors userdata[] those that had not been freed
----@field spares table<userdata, userdata> second handles on those that the function has freed
+---@field spares table<userdata, tycho.Tensor> second handles on those that the function has freed
 ---@field keys table<string|integer, true|"method">
 ---@field computes_keys boolean?
 ---@field concatenates boolean?
@@ -95,7 +95,7 @@ end
 
 ---Gives all the keys that count, if they can be listed.
 ---@param known tycho.TableInReach
----@return table<any, true>?
+---@return table<any, any>?
 function Reach:keys_of(known)
   return known.exposure == FIELDS and known.fields or known.exposure == KEYS and not self.computes_keys and self.keys
     or nil

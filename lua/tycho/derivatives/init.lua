@@ -14,7 +14,9 @@
 --   wanted         the set of the inputs that need a gradient
 --   nested         whether this gradient is being differentiated in its turn
 -- It changes none of them. What it gives is summed over broadcast dimensions, or expanded, and gets the input's dtype
--- and device. It is made of operations that have rules themselves, which is all that higher derivatives need.
+-- and device. A gradient that is mostly zeros may instead be a function, which adds it to a tensor of the input's shape
+-- and any float dtype, and gives that. All is made of operations that have rules themselves, which is all that higher
+-- derivatives need.
 --
 -- A function with no entry refuses tensors that depend on the parameters, unless it is written in Lua: then its parts
 -- are differentiated.

@@ -16,8 +16,8 @@ rules.linear = {"x weight bias",
   bias = same,
 }
 
-rules.embedding = {"index weight", weight = function(g, index, shape)
-  return tools.zeros(shape, g):index_add_(1, index:reshape(-1), as_rows(g))
+rules.embedding = {"index weight", weight = function(g, index)
+  return tools.added_at("index_add_", 1, index:reshape(-1), as_rows(g))
 end}
 
 -- ---- Norms ----

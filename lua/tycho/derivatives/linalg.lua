@@ -102,24 +102,34 @@ rules.solve = {"a b", ["a b"] = function(g, a, result, left, wanted)
   return by_a, is_vector and solved:squeeze(side) or solved
 end}
 
-local function of_pseudoinverse(g, a, inverse)
-  local g_t, inverse_t = transposed(g), transposed(inverse)
-  local outside_range, outside_rows = chain(g_t, inverse, inverse_t), chain(inverse_t, inverse, g_t)
-  return outside_range - chain(a, inverse:matmul(outside_range)) + outside_rows - chain(outside_rows, inverse, a)
-    - chain(inverse_t, g, inverse_t)
+-- Its terms cancel by the square of the condition number, so they are in float64, at the rank that `a` itself has.
+local function wide_pseudoinverse(a, options)
+  options.out = ty.empty(transposed(a):shape(), {dtype = "float64", device = a:device()})
+  return linalg.pinv(a, options), a:to("float64")
 end
 
-rules.pinv = {"a", a = function(g, a, result) return of_pseudoinverse(g, a, result) end}
+-- At full rank one term or both are only rounding.
+local function of_pseudoinverse(g, inverse, a)
+  local g_t, inverse_t = transposed(g), transposed(inverse)
+  local rank = (a * inverse_t):sum({-2, -1}, {keepdim = true}):round()
+  local outside_range, outside_rows = chain(g_t, inverse, inverse_t), chain(inverse_t, inverse, g_t)
+  return rank:eq(a:size(-2)):where(0, outside_range - chain(a, inverse:matmul(outside_range)))
+    + rank:eq(a:size(-1)):where(0, outside_rows - chain(outside_rows, inverse, a)) - chain(inverse_t, g, inverse_t)
+end
+
+rules.pinv = {"a", a = function(g, a, atol, rtol, hermitian)
+  return of_pseudoinverse(g:to("float64"), wide_pseudoinverse(a, {atol = atol, rtol = rtol, hermitian = hermitian}))
+end}
 
 rules.lstsq = {"a b -> x residuals rank singular_values", ["a b"] = function(g, g_residuals, a, b, x, rcond)
   local is_vector, by_a, by_b = x:dim() < a:dim(), nil, nil
-  if is_vector then g, b, x = g and g:unsqueeze(-1), b:unsqueeze(-1), x:unsqueeze(-1) end
-  if g then
-    local inverse = linalg.pinv(a, {rtol = rcond})
-    by_a, by_b = of_pseudoinverse(g:matmul(transposed(b)), a, inverse), transposed(inverse):matmul(g)
-  end
+  if is_vector then g, b = g and g:unsqueeze(-1), b:unsqueeze(-1) end
+  local inverse, wide = wide_pseudoinverse(a, {rtol = rcond})
+  g, b = g and g:to("float64"), b:to("float64")
+  if g then by_a, by_b = of_pseudoinverse(g:matmul(transposed(b)), inverse, wide), transposed(inverse):matmul(g) end
   if g_residuals then
-    local misses = (b - a:matmul(x)) * (g_residuals * 2):unsqueeze(-2)
+    x = inverse:matmul(b)
+    local misses = (b - wide:matmul(x)) * (g_residuals * 2):unsqueeze(-2)
     by_a, by_b = plus(by_a, -misses:matmul(transposed(x))), plus(by_b, misses)
   end
   return by_a, is_vector and by_b and by_b:squeeze(-1) or by_b

@@ -3,7 +3,7 @@ local core = require "tycho.core"
 local tools = require "tycho.derivatives.tools"
 
 local ty = core.functions
-local same, zeros = tools.same, tools.zeros
+local same = tools.same
 
 local rules = {}
 
@@ -46,6 +46,10 @@ local function narrow_to_view(call)
 end
 
 rules.index = {"x key", x = function(g, key, shape)
+  if ty.is_tensor(key) and key:dtype() ~= "bool" then
+    local rows = g:reshape{key:numel(), table.unpack(shape, 2)}
+    return tools.added_at("index_add_", 1, key:to(g:device()):reshape(-1), rows)
+  end
   return tools.moved_back(g, shape, function(x) return x[key] end)
 end}
 
@@ -68,8 +72,8 @@ end, x = false}
 
 -- ---- Along a dimension ----
 
-rules.index_select = {"x dim index", x = function(g, dim, index, shape)
-  return zeros(shape, g):index_add_(dim, index, g)
+rules.index_select = {"x dim index", x = function(g, dim, index)
+  return tools.added_at("index_add_", dim, index, g)
 end}
 
 rules.index_add = {"x dim index source", x = same, source = function(g, dim, index, alpha, shape)
@@ -84,8 +88,8 @@ rules.index_copy = {"x dim index source",
   end,
 }
 
-rules.gather = {"x dim index", x = function(g, dim, index, shape)
-  return zeros(shape, g):scatter_add_(dim, index, g)
+rules.gather = {"x dim index", x = function(g, dim, index)
+  return tools.added_at("scatter_add_", dim, index, g)
 end}
 
 -- A source may be larger than the index, and the rest of it is not used.

@@ -105,7 +105,7 @@ for name, derivative in pairs{
   rules[name] = {"x dims", x = derivative}
 end
 
-rules.nrm2 = {"x", x = function(g, x, result) return g * divided_unless_by_zero(x, result) end}
+rules.nrm2 = {"x", x = function(g, x, result, shape) return norm_derivative(g, x, result, nil, 2, shape) end}
 rules.asum = {"x", x = function(g, x) return g * x:sign() end}
 
 -- ---- Along one dimension ----
@@ -132,7 +132,9 @@ end
 rules.cummax = {"x dim -> values positions", x = to_positions}
 rules.cummin = rules.cummax
 
+-- Rounded to a half type, the shares miss 1 by as much as the gradient of a large one.
 rules.softmax = {"x dim", x = function(g, result, dim)
+  if result:element_size() == 2 then result = result / widened(result):sum(dim or 1, {keepdim = true}) end
   local weighted = widened(g) * result
   return weighted - result * weighted:sum(dim or 1, {keepdim = true})
 end}

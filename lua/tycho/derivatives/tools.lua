@@ -28,6 +28,16 @@ function tools.numbered(shape, device)
   return ty.range(1, shape:numel(), {device = device}):view(shape)
 end
 
+---A gradient that is added at the positions of an index.
+---@param method "index_add_"|"scatter_add_"
+---@param dim integer
+---@param index tycho.Tensor
+---@param g tycho.Tensor
+---@return fun(total: tycho.Tensor): tycho.Tensor
+function tools.added_at(method, dim, index, g)
+  return function(total) return total[method](total, dim, index, g:to(total:dtype())) end
+end
+
 ---The gradient of `move`, which only copies elements about: it is shown their positions.
 function tools.moved_back(g, shape, move)
   local sources = move(tools.numbered(shape, g:device())):reshape(-1)

@@ -1,14 +1,13 @@
 -- The backward pass. It is made of ordinary operations, so a tape around this one records it like any other code.
 -- A node holds its gradient by a handle of its own. `is_owned` says that nothing else shares that memory.
 -- The terms of a half type's gradient add up in float32, and then the node `is_wide`. Its `second` term only waits, as
--- a sum of two is rounded once in either type, and most nodes have no third.
+-- a sum of two is rounded once in either type, and most nodes have no third. Very many `terms` add up in float64.
 local checks = require "tycho.checks"
 local forward = require "tycho.gradients.forward"
 local layouts = require "tycho.gradients.layouts"
 local overwrites = require "tycho.gradients.overwrites"
 local Tape = require "tycho.gradients.tape"
 local core = require "tycho.core"
-local widened = require("tycho.derivatives.tools").widened
 
 local ty, internal = core.functions, core.internal
 local claim, let_go, locate, sweep_scope = internal.claim, internal.let_go, internal.locator(), internal.sweep_scope
@@ -29,7 +28,7 @@ local function plan_conversion(given, layout)
       expands = true
     end
   end
-  dims.keepdim = #dims > extra or nil
+  dims.keepdim, dims.dtype = #dims > extra or nil, layout.element_size > given.element_size and layout.dtype or nil
   local moves = given.dtype ~= layout.dtype or given.device ~= layout.device
   return {summed = dims[1] and dims, squeezes = dims.keepdim and extra or 0, moves = moves, expands = expands}
 end
@@ -56,16 +55,21 @@ local function take_second(node)
   return let_go(second)
 end
 
-local function widen(node)
-  local wide = node.gradient and node.gradient:to("float32")
-  replace(node, wide or ty.zeros(node.layout.shape, {device = node.layout.device}))
+local function widen(node, dtype)
+  local wide = node.gradient and node.gradient:to(dtype)
+  replace(node, wide or ty.zeros(node.layout.shape, {dtype = dtype, device = node.layout.device}))
   node.is_wide = true
   if node.second then node.gradient:add_(take_second(node)) end
 end
 
+local MOST_FLOAT32_TERMS = 256
+
 local function owned_gradient(node)
-  if node.layout.element_size == 2 and not node.is_wide then
-    widen(node)
+  node.terms = (node.terms or 0) + 1
+  if node.terms == MOST_FLOAT32_TERMS and node.layout.element_size < 8 then
+    widen(node, "float64")
+  elseif node.layout.element_size == 2 and not node.is_wide then
+    widen(node, "float32")
   elseif not node.is_owned then
     replace(node, node.gradient and node.gradient:clone() or ty.zeros(node.layout.shape, node.layout.options))
   end
@@ -98,7 +102,8 @@ end
 local function add_overlapping(node, layout, g)
   local whole = node.layout
   local positions = layouts.cut(ty.range(1, whole.numel, {device = whole.device}), whole, layout)
-  owned_gradient(node):view(-1):index_add_(1, positions:reshape(-1), widened(g):reshape(-1))
+  local total = owned_gradient(node)
+  total:view(-1):index_add_(1, positions:reshape(-1), g:to(total:dtype()):reshape(-1))
 end
 
 -- `g` is the gradient of the view of the node that has that layout.
@@ -174,6 +179,10 @@ end
 
 local function send(g, node, layout)
   if not (g and node) then return end
+  if type(g) == "function" then -- It adds to a few places, so a node that has a gradient needs no zeros for the rest.
+    if node.gradient and layout == node.layout then return g(owned_gradient(node)) end
+    g = g(ty.zeros(layout.shape, layout.options))
+  end
   local given = layout_of(g)
   if given.type ~= layout.type then g = conformed(g, given, layout) end
   return deliver(node, layout, g)

@@ -15,7 +15,10 @@ local layout_of, next, type = layouts.of, next, type
 
 local gradients = {}
 
-local UNCHANGED = {}
+local NOTHING = {}
+
+-- By table and key, what a function has stored there. That is its own state, such as a cache, and no parameter.
+local stored = setmetatable({}, {__mode = "k"})
 
 -- ---- Trees of parameters ----
 
@@ -50,10 +53,12 @@ local function substitute_table(walk, value)
   local leaves, places, copied = walk.leaves, walk.places, walk.copied
   walk.stand_ins[value], walk.outlines[value] = copy, outline
   local metatable = debug.getmetatable(value)
-  local buffers = metatable and rawget(metatable, "__buffers")
+  local buffers, state = tables.buffers_of(metatable), stored[value]
   for key, entry in next, value do
     local stand_in, part = entry, nil
-    if not (buffers and buffers[key]) then stand_in, part = substitute(walk, entry) end
+    if not (buffers and buffers[key] or state and rawequal(state[key], entry)) then
+      stand_in, part = substitute(walk, entry)
+    end
     copy[key], before[key], outline[key] = stand_in, stand_in, part
     if leaves[part] then
       local count = #places
@@ -83,14 +88,23 @@ local function originals_of(walk)
   return originals
 end
 
--- What the function assigned in the copies, it meant for the caller's tables.
+local function store(holder, key, value)
+  rawset(holder, key, value)
+  stored[holder] = stored[holder] or setmetatable({}, {__mode = "v"})
+  stored[holder][key] = value
+end
+
+-- What the function assigned in the copies, it meant for the caller's tables. But it replaces a parameter, as by
+-- `p.w = p.w * mask`, only for itself.
 local function copy_back(walk)
   local copied, originals = walk.copied, nil
   for i = 1, #copied, 2 do
-    local copy = walk.stand_ins[copied[i]]
-    for key in next, tables.changes(copied[i + 1], copy) or UNCHANGED do
+    local holder, before = copied[i], copied[i + 1]
+    local copy = walk.stand_ins[holder]
+    for key in next, tables.changes(before, copy) or NOTHING do
       originals = originals or originals_of(walk)
-      rawset(copied[i], key, originals[rawget(copy, key)] or rawget(copy, key))
+      local old, new = before[key], rawget(copy, key)
+      if rawequal(originals[old] or old, old) then store(holder, key, originals[new] or new) end
     end
   end
 end

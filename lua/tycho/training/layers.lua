@@ -109,7 +109,7 @@ function layers.RMSNorm(shape, options)
   return layer("RMSNorm", parts, function(self, x) return nn.rms_norm(x, self.weight, settings) end)
 end
 
-local STATISTICS = {running_mean = "statistic", running_var = "statistic", num_batches_tracked = true}
+local STATISTICS = {running_mean = true, running_var = true, num_batches_tracked = true}
 
 function layers.BatchNorm(channels, options)
   local row = {read_size(channels, "channels")}

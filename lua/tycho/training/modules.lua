@@ -60,7 +60,7 @@ local function moved(leaf, where)
     result = tensor:to(result:device())
   elseif not trees.is_float(result) then
     checks.refuse("expected a float dtype, got %s", result:dtype())
-  elseif result:element_size() == 2 and leaf.is_buffer == "statistic" then
+  elseif result:element_size() == 2 and leaf.is_buffer and tostring(leaf.keys[#leaf.keys]):find("^running_") then
     result = tensor:to{device = result:device(), dtype = "float32"}
   end
   return (result:dtype() ~= tensor:dtype() or result:device() ~= tensor:device()) and result:keep() or tensor
@@ -121,7 +121,7 @@ local function with_errors_placed(forward)
   end
 end
 
--- For Tycho's own layers. `buffers` has the names that are saved but not trained, each with true or "statistic".
+-- For Tycho's own layers. `buffers` is the set of the names that are saved but not trained.
 function modules.layer(name, parts, forward, buffers)
   return new_module(name, parts, with_errors_placed(forward), buffers)
 end

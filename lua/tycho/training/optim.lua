@@ -50,22 +50,24 @@ local function set_of(words)
 end
 
 local SETTINGS = set_of[[
-  lr learning_rate learningRate weight_decay weightDecay betas nesterov dampening amsgrad maximize]]
+  lr learning_rate learningRate weight_decay weightDecay wd betas beta1 beta2 nesterov dampening amsgrad maximize]]
 -- A layer may well have these as settings of its own.
-local SHARED_SETTINGS = set_of"eps momentum"
+local SHARED_SETTINGS = set_of"eps epsilon momentum"
 
 -- Only tensors are read from `params`, so a setting there would be ignored: beside the tensors, in a group as PyTorch
--- has them, or in a table of its own at the end of the list.
-local function refuse_settings(name, holder, is_root)
+-- has them, or in a table of its own beside a list of tensors. A module or a table of names may be a model's own.
+local function refuse_settings(name, holder, is_root, is_in_list)
   if type(holder) ~= "table" or debug.getmetatable(holder) then return end
-  local is_group = rawget(holder, "params") ~= nil
+  local is_group, is_list = rawget(holder, "params") ~= nil, ty.is_tensor(rawget(holder, 1))
   for key, value in next, holder do
-    local is_setting = SETTINGS[key] or SHARED_SETTINGS[key] and (is_root or is_group)
-    if is_setting and not trees.has_tensor(value) then
+    local is_setting = SETTINGS[key] or SHARED_SETTINGS[key] and (is_root or is_group or is_list or is_in_list)
+      or is_group and not is_root and type(key) == "string" and type(value) == "number"
+    if is_setting and (is_list or is_group or not trees.has_tensor(value)) then
       checks.refuse("'%s' is among the parameters, where it would be ignored: write %s(params, {%s = ...})%s",
         key, name, key, is_root and not is_group and "" or ", with an optimiser for each group")
     end
-    if math.type(key) or trees.has_tensor(value) then refuse_settings(name, value, false) end
+    local has_tensor = trees.has_tensor(value)
+    if math.type(key) or is_list or has_tensor then refuse_settings(name, value, false, is_list and not has_tensor) end
   end
 end
 

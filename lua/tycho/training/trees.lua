@@ -1,6 +1,7 @@
 -- Trees: a tensor, or nested tables of them. Tables are read raw, and what is not a tensor is passed over.
 local checks = require "tycho.checks"
 local core = require "tycho.core"
+local tables = require "tycho.tables"
 
 local is_tensor, is_freed = core.functions.is_tensor, core.internal.is_freed
 
@@ -37,8 +38,7 @@ local function dotted(root, keys)
 end
 
 local function is_buffer(holder, key)
-  local metatable = debug.getmetatable(holder)
-  local buffers = metatable and rawget(metatable, "__buffers")
+  local buffers = tables.buffers_of(debug.getmetatable(holder))
   return buffers and buffers[key] or false
 end
 
