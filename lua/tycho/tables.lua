@@ -1,7 +1,12 @@
 -- Copying and comparing a script's tables.
 local checks = require "tycho.checks"
 
-local tables = {}
+---@class tycho.TableTools
+---@field like fun(original: table): table an empty one, with room for the same keys
+---@field copy fun(original: table): table the same entries, with no metatable
+---@field are_same fun(a: any, b: any): boolean raw equality that tells 1 from 1.0 and 0.0 from -0.0, and finds NaN
+---@field changes fun(before: table, after: table): table<any, true>? the keys whose values differ, if any do
+local tables = require("tycho.core").internal.table_tools()
 
 ---Gives the copy the metatable, but not its finalizer: Lua looks for one only as the metatable is set.
 function tables.dressed(copy, metatable)
@@ -10,15 +15,6 @@ function tables.dressed(copy, metatable)
   rawset(metatable, "__gc", nil)
   setmetatable(copy, metatable)
   rawset(metatable, "__gc", finalizer)
-  return copy
-end
-
----Gives the same entries, with no metatable.
----@param original table
----@return table
-function tables.copy(original)
-  local copy = {}
-  for key, entry in next, original do copy[key] = entry end
   return copy
 end
 
@@ -38,39 +34,6 @@ function tables.buffers_of(metatable)
     checks.refuse("expected a set for __buffers, as in {%s = true}, got a list", buffers[1])
   end
   return buffers
-end
-
----1 is not 1.0, nor 0.0 the same as -0.0, but NaN is itself.
----@param a any
----@param b any
----@return boolean
-function tables.are_same(a, b)
-  if math.type(a) == "float" and math.type(b) == "float" then return string.pack("n", a) == string.pack("n", b) end
-  return rawequal(a, b) and math.type(a) == math.type(b)
-end
-
-local are_same, next, rawequal, rawget = tables.are_same, next, rawequal, rawget
-
----Gives the keys whose values differ, or nil if there are none.
----@param before table with no metatable
----@param after table
----@return table<any, true>?
-function tables.changes(before, after)
-  local changed
-  for key, entry in next, after do
-    local old = before[key]
-    if not (type(entry) ~= "number" and rawequal(entry, old) or are_same(entry, old)) then
-      changed = changed or {}
-      changed[key] = true
-    end
-  end
-  for key in next, before do
-    if rawget(after, key) == nil then
-      changed = changed or {}
-      changed[key] = true
-    end
-  end
-  return changed
 end
 
 return tables

@@ -371,6 +371,6 @@ extern const function_row creation_functions[], creation_methods[], random_funct
     gpu_functions[], guard_functions[], guard_methods[], stream_functions[], stream_methods[], event_methods[],
     kernel_functions[], kernel_methods[], system_functions[], file_functions[], blas_functions[], linalg_functions[],
     picking_methods[], sorting_methods[], nn_functions[], profiling_functions[], internal_functions[];
-extern const function_row tracing_functions[], fingerprint_functions[];
+extern const function_row tracing_functions[], fingerprint_functions[], table_functions[];
 extern const function_row fused_functions[], image_functions[], image_gradient_functions[];
 extern const function_row tape_functions[], detaching_methods[], watcher_methods[], profile_methods[];

@@ -63,22 +63,11 @@ static ty_status define(call *c) {
 }
 
 /* Growing a table costs more than filling it. */
-static ty_status push_table(lua_State *L, int64_t entries, int64_t fields) {
-  enum { MOST_ROOM = 1 << 16 };
-  lua_createtable(L, entries < MOST_ROOM ? (int)entries : MOST_ROOM, fields < MOST_ROOM ? (int)fields : MOST_ROOM);
-  return TY_OK;
-}
-
 static ty_status new_table(call *c) {
-  int64_t entries = count_at(c, 1);
-  return push_table(c->L, entries, count_at(c, 2));
-}
-
-/* An empty one, with room for the other's keys. */
-static ty_status table_like(call *c) {
-  int64_t entries = list_length(c, 1), count = 0;
-  for (lua_pushnil(c->L); lua_next(c->L, 1); lua_pop(c->L, 1)) count++;
-  return entries <= count ? push_table(c->L, entries, count - entries) : push_table(c->L, 0, count);
+  enum { MOST_ROOM = 1 << 16 };
+  int64_t entries = count_at(c, 1), fields = count_at(c, 2);
+  lua_createtable(c->L, entries < MOST_ROOM ? (int)entries : MOST_ROOM, fields < MOST_ROOM ? (int)fields : MOST_ROOM);
+  return TY_OK;
 }
 
 /* ---- Questions ---- */
@@ -134,7 +123,6 @@ static ty_status terminal_size(call *c) {
 const function_row internal_functions[] = {
     {"define", define, "name parameters options body"},
     {"new_table", new_table, "entries fields"},
-    {"table_like", table_like, "table", .flags = ANY_TABLES},
     {"describe", describe, "value", .flags = ANY_TABLES},
     {"is_freed", is_freed, "value"},
     {"count_keeps", count_keeps, "value", .flags = ANY_TABLES},

@@ -37,6 +37,7 @@ static const struct {
     {"internal", signature_functions},
     {"internal", tracing_functions},
     {"internal", fingerprint_functions},
+    {"internal", table_functions},
 };
 
 static const struct {

@@ -30,7 +30,7 @@ local WITHOUT_RULE = {
     argsort any all nonzero one_hot iamax multinomial fill_ empty_like zeros_like ones_like full_like detach
     shape strides size len dim numel element_size nbytes byte_offset is_cpu is_cuda is_pinned is_contiguous dtype device
     location is_tensor is_freed free close keep pairs tostring equal allclose assert_close show plot describe
-    table_like isclose isin searchsorted matrix_rank]],
+    isclose isin searchsorted matrix_rank]],
   -- The tape needs only the layout of a view.
   view = "view expand permute squeeze unsqueeze transpose t narrow select unfold diagonal split chunk strided "
     .. "hold claim let_go",

@@ -179,12 +179,13 @@ end
 
 local function send(g, node, layout)
   if not (g and node) then return end
-  if type(g) == "function" then -- It adds to a few places, so a node that has a gradient needs no zeros for the rest.
-    if node.gradient and layout == node.layout then return g(owned_gradient(node)) end
-    g = g(ty.zeros(layout.shape, layout.options))
-  end
   local given = layout_of(g)
+  if not given then -- It is a function that adds to a few places, so a node with a gradient needs no zeros for the rest.
+    if node.gradient and layout == node.layout then return g(owned_gradient(node)) end
+    return deliver(node, layout, g(ty.zeros(layout.shape, layout.options)))
+  end
   if given.type ~= layout.type then g = conformed(g, given, layout) end
+  if layout == node.layout then return add(node, g) end
   return deliver(node, layout, g)
 end
 

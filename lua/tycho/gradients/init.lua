@@ -10,8 +10,8 @@ local core = require "tycho.core"
 local wrapped = require "tycho.wrapped"
 
 local ty, internal = core.functions, core.internal
-local new_table, table_like, stand_in_for = internal.new_table, internal.table_like, internal.stand_in
-local layout_of, next, type = layouts.of, next, type
+local new_table, stand_in_for = internal.new_table, internal.stand_in
+local layout_of, getmetatable, next, rawequal, type = layouts.of, debug.getmetatable, next, rawequal, type
 
 local gradients = {}
 
@@ -28,7 +28,7 @@ local stored = setmetatable({}, {__mode = "k"})
 local function new_walk(tape, room)
   return {
     tape = tape, leaves = new_table(room, 0), places = new_table(2 * room, 0), copied = new_table(2 * room, 0),
-    stand_ins = new_table(0, 2 * room), outlines = new_table(0, 2 * room),
+    stand_ins = new_table(0, 2 * room), outlines = new_table(0, 2 * room), is_nested = forward.is_running(),
   }
 end
 
@@ -37,7 +37,7 @@ local function substitute_tensor(walk, tensor, layout, original)
   local is_copied = layout.repeated or layout.overlaps
   local stand_in = is_copied and tensor:clone() or stand_in_for(tensor)
   local own_layout, family, version = layout_of(stand_in)
-  if not is_copied then forward.note_stand_in(family, original) end
+  if walk.is_nested and not is_copied then forward.note_stand_in(family, original) end
   local leaf = {layout = layout, original = original, version = false, gradient = false}
   local tape, position = walk.tape, #walk.leaves + 1
   tape:watch(original)
@@ -46,38 +46,43 @@ local function substitute_tensor(walk, tensor, layout, original)
   return stand_in, position
 end
 
+local HOLDERS = {table = true, userdata = true}
+
 local substitute
 
 local function substitute_table(walk, value)
-  local copy, before, outline, differs = table_like(value), table_like(value), table_like(value), false
+  local copy, outline, differs = tables.copy(value), tables.like(value), false
   local leaves, places, copied = walk.leaves, walk.places, walk.copied
   walk.stand_ins[value], walk.outlines[value] = copy, outline
-  local metatable = debug.getmetatable(value)
+  local metatable = getmetatable(value)
   local buffers, state = tables.buffers_of(metatable), stored[value]
   for key, entry in next, value do
-    local stand_in, part = entry, nil
-    if not (buffers and buffers[key] or state and rawequal(state[key], entry)) then
-      stand_in, part = substitute(walk, entry)
+    local kind = type(entry)
+    if HOLDERS[kind] and not (buffers and buffers[key] or state and rawequal(state[key], entry)) then
+      local stand_in, part = substitute(walk, entry, kind)
+      copy[key], outline[key] = stand_in, part
+      if leaves[part] then
+        local count = #places
+        places[count + 1], places[count + 2] = outline, key
+      end
+      differs = differs or not rawequal(stand_in, entry)
     end
-    copy[key], before[key], outline[key] = stand_in, stand_in, part
-    if leaves[part] then
-      local count = #places
-      places[count + 1], places[count + 2] = outline, key
-    end
-    differs = differs or part ~= nil and not rawequal(stand_in, entry)
   end
-  if differs then copied[#copied + 1], copied[#copied + 2] = value, before end
+  if differs then copied[#copied + 1], copied[#copied + 2] = value, tables.copy(copy) end
   walk.stand_ins[value] = differs and tables.dressed(copy, metatable) or value
   return walk.stand_ins[value], outline
 end
 
 -- Gives what the function sees in place of `value`, and the outline of its gradient.
-function substitute(walk, value)
+function substitute(walk, value, kind)
   local outline = walk.outlines[value]
   if outline then return walk.stand_ins[value], outline end
+  if kind == "table" then
+    if next(value) ~= nil then return substitute_table(walk, value) end
+    return value, {}
+  end
   local layout, family = layout_of(value)
   if layout and layout.is_float then return substitute_tensor(walk, value, layout, family) end
-  if type(value) == "table" then return substitute_table(walk, value) end
   if not layout and ty.is_tensor(value) then checks.refuse("a tensor among the parameters has been freed") end
   return value
 end
@@ -110,7 +115,7 @@ local function copy_back(walk)
 end
 
 local function begin(walk, parameters)
-  local stand_in, outline = substitute(walk, parameters)
+  local stand_in, outline = substitute(walk, parameters, type(parameters))
   if not walk.leaves[1] then
     local got = ty.is_tensor(parameters) and "a tensor of " .. parameters:dtype() or internal.describe(parameters)
     checks.refuse("expected a float tensor, or tables with some, for the first argument, got %s", got)
