@@ -181,25 +181,47 @@ devices.each("ty.grad", function(device, tensor)
     local w, inner = model.w, model.inner
     for _ = 1, 3 do
       ty.grad(function(m)
-        m.calls, m.gone, m.inner.owner = m.calls + 1, nil, m
+        m.calls, m.gone, m.inner.name = m.calls + 1, nil, "inner"
         return m.w * m.inner.b
       end)(model)
     end
     assert.same({3}, {model.calls, model.gone})
-    assert.is_true(rawequal(model.w, w) and rawequal(model.inner, inner) and rawequal(inner.owner, model))
+    assert.is_true(rawequal(model.w, w) and rawequal(model.inner, inner) and inner.name == "inner")
   end)
 
-  it("keeps the parameters that the function replaces, and takes what it stores for no parameter", function()
-    local model = {w = tensor{1.0}, inner = {b = tensor{2.0}}}
+  it("keeps what depends on the parameters to one call", function()
+    local model = {w = tensor{1.0}, b = tensor{2.0}}
+    local gradient = ty.grad(function(m)
+      m.view, m.list, m.tied = m.view or m.w:view(1), m.list or {m.w}, m.tied or m.w
+      m.w, m.b = m.w * 2, m.b:detach()
+      return (m.w + m.view + m.list[1] + m.tied) * m.b
+    end)
+    for _ = 1, 3 do expect.tensor(gradient(model).w, {10}) end
+    expect.tensor(ty.cat{model.w, model.b}, {1, 2})
+  end)
+
+  it("takes what the function stores for state, also after a compiled call has failed", function()
+    local model = {w = tensor{{1.0}}}
     local optimizer = ty.optim.sgd(model, {lr = 0})
-    for _ = 1, 3 do
-      optimizer:step(ty.grad(function(m)
-        m.w, m.inner = m.w * 2, {b = m.inner.b:detach()}
-        m.latest, m.cache = m.w * m.inner.b, {m.w}
-        return m.latest
-      end)(model))
-    end
-    expect.tensor(ty.cat{model.w, model.inner.b, model.latest, model.cache[1]}, {1, 2, 4, 2})
+    local gradient = ty.grad(function(m, a)
+      local h = (m.h or 0) + m.w * ty.linalg.inv(a)
+      m.h = h:detach()
+      return h
+    end)
+    local step = ty.compile(function(a) optimizer:step(gradient(model, a)) end)
+    for _, a in ipairs{1.0, 1.0, 0.0, 1.0, 1.0} do assert.equal(a ~= 0, (pcall(step, tensor{{a}}))) end
+    expect.tensor(model.h, {{4}})
+  end)
+
+  it("refuses state in a parameter's place, and keeps it in a buffer's", function()
+    local model = {w = tensor{1.0}, h = tensor{0.0}}
+    local gradient = ty.grad(function(m)
+      m.h = (m.h + m.w):detach()
+      return m.w * m.h
+    end)
+    expect.error(function() gradient(model) end, "replaced the parameter 'h'", "__buffers")
+    setmetatable(model, {__buffers = {h = true}})
+    for call = 1, 3 do expect.tensor(gradient(model).w, {call}) end
   end)
 
   it("refuses __buffers that is a list", function()

@@ -73,18 +73,11 @@ for _, dtype in ipairs{"bfloat16", "float16"} do
       end
     end)
 
-    it("lose nothing of running statistics that have the half type", function()
-      for _, values in ipairs{{-300, 0, 300}, {9, 10, 11}} do
-        local x, mean, variance = tensor(values, dtype):view(3, 1), tensor({0}, dtype), tensor({1}, dtype)
-        local function train() nn.batch_norm(x, mean, variance, {training = true}) end
-        local compiled = ty.compile(train)
-        for _ = 1, 60 do ty.scope(train) end
-        for _ = 1, 60 do compiled() end
-        expect.tensor(mean, {values[2]})
-        expect.values(nn.batch_norm(x, mean, variance), {-1, 0, 1}, {atol = 1e-2})
-        mean:fill_(values[1])
-        expect.values(nn.batch_norm(x, mean, variance), {0, 1, 2}, {atol = 2e-2})
-      end
+    it("of a script's own keep running statistics in float32 too", function()
+      local parts = {running_level = tensor{0.0}, offset = tensor{0.0}}
+      setmetatable(parts, {__buffers = {running_level = true, offset = true}})
+      local module = nn.Module(parts, print):to(dtype)
+      assert.same({"float32", dtype}, {module.running_level:dtype(), module.offset:dtype()})
     end)
 
     it("sum the gradients of float32 parameters in float32", function()

@@ -15,33 +15,12 @@ function nn.dropout(x, p, options)
   return x * mask
 end
 
-local masters = setmetatable({}, {__mode = "k"})
-
--- A statistic of a half type would overflow or stop moving, so training keeps a master copy of it, as optimisers do.
--- That counts wherever it still rounds to the statistic.
-local function precise(statistic, is_training)
-  local master = masters[statistic]
-  if master then return master:to(statistic:dtype()):eq(statistic):where(master, statistic) end
-  local is_half = is_training and core.functions.is_tensor(statistic) and statistic:dtype():find("float16")
-  return is_half and statistic:to("float32") or statistic
-end
-
-local function update(statistic, values)
-  if values == statistic then return end
-  statistic:copy_(values)
-  masters[statistic] = masters[statistic] and masters[statistic]:copy_(values) or values:keep()
-end
-
 function nn.batch_norm(x, running_mean, running_var, weight, bias, options)
   local eps, momentum = option(options, "eps", "number", 1e-5), option(options, "momentum", "number", 0.1)
-  local is_training = option(options, "training", "boolean", false)
-  local mean, variance = precise(running_mean, is_training), precise(running_var, is_training)
-  if running_mean == running_var then variance = mean end -- for the engine to refuse
-  if not is_training then return internal.norm_by_running(x, mean, variance, weight, bias, eps) end
-  local result = internal.norm_by_batch(x, mean, variance, weight, bias, eps, {momentum = momentum})
-  update(running_mean, mean)
-  update(running_var, variance)
-  return result
+  if option(options, "training", "boolean", false) then
+    return internal.norm_by_batch(x, running_mean, running_var, weight, bias, eps, {momentum = momentum})
+  end
+  return internal.norm_by_running(x, running_mean, running_var, weight, bias, eps)
 end
 
 local REDUCTIONS = {mean = "mean", sum = "sum", none = "contiguous"}

@@ -240,6 +240,7 @@ bool mock_has_fault(void) {
 ty_status mock_take_fault(ty_fault *fault) {
   pthread_mutex_lock(&lock);
   left_fault **link = fault_of(this_thread()), *found = *link;
+  if (!found) abort(); /* the engine asks only when there is one */
   *fault = found->fault;
   *link = found->next;
   free(found);

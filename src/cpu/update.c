@@ -18,7 +18,10 @@ static ty_update_array chunk_at(const ty_update_plan *plan, int64_t number) {
 }
 
 /* Where the master copy no longer rounds to the parameter, that has been written since the last step. */
-static void follow_writes(const ty_update_array *chunk, const uint16_t *rounded, const float *values) {
+static void follow_writes(const ty_update_array *chunk, ty_convert_loop *narrow, const float *values) {
+  _Alignas(64) uint16_t rounded[TY_UPDATE_CHUNK];
+  narrow(chunk->count, rounded, chunk->master);
+  if (memcmp(rounded, chunk->values, (size_t)chunk->count * sizeof *rounded) == 0) return;
   for (int64_t i = 0; i < chunk->count; i++)
     if (rounded[i] != ((const uint16_t *)chunk->values)[i]) chunk->master[i] = values[i];
 }
@@ -28,16 +31,11 @@ static void update_halves(const ty_update_plan *plan, const ty_update_array *chu
   ty_convert_loop *widen = loops->from[plan->dtype];
   ty_convert_loop *narrow = plan->dtype == TY_FLOAT16 ? loops->to_float16 : loops->to_bfloat16;
   _Alignas(64) float values[TY_UPDATE_CHUNK], gradients[TY_UPDATE_CHUNK];
-  _Alignas(64) uint16_t rounded[TY_UPDATE_CHUNK];
   ty_update_array wide = *chunk;
   wide.values = (char *)(chunk->master ? chunk->master : values);
   wide.gradients = (char *)gradients;
-  if (TY_IS_STEP(plan->rule) || chunk->master) widen(chunk->count, values, chunk->values);
-  if (chunk->master) {
-    narrow(chunk->count, rounded, chunk->master);
-    if (memcmp(rounded, chunk->values, (size_t)chunk->count * sizeof *rounded) != 0)
-      follow_writes(chunk, rounded, values);
-  }
+  if (TY_IS_STEP(plan->rule)) widen(chunk->count, values, chunk->values);
+  if (TY_IS_STEP(plan->rule) && chunk->master) follow_writes(chunk, narrow, values);
   widen(chunk->count, gradients, chunk->gradients);
   loops->update(plan->rule, &plan->list, &wide);
   if (chunk->values) narrow(chunk->count, chunk->values, wide.values);

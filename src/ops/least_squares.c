@@ -190,8 +190,10 @@ static ty_status invert_at_unit_length(const reduced *m, const column_sizes *c, 
 static ty_status may_be_any(const ty_tensor *truths, bool *is_possible) {
   ty_tensor *any;
   ty_scalar found = ty_truth(true);
-  if (!ty_is_compiling()) TY_TRY(ty_reduce(TY_ANY, truths, NULL, 0, false, TY_DEFAULT_DTYPE, NULL, &any));
-  if (!ty_is_compiling()) TY_TRY(ty_item(any, &found));
+  if (!ty_is_compiling()) {
+    TY_TRY(ty_reduce(TY_ANY, truths, NULL, 0, false, TY_DEFAULT_DTYPE, NULL, &any));
+    TY_TRY(ty_item(any, &found));
+  }
   *is_possible = found.integer != 0;
   return TY_OK;
 }

@@ -6,8 +6,9 @@ local internal, is_tensor = core.internal, core.functions.is_tensor
 
 local undoing = {}
 
--- Each refusal that only a recording meets has one of these in its message.
-local REFUSALS = {"be compiled", "being compiled", ": a compiled function", "yield across", "not enough memory"}
+-- Each refusal that only a recording meets has one of these in its message. Its tensors take no memory, so a shortage
+-- is its own too.
+local REFUSALS = {"be compiled", "being compiled", ": a compiled function", "yield across", ": out of memory on "}
 
 ---Whether the function would not have met this error, had it run as it is written.
 ---@param cause any
@@ -16,7 +17,7 @@ function undoing.is_refusal(cause)
   for _, words in ipairs(type(cause) == "string" and REFUSALS or {}) do
     if cause:find(words, 1, true) then return true end
   end
-  return false
+  return cause == "not enough memory"
 end
 
 ---@param reach tycho.Reach
@@ -32,7 +33,7 @@ end
 ---@param arguments tycho.Arguments
 ---@return boolean
 function undoing.is_complete(reach, arguments)
-  return not (reach.impurity or next(reach.spares) or next(arguments:lifetimes()))
+  return not (reach.impurity or reach.names[require] or next(reach.spares) or next(arguments:lifetimes()))
 end
 
 ---@param guards tycho.Guards

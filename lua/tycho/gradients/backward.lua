@@ -180,7 +180,7 @@ end
 local function send(g, node, layout)
   if not (g and node) then return end
   local given = layout_of(g)
-  if not given then -- It is a function that adds to a few places, so a node with a gradient needs no zeros for the rest.
+  if not given then -- A function that adds to a few places. A node with a gradient needs no zeros for the rest.
     if node.gradient and layout == node.layout then return g(owned_gradient(node)) end
     return deliver(node, layout, g(ty.zeros(layout.shape, layout.options)))
   end

@@ -1,5 +1,6 @@
 -- ty.grad and ty.value_and_grad. The function gets stand-ins for the parameters: new handles on the same memory, in a
 -- copy of their tables. So the tensors that it reaches by other ways are constants, and nested gradients stay apart.
+local assignments = require "tycho.gradients.assignments"
 local backward = require "tycho.gradients.backward"
 local checks = require "tycho.checks"
 local forward = require "tycho.gradients.forward"
@@ -14,11 +15,6 @@ local new_table, stand_in_for = internal.new_table, internal.stand_in
 local layout_of, getmetatable, next, rawequal, type = layouts.of, debug.getmetatable, next, rawequal, type
 
 local gradients = {}
-
-local NOTHING = {}
-
--- By table and key, what a function has stored there. That is its own state, such as a cache, and no parameter.
-local stored = setmetatable({}, {__mode = "k"})
 
 -- ---- Trees of parameters ----
 
@@ -55,10 +51,10 @@ local function substitute_table(walk, value)
   local leaves, places, copied = walk.leaves, walk.places, walk.copied
   walk.stand_ins[value], walk.outlines[value] = copy, outline
   local metatable = getmetatable(value)
-  local buffers, state = tables.buffers_of(metatable), stored[value]
+  local buffers, state = tables.buffers_of(metatable), assignments.stored[value]
   for key, entry in next, value do
     local kind = type(entry)
-    if HOLDERS[kind] and not (buffers and buffers[key] or state and rawequal(state[key], entry)) then
+    if HOLDERS[kind] and not (buffers and buffers[key] or state and state[key] and state[key][entry]) then
       local stand_in, part = substitute(walk, entry, kind)
       copy[key], outline[key] = stand_in, part
       if leaves[part] then
@@ -85,33 +81,6 @@ function substitute(walk, value, kind)
   if layout and layout.is_float then return substitute_tensor(walk, value, layout, family) end
   if not layout and ty.is_tensor(value) then checks.refuse("a tensor among the parameters has been freed") end
   return value
-end
-
-local function originals_of(walk)
-  local originals = {}
-  for original, stand_in in next, walk.stand_ins do originals[stand_in] = original end
-  return originals
-end
-
-local function store(holder, key, value)
-  rawset(holder, key, value)
-  stored[holder] = stored[holder] or setmetatable({}, {__mode = "v"})
-  stored[holder][key] = value
-end
-
--- What the function assigned in the copies, it meant for the caller's tables. But it replaces a parameter, as by
--- `p.w = p.w * mask`, only for itself.
-local function copy_back(walk)
-  local copied, originals = walk.copied, nil
-  for i = 1, #copied, 2 do
-    local holder, before = copied[i], copied[i + 1]
-    local copy = walk.stand_ins[holder]
-    for key in next, tables.changes(before, copy) or NOTHING do
-      originals = originals or originals_of(walk)
-      local old, new = before[key], rawget(copy, key)
-      if rawequal(originals[old] or old, old) then store(holder, key, originals[new] or new) end
-    end
-  end
 end
 
 local function begin(walk, parameters)
@@ -146,7 +115,10 @@ local function check_tables(walk)
 end
 
 local function finish(walk, outline, loss)
-  copy_back(walk)
+  local copied = walk.copied
+  for i = 1, #copied, 2 do
+    assignments.copy_back(walk.tape.families, copied[i], copied[i + 1], walk.stand_ins[copied[i]])
+  end
   check_loss(loss)
   if type(outline) == "table" then check_tables(walk) end
   local found = backward.run(walk.tape, loss, walk.leaves)

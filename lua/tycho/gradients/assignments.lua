@@ -1,0 +1,67 @@
+-- The function of a gradient gets copies of the tables of parameters. This hands what it assigns there to the caller.
+local checks = require "tycho.checks"
+local layouts = require "tycho.gradients.layouts"
+local tables = require "tycho.tables"
+
+local layout_of = layouts.of
+
+local assignments = {}
+
+---By table and key, the set of what a function has stored there. That is its own state, and no parameter. A set has
+---earlier values too, as a compiled call that fails puts those back.
+---@type table<table, table<any, table<any, true>>>
+local stored = setmetatable({}, {__mode = "k"})
+assignments.stored = stored
+
+local function store(holder, key, value)
+  rawset(holder, key, value)
+  if type(value) ~= "table" and type(value) ~= "userdata" then return end
+  stored[holder] = stored[holder] or {}
+  stored[holder][key] = stored[holder][key] or setmetatable({}, {__mode = "k"})
+  stored[holder][key][value] = true
+end
+
+-- Gives the set of the memories of the float tensors in it, and whether any of those depends on the parameters.
+local function survey(families, value)
+  local list, listed, memories, is_tracked = {value}, {}, {}, false
+  for _, each in ipairs(list) do
+    local layout, family, _, _, memory = layout_of(each)
+    if layout and layout.is_float then
+      memories[memory], is_tracked = true, is_tracked or families[family]
+    elseif type(each) == "table" and not listed[each] then
+      listed[each] = true
+      for _, entry in next, each do list[#list + 1] = entry end
+    end
+  end
+  return memories, is_tracked
+end
+
+local function hand_over(families, holder, key, old, new)
+  local new_memories, is_temporary = survey(families, new)
+  if is_temporary then return end
+  local old_memories, was_parameter = survey(families, old)
+  if not was_parameter then return store(holder, key, new) end
+  for memory in next, new_memories do
+    if not old_memories[memory] then -- To keep it could spoil a model, and to drop it could lose state.
+      checks.refuse("the function replaced the parameter '%s' with a tensor that depends on none: name it in __buffers "
+        .. "if it is state, or else use a local", key)
+    end
+  end
+end
+
+---What depends on the parameters stands for this call alone, as `p.w = p.w * mask` does, unless it is a buffer.
+---@param families table of the tape
+---@param holder table the caller's
+---@param before table what its copy held at first
+---@param copy table
+function assignments.copy_back(families, holder, before, copy)
+  local changes = tables.changes(before, copy)
+  if not changes then return end
+  local buffers = tables.buffers_of(debug.getmetatable(holder)) or {}
+  for key in next, changes do
+    local new = rawget(copy, key)
+    if buffers[key] then rawset(holder, key, new) else hand_over(families, holder, key, before[key], new) end
+  end
+end
+
+return assignments
