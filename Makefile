@@ -32,7 +32,7 @@ endif
 endif
 
 WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wno-missing-field-initializers $(if $(WERROR),-Werror)
-LANGUAGE = -std=c11 -D_GNU_SOURCE -Isrc
+LANGUAGE = -std=c11 -D_GNU_SOURCE -Isrc -Isrc/include -I$(BUILD)
 # GCC would clear and copy small structs and shapes with `rep` instructions, which take long to start.
 TUNING := $(shell $(CC) -mstringop-strategy=libcall -E -x c /dev/null >/dev/null 2>&1 && echo -mstringop-strategy=libcall)
 SANITIZERS = $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
@@ -42,14 +42,14 @@ LINK = $(CC) -pthread $(LDFLAGS) $(SANITIZERS)
 # lua_close unloads modules while worker threads may still run in them.
 LINK_SHARED = $(LINK) -shared -Wl,-z,nodelete -Wl,-rpath,'$$ORIGIN'
 
-objects_in = $(patsubst src/%.c,$(BUILD)/obj/%.o,$(wildcard $(1:%=src/%/*.c)))
+objects_in = $(patsubst src/%.c,$(BUILD)/obj/%.o,$(filter-out src/cpu/loops/%,$(wildcard $(1:%=src/%/*.c) $(1:%=src/%/*/*.c))))
 
 LIB = $(BUILD)/lib/tycho
 ENGINE = $(LIB)/libtycho.so.0
 BINDING = $(LIB)/libtycho_lua.so.0
 MODULE = $(LIB)/core.so
 LIBRARIES = $(ENGINE) $(BINDING) $(MODULE) $(if $(CUDA_HOME),$(LIB)/libtycho_cuda.so)
-ENGINE_OBJECTS := $(call objects_in,core memory ops compile io cpu)
+ENGINE_OBJECTS := $(call objects_in,base plans devices memory core cpu ops compile io)
 ENGINE_LIBS = -lzip -ljansson -lz -lm -ldl
 MODULE_OBJECTS := $(call objects_in,binding)
 MODULE_ENTRY = $(BUILD)/obj/binding/entry.o
@@ -99,7 +99,7 @@ INSTALL_LUADIR ?= $(PREFIX)/share/lua/5.4
 
 install-module: all
 	install -D -t "$(DESTDIR)$(INSTALL_LIBDIR)/tycho" $(LIBRARIES)
-	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/include" $(wildcard src/tycho*.h)
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/include" $(wildcard src/include/*.h)
 	mkdir -p "$(DESTDIR)$(INSTALL_LUADIR)"
 	cp -R lua/tycho "$(DESTDIR)$(INSTALL_LUADIR)"
 
@@ -111,8 +111,8 @@ install: install-module
 	  ln -sf $$library "$(DESTDIR)$(LIBDIR)/$${library%.0}" || exit; \
 	done
 	sed -e 's|@PREFIX@|$(abspath $(PREFIX))|' -e 's|@LIBDIR@|$(abspath $(LIBDIR))|' \
-	  -e 's|@VERSION@|$(shell sed -n 's/.*define TY_VERSION "\(.*\)"/\1/p' src/tycho.h)|' \
-	  src/tycho.pc.in >"$(DESTDIR)$(LIBDIR)/pkgconfig/tycho.pc"
+	  -e 's|@VERSION@|$(shell sed -n 's/.*define TY_VERSION "\(.*\)"/\1/p' src/include/tycho.h)|' \
+	  src/include/tycho.pc.in >"$(DESTDIR)$(LIBDIR)/pkgconfig/tycho.pc"
 
 rock:
 	mkdir -p $(BUILD)
@@ -129,7 +129,7 @@ test demo gpt2 lint:
 	$(MAKE) run-$@
 
 # The largest files start first, so that the cores finish together.
-TESTS = $(if $(SANITIZE),,spec/hosts/install.sh) $(C_TESTS) $(shell ls -S spec/*_spec.lua)
+TESTS = $(if $(SANITIZE),,spec/hosts/install.sh) $(C_TESTS) $(shell ls -S spec/*/*_spec.lua)
 # Sanitizers keep loops from vectorising, so that 2^31 elements would take minutes.
 EXCLUDE_TAGS ?= $(if $(SANITIZE),large)
 

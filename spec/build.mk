@@ -113,7 +113,7 @@ FUZZ_COMPILE = clang $(LANGUAGE) $(WARNINGS) -O1 -g -fsanitize=fuzzer,address,un
 
 fuzz: $(FUZZ_FORMATS:%=fuzz-%)
 
-$(FUZZ_OBJECTS): $(FUZZ)/%.o: src/io/%.c $(wildcard src/*.h src/*/*.h)
+$(FUZZ_OBJECTS): $(FUZZ)/%.o: src/io/%.c $(wildcard src/*/*.h src/*/*/*.h)
 	@mkdir -p $(@D)
 	$(FUZZ_COMPILE) -c $< -o $@
 

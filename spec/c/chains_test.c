@@ -2,8 +2,8 @@
 #include "harness.h"
 #include "random.h"
 
-#include "core/backend.h"
 #include "cpu/loops.h"
+#include "plans/backend.h"
 
 #include <stdlib.h>
 #include <string.h>

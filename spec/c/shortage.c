@@ -1,6 +1,6 @@
 #include "shortage.h"
 
-#include "core/stream.h"
+#include "devices/stream.h"
 
 #include <errno.h>
 #include <sys/mman.h>

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #define ELEMENT int64
-#include "core/formulas/arithmetic.h"
+#include "base/formulas/arithmetic.h"
 
 /* ---- Faults ---- */
 

@@ -2,7 +2,7 @@
  * touched from the host, and work runs as late as the rules allow, so a missing wait gives wrong numbers. */
 #pragma once
 
-#include "core/backend.h"
+#include "plans/backend.h"
 
 enum { MOCK_DEVICES = 2 };
 #define MOCK_DEVICE_BYTES ((size_t)4 << 30)

@@ -2,7 +2,7 @@
 #include "compile/program.h"
 
 #include "memory/budget.h"
-#include "ops/random.h"
+#include "ops/random/random.h"
 
 #include <search.h>
 #include <stdlib.h>

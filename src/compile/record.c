@@ -2,7 +2,7 @@
  * the tensors that they make get virtual addresses. So recording runs no kernel and needs no memory for tensors. */
 #include "compile/chains.h"
 #include "compile/program.h"
-#include "ops/random.h"
+#include "ops/random/random.h"
 
 #include <string.h>
 

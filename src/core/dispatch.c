@@ -1,8 +1,8 @@
 #include "core/dispatch.h"
 
 #include "compile/recording.h"
+#include "core/synced.h"
 #include "core/walk.h"
-#include "memory/synced.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 #include "core/scalar.h"
 
-#include "core/formulas/types.h"
-#include "core/strings.h"
+#include "base/formulas/types.h"
+#include "memory/strings.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Single elements: between a ty_scalar and the bytes of a dtype. */
 #pragma once
 
-#include "core/dtype.h"
+#include "base/dtype.h"
 
 static inline ty_scalar ty_integer(int64_t value) { return (ty_scalar){TY_SCALAR_INTEGER, .integer = value}; }
 static inline ty_scalar ty_real(double value) { return (ty_scalar){TY_SCALAR_FLOAT, .real = value}; }

@@ -1,9 +1,9 @@
 #include "core/storage.h"
 
 #include "compile/recording.h"
-#include "core/strings.h"
 #include "memory/budget.h"
 #include "memory/poison.h"
+#include "memory/strings.h"
 #include "memory/trace.h"
 
 #include <stdlib.h>

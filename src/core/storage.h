@@ -1,7 +1,7 @@
 /* Counted memory, which tensors are views of. */
 #pragma once
 
-#include "core/lock.h"
+#include "base/lock.h"
 #include "memory/arena.h"
 
 /* The storage of an arena's block is that block's own descriptor, so it costs no allocation. */

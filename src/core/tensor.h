@@ -2,7 +2,7 @@
  * good for as long as the original. */
 #pragma once
 
-#include "core/shape.h"
+#include "base/shape.h"
 #include "core/storage.h"
 
 struct ty_tensor {

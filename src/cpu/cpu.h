@@ -1,7 +1,7 @@
 /* The CPU's side of the backend interface. Each function is done when it returns, and ignores its queue. */
 #pragma once
 
-#include "core/backend.h"
+#include "plans/backend.h"
 
 ty_status ty_cpu_map(const ty_queue *queue, const ty_map_plan *plan);
 ty_status ty_cpu_chain(const ty_queue *queue, const ty_chain *chain);

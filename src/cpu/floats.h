@@ -1,8 +1,8 @@
 /* Single elements of any float dtype, for loops that are bound by their bookkeeping and not by arithmetic. */
 #pragma once
 
-#include "core/dtype.h"
-#include "core/formulas/types.h"
+#include "base/dtype.h"
+#include "base/formulas/types.h"
 
 FORMULA double ty_load_float(ty_dtype dtype, const char *array, int64_t index) {
   if (dtype == TY_FLOAT32) return ((const float *)array)[index];

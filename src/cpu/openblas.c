@@ -1,8 +1,8 @@
 /* OpenBLAS takes its settings from the environment as it loads. Those that the user has made stand. */
 #include "cpu/openblas.h"
 
+#include "base/threads.h"
 #include "cpu/loops.h"
-#include "cpu/threads.h"
 
 #include <dlfcn.h>
 #include <pthread.h>

@@ -1,7 +1,7 @@
 /* OpenBLAS, loaded at first use: loading it takes time and starts threads. */
 #pragma once
 
-#include "core/base.h"
+#include "base/base.h"
 #include "cpu/lapack.h"
 
 enum { CBLAS_ROW_MAJOR = 101, CBLAS_AS_IS = 111, CBLAS_TRANSPOSED = 112 };

@@ -1,8 +1,8 @@
 /* What the loops that accumulate, scan, order, normalize and pool are given. */
 #pragma once
 
-#include "core/backend.h"
-#include "core/formulas/channels.h"
+#include "base/formulas/channels.h"
+#include "plans/backend.h"
 
 typedef struct {
   int64_t begin, end;

@@ -1,5 +1,5 @@
 /* Copies, comparisons and indexing of strings, whose elements are counted references. */
-#include "core/strings.h"
+#include "memory/strings.h"
 #include "cpu/cpu.h"
 #include "cpu/tiles.h"
 

@@ -1,8 +1,8 @@
 /* Cuts a walk into tiles: rectangles along axis 0 and one other, small enough to stay in the nearest cache. */
 #pragma once
 
+#include "base/threads.h"
 #include "cpu/loops.h"
-#include "cpu/threads.h"
 
 /* No tile of one operand is larger. */
 enum { TY_TILE_BYTES = 16 << 10 };

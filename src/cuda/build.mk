@@ -7,15 +7,17 @@ CUDA_OBJECTS := $(call objects_in,cuda)
 
 $(CUDA_OBJECTS): CPPFLAGS += $(CUDA_CFLAGS)
 # The assembler embeds these, which the compiler's list of dependencies leaves out.
-$(BUILD)/obj/cuda/source.o: $(wildcard src/cuda/kernels/* src/core/formulas/*)
+$(BUILD)/obj/cuda/source.o: $(wildcard src/cuda/*/*.cu src/cuda/kernels/* src/base/formulas/*)
 
 $(LIB)/libtycho_cuda.so: $(CUDA_OBJECTS) $(ENGINE)
 	$(LINK_SHARED) -Wl,-z,defs $^ $(CUDA_LIBS) -o $@
 
 # The test stands in for the parts that need a GPU, and compiles each kernel that a plan would have launched.
 KERNELS_TEST_PARTS = spec/c/kernels_test spec/c/harness \
-                     $(addprefix cuda/,chain_source compiler disk_cache fused map product reduce sequences source toolkit) \
-                     $(addprefix cuda/,accumulate attend epilogue layers normalize reflections rows scan sort update)
+                     $(addprefix cuda/,chain_source compiler disk_cache fused sequences source toolkit) \
+                     $(addprefix cuda/,layers rows elementwise/map indexing/accumulate attention/attend) \
+                     $(addprefix cuda/,products/product products/epilogue reductions/reduce reductions/scan) \
+                     $(addprefix cuda/,normalization/normalize linalg/reflections sorting/sort optim/update)
 C_TESTS += $(BUILD)/spec/kernels_test
 
 $(BUILD)/spec/kernels_test: $(KERNELS_TEST_PARTS:%=$(BUILD)/obj/%.o) $(ENGINE_OBJECTS)

@@ -1,7 +1,7 @@
 /* From CUDA C to machine code, by NVRTC or from the disk. This needs no GPU. */
 #pragma once
 
-#include "core/base.h"
+#include "base/base.h"
 
 #include <string.h>
 

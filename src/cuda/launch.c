@@ -1,5 +1,5 @@
 /* Loaded kernels, found by key. The table only grows, so a launch reads it without a lock. */
-#include "cpu/threads.h"
+#include "base/threads.h"
 #include "cuda/runtime.h"
 
 #include <pthread.h>

@@ -1,7 +1,7 @@
 /* The toolkit's large libraries, each loaded when it is first needed. */
 #pragma once
 
-#include "core/base.h"
+#include "base/base.h"
 
 #include <stdatomic.h>
 

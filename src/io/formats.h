@@ -1,7 +1,7 @@
 /* What each format has to do, and what loading and saving do for it. A format's errors leave out the path. */
 #pragma once
 
-#include "io/draft.h"
+#include "io/atomic_file.h"
 #include "io/json.h"
 
 /* Puts "kind 'name': " before the message of a failure, or with a NULL kind the bare name. */

@@ -1,7 +1,7 @@
 /* Files are read, not mapped: a mapped file that another process cuts short would kill this one. */
 #include "io/source.h"
 
-#include "cpu/threads.h"
+#include "base/threads.h"
 
 #include <errno.h>
 #include <fcntl.h>

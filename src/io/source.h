@@ -1,7 +1,7 @@
 /* Bytes that are read in order: a file, a member of an archive, or what gzip unpacks. */
 #pragma once
 
-#include "core/base.h"
+#include "base/base.h"
 
 #define TY_BAD_FILE(...) TY_FAIL(TY_FILE_ERROR, __VA_ARGS__)
 

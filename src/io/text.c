@@ -1,6 +1,6 @@
 /* NumPy's strings: bytes or UTF-32, padded with zeros to one width. Tycho's are bytes, and its text is UTF-8. */
-#include "core/strings.h"
 #include "io/elements.h"
+#include "memory/strings.h"
 
 #include <errno.h>
 #include <iconv.h>

@@ -2,7 +2,7 @@
  * TLSF, by Masmano and others). */
 #pragma once
 
-#include "core/usage.h"
+#include "devices/usage.h"
 
 typedef enum { TY_BLOCK_USED, TY_BLOCK_FREE, TY_BLOCK_UNMAPPED } ty_block_state;
 

@@ -1,7 +1,7 @@
 /* Budgets, as the engine's own memory is charged to them. */
 #pragma once
 
-#include "core/base.h"
+#include "base/base.h"
 
 #include <stdatomic.h>
 

@@ -3,7 +3,7 @@
 
 #include "cpu/loops.h"
 
-#include "core/formulas/arithmetic.h"
+#include "base/formulas/arithmetic.h"
 
 #include <string.h>
 

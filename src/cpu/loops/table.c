@@ -7,19 +7,19 @@
 /* First, as <tgmath.h> turns the names that it declares into macros. */
 #include "cpu/loops/vector_math.h"
 
-#include "cpu/loops/accumulations.h"
+#include "cpu/creation/fill_loops.h"
+#include "cpu/elementwise/map_loops.h"
+#include "cpu/indexing/accumulate_loops.h"
 #include "cpu/loops/conversions.h"
-#include "cpu/loops/elementwise.h"
-#include "cpu/loops/folds.h"
 #include "cpu/loops/images.h"
 #include "cpu/loops/moves.h"
-#include "cpu/loops/normalizations.h"
-#include "cpu/loops/orderings.h"
-#include "cpu/loops/products.h"
-#include "cpu/loops/scans.h"
-#include "cpu/loops/series.h"
-#include "cpu/loops/updates.h"
-#include "cpu/loops/vector_products.h"
+#include "cpu/normalization/normalize_loops.h"
+#include "cpu/optim/update_loops.h"
+#include "cpu/products/product_loops.h"
+#include "cpu/products/vector_product_loops.h"
+#include "cpu/reductions/reduce_loops.h"
+#include "cpu/reductions/scan_loops.h"
+#include "cpu/sorting/sort_loops.h"
 
 const ty_loops JOIN(JOIN(ty_loops_, ISA), JOIN(_, ELEMENT)) = {
     .map = {TY_ELEMENTWISE_OPS(MAP_ENTRY)},

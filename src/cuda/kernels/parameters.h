@@ -1,9 +1,9 @@
-/* What the host passes to the kernels. Like core/formulas, this is compiled both as C and by NVRTC. */
+/* What the host passes to the kernels. Like base/formulas, this is compiled both as C and by NVRTC. */
 #ifndef TY_KERNELS_PARAMETERS_H
 #define TY_KERNELS_PARAMETERS_H
 
 #ifndef __CUDACC_RTC__
-#include "core/backend.h"
+#include "plans/backend.h"
 #endif
 
 enum { GPU_THREADS = 256, GPU_WARP = 32, GPU_OPERANDS = 4 };

@@ -1,0 +1,39 @@
+/* The dtypes, and how they combine. */
+#pragma once
+
+#include "base/base.h"
+
+enum { TY_DTYPE_COUNT = TY_STRING + 1 };
+
+/* In the order of promotion: a later category wins over an earlier one. */
+typedef enum { TY_CATEGORY_BOOL, TY_CATEGORY_INTEGER, TY_CATEGORY_FLOAT, TY_CATEGORY_STRING } ty_category;
+
+typedef struct {
+  const char *name;
+  int size;
+  ty_category category;
+  bool is_unsigned;
+  int precision; /* bits of a float's significand */
+} ty_dtype_traits;
+
+TY_FOR_BACKENDS extern const ty_dtype_traits ty_dtypes[TY_DTYPE_COUNT];
+
+static inline int ty_size_of(ty_dtype dtype) { return ty_dtypes[dtype].size; }
+static inline ty_category ty_category_of(ty_dtype dtype) { return ty_dtypes[dtype].category; }
+static inline bool ty_is_float(ty_dtype dtype) { return ty_category_of(dtype) == TY_CATEGORY_FLOAT; }
+static inline bool ty_is_integer(ty_dtype dtype) { return ty_category_of(dtype) == TY_CATEGORY_INTEGER; }
+static inline bool ty_is_half(ty_dtype dtype) { return dtype == TY_FLOAT16 || dtype == TY_BFLOAT16; }
+
+/* Half types are only stored: their arithmetic is float32's. */
+static inline ty_dtype ty_math_dtype(ty_dtype dtype) { return ty_is_half(dtype) ? TY_FLOAT32 : dtype; }
+
+static inline ty_dtype ty_dtype_or(ty_dtype dtype, ty_dtype fallback) {
+  return dtype == TY_DEFAULT_DTYPE ? fallback : dtype;
+}
+
+ty_status ty_check_dtype(ty_dtype dtype);
+ty_dtype ty_integer_dtype(int size, bool is_unsigned);
+/* The smallest dtype that stands for both. */
+ty_status ty_promote(ty_dtype a, ty_dtype b, ty_dtype *promoted);
+/* Whether a result may go into `out` or in place: its category must not be lost. */
+bool ty_can_store(ty_dtype result, ty_dtype target);

@@ -1,0 +1,67 @@
+/* Batch normalization and its gradient, from the sums over one channel. */
+#ifndef TY_FORMULAS_CHANNELS_H
+#define TY_FORMULAS_CHANNELS_H
+
+#ifndef __CUDACC_RTC__
+#include "base/formulas/rescale.h"
+#endif
+
+/* Of d, an element less the channel's first, which keeps the variance from cancelling, and of its gradient g. */
+typedef struct {
+  double d, dd, g, gd;
+} ty_channel_sums;
+
+typedef struct {
+  double mean, variance;
+} ty_moments;
+
+/* An element's result is (x - mean) * of_x + g * of_g + constant. */
+typedef struct {
+  double mean, of_x, of_g, constant;
+  double weight_gradient;
+} ty_channel_map;
+
+FORMULA ty_channel_sums ty_add_sums(ty_channel_sums a, ty_channel_sums b) {
+  ty_channel_sums sums = {a.d + b.d, a.dd + b.dd, a.g + b.g, a.gd + b.gd};
+  return sums;
+}
+
+FORMULA ty_channel_sums ty_add_element(ty_channel_sums sums, double d, double g) {
+  ty_channel_sums own = {d, d * d, g, g * d};
+  return ty_add_sums(sums, own);
+}
+
+FORMULA ty_moments ty_moments_of(ty_channel_sums sums, double first, double count) {
+  double shift = sums.d / count, variance = sums.dd / count - shift * shift;
+  ty_moments moments = {first + shift, variance < 0 ? 0 : variance};
+  return moments;
+}
+
+FORMULA double ty_zoom_of(const ty_channels *all, ty_int64 channel) { return all->zooms ? all->zooms[channel] : 1; }
+
+FORMULA double ty_epsilon_at(const ty_channels *all, double zoom) {
+  return zoom == 1 ? all->epsilon : ty_zoomed_epsilon(all->epsilon, zoom, true);
+}
+
+/* The running variance is the unbiased one. */
+FORMULA ty_moments ty_blend_moments(ty_moments running, ty_moments batch, double count, double momentum, double zoom) {
+  ty_moments blend = {(1 - momentum) * running.mean + momentum * batch.mean / zoom,
+                      (1 - momentum) * running.variance +
+                          momentum * batch.variance * count / (count - 1) / zoom / zoom};
+  return blend;
+}
+
+FORMULA ty_channel_map ty_normalizing_map(ty_moments moments, double epsilon, double weight, double bias) {
+  ty_channel_map map = {moments.mean, weight / sqrt(moments.variance + epsilon), 0, bias};
+  return map;
+}
+
+FORMULA ty_channel_map ty_gradient_map(ty_moments moments, double epsilon, double weight, ty_channel_sums sums,
+                                       double count, double zoom) {
+  double scale = 1 / sqrt(moments.variance + epsilon), along_x = (sums.gd - sums.g * sums.d / count) * scale;
+  double of_g = weight * scale * zoom;
+  ty_channel_map map = {moments.mean, -of_g * scale * along_x / count, of_g, -of_g * sums.g / count, along_x};
+  return map;
+}
+
+#endif

@@ -1,0 +1,149 @@
+/* Ranges and random numbers. An element depends on its index alone, never on the one before, so every device and
+ * every number of threads gives the same values. */
+#ifndef TY_FORMULAS_SERIES_H
+#define TY_FORMULAS_SERIES_H
+
+#ifndef __CUDACC_RTC__
+#include "base/formulas/element.h"
+#endif
+
+typedef struct {
+  ty_uint32 x, y, z, w;
+} random_bits;
+
+/* Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011), keyed by the seed, at the counter (index, draw). */
+FORMULA random_bits philox(ty_uint64 seed, ty_uint64 draw, ty_uint64 index) {
+  ty_uint32 x = (ty_uint32)index, y = (ty_uint32)(index >> 32), z = (ty_uint32)draw, w = (ty_uint32)(draw >> 32);
+  ty_uint32 key_low = (ty_uint32)seed, key_high = (ty_uint32)(seed >> 32);
+#ifndef __CUDACC_RTC__
+#pragma GCC unroll 10
+#endif
+  for (int i = 0; i < 10; i++) {
+    ty_uint64 first = (ty_uint64)0xD2511F53U * x, second = (ty_uint64)0xCD9E8D57U * z;
+    x = (ty_uint32)(second >> 32) ^ y ^ key_low;
+    y = (ty_uint32)second;
+    z = (ty_uint32)(first >> 32) ^ w ^ key_high;
+    w = (ty_uint32)first;
+    key_low += 0x9E3779B9U;
+    key_high += 0xBB67AE85U;
+  }
+  random_bits bits = {x, y, z, w};
+  return bits;
+}
+
+FORMULA ty_uint64 joined(ty_uint32 high, ty_uint32 low) { return (ty_uint64)high << 32 | low; }
+
+#if T_IS_FLOAT
+
+/* In [0, 1), with `precision` bits: no more than the dtype holds, or rounding could give 1. */
+FORMULA T unit_interval(ty_uint64 bits, int precision) {
+  if (sizeof(T) == 8) return (T)((double)(ty_int64)(bits >> 11) * 0x1p-53);
+  return (T)(ty_int32)((ty_uint32)(bits >> 32) >> (32 - precision) << (24 - precision)) * (T)0x1p-24;
+}
+
+/* For the CPU the sine is written as a cosine, or GCC would join the two in a call that it cannot vectorise. */
+FORMULA void on_unit_circle(T turns, T *x, T *y) {
+#ifdef __CUDACC_RTC__
+  sincospi(2 * turns, y, x);
+#else
+  const T turn = (T)6.283185307179586;
+  *x = cos(turn * turns);
+  *y = cos(turn * (turns - (T)0.25));
+#endif
+}
+
+/* Box and Muller's transform, which gives two. The radius takes 31 bits or more, so that the tails reach past 6
+ * deviations. */
+FORMULA void two_normals(ty_uint64 for_radius, ty_uint64 for_angle, T *out) {
+  T positive = sizeof(T) == 8 ? 1 - unit_interval(for_radius, 53) : ((T)(ty_int32)(for_radius >> 33) + 1) * (T)0x1p-31;
+  T radius = sqrt(-2 * log(positive)), x, y;
+  on_unit_circle(unit_interval(for_angle, 24), &x, &y);
+  out[0] = radius * x;
+  out[1] = radius * y;
+}
+
+FORMULA void two_floats(int rule, const ty_series *series, ty_uint64 first, ty_uint64 second, T *out) {
+  if (rule == TY_NORMAL) {
+    two_normals(first, second, out);
+  } else if (rule == TY_DROPOUT) {
+    out[0] = (ty_uint32)(first >> 32) < (ty_uint32)series->start ? 0 : (T)series->last;
+    out[1] = (ty_uint32)(second >> 32) < (ty_uint32)series->start ? 0 : (T)series->last;
+  } else {
+    out[0] = unit_interval(first, series->precision);
+    out[1] = unit_interval(second, series->precision);
+  }
+}
+
+/* The 128 bits of one counter make a group of neighbouring floats: four of float32, or two of float64. */
+enum { RANDOM_GROUP = sizeof(random_bits) / sizeof(T) };
+
+FORMULA void random_group(int rule, const ty_series *series, ty_int64 group, T *out) {
+  random_bits bits = philox(series->seed, series->draw, (ty_uint64)group);
+  if (sizeof(T) == 8) {
+    two_floats(rule, series, joined(bits.x, bits.y), joined(bits.z, bits.w), out);
+  } else {
+    two_floats(rule, series, joined(bits.x, 0), joined(bits.y, 0), out);
+    two_floats(rule, series, joined(bits.z, 0), joined(bits.w, 0), out + 2);
+  }
+}
+
+#endif
+
+/* Scales all 128 bits to the range, so that even a range near 2^64 is even. */
+FORMULA ty_uint64 integer_below(random_bits bits, ty_uint64 range) {
+  ty_uint64 high = joined(bits.x, bits.y), carried = multiply_high(joined(bits.z, bits.w), range);
+  return range == 0 ? high : multiply_high(high, range) + (high * range + carried < carried);
+}
+
+FORMULA ty_uint64 scrambled(ty_uint64 bits) {
+  bits = (bits ^ (bits >> 32)) * 0xD2511F53CD9E8D57ULL;
+  return (bits ^ (bits >> 29)) * 0x9E3779B97F4A7C15ULL;
+}
+
+/* A Feistel network is a bijection on `precision` bits. Applied again until the value is below the count, it is one
+ * on the indices. */
+FORMULA ty_uint64 permuted(const ty_series *series, ty_uint64 index) {
+  random_bits key = philox(series->seed, series->draw, 0);
+  int half = series->precision / 2;
+  do {
+    ty_uint64 left = index >> half, right = index & ((1ULL << half) - 1), round_key = joined(key.x, key.y);
+    for (int i = 0; i < 12; i++, round_key += joined(key.z, key.w) | 1) {
+      ty_uint64 mixed = left ^ (scrambled(right + round_key) >> (64 - half));
+      left = right;
+      right = mixed;
+    }
+    index = left << half | right;
+  } while (index >= (ty_uint64)series->count);
+  return index;
+}
+
+/* The second half is measured from the end, so that the last value is exact. */
+FORMULA double evenly_spaced(const ty_series *series, ty_int64 index) {
+  ty_int64 from_end = series->count - 1 - index;
+  return index <= from_end ? series->first + series->step * (double)index
+                           : series->last - series->step * (double)from_end;
+}
+
+/* Exact, and then truncated as a cast is. `step` has just the direction, and the count is at most 2^32. */
+FORMULA ty_uint64 integer_spaced(const ty_series *series, ty_uint64 index) {
+  ty_uint64 gaps = series->count > 1 ? (ty_uint64)series->count - 1 : 1, rest = series->increment % gaps * index;
+  ty_uint64 distance = series->increment / gaps * index + rest / gaps, has_fraction = rest % gaps != 0;
+  ty_uint64 below = series->step > 0 ? series->start + distance : series->start - distance - has_fraction;
+  return below + (T_IS_SIGNED && (ty_int64)below < 0 ? has_fraction : 0);
+}
+
+/* For every rule but those of random floats. */
+FORMULA T series_element(int rule, const ty_series *series, ty_int64 index) {
+  ty_uint64 counter = (ty_uint64)index;
+  if (rule == TY_INTEGER_STEPS) return FROM_INTEGER((ty_int64)(series->start + series->increment * counter));
+  if (rule == TY_INTEGER_SPACING) return FROM_INTEGER((ty_int64)integer_spaced(series, counter));
+  if (rule == TY_PERMUTATION) return FROM_INTEGER((ty_int64)permuted(series, counter) + 1);
+  if (rule == TY_REAL_STEPS || rule == TY_EVEN_SPACING) {
+    double value = rule == TY_REAL_STEPS ? series->first + series->step * (double)index : evenly_spaced(series, index);
+    return FROM_REAL(value);
+  }
+  random_bits bits = philox(series->seed, series->draw, counter);
+  return FROM_INTEGER((ty_int64)(series->start + integer_below(bits, series->increment)));
+}
+
+#endif

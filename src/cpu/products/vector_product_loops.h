@@ -1,0 +1,99 @@
+/* A vector times a matrix of floats. Memory is the limit, so the matrix is read once, in several streams. */
+#pragma once
+
+#include "cpu/products/product_loops.h"
+
+/* A run of this many terms is summed in T, and the runs in a double, so that a long sum does not drift. */
+enum { STREAMS = 4, RUN_TERMS = 256, STRIP_WIDTH = 2048, BYTES_AHEAD = 8 << 10 };
+
+typedef T loose_vector __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(T)), may_alias));
+enum { PARTS = 64 / VECTOR_BYTES };
+
+/* How far to prefetch, in bytes: as far as the same place in lines that are read later. */
+FORMULA int64_t distance_ahead(int64_t line_step, int64_t line_length) {
+  return ty_ceil_div(BYTES_AHEAD, STREAMS * line_length * (int64_t)sizeof(T)) * STREAMS * line_step;
+}
+
+FORMULA void prefetch(const T *element, int64_t ahead) { __builtin_prefetch((const char *)element + ahead, 0, 2); }
+
+FORMULA T sum_lanes(T *lanes) {
+  UNROLLED for (int half = LANES / 2; half > 0; half /= 2) {
+    VECTORISED for (int i = 0; i < half; i++) lanes[i] += lanes[i + half];
+  }
+  return lanes[0];
+}
+
+/* Columns past the last repeat it, and are not stored. */
+static void dot_columns(const ty_product_block *block, int64_t first, int64_t ahead) {
+  const T *a = (const T *)block->a.data, *columns[STREAMS];
+  for (int x = 0; x < STREAMS; x++)
+    columns[x] = (const T *)ty_grid_at(&block->b, 0, ty_min(first + x, block->extent.width - 1));
+  int64_t whole = block->depth / LANES * LANES;
+  double totals[STREAMS] = {0};
+  for (int64_t i = 0; i < whole;) {
+    loose_vector sums[STREAMS][PARTS] = {0};
+    for (int64_t end = ty_min(i + RUN_TERMS * LANES, whole); i < end; i += LANES) {
+      UNROLLED for (int x = 0; x < STREAMS; x++) {
+        prefetch(columns[x] + i, ahead);
+        UNROLLED for (int part = 0; part < PARTS; part++) sums[x][part] +=
+            ((const loose_vector *)(a + i))[part] * ((const loose_vector *)(columns[x] + i))[part];
+      }
+    }
+    T lanes[STREAMS][LANES];
+    memcpy(lanes, sums, sizeof lanes);
+    UNROLLED for (int x = 0; x < STREAMS; x++) totals[x] += sum_lanes(lanes[x]);
+  }
+  for (int x = 0; x < ty_min(STREAMS, block->extent.width - first); x++) {
+    for (int64_t i = whole; i < block->depth; i++) totals[x] += a[i] * columns[x][i];
+    update((T *)ty_grid_at(&block->c, 0, first + x), from_bytes(block->alpha), (T)totals[x], from_bytes(block->beta));
+  }
+}
+
+FORMULA void add_rows(T *restrict sums, const ty_product_block *block, int64_t row, int count, ty_span strip,
+                      int64_t ahead) {
+  const T *rows[STREAMS];
+  T a[STREAMS];
+  UNROLLED for (int y = 0; y < count; y++) {
+    rows[y] = (const T *)ty_grid_at(&block->b, row + y, strip.begin);
+    a[y] = element_at(&block->a, 0, row + y);
+  }
+  int64_t x = 0, width = strip.end - strip.begin;
+  for (; x + LANES <= width; x += LANES) {
+    UNROLLED for (int y = 0; y < count; y++) prefetch(rows[y] + x, ahead);
+    UNROLLED for (int part = 0; part < PARTS; part++) {
+      loose_vector sum = ((loose_vector *)(sums + x))[part];
+      UNROLLED for (int y = 0; y < count; y++) sum += a[y] * ((const loose_vector *)(rows[y] + x))[part];
+      ((loose_vector *)(sums + x))[part] = sum;
+    }
+  }
+  for (; x < width; x++)
+    for (int y = 0; y < count; y++) sums[x] += a[y] * rows[y][x];
+}
+
+static void weigh_rows(const ty_product_block *block, ty_span strip) {
+  int64_t width = strip.end - strip.begin, ahead = distance_ahead(block->b.pitch, width);
+  _Alignas(64) T sums[STRIP_WIDTH];
+  _Alignas(64) double totals[STRIP_WIDTH];
+  memset(totals, 0, (size_t)width * sizeof *totals);
+  for (int64_t row = 0; row < block->depth;) {
+    int64_t end = ty_min(row + RUN_TERMS, block->depth);
+    memset(sums, 0, (size_t)width * sizeof *sums);
+    for (; row + STREAMS <= end; row += STREAMS) add_rows(sums, block, row, STREAMS, strip, ahead);
+    for (; row < end; row++) add_rows(sums, block, row, 1, strip, ahead);
+    VECTORISED for (int64_t x = 0; x < width; x++) totals[x] += sums[x];
+  }
+  for (int64_t x = 0; x < width; x++)
+    update((T *)ty_grid_at(&block->c, 0, strip.begin + x), from_bytes(block->alpha), (T)totals[x],
+           from_bytes(block->beta));
+}
+
+static void multiply_vector(const ty_product_block *given) {
+  ty_product_block block = *given;
+  if (block.b.step == sizeof(T)) {
+    for (int64_t first = 0; first < block.extent.width; first += STRIP_WIDTH)
+      weigh_rows(&block, (ty_span){first, ty_min(first + STRIP_WIDTH, block.extent.width)});
+  } else {
+    int64_t ahead = distance_ahead(block.b.step, block.depth);
+    for (int64_t first = 0; first < block.extent.width; first += STREAMS) dot_columns(&block, first, ahead);
+  }
+}

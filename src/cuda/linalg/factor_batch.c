@@ -1,0 +1,107 @@
+/* Many small matrices at once. LU and QR do without cuSOLVER. */
+#include "cuda/linalg/solver.h"
+
+enum { LARGEST_JACOBI = 32, MOST_SMALL_ELEMENTS = 1 << 16 };
+
+/* A batched routine gives each matrix only a few threads, so there must be enough matrices to make up for that. */
+bool gpu_factors_together(const ty_factor_plan *plan) {
+  if (plan->method == TY_EIGH || plan->method == TY_SVD) return plan->n <= LARGEST_JACOBI;
+  return plan->m * ty_max(plan->n, plan->columns) <= MOST_SMALL_ELEMENTS &&
+         plan->batches * 16 >= ty_min(plan->m, plan->n);
+}
+
+static int64_t bytes_of_a(const ty_factor_plan *p) { return p->batches * p->m * p->n * ty_size_of(p->dtype); }
+
+/* ---- Routines that take an array of addresses, on the GPU ---- */
+
+static ty_status list_addresses(const ty_queue *queue, const ty_factor_plan *p, const char *first, int64_t elements,
+                                void **list) {
+  TY_TRY(ty_scratch(p->batches * (int64_t)sizeof first, list));
+  ty_series steps = {p->batches, .start = (uintptr_t)first, .increment = (uint64_t)(elements * ty_size_of(p->dtype))};
+  return gpu_fill_series(queue, &(ty_series_plan){TY_INTEGER_STEPS, steps, TY_INT64, *list});
+}
+
+static ty_status lu(const ty_queue *queue, const ty_factor_plan *p, void *a) {
+  gpu_blas_session session;
+  void *b;
+  int bad_argument; /* on the host, and told by the status too */
+  TY_TRY(gpu_blas_begin(queue, bytes_of_a(p), &session));
+  if (!p->is_factored)
+    TY_TRY(GPU_BLAS(&session, p->dtype, getrfBatched, p->n, a, p->n, p->pivots, p->info, (int)p->batches));
+  if (!p->b) return TY_OK;
+  TY_TRY(list_addresses(queue, p, p->b, p->n * p->columns, &b));
+  return GPU_BLAS(&session, p->dtype, getrsBatched, p->transposes ? CUBLAS_OP_T : CUBLAS_OP_N, p->n, p->columns, a,
+                  p->n, p->pivots, b, p->n, &bad_argument, (int)p->batches);
+}
+
+static ty_status cholesky(gpu_solver_session *s, const ty_factor_plan *p, void *a) {
+  TY_TRY(gpu_solver_begin(s));
+  return GPU_SOLVE(s, potrfBatched, CUBLAS_FILL_MODE_LOWER, p->n, a, p->n, p->info, (int)p->batches);
+}
+
+/* ---- Jacobi's methods ---- */
+
+static ty_status eigh(gpu_solver_session *s, const ty_factor_plan *p) {
+  void *a = p->a, *values = p->values;
+  TY_TRY(GPU_SOLVE(s, syevjBatched_bufferSize, CUSOLVER_EIG_MODE_VECTOR, CUBLAS_FILL_MODE_LOWER, p->n, a, p->n, values,
+                   &s->room, s->own.eigh_settings, (int)p->batches));
+  TY_TRY(gpu_solver_reserve(s));
+  return GPU_SOLVE(s, syevjBatched, CUSOLVER_EIG_MODE_VECTOR, CUBLAS_FILL_MODE_LOWER, p->n, a, p->n, values, s->work,
+                   s->room, p->info, s->own.eigh_settings, (int)p->batches);
+}
+
+/* It gives V itself, which is then transposed. */
+static ty_status svd(gpu_solver_session *s, const ty_factor_plan *p) {
+  void *a = p->a, *values = p->values, *u = p->b, *v;
+  int n = p->n;
+  TY_TRY(ty_scratch(bytes_of_a(p), &v));
+  TY_TRY(GPU_SOLVE(s, gesvdjBatched_bufferSize, CUSOLVER_EIG_MODE_VECTOR, n, n, a, n, values, u, n, v, n, &s->room,
+                   s->own.svd_settings, (int)p->batches));
+  TY_TRY(gpu_solver_reserve(s));
+  TY_TRY(GPU_SOLVE(s, gesvdjBatched, CUSOLVER_EIG_MODE_VECTOR, n, n, a, n, values, u, n, v, n, s->work, s->room,
+                   p->info, s->own.svd_settings, (int)p->batches));
+  int64_t size = ty_size_of(p->dtype);
+  ty_plan_operand to = {p->right, 0, p->dtype, {size, size * n, size * n * n}};
+  ty_plan_operand from = {v, 0, p->dtype, {size * n, size, size * n * n}};
+  ty_walk walk = {p->batches * n * n, 3, 2, {n, n, p->batches}, {to, from}};
+  return gpu_map(s->queue, &(ty_map_plan){TY_OP_copy, p->dtype, "svd", walk});
+}
+
+static ty_status copy(const gpu_solver_session *s, void *to, const void *from, int64_t bytes) {
+  return gpu_check(cudaMemcpyAsync(to, from, (size_t)bytes, cudaMemcpyDefault, s->queue->native), "copy memory");
+}
+
+/* Jacobi's methods can stall on an ill-conditioned matrix. That one is done again, alone, by the surer method. */
+static ty_status redo_failures(gpu_solver_session *s, const ty_factor_plan *p, const char *originals) {
+  enum { WORDS = 4096 };
+  int32_t info[WORDS];
+  for (int64_t index = 0; index < p->batches; index++) {
+    if (index % WORDS == 0) {
+      TY_TRY(copy(s, info, p->info + index, ty_min(WORDS, p->batches - index) * (int64_t)sizeof *info));
+      TY_TRY(gpu_check(cudaStreamSynchronize(s->queue->native), "wait for the GPU"));
+    }
+    if (info[index % WORDS] == 0) continue;
+    ty_factor_plan one = ty_some_matrices(p, index, 1);
+    TY_TRY(copy(s, one.a, originals + (one.a - p->a), bytes_of_a(&one)));
+    TY_TRY(gpu_check(cudaMemsetAsync(one.info, 0, sizeof *one.info, s->queue->native), "clear memory"));
+    TY_TRY(gpu_factor_one(s, &one));
+  }
+  return TY_OK;
+}
+
+static ty_status iterate(gpu_solver_session *s, const ty_factor_plan *p) {
+  char *originals;
+  TY_TRY(gpu_solver_begin(s));
+  TY_TRY(ty_scratch(bytes_of_a(p), &originals));
+  TY_TRY(copy(s, originals, p->a, bytes_of_a(p)));
+  TY_TRY(p->method == TY_EIGH ? eigh(s, p) : svd(s, p));
+  return redo_failures(s, p, originals);
+}
+
+ty_status gpu_factor_together(gpu_solver_session *session, const ty_factor_plan *plan) {
+  void *a;
+  if (plan->method == TY_EIGH || plan->method == TY_SVD) return iterate(session, plan);
+  if (plan->method == TY_QR) return gpu_factor_by_reflections(session->queue, plan);
+  TY_TRY(list_addresses(session->queue, plan, plan->a, plan->m * plan->n, &a));
+  return plan->method == TY_LU ? lu(session->queue, plan, a) : cholesky(session, plan, a);
+}

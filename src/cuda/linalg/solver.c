@@ -1,0 +1,65 @@
+#include "cuda/linalg/solver.h"
+
+#include <pthread.h>
+
+struct gpu_solver gpu_solver;
+static gpu_library library = {"cusolver", CUSOLVER_VER_MAJOR,
+                              (const char *[]){GPU_SOLVER_FUNCTIONS(GPU_SYMBOL_OF) NULL}, &gpu_solver};
+
+static _Thread_local gpu_solver_handles handles[TY_MAX_GPUS];
+static pthread_key_t thread_exit;
+
+ty_status gpu_solver_check(const gpu_solver_session *session, cusolverStatus_t status) {
+  if (status == CUSOLVER_STATUS_SUCCESS) return TY_OK;
+  cudaError_t state = cudaStreamQuery(session->queue->native); /* the GPU may be lost */
+  if (state != cudaErrorNotReady) TY_TRY(gpu_check(state, "use cuSOLVER"));
+  if (status == CUSOLVER_STATUS_ALLOC_FAILED) return TY_FAIL(TY_OUT_OF_MEMORY, "out of memory on the GPU, in cuSOLVER");
+  return TY_FAIL(TY_DEVICE_ERROR, "cuSOLVER failed with status %d", status);
+}
+
+static void destroy(gpu_solver_handles *own) {
+  if (own->svd_settings) gpu_solver.cusolverDnDestroyGesvdjInfo(own->svd_settings);
+  if (own->eigh_settings) gpu_solver.cusolverDnDestroySyevjInfo(own->eigh_settings);
+  if (own->handle) gpu_solver.cusolverDnDestroy(own->handle);
+  *own = (gpu_solver_handles){0};
+}
+
+static void destroy_all(void *unused) {
+  (void)unused;
+  for (int device = 0; device < TY_MAX_GPUS; device++)
+    if (handles[device].handle && gpu_enter(device) == TY_OK) destroy(&handles[device]);
+}
+
+static void watch_thread_exits(void) { pthread_key_create(&thread_exit, destroy_all); }
+
+static ty_status make_handles(const gpu_solver_session *session, gpu_solver_handles *own) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  cusolverDnHandle_t handle;
+  TY_TRY(gpu_load_library(&library));
+  TY_TRY(gpu_solver_check(session, gpu_solver.cusolverDnCreate(&handle)));
+  own->handle = handle;
+  cusolverStatus_t status = gpu_solver.cusolverDnCreateSyevjInfo(&own->eigh_settings);
+  if (status == CUSOLVER_STATUS_SUCCESS) status = gpu_solver.cusolverDnCreateGesvdjInfo(&own->svd_settings);
+  if (status != CUSOLVER_STATUS_SUCCESS) destroy(own);
+  pthread_once(&once, watch_thread_exits);
+  pthread_setspecific(thread_exit, handles);
+  return gpu_solver_check(session, status);
+}
+
+ty_status gpu_solver_begin(gpu_solver_session *session) {
+  if (session->own.handle) return TY_OK;
+  gpu_solver_handles *own = &handles[session->queue->device];
+  TY_TRY(ty_scratch(sizeof *session->unread_info, &session->unread_info));
+  TY_TRY(gpu_enter(session->queue->device));
+  if (!own->handle) TY_TRY(make_handles(session, own));
+  session->own = *own;
+  return gpu_solver_check(session, gpu_solver.cusolverDnSetStream(own->handle, session->queue->native));
+}
+
+ty_status gpu_solver_reserve(gpu_solver_session *session) {
+  if (session->room < 0) return TY_REFUSE("the matrix is too large for cuSOLVER");
+  int64_t bytes = ty_max(session->room, 1) * ty_size_of(session->dtype);
+  if (bytes <= session->work_bytes) return TY_OK;
+  session->work_bytes = bytes;
+  return ty_scratch(bytes, &session->work);
+}

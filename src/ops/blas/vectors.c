@@ -1,0 +1,124 @@
+/* BLAS on vectors. Dtypes that it has no routine for go through the other operations. So do iamax and scal, where
+ * libraries disagree about NaN. */
+#include "core/walk.h"
+#include "ops/compose.h"
+#include "ops/reductions/fold.h"
+
+static bool blas_takes(const ty_tensor *x) { return ty_is_float(x->dtype) && !ty_is_half(x->dtype) && ty_numel(x) > 0; }
+
+static ty_status check_numbers(const ty_tensor *x) {
+  return x->dtype == TY_BOOL ? TY_REFUSE("not defined for bool") : TY_OK;
+}
+
+/* ---- A number from a vector ---- */
+
+static ty_status check_vector(const ty_tensor *x) {
+  if (ty_ndim(x) != 1) return TY_REFUSE("expected a vector, got shape %s", ty_shape_text(&x->shape).text);
+  return check_numbers(x);
+}
+
+static ty_status measure_by_blas(ty_job *job, ty_vector_routine routine) {
+  const ty_tensor *x = ty_input(job, 0);
+  ty_tensor *packed = NULL;
+  if (x->strides[0] == 0) TY_TRY(ty_contiguous(x, &packed));
+  TY_TRY(ty_prepare_result(job, &(ty_shape){0}, x->dtype));
+  return job->backend->vector(job->queue,
+                              &(ty_vector_plan){routine, x->dtype, ty_numel(x), ty_address(packed ? packed : x),
+                                                ty_address(job->result), ty_max(x->strides[0], 1), 1});
+}
+
+/* The lowest integer is its own `abs`, and right once its bits are read as unsigned. */
+static ty_status magnitudes_of(const ty_tensor *x, ty_tensor **magnitudes) {
+  TY_TRY(TY_APPLY(abs, magnitudes, TY_TENSOR(x)));
+  if (ty_is_integer(x->dtype)) (*magnitudes)->dtype = ty_integer_dtype(ty_size_of(x->dtype), true);
+  return TY_OK;
+}
+
+static ty_status nrm2(ty_job *job) {
+  const ty_tensor *x = ty_input(job, 0);
+  TY_TRY(check_vector(x));
+  return blas_takes(x) ? measure_by_blas(job, TY_NRM2) : ty_norm(x, NULL, 0, false, 2, NULL, &job->result);
+}
+
+static ty_status asum(ty_job *job) {
+  const ty_tensor *x = ty_input(job, 0);
+  ty_tensor *magnitudes;
+  TY_TRY(check_vector(x));
+  if (blas_takes(x)) return measure_by_blas(job, TY_ASUM);
+  TY_TRY(magnitudes_of(x, &magnitudes));
+  return ty_reduce(TY_SUM, magnitudes, NULL, 0, false, ty_total_dtype(x->dtype), NULL, &job->result);
+}
+
+static ty_status iamax(ty_job *job) {
+  ty_tensor *magnitudes;
+  TY_TRY(check_vector(ty_input(job, 0)));
+  TY_TRY(magnitudes_of(ty_input(job, 0), &magnitudes));
+  return ty_reduce(TY_ARGMAX, magnitudes, NULL, 0, false, TY_DEFAULT_DTYPE, NULL, &job->result);
+}
+
+ty_status ty_blas_nrm2(const ty_tensor *x, ty_tensor **result) {
+  static const ty_op op = {"nrm2", nrm2};
+  return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(x))}, result);
+}
+
+ty_status ty_blas_asum(const ty_tensor *x, ty_tensor **result) {
+  static const ty_op op = {"asum", asum};
+  return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(x))}, result);
+}
+
+ty_status ty_blas_iamax(const ty_tensor *x, ty_tensor **result) {
+  static const ty_op op = {"iamax", iamax};
+  return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(x))}, result);
+}
+
+/* ---- In place, for tensors of any shape ---- */
+
+static ty_status read_alpha(const ty_job *job, ty_scalar *alpha) {
+  TY_TRY(check_numbers(job->out));
+  return ty_read_scale("alpha", *(const ty_scalar *)job->call->arguments, job->out->dtype, alpha);
+}
+
+static ty_status scal(ty_job *job) {
+  ty_scalar alpha;
+  TY_TRY(read_alpha(job, &alpha));
+  return TY_APPLY_INTO(mul, job->out, TY_TENSOR(job->out), TY_NUMBER(alpha));
+}
+
+ty_status ty_blas_scal(ty_tensor *x, ty_scalar alpha) {
+  static const ty_op op = {"scal", scal};
+  return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(x)), x, true, .arguments = &alpha}, NULL);
+}
+
+/* Whether both can be walked with one step each. */
+static bool plan_axpy(const ty_tensor *y, const ty_tensor *x, double alpha, ty_vector_plan *plan) {
+  int64_t size = ty_size_of(y->dtype);
+  ty_walk walk;
+  ty_walk_start(&walk, &y->shape);
+  ty_walk_add(&walk, y);
+  ty_walk_add(&walk, x);
+  ty_walk_simplify(&walk);
+  int64_t y_step = walk.operands[0].strides[0] / size, x_step = walk.operands[1].strides[0] / size;
+  *plan = (ty_vector_plan){TY_AXPY, y->dtype, walk.numel, ty_address(x), ty_address(y), x_step, y_step, alpha};
+  return walk.ndim == 1 && x_step > 0 && y_step > 0;
+}
+
+static ty_status axpy(ty_job *job) {
+  const ty_tensor *x = ty_input(job, 1), *y = job->out;
+  ty_scalar alpha;
+  ty_vector_plan plan;
+  ty_tensor *scaled;
+  TY_TRY(ty_check_same_dtypes(y, x));
+  TY_TRY(ty_check_broadcasts_to(&x->shape, &y->shape));
+  TY_TRY(read_alpha(job, &alpha));
+  if (ty_scalar_real(alpha) == 0) return TY_OK;
+  if (blas_takes(y) && !ty_may_overlap(x, y) && plan_axpy(y, x, ty_scalar_real(alpha), &plan))
+    return job->backend->vector(job->queue, &plan);
+  TY_TRY(ty_cast(x, ty_math_dtype(x->dtype), &scaled));
+  TY_TRY(TY_APPLY(mul, &scaled, TY_TENSOR(scaled), TY_NUMBER(alpha)));
+  return ty_run_in_target_dtype(job, TY_OP_add, y, y, scaled);
+}
+
+ty_status ty_blas_axpy(ty_tensor *y, ty_scalar alpha, const ty_tensor *x) {
+  static const ty_op op = {"axpy", axpy};
+  return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(y), TY_TENSOR(x)), y, true, .arguments = &alpha}, NULL);
+}

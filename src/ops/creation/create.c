@@ -1,0 +1,166 @@
+/* New tensors that are empty, or filled with one value or a series. */
+#include "ops/creation/create.h"
+
+#include "ops/compose.h"
+
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+ty_status ty_create(const ty_op *op, const ty_creation *creation, ty_arena *arena, ty_tensor **result) {
+  return ty_dispatch(&(ty_call){op, .arena = arena, .arguments = creation}, result);
+}
+
+static ty_status make_empty(ty_job *job) {
+  const ty_creation *creation = job->call->arguments;
+  return ty_prepare_result(job, creation->shape, creation->dtype);
+}
+
+ty_status ty_empty(const ty_shape *shape, ty_dtype dtype, ty_arena *arena, ty_tensor **result) {
+  static const ty_op op = {"empty", make_empty, TY_UNMANAGED | TY_NO_TRAFFIC};
+  return ty_create(&op, &(ty_creation){shape, ty_dtype_or(dtype, TY_FLOAT32)}, arena, result);
+}
+
+/* ---- One value ---- */
+
+static ty_status make_full(ty_job *job) {
+  const ty_creation *creation = job->call->arguments;
+  TY_TRY(make_empty(job));
+  return ty_run_fill(job, job->result, creation->value);
+}
+
+ty_status ty_full(const ty_shape *shape, ty_scalar value, ty_dtype dtype, ty_arena *arena, ty_tensor **result) {
+  static const ty_op op = {"full", make_full};
+  return ty_create(&op, &(ty_creation){shape, ty_dtype_or(dtype, ty_scalar_dtype(value)), value}, arena, result);
+}
+
+ty_status ty_zeros(const ty_shape *shape, ty_dtype dtype, ty_arena *arena, ty_tensor **result) {
+  if (dtype == TY_STRING) return ty_empty(shape, dtype, arena, result);
+  return ty_full(shape, ty_integer(0), ty_dtype_or(dtype, TY_FLOAT32), arena, result);
+}
+
+static ty_status make_eye(ty_job *job) {
+  ty_tensor *diagonal;
+  TY_TRY(make_full(job));
+  TY_TRY(ty_diagonal(job->result, 0, 1, 2, &diagonal));
+  return ty_run_fill(job, diagonal, ty_integer(1));
+}
+
+ty_status ty_eye(int64_t rows, int64_t columns, ty_dtype dtype, ty_arena *arena, ty_tensor **result) {
+  static const ty_op op = {"eye", make_eye};
+  ty_creation creation = {&(ty_shape){2, {rows, columns}}, ty_dtype_or(dtype, TY_FLOAT32), ty_integer(0)};
+  return ty_create(&op, &creation, arena, result);
+}
+
+/* ---- Series ---- */
+
+ty_status ty_make_series(ty_job *job) {
+  const ty_creation *creation = job->call->arguments;
+  TY_TRY(make_empty(job));
+  ty_series_plan plan;
+  memset(&plan, 0, sizeof plan); /* with its padding, as a program compares plans by their bytes */
+  plan.rule = creation->rule;
+  plan.series = creation->series;
+  plan.dtype = creation->dtype;
+  plan.data = ty_address(job->result);
+  plan.series.count = ty_numel(job->result);
+  return plan.series.count > 0 ? job->backend->series(job->queue, &plan) : TY_OK;
+}
+
+ty_status ty_check_ends_fit(ty_scalar first, ty_scalar last, ty_dtype dtype) {
+  uint64_t element;
+  TY_TRY(ty_check_dtype(dtype));
+  TY_TRY(ty_store_scalar(&element, dtype, first));
+  return ty_store_scalar(&element, dtype, last);
+}
+
+static ty_status too_long_a_range(void) { return TY_REFUSE("the range has more than the limit of 2^57 elements"); }
+
+/* As in Lua's `for`, an integer range takes a float limit as the last integer that is not past it. */
+static int64_t integer_limit(ty_scalar last, bool ascends) {
+  if (last.kind == TY_SCALAR_INTEGER) return last.integer;
+  double whole = ascends ? floor(last.real) : ceil(last.real);
+  if (fabs(whole) >= 0x1p63) return whole > 0 ? INT64_MAX : INT64_MIN;
+  return (int64_t)whole;
+}
+
+static ty_status plan_integer_range(int64_t first, ty_scalar limit, int64_t step, ty_creation *creation) {
+  int64_t last = integer_limit(limit, step > 0);
+  creation->rule = TY_INTEGER_STEPS;
+  creation->series = (ty_series){.start = (uint64_t)first, .increment = (uint64_t)step};
+  if (step > 0 ? first > last : first < last) return TY_OK;
+  uint64_t steps = step > 0 ? ((uint64_t)last - (uint64_t)first) / (uint64_t)step
+                            : ((uint64_t)first - (uint64_t)last) / (0 - (uint64_t)step);
+  if (steps >= TY_MAX_ELEMENTS) return too_long_a_range();
+  creation->series.count = (int64_t)steps + 1;
+  int64_t reached = (int64_t)((uint64_t)first + steps * (uint64_t)step);
+  return ty_check_ends_fit(ty_integer(first), ty_integer(reached), creation->dtype);
+}
+
+/* An end that is missed only by rounding, as 0.3 is by three steps of 0.1, counts as reached. */
+static ty_status plan_real_range(double first, double last, double step, ty_creation *creation) {
+  double rounding = 2 * DBL_EPSILON * fmax(fabs(first), fabs(last)) / fabs(step);
+  double steps = floor((last - first) / step + fmin(rounding, 1e-3));
+  creation->rule = TY_REAL_STEPS;
+  creation->series = (ty_series){.first = first, .step = step};
+  if (steps < 0) return TY_OK;
+  if (!(steps < (double)TY_MAX_ELEMENTS)) return too_long_a_range();
+  creation->series.count = (int64_t)steps + 1;
+  return ty_check_ends_fit(ty_real(first), ty_real(first + steps * step), creation->dtype);
+}
+
+static ty_status check_finite(const char *name, ty_scalar value) {
+  if (value.kind != TY_SCALAR_INTEGER && value.kind != TY_SCALAR_FLOAT) return TY_REFUSE("%s must be a number", name);
+  return isfinite(ty_scalar_real(value)) ? TY_OK : TY_REFUSE("%s must be finite, got %g", name, value.real);
+}
+
+static ty_scalar as_integer_if_whole(ty_scalar value) {
+  bool is_whole = value.kind == TY_SCALAR_FLOAT && value.real == trunc(value.real) && fabs(value.real) < 0x1p63;
+  return is_whole ? ty_integer((int64_t)value.real) : value;
+}
+
+ty_status ty_range(ty_scalar first, ty_scalar last, ty_scalar step, ty_dtype dtype, ty_arena *arena,
+                   ty_tensor **result) {
+  static const ty_op op = {"range", ty_make_series};
+  TY_TRY(check_finite("the first value", first));
+  TY_TRY(check_finite("the last value", last));
+  TY_TRY(check_finite("the step", step));
+  if (ty_scalar_real(step) == 0) return TY_REFUSE("the step must not be zero");
+
+  if (dtype != TY_DEFAULT_DTYPE && ty_check_dtype(dtype) == TY_OK && ty_is_integer(dtype))
+    first = as_integer_if_whole(first), step = as_integer_if_whole(step);
+  bool in_integers = first.kind == TY_SCALAR_INTEGER && step.kind == TY_SCALAR_INTEGER;
+  ty_shape shape = {1};
+  ty_creation creation = {&shape, ty_dtype_or(dtype, in_integers ? TY_INT64 : TY_FLOAT32)};
+  TY_TRY(in_integers ? plan_integer_range(first.integer, last, step.integer, &creation)
+                     : plan_real_range(ty_scalar_real(first), ty_scalar_real(last), ty_scalar_real(step), &creation));
+  shape.sizes[0] = creation.series.count;
+  return ty_create(&op, &creation, arena, result);
+}
+
+static const ty_op linspace = {"linspace", ty_make_series};
+
+ty_status ty_integer_linspace(int64_t first, int64_t last, int64_t count, ty_dtype dtype, ty_arena *arena,
+                              ty_tensor **result) {
+  dtype = ty_dtype_or(dtype, TY_FLOAT32);
+  TY_TRY(ty_check_dtype(dtype));
+  if (!ty_is_integer(dtype) || count > (int64_t)1 << 32)
+    return ty_linspace((double)first, (double)last, count, dtype, arena, result);
+  TY_TRY(ty_check_ends_fit(ty_integer(first), ty_integer(last), dtype));
+  bool ascends = dtype == TY_UINT64 ? (uint64_t)first <= (uint64_t)last : first <= last;
+  uint64_t span = ascends ? (uint64_t)last - (uint64_t)first : (uint64_t)first - (uint64_t)last;
+  ty_creation creation = {&(ty_shape){1, {count}}, dtype, .rule = TY_INTEGER_SPACING,
+                          .series = {.start = (uint64_t)first, .increment = span, .step = ascends ? 1 : -1}};
+  return ty_create(&linspace, &creation, arena, result);
+}
+
+ty_status ty_linspace(double first, double last, int64_t count, ty_dtype dtype, ty_arena *arena, ty_tensor **result) {
+  TY_TRY(check_finite("the first value", ty_real(first)));
+  TY_TRY(check_finite("the last value", ty_real(last)));
+  /* Halving first keeps the distance between two finite ends finite. */
+  double step = count > 1 ? fmax(-DBL_MAX, fmin((last / 2 - first / 2) / (double)(count - 1) * 2, DBL_MAX)) : 0;
+  ty_creation creation = {&(ty_shape){1, {count}}, ty_dtype_or(dtype, TY_FLOAT32), .rule = TY_EVEN_SPACING,
+                          .series = {.first = first, .step = step, .last = last}};
+  TY_TRY(ty_check_ends_fit(ty_real(first), ty_real(last), creation.dtype));
+  return ty_create(&linspace, &creation, arena, result);
+}

@@ -1,0 +1,184 @@
+#include "ops/indexing/selection.h"
+
+#include "core/walk.h"
+#include "ops/compose.h"
+
+#include <inttypes.h>
+
+static ty_status add_offsets(ty_selection *selection, ty_tensor *offsets, int64_t stride) {
+  selection->stride_bits |= stride;
+  if (selection->offsets) return TY_APPLY(add, &selection->offsets, TY_TENSOR(selection->offsets), TY_TENSOR(offsets));
+  selection->offsets = offsets;
+  return TY_OK;
+}
+
+/* ---- Positions ---- */
+
+ty_status ty_check_positions(const ty_tensor *positions) {
+  if (ty_is_integer(positions->dtype)) return TY_OK;
+  return TY_REFUSE("an index tensor must have an integer dtype, got %s", ty_dtype_name(positions->dtype));
+}
+
+ty_status ty_locate(const ty_job *job, ty_op_id locator, const ty_tensor *positions, int64_t size, int64_t stride,
+                    ty_tensor **offsets) {
+  TY_TRY(ty_check_positions(positions));
+  if (size == 0 && ty_numel(positions) > 0) return TY_REFUSE("every position is out of range for a size of 0");
+  ty_tensor *capped = NULL;
+  if (positions->dtype == TY_UINT64) /* or the largest would read as counted from the end */
+    TY_TRY(TY_APPLY(minimum, &capped, TY_TENSOR(positions), TY_NUMBER(ty_integer(INT64_MAX))));
+  TY_TRY(ty_temporary(job, &positions->shape, TY_INT64, offsets));
+
+  ty_map_plan plan;
+  plan.op = locator;
+  plan.math = TY_INT64;
+  ty_walk_start(&plan.walk, &positions->shape);
+  ty_walk_add(&plan.walk, *offsets);
+  ty_walk_add(&plan.walk, capped ? capped : positions);
+  ty_walk_add_value(&plan.walk, (uint64_t)size, TY_INT64);
+  ty_walk_add_value(&plan.walk, (uint64_t)stride, TY_INT64);
+  return ty_run_map(job, &plan);
+}
+
+ty_status ty_pick_positions(const ty_job *job, ty_selection *selection, int axis, const ty_tensor *positions) {
+  int64_t size = selection->base.shape.sizes[axis], stride = ty_byte_stride(&selection->base, axis);
+  ty_tensor *offsets;
+  TY_TRY(ty_locate(job, TY_OP_locate, positions, size, stride, &offsets));
+  ty_remove_axis(&selection->base, axis);
+  selection->may_repeat = true;
+  return add_offsets(selection, offsets, stride);
+}
+
+/* ---- Masks ---- */
+
+ty_status ty_check_mask_covers(const ty_tensor *mask, const ty_shape *shape, int axis) {
+  for (int own = 0; own < ty_ndim(mask); own++)
+    if (axis + own >= shape->ndim || mask->shape.sizes[own] != shape->sizes[axis + own])
+      return TY_REFUSE("a mask of shape %s does not match %s from dimension %d", ty_shape_text(&mask->shape).text,
+                       ty_shape_text(shape).text, axis + 1);
+  return TY_OK;
+}
+
+ty_status ty_true_indices(const ty_job *job, const ty_tensor *mask, ty_tensor **indices) {
+  ty_tensor *packed;
+  ty_scalar count;
+  TY_TRY(ty_contiguous(mask, &packed));
+  TY_TRY(ty_reduce_to_scalar(TY_SUM, packed, &count));
+  TY_TRY(ty_temporary(job, &(ty_shape){1, {count.integer}}, TY_INT64, indices));
+  ty_compact_plan plan = {ty_address(packed), ty_numel(packed), (int64_t *)ty_address(*indices), count.integer};
+  return count.integer > 0 ? job->backend->compact(job->queue, &plan) : TY_OK;
+}
+
+/* Takes the last axis off the row-major `indices` of `covered`, and gives the offsets along it. */
+static ty_status peel_axis(ty_tensor *covered, ty_tensor *indices, ty_tensor **offsets, int64_t *stride) {
+  int axis = ty_ndim(covered) - 1;
+  int64_t size = axis >= 0 ? covered->shape.sizes[axis] : 1;
+  *stride = axis >= 0 ? ty_byte_stride(covered, axis) : 0;
+  for (; axis > 0 && ty_byte_stride(covered, axis - 1) == size * *stride; axis--)
+    size *= covered->shape.sizes[axis - 1];
+  covered->shape.ndim = (int)ty_max(axis, 0);
+  *offsets = indices;
+  if (axis > 0 && size > 0) {
+    TY_TRY(TY_APPLY(remainder, offsets, TY_TENSOR(indices), TY_NUMBER(ty_integer(size))));
+    TY_TRY(TY_APPLY_INTO(floor_divide, indices, TY_TENSOR(indices), TY_NUMBER(ty_integer(size))));
+  }
+  return TY_APPLY_INTO(mul, *offsets, TY_TENSOR(*offsets), TY_NUMBER(ty_integer(*stride)));
+}
+
+ty_status ty_pick_masked(const ty_job *job, ty_selection *selection, int axis, const ty_tensor *mask) {
+  TY_TRY(ty_check_mask_covers(mask, &selection->base.shape, axis));
+  ty_tensor covered = selection->base, *indices, *offsets;
+  covered.shape = mask->shape;
+  for (int own = 0; own < ty_ndim(mask); own++) {
+    covered.strides[own] = selection->base.strides[axis];
+    ty_remove_axis(&selection->base, axis);
+  }
+  TY_TRY(ty_true_indices(job, mask, &indices));
+  do {
+    int64_t stride;
+    TY_TRY(peel_axis(&covered, indices, &offsets, &stride));
+    TY_TRY(add_offsets(selection, offsets, stride));
+  } while (ty_ndim(&covered) > 0);
+  return TY_OK;
+}
+
+/* ---- Moving the elements ---- */
+
+/* The base and the offsets, as views that broadcast to the shape of the picked elements, which the first has. */
+typedef struct {
+  ty_tensor displaced, displacements;
+} aligned_views;
+
+static ty_status align(const ty_selection *selection, aligned_views *views) {
+  const ty_tensor *offsets = selection->offsets;
+  int64_t numel;
+  *views = (aligned_views){selection->base, *offsets};
+  if (selection->one_each) {
+    ty_insert_axis(&views->displaced, selection->at, 1, 0);
+    views->displaced.shape = offsets->shape;
+    return TY_OK;
+  }
+  TY_TRY(ty_check_ndim(ty_ndim(&selection->base) + ty_ndim(offsets)));
+  for (int axis = 0; axis < ty_ndim(offsets); axis++)
+    ty_insert_axis(&views->displaced, selection->at + axis, offsets->shape.sizes[axis], 0);
+  for (int axis = selection->at; axis < ty_ndim(&selection->base); axis++)
+    ty_insert_axis(&views->displacements, ty_ndim(&views->displacements), 1, 0);
+  return ty_shape_numel(&views->displaced.shape, &numel);
+}
+
+static ty_status move(const ty_job *job, const ty_selection *selection, const aligned_views *views, ty_operand plain,
+                      bool scatters) {
+  enum { WIDEST_ACCESS = 256 };
+  ty_index_plan plan;
+  plan.scatters = scatters;
+  plan.granule = (int64_t)1 << __builtin_ctzll((uint64_t)selection->stride_bits | WIDEST_ACCESS);
+  ty_walk_start(&plan.walk, &views->displaced.shape);
+  if (plain.tensor)
+    ty_walk_add(&plan.walk, plain.tensor);
+  else
+    TY_TRY(ty_walk_add_scalar(&plan.walk, plain.scalar, views->displaced.dtype));
+  if (plan.walk.numel == 0) return TY_OK;
+  ty_walk_add(&plan.walk, &views->displaced);
+  ty_walk_add(&plan.walk, &views->displacements);
+  /* Row-major order lets the last of several writes to one place win, on the CPU. */
+  ty_walk_merge(&plan.walk);
+  return job->backend->index(job->queue, &plan);
+}
+
+ty_status ty_gather_selection(ty_job *job, const ty_selection *selection) {
+  aligned_views views;
+  TY_TRY(align(selection, &views));
+  TY_TRY(ty_prepare_result(job, &views.displaced.shape, views.displaced.dtype));
+  return move(job, selection, &views, (ty_operand){job->result}, false);
+}
+
+static ty_status scatter(const ty_job *job, const ty_selection *selection, ty_operand value) {
+  aligned_views views;
+  TY_TRY(align(selection, &views));
+  if (value.tensor) TY_TRY(ty_check_broadcasts_to(&value.tensor->shape, &views.displaced.shape));
+  return move(job, selection, &views, value, true);
+}
+
+/* A GPU writes in no order. So each offset that comes again along `axis` is made negative, and writes nothing. */
+static ty_status drop_overwritten(const ty_job *job, const ty_tensor *offsets, int axis) {
+  ty_tensor *sorted, *order, *comes_again;
+  int64_t count = offsets->shape.sizes[axis];
+  if (count < 2 || ty_numel(offsets) == 0) return TY_OK;
+  TY_TRY(ty_sort(offsets, axis + 1, false, &sorted, &order));
+  ty_tensor earlier = *sorted, later = *sorted;
+  ty_slice_axis(&earlier, axis, 0, count - 1, 1);
+  ty_slice_axis(&later, axis, 1, count - 1, 1);
+  TY_TRY(TY_APPLY(eq, &comes_again, TY_TENSOR(&earlier), TY_TENSOR(&later)));
+  TY_TRY(TY_APPLY_INTO(where, &earlier, TY_TENSOR(comes_again), TY_NUMBER(ty_integer(-1)), TY_TENSOR(&earlier)));
+  ty_selection back = {*offsets, .at = axis, .one_each = true};
+  TY_TRY(ty_pick_positions(job, &back, axis, order));
+  return scatter(job, &back, (ty_operand){sorted});
+}
+
+ty_status ty_scatter_selection(const ty_job *job, const ty_selection *selection, ty_operand value) {
+  if (job->device.kind == TY_CUDA && selection->may_repeat && value.tensor && ty_numel(value.tensor) > 1) {
+    ty_tensor offsets = *selection->offsets;
+    if (!selection->one_each) ty_set_contiguous_shape(&offsets, &(ty_shape){1, {ty_numel(&offsets)}});
+    TY_TRY(drop_overwritten(job, &offsets, selection->one_each ? selection->at : 0));
+  }
+  return scatter(job, selection, value);
+}

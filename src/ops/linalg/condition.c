@@ -1,0 +1,92 @@
+/* Rounding seldom leaves a singular matrix a pivot of exactly 0, so this estimates Skeel's condition number, which
+ * counts each element's error relative to that element, and so does not grow with bad scaling.
+ *
+ * A solution x for an arbitrary right-hand side points where the matrix is nearest to singular, and the solution y of
+ * the transposed system for the signs of x does so on the left. With x of 1-norm 1, the estimate is |y|' |a| |x|, and
+ * y' times the residual is the error that elimination has left in x. A matrix is refused if the two leave x no digit.
+ */
+#include "ops/linalg/condition.h"
+
+#include <math.h>
+
+/* The right-hand sides are this small, so that substitution past a tiny pivot does not overflow. */
+#define SMALL 0x1p-40
+
+/* Solves for SMALL times one column, with the factors that are there. */
+static ty_status solve_again(const ty_factors *f, const ty_tensor *column, bool transposes, ty_tensor *solution) {
+  ty_factors again = *f;
+  again.plan.is_factored = true;
+  again.plan.transposes = transposes;
+  TY_TRY(ty_add_columns(&again, 1));
+  ty_tensor spread = *column;
+  ty_broadcast_view(&spread, &again.b.shape);
+  TY_TRY(TY_APPLY_INTO(mul, &again.b, TY_TENSOR(&spread), TY_NUMBER(ty_real(SMALL))));
+  *solution = again.b;
+  return ty_run_factors(&again);
+}
+
+/* sin(i^2), to which no null vector with a pattern is orthogonal. */
+static ty_status arbitrary_column(const ty_factors *f, ty_tensor **column) {
+  ty_tensor *steps, *wide;
+  TY_TRY(ty_steps(f->job, 1, 1, f->plan.n, &steps));
+  TY_TRY(TY_APPLY_INTO(mul, steps, TY_TENSOR(steps), TY_TENSOR(steps)));
+  TY_TRY(ty_cast(steps, f->plan.dtype, &wide));
+  TY_TRY(TY_APPLY(sin, column, TY_TENSOR(wide)));
+  ty_insert_axis(*column, 1, 1, 1);
+  return TY_OK;
+}
+
+static ty_status norm_of_column(const ty_tensor *column, double p, ty_tensor **norm) {
+  return ty_norm(column, &(int64_t){-2}, 1, true, p, NULL, norm);
+}
+
+/* A matrix that has failed already keeps that word. NaN is not below the limit. */
+static ty_status mark_unless_below(ty_factors *f, const ty_tensor *measure, double limit, int word) {
+  ty_tensor *passes;
+  TY_TRY(TY_APPLY(lt, &passes, TY_TENSOR(measure), TY_NUMBER(ty_real(limit))));
+  TY_TRY(TY_APPLY_INTO(logical_or, passes, TY_TENSOR(passes), TY_TENSOR(f->info)));
+  return TY_APPLY_INTO(where, f->info, TY_TENSOR(passes), TY_TENSOR(f->info), TY_NUMBER(ty_integer(word)));
+}
+
+/* The residual, relative to the largest of `sizes`, which is |a| |x|. */
+static ty_status find_backward_error(const ty_tensor *residual, const ty_tensor *sizes, ty_tensor **error) {
+  ty_tensor *largest;
+  TY_TRY(norm_of_column(residual, INFINITY, error));
+  TY_TRY(norm_of_column(sizes, INFINITY, &largest));
+  return TY_APPLY_INTO(div, *error, TY_TENSOR(*error), TY_TENSOR(largest));
+}
+
+static ty_status find_forward_error(const ty_tensor *y, const ty_tensor *residual, const ty_tensor *sizes,
+                                    double epsilon, ty_tensor **error) {
+  ty_tensor *terms, *condition;
+  TY_TRY(TY_APPLY(mul, &terms, TY_TENSOR(y), TY_TENSOR(sizes)));
+  TY_TRY(norm_of_column(terms, 1, &condition));
+  TY_TRY(TY_APPLY_INTO(mul, terms, TY_TENSOR(y), TY_TENSOR(residual)));
+  TY_TRY(ty_reduce(TY_SUM, terms, &(int64_t){-2}, 1, true, TY_DEFAULT_DTYPE, NULL, error));
+  TY_TRY(TY_APPLY_INTO(abs, *error, TY_TENSOR(*error)));
+  return TY_APPLY_INTO(add_scaled, *error, TY_TENSOR(*error), TY_TENSOR(condition), TY_NUMBER(ty_real(epsilon)));
+}
+
+ty_status ty_mark_doubtful_factors(ty_factors *f, const ty_tensor *a) {
+  if (ty_numel(a) == 0) return TY_OK;
+  double epsilon = ldexp(1, 1 - ty_dtypes[a->dtype].precision);
+  ty_tensor x, y, *given, *b, *length, *signs, *magnitudes, *sizes, *residual, *error;
+  TY_TRY(arbitrary_column(f, &given));
+  TY_TRY(solve_again(f, given, false, &x));
+  TY_TRY(norm_of_column(&x, 1, &length));
+  TY_TRY(TY_APPLY_INTO(div, &x, TY_TENSOR(&x), TY_TENSOR(length)));
+  TY_TRY(TY_APPLY(div, &b, TY_TENSOR(given), TY_TENSOR(length)));
+  TY_TRY(TY_APPLY(sign, &signs, TY_TENSOR(&x)));
+  TY_TRY(solve_again(f, signs, true, &y));
+
+  TY_TRY(TY_APPLY(abs, &magnitudes, TY_TENSOR(a)));
+  TY_TRY(TY_APPLY_INTO(mul, signs, TY_TENSOR(signs), TY_TENSOR(&x)));
+  TY_TRY(ty_precise_matmul(magnitudes, signs, &sizes));
+  TY_TRY(ty_precise_matmul(a, &x, &residual));
+  TY_TRY(TY_APPLY_INTO(sub_scaled, residual, TY_TENSOR(residual), TY_TENSOR(b), TY_NUMBER(ty_real(SMALL))));
+
+  TY_TRY(find_forward_error(&y, residual, sizes, epsilon, &error));
+  TY_TRY(mark_unless_below(f, error, 0.5 * SMALL, TY_ILL_CONDITIONED));
+  TY_TRY(find_backward_error(residual, sizes, &error));
+  return mark_unless_below(f, error, sqrt(epsilon), TY_UNSTABLE);
+}

@@ -1,0 +1,188 @@
+#include "ops/linalg/factor.h"
+
+#include <float.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+
+/* Past this, the size of the workspace of eigh or SVD does not fit an int. */
+enum { LARGEST_ITERATED = 23000 };
+
+/* ---- Checks ---- */
+
+ty_status ty_check_matrix_size(int64_t rows, int64_t columns) {
+  if ((double)ty_max(rows, 1) * (double)ty_max(columns, 1) <= TY_MAX_MATRIX_ELEMENTS) return TY_OK;
+  return TY_REFUSE("a matrix of {%" PRId64 ",%" PRId64 "} is too large: it must have fewer than 2^31 elements", rows,
+                   columns);
+}
+
+ty_status ty_check_matrices(const ty_tensor *a) {
+  if (ty_ndim(a) < 2) return TY_REFUSE("expected matrices, got shape %s", ty_shape_text(&a->shape).text);
+  if (a->dtype != TY_FLOAT32 && a->dtype != TY_FLOAT64)
+    return TY_REFUSE("expected float32 or float64, got %s: cast it with :to()", ty_dtype_name(a->dtype));
+  return ty_check_matrix_size(ty_rows_of(a), ty_columns_of(a));
+}
+
+ty_status ty_check_square_matrices(const ty_tensor *a) {
+  TY_TRY(ty_check_matrices(a));
+  if (ty_rows_of(a) == ty_columns_of(a)) return TY_OK;
+  return TY_REFUSE("expected square matrices, got shape %s", ty_shape_text(&a->shape).text);
+}
+
+ty_status ty_read_sides(const ty_tensor *a, const ty_tensor *b, ty_sides *sides) {
+  ty_shape vectors = a->shape;
+  vectors.ndim--;
+  TY_TRY(ty_check_same_dtypes(a, b));
+  *sides = (ty_sides){*b, ty_ndim(b) == 1 || ty_same_shape(&b->shape, &vectors), ty_batch_of(a)};
+  if (sides->is_vectors) ty_insert_axis(&sides->b, ty_ndim(b), 1, 1);
+  TY_TRY(ty_check_matrices(&sides->b));
+  if (ty_rows_of(&sides->b) != ty_rows_of(a))
+    return TY_REFUSE("the matrix has %" PRId64 " equations, but the right-hand side has %" PRId64, ty_rows_of(a),
+                     ty_rows_of(&sides->b));
+  ty_shape own_batch = ty_batch_of(&sides->b);
+  return ty_broadcast(&sides->batch, &own_batch);
+}
+
+/* ---- Factoring ---- */
+
+static ty_status one_for_each(const ty_factors *f, int64_t rows, int64_t columns, ty_dtype dtype, ty_tensor **result) {
+  ty_shape shape = ty_matrices_shape(f->batch, rows, columns);
+  return ty_temporary(f->job, &shape, dtype, result);
+}
+
+static ty_status column_major(const ty_factors *f, int64_t rows, int64_t columns, ty_tensor *view) {
+  ty_tensor *room;
+  TY_TRY(one_for_each(f, columns, rows, f->plan.dtype, &room));
+  *view = ty_turned(room);
+  return TY_OK;
+}
+
+/* Exactly 1, unless the squares of the largest elements might overflow or vanish. */
+static ty_status choose_scale(ty_factors *f, ty_tensor *largest) {
+  bool single = f->plan.dtype == TY_FLOAT32;
+  double safe = single ? 0x1p24 : 0x1p200;
+  TY_TRY(TY_APPLY_INTO(maximum, largest, TY_TENSOR(largest), TY_NUMBER(ty_real(single ? FLT_MIN : DBL_MIN))));
+  TY_TRY(TY_APPLY(clamp, &f->scale, TY_TENSOR(largest), TY_NUMBER(ty_real(1 / safe)), TY_NUMBER(ty_real(safe))));
+  return TY_APPLY_INTO(div, f->scale, TY_TENSOR(largest), TY_TENSOR(f->scale));
+}
+
+static ty_status copy_matrices(ty_factors *f, const ty_tensor *a) {
+  ty_tensor *largest;
+  TY_TRY(ty_norm(a, (int64_t[]){-2, -1}, 2, true, INFINITY, NULL, &largest));
+  TY_TRY(TY_APPLY(isfinite, &f->finite, TY_TENSOR(largest)));
+  TY_TRY(column_major(f, f->plan.m, f->plan.n, &f->a));
+  TY_TRY(TY_APPLY_INTO(where, &f->a, TY_TENSOR(f->finite), TY_TENSOR(a), TY_NUMBER(ty_integer(0))));
+  if (f->plan.method == TY_LU || f->plan.method == TY_CHOLESKY) return TY_OK;
+  TY_TRY(TY_APPLY_INTO(where, largest, TY_TENSOR(f->finite), TY_TENSOR(largest), TY_NUMBER(ty_integer(1))));
+  TY_TRY(choose_scale(f, largest));
+  return TY_APPLY_INTO(div, &f->a, TY_TENSOR(&f->a), TY_TENSOR(f->scale));
+}
+
+ty_status ty_begin_factors(const ty_job *job, ty_factoring method, const ty_tensor *a, ty_factors *f) {
+  ty_shape batch = ty_batch_of(a);
+  int m = (int)ty_rows_of(a), n = (int)ty_columns_of(a);
+  if ((method == TY_EIGH || method == TY_SVD) && n > LARGEST_ITERATED)
+    return TY_REFUSE("a matrix of order %d is too large: the limit is %d", n, LARGEST_ITERATED);
+  *f = (ty_factors){job, {method, a->dtype, ty_size_between(&batch, 0, batch.ndim), m, n}, batch};
+  TY_TRY(copy_matrices(f, a));
+  if (method == TY_LU) TY_TRY(one_for_each(f, 1, n, TY_INT32, &f->pivots));
+  if (f->scale) TY_TRY(one_for_each(f, 1, ty_min(m, n), a->dtype, &f->values));
+  if (method == TY_SVD) TY_TRY(column_major(f, n, n, &f->right));
+  TY_TRY(one_for_each(f, 1, 1, TY_INT32, &f->info));
+  return ty_run_fill(job, f->info, ty_integer(0));
+}
+
+ty_status ty_add_columns(ty_factors *f, int64_t columns) {
+  f->plan.columns = (int)columns;
+  return column_major(f, f->plan.m, columns, &f->b);
+}
+
+ty_status ty_run_factors(ty_factors *f) {
+  ty_factor_plan *plan = &f->plan;
+  if (ty_numel(&f->a) == 0) return TY_OK;
+  plan->a = ty_address(&f->a);
+  plan->info = (int32_t *)ty_address(f->info);
+  if (plan->columns > 0) plan->b = ty_address(&f->b);
+  if (plan->method == TY_SVD) plan->right = ty_address(&f->right);
+  if (f->values) plan->values = ty_address(f->values);
+  if (f->pivots) plan->pivots = (int32_t *)ty_address(f->pivots);
+  return f->job->backend->factor(f->job->queue, plan);
+}
+
+/* ---- Failures ---- */
+
+static ty_text name_matrix(const ty_shape *batch, int64_t index) {
+  ty_text name = {"the matrix"};
+  ty_shape position = *batch;
+  for (int axis = batch->ndim - 1; axis >= 0; index /= batch->sizes[axis--])
+    position.sizes[axis] = index % batch->sizes[axis] + 1;
+  if (batch->ndim > 0)
+    snprintf(name.text, sizeof name.text, "matrix %.320s of the batch", ty_shape_text(&position).text);
+  return name;
+}
+
+typedef struct {
+  ty_factoring method;
+  ty_shape batch;
+} factored;
+
+_Static_assert(sizeof(factored) <= TY_INSPECTION_BYTES, "a program keeps it");
+
+static ty_status refuse_matrix(const factored *f, int64_t index, int info) {
+  ty_text name = name_matrix(&f->batch, index);
+  if (info == TY_NOT_FINITE) return TY_REFUSE("%s holds NaN or infinity", name.text);
+  if (info == TY_ILL_CONDITIONED) return TY_REFUSE("%s is singular to within rounding: use lstsq or pinv", name.text);
+  if (info == TY_UNSTABLE) return TY_REFUSE("elimination loses the digits of %s: use lstsq or pinv", name.text);
+  switch (f->method) {
+  case TY_LU: return TY_REFUSE("%s is singular: pivot %d is zero", name.text, info);
+  case TY_CHOLESKY:
+    return TY_REFUSE("%s is not positive definite: its leading minor of order %d is not", name.text, info);
+  default: return TY_REFUSE("the iteration did not converge for %s", name.text);
+  }
+}
+
+static ty_status check_words(const void *words, const void *context) {
+  const factored *f = context;
+  const int32_t *info = words;
+  for (int64_t index = 0, count = ty_size_between(&f->batch, 0, f->batch.ndim); index < count; index++)
+    if (info[index] != 0) return refuse_matrix(f, index, info[index]);
+  return TY_OK;
+}
+
+ty_status ty_check_factors(const ty_factors *f) {
+  ty_tensor *words;
+  if (ty_numel(&f->a) == 0) return TY_OK;
+  ty_scalar unless_finite = ty_integer(f->plan.method == TY_LU ? 0 : TY_NOT_FINITE);
+  TY_TRY(TY_APPLY(where, &words, TY_TENSOR(f->finite), TY_TENSOR(f->info), TY_NUMBER(unless_finite)));
+  return ty_inspect(words, check_words, &(factored){f->plan.method, f->batch}, sizeof(factored));
+}
+
+/* ---- Results ---- */
+
+ty_status ty_diagonals_of(const ty_factors *f, ty_tensor **diagonals) {
+  TY_TRY(ty_diagonal(&f->a, 0, -2, -1, diagonals));
+  ty_insert_axis(*diagonals, f->batch.ndim, 1, 0);
+  return TY_OK;
+}
+
+ty_status ty_along_rows(ty_reduction reduction, const ty_tensor *terms, ty_tensor **result) {
+  return ty_reduce(reduction, terms, &(int64_t){-1}, 1, true, TY_DEFAULT_DTYPE, NULL, result);
+}
+
+ty_status ty_nan_unless_finite(const ty_factors *f, const ty_tensor *computed, ty_tensor **result) {
+  return TY_APPLY(where, result, TY_TENSOR(f->finite), TY_TENSOR(computed), TY_NUMBER(ty_real(NAN)));
+}
+
+ty_status ty_precise_matmul(const ty_tensor *a, const ty_tensor *b, ty_tensor **result) {
+  if (ty_is_on_cpu(a) || !ty_tf32_allowed()) return ty_matmul(a, b, NULL, result);
+  ty_tensor *wide_a, *wide_b, *product;
+  TY_TRY(ty_cast(a, TY_FLOAT64, &wide_a));
+  TY_TRY(ty_cast(b, TY_FLOAT64, &wide_b));
+  TY_TRY(ty_matmul(wide_a, wide_b, NULL, &product));
+  return ty_cast(product, a->dtype, result);
+}
+
+ty_status ty_deliver(ty_job *job, const ty_tensor *view) {
+  TY_TRY(ty_check_out(job, &view->shape, view->dtype));
+  return job->out ? ty_return(job, view) : ty_contiguous(view, &job->result);
+}

@@ -1,0 +1,166 @@
+#include "ops/products/multiply.h"
+
+#include "core/walk.h"
+#include "ops/compose.h"
+
+/* ---- Describing a factor ---- */
+
+static bool describe_matrix(const ty_tensor *tensor, ty_matrix *matrix) {
+  int last = ty_ndim(tensor) - 1;
+  int64_t rows = tensor->shape.sizes[last - 1], row_step = tensor->strides[last - 1];
+  int64_t columns = tensor->shape.sizes[last], column_step = tensor->strides[last];
+  bool by_rows = (columns == 1 || column_step == 1) && (rows == 1 || row_step >= columns);
+  bool by_columns = (rows == 1 || row_step == 1) && (columns == 1 || column_step >= rows);
+  matrix->data = ty_address(tensor);
+  matrix->transposed = !by_rows;
+  if (by_rows)
+    matrix->leading = rows == 1 ? columns : row_step;
+  else
+    matrix->leading = columns == 1 ? rows : column_step;
+  return by_rows || by_columns;
+}
+
+/* Whether the first `ndim` axes can be walked with one step. */
+static bool find_single_step(const ty_tensor *tensor, int ndim, int64_t *step) {
+  ty_tensor leading = *tensor;
+  ty_walk walk;
+  leading.shape.ndim = ndim;
+  ty_walk_start(&walk, &leading.shape);
+  ty_walk_add(&walk, &leading);
+  ty_walk_merge(&walk);
+  *step = walk.operands[0].strides[0] / ty_size_of(tensor->dtype);
+  return walk.ndim == 1;
+}
+
+static ty_status describe(const ty_tensor *factor, const ty_shape *result_shape, ty_matrix *matrix) {
+  ty_tensor *packed = NULL;
+  if (!describe_matrix(factor, matrix))
+    TY_TRY(ty_clone(factor, TY_DEFAULT_DTYPE, NULL, false, &packed));
+  else if (result_shape->ndim == 2)
+    return TY_OK;
+
+  ty_tensor batched = packed ? *packed : *factor;
+  ty_shape shape = *result_shape;
+  for (int from_end = 1; from_end <= 2; from_end++)
+    shape.sizes[shape.ndim - from_end] = factor->shape.sizes[ty_ndim(factor) - from_end];
+  ty_broadcast_view(&batched, &shape);
+  if (!find_single_step(&batched, shape.ndim - 2, &matrix->batch_step)) {
+    TY_TRY(ty_clone(&batched, TY_DEFAULT_DTYPE, NULL, false, &packed));
+    batched = *packed;
+    matrix->batch_step = ty_size_between(&shape, shape.ndim - 2, shape.ndim);
+  }
+  describe_matrix(&batched, matrix);
+  return TY_OK;
+}
+
+/* Matrices that lie one below the other, and share their right factor, are one tall matrix. */
+static void stack_batches(ty_product_plan *plan) {
+  if (plan->batches == 1 || plan->b.batch_step != 0 || plan->a.transposed) return;
+  if (plan->m == 1 && plan->a.batch_step >= plan->k) plan->a.leading = plan->a.batch_step;
+  if (plan->a.batch_step != plan->m * plan->a.leading) return;
+  plan->m *= plan->batches;
+  plan->batches = 1;
+}
+
+/* ---- The addend ---- */
+
+static bool is_bias(const ty_job *job, const ty_product *product, const ty_product_plan *plan) {
+  const ty_tensor *addend = product->addend;
+  return job->backend->adds_bias && ty_is_float(addend->dtype) && ty_scalar_real(product->beta) == 1 &&
+         ty_ndim(addend) > 0 && ty_numel(addend) == plan->n && addend->shape.sizes[ty_ndim(addend) - 1] == plan->n &&
+         ty_tensor_is_contiguous(addend);
+}
+
+static ty_status plan_addend(const ty_job *job, const ty_product *product, const ty_tensor *result,
+                             ty_product_plan *plan) {
+  bool is_in_place = ty_same_elements(product->addend, result);
+  if (!is_in_place && is_bias(job, product, plan)) {
+    plan->bias = ty_address(product->addend);
+    return TY_OK;
+  }
+  TY_TRY(ty_store_scalar(&plan->beta, ty_math_dtype(plan->dtype), product->beta));
+  return is_in_place ? TY_OK : ty_run_copy(job, result, product->addend);
+}
+
+/* ---- Multiplying ---- */
+
+static ty_status multiply_in_float32(const ty_job *job, const ty_product *product, ty_tensor *result) {
+  ty_tensor *a, *b, *addend = NULL, *wide;
+  TY_TRY(ty_cast(product->a, TY_FLOAT32, &a));
+  TY_TRY(ty_cast(product->b, TY_FLOAT32, &b));
+  if (product->addend) TY_TRY(ty_cast(product->addend, TY_FLOAT32, &addend));
+  TY_TRY(ty_temporary(job, &result->shape, TY_FLOAT32, &wide));
+  TY_TRY(ty_multiply(job, &(ty_product){a, b, addend, product->alpha, product->beta}, wide));
+  return ty_run_copy(job, result, wide);
+}
+
+static ty_status only_the_addend(const ty_product *product, ty_tensor *result) {
+  ty_tensor addend = *product->addend;
+  ty_broadcast_view(&addend, &result->shape);
+  return TY_APPLY_INTO(mul, result, TY_TENSOR(&addend), TY_NUMBER(product->beta));
+}
+
+/* ---- A library adds the terms of each result in order, which drifts over a long inner dimension ---- */
+
+static ty_status multiply(const ty_job *job, const ty_product *product, ty_tensor *result, bool may_cut);
+
+/* Gives the length of the runs that are summed apart, or 0. Their sums take less room than the factors. The backends
+ * already sum a row times a wide matrix in runs, and a dot product. */
+static int64_t run_length_for(const ty_product_plan *plan, int ndim) {
+  enum { SHORTEST_RUN = 256, LONG_FOR_FEW = 1 << 12, LONG = 1 << 15, FEW_SUMS = 1024, WIDE = 32 };
+  int64_t sums = plan->m * plan->n, shorter = ty_min(plan->m, plan->n);
+  int64_t length = ty_max(SHORTEST_RUN, 16 * shorter);
+  bool are_few = sums < WIDE || (shorter > 1 && sums <= FEW_SUMS);
+  bool may_drift = ty_is_float(plan->dtype) && !ty_is_half(plan->dtype) && sums > 1;
+  bool is_long = plan->k > (are_few ? LONG_FOR_FEW : LONG) && plan->k >= 2 * length;
+  return may_drift && is_long && ndim < TY_MAX_DIMS ? length : 0;
+}
+
+/* The whole runs along the axis that is `from_end`, as a batch, and what is left over. */
+static void cut_into_runs(const ty_tensor *factor, int from_end, int64_t length, ty_tensor *runs, ty_tensor *rest) {
+  int axis = ty_ndim(factor) - from_end;
+  int64_t count = factor->shape.sizes[axis] / length;
+  *runs = *rest = *factor;
+  ty_slice_axis(rest, axis, count * length, factor->shape.sizes[axis] % length, 1);
+  runs->shape.sizes[axis] = length;
+  ty_insert_axis(runs, ty_ndim(factor) - 2, count, length * factor->strides[axis]);
+}
+
+static ty_status multiply_in_runs(const ty_job *job, const ty_product *product, int64_t length, ty_tensor *result) {
+  ty_tensor a, b, a_rest, b_rest, like_sums = *result, *sums, *total;
+  int axis = ty_ndim(result) - 2;
+  cut_into_runs(product->a, 1, length, &a, &a_rest);
+  cut_into_runs(product->b, 2, length, &b, &b_rest);
+  ty_insert_axis(&like_sums, axis, a.shape.sizes[ty_ndim(&a) - 3], 0);
+  TY_TRY(ty_temporary(job, &like_sums.shape, result->dtype, &sums));
+  TY_TRY(multiply(job, &(ty_product){&a, &b, NULL, product->alpha}, sums, false));
+  TY_TRY(ty_reduce(TY_SUM, sums, &(int64_t){axis + 1}, 1, false, TY_DEFAULT_DTYPE, NULL, &total));
+  if (product->addend && ty_scalar_real(product->beta) != 0)
+    TY_TRY(TY_APPLY_INTO(add_scaled, total, TY_TENSOR(total), TY_TENSOR(product->addend), TY_NUMBER(product->beta)));
+  return multiply(job, &(ty_product){&a_rest, &b_rest, total, product->alpha, ty_integer(1)}, result, false);
+}
+
+static ty_status multiply(const ty_job *job, const ty_product *product, ty_tensor *result, bool may_cut) {
+  const ty_shape *shape = &result->shape;
+  ty_product_plan plan = {result->dtype, ty_size_between(shape, 0, shape->ndim - 2), shape->sizes[shape->ndim - 2],
+                          shape->sizes[shape->ndim - 1], product->a->shape.sizes[ty_ndim(product->a) - 1]};
+  bool adds = product->addend && ty_scalar_real(product->beta) != 0;
+  if (ty_numel(result) == 0) return TY_OK;
+  if (plan.k == 0 || ty_scalar_real(product->alpha) == 0)
+    return adds ? only_the_addend(product, result) : ty_run_fill(job, result, ty_integer(0));
+  if (ty_is_half(plan.dtype) && !job->backend->multiplies_halves) return multiply_in_float32(job, product, result);
+  int64_t run_length = may_cut ? run_length_for(&plan, shape->ndim) : 0;
+  if (run_length) return multiply_in_runs(job, product, run_length, result);
+
+  TY_TRY(describe(product->a, shape, &plan.a));
+  TY_TRY(describe(product->b, shape, &plan.b));
+  plan.c = (ty_matrix){ty_address(result), false, plan.n, plan.m * plan.n};
+  stack_batches(&plan);
+  TY_TRY(ty_store_scalar(&plan.alpha, ty_math_dtype(plan.dtype), product->alpha));
+  if (adds) TY_TRY(plan_addend(job, product, result, &plan));
+  return job->backend->product(job->queue, &plan);
+}
+
+ty_status ty_multiply(const ty_job *job, const ty_product *product, ty_tensor *result) {
+  return multiply(job, product, result, true);
+}

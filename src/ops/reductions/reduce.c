@@ -1,0 +1,103 @@
+/* Reductions that are one fold. */
+#include "ops/compose.h"
+#include "ops/reductions/fold.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+typedef enum { OWN_DTYPE, WIDE_INTEGERS, FLOATS, POSITIONS, TRUTHS } result_kind;
+
+typedef struct {
+  ty_op op;
+  int fold;
+  result_kind gives;
+  bool has_identity; /* so that it is defined for no elements, as */
+  double identity;
+} reduction_op;
+
+typedef struct {
+  const int64_t *dims;
+  int count;
+  bool keepdim;
+  ty_dtype dtype;
+} reduce_arguments;
+
+static ty_status choose_dtype(const ty_job *job, const reduction_op *op, ty_dtype asked, ty_dtype *dtype) {
+  ty_dtype own = ty_input(job, 0)->dtype;
+  if (asked != TY_DEFAULT_DTYPE) {
+    TY_TRY(ty_check_dtype(asked));
+    *dtype = asked;
+    bool possible = op->gives == FLOATS ? ty_is_float(asked) : op->gives == WIDE_INTEGERS && asked != TY_STRING;
+    return possible ? TY_OK : TY_REFUSE("the result cannot have dtype %s", ty_dtype_name(asked));
+  }
+  switch (op->gives) {
+  case OWN_DTYPE: *dtype = own; break;
+  case WIDE_INTEGERS: *dtype = ty_as_wide_as_out(job, ty_total_dtype(own)); break;
+  case FLOATS: *dtype = ty_as_wide_as_out(job, ty_float_or_default(own)); break;
+  case POSITIONS: *dtype = TY_INT64; break;
+  default: *dtype = TY_BOOL;
+  }
+  return TY_OK;
+}
+
+static ty_status check_holds_positions(ty_dtype dtype, int64_t count) {
+  if (ty_is_float(dtype) ? count <= 1LL << ty_dtypes[dtype].precision : ty_integer_fits(count, dtype)) return TY_OK;
+  return TY_REFUSE("an out of %s cannot hold positions up to %" PRId64, ty_dtype_name(dtype), count);
+}
+
+static ty_dtype math_for(const reduction_op *op, ty_dtype own, ty_dtype dtype) {
+  return op->gives == FLOATS ? ty_math_from(own, dtype) : ty_math_dtype(op->gives == POSITIONS ? own : dtype);
+}
+
+/* Bools add as `or`, and multiply as `and`. */
+static int fold_for(int fold, ty_dtype dtype) {
+  if (dtype != TY_BOOL) return fold;
+  return fold == TY_FOLD_SUM || fold == TY_FOLD_MAX ? TY_FOLD_MAX : TY_FOLD_MIN;
+}
+
+static ty_status reduce(ty_job *job) {
+  const reduction_op *op = (const reduction_op *)job->call->op;
+  const reduce_arguments *given = job->call->arguments;
+  const ty_tensor *tensor = ty_input(job, 0);
+  ty_axes axes;
+  ty_dtype dtype;
+  if (op->gives == POSITIONS && given->count > 1) return TY_REFUSE("expected one dimension, got %d", given->count);
+  TY_TRY(ty_resolve_axes(given->dims, given->count, (int)ty_max(ty_ndim(tensor), 1), &axes));
+  TY_TRY(choose_dtype(job, op, given->dtype, &dtype));
+  int64_t count = ty_folded_count(&tensor->shape, axes);
+  if (count == 0 && !op->has_identity)
+    return TY_REFUSE("there are no elements to choose from in shape %s", ty_shape_text(&tensor->shape).text);
+
+  ty_shape shape = ty_folded_shape(&tensor->shape, axes, given->keepdim);
+  TY_TRY(ty_prepare_result(job, &shape, dtype));
+  if (op->gives == POSITIONS && job->out) TY_TRY(check_holds_positions(job->out->dtype, count));
+  if (ty_numel(tensor) == 0) return ty_run_fill(job, job->result, ty_real(op->identity));
+  ty_folding folding = {fold_for(op->fold, dtype), math_for(op, tensor->dtype, dtype),
+                        op->gives == FLOATS ? (double)count : 0, op->gives == POSITIONS};
+  if (folding.gives_positions || folding.math == ty_math_dtype(dtype))
+    return ty_fold(job, &folding, tensor, axes, job->result);
+  ty_tensor *wide;
+  TY_TRY(ty_temporary(job, &shape, folding.math, &wide));
+  TY_TRY(ty_fold(job, &folding, tensor, axes, wide));
+  return ty_run_copy(job, job->result, wide);
+}
+
+static const reduction_op reductions[] = {
+    [TY_SUM] = {{"sum", reduce}, TY_FOLD_SUM, WIDE_INTEGERS, true, 0},
+    [TY_MEAN] = {{"mean", reduce}, TY_FOLD_SUM, FLOATS, true, NAN},
+    [TY_MIN] = {{"min", reduce}, TY_FOLD_MIN, OWN_DTYPE},
+    [TY_MAX] = {{"max", reduce}, TY_FOLD_MAX, OWN_DTYPE},
+    [TY_ARGMIN] = {{"argmin", reduce}, TY_FOLD_MIN, POSITIONS},
+    [TY_ARGMAX] = {{"argmax", reduce}, TY_FOLD_MAX, POSITIONS},
+    [TY_PROD] = {{"prod", reduce}, TY_FOLD_PRODUCT, WIDE_INTEGERS, true, 1},
+    [TY_ANY] = {{"any", reduce}, TY_FOLD_MAX, TRUTHS, true, 0},
+    [TY_ALL] = {{"all", reduce}, TY_FOLD_MIN, TRUTHS, true, 1},
+};
+
+ty_status ty_reduce(ty_reduction reduction, const ty_tensor *tensor, const int64_t *dims, int count, bool keepdim,
+                    ty_dtype dtype, ty_tensor *out, ty_tensor **result) {
+  if ((unsigned)reduction >= TY_COUNT_OF(reductions)) return TY_REFUSE("%d is not a reduction", reduction);
+  reduce_arguments given = {dims, count, keepdim, dtype};
+  return ty_dispatch(&(ty_call){&reductions[reduction].op, TY_OPERANDS(TY_TENSOR(tensor)), out, .arguments = &given},
+                     result);
+}

@@ -1,0 +1,89 @@
+/* Running sums, products and extremes. */
+#include "ops/compose.h"
+#include "ops/reductions/fold.h"
+
+typedef struct {
+  int fold;
+  int64_t dim;
+  ty_dtype dtype;
+} scan_arguments;
+
+/* `result` is contiguous, and not empty. */
+static ty_status run_scan(const ty_job *job, int fold, const ty_tensor *tensor, int axis, ty_dtype math,
+                          const ty_tensor *result) {
+  ty_scan_plan plan = {
+      fold, tensor->dtype, math, result->dtype, ty_sizes_around(&tensor->shape, axis), .result = ty_address(result)};
+  TY_TRY(ty_packed_address(tensor, &plan.data));
+  return job->backend->scan(job->queue, &plan);
+}
+
+/* ---- Sums and products ---- */
+
+static ty_status scan(ty_job *job) {
+  const scan_arguments *given = job->call->arguments;
+  ty_tensor tensor = ty_at_least_1d(ty_input(job, 0));
+  ty_dtype dtype = ty_dtype_or(given->dtype, ty_as_wide_as_out(job, ty_total_dtype(tensor.dtype)));
+  int axis;
+  TY_TRY(ty_resolve_axis(given->dim, ty_ndim(&tensor), &axis));
+  if (dtype == TY_BOOL || dtype == TY_STRING) return TY_REFUSE("the result cannot have dtype %s", ty_dtype_name(dtype));
+  TY_TRY(ty_check_dtype(dtype));
+  TY_TRY(ty_prepare_result(job, &ty_input(job, 0)->shape, dtype));
+  return ty_numel(&tensor) == 0 ? TY_OK : run_scan(job, given->fold, &tensor, axis, ty_math_dtype(dtype), job->result);
+}
+
+ty_status ty_cumsum(const ty_tensor *tensor, int64_t dim, ty_dtype dtype, ty_tensor *out, ty_tensor **result) {
+  static const ty_op op = {"cumsum", scan};
+  scan_arguments given = {TY_FOLD_SUM, dim, dtype};
+  return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(tensor)), out, .arguments = &given}, result);
+}
+
+ty_status ty_cumprod(const ty_tensor *tensor, int64_t dim, ty_dtype dtype, ty_tensor *out, ty_tensor **result) {
+  static const ty_op op = {"cumprod", scan};
+  scan_arguments given = {TY_FOLD_PRODUCT, dim, dtype};
+  return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(tensor)), out, .arguments = &given}, result);
+}
+
+/* ---- Extremes ---- */
+
+/* The position of each extreme is the last so far whose element is the extreme there, as every NaN is. */
+static ty_status find_positions(const ty_job *job, const ty_tensor *tensor, int axis, const ty_tensor *extremes,
+                                const ty_tensor *positions) {
+  ty_tensor *holds, *is_nan, *steps, *marks;
+  TY_TRY(TY_APPLY(eq, &holds, TY_TENSOR(tensor), TY_TENSOR(extremes)));
+  if (ty_is_float(tensor->dtype)) {
+    TY_TRY(TY_APPLY(isnan, &is_nan, TY_TENSOR(tensor)));
+    TY_TRY(TY_APPLY_INTO(logical_or, holds, TY_TENSOR(holds), TY_TENSOR(is_nan)));
+  }
+  TY_TRY(ty_steps(job, 1, 1, tensor->shape.sizes[axis], &steps));
+  while (ty_ndim(steps) < ty_ndim(tensor) - axis) ty_insert_axis(steps, 1, 1, 0);
+  TY_TRY(TY_APPLY(where, &marks, TY_TENSOR(holds), TY_TENSOR(steps), TY_NUMBER(ty_integer(0))));
+  return run_scan(job, TY_FOLD_MAX, marks, axis, TY_INT64, positions);
+}
+
+static ty_status scan_extremes(ty_job *job) {
+  const scan_arguments *given = job->call->arguments;
+  const ty_shape *shape = &ty_input(job, 0)->shape;
+  ty_tensor tensor = ty_at_least_1d(ty_input(job, 0));
+  bool gives_positions = job->call->further[0];
+  int axis;
+  TY_TRY(ty_resolve_axis(given->dim, ty_ndim(&tensor), &axis));
+  TY_TRY(ty_prepare_result(job, shape, tensor.dtype));
+  if (gives_positions) TY_TRY(ty_temporary(job, shape, TY_INT64, &job->further[0]));
+  if (ty_numel(&tensor) == 0) return TY_OK;
+  TY_TRY(run_scan(job, given->fold, &tensor, axis, ty_math_dtype(ty_total_dtype(tensor.dtype)), job->result));
+  return gives_positions ? find_positions(job, &tensor, axis, job->result, job->further[0]) : TY_OK;
+}
+
+ty_status ty_cummax(const ty_tensor *tensor, int64_t dim, ty_tensor **values, ty_tensor **positions) {
+  static const ty_op op = {"cummax", scan_extremes};
+  scan_arguments given = {TY_FOLD_MAX, dim};
+  return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(tensor)), .arguments = &given, .further = {positions}},
+                     values);
+}
+
+ty_status ty_cummin(const ty_tensor *tensor, int64_t dim, ty_tensor **values, ty_tensor **positions) {
+  static const ty_op op = {"cummin", scan_extremes};
+  scan_arguments given = {TY_FOLD_MIN, dim};
+  return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(tensor)), .arguments = &given, .further = {positions}},
+                     values);
+}

@@ -1,0 +1,58 @@
+/* The plans of plans/backend.h that go to BLAS and LAPACK. Their dtype is float32 or float64. */
+#pragma once
+
+#include "base/dtype.h"
+
+typedef enum {
+  TY_AXPY, /* y += alpha * x */
+  TY_NRM2, /* the one element of y becomes the length of x, with no overflow on the way */
+  TY_ASUM  /* or the sum of its magnitudes */
+} ty_vector_routine;
+
+typedef struct {
+  ty_vector_routine routine;
+  ty_dtype dtype;
+  int64_t count;
+  char *x, *y;
+  int64_t x_step, y_step; /* in elements, and at least 1 */
+  double alpha;
+} ty_vector_plan;
+
+typedef enum {
+  TY_TRIANGULAR, /* b becomes the solution of a x = b. There is one matrix, and it is only read. */
+  TY_LU,         /* a becomes L and U, with `pivots`; b, if there is one, becomes the solution of a x = b */
+  TY_CHOLESKY,   /* the lower triangle of a becomes L */
+  TY_QR,         /* the upper triangle of a becomes R; b, if there is one, becomes the first columns of Q */
+  TY_EIGH,       /* from its lower triangle, a becomes the eigenvectors, and `values` ascend */
+  TY_SVD         /* b becomes U, `right` the transpose of V, and `values` descend; a is lost */
+} ty_factoring;
+
+/* Matrices are column-major and packed, one after the other, and each has fewer than 2^31 elements. Only QR takes any
+ * that are not square, and only a triangular one can have an element that is not finite. Unused arrays are NULL. */
+typedef struct {
+  ty_factoring method;
+  ty_dtype dtype;
+  int64_t batches;
+  int m, n, columns;
+  char *a, *b, *right;           /* m by n, m by `columns`, and n by n */
+  char *values;                  /* min(m, n) a matrix; for QR, room for the factors of its reflections */
+  int32_t *pivots;               /* n a matrix: the row, from 1, that each was swapped with */
+  int32_t *info;                 /* zeros, which become LAPACK's positive word for each matrix that fails */
+  bool upper, has_unit_diagonal; /* of a triangular matrix */
+  bool is_factored,
+      transposes; /* for LU: a and `pivots` are from an earlier plan; the system is that of a's transpose */
+} ty_factor_plan;
+
+/* The plan for `count` of the matrices, after skipping `skip`. */
+static inline ty_factor_plan ty_some_matrices(const ty_factor_plan *plan, int64_t skip, int64_t count) {
+  ty_factor_plan some = *plan;
+  int64_t bytes = skip * ty_size_of(plan->dtype);
+  some.batches = count;
+  some.a += bytes * plan->m * plan->n;
+  if (some.b) some.b += bytes * plan->m * plan->columns;
+  if (some.right) some.right += bytes * plan->n * plan->n;
+  if (some.values) some.values += bytes * ty_min(plan->m, plan->n);
+  if (some.pivots) some.pivots += skip * plan->n;
+  if (some.info) some.info += skip;
+  return some;
+}
