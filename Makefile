@@ -45,8 +45,10 @@ LINK_SHARED = $(LINK) -shared -Wl,-z,nodelete -Wl,-rpath,'$$ORIGIN'
 objects_in = $(patsubst src/%.c,$(BUILD)/obj/%.o,$(filter-out src/cpu/loops/%,$(wildcard $(1:%=src/%/*.c) $(1:%=src/%/*/*.c))))
 
 LIB = $(BUILD)/lib/tycho
-ENGINE = $(LIB)/libtycho.so.0
-BINDING = $(LIB)/libtycho_lua.so.0
+# Raise this in any release that changes the layout of a public struct, or the value of a public constant.
+SOVERSION = 1
+ENGINE = $(LIB)/libtycho.so.$(SOVERSION)
+BINDING = $(LIB)/libtycho_lua.so.$(SOVERSION)
 MODULE = $(LIB)/core.so
 LIBRARIES = $(ENGINE) $(BINDING) $(MODULE) $(if $(CUDA_HOME),$(LIB)/libtycho_cuda.so)
 ENGINE_OBJECTS := $(call objects_in,base plans devices memory core cpu ops compile io)
@@ -108,7 +110,7 @@ install: install-module
 	mkdir -p "$(DESTDIR)$(LIBDIR)/pkgconfig"
 	for library in $(notdir $(ENGINE) $(BINDING)); do \
 	  ln -srf "$(DESTDIR)$(INSTALL_LIBDIR)/tycho/$$library" "$(DESTDIR)$(LIBDIR)/$$library" && \
-	  ln -sf $$library "$(DESTDIR)$(LIBDIR)/$${library%.0}" || exit; \
+	  ln -sf $$library "$(DESTDIR)$(LIBDIR)/$${library%.$(SOVERSION)}" || exit; \
 	done
 	sed -e 's|@PREFIX@|$(abspath $(PREFIX))|' -e 's|@LIBDIR@|$(abspath $(LIBDIR))|' \
 	  -e 's|@VERSION@|$(shell sed -n 's/.*define TY_VERSION "\(.*\)"/\1/p' src/include/tycho.h)|' \

@@ -49,10 +49,10 @@ PROGRAMS = $(BUILD)/spec
 TEST_OBJECTS = $(BUILD)/obj/spec/c
 HARNESS = $(TEST_OBJECTS)/harness.o
 # These are C hosts. Each is linked twice: for the card, if there is one, and for the mock.
-HOST_TESTS = $(patsubst %,$(PROGRAMS)/%_test,abi arena dlpack external fork streams threads) $(LUA_HOST_TESTS)
+HOST_TESTS = $(patsubst %,$(PROGRAMS)/%_test,arena dlpack external fork streams threads) $(LUA_HOST_TESTS)
 LUA_HOST_TESTS = $(patsubst %,$(PROGRAMS)/%_test,budget embedding revoking)
 # These reach inside, so they hold the engine's objects. It looks for a GPU backend beside them, and finds the mock.
-INNER_TESTS = $(patsubst %,$(PROGRAMS)/%_test,chains formulas recorder shortage)
+INNER_TESTS = $(patsubst %,$(PROGRAMS)/%_test,chains formulas interceptor shortage)
 
 C_TESTS += $(HOST_TESTS) $(HOST_TESTS:%=%_on_mock) $(INNER_TESTS)
 THREAD_TESTS = $(PROGRAMS)/threads_test_on_mock $(PROGRAMS)/streams_test_on_mock

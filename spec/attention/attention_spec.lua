@@ -22,16 +22,16 @@ local function check(q, k, v, options)
 end
 
 devices.each("attention", function(device, tensor)
-  -- Queries, keys, depth and value depth. Between them they reach each kernel, and end inside its tiles.
+  -- Queries, keys, head_dim and value_head_dim. Between them they reach each kernel, and end inside its tiles.
   for _, sizes in ipairs{
     {1, 700, 64, 64}, {3, 9, 5, 7}, {2, 40, 256, 200}, {150, 150, 64, 64}, {70, 33, 24, 40}, {33, 100, 128, 128},
     {270, 300, 8, 8},
   } do
     it("matches its definition at the sizes " .. table.concat(sizes, ", "), function()
-      local queries, keys, depth, value_depth = table.unpack(sizes)
+      local queries, keys, head_dim, value_head_dim = table.unpack(sizes)
       for i, dtype in ipairs(dtypes.floats) do
-        local q, k = random({2, queries, depth}, dtype, device), random({2, keys, depth}, dtype, device)
-        local v, mask = random({2, keys, value_depth}, dtype, device), random({queries, keys}, dtype, device)
+        local q, k = random({2, queries, head_dim}, dtype, device), random({2, keys, head_dim}, dtype, device)
+        local v, mask = random({2, keys, value_head_dim}, dtype, device), random({queries, keys}, dtype, device)
         mask[1] = -math.huge
         check(q, k, v, {causal = true})
         check(q, k, v, ({{}, {mask = mask, scale = 0.1}, {mask = mask:gt(0), causal = true}})[(i + queries) % 3 + 1])

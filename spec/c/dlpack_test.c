@@ -130,7 +130,14 @@ static void the_consumers_stream_waits_and_is_waited_for(void) {
   ty_free(&raw), ty_free(&tensor), ty_stream_release(consumer);
 }
 
+/* Other libraries are built with their own copy of DLPack's header. */
+static void the_structs_have_the_standards_sizes(void) {
+  CHECK_EQUAL(sizeof(DLManagedTensor), 64);
+  CHECK_EQUAL(sizeof(DLManagedTensorVersioned), 80);
+}
+
 int main(void) {
+  RUN(the_structs_have_the_standards_sizes, NO_GPU);
   RUN(an_import_keeps_strides_offset_and_flag, NO_GPU);
   RUN(a_legacy_import_is_deleted_once_when_revoked, NO_GPU);
   RUN(a_refused_import_stays_the_callers, NO_GPU);

@@ -326,8 +326,8 @@ static void each_layout_gets_its_kind_of_scan(void) {
     int first_kernel, launches;
   } cases[] = {{TY_FLOAT32, TY_FLOAT32, {100, 16383, 1}, GPU_KERNEL_scan_rows, 1},
                {TY_INT8, TY_INT8, {100, 5, 1}, GPU_KERNEL_scan_rows, 1},
-               {TY_BOOL, TY_INT64, {1, 1LL << 32, 1}, GPU_KERNEL_fill_series, 2},
-               {TY_BFLOAT16, TY_BFLOAT16, {3, 100001, 1}, GPU_KERNEL_fill_series, 2},
+               {TY_BOOL, TY_INT64, {1, 1LL << 32, 1}, GPU_KERNEL_fill, 2},
+               {TY_BFLOAT16, TY_BFLOAT16, {3, 100001, 1}, GPU_KERNEL_fill, 2},
                {TY_FLOAT64, TY_FLOAT64, {3, 100, 7}, GPU_KERNEL_scan_columns, 1},
                {TY_FLOAT16, TY_FLOAT16, {1, 5000, 64}, GPU_KERNEL_total_runs, 3}};
   for (int i = 0; i < TY_COUNT_OF(cases); i++) {
@@ -393,14 +393,14 @@ static void every_update_compiles(void) {
   }
 }
 
-static void every_series_compiles(void) {
+static void every_fill_compiles(void) {
   const ty_dtype dtypes[] = {
       [TY_INTEGER_STEPS] = TY_INT16,     [TY_REAL_STEPS] = TY_FLOAT16, [TY_EVEN_SPACING] = TY_FLOAT64,
       [TY_INTEGER_SPACING] = TY_INT64,   [TY_UNIFORM] = TY_BFLOAT16,   [TY_NORMAL] = TY_FLOAT32,
       [TY_UNIFORM_INTEGERS] = TY_UINT64, [TY_PERMUTATION] = TY_INT64,  [TY_DROPOUT] = TY_FLOAT32};
   for (int rule = 0; rule < TY_COUNT_OF(dtypes); rule++)
-    CHECK_EQUAL(KEY_OF(gpu_fill_series(&queue, &(ty_series_plan){rule, {10}, dtypes[rule], ADDRESS})).operation, rule);
-  CHECK_EQUAL(KEY_OF(gpu_fill_series(&queue, &(ty_series_plan){TY_NORMAL, {10}, TY_FLOAT64, ADDRESS})).width, 2);
+    CHECK_EQUAL(KEY_OF(gpu_fill(&queue, &(ty_fill_plan){rule, {10}, dtypes[rule], ADDRESS})).operation, rule);
+  CHECK_EQUAL(KEY_OF(gpu_fill(&queue, &(ty_fill_plan){TY_NORMAL, {10}, TY_FLOAT64, ADDRESS})).width, 2);
 }
 
 static void a_long_mask_is_counted_first(void) {
@@ -517,16 +517,17 @@ static void batch_norm_and_cross_entropy_take_two_launches_each_way(void) {
     const char *gradient = backward ? ADDRESS : NULL;
     ty_batch_norm_plan norm = {dtype, {128, 32, 784, true, .x = ADDRESS, .gradient = gradient}};
     CHECK_EQUAL(KEY_OF(gpu_batch_norm(&queue, &norm)).width, 4);
-    CHECK_OK(gpu_entropy(&queue, &(ty_entropy_plan){dtype, TY_UINT8, TY_LOSS_MEAN, 128, 10, .gradient = gradient}));
+    CHECK_OK(gpu_cross_entropy(&queue,
+                               &(ty_cross_entropy_plan){dtype, TY_UINT8, TY_LOSS_MEAN, 128, 10, .gradient = gradient}));
     CHECK_EQUAL(launches, 4);
   }
 }
 
 /* The first kernel, or GPU_KERNEL_COUNT if the plan is turned down. */
-static int attend_with(ty_dtype dtype, int64_t queries, int64_t depth) {
-  ty_batched rows = {ADDRESS, {0}, depth, 1};
-  ty_dtype of_mask = depth == 32 ? TY_FLOAT32 : dtype;
-  ty_attend_plan plan = {dtype, true, of_mask, {2, 1, 1}, queries, 1024, depth, depth, rows, rows, rows, rows};
+static int attend_with(ty_dtype dtype, int64_t queries, int64_t head_dim) {
+  ty_batched rows = {ADDRESS, {0}, head_dim, 1};
+  ty_dtype of_mask = head_dim == 32 ? TY_FLOAT32 : dtype;
+  ty_attend_plan plan = {dtype, true, of_mask, {2, 1, 1}, queries, 1024, head_dim, head_dim, rows, rows, rows, rows};
   if (!gpu_can_attend(queue.device, &plan)) return GPU_KERNEL_COUNT;
   gpu_key key = KEY_OF(gpu_attend(&queue, &plan));
   return key.kernel;
@@ -656,7 +657,7 @@ int main(void) {
   RUN(the_length_and_what_is_kept_choose_the_sort, NO_GPU);
   RUN(only_integers_are_accumulated_atomically, NO_GPU);
   RUN(every_update_compiles, NO_GPU);
-  RUN(every_series_compiles, NO_GPU);
+  RUN(every_fill_compiles, NO_GPU);
   RUN(a_long_mask_is_counted_first, NO_GPU);
   RUN(the_shape_and_the_dtype_choose_the_product, NO_GPU);
   RUN(own_products_take_any_chain_and_a_row_its_norm, NO_GPU);

@@ -88,8 +88,8 @@ static ty_status update_unless_spoilt(const ty_queue *none, const ty_update_plan
   return plan->list.steps && mock_is_spoilt() ? TY_OK : ty_cpu_backend.update(none, plan);
 }
 
-static ty_status reach_series(int device, ty_series_plan *plan) {
-  return mock_reach(device, &plan->data, plan->series.count * ty_size_of(plan->dtype));
+static ty_status reach_fill(int device, ty_fill_plan *plan) {
+  return mock_reach(device, &plan->data, plan->fill.count * ty_size_of(plan->dtype));
 }
 
 static ty_status reach_product(int device, ty_product_plan *plan) {
@@ -159,14 +159,14 @@ DEFER(scan, ty_cpu_backend.scan)
 DEFER(sort, ty_cpu_backend.sort)
 DEFER(normalize, ty_cpu_backend.normalize)
 DEFER(update, update_unless_spoilt)
-DEFER(series, ty_cpu_backend.series)
+DEFER(fill, ty_cpu_backend.fill)
 DEFER(product, mock_run_product)
 DEFER(vector, ty_cpu_backend.vector)
 DEFER(factor, ty_cpu_backend.factor)
 DEFER(convolve, mock_run_convolve)
 DEFER(pool, ty_cpu_backend.pool)
 DEFER(batch_norm, ty_cpu_backend.batch_norm)
-DEFER(entropy, mock_run_entropy)
+DEFER(cross_entropy, mock_run_cross_entropy)
 DEFER(chain, mock_run_chain)
 DEFER(fused_reduce, mock_run_fused_reduce)
 DEFER(fused_product, mock_run_fused_product)
@@ -256,14 +256,14 @@ const ty_gpu_backend ty_cuda_backend = {
                 .sort = queue_sort,
                 .normalize = queue_normalize,
                 .update = queue_update,
-                .series = queue_series,
+                .fill = queue_fill,
                 .product = queue_product,
                 .vector = queue_vector,
                 .factor = queue_factor,
                 .convolve = queue_convolve,
                 .pool = queue_pool,
                 .batch_norm = queue_batch_norm,
-                .entropy = queue_entropy,
+                .cross_entropy = queue_cross_entropy,
                 .chain = queue_chain,
                 .fused_reduce = queue_fused_reduce,
                 .fused_product = queue_fused_product,

@@ -74,14 +74,14 @@ ty_status reach_batch_norm(int device, ty_batch_norm_plan *plan) {
     TY_TRY(mock_reach(device, parameters[i], bytes << job->has_wide_parameters));
   for (int i = 0; i < TY_COUNT_OF(statistics); i++)
     TY_TRY(mock_reach(device, statistics[i], bytes << job->has_wide_statistics));
-  TY_TRY(mock_reach(device, &job->zooms, bytes));
+  TY_TRY(mock_reach(device, &job->rescales, bytes));
   for (int i = 0; i < TY_COUNT_OF(arrays); i++) TY_TRY(mock_reach(device, arrays[i], job->images * job->area * bytes));
   return TY_OK;
 }
 
 /* ---- Cross entropy, which carries on past a bad label ---- */
 
-ty_status reach_entropy(int device, ty_entropy_plan *plan) {
+ty_status reach_cross_entropy(int device, ty_cross_entropy_plan *plan) {
   int64_t size = ty_size_of(plan->dtype), all = plan->rows * plan->classes * size;
   int64_t losses = (plan->reduction == TY_LOSS_EACH ? plan->rows : 1) * size;
   TY_TRY(mock_reach(device, &plan->logits, all));
@@ -91,7 +91,7 @@ ty_status reach_entropy(int device, ty_entropy_plan *plan) {
   return mock_reach(device, &plan->result, plan->gradient ? all : losses);
 }
 
-ty_status mock_run_entropy(const ty_queue *none, const ty_entropy_plan *plan) {
+ty_status mock_run_cross_entropy(const ty_queue *none, const ty_cross_entropy_plan *plan) {
   ty_int64 *labels;
   TY_TRY(mock_scratch(plan->rows * (int64_t)sizeof *labels, &labels));
   TY_TRY(mock_convert((ty_walk){plan->rows, 1, .sizes = {plan->rows}},
@@ -100,7 +100,7 @@ ty_status mock_run_entropy(const ty_queue *none, const ty_entropy_plan *plan) {
   for (const ty_int64 *label = labels; plan->blame && label < labels + plan->rows; label++)
     if (*label != plan->ignored_label && (*label < 1 || *label > plan->classes))
       TY_TRY(mock_leave_fault((ty_fault){TY_FAULT_LABEL, *label, plan->classes, plan->blame}));
-  ty_entropy_plan unchecked = *plan;
+  ty_cross_entropy_plan unchecked = *plan;
   unchecked.blame = NULL;
-  return ty_cpu_backend.entropy(none, &unchecked);
+  return ty_cpu_backend.cross_entropy(none, &unchecked);
 }

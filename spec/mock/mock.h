@@ -68,9 +68,9 @@ ty_status mock_run_fused_product(const ty_queue *none, const ty_fused_product_pl
 ty_status reach_convolve(int device, ty_convolve_plan *plan);
 ty_status reach_pool(int device, ty_pool_plan *plan);
 ty_status reach_batch_norm(int device, ty_batch_norm_plan *plan);
-ty_status reach_entropy(int device, ty_entropy_plan *plan);
+ty_status reach_cross_entropy(int device, ty_cross_entropy_plan *plan);
 ty_status mock_run_convolve(const ty_queue *none, const ty_convolve_plan *plan);
-ty_status mock_run_entropy(const ty_queue *none, const ty_entropy_plan *plan);
+ty_status mock_run_cross_entropy(const ty_queue *none, const ty_cross_entropy_plan *plan);
 
 /* ---- scratch.c ---- */
 

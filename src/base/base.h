@@ -36,14 +36,6 @@ typedef struct {
 /* "1.50 GiB (1610612736 bytes)", or without the exact count. */
 ty_text ty_bytes_text(size_t bytes, bool exact);
 
-/* A later release may give spare fields a meaning, which must not change what an older program does. */
-#define TY_CHECK_SPARE(fields) ty_check_spare((fields)->spare, TY_COUNT_OF((fields)->spare))
-static inline ty_status ty_check_spare(const uint64_t *spare, int count) {
-  for (int i = 0; i < count; i++)
-    if (spare[i]) return TY_REFUSE("a struct's spare fields must be zero");
-  return TY_OK;
-}
-
 static inline int64_t ty_min(int64_t a, int64_t b) { return a < b ? a : b; }
 static inline int64_t ty_max(int64_t a, int64_t b) { return a > b ? a : b; }
 static inline int64_t ty_ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }

@@ -1,6 +1,7 @@
 /* While a gradient is being taken, a call that is given a tracked tensor is shown to lua/tycho/gradients, before and
  * after it runs. A fence in the engine fails whatever reaches such a tensor by any other way. */
 #include "binding/binding.h"
+#include "core/gradients.h"
 
 #include <stdlib.h>
 
@@ -15,7 +16,7 @@ enum { UNTAPED = 1, PLAN, BEGIN, END }; /* a treatment */
 typedef struct {
   lua_State *tapes;
   module_state *state;
-  ty_fence *fence;
+  ty_gradient_guard *fence;
   bool was_taping;
 } watcher;
 
@@ -46,7 +47,7 @@ static bool is_fenced_off(void *context, uint64_t family) {
 
 static bool is_tracked_at(lua_State *L, int index, lua_State *tapes) {
   const object *found = to_object(L, index, &tensor_kind);
-  return found && found->tensor && is_tracked(tapes, ty_tensor_origin(found->tensor).family);
+  return found && found->tensor && is_tracked(tapes, ty_tensor_origin(found->tensor).alias_group);
 }
 
 /* A long list that does not start with a tensor is data. */
@@ -202,7 +203,7 @@ static void release_watcher(object *holder) {
   if (self->fence) {
     self->state->taping = self->was_taping;
     lua_pop(self->tapes, 1);
-    ty_fence_free(self->fence);
+    ty_gradient_guard_free(self->fence);
   }
   free(self);
 }
@@ -222,7 +223,7 @@ static ty_status call_watched(call *c) {
   watcher *self = holder->pointer = malloc(sizeof *self);
   if (self) *self = (watcher){tapes, c->state, .was_taping = c->state->taping};
   if (!self || !lua_checkstack(tapes, LUA_MINSTACK)) refuse(c, "out of memory");
-  TRY(ty_fence_start(is_fenced_off, self, &self->fence));
+  TRY(ty_gradient_guard_start(is_fenced_off, self, &self->fence));
   lua_pushvalue(L, FAMILIES);
   lua_xmove(L, tapes, 1);
   c->state->taping = true;
@@ -261,10 +262,10 @@ static void push_layout(lua_State *L, const ty_tensor *tensor) {
  * that is not a live tensor. */
 
 static int push_origin(lua_State *L, ty_origin origin) {
-  lua_pushinteger(L, (lua_Integer)origin.family);
+  lua_pushinteger(L, (lua_Integer)origin.alias_group);
   lua_pushinteger(L, (lua_Integer)origin.version);
   lua_pushinteger(L, origin.bytes);
-  lua_pushinteger(L, (lua_Integer)origin.first_family);
+  lua_pushinteger(L, (lua_Integer)origin.first_alias_group);
   return 4;
 }
 

@@ -64,11 +64,11 @@ static void write_program(FILE *out, const ty_program *program) {
   fprintf(out, "%d kernel%s from %d recorded, with %s of workspace", program->steps.count, plural(program->steps.count),
           program->recorded_steps, ty_bytes_text((size_t)bytes, false).text);
   int graphs = 0;
-  TY_EACH(stretch, program->stretches) {
-    graphs += stretch->wants_graph;
-    for (int i = stretch->first; i < stretch->first + stretch->count; i++) {
+  TY_EACH(segment, program->segments) {
+    graphs += segment->wants_graph;
+    for (int i = segment->first; i < segment->first + segment->count; i++) {
       fprintf(out, "\n%4d  %s", i + 1, ty_device_name(program->steps.items[i].device));
-      if (stretch->wants_graph) fprintf(out, " graph %d", graphs);
+      if (segment->wants_graph) fprintf(out, " graph %d", graphs);
       fputs("  ", out);
       write_step(out, &program->steps.items[i]);
     }
@@ -77,7 +77,7 @@ static void write_program(FILE *out, const ty_program *program) {
 
 ty_status ty_program_explain(ty_program *program, char **text) {
   if (program->stage < TY_FINISHED) return TY_REFUSE("the program is not finished");
-  TY_TRY(ty_cut_into_stretches(program));
+  TY_TRY(ty_cut_into_segments(program));
   size_t size;
   FILE *out = open_memstream(text, &size);
   if (!out) return TY_NO_HOST_MEMORY();

@@ -9,7 +9,7 @@
 /* Fewer kernels are launched sooner one by one. */
 enum { SHORTEST_GRAPH = 4 };
 
-/* ---- Stretches ---- */
+/* ---- Graph segments ---- */
 
 /* A factoring may wait for the GPU halfway. */
 static bool can_be_in_graph(const ty_step *step) {
@@ -22,28 +22,28 @@ static bool belong_together(const ty_step *a, const ty_step *b) {
          a->kind != TY_STEP_transfer && b->kind != TY_STEP_transfer;
 }
 
-static ty_status add_touch(ty_program *program, ty_stretch *stretch, int array, bool writes) {
+static ty_status add_touch(ty_program *program, ty_graph_segment *segment, int array, bool writes) {
   int *place = &program->arrays.items[array].touch;
-  if (*place >= stretch->touches.count || stretch->touches.items[*place].array != array) {
-    *place = stretch->touches.count;
-    TY_APPEND(NULL, stretch->touches, array);
+  if (*place >= segment->touches.count || segment->touches.items[*place].array != array) {
+    *place = segment->touches.count;
+    TY_APPEND(NULL, segment->touches, array);
   }
-  stretch->touches.items[*place].writes |= writes;
+  segment->touches.items[*place].writes |= writes;
   return TY_OK;
 }
 
-static ty_status list_touches(ty_program *program, ty_stretch *stretch) {
-  const ty_step *steps = &program->steps.items[stretch->first];
-  for (int i = 0; i < stretch->count; i++)
+static ty_status list_touches(ty_program *program, ty_graph_segment *segment) {
+  const ty_step *steps = &program->steps.items[segment->first];
+  for (int i = 0; i < segment->count; i++)
     TY_EACH(use, steps[i].uses) {
       if (program->arrays.items[use->array].role != TY_INTERMEDIATE)
-        TY_TRY(add_touch(program, stretch, use->array, use->writes));
+        TY_TRY(add_touch(program, segment, use->array, use->writes));
     }
   TY_EACH(tie, program->ties)
     for (int end = 0; end < 2; end++) {
       int index = end ? tie->second : tie->first;
       const ty_array *array = &program->arrays.items[index];
-      if (ty_same_device(array->device, steps->device)) TY_TRY(add_touch(program, stretch, index, array->is_written));
+      if (ty_same_device(array->device, steps->device)) TY_TRY(add_touch(program, segment, index, array->is_written));
     }
   return TY_OK;
 }
@@ -52,26 +52,26 @@ static ty_status cut(ty_program *program) {
   const ty_step *steps = program->steps.items;
   for (int first = 0, end; first < program->steps.count; first = end) {
     for (end = first + 1; end < program->steps.count && belong_together(&steps[first], &steps[end]);) end++;
-    TY_APPEND(program, program->stretches, first, end - first,
+    TY_APPEND(program, program->segments, first, end - first,
               .wants_graph = can_be_in_graph(&steps[first]) && end - first >= SHORTEST_GRAPH);
-    TY_TRY(list_touches(program, &program->stretches.items[program->stretches.count - 1]));
+    TY_TRY(list_touches(program, &program->segments.items[program->segments.count - 1]));
   }
   return TY_OK;
 }
 
-ty_status ty_cut_into_stretches(ty_program *program) {
-  if (program->stretches.count > 0) return TY_OK;
+ty_status ty_cut_into_segments(ty_program *program) {
+  if (program->segments.count > 0) return TY_OK;
   ty_status status = cut(program);
-  if (status != TY_OK) ty_drop_stretches(program);
+  if (status != TY_OK) ty_drop_segments(program);
   return status;
 }
 
-void ty_drop_stretches(ty_program *program) {
-  TY_EACH(stretch, program->stretches) {
-    if (stretch->graph && !ty_gpu_is_out_of_reach()) ty_gpu->graph_free(stretch->graph);
-    free(stretch->touches.items);
+void ty_drop_segments(ty_program *program) {
+  TY_EACH(segment, program->segments) {
+    if (segment->graph && !ty_gpu_is_out_of_reach()) ty_gpu->graph_free(segment->graph);
+    free(segment->touches.items);
   }
-  program->stretches.count = 0;
+  program->segments.count = 0;
 }
 
 /* ---- Order within a graph ---- */
@@ -139,7 +139,7 @@ static int list_needs(void *context, int step, int *needs) {
 static ty_status queue_step(void *context, int step, const ty_queue *queue) {
   const capture *c = context;
   ty_job *job = ty_running_job();
-  ty_scratch_plot scratch = ty_scratch_of(c->program, &c->steps[step]);
+  ty_scratch_region scratch = ty_scratch_of(c->program, &c->steps[step]);
   scratch.is_all = true;
   job->scratch = &scratch;
   ty_status status = ty_queue_step(c->program, &c->steps[step], queue);
@@ -153,17 +153,17 @@ static ty_status rehearse_step(void *context, int index, const ty_queue *queue) 
   const ty_step *step = &c->steps[index];
   if (step->kind == TY_STEP_kernel || step->kind == TY_STEP_convolve) return TY_OK;
   ty_job *job = ty_running_job();
-  job->scratch = &(ty_scratch_plot){ty_virtual(0, 0), INT64_MAX};
+  job->scratch = &(ty_scratch_region){ty_virtual(0, 0), INT64_MAX};
   ty_status status = ty_queue_step(c->program, step, queue);
   job->scratch = NULL;
   return status;
 }
 
 void ty_load_kernels(const ty_program *program) {
-  TY_EACH(stretch, program->stretches) {
-    capture c = {program, &program->steps.items[stretch->first]};
+  TY_EACH(segment, program->segments) {
+    capture c = {program, &program->steps.items[segment->first]};
     if (can_be_in_graph(c.steps))
-      ty_gpu->load_kernels(c.steps->device.index, &(ty_graph_steps){stretch->count, rehearse_step, NULL, &c});
+      ty_gpu->load_kernels(c.steps->device.index, &(ty_graph_steps){segment->count, rehearse_step, NULL, &c});
   }
 }
 
@@ -173,26 +173,26 @@ static bool has_changed(const ty_program *program, const ty_step *step) {
   return ty_is_random(step);
 }
 
-static bool renew(ty_program *program, const ty_stretch *stretch) {
-  ty_step *steps = &program->steps.items[stretch->first];
+static bool renew(ty_program *program, const ty_graph_segment *segment) {
+  ty_step *steps = &program->steps.items[segment->first];
   capture c;
   c.program = program;
   c.steps = steps;
   bool is_whole = true;
-  for (int i = 0; i < stretch->count; i++) {
+  for (int i = 0; i < segment->count; i++) {
     if (!has_changed(program, &steps[i])) continue;
     steps[i].stays_out_of_graphs =
-        ty_gpu->graph_renew(stretch->graph, &(ty_graph_steps){stretch->count, queue_step, NULL, &c}, i) != TY_OK;
+        ty_gpu->graph_renew(segment->graph, &(ty_graph_steps){segment->count, queue_step, NULL, &c}, i) != TY_OK;
     is_whole &= !steps[i].stays_out_of_graphs;
   }
   return is_whole;
 }
 
 /* Where a graph cannot be had, the same kernels are launched one by one. */
-static void make_graph(const ty_program *program, ty_stretch *stretch) {
-  capture c = {program, &program->steps.items[stretch->first]};
-  ty_graph_steps steps = {stretch->count, queue_step, list_needs, &c};
-  stretch->wants_graph = ty_gpu->graph_new(c.steps->device.index, &steps, &stretch->graph) == TY_OK;
+static void make_graph(const ty_program *program, ty_graph_segment *segment) {
+  capture c = {program, &program->steps.items[segment->first]};
+  ty_graph_steps steps = {segment->count, queue_step, list_needs, &c};
+  segment->wants_graph = ty_gpu->graph_new(c.steps->device.index, &steps, &segment->graph) == TY_OK;
 }
 
 /* Kernels report faults to the thread that captured them. */
@@ -204,12 +204,12 @@ static uint64_t this_thread(void) {
 
 ty_status ty_prepare_graphs(ty_program *program) {
   bool are_whole = program->graphs_thread == this_thread();
-  TY_EACH(stretch, program->stretches)
-    if (stretch->graph) are_whole &= renew(program, stretch);
-  if (!are_whole) ty_drop_stretches(program);
+  TY_EACH(segment, program->segments)
+    if (segment->graph) are_whole &= renew(program, segment);
+  if (!are_whole) ty_drop_segments(program);
   program->graphs_thread = this_thread();
-  TY_TRY(ty_cut_into_stretches(program));
-  TY_EACH(stretch, program->stretches)
-    if (stretch->wants_graph && !stretch->graph) make_graph(program, stretch);
+  TY_TRY(ty_cut_into_segments(program));
+  TY_EACH(segment, program->segments)
+    if (segment->wants_graph && !segment->graph) make_graph(program, segment);
   return TY_OK;
 }

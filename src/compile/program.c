@@ -212,7 +212,7 @@ static ty_status optimize(ty_program *program) {
   TY_TRY(ty_drop_dead_steps(program));
   TY_TRY(ty_finish_plans(program));
   TY_TRY(ty_plan_workspaces(program));
-  return ty_cut_into_stretches(program);
+  return ty_cut_into_segments(program);
 }
 
 ty_status ty_program_finish(ty_program *program) {
@@ -225,7 +225,7 @@ ty_status ty_program_finish(ty_program *program) {
 void ty_program_free(ty_program *program) {
   if (!program) return;
   if (ty_is_compiling() && ty_program_in_recording() == program) ty_record_into(NULL);
-  ty_drop_stretches(program);
+  ty_drop_segments(program);
   TY_EACH(workspace, program->workspaces) ty_free(&workspace->memory);
   TY_EACH(array, program->arrays) ty_clear_array(array);
   TY_EACH(step, program->steps) ty_drop_step(step);
@@ -233,7 +233,7 @@ void ty_program_free(ty_program *program) {
   tdestroy(program->captured, free);
   void *lists[] = {program->arrays.items,         program->outside.items,    program->steps.items,
                    program->generator_uses.items, program->arguments.items,  program->ties.items,
-                   program->results.items,        program->workspaces.items, program->stretches.items};
+                   program->results.items,        program->workspaces.items, program->segments.items};
   for (int i = 0; i < TY_COUNT_OF(lists); i++) free(lists[i]);
   if (program->budget) ty_budget_let_go(program->budget, TY_CPU, program->charged);
   free(program);

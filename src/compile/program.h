@@ -42,13 +42,13 @@ typedef struct {
   ty_role role;
   ty_device device;
   int64_t bytes;
-  ty_storage *storage; /* held if it is captured or a placeholder; otherwise that of the latest run */
-  char *address;       /* in the latest run, or in the recording */
-  uint64_t family;     /* likewise */
-  ty_arena *arena;     /* that the recording asked for */
-  int64_t low, high;   /* the bytes that operations were given */
-  int64_t offset;      /* in the workspace */
-  int touch;           /* its place among the touches of the stretch that is being listed, if it has one */
+  ty_storage *storage;  /* held if it is captured or a placeholder; otherwise that of the latest run */
+  char *address;        /* in the latest run, or in the recording */
+  uint64_t alias_group; /* likewise */
+  ty_arena *arena;      /* that the recording asked for */
+  int64_t low, high;    /* the bytes that operations were given */
+  int64_t offset;       /* in the workspace */
+  int touch;            /* its place among the touches of the segment that is being listed, if it has one */
   bool is_used, is_written;
   bool is_pinned; /* of an argument */
   bool is_tied;   /* to others, any of which may share memory with it */
@@ -91,8 +91,8 @@ typedef struct {
 /* The plans that are recorded as they come, and all those that a ty_backend runs by the function of their name. */
 /* clang-format off */
 #define TY_RECORDED_PLANS(X) \
-  X(index) X(reduce) X(accumulate) X(scan) X(sort) X(normalize) X(update) X(series) X(product) X(vector) X(factor) \
-  X(pool) X(batch_norm) X(entropy) X(convolve) X(attend)
+  X(index) X(reduce) X(accumulate) X(scan) X(sort) X(normalize) X(update) X(fill) X(product) X(vector) X(factor) \
+  X(pool) X(batch_norm) X(cross_entropy) X(convolve) X(attend)
 #define TY_BACKEND_PLANS(X) TY_RECORDED_PLANS(X) X(map) X(chain) X(fused_reduce) X(fused_product)
 #define TY_ALL_PLANS(X) TY_BACKEND_PLANS(X) X(transfer) X(kernel) X(inspection)
 /* clang-format on */
@@ -154,7 +154,7 @@ typedef struct {
   TY_LIST(ty_touch) touches; /* but for intermediates */
   bool wants_graph;
   void *graph;
-} ty_stretch;
+} ty_graph_segment;
 
 /* The first run loads the kernels and shows what scratch each step takes. Graphs come with the second. */
 typedef enum { TY_RECORDING, TY_BROKEN, TY_FINISHED, TY_HAS_RUN, TY_SETTLED } ty_program_stage;
@@ -175,7 +175,7 @@ struct ty_program {
 
   TY_LIST(ty_array_view) results;
   TY_LIST(ty_workspace) workspaces;
-  TY_LIST(ty_stretch) stretches;
+  TY_LIST(ty_graph_segment) segments;
   uint64_t graphs_thread;
 
   uint64_t first_argument_mark;
@@ -247,7 +247,7 @@ bool ty_uses_overlap(const ty_program *program, const ty_use *a, const ty_use *b
 bool ty_steps_conflict(const ty_program *program, const ty_step *a, const ty_step *b);
 
 static inline bool ty_is_random(const ty_step *step) {
-  return step->kind == TY_STEP_series && step->plan->series.rule >= TY_UNIFORM;
+  return step->kind == TY_STEP_fill && step->plan->fill.rule >= TY_UNIFORM;
 }
 
 /* Whether it checks positions, labels or divisors, and so may fail even if nothing needs what it writes. */
@@ -276,10 +276,10 @@ ty_workspace *ty_workspace_on(const ty_program *program, ty_device device);
 
 /* ---- graphs.c ---- */
 
-ty_status ty_cut_into_stretches(ty_program *program);
-void ty_drop_stretches(ty_program *program);
+ty_status ty_cut_into_segments(ty_program *program);
+void ty_drop_segments(ty_program *program);
 void ty_load_kernels(const ty_program *program);
-/* Brings each stretch that wants a graph up to this run's addresses and random numbers, or leaves it without one. */
+/* Brings each segment that wants a graph up to this run's addresses and random numbers, or leaves it without one. */
 ty_status ty_prepare_graphs(ty_program *program);
 
 /* ---- run.c ---- */
@@ -288,4 +288,4 @@ ty_status ty_prepare_graphs(ty_program *program);
 char *ty_address_of_array(const ty_program *program, int array);
 /* For a running operation, whose scratch it uses. */
 ty_status ty_queue_step(const ty_program *program, const ty_step *step, const ty_queue *queue);
-ty_scratch_plot ty_scratch_of(const ty_program *program, const ty_step *step);
+ty_scratch_region ty_scratch_of(const ty_program *program, const ty_step *step);

@@ -23,10 +23,10 @@ char *ty_address_of_array(const ty_program *program, int index) {
   return array->role == TY_INTERMEDIATE ? storage_of(program, array)->data + array->offset : array->address;
 }
 
-ty_scratch_plot ty_scratch_of(const ty_program *program, const ty_step *step) {
-  if (program->stage != TY_SETTLED || step->scratch_bytes == 0) return (ty_scratch_plot){NULL};
-  return (ty_scratch_plot){ty_address(ty_workspace_on(program, step->device)->memory) + step->scratch_offset,
-                           step->scratch_bytes};
+ty_scratch_region ty_scratch_of(const ty_program *program, const ty_step *step) {
+  if (program->stage != TY_SETTLED || step->scratch_bytes == 0) return (ty_scratch_region){NULL};
+  return (ty_scratch_region){ty_address(ty_workspace_on(program, step->device)->memory) + step->scratch_offset,
+                             step->scratch_bytes};
 }
 
 static void bind_plan(const ty_program *program, const ty_step *step, ty_any_plan *plan) {
@@ -36,9 +36,9 @@ static void bind_plan(const ty_program *program, const ty_step *step, ty_any_pla
     *pointer = ty_address_of_array(program, use->array) + ty_offset_at(*pointer);
   }
   if (!ty_is_random(step)) return;
-  const ty_generator_use *draw = &program->generator_uses.items[plan->series.series.draw];
-  plan->series.series.seed = draw->seed;
-  plan->series.series.draw = draw->number;
+  const ty_generator_use *draw = &program->generator_uses.items[plan->fill.fill.draw];
+  plan->fill.fill.seed = draw->seed;
+  plan->fill.fill.draw = draw->number;
 }
 
 static ty_status transfer(const ty_program *program, const ty_step *step, const ty_transfer_plan *plan) {
@@ -75,7 +75,7 @@ typedef struct {
 
 static ty_status run_step(ty_job *job) {
   const step_call *call = job->call->arguments;
-  ty_scratch_plot scratch = ty_scratch_of(call->program, call->step);
+  ty_scratch_region scratch = ty_scratch_of(call->program, call->step);
   job->scratch = &scratch;
   ty_status status = ty_queue_step(call->program, call->step, job->queue);
   job->scratch = NULL;
@@ -83,36 +83,36 @@ static ty_status run_step(ty_job *job) {
   return status == TY_OK ? TY_OK : TY_FAIL(status, "%s: %s", call->step->name, ty_error_message());
 }
 
-/* ---- Stretches ---- */
+/* ---- Graph segments ---- */
 
 /* Each is an operation, so that any scratch that it needs beyond its own is freed in time. */
-static ty_status run_steps(const ty_program *program, const ty_stretch *stretch) {
+static ty_status run_steps(const ty_program *program, const ty_graph_segment *segment) {
   static const ty_op op = {"step", run_step};
-  ty_step *steps = &program->steps.items[stretch->first];
+  ty_step *steps = &program->steps.items[segment->first];
   ty_arena *arena;
   TY_TRY(ty_arena_default(steps->device, false, &arena));
-  for (int i = 0; i < stretch->count; i++)
+  for (int i = 0; i < segment->count; i++)
     TY_TRY(ty_dispatch(&(ty_call){&op, .arena = arena, .arguments = &(step_call){program, &steps[i]}}, NULL));
   return TY_OK;
 }
 
-static ty_status run_stretch(const ty_program *program, const ty_stretch *stretch) {
-  const ty_step *first = &program->steps.items[stretch->first];
-  if (first->kind == TY_STEP_transfer) return run_steps(program, stretch); /* which orders itself */
+static ty_status run_segment(const ty_program *program, const ty_graph_segment *segment) {
+  const ty_step *first = &program->steps.items[segment->first];
+  if (first->kind == TY_STEP_transfer) return run_steps(program, segment); /* which orders itself */
   const ty_workspace *workspace = ty_workspace_on(program, first->device);
   ty_storage *shared = workspace && workspace->memory ? workspace->memory->storage : NULL;
   const ty_array *arrays = program->arrays.items;
   ty_stream *stream = NULL;
   if (first->device.kind == TY_CUDA) TY_TRY(ty_cuda_current_stream(first->device.index, &stream));
   if (shared) TY_TRY(ty_storage_await(shared, stream, true));
-  TY_EACH(touch, stretch->touches) TY_TRY(ty_storage_await(arrays[touch->array].storage, stream, touch->writes));
-  if (!stream) return run_steps(program, stretch);
+  TY_EACH(touch, segment->touches) TY_TRY(ty_storage_await(arrays[touch->array].storage, stream, touch->writes));
+  if (!stream) return run_steps(program, segment);
 
   ty_status status =
-      stretch->graph ? ty_gpu->graph_launch(&stream->queue, stretch->graph) : run_steps(program, stretch);
+      segment->graph ? ty_gpu->graph_launch(&stream->queue, segment->graph) : run_steps(program, segment);
   ty_mark mark = ty_stream_mark(stream);
   if (shared) TY_TRY(ty_storage_used(shared, mark, true));
-  TY_EACH(touch, stretch->touches) TY_TRY(ty_storage_used(arrays[touch->array].storage, mark, touch->writes));
+  TY_EACH(touch, segment->touches) TY_TRY(ty_storage_used(arrays[touch->array].storage, mark, touch->writes));
   return status;
 }
 
@@ -122,7 +122,7 @@ static void move(ty_array *array, const ty_tensor *tensor) {
   array->has_moved = array->address != ty_address(tensor);
   array->address = ty_address(tensor);
   array->storage = tensor->storage;
-  array->family = tensor->family;
+  array->alias_group = tensor->alias_group;
 }
 
 static ty_status find_memory(const run_call *call, int index) {
@@ -150,7 +150,7 @@ static ty_status make_result(const ty_program *program, const ty_array_view *res
   view.storage = array->storage;
   view.offset += array->address ? array->address - array->storage->data : 0;
   view.argument_mark = 0;
-  if (array->role != TY_CAPTURED) view.family = array->family;
+  if (array->role != TY_CAPTURED) view.alias_group = array->alias_group;
   return ty_new_handle(&view, handle);
 }
 
@@ -167,7 +167,7 @@ static ty_status prepare(const run_call *call) {
     TY_TRY(ty_plan_workspaces(program));
     program->stage = TY_SETTLED;
   }
-  TY_TRY(ty_cut_into_stretches(program));
+  TY_TRY(ty_cut_into_segments(program));
   TY_EACH(array, program->outside) TY_TRY(find_memory(call, *array));
   TY_EACH(workspace, program->workspaces) TY_TRY(find_workspace(workspace));
   for (int i = 0; i < program->results.count; i++)
@@ -201,10 +201,10 @@ static void put_back_generators(ty_program *program, ty_status failure) {
   }
 }
 
-static ty_status run_stretches(ty_program *program) {
+static ty_status run_segments(ty_program *program) {
   if (program->stage == TY_FINISHED) ty_load_kernels(program);
   if (program->stage == TY_SETTLED) TY_TRY(ty_prepare_graphs(program));
-  TY_EACH(stretch, program->stretches) TY_TRY(run_stretch(program, stretch));
+  TY_EACH(segment, program->segments) TY_TRY(run_segment(program, segment));
   return TY_OK;
 }
 
@@ -220,7 +220,7 @@ static ty_status run(ty_job *job) {
   const run_call *call = job->call->arguments;
   TY_TRY(prepare(call));
   use_generators(call->program);
-  ty_status status = run_stretches(call->program);
+  ty_status status = run_segments(call->program);
   if (status != TY_OK) put_back_generators(call->program, status);
   /* A caller answers a want of memory by calling again, which must not do anything twice. */
   return status == TY_OUT_OF_MEMORY && !changes_nothing(call->program) ? TY_DEVICE_ERROR : status;
@@ -235,8 +235,8 @@ static void end_first_run(ty_program *program) {
 }
 
 static void release_idle_workspaces(ty_program *program) {
-  TY_EACH(stretch, program->stretches)
-    if (stretch->graph) return;
+  TY_EACH(segment, program->segments)
+    if (segment->graph) return;
   TY_EACH(workspace, program->workspaces) ty_free(&workspace->memory);
 }
 
@@ -254,7 +254,7 @@ ty_status ty_program_run(ty_program *program, const ty_tensor *const *arguments,
   ty_status status =
       ty_dispatch(&(ty_call){&op, .arena = arena, .arguments = &(run_call){program, arguments, results}}, NULL);
   if (status == TY_OK && program->stage == TY_FINISHED) end_first_run(program);
-  if (status != TY_OK) ty_drop_stretches(program); /* their graphs may have missed a move */
+  if (status != TY_OK) ty_drop_segments(program); /* their graphs may have missed a move */
   for (int i = 0; status != TY_OK && i < program->results.count; i++) ty_free(&results[i]);
   release_idle_workspaces(program);
   return status;

@@ -78,7 +78,7 @@ static void of_update(ty_pointers *list, ty_update_plan *p) {
   }
 }
 
-static void of_series(ty_pointers *list, ty_series_plan *p) { ADD(WRITES, &p->data); }
+static void of_fill(ty_pointers *list, ty_fill_plan *p) { ADD(WRITES, &p->data); }
 
 static void of_product(ty_pointers *list, ty_product_plan *p) {
   ADD(READS, &p->a.data, &p->b.data, &p->bias);
@@ -101,12 +101,12 @@ static void of_pool(ty_pointers *list, ty_pool_plan *p) {
 }
 
 static void of_batch_norm(ty_pointers *list, ty_batch_norm_plan *p) {
-  ADD(READS, &p->job.x, &p->job.weight, &p->job.bias, &p->job.gradient, &p->job.zooms);
+  ADD(READS, &p->job.x, &p->job.weight, &p->job.bias, &p->job.gradient, &p->job.rescales);
   ADD(p->job.is_training ? UPDATES : READS, &p->job.running_mean, &p->job.running_variance);
   ADD(WRITES, &p->job.result, &p->job.weight_gradient, &p->job.bias_gradient);
 }
 
-static void of_entropy(ty_pointers *list, ty_entropy_plan *p) {
+static void of_cross_entropy(ty_pointers *list, ty_cross_entropy_plan *p) {
   ADD(READS, &p->logits, &p->labels, &p->weights, &p->gradient);
   ADD(WRITES, &p->result);
 }
@@ -213,7 +213,7 @@ bool ty_uses_overlap(const ty_program *program, const ty_use *a, const ty_use *b
 bool ty_can_fault(const ty_step *step) {
   if (step->kind == TY_STEP_chain) return step->plan->chain.blame != NULL;
   if (step->kind == TY_STEP_map) return step->plan->map.blame != NULL;
-  return step->kind == TY_STEP_entropy && !step->plan->entropy.gradient;
+  return step->kind == TY_STEP_cross_entropy && !step->plan->cross_entropy.gradient;
 }
 
 bool ty_writes_outside(const ty_program *program, const ty_step *step) {

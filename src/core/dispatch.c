@@ -8,7 +8,7 @@
 
 typedef struct {
   ty_job *job; /* the innermost */
-  ty_recorder *recorder;
+  ty_interceptor *interceptor;
 } activity;
 
 static _Thread_local activity running;
@@ -50,14 +50,14 @@ static ty_status scratch_on(ty_device device, int64_t bytes, void *address) {
 
 ty_status ty_scratch(int64_t bytes, void *address) {
   enum { ALIGNMENT = 256 };
-  ty_scratch_plot *plot = running.job->scratch;
-  if (!plot || bytes == 0) return scratch_on(running.job->device, bytes, address);
-  int64_t start = plot->taken;
-  plot->taken += (int64_t)ty_round_up((size_t)bytes, ALIGNMENT);
-  if (plot->taken > plot->bytes)
-    return plot->is_all ? TY_REFUSE("too little scratch was set aside")
-                        : scratch_on(running.job->device, bytes, address);
-  memcpy(address, &(char *){plot->data + start}, sizeof(char *));
+  ty_scratch_region *region = running.job->scratch;
+  if (!region || bytes == 0) return scratch_on(running.job->device, bytes, address);
+  int64_t start = region->taken;
+  region->taken += (int64_t)ty_round_up((size_t)bytes, ALIGNMENT);
+  if (region->taken > region->bytes)
+    return region->is_all ? TY_REFUSE("too little scratch was set aside")
+                          : scratch_on(running.job->device, bytes, address);
+  memcpy(address, &(char *){region->data + start}, sizeof(char *));
   return TY_OK;
 }
 
@@ -305,18 +305,18 @@ static ty_status proceed(const ty_call *call, ty_tensor **result) {
 
 ty_status ty_dispatch(const ty_call *call, ty_tensor **result) {
   activity *thread = ty_found_once(&running);
-  ty_recorder *recorder = thread->recorder;
-  if (!recorder) return run_call(thread, call, result);
-  thread->recorder = NULL;
-  ty_status status = recorder->around(recorder, call, result, proceed);
-  thread->recorder = recorder;
+  ty_interceptor *interceptor = thread->interceptor;
+  if (!interceptor) return run_call(thread, call, result);
+  thread->interceptor = NULL;
+  ty_status status = interceptor->around(interceptor, call, result, proceed);
+  thread->interceptor = interceptor;
   return status;
 }
 
-bool ty_is_recording(void) { return running.recorder || ty_is_compiling(); }
+bool ty_is_observed(void) { return running.interceptor || ty_is_compiling(); }
 
-ty_recorder *ty_set_recorder(ty_recorder *recorder) {
-  ty_recorder *replaced = running.recorder;
-  running.recorder = recorder;
+ty_interceptor *ty_set_interceptor(ty_interceptor *interceptor) {
+  ty_interceptor *replaced = running.interceptor;
+  running.interceptor = interceptor;
   return replaced;
 }

@@ -1,7 +1,7 @@
 /* The one point that every operation passes.
  *
  * ty_dispatch finds the device, refuses what no operation accepts, aligns the operands, orders the work against other
- * streams, and tells the recorder. So an operation is written as if there were one stream and only aligned memory.
+ * streams, and tells the interceptor. So an operation is written as if there were one stream and only aligned memory.
  *
  * An operation may call others. Every tensor made while it runs is a temporary, freed when it ends, on success or
  * failure; only those that it leaves in `job->result` and `job->further` live on. */
@@ -52,12 +52,12 @@ typedef struct {
 #define TY_OPERANDS(...)                                                                                               \
   .operands = (const ty_operand[]){__VA_ARGS__}, .operand_count = TY_COUNT_OF(((const ty_operand[]){__VA_ARGS__}))
 
-/* Memory that is set aside for ty_scratch. What does not fit comes from the arena, unless the plot `is_all`. */
+/* Memory that is set aside for ty_scratch. What does not fit comes from the arena, unless the region `is_all`. */
 typedef struct {
   char *data;
   int64_t bytes, taken;
   bool is_all;
-} ty_scratch_plot;
+} ty_scratch_region;
 
 struct ty_job {
   const ty_call *call;
@@ -71,7 +71,7 @@ struct ty_job {
   ty_tensor *result; /* if there is an `out` and this is not it, it is copied there */
   ty_tensor *further[TY_FURTHER_RESULTS];
   ty_tensor *temporaries;
-  ty_scratch_plot *scratch; /* or NULL */
+  ty_scratch_region *scratch; /* or NULL */
   ty_job *parent;
 };
 
@@ -107,15 +107,16 @@ ty_status ty_prepare_result(ty_job *job, const ty_shape *shape, ty_dtype dtype);
 /* Refuses a tensor that may not be written, and otherwise counts it as changed. */
 ty_status ty_begin_write(const ty_tensor *tensor);
 
-/* ---- Recording ---- */
+/* ---- Intercepting ---- */
 
-/* Stands around each outermost operation of one thread: `proceed` runs it. Operations that a recorder calls
- * itself are not recorded. A program is recorded further in, at the plans: see compile/recording.h. */
-typedef struct ty_recorder {
-  ty_status (*around)(struct ty_recorder *recorder, const ty_call *call, ty_tensor **result,
+/* Stands around each outermost operation of one thread: `proceed` runs it. Operations that an interceptor calls
+ * itself do not come back to it. A program is recorded further in, at the plans: see compile/recording.h. */
+typedef struct ty_interceptor {
+  ty_status (*around)(struct ty_interceptor *interceptor, const ty_call *call, ty_tensor **result,
                       ty_status (*proceed)(const ty_call *call, ty_tensor **result));
-} ty_recorder;
+} ty_interceptor;
 
-bool ty_is_recording(void);
+/* Whether an interceptor or a recording must see each operation. */
+bool ty_is_observed(void);
 /* Returns the one it replaces. */
-ty_recorder *ty_set_recorder(ty_recorder *recorder);
+ty_interceptor *ty_set_interceptor(ty_interceptor *interceptor);

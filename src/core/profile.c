@@ -1,4 +1,4 @@
-/* Profiling: a recorder that times each operation, by the host's clock and, on a GPU, by two events. */
+/* Profiling: an interceptor that times each operation, by the host's clock and, on a GPU, by two events. */
 #include "core/dispatch.h"
 #include "memory/budget.h"
 
@@ -12,8 +12,8 @@ typedef struct {
 } event_pair;
 
 struct ty_profile {
-  ty_recorder recorder;
-  ty_recorder *outer;
+  ty_interceptor interceptor;
+  ty_interceptor *outer;
   bool is_running;
   double origin;
   int64_t count, capacity;
@@ -87,9 +87,9 @@ static ty_status begin_on_gpu(int device, event_pair *events, ty_stream **stream
   return ty_event_record(events->before, *stream);
 }
 
-static ty_status time_call(ty_recorder *recorder, const ty_call *call, ty_tensor **result,
+static ty_status time_call(ty_interceptor *interceptor, const ty_call *call, ty_tensor **result,
                            ty_status (*proceed)(const ty_call *call, ty_tensor **result)) {
-  ty_profile *profile = (ty_profile *)recorder;
+  ty_profile *profile = (ty_profile *)interceptor;
   TY_TRY(make_room(profile));
   ty_device device = device_of(call);
   event_pair events = {NULL};
@@ -117,12 +117,12 @@ ty_status ty_profile_start(ty_profile **result) {
   if (!profile) return TY_NO_HOST_MEMORY();
   *profile = (ty_profile){{time_call}, .is_running = true, .origin = now(), .budget = ty_budget_selected()};
   ty_budget_retain(profile->budget);
-  profile->outer = ty_set_recorder(&profile->recorder);
+  profile->outer = ty_set_interceptor(&profile->interceptor);
   return TY_OK;
 }
 
-static void stop_recording(ty_profile *profile) {
-  if (profile->is_running) ty_set_recorder(profile->outer);
+static void stop_intercepting(ty_profile *profile) {
+  if (profile->is_running) ty_set_interceptor(profile->outer);
   profile->is_running = false;
 }
 
@@ -141,7 +141,7 @@ static ty_status read_gpu_times(ty_profile *profile, int64_t index, int64_t firs
 
 ty_status ty_profile_stop(ty_profile *profile, const ty_profile_entry **entries, int64_t *count) {
   int64_t firsts[TY_MAX_GPUS] = {0}; /* counted from 1 */
-  stop_recording(profile);
+  stop_intercepting(profile);
   for (int64_t i = 0; i < profile->count; i++) {
     ty_device device = profile->entries[i].device;
     if (device.kind == TY_CPU) continue;
@@ -155,7 +155,7 @@ ty_status ty_profile_stop(ty_profile *profile, const ty_profile_entry **entries,
 
 void ty_profile_free(ty_profile *profile) {
   if (!profile) return;
-  stop_recording(profile);
+  stop_intercepting(profile);
   for (int64_t i = 0; i < profile->count; i++) free_events(&profile->events[i]);
   if (profile->budget) ty_budget_let_go(profile->budget, TY_CPU, profile->charged);
   free(profile->entries);

@@ -15,7 +15,7 @@ typedef struct ty_storage {
   char *data;
   size_t bytes;
   uint64_t version;           /* each write adds one */
-  uint64_t first_family;      /* which all others on it were detached from */
+  uint64_t first_alias_group; /* which all others on it were detached from */
   ty_synced *synced;          /* that it is a side of, or NULL */
   struct ty_storage *backing; /* whose memory a placeholder has been given, or NULL */
 

@@ -80,7 +80,7 @@ ty_status ty_tensor_new(const ty_shape *shape, ty_dtype dtype, ty_arena *arena, 
     return status;
   }
   tensor->offset = 0;
-  tensor->family = tensor->storage->first_family = ty_new_family();
+  tensor->alias_group = tensor->storage->first_alias_group = ty_new_alias_group();
   tensor->argument_mark = 0;
   tensor->dtype = dtype;
   tensor->read_only = false;

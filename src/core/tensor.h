@@ -8,7 +8,7 @@
 struct ty_tensor {
   ty_storage *storage;
   int64_t offset; /* in bytes */
-  uint64_t family;
+  uint64_t alias_group;
   uint64_t argument_mark; /* which argument of a recording it is, or has since been made a view of; or 0 */
   ty_dtype dtype;
   bool read_only;
@@ -47,7 +47,7 @@ static inline ty_status ty_check_not_revoked(const ty_tensor *tensor) {
 
 /* ---- Handles. Inside an operation, use those of core/dispatch.h, which free themselves. ---- */
 
-uint64_t ty_new_family(void);
+uint64_t ty_new_alias_group(void);
 /* Contiguous and uninitialised, but for strings, which are empty. */
 ty_status ty_tensor_new(const ty_shape *shape, ty_dtype dtype, ty_arena *arena, ty_tensor **result);
 /* As ty_share, with no check. */

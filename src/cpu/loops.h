@@ -46,7 +46,7 @@ typedef struct {
   int64_t (*find_fault)(int kind, int64_t count, const void *a, const void *b);
   ty_convert_loop *from[TY_DTYPE_COUNT];
   ty_convert_loop *to_float16, *to_bfloat16;
-  void (*series)(int rule, const ty_series *series, int64_t first, int64_t count, void *out);
+  void (*fill)(int rule, const ty_fill_parameters *fill, int64_t first, int64_t count, void *out);
 
   /* These two take contiguous rows. With `indices`, the first also says where in each row its value first occurs. */
   void (*fold_rows)(int fold, void *values, int64_t *indices, const ty_grid *rows, ty_extent extent);

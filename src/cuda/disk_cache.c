@@ -67,13 +67,13 @@ static void make_folders_of(char *path) {
 }
 
 void gpu_cache_write(gpu_hash key, const gpu_binary *binary) {
-  char path[PATH_MAX], draft[PATH_MAX];
-  if (!path_of(key, "", path) || !path_of(key, ".XXXXXX", draft)) return;
+  char path[PATH_MAX], temporary[PATH_MAX];
+  if (!path_of(key, "", path) || !path_of(key, ".XXXXXX", temporary)) return;
   make_folders_of(path);
-  int file = mkostemp(draft, O_CLOEXEC);
+  int file = mkostemp(temporary, O_CLOEXEC);
   if (file < 0) return;
   gpu_hash checksum = checksum_of(key, binary);
   struct iovec parts[] = {{&checksum, sizeof checksum}, {binary->bytes, binary->size}};
   bool complete = writev(file, parts, 2) == (ssize_t)(sizeof checksum + binary->size);
-  if (close(file) != 0 || !complete || rename(draft, path) != 0) unlink(draft);
+  if (close(file) != 0 || !complete || rename(temporary, path) != 0) unlink(temporary);
 }

@@ -10,9 +10,9 @@
   X(reduce, fold_text, reduce_text)                                                                                    \
   X(count_true, fold_text, compact_text)                                                                               \
   X(list_true, fold_text, compact_text)                                                                                \
-  X(normalize_rows, team_text, rows_text, zoom_text, extreme_row_text, normalize_text)                                 \
-  X(measure_tiles, team_text, rows_text, zoom_text, extreme_row_text, normalize_text)                                  \
-  X(merge_moments, team_text, rows_text, zoom_text, extreme_row_text, normalize_text)                                  \
+  X(normalize_rows, team_text, rows_text, rescale_text, extreme_row_text, normalize_text)                              \
+  X(measure_tiles, team_text, rows_text, rescale_text, extreme_row_text, normalize_text)                               \
+  X(merge_moments, team_text, rows_text, rescale_text, extreme_row_text, normalize_text)                               \
   X(scan_rows, team_text, rows_text, scan_text)                                                                        \
   X(total_runs, team_text, rows_text, scan_text)                                                                       \
   X(scan_columns, team_text, rows_text, scan_text)                                                                     \
@@ -32,17 +32,17 @@
   X(factor_by_reflections, reflections_text)                                                                           \
   X(pool_windows, windows_text, pool_text)                                                                             \
   X(spread_windows, windows_text, pool_text)                                                                           \
-  X(sum_channels, team_text, zoom_text, channels_text, batch_norm_text)                                                \
-  X(map_channels, team_text, zoom_text, channels_text, batch_norm_text)                                                \
-  X(entropy_of_rows, team_text, fault_text, entropy_text)                                                              \
-  X(total_entropy, team_text, fault_text, entropy_text)                                                                \
+  X(sum_channels, team_text, rescale_text, channels_text, batch_norm_text)                                             \
+  X(map_channels, team_text, rescale_text, channels_text, batch_norm_text)                                             \
+  X(cross_entropy_of_rows, team_text, fault_text, cross_entropy_text)                                                  \
+  X(total_cross_entropy, team_text, fault_text, cross_entropy_text)                                                    \
   X(attend_by_query, team_text, scores_text, attend_text)                                                              \
   X(merge_attention, team_text, scores_text, attend_text)                                                              \
   X(attend_in_tiles, team_text, scores_text, tensor_cores_text, attend_tiles_text)                                     \
   X(update_arrays, team_text, update_list_text, update_formulas_text, update_text)                                     \
   X(count_step, team_text, update_list_text, update_formulas_text, update_text)                                        \
-  X(fill_series, series_formulas_text, series_text)                                                                    \
-  X(multiply_row, team_text, zoom_text, extreme_row_text, deliver_text, row_product_text)                              \
+  X(fill, fill_formulas_text, fill_text)                                                                               \
+  X(multiply_row, team_text, rescale_text, extreme_row_text, deliver_text, row_product_text)                           \
   X(multiply, deliver_text, product_text)
 
 typedef enum {
@@ -147,7 +147,7 @@ ty_status gpu_sort(const ty_queue *queue, const ty_sort_plan *plan);
 ty_status gpu_sort_low_bits(const ty_queue *queue, const ty_sort_plan *plan, int key_bits);
 ty_status gpu_normalize(const ty_queue *queue, const ty_normalize_plan *plan);
 ty_status gpu_update(const ty_queue *queue, const ty_update_plan *plan);
-ty_status gpu_fill_series(const ty_queue *queue, const ty_series_plan *plan);
+ty_status gpu_fill(const ty_queue *queue, const ty_fill_plan *plan);
 ty_status gpu_multiply(const ty_queue *queue, const ty_product_plan *plan);
 bool gpu_can_fuse_product(const ty_fused_product_plan *plan);
 ty_status gpu_fused_product(const ty_queue *queue, const ty_fused_product_plan *plan);
@@ -157,7 +157,7 @@ ty_status gpu_factor_by_reflections(const ty_queue *queue, const ty_factor_plan 
 ty_status gpu_convolve(const ty_queue *queue, const ty_convolve_plan *plan);
 ty_status gpu_pool(const ty_queue *queue, const ty_pool_plan *plan);
 ty_status gpu_batch_norm(const ty_queue *queue, const ty_batch_norm_plan *plan);
-ty_status gpu_entropy(const ty_queue *queue, const ty_entropy_plan *plan);
+ty_status gpu_cross_entropy(const ty_queue *queue, const ty_cross_entropy_plan *plan);
 ty_status gpu_attend(const ty_queue *queue, const ty_attend_plan *plan);
 bool gpu_can_attend(int device, const ty_attend_plan *plan);
 /* For floats. The activation is gelu_tanh, or copy for none. */

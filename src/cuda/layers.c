@@ -75,29 +75,32 @@ ty_status gpu_batch_norm(const ty_queue *queue, const ty_batch_norm_plan *plan) 
 
 enum { CLASSES_PER_LANE = 4, TOTAL_LANES = 1024 };
 
-static ty_status launch_total(const ty_queue *queue, gpu_key key, gpu_entropy_job *job) {
+static ty_status launch_total(const ty_queue *queue, gpu_key key, gpu_cross_entropy_job *job) {
   key.lane_bits = (uint8_t)gpu_bits_for(job->rows > TOTAL_LANES ? TOTAL_LANES : GPU_THREADS);
-  return gpu_launch(queue, gpu_key_for(GPU_KERNEL_total_entropy, key), 1, job);
+  return gpu_launch(queue, gpu_key_for(GPU_KERNEL_total_cross_entropy, key), 1, job);
 }
 
-ty_status gpu_entropy(const ty_queue *queue, const ty_entropy_plan *plan) {
+ty_status gpu_cross_entropy(const ty_queue *queue, const ty_cross_entropy_plan *plan) {
   bool each = plan->reduction == TY_LOSS_EACH;
   int stage = plan->gradient ? GPU_LOSS_GRADIENT : each ? GPU_LOSSES : GPU_LOSS_TERMS;
-  gpu_key key = {
-      GPU_KERNEL_entropy_of_rows, (uint8_t)stage, ty_math_dtype(plan->dtype), 2, {plan->dtype, plan->label_dtype}};
+  gpu_key key = {GPU_KERNEL_cross_entropy_of_rows,
+                 (uint8_t)stage,
+                 ty_math_dtype(plan->dtype),
+                 2,
+                 {plan->dtype, plan->label_dtype}};
   key.lane_bits = (uint8_t)gpu_bits_for(ty_min(ty_ceil_div(plan->classes, CLASSES_PER_LANE), GPU_THREADS));
-  gpu_entropy_job job = {plan->logits,
-                         plan->labels,
-                         plan->weights,
-                         plan->gradient,
-                         plan->result,
-                         .blame = plan->blame,
-                         .rows = plan->rows,
-                         .classes = plan->classes,
-                         .ignored_label = plan->ignored_label,
-                         .gradient_step = each,
-                         .smoothing = plan->smoothing,
-                         .is_mean = plan->reduction == TY_LOSS_MEAN};
+  gpu_cross_entropy_job job = {plan->logits,
+                               plan->labels,
+                               plan->weights,
+                               plan->gradient,
+                               plan->result,
+                               .blame = plan->blame,
+                               .rows = plan->rows,
+                               .classes = plan->classes,
+                               .ignored_label = plan->ignored_label,
+                               .gradient_step = each,
+                               .smoothing = plan->smoothing,
+                               .is_mean = plan->reduction == TY_LOSS_MEAN};
   TY_TRY(gpu_fault_sink_of(queue->device, &job.fault));
   if (stage == GPU_LOSS_TERMS) TY_TRY(ty_scratch(plan->rows * ty_size_of(key.math), &job.terms));
   if (stage == GPU_LOSS_GRADIENT && job.is_mean) {

@@ -9,11 +9,13 @@
  * - A `ty_tensor **result` receives a new handle, which the caller frees with ty_free. Where a function also takes
  *   `out` and that is not NULL, the values go there instead, and `result` is not used.
  * - Any thread may call any function. Threads may share a tensor as long as none writes it while another uses it.
+ * - Fill a struct with an initialiser, so that the fields which you leave out are 0. No field has any other default:
+ *   an `epsilon` or a `scale` that is left out is 0.
  *
- * A program that was built against this header runs with every later libtycho.so.0. Enums gain values only at their
- * end, so expect values that are not listed. Structs keep their size, and gain fields only in place of `spare`, which
- * the caller leaves zero, as an initialiser does. No other field has a default: an `epsilon` or a `scale` that is left
- * out is 0. Exported names that no header declares are the libraries' own, and may change. */
+ * A program that follows these headers and the manual still compiles and works with later releases. Structs may gain
+ * fields and enums may gain values, so expect values that are not listed. A release that changes a layout raises the
+ * SONAME: an older binary then does not load it, and has to be recompiled. Exported names that no installed header
+ * declares are the libraries' own, and may change. */
 #ifndef TYCHO_H
 #define TYCHO_H
 

@@ -72,7 +72,6 @@ typedef struct {
   ty_device device;
   bool pinned;   /* host memory that a GPU reads and writes directly */
   bool external; /* not from an arena */
-  uint8_t spare[6];
 } ty_location;
 
 typedef struct {

@@ -13,7 +13,6 @@ typedef struct {
   size_t total_memory;
   int major, minor; /* compute capability */
   int multiprocessors;
-  uint64_t spare[16];
 } ty_gpu_properties;
 
 /* Loads the CUDA backend if need be. With no usable GPU it gives the reason, and a count of 0. */
@@ -68,7 +67,6 @@ typedef struct ty_kernel ty_kernel;
 typedef struct {
   int64_t grid[3], block[3];
   int64_t shared_bytes;
-  uint64_t spare[5];
 } ty_launch;
 
 ty_status ty_kernel_compile(const char *source, const char *name, const ty_kernel **kernel);
@@ -98,7 +96,6 @@ typedef struct {
   ty_device device;
   int64_t bytes; /* of its operands and results */
   double start, seconds, host_start, host_seconds;
-  uint64_t spare[3];
 } ty_profile_entry;
 
 /* Records this thread's operations, up to a million. That thread must stop or free its profiles, the latest first. */

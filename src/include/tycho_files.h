@@ -22,7 +22,6 @@ typedef struct {
   int64_t count;
   ty_metadata_entry *metadata; /* NULL if there is none */
   int64_t metadata_count;
-  uint64_t spare[4]; /* zero */
 } ty_contents;
 
 /* Reads .npy, .npz, .safetensors or the .json index of its shards, by the extension, and any other file as IDX. Only

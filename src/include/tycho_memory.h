@@ -17,7 +17,6 @@ typedef struct {
   size_t largest_free; /* the largest block to be had without asking the system */
   size_t limit;
   uint64_t allocs, frees, system_allocs;
-  uint64_t spare[7];
 } ty_arena_stats;
 
 /* The default arena for that memory. It lives as long as the process, and releasing it does nothing. */
@@ -79,7 +78,6 @@ typedef struct {
   ty_device gpu;
   ty_head head;
   int64_t nbytes, copies_to_gpu, copies_to_host;
-  uint64_t spare[4];
 } ty_synced_state;
 
 ty_status ty_synced_new(const ty_shape *shape, ty_dtype dtype, ty_device gpu, ty_synced **synced);

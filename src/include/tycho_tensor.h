@@ -14,6 +14,8 @@ void ty_free(ty_tensor **tensor);
 ty_status ty_share(const ty_tensor *tensor, ty_tensor **result);
 /* One that refuses every write, as do its views. */
 ty_status ty_share_read_only(const ty_tensor *tensor, ty_tensor **result);
+/* One that gradients do not pass through. */
+ty_status ty_detach(const ty_tensor *tensor, ty_tensor **result);
 
 const ty_shape *ty_tensor_shape(const ty_tensor *tensor);
 const int64_t *ty_tensor_strides(const ty_tensor *tensor); /* in elements */
@@ -58,7 +60,6 @@ typedef struct {
    * ty_from_memory fails. With NULL the memory is borrowed, and must last until then. */
   void (*release)(void *context);
   void *context;
-  uint64_t spare[4];
 } ty_external_memory;
 
 /* A tensor over the caller's memory. `strides` are in elements and not negative; NULL means contiguous. */
@@ -152,6 +153,9 @@ ty_status ty_narrow(const ty_tensor *tensor, int64_t dim, int64_t first, int64_t
 ty_status ty_select(const ty_tensor *tensor, int64_t dim, int64_t position, ty_tensor **result);
 ty_status ty_unfold(const ty_tensor *tensor, int64_t dim, int64_t size, int64_t step, ty_tensor **result);
 ty_status ty_diagonal(const ty_tensor *tensor, int64_t offset, int64_t dim, int64_t other_dim, ty_tensor **result);
+/* Any view of the tensor's memory. `strides` are in elements and not negative. */
+ty_status ty_strided(const ty_tensor *tensor, int64_t byte_offset, const ty_shape *shape, const int64_t *strides,
+                     ty_tensor **result);
 
 TY_END_PUBLIC
 

@@ -1,4 +1,4 @@
-/* Layers, optimisers, and what gradients need. A part of tycho.h, whose rules hold here. */
+/* Layers, losses and optimisers. A part of tycho.h, whose rules hold here. */
 #ifndef TYCHO_TRAINING_H
 #define TYCHO_TRAINING_H
 
@@ -13,7 +13,6 @@ typedef struct {
   int64_t size[2], stride[2], padding[2], dilation[2];
   int64_t groups;                 /* for a convolution, which takes its size from its weight */
   bool ceil_mode, counts_padding; /* for pooling */
-  uint64_t spare[4];
 } ty_window;
 
 /* `bias` may be NULL. The gradients use `x` and `weight`, respectively, for their shape alone. */
@@ -37,7 +36,6 @@ ty_status ty_dropout_mask(ty_generator *generator, double p, const ty_shape *sha
 typedef struct {
   bool training; /* uses the batch's own statistics, and blends them into the running ones unless those are NULL */
   double momentum, epsilon;
-  uint64_t spare[4];
 } ty_batch_norm_options;
 
 /* Normalizes each channel, which is dimension 2. `weight` and `bias` may be NULL. */
@@ -54,7 +52,6 @@ typedef struct {
   ty_loss_reduction reduction;
   int64_t ignore_index;
   double label_smoothing;
-  uint64_t spare[4];
 } ty_entropy_options;
 
 /* The classes are dimension 2 of `logits`, or its only one. `weight` has an element for each, or is NULL. */
@@ -65,8 +62,7 @@ ty_status ty_cross_entropy_gradient(const ty_tensor *logits, const ty_tensor *la
 
 typedef struct {
   bool causal;  /* the last query lines up with the last key */
-  double scale; /* of the scores, usually 1 / sqrt(depth) */
-  uint64_t spare[4];
+  double scale; /* of the scores, usually 1 / sqrt(head_dim) */
 } ty_attention_options;
 
 /* `mask` is NULL, or bools that are true where attention is allowed, or floats to add to the scores. */
@@ -93,7 +89,6 @@ typedef struct {
   /* A float32 copy of each half parameter, in their order, which keeps what rounding drops. It starts as zeros, and
    * follows any write to the parameter. With NULL, an update too small for a half type is lost. */
   ty_tensor *const *masters;
-  uint64_t spare[3];
 } ty_optimizer;
 
 /* How many moments it keeps for each parameter. They start as zeros of its shape, and are float32 for half types. */
@@ -105,31 +100,6 @@ ty_status ty_optimize(const ty_optimizer *optimizer, ty_tensor *const *parameter
 /* Writes the tensors to `outs`, scaled down if the 2-norm of all their elements is above `max_norm`. */
 ty_status ty_clip_by_norm(const ty_tensor *const *tensors, int count, double max_norm, ty_tensor *const *outs,
                           ty_tensor **norm);
-
-/* ---- What gradients need of the engine ---- */
-
-/* A new tensor starts a family, and its views belong to it. No number is given to two families. */
-typedef struct {
-  uint64_t family;
-  uint64_t version;      /* of the memory: every write to any part of it makes this larger */
-  int64_t bytes;         /* of the memory, which byte offsets count from the start of */
-  uint64_t first_family; /* on that memory: any other was detached from it */
-  uint64_t spare[2];
-} ty_origin;
-
-ty_origin ty_tensor_origin(const ty_tensor *tensor);
-/* A handle on the same elements that starts a family. */
-ty_status ty_detach(const ty_tensor *tensor, ty_tensor **result);
-/* Any view of the tensor's memory. `strides` are in elements and not negative. */
-ty_status ty_strided(const ty_tensor *tensor, int64_t byte_offset, const ty_shape *shape, const int64_t *strides,
-                     ty_tensor **result);
-
-typedef struct ty_fence ty_fence;
-
-/* Fails this thread's operations on each family that `is_tracked`, since they would drop its gradient. That thread must
- * free its fences and profiles, the latest first. */
-ty_status ty_fence_start(bool (*is_tracked)(void *context, uint64_t family), void *context, ty_fence **fence);
-void ty_fence_free(ty_fence *fence);
 
 TY_END_PUBLIC
 

@@ -35,9 +35,9 @@ ty_status ty_read_shards(ty_loader *loader, ty_source *index);
 /* ---- Saving. The tensors come sorted, under distinct names of valid UTF-8, in a list that a format may reorder. ----
  */
 
-ty_status ty_write_npy(ty_draft *draft, ty_contents *contents, bool compress);
-ty_status ty_write_npz(ty_draft *draft, ty_contents *contents, bool compress);
-ty_status ty_write_safetensors(ty_draft *draft, ty_contents *contents, bool compress);
+ty_status ty_write_npy(ty_atomic_file *file, ty_contents *contents, bool compress);
+ty_status ty_write_npz(ty_atomic_file *file, ty_contents *contents, bool compress);
+ty_status ty_write_safetensors(ty_atomic_file *file, ty_contents *contents, bool compress);
 
 /* Orders ty_named_tensors by name, for qsort. */
 int ty_compare_names(const void *a, const void *b);
@@ -47,7 +47,7 @@ int ty_compare_names(const void *a, const void *b);
 typedef struct {
   const char *extension;
   ty_status (*read)(ty_loader *loader, ty_source *file);
-  ty_status (*write)(ty_draft *draft, ty_contents *contents, bool compress);
+  ty_status (*write)(ty_atomic_file *file, ty_contents *contents, bool compress);
   bool has_names, has_metadata, compresses;
 } ty_format;
 

@@ -215,10 +215,10 @@ ty_status ty_make_npy_header(const ty_tensor *tensor, ty_npy_header *header) {
   return TY_OK;
 }
 
-ty_status ty_write_npy(ty_draft *draft, ty_contents *contents, bool compress) {
+ty_status ty_write_npy(ty_atomic_file *file, ty_contents *contents, bool compress) {
   (void)compress;
   ty_npy_header header;
   TY_TRY(ty_make_npy_header(contents->tensors[0].tensor, &header));
-  TY_TRY(ty_draft_write(draft, header.bytes, header.size));
-  return ty_draft_write_elements(draft, contents->tensors[0].tensor, &header.encoding);
+  TY_TRY(ty_atomic_file_write(file, header.bytes, header.size));
+  return ty_atomic_file_write_elements(file, contents->tensors[0].tensor, &header.encoding);
 }

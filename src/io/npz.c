@@ -113,7 +113,7 @@ ty_status ty_read_npz(ty_loader *loader, ty_source *file) {
 /* ---- Writing. libzip pulls each member's bytes from one callback, and pushes the archive's to another. ---- */
 
 typedef struct {
-  ty_draft *draft;
+  ty_atomic_file *file;
   ty_status status; /* of the callback that failed */
 } writer;
 
@@ -176,16 +176,16 @@ static zip_int64_t serve_member(void *context, void *data, zip_uint64_t size, zi
 
 static zip_int64_t serve_archive(void *context, void *data, zip_uint64_t size, zip_source_cmd_t command) {
   writer *self = context;
-  ty_draft *draft = self->draft;
+  ty_atomic_file *file = self->file;
   switch (command) {
   case ZIP_SOURCE_SUPPORTS: return ZIP_SOURCE_SUPPORTS_WRITABLE;
   case ZIP_SOURCE_STAT: return describe(data, 0);
-  case ZIP_SOURCE_WRITE: return outcome(self, ty_draft_write(draft, data, (int64_t)size), (zip_int64_t)size);
-  case ZIP_SOURCE_TELL_WRITE: return draft->position;
+  case ZIP_SOURCE_WRITE: return outcome(self, ty_atomic_file_write(file, data, (int64_t)size), (zip_int64_t)size);
+  case ZIP_SOURCE_TELL_WRITE: return file->position;
   case ZIP_SOURCE_SEEK_WRITE:
-    draft->position =
-        zip_source_seek_compute_offset((zip_uint64_t)draft->position, (zip_uint64_t)draft->size, data, size, NULL);
-    return draft->position < 0 ? -1 : 0;
+    file->position =
+        zip_source_seek_compute_offset((zip_uint64_t)file->position, (zip_uint64_t)file->size, data, size, NULL);
+    return file->position < 0 ? -1 : 0;
   case ZIP_SOURCE_ERROR: return give_error(data, size);
   default: return 0;
   }
@@ -240,11 +240,11 @@ static ty_status fill_and_close(zip_t *archive, writer *self, const ty_contents 
   return self->status != TY_OK ? self->status : zip_failure(zip_get_error(archive));
 }
 
-ty_status ty_write_npz(ty_draft *draft, ty_contents *contents, bool compress) {
+ty_status ty_write_npz(ty_atomic_file *file, ty_contents *contents, bool compress) {
   /* libzip writes no archive without members. */
   static const char EMPTY_ARCHIVE[22] = "PK\5\6";
-  if (contents->count == 0) return ty_draft_write(draft, EMPTY_ARCHIVE, sizeof EMPTY_ARCHIVE);
-  writer self = {draft};
+  if (contents->count == 0) return ty_atomic_file_write(file, EMPTY_ARCHIVE, sizeof EMPTY_ARCHIVE);
+  writer self = {file};
   zip_source_t *sink = zip_source_function_create(serve_archive, &self, NULL);
   zip_t *archive = sink ? zip_open_from_source(sink, ZIP_CREATE | ZIP_TRUNCATE, NULL) : NULL;
   if (!archive) {

@@ -199,19 +199,19 @@ static ty_status describe_all(json_t *header, const ty_contents *contents) {
   return TY_OK;
 }
 
-static ty_status write_padded(ty_draft *draft, const char *text) {
+static ty_status write_padded(ty_atomic_file *file, const char *text) {
   uint64_t length = strlen(text), size = ty_round_up(length, ALIGNMENT);
   TY_TRY(ty_check_json_size(size, "header"));
-  TY_TRY(ty_draft_write(draft, &size, sizeof size));
-  TY_TRY(ty_draft_write(draft, text, (int64_t)length));
-  return ty_draft_write(draft, "        ", (int64_t)(size - length));
+  TY_TRY(ty_atomic_file_write(file, &size, sizeof size));
+  TY_TRY(ty_atomic_file_write(file, text, (int64_t)length));
+  return ty_atomic_file_write(file, "        ", (int64_t)(size - length));
 }
 
-static ty_status write_header(ty_draft *draft, const ty_contents *contents) {
+static ty_status write_header(ty_atomic_file *file, const ty_contents *contents) {
   json_auto_t *header = json_object();
   TY_TRY(header ? describe_all(header, contents) : TY_NO_HOST_MEMORY());
   char *text = ty_json_text(header);
-  ty_status status = text ? write_padded(draft, text) : TY_NO_HOST_MEMORY();
+  ty_status status = text ? write_padded(file, text) : TY_NO_HOST_MEMORY();
   free(text);
   return status;
 }
@@ -223,14 +223,14 @@ static int compare_widths(const void *a, const void *b) {
   return wider != 0 ? wider : ty_compare_names(a, b);
 }
 
-ty_status ty_write_safetensors(ty_draft *draft, ty_contents *contents, bool compress) {
+ty_status ty_write_safetensors(ty_atomic_file *file, ty_contents *contents, bool compress) {
   (void)compress;
   if (contents->count > 0) qsort(contents->tensors, (size_t)contents->count, sizeof *contents->tensors, compare_widths);
-  TY_TRY(write_header(draft, contents));
+  TY_TRY(write_header(file, contents));
   for (int64_t i = 0; i < contents->count; i++) {
     ty_encoding encoding;
     TY_TRY(ty_choose_encoding(contents->tensors[i].tensor, &encoding));
-    TY_TRY(ty_draft_write_elements(draft, contents->tensors[i].tensor, &encoding));
+    TY_TRY(ty_atomic_file_write_elements(file, contents->tensors[i].tensor, &encoding));
   }
   return TY_OK;
 }

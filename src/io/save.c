@@ -52,17 +52,16 @@ static ty_status save(ty_job *job) {
   ty_contents contents = *asked->contents;
   TY_TRY(check_fits(format, asked));
   if (format->has_names) TY_TRY(sort_by_name(&contents));
-  ty_draft draft;
-  ty_status status = ty_draft_open(asked->path, &draft);
-  if (status == TY_OK) status = format->write(&draft, &contents, asked->compress);
-  if (status == TY_OK) status = ty_draft_publish(&draft);
-  ty_draft_close(&draft);
+  ty_atomic_file file;
+  ty_status status = ty_atomic_file_open(asked->path, &file);
+  if (status == TY_OK) status = format->write(&file, &contents, asked->compress);
+  if (status == TY_OK) status = ty_atomic_file_publish(&file);
+  ty_atomic_file_close(&file);
   return status;
 }
 
 ty_status ty_save(const char *path, const ty_contents *contents, bool compress) {
   static const ty_op op = {"save", save, TY_NEEDS_VALUES | TY_UNMANAGED | TY_TAKES_STRINGS};
-  TY_TRY(TY_CHECK_SPARE(contents));
   if (contents->count < 0 || contents->count > INT_MAX)
     return TY_REFUSE("cannot save %" PRId64 " tensors", contents->count);
   ty_operand *operands = calloc((size_t)contents->count + 1, sizeof *operands);

@@ -9,7 +9,7 @@
 /* A cache line; and what cuBLAS likes best. */
 enum { HOST_ALIGNMENT = TY_GRAIN, GPU_ALIGNMENT = 256 };
 /* Under AddressSanitizer, blocks up to this size are kept apart, so that it sees an access just past one. */
-enum { LARGEST_FENCED = 4096 };
+enum { LARGEST_WITH_RED_ZONE = 4096 };
 
 struct ty_arena {
   ty_location location;
@@ -211,8 +211,8 @@ __attribute__((cold)) static ty_status make_room(ty_arena *arena, size_t size, c
 
 static ty_status find_block(ty_arena *arena, size_t bytes, const ty_stream *stream, ty_block **block) {
   if (in_use(arena) + bytes > arena->limit) return TY_OUT_OF_MEMORY;
-  size_t fence = TY_SANITIZED && is_pageable(arena->location) && bytes <= LARGEST_FENCED;
-  size_t size = ty_round_up(bytes + fence, stream ? GPU_ALIGNMENT : HOST_ALIGNMENT);
+  size_t red_zone = TY_SANITIZED && is_pageable(arena->location) && bytes <= LARGEST_WITH_RED_ZONE;
+  size_t size = ty_round_up(bytes + red_zone, stream ? GPU_ALIGNMENT : HOST_ALIGNMENT);
   TY_TRY(ty_heap_take(&arena->heap, size, stream, false, block));
   return *block ? TY_OK : make_room(arena, size, stream, block);
 }

@@ -126,10 +126,10 @@ typedef struct {
 
 typedef struct {
   int rule;
-  ty_series series;
+  ty_fill_parameters fill;
   ty_dtype dtype;
   char *data; /* contiguous */
-} ty_series_plan;
+} ty_fill_plan;
 
 /* Row-major, or column-major if transposed. `leading` and `batch_step` are in elements. */
 typedef struct {
@@ -215,13 +215,13 @@ typedef struct {
   ty_status (*sort)(const ty_queue *queue, const ty_sort_plan *plan);
   ty_status (*normalize)(const ty_queue *queue, const ty_normalize_plan *plan);
   ty_status (*update)(const ty_queue *queue, const ty_update_plan *plan);
-  ty_status (*series)(const ty_queue *queue, const ty_series_plan *plan);
+  ty_status (*fill)(const ty_queue *queue, const ty_fill_plan *plan);
   ty_status (*product)(const ty_queue *queue, const ty_product_plan *plan);
   ty_status (*vector)(const ty_queue *queue, const ty_vector_plan *plan);
   ty_status (*factor)(const ty_queue *queue, const ty_factor_plan *plan);
   ty_status (*pool)(const ty_queue *queue, const ty_pool_plan *plan);
   ty_status (*batch_norm)(const ty_queue *queue, const ty_batch_norm_plan *plan);
-  ty_status (*entropy)(const ty_queue *queue, const ty_entropy_plan *plan);
+  ty_status (*cross_entropy)(const ty_queue *queue, const ty_cross_entropy_plan *plan);
   /* These may be NULL: the work is then done in pieces, by products. So is attention that the backend turns down. */
   ty_status (*convolve)(const ty_queue *queue, const ty_convolve_plan *plan);
   ty_status (*attend)(const ty_queue *queue, const ty_attend_plan *plan);

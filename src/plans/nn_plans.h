@@ -50,7 +50,7 @@ typedef struct {
   const char *weights, *gradient; /* or NULL */
   char *result;
   const char *blame; /* the operation that a bad label is to name; with NULL, its row is only NaN */
-} ty_entropy_plan;
+} ty_cross_entropy_plan;
 
 /* `rows` of the mask are queries, and its `columns` keys. The other arrays have adjacent columns. */
 typedef struct {
@@ -58,7 +58,7 @@ typedef struct {
   bool causal;
   ty_dtype mask_dtype;            /* bool, `dtype`, or float32 beside a half type */
   int64_t batches[TY_BATCH_AXES]; /* the fastest first */
-  int64_t queries, keys, depth, value_depth;
+  int64_t queries, keys, head_dim, value_head_dim;
   ty_batched q, k, v, mask; /* the mask has no data if there is none */
   double scale;
   char *result;

@@ -37,17 +37,20 @@ FORMULA ty_moments ty_moments_of(ty_channel_sums sums, double first, double coun
   return moments;
 }
 
-FORMULA double ty_zoom_of(const ty_channels *all, ty_int64 channel) { return all->zooms ? all->zooms[channel] : 1; }
+FORMULA double ty_rescale_of(const ty_channels *all, ty_int64 channel) {
+  return all->rescales ? all->rescales[channel] : 1;
+}
 
-FORMULA double ty_epsilon_at(const ty_channels *all, double zoom) {
-  return zoom == 1 ? all->epsilon : ty_zoomed_epsilon(all->epsilon, zoom, true);
+FORMULA double ty_epsilon_at(const ty_channels *all, double rescale) {
+  return rescale == 1 ? all->epsilon : ty_rescaled_epsilon(all->epsilon, rescale, true);
 }
 
 /* The running variance is the unbiased one. */
-FORMULA ty_moments ty_blend_moments(ty_moments running, ty_moments batch, double count, double momentum, double zoom) {
-  ty_moments blend = {(1 - momentum) * running.mean + momentum * batch.mean / zoom,
+FORMULA ty_moments ty_blend_moments(ty_moments running, ty_moments batch, double count, double momentum,
+                                    double rescale) {
+  ty_moments blend = {(1 - momentum) * running.mean + momentum * batch.mean / rescale,
                       (1 - momentum) * running.variance +
-                          momentum * batch.variance * count / (count - 1) / zoom / zoom};
+                          momentum * batch.variance * count / (count - 1) / rescale / rescale};
   return blend;
 }
 
@@ -57,9 +60,9 @@ FORMULA ty_channel_map ty_normalizing_map(ty_moments moments, double epsilon, do
 }
 
 FORMULA ty_channel_map ty_gradient_map(ty_moments moments, double epsilon, double weight, ty_channel_sums sums,
-                                       double count, double zoom) {
+                                       double count, double rescale) {
   double scale = 1 / sqrt(moments.variance + epsilon), along_x = (sums.gd - sums.g * sums.d / count) * scale;
-  double of_g = weight * scale * zoom;
+  double of_g = weight * scale * rescale;
   ty_channel_map map = {moments.mean, -of_g * scale * along_x / count, of_g, -of_g * sums.g / count, along_x};
   return map;
 }

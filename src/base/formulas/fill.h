@@ -1,7 +1,7 @@
 /* Ranges and random numbers. An element depends on its index alone, never on the one before, so every device and
  * every number of threads gives the same values. */
-#ifndef TY_FORMULAS_SERIES_H
-#define TY_FORMULAS_SERIES_H
+#ifndef TY_FORMULAS_FILL_H
+#define TY_FORMULAS_FILL_H
 
 #ifndef __CUDACC_RTC__
 #include "base/formulas/element.h"
@@ -62,28 +62,28 @@ FORMULA void two_normals(ty_uint64 for_radius, ty_uint64 for_angle, T *out) {
   out[1] = radius * y;
 }
 
-FORMULA void two_floats(int rule, const ty_series *series, ty_uint64 first, ty_uint64 second, T *out) {
+FORMULA void two_floats(int rule, const ty_fill_parameters *fill, ty_uint64 first, ty_uint64 second, T *out) {
   if (rule == TY_NORMAL) {
     two_normals(first, second, out);
   } else if (rule == TY_DROPOUT) {
-    out[0] = (ty_uint32)(first >> 32) < (ty_uint32)series->start ? 0 : (T)series->last;
-    out[1] = (ty_uint32)(second >> 32) < (ty_uint32)series->start ? 0 : (T)series->last;
+    out[0] = (ty_uint32)(first >> 32) < (ty_uint32)fill->start ? 0 : (T)fill->last;
+    out[1] = (ty_uint32)(second >> 32) < (ty_uint32)fill->start ? 0 : (T)fill->last;
   } else {
-    out[0] = unit_interval(first, series->precision);
-    out[1] = unit_interval(second, series->precision);
+    out[0] = unit_interval(first, fill->precision);
+    out[1] = unit_interval(second, fill->precision);
   }
 }
 
 /* The 128 bits of one counter make a group of neighbouring floats: four of float32, or two of float64. */
 enum { RANDOM_GROUP = sizeof(random_bits) / sizeof(T) };
 
-FORMULA void random_group(int rule, const ty_series *series, ty_int64 group, T *out) {
-  random_bits bits = philox(series->seed, series->draw, (ty_uint64)group);
+FORMULA void random_group(int rule, const ty_fill_parameters *fill, ty_int64 group, T *out) {
+  random_bits bits = philox(fill->seed, fill->draw, (ty_uint64)group);
   if (sizeof(T) == 8) {
-    two_floats(rule, series, joined(bits.x, bits.y), joined(bits.z, bits.w), out);
+    two_floats(rule, fill, joined(bits.x, bits.y), joined(bits.z, bits.w), out);
   } else {
-    two_floats(rule, series, joined(bits.x, 0), joined(bits.y, 0), out);
-    two_floats(rule, series, joined(bits.z, 0), joined(bits.w, 0), out + 2);
+    two_floats(rule, fill, joined(bits.x, 0), joined(bits.y, 0), out);
+    two_floats(rule, fill, joined(bits.z, 0), joined(bits.w, 0), out + 2);
   }
 }
 
@@ -102,9 +102,9 @@ FORMULA ty_uint64 scrambled(ty_uint64 bits) {
 
 /* A Feistel network is a bijection on `precision` bits. Applied again until the value is below the count, it is one
  * on the indices. */
-FORMULA ty_uint64 permuted(const ty_series *series, ty_uint64 index) {
-  random_bits key = philox(series->seed, series->draw, 0);
-  int half = series->precision / 2;
+FORMULA ty_uint64 permuted(const ty_fill_parameters *fill, ty_uint64 index) {
+  random_bits key = philox(fill->seed, fill->draw, 0);
+  int half = fill->precision / 2;
   do {
     ty_uint64 left = index >> half, right = index & ((1ULL << half) - 1), round_key = joined(key.x, key.y);
     for (int i = 0; i < 12; i++, round_key += joined(key.z, key.w) | 1) {
@@ -113,37 +113,36 @@ FORMULA ty_uint64 permuted(const ty_series *series, ty_uint64 index) {
       right = mixed;
     }
     index = left << half | right;
-  } while (index >= (ty_uint64)series->count);
+  } while (index >= (ty_uint64)fill->count);
   return index;
 }
 
 /* The second half is measured from the end, so that the last value is exact. */
-FORMULA double evenly_spaced(const ty_series *series, ty_int64 index) {
-  ty_int64 from_end = series->count - 1 - index;
-  return index <= from_end ? series->first + series->step * (double)index
-                           : series->last - series->step * (double)from_end;
+FORMULA double evenly_spaced(const ty_fill_parameters *fill, ty_int64 index) {
+  ty_int64 from_end = fill->count - 1 - index;
+  return index <= from_end ? fill->first + fill->step * (double)index : fill->last - fill->step * (double)from_end;
 }
 
 /* Exact, and then truncated as a cast is. `step` has just the direction, and the count is at most 2^32. */
-FORMULA ty_uint64 integer_spaced(const ty_series *series, ty_uint64 index) {
-  ty_uint64 gaps = series->count > 1 ? (ty_uint64)series->count - 1 : 1, rest = series->increment % gaps * index;
-  ty_uint64 distance = series->increment / gaps * index + rest / gaps, has_fraction = rest % gaps != 0;
-  ty_uint64 below = series->step > 0 ? series->start + distance : series->start - distance - has_fraction;
+FORMULA ty_uint64 integer_spaced(const ty_fill_parameters *fill, ty_uint64 index) {
+  ty_uint64 gaps = fill->count > 1 ? (ty_uint64)fill->count - 1 : 1, rest = fill->increment % gaps * index;
+  ty_uint64 distance = fill->increment / gaps * index + rest / gaps, has_fraction = rest % gaps != 0;
+  ty_uint64 below = fill->step > 0 ? fill->start + distance : fill->start - distance - has_fraction;
   return below + (T_IS_SIGNED && (ty_int64)below < 0 ? has_fraction : 0);
 }
 
 /* For every rule but those of random floats. */
-FORMULA T series_element(int rule, const ty_series *series, ty_int64 index) {
+FORMULA T fill_element(int rule, const ty_fill_parameters *fill, ty_int64 index) {
   ty_uint64 counter = (ty_uint64)index;
-  if (rule == TY_INTEGER_STEPS) return FROM_INTEGER((ty_int64)(series->start + series->increment * counter));
-  if (rule == TY_INTEGER_SPACING) return FROM_INTEGER((ty_int64)integer_spaced(series, counter));
-  if (rule == TY_PERMUTATION) return FROM_INTEGER((ty_int64)permuted(series, counter) + 1);
+  if (rule == TY_INTEGER_STEPS) return FROM_INTEGER((ty_int64)(fill->start + fill->increment * counter));
+  if (rule == TY_INTEGER_SPACING) return FROM_INTEGER((ty_int64)integer_spaced(fill, counter));
+  if (rule == TY_PERMUTATION) return FROM_INTEGER((ty_int64)permuted(fill, counter) + 1);
   if (rule == TY_REAL_STEPS || rule == TY_EVEN_SPACING) {
-    double value = rule == TY_REAL_STEPS ? series->first + series->step * (double)index : evenly_spaced(series, index);
+    double value = rule == TY_REAL_STEPS ? fill->first + fill->step * (double)index : evenly_spaced(fill, index);
     return FROM_REAL(value);
   }
-  random_bits bits = philox(series->seed, series->draw, counter);
-  return FROM_INTEGER((ty_int64)(series->start + integer_below(bits, series->increment)));
+  random_bits bits = philox(fill->seed, fill->draw, counter);
+  return FROM_INTEGER((ty_int64)(fill->start + integer_below(bits, fill->increment)));
 }
 
 #endif

@@ -143,7 +143,7 @@ typedef struct {
       increment; /* integers: the first value, and the step, the span or how many values there are (0: 2^64) */
   double first, step, last;
   ty_int64 precision; /* bits of a uniform float; of an index into a permutation */
-} ty_series;
+} ty_fill_parameters;
 
 /* A window that slides along one axis of an image, of `input` elements, to `output` places. */
 typedef struct {
@@ -160,7 +160,7 @@ typedef struct {
   char *result;
   const char *weight, *bias, *gradient; /* these and the rest may be NULL */
   char *running_mean, *running_variance, *weight_gradient, *bias_gradient;
-  const double *zooms; /* in training: for each channel, the power of two by which x has been multiplied */
+  const double *rescales; /* in training: for each channel, the power of two by which x has been multiplied */
 } ty_channels;
 
 enum { TY_BATCH_AXES = 3 };

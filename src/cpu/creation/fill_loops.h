@@ -1,22 +1,22 @@
-/* A loop for each rule of a series. */
+/* A loop for each rule of a fill. */
 #pragma once
 
 #include "cpu/loops/common.h"
 
 #include "base/formulas/fill.h"
 
-FORMULA void fill_by(int rule, const ty_series *series, int64_t first, int64_t count, T *out) {
-  VECTORISED for (int64_t i = 0; i < count; i++) out[i] = series_element(rule, series, first + i);
+FORMULA void fill_by(int rule, const ty_fill_parameters *fill, int64_t first, int64_t count, T *out) {
+  VECTORISED for (int64_t i = 0; i < count; i++) out[i] = fill_element(rule, fill, first + i);
 }
 
 #if T_IS_FLOAT
 /* In whole vectors, so that every element meets the same logarithm and cosine. `first` starts a group. */
-FORMULA void fill_randomly(int rule, const ty_series *series, int64_t first, int64_t count, T *out) {
+FORMULA void fill_randomly(int rule, const ty_fill_parameters *fill, int64_t first, int64_t count, T *out) {
   enum { GROUPS = 16, BLOCK = GROUPS * RANDOM_GROUP };
   for (int64_t done = 0; done < count; done += BLOCK) {
     T block[BLOCK];
     int64_t group = (first + done) / RANDOM_GROUP;
-    VECTORISED for (int64_t i = 0; i < GROUPS; i++) random_group(rule, series, group + i, block + i * RANDOM_GROUP);
+    VECTORISED for (int64_t i = 0; i < GROUPS; i++) random_group(rule, fill, group + i, block + i * RANDOM_GROUP);
     if (count - done >= BLOCK)
       memcpy(out + done, block, sizeof block);
     else
@@ -25,21 +25,21 @@ FORMULA void fill_randomly(int rule, const ty_series *series, int64_t first, int
 }
 #endif
 
-static void fill_series(int rule, const ty_series *shared, int64_t first, int64_t count, void *out) {
-  ty_series series = *shared;
-  if (rule == TY_INTEGER_STEPS) fill_by(TY_INTEGER_STEPS, &series, first, count, out);
+static void fill_elements(int rule, const ty_fill_parameters *shared, int64_t first, int64_t count, void *out) {
+  ty_fill_parameters fill = *shared;
+  if (rule == TY_INTEGER_STEPS) fill_by(TY_INTEGER_STEPS, &fill, first, count, out);
 #if T_IS_FLOAT
   else if (rule == TY_REAL_STEPS)
-    fill_by(TY_REAL_STEPS, &series, first, count, out);
+    fill_by(TY_REAL_STEPS, &fill, first, count, out);
   else if (rule == TY_EVEN_SPACING)
-    fill_by(TY_EVEN_SPACING, &series, first, count, out);
+    fill_by(TY_EVEN_SPACING, &fill, first, count, out);
   else if (rule == TY_UNIFORM)
-    fill_randomly(TY_UNIFORM, &series, first, count, out);
+    fill_randomly(TY_UNIFORM, &fill, first, count, out);
   else if (rule == TY_NORMAL)
-    fill_randomly(TY_NORMAL, &series, first, count, out);
+    fill_randomly(TY_NORMAL, &fill, first, count, out);
   else if (rule == TY_DROPOUT)
-    fill_randomly(TY_DROPOUT, &series, first, count, out);
+    fill_randomly(TY_DROPOUT, &fill, first, count, out);
 #endif
   else
-    for (int64_t i = 0; i < count; i++) ((T *)out)[i] = series_element(rule, &series, first + i);
+    for (int64_t i = 0; i < count; i++) ((T *)out)[i] = fill_element(rule, &fill, first + i);
 }

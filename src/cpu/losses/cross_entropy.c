@@ -13,45 +13,45 @@
 enum { PIECE = 512, LOGITS_PER_THREAD = 1 << 12, ROW_COST = 16 };
 
 typedef struct {
-  const ty_entropy_plan *plan;
+  const ty_cross_entropy_plan *plan;
   const ty_loops *doubles;
   int64_t *labels;
   double *losses;
   double divisor, all_weights;
-} entropy_job;
+} cross_entropy_job;
 
 typedef struct {
   const char *logits;
   double peak, sum; /* of the exponentials of the logits less the peak */
 } softmax;
 
-static double weight_of(const ty_entropy_plan *plan, int64_t column) {
+static double weight_of(const ty_cross_entropy_plan *plan, int64_t column) {
   return plan->weights ? ty_load_float(plan->dtype, plan->weights, column) : 1;
 }
 
-static bool is_label(const ty_entropy_plan *plan, int64_t label) { return label >= 1 && label <= plan->classes; }
+static bool is_label(const ty_cross_entropy_plan *plan, int64_t label) { return label >= 1 && label <= plan->classes; }
 
-static int64_t load_piece(const entropy_job *job, const softmax *row, int64_t first, double *piece) {
+static int64_t load_piece(const cross_entropy_job *job, const softmax *row, int64_t first, double *piece) {
   int64_t count = ty_min(PIECE, job->plan->classes - first);
   job->doubles->from[job->plan->dtype](count, piece, row->logits + first * ty_size_of(job->plan->dtype));
   return count;
 }
 
-static int64_t load_exponentials(const entropy_job *job, const softmax *row, int64_t first, double *piece) {
+static int64_t load_exponentials(const cross_entropy_job *job, const softmax *row, int64_t first, double *piece) {
   int64_t count = load_piece(job, row, first, piece);
   for (int64_t i = 0; i < count; i++) piece[i] -= row->peak;
   job->doubles->map[TY_OP_exp](count, piece, piece, piece, piece);
   return count;
 }
 
-static double fold_piece(const entropy_job *job, int fold, double *piece, int64_t count) {
+static double fold_piece(const cross_entropy_job *job, int fold, double *piece, int64_t count) {
   double folded;
   job->doubles->fold_rows(fold, &folded, NULL, &(ty_grid){(char *)piece, sizeof *piece}, (ty_extent){count, 1});
   return folded;
 }
 
-static softmax softmax_of(const entropy_job *job, int64_t index) {
-  const ty_entropy_plan *plan = job->plan;
+static softmax softmax_of(const cross_entropy_job *job, int64_t index) {
+  const ty_cross_entropy_plan *plan = job->plan;
   softmax row = {plan->logits + index * plan->classes * ty_size_of(plan->dtype), -INFINITY, 0};
   double piece[PIECE];
   for (int64_t first = 0; first < plan->classes; first += PIECE)
@@ -61,8 +61,8 @@ static softmax softmax_of(const entropy_job *job, int64_t index) {
   return row;
 }
 
-static double loss_of(const entropy_job *job, int64_t index) {
-  const ty_entropy_plan *plan = job->plan;
+static double loss_of(const cross_entropy_job *job, int64_t index) {
+  const ty_cross_entropy_plan *plan = job->plan;
   int64_t label = job->labels[index];
   if (label == plan->ignored_label) return 0;
   if (!is_label(plan, label)) return NAN;
@@ -75,12 +75,12 @@ static double loss_of(const entropy_job *job, int64_t index) {
 }
 
 static void find_losses(void *context, int64_t begin, int64_t end) {
-  const entropy_job *job = context;
+  const cross_entropy_job *job = context;
   for (int64_t index = begin; index < end; index++) job->losses[index] = loss_of(job, index);
 }
 
-static void write_gradient(const entropy_job *job, int64_t index) {
-  const ty_entropy_plan *plan = job->plan;
+static void write_gradient(const cross_entropy_job *job, int64_t index) {
+  const ty_cross_entropy_plan *plan = job->plan;
   int64_t label = job->labels[index], start = index * plan->classes;
   bool is_ignored = label == plan->ignored_label;
   if (is_ignored || !is_label(plan, label)) {
@@ -104,8 +104,8 @@ static void write_gradients(void *context, int64_t begin, int64_t end) {
   for (int64_t index = begin; index < end; index++) write_gradient(context, index);
 }
 
-static ty_status read_labels(entropy_job *job) {
-  const ty_entropy_plan *plan = job->plan;
+static ty_status read_labels(cross_entropy_job *job) {
+  const ty_cross_entropy_plan *plan = job->plan;
   TY_TRY(ty_scratch(plan->rows * ty_size_of(TY_INT64), &job->labels));
   ty_loops_for(TY_INT64)->from[plan->label_dtype](plan->rows, job->labels, plan->labels);
   for (const int64_t *label = job->labels; label < job->labels + plan->rows; label++) {
@@ -119,9 +119,9 @@ static ty_status read_labels(entropy_job *job) {
   return TY_OK;
 }
 
-ty_status ty_cpu_entropy(const ty_queue *queue, const ty_entropy_plan *plan) {
+ty_status ty_cpu_cross_entropy(const ty_queue *queue, const ty_cross_entropy_plan *plan) {
   (void)queue;
-  entropy_job job = {plan, ty_loops_for(TY_FLOAT64)};
+  cross_entropy_job job = {plan, ty_loops_for(TY_FLOAT64)};
   int64_t grain = LOGITS_PER_THREAD / (plan->classes + ROW_COST);
   TY_TRY(read_labels(&job));
   if (plan->gradient) {

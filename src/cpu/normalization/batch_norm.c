@@ -45,16 +45,16 @@ FORMULA ty_channel_map map_for(ty_dtype dtype, const ty_channels *job, int64_t c
   if (!job->is_training) return ty_normalizing_map(running, job->epsilon, weight, bias);
 
   double first = ty_load_float(dtype, job->x, channel * job->area), count = (double)(job->images * job->area);
-  double zoom = ty_zoom_of(job, channel), epsilon = ty_epsilon_at(job, zoom);
+  double rescale = ty_rescale_of(job, channel), epsilon = ty_epsilon_at(job, rescale);
   ty_channel_sums sums = sums_of(dtype, job, channel, first);
   ty_moments moments = ty_moments_of(sums, first, count);
   if (job->running_mean) {
-    running = ty_blend_moments(running, moments, count, job->momentum, zoom);
+    running = ty_blend_moments(running, moments, count, job->momentum, rescale);
     ty_store_float(of_statistics, job->running_mean, channel, running.mean);
     ty_store_float(of_statistics, job->running_variance, channel, running.variance);
   }
   if (!job->gradient) return ty_normalizing_map(moments, epsilon, weight, bias);
-  ty_channel_map map = ty_gradient_map(moments, epsilon, weight, sums, count, zoom);
+  ty_channel_map map = ty_gradient_map(moments, epsilon, weight, sums, count, rescale);
   ty_store_float(of_parameters, job->weight_gradient, channel, map.weight_gradient);
   ty_store_float(of_parameters, job->bias_gradient, channel, sums.g);
   return map;

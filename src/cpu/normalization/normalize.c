@@ -17,7 +17,7 @@ typedef struct {
   ty_dtype math;
   int64_t capacity;          /* elements in a buffer */
   const char *weight, *bias; /* of `math`, with slack */
-  double zoom;               /* multiplies the elements as they are loaded */
+  double rescale;            /* multiplies the elements as they are loaded */
 } normalize_job;
 
 typedef struct {
@@ -31,9 +31,9 @@ static void load_with_slack(const normalize_job *job, char *to, const char *from
   memset(to + loaded.pitch, 0, TY_ROW_SLACK_BYTES);
 }
 
-static void zoom_elements(const normalize_job *job, char *elements, int64_t count) {
+static void rescale_elements(const normalize_job *job, char *elements, int64_t count) {
   for (int64_t i = 0; i < count; i++)
-    ty_store_float(job->math, elements, i, ty_load_float(job->math, elements, i) * job->zoom);
+    ty_store_float(job->math, elements, i, ty_load_float(job->math, elements, i) * job->rescale);
 }
 
 static bool is_short(const normalize_job *job, int64_t width) {
@@ -46,7 +46,7 @@ static void run_passes(const normalize_job *job, ty_span passes, int64_t row, in
   const ty_normalize_plan *plan = job->plan;
   int64_t offset = (row * plan->length + column) * ty_size_of(plan->dtype), count = extent.width * extent.height;
   int64_t next = offset + count * ty_size_of(plan->dtype);
-  bool staged = plan->dtype != job->math || is_short(job, extent.width) || job->zoom != 1;
+  bool staged = plan->dtype != job->math || is_short(job, extent.width) || job->rescale != 1;
   bool out_lasts = !staged || passes.end - passes.begin == TY_ROW_PASSES;
   buffers staging;
   ty_row_block block = {plan,
@@ -61,7 +61,7 @@ static void run_passes(const normalize_job *job, ty_span passes, int64_t row, in
                         .keeps_exponentials = plan->rule == TY_SOFTMAX && out_lasts && !is_short(job, extent.width),
                         .statistics = statistics};
   if (staged) load_with_slack(job, staging.in, plan->data + offset, count);
-  if (staged && job->zoom != 1) zoom_elements(job, staging.in, count);
+  if (staged && job->rescale != 1) rescale_elements(job, staging.in, count);
   for (int64_t pass = passes.begin; pass < passes.end; pass++) ty_loops_for(job->math)->normalize[pass](&block);
   if (!staged || passes.end < TY_ROW_PASSES) return;
   ty_extent all = {count, 1};
@@ -114,18 +114,18 @@ static ty_row_statistics normalize_in_pieces(const normalize_job *job, int64_t r
 
 /* ---- Rows of huge or tiny elements ---- */
 
-static bool needs_zoom(const ty_normalize_plan *plan, ty_row_statistics row) {
+static bool needs_rescale(const ty_normalize_plan *plan, ty_row_statistics row) {
   bool is_norm = plan->rule == TY_LAYER_NORM || plan->rule == TY_RMS_NORM;
-  return is_norm && ty_needs_zoom((float)(row.squares + row.centre * row.centre + plan->epsilon));
+  return is_norm && ty_needs_rescale((float)(row.squares + row.centre * row.centre + plan->epsilon));
 }
 
-static void normalize_zoomed(normalize_job job, int64_t row) {
+static void normalize_rescaled(normalize_job job, int64_t row) {
   ty_normalize_plan plan = *job.plan;
   double largest = 0;
   for (int64_t i = row * plan.length; i < (row + 1) * plan.length; i++)
     largest = fmax(largest, fabs(ty_load_float(plan.dtype, plan.data, i)));
-  job.zoom = ty_zoom_for(largest, plan.epsilon, job.math == TY_FLOAT64);
-  plan.epsilon = ty_zoomed_epsilon(plan.epsilon, job.zoom, job.math == TY_FLOAT64);
+  job.rescale = ty_rescale_for(largest, plan.epsilon, job.math == TY_FLOAT64);
+  plan.epsilon = ty_rescaled_epsilon(plan.epsilon, job.rescale, job.math == TY_FLOAT64);
   job.plan = &plan;
   normalize_in_pieces(&job, row);
 }
@@ -135,7 +135,7 @@ static void normalize_zoomed(normalize_job job, int64_t row) {
 static void normalize_long_rows(void *context, int64_t begin, int64_t end) {
   const normalize_job *job = context;
   for (int64_t row = begin; row < end; row++)
-    if (needs_zoom(job->plan, normalize_in_pieces(job, row))) normalize_zoomed(*job, row);
+    if (needs_rescale(job->plan, normalize_in_pieces(job, row))) normalize_rescaled(*job, row);
 }
 
 static void normalize_whole_rows(void *context, int64_t begin, int64_t end) {
@@ -146,7 +146,7 @@ static void normalize_whole_rows(void *context, int64_t begin, int64_t end) {
     int64_t height = ty_min(most, end - row);
     run_passes(job, (ty_span){0, TY_ROW_PASSES}, row, 0, (ty_extent){length, height}, statistics);
     for (int64_t y = 0; y < height; y++)
-      if (needs_zoom(job->plan, statistics[y])) normalize_zoomed(*job, row + y);
+      if (needs_rescale(job->plan, statistics[y])) normalize_rescaled(*job, row + y);
   }
 }
 
@@ -164,7 +164,7 @@ static ty_status prepare_parameter(const normalize_job *job, const char *given, 
 ty_status ty_cpu_normalize(const ty_queue *queue, const ty_normalize_plan *plan) {
   (void)queue;
   ty_dtype math = ty_math_dtype(plan->dtype);
-  normalize_job job = {plan, math, TY_TILE_BYTES / ty_size_of(math), .zoom = 1};
+  normalize_job job = {plan, math, TY_TILE_BYTES / ty_size_of(math), .rescale = 1};
   TY_TRY(prepare_parameter(&job, plan->weight, &job.weight));
   TY_TRY(prepare_parameter(&job, plan->bias, &job.bias));
   int64_t row_bytes = ty_max(plan->length * ty_size_of(math), TY_ROW_SLACK_BYTES);

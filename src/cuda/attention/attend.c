@@ -1,7 +1,7 @@
 /* Chooses a kernel for attention. Many queries that cannot use tensor cores are left to cuBLAS. */
 #include "cuda/kernel.h"
 
-enum { DEEPEST_TILE = 128, TILE_STEP = 16, LONGEST = 1 << 30 };
+enum { LARGEST_TILED_HEAD_DIM = 128, TILE_STEP = 16, LONGEST = 1 << 30 };
 /* Each query reads all the keys for itself, which pays for few of them, or while launches cost more. */
 enum { FEW_QUERIES = 4, FEW_SCORES = 1 << 17 };
 enum { FEWEST_LANES = 4, ENOUGH_BLOCKS = 1024, SHORTEST_RUN = 256, MOST_RUNS = 64 };
@@ -13,7 +13,7 @@ enum { PACKS_AHEAD = 4, FEW_BLOCKS = 128 };
 
 static bool has_whole_words(const ty_attend_plan *plan) {
   const ty_batched *arrays[] = {&plan->q, &plan->k, &plan->v};
-  uint64_t addresses = 0, steps = (uint64_t)(plan->depth | plan->value_depth);
+  uint64_t addresses = 0, steps = (uint64_t)(plan->head_dim | plan->value_head_dim);
   for (int i = 0; i < TY_COUNT_OF(arrays); i++) {
     addresses |= (uintptr_t)arrays[i]->data;
     steps |= (uint64_t)arrays[i]->row_step;
@@ -23,11 +23,12 @@ static bool has_whole_words(const ty_attend_plan *plan) {
 }
 
 static ty_status attend_by_query(const ty_queue *queue, gpu_key key, gpu_attention *job) {
-  int64_t packs = ty_max(job->depth, job->value_depth) / key.width, rows = (int64_t)job->batches.value * job->queries;
+  int64_t packs = ty_max(job->head_dim, job->value_head_dim) / key.width,
+          rows = (int64_t)job->batches.value * job->queries;
   key.lane_bits = (uint8_t)gpu_bits_for(ty_min(ty_max(packs, FEWEST_LANES), GPU_WARP));
   key.steps = (uint8_t)ty_ceil_div(packs, 1 << key.lane_bits);
   int64_t slots = (int64_t)key.steps * key.width << key.lane_bits;
-  key.ragged = ty_min(job->depth, job->value_depth) < slots;
+  key.ragged = ty_min(job->head_dim, job->value_head_dim) < slots;
   int64_t wanted_runs = job->keys <= LONGEST_UNSPLIT ? 1 : ty_min(ty_ceil_div(ENOUGH_BLOCKS, rows), MOST_RUNS);
   job->run_length = (int)(ty_ceil_div(job->keys, wanted_runs * SHORTEST_RUN) * SHORTEST_RUN);
   int64_t runs = ty_ceil_div(job->keys, job->run_length);
@@ -39,22 +40,22 @@ static ty_status attend_by_query(const ty_queue *queue, gpu_key key, gpu_attenti
   return runs > 1 ? gpu_launch(queue, gpu_key_for(GPU_KERNEL_merge_attention, key), rows, job) : TY_OK;
 }
 
-static int64_t depth_of(const ty_attend_plan *plan) { return ty_max(plan->depth, plan->value_depth); }
+static int64_t head_dim_of(const ty_attend_plan *plan) { return ty_max(plan->head_dim, plan->value_head_dim); }
 static int64_t batches_of(const ty_attend_plan *plan) { return plan->batches[0] * plan->batches[1] * plan->batches[2]; }
 
 static bool suits_tiles(int device, const ty_attend_plan *plan) {
   return plan->queries > FEW_QUERIES && ty_is_half(plan->dtype) && has_whole_words(plan) &&
-         depth_of(plan) <= DEEPEST_TILE && gpu_has_tensor_cores(device);
+         head_dim_of(plan) <= LARGEST_TILED_HEAD_DIM && gpu_has_tensor_cores(device);
 }
 
 bool gpu_can_attend(int device, const ty_attend_plan *plan) {
   int64_t rows = batches_of(plan) * plan->queries;
-  bool by_query = depth_of(plan) <= GPU_THREADS && (plan->queries <= FEW_QUERIES || rows * plan->keys <= FEW_SCORES);
+  bool by_query = head_dim_of(plan) <= GPU_THREADS && (plan->queries <= FEW_QUERIES || rows * plan->keys <= FEW_SCORES);
   return (by_query || suits_tiles(device, plan)) && ty_max(rows, plan->keys) <= LONGEST;
 }
 
 ty_status gpu_attend(const ty_queue *queue, const ty_attend_plan *plan) {
-  int64_t depth = depth_of(plan), batches = batches_of(plan);
+  int64_t head_dim = head_dim_of(plan), batches = batches_of(plan);
   bool is_packed = has_whole_words(plan), in_tiles = suits_tiles(queue->device, plan);
   gpu_attention job = {plan->q,
                        plan->k,
@@ -66,15 +67,15 @@ ty_status gpu_attend(const ty_queue *queue, const ty_attend_plan *plan) {
                        .batches = gpu_divisor_of(batches),
                        .queries = (int)plan->queries,
                        .keys = (int)plan->keys,
-                       .depth = (int)plan->depth,
-                       .value_depth = (int)plan->value_depth,
+                       .head_dim = (int)plan->head_dim,
+                       .value_head_dim = (int)plan->value_head_dim,
                        .causal = plan->causal};
   int added = plan->mask_dtype == plan->dtype ? GPU_ADDED_MASK : GPU_WIDE_MASK;
   int mask = !plan->mask.data ? GPU_NO_MASK : plan->mask_dtype == TY_BOOL ? GPU_BOOL_MASK : added;
   gpu_key key = {GPU_KERNEL_attend_by_query, (uint8_t)mask, ty_math_dtype(plan->dtype), 1, {plan->dtype}};
   key.width = (uint8_t)(is_packed ? GPU_WORD / ty_size_of(plan->dtype) : 1);
   if (!in_tiles) return attend_by_query(queue, key, &job);
-  key.steps = (uint8_t)ty_ceil_div(depth, TILE_STEP);
+  key.steps = (uint8_t)ty_ceil_div(head_dim, TILE_STEP);
   return gpu_launch(queue, gpu_key_for(GPU_KERNEL_attend_in_tiles, key),
                     batches * ty_ceil_div(plan->queries, GPU_TILE_QUERIES), &job);
 }

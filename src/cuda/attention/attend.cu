@@ -30,14 +30,15 @@ FORMULA row_part load_part(const stored *first, int length) {
 /* A thread merges one column, into `whole` or else into that row of the result. */
 FORMULA void merge(const gpu_attention &job, const partial *parts, int count, partial *whole, ty_int64 row) {
   int column = threadIdx.x;
-  if (column >= job.value_depth) return;
+  if (column >= job.value_head_dim) return;
   T peak = T_LOWEST, sum = 0, value = 0;
   _Pragma("unroll 8") for (int i = 0; i < count; i++) peak = fmax(peak, parts[i].peak);
   _Pragma("unroll 8") for (int i = 0; i < count; i++) {
     T factor = exp(parts[i].peak - shift_for(peak));
     sum += factor * parts[i].sum, value += factor * parts[i].values[column];
   }
-  if (!whole) ((stored *)job.result)[row * job.value_depth + column] = written(RESULT(), value * inverse_or_zero(sum));
+  if (!whole)
+    ((stored *)job.result)[row * job.value_head_dim + column] = written(RESULT(), value * inverse_or_zero(sum));
   if (whole) whole->values[column] = value;
   if (whole && column == 0) whole->peak = peak, whole->sum = sum;
 }
@@ -91,8 +92,8 @@ FORMULA run prefetch_run(const gpu_attention &job) {
              min(first + job.run_length, keys_seen_by(job, query))};
   int end = blockIdx.x < PREFETCHING_BLOCKS ? min(own.end, first + KEYS_AHEAD * TEAMS) : 0;
   _Pragma("unroll 1") for (int key = key_at(first, 0); key < end; key += TEAMS) {
-    if (column_of(0) < job.depth) prefetch(own.k + key * job.k.row_step);
-    if (column_of(0) < job.value_depth) prefetch(own.v + key * job.v.row_step);
+    if (column_of(0) < job.head_dim) prefetch(own.k + key * job.k.row_step);
+    if (column_of(0) < job.value_head_dim) prefetch(own.v + key * job.v.row_step);
   }
   return own;
 }
@@ -105,11 +106,11 @@ FORMULA running_softmax attend_to_run(const gpu_attention &job, const run &own) 
     mask_entry masks[KEYS_AHEAD];
     T scores[KEYS_AHEAD];
     load_together(job.run_length, [&] {
-      q = load_part(own.q, job.depth);
+      q = load_part(own.q, job.head_dim);
       UNROLLED for (int ahead = 0; ahead < KEYS_AHEAD; ahead++) {
         ty_uint32 key = min(key_at(first, ahead), own.end - 1);
-        keys[ahead] = load_part(own.k + key * job.k.row_step, job.depth);
-        values[ahead] = load_part(own.v + key * job.v.row_step, job.value_depth);
+        keys[ahead] = load_part(own.k + key * job.k.row_step, job.head_dim);
+        values[ahead] = load_part(own.v + key * job.v.row_step, job.value_head_dim);
         masks[ahead] = load_mask(job, own.mask_row + key * job.mask.column_step);
       }
     });

@@ -1,7 +1,7 @@
 /* Attention for halves, on tensor cores. A warp keeps 16 queries, their scores and their results in registers, while
  * the block brings the next tile of keys and values to shared memory. A lane has a part of two of those queries. */
 
-constexpr int DEPTH = 16 * STEPS, KEYS = DEPTH <= 64 ? 64 : 32, WARP_QUERIES = 16, CHUNK = 8;
+constexpr int HEAD_DIM = 16 * STEPS, KEYS = HEAD_DIM <= 64 ? 64 : 32, WARP_QUERIES = 16, CHUNK = 8;
 static_assert(GPU_TILE_QUERIES == GPU_THREADS / GPU_WARP * WARP_QUERIES);
 
 /* Scores are scaled to be powers of two, but for an added mask, whose lowest numbers that would make infinite. */
@@ -11,17 +11,17 @@ FORMULA float exponential(float score) { return power_of_two(ADDS_MASK ? score *
 
 /* The spare chunk puts eight rows in different banks. */
 struct alignas(16) tile {
-  stored at[KEYS][DEPTH + CHUNK];
+  stored at[KEYS][HEAD_DIM + CHUNK];
 };
 
 FORMULA int own_lane() { return threadIdx.x % GPU_WARP; }
 FORMULA int own_column() { return threadIdx.x % 4 * 2; }
 
-FORMULA void fetch(tile &to, const stored *matrix, ty_int64 row_step, int first, int rows, int depth) {
-  constexpr int CHUNKS = DEPTH / CHUNK;
+FORMULA void fetch(tile &to, const stored *matrix, ty_int64 row_step, int first, int rows, int head_dim) {
+  constexpr int CHUNKS = HEAD_DIM / CHUNK;
   UNROLLED for (int done = 0; done < KEYS * CHUNKS; done += GPU_THREADS) {
     int row = (done + threadIdx.x) / CHUNKS, column = (done + threadIdx.x) % CHUNKS * CHUNK;
-    bool exists = first + row < rows && column < depth;
+    bool exists = first + row < rows && column < head_dim;
     if (done + GPU_THREADS <= KEYS * CHUNKS || row < KEYS)
       copy_to_shared(&to.at[row][column], exists ? matrix + (first + row) * row_step + column : matrix, exists);
   }
@@ -43,7 +43,7 @@ FORMULA void load_queries(queries &own, const gpu_attention &job, ty_uint32 batc
     const stored *row = matrix_of(job, job.q, batch) + query * job.q.row_step;
     UNROLLED for (int chunk = 0; chunk < 2 * STEPS; chunk++) {
       own.q[chunk / 2][chunk % 2 * 2 + half] =
-          chunk * CHUNK < job.depth ? *(const ty_uint32 *)(row + chunk * CHUNK + own_column()) : 0;
+          chunk * CHUNK < job.head_dim ? *(const ty_uint32 *)(row + chunk * CHUNK + own_column()) : 0;
     }
     own.peaks[half] = T_LOWEST;
     own.keys_seen[half] = keys_seen_by(job, query);
@@ -89,14 +89,15 @@ FORMULA void update_softmax(tile_scores &scores, queries &own) {
 
 FORMULA void add_values(queries &own, const tile_scores &scores, const tile &values) {
   UNROLLED for (int pair = 0; pair < KEYS / 16; pair++) {
-    ty_uint32 shares[4], v[4];
+    ty_uint32 probabilities[4], v[4];
     UNROLLED for (int i = 0; i < 4; i++) {
-      shares[i] = pair_of(RESULT(), scores[2 * pair + i / 2][i % 2 * 2], scores[2 * pair + i / 2][i % 2 * 2 + 1]);
+      probabilities[i] =
+          pair_of(RESULT(), scores[2 * pair + i / 2][i % 2 * 2], scores[2 * pair + i / 2][i % 2 * 2 + 1]);
     }
     UNROLLED for (int step = 0; step < STEPS; step++) {
       load_transposed(v, &values.at[16 * pair + own_lane() % 16][16 * step + own_lane() / 16 * 8]);
-      multiply_add(RESULT(), own.results[2 * step], shares, v[0], v[1]);
-      multiply_add(RESULT(), own.results[2 * step + 1], shares, v[2], v[3]);
+      multiply_add(RESULT(), own.results[2 * step], probabilities, v[0], v[1]);
+      multiply_add(RESULT(), own.results[2 * step + 1], probabilities, v[2], v[3]);
     }
   }
 }
@@ -105,17 +106,17 @@ FORMULA void store_results(const queries &own, const gpu_attention &job, ty_uint
   UNROLLED for (int half = 0; half < 2; half++) {
     int query = first + own_lane() / 4 + 8 * half;
     float scale = inverse_or_zero(across_lanes<4>(own.sums[half], adding()));
-    stored *row = (stored *)job.result + ((ty_int64)batch * job.queries + query) * job.value_depth + own_column();
+    stored *row = (stored *)job.result + ((ty_int64)batch * job.queries + query) * job.value_head_dim + own_column();
     UNROLLED for (int chunk = 0; chunk < 2 * STEPS; chunk++) {
       ty_uint32 pair =
           pair_of(RESULT(), own.results[chunk][2 * half] * scale, own.results[chunk][2 * half + 1] * scale);
-      if (query < job.queries && chunk * CHUNK < job.value_depth) *(ty_uint32 *)(row + chunk * CHUNK) = pair;
+      if (query < job.queries && chunk * CHUNK < job.value_head_dim) *(ty_uint32 *)(row + chunk * CHUNK) = pair;
     }
   }
 }
 
 /* The last queries go first, as causal attention gives them the most to do. */
-BOUNDED_KERNEL(attend_in_tiles, gpu_attention, job, GPU_THREADS, DEPTH <= 64 ? 2 : 1) {
+BOUNDED_KERNEL(attend_in_tiles, gpu_attention, job, GPU_THREADS, HEAD_DIM <= 64 ? 2 : 1) {
   __shared__ tile keys[2], values[2];
   ty_uint32 from_end = blockIdx.x, batch = peel(from_end, job.batches);
   int block_first = ((job.queries - 1) / GPU_TILE_QUERIES - from_end) * GPU_TILE_QUERIES;
@@ -125,8 +126,8 @@ BOUNDED_KERNEL(attend_in_tiles, gpu_attention, job, GPU_THREADS, DEPTH <= 64 ? 2
   const stored *k = matrix_of(job, job.k, batch), *v = matrix_of(job, job.v, batch);
   auto fetch_from = [&](int key, int stage) {
     if (key >= end) return;
-    fetch(keys[stage], k, job.k.row_step, key, end, job.depth);
-    fetch(values[stage], v, job.v.row_step, key, end, job.value_depth);
+    fetch(keys[stage], k, job.k.row_step, key, end, job.head_dim);
+    fetch(values[stage], v, job.v.row_step, key, end, job.value_head_dim);
   };
   fetch_from(0, 0);
   queries own = {};

@@ -147,9 +147,9 @@ typedef struct {
 } gpu_segments;
 
 typedef struct {
-  ty_series series;
+  ty_fill_parameters fill;
   char *data;
-} gpu_series;
+} gpu_fill_job;
 
 /* Steps are in elements. */
 typedef struct {
@@ -213,7 +213,7 @@ typedef struct {
   ty_int64 rows, classes, ignored_label, gradient_step;
   double smoothing;
   bool is_mean;
-} gpu_entropy_job;
+} gpu_cross_entropy_job;
 
 enum { GPU_NO_MASK, GPU_BOOL_MASK, GPU_ADDED_MASK, GPU_WIDE_MASK }; /* the last is added too, and is float32 */
 enum { GPU_TILE_QUERIES = 128 };
@@ -223,7 +223,7 @@ typedef struct {
   char *result, *partials;
   double scale;
   gpu_divisor batch_sizes[TY_BATCH_AXES - 1], batches, runs;
-  int queries, keys, depth, value_depth, run_length;
+  int queries, keys, head_dim, value_head_dim, run_length;
   bool causal;
 } gpu_attention;
 

@@ -17,8 +17,9 @@ static int64_t bytes_of_a(const ty_factor_plan *p) { return p->batches * p->m * 
 static ty_status list_addresses(const ty_queue *queue, const ty_factor_plan *p, const char *first, int64_t elements,
                                 void **list) {
   TY_TRY(ty_scratch(p->batches * (int64_t)sizeof first, list));
-  ty_series steps = {p->batches, .start = (uintptr_t)first, .increment = (uint64_t)(elements * ty_size_of(p->dtype))};
-  return gpu_fill_series(queue, &(ty_series_plan){TY_INTEGER_STEPS, steps, TY_INT64, *list});
+  ty_fill_parameters steps = {p->batches, .start = (uintptr_t)first,
+                              .increment = (uint64_t)(elements * ty_size_of(p->dtype))};
+  return gpu_fill(queue, &(ty_fill_plan){TY_INTEGER_STEPS, steps, TY_INT64, *list});
 }
 
 static ty_status lu(const ty_queue *queue, const ty_factor_plan *p, void *a) {

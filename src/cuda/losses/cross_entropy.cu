@@ -7,12 +7,14 @@ INPUTS(X)
 typedef RESULT::stored stored;
 
 FORMULA T element_of(const char *array, ty_int64 index) { return RESULT::read(((const stored *)array)[index]); }
-FORMULA T weight_of(const gpu_entropy_job &job, ty_int64 column) {
+FORMULA T weight_of(const gpu_cross_entropy_job &job, ty_int64 column) {
   return job.weights ? element_of(job.weights, column) : 1;
 }
-FORMULA ty_int64 label_of(const gpu_entropy_job &job, ty_int64 row) { return ((const stored_label *)job.labels)[row]; }
+FORMULA ty_int64 label_of(const gpu_cross_entropy_job &job, ty_int64 row) {
+  return ((const stored_label *)job.labels)[row];
+}
 
-FORMULA bool counts(const gpu_entropy_job &job, ty_int64 label) {
+FORMULA bool counts(const gpu_cross_entropy_job &job, ty_int64 label) {
   return label != job.ignored_label && label >= 1 && label <= job.classes;
 }
 
@@ -21,7 +23,7 @@ struct row_sums {
   T peak, sum, weights, weighted_gaps;
 };
 
-FORMULA row_sums sum_row(const gpu_entropy_job &job, ty_int64 start, ty_int64 length) {
+FORMULA row_sums sum_row(const gpu_cross_entropy_job &job, ty_int64 start, ty_int64 length) {
   row_sums row = {T_LOWEST};
   _Pragma("unroll 8") for (ty_int64 i = lane_in_team(); i < length; i += LANES) {
     row.peak = fmax(row.peak, element_of(job.logits, start + i));
@@ -39,7 +41,7 @@ FORMULA row_sums sum_row(const gpu_entropy_job &job, ty_int64 start, ty_int64 le
   return {row.peak, row.sum, across_team(row.weights, adding()), across_team(row.weighted_gaps, adding())};
 }
 
-KERNEL(entropy_of_rows, gpu_entropy_job, job) {
+KERNEL(cross_entropy_of_rows, gpu_cross_entropy_job, job) {
   ty_int64 index = team_in_grid(blockIdx.x), start = index * job.classes;
   ty_int64 label = index < job.rows ? label_of(job, index) : job.ignored_label;
   bool is_counted = counts(job, label);
@@ -70,7 +72,7 @@ KERNEL(entropy_of_rows, gpu_entropy_job, job) {
 }
 
 /* One block. It gives the total of the terms, or for a gradient only the divisor. */
-TEAM_KERNEL(total_entropy, gpu_entropy_job, job, 64) {
+TEAM_KERNEL(total_cross_entropy, gpu_cross_entropy_job, job, 64) {
   double loss = 0, weight = 0;
   _Pragma("unroll 4") for (ty_int64 index = threadIdx.x; index < job.rows; index += LANES) {
     ty_int64 label = label_of(job, index);

@@ -55,16 +55,16 @@ FORMULA ty_channel_map map_for(const ty_channels &all, ty_int64 channel, ty_chan
   bool is_wide = all.has_wide_parameters;
   double weight = load_or(all.weight, channel, 1, is_wide), bias = load_or(all.bias, channel, 0, is_wide);
   if (!all.is_training) return ty_normalizing_map(running_moments(all, channel), all.epsilon, weight, bias);
-  double count = all.images * all.area, zoom = sizeof(T) == sizeof(double) ? ty_zoom_of(&all, channel) : 1;
-  double epsilon = ty_epsilon_at(&all, zoom);
+  double count = all.images * all.area, rescale = sizeof(T) == sizeof(double) ? ty_rescale_of(&all, channel) : 1;
+  double epsilon = ty_epsilon_at(&all, rescale);
   ty_moments moments = ty_moments_of(sums, load_or(all.x, channel * all.area, 0), count);
   if (writes && all.running_mean) {
-    ty_moments running = ty_blend_moments(running_moments(all, channel), moments, count, all.momentum, zoom);
+    ty_moments running = ty_blend_moments(running_moments(all, channel), moments, count, all.momentum, rescale);
     put(all.running_mean, channel, running.mean, all.has_wide_statistics);
     put(all.running_variance, channel, running.variance, all.has_wide_statistics);
   }
   if (!OPERATION) return ty_normalizing_map(moments, epsilon, weight, bias);
-  ty_channel_map map = ty_gradient_map(moments, epsilon, weight, sums, count, zoom);
+  ty_channel_map map = ty_gradient_map(moments, epsilon, weight, sums, count, rescale);
   if (writes) put(all.weight_gradient, channel, map.weight_gradient, is_wide);
   if (writes) put(all.bias_gradient, channel, sums.g, is_wide);
   return map;

@@ -155,7 +155,7 @@ TEAM_KERNEL(normalize_rows, gpu_normalization, job, REGISTERS) {
   source_pack held[STEPS];
   load_piece(held, job.rows, own, EXPONENTIAL ? T_LOWEST : 0);
   moments row = SPLIT ? ((const moments *)job.of_rows)[own.row] : measure(held, own);
-  bool is_extreme = !EXPONENTIAL && ty_needs_zoom(row.squares + row.center * row.center + (T)job.epsilon);
+  bool is_extreme = !EXPONENTIAL && ty_needs_rescale(row.squares + row.center * row.center + (T)job.epsilon);
   bool has_extremes = !EXPONENTIAL && in_any_team(is_extreme);
   if (!is_extreme) scale_piece(job, own, held, scaling_for(row, (T)job.epsilon));
   if (has_extremes) redo_extreme(job, is_extreme);

@@ -135,7 +135,7 @@ FORMULA const stored *normalized(const product &job, const stored *given, const 
     if (job.norm_weight) value *= RESULT::read(part.weights[step]);
     row[norm_inner(step)] = written(RESULT(), value + RESULT::read(part.biases[step]));
   }
-  if (__builtin_expect(ty_needs_zoom(moments[1] + center * center + (T)job.epsilon), false))
+  if (__builtin_expect(ty_needs_rescale(moments[1] + center * center + (T)job.epsilon), false))
     redo_extreme(job, given, row);
   __syncthreads();
   return row;

@@ -13,7 +13,7 @@ static ty_status prepare_boards(const ty_queue *queue, const gpu_key *key, gpu_r
   int64_t words = 1 + job->rows.count * job->board_words;
   TY_TRY(ty_scratch(words * (int64_t)sizeof *job->turns, &job->turns));
   job->boards = job->turns + 1;
-  return gpu_fill_series(queue, &(ty_series_plan){TY_INTEGER_STEPS, {words}, TY_INT64, (char *)job->turns});
+  return gpu_fill(queue, &(ty_fill_plan){TY_INTEGER_STEPS, {words}, TY_INT64, (char *)job->turns});
 }
 
 static ty_status scan_rows(const ty_queue *queue, const ty_scan_plan *plan, gpu_key key) {

@@ -41,8 +41,9 @@ static ty_tensor over_batch(const attention *all, ty_tensor matrices) {
 static ty_status check_shapes(const ty_tensor *q, const ty_tensor *k, const ty_tensor *v) {
   bool are_matrices = ty_ndim(q) >= 2 && ty_ndim(k) >= 2 && ty_ndim(v) >= 2;
   if (are_matrices && columns_of(q) == columns_of(k) && rows_of(k) == rows_of(v) && columns_of(q) > 0) return TY_OK;
-  return TY_REFUSE("expected {..., queries, depth}, {..., keys, depth} and {..., keys, value depth}, got %s, %s and %s",
-                   ty_shape_text(&q->shape).text, ty_shape_text(&k->shape).text, ty_shape_text(&v->shape).text);
+  return TY_REFUSE(
+      "expected {..., queries, head_dim}, {..., keys, head_dim} and {..., keys, value_head_dim}, got %s, %s and %s",
+      ty_shape_text(&q->shape).text, ty_shape_text(&k->shape).text, ty_shape_text(&v->shape).text);
 }
 
 static ty_status read_mask(const ty_tensor *mask, attention *all) {
@@ -64,7 +65,6 @@ static ty_status describe(const ty_job *job, attention *all) {
   if (!ty_is_float(q->dtype)) return TY_REFUSE("expected floats, got %s", ty_dtype_name(q->dtype));
   TY_TRY(check_shapes(q, k, v));
   *all = (attention){*(const ty_attention_options *)job->call->arguments, {0}, rows_of(q), rows_of(k), *q, *k, *v};
-  TY_TRY(TY_CHECK_SPARE(&all->options));
   for (int i = Q; i <= V; i++) {
     ty_shape batch = ty_input(job, i)->shape;
     batch.ndim -= 2;
@@ -153,22 +153,22 @@ static ty_status apply_mask(const block *own, ty_tensor *scores) {
   return TY_APPLY_INTO(where, scores, TY_TENSOR(&mask), TY_TENSOR(scores), TY_NUMBER(ty_real(-INFINITY)));
 }
 
-static ty_status clear_blind_rows(const ty_tensor *scores, ty_tensor *shares) {
+static ty_status clear_blind_rows(const ty_tensor *scores, ty_tensor *probabilities) {
   ty_tensor *best, *is_blind;
   TY_TRY(ty_reduce(TY_MAX, scores, &(int64_t){-1}, 1, true, TY_DEFAULT_DTYPE, NULL, &best));
   TY_TRY(TY_APPLY(eq, &is_blind, TY_TENSOR(best), TY_NUMBER(ty_real(-INFINITY))));
-  return TY_APPLY_INTO(where, shares, TY_TENSOR(is_blind), TY_NUMBER(ty_real(0)), TY_TENSOR(shares));
+  return TY_APPLY_INTO(where, probabilities, TY_TENSOR(is_blind), TY_NUMBER(ty_real(0)), TY_TENSOR(probabilities));
 }
 
-static ty_status find_shares(const ty_job *job, const block *own, ty_tensor **shares) {
+static ty_status find_probabilities(const ty_job *job, const block *own, ty_tensor **probabilities) {
   const attention *all = own->all;
   ty_tensor *scores;
   TY_TRY(multiply(job, own, rows_in(all->q, own->first, own->queries), ty_transposed(rows_in(all->k, 0, own->keys)),
                   all->options.scale, &scores));
   if (all->is_masked) TY_TRY(apply_mask(own, scores));
   if (own->future) TY_TRY(hide_future(own, scores));
-  TY_TRY(ty_softmax(scores, -1, TY_DEFAULT_DTYPE, NULL, shares));
-  return all->is_masked ? clear_blind_rows(scores, *shares) : TY_OK;
+  TY_TRY(ty_softmax(scores, -1, TY_DEFAULT_DTYPE, NULL, probabilities));
+  return all->is_masked ? clear_blind_rows(scores, *probabilities) : TY_OK;
 }
 
 static ty_status write_rows(const ty_job *job, const block *own, ty_tensor a, ty_tensor b, double scale) {
@@ -184,27 +184,28 @@ static ty_status add_to_keys(const ty_job *job, const block *own, const ty_tenso
   return ty_run_in_target_dtype(job, TY_OP_add, &rows, &rows, product);
 }
 
-/* With t the shares times their gradient, that of the scores is t - shares * sum(t). It replaces the shares. */
-static ty_status through_softmax(const ty_job *job, const block *own, ty_tensor *shares) {
+/* With t the probabilities times their gradient, that of the scores is t - probabilities * sum(t). It replaces the
+ * probabilities. */
+static ty_status through_softmax(const ty_job *job, const block *own, ty_tensor *probabilities) {
   ty_tensor *terms, *sums;
   TY_TRY(multiply(job, own, rows_in(*own->gradient, own->first, own->queries),
                   ty_transposed(rows_in(own->all->v, 0, own->keys)), 1, &terms));
-  TY_TRY(ty_run_in_target_dtype(job, TY_OP_mul, terms, terms, shares));
+  TY_TRY(ty_run_in_target_dtype(job, TY_OP_mul, terms, terms, probabilities));
   TY_TRY(ty_reduce(TY_SUM, terms, &(int64_t){-1}, 1, true, TY_DEFAULT_DTYPE, NULL, &sums));
-  TY_TRY(ty_run_in_target_dtype(job, TY_OP_mul, shares, shares, sums));
-  return TY_APPLY_INTO(sub, shares, TY_TENSOR(terms), TY_TENSOR(shares));
+  TY_TRY(ty_run_in_target_dtype(job, TY_OP_mul, probabilities, probabilities, sums));
+  return TY_APPLY_INTO(sub, probabilities, TY_TENSOR(terms), TY_TENSOR(probabilities));
 }
 
 static ty_status attend_block(ty_job *job) {
   const block *own = job->call->arguments;
   const attention *all = own->all;
-  ty_tensor *shares;
-  TY_TRY(find_shares(job, own, &shares));
-  if (!own->gradient) return write_rows(job, own, *shares, all->v, 1);
-  TY_TRY(add_to_keys(job, own, own->of_v, *shares, *own->gradient, 1));
-  TY_TRY(through_softmax(job, own, shares));
-  TY_TRY(add_to_keys(job, own, own->of_k, *shares, all->q, all->options.scale));
-  return write_rows(job, own, *shares, all->k, all->options.scale);
+  ty_tensor *probabilities;
+  TY_TRY(find_probabilities(job, own, &probabilities));
+  if (!own->gradient) return write_rows(job, own, *probabilities, all->v, 1);
+  TY_TRY(add_to_keys(job, own, own->of_v, *probabilities, *own->gradient, 1));
+  TY_TRY(through_softmax(job, own, probabilities));
+  TY_TRY(add_to_keys(job, own, own->of_k, *probabilities, all->q, all->options.scale));
+  return write_rows(job, own, *probabilities, all->k, all->options.scale);
 }
 
 /* Contiguous if several blocks will read it, since each would otherwise make a copy of its own. */

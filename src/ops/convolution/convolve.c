@@ -69,12 +69,13 @@ static ty_status convolve_by_backend(const ty_job *job, const ty_convolution *co
 }
 
 /* The gradient of few weights is a few long sums, which a library's repeatable algorithms share among too few threads.
- * A product for each image does better, where its patches and results are small, or few beside the output. */
+ * A product for each image does better, where its im2col matrix and results are small, or few beside the output. */
 static bool suits_product_by_image(const ty_convolution *convolution, const ty_tensor *arrays) {
   const ty_shape *output = &arrays[TY_CONV_OUTPUT].shape;
-  int64_t patch = ty_size_between(&arrays[TY_CONV_WEIGHT].shape, 1, 4) * convolution->groups;
-  double each = (double)patch * (double)ty_size_between(output, 2, 4) + (double)ty_numel(&arrays[TY_CONV_WEIGHT]);
-  return patch <= THIN_FILTER || (!ty_is_half(convolution->dtype) && each * (double)output->sizes[0] <= SPARE_FLOATS);
+  int64_t filter_size = ty_size_between(&arrays[TY_CONV_WEIGHT].shape, 1, 4) * convolution->groups;
+  double each = (double)filter_size * (double)ty_size_between(output, 2, 4) + (double)ty_numel(&arrays[TY_CONV_WEIGHT]);
+  return filter_size <= THIN_FILTER ||
+         (!ty_is_half(convolution->dtype) && each * (double)output->sizes[0] <= SPARE_FLOATS);
 }
 
 static ty_status convolve_arrays(const ty_job *job, const ty_convolution *convolution, ty_tensor *arrays) {

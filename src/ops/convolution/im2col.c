@@ -1,9 +1,9 @@
-/* Convolution as a product of matrices: the filters by the patches of the input that they meet. */
+/* Convolution as a product of matrices: im2col makes each window of the input a column, which the filters multiply. */
 #include "ops/convolution/windows.h"
 #include "ops/products/multiply.h"
 #include "ops/reductions/fold.h"
 
-/* Patches of about this size are still in the cache when they are multiplied. */
+/* An im2col matrix of about this size is still in the cache when it is multiplied. */
 enum { BAND_BYTES = 2 << 20 };
 
 static ty_tensor reshaped(ty_tensor contiguous, ty_shape shape) {
@@ -15,7 +15,7 @@ static ty_status multiply(const ty_job *job, ty_tensor a, ty_tensor b, bool adds
   return ty_multiply(job, &(ty_product){&a, &b, adds ? &result : NULL, ty_integer(1), ty_integer(1)}, &result);
 }
 
-/* ---- Padding and patches. The height and the width are axes `axis` and the next. ---- */
+/* ---- Padding and im2col. The height and the width are axes `axis` and the next. ---- */
 
 static ty_tensor inside_of(ty_tensor padded, const ty_convolution *convolution, int axis) {
   ty_slice_axis(&padded, axis, convolution->down.padding, convolution->down.input, 1);
@@ -37,7 +37,7 @@ static ty_status pad(const ty_job *job, const ty_convolution *convolution, const
 }
 
 /* The two axes become four: the rows and columns of a filter, then those of the output. */
-static ty_tensor patches_of(ty_tensor padded, const ty_convolution *convolution, int axis) {
+static ty_tensor im2col_of(ty_tensor padded, const ty_convolution *convolution, int axis) {
   ty_slide down = convolution->down, across = convolution->across;
   int64_t row_step = padded.strides[axis], column_step = padded.strides[axis + 1];
   ty_slice_axis(&padded, axis, 0, down.output, down.stride);
@@ -55,10 +55,10 @@ static ty_shape filters_shape(const ty_convolution *convolution, const ty_tensor
 
 ty_status ty_convolve_by_image(const ty_job *job, const ty_convolution *convolution, const ty_tensor *arrays) {
   ty_dtype math = ty_math_dtype(convolution->dtype);
-  ty_tensor *padded, *patches, *output, *each;
+  ty_tensor *padded, *im2col, *output, *each;
   TY_TRY(pad(job, convolution, &arrays[TY_CONV_INPUT], 2, math, &padded));
-  ty_tensor view = patches_of(*padded, convolution, 2);
-  TY_TRY(ty_contiguous(&view, &patches));
+  ty_tensor view = im2col_of(*padded, convolution, 2);
+  TY_TRY(ty_contiguous(&view, &im2col));
   TY_TRY(ty_packed_as(&arrays[TY_CONV_OUTPUT], math, &output));
 
   ty_shape filters = filters_shape(convolution, &arrays[TY_CONV_WEIGHT]);
@@ -66,20 +66,20 @@ ty_status ty_convolve_by_image(const ty_job *job, const ty_convolution *convolut
   int64_t groups = filters.sizes[0], count = filters.sizes[1], length = filters.sizes[2];
   TY_TRY(ty_temporary(job, &(ty_shape){4, {images, groups, count, length}}, math, &each));
   TY_TRY(multiply(job, reshaped(*output, (ty_shape){4, {images, groups, count, places}}),
-                  ty_transposed(reshaped(*patches, (ty_shape){4, {images, groups, length, places}})), false, *each));
+                  ty_transposed(reshaped(*im2col, (ty_shape){4, {images, groups, length, places}})), false, *each));
   return ty_fold(job, &(ty_folding){TY_FOLD_SUM, math}, each, 1, &arrays[TY_CONV_WEIGHT]);
 }
 
 /* ---- In bands of output rows. The images are the last axis, which makes long rows to copy and one wide product. ----
  */
 
-enum { FILTER_ROWS = 1, PATCH_ROWS = 3, OUTPUT_ROWS = 1 };
+enum { FILTER_ROWS = 1, IM2COL_ROWS = 3, OUTPUT_ROWS = 1 };
 
 typedef struct {
   const ty_job *job;
   ty_conv_array written;
-  ty_tensor patches, filters, output;
-  ty_tensor *patch_buffer, *output_buffer;
+  ty_tensor im2col, filters, output;
+  ty_tensor *im2col_buffer, *output_buffer;
 } banding;
 
 static ty_tensor images_last(ty_tensor images) {
@@ -88,11 +88,11 @@ static ty_tensor images_last(ty_tensor images) {
   return images;
 }
 
-/* Patches overlap, but not their elements at one place in the filter. */
-static ty_status add_to_patches(const ty_job *job, const ty_tensor *patches, const ty_tensor *terms) {
-  int64_t width = patches->shape.sizes[FILTER_ROWS + 1];
-  for (int64_t place = 0; place < patches->shape.sizes[FILTER_ROWS] * width; place++) {
-    ty_tensor parts[] = {*patches, *terms};
+/* Windows overlap, but not their elements at one place in the filter. */
+static ty_status add_to_im2col(const ty_job *job, const ty_tensor *im2col, const ty_tensor *terms) {
+  int64_t width = im2col->shape.sizes[FILTER_ROWS + 1];
+  for (int64_t place = 0; place < im2col->shape.sizes[FILTER_ROWS] * width; place++) {
+    ty_tensor parts[] = {*im2col, *terms};
     for (int i = 0; i < TY_COUNT_OF(parts); i++) {
       ty_slice_axis(&parts[i], FILTER_ROWS, place / width, 1, 1);
       ty_slice_axis(&parts[i], FILTER_ROWS + 1, place % width, 1, 1);
@@ -104,35 +104,35 @@ static ty_status add_to_patches(const ty_job *job, const ty_tensor *patches, con
 
 static ty_status convolve_band(const banding *all, int64_t first_row, int64_t rows) {
   const ty_job *job = all->job;
-  ty_tensor patches = all->patches, output = all->output;
-  ty_slice_axis(&patches, PATCH_ROWS, first_row, rows, 1);
+  ty_tensor im2col = all->im2col, output = all->output;
+  ty_slice_axis(&im2col, IM2COL_ROWS, first_row, rows, 1);
   ty_slice_axis(&output, OUTPUT_ROWS, first_row, rows, 1);
-  ty_tensor held_patches = reshaped(*all->patch_buffer, patches.shape);
+  ty_tensor held_im2col = reshaped(*all->im2col_buffer, im2col.shape);
   ty_tensor held_output = reshaped(*all->output_buffer, output.shape);
-  if (all->written != TY_CONV_INPUT) TY_TRY(ty_run_copy(job, &held_patches, &patches));
+  if (all->written != TY_CONV_INPUT) TY_TRY(ty_run_copy(job, &held_im2col, &im2col));
   if (all->written != TY_CONV_OUTPUT) TY_TRY(ty_run_copy(job, &held_output, &output));
 
   const int64_t *sizes = all->filters.shape.sizes, places = ty_size_between(&output.shape, OUTPUT_ROWS, 4);
-  ty_tensor columns = reshaped(held_patches, (ty_shape){3, {sizes[0], sizes[2], places}});
+  ty_tensor columns = reshaped(held_im2col, (ty_shape){3, {sizes[0], sizes[2], places}});
   ty_tensor responses = reshaped(held_output, (ty_shape){3, {sizes[0], sizes[1], places}});
   if (all->written == TY_CONV_WEIGHT)
     return multiply(job, responses, ty_transposed(columns), first_row > 0, all->filters);
   if (all->written == TY_CONV_INPUT) {
     TY_TRY(multiply(job, ty_transposed(all->filters), responses, false, columns));
-    return add_to_patches(job, &patches, &held_patches);
+    return add_to_im2col(job, &im2col, &held_im2col);
   }
   TY_TRY(multiply(job, all->filters, columns, false, responses));
   return ty_run_copy(job, &output, &held_output);
 }
 
 static ty_status convolve_bands(banding *all) {
-  ty_shape patches = all->patches.shape, output = all->output.shape;
+  ty_shape im2col = all->im2col.shape, output = all->output.shape;
   int64_t height = output.sizes[OUTPUT_ROWS], row_numel;
-  patches.sizes[PATCH_ROWS] = 1;
-  TY_TRY(ty_shape_numel(&patches, &row_numel));
+  im2col.sizes[IM2COL_ROWS] = 1;
+  TY_TRY(ty_shape_numel(&im2col, &row_numel));
   int64_t rows = ty_min(ty_ceil_div(BAND_BYTES, row_numel * ty_size_of(all->filters.dtype)), height);
-  patches.sizes[PATCH_ROWS] = output.sizes[OUTPUT_ROWS] = rows;
-  TY_TRY(ty_temporary(all->job, &patches, all->filters.dtype, &all->patch_buffer));
+  im2col.sizes[IM2COL_ROWS] = output.sizes[OUTPUT_ROWS] = rows;
+  TY_TRY(ty_temporary(all->job, &im2col, all->filters.dtype, &all->im2col_buffer));
   TY_TRY(ty_temporary(all->job, &output, all->filters.dtype, &all->output_buffer));
   for (int64_t row = 0; row < height; row += rows) TY_TRY(convolve_band(all, row, ty_min(rows, height - row)));
   return TY_OK;
@@ -144,7 +144,7 @@ ty_status ty_convolve_in_bands(const ty_job *job, const ty_convolution *convolut
   ty_tensor input = images_last(arrays[TY_CONV_INPUT]), *padded, *filters;
   TY_TRY(pad(job, convolution, &input, 1, math, &padded));
   TY_TRY(ty_packed_as(weight, math, &filters));
-  TY_TRY(convolve_bands(&(banding){job, convolution->written, patches_of(*padded, convolution, 1),
+  TY_TRY(convolve_bands(&(banding){job, convolution->written, im2col_of(*padded, convolution, 1),
                                    reshaped(*filters, filters_shape(convolution, weight)),
                                    images_last(arrays[TY_CONV_OUTPUT])}));
   if (convolution->written == TY_CONV_WEIGHT && math != weight->dtype) return ty_run_copy(job, weight, filters);

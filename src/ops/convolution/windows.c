@@ -37,7 +37,6 @@ static ty_status place_along(const ty_window *window, int axis, int64_t input, t
 }
 
 ty_status ty_place_window(const ty_window *window, const ty_shape *images, ty_slide *down, ty_slide *across) {
-  TY_TRY(TY_CHECK_SPARE(window));
   TY_TRY(place_along(window, 0, images->sizes[images->ndim - 2], down));
   TY_TRY(place_along(window, 1, images->sizes[images->ndim - 1], across));
   if (ty_max((int64_t)down->input * across->input, (int64_t)down->output * across->output) <= LARGEST_PLANE)

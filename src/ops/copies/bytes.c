@@ -72,14 +72,13 @@ ty_status ty_strided(const ty_tensor *tensor, int64_t byte_offset, const ty_shap
 
 ty_status ty_from_memory(const ty_external_memory *memory, int64_t byte_offset, const ty_shape *shape,
                          const int64_t *strides, ty_dtype dtype, ty_tensor **result) {
-  TY_TRY(TY_CHECK_SPARE(memory));
   if (memory->bytes > INT64_MAX || (!memory->data && memory->bytes > 0))
     return TY_REFUSE("there are no %zu bytes at address %p", memory->bytes, memory->data);
   if (memory->pinned && memory->device.kind != TY_CPU) return TY_REFUSE("only host memory can be pinned");
-  ty_tensor view = {.family = ty_new_family(), .read_only = memory->read_only};
+  ty_tensor view = {.alias_group = ty_new_alias_group(), .read_only = memory->read_only};
   TY_TRY(lay_over(&view, (int64_t)memory->bytes, byte_offset, shape, strides, dtype));
   TY_TRY(ty_storage_wrap(memory, &view.storage));
-  view.storage->first_family = view.family;
+  view.storage->first_alias_group = view.alias_group;
   ty_status status = ty_share(&view, result);
   if (status != TY_OK) view.storage->release = NULL; /* the memory is still the caller's */
   ty_storage_release(view.storage);

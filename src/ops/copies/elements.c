@@ -61,8 +61,8 @@ static ty_status get(ty_job *job) {
 
 static ty_status read_element(const ty_tensor *tensor, const element_access *access) {
   static const ty_op op = {"get", get, ORDERS_ITSELF | TY_NEEDS_VALUES | TY_NO_TRAFFIC};
-  /* On the host, a dispatch would cost more than the read, and do nothing but tell the recorder. */
-  if (tensor && ty_is_on_cpu(tensor) && !tensor->storage->revoked && !ty_is_recording())
+  /* On the host, a dispatch would cost more than the read, and do nothing but tell the interceptor. */
+  if (tensor && ty_is_on_cpu(tensor) && !tensor->storage->revoked && !ty_is_observed())
     return get_on_host(tensor, access);
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(tensor)), .arguments = access}, NULL);
 }

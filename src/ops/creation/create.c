@@ -1,4 +1,4 @@
-/* New tensors that are empty, or filled with one value or a series. */
+/* New tensors that are empty, or filled with one value or a range. */
 #include "ops/creation/create.h"
 
 #include "ops/compose.h"
@@ -52,19 +52,19 @@ ty_status ty_eye(int64_t rows, int64_t columns, ty_dtype dtype, ty_arena *arena,
   return ty_create(&op, &creation, arena, result);
 }
 
-/* ---- Series ---- */
+/* ---- Ranges ---- */
 
-ty_status ty_make_series(ty_job *job) {
+ty_status ty_make_filled(ty_job *job) {
   const ty_creation *creation = job->call->arguments;
   TY_TRY(make_empty(job));
-  ty_series_plan plan;
+  ty_fill_plan plan;
   memset(&plan, 0, sizeof plan); /* with its padding, as a program compares plans by their bytes */
   plan.rule = creation->rule;
-  plan.series = creation->series;
+  plan.fill = creation->fill;
   plan.dtype = creation->dtype;
   plan.data = ty_address(job->result);
-  plan.series.count = ty_numel(job->result);
-  return plan.series.count > 0 ? job->backend->series(job->queue, &plan) : TY_OK;
+  plan.fill.count = ty_numel(job->result);
+  return plan.fill.count > 0 ? job->backend->fill(job->queue, &plan) : TY_OK;
 }
 
 ty_status ty_check_ends_fit(ty_scalar first, ty_scalar last, ty_dtype dtype) {
@@ -87,12 +87,12 @@ static int64_t integer_limit(ty_scalar last, bool ascends) {
 static ty_status plan_integer_range(int64_t first, ty_scalar limit, int64_t step, ty_creation *creation) {
   int64_t last = integer_limit(limit, step > 0);
   creation->rule = TY_INTEGER_STEPS;
-  creation->series = (ty_series){.start = (uint64_t)first, .increment = (uint64_t)step};
+  creation->fill = (ty_fill_parameters){.start = (uint64_t)first, .increment = (uint64_t)step};
   if (step > 0 ? first > last : first < last) return TY_OK;
   uint64_t steps = step > 0 ? ((uint64_t)last - (uint64_t)first) / (uint64_t)step
                             : ((uint64_t)first - (uint64_t)last) / (0 - (uint64_t)step);
   if (steps >= TY_MAX_ELEMENTS) return too_long_a_range();
-  creation->series.count = (int64_t)steps + 1;
+  creation->fill.count = (int64_t)steps + 1;
   int64_t reached = (int64_t)((uint64_t)first + steps * (uint64_t)step);
   return ty_check_ends_fit(ty_integer(first), ty_integer(reached), creation->dtype);
 }
@@ -102,10 +102,10 @@ static ty_status plan_real_range(double first, double last, double step, ty_crea
   double rounding = 2 * DBL_EPSILON * fmax(fabs(first), fabs(last)) / fabs(step);
   double steps = floor((last - first) / step + fmin(rounding, 1e-3));
   creation->rule = TY_REAL_STEPS;
-  creation->series = (ty_series){.first = first, .step = step};
+  creation->fill = (ty_fill_parameters){.first = first, .step = step};
   if (steps < 0) return TY_OK;
   if (!(steps < (double)TY_MAX_ELEMENTS)) return too_long_a_range();
-  creation->series.count = (int64_t)steps + 1;
+  creation->fill.count = (int64_t)steps + 1;
   return ty_check_ends_fit(ty_real(first), ty_real(first + steps * step), creation->dtype);
 }
 
@@ -121,7 +121,7 @@ static ty_scalar as_integer_if_whole(ty_scalar value) {
 
 ty_status ty_range(ty_scalar first, ty_scalar last, ty_scalar step, ty_dtype dtype, ty_arena *arena,
                    ty_tensor **result) {
-  static const ty_op op = {"range", ty_make_series};
+  static const ty_op op = {"range", ty_make_filled};
   TY_TRY(check_finite("the first value", first));
   TY_TRY(check_finite("the last value", last));
   TY_TRY(check_finite("the step", step));
@@ -134,11 +134,11 @@ ty_status ty_range(ty_scalar first, ty_scalar last, ty_scalar step, ty_dtype dty
   ty_creation creation = {&shape, ty_dtype_or(dtype, in_integers ? TY_INT64 : TY_FLOAT32)};
   TY_TRY(in_integers ? plan_integer_range(first.integer, last, step.integer, &creation)
                      : plan_real_range(ty_scalar_real(first), ty_scalar_real(last), ty_scalar_real(step), &creation));
-  shape.sizes[0] = creation.series.count;
+  shape.sizes[0] = creation.fill.count;
   return ty_create(&op, &creation, arena, result);
 }
 
-static const ty_op linspace = {"linspace", ty_make_series};
+static const ty_op linspace = {"linspace", ty_make_filled};
 
 ty_status ty_integer_linspace(int64_t first, int64_t last, int64_t count, ty_dtype dtype, ty_arena *arena,
                               ty_tensor **result) {
@@ -150,7 +150,7 @@ ty_status ty_integer_linspace(int64_t first, int64_t last, int64_t count, ty_dty
   bool ascends = dtype == TY_UINT64 ? (uint64_t)first <= (uint64_t)last : first <= last;
   uint64_t span = ascends ? (uint64_t)last - (uint64_t)first : (uint64_t)first - (uint64_t)last;
   ty_creation creation = {&(ty_shape){1, {count}}, dtype, .rule = TY_INTEGER_SPACING,
-                          .series = {.start = (uint64_t)first, .increment = span, .step = ascends ? 1 : -1}};
+                          .fill = {.start = (uint64_t)first, .increment = span, .step = ascends ? 1 : -1}};
   return ty_create(&linspace, &creation, arena, result);
 }
 
@@ -160,7 +160,7 @@ ty_status ty_linspace(double first, double last, int64_t count, ty_dtype dtype, 
   /* Halving first keeps the distance between two finite ends finite. */
   double step = count > 1 ? fmax(-DBL_MAX, fmin((last / 2 - first / 2) / (double)(count - 1) * 2, DBL_MAX)) : 0;
   ty_creation creation = {&(ty_shape){1, {count}}, ty_dtype_or(dtype, TY_FLOAT32), .rule = TY_EVEN_SPACING,
-                          .series = {.first = first, .step = step, .last = last}};
+                          .fill = {.first = first, .step = step, .last = last}};
   TY_TRY(ty_check_ends_fit(ty_real(first), ty_real(last), creation.dtype));
   return ty_create(&linspace, &creation, arena, result);
 }

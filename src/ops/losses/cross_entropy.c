@@ -23,7 +23,7 @@ static ty_status check_labels(const ty_tensor *logits, const ty_tensor *labels) 
                    ty_shape_text(&logits->shape).text, ty_shape_text(&labels->shape).text);
 }
 
-static ty_status read_weight(const ty_tensor *logits, const ty_tensor *weight, ty_entropy_plan *plan) {
+static ty_status read_weight(const ty_tensor *logits, const ty_tensor *weight, ty_cross_entropy_plan *plan) {
   if (ty_ndim(weight) != 1 || ty_numel(weight) != plan->classes)
     return TY_REFUSE("expected a weight of shape {%" PRId64 "}, got %s", plan->classes,
                      ty_shape_text(&weight->shape).text);
@@ -32,22 +32,21 @@ static ty_status read_weight(const ty_tensor *logits, const ty_tensor *weight, t
 }
 
 /* Fills in all but the result and the gradient, and gives the shape of the loss. */
-static ty_status describe(const ty_job *job, ty_entropy_plan *plan, ty_shape *loss) {
+static ty_status describe(const ty_job *job, ty_cross_entropy_plan *plan, ty_shape *loss) {
   const ty_entropy_options *given = job->call->arguments;
   const ty_tensor *labels = ty_input(job, LABELS);
-  TY_TRY(TY_CHECK_SPARE(given));
   TY_TRY(check_labels(ty_input(job, LOGITS), labels));
   if (!(given->label_smoothing >= 0 && given->label_smoothing <= 1))
     return TY_REFUSE("label_smoothing must be from 0 to 1, got %g", given->label_smoothing);
   if ((unsigned)given->reduction > TY_LOSS_EACH) return TY_REFUSE("there is no reduction %d", given->reduction);
   ty_tensor rows = classes_last(*ty_input(job, LOGITS));
-  *plan = (ty_entropy_plan){rows.dtype,
-                            labels->dtype,
-                            given->reduction,
-                            ty_numel(labels),
-                            rows.shape.sizes[ty_ndim(&rows) - 1],
-                            given->ignore_index,
-                            given->label_smoothing};
+  *plan = (ty_cross_entropy_plan){rows.dtype,
+                                  labels->dtype,
+                                  given->reduction,
+                                  ty_numel(labels),
+                                  rows.shape.sizes[ty_ndim(&rows) - 1],
+                                  given->ignore_index,
+                                  given->label_smoothing};
   *loss = given->reduction == TY_LOSS_EACH ? labels->shape : (ty_shape){0};
   if (ty_input(job, WEIGHT)) TY_TRY(read_weight(&rows, ty_input(job, WEIGHT), plan));
   TY_TRY(ty_packed_address(labels, &plan->labels));
@@ -55,18 +54,18 @@ static ty_status describe(const ty_job *job, ty_entropy_plan *plan, ty_shape *lo
 }
 
 static ty_status cross_entropy(ty_job *job) {
-  ty_entropy_plan plan;
+  ty_cross_entropy_plan plan;
   ty_shape loss;
   TY_TRY(describe(job, &plan, &loss));
   TY_TRY(ty_prepare_result(job, &loss, plan.dtype));
   if (plan.rows == 0) return ty_run_fill(job, job->result, ty_real(plan.reduction == TY_LOSS_MEAN ? NAN : 0));
   plan.result = ty_address(job->result);
   plan.blame = job->blame;
-  return job->backend->entropy(job->queue, &plan);
+  return job->backend->cross_entropy(job->queue, &plan);
 }
 
 static ty_status cross_entropy_gradient(ty_job *job) {
-  ty_entropy_plan plan;
+  ty_cross_entropy_plan plan;
   ty_shape loss;
   TY_TRY(describe(job, &plan, &loss));
   TY_TRY(ty_check_gradient(ty_input(job, GRADIENT), &loss, plan.dtype));
@@ -76,7 +75,7 @@ static ty_status cross_entropy_gradient(ty_job *job) {
   ty_tensor target = classes_last(*job->result), *rows = &target;
   if (!ty_tensor_is_contiguous(&target)) TY_TRY(ty_temporary(job, &target.shape, plan.dtype, &rows));
   plan.result = ty_address(rows);
-  TY_TRY(job->backend->entropy(job->queue, &plan));
+  TY_TRY(job->backend->cross_entropy(job->queue, &plan));
   return rows == &target ? TY_OK : ty_run_copy(job, &target, rows);
 }
 

@@ -29,9 +29,9 @@ static ty_status read_vector(const ty_job *job, int index, const char *name, boo
 
 /* Sums are in float64, which has no room for the squares of its own extremes. A channel with such elements is brought
  * into range first. */
-static ty_status zoom_channels(const ty_tensor *x, ty_channels *job) {
+static ty_status rescale_channels(const ty_tensor *x, ty_channels *job) {
   enum { SAFE_EXPONENT = 400 };
-  ty_tensor *packed, *largest, *own, *shifts, *zoomed, *zooms;
+  ty_tensor *packed, *largest, *own, *shifts, *rescaled, *rescales;
   TY_TRY(ty_packed_as(x, TY_FLOAT64, &packed));
   ty_tensor channels = *packed;
   ty_set_contiguous_shape(&channels, &(ty_shape){3, {job->images, job->channels, job->area}});
@@ -41,17 +41,16 @@ static ty_status zoom_channels(const ty_tensor *x, ty_channels *job) {
   TY_TRY(TY_APPLY(clamp, &shifts, TY_TENSOR(own), TY_NUMBER(ty_integer(-SAFE_EXPONENT)),
                   TY_NUMBER(ty_integer(SAFE_EXPONENT))));
   TY_TRY(TY_APPLY_INTO(sub, shifts, TY_TENSOR(shifts), TY_TENSOR(own)));
-  TY_TRY(TY_APPLY(rescale, &zooms, TY_NUMBER(ty_real(1)), TY_TENSOR(shifts), TY_NUMBER(ty_integer(0))));
-  TY_TRY(TY_APPLY(mul, &zoomed, TY_TENSOR(&channels), TY_TENSOR(zooms)));
-  job->zooms = (const double *)ty_address(zooms);
-  job->x = ty_address(zoomed);
+  TY_TRY(TY_APPLY(rescale, &rescales, TY_NUMBER(ty_real(1)), TY_TENSOR(shifts), TY_NUMBER(ty_integer(0))));
+  TY_TRY(TY_APPLY(mul, &rescaled, TY_TENSOR(&channels), TY_TENSOR(rescales)));
+  job->rescales = (const double *)ty_address(rescales);
+  job->x = ty_address(rescaled);
   return TY_OK;
 }
 
 static ty_status describe(ty_job *job, int parameter_count, ty_batch_norm_plan *plan) {
   const ty_batch_norm_options *given = job->call->arguments;
   const ty_tensor *x = ty_input(job, INPUT);
-  TY_TRY(TY_CHECK_SPARE(given));
   if (!ty_is_float(x->dtype)) return TY_REFUSE("expected floats, got %s", ty_dtype_name(x->dtype));
   if (ty_ndim(x) < 2) return TY_REFUSE("expected {batch, channels, ...}, got shape %s", ty_shape_text(&x->shape).text);
   if (!(given->epsilon >= 0)) return TY_REFUSE("eps must not be negative, got %g", given->epsilon);
@@ -66,7 +65,7 @@ static ty_status describe(ty_job *job, int parameter_count, ty_batch_norm_plan *
   TY_TRY(read_vector(job, WEIGHT, "weight", plan->job.has_wide_parameters, &plan->job.weight));
   TY_TRY(ty_prepare_result(job, &x->shape, x->dtype));
   plan->job.result = ty_address(job->result);
-  if (x->dtype == TY_FLOAT64 && given->training && ty_numel(x) > 0) return zoom_channels(x, &plan->job);
+  if (x->dtype == TY_FLOAT64 && given->training && ty_numel(x) > 0) return rescale_channels(x, &plan->job);
   return ty_packed_address(x, &plan->job.x);
 }
 

@@ -198,7 +198,6 @@ int ty_optimizer_moments(const ty_optimizer *optimizer) { return TY_MOMENTS_OF(r
 ty_status ty_optimize(const ty_optimizer *optimizer, ty_tensor *const *parameters, const ty_tensor *const *gradients,
                       ty_tensor *const *moments, int count) {
   static const ty_op op = {"optimize", optimize};
-  TY_TRY(TY_CHECK_SPARE(optimizer));
   if ((unsigned)optimizer->kind > TY_ADAMW) return TY_REFUSE("there is no optimiser of kind %d", (int)optimizer->kind);
   TY_TRY(check_count(count));
   update_arguments given = {{rule_of(optimizer)}, count, optimizer->masters != NULL};

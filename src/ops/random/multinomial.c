@@ -55,14 +55,14 @@ static ty_status draw_without_replacement(ty_job *job, const ty_tensor *weights,
 }
 
 /* The running totals of each row, scaled so that they cannot overflow. A weight of 0 must get no room between its
- * neighbours, whatever the rounding, so the shares are whole numbers. */
-static ty_status running_shares(const ty_tensor *weights, ty_tensor **totals) {
-  ty_tensor *largest, *shares;
+ * neighbours, whatever the rounding, so the weights are scaled to whole numbers. */
+static ty_status running_totals(const ty_tensor *weights, ty_tensor **totals) {
+  ty_tensor *largest, *scaled;
   TY_TRY(ty_reduce(TY_MAX, weights, &LAST_DIM, 1, true, TY_DEFAULT_DTYPE, NULL, &largest));
-  TY_TRY(TY_APPLY(div, &shares, TY_TENSOR(weights), TY_TENSOR(largest)));
+  TY_TRY(TY_APPLY(div, &scaled, TY_TENSOR(weights), TY_TENSOR(largest)));
   double whole = 0x1p62 / (double)weights->shape.sizes[ty_ndim(weights) - 1];
-  TY_TRY(TY_APPLY_INTO(mul, shares, TY_TENSOR(shares), TY_NUMBER(ty_real(whole))));
-  return ty_cumsum(shares, LAST_DIM, TY_INT64, NULL, totals);
+  TY_TRY(TY_APPLY_INTO(mul, scaled, TY_TENSOR(scaled), TY_NUMBER(ty_real(whole))));
+  return ty_cumsum(scaled, LAST_DIM, TY_INT64, NULL, totals);
 }
 
 /* A binary search, for all draws at once, for the first running total that is above a uniform number. */
@@ -70,7 +70,7 @@ static ty_status draw_with_replacement(ty_job *job, const ty_tensor *weights, co
                                        const sampling *s) {
   int64_t length = weights->shape.sizes[ty_ndim(weights) - 1];
   ty_tensor *totals, *total, *targets, *probes, *probed, *is_past;
-  TY_TRY(running_shares(weights, &totals));
+  TY_TRY(running_totals(weights, &totals));
   TY_TRY(ty_narrow(totals, LAST_DIM, length, 1, &total));
   TY_TRY(ty_uniform_from(s->draw, shape, job->device, &targets));
   TY_TRY(TY_APPLY_INTO(mul, targets, TY_TENSOR(targets), TY_TENSOR(total)));

@@ -116,8 +116,8 @@ void ty_give_back_draws(ty_draw_mark mark) {
 static ty_status create_random(const ty_op *op, ty_generator *generator, ty_creation *creation, ty_arena *arena,
                                ty_tensor **result) {
   ty_draw draw = ty_begin_draw(generator);
-  creation->series.seed = draw.seed;
-  creation->series.draw = draw.number;
+  creation->fill.seed = draw.seed;
+  creation->fill.draw = draw.number;
   return ty_end_draw(draw, ty_create(op, creation, arena, result));
 }
 
@@ -127,11 +127,11 @@ static ty_status plan_floats(int rule, const ty_shape *shape, ty_dtype dtype, ty
   dtype = ty_dtype_or(dtype, TY_FLOAT32);
   TY_TRY(ty_check_dtype(dtype));
   if (!ty_is_float(dtype)) return TY_REFUSE("the dtype must be a float, got %s", ty_dtype_name(dtype));
-  *creation = (ty_creation){shape, dtype, .rule = rule, .series.precision = ty_dtypes[dtype].precision};
+  *creation = (ty_creation){shape, dtype, .rule = rule, .fill.precision = ty_dtypes[dtype].precision};
   return TY_OK;
 }
 
-static const ty_op uniform = {"rand", ty_make_series};
+static const ty_op uniform = {"rand", ty_make_filled};
 
 ty_status ty_rand(ty_generator *generator, const ty_shape *shape, ty_dtype dtype, ty_arena *arena, ty_tensor **result) {
   ty_creation creation;
@@ -144,14 +144,14 @@ ty_status ty_uniform_from(ty_draw draw, const ty_shape *shape, ty_device device,
   ty_arena *arena;
   TY_TRY(plan_floats(TY_UNIFORM, shape, TY_FLOAT64, &creation));
   TY_TRY(ty_arena_default(device, false, &arena));
-  creation.series.seed = draw.seed;
-  creation.series.draw = draw.number;
+  creation.fill.seed = draw.seed;
+  creation.fill.draw = draw.number;
   return ty_create(&uniform, &creation, arena, result);
 }
 
 ty_status ty_randn(ty_generator *generator, const ty_shape *shape, ty_dtype dtype, ty_arena *arena,
                    ty_tensor **result) {
-  static const ty_op op = {"randn", ty_make_series};
+  static const ty_op op = {"randn", ty_make_filled};
   ty_creation creation;
   TY_TRY(plan_floats(TY_NORMAL, shape, dtype, &creation));
   return create_random(&op, generator, &creation, arena, result);
@@ -159,12 +159,12 @@ ty_status ty_randn(ty_generator *generator, const ty_shape *shape, ty_dtype dtyp
 
 ty_status ty_dropout_mask(ty_generator *generator, double p, const ty_shape *shape, ty_dtype dtype, ty_arena *arena,
                           ty_tensor **result) {
-  static const ty_op op = {"dropout_mask", ty_make_series};
+  static const ty_op op = {"dropout_mask", ty_make_filled};
   ty_creation creation;
   if (!(p >= 0 && p <= 1)) return TY_REFUSE("the probability must be from 0 to 1, got %g", p);
   TY_TRY(plan_floats(TY_DROPOUT, shape, dtype, &creation));
-  creation.series.start = (uint64_t)(p * UINT32_MAX);
-  creation.series.last = p < 1 ? 1 / (1 - p) : 0;
+  creation.fill.start = (uint64_t)(p * UINT32_MAX);
+  creation.fill.last = p < 1 ? 1 / (1 - p) : 0;
   return create_random(&op, generator, &creation, arena, result);
 }
 
@@ -180,9 +180,9 @@ static ty_status check_holds_each(int64_t low, int64_t high, ty_dtype dtype) {
 
 ty_status ty_randint(ty_generator *generator, int64_t low, int64_t high, const ty_shape *shape, ty_dtype dtype,
                      ty_arena *arena, ty_tensor **result) {
-  static const ty_op op = {"randint", ty_make_series};
+  static const ty_op op = {"randint", ty_make_filled};
   ty_creation creation = {shape, ty_dtype_or(dtype, TY_INT64), .rule = TY_UNIFORM_INTEGERS,
-                          .series = {.start = (uint64_t)low, .increment = (uint64_t)high - (uint64_t)low + 1}};
+                          .fill = {.start = (uint64_t)low, .increment = (uint64_t)high - (uint64_t)low + 1}};
   if (dtype == TY_UINT64 ? (uint64_t)low > (uint64_t)high : low > high)
     return TY_REFUSE("there is no integer from %" PRId64 " to %" PRId64, low, high);
   TY_TRY(check_holds_each(low, high, creation.dtype));
@@ -190,12 +190,12 @@ ty_status ty_randint(ty_generator *generator, int64_t low, int64_t high, const t
 }
 
 ty_status ty_randperm(ty_generator *generator, int64_t count, ty_dtype dtype, ty_arena *arena, ty_tensor **result) {
-  static const ty_op op = {"randperm", ty_make_series};
+  static const ty_op op = {"randperm", ty_make_filled};
   /* A network on only a few bits would reach some orders more often than others. */
   ty_creation creation = {&(ty_shape){1, {count}}, ty_dtype_or(dtype, TY_INT64), .rule = TY_PERMUTATION,
-                          .series.precision = 8};
+                          .fill.precision = 8};
   TY_TRY(ty_shape_numel(creation.shape, &count));
   TY_TRY(check_holds_each(0, count, creation.dtype));
-  while ((int64_t)1 << creation.series.precision < count) creation.series.precision += 2;
+  while ((int64_t)1 << creation.fill.precision < count) creation.fill.precision += 2;
   return create_random(&op, generator, &creation, arena, result);
 }
