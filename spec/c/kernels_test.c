@@ -106,8 +106,11 @@ static void every_operation_compiles(void) {
 }
 
 static void every_dtype_can_be_cast_from_and_to(void) {
-  for (ty_dtype to = TY_BOOL; to < TY_STRING; to++)
-    CHECK_EQUAL(map_dense(TY_OP_copy, to, ty_math_dtype(to), (to + 6) % TY_STRING).accesses[1], GPU_FLAT);
+  TY_EACH_DTYPE(to) {
+    ty_dtype from = (to + 6) % TY_DTYPE_COUNT;
+    if (!ty_is_numeric(from)) from = (from + 6) % TY_DTYPE_COUNT;
+    if (ty_is_numeric(to)) CHECK_EQUAL(map_dense(TY_OP_copy, to, ty_math_dtype(to), from).accesses[1], GPU_FLAT);
+  }
   const ty_dtype wide[] = {TY_INT32, TY_UINT32, TY_INT64, TY_UINT64, TY_FLOAT64};
   for (int i = 0; i < TY_COUNT_OF(wide); i++)
     CHECK_EQUAL(map_dense(TY_OP_copy, TY_BFLOAT16, wide[i], wide[i]).accesses[1], GPU_FLAT);
@@ -178,8 +181,8 @@ static void a_chain_computes_in_every_dtype_at_once(void) {
   add_operand(&chain, matrix(TY_BFLOAT16, 1, 0));
   add_operand(&chain, (ty_plan_operand){.dtype = TY_FLOAT64});
   int last = 2;
-  for (ty_dtype dtype = TY_BOOL; dtype < TY_STRING; dtype++)
-    last = add_link(&chain, TY_OP_maximum, ty_math_dtype(dtype), dtype, last, 3);
+  TY_EACH_DTYPE(dtype)
+    if (ty_is_numeric(dtype)) last = add_link(&chain, TY_OP_maximum, ty_math_dtype(dtype), dtype, last, 3);
   add_link(&chain, TY_OP_floor_divide, TY_INT32, TY_INT32, last, 2);
   CHECK_EQUAL(KEY_OF(gpu_chain(&queue, &chain)).width, 4);
   const uint8_t accesses[] = {GPU_FLAT, GPU_STEPPED, GPU_ROWS, GPU_VALUE};

@@ -1,22 +1,27 @@
 #include "base/dtype.h"
 
+#include <float.h>
+#include <stdio.h>
 #include <string.h>
 
 const ty_dtype_traits ty_dtypes[TY_DTYPE_COUNT] = {
-    [TY_BOOL] = {"bool", 1, TY_CATEGORY_BOOL, true, 0},
-    [TY_INT8] = {"int8", 1, TY_CATEGORY_INTEGER, false, 0},
-    [TY_INT16] = {"int16", 2, TY_CATEGORY_INTEGER, false, 0},
-    [TY_INT32] = {"int32", 4, TY_CATEGORY_INTEGER, false, 0},
-    [TY_INT64] = {"int64", 8, TY_CATEGORY_INTEGER, false, 0},
-    [TY_UINT8] = {"uint8", 1, TY_CATEGORY_INTEGER, true, 0},
-    [TY_UINT16] = {"uint16", 2, TY_CATEGORY_INTEGER, true, 0},
-    [TY_UINT32] = {"uint32", 4, TY_CATEGORY_INTEGER, true, 0},
-    [TY_UINT64] = {"uint64", 8, TY_CATEGORY_INTEGER, true, 0},
-    [TY_FLOAT16] = {"float16", 2, TY_CATEGORY_FLOAT, false, 11},
-    [TY_BFLOAT16] = {"bfloat16", 2, TY_CATEGORY_FLOAT, false, 8},
-    [TY_FLOAT32] = {"float32", 4, TY_CATEGORY_FLOAT, false, 24},
-    [TY_FLOAT64] = {"float64", 8, TY_CATEGORY_FLOAT, false, 53},
-    [TY_STRING] = {"string", sizeof(void *), TY_CATEGORY_STRING, false, 0},
+    [TY_BOOL] = {"bool", 1, TY_CATEGORY_BOOL, true, TY_BOOL, 'b', "b1", "BOOL"},
+    [TY_INT8] = {"int8", 1, TY_CATEGORY_INTEGER, false, TY_INT8, 'i', "i1", "I8"},
+    [TY_INT16] = {"int16", 2, TY_CATEGORY_INTEGER, false, TY_INT16, 'i', "i2", "I16"},
+    [TY_INT32] = {"int32", 4, TY_CATEGORY_INTEGER, false, TY_INT32, 'i', "i4", "I32"},
+    [TY_INT64] = {"int64", 8, TY_CATEGORY_INTEGER, false, TY_INT64, 'i', "i8", "I64"},
+    [TY_UINT8] = {"uint8", 1, TY_CATEGORY_INTEGER, true, TY_UINT8, 'u', "u1", "U8"},
+    [TY_UINT16] = {"uint16", 2, TY_CATEGORY_INTEGER, true, TY_UINT16, 'u', "u2", "U16"},
+    [TY_UINT32] = {"uint32", 4, TY_CATEGORY_INTEGER, true, TY_UINT32, 'u', "u4", "U32"},
+    [TY_UINT64] = {"uint64", 8, TY_CATEGORY_INTEGER, true, TY_UINT64, 'u', "u8", "U64"},
+    [TY_FLOAT16] = {"float16", 2, TY_CATEGORY_FLOAT, false, TY_FLOAT32, 'f', "f2", "F16", 11, 0x1p-10, 0x1p-14, 65504},
+    [TY_BFLOAT16] = {"bfloat16", 2, TY_CATEGORY_FLOAT, false, TY_FLOAT32, 'B', NULL, "BF16", 8, 0x1p-7, FLT_MIN,
+                     0x1.fep127},
+    [TY_FLOAT32] = {"float32", 4, TY_CATEGORY_FLOAT, false, TY_FLOAT32, 'f', "f4", "F32", 24, FLT_EPSILON, FLT_MIN,
+                    FLT_MAX},
+    [TY_FLOAT64] = {"float64", 8, TY_CATEGORY_FLOAT, false, TY_FLOAT64, 'f', "f8", "F64", 53, DBL_EPSILON, DBL_MIN,
+                    DBL_MAX},
+    [TY_STRING] = {"string", sizeof(void *), TY_CATEGORY_STRING, false, TY_STRING},
 };
 
 static bool exists(ty_dtype dtype) { return dtype >= 0 && (int)dtype < TY_DTYPE_COUNT; }
@@ -27,16 +32,23 @@ size_t ty_dtype_size(ty_dtype dtype) { return exists(dtype) ? (size_t)ty_size_of
 
 ty_status ty_check_dtype(ty_dtype dtype) { return exists(dtype) ? TY_OK : TY_REFUSE("%d is not a dtype", dtype); }
 
-ty_status ty_dtype_parse(const char *name, ty_dtype *dtype) {
-  for (int i = 0; i < TY_DTYPE_COUNT; i++) {
-    if (strcmp(name, ty_dtypes[i].name) == 0) {
-      *dtype = (ty_dtype)i;
-      return TY_OK;
-    }
+static ty_text list_names(void) {
+  ty_text list;
+  size_t length = 0;
+  TY_EACH_DTYPE(dtype) {
+    const char *before = dtype == 0 ? "" : dtype + 1 < TY_DTYPE_COUNT ? ", " : " or ";
+    length += (size_t)snprintf(list.text + length, sizeof list.text - length, "%s%s", before, ty_dtypes[dtype].name);
   }
-  return TY_REFUSE("unknown dtype '%.80s': expected bool, int8, int16, int32, int64, uint8, uint16, uint32, uint64, "
-                   "float16, bfloat16, float32, float64 or string",
-                   name);
+  return list;
+}
+
+ty_status ty_dtype_parse(const char *name, ty_dtype *dtype) {
+  TY_EACH_DTYPE(known) {
+    if (strcmp(name, ty_dtypes[known].name) != 0) continue;
+    *dtype = known;
+    return TY_OK;
+  }
+  return TY_REFUSE("unknown dtype '%.80s': expected %s", name, list_names().text);
 }
 
 ty_dtype ty_integer_dtype(int size, bool is_unsigned) {

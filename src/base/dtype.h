@@ -3,7 +3,9 @@
 
 #include "base/base.h"
 
-enum { TY_DTYPE_COUNT = TY_STRING + 1 };
+enum { TY_DTYPE_COUNT = 14 };
+
+#define TY_EACH_DTYPE(dtype) for (ty_dtype dtype = 0; (int)dtype < TY_DTYPE_COUNT; dtype++)
 
 /* In the order of promotion: a later category wins over an earlier one. */
 typedef enum { TY_CATEGORY_BOOL, TY_CATEGORY_INTEGER, TY_CATEGORY_FLOAT, TY_CATEGORY_STRING } ty_category;
@@ -13,7 +15,13 @@ typedef struct {
   int size;
   ty_category category;
   bool is_unsigned;
-  int precision; /* bits of a float's significand */
+  ty_dtype math; /* that it is computed in: a half type is only stored, and computes as float32 */
+  char kind;     /* with `size`, names a C type: 'b'ool, 'i'nteger, 'u'nsigned, 'f'loat, 'B'float or 0 */
+  const char *npy, *safetensors; /* its code in those formats, or NULL */
+  /* These four are 0 but for floats. */
+  int precision;  /* bits of the significand */
+  double epsilon; /* from 1 to the next value */
+  double smallest_normal, largest;
 } ty_dtype_traits;
 
 TY_FOR_BACKENDS extern const ty_dtype_traits ty_dtypes[TY_DTYPE_COUNT];
@@ -22,10 +30,9 @@ static inline int ty_size_of(ty_dtype dtype) { return ty_dtypes[dtype].size; }
 static inline ty_category ty_category_of(ty_dtype dtype) { return ty_dtypes[dtype].category; }
 static inline bool ty_is_float(ty_dtype dtype) { return ty_category_of(dtype) == TY_CATEGORY_FLOAT; }
 static inline bool ty_is_integer(ty_dtype dtype) { return ty_category_of(dtype) == TY_CATEGORY_INTEGER; }
-static inline bool ty_is_half(ty_dtype dtype) { return dtype == TY_FLOAT16 || dtype == TY_BFLOAT16; }
-
-/* Half types are only stored: their arithmetic is float32's. */
-static inline ty_dtype ty_math_dtype(ty_dtype dtype) { return ty_is_half(dtype) ? TY_FLOAT32 : dtype; }
+static inline bool ty_is_half(ty_dtype dtype) { return ty_dtypes[dtype].math != dtype; }
+static inline bool ty_is_numeric(ty_dtype dtype) { return ty_category_of(dtype) != TY_CATEGORY_STRING; }
+static inline ty_dtype ty_math_dtype(ty_dtype dtype) { return ty_dtypes[dtype].math; }
 
 static inline ty_dtype ty_dtype_or(ty_dtype dtype, ty_dtype fallback) {
   return dtype == TY_DEFAULT_DTYPE ? fallback : dtype;

@@ -119,7 +119,7 @@ static void write_formulas(FILE *out, const gpu_chains *chains, ty_dtype math) {
 
 /* The kernel's own come last, so that their macros stay. */
 static void write_all_formulas(FILE *out, const gpu_chains *chains, ty_dtype own_math) {
-  for (ty_dtype math = TY_BOOL; math < TY_STRING; math++) {
+  TY_EACH_DTYPE(math) {
     if (math == own_math || !gpu_chains_compute_in(chains, math)) continue;
     fprintf(out, "namespace %s_math {\n", gpu_name_in_kernels(math));
     write_formulas(out, chains, math);

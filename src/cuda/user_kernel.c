@@ -51,9 +51,8 @@ typedef struct {
 } described_parameter;
 
 static ty_dtype dtype_of(described_parameter parameter) {
-  static const char kinds[TY_STRING + 1] = "biiiiuuuufBff";
-  for (ty_dtype dtype = TY_BOOL; dtype < TY_STRING; dtype++)
-    if (kinds[dtype] == parameter.kind && ty_size_of(dtype) == parameter.size) return dtype;
+  TY_EACH_DTYPE(dtype)
+    if (parameter.kind && ty_dtypes[dtype].kind == parameter.kind && ty_size_of(dtype) == parameter.size) return dtype;
   return TY_DEFAULT_DTYPE;
 }
 

@@ -8,12 +8,9 @@
 enum { MAJOR_VERSION = 1 };
 
 static DLDataType foreign_dtype(ty_dtype dtype) {
-  uint8_t code = dtype == TY_BOOL               ? kDLBool
-                 : dtype == TY_BFLOAT16         ? kDLBfloat
-                 : ty_is_float(dtype)           ? kDLFloat
-                 : ty_dtypes[dtype].is_unsigned ? kDLUInt
-                                                : kDLInt;
-  return (DLDataType){code, (uint8_t)(8 * ty_size_of(dtype)), 1};
+  static const uint8_t codes[128] = {
+      ['b'] = kDLBool, ['i'] = kDLInt, ['u'] = kDLUInt, ['f'] = kDLFloat, ['B'] = kDLBfloat};
+  return (DLDataType){codes[(int)ty_dtypes[dtype].kind], (uint8_t)(8 * ty_size_of(dtype)), 1};
 }
 
 /* ---- Out ---- */
@@ -87,7 +84,8 @@ ty_status ty_to_dlpack_legacy(const ty_tensor *tensor, void *stream, DLManagedTe
 /* ---- In ---- */
 
 static ty_status read_dtype(DLDataType given, ty_dtype *dtype) {
-  for (*dtype = TY_BOOL; *dtype <= TY_FLOAT64; ++*dtype) {
+  for (*dtype = 0; (int)*dtype < TY_DTYPE_COUNT; ++*dtype) {
+    if (!ty_dtypes[*dtype].kind) continue;
     DLDataType own = foreign_dtype(*dtype);
     if (own.code == given.code && own.bits == given.bits && own.lanes == given.lanes) return TY_OK;
   }

@@ -11,12 +11,6 @@
 
 enum { SIGNATURE_SIZE = sizeof SIGNATURE - 1, LARGEST_HEADER = 1 << 20, ALIGNMENT = 64 };
 
-static const char *const TYPE_CODES[TY_DTYPE_COUNT] = {
-    [TY_BOOL] = "b1",   [TY_INT8] = "i1",    [TY_INT16] = "i2",   [TY_INT32] = "i4",
-    [TY_INT64] = "i8",  [TY_UINT8] = "u1",   [TY_UINT16] = "u2",  [TY_UINT32] = "u4",
-    [TY_UINT64] = "u8", [TY_FLOAT16] = "f2", [TY_FLOAT32] = "f4", [TY_FLOAT64] = "f8",
-};
-
 /* ---- Python literals. The text ends in a zero, and each function moves past what it takes. ---- */
 
 typedef struct {
@@ -86,8 +80,8 @@ static ty_status parse_type(const char **at, ty_encoding *encoding) {
   const char *code = type.text + (type.text[0] && strchr("<>|=", type.text[0]));
   encoding->big_endian = type.text[0] == '>';
   if (is_string_type(code, encoding)) return TY_OK;
-  for (ty_dtype dtype = TY_BOOL; dtype < TY_STRING; dtype++) {
-    if (!TYPE_CODES[dtype] || strcmp(code, TYPE_CODES[dtype]) != 0) continue;
+  TY_EACH_DTYPE(dtype) {
+    if (!ty_dtypes[dtype].npy || strcmp(code, ty_dtypes[dtype].npy) != 0) continue;
     encoding->dtype = dtype;
     encoding->element_bytes = ty_size_of(dtype);
     return TY_OK;
@@ -193,13 +187,14 @@ static word type_of(const ty_encoding *encoding) {
     snprintf(type.text, sizeof type.text, "%s%" PRId64, encoding->utf32 ? "<U" : "|S",
              encoding->utf32 ? size / 4 : size);
   else
-    snprintf(type.text, sizeof type.text, "%c%s", size == 1 ? '|' : '<', TYPE_CODES[encoding->dtype]);
+    snprintf(type.text, sizeof type.text, "%c%s", size == 1 ? '|' : '<', ty_dtypes[encoding->dtype].npy);
   return type;
 }
 
 ty_status ty_make_npy_header(const ty_tensor *tensor, ty_npy_header *header) {
   enum { PREAMBLE = SIGNATURE_SIZE + 4 };
-  if (tensor->dtype == TY_BFLOAT16) return TY_REFUSE("NumPy's formats have no bfloat16; .safetensors has");
+  if (ty_is_numeric(tensor->dtype) && !ty_dtypes[tensor->dtype].npy)
+    return TY_REFUSE("NumPy's formats have no %s; .safetensors has", ty_dtype_name(tensor->dtype));
   TY_TRY(ty_choose_encoding(tensor, &header->encoding));
   TY_TRY(ty_encoded_size(&header->encoding, &header->elements_size));
   char *end = header->bytes + PREAMBLE;

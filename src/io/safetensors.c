@@ -10,12 +10,6 @@
 
 enum { ALIGNMENT = 8 };
 
-static const char *const DTYPE_NAMES[TY_DTYPE_COUNT] = {
-    [TY_BOOL] = "BOOL",     [TY_INT8] = "I8",     [TY_INT16] = "I16",   [TY_INT32] = "I32",  [TY_INT64] = "I64",
-    [TY_UINT8] = "U8",      [TY_UINT16] = "U16",  [TY_UINT32] = "U32",  [TY_UINT64] = "U64", [TY_FLOAT16] = "F16",
-    [TY_BFLOAT16] = "BF16", [TY_FLOAT32] = "F32", [TY_FLOAT64] = "F64",
-};
-
 static const struct {
   const char *name;
   ty_float8 kind;
@@ -47,8 +41,9 @@ static ty_status parse_range(entry *tensor) {
 static ty_status parse_dtype(const json_t *value, ty_encoding *encoding) {
   const char *name = json_string_value(value);
   if (!ty_json_is_name(value)) return TY_BAD_FILE("it has no dtype");
-  for (ty_dtype dtype = TY_BOOL; dtype < TY_STRING; dtype++)
-    if (strcmp(name, DTYPE_NAMES[dtype]) == 0) *encoding = (ty_encoding){.dtype = dtype, ty_size_of(dtype)};
+  TY_EACH_DTYPE(dtype)
+    if (ty_dtypes[dtype].safetensors && strcmp(name, ty_dtypes[dtype].safetensors) == 0)
+      *encoding = (ty_encoding){.dtype = dtype, ty_size_of(dtype)};
   for (int i = 0; i < TY_COUNT_OF(FLOAT8S); i++)
     if (strcmp(name, FLOAT8S[i].name) == 0)
       *encoding = (ty_encoding){.dtype = TY_BFLOAT16, 1, .float8 = &FLOAT8S[i].kind};
@@ -179,8 +174,8 @@ static ty_status describe_tensor(json_t *header, const ty_named_tensor *named, i
   if (tensor->dtype == TY_STRING) return TY_REFUSE(".safetensors has no strings; .npz and .npy have");
   if (strcmp(named->name, METADATA) == 0) return TY_REFUSE("the format keeps that name for its metadata");
   if (__builtin_add_overflow(*offset, ty_nbytes(tensor), offset)) return TY_REFUSE("no file can be that large");
-  json_t *fields = json_pack("{s:s, s:[], s:[II]}", "dtype", DTYPE_NAMES[tensor->dtype], "shape", "data_offsets", begin,
-                             (json_int_t)*offset);
+  json_t *fields = json_pack("{s:s, s:[], s:[II]}", "dtype", ty_dtypes[tensor->dtype].safetensors, "shape",
+                             "data_offsets", begin, (json_int_t)*offset);
   TY_TRY(ty_json_put(header, named->name, fields));
   for (int axis = 0; axis < ty_ndim(tensor); axis++)
     if (json_array_append_new(json_object_get(fields, "shape"), json_integer(tensor->shape.sizes[axis])) != 0)

@@ -8,6 +8,10 @@
 TY_CONVERSIONS(X)
 #undef X
 
+template <class Format> constexpr bool is_half = false;
+template <> constexpr bool is_half<float16_format> = true;
+template <> constexpr bool is_half<bfloat16_format> = true;
+
 template <class Format> FORMULA typename Format::stored written(Format, T x) { return (typename Format::stored)x; }
 FORMULA ty_uint8 written(boolean_format, T x) { return x != 0; }
 FORMULA ty_uint16 written(float16_format, T x) { return float16_from_float(BEFORE_HALVING(x)); }

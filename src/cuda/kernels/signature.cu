@@ -5,7 +5,7 @@ struct __nv_bfloat16;
 
 namespace tycho_signature {
 
-/* `kind` is 'b'ool, 'i'nteger, 'u'nsigned, 'f'loat, 'B'float, or 0 for anything else. */
+/* `kind` is as in ty_dtype_traits, or 0 for a type that is no dtype. */
 struct parameter {
   int kind, size, is_pointer, is_const;
 };

@@ -17,14 +17,14 @@ constexpr T LOWEST_CENTER = sizeof(T) == 8 ? -0x1.fffffffffffffp1023 : -0x1.ffff
 
 /* e^x * 2^LIFT. For a half type the hardware's estimate is ample, but it has no subnormal results. */
 template <int LIFT> FORMULA T exponential(T x) {
-  if (SIZE > 2) return exp(x) * (1 << LIFT);
+  if (!is_half<RESULT>) return exp(x) * (1 << LIFT);
   float power = fmaf(x, 1.44269504F, LIFT);
   asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(power));
   return power;
 }
 
 /* Enough to keep every bfloat16 above those. */
-constexpr int SOFTMAX_LIFT = SIZE == 2 ? 8 : 0;
+constexpr int SOFTMAX_LIFT = is_half<RESULT> ? 8 : 0;
 
 template <class Pack> FORMULA T element_of(const Pack &held, int i) { return held[i]; }
 
@@ -36,7 +36,7 @@ FORMULA T element_of(const pack<bfloat16_format, 8> &held, int i) {
 
 /* Makes the compiler convert half types anew for each pass, as keeping the floats would take twice the registers. */
 FORMULA void keep_packed(source_pack (&held)[STEPS]) {
-  if constexpr (SIZE == 2 && WIDTH > 1) {
+  if constexpr (is_half<RESULT> && WIDTH > 1) {
     UNROLLED for (int step = 0; step < STEPS; step++) {
       ty_uint32 *words = (ty_uint32 *)&held[step];
       UNROLLED for (int i = 0; i < WIDTH / 2; i++) asm volatile("prmt.b32 %0, %0, 0, 0x3210;" : "+r"(words[i]));

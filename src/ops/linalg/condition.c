@@ -69,7 +69,7 @@ static ty_status find_forward_error(const ty_tensor *y, const ty_tensor *residua
 
 ty_status ty_mark_doubtful_factors(ty_factors *f, const ty_tensor *a) {
   if (ty_numel(a) == 0) return TY_OK;
-  double epsilon = ldexp(1, 1 - ty_dtypes[a->dtype].precision);
+  double epsilon = ty_dtypes[a->dtype].epsilon;
   ty_tensor x, y, *given, *b, *length, *signs, *magnitudes, *sizes, *residual, *error;
   TY_TRY(arbitrary_column(f, &given));
   TY_TRY(solve_again(f, given, false, &x));

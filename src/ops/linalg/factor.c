@@ -1,6 +1,5 @@
 #include "ops/linalg/factor.h"
 
-#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -59,9 +58,8 @@ static ty_status column_major(const ty_factors *f, int64_t rows, int64_t columns
 
 /* Exactly 1, unless the squares of the largest elements might overflow or vanish. */
 static ty_status choose_scale(ty_factors *f, ty_tensor *largest) {
-  bool single = f->plan.dtype == TY_FLOAT32;
-  double safe = single ? 0x1p24 : 0x1p200;
-  TY_TRY(TY_APPLY_INTO(maximum, largest, TY_TENSOR(largest), TY_NUMBER(ty_real(single ? FLT_MIN : DBL_MIN))));
+  double safe = f->plan.dtype == TY_FLOAT32 ? 0x1p24 : 0x1p200, least = ty_dtypes[f->plan.dtype].smallest_normal;
+  TY_TRY(TY_APPLY_INTO(maximum, largest, TY_TENSOR(largest), TY_NUMBER(ty_real(least))));
   TY_TRY(TY_APPLY(clamp, &f->scale, TY_TENSOR(largest), TY_NUMBER(ty_real(1 / safe)), TY_NUMBER(ty_real(safe))));
   return TY_APPLY_INTO(div, f->scale, TY_TENSOR(largest), TY_TENSOR(f->scale));
 }

@@ -64,7 +64,7 @@ static bool is_wide(const ty_tensor *a) { return ty_rows_of(a) < ty_columns_of(a
 static ty_status reduce(const ty_tensor *a, bool hermitian, reduced *m) {
   ty_tensor *wide, *largest, *scaled;
   TY_TRY(ty_check_matrices(a));
-  double epsilon = a->dtype == TY_FLOAT32 ? FLT_EPSILON : DBL_EPSILON;
+  double epsilon = ty_dtypes[a->dtype].epsilon;
   double longer = (double)ty_max(ty_max(ty_rows_of(a), ty_columns_of(a)), FEWEST_ROUNDINGS);
   *m = (reduced){.usual_error = epsilon * fmin(longer, USUAL_ROUNDINGS),
                  .most_error = epsilon * fmin(longer, MOST_ROUNDINGS),

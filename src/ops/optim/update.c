@@ -125,7 +125,9 @@ static void append(const ty_job *job, ty_update_plan *plan, ty_tensor *const *pa
 }
 
 static ty_status run_over_all(const ty_job *job, ty_update_plan *plan, ty_tensor *const *packed) {
-  for (plan->dtype = TY_FLOAT16; plan->dtype <= TY_FLOAT64; plan->dtype++) {
+  TY_EACH_DTYPE(dtype) {
+    if (!ty_is_float(dtype)) continue;
+    plan->dtype = dtype;
     for (int i = 0, master = first_master(job); i < arguments_of(job)->count; master += has_master(job, i++)) {
       if (packed[i]->dtype == plan->dtype && ty_numel(packed[i]) > 0) append(job, plan, packed, i, master);
       if (plan->list.count == TY_UPDATE_ARRAYS) TY_TRY(flush(job, plan));

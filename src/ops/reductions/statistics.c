@@ -2,7 +2,6 @@
 #include "ops/compose.h"
 #include "ops/reductions/fold.h"
 
-#include <float.h>
 #include <math.h>
 
 typedef struct {
@@ -48,10 +47,10 @@ static ty_status terms_by(const statistic *s, ty_op_id op, const ty_tensor *othe
 /* Divides `magnitudes` by a scale that keeps the sum of their powers in range. It is exactly 1 where that would be in
  * range anyway. */
 static ty_status scale_for_powers(const statistic *s, double power, ty_tensor *magnitudes, ty_tensor **scale) {
-  bool wide = s->math == TY_FLOAT64;
-  double safe = exp2(floor((wide ? DBL_MAX_EXP : FLT_MAX_EXP) / 2.0 / fabs(power)));
-  ty_operand least = TY_NUMBER(ty_real(wide ? DBL_TRUE_MIN : FLT_TRUE_MIN));
-  ty_operand most = TY_NUMBER(ty_real(wide ? DBL_MAX : FLT_MAX));
+  const ty_dtype_traits *math = &ty_dtypes[s->math];
+  double safe = exp2(floor((ilogb(math->largest) + 1) / 2.0 / fabs(power)));
+  ty_operand least = TY_NUMBER(ty_real(math->smallest_normal * math->epsilon));
+  ty_operand most = TY_NUMBER(ty_real(math->largest));
   ty_tensor *scaled;
   TY_TRY(fold(s, power > 0 ? TY_FOLD_MAX : TY_FOLD_MIN, magnitudes, scale));
   TY_TRY(TY_APPLY_INTO(clamp, *scale, TY_TENSOR(*scale), least, most));
