@@ -2,7 +2,7 @@
 # make test       runs the tests, or those in TESTS=   make demo   runs examples/knn.lua with ARGS=
 # make lint       runs the linters                     make rock   packs the last commit as a source rock
 # make bench      compares with PyTorch, NumPy and CuPy: ARGS=--help
-# make reference  writes docs/reference from lua/tycho/meta
+# make reference  writes docs/reference from the annotations
 # make differential   holds every operation against PyTorch: ARGS=--help
 # make differential-training   does the same for 20 steps of training
 # make gpt2       generates text with examples/gpt2: ARGS=--help. make differential-gpt2 holds it against transformers
@@ -56,13 +56,15 @@ ENGINE_LIBS = -lzip -ljansson -lz -lm -ldl
 MODULE_OBJECTS := $(call objects_in,binding)
 MODULE_ENTRY = $(BUILD)/obj/binding/entry.o
 LUA_FILES := $(sort $(shell find lua/tycho -name '*.lua'))
-LIST_OF_LUA_FILES = -D'LUA_FILES=$(patsubst %,EMBED("%"),$(LUA_FILES))'
+LIST_OF_LUA_FILES = -D'LUA_FILES=$(patsubst %,EMBED("","%"),$(LUA_FILES)) \
+                    $(patsubst $(BUILD)/generated/%,EMBED("$(BUILD)/generated/","%"),$(DECLARED_ANNOTATIONS))'
 
 .PHONY: all install rock clean test run-test demo run-demo differential bench bench-memory lint run-lint lint-c-format lint-lua
 .PHONY: reference lint-reference install-module dlpack differential-training gpt2 run-gpt2 differential-gpt2
 .DELETE_ON_ERROR:
 all: $(LIBRARIES)
 
+include lua/build.mk
 include src/cpu/build.mk
 ifneq ($(CUDA_HOME),)
 include src/cuda/build.mk
@@ -70,7 +72,7 @@ endif
 include spec/build.mk
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
 
-$(BUILD)/obj/%.o: src/%.c
+$(BUILD)/obj/%.o: src/%.c | $(DECLARED)
 	@mkdir -p $(@D)
 	$(COMPILE) -c $< -o $@
 
@@ -80,7 +82,7 @@ $(ENGINE): $(ENGINE_OBJECTS)
 
 $(MODULE_OBJECTS): CPPFLAGS += $(LUA_CFLAGS)
 $(BUILD)/obj/binding/embedded.o: CPPFLAGS += $(LIST_OF_LUA_FILES)
-$(BUILD)/obj/binding/embedded.o: $(LUA_FILES) $(sort $(dir $(LUA_FILES)))
+$(BUILD)/obj/binding/embedded.o: $(LUA_FILES) $(DECLARED_ANNOTATIONS) $(sort $(dir $(LUA_FILES)))
 
 $(BINDING): $(filter-out $(MODULE_ENTRY),$(MODULE_OBJECTS)) $(ENGINE)
 	$(LINK_SHARED) -Wl,-soname,$(@F) $^ -lm -o $@
@@ -103,7 +105,7 @@ install-module: all
 	install -D -t "$(DESTDIR)$(INSTALL_LIBDIR)/tycho" $(LIBRARIES)
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/include" $(wildcard src/include/*.h)
 	mkdir -p "$(DESTDIR)$(INSTALL_LUADIR)"
-	cp -R lua/tycho "$(DESTDIR)$(INSTALL_LUADIR)"
+	cp -R lua/tycho $(BUILD)/generated/lua/tycho "$(DESTDIR)$(INSTALL_LUADIR)"
 
 # The libraries stay beside the module, and the linker's folder gets links to them.
 install: install-module
@@ -170,9 +172,10 @@ bench-memory: all c-benches
 	$(IN_CHECKOUT) $(LUA) bench/collector.lua $(ARGS)
 	$(IN_CHECKOUT) $(LUA) bench/long_training.lua $(ARGS)
 
-write_reference = rm -rf $(1) && mkdir -p $(1) && $(IN_CHECKOUT) $(LUA) docs/reference.lua $(1) lua/tycho/meta/*.lua
+write_reference = rm -rf $(1) && mkdir -p $(1) && $(IN_CHECKOUT) $(LUA) docs/reference.lua $(1) \
+                  lua/tycho/meta/*.lua $(DECLARED_ANNOTATIONS)
 
-reference:
+reference: $(DECLARED)
 	$(call write_reference,docs/reference)
 
 # ---- Linting ----
@@ -189,12 +192,12 @@ run-lint: lint-c-format lint-lua lint-reference $(TIDY_FILES:%=$(BUILD)/tidy/%.p
 lint-c-format:
 	clang-format --dry-run --Werror $(C_FILES)
 
-lint-lua:
+lint-lua: $(DECLARED)
 	luacheck --quiet --no-color lua spec examples bench docs rockspec/*.rockspec
 	PATH="$$PATH:build/tools/bin" lua-language-server --check=lua --checklevel=Warning \
 	  --configpath="$(CURDIR)/.luarc.json" --logpath="$(abspath $(BUILD))/luals"
 
-lint-reference:
+lint-reference: $(DECLARED)
 	$(call write_reference,$(BUILD)/reference)
 	diff -rq docs/reference $(BUILD)/reference || { echo 'docs/reference is stale: run `make reference`' >&2; exit 1; }
 

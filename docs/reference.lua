@@ -8,7 +8,7 @@ for _, path in ipairs{select(2, ...)} do
 end
 local declared = declarations.read(sources)
 
-local TITLES = {tycho = "The library", blas = "BLAS", cuda = "CUDA", linalg = "Linear algebra", nn = "Neural networks"}
+local TITLES = {tycho = "The library", blas = "BLAS", cuda = "CUDA", linalg = "Linear algebra"}
 
 local function title_of(page)
   return TITLES[page] or page:gsub("_", " "):gsub("^%l", string.upper)
@@ -22,7 +22,7 @@ local function escaped(text)
 end
 
 local function linked(kind)
-  return (escaped(kind):gsub("tycho%.([%w._]+)", function(name)
+  return (escaped(kind):gsub(declarations.OPTIONS_CLASS, "table"):gsub("tycho%.([%w._]+)", function(name)
     local class = declared.types["tycho." .. name]
     if not class or class.prefix then return name end
     return ("[%s](%s.md#%s-type)"):format(name, class.page, name:lower():gsub("%.", ""))
@@ -38,6 +38,10 @@ local function add_table(lines, heading, variables, results)
   for _, variable in ipairs(variables) do
     add_row(("`%s%s`"):format(variable.name, variable.is_optional and "?" or ""), variable)
   end
+  local options = variables[1] and variables[#variables].type:match(declarations.OPTIONS_CLASS)
+  for _, option in ipairs(options and declarations.fields_of(declared.types, options) or {}) do
+    add_row(("option `%s`"):format(option.name), option)
+  end
   for _, result in ipairs(results) do add_row(result.name == "" and "returns" or "returns " .. result.name, result) end
   if #rows == 0 then return end
   lines[#lines + 1] = ("| %s | type | |\n| --- | --- | --- |\n%s"):format(heading, table.concat(rows, "\n"))
@@ -47,7 +51,7 @@ local function add_about(lines, about)
   if about[1] then lines[#lines + 1] = escaped(table.concat(about, "\n")) end
 end
 
--- Names that are declared as fields share a few signatures, and take one row each.
+-- The tables inside `ty`, and its other fields, take one row each.
 local function add_fields(lines, entries)
   local rows = {}
   for _, entry in ipairs(entries) do
@@ -56,9 +60,12 @@ local function add_fields(lines, entries)
   if #rows > 0 then lines[#lines + 1] = "| name | |\n| --- | --- |\n" .. table.concat(rows, "\n") end
 end
 
+-- An in-place twin takes one line under its operation.
 local function add_functions(lines, entries)
-  for _, entry in ipairs(entries) do
-    if not entry.field then
+  for i, entry in ipairs(entries) do
+    if entries[i - 1] and entry.name == entries[i - 1].name .. "_" then
+      lines[#lines + 1] = ("`%s` does it in place."):format(entry.signature)
+    elseif not entry.field then
       lines[#lines + 1] = "## " .. entry.name
       lines[#lines + 1] = ("`%s`%s"):format(entry.signature, entry.is_operation and ", also a tensor's method" or "")
       add_about(lines, entry.about)
@@ -70,7 +77,8 @@ end
 local function add_types(lines, page)
   local names = {}
   for name, class in pairs(declared.types) do
-    if class.page == page and not class.prefix then names[#names + 1] = name end
+    local is_listed = class.prefix or name:find(declarations.OPTIONS_CLASS)
+    if class.page == page and not is_listed then names[#names + 1] = name end
   end
   table.sort(names)
   for _, name in ipairs(names) do
@@ -82,9 +90,9 @@ local function add_types(lines, page)
   end
 end
 
-local function write(name, source, lines)
+local function write(name, lines)
   local file <close> = assert(io.open(("%s/%s.md"):format(folder, name), "w"))
-  assert(file:write(("<!-- `make reference` writes this page from %s. -->\n"):format(source)))
+  assert(file:write("<!-- `make reference` writes this page from lua/tycho/ops and lua/tycho/meta. -->\n"))
   assert(file:write(table.concat(lines, "\n\n"), "\n"))
 end
 
@@ -97,7 +105,7 @@ for _, page in ipairs(declared.pages) do
   add_fields(lines, entries)
   add_functions(lines, entries)
   add_types(lines, page)
-  write(page, ("lua/tycho/meta/%s.lua"):format(page), lines)
+  write(page, lines)
   index[#index + 1] = ("## [%s](%s.md)\n\n`%s`"):format(title_of(page), page, table.concat(names, " "))
 end
-write("README", "lua/tycho/meta", index)
+write("README", index)

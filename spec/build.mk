@@ -2,7 +2,7 @@
 
 .PHONY: mock c-tests c-benches
 
-$(BUILD)/obj/spec/%.o: spec/%.c
+$(BUILD)/obj/spec/%.o: spec/%.c | $(DECLARED)
 	@mkdir -p $(@D)
 	$(COMPILE) -c $< -o $@
 

@@ -1,4 +1,6 @@
 -- Elements as text. None is hidden: a float too small or too large for fixed decimals gets an exponent.
+local dtypes = require("tycho.core").dtypes
+
 local elements = {}
 
 local LARGEST_FIXED = 1e10
@@ -63,7 +65,7 @@ end
 
 ---Shows a list of elements in one style, right-aligned to one width.
 function elements.aligned(values, dtype, precision)
-  local format_float = dtype:find("float") and float_formatter(values, dtype, precision)
+  local format_float = dtypes[dtype].is_float and float_formatter(values, dtype, precision)
   local texts, width = {}, 0
   for i, value in ipairs(values) do
     texts[i] = format_float and format_float(value) or elements.exact(value, dtype)

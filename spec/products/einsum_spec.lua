@@ -106,7 +106,7 @@ devices.each("einsum", function(device, tensor)
     for equation, cause in pairs{
       ["ij,jk"] = "2 operands", i = "{2,3}", ["ijk..."] = "{2,3}", ii = "sizes 2 and 3", ["ij->k"] = "'k'",
       ["ij->ii"] = "twice", i1 = "letters", ["i..j"] = "letters", ["...i..."] = "letters", ["ij->i->j"] = "letters",
-      ["i\0"] = "letters", ["%s"] = "letters", [("i"):rep(1 << 20)] = "too long",
+      ["i\0"] = "zero bytes", ["%s"] = "letters", [("i"):rep(1 << 20)] = "too long",
     } do
       expect.error(function() ty.einsum(equation, x) end, "einsum", cause)
     end
@@ -116,7 +116,7 @@ devices.each("einsum", function(device, tensor)
     local x = tensor{1, 2}
     expect.error(function() ty.einsum("i,i", x, tensor{1, 2, 3}) end, "einsum", "'i'", "2 and 3")
     expect.error(function() ty.einsum("i,i", x, tensor{1.0, 2.0}) end, "einsum", "int64", "float32")
-    expect.error(function() ty.einsum("i,i", x, 2) end, "einsum", "operand 2")
+    expect.error(function() ty.einsum("i,i", x, 2) end, "einsum", "operands", "got 2")
     expect.error(function() ty.einsum("i", {x, n = "many"}) end, "einsum")
     expect.error(function() ty.einsum("i") end, "einsum")
     expect.error(function() ty.einsum(x, x) end, "einsum", "equation")

@@ -117,7 +117,7 @@ const function_row arena_methods[] = {
     {"set_limit", set_limit, "arena bytes?"},
     {"reset_peak", reset_peak, "arena"},
     {"alloc", alloc, "arena bytes", NULL, &buffer_kind},
-    {"__eq", hold_the_same, "a b"},
+    {"__eq", hold_the_same, "a b", .flags = UNTAPED},
     {"__tostring", to_text, "arena"},
     {NULL},
 };

@@ -48,7 +48,7 @@ void *object_at(call *c, int index, const object_kind *kind) {
 }
 
 void *optional_object_at(call *c, int index, const object_kind *kind) {
-  return index != ABSENT && is_given(c, index) ? object_at(c, index, kind) : NULL;
+  return is_given(c, index) ? object_at(c, index, kind) : NULL;
 }
 
 ty_tensor *tensor_at(call *c, int index) { return object_at(c, index, &tensor_kind); }
@@ -76,6 +76,12 @@ double real_at(call *c, int index) {
 
 double real_or(call *c, int index, double otherwise) { return is_given(c, index) ? real_at(c, index) : otherwise; }
 
+double magnitude_at(call *c, int index) {
+  if (lua_type(c->L, index) != LUA_TNUMBER || !(lua_tonumber(c->L, index) >= 0))
+    refuse_value(c, index, "a number that is not negative");
+  return lua_tonumber(c->L, index);
+}
+
 bool boolean_at(call *c, int index) {
   if (!lua_isboolean(c->L, index)) refuse_value(c, index, "true or false");
   return lua_toboolean(c->L, index);
@@ -86,13 +92,17 @@ bool flag_option(call *c, const char *name) {
   return index != ABSENT && boolean_at(c, index);
 }
 
-bool true_unless_denied(call *c, const char *name) { return option(c, name) == ABSENT || flag_option(c, name); }
-
-int choice_option(call *c, const char *name, const char *const *choices, const char *expected) {
-  int index = option(c, name);
-  if (index == ABSENT) return 0;
+int choice_at(call *c, int index, const char *const *choices) {
+  char expected[256] = "";
+  size_t length = 0;
   for (int i = 0; choices[i]; i++)
-    if (strcmp(text_at(c, index), choices[i]) == 0) return i;
+    if (lua_type(c->L, index) == LUA_TSTRING && strcmp(text_at(c, index), choices[i]) == 0) return i;
+  for (int i = 0; choices[i] && length < sizeof expected; i++)
+    length += (size_t)snprintf(expected + length, sizeof expected - length, "%s'%s'",
+                               i == 0           ? ""
+                               : choices[i + 1] ? ", "
+                                                : " or ",
+                               choices[i]);
   refuse_value(c, index, expected);
 }
 
@@ -136,10 +146,6 @@ ty_scalar number_at(call *c, int index) {
   return scalar_at(c, index);
 }
 
-ty_scalar number_or(call *c, int index, int64_t otherwise) {
-  return is_given(c, index) ? number_at(c, index) : (ty_scalar){TY_SCALAR_INTEGER, .integer = otherwise};
-}
-
 ty_operand operand_at(call *c, int index) {
   ty_operand operand;
   read_operand(c, index, &operand);
@@ -148,10 +154,15 @@ ty_operand operand_at(call *c, int index) {
 
 /* ---- Dtypes and places ---- */
 
+ty_dtype dtype_at(call *c, int index) {
+  ty_dtype dtype;
+  must(c, ty_dtype_parse(text_at(c, index), &dtype));
+  return dtype;
+}
+
 ty_dtype dtype_option(call *c, ty_dtype otherwise) {
   int index = option(c, "dtype");
-  if (index != ABSENT) must(c, ty_dtype_parse(text_at(c, index), &otherwise));
-  return otherwise;
+  return index == ABSENT ? otherwise : dtype_at(c, index);
 }
 
 ty_device device_option(call *c, ty_device otherwise) {
@@ -216,8 +227,10 @@ int64_t integer_in(call *c, int list, int64_t position) {
   return value;
 }
 
+static bool takes_the_rest(const call *c, int index) { return c->function->variadic && index == c->function->listed; }
+
 ty_shape shape_at(call *c, int index) {
-  bool is_list = lua_istable(c->L, index), is_last = c->function->variadic && index == c->function->listed;
+  bool is_list = lua_istable(c->L, index), is_last = takes_the_rest(c, index);
   if (!is_list && lua_type(c->L, index) != LUA_TNUMBER) refuse_value(c, index, "integers or a list of them");
   if (is_list && is_last && c->count > index) refuse_surplus(c, index + 1);
   int64_t count = is_list ? list_length(c, index) : is_last ? c->count - index + 1 : 1;
@@ -228,17 +241,50 @@ ty_shape shape_at(call *c, int index) {
   return shape;
 }
 
-ty_shape dims_at(call *c, int index) { return is_given(c, index) ? shape_at(c, index) : (ty_shape){0}; }
+pair pair_at(call *c, int index) {
+  bool is_list = lua_istable(c->L, index);
+  if (is_list ? list_length(c, index) != 2 : lua_type(c->L, index) != LUA_TNUMBER)
+    refuse_value(c, index, "an integer or a list of two");
+  pair read;
+  for (int i = 0; i < 2; i++) read.both[i] = is_list ? integer_in(c, index, i + 1) : integer_at(c, index);
+  return read;
+}
 
-const ty_tensor **tensors_at(call *c, int index, int *count) {
+static ty_tensor *tensor_in(call *c, int list, int64_t position) {
+  lua_rawgeti(c->L, list, position);
+  ty_tensor *tensor = tensor_at(c, -1);
+  lua_pop(c->L, 1);
+  return tensor;
+}
+
+tensor_list tensor_list_at(call *c, int index) {
   int64_t length = list_length(c, index);
   if (length > INT_MAX) refuse_value(c, index, "a shorter list");
-  const ty_tensor **tensors = lua_newuserdatauv(c->L, (size_t)length * sizeof *tensors, 0);
-  for (*count = 0; *count < length; lua_pop(c->L, 1)) {
-    lua_rawgeti(c->L, index, *count + 1);
-    tensors[(*count)++] = tensor_at(c, -1);
+  tensor_list list = {lua_newuserdatauv(c->L, (size_t)length * sizeof(ty_tensor *), 0), (int)length};
+  for (int i = 0; i < length; i++) list.items[i] = tensor_in(c, index, i + 1);
+  return list;
+}
+
+void check_tensors_at(call *c, int index) {
+  if (takes_the_rest(c, index) && !lua_istable(c->L, index)) {
+    do tensor_at(c, index);
+    while (++index <= c->count);
+    return;
   }
-  return tensors;
+  if (takes_the_rest(c, index) && c->count > index) refuse_surplus(c, index + 1);
+  for (int64_t position = 1; position <= list_length(c, index); position++) tensor_in(c, index, position);
+}
+
+void push_argument(call *c, int index) {
+  if (!takes_the_rest(c, index) || lua_istable(c->L, index)) {
+    lua_pushvalue(c->L, index);
+    return;
+  }
+  lua_createtable(c->L, c->count < index ? 0 : c->count - index + 1, 0);
+  for (int each = index; each <= c->count; each++) {
+    lua_pushvalue(c->L, each);
+    lua_rawseti(c->L, -2, each - index + 1);
+  }
 }
 
 /* ---- Results ---- */

@@ -1,10 +1,12 @@
-/* The Lua module tycho.core. A function is a row and a body, and one trampoline (call.c) calls them all.
+/* The Lua module tycho.core. A function is a row and a body, and one trampoline (call.c) calls them all. The build
+ * writes those of the operations from their declarations; the rest are written here.
  *
  * Any Lua allocation can run a finalizer, and that can free an operand. So a pointer from a reader is good only until
  * the next allocation: a body allocates first, or reads again. Options are gathered before the body starts,
  * and lists are read raw, so no reader runs Lua. */
 #pragma once
 
+#include "base/dtype.h"
 #include "compile/compile.h"
 #include "tycho_lua.h"
 
@@ -52,7 +54,7 @@ typedef struct {
   bool in_library;         /* a function written in Lua is running, and will put its own name to any error */
   bool has_open_recording; /* even while it is paused, and `recording` is NULL */
   ty_program *recording;   /* of the function that is being compiled, or NULL */
-  lua_State *tapes; /* its stack has each open tape's table of tracked families, which is read with no allocation */
+  lua_State *tapes; /* its stack has each open tape's table of tracked alias groups, which is read with no allocation */
 } module_state;
 
 /* ---- Objects: every userdata that a script sees ---- */
@@ -94,7 +96,8 @@ typedef struct call call;
 enum {
   ANY_TABLES = 1,    /* the named fields of its tables are not options */
   OPTIONS_APART = 4, /* they are, but only in a table after its parameters */
-  RUNS_LUA = 2       /* other coroutines may run before it returns */
+  RUNS_LUA = 2,      /* other coroutines may run before it returns, and the tape follows the calls that it makes */
+  UNTAPED = 8        /* no gradient passes through it. Without this, RUNS_LUA or a declaration, the tape refuses it. */
 };
 
 /* A call gives the option `out` if that is set, or the object that it `makes`, or its first argument if its name ends
@@ -107,7 +110,8 @@ typedef struct {
   const object_kind *makes;
   int variant; /* for rows that share a body */
   int flags;
-  lua_CFunction shortcut; /* takes the commonest calls by itself, and leaves the others to the trampoline */
+  lua_CFunction shortcut;             /* takes the commonest calls by itself, and leaves the others to the trampoline */
+  const char *module, *declared_name; /* of its declaration, or NULL */
 } function_row;
 
 /* A row as one Lua state has it. */
@@ -128,10 +132,11 @@ struct call {
   lua_State *L;
   const function *function;
   module_state *state;
-  int count;              /* of arguments given */
-  int options_start, top; /* the options lie above the first and end at the second */
-  int list;               /* the argument whose entries are being read, to name in errors */
-  uint32_t initials;      /* a bit for the first two letters of each option given */
+  int count;                      /* of arguments given */
+  int options_start, options_end; /* the options lie above the first and end at the second */
+  int top;                        /* what the body pushes lies above this */
+  int list;                       /* the argument whose entries are being read, to name in errors */
+  uint32_t initials;              /* a bit for the first two letters of each option given */
   object *self, *made;
   bool traced, is_outermost;
   ty_program *was_recording;
@@ -145,6 +150,9 @@ int trampoline(lua_State *L);
 bool is_in_finalizer(lua_State *L);
 /* The same, whether or not a gradient is being taken. */
 int call_untaped(lua_State *L);
+/* Its two halves: sorting the arguments, and running the body. The second gives the number of results. */
+void begin_call(call *c, lua_State *L, const function *called);
+int finish_call(call *c);
 __attribute__((format(printf, 2, 3))) _Noreturn void refuse(call *c, const char *format, ...);
 /* Raises the engine's error at once, where collecting would not help. */
 void must(call *c, ty_status status);
@@ -182,7 +190,7 @@ short_text describe_value(lua_State *L, int index);
 _Noreturn void refuse_value(call *c, int index, const char *expected);
 _Noreturn void refuse_freed(call *c, const object_kind *kind);
 
-static inline bool is_given(const call *c, int index) { return lua_type(c->L, index) > LUA_TNIL; }
+static inline bool is_given(const call *c, int index) { return index != ABSENT && lua_type(c->L, index) > LUA_TNIL; }
 
 static inline void *self_of(call *c) {
   if (!c->self->pointer) refuse_freed(c, c->self->kind);
@@ -207,18 +215,20 @@ int64_t integer_or(call *c, int index, int64_t otherwise);
 int64_t count_at(call *c, int index);
 double real_at(call *c, int index);
 double real_or(call *c, int index, double otherwise);
+/* A number that is not negative. */
+double magnitude_at(call *c, int index);
 bool boolean_at(call *c, int index);
 bool flag_option(call *c, const char *name);
-bool true_unless_denied(call *c, const char *name);
-/* Which of `choices`, a list that ends in NULL, the option is; the first if it is absent. */
-int choice_option(call *c, const char *name, const char *const *choices, const char *expected);
+/* The position, from 0, of the string among the others. */
+#define CHOICE_AT(c, index, ...) choice_at(c, index, (const char *const[]){__VA_ARGS__, NULL})
+int choice_at(call *c, int index, const char *const *choices);
 const char *bytes_at(call *c, int index, size_t *length);
 const char *text_at(call *c, int index);
 bool to_scalar(lua_State *L, int index, ty_scalar *scalar);
 ty_scalar scalar_at(call *c, int index);
 ty_scalar number_at(call *c, int index);
-ty_scalar number_or(call *c, int index, int64_t otherwise);
 ty_operand operand_at(call *c, int index);
+ty_dtype dtype_at(call *c, int index);
 ty_dtype dtype_option(call *c, ty_dtype otherwise);
 ty_device device_option(call *c, ty_device otherwise);
 /* A GPU's number, or TY_CURRENT_GPU for nil. */
@@ -234,10 +244,27 @@ void check_is_list(call *c, int index, int64_t length, const char *what);
 int64_t integer_in(call *c, int list, int64_t position);
 /* A list of integers, or one alone, or, for a parameter with "...", all the arguments from there on. */
 ty_shape shape_at(call *c, int index);
-/* The same, but nil is an empty list. */
-ty_shape dims_at(call *c, int index);
+
+typedef struct {
+  int64_t both[2];
+} pair;
+
+/* A list of two integers, or one that stands for both. */
+pair pair_at(call *c, int index);
+
+typedef struct {
+  const ty_tensor **items;
+  int count;
+} tensor_list;
+
 /* Allocates, so call it before any other reader. */
-const ty_tensor **tensors_at(call *c, int index, int *count);
+tensor_list tensor_list_at(call *c, int index);
+/* Checks a list of tensors or, for a parameter with "...", all the arguments from there on. */
+void check_tensors_at(call *c, int index);
+
+/* Pushes it as it was given. Those of a parameter with "..." come as one list. */
+void push_argument(call *c, int index);
+static inline void push_dtype(lua_State *L, ty_dtype dtype) { lua_pushstring(L, ty_dtype_name(dtype)); }
 
 static inline void push_scalar(lua_State *L, ty_scalar scalar) {
   switch (scalar.kind) {
@@ -342,6 +369,7 @@ ty_cuda_selection *selection_of(guard *self);
 /* NULL if the call has no such option. */
 ty_generator *generator_option(call *c);
 void push_shape(lua_State *L, const ty_shape *shape);
+void push_dtype_traits(lua_State *L);
 void push_location(lua_State *L, ty_location location);
 ty_status push_bytes(call *c);
 ty_status push_data_pointer(call *c);
@@ -358,19 +386,12 @@ __attribute__((visibility("default"))) bool ty_lua_open_core(lua_State *L, unsig
 void prepare_function(function *self, const function_row *row, module_state *state, const object_kind *owner);
 /* Room for that many functions, for as long as the Lua state lives. */
 function *new_functions(lua_State *L, int count);
-/* Puts it among the tensor's methods, or in its metatable, under `name`. */
-void add_tensor_function(lua_State *L, int methods, const char *name, function *self);
-void add_elementwise_functions(lua_State *L, int methods, module_state *state);
 
-extern const function_row optim_functions[], compiling_functions[], signature_functions[], recording_methods[];
-extern const function_row creation_functions[], creation_methods[], random_functions[], random_methods[],
-    generator_methods[], query_functions[], query_methods[], reading_methods[], moving_methods[], view_methods[],
-    indexing_methods[], ordering_methods[], reduction_methods[], product_methods[], arranging_functions[],
-    arranging_methods[], scope_functions[], lifetime_methods[], shape_functions[], shape_methods[], arena_functions[],
+extern const function_row generator_functions[], generator_methods[], query_functions[], indexing_methods[],
+    ordering_methods[], scope_functions[], lifetime_methods[], shape_functions[], shape_methods[], arena_functions[],
     arena_methods[], memory_functions[], buffer_functions[], buffer_methods[], synced_functions[], synced_methods[],
     gpu_functions[], guard_functions[], guard_methods[], stream_functions[], stream_methods[], event_methods[],
-    kernel_functions[], kernel_methods[], system_functions[], file_functions[], blas_functions[], linalg_functions[],
-    picking_methods[], sorting_methods[], nn_functions[], profiling_functions[], internal_functions[];
-extern const function_row tracing_functions[], fingerprint_functions[], table_functions[];
-extern const function_row fused_functions[], image_functions[], image_gradient_functions[];
-extern const function_row tape_functions[], detaching_methods[], watcher_methods[], profile_methods[];
+    kernel_functions[], kernel_methods[], system_functions[], file_functions[], profiling_functions[],
+    profile_methods[], internal_functions[], lua_body_functions[], optim_functions[], compiling_functions[],
+    recording_methods[], signature_functions[], tracing_functions[], fingerprint_functions[], table_functions[],
+    tape_functions[], watcher_methods[], layout_functions[];

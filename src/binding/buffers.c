@@ -59,7 +59,7 @@ const function_row buffer_methods[] = {
     {"tobytes", push_bytes, "buffer"},
     {"data_ptr", push_data_pointer, "buffer"},
     {"free", free_self, "buffer"},
-    {"__close", free_self, "buffer", .flags = ANY_TABLES},
+    {"__close", free_self, "buffer", .flags = ANY_TABLES | UNTAPED},
     {"__len", length, "buffer"},
     {"__tostring", to_text, "buffer"},
     {NULL},

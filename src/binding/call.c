@@ -105,7 +105,7 @@ void call_first_argument(call *c, int closing) {
   refuse(c, "too many results");
 }
 
-static ty_status run_body(call *c, const object_kind *makes) {
+static inline ty_status run_body(call *c, const object_kind *makes) {
   if (makes) c->made = push_object(c, makes);
   const module_state *state = c->state;
   if (!state->open_guards && !state->tracing && !state->is_guarding && !state->recording)
@@ -117,7 +117,7 @@ static ty_status run_body(call *c, const object_kind *makes) {
 }
 
 /* Whether there is one argument for each parameter, and none of them can hold options. */
-static bool is_arranged(const call *c) {
+static inline bool is_arranged(const call *c) {
   const function *called = c->function;
   if (c->count != called->required || c->count != called->listed) return false;
   if (called->row.flags & ANY_TABLES) return true;
@@ -126,33 +126,43 @@ static bool is_arranged(const call *c) {
   return true;
 }
 
-static int call_function(lua_State *L, const function *called) {
-  if (is_off_budget(called->state)) return call_on_budget(L, called->state);
-  call c = {.L = L, .function = called, .state = called->state, .count = lua_gettop(L)};
+__attribute__((always_inline)) inline void begin_call(call *c, lua_State *L, const function *called) {
+  *c = (call){.L = L, .function = called, .state = called->state, .count = lua_gettop(L)};
   if (called->self_kind) {
-    c.self = to_object(L, 1, called->self_kind);
-    if (!c.self) refuse(&c, "expected %s, got %s", called->self_kind->phrase, describe_value(L, 1).text);
+    c->self = to_object(L, 1, called->self_kind);
+    if (!c->self) refuse(c, "expected %s, got %s", called->self_kind->phrase, describe_value(L, 1).text);
   }
-  if (is_arranged(&c))
-    c.options_start = c.top = c.count;
+  if (is_arranged(c))
+    c->options_start = c->options_end = c->top = c->count;
   else
-    arrange_arguments(&c);
+    arrange_arguments(c);
+}
 
-  int out = option(&c, "out");
+__attribute__((always_inline)) inline int finish_call(call *c) {
+  lua_State *L = c->L;
+  const function *called = c->function;
+  int out = option(c, "out");
   ty_status status;
-  for (int attempt = 1; (status = run_body(&c, out == ABSENT ? called->row.makes : NULL)) != TY_OK; attempt++) {
-    if (status != TY_OUT_OF_MEMORY) must(&c, status);
-    lua_settop(L, c.top);
-    if (!make_room(L, &c.state->collector, attempt)) must(&c, status);
+  for (int attempt = 1; (status = run_body(c, out == ABSENT ? called->row.makes : NULL)) != TY_OK; attempt++) {
+    if (status != TY_OUT_OF_MEMORY) must(c, status);
+    lua_settop(L, c->top);
+    if (!make_room(L, &c->state->collector, attempt)) must(c, status);
   }
 
   if (out != ABSENT || called->gives_self) {
     lua_pushvalue(L, called->gives_self ? 1 : out);
     return 1;
   }
-  if (!c.made) return lua_gettop(L) - c.top;
-  if (lua_gettop(L) != c.top + 1) lua_settop(L, c.top + 1);
+  if (!c->made) return lua_gettop(L) - c->top;
+  if (lua_gettop(L) != c->top + 1) lua_settop(L, c->top + 1);
   return 1;
+}
+
+static int call_function(lua_State *L, const function *called) {
+  if (is_off_budget(called->state)) return call_on_budget(L, called->state);
+  call c;
+  begin_call(&c, L, called);
+  return finish_call(&c);
 }
 
 int call_untaped(lua_State *L) { return call_function(L, lua_touserdata(L, lua_upvalueindex(FUNCTION_UPVALUE))); }

@@ -200,6 +200,6 @@ const function_row compiling_functions[] = {
 };
 
 const function_row recording_methods[] = {
-    {"__close", free_self, "recording", .flags = ANY_TABLES},
+    {"__close", free_self, "recording", .flags = ANY_TABLES | UNTAPED},
     {NULL},
 };

@@ -7,7 +7,7 @@
 
 /* ---- The files: a path and a text for each, then an empty path. The Makefile lists them. ---- */
 
-#define EMBED(path) ".asciz \"" path "\"\n.incbin \"" path "\"\n.byte 0\n"
+#define EMBED(folder, path) ".asciz \"" path "\"\n.incbin \"" folder path "\"\n.byte 0\n"
 __asm__(".pushsection .rodata\nlua_files:\n" LUA_FILES ".byte 0\n.popsection");
 extern const char lua_files[] __attribute__((visibility("hidden")));
 

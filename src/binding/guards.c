@@ -96,7 +96,7 @@ const function_row guard_functions[] = {
 };
 
 const function_row guard_methods[] = {
-    {"__close", free_self, "guard", .flags = ANY_TABLES},
+    {"__close", free_self, "guard", .flags = ANY_TABLES | UNTAPED},
     {"__tostring", to_text, "guard"},
     {NULL},
 };

@@ -1,66 +1,7 @@
 /* What the parts of Tycho that are written in Lua need, and scripts do not. */
 #include "binding/binding.h"
 
-#include <string.h>
 #include <sys/ioctl.h>
-
-/* ---- Functions written in Lua get their arguments checked, and their errors placed, as those in C do ---- */
-
-static void push_options(call *c) {
-  lua_newtable(c->L);
-  for (int index = c->options_start + 1; index < c->top; index += 2) {
-    lua_pushvalue(c->L, index);
-    lua_pushvalue(c->L, index + 1);
-    lua_rawset(c->L, -3);
-  }
-}
-
-static ty_status call_lua(call *c) {
-  lua_State *L = c->L;
-  int count = c->function->variadic ? c->count : c->function->listed;
-  bool takes_options = !c->function->variadic || c->function->row.options;
-  luaL_checkstack(L, count + LUA_MINSTACK, NULL);
-  lua_pushvalue(L, lua_upvalueindex(EXTRA_UPVALUE));
-  for (int index = 1; index <= count; index++) lua_pushvalue(L, index);
-  if (takes_options) push_options(c);
-
-  bool draws = c->function->row.options && strstr(c->function->row.options, "generator");
-  ty_draw_mark mark = draws ? ty_mark_draws(generator_option(c)) : (ty_draw_mark){NULL};
-  bool was_in_library = c->state->in_library;
-  c->state->in_library = true;
-  int outcome = lua_pcall(L, count + takes_options, LUA_MULTRET, 0);
-  c->state->in_library = was_in_library;
-  if (outcome == LUA_OK) return TY_OK;
-  if (draws) ty_give_back_draws(mark);
-  if (lua_type(L, -1) != LUA_TSTRING) lua_error(L);
-  refuse(c, "%s", lua_tostring(L, -1));
-}
-
-/* The body gets one argument for each parameter, then a table of the options; with "...", all that were given, and
- * that table only if there are options. It raises bare causes. With false for the options, the fields of its tables are
- * its own to read. */
-static ty_status define(call *c) {
-  enum { NAME = 1, PARAMETERS, OPTIONS, BODY, MOST_PARAMETERS = LUA_MINSTACK / 2 };
-  lua_State *L = c->L;
-  function_row row = {text_at(c, NAME), call_lua, text_at(c, PARAMETERS), .flags = RUNS_LUA};
-  if (lua_isboolean(L, OPTIONS))
-    row.flags |= ANY_TABLES;
-  else if (is_given(c, OPTIONS))
-    row.options = text_at(c, OPTIONS);
-  if (!*row.name) refuse_value(c, NAME, "a name");
-
-  function *defined = lua_newuserdatauv(L, sizeof *defined, OPTIONS);
-  for (int text = NAME; text <= OPTIONS; text++) {
-    lua_pushvalue(L, text);
-    lua_setiuservalue(L, -2, text);
-  }
-  prepare_function(defined, &row, c->state, &tensor_kind);
-  if (defined->listed > MOST_PARAMETERS) refuse_value(c, PARAMETERS, "fewer names");
-  lua_pushvalue(L, lua_upvalueindex(TENSOR_METATABLE_UPVALUE));
-  lua_pushvalue(L, BODY);
-  lua_pushcclosure(L, trampoline, EXTRA_UPVALUE);
-  return TY_OK;
-}
 
 /* Growing a table costs more than filling it. */
 static ty_status new_table(call *c) {
@@ -121,10 +62,9 @@ static ty_status terminal_size(call *c) {
 }
 
 const function_row internal_functions[] = {
-    {"define", define, "name parameters options body"},
     {"new_table", new_table, "entries fields"},
-    {"describe", describe, "value", .flags = ANY_TABLES},
-    {"is_freed", is_freed, "value"},
+    {"describe", describe, "value", .flags = ANY_TABLES | UNTAPED},
+    {"is_freed", is_freed, "value", .flags = UNTAPED},
     {"count_keeps", count_keeps, "value", .flags = ANY_TABLES},
     {"terminal_size", terminal_size, "descriptor"},
     {"sources", push_sources, ""},

@@ -1,5 +1,5 @@
 /* Turns the rows of every subject into the tables of tycho.core. */
-#include "binding/binding.h"
+#include "binding/declared.h"
 
 #include <string.h>
 
@@ -7,36 +7,14 @@ static const struct {
   const char *table;
   const function_row *rows;
 } function_groups[] = {
-    {"functions", creation_functions},
-    {"functions", random_functions},
-    {"functions", query_functions},
-    {"functions", arranging_functions},
-    {"functions", scope_functions},
-    {"functions", shape_functions},
-    {"functions", arena_functions},
-    {"functions", buffer_functions},
-    {"functions", synced_functions},
-    {"functions", system_functions},
-    {"functions", file_functions},
-    {"memory", memory_functions},
-    {"cuda", gpu_functions},
-    {"cuda", guard_functions},
-    {"cuda", stream_functions},
-    {"cuda", kernel_functions},
-    {"blas", blas_functions},
-    {"linalg", linalg_functions},
-    {"internal", internal_functions},
-    {"nn", nn_functions},
-    {"internal", fused_functions},
-    {"nn", image_functions},
-    {"internal", image_gradient_functions},
-    {"internal", profiling_functions},
-    {"internal", tape_functions},
-    {"internal", optim_functions},
-    {"internal", compiling_functions},
-    {"internal", signature_functions},
-    {"internal", tracing_functions},
-    {"internal", fingerprint_functions},
+    {"functions", generator_functions}, {"functions", query_functions},    {"functions", scope_functions},
+    {"functions", shape_functions},     {"functions", arena_functions},    {"functions", buffer_functions},
+    {"functions", synced_functions},    {"functions", system_functions},   {"functions", file_functions},
+    {"memory", memory_functions},       {"cuda", gpu_functions},           {"cuda", guard_functions},
+    {"cuda", stream_functions},         {"cuda", kernel_functions},        {"internal", internal_functions},
+    {"internal", lua_body_functions},   {"internal", profiling_functions}, {"internal", tape_functions},
+    {"internal", layout_functions},     {"internal", optim_functions},     {"internal", compiling_functions},
+    {"internal", signature_functions},  {"internal", tracing_functions},   {"internal", fingerprint_functions},
     {"internal", table_functions},
 };
 
@@ -44,15 +22,11 @@ static const struct {
   const object_kind *kind;
   const function_row *rows;
 } method_groups[] = {
-    {&tensor_kind, creation_methods}, {&tensor_kind, random_methods},       {&tensor_kind, query_methods},
-    {&tensor_kind, reading_methods},  {&tensor_kind, moving_methods},       {&tensor_kind, view_methods},
-    {&tensor_kind, indexing_methods}, {&tensor_kind, ordering_methods},     {&tensor_kind, reduction_methods},
-    {&tensor_kind, product_methods},  {&tensor_kind, arranging_methods},    {&tensor_kind, lifetime_methods},
-    {&shape_kind, shape_methods},     {&arena_kind, arena_methods},         {&buffer_kind, buffer_methods},
-    {&synced_kind, synced_methods},   {&guard_kind, guard_methods},         {&stream_kind, stream_methods},
-    {&event_kind, event_methods},     {&kernel_kind, kernel_methods},       {&tensor_kind, picking_methods},
-    {&tensor_kind, sorting_methods},  {&generator_kind, generator_methods}, {&tensor_kind, detaching_methods},
-    {&watcher_kind, watcher_methods}, {&profile_kind, profile_methods},     {&recording_kind, recording_methods},
+    {&tensor_kind, indexing_methods}, {&tensor_kind, ordering_methods}, {&tensor_kind, lifetime_methods},
+    {&shape_kind, shape_methods},     {&arena_kind, arena_methods},     {&buffer_kind, buffer_methods},
+    {&synced_kind, synced_methods},   {&guard_kind, guard_methods},     {&stream_kind, stream_methods},
+    {&event_kind, event_methods},     {&kernel_kind, kernel_methods},   {&generator_kind, generator_methods},
+    {&watcher_kind, watcher_methods}, {&profile_kind, profile_methods}, {&recording_kind, recording_methods},
 };
 
 /* Its address is the registry's key for the module, which a second require gets again. */
@@ -65,6 +39,8 @@ void prepare_function(function *self, const function_row *row, module_state *sta
   *self = (function){*row, row->name, state, .is_metamethod = is_metamethod(row->name)};
   if (self->is_metamethod) self->title = owner && strcmp(row->name, "__call") == 0 ? owner->noun : row->name + 2;
   if (strcmp(row->name, "__newindex") == 0) self->title = "index assignment";
+  if (self->is_metamethod && row->declared_name && !is_metamethod(row->declared_name)) self->title = row->declared_name;
+  if (row->body == map_operands) self->op = ty_elementwise_op((ty_op_id)row->variant);
   self->gives_self = row->name[strlen(row->name) - 1] == '_';
   self->variadic = strstr(parameters, "...") != NULL;
 
@@ -104,10 +80,6 @@ static void add_function(lua_State *L, int table, const object_kind *owner, cons
   lua_pop(L, 1);
 }
 
-void add_tensor_function(lua_State *L, int methods, const char *name, function *self) {
-  add_function(L, methods, &tensor_kind, name, self);
-}
-
 /* Into the table on top of the stack, which it pops. */
 static void add_rows(lua_State *L, const function_row *rows, module_state *state, const object_kind *owner) {
   int count = 0;
@@ -125,13 +97,27 @@ static void push_methods(lua_State *L, module_state *state) {
   lua_newtable(L);
   for (const object_kind *const *kind = all_kinds; *kind; kind++) {
     open_kind(L, *kind);
-    if (*kind == &tensor_kind) add_elementwise_functions(L, lua_gettop(L), state);
     lua_setfield(L, -2, (*kind)->noun);
   }
   for (size_t i = 0; i < sizeof method_groups / sizeof *method_groups; i++) {
     lua_getfield(L, -1, method_groups[i].kind->noun);
     add_rows(L, method_groups[i].rows, state, method_groups[i].kind);
   }
+}
+
+static void add_declared_rows(lua_State *L, int module, module_state *state) {
+  int count = 0;
+  while (declared_rows[count].row.name) count++;
+  function *functions = new_functions(L, count);
+  lua_getfield(L, module, "methods");
+  for (int i = 0; i < count; i++, lua_pop(L, 1)) {
+    const declared_row *declared = &declared_rows[i];
+    const object_kind *owner = declared->table ? NULL : &tensor_kind;
+    luaL_getsubtable(L, owner ? module + 1 : module, owner ? owner->noun : declared->table);
+    prepare_function(&functions[i], &declared->row, state, owner);
+    add_function(L, lua_gettop(L), owner, declared->row.name, &functions[i]);
+  }
+  lua_pop(L, 1);
 }
 
 static int call_without_table(lua_State *L) {
@@ -171,7 +157,10 @@ bool ty_lua_open_core(lua_State *L, unsigned permissions, ty_budget *budget) {
     luaL_getsubtable(L, -1, function_groups[i].table);
     add_rows(L, function_groups[i].rows, state, NULL);
   }
+  add_declared_rows(L, lua_gettop(L), state);
   make_cuda_callable(L, lua_gettop(L));
+  push_dtype_traits(L);
+  lua_setfield(L, -2, "dtypes");
   lua_rawgetp(L, LUA_REGISTRYINDEX, &tensor_kind);
   lua_setfield(L, -2, "tensor_metatable");
   push_record_metatable(L);

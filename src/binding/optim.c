@@ -5,8 +5,9 @@ static double real_option(call *c, const char *name) { return real_or(c, option(
 
 /* The parts are the parameters, the gradients, and each of the moments. Master copies of the half types come last. */
 static ty_status optimize(call *c) {
-  int total;
-  const ty_tensor **tensors = tensors_at(c, 1, &total);
+  tensor_list list = tensor_list_at(c, 1);
+  const ty_tensor **tensors = list.items;
+  int total = list.count;
   ty_optimizer optimizer = {.kind = (ty_optimizer_kind)integer_or(c, option(c, "kind"), TY_SGD),
                             .rate = tensor_at(c, 2),
                             .steps = tensor_at(c, 3),
@@ -17,7 +18,7 @@ static ty_status optimize(call *c) {
                             .betas = {real_option(c, "beta1"), real_option(c, "beta2")},
                             .epsilon = real_option(c, "eps")};
   int parts = 2 + ty_optimizer_moments(&optimizer), count = 0, listed = 0;
-  while (listed < total) listed += parts + (ty_dtype_size(ty_tensor_dtype(tensors[count++])) == 2);
+  while (listed < total) listed += parts + ty_is_half(ty_tensor_dtype(tensors[count++]));
   if (listed != total) refuse(c, "expected %d tensors for %d parameters, got %d", listed, count, total);
   optimizer.masters = (ty_tensor **)tensors + (ptrdiff_t)parts * count;
   const ty_tensor **gradients = tensors + count;
@@ -26,8 +27,9 @@ static ty_status optimize(call *c) {
 
 /* The parts are the gradients, and where they go. */
 static ty_status clip_by_norm(call *c) {
-  int total;
-  const ty_tensor **tensors = tensors_at(c, 1, &total);
+  tensor_list list = tensor_list_at(c, 1);
+  const ty_tensor **tensors = list.items;
+  int total = list.count;
   if (total % 2 != 0) refuse(c, "expected 2 tensors for each gradient, got %d in all", total);
   int count = total / 2;
   return ty_clip_by_norm(tensors, count, real_at(c, 2), (ty_tensor **)tensors + count, result_of(c));

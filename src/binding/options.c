@@ -88,7 +88,7 @@ void arrange_arguments(call *c) {
   lua_State *L = c->L;
   const function *called = c->function;
   int given = c->count;
-  c->options_start = c->top = given < called->listed ? called->listed : given;
+  c->options_start = c->options_end = c->top = given < called->listed ? called->listed : given;
   if (given < called->listed) lua_settop(L, called->listed);
 
   if (given > called->required && is_only_options(c, given)) c->count--;
@@ -99,7 +99,7 @@ void arrange_arguments(call *c) {
   for (int index = first; index <= given; index++) {
     if (!lua_istable(L, index)) continue;
     take_options(c, index);
-    c->top = lua_gettop(L);
+    c->options_end = c->top = lua_gettop(L);
   }
   if (c->count == given) return;
   lua_pushnil(L);
@@ -107,7 +107,7 @@ void arrange_arguments(call *c) {
 }
 
 int find_option(const call *c, const char *name) {
-  for (int index = c->top; index > c->options_start; index -= 2)
+  for (int index = c->options_end; index > c->options_start; index -= 2)
     if (strcmp(lua_tostring(c->L, index - 1), name) == 0) return index;
   return ABSENT;
 }

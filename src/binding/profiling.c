@@ -57,6 +57,6 @@ const function_row profiling_functions[] = {
 };
 
 const function_row profile_methods[] = {
-    {"__close", free_self, "profile", .flags = ANY_TABLES},
+    {"__close", free_self, "profile", .flags = ANY_TABLES | UNTAPED},
     {NULL},
 };

@@ -178,8 +178,8 @@ const function_row scope_functions[] = {
 };
 
 const function_row lifetime_methods[] = {
-    {"free", free_self, "tensor", .shortcut = free_at_once},
-    {"__close", free_self, "tensor", .flags = ANY_TABLES},
-    {"keep", keep, "tensor"},
+    {"free", free_self, "tensor", .flags = UNTAPED, .shortcut = free_at_once},
+    {"__close", free_self, "tensor", .flags = ANY_TABLES | UNTAPED},
+    {"keep", keep, "tensor", .flags = UNTAPED},
     {NULL},
 };

@@ -64,13 +64,13 @@ static ty_status equals(call *c) {
 }
 
 const function_row shape_functions[] = {
-    {"shape", make_shape, "sizes count?"},
+    {"shape", make_shape, "sizes count?", .flags = UNTAPED},
     {NULL},
 };
 
 const function_row shape_methods[] = {
     {"numel", numel, "sizes", .flags = ANY_TABLES},
     {"__tostring", to_text, "sizes", .flags = ANY_TABLES},
-    {"__eq", equals, "a b", .flags = ANY_TABLES},
+    {"__eq", equals, "a b", .flags = ANY_TABLES | UNTAPED},
     {NULL},
 };

@@ -61,7 +61,7 @@ const function_row stream_functions[] = {
 const function_row stream_methods[] = {
     {"synchronize", synchronize_stream, "stream"},
     {"wait", wait_for, "stream event_or_stream"},
-    {"__eq", hold_the_same, "a b"},
+    {"__eq", hold_the_same, "a b", .flags = UNTAPED},
     {"__tostring", stream_to_text, "stream"},
     {NULL},
 };

@@ -1,5 +1,5 @@
 /* While a gradient is being taken, a call that is given a tracked tensor is shown to lua/tycho/gradients, before and
- * after it runs. A fence in the engine fails whatever reaches such a tensor by any other way. */
+ * after it runs. A gradient guard in the engine fails whatever reaches such a tensor by any other way. */
 #include "binding/binding.h"
 #include "core/gradients.h"
 
@@ -8,30 +8,32 @@
 /* Their addresses are keys in the registry: for the state's `tapes`, the hooks, and what is known of each function. */
 static const char tapes_key, hooks_key, treatments_key;
 
-enum { TREAT = 1, BEFORE, AFTER };      /* the hooks */
-enum { UNTAPED = 1, PLAN, BEGIN, END }; /* a treatment */
+enum { TREAT = 1, BEFORE, AFTER }; /* the hooks */
+
+/* The upvalues of call_as_step, after those of the function that it stands for. */
+enum { PLAN_UPVALUE = EXTRA_UPVALUE + 1, POSITIONS_UPVALUE, BEFORE_UPVALUE, AFTER_UPVALUE };
 
 /* ---- What is tracked ---- */
 
 typedef struct {
   lua_State *tapes;
   module_state *state;
-  ty_gradient_guard *fence;
+  ty_gradient_guard *guard;
   bool was_taping;
 } watcher;
 
-static bool is_tracked(lua_State *tapes, uint64_t family) {
+static bool is_tracked(lua_State *tapes, uint64_t alias_group) {
   bool found = false;
   for (int tape = lua_gettop(tapes); tape > 0 && !found; tape--) {
-    found = lua_rawgeti(tapes, tape, (lua_Integer)family) != LUA_TNIL;
+    found = lua_rawgeti(tapes, tape, (lua_Integer)alias_group) != LUA_TNIL;
     lua_pop(tapes, 1);
   }
   return found;
 }
 
-/* The outermost tape may ask whether a family is used, by a false under its complement. */
-static void note_use(lua_State *tapes, uint64_t family) {
-  lua_Integer key = ~(lua_Integer)family;
+/* The outermost tape may ask whether an alias group is used, by a false under its complement. */
+static void note_use(lua_State *tapes, uint64_t alias_group) {
+  lua_Integer key = ~(lua_Integer)alias_group;
   bool is_asked = lua_rawgeti(tapes, 1, key) != LUA_TNIL;
   lua_pop(tapes, 1);
   if (!is_asked) return;
@@ -39,10 +41,10 @@ static void note_use(lua_State *tapes, uint64_t family) {
   lua_rawseti(tapes, 1, key);
 }
 
-static bool is_fenced_off(void *context, uint64_t family) {
+static bool is_guarded(void *context, uint64_t alias_group) {
   const watcher *self = context;
-  note_use(self->tapes, family);
-  return self->state->taping && is_tracked(self->tapes, family);
+  note_use(self->tapes, alias_group);
+  return self->state->taping && is_tracked(self->tapes, alias_group);
 }
 
 static bool is_tracked_at(lua_State *L, int index, lua_State *tapes) {
@@ -80,38 +82,66 @@ static void push_hook(lua_State *L, int hook) {
   lua_remove(L, -2);
 }
 
-static void push_untaped(lua_State *L) {
-  int count = 0;
-  while (!lua_isnone(L, lua_upvalueindex(count + 1))) lua_pushvalue(L, lua_upvalueindex(++count));
-  lua_pushcclosure(L, call_untaped, count);
+/* Hooks raise bare causes. */
+static void call_hook(call *c, int count, int results) {
+  if (lua_pcall(c->L, count, results, 0) == LUA_OK) return;
+  if (lua_type(c->L, -1) != LUA_TSTRING) lua_error(c->L);
+  refuse(c, "%s", lua_tostring(c->L, -1));
 }
 
-/* The plan is false for a function that is taped through its parts, and true for one that the tape can ignore. */
-static void push_treatment(lua_State *L, const function *called) {
-  lua_rawgetp(L, LUA_REGISTRYINDEX, &treatments_key);
-  lua_pushvalue(L, lua_upvalueindex(FUNCTION_UPVALUE));
-  if (lua_rawget(L, -2) == LUA_TNIL) {
-    lua_createtable(L, END, 0);
-    lua_replace(L, -2);
-    push_untaped(L);
-    lua_rawseti(L, -2, UNTAPED);
-    push_hook(L, BEFORE);
-    lua_rawseti(L, -2, BEGIN);
-    push_hook(L, AFTER);
-    lua_rawseti(L, -2, END);
-    push_hook(L, TREAT);
-    lua_pushstring(L, called->title);
-    lua_pushinteger(L, called->required);
-    lua_pushinteger(L, called->listed);
-    lua_pushstring(L, called->row.options);
-    lua_pushboolean(L, called->row.flags & RUNS_LUA);
-    lua_call(L, 5, 1);
-    lua_rawseti(L, -2, PLAN);
-    lua_pushvalue(L, lua_upvalueindex(FUNCTION_UPVALUE));
-    lua_pushvalue(L, -2);
-    lua_rawset(L, -4);
+/* The tape makes its step of this list: the parameters, and each option at the place that the plan has for it. */
+static void push_inputs(call *c) {
+  enum { STEP_FIELDS = 8 };
+  lua_State *L = c->L;
+  lua_createtable(L, c->function->listed, STEP_FIELDS);
+  int inputs = lua_gettop(L);
+  for (int index = c->options_start + 1; index < c->options_end; index += 2) {
+    lua_pushvalue(L, index);
+    lua_rawget(L, lua_upvalueindex(POSITIONS_UPVALUE));
+    lua_pushvalue(L, index + 1);
+    lua_rawset(L, inputs);
   }
-  lua_remove(L, -2);
+  for (int index = 1; index <= c->function->listed; index++) {
+    push_argument(c, index);
+    if (lua_isnil(L, -1))
+      lua_pop(L, 1);
+    else
+      lua_rawseti(L, inputs, index);
+  }
+}
+
+/* The trampoline, with the tape's two hooks around the body. */
+static int call_as_step(lua_State *L) {
+  const function *called = lua_touserdata(L, lua_upvalueindex(FUNCTION_UPVALUE));
+  if (is_off_budget(called->state)) return call_on_budget(L, called->state);
+  call c;
+  begin_call(&c, L, called);
+  luaL_checkstack(L, 2 * LUA_MINSTACK, NULL);
+  lua_pushvalue(L, lua_upvalueindex(AFTER_UPVALUE));
+  lua_pushvalue(L, lua_upvalueindex(BEFORE_UPVALUE));
+  lua_pushvalue(L, lua_upvalueindex(PLAN_UPVALUE));
+  push_inputs(&c);
+  call_hook(&c, 2, 1);
+  c.top += 2;
+  int count = finish_call(&c);
+  lua_rotate(L, c.top + 1, count);
+  lua_settop(L, c.top + count);
+  call_hook(&c, 1 + count, LUA_MULTRET);
+  return count;
+}
+
+/* Replaces the plan on top of the stack, or true for none, by a C function that makes the running call. */
+static void wrap_plan(lua_State *L) {
+  int plan = lua_gettop(L);
+  for (int upvalue = 1; upvalue <= EXTRA_UPVALUE; upvalue++) lua_pushvalue(L, lua_upvalueindex(upvalue));
+  if (lua_istable(L, plan)) {
+    lua_pushvalue(L, plan);
+    lua_getfield(L, plan, "places");
+    push_hook(L, BEFORE);
+    push_hook(L, AFTER);
+  }
+  lua_pushcclosure(L, lua_istable(L, plan) ? call_as_step : call_untaped, lua_gettop(L) - plan);
+  lua_replace(L, plan);
 }
 
 static bool call_off_tape(lua_State *L, module_state *state, int count, int results) {
@@ -121,58 +151,52 @@ static bool call_off_tape(lua_State *L, module_state *state, int count, int resu
   return outcome == LUA_OK;
 }
 
-/* Hooks raise bare causes. */
-static void call_hook(lua_State *L, const function *called, int count, int results) {
-  if (call_off_tape(L, called->state, count, results)) return;
-  if (lua_type(L, -1) != LUA_TSTRING) lua_error(L);
-  refuse(&(call){.L = L, .function = called, .state = called->state}, "%s", lua_tostring(L, -1));
-}
-
-static void push_arguments(lua_State *L, int count) {
-  for (int index = 1; index <= count; index++) lua_pushvalue(L, index);
-}
-
-/* The tape makes its step of this. */
-static void push_argument_list(lua_State *L, int count) {
-  enum { STEP_FIELDS = 8 };
-  lua_createtable(L, count, STEP_FIELDS);
-  for (int index = 1; index <= count; index++) {
-    lua_pushvalue(L, index);
-    lua_rawseti(L, -2, index);
+/* What to do in place of the running call, as plans.make says: false to make it with the tape on, a string to refuse
+ * it, a Lua function to call with the tape on, or a C function to call with the tape off. */
+static void push_new_treatment(lua_State *L, const function *called) {
+  const function_row *row = &called->row;
+  if (!row->module && row->flags & (UNTAPED | RUNS_LUA)) {
+    lua_pushboolean(L, row->flags & UNTAPED);
+  } else {
+    push_hook(L, TREAT);
+    lua_pushstring(L, called->title);
+    lua_pushstring(L, row->module);
+    lua_pushstring(L, row->declared_name);
+    if (!call_off_tape(L, called->state, 3, 1)) lua_error(L);
   }
+  if (lua_istable(L, -1) || (lua_isboolean(L, -1) && lua_toboolean(L, -1))) wrap_plan(L);
 }
 
-/* Whether each argument is just the parameter at its position. */
-static bool are_plain(lua_State *L, const function *called, int count) {
-  bool plain = !called->variadic && count <= called->listed;
-  for (int index = 1; plain && index <= count; index++) plain = !lua_istable(L, index);
-  return plain;
+static int push_treatment(lua_State *L, const function *called) {
+  lua_rawgetp(L, LUA_REGISTRYINDEX, &treatments_key);
+  lua_pushvalue(L, lua_upvalueindex(FUNCTION_UPVALUE));
+  if (lua_rawget(L, -2) == LUA_TNIL) {
+    lua_pop(L, 1);
+    push_new_treatment(L, called);
+    lua_pushvalue(L, lua_upvalueindex(FUNCTION_UPVALUE));
+    lua_pushvalue(L, -2);
+    lua_rawset(L, -4);
+  }
+  lua_remove(L, -2);
+  return lua_type(L, -1);
 }
 
 int call_taped(lua_State *L, const function *called) {
-  int count = lua_gettop(L), treatment = count + 1, plan = count + 2;
+  int count = lua_gettop(L);
   if (!is_given_tracked(L, count, called->state->tapes)) return call_untaped(L);
-  luaL_checkstack(L, count + LUA_MINSTACK, NULL);
-  push_treatment(L, called);
-  bool is_planned = lua_rawgeti(L, treatment, PLAN) == LUA_TTABLE;
-  if (!lua_toboolean(L, plan)) {
-    lua_settop(L, count);
+  int kind = push_treatment(L, called);
+  if (kind == LUA_TSTRING)
+    refuse(&(call){.L = L, .function = called, .state = called->state}, "%s", lua_tostring(L, -1));
+  if (kind == LUA_TBOOLEAN) {
+    lua_pop(L, 1);
     return call_untaped(L);
   }
-  if (is_planned) {
-    lua_rawgeti(L, treatment, END);
-    lua_rawgeti(L, treatment, BEGIN);
-    lua_pushvalue(L, plan);
-    push_argument_list(L, count);
-    lua_pushinteger(L, count);
-    lua_pushboolean(L, are_plain(L, called, count));
-    call_hook(L, called, 4, 1);
-  }
-  lua_rawgeti(L, treatment, UNTAPED);
-  push_arguments(L, count);
-  if (!call_off_tape(L, called->state, count, LUA_MULTRET)) lua_error(L);
-  if (is_planned) call_hook(L, called, lua_gettop(L) - plan - 1, LUA_MULTRET);
-  return lua_gettop(L) - plan;
+  lua_insert(L, 1);
+  if (!lua_iscfunction(L, 1))
+    lua_call(L, count, LUA_MULTRET);
+  else if (!call_off_tape(L, called->state, count, LUA_MULTRET))
+    lua_error(L);
+  return lua_gettop(L);
 }
 
 /* ---- Opening a tape ---- */
@@ -200,21 +224,22 @@ static void adopt_hooks(call *c, int hooks, lua_State *tapes) {
 
 static void release_watcher(object *holder) {
   watcher *self = holder->pointer;
-  if (self->fence) {
+  if (self->guard) {
     self->state->taping = self->was_taping;
     lua_pop(self->tapes, 1);
-    ty_gradient_guard_free(self->fence);
+    ty_gradient_guard_free(self->guard);
   }
   free(self);
 }
 
 const object_kind watcher_kind = {"watcher", "a watcher", release_watcher};
 
-/* Calls `f` on the other arguments, with the keys of `families` tracked. No yield crosses the call, so tapes nest. */
+/* Calls `f` on the other arguments, with the keys of `alias_groups` tracked. No yield crosses the call, so tapes nest.
+ */
 static ty_status call_watched(call *c) {
-  enum { HOOKS = 2, FAMILIES };
+  enum { HOOKS = 2, ALIAS_GROUPS };
   lua_State *L = c->L;
-  for (int index = HOOKS; index <= FAMILIES; index++)
+  for (int index = HOOKS; index <= ALIAS_GROUPS; index++)
     if (!lua_istable(L, index)) refuse_value(c, index, "a table");
   lua_State *tapes = open_tapes(c);
   adopt_hooks(c, HOOKS, tapes);
@@ -223,8 +248,8 @@ static ty_status call_watched(call *c) {
   watcher *self = holder->pointer = malloc(sizeof *self);
   if (self) *self = (watcher){tapes, c->state, .was_taping = c->state->taping};
   if (!self || !lua_checkstack(tapes, LUA_MINSTACK)) refuse(c, "out of memory");
-  TRY(ty_gradient_guard_start(is_fenced_off, self, &self->fence));
-  lua_pushvalue(L, FAMILIES);
+  TRY(ty_gradient_guard_start(is_guarded, self, &self->guard));
+  lua_pushvalue(L, ALIAS_GROUPS);
   lua_xmove(L, tapes, 1);
   c->state->taping = true;
 
@@ -235,150 +260,12 @@ static ty_status call_watched(call *c) {
   return TY_OK;
 }
 
-/* ---- What the tape asks of tensors ---- */
-
-/* Seven bits a byte, which keeps most layouts among Lua's short strings: those are found with no allocation. */
-static char *pack(char *end, uint64_t number) {
-  for (; number > 127; number >>= 7) *end++ = (char)(number | 128);
-  *end++ = (char)number;
-  return end;
-}
-
-static void push_layout(lua_State *L, const ty_tensor *tensor) {
-  enum { LONGEST_NUMBER = 10 };
-  const ty_shape *shape = ty_tensor_shape(tensor);
-  const int64_t *strides = ty_tensor_strides(tensor);
-  ty_device device = ty_tensor_location(tensor).device;
-  char text[(3 + 2 * TY_MAX_DIMS) * LONGEST_NUMBER];
-  char *end = pack(text, (uint64_t)ty_tensor_dtype(tensor));
-  end = pack(end, device.kind == TY_CPU ? 0 : (uint64_t)device.index + 1);
-  end = pack(end, (uint64_t)ty_tensor_byte_offset(tensor));
-  for (int axis = 0; axis < shape->ndim; axis++)
-    end = pack(pack(end, (uint64_t)shape->sizes[axis]), (uint64_t)strides[axis]);
-  lua_pushlstring(L, text, (size_t)(end - text));
-}
-
-/* These two are called several times for each operation, so they skip the trampoline. They give nothing for a value
- * that is not a live tensor. */
-
-static int push_origin(lua_State *L, ty_origin origin) {
-  lua_pushinteger(L, (lua_Integer)origin.alias_group);
-  lua_pushinteger(L, (lua_Integer)origin.version);
-  lua_pushinteger(L, origin.bytes);
-  lua_pushinteger(L, (lua_Integer)origin.first_alias_group);
-  return 4;
-}
-
-/* Gives the family, the version, the memory's size and its first family. */
-static int locate(lua_State *L) {
-  const object *found = to_object(L, 1, &tensor_kind);
-  return found && found->tensor ? push_origin(L, ty_tensor_origin(found->tensor)) : 0;
-}
-
-/* Gives those after the entry of KNOWN for the layout's string, or else what STUDY makes of the string and the tensor.
- */
-static int find_layout(lua_State *L) {
-  enum { KNOWN = 1, STUDY };
-  const object *found = to_object(L, 1, &tensor_kind);
-  if (!found || !found->tensor) return 0;
-  ty_origin origin = ty_tensor_origin(found->tensor);
-  push_layout(L, found->tensor);
-  lua_pushvalue(L, -1);
-  if (lua_gettable(L, lua_upvalueindex(KNOWN)) == LUA_TNIL) {
-    lua_pushvalue(L, lua_upvalueindex(STUDY));
-    lua_pushvalue(L, -3);
-    lua_pushvalue(L, 1);
-    lua_call(L, 2, 1);
-  }
-  return 1 + push_origin(L, origin);
-}
-
-static ty_status push_locate(call *c) {
-  lua_pushcfunction(c->L, locate);
-  return TY_OK;
-}
-
-static ty_status push_find_layout(call *c) {
-  lua_pushvalue(c->L, 1);
-  lua_pushvalue(c->L, 2);
-  lua_pushcclosure(c->L, find_layout, 2);
-  return TY_OK;
-}
-
-/* A second handle, which outlives the first one's `free` and any scope. */
-static ty_status hold(call *c) {
-  object *made = push_unscoped_object(c, &tensor_kind);
-  return ty_share(tensor_at(c, 1), &made->tensor);
-}
-
-/* The same, but a handle of the current scope is taken out of it instead. */
-static ty_status claim(call *c) {
-  tensor_at(c, 1);
-  if (!leave_scope(c, 1)) return hold(c);
-  lua_pushvalue(c->L, 1);
-  return TY_OK;
-}
-
-/* Makes a held handle an ordinary one, of the current scope. */
-static ty_status let_go(call *c) {
-  tensor_at(c, 1);
-  lua_pushvalue(c->L, 1);
-  if (c->state->in_scope) join_scope(c);
-  return TY_OK;
-}
-
-static ty_status detach(call *c) { return ty_detach(tensor_at(c, 1), result_of(c)); }
-
-static bool stays_within(int64_t numel, int64_t skip, const ty_shape *shape, const int64_t *strides) {
-  int64_t last = skip, reach;
-  for (int axis = 0; axis < shape->ndim; axis++)
-    if (shape->sizes[axis] < 1 || strides[axis] < 0 ||
-        __builtin_mul_overflow(shape->sizes[axis] - 1, strides[axis], &reach) ||
-        __builtin_add_overflow(last, reach, &last))
-      return false;
-  return last < numel;
-}
-
-/* Any view of a contiguous tensor's own elements. The memory around them may be a host's, and not the script's. */
-static ty_status strided(call *c) {
-  ty_shape shape = shape_at(c, 3), strides = shape_at(c, 4);
-  if (strides.ndim != shape.ndim) refuse_value(c, 4, "a stride for each size");
-  int64_t skip = count_at(c, 2);
-  const ty_tensor *tensor = tensor_at(c, 1);
-  if (!ty_tensor_is_contiguous(tensor) || !stays_within(ty_tensor_numel(tensor), skip, &shape, strides.sizes))
-    refuse(c, "the view must lie within a contiguous tensor");
-  int64_t byte_offset = ty_tensor_byte_offset(tensor) + skip * (int64_t)ty_dtype_size(ty_tensor_dtype(tensor));
-  return ty_strided(tensor, byte_offset, &shape, strides.sizes, result_of(c));
-}
-
-/* An operation of the op table that only derivatives use. */
-static ty_status apply_by_name(call *c) {
-  ty_operand operands[3];
-  for (int i = 0; i < c->function->listed; i++) operands[i] = operand_at(c, i + 1);
-  return ty_elementwise(ty_elementwise_named(c->function->title), operands, NULL, result_of(c));
-}
-
-const function_row detaching_methods[] = {
-    {"detach", detach, "tensor", NULL, &tensor_kind},
-    {NULL},
-};
-
 const function_row watcher_methods[] = {
-    {"__close", free_self, "watcher", .flags = ANY_TABLES},
+    {"__close", free_self, "watcher", .flags = ANY_TABLES | UNTAPED},
     {NULL},
 };
 
 const function_row tape_functions[] = {
-    {"call_watched", call_watched, "f hooks families arguments?...", .flags = ANY_TABLES | RUNS_LUA},
-    {"locator", push_locate, ""},
-    {"layout_finder", push_find_layout, "known study", .flags = ANY_TABLES},
-    {"hold", hold, "tensor"},
-    {"claim", claim, "tensor"},
-    {"let_go", let_go, "tensor"},
-    {"stand_in", detach, "tensor", NULL, &tensor_kind}, /* unlike `detach`, it has a derivative */
-    {"strided", strided, "tensor skip shape strides", NULL, &tensor_kind},
-    {"where_nonzero", apply_by_name, "test value", NULL, &tensor_kind},
-    {"times_sech_squared", apply_by_name, "value a scale", NULL, &tensor_kind},
-    {"sweep_scope", sweep_scope, ""},
+    {"call_watched", call_watched, "f hooks alias_groups arguments?...", .flags = ANY_TABLES | RUNS_LUA},
     {NULL},
 };

@@ -29,7 +29,8 @@ static void write_step(FILE *out, const ty_step *step) {
   const ty_any_plan *plan = step->plan;
   switch (step->kind) {
   case TY_STEP_map:
-    fprintf(out, "%s of %" PRId64, plan->map.op < TY_OP_copy ? ty_op_rows[plan->map.op].name : step->name,
+    fprintf(out, "%s of %" PRId64,
+            ty_op_rows[plan->map.op].rule != TY_RULE_HIDDEN ? ty_op_rows[plan->map.op].name : step->name,
             plan->map.walk.numel);
     break;
   case TY_STEP_chain:

@@ -20,7 +20,7 @@ typedef struct {
 } ty_walk_tile;
 
 /* These work on contiguous elements. Inputs beyond an operation's own are ignored. */
-typedef void ty_map_loop(int64_t count, void *out, const void *a, const void *b, const void *c);
+typedef void ty_map_loop(int64_t count, void *out, const void *a, const void *b, const void *c, const void *d);
 typedef void ty_convert_loop(int64_t count, void *to, const void *from);
 
 /* A column's position is kept in a T, which holds no more than this. */

@@ -25,7 +25,7 @@ static void copy(const void *plan, char *to, char *from, char *unused) {
 /* Two strings compare as their order does with zero. */
 static void compare(const void *plan, char *result, char *a, char *b) {
   int32_t order = ty_string_compare(*string_at(a), *string_at(b)), zero = 0;
-  ty_loops_for(TY_INT32)->map[((const ty_map_plan *)plan)->op](1, result, &order, &zero, NULL);
+  ty_loops_for(TY_INT32)->map[((const ty_map_plan *)plan)->op](1, result, &order, &zero, NULL, NULL);
 }
 
 static void gather_or_scatter(const void *plan, char *plain, char *displaced, char *displacement) {

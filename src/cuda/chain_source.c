@@ -20,11 +20,12 @@ bool gpu_chain_can_fault(const gpu_chain_key *chain) {
 }
 
 void gpu_write_operations(FILE *out, const gpu_chains *chains, ty_dtype math) {
-  static const char *const parameters[] = {"", "T a", "T a, T b", "T a, T b, T c"};
+  static const char *const parameters[] = {"", "T a", "T a, T b", "T a, T b, T c", "T a, T b, T c, T d"};
   for (int op = 0; op < TY_OP_COUNT; op++) {
     const ty_op_row *row = &ty_op_rows[op];
     if (has_link(chains, math, op))
-      fprintf(out, "FORMULA T op_%s(%s) { return (T)(%s); }\n", row->name, parameters[row->arity],
+      fprintf(out, "FORMULA T op_%s(%s) { %s return (T)(%s); }\n", row->name, parameters[row->arity],
+              ty_is_float(math) ? row->float_steps : "",
               ty_is_float(math) ? row->float_expression : row->integer_expression);
   }
 }

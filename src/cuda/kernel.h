@@ -52,11 +52,11 @@ typedef enum {
       GPU_KERNEL_COUNT
 } gpu_kernel_id;
 
-/* All that a kernel is specialised by. Keys are compared as bytes, so every field is one, and unused ones are 0. */
+/* All that a kernel is specialised by. Keys are compared as bytes, so they have no gaps, and unused fields are 0. */
 typedef struct {
-  uint8_t kernel;    /* a gpu_kernel_id */
-  uint8_t operation; /* the op, fold, rule or stage */
-  uint8_t math;
+  uint16_t kernel;    /* a gpu_kernel_id */
+  uint16_t operation; /* the op, fold, rule or stage */
+  uint16_t math;
   uint8_t operand_count, dtypes[GPU_OPERANDS], accesses[GPU_OPERANDS]; /* the result, then the inputs */
   uint8_t width;                                                       /* elements in a pack */
   uint8_t steps;                                                       /* packs that a thread holds at a time */
@@ -68,6 +68,8 @@ typedef struct {
   bool split;                    /* an axis is shared among blocks, in runs */
   bool columns, turned, positions, given_positions;
 } gpu_key;
+
+_Static_assert(offsetof(gpu_key, given_positions) + 1 == sizeof(gpu_key), "a key has no padding");
 
 /* All of a chain that its code depends on, which leaves out sizes, addresses and values. Unused bytes are 0. */
 typedef struct {

@@ -107,7 +107,7 @@ static gpu_chain_key chain_in_key(const gpu_key *key) {
   gpu_chain_key chain = {key->kernel == GPU_KERNEL_map, 1, key->operand_count, key->axes, key->wide, key->ragged};
   memcpy(chain.dtypes, key->dtypes, sizeof key->dtypes);
   memcpy(chain.accesses, key->accesses, sizeof key->accesses);
-  chain.links[0] = (ty_link){key->operation, key->math, key->dtypes[0], {1, 2, 3}};
+  chain.links[0] = (ty_link){key->operation, key->math, key->dtypes[0], {1, 2, 3, 4}};
   memcpy(chain.links[0].input_dtypes, key->dtypes + 1, sizeof chain.links[0].input_dtypes);
   return chain;
 }

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "compile/recording.h"
+#include "generated/operations.h"
+#include "ops/elementwise/elementwise.h"
 
 #define TY_NUMBER(value)                                                                                               \
   { .scalar = (value) }
@@ -13,8 +15,6 @@
   ty_elementwise(ty_elementwise_op(TY_OP_##name), (ty_operand[]){__VA_ARGS__}, out, NULL)
 #define TY_APPLY_AS_RESULT(name, job, ...)                                                                             \
   ty_elementwise(ty_elementwise_op(TY_OP_##name), (ty_operand[]){__VA_ARGS__}, (job)->out, &(job)->result)
-
-const ty_op *ty_elementwise_op(ty_op_id id);
 
 /* On the same device. */
 static inline ty_status ty_cast(const ty_tensor *tensor, ty_dtype dtype, ty_tensor **result) {

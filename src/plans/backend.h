@@ -9,7 +9,7 @@
 #include "plans/nn_plans.h"
 
 /* One more than a tensor has, for the bytes of an unaligned element. */
-enum { TY_PLAN_AXES = TY_MAX_DIMS + 1, TY_PLAN_OPERANDS = 4 };
+enum { TY_PLAN_AXES = TY_MAX_DIMS + 1, TY_PLAN_OPERANDS = 1 + TY_MOST_OP_OPERANDS };
 
 typedef struct {
   char *data;     /* NULL: `value` stands for every element */
@@ -162,7 +162,8 @@ enum { TY_CHAIN_OPERANDS = 32, TY_CHAIN_LINKS = 64 };
  * value is the bytes that memory would have held, so it is rounded to `dtype`, and may be read as any dtype of that
  * size. */
 typedef struct {
-  uint8_t op, math, dtype;
+  uint16_t op;
+  uint8_t math, dtype;
   uint8_t inputs[TY_PLAN_OPERANDS - 1], input_dtypes[TY_PLAN_OPERANDS - 1]; /* 0 past the op's arity */
 } ty_link;
 

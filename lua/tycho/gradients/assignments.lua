@@ -22,12 +22,12 @@ local function store(holder, key, value)
 end
 
 -- Gives the set of the memories of the float tensors in it, and whether any of those depends on the parameters.
-local function survey(families, value)
+local function survey(alias_groups, value)
   local list, listed, memories, is_tracked = {value}, {}, {}, false
   for _, each in ipairs(list) do
-    local layout, family, _, _, memory = layout_of(each)
+    local layout, group, _, _, memory = layout_of(each)
     if layout and layout.is_float then
-      memories[memory], is_tracked = true, is_tracked or families[family]
+      memories[memory], is_tracked = true, is_tracked or alias_groups[group]
     elseif type(each) == "table" and not listed[each] then
       listed[each] = true
       for _, entry in next, each do list[#list + 1] = entry end
@@ -36,10 +36,10 @@ local function survey(families, value)
   return memories, is_tracked
 end
 
-local function hand_over(families, holder, key, old, new)
-  local new_memories, is_temporary = survey(families, new)
+local function hand_over(alias_groups, holder, key, old, new)
+  local new_memories, is_temporary = survey(alias_groups, new)
   if is_temporary then return end
-  local old_memories, was_parameter = survey(families, old)
+  local old_memories, was_parameter = survey(alias_groups, old)
   if not was_parameter then return store(holder, key, new) end
   for memory in next, new_memories do
     if not old_memories[memory] then -- To keep it could spoil a model, and to drop it could lose state.
@@ -50,17 +50,17 @@ local function hand_over(families, holder, key, old, new)
 end
 
 ---What depends on the parameters stands for this call alone, as `p.w = p.w * mask` does, unless it is a buffer.
----@param families table of the tape
+---@param alias_groups table of the tape
 ---@param holder table the caller's
 ---@param before table what its copy held at first
 ---@param copy table
-function assignments.copy_back(families, holder, before, copy)
+function assignments.copy_back(alias_groups, holder, before, copy)
   local changes = tables.changes(before, copy)
   if not changes then return end
   local buffers = tables.buffers_of(debug.getmetatable(holder)) or {}
   for key in next, changes do
     local new = rawget(copy, key)
-    if buffers[key] then rawset(holder, key, new) else hand_over(families, holder, key, before[key], new) end
+    if buffers[key] then rawset(holder, key, new) else hand_over(alias_groups, holder, key, before[key], new) end
   end
 end
 

@@ -68,7 +68,7 @@ local function owned_gradient(node)
   node.terms = (node.terms or 0) + 1
   if node.terms == MOST_FLOAT32_TERMS and node.layout.element_size < 8 then
     widen(node, "float64")
-  elseif node.layout.element_size == 2 and not node.is_wide then
+  elseif node.layout.is_half and not node.is_wide then
     widen(node, "float32")
   elseif not node.is_owned then
     replace(node, node.gradient and node.gradient:clone() or ty.zeros(node.layout.shape, node.layout.options))
@@ -77,7 +77,7 @@ local function owned_gradient(node)
 end
 
 local function add(node, g)
-  local is_half = node.layout.element_size == 2
+  local is_half = node.layout.is_half
   if not node.gradient then
     node.gradient = claim(g)
   elseif is_half and not node.is_wide and not node.second then
@@ -164,15 +164,25 @@ end
 -- What a derivative may ask for beside the contents of its step.
 local context, arguments = {}, {}
 
+local function compute_plain(step, f, needs)
+  local count = #needs
+  if count == 2 then return f(step[needs[1]], step[needs[2]]) end
+  if count == 1 then return f(step[needs[1]]) end
+  return f(step[needs[1]], step[needs[2]], step[needs[3]])
+end
+
+-- An elementwise derivative is rounded to the dtype of its operands. That must not be a half type if the terms are yet
+-- to be summed, or go to a wider input.
 local function compute(step, derivative, source, layout)
   local needs = derivative.needs
-  if derivative.is_plain then return derivative.compute(step[needs[1]], step[needs[2]], step[needs[3]]) end
+  local widens = derivative.rounds and step.layout.is_half and step.layout.type ~= layout.type
+  if derivative.is_plain and not widens then return compute_plain(step, derivative.compute, needs) end
   context.wanted, context.input_layout = step.variant.wanted, layout
-  context.shape, context.shapes = layout and layout.shape, source.shapes
+  context.input_shape, context.input_shapes = layout and layout.shape, source.shapes
   for i = 1, #needs do
     local value = step[needs[i]]
     if value == nil then value = context[needs[i]] end
-    arguments[i] = value
+    arguments[i] = widens and needs[i] == "gradient" and value:to("float32") or value
   end
   return derivative.compute(unpack(arguments, 1, #needs))
 end
@@ -242,14 +252,14 @@ local function of_unused(tape, leaf)
   return ty.zeros(layout.shape, layout.options)
 end
 
-local function take_gradient(leaf, families)
+local function take_gradient(leaf, alias_groups)
   local g, layout = leaf.gradient, leaf.layout
-  local given, family, _, bytes = layout_of(g)
-  if families[family] or not given.is_contiguous or bytes ~= layout.numel * layout.element_size then
+  local given, group, _, bytes = layout_of(g)
+  if alias_groups[group] or not given.is_contiguous or bytes ~= layout.numel * layout.element_size then
     local held <close> = g
     return held:clone()
   end
-  families[family] = true
+  alias_groups[group] = true
   return let_go(g)
 end
 
@@ -264,11 +274,11 @@ function backward.run(tape, loss, leaves)
   context.nested = forward.is_running()
   ty.scope(begin, tape, loss)
   while tape[1] do ty.scope(undo_some, tape) end
-  local gradients, families = internal.new_table(#leaves, 0), internal.new_table(0, #leaves)
+  local gradients, alias_groups = internal.new_table(#leaves, 0), internal.new_table(0, #leaves)
   for i = 1, #leaves do
     local leaf = leaves[i]
     if leaf.second or leaf.is_wide then ty.scope(complete, leaf) end
-    gradients[i] = leaf.gradient and take_gradient(leaf, families) or of_unused(tape, leaf)
+    gradients[i] = leaf.gradient and take_gradient(leaf, alias_groups) or of_unused(tape, leaf)
   end
   return gradients
 end

@@ -21,8 +21,8 @@ local open = {} -- the tapes that are recording, the innermost last
 local DEEPEST_ARGUMENT = 2
 
 local function snapshot(step, value, depth)
-  local family, version = locate(value)
-  if family then
+  local group, version = locate(value)
+  if group then
     local held = step.held
     value = hold(value)
     if held then
@@ -89,6 +89,8 @@ local function begin_step(tape, plan, step)
       step[position], step.repeats = snapshot(step, copy, 0), plan.repeats
     elseif value then
       step[position] = snapshot(step, value, 0)
+    elseif value == nil then
+      step[position] = plan.defaults[position]
     end
   end
   for i = 1, #dropped do step[dropped[i]] = nil end
@@ -108,7 +110,7 @@ end
 
 local function end_step(tape, step, result, ...)
   local variant, target = step.variant, step.out
-  local layout, family, version
+  local layout, group, version
   if target then
     step.out, result = nil, target
     overwrites.note(tape.writers, target, variant.plan.name, step.out_version)
@@ -116,18 +118,18 @@ local function end_step(tape, step, result, ...)
   elseif not variant[1] or result == nil then
     return Tape.release(step)
   else
-    layout, family, version = layout_of(result)
-    if not family then error(plans.DROPS_GRADIENT, 0) end
-    if tape.families[family] then return Tape.release(step) end -- it turned out to be a view
+    layout, group, version = layout_of(result)
+    if not group then error(plans.DROPS_GRADIENT, 0) end
+    if tape.alias_groups[group] then return Tape.release(step) end -- it turned out to be a view
   end
   local saved = variant.saved_results
   for i = 1, #saved do step[saved[i].key] = snapshot(step, (select(saved[i].position, result, ...)), 0) end
   tape[#tape + 1] = step
-  if target then write(tape, target, step) else add(tape, result, step, layout, family, version) end
+  if target then write(tape, target, step) else add(tape, result, step, layout, group, version) end
   if variant.plan.result_names[2] then add_further_results(tape, step, result, ...) end
 end
 
-local CLONING = plans.make("clone", 1, 1)
+local CLONING = plans.make("clone", "tycho.ops.copies.moves", "clone")
 
 -- The tapes around this one must know of the copy, as they will record what its derivative does with it.
 function private_copy(tape, tensor)
@@ -137,30 +139,6 @@ function private_copy(tape, tensor)
     end_step(open[i], begin_step(open[i], CLONING, {tensor}), copy)
   end
   return copy
-end
-
--- ---- Putting the inputs of a call in their places ----
-
-local function take_options(plan, call, given)
-  for _, name in ipairs(plan.options) do
-    local value = given[name]
-    if value ~= nil then call[plan.positions[name] or name] = value end
-  end
-end
-
-local function arrange(plan, call, ...)
-  local count, last = select("#", ...), plan.parameter_count
-  local tail = call[count]
-  local given = count > plan.required and type(tail) == "table" and rawlen(tail) == 0 and count - 1 or count
-  if plan.is_variadic and (type(call[last]) ~= "table" or given < last) then
-    call[last] = {table.unpack(call, last, given)}
-    given = last
-  end
-  for i = math.min(given, math.max(last, plan.listed), #plan.inputs) + 1, count do call[i] = nil end
-  for i = 1, plan.options[1] and count or 0 do
-    local argument = select(i, ...)
-    if type(argument) == "table" then take_options(plan, call, argument) end
-  end
 end
 
 -- ---- The hooks ----
@@ -173,12 +151,10 @@ local function begin_outer_steps(plan, call)
   return steps
 end
 
--- The arguments have not been checked yet. It gives the step of the innermost tape, which lists those of the others.
-local function before(plan, call, count, are_plain)
-  if plan.refusal then error(plan.refusal, 0) end
+-- The types of the inputs have not been checked yet. It gives the step of the innermost tape, which lists the others'.
+local function before(plan, call)
   if plan.writes_first then call.out = call[1] end
-  if not are_plain then arrange(plan, call, table.unpack(call, 1, count)) end
-  if plan.rewrite then plan.rewrite(call) end
+  if plan.before_taping then plan.before_taping(call) end
   local depth = #open
   if depth > 1 then call.outer = begin_outer_steps(plan, call) end
   return begin_step(open[depth], plan, call)
@@ -203,11 +179,11 @@ end
 
 ---Calls `f`, and records what it does to the tensors that have been written to the tape.
 function forward.run(tape, f, ...)
-  return call_watched(call_on, HOOKS, tape.families, tape, f, ...)
+  return call_watched(call_on, HOOKS, tape.alias_groups, tape, f, ...)
 end
 
-function forward.note_stand_in(family, original)
-  for i = 1, #open do open[i]:note_stand_in(family, original) end
+function forward.note_stand_in(group, original)
+  for i = 1, #open do open[i]:note_stand_in(group, original) end
 end
 
 function forward.is_running()

@@ -32,12 +32,12 @@ local function substitute_tensor(walk, tensor, layout, original)
   -- Elements that share memory could not have gradients of their own.
   local is_copied = layout.repeated or layout.overlaps
   local stand_in = is_copied and tensor:clone() or stand_in_for(tensor)
-  local own_layout, family, version = layout_of(stand_in)
-  if walk.is_nested and not is_copied then forward.note_stand_in(family, original) end
+  local own_layout, group, version = layout_of(stand_in)
+  if walk.is_nested and not is_copied then forward.note_stand_in(group, original) end
   local leaf = {layout = layout, original = original, version = false, gradient = false}
   local tape, position = walk.tape, #walk.leaves + 1
   tape:watch(original)
-  tape:add(stand_in, leaf, own_layout, family, version)
+  tape:add(stand_in, leaf, own_layout, group, version)
   walk.leaves[position], walk.stand_ins[tensor], walk.outlines[tensor] = leaf, stand_in, position
   return stand_in, position
 end
@@ -77,8 +77,8 @@ function substitute(walk, value, kind)
     if next(value) ~= nil then return substitute_table(walk, value) end
     return value, {}
   end
-  local layout, family = layout_of(value)
-  if layout and layout.is_float then return substitute_tensor(walk, value, layout, family) end
+  local layout, group = layout_of(value)
+  if layout and layout.is_float then return substitute_tensor(walk, value, layout, group) end
   if not layout and ty.is_tensor(value) then checks.refuse("a tensor among the parameters has been freed") end
   return value
 end
@@ -117,7 +117,7 @@ end
 local function finish(walk, outline, loss)
   local copied = walk.copied
   for i = 1, #copied, 2 do
-    assignments.copy_back(walk.tape.families, copied[i], copied[i + 1], walk.stand_ins[copied[i]])
+    assignments.copy_back(walk.tape.alias_groups, copied[i], copied[i + 1], walk.stand_ins[copied[i]])
   end
   check_loss(loss)
   if type(outline) == "table" then check_tables(walk) end

@@ -38,10 +38,11 @@ end
 
 local function completed(like, shape, strides, offset, is_contiguous)
   local dtype, device = like:dtype(), like:device()
+  local traits = core.dtypes[dtype]
   local layout = {
     shape = shape, strides = strides, offset = offset, numel = shape:numel(),
-    dtype = dtype, device = device, element_size = like:element_size(), is_contiguous = is_contiguous,
-    is_float = dtype:find("float") ~= nil, options = {dtype = dtype, device = device},
+    dtype = dtype, device = device, element_size = traits.size, is_contiguous = is_contiguous,
+    is_float = traits.is_float, is_half = traits.is_half, options = {dtype = dtype, device = device},
     type = tostring(shape) .. dtype .. device, conversions = {},
   }
   study_strides(layout)
@@ -61,8 +62,8 @@ local function remember(key, layout)
   return layout
 end
 
----Gives the layout, which is shared and must not be changed, then the tensor's family, and its memory's version,
----bytes and first family. For a value that is not a live tensor it gives nothing.
+---Gives the layout, which is shared and must not be changed, then the tensor's alias group, and its memory's version,
+---bytes and first alias group. For a value that is not a live tensor it gives nothing.
 layouts.of = internal.layout_finder(known, function(key, tensor) return remember(key, study(tensor)) end)
 
 ---The layout of all the tensor's memory, as a vector.

@@ -1,5 +1,5 @@
--- Memory has one version, so a write to any row of a buffer makes all that was saved of it suspect. Each family has a
--- log of its taped writes, which tells whether they reached the saved elements.
+-- Memory has one version, so a write to any row of a buffer makes all that was saved of it suspect. Each alias group
+-- has a log of its taped writes, which tells whether they reached the saved elements.
 local checks = require "tycho.checks"
 local layouts = require "tycho.gradients.layouts"
 local core = require "tycho.core"
@@ -10,10 +10,10 @@ local overwrites = {}
 
 ---Notes that `name` wrote `target`, whose version was `before`. A log has all the writes from `since` to `version`.
 function overwrites.note(logs, target, name, before)
-  local layout, family, version = layouts.of(target)
-  local log = logs[family]
+  local layout, group, version = layouts.of(target)
+  local log = logs[group]
   if not log or log.version ~= before then log = {since = before} end
-  logs[family], log.version, log[#log + 1] = log, version, {name = name, layout = layout, version = version}
+  logs[group], log.version, log[#log + 1] = log, version, {name = name, layout = layout, version = version}
 end
 
 -- For each element, the position in the log of its last write, or 0. Nil if some saw the memory as other elements.
@@ -35,9 +35,9 @@ end
 
 ---Refuses if the elements of `tensor`, which the derivative of `name` needs, may have changed since that version.
 function overwrites.check(logs, tensor, saved_version, name)
-  local layout, family, version = layouts.of(tensor)
+  local layout, group, version = layouts.of(tensor)
   if layout.numel == 0 then return end
-  local log = logs[family]
+  local log = logs[group]
   if log and not log.whole then log.whole = layouts.around(tensor) end
   local write = log and core.internal.call_unrecorded(last_write_to, log, layout)
   local writer = write and write.version > saved_version and write.name

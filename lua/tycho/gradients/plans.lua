@@ -1,7 +1,9 @@
--- Turns a function's entry in tycho.derivatives into what the tape needs at each call, worked out once.
+-- Turns an operation's declaration into what the tape needs at each call, worked out once.
 -- A call is a list of its inputs: the parameters, then the options. Its results go under "=" and their names.
 local checks = require "tycho.checks"
-local derivatives = require "tycho.derivatives"
+local core = require "tycho.core"
+
+local ty, require = core.functions, require
 
 local plans = {}
 
@@ -9,77 +11,104 @@ plans.DROPS_GRADIENT = "reading a Lua value from a tensor that depends on the pa
   .. "use select for a 0-d tensor, or detach() to leave it out of the gradient"
 local NO_DERIVATIVE = "it has no derivative, but got a tensor that depends on the parameters: use detach() on that"
 
-local function words(text)
-  local list = {}
-  for word in (text or ""):gmatch("[%w_]+") do list[#list + 1] = word end
-  return list
-end
-
 local function positions_in(list)
   local positions = {}
   for position, name in ipairs(list) do positions[name] = position end
   return positions
 end
 
+-- ---- Kernels that the build has made of Lua functions ----
+
+-- Such a kernel has no derivative of its own. The tape follows the function, on tensors of the dtype it computes in.
+local function by_its_parts(traced)
+  return function(...)
+    local operands, dtype = {...}, traced.needs_float64 and "float64" or "float32"
+    for _, operand in ipairs(operands) do
+      if ty.is_tensor(operand) and operand:dtype() == "float64" then dtype = "float64" end
+    end
+    for position, operand in ipairs(operands) do
+      operands[position] = ty.is_tensor(operand) and operand:to(dtype) or ty.full({}, operand, {dtype = dtype})
+    end
+    return traced.compute(table.unpack(operands))
+  end
+end
+
 -- ---- Plans ----
 
-local RENAMED = {g = "gradient", layout = "input_layout"}
 -- What the backward pass supplies beside the contents of a step.
-local IN_CONTEXT = positions_in{"input_layout", "shape", "shapes", "wanted", "nested"}
+local IN_CONTEXT = positions_in{"input_layout", "input_shape", "input_shapes", "wanted", "nested"}
 local MOST_PLAIN_NEEDS = 3
 
--- A derivative asks for its arguments by their names. `needs` has their keys. A plain one has few, all in its step.
-local function read_derivative(plan, inputs, compute)
-  local needs, is_result, is_plain = {}, positions_in(plan.result_names), true
-  for position = 1, debug.getinfo(compute, "u").nparams do
-    local name = assert(debug.getlocal(compute, position), "derivatives need their debug information")
-    needs[position] = plan.positions[name] or is_result[name] and "=" .. name or RENAMED[name] or name
+-- `needs` has the keys of a derivative's arguments. A plain one has few, all in its step.
+local function plan_derivative(plan, operation, declared)
+  local needs, is_result, is_plain, takes_operands = {}, positions_in(plan.result_names), true, false
+  for position, name in ipairs(declared.asks) do
+    needs[position] = operation.positions[name] or is_result[name] and "=" .. name or name == "g" and "gradient" or name
     plan.asks_for[name] = true
     is_plain = is_plain and position <= MOST_PLAIN_NEEDS and not IN_CONTEXT[needs[position]]
+    takes_operands = takes_operands or is_result[name] or operation.parameters[operation.positions[name]]
   end
-  return {compute = compute, needs = needs, is_plain = is_plain, slots = #inputs > 1 and positions_in(inputs)}
-end
-
-local function read_rule(plan, rule)
-  local parameters, results = rule[1]:match("^(.-) %-> (.*)")
-  plan.inputs, plan.result_names = words(parameters or rule[1]), words(results or "result")
-  plan.parameter_count, plan.is_variadic, plan.rewrite = #plan.inputs, rule[1]:find("...", 1, true) ~= nil, rule[2]
-  while #plan.inputs < plan.listed do table.insert(plan.inputs, "argument " .. #plan.inputs + 1) end
-  for _, name in ipairs(plan.options) do
-    if name ~= "out" and not positions_in(plan.inputs)[name] then table.insert(plan.inputs, name) end
-  end
-  plan.positions = positions_in(plan.inputs)
-  plan.copied, plan.repeats = plan.positions[rule.copies], rule.repeats
-  for key, compute in pairs(rule) do
-    local inputs = type(key) == "string" and key ~= "copies" and key ~= "repeats" and words(key) or {}
-    local derivative = inputs[1] and compute and read_derivative(plan, inputs, compute)
-    for _, name in ipairs(inputs) do plan.derivatives[name] = derivative end
-  end
-end
-
----Gives true for a function that the tape can ignore, and false for one that it follows through its parts.
-function plans.make(name, required, listed, options, runs_lua)
-  local rule = derivatives[name] or derivatives[name:match("(.*)_$")]
-  if runs_lua and type(rule) ~= "string" then return false end -- a module's `to` is not a tensor's
-  if not rule or rule == "read" then return {refusal = rule and plans.DROPS_GRADIENT or NO_DERIVATIVE} end
-  local plan = {
-    name = name, required = required, listed = listed, options = words(options), inputs = {}, positions = {},
-    parameter_count = 0, writes_first = name:sub(-1) == "_" or name == "index assignment",
-    derivatives = {}, asks_for = {}, variants = {},
+  local kernel = declared.kernel and core.internal[declared.kernel]
+  return {
+    compute = kernel or declared.compute, needs = needs, is_plain = is_plain and needs[1],
+    slots = declared.inputs[2] and positions_in(declared.inputs),
+    rounds = operation.formula and takes_operands,
   }
-  if type(rule) == "table" then
-    read_rule(plan, rule)
-  elseif not plan.writes_first and not positions_in(plan.options).out then
-    return true
+end
+
+local function add_derivatives(plan, operation)
+  local planned = {}
+  for position, input in ipairs(operation.inputs) do
+    local declared = operation.derivative[input.name]
+    plan.inputs[position], plan.defaults[position] = input.name, input.default
+    if type(declared) == "table" then
+      planned[declared] = planned[declared] or plan_derivative(plan, operation, declared)
+      plan.derivatives[position] = planned[declared]
+    elseif declared == "zero" then
+      plan.derivatives[position] = false
+    end
   end
-  return plan
+  plan.copied = operation.positions[operation.saves_copy]
+  plan.repeats = operation.is_cheap and core.methods.tensor[operation.key] or nil
+end
+
+---A plan for a call with no inputs that matter. `places` has the key in a step of each option.
+---@param name string For errors.
+---@return table
+function plans.new(name)
+  return {
+    name = name, inputs = {}, defaults = {}, derivatives = {}, places = {out = "out"}, result_names = {}, asks_for = {},
+    variants = {},
+  }
+end
+
+local WITHOUT_PLAN = {parts = false, reads = plans.DROPS_GRADIENT, none = NO_DERIVATIVE}
+
+---Says what the tape does with a function. That is true to ignore it, false to follow its parts, a string to refuse it,
+---a function to follow in its place, or a plan.
+---@param title string
+---@param module? string Of its declaration, if it has one.
+---@param name string
+---@return boolean|string|function|table
+function plans.make(title, module, name)
+  if not module then return NO_DERIVATIVE end
+  local subject = require(module)
+  if subject.traced[name] then return by_its_parts(subject.traced[name]) end
+  local operation = subject.named[name]
+  if WITHOUT_PLAN[operation.derivative] ~= nil then return WITHOUT_PLAN[operation.derivative] end
+
+  local plan = plans.new(title)
+  plan.writes_first, plan.before_taping = title:sub(-1) == "_", operation.before_taping
+  for input, position in pairs(operation.positions) do plan.places[input] = position end
+  for position, result in ipairs(operation.results) do plan.result_names[position] = result.name end
+  if type(operation.derivative) == "table" then add_derivatives(plan, operation) end
+  return (plan.inputs[1] or plan.writes_first or operation.out) and plan or true
 end
 
 -- ---- Variants: what a call takes, given which of its inputs depend on the parameters ----
 
 local function add_edge(variant, position, needed)
-  local name = variant.plan.inputs[position]
-  local derivative = variant.plan.derivatives[name]
+  local name, derivative = variant.plan.inputs[position], variant.plan.derivatives[position]
   if derivative == nil then
     checks.refuse("it has no derivative by '%s', which depends on the parameters: use detach() on that", name)
   end
@@ -97,7 +126,7 @@ function plans.variant(plan, tracked)
     if tracked >> position & 1 == 1 then add_edge(variant, position, needed) end
   end
   for position = 1, #plan.inputs do table.insert(needed[position] and variant.saved or variant.dropped, position) end
-  for position, name in ipairs(plan.result_names or {}) do
+  for position, name in ipairs(plan.result_names) do
     if needed["=" .. name] then table.insert(variant.saved_results, {key = "=" .. name, position = position}) end
   end
   plan.variants[tracked] = variant

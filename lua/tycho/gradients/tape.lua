@@ -1,4 +1,4 @@
--- A tape knows, for each family of views that depends on the parameters, the node that stands for
+-- A tape knows, for each alias group that depends on the parameters, the node that stands for
 -- its memory's present contents. A node has a layout, and is a parameter, a result of a step, or a patch: an older
 -- node with a part overwritten. Steps and patches are listed in the order in which they happened.
 local checks = require "tycho.checks"
@@ -13,7 +13,7 @@ Tape.__index = Tape
 ---Leaves room for about so many parameters, and as many steps.
 function Tape.new(count)
   local tape = new_table(count, 2)
-  tape.families, tape.writers = new_table(0, 3 * count), {}
+  tape.alias_groups, tape.writers = new_table(0, 3 * count), {}
   return setmetatable(tape, Tape)
 end
 
@@ -30,27 +30,27 @@ end
 
 ---Gives the node that a tensor is a view of, and the view's layout, unless it is a constant.
 function Tape:read(tensor)
-  local layout, family, version = layout_of(tensor)
-  local node = self.families[family]
+  local layout, group, version = layout_of(tensor)
+  local node = self.alias_groups[group]
   if not node or layout.numel == 0 then return nil end
   if node.version ~= version or layout ~= node.layout then check_access(node, version, layout) end
   return node, layout
 end
 
----Notes that an inner gradient has made one family to stand for another, on the same memory.
-function Tape:note_stand_in(family, original)
+---Notes that an inner gradient has made one alias group to stand for another, on the same memory.
+function Tape:note_stand_in(group, original)
   self.originals = self.originals or {}
-  self.originals[family] = original
+  self.originals[group] = original
 end
 
 local OUT_OF_DATE = {version = -1}
 
--- What a written family was detached from, or stands in for, would otherwise still pass for a constant.
-local function outdate_originals(tape, family, first_family)
-  if first_family ~= family then tape.families[first_family] = tape.families[first_family] or OUT_OF_DATE end
-  local original = tape.originals and tape.originals[family]
+-- What a written alias group was detached from, or stands in for, would otherwise still pass for a constant.
+local function outdate_originals(tape, group, first_group)
+  if first_group ~= group then tape.alias_groups[first_group] = tape.alias_groups[first_group] or OUT_OF_DATE end
+  local original = tape.originals and tape.originals[group]
   while original do
-    tape.families[original] = tape.families[original] or OUT_OF_DATE
+    tape.alias_groups[original] = tape.alias_groups[original] or OUT_OF_DATE
     original = tape.originals[original]
   end
 end
@@ -63,33 +63,33 @@ end
 
 ---Makes `value`, or with nil a constant, the contents of the tensor.
 function Tape:write(tensor, value)
-  local layout, family, version, bytes, first_family = layout_of(tensor)
-  local old = self.families[family]
+  local layout, group, version, bytes, first_group = layout_of(tensor)
+  local old = self.alias_groups[group]
   if old then old.version = version end
   if layout.numel == 0 or not layout.is_float or not (value or old) then return end
   if value then value.layout = layout end
-  if value then outdate_originals(self, family, first_family) end
+  if value then outdate_originals(self, group, first_group) end
   local numel = old and old.layout.numel or bytes // layout.element_size
   if not layout.is_contiguous or layout.numel ~= numel then value = add_patch(self, tensor, old, layout, value) end
   if value then value.version = version end
-  self.families[family] = value
+  self.alias_groups[group] = value
 end
 
----The same for the first tensor of a family, which has no views outside itself. The rest is what layouts.of gives.
-function Tape:add(tensor, node, layout, family, version)
+---The same for the first tensor of an alias group, which has no views outside itself. The rest is from layouts.of.
+function Tape:add(tensor, node, layout, group, version)
   if layout.numel == 0 or not layout.is_float then return end
   node.layout = layout
   if not layout.is_contiguous then node = add_patch(self, tensor, nil, layout, node) end
-  node.version, self.families[family] = version, node
+  node.version, self.alias_groups[group] = version, node
 end
 
----Has `was_used` say, if this is the outermost tape, whether any operation got a tensor of that family.
-function Tape:watch(family)
-  self.families[~family] = false
+---Has `was_used` say, if this is the outermost tape, whether any operation got a tensor of that alias group.
+function Tape:watch(group)
+  self.alias_groups[~group] = false
 end
 
-function Tape:was_used(family)
-  return self.families[~family]
+function Tape:was_used(group)
+  return self.alias_groups[~group]
 end
 
 -- ---- Letting go ----

@@ -1,4 +1,4 @@
--- Reads the annotations in tycho/meta, from which ty.help and docs/reference are both made. It needs no engine.
+-- Reads the annotations, tycho.meta.*, from which ty.help and docs/reference are both made. It needs no engine.
 local declarations = {}
 
 local NAMESPACE_OF_ROOTS = {tycho = "ty.", ["tycho.Operations"] = "ty."}
@@ -172,8 +172,11 @@ function declarations.fields_in(types, kind)
   return fields
 end
 
+-- The class of an operation's options has no name worth showing, as its fields are listed with it.
+declarations.OPTIONS_CLASS = "tycho%.options%.[%w._]+"
+
 function declarations.short_type(kind)
-  return (kind:gsub("tycho%.", ""))
+  return (kind:gsub(declarations.OPTIONS_CLASS, "table"):gsub("tycho%.", ""))
 end
 
 return declarations

@@ -2,7 +2,7 @@
 local WAYS = {
   ["ty.tensor(values)"] = "array asarray as_tensor from_numpy Tensor FloatTensor DoubleTensor LongTensor IntTensor " ..
     "ByteTensor CudaTensor",
-  ["ty.range(first, last, step), which includes both ends"] = "arange",
+  ["ty.range(first, last, step), which includes last if a step lands on it"] = "arange",
   ["ty.eye(rows)"] = "identity",
   ["ty.seed(n)"] = "manual_seed manualSeed",
   ["ty.rand(shape)"] = "random uniform uniform_ rand_like",

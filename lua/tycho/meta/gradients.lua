@@ -12,11 +12,3 @@ function ty.grad(f) end
 ---@param f fun(parameters: any, ...: any): tycho.Tensor, ... Takes a tensor or tables of them, and gives one float.
 ---@return fun(parameters: any, ...: any): tycho.Tensor, any, ...
 function ty.value_and_grad(f) end
-
----@class tycho.Operations
-local operations = {}
-
----Gives a handle on the same memory, through which no gradient flows.
----@param tensor tycho.Tensor
----@return tycho.Tensor
-function operations.detach(tensor) end

@@ -59,7 +59,8 @@ function nn.Conv2d(inputs, outputs, size, options) end
 ---@return tycho.Module
 function nn.Embedding(count, width, options) end
 
----@class tycho.NormLayer: tycho.Parameters, tycho.Epsilon
+---@class tycho.NormLayer: tycho.Parameters
+---@field eps? number As for its function.
 
 ---@class tycho.LayerNormLayer: tycho.NormLayer
 ---@field bias? boolean False leaves the bias out.
@@ -94,13 +95,13 @@ function nn.Dropout(p, options) end
 
 ---Makes a layer for nn.max_pool2d.
 ---@param size tycho.Integers
----@param options? tycho.MaxPooling
+---@param options? tycho.options.nn.max_pool2d
 ---@return tycho.Module
 function nn.MaxPool2d(size, options) end
 
 ---Makes a layer for nn.avg_pool2d.
 ---@param size tycho.Integers
----@param options? tycho.MeanPooling
+---@param options? tycho.options.nn.avg_pool2d
 ---@return tycho.Module
 function nn.AvgPool2d(size, options) end
 

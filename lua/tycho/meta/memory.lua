@@ -21,6 +21,14 @@ function operations.keep(tensor) end
 ---@return any ...
 function ty.scope(f, ...) end
 
+---@class tycho.Place
+---@field device? tycho.Device
+---@field pinned? boolean Host memory that a GPU reads and writes directly.
+---@field allocator? tycho.Arena
+
+---@class tycho.Transfer
+---@field non_blocking? boolean Returns without waiting for a copy between a GPU and pinned memory.
+
 ---@class tycho.Location
 ---@field name "cpu"|"pinned"|"cuda"
 ---@field id integer

@@ -1,5 +1,6 @@
 ---@meta _
--- These files describe the public interface to editors. Lua never loads them.
+-- These files describe the public interface to editors. Lua never loads them. The build adds one for each family of
+-- operations.
 
 ---What is both `ty.f(t, ...)` and `t:f(...)`.
 ---@class tycho.Operations
@@ -9,6 +10,8 @@
 ---@field version string Tycho's version.
 ---@field cuda tycho.Cuda GPUs, streams, events and kernels; called, it is a tensor's `cuda`.
 ---@field memory tycho.Memory Reports on the memory that tensors hold.
+---@field blas tycho.Blas The routines of BLAS, on any strides.
+---@field linalg tycho.Linalg Solutions and factorizations, for a matrix or a batch of them, in float32 or float64.
 ---@field nn tycho.Nn What neural networks are made of.
 ---@field optim tycho.Optim Optimisers, and the clipping of gradients.
 local ty = {}

@@ -54,13 +54,13 @@ method("load_state_", "self state metadata?", function(self, state) trees.load_s
 -- A tensor that need not change stays the same one, as an optimiser may hold it. A new one must outlive any scope.
 -- Running statistics never take a half type, in which they would overflow or stop moving.
 local function moved(leaf, where)
-  local tensor = leaf.tensor
+  local tensor, is_statistic = leaf.tensor, leaf.is_buffer and tostring(leaf.keys[#leaf.keys]):find("^running_")
   local result = tensor:to(where)
   if not trees.is_float(tensor) then
     result = tensor:to(result:device())
   elseif not trees.is_float(result) then
     checks.refuse("expected a float dtype, got %s", result:dtype())
-  elseif result:element_size() == 2 and leaf.is_buffer and tostring(leaf.keys[#leaf.keys]):find("^running_") then
+  elseif is_statistic and core.dtypes[result:dtype()].is_half then
     result = tensor:to{device = result:device(), dtype = "float32"}
   end
   return (result:dtype() ~= tensor:dtype() or result:device() ~= tensor:device()) and result:keep() or tensor

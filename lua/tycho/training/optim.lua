@@ -234,7 +234,7 @@ end)
 strict.methods(methods, "optimizer")
 
 local function add_state(self, kind, leaf)
-  local zeros = leaf.tensor:zeros_like{dtype = leaf.tensor:dtype() == "float64" and "float64" or "float32"}:keep()
+  local zeros = leaf.tensor:zeros_like{dtype = core.dtypes[leaf.tensor:dtype()].math}:keep()
   self.kept[#leaf.keys > 0 and kind .. "." .. leaf.name or kind] = zeros
   self.tensors[#self.tensors + 1] = zeros
 end
@@ -258,7 +258,7 @@ local function new_optimizer(name, params, settings, moments)
     for _, leaf in ipairs(distinct) do add_state(self, moment, leaf) end
   end
   for _, leaf in ipairs(distinct) do
-    if leaf.tensor:element_size() == 2 then add_state(self, "master", leaf) end
+    if core.dtypes[leaf.tensor:dtype()].is_half then add_state(self, "master", leaf) end
   end
   wrapped[self] = params
   return setmetatable(self, metatable)

@@ -9,10 +9,8 @@ local trees = {}
 
 trees.MOST_LEVELS = 100
 
-local FLOATS = {float16 = true, bfloat16 = true, float32 = true, float64 = true}
-
 function trees.is_float(tensor)
-  return FLOATS[tensor:dtype()] == true
+  return core.dtypes[tensor:dtype()].is_float
 end
 
 -- As a script would write it, after `root`.

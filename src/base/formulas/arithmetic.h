@@ -31,12 +31,6 @@ FORMULA T floor_remainder(T a, T b) {
   return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
 }
 
-/* CUDA's hypot may round the largest number up to infinity. */
-FORMULA T hypotenuse(T a, T b) {
-  T length = hypot(a, b), both_sides = fabs(a) + fabs(b);
-  return length > both_sides ? both_sides : length;
-}
-
 /* Equal infinities are no distance apart. */
 FORMULA T log_add_exp(T a, T b) { return larger(a, b) + log1p(exp(-fabs(a == b ? 0 : a - b))); }
 

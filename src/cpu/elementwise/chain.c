@@ -164,8 +164,8 @@ typedef struct {
 
 static void apply_loop(const step *s, const ty_grid *values, const ty_grid *result, ty_extent extent) {
   if (extent.height == 1) {
-    s->loop(extent.width, result->data, values[s->inputs[0]].data, values[s->inputs[1]].data,
-            values[s->inputs[2]].data);
+    s->loop(extent.width, result->data, values[s->inputs[0]].data, values[s->inputs[1]].data, values[s->inputs[2]].data,
+            values[s->inputs[3]].data);
     return;
   }
   ty_grid grids[TY_PLAN_OPERANDS] = {*result};

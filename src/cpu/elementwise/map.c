@@ -167,7 +167,8 @@ ty_status ty_cpu_map(const ty_queue *queue, const ty_map_plan *plan) {
     ty_parallel(bytes, TY_BYTES_PER_THREAD, copy_bytes, (void *)operands);
   } else {
     int last = plan->walk.operand_count - 1;
-    loop(plan->walk.numel, operands[0].data, operands[1].data, operands[ty_min(2, last)].data, operands[last].data);
+    loop(plan->walk.numel, operands[0].data, operands[1].data, operands[ty_min(2, last)].data,
+         operands[ty_min(3, last)].data, operands[last].data);
   }
   return TY_OK;
 }

@@ -4,9 +4,9 @@
 #include "cpu/loops/common.h"
 
 #if T_IS_FLOAT
-#define EXPRESSION(for_floats, for_integers) (for_floats)
+#define EVALUATE(steps, for_floats, for_integers) steps T result = (T)(for_floats)
 #else
-#define EXPRESSION(for_floats, for_integers) (for_integers)
+#define EVALUATE(steps, for_floats, for_integers) T result = (T)(for_integers)
 #endif
 
 #define TAKES_ANY true
@@ -28,16 +28,17 @@ static __attribute__((noinline, unused)) void map_padded(ty_map_loop *loop, int 
   T padded[TY_PLAN_OPERANDS][LANES];
   for (int input = 0; input < arity; input++)
     for (int i = 0; i < LANES; i++) padded[input + 1][i] = inputs[input][ty_min(first + i, count - 1)];
-  loop(LANES, padded[0], padded[1], padded[2], padded[3]);
+  loop(LANES, padded[0], padded[1], padded[2], padded[3], padded[4]);
   memcpy(out + first, padded[0], (size_t)(count - first) * sizeof(T));
 }
 
-#define APPLY(arity, rule, expression, i)                                                                              \
+#define APPLY(arity, rule, i, ...)                                                                                     \
   {                                                                                                                    \
     T a = canonical(((const T *)as)[i]);                                                                               \
     __attribute__((unused)) T b = arity > 1 ? canonical(((const T *)bs)[i]) : 0;                                       \
     __attribute__((unused)) T c = arity > 2 ? canonical(((const T *)cs)[i]) : 0;                                       \
-    T result = (T)expression;                                                                                          \
+    __attribute__((unused)) T d = arity > 3 ? canonical(((const T *)ds)[i]) : 0;                                       \
+    EVALUATE(__VA_ARGS__);                                                                                             \
     if (TY_RULE_##rule == TY_RULE_TEST)                                                                                \
       ((ty_boolean *)out)[i] = result != 0;                                                                            \
     else                                                                                                               \
@@ -45,17 +46,16 @@ static __attribute__((noinline, unused)) void map_padded(ty_map_loop *loop, int 
     (void)a;                                                                                                           \
   }
 
-#define X(name, arity, rule, fault, for_floats, for_integers)                                                          \
-  static void map_##name(int64_t count, void *out, const void *as, const void *bs, const void *cs) {                   \
+#define X(name, arity, rule, fault, ...)                                                                               \
+  static void map_##name(int64_t count, void *out, const void *as, const void *bs, const void *cs, const void *ds) {   \
     if (IN_WHOLE_VECTORS(name, rule)) {                                                                                \
       int64_t first = 0;                                                                                               \
       for (; first + LANES <= count; first += LANES) {                                                                 \
-        VECTORISED for (int64_t i = 0; i < LANES; i++)                                                                 \
-            APPLY(arity, rule, EXPRESSION(for_floats, for_integers), first + i)                                        \
+        VECTORISED for (int64_t i = 0; i < LANES; i++) APPLY(arity, rule, first + i, __VA_ARGS__)                      \
       }                                                                                                                \
-      if (first < count) map_padded(map_##name, arity, first, count, out, (const T *[]){as, bs, cs});                  \
+      if (first < count) map_padded(map_##name, arity, first, count, out, (const T *[]){as, bs, cs, ds});              \
     } else {                                                                                                           \
-      VECTORISED for (int64_t i = 0; i < count; i++) APPLY(arity, rule, EXPRESSION(for_floats, for_integers), i)       \
+      VECTORISED for (int64_t i = 0; i < count; i++) APPLY(arity, rule, i, __VA_ARGS__)                                \
     }                                                                                                                  \
   }
 TY_ELEMENTWISE_OPS(X)

@@ -25,7 +25,7 @@ static inline void ty_run_loop(ty_map_loop *loop, const ty_grid *grids, int coun
   char *rows[TY_PLAN_OPERANDS] = {NULL};
   for (int64_t row = 0; row < extent.height; row++) {
     for (int i = 0; i < count; i++) rows[i] = ty_grid_at(&grids[i], row, 0);
-    loop(extent.width, rows[0], rows[1], rows[2], rows[3]);
+    loop(extent.width, rows[0], rows[1], rows[2], rows[3], rows[4]);
   }
 }
 

@@ -40,7 +40,7 @@ static int64_t load_piece(const cross_entropy_job *job, const softmax *row, int6
 static int64_t load_exponentials(const cross_entropy_job *job, const softmax *row, int64_t first, double *piece) {
   int64_t count = load_piece(job, row, first, piece);
   for (int64_t i = 0; i < count; i++) piece[i] -= row->peak;
-  job->doubles->map[TY_OP_exp](count, piece, piece, piece, piece);
+  job->doubles->map[TY_OP_exp](count, piece, piece, NULL, NULL, NULL);
   return count;
 }
 

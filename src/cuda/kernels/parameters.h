@@ -6,7 +6,7 @@
 #include "plans/backend.h"
 #endif
 
-enum { GPU_THREADS = 256, GPU_WARP = 32, GPU_OPERANDS = 4 };
+enum { GPU_THREADS = 256, GPU_WARP = 32, GPU_OPERANDS = 5 };
 /* The bytes that a GPU writes at once. To write only some of them, it first has to read the others. */
 enum { GPU_SECTOR = 32 };
 

@@ -6,13 +6,11 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { MOST_OPERANDS = TY_PLAN_OPERANDS - 1 };
-
 typedef struct {
   ty_op_id op;
   ty_rule rule;
   int count;
-  ty_operand operands[MOST_OPERANDS];
+  ty_operand operands[TY_MOST_OP_OPERANDS];
   ty_dtype dtype; /* that the operands meet in */
 } expression;
 
@@ -200,13 +198,12 @@ ty_status ty_elementwise(const ty_op *op, const ty_operand *operands, ty_tensor 
   return ty_dispatch(&(ty_call){op, operands, ty_op_arity(op), out}, result);
 }
 
-/* ---- Finding an operation. The hidden ones come last in the table. ---- */
+/* ---- Finding an operation ---- */
 
 const ty_op *ty_elementwise_op(ty_op_id id) { return &ops[id]; }
 
 const ty_op *ty_elementwise_at(int position) {
-  bool exists = position >= 1 && position <= TY_OP_COUNT && ty_op_rows[position - 1].rule != TY_RULE_HIDDEN;
-  return exists ? &ops[position - 1] : NULL;
+  return position >= 1 && position <= TY_PUBLIC_OP_COUNT ? &ops[position - 1] : NULL;
 }
 
 const ty_op *ty_elementwise_named(const char *name) {

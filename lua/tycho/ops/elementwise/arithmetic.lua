@@ -1,0 +1,209 @@
+-- Sums, products, quotients and powers.
+--
+-- Every elementwise derivative is right over the whole range of its dtype: no step may overflow, or underflow, where
+-- the derivative does not. Half types are computed in float32. At kinks and ties the choices are PyTorch's.
+local core = require "tycho.core"
+local op = require "tycho.ops.declare" ()
+local tools = require "tycho.ops.tools"
+
+local internal, same, scaled = core.internal, tools.same, tools.scaled
+
+-- ---- Adding and multiplying ----
+
+local ALPHA = {"alpha: Scalar = 1 -- Scales b."}
+
+op "add" {
+  "Adds: a + b, or a + alpha * b.",
+  parameters = "a, b", options = ALPHA, operator = "__add",
+  dtypes = "any", formula = "a + b", integer_formula = "plus(a, b)",
+  c = "has_alpha ? MAP(add_scaled, a, b, (ty_operand){.scalar = alpha}) : MAP(add, a, b)",
+  chooses_kernels = true, derivative = {a = same, b = function(g, alpha) return scaled(g, alpha) end},
+  samples = {{"a:add(b, {alpha = -3}), a:clone():add_(b, {alpha = 0.5})", {2, 3}, {3}}},
+}
+
+op "sub" {
+  "Subtracts: a - b, or a - alpha * b.",
+  parameters = "a, b", options = ALPHA, operator = "__sub",
+  dtypes = "numeric", formula = "a - b", integer_formula = "minus(a, b)",
+  c = "has_alpha ? MAP(sub_scaled, a, b, (ty_operand){.scalar = alpha}) : MAP(sub, a, b)",
+  chooses_kernels = true, derivative = {a = same, b = function(g, alpha) return alpha == 1 and -g or g * -alpha end},
+  samples = {{"a:sub(b, {alpha = -3}), a:clone():sub_(b, {alpha = 0.5})", {2, 3}, {3}}},
+}
+
+op "c.add_scaled" {
+  "Does add with an alpha.",
+  parameters = "a, b, alpha", dtypes = "numeric", formula = "a + b * alpha",
+  integer_formula = "plus(a, times(b, alpha))",
+}
+
+op "c.sub_scaled" {
+  "Does sub with an alpha.",
+  parameters = "a, b, alpha",
+  dtypes = "numeric", formula = "a - b * alpha", integer_formula = "minus(a, times(b, alpha))",
+}
+
+op "mul" {
+  "Multiplies: a * b.",
+  parameters = "a, b", operator = "__mul", dtypes = "any", formula = "a * b", integer_formula = "times(a, b)",
+  derivative = {a = function(g, b) return g * b end, b = function(g, a) return g * a end},
+  samples = {{"a * a, a * int{1, 2, 3}, a * int{1, 0, 1}:to('bool')", {2, 3}}},
+}
+
+op "neg" {
+  "Negates: -a.",
+  operator = "__unm", dtypes = "numeric", formula = "-a", integer_formula = "minus(0, a)",
+  derivative = {a = function(g) return -g end},
+}
+
+op "abs" {
+  "Gives the absolute value.",
+  dtypes = "any", formula = "fabs(a)", integer_formula = "is_negative(a) ? minus(0, a) : a",
+  derivative = {a = function(g, a) return g * a:sign() end},
+}
+
+op "sign" {
+  "Gives -1, 0 or 1.",
+  dtypes = "any", formula = "(a > 0) - (a < 0)", integer_formula = "(a > 0) - is_negative(a)", derivative = "zero",
+}
+
+op "lerp" {
+  "Goes from a to b as the weight goes from 0 to 1.",
+  parameters = "a, b, weight", formula = "interpolated(a, b, weight)",
+  derivative = {
+    a = function(g, weight) return g * (1 - weight) end,
+    b = function(g, weight) return g * weight end,
+    weight = function(g, a, b) return g * (b - a) end,
+  },
+}
+
+-- ---- Dividing ----
+
+op "div" {
+  "Divides: a / b. That gives floats, but with a rounding_mode integers stay integers.",
+  parameters = "a, b", options = {"rounding_mode?: 'trunc'|'floor'"}, operator = "__div", formula = "a / b",
+  c = "!has_rounding_mode ? MAP(div, a, b) : rounding_mode ? MAP(floor_divide, a, b) : MAP(trunc_divide, a, b)",
+  chooses_kernels = true, saves_copy = "a",
+  derivative = {
+    a = function(g, b, rounding_mode) return not rounding_mode and g / b or nil end,
+    b = function(g, a, b, rounding_mode) return not rounding_mode and internal.div_by_divisor(g, a, b) or nil end,
+  },
+  samples = {
+    {"(a * 9):div(b, {rounding_mode = '$'}) * a", {2, 3}, {3}, each = "trunc floor"},
+    {"int{1, 2, 3} / a", {2, 3}},
+  },
+}
+
+op "internal.div_by_divisor" {
+  "Gives the gradient of a divisor.",
+  parameters = "g, a, b", formula = function(g, a, b) return -g * (a / b / b) end,
+}
+
+op "floor_divide" {
+  "Divides and rounds down: a // b.",
+  parameters = "a, b", operator = "__idiv", dtypes = "numeric", fault = "division", formula = "floor_quotient(a, b)",
+  derivative = "zero",
+}
+
+op "c.trunc_divide" {
+  "Divides and rounds toward zero.",
+  parameters = "a, b", dtypes = "numeric", fault = "division", formula = "whole_quotient(a, b)",
+}
+
+op "remainder" {
+  "Gives the remainder with the sign of b: a % b.",
+  parameters = "a, b", operator = "__mod", dtypes = "numeric", fault = "division", formula = "floor_remainder(a, b)",
+  derivative = {a = same, b = function(g, a, b) return -g * (a // b) end},
+}
+
+op "fmod" {
+  "Gives the remainder with the sign of a.",
+  parameters = "a, b",
+  dtypes = "numeric", fault = "division", formula = "fmod(a, b)", integer_formula = "truncated_remainder(a, b)",
+  derivative = {a = same, b = function(g, a, b)
+    local quotient = a:abs() // b:abs()
+    return g * a:lt(0):logical_xor(b:lt(0)):where(quotient, -quotient)
+  end},
+}
+
+op "reciprocal" {
+  "Gives 1 / a.",
+  formula = "1 / a", saves_copy = "a", is_cheap = true, derivative = {a = function(g, a) return -g / a / a end},
+}
+
+-- ---- Powers and roots ----
+
+-- These need neither float64 nor a call of pow.
+---@type table<any, function>
+local SLOPES_OF_POWERS = {
+  [0] = function() return nil end, same, internal.square_by_base, internal.cube_by_base, internal.fourth_power_by_base,
+}
+
+op "pow" {
+  "Raises to a power, keeping integers whole: a ^ b.",
+  parameters = "a, b", operator = "__pow", dtypes = "numeric", formula = "pow(a, b)",
+  integer_formula = "integer_power(a, b)",
+  chooses_kernels = true,
+  derivative = {
+    a = function(g, a, b)
+      if SLOPES_OF_POWERS[b] then return SLOPES_OF_POWERS[b](g, a) end
+      return internal.pow_by_base(g, a, b)
+    end,
+    b = function(g, a, b) return internal.pow_by_exponent(g, a, b) end,
+  },
+  domain = {0.5, 2.5},
+  samples = {{"a ^ 0 * a, a ^ 1, a ^ 2, a ^ 3.0, a ^ 4, a ^ 5, a ^ int{1, 0, 3}, int{1, 2, 3} ^ a", {2, 3}}},
+}
+
+op "internal.square_by_base" {
+  "Gives the gradient of a ^ 2.",
+  parameters = "g, a", formula = function(g, a) return g * a * 2 end,
+}
+
+op "internal.cube_by_base" {
+  "Gives the gradient of a ^ 3.",
+  parameters = "g, a", formula = function(g, a) return g * (a * a) * 3 end,
+}
+
+op "internal.fourth_power_by_base" {
+  "Gives the gradient of a ^ 4.",
+  parameters = "g, a", formula = function(g, a) return g * (a * a * a) * 4 end,
+}
+
+-- The power that is one less may be out of float32's range, and so may the exponent's last bit.
+op "internal.pow_by_base" {
+  "Gives the gradient of the base of any power.",
+  parameters = "g, a, b", needs_float64 = true,
+  formula = function(g, a, b) return g * b * (b:eq(0) & a:eq(0)):where(1, a) ^ (b - 1) end,
+}
+
+op "internal.pow_by_exponent" {
+  "Gives the gradient of an exponent.",
+  parameters = "g, a, b", needs_float64 = true,
+  formula = function(g, a, b) return g * a ^ b * (a:eq(0) & b:ge(0)):where(1, a):log() end,
+}
+
+op "sqrt" {
+  "Gives the square root.",
+  formula = "sqrt(a)", derivative = {a = function(g, result) return g / (result * 2) end}, domain = {0.5, 2.5},
+}
+
+op "rsqrt" {
+  "Gives 1 over the square root.",
+  formula = "1 / sqrt(a)", saves_copy = "a", is_cheap = true, domain = {0.5, 2.5},
+  derivative = {a = function(g, a) return g * a:rsqrt() * -0.5 / a end},
+}
+
+-- ---- Rounding ----
+
+for _, row in ipairs{
+  {"floor", "floor(a)", "Rounds down."},
+  {"ceil", "ceil(a)", "Rounds up."},
+  {"round", "rint(a)", "Rounds to the nearest whole number, and halves to the even one."},
+  {"trunc", "trunc(a)", "Rounds toward zero."},
+} do
+  op(row[1]) {
+    row[3], dtypes = "numeric", formula = row[2], integer_formula = "a", derivative = "zero", domain = {-3, 3},
+  }
+end
+
+return op

@@ -1,0 +1,28 @@
+-- The maps from which the engine builds other operations. It chooses their dtypes itself.
+local op = require "tycho.ops.declare" ()
+
+op "c.copy" {"Gives its operand.", dtypes = "hidden", formula = "a"}
+
+op "c.exponent" {
+  "Gives the exponent of the power of two next below the magnitude.",
+  dtypes = "hidden", formula = "exponent_of(a)", integer_formula = "0",
+}
+
+op "c.rescale" {
+  "Multiplies by 2 to the sum of two exponents.",
+  parameters = "a, first, second", dtypes = "hidden", formula = "rescaled(a, first + second)", integer_formula = "0",
+}
+
+op "c.locate" {
+  "Gives the offset of a position, which may count from the end.",
+  parameters = "position, size, stride", dtypes = "hidden", fault = "position",
+  formula = "0", integer_formula = "offset_of(position, size, stride)",
+}
+
+op "c.locate_label" {
+  "Gives the offset of a label, which counts from 1 only.",
+  parameters = "label, size, stride", dtypes = "hidden", fault = "label",
+  formula = "0", integer_formula = "offset_of(is_negative(label) ? 0 : label, size, stride)",
+}
+
+return op

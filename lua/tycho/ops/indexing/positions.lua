@@ -1,0 +1,97 @@
+-- Reading and writing along a dimension, at the positions in an index tensor.
+local op = require "tycho.ops.declare" ()
+local places = require "tycho.ops.indexing.places"
+local tools = require "tycho.ops.tools"
+
+local READ = "tensor: Tensor, dim: integer, index: Index"
+local WRITE = READ .. ", source: Tensor"
+
+-- ---- Whole slices ----
+
+local SAMPLE_OF_SLICES = {"a:@(2, int{3, 1, 3, 3}, b), a:clone():@_(2, int{3, 1, 3, 3}, b)", {2, 3}, {2, 4}}
+
+op "index_select" {
+  "Copies the positions of a dimension that an index tensor lists.",
+  parameters = READ, out = true, c = "ty_index_select",
+  derivative = {tensor = function(g, dim, index) return tools.added_at("index_add_", dim, index, g) end},
+  samples = {{"a:index_select(2, int{3, 1, 3}), a:index_select(-1, int(2))", {2, 3}}},
+}
+
+op "index_copy" {
+  "Gives a copy with the slices of the source at the positions that a vector lists.",
+  parameters = WRITE, out = true, in_place = true, c = "ty_index_copy",
+  derivative = {
+    tensor = function(g, dim, index) return g:index_copy(dim, index, g:index_select(dim, index):zeros_like()) end,
+    source = function(g, dim, index, input_shape)
+      local function write(x, values) x:index_copy_(dim, index, values) end
+      return places.read_back(g, write, function(x) return x:index_select(dim, index) end):reshape(input_shape)
+    end,
+  },
+  samples = {SAMPLE_OF_SLICES},
+}
+
+op "index_add" {
+  "Gives a copy with the slices of the source added at the positions that a vector lists.",
+  parameters = WRITE, options = {"alpha: Scalar = 1 -- Scales the source."}, out = true, in_place = true,
+  c = "ty_index_add",
+  derivative = {
+    tensor = tools.same,
+    source = function(g, dim, index, alpha, input_shape)
+      return tools.scaled(g:index_select(dim, index), alpha):reshape(input_shape)
+    end,
+  },
+  samples = {SAMPLE_OF_SLICES, {"a:index_add(1, int{2}, b, {alpha = -3})", {2, 3}, {1, 3}}},
+}
+
+op "nn.embedding" {
+  "Gives the row of the weight for each label, counted from 1.",
+  parameters = "index: Index, weight: Tensor", c = "ty_embedding",
+  derivative = {weight = function(g, index)
+    return tools.added_at("index_add_", 1, index:reshape(-1), tools.as_rows(g))
+  end},
+  samples = {{"ty.nn.embedding(int{{1, 3}, {3, 3}}, a), ty.nn.embedding(int(2), a)", {4, 2}}},
+}
+
+-- ---- Single elements ----
+
+local SAMPLE_OF_ELEMENTS = {"a:@(2, int{{3, 3}, {1, 2}}, b), a:clone():@_(2, int{{3, 3}, {1, 2}}, b)", {2, 3}, {3, 4}}
+
+op "gather" {
+  "Reads, for each element of the index, the position that it names along a dimension.",
+  parameters = READ, out = true, c = "ty_gather",
+  derivative = {tensor = function(g, dim, index) return tools.added_at("scatter_add_", dim, index, g) end},
+  samples = {{"a:gather(2, int{{3, 3}, {-1, 1}})", {2, 3}}},
+}
+
+-- A source may be larger than the index, and the rest of it is not used.
+local function padded_to(shape, g)
+  if g:shape() == shape or #shape == 0 then return g end
+  local amounts = {}
+  for dim = #shape, 1, -1 do table.move({0, shape[dim] - g:size(dim)}, 1, 2, #amounts + 1, amounts) end
+  return g:pad(amounts)
+end
+
+op "scatter" {
+  "Gives a copy with each element of the source at the position that the index names along a dimension.",
+  parameters = READ .. ", source: Operand", out = true, in_place = true, c = "ty_scatter",
+  derivative = {
+    tensor = function(g, dim, index) return g:scatter(dim, index, 0) end,
+    source = function(g, dim, index, input_shape)
+      local function write(x, values) x:scatter_(dim, index, values) end
+      return padded_to(input_shape, places.read_back(g, write, function(x) return x:gather(dim, index) end))
+    end,
+  },
+  samples = {SAMPLE_OF_ELEMENTS, {"a:scatter(1, int{{2, 1, 2}}, 0.5)", {2, 3}}},
+}
+
+op "scatter_add" {
+  "Gives a copy with each element of the source added at the position that the index names along a dimension.",
+  parameters = WRITE, out = true, in_place = true, c = "ty_scatter_add",
+  derivative = {
+    tensor = tools.same,
+    source = function(g, dim, index, input_shape) return padded_to(input_shape, g:gather(dim, index)) end,
+  },
+  samples = {SAMPLE_OF_ELEMENTS},
+}
+
+return op

@@ -1,0 +1,102 @@
+-- Solutions, inverses and least squares. pinv and lstsq are differentiated at the rank that their matrix has.
+local algebra = require "tycho.ops.linalg.algebra"
+local core = require "tycho.core"
+local op = require "tycho.ops.declare" ()
+local tools = require "tycho.ops.tools"
+
+local ty, linalg = core.functions, core.linalg
+local chain, plus, transposed = algebra.chain, algebra.plus, tools.transposed
+
+-- ---- Square systems ----
+
+local CHECK = "check: boolean = true -- With false, the condition is not estimated, and only a pivot of exactly 0 "
+  .. "is an error."
+
+op "linalg.solve" {
+  "Gives the x of a x = b, for vectors or matrices b; a singular a is an error.",
+  parameters = "a: Tensor, b: Tensor", options = {"left: boolean = true -- With false, solves x a = b.", CHECK},
+  out = true, c = "(check ? ty_solve : ty_solve_unchecked)(a, b, left, out, result)",
+  derivative = {["a b"] = function(g, a, result, left, wanted)
+    local is_vector, side = result:dim() < a:dim(), left and -1 or -2
+    if is_vector then g, result = g:unsqueeze(side), result:unsqueeze(side) end
+    local solved = linalg.solve(transposed(a), g, {left = left, check = false})
+    local by_a = wanted.a and -(left and solved:matmul(transposed(result)) or transposed(result):matmul(solved))
+    return by_a, is_vector and solved:squeeze(side) or solved
+  end},
+  samples = {
+    {"ty.linalg.@(regular(a), b), ty.linalg.@(regular(a), c)", {2, 3, 3}, {3, 4}, {2, 3, 1}},
+    {"ty.linalg.@(regular(a), b), ty.linalg.@(regular(a), c)", {2, 3, 3}, {3}, {2, 3}},
+    {"ty.linalg.@(regular(a), b, {left = false}), ty.linalg.@(regular(a)[1], b)", {2, 3, 3}, {2, 3, 3}},
+  },
+}
+
+op "linalg.inv" {
+  "Gives the inverse; a singular matrix is an error.",
+  parameters = "a: Tensor", options = {CHECK}, out = true, c = "(check ? ty_inv : ty_inv_unchecked)(a, out, result)",
+  derivative = {a = function(g, result) return -chain(transposed(result), g, transposed(result)) end},
+  samples = {{"ty.linalg.inv(regular(a))", {2, 3, 3}}},
+}
+
+-- ---- Any shape and rank ----
+
+local ATOL = "atol: magnitude = 0 -- Singular values up to this count as 0."
+local RTOL = "rtol?: magnitude -- And so do those up to this share of the largest."
+
+-- Its terms cancel by the square of the condition number, so they are in float64, at the rank that `a` itself has.
+local function wide_pseudoinverse(a, options)
+  options.out = ty.empty(transposed(a):shape(), {dtype = "float64", device = a:device()})
+  return linalg.pinv(a, options), a:to("float64")
+end
+
+-- At full rank one term or both are only rounding.
+local function of_pseudoinverse(g, inverse, a)
+  local g_t, inverse_t = transposed(g), transposed(inverse)
+  local rank = (a * inverse_t):sum({-2, -1}, {keepdim = true}):round()
+  local outside_range, outside_rows = chain(g_t, inverse, inverse_t), chain(inverse_t, inverse, g_t)
+  return rank:eq(a:size(-2)):where(0, outside_range - chain(a, inverse:matmul(outside_range)))
+    + rank:eq(a:size(-1)):where(0, outside_rows - chain(outside_rows, inverse, a)) - chain(inverse_t, g, inverse_t)
+end
+
+op "linalg.pinv" {
+  "Gives the Moore-Penrose pseudoinverse.",
+  parameters = "a: Tensor", out = true,
+  options = {ATOL, RTOL, "hermitian: boolean = false -- Takes a for symmetric, and reads its lower triangle."},
+  c = "ty_pinv(a, atol, has_rtol ? rtol : TY_DEFAULT_TOLERANCE, hermitian, out, result)",
+  derivative = {a = function(g, a, atol, rtol, hermitian)
+    return of_pseudoinverse(g:to("float64"), wide_pseudoinverse(a, {atol = atol, rtol = rtol, hermitian = hermitian}))
+  end},
+  samples = {{"ty.linalg.pinv(a), ty.linalg.pinv(b), ty.linalg.pinv(c)", {2, 3, 3}, {4, 2}, {2, 2, 4}}},
+}
+
+op "linalg.matrix_rank" {
+  "Counts the singular values that pinv keeps.",
+  parameters = "a: Tensor", options = {ATOL, RTOL}, derivative = "zero",
+  c = "ty_matrix_rank(a, atol, has_rtol ? rtol : TY_DEFAULT_TOLERANCE, result)",
+  samples = {{"ty.linalg.matrix_rank(a)", {4, 2}}},
+}
+
+local FIT = "local x, residuals = ty.linalg.lstsq(a, b); return x, residuals"
+
+op "linalg.lstsq" {
+  "Gives the shortest x that brings a x nearest to b, for any shape and rank.",
+  parameters = "a: Tensor, b: Tensor",
+  options = {"rcond?: magnitude -- Singular values up to that share of the largest count as 0."},
+  results = {"solution", "residuals -- The sum of the squared errors of each column.", "rank", "singular_values"},
+  c = "ty_lstsq(a, b, has_rcond ? rcond : TY_DEFAULT_TOLERANCE, solution, residuals, rank, singular_values)",
+  derivative = {["a b"] = function(g, g_residuals, a, b, solution, rcond)
+    local is_vector, by_a, by_b = solution:dim() < a:dim(), nil, nil
+    if is_vector then g, b = g and g:unsqueeze(-1), b:unsqueeze(-1) end
+    local inverse, wide = wide_pseudoinverse(a, {rtol = rcond})
+    g, b = g and g:to("float64"), b:to("float64")
+    if g then by_a, by_b = of_pseudoinverse(g:matmul(transposed(b)), inverse, wide), transposed(inverse):matmul(g) end
+    if g_residuals then
+      local x = inverse:matmul(b)
+      local misses = (b - wide:matmul(x)) * (g_residuals * 2):unsqueeze(-2)
+      by_a, by_b = plus(by_a, -misses:matmul(transposed(x))), plus(by_b, misses)
+    end
+    return by_a, is_vector and by_b and by_b:squeeze(-1) or by_b
+  end},
+  samples = {{FIT, {4, 2}, {4}}, {FIT, {2, 4, 2}, {2, 4, 3}}, {FIT, {2, 4}, {2, 3}}},
+}
+
+return op

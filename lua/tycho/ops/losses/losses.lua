@@ -1,0 +1,84 @@
+-- Losses.
+local checks = require "tycho.checks"
+local core = require "tycho.core"
+local op = require "tycho.ops.declare" ()
+local tools = require "tycho.ops.tools"
+
+local ty, per_channel, widened = core.functions, tools.per_channel, tools.widened
+
+local REDUCTION = "reduction: 'mean'|'sum'|'none' = 'mean'"
+
+-- ---- Cross entropy ----
+
+local OPTIONS = {
+  "weight?: Tensor -- One for each class.",
+  "ignore_index: integer = -100 -- A label that does not count.",
+  REDUCTION,
+  "label_smoothing: number = 0 -- The share of the target that is spread over all classes.",
+}
+
+local SETTINGS = "&(ty_entropy_options){(ty_loss_reduction)reduction, ignore_index, label_smoothing}"
+
+-- The fused gradient has no derivative, so a nested one is put together from other operations.
+local function of_cross_entropy(g, logits, labels, options)
+  local dim, smoothing, reduction = math.min(logits:dim(), 2), options.label_smoothing, options.reduction
+  local weight = options.weight and per_channel(options.weight, logits) or 1
+  local probabilities = widened(logits):softmax(dim)
+  local classes = per_channel(ty.range(1, logits:size(dim), {device = logits:device()}), logits)
+  labels = labels:unsqueeze(dim)
+  local counted = labels:ne(options.ignore_index):to(probabilities:dtype()) * weight
+  local own = labels:eq(classes) * counted
+  local target = (own * (1 - smoothing) + counted * (smoothing / logits:size(dim)))
+  local scale = reduction == "none" and g:unsqueeze(dim) or reduction == "mean" and widened(g) / own:sum() or g
+  return (probabilities * target:sum(dim, {keepdim = true}) - target) * scale
+end
+
+op "nn.cross_entropy" {
+  "Gives the mean of -log_softmax at each label. The classes are dimension 2, or the only one, and count from 1.",
+  parameters = "logits: Tensor, labels: Index", options = OPTIONS,
+  c = ("ty_cross_entropy(logits, labels, weight, %s, result)"):format(SETTINGS),
+  derivative = {
+    logits = function(g, logits, labels, weight, ignore_index, reduction, label_smoothing, nested)
+      local options = {
+        weight = weight, ignore_index = ignore_index, reduction = reduction, label_smoothing = label_smoothing,
+      }
+      if nested then return of_cross_entropy(g, logits, labels, options) end
+      return core.internal.cross_entropy_gradient(logits, labels, g, options)
+    end,
+    weight = "none",
+  },
+  samples = {
+    {"ty.nn.@(a, a:argmin(2))", {3, 4}},
+    {
+      "ty.nn.@(a, int{3, -100, 1}, {reduction = '$'}), ty.nn.@(a[1], int(2)), "
+        .. "ty.nn.@(b, int{{1, 2, 3, 3}, {2, 2, 1, 3}}, {reduction = '$', ignore_index = 2, "
+        .. "label_smoothing = 0.2, weight = int{1, 2, 4}:to('float64')})",
+      {3, 4}, {2, 3, 4}, each = "mean sum none",
+    },
+  },
+}
+
+op "internal.cross_entropy_gradient" {
+  "Gives the gradient of the logits.",
+  parameters = "logits: Tensor, labels: Index, gradient: Tensor", options = OPTIONS, derivative = "none",
+  c = ("ty_cross_entropy_gradient(logits, labels, weight, gradient, %s, result)"):format(SETTINGS),
+}
+
+-- ---- Squared errors ----
+
+-- Broadcasting {n,1} against {n} is a common mistake, and would give a plausible number.
+op "nn.mse_loss" {
+  "Gives the mean of the squared differences of two tensors of one shape.",
+  parameters = "x: Tensor, target: Tensor", options = {REDUCTION},
+  lua = function(x, target, reduction)
+    if x:shape() ~= target:shape() then checks.refuse("the shapes differ, %s and %s", x:shape(), target:shape()) end
+    local difference = x - target
+    if not tools.traits(difference).is_float then checks.refuse("expected floats, got %s", difference:dtype()) end
+    local wide = widened(difference)
+    local squares = wide * wide
+    return (reduction == "none" and squares or squares[reduction](squares)):to(difference:dtype())
+  end,
+  samples = {{"ty.nn.mse_loss(a, b, {reduction = '$'})", {2, 3}, {2, 3}, each = "mean sum none"}},
+}
+
+return op

@@ -1,0 +1,68 @@
+-- Products of vectors and matrices.
+local gradients = require "tycho.ops.products.gradients"
+local op = require "tycho.ops.declare" ()
+local tools = require "tycho.ops.tools"
+
+local FACTORS = "tensor: Tensor, other: Tensor"
+
+op "matmul" {
+  "Multiplies vectors, matrices or broadcast batches of matrices.",
+  parameters = FACTORS, out = true, c = "ty_matmul",
+  derivative = {
+    tensor = function(g, other, input_layout) return gradients.of_left(g, other, input_layout) end,
+    other = function(g, tensor, input_layout) return gradients.of_right(g, tensor, input_layout) end,
+  },
+  samples = {
+    {"a:matmul(b)", {2, 3}, {3, 4}},
+    {"a:matmul(b), b:matmul(b), c:matmul(a)", {2, 3}, {3}, {2}},
+    {"a:matmul(b), c:matmul(a)", {2, 3, 4}, {4}, {3}},
+    {"a:matmul(b), c:matmul(a), d:matmul(a)", {2, 3, 4}, {4, 2}, {2, 3}, {5, 1, 2, 3}},
+    {"a:t():matmul(b:t()), a:t():matmul(a)", {3, 2}, {4, 3}},
+  },
+}
+
+op "dot" {
+  "Gives the inner product of two vectors.",
+  parameters = FACTORS, out = true, c = "ty_dot",
+  derivative = {tensor = function(g, other) return g * other end, other = function(g, tensor) return g * tensor end},
+  samples = {{"a:dot(b)", {3}, {3}}},
+}
+
+op "outer" {
+  "Multiplies each element of a vector by each of another.",
+  parameters = FACTORS, out = true, c = "ty_outer",
+  derivative = {
+    tensor = function(g, other) return g:matmul(other:to(g:dtype())) end,
+    other = function(g, tensor) return tensor:to(g:dtype()):matmul(g) end,
+  },
+  samples = {{"a:outer(b), int{1, 2}:outer(a)", {3}, {2}}},
+}
+
+op "addmm" {
+  "Gives beta * tensor + alpha * a:matmul(b).",
+  parameters = "tensor: Tensor, a: Tensor, b: Tensor", out = true, in_place = true,
+  options = {
+    "alpha: Scalar = 1 -- Scales the product.", "beta: Scalar = 1 -- Scales what is added; with 0 that is not read.",
+  },
+  c = "ty_addmm",
+  derivative = {tensor = gradients.of_addend, a = gradients.of_scaled_left, b = gradients.of_scaled_right},
+  samples = {
+    {"a:addmm(b, c), a:addmm(b, c, {alpha = 2, beta = -3}), a:addmm(b, c, {beta = 0})", {4}, {2, 3}, {3, 4}},
+    {"a:clone():addmm_(b, c, {beta = 2})", {2, 4}, {2, 3}, {3, 4}},
+  },
+}
+
+op "nn.linear" {
+  "Gives x:matmul(weight:t()) + bias, for a weight of {outputs, inputs}.",
+  parameters = "x: Tensor, weight: Tensor, bias?: Tensor", c = "ty_linear",
+  derivative = {
+    x = function(g, weight) return g:matmul(weight) end,
+    weight = function(g, x) return tools.as_rows(g):t():matmul(tools.as_rows(x)) end,
+    bias = tools.same,
+  },
+  samples = {
+    {"ty.nn.@(a, b, c), ty.nn.@(a, b), ty.nn.@(a[1], b, c), ty.nn.@(a[1][1], b)", {2, 3, 4}, {2, 4}, {2}},
+  },
+}
+
+return op

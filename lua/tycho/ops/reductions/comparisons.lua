@@ -1,0 +1,102 @@
+-- Comparisons within a tolerance, and of whole tensors.
+local checks = require "tycho.checks"
+local elements = require "tycho.elements"
+local core = require "tycho.core"
+local op = require "tycho.ops.declare" ()
+local tools = require "tycho.ops.tools"
+
+local ty = core.functions
+
+local EXACT = {rtol = 0, atol = 0}
+
+-- What assert_close allows unless it is told: a few roundings of each dtype.
+local TOLERANCES = {
+  float16 = {rtol = 1e-3, atol = 1e-5},
+  bfloat16 = {rtol = 1.6e-2, atol = 1e-5},
+  float32 = {rtol = 1.3e-6, atol = 1e-5},
+  float64 = {rtol = 1e-7, atol = 1e-7},
+}
+
+-- Integers are subtracted first, as float64 cannot tell large neighbours apart.
+local function distance(a, b)
+  if tools.traits(a).is_float or tools.traits(b).is_float then return (a:to("float64") - b:to("float64")):abs_() end
+  local difference = a:to("uint64") - b:to("uint64")
+  return a:ge(b):where(difference, -difference):to("float64")
+end
+
+-- Returns the mask of elements that are close enough, and how far apart all are.
+local function closeness(a, b, rtol, atol, equal_nan)
+  if a:dtype() == "string" or b:dtype() == "string" then return a:eq(b), a:ne(b):to("float64") end
+  local apart, wide_b = distance(a, b), b:to("float64")
+  local close = apart:le(wide_b:abs():mul_(rtol + 0.0):add_(atol + 0.0)) & apart:isfinite()
+  close:logical_or_(wide_b:isinf() & a:to("float64"):eq(wide_b))
+  if equal_nan then close:logical_or_(a:isnan() & b:isnan()) end
+  return close, apart
+end
+
+op "equal" {
+  "Tells whether two tensors have the same shape and values.",
+  parameters = "tensor: Tensor, other: Tensor", results = "answer: boolean", derivative = "zero",
+  lua = function(tensor, other) return tensor:shape() == other:shape() and tensor:eq(other):all() end,
+  samples = {{"a:equal(b)", {2, 3}, {2, 3}, reads_values = true}},
+}
+
+local CLOSENESS = "rtol: magnitude = 1e-5, atol: magnitude = 1e-8, equal_nan: boolean = false"
+
+op "allclose" {
+  "Tells whether every element is within atol + rtol * |other| of the other.",
+  parameters = "tensor: Tensor, other: Tensor", options = CLOSENESS, results = "answer: boolean", derivative = "zero",
+  lua = function(tensor, other, rtol, atol, equal_nan) return closeness(tensor, other, rtol, atol, equal_nan):all() end,
+  samples = {{"a:allclose(b, {atol = 0.5})", {2, 3}, {3}, reads_values = true}},
+}
+
+op "isclose" {
+  "Gives the mask of the elements that allclose accepts.",
+  parameters = "tensor: Tensor, other: Tensor", options = CLOSENESS, derivative = "zero",
+  lua = function(tensor, other, rtol, atol, equal_nan) return (closeness(tensor, other, rtol, atol, equal_nan)) end,
+  samples = {{"a:isclose(b, {atol = 0.5})", {2, 3}, {3}}},
+}
+
+-- Lua's floats keep all their digits, and its integers cross to uint64 bit for bit.
+local function on_host(value, other)
+  if ty.is_tensor(value) then return value:cpu() end
+  local tensor = ty.tensor(value)
+  if tensor:dtype() == "int64" and ty.is_tensor(other) and other:dtype() == "uint64" then return tensor:to("uint64") end
+  return tensor:dtype() == "float32" and ty.tensor(value, {dtype = "float64"}) or tensor
+end
+
+local function looser_tolerance(a, b)
+  local first, second = TOLERANCES[a:dtype()] or EXACT, TOLERANCES[b:dtype()] or EXACT
+  return first.rtol > second.rtol and first or second
+end
+
+local function positions_of(flat_position, shape)
+  local positions, rest = {}, flat_position - 1
+  for dim = #shape, 1, -1 do positions[dim], rest = rest % shape[dim] + 1, rest // shape[dim] end
+  return positions
+end
+
+local function assert_close(got, want, rtol, atol, equal_nan)
+  got, want = on_host(got, want), on_host(want, got)
+  local shape = got:shape()
+  if shape ~= want:shape() then checks.refuse("got the shape %s, expected %s", shape, want:shape()) end
+  local usual = looser_tolerance(got, want)
+  rtol, atol = rtol or usual.rtol, atol or usual.atol
+  local close, apart = closeness(got, want, rtol, atol, equal_nan)
+  if close:all() then return end
+
+  local worst = positions_of(close:where(-1.0, apart):argmax():item(), shape)
+  local function worst_of(tensor) return elements.exact(tensor:get(table.unpack(worst)), tensor:dtype()) end
+  checks.refuse("%d of %d elements are not close (rtol %g, atol %g); the worst is at {%s}: got %s, expected %s",
+    close:numel() - close:sum():item(), close:numel(), rtol, atol, table.concat(worst, ","), worst_of(got),
+    worst_of(want))
+end
+
+op "ty.assert_close" {
+  "Raises, naming the worst position, unless shapes match and values are close for the coarser dtype.",
+  parameters = "got: (table|Operand), want: (table|Operand)", results = "",
+  options = "rtol?: magnitude, atol?: magnitude, equal_nan: boolean = false", lua = assert_close, derivative = "zero",
+  samples = {{"ty.assert_close(a, a + 1e-9)", {2, 3}, reads_values = true}},
+}
+
+return op

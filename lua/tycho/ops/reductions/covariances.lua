@@ -1,0 +1,41 @@
+-- How variables vary together, computed in float64. Each is a row, and each observation a column.
+local checks = require "tycho.checks"
+local op = require "tycho.ops.declare" ()
+local tools = require "tycho.ops.tools"
+
+-- Also gives what each row was divided by: exactly 1, unless its squares might overflow or vanish.
+local function deviations_of(tensor)
+  if tensor:dim() > 2 then tools.refuse_shape("a vector or a matrix", tensor) end
+  local rows = (tensor:dim() == 2 and tensor or tensor:reshape(1, tensor:numel())):to("float64")
+  local largest = rows:detach():norm(2, {p = math.huge, keepdim = true}):maximum(2 ^ -1022)
+  local scales = largest / largest:clamp(2 ^ -400, 2 ^ 400)
+  rows = rows / scales
+  for _ = 1, 2 do rows = rows - rows:mean(2, {keepdim = true}) end -- the second takes what rounding has left
+  return rows, scales
+end
+
+op "cov" {
+  "Gives the covariances of variables, which are the rows of a matrix, or of one vector.",
+  parameters = "tensor: Tensor", options = {"correction: number = 1 -- What is taken off the count before dividing."},
+  lua = function(tensor, correction)
+    checks.argument(correction == correction, "a number", "correction", correction)
+    local rows, scales = deviations_of(tensor)
+    local scaled = rows:matmul(rows:t()) / math.max(rows:size(2) - 1.0 * correction, 0)
+    return (scaled * scales:minimum(scales:t()) * scales:maximum(scales:t())):squeeze():to(tools.float_dtype(tensor))
+  end,
+  samples = {{"a:cov(), a[1]:cov{correction = 0}", {3, 5}}},
+}
+
+op "corrcoef" {
+  "Gives the correlation coefficients of variables, which are the rows of a matrix, or of one vector.",
+  parameters = "tensor: Tensor",
+  lua = function(tensor)
+    local rows = deviations_of(tensor)
+    local products = rows:matmul(rows:t())
+    local lengths = products:diagonal():sqrt()
+    return (products / lengths:outer(lengths)):clamp(-1, 1):squeeze():to(tools.float_dtype(tensor))
+  end,
+  samples = {{"a:corrcoef()", {3, 5}}},
+}
+
+return op

@@ -1,0 +1,71 @@
+-- What the derivatives of reductions share: bringing a gradient back over the dimensions that were reduced.
+local tools = require "tycho.ops.tools"
+
+local widened = tools.widened
+
+local dimensions = {}
+
+---The dimensions alone, as a list of them may hold options too.
+function dimensions.listed(dims)
+  return type(dims) == "table" and table.move(dims, 1, rawlen(dims), 1, {}) or dims
+end
+
+---Those that a call reduces, counted from the start.
+function dimensions.reduced(dims, shape)
+  local list = {}
+  for i, dim in ipairs(type(dims) == "table" and dims or {dims}) do list[i] = tools.resolved(dim, shape) end
+  for dim = 1, list[1] and 0 or #shape do list[dim] = dim end
+  return #shape > 0 and list or {}
+end
+
+---How many elements go into each result.
+function dimensions.count(dims, shape)
+  local count = 1
+  for _, dim in ipairs(dimensions.reduced(dims, shape)) do count = count * shape[dim] end
+  return count
+end
+
+---A reduction's result, or its gradient, so that it broadcasts against the input.
+function dimensions.kept(reduced, dims, shape)
+  if dims == nil then return reduced end
+  local sizes = table.move(shape, 1, #shape, 1, {})
+  for _, dim in ipairs(dimensions.reduced(dims, shape)) do sizes[dim] = 1 end
+  return reduced:reshape(sizes)
+end
+
+local kept = dimensions.kept
+
+---Equal extremes share a gradient evenly.
+function dimensions.to_extremes(g, tensor, result, dims, input_shape)
+  local winners = tensor:eq(kept(result, dims, input_shape)) | tensor:isnan()
+  local counts = winners:sum(dimensions.reduced(dims, input_shape), {keepdim = true})
+  return winners:where(kept(widened(g), dims, input_shape) / counts, 0)
+end
+
+function dimensions.divided_unless_by_zero(x, divisor)
+  local is_zero = divisor:eq(0)
+  return is_zero:where(0, widened(x) / is_zero:where(1, divisor))
+end
+
+---A half type's result may have overflowed, or lost its bits among the subnormals, so it is computed again.
+function dimensions.wide_result(result, x, reduce, dims, options)
+  if not tools.traits(result).is_half then return kept(result, dims, x:shape()) end
+  options.keepdim = true
+  return reduce(widened(x), dimensions.reduced(dims, x:shape()), options)
+end
+
+---The ratio of an element to the norm comes first, as that of g may be out of range.
+function dimensions.of_norm(g, tensor, result, dims, p, input_shape)
+  if p == 0 then return nil end
+  if p == 1 then return kept(g, dims, input_shape) * tensor:sign() end
+  if math.abs(p) == math.huge then
+    return dimensions.to_extremes(g, tensor:abs(), result, dims, input_shape) * tensor:sign()
+  end
+  local norm = dimensions.wide_result(result, tensor, tensor.norm, dims, {p = p})
+  local ratio = dimensions.divided_unless_by_zero(tensor, norm)
+  if p == 2 then return kept(g, dims, input_shape) * ratio end
+  local is_zero = ratio:eq(0)
+  return is_zero:where(0, kept(g, dims, input_shape) * tensor:sign() * is_zero:where(1, ratio:abs()) ^ (p - 1))
+end
+
+return dimensions

@@ -1,0 +1,180 @@
+-- Sums, products, extremes and norms over dimensions.
+local dimensions = require "tycho.ops.reductions.dimensions"
+local op = require "tycho.ops.declare" ()
+local tools = require "tycho.ops.tools"
+
+local kept, reduced_dims, count_of, widened = dimensions.kept, dimensions.reduced, dimensions.count, tools.widened
+
+local OVER_DIMS, KEEPDIM, DTYPE = "tensor: Tensor, dims?: Integers", tools.KEEPDIM, "dtype?: Dtype"
+
+local OVER_ANY_DIMS = {"a:@(), a:@(2), a:@{-1, 1}, a:@(-1, {keepdim = true}), a:@{keepdim = true}, "
+  .. "a:@{1, 2, keepdim = true}", {2, 3, 4}}
+local SAMPLES = {OVER_ANY_DIMS, {"a:@()", {}}}
+
+local function reduce(reduction, dtype)
+  return ("ty_reduce(%s, tensor, dims.sizes, dims.ndim, keepdim, %s, out, result)")
+    :format(reduction, dtype or "TY_DEFAULT_DTYPE")
+end
+
+-- ---- Sums and products ----
+
+op "sum" {
+  "Adds up the dimensions given, or all.",
+  parameters = OVER_DIMS, options = {KEEPDIM, DTYPE}, out = true, c = reduce("TY_SUM", "dtype"),
+  derivative = {tensor = function(g, dims, input_shape) return kept(g, dims, input_shape) end},
+  samples = SAMPLES,
+}
+
+op "mean" {
+  "Averages the dimensions given, or all; integers and bools give float32.",
+  parameters = OVER_DIMS, options = {KEEPDIM, DTYPE}, out = true, c = reduce("TY_MEAN", "dtype"),
+  derivative = {tensor = function(g, dims, input_shape)
+    return kept(g, dims, input_shape) / count_of(dims, input_shape)
+  end},
+  samples = SAMPLES,
+}
+
+local function products_of_others(x, dims, shape)
+  local order, sizes, is_reduced = {}, {}, {}
+  for _, dim in ipairs(reduced_dims(dims, shape)) do is_reduced[dim] = true end
+  for _, group in ipairs{false, true} do
+    for dim = 1, #shape do
+      if (is_reduced[dim] or false) == group then order[#order + 1], sizes[#order + 1] = dim, shape[dim] end
+    end
+  end
+  local rows, back = x:permute(order):reshape(-1, count_of(dims, shape)), {}
+  for position, dim in ipairs(order) do back[dim] = position end
+  return tools.products_of_others(rows):reshape(sizes):permute(back)
+end
+
+op "prod" {
+  "Multiplies over the dimensions given, or all.",
+  parameters = OVER_DIMS, options = {KEEPDIM, DTYPE}, out = true, c = reduce("TY_PROD", "dtype"),
+  derivative = {tensor = function(g, tensor, dims, input_shape)
+    return kept(g, dims, input_shape) * products_of_others(widened(tensor:to(g:dtype())), dims, input_shape)
+  end},
+  samples = SAMPLES,
+}
+
+-- The probabilities miss 1 by the rounding of a large result. Equal infinities share evenly, as in logaddexp.
+op "logsumexp" {
+  "Gives the logarithm of the sum of exponentials over the dimensions given, or all, without overflow.",
+  parameters = OVER_DIMS, options = {KEEPDIM}, out = true,
+  c = "ty_logsumexp(tensor, dims.sizes, dims.ndim, keepdim, out, result)",
+  derivative = {tensor = function(g, tensor, result, dims, input_shape)
+    local probabilities = tools.difference(widened(tensor), kept(result, dims, input_shape)):exp()
+    local totals = probabilities:sum(reduced_dims(dims, input_shape), {keepdim = true})
+    return kept(g, dims, input_shape) / totals * probabilities
+  end},
+  samples = SAMPLES,
+}
+
+op "nansum" {
+  "Adds over the dimensions given, or all, leaving NaN out.",
+  parameters = OVER_DIMS, options = {KEEPDIM},
+  lua = function(tensor, dims, keepdim)
+    return tensor:masked_fill(tensor:isnan(), 0):sum(dimensions.listed(dims), {keepdim = keepdim})
+  end,
+  samples = {{"a:nansum(2), a:masked_fill(a:gt(0.7), 0 / 0):nansum()", {2, 3, 4}}},
+}
+
+-- The sum of halves may overflow where their mean does not, and float32 would round wide integers.
+op "nanmean" {
+  "Gives the mean over the dimensions given, or all, leaving NaN out.",
+  parameters = OVER_DIMS, options = {KEEPDIM},
+  lua = function(tensor, dims, keepdim)
+    local traits = tools.traits(tensor)
+    dims = dimensions.listed(dims)
+    if not traits.is_float then return tensor:mean(dims, {keepdim = keepdim}) end
+    local sums = tensor:masked_fill(tensor:isnan(), 0):sum(dims, {keepdim = keepdim, dtype = traits.math})
+    return sums:div_(tensor:eq(tensor):sum(dims, {keepdim = keepdim})):to(tensor:dtype())
+  end,
+  samples = {{"a:nanmean(), a:masked_fill(a:gt(0.7), 0 / 0):nanmean(3)", {2, 3, 4}}},
+}
+
+op "trace" {
+  "Gives the sum of the diagonal of a matrix.",
+  parameters = "tensor: Tensor",
+  lua = function(tensor)
+    if tensor:dim() ~= 2 then tools.refuse_shape("a matrix", tensor) end
+    return tensor:diagonal():sum()
+  end,
+  samples = {{"a:trace()", {3, 4}}},
+}
+
+-- ---- Extremes ----
+
+for _, extreme in ipairs{{"min", "smallest"}, {"max", "largest"}} do
+  local name, adjective = table.unpack(extreme)
+
+  op(name) {
+    ("Gives the %s value over the dimensions given, or all; NaN wins."):format(adjective),
+    parameters = OVER_DIMS, options = {KEEPDIM}, out = true, c = reduce("TY_" .. name:upper()),
+    derivative = {tensor = dimensions.to_extremes},
+    samples = SAMPLES,
+  }
+
+  op("arg" .. name) {
+    ("Gives the position of the first %s value along a dimension, or among all elements."):format(adjective),
+    parameters = "tensor: Tensor, dim?: Integers", options = {KEEPDIM}, out = true,
+    c = reduce("TY_ARG" .. name:upper()):gsub("dims", "dim"), derivative = "zero",
+    samples = {{"a:@(), a:@(2, {keepdim = true})", {2, 3, 4}}},
+  }
+end
+
+for _, test in ipairs{{"any", "any element is not zero"}, {"all", "no element is zero"}} do
+  op(test[1]) {
+    ("Tells whether %s: a Lua boolean, unless dimensions, keepdim or out are given."):format(test[2]),
+    parameters = OVER_DIMS, options = {KEEPDIM}, out = true, results = "result: (boolean|Tensor)",
+    c = ("push_verdict(call, TY_%s, &dims, keepdim)"):format(test[1]:upper()), derivative = "zero",
+    samples = {{"a:gt(0):@(2), a:@{keepdim = true}", {2, 3, 4}}},
+  }
+end
+
+-- ---- Spread ----
+
+-- Divided by the degrees of freedom.
+local function deviations(x, dims, correction, shape)
+  x = widened(x)
+  local freedom = math.max(count_of(dims, shape) - correction, 0)
+  return (x - x:mean(reduced_dims(dims, shape), {keepdim = true})) / freedom
+end
+
+local SPREAD = {KEEPDIM, "correction: number = 1 -- What is taken off the count before dividing."}
+local SAMPLES_OF_SPREAD = {OVER_ANY_DIMS, {"a:@(2, {correction = 0})", {2, 3, 4}}}
+
+op "var" {
+  "Gives the variance over the dimensions given, or all.",
+  parameters = OVER_DIMS, options = SPREAD, out = true,
+  c = "ty_var(tensor, dims.sizes, dims.ndim, keepdim, correction, out, result)",
+  derivative = {tensor = function(g, tensor, dims, correction, input_shape)
+    return kept(widened(g) * 2, dims, input_shape) * deviations(tensor, dims, correction, input_shape)
+  end},
+  samples = SAMPLES_OF_SPREAD,
+}
+
+op "std" {
+  "Gives the standard deviation over the dimensions given, or all.",
+  parameters = OVER_DIMS, options = SPREAD, out = true,
+  c = "ty_std(tensor, dims.sizes, dims.ndim, keepdim, correction, out, result)",
+  derivative = {tensor = function(g, tensor, result, dims, correction, input_shape)
+    local spread = dimensions.wide_result(result, tensor, tensor.std, dims, {correction = correction})
+    local scaled = dimensions.divided_unless_by_zero(deviations(tensor, dims, correction, input_shape), spread)
+    return kept(g, dims, input_shape) * scaled
+  end},
+  samples = SAMPLES_OF_SPREAD,
+}
+
+op "norm" {
+  "Gives the vector norm over the dimensions given, or all.",
+  parameters = "tensor: Tensor, dims?: (Integers)", out = true,
+  options = {KEEPDIM, "p: number = 2 -- The order, which may be 0 or infinite."},
+  c = "norm_over(call, tensor, dims, keepdim, has_p, p, out, result)",
+  derivative = {tensor = dimensions.of_norm},
+  samples = {
+    OVER_ANY_DIMS, {"a:norm()", {}},
+    {"a:norm{p = $}, a:norm(2, {p = $}), a:norm{p = 0} * a", {2, 3, 4}, each = "1 3 0.5 -1.5 math.huge -math.huge"},
+  },
+}
+
+return op

@@ -1,0 +1,59 @@
+-- Running sums, products and extremes along one dimension, and the differences that undo a running sum.
+local op = require "tycho.ops.declare" ()
+local tools = require "tycho.ops.tools"
+
+local ALONG = "tensor: Tensor, dim: integer = 1"
+
+op "cumsum" {
+  "Gives running sums along a dimension, which only a vector may leave out.",
+  parameters = ALONG, options = "dtype?: Dtype", out = true,
+  c = "ty_cumsum(tensor, dim_to_run_along(call, dim), dtype, out, result)",
+  derivative = {tensor = function(g, dim) return g:flip(dim):cumsum(dim):flip(dim) end},
+  samples = {{"a:@(1), a:@(-1), a:@(2), b:@(), c:@()", {2, 3, 4}, {9}, {}}},
+}
+
+op "cumprod" {
+  "Gives running products along a dimension, which only a vector may leave out.",
+  parameters = ALONG, options = "dtype?: Dtype", out = true,
+  c = "ty_cumprod(tensor, dim_to_run_along(call, dim), dtype, out, result)",
+  -- It needs the sums s[i] = g[i] + x[i + 1] * s[i + 1]. Each round doubles the distance that they have covered.
+  derivative = {tensor = function(g, tensor, dim)
+    if tensor:dim() == 0 then return g end
+    g = tools.widened(g)
+    local rows = tensor:to(g:dtype()):transpose(dim, -1)
+    local sums, factors, distance = g:transpose(dim, -1), rows:pad{-1, 1}, 1
+    while distance < rows:size(-1) do
+      sums = sums + factors * sums:pad{-distance, distance}
+      factors, distance = factors * factors:pad{-distance, distance}, distance * 2
+    end
+    return (sums * tools.products_before(rows)):transpose(dim, -1)
+  end},
+  samples = {{"a:@(1), a:@(-1), a:@(2), b:@(), c:@()", {2, 3, 4}, {9}, {}}},
+}
+
+for _, extreme in ipairs{{"cummax", "maxima"}, {"cummin", "minima"}} do
+  op(extreme[1]) {
+    ("Gives running %s along a dimension, which only a vector may leave out, and where each was last met.")
+      :format(extreme[2]),
+    parameters = ALONG, results = "values, positions",
+    c = ("ty_%s(tensor, dim_to_run_along(call, dim), values, positions)"):format(extreme[1]),
+    derivative = {tensor = function(g, positions, dim) return g:zeros_like():scatter_add_(dim, positions, g) end},
+    samples = {{"(a:@(1)), (a:@(-1)), (b:@()), (c:@())", {2, 3, 4}, {9}, {}}},
+  }
+end
+
+op "diff" {
+  "Takes each element from the next, n times, along a dimension.",
+  parameters = "tensor: Tensor, n: count = 1, dim: integer = -1",
+  lua = function(tensor, n, dim)
+    local size, subtract = tensor:size(dim), tensor:dtype() == "bool" and tensor.ne or tensor.sub
+    if n == 0 or n >= size then return tensor:narrow(dim, 1, n == 0 and size or 0):clone() end
+    for length = size - 1, size - n, -1 do
+      tensor = subtract(tensor:narrow(dim, 2, length), tensor:narrow(dim, 1, length))
+    end
+    return tensor
+  end,
+  samples = {{"a:diff(), a:diff(2, 2)", {2, 3, 4}}},
+}
+
+return op

@@ -1,0 +1,158 @@
+-- What follows from sorting. As there, NaN is the largest.
+local checks = require "tycho.checks"
+local core = require "tycho.core"
+local op = require "tycho.ops.declare" ()
+local tools = require "tycho.ops.tools"
+
+local ty = core.functions
+
+-- ---- Medians and quantiles ----
+
+-- Also gives the dimension that was sorted. Without one, the tensor is first made a vector.
+local function sort_along(tensor, dim)
+  if dim == nil then tensor, dim = tensor:flatten(), 1 end
+  local values, positions = tensor:sort(dim)
+  if values:dim() == 0 then return values:view(1), positions:view(1), 1 end
+  if values:size(dim) == 0 then checks.refuse("there are no elements to choose from in shape %s", tensor:shape()) end
+  return values, positions, dim < 0 and dim + values:dim() + 1 or dim
+end
+
+local function reduced_shape(tensor, dim, keepdim)
+  local sizes = {}
+  for own, size in ipairs(tensor:shape()) do
+    if dim and own ~= dim and own ~= dim + tensor:dim() + 1 then
+      sizes[#sizes + 1] = size
+    elseif keepdim then
+      sizes[#sizes + 1] = 1
+    end
+  end
+  return sizes
+end
+
+op "median" {
+  "Gives the middle value, or the lower of two, and along a dimension its positions too; NaN wins.",
+  parameters = "tensor: Tensor, dim?: integer", options = {tools.KEEPDIM}, results = "values, positions?",
+  lua = function(tensor, dim, keepdim)
+    local values, positions, along = sort_along(tensor, dim)
+    local count, shape = values:size(along), reduced_shape(tensor, dim, keepdim)
+    local nans = values:isnan():sum(along, {keepdim = true})
+    local chosen = nans:gt(0):where(count + 1 - nans, (count + 1) // 2)
+    local median = values:gather(along, chosen):view(shape)
+    if dim == nil then return median end
+    return median, positions:gather(along, chosen):view(shape)
+  end,
+  samples = {{"a:median(), (a:median(2))", {2, 3, 4}}},
+}
+
+local function nearest_even(rank)
+  local below = rank // 1
+  return rank - below == 0.5 and below + below % 2 or (rank + 0.5) // 1
+end
+
+-- Each gives the rank to read at, counted from 0, which may lie between two.
+local INTERPOLATIONS = {
+  linear = function(rank) return rank end,
+  lower = math.floor,
+  higher = math.ceil,
+  nearest = nearest_even,
+  midpoint = function(rank) return (math.floor(rank) + math.ceil(rank)) / 2 end,
+}
+
+local function read_shares(q)
+  if ty.is_tensor(q) then q = q:totable() end
+  local is_list = type(q) == "table"
+  local shares = is_list and table.move(q, 1, rawlen(q), 1, {}) or {q}
+  for i = 1, is_list and rawlen(q) or 1 do
+    local share = shares[i]
+    checks.argument(type(share) == "number" and share >= 0 and share <= 1, "shares from 0 to 1", "q", share)
+  end
+  return shares, is_list
+end
+
+-- lerp meets equal ends exactly, but needs the distance between them to be finite.
+local function read_between(sorted, places)
+  local function at(whole) return sorted:index_select(1, whole:to("int64") + 1):to("float64") end
+  local low, high, weights = at(places:floor()), at(places:ceil()), places % 1
+  for _ = 2, sorted:dim() do weights = weights:unsqueeze(-1) end
+  local inner = weights:eq(0):where(0.5, weights)
+  return (high - low):isfinite():where(low:lerp(high, weights), low * (1 - inner) + high * inner)
+end
+
+op "quantile" {
+  "Gives the value below which the share q lies, along a dimension or over all.",
+  "A list of shares adds a dimension in front.",
+  parameters = "tensor: Tensor, q: (number|number[]|Tensor), dim?: integer",
+  options = {
+    tools.KEEPDIM, "interpolation: 'linear'|'lower'|'higher'|'nearest'|'midpoint' = 'linear' -- Between two elements.",
+  },
+  lua = function(tensor, q, dim, keepdim, interpolation)
+    local places, is_list = read_shares(q)
+    local values, _, along = sort_along(tensor, dim)
+    local order, shape = {along}, reduced_shape(tensor, dim, keepdim)
+    for own = 1, values:dim() - 1 do order[own + 1] = own < along and own or own + 1 end
+    local sorted = values:permute(order)
+    for i, share in ipairs(places) do places[i] = INTERPOLATIONS[interpolation](share * (#sorted - 1)) end
+    local found = read_between(sorted, ty.tensor(places, {dtype = "float64", device = tensor:device()}))
+    if is_list then table.insert(shape, 1, #places) end
+    return sorted:select(1, -1):isnan():where(0 / 0, found):to(tools.float_dtype(tensor)):view(shape)
+  end,
+  samples = {{"a:quantile(0.3), a:quantile({0, 0.6}, -1, {keepdim = true})", {2, 3, 4}}},
+}
+
+-- ---- Searching ----
+
+local function goes_before(element, value, or_equals)
+  local is_nan = core.methods.tensor.isnan(value)
+  return or_equals and element:le(value) | is_nan or element:lt(value) | is_nan & ~element:isnan()
+end
+
+local function as_vector(tensor, other)
+  return tools.beside(tensor, other):detach():flatten()
+end
+
+-- A binary search for all the values at once, along the last dimension of both.
+local function count_before(sorted, values, or_equals)
+  local counts, length, step = values:zeros_like{dtype = "int64"}, sorted:size(-1), 1
+  while step * 2 <= length do step = step * 2 end
+  while step > 0 and length > 0 do
+    ty.scope(function()
+      local tried = (counts + step):clamp_(nil, length)
+      goes_before(sorted:gather(-1, tried), values, or_equals):where(tried, counts, {out = counts})
+    end)
+    step = step // 2
+  end
+  return counts
+end
+
+op "searchsorted" {
+  "Gives the position that each value would get in a sorted vector, or in its own sorted row.",
+  parameters = "tensor: Tensor, values: (Tensor|number)", derivative = "zero",
+  options = {"right: boolean = false -- Puts it after equal elements, not before them."},
+  lua = function(tensor, values, right)
+    local sorted, last = tensor, tensor:dim()
+    if last == 0 then checks.refuse("a 0-d tensor has no dimension to search") end
+    if type(values) == "number" then return goes_before(sorted, values, right):sum(-1) + 1 end
+    checks.argument(ty.is_tensor(values), "a tensor or a number", "values", values)
+    local function batch_of(rows) return ty.shape(rows:shape(), last - 1) end
+    if last > 1 and (values:dim() ~= last or batch_of(values) ~= batch_of(sorted)) then
+      checks.refuse("expected a row of values for each row of %s, got %s", sorted:shape(), values:shape())
+    end
+    local rows = last == 1 and as_vector(values, sorted) or values:detach()
+    return count_before(sorted:detach(), rows, right):add_(1):view(values:shape())
+  end,
+  samples = {{"a:sort():searchsorted(b)", {5}, {2, 3}}},
+}
+
+op "isin" {
+  "Gives the mask of the elements that equal one in the set.",
+  parameters = "tensor: Tensor, set: Tensor", derivative = "zero",
+  lua = function(tensor, set)
+    if set:numel() == 0 then return tensor:zeros_like{dtype = "bool"} end
+    local sorted, elements = as_vector(set, tensor):sort(), as_vector(tensor, set)
+    local candidates = count_before(sorted, elements):add_(1):clamp_(nil, #sorted)
+    return sorted:gather(1, candidates):eq(elements):view(tensor:shape())
+  end,
+  samples = {{"a:isin(a[1])", {2, 3}}},
+}
+
+return op

@@ -1,0 +1,132 @@
+-- What the derivatives and the Lua bodies of several families share.
+local checks = require "tycho.checks"
+local core = require "tycho.core"
+
+local ty, dtypes = core.functions, core.dtypes
+
+local tools = {}
+
+-- ---- For declarations ----
+
+tools.KEEPDIM = "keepdim: boolean = false -- Keeps the reduced dimensions, with size 1."
+
+---The options of a function that makes a tensor, after any others. In C they are read by arena_option.
+---@param ... string
+---@return string[]
+function tools.options_of_new(...)
+  local options = {...}
+  return table.move({
+    "dtype?: Dtype", "device?: (Device)", "pinned?: (boolean) -- Host memory that a GPU reads and writes directly.",
+    "allocator?: (Arena)",
+  }, 1, 4, #options + 1, options)
+end
+
+-- ---- For derivatives ----
+
+function tools.same(g)
+  return g
+end
+
+function tools.scaled(g, factor)
+  return factor == 1 and g or g * factor
+end
+
+---The elements' positions in row-major order.
+function tools.numbered(shape, device)
+  return ty.range(1, shape:numel(), {device = device}):view(shape)
+end
+
+---A gradient that is added at the positions of an index.
+---@param method "index_add_"|"scatter_add_"
+---@param dim integer
+---@param index tycho.Tensor
+---@param g tycho.Tensor
+---@return fun(total: tycho.Tensor): tycho.Tensor
+function tools.added_at(method, dim, index, g)
+  return function(total) return total[method](total, dim, index, g:to(total:dtype())) end
+end
+
+---The gradient of `move`, which only copies elements about: it is shown their positions.
+function tools.moved_back(g, shape, move)
+  local sources = move(tools.numbered(shape, g:device())):reshape(-1)
+  return tools.zeros({shape:numel()}, g):index_add_(1, sources, g:reshape(-1)):view(shape)
+end
+
+---Equal infinities are no distance apart.
+function tools.difference(a, b)
+  return (a:isinf() & a:eq(b)):where(0, a - b)
+end
+
+---For each element, the product of those before it along the last dimension.
+function tools.products_before(x)
+  return x:pad({1, -1}, {value = 1}):cumprod(-1)
+end
+
+---For each element, the product of the others along the last dimension. With no division, zeros need no care.
+function tools.products_of_others(x)
+  return tools.products_before(x) * tools.products_before(x:flip(-1)):flip(-1)
+end
+
+-- ---- Dtypes and devices ----
+
+---@class tycho.DtypeTraits
+---@field size integer
+---@field math tycho.Dtype That it is computed in.
+---@field is_float boolean
+---@field is_half boolean
+---@field is_integer boolean
+---@field epsilon number Of a float, as are the next two.
+---@field smallest_normal number
+---@field largest number
+
+---@param tensor tycho.Tensor
+---@return tycho.DtypeTraits
+function tools.traits(tensor)
+  return dtypes[tensor:dtype()]
+end
+
+---In a half, sums of many terms would be rounded too often, and counts and their reciprocals would not fit.
+function tools.widened(tensor)
+  return dtypes[tensor:dtype()].is_half and tensor:to("float32") or tensor
+end
+
+---The dtype of a result that is a float whatever the input is.
+function tools.float_dtype(tensor)
+  return tools.traits(tensor).is_float and tensor:dtype() or "float32"
+end
+
+---A 0-d tensor on the CPU goes with any device, and would not once it has dimensions. So it moves to that of `other`.
+function tools.beside(tensor, other)
+  return tensor:dim() == 0 and tensor:is_cpu() and tensor:to(other:device()) or tensor
+end
+
+-- ---- Shapes ----
+
+function tools.zeros(shape, like)
+  return ty.zeros(shape, {dtype = like:dtype(), device = like:device()})
+end
+
+---Counts a dimension from the start.
+function tools.resolved(dim, shape)
+  return math.tointeger(dim < 0 and dim + math.max(#shape, 1) + 1 or dim)
+end
+
+function tools.transposed(matrices)
+  return matrices:transpose(-2, -1)
+end
+
+function tools.as_rows(tensor)
+  return tensor:dim() == 2 and tensor or tensor:reshape(-1, tensor:size(-1))
+end
+
+---A vector with an element for each channel of `x`, which is dimension 2, so that it broadcasts against that.
+function tools.per_channel(vector, x)
+  for _ = 3, x:dim() do vector = vector:unsqueeze(-1) end
+  return tools.widened(vector)
+end
+
+function tools.refuse_shape(expected, tensor)
+  checks.refuse("expected %s, got shape %s", expected, tensor:shape())
+end
+
+return tools

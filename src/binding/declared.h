@@ -1,0 +1,80 @@
+/* What the C of a declaration in lua/tycho/ops can call, beside the engine. The functions are in binding/ops, in a file
+ * for each family. One that is given a `call` reads from it what it has not been given. An `int` is a stack index. */
+#pragma once
+
+#include "binding/binding.h"
+#include "ops/elementwise/elementwise.h"
+
+#include <math.h>
+
+/* `table` is that of tycho.core which gets it, or NULL for a tensor's methods. */
+typedef struct {
+  const char *table;
+  function_row row;
+} declared_row;
+
+extern const declared_row declared_rows[];
+
+/* ---- Bodies in Lua. Their arguments are pushed between these two. ---- */
+
+void begin_lua_body(call *c);
+ty_status end_lua_body(call *c);
+
+/* ---- elementwise.c ---- */
+
+/* For the operation that is the row's `variant`. */
+ty_status map_operands(call *c);
+#define MAP(name, ...) ty_elementwise(ty_elementwise_op(TY_OP_##name), (ty_operand[]){__VA_ARGS__}, out, result)
+
+/* ---- reductions.c, sorting.c ---- */
+
+ty_status push_verdict(call *c, ty_reduction reduction, const ty_shape *dims, bool keepdim);
+ty_status norm_over(call *c, const ty_tensor *tensor, int dims, bool keepdim, bool has_p, double p, ty_tensor *out,
+                    ty_tensor **result);
+/* Refuses a call that has left the dimension out, unless it is on a vector. */
+int64_t dim_to_run_along(call *c, int64_t dim);
+ty_status push_unique(call *c, bool has_inverse, bool has_counts);
+
+/* ---- indexing.c ---- */
+
+ty_status push_indexed(call *c);
+ty_status assign_indexed(call *c);
+/* The shortcut of __index. */
+int index_tensor(lua_State *L);
+
+/* ---- arranging.c, views.c ---- */
+
+ty_status roll_by(const ty_tensor *tensor, const ty_shape *shifts, const ty_shape *dims, ty_tensor **result);
+ty_status pad_by(call *c, const ty_tensor *tensor, int amounts, int64_t mode, bool has_value, ty_scalar value,
+                 ty_tensor **result);
+ty_status transpose_matrix(const ty_tensor *tensor, ty_tensor **result);
+ty_status push_split(call *c, int sizes, int64_t dim);
+ty_status push_chunks(call *c, int count, int64_t dim);
+
+/* ---- creation.c, copies.c ---- */
+
+/* Where the options put a new tensor, which by default is on the device of `model`. */
+ty_arena *arena_like(call *c, const ty_tensor *model);
+ty_status tensor_from(call *c, int values, ty_dtype dtype, ty_tensor **result);
+ty_status tensor_from_bytes(call *c, int bytes, const ty_shape *shape, ty_dtype dtype, ty_tensor **result);
+ty_status linspace_of(ty_scalar first, ty_scalar last, int64_t count, ty_dtype dtype, ty_arena *arena,
+                      ty_tensor **result);
+ty_device gpu_for(call *c, const ty_tensor *tensor, int index);
+ty_status move_to(call *c, const ty_tensor *tensor, int target, ty_dtype dtype, bool non_blocking, ty_tensor **result);
+
+/* ---- queries.c, reading.c ---- */
+
+/* One for each dimension of the call's tensor, as a shape. */
+ty_status push_sizes(call *c, const int64_t *sizes);
+ty_status push_size(call *c, int64_t dim);
+ty_status push_item(call *c);
+ty_status push_element(call *c);
+ty_status set_element(call *c);
+ty_status push_lists(call *c);
+
+/* ---- Attention ---- */
+
+static inline double usual_attention_scale(const ty_tensor *q) {
+  const ty_shape *shape = ty_tensor_shape(q);
+  return shape->ndim > 0 ? 1 / sqrt((double)shape->sizes[shape->ndim - 1]) : 1;
+}
