@@ -42,6 +42,9 @@ LINK = $(CC) -pthread $(LDFLAGS) $(SANITIZERS)
 # lua_close unloads modules while worker threads may still run in them.
 LINK_SHARED = $(LINK) -shared -Wl,-z,nodelete -Wl,-rpath,'$$ORIGIN'
 
+# The folders of src, lowest first. No include and no call goes to a later one, which `make lint` checks.
+LAYERS = include base plans devices memory cpu cuda core ops compile io binding
+
 objects_in = $(patsubst src/%.c,$(BUILD)/obj/%.o,$(filter-out src/cpu/loops/%,$(wildcard $(1:%=src/%/*.c) $(1:%=src/%/*/*.c))))
 
 LIB = $(BUILD)/lib/tycho
@@ -51,7 +54,7 @@ ENGINE = $(LIB)/libtycho.so.$(SOVERSION)
 BINDING = $(LIB)/libtycho_lua.so.$(SOVERSION)
 MODULE = $(LIB)/core.so
 LIBRARIES = $(ENGINE) $(BINDING) $(MODULE) $(if $(CUDA_HOME),$(LIB)/libtycho_cuda.so)
-ENGINE_OBJECTS := $(call objects_in,base plans devices memory core cpu ops compile io)
+ENGINE_OBJECTS := $(call objects_in,$(filter-out cuda binding,$(LAYERS)))
 ENGINE_LIBS = -lzip -ljansson -lz -lm -ldl
 MODULE_OBJECTS := $(call objects_in,binding)
 MODULE_ENTRY = $(BUILD)/obj/binding/entry.o
@@ -60,7 +63,7 @@ LIST_OF_LUA_FILES = -D'LUA_FILES=$(patsubst %,EMBED("","%"),$(LUA_FILES)) \
                     $(patsubst $(BUILD)/generated/%,EMBED("$(BUILD)/generated/","%"),$(DECLARED_ANNOTATIONS))'
 
 .PHONY: all install rock clean test run-test demo run-demo differential bench bench-memory lint run-lint lint-c-format lint-lua
-.PHONY: reference lint-reference install-module dlpack differential-training gpt2 run-gpt2 differential-gpt2
+.PHONY: lint-layers reference lint-reference install-module dlpack differential-training gpt2 run-gpt2 differential-gpt2
 .DELETE_ON_ERROR:
 all: $(LIBRARIES)
 
@@ -187,13 +190,16 @@ TIDY_FLAGS = $(LANGUAGE) $(LUA_CFLAGS) $(CUDA_CFLAGS) $(LIST_OF_LUA_FILES)
 # The analyzer spends most of its time on the few functions whose paths it could never exhaust.
 TIDY_FLAGS += -Xclang -analyzer-config -Xclang max-nodes=40000
 
-run-lint: lint-c-format lint-lua lint-reference $(TIDY_FILES:%=$(BUILD)/tidy/%.passed)
+run-lint: lint-layers lint-c-format lint-lua lint-reference $(TIDY_FILES:%=$(BUILD)/tidy/%.passed)
+
+lint-layers: $(ENGINE_OBJECTS) $(CUDA_OBJECTS) $(MODULE_OBJECTS)
+	$(LUA) spec/check_layers.lua $(BUILD) '$(LAYERS)' $^
 
 lint-c-format:
 	clang-format --dry-run --Werror $(C_FILES)
 
 lint-lua: $(DECLARED)
-	luacheck --quiet --no-color lua spec examples bench docs rockspec/*.rockspec
+	luacheck --quiet --no-color lua src spec examples bench docs rockspec/*.rockspec
 	PATH="$$PATH:build/tools/bin" lua-language-server --check=lua --checklevel=Warning \
 	  --configpath="$(CURDIR)/.luarc.json" --logpath="$(abspath $(BUILD))/luals"
 

@@ -10,22 +10,16 @@ $(BUILD)/obj/spec/%.o: spec/%.c | $(DECLARED)
 
 MOCK = $(BUILD)/mock/tycho
 MOCK_ENGINE = $(MOCK)/$(notdir $(ENGINE))
-MOCK_ENGINE_OBJECTS = $(ENGINE_OBJECTS) $(BUILD)/obj/spec/mock/scratch.o
-MOCK_ENGINE_LIBS = -Wl,--wrap=ty_scratch $(ENGINE_LIBS)
-MOCK_OBJECTS = $(patsubst %,$(BUILD)/obj/spec/mock/%.o,backend compute graph joined layers memory queue)
+MOCK_OBJECTS = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard spec/mock/*.c))
 MOCK_BACKEND = $(MOCK)/libtycho_cuda.so
 MOCK_BINDING = $(MOCK)/$(notdir $(BINDING))
 
 mock: $(MOCK_ENGINE) $(MOCK_BACKEND) $(MOCK_BINDING) $(MOCK)/core.so
 
-$(MOCK_ENGINE): $(MOCK_ENGINE_OBJECTS)
-	@mkdir -p $(@D)
-	$(LINK_SHARED) -Wl,-soname,$(@F) -Wl,-Bsymbolic-functions $^ $(MOCK_ENGINE_LIBS) -o $@
-
 $(MOCK_BACKEND): $(MOCK_OBJECTS) $(MOCK_ENGINE)
 	$(LINK_SHARED) -Wl,-z,defs $^ -lm -o $@
 
-$(MOCK)/core.so $(MOCK_BINDING): $(MOCK)/%: $(LIB)/%
+$(MOCK)/core.so $(MOCK_ENGINE) $(MOCK_BINDING): $(MOCK)/%: $(LIB)/%
 	install -D $< $@
 
 # ---- Tests ----
@@ -72,8 +66,8 @@ $(HOST_TESTS:%=%_on_mock): $(PROGRAMS)/%_on_mock: $(TEST_OBJECTS)/%.o $(HARNESS)
 $(LUA_HOST_TESTS): $(TEST_OBJECTS)/scripts.o $(BINDING)
 $(LUA_HOST_TESTS:%=%_on_mock): $(TEST_OBJECTS)/scripts.o $(MOCK_BINDING)
 
-$(INNER_TESTS): $(PROGRAMS)/%: $(TEST_OBJECTS)/%.o $(HARNESS) $(MOCK_ENGINE_OBJECTS) | $(PROGRAMS)/libtycho_cuda.so
-	$(LINK) -rdynamic $^ $(WRAPPED:%=-Wl,--wrap=%) $(MOCK_ENGINE_LIBS) $(LUA_LIBS) -o $@
+$(INNER_TESTS): $(PROGRAMS)/%: $(TEST_OBJECTS)/%.o $(HARNESS) $(ENGINE_OBJECTS) | $(PROGRAMS)/libtycho_cuda.so
+	$(LINK) -rdynamic $^ $(WRAPPED:%=-Wl,--wrap=%) $(ENGINE_LIBS) $(LUA_LIBS) -o $@
 
 $(PROGRAMS)/libtycho_cuda.so: $(MOCK_OBJECTS)
 	@mkdir -p $(@D)

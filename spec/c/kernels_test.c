@@ -69,7 +69,7 @@ ty_status gpu_multiply_by_blas(const ty_queue *on, const ty_product_plan *plan, 
   return TY_OK;
 }
 
-ty_status __wrap_ty_scratch(int64_t bytes, void *address) {
+static ty_status no_scratch(int64_t bytes, void *address) {
   CHECK(bytes > 0);
   *(char **)address = ADDRESS;
   return TY_OK;
@@ -644,6 +644,7 @@ static int remove_entry(const char *path, const struct stat *facts, int kind, st
 
 int main(void) {
   CHECK(mkdtemp(folder));
+  ty_set_scratch_source(no_scratch);
   cache_in("all");
   RUN(every_operation_compiles, NO_GPU);
   RUN(every_dtype_can_be_cast_from_and_to, NO_GPU);

@@ -139,10 +139,7 @@ static ty_status reach_fused_product(int device, ty_fused_product_plan *fused) {
 #define DEFER(name, run)                                                                                               \
   static ty_status run_##name(int device, void *plan) {                                                                \
     TY_TRY(reach_##name(device, plan));                                                                                \
-    mock_open_scratch();                                                                                               \
-    ty_status status = (run)(NULL, plan);                                                                              \
-    mock_close_scratch();                                                                                              \
-    return status;                                                                                                     \
+    return (run)(NULL, plan);                                                                                          \
   }                                                                                                                    \
   static ty_status queue_##name(const ty_queue *queue, const ty_##name##_plan *plan) {                                 \
     ty_##name##_plan trial = *plan;                                                                                    \

@@ -65,7 +65,7 @@ int64_t mock_matrix_span(const ty_matrix *matrix, int64_t batches, int64_t rows,
 static ty_status widen(ty_matrix *matrix, const ty_product_plan *plan, int64_t rows, int64_t columns) {
   int64_t count = mock_matrix_span(matrix, plan->batches, rows, columns);
   ty_plan_operand halves = {matrix->data, 0, plan->dtype, {ty_size_of(plan->dtype)}};
-  TY_TRY(mock_scratch(count * (int64_t)sizeof(float), &matrix->data));
+  TY_TRY(ty_scratch(count * (int64_t)sizeof(float), &matrix->data));
   return mock_convert((ty_walk){count, 1, .sizes = {count}},
                       (ty_plan_operand){matrix->data, 0, TY_FLOAT32, {sizeof(float)}}, halves);
 }

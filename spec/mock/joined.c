@@ -13,7 +13,7 @@ static ty_status make_dense(const ty_chain *chain, ty_dtype dtype, ty_plan_opera
   *operand = (ty_plan_operand){.dtype = dtype};
   int64_t bytes = ty_size_of(dtype);
   for (int axis = 0; axis < chain->ndim; bytes *= chain->sizes[axis++]) operand->strides[axis] = bytes;
-  return mock_scratch(bytes, &operand->data);
+  return ty_scratch(bytes, &operand->data);
 }
 
 static ty_plan_operand read_as(ty_plan_operand operand, ty_dtype dtype) {
@@ -44,7 +44,7 @@ ty_status mock_run_chain(const ty_queue *none, const ty_chain *chain) {
 /* Gives memory to the operand that stands for an array which has none. */
 static ty_status make_real(ty_chain *chain, int index, void *address) {
   ty_plan_operand *operand = &chain->operands[index];
-  TY_TRY(mock_scratch(chain->numel * ty_size_of(operand->dtype), &operand->data));
+  TY_TRY(ty_scratch(chain->numel * ty_size_of(operand->dtype), &operand->data));
   memcpy(address, &operand->data, sizeof operand->data);
   return TY_OK;
 }
@@ -64,7 +64,7 @@ ty_status mock_run_fused_reduce(const ty_queue *none, const ty_fused_reduce_plan
 ty_status mock_run_fused_product(const ty_queue *none, const ty_fused_product_plan *fused) {
   ty_fused_product_plan parts = *fused;
   if (parts.normalizes) {
-    TY_TRY(mock_scratch(parts.norm.length * ty_size_of(parts.norm.dtype), &parts.norm.result));
+    TY_TRY(ty_scratch(parts.norm.length * ty_size_of(parts.norm.dtype), &parts.norm.result));
     TY_TRY(ty_cpu_backend.normalize(none, &parts.norm));
     parts.plan.a.data = parts.norm.result;
   }

@@ -47,7 +47,7 @@ ty_status mock_run_convolve(const ty_queue *none, const ty_convolve_plan *plan) 
   const ty_convolution *c = &plan->convolution;
   int64_t count = numel_of(plan, c->written);
   double *sums;
-  TY_TRY(mock_scratch(count * (int64_t)sizeof *sums, &sums));
+  TY_TRY(ty_scratch(count * (int64_t)sizeof *sums, &sums));
   for (int64_t i = 0; i < count; i++) sums[i] = 0;
   for (int64_t image = 0; image < plan->images; image++)
     for (int64_t weight = 0; weight < numel_of(plan, TY_CONV_WEIGHT); weight++) add_terms(plan, image, weight, sums);
@@ -93,7 +93,7 @@ ty_status reach_cross_entropy(int device, ty_cross_entropy_plan *plan) {
 
 ty_status mock_run_cross_entropy(const ty_queue *none, const ty_cross_entropy_plan *plan) {
   ty_int64 *labels;
-  TY_TRY(mock_scratch(plan->rows * (int64_t)sizeof *labels, &labels));
+  TY_TRY(ty_scratch(plan->rows * (int64_t)sizeof *labels, &labels));
   TY_TRY(mock_convert((ty_walk){plan->rows, 1, .sizes = {plan->rows}},
                       (ty_plan_operand){(char *)labels, 0, TY_INT64, {sizeof *labels}},
                       (ty_plan_operand){(char *)plan->labels, 0, plan->label_dtype, {ty_size_of(plan->label_dtype)}}));

@@ -74,8 +74,5 @@ ty_status mock_run_cross_entropy(const ty_queue *none, const ty_cross_entropy_pl
 
 /* ---- scratch.c ---- */
 
-/* Host memory that belongs to no arena, and lasts until mock_close_scratch. */
-TY_FOR_BACKENDS ty_status mock_scratch(int64_t bytes, void *address);
-/* Between these two, the engine's own calls of ty_scratch get that. */
-TY_FOR_BACKENDS void mock_open_scratch(void);
-TY_FOR_BACKENDS void mock_close_scratch(void);
+/* While the action runs, ty_scratch gives host memory. */
+ty_status mock_run_with_scratch(mock_action *action, int device, void *payload);

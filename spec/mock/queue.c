@@ -77,7 +77,7 @@ static void run_next(line *on) {
   work *next = on->first;
   on->first = next->next;
   running_for = next->thread;
-  if (next->action(on->device, next->payload) != TY_OK && !loss[0])
+  if (mock_run_with_scratch(next->action, on->device, next->payload) != TY_OK && !loss[0])
     snprintf(loss, sizeof loss, "%s", ty_error_message());
   on->done++;
   on->bytes -= next->size;

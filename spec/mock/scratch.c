@@ -1,5 +1,5 @@
 /* The mock runs CPU code long after the operation that queued it has ended, so that code cannot have the operation's
- * scratch. This file is linked into the mock's copy of the engine, where the linker sends calls of ty_scratch to it. */
+ * scratch. It gets host memory that belongs to no arena. */
 #include "mock.h"
 
 #include <stdlib.h>
@@ -9,12 +9,9 @@ typedef struct scratch {
   _Alignas(64) struct scratch *next;
 } scratch;
 
-static _Thread_local bool is_open;
 static _Thread_local scratch *scratches;
 
-ty_status __real_ty_scratch(int64_t bytes, void *address);
-
-ty_status mock_scratch(int64_t bytes, void *address) {
+static ty_status host_scratch(int64_t bytes, void *address) {
   scratch *taken = aligned_alloc(sizeof *taken, ty_round_up(sizeof *taken + (size_t)bytes, sizeof *taken));
   if (!taken) return TY_NO_HOST_MEMORY();
   taken->next = scratches;
@@ -23,16 +20,13 @@ ty_status mock_scratch(int64_t bytes, void *address) {
   return TY_OK;
 }
 
-ty_status __wrap_ty_scratch(int64_t bytes, void *address) {
-  return (is_open ? mock_scratch : __real_ty_scratch)(bytes, address);
-}
-
-void mock_open_scratch(void) { is_open = true; }
-
-void mock_close_scratch(void) {
-  is_open = false;
+ty_status mock_run_with_scratch(mock_action *action, int device, void *payload) {
+  ty_scratch_source *outer = ty_set_scratch_source(host_scratch);
+  ty_status status = action(device, payload);
+  ty_set_scratch_source(outer);
   for (scratch *next; scratches; scratches = next) {
     next = scratches->next;
     free(scratches);
   }
+  return status;
 }

@@ -224,7 +224,7 @@ ty_status ty_program_finish(ty_program *program) {
 
 void ty_program_free(ty_program *program) {
   if (!program) return;
-  if (ty_is_compiling() && ty_program_in_recording() == program) ty_record_into(NULL);
+  if (ty_program_in_recording() == program) ty_record_into(NULL);
   ty_drop_segments(program);
   TY_EACH(workspace, program->workspaces) ty_free(&workspace->memory);
   TY_EACH(array, program->arrays) ty_clear_array(array);

@@ -2,7 +2,8 @@
  * an offset into it. So the passes can tell from a plan what it touches, and a run can put each array anywhere. */
 #pragma once
 
-#include "compile/recording.h"
+#include "compile/compile.h"
+#include "core/recorder.h"
 
 #define TY_LIST(type)                                                                                                  \
   struct {                                                                                                             \
@@ -208,6 +209,11 @@ void ty_clear_array(ty_array *array);
 static inline const ty_backend *ty_backend_of(ty_device device) {
   return device.kind == TY_CUDA ? &ty_gpu->compute : &ty_cpu_backend;
 }
+
+/* ---- record.c ---- */
+
+/* This thread's, or NULL. */
+ty_program *ty_program_in_recording(void);
 
 /* ---- signature.c ---- */
 

@@ -6,21 +6,12 @@
 
 #include <string.h>
 
-atomic_int ty_recording_threads;
+/* The program that this thread records. It stays set while the engine pauses the recorder. */
 static _Thread_local ty_program *recording;
-
-ty_program *ty_program_in_recording(void) { return recording; }
-
-ty_program *ty_record_into(ty_program *program) {
-  ty_program *replaced = recording;
-  recording = program && program->stage == TY_RECORDING ? program : NULL;
-  if (!recording != !replaced) ty_recording_threads += recording ? 1 : -1;
-  return replaced;
-}
 
 /* ---- Placeholders ---- */
 
-ty_status ty_placeholder_new(ty_arena *arena, size_t bytes, ty_storage **storage) {
+static ty_status new_placeholder(ty_arena *arena, size_t bytes, ty_storage **storage) {
   char *address = ty_virtual(recording->arrays.count, 0);
   ty_location location = ty_arena_location(arena);
   TY_TRY(ty_program_charge(recording, sizeof **storage));
@@ -36,8 +27,8 @@ ty_status ty_placeholder_new(ty_arena *arena, size_t bytes, ty_storage **storage
   return TY_OK;
 }
 
-bool ty_is_own_placeholder(const ty_storage *storage) {
-  if (!recording || !ty_is_virtual(storage->data)) return false;
+static bool owns_placeholder(const ty_storage *storage) {
+  if (!ty_is_virtual(storage->data)) return false;
   int array = ty_array_at(storage->data);
   return array < recording->arrays.count && recording->arrays.items[array].storage == storage;
 }
@@ -113,7 +104,7 @@ static ty_status check_has_no_strings(const ty_job *job) {
   return TY_OK;
 }
 
-ty_status ty_record_job(ty_job *job, ty_status (*run)(ty_job *job)) {
+static ty_status run_job(ty_job *job, ty_status (*run)(ty_job *job)) {
   if (job->call->op->flags & TY_NEEDS_VALUES)
     return TY_REFUSE("%s values, and a function that is being compiled has none yet: do this outside it, or keep to "
                      "tensors of fixed shapes, as with where",
@@ -144,7 +135,7 @@ static ty_status record_map(const ty_queue *queue, const ty_map_plan *map) {
 }
 
 /* It has no `compact`, which comes only after a count has been read. */
-const ty_backend *ty_recording_backend(const ty_backend *own) {
+static const ty_backend *backend_like(const ty_backend *own) {
   ty_backend *recorder = &recording->recorders[own != &ty_cpu_backend];
   if (recorder->map) return recorder;
   *recorder = (ty_backend){.map = record_map,
@@ -159,18 +150,19 @@ const ty_backend *ty_recording_backend(const ty_backend *own) {
 
 /* ---- What is not a backend's ---- */
 
-ty_status ty_record_transfer(const ty_tensor *target, const ty_tensor *source) {
+static ty_status record_transfer(const ty_tensor *target, const ty_tensor *source) {
   ty_any_plan plan = {.transfer = {ty_address(target), ty_address(source), ty_nbytes(source)}};
   return add_step(ty_device_of(target), TY_STEP_transfer, &plan);
 }
 
-ty_status ty_record_kernel(int device, const ty_kernel *kernel, const ty_launch *launch, const uint64_t *arguments) {
+static ty_status record_kernel(int device, const ty_kernel *kernel, const ty_launch *launch,
+                               const uint64_t *arguments) {
   ty_any_plan plan = {.kernel = {kernel, *launch}};
   memcpy(plan.kernel.arguments, arguments, sizeof plan.kernel.arguments);
   return add_step(ty_gpu_device(device), TY_STEP_kernel, &plan);
 }
 
-ty_status ty_record_inspection(const ty_tensor *tensor, ty_inspector *inspector, const void *context, size_t size) {
+static ty_status record_inspection(const ty_tensor *tensor, ty_inspector *inspector, const void *context, size_t size) {
   ty_any_plan plan = {.inspection = {ty_address(tensor), inspector}};
   memcpy(plan.inspection.context, context, size);
   return add_step(TY_CPU_DEVICE, TY_STEP_inspection, &plan);
@@ -184,12 +176,35 @@ static ty_status add_generator_use(ty_generator *generator, ty_generator_event e
   return TY_OK;
 }
 
-uint64_t ty_record_generator_use(ty_generator *generator, ty_generator_event event, uint64_t seed) {
+static uint64_t use_generator(ty_generator *generator, ty_generator_event event, uint64_t seed) {
   recording->is_incomplete |= add_generator_use(generator, event, seed) != TY_OK;
   return (uint64_t)recording->generator_uses.count - 1;
 }
 
-void ty_forget_draw(void) {
+static void forget_latest_draw(void) {
   if (!recording->is_incomplete)
     ty_generator_free(recording->generator_uses.items[--recording->generator_uses.count].generator);
+}
+
+/* ---- The recorder ---- */
+
+static const ty_recorder program_recorder = {
+    .new_placeholder = new_placeholder,
+    .owns_placeholder = owns_placeholder,
+    .run_job = run_job,
+    .backend_like = backend_like,
+    .transfer = record_transfer,
+    .kernel = record_kernel,
+    .inspection = record_inspection,
+    .use_generator = use_generator,
+    .forget_latest_draw = forget_latest_draw,
+};
+
+ty_program *ty_program_in_recording(void) { return ty_is_compiling() ? recording : NULL; }
+
+ty_program *ty_record_into(ty_program *program) {
+  ty_program *replaced = ty_program_in_recording();
+  recording = program && program->stage == TY_RECORDING ? program : NULL;
+  ty_set_recorder(recording ? &program_recorder : NULL);
+  return replaced;
 }

@@ -1,7 +1,7 @@
 /* Running a program. All memory is had, and all that can be refused is, before the first step is queued. */
 #include "compile/program.h"
+#include "core/copies/transfer.h"
 #include "core/synced.h"
-#include "ops/copies/transfer.h"
 #include "ops/random/random.h"
 
 #include <string.h>

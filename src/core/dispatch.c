@@ -1,6 +1,6 @@
 #include "core/dispatch.h"
 
-#include "compile/recording.h"
+#include "core/recorder.h"
 #include "core/synced.h"
 #include "core/walk.h"
 
@@ -9,6 +9,7 @@
 typedef struct {
   ty_job *job; /* the innermost */
   ty_interceptor *interceptor;
+  bool serves_scratch;
 } activity;
 
 static _Thread_local activity running;
@@ -40,7 +41,7 @@ static ty_status scratch_on(ty_device device, int64_t bytes, void *address) {
   ty_arena *arena;
   ty_tensor *buffer;
   TY_TRY(ty_arena_default(device, false, &arena));
-  ty_program *paused = ty_pause_recording();
+  const ty_recorder *paused = ty_pause_recording();
   ty_status status = temporary_in(arena, &(ty_shape){1, {bytes}}, TY_UINT8, &buffer);
   ty_resume_recording(paused);
   TY_TRY(status);
@@ -48,7 +49,7 @@ static ty_status scratch_on(ty_device device, int64_t bytes, void *address) {
   return TY_OK;
 }
 
-ty_status ty_scratch(int64_t bytes, void *address) {
+static ty_status scratch_of_job(int64_t bytes, void *address) {
   enum { ALIGNMENT = 256 };
   ty_scratch_region *region = running.job->scratch;
   if (!region || bytes == 0) return scratch_on(running.job->device, bytes, address);
@@ -153,7 +154,7 @@ static ty_status join_stream(ty_job *job) {
     job->queue = &job->stream->queue;
     job->backend = &ty_gpu->compute;
   }
-  if (ty_is_compiling()) job->backend = ty_recording_backend(job->backend);
+  if (ty_is_compiling()) job->backend = ty_thread_recorder()->backend_like(job->backend);
   for (int i = 0; i < job->call->operand_count; i++) {
     const ty_tensor *tensor = ty_input(job, i);
     bool writes = i < job->call->written;
@@ -271,7 +272,7 @@ static ty_status run_on_its_device(ty_job *job) {
 
 static ty_status run(ty_job *job) {
   TY_TRY(check_operands(job->call));
-  if (ty_is_compiling()) return ty_record_job(job, run_on_its_device);
+  if (ty_is_compiling()) return ty_thread_recorder()->run_job(job, run_on_its_device);
   if (!is_ready_for_cpu(job->call)) return run_on_its_device(job);
   job->backend = &ty_cpu_backend;
   return job->call->op->run(job);
@@ -305,6 +306,10 @@ static ty_status proceed(const ty_call *call, ty_tensor **result) {
 
 ty_status ty_dispatch(const ty_call *call, ty_tensor **result) {
   activity *thread = ty_found_once(&running);
+  if (!thread->serves_scratch) {
+    ty_set_scratch_source(scratch_of_job);
+    thread->serves_scratch = true;
+  }
   ty_interceptor *interceptor = thread->interceptor;
   if (!interceptor) return run_call(thread, call, result);
   thread->interceptor = NULL;

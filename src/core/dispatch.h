@@ -1,7 +1,8 @@
 /* The one point that every operation passes.
  *
  * ty_dispatch finds the device, refuses what no operation accepts, aligns the operands, orders the work against other
- * streams, and tells the interceptor. So an operation is written as if there were one stream and only aligned memory.
+ * streams, and tells an interceptor or a recorder. So an operation is written as if there were one stream and only
+ * aligned memory.
  *
  * An operation may call others. Every tensor made while it runs is a temporary, freed when it ends, on success or
  * failure; only those that it leaves in `job->result` and `job->further` live on. */
@@ -49,6 +50,8 @@ typedef struct {
   {                                                                                                                    \
     .tensor = (handle), .scalar = { TY_SCALAR_STRING }                                                                 \
   }
+#define TY_NUMBER(value)                                                                                               \
+  { .scalar = (value) }
 #define TY_OPERANDS(...)                                                                                               \
   .operands = (const ty_operand[]){__VA_ARGS__}, .operand_count = TY_COUNT_OF(((const ty_operand[]){__VA_ARGS__}))
 
@@ -110,7 +113,7 @@ ty_status ty_begin_write(const ty_tensor *tensor);
 /* ---- Intercepting ---- */
 
 /* Stands around each outermost operation of one thread: `proceed` runs it. Operations that an interceptor calls
- * itself do not come back to it. A program is recorded further in, at the plans: see compile/recording.h. */
+ * itself do not come back to it. A program is recorded further in, at the plans: see core/recorder.h. */
 typedef struct ty_interceptor {
   ty_status (*around)(struct ty_interceptor *interceptor, const ty_call *call, ty_tensor **result,
                       ty_status (*proceed)(const ty_call *call, ty_tensor **result));

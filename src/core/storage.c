@@ -1,12 +1,14 @@
 #include "core/storage.h"
 
-#include "compile/recording.h"
+#include "core/recorder.h"
 #include "memory/budget.h"
 #include "memory/poison.h"
 #include "memory/strings.h"
 #include "memory/trace.h"
 
 #include <stdlib.h>
+
+_Static_assert(sizeof(ty_storage) <= TY_DESCRIPTOR_BYTES, "a storage lies in its block's descriptor");
 
 enum { OWN_BYTES = sizeof(ty_storage) - sizeof(ty_block) };
 
@@ -41,7 +43,7 @@ static ty_status take_on_budget(ty_arena *arena, size_t bytes, ty_budget *budget
 
 ty_status ty_storage_new(ty_arena *arena, size_t bytes, ty_storage **result) {
   if (bytes == 0) return new_without_block(ty_arena_location(arena), NULL, 0, result);
-  if (ty_is_compiling()) return ty_placeholder_new(arena, bytes, result);
+  if (ty_is_compiling()) return ty_thread_recorder()->new_placeholder(arena, bytes, result);
   ty_block *block;
   ty_budget *budget = ty_budgets_exist() && !ty_arena_has_budget(arena) ? ty_budget_selected() : NULL;
   TY_TRY(budget ? take_on_budget(arena, bytes, budget, &block) : ty_arena_take(arena, bytes, &block));
@@ -78,7 +80,7 @@ ty_status ty_storage_fill_in(ty_storage *storage, ty_arena *arena) {
 
 ty_status ty_check_revoked_storage(const ty_storage *storage) {
   if (storage->location.external) return TY_REFUSE("the tensor's memory has been revoked by its owner");
-  if (ty_is_own_placeholder(storage)) return TY_OK;
+  if (ty_is_compiling() && ty_thread_recorder()->owns_placeholder(storage)) return TY_OK;
   return TY_REFUSE("the tensor has no values: it was made in a function that was being compiled, and has not run");
 }
 

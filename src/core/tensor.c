@@ -1,6 +1,6 @@
 #include "core/tensor.h"
 
-#include "compile/recording.h"
+#include "core/recorder.h"
 #include "memory/poison.h"
 
 #include <stdlib.h>

@@ -22,7 +22,7 @@ C_TESTS += $(BUILD)/spec/kernels_test
 
 $(BUILD)/spec/kernels_test: $(KERNELS_TEST_PARTS:%=$(BUILD)/obj/%.o) $(ENGINE_OBJECTS)
 	@mkdir -p $(@D)
-	$(LINK) -Wl,--wrap=ty_scratch $^ $(CUDA_LIBS) $(ENGINE_LIBS) -o $@
+	$(LINK) $^ $(CUDA_LIBS) $(ENGINE_LIBS) -o $@
 
 # `make bench` holds the smallest operations against this.
 BARE_LAUNCH = $(BUILD)/bench/launch

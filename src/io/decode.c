@@ -1,8 +1,8 @@
 /* From a file's bytes to a tensor. */
 #include "base/threads.h"
+#include "core/copies/transfer.h"
 #include "core/dispatch.h"
 #include "io/elements.h"
-#include "ops/copies/transfer.h"
 
 #include <inttypes.h>
 #include <math.h>

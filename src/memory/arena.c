@@ -1,6 +1,6 @@
 #include "memory/arena.h"
 
-#include "core/storage.h"
+#include "base/lock.h"
 #include "memory/budget.h"
 #include "memory/poison.h"
 
@@ -83,7 +83,7 @@ static void enrol(ty_arena *arena, ty_location location, ty_memory_source source
   arena->heap.source = source;
   arena->heap.device = location.device.index;
   arena->heap.serves_streams = location.device.kind == TY_CUDA;
-  arena->heap.descriptor_size = sizeof(ty_storage);
+  arena->heap.descriptor_size = TY_DESCRIPTOR_BYTES;
   ty_arena **end = &all_arenas;
   while (*end) end = &(*end)->next;
   *end = arena;

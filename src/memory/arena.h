@@ -5,8 +5,10 @@
 
 typedef struct ty_site ty_site;
 
-/* A block that the current stream, or on the host the caller, can write at once. Its descriptor has room for a
- * ty_storage. */
+/* A block's descriptor is this large. What follows the ty_block is for whoever has taken it. */
+enum { TY_DESCRIPTOR_BYTES = sizeof(ty_block) + 128 };
+
+/* A block that the current stream, or on the host the caller, can write at once. */
 ty_status ty_arena_take(ty_arena *arena, size_t bytes, ty_block **block);
 /* Another stream gets the block only when the work in its usage is done. */
 void ty_arena_give_back(ty_arena *arena, ty_block *block, size_t bytes);

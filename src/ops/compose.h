@@ -1,12 +1,11 @@
 /* What a running operation builds on. Every result here is a temporary of that operation. */
 #pragma once
 
-#include "compile/recording.h"
+#include "core/copies/copy.h"
+#include "core/maps.h"
+#include "core/recorder.h"
 #include "generated/operations.h"
 #include "ops/elementwise/elementwise.h"
-
-#define TY_NUMBER(value)                                                                                               \
-  { .scalar = (value) }
 
 /* Runs an elementwise operation: TY_APPLY(add, &sum, TY_TENSOR(a), TY_NUMBER(ty_integer(1))). */
 #define TY_APPLY(name, result, ...)                                                                                    \
@@ -21,8 +20,6 @@ static inline ty_status ty_cast(const ty_tensor *tensor, ty_dtype dtype, ty_tens
   return ty_to(tensor, ty_device_of(tensor), dtype, false, result);
 }
 
-/* Contiguous and of that dtype, which may be on the same memory. */
-ty_status ty_packed_as(const ty_tensor *tensor, ty_dtype dtype, ty_tensor **result);
 /* Where the elements lie contiguously, after a copy if need be. */
 ty_status ty_packed_address(const ty_tensor *tensor, const char **address);
 
@@ -73,19 +70,3 @@ static inline ty_status ty_check_same_or_math_dtype(const ty_tensor *x, const ty
 ty_status ty_check_gradient(const ty_tensor *gradient, const ty_shape *shape, ty_dtype dtype);
 /* A factor for elements of `dtype`. Integers need a whole one, so that nothing is rounded unasked. */
 ty_status ty_read_scale(const char *name, ty_scalar given, ty_dtype dtype, ty_scalar *scale);
-
-/* ---- Straight to the job's backend, for aligned tensors on its device that do not overlap ---- */
-
-/* Simplifies the plan's walk, and runs it unless it is empty. */
-ty_status ty_run_map(const ty_job *job, ty_map_plan *plan);
-/* op(a, b), or op(a) if `b` is NULL, computed in the dtype of `target`, which may be `a` itself. */
-ty_status ty_run_in_target_dtype(const ty_job *job, ty_op_id op, const ty_tensor *target, const ty_tensor *a,
-                                 const ty_tensor *b);
-/* Broadcasts and casts `source`, which may also be a 0-d CPU tensor. */
-ty_status ty_run_copy(const ty_job *job, const ty_tensor *target, const ty_tensor *source);
-ty_status ty_run_fill(const ty_job *job, const ty_tensor *target, ty_scalar value);
-
-/* Adds a tensor to a walk on the job's device; a 0-d CPU tensor goes to a GPU by value. */
-void ty_walk_add_input(const ty_job *job, ty_walk *walk, const ty_tensor *tensor);
-/* Adds a scalar as an element of `dtype`, which it must fit. */
-ty_status ty_walk_add_scalar(ty_walk *walk, ty_scalar scalar, ty_dtype dtype);

@@ -1,5 +1,5 @@
 /* Users' own GPU kernels: their arguments are checked against their parameters, and ordered against other streams. */
-#include "compile/recording.h"
+#include "core/recorder.h"
 
 #include <math.h>
 
@@ -66,7 +66,8 @@ static ty_status launch_kernel(ty_job *job) {
   ty_stream *stream;
   TY_TRY(ty_cuda_current_stream(job->device.kind == TY_CUDA ? job->device.index : TY_CURRENT_GPU, &stream));
   TY_TRY(pass_arguments(job, call->kernel, stream, arguments));
-  if (ty_is_compiling()) return ty_record_kernel(stream->queue.device, call->kernel, call->launch, arguments);
+  if (ty_is_compiling())
+    return ty_thread_recorder()->kernel(stream->queue.device, call->kernel, call->launch, arguments);
   TY_TRY(ty_gpu->kernel_launch(&stream->queue, call->kernel, call->launch, arguments));
   ty_mark mark = ty_stream_mark(stream);
   for (int i = 0; i < job->call->operand_count; i++)

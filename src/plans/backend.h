@@ -7,6 +7,7 @@
 #include "base/op_table.h"
 #include "plans/linalg_plans.h"
 #include "plans/nn_plans.h"
+#include "plans/scratch.h"
 
 /* One more than a tensor has, for the bytes of an unaligned element. */
 enum { TY_PLAN_AXES = TY_MAX_DIMS + 1, TY_PLAN_OPERANDS = 1 + TY_MOST_OP_OPERANDS };
@@ -329,8 +330,6 @@ TY_FOR_BACKENDS extern const ty_gpu_backend ty_cuda_backend;
 
 TY_FOR_BACKENDS extern const ty_backend ty_cpu_backend;
 
-/* Memory on the device of the running operation, which lasts until the work queued for that operation is done. */
-TY_FOR_BACKENDS ty_status ty_scratch(int64_t bytes, void *address);
 TY_FOR_BACKENDS bool ty_tf32_allowed(void);
 
 /* Prepares to fold `along` in `runs` pieces. The backend is to write piece r of `first` at r * outputs past where

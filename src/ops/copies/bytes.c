@@ -108,7 +108,7 @@ static ty_status borrow(const ty_job *job, const ty_shape *shape, ty_dtype dtype
   if (!ty_is_compiling()) return TY_OK;
   ty_arena *arena; /* for a copy, as the program outlives the bytes */
   TY_TRY(ty_arena_default(job->device, false, &arena));
-  ty_program *paused = ty_pause_recording();
+  const ty_recorder *paused = ty_pause_recording();
   ty_status status = ty_clone(*borrowed, dtype, arena, false, borrowed);
   ty_resume_recording(paused);
   return status;

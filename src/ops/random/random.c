@@ -1,7 +1,7 @@
 /* Random tensors. A generator is a seed and a count of its uses, which together pick a stream of numbers. */
 #include "ops/random/random.h"
 
-#include "compile/recording.h"
+#include "core/recorder.h"
 #include "ops/creation/create.h"
 
 #include <inttypes.h>
@@ -31,7 +31,7 @@ ty_status ty_generator_new(uint64_t seed, ty_generator **generator) {
   *generator = malloc(sizeof **generator);
   if (!*generator) return TY_NO_HOST_MEMORY();
   **generator = (ty_generator){seed};
-  if (ty_is_compiling()) ty_record_generator_use(*generator, TY_GENERATOR_MADE, seed);
+  if (ty_is_compiling()) ty_thread_recorder()->use_generator(*generator, TY_GENERATOR_MADE, seed);
   return TY_OK;
 }
 
@@ -77,7 +77,7 @@ ty_status ty_generator_set_state(ty_generator *generator, ty_generator_state sta
 void ty_seed(ty_generator *generator, uint64_t seed) {
   generator = resolve(generator);
   if (ty_is_compiling()) {
-    ty_record_generator_use(generator, TY_GENERATOR_SEEDED, seed);
+    ty_thread_recorder()->use_generator(generator, TY_GENERATOR_SEEDED, seed);
     return;
   }
   ty_restore_state(generator, (ty_generator_state){seed});
@@ -89,7 +89,8 @@ static _Thread_local uint64_t thread_draws;
 
 ty_draw ty_begin_draw(ty_generator *generator) {
   generator = resolve(generator);
-  uint64_t number = ty_is_compiling() ? ty_record_generator_use(generator, TY_GENERATOR_DRAWN, 0) : generator->draws++;
+  uint64_t number =
+      ty_is_compiling() ? ty_thread_recorder()->use_generator(generator, TY_GENERATOR_DRAWN, 0) : generator->draws++;
   thread_draws += !ty_is_compiling();
   return (ty_draw){generator, generator->seed, number};
 }
@@ -97,7 +98,7 @@ ty_draw ty_begin_draw(ty_generator *generator) {
 ty_status ty_end_draw(ty_draw draw, ty_status status) {
   uint64_t next = draw.number + 1;
   if (status != TY_OK && ty_is_compiling())
-    ty_forget_draw();
+    ty_thread_recorder()->forget_latest_draw();
   else if (status != TY_OK && atomic_compare_exchange_strong(&draw.generator->draws, &next, draw.number))
     thread_draws--;
   return status;

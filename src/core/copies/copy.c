@@ -1,6 +1,9 @@
 /* Copies, casts and moves. */
-#include "ops/compose.h"
-#include "ops/copies/transfer.h"
+#include "core/copies/copy.h"
+
+#include "core/copies/transfer.h"
+#include "core/maps.h"
+#include "core/recorder.h"
 
 enum { ANY_TENSOR = TY_TAKES_STRINGS | TY_UNMANAGED };
 
@@ -104,4 +107,8 @@ ty_status ty_contiguous(const ty_tensor *tensor, ty_tensor **result) {
   TY_TRY(ty_check_alive(tensor));
   if (ty_tensor_is_contiguous(tensor)) return same_memory(tensor, result);
   return ty_clone(tensor, TY_DEFAULT_DTYPE, NULL, false, result);
+}
+
+ty_status ty_packed_as(const ty_tensor *tensor, ty_dtype dtype, ty_tensor **result) {
+  return dtype == tensor->dtype ? ty_contiguous(tensor, result) : ty_clone(tensor, dtype, NULL, false, result);
 }

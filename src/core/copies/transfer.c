@@ -1,8 +1,8 @@
 /* The driver moves pageable memory through one thread, at a fraction of what the bus can carry. So a large transfer
  * goes through a ring of pinned slots, which all CPU threads fill or empty while the GPU works on the others. */
-#include "ops/copies/transfer.h"
+#include "core/copies/transfer.h"
 
-#include "compile/recording.h"
+#include "core/recorder.h"
 #include "core/walk.h"
 
 enum { STAGED_FROM = 4 << 20, LARGEST_PIECE = 8 << 20, SLOTS = 3 };
@@ -81,7 +81,7 @@ static ty_status copy_staged(ty_stream *stream, ty_place to, ty_place from, int6
 ty_status ty_transfer(const ty_tensor *target, const ty_tensor *source, bool non_blocking) {
   int64_t bytes = ty_nbytes(source);
   if (bytes == 0) return TY_OK;
-  if (ty_is_compiling()) return ty_record_transfer(target, source);
+  if (ty_is_compiling()) return ty_thread_recorder()->transfer(target, source);
   ty_stream *stream;
   TY_TRY(ty_cuda_current_stream(ty_device_of(ty_is_on_cpu(source) ? target : source).index, &stream));
   TY_TRY(ty_storage_await(source->storage, stream, false));
