@@ -67,7 +67,12 @@ LIST_OF_LUA_FILES = -D'LUA_FILES=$(patsubst %,EMBED("","%"),$(LUA_FILES)) \
 .DELETE_ON_ERROR:
 all: $(LIBRARIES)
 
+# Writes a command's output to the target. A file that stays the same keeps its time, so nothing is rebuilt for it.
+generate = mkdir -p $(@D) && text=$$($(1)) && { printf '%s\n' "$$text" | cmp -s - $@ || printf '%s\n' "$$text" >$@; }
+.PHONY: FORCE generated
+
 include lua/build.mk
+include src/plans/build.mk
 include src/cpu/build.mk
 ifneq ($(CUDA_HOME),)
 include src/cuda/build.mk
@@ -75,7 +80,10 @@ endif
 include spec/build.mk
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
 
-$(BUILD)/obj/%.o: src/%.c | $(DECLARED)
+# Objects wait for the generated headers. After the first build, the compiler's lists say which ones they depend on.
+generated: $(DECLARED) $(GENERATED)
+
+$(BUILD)/obj/%.o: src/%.c | generated
 	@mkdir -p $(@D)
 	$(COMPILE) -c $< -o $@
 
@@ -207,7 +215,7 @@ lint-reference: $(DECLARED)
 	$(call write_reference,$(BUILD)/reference)
 	diff -rq docs/reference $(BUILD)/reference || { echo 'docs/reference is stale: run `make reference`' >&2; exit 1; }
 
-$(BUILD)/tidy/%.passed: % .clang-tidy $(filter %.h,$(C_FILES))
+$(BUILD)/tidy/%.passed: % .clang-tidy $(filter %.h,$(C_FILES)) | generated
 	@mkdir -p $(@D)
 	clang-tidy --quiet $< -- $(TIDY_FLAGS) -fno-caret-diagnostics
 	touch $@

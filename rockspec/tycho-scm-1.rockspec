@@ -19,7 +19,7 @@ dependencies = {"lua >= 5.4, < 5.5"}
 
 build = {
   type = "make",
-  variables = {CFLAGS = "$(CFLAGS)", LUA_CFLAGS = "-I$(LUA_INCDIR)"},
+  variables = {CFLAGS = "$(CFLAGS)", LUA = "$(LUA)", LUA_CFLAGS = "-I$(LUA_INCDIR)"},
   install_target = "install-module",
   install_variables = {PREFIX = "$(PREFIX)", INSTALL_LIBDIR = "$(LIBDIR)", INSTALL_LUADIR = "$(LUADIR)"},
   copy_directories = {"docs", "examples"},

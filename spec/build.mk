@@ -2,7 +2,7 @@
 
 .PHONY: mock c-tests c-benches
 
-$(BUILD)/obj/spec/%.o: spec/%.c | $(DECLARED)
+$(BUILD)/obj/spec/%.o: spec/%.c | generated
 	@mkdir -p $(@D)
 	$(COMPILE) -c $< -o $@
 
@@ -107,7 +107,7 @@ FUZZ_COMPILE = clang $(LANGUAGE) $(WARNINGS) -O1 -g -fsanitize=fuzzer,address,un
 
 fuzz: $(FUZZ_FORMATS:%=fuzz-%)
 
-$(FUZZ_OBJECTS): $(FUZZ)/%.o: src/io/%.c $(wildcard src/*/*.h src/*/*/*.h)
+$(FUZZ_OBJECTS): $(FUZZ)/%.o: src/io/%.c $(wildcard src/*/*.h src/*/*/*.h) | generated
 	@mkdir -p $(@D)
 	$(FUZZ_COMPILE) -c $< -o $@
 

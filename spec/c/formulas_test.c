@@ -2,7 +2,7 @@
 #include "harness.h"
 
 #define ELEMENT float32
-#include "base/formulas/fill.h"
+#include "plans/creation/fill_formulas.h"
 
 /* From the known-answer file of Random123, the reference implementation. */
 static void philox_gives_the_known_answers(void) {

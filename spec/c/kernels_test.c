@@ -1,4 +1,8 @@
 /* The CUDA backend without a GPU: which kernel each plan gets, that NVRTC accepts it, and the cache on disk. */
+#include "cuda/attention/attend_job.h"
+#include "cuda/convolution/pool_job.h"
+#include "cuda/losses/cross_entropy_job.h"
+#include "cuda/products/product_job.h"
 #include "harness.h"
 
 #include "cuda/compiler.h"
@@ -24,8 +28,8 @@ static ty_product_plan blas_plan;
 static ty_op_id blas_activation;
 static bool compiled[GPU_KERNEL_COUNT];
 
-ty_status gpu_launch_chains(const ty_queue *on, const gpu_key *given, const gpu_chains *chains, int64_t blocks,
-                            void *parameters) {
+ty_status __wrap_gpu_launch_chains(const ty_queue *on, const gpu_key *given, const gpu_chains *chains, int64_t blocks,
+                                   void *parameters) {
   (void)on, (void)parameters;
   gpu_key key = *given;
   /* The oldest that CUDA 13 supports, and one with every instruction that the kernels use. */
@@ -47,21 +51,21 @@ ty_status gpu_launch_chains(const ty_queue *on, const gpu_key *given, const gpu_
   return TY_OK;
 }
 
-bool gpu_has_tensor_cores(int device) { return device == queue.device; }
+bool __wrap_gpu_has_tensor_cores(int device) { return device == queue.device; }
 
-ty_status gpu_fault_sink_of(int device, gpu_fault_sink **sink) {
+ty_status __wrap_gpu_fault_sink_of(int device, gpu_fault_sink **sink) {
   (void)device;
   *sink = NULL;
   return TY_OK;
 }
 
-ty_status gpu_fault_alarm(int device, const ty_int64 **alarm) {
+ty_status __wrap_gpu_fault_alarm(int device, const ty_int64 **alarm) {
   (void)device;
   *alarm = NULL;
   return TY_OK;
 }
 
-ty_status gpu_multiply_by_blas(const ty_queue *on, const ty_product_plan *plan, ty_op_id activation) {
+ty_status __wrap_gpu_multiply_by_blas(const ty_queue *on, const ty_product_plan *plan, ty_op_id activation) {
   (void)on;
   blas_plan = *plan;
   blas_activation = activation;
@@ -438,13 +442,13 @@ static void the_shape_and_the_dtype_choose_the_product(void) {
   for (int i = 0; i < TY_COUNT_OF(cases); i++) {
     ty_product_plan plan = product_of(cases[i].dtype, cases[i].m, cases[i].n, cases[i].k, i % 2);
     blas_calls = 0;
-    gpu_key key = KEY_OF(gpu_multiply(&queue, &plan));
+    gpu_key key = KEY_OF(gpu_product(&queue, &plan));
     CHECK_EQUAL(launches + blas_calls, 1);
     CHECK_EQUAL(blas_calls ? BLAS : key.kernel, cases[i].kernel);
     CHECK_EQUAL(blas_calls ? 0 : key.width, cases[i].width);
   }
   ty_product_plan dot = product_of(TY_INT32, 1, 1, 1 << 20, false);
-  CHECK_EQUAL(KEY_OF(gpu_multiply(&queue, &dot)).operation, GPU_PARTIAL_SUMS);
+  CHECK_EQUAL(KEY_OF(gpu_product(&queue, &dot)).operation, GPU_PARTIAL_SUMS);
 }
 
 /* op(product + addend), where the addend's rows lie `down` elements apart. */
@@ -468,11 +472,11 @@ static ty_fused_product_plan layer_of(ty_dtype dtype, int64_t m, int64_t n, int6
 static void own_products_take_any_chain_and_a_row_its_norm(void) {
   for (int m = 1; m <= 64; m *= 64) {
     ty_fused_product_plan fused = layer_of(TY_FLOAT32, m, 300, 300, TY_OP_relu);
-    CHECK(gpu_can_fuse_product(&fused));
+    CHECK(gpu_supports_fused_product(queue.device, &fused));
     CHECK_EQUAL(KEY_OF(gpu_fused_product(&queue, &fused)).kernel,
                 m == 1 ? GPU_KERNEL_multiply_row : GPU_KERNEL_multiply);
     fused.normalizes = true;
-    CHECK_EQUAL(gpu_can_fuse_product(&fused), m == 1);
+    CHECK_EQUAL(gpu_supports_fused_product(queue.device, &fused), m == 1);
   }
   for (ty_normalization rule = TY_LAYER_NORM; rule <= TY_RMS_NORM; rule++) {
     ty_fused_product_plan fused = {
@@ -485,20 +489,20 @@ static void own_products_take_any_chain_and_a_row_its_norm(void) {
 static void cublas_takes_only_a_row_and_the_gelu_of_halves(void) {
   ty_fused_product_plan fused = layer_of(TY_BFLOAT16, 1000, 1000, 0, TY_OP_gelu_tanh);
   fused.after.operands[2].data += GPU_WORD;
-  CHECK(gpu_can_fuse_product(&fused));
+  CHECK(gpu_supports_fused_product(queue.device, &fused));
   CHECK_OK(gpu_fused_product(&queue, &fused));
   CHECK(blas_activation == TY_OP_gelu_tanh && blas_plan.bias == ADDRESS + GPU_WORD && blas_plan.c.data == ADDRESS);
   fused.after.operands[2] = matrix(TY_BFLOAT16, 0, 1);
-  CHECK(!gpu_can_fuse_product(&fused));
+  CHECK(!gpu_supports_fused_product(queue.device, &fused));
   fused = layer_of(TY_BFLOAT16, 1000, 1000, 1000, TY_OP_gelu_tanh);
-  CHECK(!gpu_can_fuse_product(&fused));
+  CHECK(!gpu_supports_fused_product(queue.device, &fused));
   fused = layer_of(TY_BFLOAT16, 1000, 1000, 0, TY_OP_relu);
-  CHECK(!gpu_can_fuse_product(&fused));
+  CHECK(!gpu_supports_fused_product(queue.device, &fused));
   fused = layer_of(TY_FLOAT32, 1000, 1000, 0, TY_OP_gelu_tanh);
-  CHECK(!gpu_can_fuse_product(&fused));
+  CHECK(!gpu_supports_fused_product(queue.device, &fused));
   fused.after.link_count = 1;
   fused.after.stored[0] = 0;
-  CHECK(gpu_can_fuse_product(&fused));
+  CHECK(gpu_supports_fused_product(queue.device, &fused));
 }
 
 /* ---- Layers ---- */
@@ -531,7 +535,7 @@ static int attend_with(ty_dtype dtype, int64_t queries, int64_t head_dim) {
   ty_batched rows = {ADDRESS, {0}, head_dim, 1};
   ty_dtype of_mask = head_dim == 32 ? TY_FLOAT32 : dtype;
   ty_attend_plan plan = {dtype, true, of_mask, {2, 1, 1}, queries, 1024, head_dim, head_dim, rows, rows, rows, rows};
-  if (!gpu_can_attend(queue.device, &plan)) return GPU_KERNEL_COUNT;
+  if (!gpu_supports_attend(queue.device, &plan)) return GPU_KERNEL_COUNT;
   gpu_key key = KEY_OF(gpu_attend(&queue, &plan));
   return key.kernel;
 }
@@ -543,8 +547,13 @@ static void the_queries_and_the_dtype_choose_the_attention(void) {
   CHECK_EQUAL(attend_with(TY_FLOAT32, 1024, 64), GPU_KERNEL_COUNT);
 }
 
-static void no_kernel_was_left_out(void) {
-  for (int kernel = 0; kernel < GPU_KERNEL_COUNT; kernel++) CHECK(compiled[kernel]);
+/* A kernel that needs more of its key than this has to be launched by a test above. */
+static void every_other_kernel_compiles_for_float32(void) {
+  for (gpu_kernel_id kernel = 0; kernel < GPU_KERNEL_COUNT; kernel++) {
+    gpu_key key = gpu_key_of(kernel, 0, TY_FLOAT32);
+    key.width = key.steps = 1;
+    if (!compiled[kernel]) CHECK_OK(gpu_launch(&queue, key, 1, NULL));
+  }
 }
 
 /* ---- Users' kernels ---- */
@@ -670,7 +679,7 @@ int main(void) {
   RUN(only_overlapping_maxima_are_noted_before_they_spread, NO_GPU);
   RUN(batch_norm_and_cross_entropy_take_two_launches_each_way, NO_GPU);
   RUN(the_queries_and_the_dtype_choose_the_attention, NO_GPU);
-  RUN(no_kernel_was_left_out, NO_GPU);
+  RUN(every_other_kernel_compiles_for_float32, NO_GPU);
   RUN(the_compiler_describes_the_parameters, NO_GPU);
   RUN(errors_point_into_the_users_text, NO_GPU);
   RUN(a_cached_kernel_is_reused_unless_it_is_damaged, NO_GPU);

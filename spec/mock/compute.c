@@ -55,15 +55,16 @@ ty_status mock_run_map(const ty_queue *none, const ty_map_plan *plan) {
   return TY_OK;
 }
 
-/* ---- Products ---- */
-
-int64_t mock_matrix_span(const ty_matrix *matrix, int64_t batches, int64_t rows, int64_t columns) {
-  int64_t lines = matrix->transposed ? columns : rows, length = matrix->transposed ? rows : columns;
-  return (batches - 1) * matrix->batch_step + (lines - 1) * matrix->leading + length;
+ty_status mock_run_update(const ty_queue *none, const ty_update_plan *plan) {
+  return plan->list.steps && mock_is_spoilt() ? TY_OK : ty_cpu_backend.update(none, plan);
 }
 
+/* ---- Products ---- */
+
+MOCK_SUPPORTS_ALL(product)
+
 static ty_status widen(ty_matrix *matrix, const ty_product_plan *plan, int64_t rows, int64_t columns) {
-  int64_t count = mock_matrix_span(matrix, plan->batches, rows, columns);
+  int64_t count = ty_matrix_span(matrix, plan->batches, rows, columns);
   ty_plan_operand halves = {matrix->data, 0, plan->dtype, {ty_size_of(plan->dtype)}};
   TY_TRY(ty_scratch(count * (int64_t)sizeof(float), &matrix->data));
   return mock_convert((ty_walk){count, 1, .sizes = {count}},

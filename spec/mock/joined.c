@@ -49,6 +49,8 @@ static ty_status make_real(ty_chain *chain, int index, void *address) {
   return TY_OK;
 }
 
+MOCK_SUPPORTS_ALL(fused_reduce)
+
 ty_status mock_run_fused_reduce(const ty_queue *none, const ty_fused_reduce_plan *fused) {
   ty_fused_reduce_plan parts = *fused;
   if (parts.before.link_count > 0) {
@@ -60,6 +62,8 @@ ty_status mock_run_fused_reduce(const ty_queue *none, const ty_fused_reduce_plan
   TY_TRY(ty_cpu_backend.reduce(none, &parts.plan));
   return mock_run_chain(none, &parts.after);
 }
+
+MOCK_SUPPORTS_ALL(fused_product)
 
 ty_status mock_run_fused_product(const ty_queue *none, const ty_fused_product_plan *fused) {
   ty_fused_product_plan parts = *fused;

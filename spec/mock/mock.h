@@ -2,7 +2,7 @@
  * touched from the host, and work runs as late as the rules allow, so a missing wait gives wrong numbers. */
 #pragma once
 
-#include "plans/backend.h"
+#include "plans/gpu_backend.h"
 
 enum { MOCK_DEVICES = 2 };
 #define MOCK_DEVICE_BYTES ((size_t)4 << 30)
@@ -49,28 +49,21 @@ ty_status mock_graph_renew(void *graph, const ty_graph_steps *steps, int step);
 ty_status mock_graph_launch(const ty_queue *queue, void *graph);
 void mock_graph_free(void *graph);
 
-/* ---- Work that the CPU backend does not do as a GPU would ---- */
+/* ---- Plans ---- */
 
+/* Only a plan that a GPU runs otherwise than the CPU needs a mock_run_NAME or a mock_supports_NAME of its own. */
+#define X(name)                                                                                                        \
+  ty_status mock_queue_##name(const ty_queue *queue, const ty_##name##_plan *plan);                                    \
+  ty_status mock_run_##name(const ty_queue *none, const ty_##name##_plan *plan);                                       \
+  bool mock_supports_##name(const ty_##name##_plan *plan);
+TY_PLANS(X)
+#undef X
+
+#define MOCK_SUPPORTS_ALL(name)                                                                                        \
+  bool mock_supports_##name(const ty_##name##_plan *plan) { return (void)plan, true; }
+
+bool mock_supports(ty_device device, ty_plan_kind kind, const void *plan);
 ty_status mock_convert(ty_walk walk, ty_plan_operand to, ty_plan_operand from);
-ty_status mock_run_map(const ty_queue *none, const ty_map_plan *plan);
-ty_status mock_run_product(const ty_queue *none, const ty_product_plan *plan);
-/* Elements from the first of a batch of matrices to the end of the last. */
-int64_t mock_matrix_span(const ty_matrix *matrix, int64_t batches, int64_t rows, int64_t columns);
-
-/* ---- joined.c ---- */
-
-ty_status mock_run_chain(const ty_queue *none, const ty_chain *chain);
-ty_status mock_run_fused_reduce(const ty_queue *none, const ty_fused_reduce_plan *fused);
-ty_status mock_run_fused_product(const ty_queue *none, const ty_fused_product_plan *fused);
-
-/* ---- layers.c ---- */
-
-ty_status reach_convolve(int device, ty_convolve_plan *plan);
-ty_status reach_pool(int device, ty_pool_plan *plan);
-ty_status reach_batch_norm(int device, ty_batch_norm_plan *plan);
-ty_status reach_cross_entropy(int device, ty_cross_entropy_plan *plan);
-ty_status mock_run_convolve(const ty_queue *none, const ty_convolve_plan *plan);
-ty_status mock_run_cross_entropy(const ty_queue *none, const ty_cross_entropy_plan *plan);
 
 /* ---- scratch.c ---- */
 

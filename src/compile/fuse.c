@@ -141,10 +141,10 @@ static bool join_norm_to_product(fusion *f) {
 }
 
 static bool join_neighbours(fusion *f) {
-  const ty_backend *backend = ty_backend_of(f->later->device);
-  if (backend->fused_reduce && (join_chain_to_reduction(f) || join_reduction_to_chain(f))) return true;
-  return backend->fused_product && (join_product_to_chain(f) || join_norm_to_product(f)) &&
-         backend->can_fuse_product(&f->plan.fused_product);
+  ty_device device = f->later->device;
+  bool joins =
+      join_chain_to_reduction(f) || join_reduction_to_chain(f) || join_product_to_chain(f) || join_norm_to_product(f);
+  return joins && ty_backend_of(device)->supports(device, (ty_plan_kind)f->kind, &f->plan);
 }
 
 /* ---- The pass ---- */

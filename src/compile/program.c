@@ -152,7 +152,7 @@ static bool has_other_owners(const ty_program *program, const ty_generator *gene
 
 bool ty_program_has_checks(const ty_program *program) {
   TY_EACH(step, program->steps)
-    if (ty_can_fault(step) || step->kind == TY_STEP_inspection) return true;
+    if (step->can_fault || step->kind == TY_STEP_inspection) return true;
   return false;
 }
 

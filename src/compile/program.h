@@ -70,8 +70,6 @@ typedef struct {
 
 /* ---- Steps ---- */
 
-typedef ty_chain ty_chain_plan;
-
 typedef struct {
   char *to, *from;
   int64_t bytes;
@@ -89,14 +87,8 @@ typedef struct {
   _Alignas(max_align_t) char context[TY_INSPECTION_BYTES];
 } ty_inspection_plan;
 
-/* The plans that are recorded as they come, and all those that a ty_backend runs by the function of their name. */
-/* clang-format off */
-#define TY_RECORDED_PLANS(X) \
-  X(index) X(reduce) X(accumulate) X(scan) X(sort) X(normalize) X(update) X(fill) X(product) X(vector) X(factor) \
-  X(pool) X(batch_norm) X(cross_entropy) X(convolve) X(attend)
-#define TY_BACKEND_PLANS(X) TY_RECORDED_PLANS(X) X(map) X(chain) X(fused_reduce) X(fused_product)
-#define TY_ALL_PLANS(X) TY_BACKEND_PLANS(X) X(transfer) X(kernel) X(inspection)
-/* clang-format on */
+/* The backends' plans come first, so a step of one has the number of its ty_plan_kind. */
+#define TY_ALL_PLANS(X) TY_PLANS(X) X(transfer) X(kernel) X(inspection)
 
 typedef enum {
 #define X(name) TY_STEP_##name,
@@ -126,6 +118,7 @@ typedef struct {
   size_t plan_bytes;
   TY_LIST(ty_use) uses; /* in the block of the plan */
   int64_t scratch_bytes, scratch_offset;
+  bool can_fault; /* see ty_operand_list */
   bool stays_out_of_graphs;
 } ty_step;
 
@@ -180,8 +173,7 @@ struct ty_program {
   uint64_t graphs_thread;
 
   uint64_t first_argument_mark;
-  ty_backend recorders[2]; /* by ty_device_kind */
-  bool is_incomplete;      /* memory ran out where no error could be given */
+  bool is_incomplete; /* memory ran out where no error could be given */
   int recorded_steps;
   ty_budget *budget;
   size_t charged;
@@ -226,20 +218,7 @@ ty_status ty_check_signature(const ty_program *program, const ty_tensor *const *
 
 /* ---- steps.c ---- */
 
-typedef struct {
-  char **address; /* which is not NULL */
-  int64_t bytes;  /* 0 if it may reach anywhere in its array */
-  bool reads, writes;
-} ty_pointer;
-
-enum { TY_MOST_POINTERS = TY_UPDATE_ARRAYS * (3 + TY_MOST_MOMENTS) + 3 };
-
-typedef struct {
-  int count;
-  ty_pointer items[TY_MOST_POINTERS];
-} ty_pointers;
-
-void ty_list_pointers(ty_step_kind kind, ty_any_plan *plan, ty_pointers *pointers);
+void ty_list_operands(ty_step_kind kind, ty_any_plan *plan, ty_operand_list *list);
 size_t ty_plan_bytes(ty_step_kind kind, const ty_any_plan *plan);
 /* Gives the step a copy of the plan in place of its own. */
 ty_status ty_set_plan(const ty_program *program, ty_step *step, ty_step_kind kind, ty_any_plan *plan);
@@ -256,8 +235,6 @@ static inline bool ty_is_random(const ty_step *step) {
   return step->kind == TY_STEP_fill && step->plan->fill.rule >= TY_UNIFORM;
 }
 
-/* Whether it checks positions, labels or divisors, and so may fail even if nothing needs what it writes. */
-bool ty_can_fault(const ty_step *step);
 bool ty_writes_outside(const ty_program *program, const ty_step *step);
 
 /* Whether it does more than write its arrays. */

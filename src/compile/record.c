@@ -82,20 +82,14 @@ static ty_status tie_operands(const ty_job *job) {
 static ty_status add_step(ty_device device, ty_step_kind kind, ty_any_plan *plan) {
   if (recording->steps.count == TY_MOST_STEPS)
     return TY_REFUSE("a compiled function can have at most %d steps: compile the body of its loop", TY_MOST_STEPS);
-  ty_pointers pointers;
-  ty_list_pointers(kind, plan, &pointers);
-  for (int i = 0; i < pointers.count; i++) TY_TRY(make_virtual(pointers.items[i].address));
+  ty_operand_list operands;
+  ty_list_operands(kind, plan, &operands);
+  for (int i = 0; i < operands.count; i++) TY_TRY(make_virtual(operands.items[i].address));
   TY_TRY(ty_program_charge(recording, ty_plan_bytes(kind, plan)));
   TY_APPEND(recording, recording->steps, kind, device, ty_running_job()->blame);
   ty_status status = ty_set_plan(recording, &recording->steps.items[recording->steps.count - 1], kind, plan);
   if (status != TY_OK) recording->steps.count--;
   return status;
-}
-
-static ty_status add_copy_of(ty_step_kind kind, const void *given, size_t size) {
-  ty_any_plan plan;
-  memcpy(&plan, given, size);
-  return add_step(ty_running_job()->device, kind, &plan);
 }
 
 static ty_status check_has_no_strings(const ty_job *job) {
@@ -120,33 +114,30 @@ static ty_status run_job(ty_job *job, ty_status (*run)(ty_job *job)) {
 
 /* ---- The backend ---- */
 
+/* A map becomes a chain of one link, which the passes can then join to others. */
+static ty_status record_plan(ty_step_kind kind, const void *given, size_t size) {
+  ty_any_plan plan;
+  if (kind == TY_STEP_map)
+    ty_chain_from_map(given, &plan.chain);
+  else
+    memcpy(&plan, given, size);
+  return add_step(ty_running_job()->device, kind == TY_STEP_map ? TY_STEP_chain : kind, &plan);
+}
+
 #define X(name)                                                                                                        \
   static ty_status record_##name(const ty_queue *queue, const ty_##name##_plan *plan) {                                \
-    return (void)queue, add_copy_of(TY_STEP_##name, plan, sizeof *plan);                                               \
+    return (void)queue, record_plan(TY_STEP_##name, plan, sizeof *plan);                                               \
   }
-TY_RECORDED_PLANS(X)
+TY_PLANS(X)
 #undef X
 
-static ty_status record_map(const ty_queue *queue, const ty_map_plan *map) {
-  (void)queue;
-  ty_any_plan plan;
-  ty_chain_from_map(map, &plan.chain);
-  return add_step(ty_running_job()->device, TY_STEP_chain, &plan);
+static bool device_supports(ty_device device, ty_plan_kind kind, const void *plan) {
+  return ty_backend_of(device)->supports(device, kind, plan);
 }
 
-/* It has no `compact`, which comes only after a count has been read. */
-static const ty_backend *backend_like(const ty_backend *own) {
-  ty_backend *recorder = &recording->recorders[own != &ty_cpu_backend];
-  if (recorder->map) return recorder;
-  *recorder = (ty_backend){.map = record_map,
-                           .can_attend = own->can_attend,
-                           .multiplies_halves = own->multiplies_halves,
-                           .adds_bias = own->adds_bias};
-#define X(name) recorder->name = own->name ? record_##name : NULL;
-  TY_RECORDED_PLANS(X)
+#define X(name) .name = record_##name,
+static const ty_backend recording_backend = {.supports = device_supports, TY_PLANS(X)};
 #undef X
-  return recorder;
-}
 
 /* ---- What is not a backend's ---- */
 
@@ -192,7 +183,7 @@ static const ty_recorder program_recorder = {
     .new_placeholder = new_placeholder,
     .owns_placeholder = owns_placeholder,
     .run_job = run_job,
-    .backend_like = backend_like,
+    .backend = &recording_backend,
     .transfer = record_transfer,
     .kernel = record_kernel,
     .inspection = record_inspection,

@@ -59,7 +59,7 @@ ty_status ty_queue_step(const ty_program *program, const ty_step *step, const ty
   switch (step->kind) {
 #define X(name)                                                                                                        \
   case TY_STEP_##name: return backend->name(queue, &plan.name);
-    TY_BACKEND_PLANS(X)
+    TY_PLANS(X)
 #undef X
   case TY_STEP_transfer: return transfer(program, step, &plan.transfer);
   case TY_STEP_kernel:

@@ -208,11 +208,11 @@ static ty_status drop_dead_steps(ty_program *program, note *notes) {
   TY_EACH(array, program->outside) notes[*array].is_needed = true;
   for (int i = program->steps.count - 1; i >= 0; i--) {
     ty_step *step = &program->steps.items[i];
-    bool is_needed = ty_has_effects(step) || ty_can_fault(step);
+    bool is_needed = ty_has_effects(step) || step->can_fault;
     TY_EACH(use, step->uses) is_needed |= use->writes && notes[use->array].is_needed;
     if (!is_needed)
       ty_drop_step(step);
-    else if (step->kind == TY_STEP_chain && !ty_can_fault(step))
+    else if (step->kind == TY_STEP_chain && !step->can_fault)
       TY_TRY(drop_dead_outputs(program, step, notes));
     TY_EACH(use, step->uses) notes[use->array].is_needed |= use->reads;
   }
@@ -240,7 +240,7 @@ static ty_status put_host_steps_first(ty_program *program, note *notes) {
   ty_step *waiting = malloc(((size_t)program->steps.count + 1) * sizeof *waiting);
   if (!waiting) return TY_NO_HOST_MEMORY();
   TY_EACH(step, program->steps) {
-    if (can_go_first(program, step, notes) && !(has_written_outside && ty_can_fault(step))) {
+    if (can_go_first(program, step, notes) && !(has_written_outside && step->can_fault)) {
       program->steps.items[early++] = *step;
       continue;
     }

@@ -154,7 +154,7 @@ static ty_status join_stream(ty_job *job) {
     job->queue = &job->stream->queue;
     job->backend = &ty_gpu->compute;
   }
-  if (ty_is_compiling()) job->backend = ty_thread_recorder()->backend_like(job->backend);
+  if (ty_is_compiling()) job->backend = ty_thread_recorder()->backend;
   for (int i = 0; i < job->call->operand_count; i++) {
     const ty_tensor *tensor = ty_input(job, i);
     bool writes = i < job->call->written;

@@ -94,6 +94,9 @@ static inline ty_status ty_check_alive(const ty_tensor *tensor) {
 
 ty_job *ty_running_job(void);
 
+#define TY_SUPPORTS(job, name, plan)                                                                                   \
+  (job)->backend->supports((job)->device, TY_PLAN_##name, (const ty_##name##_plan *){plan})
+
 /* A contiguous temporary on the job's device. */
 ty_status ty_temporary(const ty_job *job, const ty_shape *shape, ty_dtype dtype, ty_tensor **result);
 /* Makes a temporary of a handle from elsewhere. */

@@ -17,8 +17,8 @@ typedef struct {
 
   /* Runs the job, and takes its steps back if it fails. */
   ty_status (*run_job)(ty_job *job, ty_status (*run)(ty_job *job));
-  /* Gives one that supports what the device's own does, and records each plan. */
-  const ty_backend *(*backend_like)(const ty_backend *own);
+  /* It supports what each device's own backend does, and records the plans. */
+  const ty_backend *backend;
 
   /* The work that is not a backend's. */
   ty_status (*transfer)(const ty_tensor *target, const ty_tensor *source);

@@ -1,21 +1,20 @@
 #include "cpu/cpu.h"
 
-const ty_backend ty_cpu_backend = {
-    .map = ty_cpu_map,
-    .index = ty_cpu_index,
-    .reduce = ty_cpu_reduce,
-    .compact = ty_cpu_compact,
-    .accumulate = ty_cpu_accumulate,
-    .scan = ty_cpu_scan,
-    .sort = ty_cpu_sort,
-    .normalize = ty_cpu_normalize,
-    .update = ty_cpu_update,
-    .fill = ty_cpu_fill,
-    .product = ty_cpu_product,
-    .vector = ty_cpu_vector,
-    .factor = ty_cpu_factor,
-    .pool = ty_cpu_pool,
-    .batch_norm = ty_cpu_batch_norm,
-    .cross_entropy = ty_cpu_cross_entropy,
-    .chain = ty_cpu_chain,
-};
+/* These are weak, so that a plan's own file can define one. */
+#define X(name)                                                                                                        \
+  __attribute__((weak)) bool ty_cpu_supports_##name(const ty_##name##_plan *plan) { return (void)plan, true; }
+TY_PLANS(X)
+#undef X
+
+static bool supports(ty_device device, ty_plan_kind kind, const void *plan) {
+  (void)device;
+#define X(name)                                                                                                        \
+  if (kind == TY_PLAN_##name) return ty_cpu_supports_##name(plan);
+  TY_PLANS(X)
+#undef X
+  return false;
+}
+
+#define X(name) .name = ty_cpu_##name,
+const ty_backend ty_cpu_backend = {.supports = supports, TY_PLANS(X)};
+#undef X

@@ -27,6 +27,6 @@ $(BUILD)/obj/cpu/indexing/accumulate.o: TUNING += -ftree-vectorize
 LOOP_OBJECTS := $(foreach element,$(CPU_ELEMENTS),$(CPU_ISAS:%=$(BUILD)/obj/cpu/loops/%/$(element).o))
 ENGINE_OBJECTS += $(LOOP_OBJECTS)
 
-$(LOOP_OBJECTS): $(BUILD)/obj/cpu/loops/%.o: src/cpu/loops/table.c | $(DECLARED)
+$(LOOP_OBJECTS): $(BUILD)/obj/cpu/loops/%.o: src/cpu/loops/table.c | generated
 	@mkdir -p $(@D)
 	$(COMPILE) $(LOOP_FLAGS) $(ISA_FLAGS_$(*D)) -DISA=$(*D) -DELEMENT=$(*F) -c $< -o $@

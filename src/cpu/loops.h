@@ -2,6 +2,8 @@
 #pragma once
 
 #include "cpu/row_loops.h"
+#include "plans/elementwise/chain.h"
+#include "plans/indexing/index.h"
 
 /* Rows of elements: `step` bytes from one element to the next, and `pitch` bytes from one row to the next. */
 typedef struct {

@@ -1,8 +1,12 @@
 /* What the loops that accumulate, scan, order, normalize and pool are given. */
 #pragma once
 
-#include "base/formulas/channels.h"
-#include "plans/backend.h"
+#include "plans/convolution/windows.h"
+#include "plans/creation/fill.h"
+#include "plans/indexing/accumulate.h"
+#include "plans/normalization/channels.h"
+#include "plans/normalization/normalize.h"
+#include "plans/optim/update.h"
 
 typedef struct {
   int64_t begin, end;

@@ -63,33 +63,26 @@ static ty_status copy(const ty_queue *queue, ty_place to, ty_place from, size_t 
                    "copy memory");
 }
 
+/* These are weak, so that a plan's launcher can define one. */
+#define X(name)                                                                                                        \
+  __attribute__((weak)) bool gpu_supports_##name(int device, const ty_##name##_plan *plan) {                           \
+    return (void)device, (void)plan, true;                                                                             \
+  }
+TY_PLANS(X)
+#undef X
+
+static bool supports(ty_device device, ty_plan_kind kind, const void *plan) {
+#define X(name)                                                                                                        \
+  if (kind == TY_PLAN_##name) return gpu_supports_##name(device.index, plan);
+  TY_PLANS(X)
+#undef X
+  return false;
+}
+
+#define X(name) .name = gpu_##name,
 const ty_gpu_backend ty_cuda_backend = {
     .version = TY_VERSION,
-    .compute = {.map = gpu_map,
-                .index = gpu_index,
-                .reduce = gpu_reduce,
-                .compact = gpu_compact,
-                .accumulate = gpu_accumulate,
-                .scan = gpu_scan,
-                .sort = gpu_sort,
-                .normalize = gpu_normalize,
-                .update = gpu_update,
-                .fill = gpu_fill,
-                .product = gpu_multiply,
-                .vector = gpu_vector,
-                .factor = gpu_factor,
-                .pool = gpu_pool,
-                .batch_norm = gpu_batch_norm,
-                .cross_entropy = gpu_cross_entropy,
-                .convolve = gpu_convolve,
-                .attend = gpu_attend,
-                .can_attend = gpu_can_attend,
-                .chain = gpu_chain,
-                .fused_reduce = gpu_fused_reduce,
-                .fused_product = gpu_fused_product,
-                .can_fuse_product = gpu_can_fuse_product,
-                .multiplies_halves = true,
-                .adds_bias = true},
+    .compute = {.supports = supports, TY_PLANS(X)},
     .device_count = gpu_device_count,
     .properties = properties,
     .memory_source = gpu_memory_source,
@@ -113,3 +106,4 @@ const ty_gpu_backend ty_cuda_backend = {
     .graph_launch = gpu_graph_launch,
     .graph_free = gpu_graph_free,
 };
+#undef X

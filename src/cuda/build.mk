@@ -6,23 +6,23 @@ CUDA_LIBS = $(foreach folder,$(dir $(CUDA_RUNTIME)),-L$(folder) -Wl,-rpath,$(fol
 CUDA_OBJECTS := $(call objects_in,cuda)
 
 $(CUDA_OBJECTS): CPPFLAGS += $(CUDA_CFLAGS)
-# The assembler embeds these, which the compiler's list of dependencies leaves out.
-$(BUILD)/obj/cuda/source.o: $(wildcard src/cuda/*/*.cu src/cuda/kernels/* src/base/formulas/*)
+
+KERNEL_HEADERS = $(BUILD)/generated/kernel_names.h $(BUILD)/generated/kernel_texts.h
+GENERATED += $(KERNEL_HEADERS)
+
+$(KERNEL_HEADERS): $(BUILD)/generated/kernel_%.h: FORCE
+	$(call generate,$(LUA) src/cuda/generate.lua $* $(sort $(wildcard src/cuda/*/*.cu)))
 
 $(LIB)/libtycho_cuda.so: $(CUDA_OBJECTS) $(ENGINE)
 	$(LINK_SHARED) -Wl,-z,defs $^ $(CUDA_LIBS) -o $@
 
 # The test stands in for the parts that need a GPU, and compiles each kernel that a plan would have launched.
-KERNELS_TEST_PARTS = spec/c/kernels_test spec/c/harness \
-                     $(addprefix cuda/,chain_source compiler disk_cache fused sequences source toolkit) \
-                     $(addprefix cuda/,layers rows elementwise/map indexing/accumulate attention/attend) \
-                     $(addprefix cuda/,products/product products/epilogue reductions/reduce reductions/scan) \
-                     $(addprefix cuda/,normalization/normalize linalg/reflections sorting/sort optim/update)
+STAND_INS = gpu_launch_chains gpu_has_tensor_cores gpu_fault_sink_of gpu_fault_alarm gpu_multiply_by_blas
 C_TESTS += $(BUILD)/spec/kernels_test
 
-$(BUILD)/spec/kernels_test: $(KERNELS_TEST_PARTS:%=$(BUILD)/obj/%.o) $(ENGINE_OBJECTS)
+$(BUILD)/spec/kernels_test: $(BUILD)/obj/spec/c/kernels_test.o $(BUILD)/obj/spec/c/harness.o $(CUDA_OBJECTS) $(ENGINE_OBJECTS)
 	@mkdir -p $(@D)
-	$(LINK) $^ $(CUDA_LIBS) $(ENGINE_LIBS) -o $@
+	$(LINK) $(STAND_INS:%=-Wl,--wrap=%) $^ $(CUDA_LIBS) $(ENGINE_LIBS) -o $@
 
 # `make bench` holds the smallest operations against this.
 BARE_LAUNCH = $(BUILD)/bench/launch

@@ -2,51 +2,11 @@
 #pragma once
 
 #include "cuda/kernels/parameters.h"
-
-/* X(the kernel's function, the files that it needs after the common ones) */
-#define GPU_KERNELS(X)                                                                                                 \
-  X(map, map_text)                                                                                                     \
-  X(move_by_index, index_text)                                                                                         \
-  X(reduce, fold_text, reduce_text)                                                                                    \
-  X(count_true, fold_text, compact_text)                                                                               \
-  X(list_true, fold_text, compact_text)                                                                                \
-  X(normalize_rows, team_text, rows_text, rescale_text, extreme_row_text, normalize_text)                              \
-  X(measure_tiles, team_text, rows_text, rescale_text, extreme_row_text, normalize_text)                               \
-  X(merge_moments, team_text, rows_text, rescale_text, extreme_row_text, normalize_text)                               \
-  X(scan_rows, team_text, rows_text, scan_text)                                                                        \
-  X(total_runs, team_text, rows_text, scan_text)                                                                       \
-  X(scan_columns, team_text, rows_text, scan_text)                                                                     \
-  X(sort_short_rows, team_text, order_text, network_text)                                                              \
-  X(sort_tiles, team_text, order_text, radix_text)                                                                     \
-  X(count_digits, team_text, order_text, radix_text)                                                                   \
-  X(move_by_digit, team_text, order_text, radix_text)                                                                  \
-  X(select_in_tiles, team_text, order_text, select_text)                                                               \
-  X(count_candidates, team_text, order_text, select_text)                                                              \
-  X(narrow_cuts, team_text, order_text, select_text)                                                                   \
-  X(count_sides, team_text, order_text, select_text)                                                                   \
-  X(keep_to_cuts, team_text, order_text, select_text)                                                                  \
-  X(add_atomically, accumulate_text)                                                                                   \
-  X(add_to_few, accumulate_text)                                                                                       \
-  X(list_targets, accumulate_text)                                                                                     \
-  X(add_segments, accumulate_text)                                                                                     \
-  X(factor_by_reflections, reflections_text)                                                                           \
-  X(pool_windows, windows_text, pool_text)                                                                             \
-  X(spread_windows, windows_text, pool_text)                                                                           \
-  X(sum_channels, team_text, rescale_text, channels_text, batch_norm_text)                                             \
-  X(map_channels, team_text, rescale_text, channels_text, batch_norm_text)                                             \
-  X(cross_entropy_of_rows, team_text, fault_text, cross_entropy_text)                                                  \
-  X(total_cross_entropy, team_text, fault_text, cross_entropy_text)                                                    \
-  X(attend_by_query, team_text, scores_text, attend_text)                                                              \
-  X(merge_attention, team_text, scores_text, attend_text)                                                              \
-  X(attend_in_tiles, team_text, scores_text, tensor_cores_text, attend_tiles_text)                                     \
-  X(update_arrays, team_text, update_list_text, update_formulas_text, update_text)                                     \
-  X(count_step, team_text, update_list_text, update_formulas_text, update_text)                                        \
-  X(fill, fill_formulas_text, fill_text)                                                                               \
-  X(multiply_row, team_text, rescale_text, extreme_row_text, deliver_text, row_product_text)                           \
-  X(multiply, deliver_text, product_text)
+#include "generated/kernel_names.h" /* GPU_KERNELS(X), with every kernel that a .cu file defines */
+#include "plans/gpu_backend.h"
 
 typedef enum {
-#define X(name, ...) GPU_KERNEL_##name,
+#define X(name) GPU_KERNEL_##name,
   GPU_KERNELS(X)
 #undef X
       GPU_KERNEL_COUNT
@@ -102,11 +62,11 @@ ty_status gpu_user_source(const char *text, const char *name, char **source);
 ty_status gpu_launch_chains(const ty_queue *queue, const gpu_key *key, const gpu_chains *chains, int64_t blocks,
                             void *parameters);
 
-static inline ty_status gpu_launch(const ty_queue *queue, gpu_key key, int64_t blocks, void *parameters) {
-  return gpu_launch_chains(queue, &key, NULL, blocks, parameters);
+static inline ty_status gpu_launch(const ty_queue *queue, gpu_key key, int64_t blocks, const void *parameters) {
+  return gpu_launch_chains(queue, &key, NULL, blocks, (void *)parameters);
 }
 
-/* Whether it has the instructions of kernels/tensor_cores.cu. */
+/* Whether it has the instructions of attention/tensor_cores.cu. */
 bool gpu_has_tensor_cores(int device);
 
 /* ---- fused.c ---- */
@@ -133,35 +93,27 @@ ty_status gpu_fault_alarm(int device, const ty_int64 **alarm);
 bool gpu_has_fault(void);
 ty_status gpu_take_fault(ty_fault *fault);
 
-/* ---- The backend's operations ---- */
+/* ---- The plans ---- */
 
-ty_status gpu_map(const ty_queue *queue, const ty_map_plan *plan);
-ty_status gpu_chain(const ty_queue *queue, const ty_chain *chain);
-ty_status gpu_index(const ty_queue *queue, const ty_index_plan *plan);
-ty_status gpu_reduce(const ty_queue *queue, const ty_reduce_plan *plan);
-ty_status gpu_fused_reduce(const ty_queue *queue, const ty_fused_reduce_plan *fused);
-ty_status gpu_compact(const ty_queue *queue, const ty_compact_plan *plan);
-ty_status gpu_accumulate(const ty_queue *queue, const ty_accumulate_plan *plan);
-ty_status gpu_scan(const ty_queue *queue, const ty_scan_plan *plan);
+/* Every plan needs gpu_NAME, or GPU_LACKS(NAME). Without a gpu_supports_NAME, all plans of that kind run. */
+#define X(name)                                                                                                        \
+  ty_status gpu_##name(const ty_queue *queue, const ty_##name##_plan *plan);                                           \
+  bool gpu_supports_##name(int device, const ty_##name##_plan *plan);
+TY_PLANS(X)
+#undef X
+
+#define GPU_LACKS(name)                                                                                                \
+  bool gpu_supports_##name(int device, const ty_##name##_plan *plan) { return (void)device, (void)plan, false; }       \
+  ty_status gpu_##name(const ty_queue *queue, const ty_##name##_plan *plan) {                                          \
+    return (void)queue, (void)plan, TY_REFUSE("a GPU cannot run the plan " #name);                                     \
+  }
+
+/* ---- What launchers use of each other ---- */
+
 ty_status gpu_scan_in_place(const ty_queue *queue, int fold, ty_dtype dtype, ty_around_axis sizes, char *data);
-ty_status gpu_sort(const ty_queue *queue, const ty_sort_plan *plan);
 /* For elements whose higher bits are all alike. */
 ty_status gpu_sort_low_bits(const ty_queue *queue, const ty_sort_plan *plan, int key_bits);
-ty_status gpu_normalize(const ty_queue *queue, const ty_normalize_plan *plan);
-ty_status gpu_update(const ty_queue *queue, const ty_update_plan *plan);
-ty_status gpu_fill(const ty_queue *queue, const ty_fill_plan *plan);
-ty_status gpu_multiply(const ty_queue *queue, const ty_product_plan *plan);
-bool gpu_can_fuse_product(const ty_fused_product_plan *plan);
-ty_status gpu_fused_product(const ty_queue *queue, const ty_fused_product_plan *plan);
-ty_status gpu_vector(const ty_queue *queue, const ty_vector_plan *plan);
-ty_status gpu_factor(const ty_queue *queue, const ty_factor_plan *plan);
 ty_status gpu_factor_by_reflections(const ty_queue *queue, const ty_factor_plan *plan);
-ty_status gpu_convolve(const ty_queue *queue, const ty_convolve_plan *plan);
-ty_status gpu_pool(const ty_queue *queue, const ty_pool_plan *plan);
-ty_status gpu_batch_norm(const ty_queue *queue, const ty_batch_norm_plan *plan);
-ty_status gpu_cross_entropy(const ty_queue *queue, const ty_cross_entropy_plan *plan);
-ty_status gpu_attend(const ty_queue *queue, const ty_attend_plan *plan);
-bool gpu_can_attend(int device, const ty_attend_plan *plan);
 /* For floats. The activation is gelu_tanh, or copy for none. */
 ty_status gpu_multiply_by_blas(const ty_queue *queue, const ty_product_plan *plan, ty_op_id activation);
 /* Whether that can run the whole of `fused`, and with which arguments. */
@@ -172,8 +124,14 @@ bool gpu_find_epilogue(const ty_fused_product_plan *fused, ty_product_plan *plan
 /* The widest access, in bytes. */
 enum { GPU_WORD = 16 };
 
+/* For a kernel whose arrays have one dtype. It sees that as RESULT, its math dtype as T, and `operation` as OPERATION.
+ */
+static inline gpu_key gpu_key_of(gpu_kernel_id kernel, int operation, ty_dtype dtype) {
+  return (gpu_key){kernel, operation, ty_math_dtype(dtype), 1, {dtype}};
+}
+
 static inline gpu_key gpu_key_for(gpu_kernel_id kernel, gpu_key like) {
-  like.kernel = (uint8_t)kernel;
+  like.kernel = kernel;
   return like;
 }
 

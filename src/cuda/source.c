@@ -1,68 +1,15 @@
 /* The text of a kernel: macros that spell out its key, and then the files, which are part of this library. */
 #include "cuda/chain_source.h"
+#include "generated/kernel_texts.h" /* each file, in a variable that is named for its path */
 
 #include <stdlib.h>
 #include <string.h>
 
-/* `#line` makes the compiler's messages name the file. */
-#define EMBED(name, path)                                                                                              \
-  __asm__(".pushsection .rodata\n" #name ": .ascii \"#line 1 \\\"" path "\\\"\\n\"\n"                                  \
-          ".incbin \"src/" path "\"\n.byte 0\n.popsection");                                                           \
-  extern const char name[] __attribute__((visibility("hidden")))
-
-EMBED(types_text, "base/formulas/types.h");
-EMBED(element_text, "base/formulas/element.h");
-EMBED(arithmetic_text, "base/formulas/arithmetic.h");
-EMBED(fill_formulas_text, "base/formulas/fill.h");
-EMBED(windows_text, "base/formulas/windows.h");
-EMBED(channels_text, "base/formulas/channels.h");
-EMBED(rescale_text, "base/formulas/rescale.h");
-EMBED(parameters_text, "cuda/kernels/parameters.h");
-EMBED(formats_text, "cuda/kernels/formats.cu");
-EMBED(forget_text, "cuda/kernels/forget.cu");
-EMBED(common_text, "cuda/kernels/common.cu");
-EMBED(walk_text, "cuda/kernels/walk.cu");
-EMBED(chain_text, "cuda/kernels/chain.cu");
-EMBED(before_text, "cuda/kernels/before.cu");
-EMBED(after_text, "cuda/kernels/after.cu");
-EMBED(fused_text, "cuda/kernels/fused.cu");
-EMBED(map_text, "cuda/elementwise/map.cu");
-EMBED(index_text, "cuda/indexing/index.cu");
-EMBED(fold_text, "cuda/reductions/fold.cu");
-EMBED(reduce_text, "cuda/reductions/reduce.cu");
-EMBED(compact_text, "cuda/indexing/compact.cu");
-EMBED(team_text, "cuda/kernels/team.cu");
-EMBED(rows_text, "cuda/kernels/rows.cu");
-EMBED(extreme_row_text, "cuda/normalization/extreme_row.cu");
-EMBED(normalize_text, "cuda/normalization/normalize.cu");
-EMBED(scan_text, "cuda/reductions/scan.cu");
-EMBED(order_text, "cuda/sorting/order.cu");
-EMBED(network_text, "cuda/sorting/network.cu");
-EMBED(radix_text, "cuda/sorting/radix.cu");
-EMBED(select_text, "cuda/sorting/select.cu");
-EMBED(accumulate_text, "cuda/indexing/accumulate.cu");
-EMBED(update_list_text, "base/formulas/update_list.h");
-EMBED(update_formulas_text, "base/formulas/updates.h");
-EMBED(update_text, "cuda/optim/update.cu");
-EMBED(fill_text, "cuda/creation/fill.cu");
-EMBED(deliver_text, "cuda/products/deliver.cu");
-EMBED(row_product_text, "cuda/products/row_product.cu");
-EMBED(product_text, "cuda/products/product.cu");
-EMBED(reflections_text, "cuda/linalg/reflections.cu");
-EMBED(fault_text, "cuda/kernels/fault.cu");
-EMBED(pool_text, "cuda/convolution/pool.cu");
-EMBED(batch_norm_text, "cuda/normalization/batch_norm.cu");
-EMBED(cross_entropy_text, "cuda/losses/cross_entropy.cu");
-EMBED(scores_text, "cuda/attention/scores.cu");
-EMBED(attend_text, "cuda/attention/attend.cu");
-EMBED(tensor_cores_text, "cuda/attention/tensor_cores.cu");
-EMBED(attend_tiles_text, "cuda/attention/attend_tiles.cu");
-EMBED(signature_text, "cuda/kernels/signature.cu");
-
 static const struct {
-  const char *name, *files[10];
+  const char *name;
+  const char *const *files; /* those that it needs after the common ones, up to a NULL */
 } kernels[GPU_KERNEL_COUNT] = {
-#define X(name, ...) {#name, {__VA_ARGS__}},
+#define X(name) {#name, files_of_##name},
     GPU_KERNELS(X)
 #undef X
 };
@@ -113,7 +60,8 @@ static gpu_chain_key chain_in_key(const gpu_key *key) {
 }
 
 static void write_formulas(FILE *out, const gpu_chains *chains, ty_dtype math) {
-  fprintf(out, "#define ELEMENT %s\n%s%s%s", gpu_name_in_kernels(math), element_text, arithmetic_text, formats_text);
+  fprintf(out, "#define ELEMENT %s\n%s%s%s", gpu_name_in_kernels(math), base_formulas_element_h,
+          base_formulas_arithmetic_h, cuda_kernels_formats_cu);
   gpu_write_operations(out, chains, math);
 }
 
@@ -123,25 +71,25 @@ static void write_all_formulas(FILE *out, const gpu_chains *chains, ty_dtype own
     if (math == own_math || !gpu_chains_compute_in(chains, math)) continue;
     fprintf(out, "namespace %s_math {\n", gpu_name_in_kernels(math));
     write_formulas(out, chains, math);
-    fprintf(out, "%s}\n", forget_text);
+    fprintf(out, "%s}\n", cuda_kernels_forget_cu);
   }
   write_formulas(out, chains, own_math);
 }
 
 static void write_chain(FILE *out, const gpu_chain_key *chain, ty_dtype own_math) {
   gpu_write_walk(out, chain);
-  fputs(walk_text, out);
+  fputs(cuda_kernels_walk_cu, out);
   if (chain->link_count == 0) return;
-  if (gpu_chain_can_fault(chain)) fputs(fault_text, out);
+  if (gpu_chain_can_fault(chain)) fputs(cuda_kernels_fault_cu, out);
   gpu_write_chain(out, chain, own_math);
-  fputs(chain_text, out);
+  fputs(cuda_kernels_chain_cu, out);
 }
 
 static void write_chains(FILE *out, const gpu_chains *chains, ty_dtype own_math) {
   const struct {
     const char *macro, *scope, *text;
-  } sides[] = {
-      [GPU_CHAIN_BEFORE] = {"BEFORE", "before", before_text}, [GPU_CHAIN_AFTER] = {"AFTER", "after", after_text}};
+  } sides[] = {[GPU_CHAIN_BEFORE] = {"BEFORE", "before", cuda_kernels_before_cu},
+               [GPU_CHAIN_AFTER] = {"AFTER", "after", cuda_kernels_after_cu}};
   if (chains->in_role[GPU_OWN_CHAIN].operand_count) write_chain(out, &chains->in_role[GPU_OWN_CHAIN], own_math);
   for (int role = GPU_CHAIN_BEFORE; role <= GPU_CHAIN_AFTER; role++) {
     bool is_used = chains->in_role[role].link_count > 0;
@@ -151,7 +99,7 @@ static void write_chains(FILE *out, const gpu_chains *chains, ty_dtype own_math)
     write_chain(out, &chains->in_role[role], own_math);
     fprintf(out, "%s}\n", sides[role].text);
   }
-  fputs(fused_text, out);
+  fputs(cuda_kernels_fused_cu, out);
 }
 
 /* ---- Whole sources ---- */
@@ -167,9 +115,9 @@ ty_status gpu_kernel_source(const gpu_key *key, const gpu_chains *chains, char *
   fprintf(out, "#define ENTRY \"%s\"\n", gpu_kernel_name(key));
   define_operands(out, key);
   define_layout(out, key);
-  fprintf(out, "%s%s", types_text, parameters_text);
+  fprintf(out, "%s%s", base_formulas_types_h, cuda_kernels_parameters_h);
   write_all_formulas(out, chains, key->math);
-  fputs(common_text, out);
+  fputs(cuda_kernels_common_cu, out);
   write_chains(out, chains, key->math);
   for (const char *const *file = kernels[key->kernel].files; *file; file++) fputs(*file, out);
   bool complete = !ferror(out);
@@ -186,6 +134,6 @@ ty_status gpu_user_source(const char *text, const char *name, char **source) {
   int written = asprintf(source,
                          "%s#line 1 \"source\"\n%s\n\n#line 1 \"the kernel's name\"\n"
                          "__device__ tycho_signature::of<decltype(&%s)> " GPU_SIGNATURE ";\n",
-                         signature_text, text, name);
+                         cuda_kernels_signature_cu, text, name);
   return written < 0 ? TY_NO_HOST_MEMORY() : TY_OK;
 }

@@ -1,7 +1,7 @@
 /* Devices, and the GPU backend, which is loaded when a GPU is first asked for. */
 #pragma once
 
-#include "plans/backend.h"
+#include "plans/gpu_backend.h"
 
 #define TY_CPU_DEVICE ((ty_device){TY_CPU, 0})
 

@@ -1,5 +1,5 @@
 /* The files in this folder are compiled both as C, for the CPU, and by NVRTC, for the GPU, so that the two cannot
- * disagree. NVRTC has no headers: there the kernel compiler puts the files one after another.
+ * disagree. So are the formulas of each family, in src/plans. NVRTC has no system headers.
  *
  * This one names the C type of each dtype, and converts the half types. */
 #ifndef TY_FORMULAS_TYPES_H
@@ -122,53 +122,5 @@ typedef struct {
 } ty_fault;
 
 enum { TY_FOLD_SUM, TY_FOLD_MIN, TY_FOLD_MAX, TY_FOLD_PRODUCT };
-
-/* A rule that gives each element of a new tensor from its index alone. */
-enum {
-  TY_INTEGER_STEPS,
-  TY_REAL_STEPS,
-  TY_EVEN_SPACING,
-  TY_INTEGER_SPACING,
-  TY_UNIFORM,
-  TY_NORMAL,
-  TY_DROPOUT,
-  TY_UNIFORM_INTEGERS,
-  TY_PERMUTATION
-};
-
-typedef struct {
-  ty_int64 count;
-  ty_uint64 seed, draw; /* which random numbers: `draw` counts a generator's uses */
-  ty_uint64 start,
-      increment; /* integers: the first value, and the step, the span or how many values there are (0: 2^64) */
-  double first, step, last;
-  ty_int64 precision; /* bits of a uniform float; of an index into a permutation */
-} ty_fill_parameters;
-
-/* A window that slides along one axis of an image, of `input` elements, to `output` places. */
-typedef struct {
-  int input, output, size, stride, padding, dilation;
-} ty_slide;
-
-/* Batch normalization of x, which is {images, channels, area}; or, given the result's `gradient`, the gradients. */
-typedef struct {
-  ty_int64 images, channels, area;
-  bool is_training;
-  bool has_wide_parameters, has_wide_statistics; /* float32 beside a half type; gradients are as their parameters */
-  double momentum, epsilon;
-  const char *x;
-  char *result;
-  const char *weight, *bias, *gradient; /* these and the rest may be NULL */
-  char *running_mean, *running_variance, *weight_gradient, *bias_gradient;
-  const double *rescales; /* in training: for each channel, the power of two by which x has been multiplied */
-} ty_channels;
-
-enum { TY_BATCH_AXES = 3 };
-
-/* Matrices of attention. Steps are in elements. */
-typedef struct {
-  const char *data;
-  ty_int64 batch_steps[TY_BATCH_AXES], row_step, column_step;
-} ty_batched;
 
 #endif

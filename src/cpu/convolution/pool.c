@@ -1,9 +1,9 @@
 /* Pooling, a plane to a thread. */
-#include "base/formulas/windows.h"
 #include "base/threads.h"
 #include "cpu/cpu.h"
 #include "cpu/floats.h"
 #include "cpu/loops.h"
+#include "plans/convolution/windows.h"
 
 #include <math.h>
 #include <string.h>

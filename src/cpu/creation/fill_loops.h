@@ -3,7 +3,7 @@
 
 #include "cpu/loops/common.h"
 
-#include "base/formulas/fill.h"
+#include "plans/creation/fill_formulas.h"
 
 FORMULA void fill_by(int rule, const ty_fill_parameters *fill, int64_t first, int64_t count, T *out) {
   VECTORISED for (int64_t i = 0; i < count; i++) out[i] = fill_element(rule, fill, first + i);

@@ -7,12 +7,13 @@
 /* First, as <tgmath.h> turns the names that it declares into macros. */
 #include "cpu/loops/vector_math.h"
 
+#include "cpu/convolution/pool_loops.h"
 #include "cpu/creation/fill_loops.h"
 #include "cpu/elementwise/map_loops.h"
 #include "cpu/indexing/accumulate_loops.h"
 #include "cpu/loops/conversions.h"
-#include "cpu/loops/images.h"
 #include "cpu/loops/moves.h"
+#include "cpu/normalization/batch_norm_loops.h"
 #include "cpu/normalization/normalize_loops.h"
 #include "cpu/optim/update_loops.h"
 #include "cpu/products/product_loops.h"

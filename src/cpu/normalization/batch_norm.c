@@ -1,9 +1,9 @@
 /* Batch normalization, a channel to a thread. */
-#include "base/formulas/channels.h"
 #include "base/threads.h"
 #include "cpu/cpu.h"
 #include "cpu/floats.h"
 #include "cpu/loops.h"
+#include "plans/normalization/channels.h"
 
 enum { ELEMENTS_PER_THREAD = 1 << 14, LEAST_VECTOR_AREA = 16 };
 

@@ -1,9 +1,9 @@
 /* Softmax and the norms, in three passes over rows that the cache still holds. A row longer than a buffer is taken in
  * pieces, whose statistics are merged in order, whether one thread finds them or many. */
-#include "base/formulas/rescale.h"
 #include "cpu/cpu.h"
 #include "cpu/floats.h"
 #include "cpu/staging.h"
+#include "plans/normalization/rescale.h"
 
 #include <math.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 
 #include "cpu/loops/common.h"
 
-#include "base/formulas/updates.h"
+#include "plans/optim/update_formulas.h"
 
 FORMULA void update_by(int rule, const ty_update_list *list, const ty_update_array *array) {
   const update_factors by = factors_for(rule, list);

@@ -130,3 +130,8 @@ ty_status ty_cpu_product(const ty_queue *queue, const ty_product_plan *plan) {
   bool shared = shares_batches(plan);
   return ty_with_openblas(!shared, shared ? side_by_side : in_turn, (void *)plan);
 }
+
+/* BLAS has no half types and adds no bias, so the operation casts and adds. */
+bool ty_cpu_supports_product(const ty_product_plan *plan) { return !ty_is_half(plan->dtype) && !plan->bias; }
+
+TY_CPU_LACKS(fused_product)

@@ -153,3 +153,5 @@ ty_status ty_cpu_reduce(const ty_queue *queue, const ty_reduce_plan *plan) {
   ty_parallel(whole.outer.size * job.groups * job.runs, TY_BYTES_PER_THREAD / task_bytes, run_tasks, &job);
   return splits ? ty_cpu_reduce(queue, &second) : TY_OK;
 }
+
+TY_CPU_LACKS(fused_reduce)

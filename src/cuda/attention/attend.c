@@ -1,4 +1,5 @@
 /* Chooses a kernel for attention. Many queries that cannot use tensor cores are left to cuBLAS. */
+#include "cuda/attention/attend_job.h"
 #include "cuda/kernel.h"
 
 enum { LARGEST_TILED_HEAD_DIM = 128, TILE_STEP = 16, LONGEST = 1 << 30 };
@@ -48,7 +49,7 @@ static bool suits_tiles(int device, const ty_attend_plan *plan) {
          head_dim_of(plan) <= LARGEST_TILED_HEAD_DIM && gpu_has_tensor_cores(device);
 }
 
-bool gpu_can_attend(int device, const ty_attend_plan *plan) {
+bool gpu_supports_attend(int device, const ty_attend_plan *plan) {
   int64_t rows = batches_of(plan) * plan->queries;
   bool by_query = head_dim_of(plan) <= GPU_THREADS && (plan->queries <= FEW_QUERIES || rows * plan->keys <= FEW_SCORES);
   return (by_query || suits_tiles(device, plan)) && ty_max(rows, plan->keys) <= LONGEST;

@@ -1,5 +1,6 @@
 /* Attention for few queries, which memory bounds. A block takes one query and a run of the keys, and each of its
  * teams TILE keys at a time. */
+#include "cuda/attention/scores.cu"
 
 typedef pack<RESULT, WIDTH> elements;
 

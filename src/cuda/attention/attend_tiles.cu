@@ -1,5 +1,7 @@
 /* Attention for halves, on tensor cores. A warp keeps 16 queries, their scores and their results in registers, while
  * the block brings the next tile of keys and values to shared memory. A lane has a part of two of those queries. */
+#include "cuda/attention/scores.cu"
+#include "cuda/attention/tensor_cores.cu"
 
 constexpr int HEAD_DIM = 16 * STEPS, KEYS = HEAD_DIM <= 64 ? 64 : 32, WARP_QUERIES = 16, CHUNK = 8;
 static_assert(GPU_TILE_QUERIES == GPU_THREADS / GPU_WARP * WARP_QUERIES);

@@ -1,5 +1,7 @@
 /* What the kernels of attention share. OPERATION is the kind of mask. A softmax is kept as a peak, and as sums of the
  * exponentials of the scores less that, which are scaled down whenever the peak rises. */
+#include "cuda/attention/attend_job.h"
+#include "cuda/kernels/team.cu"
 
 typedef RESULT::stored stored;
 

@@ -1,4 +1,5 @@
 /* Pooling, with a thread for each window, and its transpose, with one for each element, so that no two add to one. */
+#include "cuda/convolution/pool_job.h"
 
 typedef RESULT::stored stored;
 

@@ -1,5 +1,6 @@
 /* Ranges and random numbers, by the rule OPERATION. A thread makes WIDTH neighbours at a time: one, or a group of
  * random floats. */
+#include "plans/creation/fill_formulas.h"
 
 FORMULA void make_elements(const ty_fill_parameters &fill, ty_int64 item, T *out) {
 #if WIDTH > 1
@@ -10,7 +11,7 @@ FORMULA void make_elements(const ty_fill_parameters &fill, ty_int64 item, T *out
 #endif
 }
 
-KERNEL(fill, gpu_fill_job, job) {
+KERNEL(fill, ty_fill_plan, job) {
   ty_int64 item = (ty_int64)blockIdx.x * (GPU_THREADS * STEPS) + threadIdx.x;
   _Pragma("unroll 1") for (int step = 0; step < STEPS && item * WIDTH < job.fill.count; step++, item += GPU_THREADS) {
     T values[WIDTH];

@@ -1,4 +1,5 @@
-/* Adding by index, with the same bits on every run: see kernels/accumulate.cu. */
+/* Adding by index, with the same bits on every run: see accumulate.cu. */
+#include "cuda/indexing/accumulate_job.h"
 #include "cuda/rows.h"
 
 /* How many terms a thread loads before it waits for the first. */

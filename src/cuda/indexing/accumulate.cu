@@ -1,4 +1,5 @@
 /* Adding elements to the targets that indices name: see ty_accumulate_plan. */
+#include "cuda/indexing/accumulate_job.h"
 
 typedef word_of<WIDE ? 8 : 4>::word key_type;
 

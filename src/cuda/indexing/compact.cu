@@ -1,5 +1,7 @@
 /* The indices of a mask's true elements, in order. Each block counts those of its span; in a second launch it knows
  * from the counts before it where its own indices go. */
+#include "cuda/indexing/compact_job.h"
+#include "cuda/reductions/fold.cu"
 
 constexpr int WARPS = GPU_THREADS / GPU_WARP, CHUNK = GPU_THREADS * GPU_COMPACTION_STEPS;
 

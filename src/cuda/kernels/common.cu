@@ -1,5 +1,8 @@
 /* What every kernel builds on: its entry, wide accesses, and fast division. The macros in capitals that
  * are defined nowhere in this folder come from the kernel's key: see source.c. */
+#include "base/formulas/arithmetic.h"
+#include "cuda/kernels/formats.cu"
+#include "cuda/kernels/parameters.h"
 
 #define UNROLLED _Pragma("unroll")
 

@@ -1,4 +1,5 @@
 /* How each dtype is stored, and its conversion from and to T. */
+#include "base/formulas/element.h"
 
 #define X(name, dtype, type, conversion)                                                                               \
   struct name##_format {                                                                                               \

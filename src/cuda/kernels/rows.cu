@@ -1,5 +1,6 @@
 /* A row, or if SPLIT a tile of one, in the registers of a team. Packs are always aligned, so the first and last of a
  * RAGGED row reach past it. They are read whole, which cannot leave the page, and written an element at a time. */
+#include "cuda/kernels/team.cu"
 
 #define X(operand, name, format, access) typedef format source_format;
 INPUTS(X)

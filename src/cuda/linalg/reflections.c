@@ -1,5 +1,6 @@
 /* QR for a batch of small matrices. The libraries can form Q only for one at a time. */
 #include "cuda/kernel.h"
+#include "cuda/linalg/reflections_job.h"
 
 ty_status gpu_factor_by_reflections(const ty_queue *queue, const ty_factor_plan *plan) {
   gpu_key key = {GPU_KERNEL_factor_by_reflections, .math = plan->dtype, 1, {plan->dtype}};

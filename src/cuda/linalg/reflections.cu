@@ -1,5 +1,6 @@
 /* QR by Householder's reflections, a warp to each matrix. Reflection k is I - tau v v', where v has a 1 in row k, and
  * below that is kept in column k of the matrix, as in LAPACK. A lane keeps to its own rows, in every column. */
+#include "cuda/linalg/reflections_job.h"
 
 #define FOR_OWN_ROWS(first)                                                                                            \
   for (int row = (first) + ((threadIdx.x - (first)) & (GPU_WARP - 1)); row < m; row += GPU_WARP)

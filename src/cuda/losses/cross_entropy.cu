@@ -1,4 +1,7 @@
 /* Cross entropy, with a team for each row. cpu/losses/cross_entropy.c has the definition. */
+#include "cuda/kernels/fault.cu"
+#include "cuda/kernels/team.cu"
+#include "cuda/losses/cross_entropy_job.h"
 
 #define X(operand, name, format, access) typedef format::stored stored_label;
 INPUTS(X)

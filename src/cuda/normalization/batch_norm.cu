@@ -1,5 +1,7 @@
 /* Batch normalization, or if OPERATION its gradient: one launch sums runs of each channel, and the next applies them.
  */
+#include "cuda/kernels/team.cu"
+#include "cuda/normalization/batch_norm_job.h"
 
 typedef RESULT::stored stored;
 typedef pack<RESULT, WIDTH> elements;

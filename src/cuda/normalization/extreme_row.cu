@@ -1,6 +1,8 @@
 /* The norm of a row that has to be rescaled. Such rows are rare, so this reads memory anew for each pass, and leaves
  * the registers to the usual case. A Group is the THREADS that share the row, with their `own` number and their `fold`.
  */
+#include "cuda/kernels/team.cu"
+#include "plans/normalization/rescale.h"
 
 struct extreme_row {
   const RESULT::stored *data, *weight, *bias;

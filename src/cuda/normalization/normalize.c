@@ -1,4 +1,5 @@
-/* Softmax and the norms: see kernels/normalize.cu. */
+/* Softmax and the norms: see normalize.cu. */
+#include "cuda/normalization/normalize_job.h"
 #include "cuda/rows.h"
 
 /* The most is what the registers of a multiprocessor can hold. */

@@ -1,5 +1,8 @@
 /* Scaling rows by their own statistics, by the rule OPERATION: see ty_normalize_plan. A row that fits a team is read
  * once. A SPLIT one takes three launches: its tiles are measured, their moments merged, and the tiles scaled. */
+#include "cuda/kernels/rows.cu"
+#include "cuda/normalization/extreme_row.cu"
+#include "cuda/normalization/normalize_job.h"
 
 enum { SOFTMAX, LOG_SOFTMAX, LAYER_NORM, RMS_NORM };
 

@@ -1,5 +1,6 @@
 /* Optimisers' steps and clipping. */
 #include "cuda/kernel.h"
+#include "cuda/optim/update_job.h"
 
 _Static_assert(sizeof(ty_update_list) <= 4096, "the list must fit a kernel's parameters");
 

@@ -1,4 +1,7 @@
 /* The rule OPERATION over a list of arrays. A block takes one chunk. */
+#include "cuda/kernels/team.cu"
+#include "cuda/optim/update_job.h"
+#include "plans/optim/update_formulas.h"
 
 constexpr int RULE = OPERATION, MOMENTS = TY_MOMENTS_OF(RULE), EACH = TY_UPDATE_CHUNK / GPU_THREADS;
 

@@ -1,7 +1,8 @@
 /* What the kernels of products share: which piece of the result is a block's, and what becomes of a finished sum. */
+#include "cuda/products/product_job.h"
 
 typedef RESULT::stored stored;
-typedef fused<gpu_product> product;
+typedef fused<gpu_product_job> product;
 
 #if T_IS_FLOAT
 FORMULA T plus_product(T sum, T a, T b) { return fma(a, b, sum); }

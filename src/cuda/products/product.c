@@ -1,6 +1,7 @@
 /* Matrix products. A row times a matrix has a kernel, and so have integers and small products. cuBLAS takes the rest.
  */
 #include "cuda/kernel.h"
+#include "cuda/products/product_job.h"
 
 /* Nearly as many as a large GPU has multiprocessors, and several for each. A card's own number would make results
  * depend on it. */
@@ -9,7 +10,7 @@ enum { ENOUGH_BLOCKS = 96, ONE_BLOCK_EACH = 128, MANY_BLOCKS = 512 };
 /* A product, as the kernels see it. */
 typedef struct {
   gpu_key key;
-  gpu_product job;
+  gpu_product_job job;
   int64_t batches, blocks;
 } launch;
 
@@ -20,16 +21,16 @@ static gpu_matrix steps_of(ty_matrix matrix) {
 
 static void describe(const ty_product_plan *plan, gpu_kernel_id kernel, launch *made) {
   made->key = (gpu_key){kernel, 0, ty_math_dtype(plan->dtype), 1, {plan->dtype}};
-  made->job = (gpu_product){.a = steps_of(plan->a),
-                            .b = steps_of(plan->b),
-                            .c = steps_of(plan->c),
-                            .bias = plan->bias,
-                            .bias_step = 1,
-                            .alpha = plan->alpha,
-                            .beta = plan->beta,
-                            .m = plan->m,
-                            .n = plan->n,
-                            .k = plan->k};
+  made->job = (gpu_product_job){.a = steps_of(plan->a),
+                                .b = steps_of(plan->b),
+                                .c = steps_of(plan->c),
+                                .bias = plan->bias,
+                                .bias_step = 1,
+                                .alpha = plan->alpha,
+                                .beta = plan->beta,
+                                .m = plan->m,
+                                .n = plan->n,
+                                .k = plan->k};
   made->batches = plan->batches;
 }
 
@@ -85,7 +86,7 @@ static void describe_tiles(const ty_product_plan *plan, launch *made) {
 /* Few tiles share out a long inner axis. */
 static ty_status multiply_integers(const ty_queue *queue, const ty_product_plan *plan) {
   launch made;
-  gpu_product *job = &made.job;
+  gpu_product_job *job = &made.job;
   describe_tiles(plan, &made);
   job->run_length = ty_ceil_div(plan->k, ty_max(1, MANY_BLOCKS / made.blocks) * SHORTEST_RUN) * SHORTEST_RUN;
   job->runs = ty_ceil_div(plan->k, job->run_length);
@@ -125,7 +126,7 @@ static gpu_matrix turned(gpu_matrix matrix) {
 }
 
 /* A matrix times a column is a row times a matrix. */
-static void turn_product(gpu_product *job) {
+static void turn_product(gpu_product_job *job) {
   gpu_matrix column = job->b;
   job->b = turned(job->a);
   job->a = turned(column);
@@ -142,7 +143,7 @@ static void choose_steps(launch *made, int64_t needed, int most) {
 
 /* A block takes a strip of whole sectors at least, and of whole lines where that leaves enough blocks. */
 static void lay_teams_across(launch *made, int size) {
-  const gpu_product *job = &made->job;
+  const gpu_product_job *job = &made->job;
   int width = widest_pack(&job->b, job->n, job->b.row_step, size), lanes = GPU_SECTOR / (width * size);
   for (; lanes < GPU_WARP; lanes *= 2) {
     int wanted = lanes * width * size < CACHE_LINE ? ENOUGH_BLOCKS : MANY_BLOCKS;
@@ -158,7 +159,7 @@ static void lay_teams_across(launch *made, int size) {
 /* Every block has to read the row, and perhaps to normalize it, so a team makes more outputs before there are more
  * blocks than multiprocessors. */
 static void lay_teams_along(launch *made, int size) {
-  const gpu_product *job = &made->job;
+  const gpu_product_job *job = &made->job;
   int width = widest_pack(&job->b, job->k, job->b.column_step, size);
   int row_width = made->key.turned ? 1 : widest_pack(&job->a, job->k, job->m > 1 ? job->a.row_step : 0, size);
   if (made->key.operation == GPU_PLAIN_ROW) width = (int)ty_min(width, row_width);
@@ -218,7 +219,7 @@ static ty_status launch_with(const ty_queue *queue, launch *made, const ty_chain
                           (gpu_fusion){.after = after, .after_width = 1});
 }
 
-ty_status gpu_multiply(const ty_queue *queue, const ty_product_plan *plan) {
+ty_status gpu_product(const ty_queue *queue, const ty_product_plan *plan) {
   launch made;
   if (!ty_is_float(plan->dtype)) return multiply_integers(queue, plan);
   if (suits_rows(plan))
@@ -230,7 +231,8 @@ ty_status gpu_multiply(const ty_queue *queue, const ty_product_plan *plan) {
   return launch_with(queue, &made, NULL);
 }
 
-bool gpu_can_fuse_product(const ty_fused_product_plan *fused) {
+bool gpu_supports_fused_product(int device, const ty_fused_product_plan *fused) {
+  (void)device;
   const ty_product_plan *plan = &fused->plan;
   ty_product_plan for_blas;
   ty_op_id activation;

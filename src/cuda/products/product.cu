@@ -4,6 +4,7 @@
  *
  * The factors pass through shared memory DEPTH inner positions at a time, as they lie: a is TURNED if it is dense
  * along its rows' axis, and b is dense along its COLUMNS or else along the inner axis. */
+#include "cuda/products/deliver.cu"
 
 constexpr int STAGE = OPERATION, SIDE = GPU_PRODUCT_SQUARE;
 constexpr int ACROSS = TILE / SIDE, SQUARES = TILE_ROWS / SIDE * ACROSS, SLICES = GPU_THREADS / SQUARES;

@@ -3,6 +3,8 @@
  *
  * If the matrix is dense along its COLUMNS, a team lies across the outputs, and the teams share the inner axis.
  * Otherwise a team lies along that axis, and makes TILE outputs. The elements of a TURNED row lie apart. */
+#include "cuda/normalization/extreme_row.cu"
+#include "cuda/products/deliver.cu"
 
 constexpr int SHARERS = COLUMNS ? TEAMS : LANES, SUMS = COLUMNS ? WIDTH : TILE, OUTPUTS = BLOCK / SHARERS * SUMS;
 constexpr int INNER_WIDTH = COLUMNS ? 1 : WIDTH, LINES = COLUMNS ? 1 : TILE, ROUND = STEPS * SHARERS * INNER_WIDTH;

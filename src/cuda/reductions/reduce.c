@@ -1,5 +1,6 @@
 /* Sharing a reduction among threads. Nothing here depends on the card, so every GPU gives the same bits. */
 #include "cuda/kernel.h"
+#include "cuda/reductions/reduce_job.h"
 
 /* How many packs, or single elements, a thread loads before it waits for the first: one batch. */
 enum { PACK_STEPS = 4, SINGLE_STEPS = 8 };

@@ -1,6 +1,8 @@
 /* Folding an axis away. In rows, a pack lies along that axis and feeds one output; in COLUMNS it lies across it and
  * feeds WIDTH outputs. A thread folds a batch of STEPS packs by itself before adding it to its total, and the host
  * keeps runs short, so no chain of roundings grows long. */
+#include "cuda/reductions/fold.cu"
+#include "cuda/reductions/reduce_job.h"
 
 #define X(operand, name, format, access) typedef format source_format;
 INPUTS(X)

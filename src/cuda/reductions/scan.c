@@ -1,4 +1,5 @@
-/* Running folds: see kernels/scan.cu. */
+/* Running folds: see scan.cu. */
+#include "cuda/reductions/scan_job.h"
 #include "cuda/rows.h"
 
 /* A thread holds about this many bytes of a row's results, in at most that many packs. */

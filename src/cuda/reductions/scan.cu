@@ -1,5 +1,7 @@
 /* Running folds: see ty_scan_plan. Every result is made by a shallow tree of fixed shape, so sums neither drift nor
  * differ between runs. */
+#include "cuda/kernels/rows.cu"
+#include "cuda/reductions/scan_job.h"
 
 struct folding {
   __device__ T operator()(T a, T b) const { return fold_pair(OPERATION, a, b); }

@@ -1,5 +1,6 @@
 /* Sorting short rows by a bitonic network, in the registers of a team that is at most a warp. An entry's column breaks
  * ties, which makes the sort stable and puts the padding last. */
+#include "cuda/sorting/order.cu"
 
 struct entry {
   key_type key;

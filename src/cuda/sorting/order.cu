@@ -1,5 +1,7 @@
 /* What sorting and selecting share. Elements move as their bits, and are compared by an unsigned key made from those,
  * in which the order that is asked for is ascending. */
+#include "cuda/kernels/team.cu"
+#include "cuda/sorting/sort_job.h"
 
 typedef word_of<sizeof(RESULT::stored)>::word element;
 typedef word_of<sizeof(element) == 8 ? 8 : 4>::word key_type;

@@ -1,5 +1,6 @@
 /* Sorting by one digit after another, from the lowest: in shared memory if a row is one tile, and otherwise with a
  * count, a scan and a move for each digit. */
+#include "cuda/sorting/order.cu"
 
 constexpr int REGISTERS = STEPS * (sizeof(key_type) / 4 + 1 + POSITIONS * sizeof(position_type) / 4) + 32;
 

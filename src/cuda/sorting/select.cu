@@ -1,5 +1,6 @@
 /* Keeping the items that a sort would put first, in the order in which they lie. The last key to keep is found a
  * digit at a time, from the highest: by each block for its own tile, or if SPLIT by launches over the whole row. */
+#include "cuda/sorting/order.cu"
 
 /* GPU_DIGITS or more if the higher digits are not the cut's. */
 FORMULA key_type candidate_digit(key_type key, const gpu_cut &cut, int shift) {

@@ -1,5 +1,6 @@
-/* Sorting rows, after dropping what cannot be among those kept. See kernels/order.cu and the files that build on it. */
+/* Sorting rows, after dropping what cannot be among those kept. See order.cu and the files that build on it. */
 #include "cuda/kernel.h"
+#include "cuda/sorting/sort_job.h"
 
 /* A network sorts rows up to this long. A lane holds the usual number of items until the team is a whole warp. */
 enum { LONGEST_SHORT_ROW = 512, NETWORK_STEPS = 8, FEWEST_NETWORK_LANES = 8 };

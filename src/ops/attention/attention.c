@@ -108,7 +108,7 @@ static ty_status attend_fused(const ty_job *job, const attention *all, bool *don
     for (int i = Q; i < walk.operand_count; i++)
       arrays[i]->batch_steps[axis] = walk.operands[i].strides[axis] / ty_size_of(views[i].dtype);
   }
-  *done = job->backend->can_attend(job->device.index, &plan);
+  *done = TY_SUPPORTS(job, attend, &plan);
   return *done ? job->backend->attend(job->queue, &plan) : TY_OK;
 }
 
@@ -255,7 +255,7 @@ static ty_status attend(ty_job *job) {
   TY_TRY(ty_prepare_result(job, &shape, all.q.dtype));
   if (ty_numel(job->result) == 0 || all.keys == 0) return ty_run_fill(job, job->result, ty_integer(0));
   bool done = false;
-  if (job->backend->attend) TY_TRY(attend_fused(job, &all, &done));
+  TY_TRY(attend_fused(job, &all, &done));
   return done ? TY_OK : attend_in_blocks(job, &all, (block){&all, .result = job->result});
 }
 

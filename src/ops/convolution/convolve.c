@@ -57,8 +57,7 @@ static ty_status add_bias(const ty_job *job, const ty_tensor *output, ty_tensor 
   return ty_run_in_target_dtype(job, TY_OP_add, output, output, &bias);
 }
 
-static ty_status convolve_by_backend(const ty_job *job, const ty_convolution *convolution, const ty_tensor *arrays) {
-  ty_convolve_plan plan = {*convolution, arrays[TY_CONV_INPUT].shape.sizes[0]};
+static ty_status convolve_by_backend(const ty_job *job, ty_convolve_plan plan, const ty_tensor *arrays) {
   for (int i = 0; i < TY_CONV_ARRAYS; i++) {
     ty_tensor *copy = NULL;
     if (!ty_tensor_is_contiguous(&arrays[i]) || (uintptr_t)ty_address(&arrays[i]) % TY_CONV_ALIGNMENT != 0)
@@ -83,10 +82,11 @@ static ty_status convolve_arrays(const ty_job *job, const ty_convolution *convol
     if (ty_numel(array) == 0) return ty_run_fill(job, job->result, ty_integer(0));
     if (ty_ndim(array) == 3) ty_insert_axis(array, 0, 1, ty_numel(array));
   }
-  if (!job->backend->convolve) return ty_convolve_in_bands(job, convolution, arrays);
+  ty_convolve_plan plan = {*convolution, arrays[TY_CONV_INPUT].shape.sizes[0]};
+  if (!TY_SUPPORTS(job, convolve, &plan)) return ty_convolve_in_bands(job, convolution, arrays);
   if (convolution->written == TY_CONV_WEIGHT && suits_product_by_image(convolution, arrays))
     return ty_convolve_by_image(job, convolution, arrays);
-  return convolve_by_backend(job, convolution, arrays);
+  return convolve_by_backend(job, plan, arrays);
 }
 
 /* The third operand is the bias or else the output's gradient. */

@@ -66,9 +66,11 @@ static void stack_batches(ty_product_plan *plan) {
 
 static bool is_bias(const ty_job *job, const ty_product *product, const ty_product_plan *plan) {
   const ty_tensor *addend = product->addend;
-  return job->backend->adds_bias && ty_is_float(addend->dtype) && ty_scalar_real(product->beta) == 1 &&
-         ty_ndim(addend) > 0 && ty_numel(addend) == plan->n && addend->shape.sizes[ty_ndim(addend) - 1] == plan->n &&
-         ty_tensor_is_contiguous(addend);
+  ty_product_plan with_bias = *plan;
+  with_bias.bias = ty_address(addend);
+  return ty_is_float(addend->dtype) && ty_scalar_real(product->beta) == 1 && ty_ndim(addend) > 0 &&
+         ty_numel(addend) == plan->n && addend->shape.sizes[ty_ndim(addend) - 1] == plan->n &&
+         ty_tensor_is_contiguous(addend) && TY_SUPPORTS(job, product, &with_bias);
 }
 
 static ty_status plan_addend(const ty_job *job, const ty_product *product, const ty_tensor *result,
@@ -148,7 +150,7 @@ static ty_status multiply(const ty_job *job, const ty_product *product, ty_tenso
   if (ty_numel(result) == 0) return TY_OK;
   if (plan.k == 0 || ty_scalar_real(product->alpha) == 0)
     return adds ? only_the_addend(product, result) : ty_run_fill(job, result, ty_integer(0));
-  if (ty_is_half(plan.dtype) && !job->backend->multiplies_halves) return multiply_in_float32(job, product, result);
+  if (ty_is_half(plan.dtype) && !TY_SUPPORTS(job, product, &plan)) return multiply_in_float32(job, product, result);
   int64_t run_length = may_cut ? run_length_for(&plan, shape->ndim) : 0;
   if (run_length) return multiply_in_runs(job, product, run_length, result);
 

@@ -1,5 +1,6 @@
 /* Splitting a reduction in two, which every backend does to share a long axis among its workers. */
-#include "plans/backend.h"
+#include "plans/reductions/reduce.h"
+#include "plans/scratch.h"
 
 ty_status ty_split_reduction(const ty_reduce_plan *plan, int64_t runs, ty_reduce_plan *first, ty_reduce_plan *second) {
   int64_t outputs = plan->outer.size * plan->inner.size, size = ty_size_of(plan->math);

@@ -1,11 +1,8 @@
 /* One rule applied to a list of contiguous arrays, as an optimiser's step is. It is passed whole to a kernel, whose
  * parameters may take 4 KiB. */
-#ifndef TY_FORMULAS_UPDATE_LIST_H
-#define TY_FORMULAS_UPDATE_LIST_H
+#pragma once
 
-#ifndef __CUDACC_RTC__
 #include "base/formulas/types.h"
-#endif
 
 enum {
   TY_UPDATE_DESCENT,
@@ -50,5 +47,3 @@ FORMULA const ty_update_array *array_of_chunk(const ty_update_list *list, ty_int
     if (found + step < list->count && list->arrays[found + step].first_chunk <= chunk) found += step;
   return &list->arrays[found];
 }
-
-#endif

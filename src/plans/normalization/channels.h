@@ -1,10 +1,20 @@
 /* Batch normalization and its gradient, from the sums over one channel. */
-#ifndef TY_FORMULAS_CHANNELS_H
-#define TY_FORMULAS_CHANNELS_H
+#pragma once
 
-#ifndef __CUDACC_RTC__
-#include "base/formulas/rescale.h"
-#endif
+#include "plans/normalization/rescale.h"
+
+/* Batch normalization of x, which is {images, channels, area}; or, given the result's `gradient`, the gradients. */
+typedef struct {
+  ty_int64 images, channels, area;
+  bool is_training;
+  bool has_wide_parameters, has_wide_statistics; /* float32 beside a half type; gradients are as their parameters */
+  double momentum, epsilon;
+  const char *x;
+  char *result;
+  const char *weight, *bias, *gradient; /* these and the rest may be NULL */
+  char *running_mean, *running_variance, *weight_gradient, *bias_gradient;
+  const double *rescales; /* in training: for each channel, the power of two by which x has been multiplied */
+} ty_channels;
 
 /* Of d, an element less the channel's first, which keeps the variance from cancelling, and of its gradient g. */
 typedef struct {
@@ -66,5 +76,3 @@ FORMULA ty_channel_map ty_gradient_map(ty_moments moments, double epsilon, doubl
   ty_channel_map map = {moments.mean, -of_g * scale * along_x / count, of_g, -of_g * sums.g / count, along_x};
   return map;
 }
-
-#endif

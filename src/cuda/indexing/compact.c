@@ -1,18 +1,9 @@
-/* Kernels that fill a vector: with a fill, or with the indices of a mask. */
+/* The indices of a mask's true elements: see compact.cu. */
+#include "cuda/indexing/compact_job.h"
 #include "cuda/kernel.h"
 
-enum { FILL_STEPS = 4, RANDOM_GROUP_BYTES = 16 };
 /* Every block adds up the counts of those before it, so there must not be many. */
 enum { MOST_COMPACTION_BLOCKS = 2048 };
-
-ty_status gpu_fill(const ty_queue *queue, const ty_fill_plan *plan) {
-  gpu_key key = {GPU_KERNEL_fill, (uint8_t)plan->rule, ty_math_dtype(plan->dtype), 1, {plan->dtype}};
-  bool makes_groups = plan->rule == TY_UNIFORM || plan->rule == TY_NORMAL || plan->rule == TY_DROPOUT;
-  key.width = (uint8_t)(makes_groups ? RANDOM_GROUP_BYTES / ty_size_of(key.math) : 1);
-  key.steps = FILL_STEPS;
-  return gpu_launch(queue, key, ty_ceil_div(plan->fill.count, GPU_THREADS * FILL_STEPS * key.width),
-                    &(gpu_fill_job){plan->fill, plan->data});
-}
 
 ty_status gpu_compact(const ty_queue *queue, const ty_compact_plan *plan) {
   const int64_t chunk = GPU_THREADS * GPU_COMPACTION_STEPS;

@@ -1,11 +1,9 @@
 /* Ranges and random numbers. An element depends on its index alone, never on the one before, so every device and
  * every number of threads gives the same values. */
-#ifndef TY_FORMULAS_FILL_H
-#define TY_FORMULAS_FILL_H
+#pragma once
 
-#ifndef __CUDACC_RTC__
 #include "base/formulas/element.h"
-#endif
+#include "plans/creation/fill.h"
 
 typedef struct {
   ty_uint32 x, y, z, w;
@@ -144,5 +142,3 @@ FORMULA T fill_element(int rule, const ty_fill_parameters *fill, ty_int64 index)
   random_bits bits = philox(fill->seed, fill->draw, counter);
   return FROM_INTEGER((ty_int64)(fill->start + integer_below(bits, fill->increment)));
 }
-
-#endif

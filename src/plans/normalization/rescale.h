@@ -1,11 +1,10 @@
 /* A norm's row whose squares could overflow or vanish is measured again, after it is rescaled by a power of two, which
  * is exact and leaves the result as it is. `is_double` tells the dtype of the arithmetic. */
-#ifndef TY_FORMULAS_RESCALE_H
-#define TY_FORMULAS_RESCALE_H
+#pragma once
 
-#ifndef __CUDACC_RTC__
 #include "base/formulas/types.h"
 
+#ifndef __CUDACC_RTC__
 #include <math.h>
 #endif
 
@@ -24,5 +23,3 @@ FORMULA double ty_rescale_for(double largest, double epsilon, bool is_double) {
 FORMULA double ty_rescaled_epsilon(double epsilon, double rescale, bool is_double) {
   return epsilon > 0 ? fmax(epsilon * rescale * rescale, ty_least_normal(is_double)) : 0;
 }
-
-#endif

@@ -1,11 +1,8 @@
 /* What the optimisers do to one element, by PyTorch's formulas. */
-#ifndef TY_FORMULAS_UPDATES_H
-#define TY_FORMULAS_UPDATES_H
+#pragma once
 
-#ifndef __CUDACC_RTC__
 #include "base/formulas/element.h"
-#include "base/formulas/update_list.h"
-#endif
+#include "plans/optim/update_list.h"
 
 typedef struct {
   T scale, shrink, decay, epsilon, unbias, negligible;
@@ -61,5 +58,3 @@ FORMULA update_element updated(int rule, const update_factors *by, update_elemen
   x.value = x.value * by->shrink - by->scale * direction;
   return x;
 }
-
-#endif

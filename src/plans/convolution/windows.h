@@ -1,10 +1,12 @@
 /* Where the windows of a pooling or a convolution lie, along one axis of an image. */
-#ifndef TY_FORMULAS_WINDOWS_H
-#define TY_FORMULAS_WINDOWS_H
+#pragma once
 
-#ifndef __CUDACC_RTC__
 #include "base/formulas/types.h"
-#endif
+
+/* A window that slides along one axis of an image, of `input` elements, to `output` places. */
+typedef struct {
+  int input, output, size, stride, padding, dilation;
+} ty_slide;
 
 /* The indices from `first` up to `end`, a dilation apart. */
 typedef struct {
@@ -26,4 +28,5 @@ FORMULA int ty_averaged_in(const ty_slide *slide, int index, bool counts_padding
   return (end < slide->input + margin ? end : slide->input + margin) - (first > -margin ? first : -margin);
 }
 
-#endif
+FORMULA ty_int64 ty_input_area(ty_slide down, ty_slide across) { return (ty_int64)down.input * across.input; }
+FORMULA ty_int64 ty_output_area(ty_slide down, ty_slide across) { return (ty_int64)down.output * across.output; }

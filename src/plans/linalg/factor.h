@@ -1,22 +1,7 @@
-/* The plans of plans/backend.h that go to BLAS and LAPACK. Their dtype is float32 or float64. */
+/* LAPACK's factorizations, of float32 or float64. */
 #pragma once
 
-#include "base/dtype.h"
-
-typedef enum {
-  TY_AXPY, /* y += alpha * x */
-  TY_NRM2, /* the one element of y becomes the length of x, with no overflow on the way */
-  TY_ASUM  /* or the sum of its magnitudes */
-} ty_vector_routine;
-
-typedef struct {
-  ty_vector_routine routine;
-  ty_dtype dtype;
-  int64_t count;
-  char *x, *y;
-  int64_t x_step, y_step; /* in elements, and at least 1 */
-  double alpha;
-} ty_vector_plan;
+#include "plans/plan.h"
 
 typedef enum {
   TY_TRIANGULAR, /* b becomes the solution of a x = b. There is one matrix, and it is only read. */
@@ -42,6 +27,17 @@ typedef struct {
   bool is_factored,
       transposes; /* for LU: a and `pivots` are from an earlier plan; the system is that of a's transpose */
 } ty_factor_plan;
+
+static inline void ty_list_factor(ty_operand_list *list, ty_factor_plan *plan) {
+  int64_t batches = plan->batches;
+  ty_list_array(list, plan->method == TY_TRIANGULAR ? TY_READS : TY_UPDATES, &plan->a, plan->dtype,
+                batches * plan->m * plan->n);
+  ty_list_array(list, TY_UPDATES, &plan->b, plan->dtype, batches * plan->m * plan->columns);
+  ty_list_array(list, TY_UPDATES, &plan->right, plan->dtype, batches * plan->n * plan->n);
+  ty_list_array(list, TY_UPDATES, &plan->values, plan->dtype, batches * ty_min(plan->m, plan->n));
+  ty_list_array(list, TY_UPDATES, &plan->pivots, TY_INT32, batches * plan->n);
+  ty_list_array(list, TY_UPDATES, &plan->info, TY_INT32, batches);
+}
 
 /* The plan for `count` of the matrices, after skipping `skip`. */
 static inline ty_factor_plan ty_some_matrices(const ty_factor_plan *plan, int64_t skip, int64_t count) {

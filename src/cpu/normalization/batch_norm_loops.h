@@ -1,4 +1,4 @@
-/* The loops of batch normalization and of pooling, on floats. */
+/* The loops of batch normalization, on floats. */
 #pragma once
 
 #include "cpu/loops/common.h"
@@ -9,9 +9,9 @@ FORMULA ty_channel_sums sum_lines(const ty_channel_lines *lines, double first, b
   double d[DOUBLE_LANES] = {0}, dd[DOUBLE_LANES] = {0}, g[DOUBLE_LANES] = {0}, gd[DOUBLE_LANES] = {0};
   ty_channel_sums sums = {0};
   int64_t length = lines->length, whole = length / DOUBLE_LANES * DOUBLE_LANES;
-  for (int64_t line = 0; line < lines->count; line++) {
-    const T *x = (const T *)lines->x + line * lines->pitch;
-    const T *gradient = has_gradient ? (const T *)lines->gradient + line * lines->pitch : x;
+  for (int64_t row = 0; row < lines->count; row++) {
+    const T *x = (const T *)lines->x + row * lines->pitch;
+    const T *gradient = has_gradient ? (const T *)lines->gradient + row * lines->pitch : x;
     for (int64_t at = 0; at < whole; at += DOUBLE_LANES) {
       __builtin_prefetch(x + at + lines->pitch, 0, 2);
       __builtin_prefetch(gradient + at + lines->pitch, 0, 2);
@@ -34,33 +34,15 @@ static ty_channel_sums sum_channel(const ty_channel_lines *lines, double first) 
 
 static void map_channel(const ty_channel_lines *lines, ty_channel_map map) {
   int64_t length = lines->length;
-  for (int64_t line = 0; line < lines->count; line++) {
-    const T *x = (const T *)lines->x + line * lines->pitch;
-    T *result = (T *)lines->result + line * lines->pitch;
+  for (int64_t row = 0; row < lines->count; row++) {
+    const T *x = (const T *)lines->x + row * lines->pitch;
+    T *result = (T *)lines->result + row * lines->pitch;
     if (lines->gradient) {
-      const T *gradient = (const T *)lines->gradient + line * lines->pitch;
+      const T *gradient = (const T *)lines->gradient + row * lines->pitch;
       VECTORISED for (int64_t i = 0; i < length; i++) result[i] =
           (T)((x[i] - map.mean) * map.of_x + map.constant + gradient[i] * map.of_g);
     } else {
       VECTORISED for (int64_t i = 0; i < length; i++) result[i] = (T)((x[i] - map.mean) * map.of_x + map.constant);
-    }
-  }
-}
-
-static void find_maxima(const ty_slide *down, const ty_slide *across, int count, int32_t *restrict offsets,
-                        const void *corners) {
-  const T *elements = corners;
-  T best[TY_MAX_CORNERS];
-  VECTORISED for (int i = 0; i < count; i++) best[i] = elements[i], offsets[i] = 0;
-  for (int y = 0; y < down->size; y++) {
-    for (int x = y == 0; x < across->size; x++) {
-      int32_t offset = y * down->dilation * across->input + x * across->dilation;
-      const T *taps = elements + offset;
-      VECTORISED for (int i = 0; i < count; i++) {
-        bool wins = (taps[i] > best[i]) | (taps[i] != taps[i]);
-        best[i] = wins ? taps[i] : best[i];
-        offsets[i] = wins ? offset : offsets[i];
-      }
     }
   }
 }

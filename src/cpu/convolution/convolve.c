@@ -1,0 +1,4 @@
+/* The CPU has no convolution of its own. The operation composes it of im2col and products. */
+#include "cpu/cpu.h"
+
+TY_CPU_LACKS(convolve)

@@ -1,0 +1,10 @@
+/* What the host passes to the kernels of an optimiser's step. */
+#pragma once
+
+#include "cuda/kernels/parameters.h"
+#include "plans/optim/update_list.h"
+
+typedef struct {
+  ty_int64 *steps;
+  const ty_int64 *alarm;
+} gpu_step_count;

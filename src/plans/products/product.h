@@ -1,0 +1,35 @@
+/* Products of matrices. */
+#pragma once
+
+#include "plans/plan.h"
+
+/* Row-major, or column-major if transposed. `leading` and `batch_step` are in elements. */
+typedef struct {
+  char *data;
+  bool transposed;
+  int64_t leading, batch_step;
+  bool is_steady; /* no step of the program writes it, so it may be read before the earlier steps are done */
+} ty_matrix;
+
+/* c = alpha * a * b + beta * c + bias, for a of m by k and b of k by n. c is not transposed. */
+typedef struct {
+  ty_dtype dtype;
+  int64_t batches, m, n, k;
+  ty_matrix a, b, c;
+  uint64_t alpha, beta; /* the bytes of one element of the math dtype */
+  const char *bias;     /* a row of n, or NULL */
+} ty_product_plan;
+
+/* Elements from the first of a batch of matrices to the end of the last. */
+static inline int64_t ty_matrix_span(const ty_matrix *matrix, int64_t batches, int64_t rows, int64_t columns) {
+  int64_t lines = matrix->transposed ? columns : rows, length = matrix->transposed ? rows : columns;
+  return (batches - 1) * matrix->batch_step + (lines - 1) * matrix->leading + length;
+}
+
+static inline void ty_list_product(ty_operand_list *list, ty_product_plan *plan) {
+  ty_list_array(list, TY_READS, &plan->a.data, plan->dtype, ty_matrix_span(&plan->a, plan->batches, plan->m, plan->k));
+  ty_list_array(list, TY_READS, &plan->b.data, plan->dtype, ty_matrix_span(&plan->b, plan->batches, plan->k, plan->n));
+  ty_list_array(list, TY_READS, &plan->bias, plan->dtype, plan->n);
+  ty_list_array(list, plan->beta != 0 ? TY_UPDATES : TY_WRITES, &plan->c.data, plan->dtype,
+                ty_matrix_span(&plan->c, plan->batches, plan->m, plan->n));
+}

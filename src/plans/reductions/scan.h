@@ -1,0 +1,20 @@
+/* Running sums, products and extremes. */
+#pragma once
+
+#include "plans/plan.h"
+
+/* Each result is the fold of the elements up to its own. Long sums must not drift, as for a reduction. */
+typedef struct {
+  int fold;
+  ty_dtype dtype, math;  /* of `data`, and what it is converted to: for an extreme of integers, one of 64 bits */
+  ty_dtype result_dtype; /* `math`, a half type for float32, or `dtype` for an extreme */
+  ty_around_axis sizes;
+  const char *data;
+  char *result;
+} ty_scan_plan;
+
+static inline void ty_list_scan(ty_operand_list *list, ty_scan_plan *plan) {
+  int64_t count = plan->sizes.outer * plan->sizes.along * plan->sizes.inner;
+  ty_list_array(list, TY_READS, &plan->data, plan->dtype, count);
+  ty_list_array(list, TY_WRITES, &plan->result, plan->result_dtype, count);
+}
