@@ -22,7 +22,8 @@ TY_FOR_BACKENDS void ty_set_error(const char *format, ...) __attribute__((format
 #define TY_REFUSE(...) TY_FAIL(TY_BAD_ARGUMENT, __VA_ARGS__)
 #define TY_NO_HOST_MEMORY() TY_FAIL(TY_OUT_OF_MEMORY, "out of memory on the host")
 
-/* For the address of a thread's own variable. In a library that costs a call, which GCC would repeat at each use. */
+/* Wraps the address of a thread-local variable. In a shared library, finding it takes a call, which GCC would otherwise
+ * repeat at each use. */
 static inline void *ty_found_once(void *address) {
   __asm__("" : "+r"(address));
   return address;

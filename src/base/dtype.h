@@ -15,10 +15,10 @@ typedef struct {
   int size;
   ty_category category;
   bool is_unsigned;
-  ty_dtype math; /* that it is computed in: a half type is only stored, and computes as float32 */
+  ty_dtype math; /* what it is computed in: float32 for a half type, which is only stored */
   char kind;     /* with `size`, names a C type: 'b'ool, 'i'nteger, 'u'nsigned, 'f'loat, 'B'float or 0 */
   const char *npy, *safetensors; /* its code in those formats, or NULL */
-  /* These four are 0 but for floats. */
+  /* These four are 0 unless it is a float. */
   int precision;  /* bits of the significand */
   double epsilon; /* from 1 to the next value */
   double smallest_normal, largest;
@@ -40,7 +40,7 @@ static inline ty_dtype ty_dtype_or(ty_dtype dtype, ty_dtype fallback) {
 
 ty_status ty_check_dtype(ty_dtype dtype);
 ty_dtype ty_integer_dtype(int size, bool is_unsigned);
-/* The smallest dtype that stands for both. */
+/* The dtype that an operation on these two works in. */
 ty_status ty_promote(ty_dtype a, ty_dtype b, ty_dtype *promoted);
 /* Whether a result may go into `out` or in place: its category must not be lost. */
 bool ty_can_store(ty_dtype result, ty_dtype target);

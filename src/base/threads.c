@@ -11,7 +11,8 @@
 #include <stdatomic.h>
 #include <time.h>
 
-/* Sleepers are woken one by one, so a worker spins for longer than the end of a job and a collection take. */
+/* Waking threads is slow, as it goes one by one. So a worker spins long enough to outlast the end of a job and a
+ * garbage collection. */
 enum { SPIN_NANOSECONDS = 500000 };
 enum { PIECES_PER_SHARE = 32, SPINS_PER_LOOK = 64, CACHE_LINE = 64 };
 enum { SPINNING, CALLED, ASLEEP };

@@ -10,8 +10,9 @@ enum { TY_BYTES_PER_THREAD = 128 << 10 };
 
 typedef void ty_work(void *context, int64_t begin, int64_t end);
 
-/* Calls `work` on ranges that cover [0, count), with a thread for every `grain` items at most. The ranges depend on
- * the number of threads, so results must not. `work` has no ty_scratch, and cannot set the error message. */
+/* Calls `work` on ranges that cover [0, count), and uses at most one thread for every `grain` items. The ranges depend
+ * on the number of threads, so results must not depend on the ranges. `work` cannot call ty_scratch or set the error
+ * message. */
 TY_FOR_BACKENDS void ty_parallel(int64_t count, int64_t grain, ty_work *work, void *context);
 
 /* What ty_set_threads was last given, or 0. */

@@ -1,12 +1,13 @@
-/* Each chain has merged its axes in its own way, so two are first brought onto one walk. The new chain is then built
- * backwards from its outputs, which leaves out what they do not need and takes what is repeated once. */
+/* Joining two chains. Each has merged its axes in its own way, so both are first given the same axes. The new chain is
+ * then built backwards from its outputs. That leaves out what they do not need, and computes repeated links once. */
 #include "compile/chains.h"
 
 #include <string.h>
 
 enum { FIRST, SECOND, FIRST_LINK = TY_CHAIN_OPERANDS, VALUES = FIRST_LINK + TY_CHAIN_LINKS };
 
-/* Where the array beside a reduction or a product is, until the chain is done. */
+/* Stands for the address of the array that passes between a chain and a reduction or a product, while they are
+ * joined. */
 #define NOWHERE ty_virtual(TY_MOST_ARRAYS, 0)
 
 static int arity_of(const ty_link *link) { return ty_op_rows[link->op].arity; }
@@ -287,9 +288,9 @@ bool ty_join_chains(const ty_program *program, const ty_chain *first, uint32_t u
     if (find_output(&alike[SECOND], &alike[FIRST].operands[output]) >= 0) unwanted |= 1U << output;
   if (!build(&alike[FIRST], &alike[SECOND], (uint32_t[]){all_outputs(first) & ~unwanted, all_outputs(second)}, joined))
     return false;
-  /* A check must not go with an output that nothing needs. */
+  /* A link that can fault must stay, even if nothing needs its output. */
   if (ty_count_faulting_links(joined) < ty_count_faulting_links(first) + ty_count_faulting_links(second)) return false;
-  /* Only inputs can be turned in a tile. */
+  /* A kernel can transpose its inputs in a tile, but not its outputs. */
   for (int output = 1; output < joined->output_count; output++)
     if (ty_is_turned(joined, &joined->operands[output])) return false;
   return true;

@@ -1,4 +1,4 @@
-/* Making and joining chains, whose addresses are virtual. A set of outputs has a bit for each. */
+/* Making and joining chains, whose addresses are virtual. A set of outputs is a mask, with one bit for each. */
 #pragma once
 
 #include "compile/program.h"
@@ -14,13 +14,14 @@ bool ty_link_can_fault(const ty_link *link);
 int ty_count_faulting_links(const ty_chain *chain);
 /* Whether the walk takes the operand's elements in the order of its memory, with no gaps. */
 bool ty_is_dense(const ty_chain *chain, const ty_plan_operand *operand);
-/* Whether neighbours along the walk lie further apart in the operand than along another axis. */
+/* Whether the operand is transposed: its elements lie further apart along the walk's first axis than along another. */
 bool ty_is_turned(const ty_chain *chain, const ty_plan_operand *operand);
 
-/* The chain without the `unwanted` outputs, which must not be all, and without what no output needs. */
+/* Removes the `unwanted` outputs, and the links and inputs that only they needed. At least one output must stay. */
 void ty_prune_chain(const ty_chain *chain, uint32_t unwanted, ty_chain *pruned);
-/* One chain that does as the two do in turn, but for the `unwanted` outputs of the first. There is none unless the
- * second reads an output of the first once for each element, and all else that they share is element for element. */
+/* Makes one chain that does the work of both, without the `unwanted` outputs of the first. That fails unless the second
+ * reads each element of an output of the first exactly once, and they share any other memory only element for
+ * element. */
 bool ty_join_chains(const ty_program *program, const ty_chain *first, uint32_t unwanted, const ty_chain *second,
                     ty_chain *joined);
 

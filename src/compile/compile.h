@@ -8,13 +8,14 @@
 
 typedef struct ty_program ty_program;
 
-/* Marks the arguments' handles. What is done through those is later done to the arguments of each run, while any other
- * tensor that is already there is captured. Their memory must last until the first run. */
+/* Marks the arguments' handles. Work on those is later done on the arguments of each run. Any other tensor that already
+ * exists is captured. The arguments' memory must last until the first run. */
 ty_status ty_program_new(ty_tensor *const *arguments, int count, ty_program **program);
 void ty_program_free(ty_program *program);
 
-/* This thread's operations are now recorded and not run, or with NULL run again. A tensor that they make is a
- * placeholder, with no memory, and counts as revoked outside that recording. Returns the program that it replaces. */
+/* From now on this thread's operations are recorded and not run. With NULL they run again. A tensor that is made while
+ * recording is a placeholder: it has no memory, and counts as revoked outside that recording. Returns the program that
+ * it replaces. */
 ty_program *ty_record_into(ty_program *program);
 /* Makes each run give a tensor like this one. */
 ty_status ty_program_add_result(ty_program *program, const ty_tensor *tensor);
@@ -23,11 +24,11 @@ int ty_program_result_count(const ty_program *program);
 bool ty_program_has_leaks(const ty_program *program);
 /* Whether a step checks its values, as for a bad index or a singular matrix. */
 bool ty_program_has_checks(const ty_program *program);
-/* Ends the recording and optimises. Placeholders that have leaked get memory, and their values by the first run, which
- * must then be the only one. */
+/* Ends the recording and optimises it. Placeholders that have leaked get memory now, and their values from the first
+ * run. The program must then not run a second time. */
 ty_status ty_program_finish(ty_program *program);
 
-/* Unless the arguments `fit`, it refuses them with a message that says how they differ from the recording's. */
+/* `fit` tells whether the arguments are like those of the recording. If not, the message says how they differ. */
 ty_status ty_program_run(ty_program *program, const ty_tensor *const *arguments, int count, ty_tensor **results,
                          bool *fit);
 

@@ -56,7 +56,8 @@ static bool join_chains(fusion *f) {
 
 /* ---- Their neighbours ---- */
 
-/* One block's results are stored while another still reads, so the two steps may share just the array at `handed`. */
+/* In a fused kernel, one block stores results while another is still reading. So the array at `handed` is the only
+ * memory that one step may write and the other use. */
 static bool share_nothing_else(const fusion *f, const char *handed) {
   TY_EACH(one, f->earlier->uses)
     TY_EACH(other, f->later->uses) {
@@ -169,7 +170,8 @@ static void tally_reads(const fusion *f, const ty_step *step, int change) {
     if (use->reads) f->reads[use->array] += change;
 }
 
-/* Of the steps before `end`, the two become one, in the place of `kept`. Gives where that is now. */
+/* Puts the joined step in the place of `kept`, and closes the gap that `dropped` leaves before `end`. Gives the joined
+ * step's new place. */
 static ty_status replace(fusion *f, ty_step *kept, ty_step *dropped, ty_step **end, ty_step **joined) {
   const char *name = f->later->kind == TY_STEP_chain ? f->earlier->name : f->later->name;
   tally_reads(f, kept, -1);
@@ -184,7 +186,7 @@ static ty_status replace(fusion *f, ty_step *kept, ty_step *dropped, ty_step **e
   return TY_OK;
 }
 
-/* The last step before `end` takes in all that it can. */
+/* Joins the last step before `end` to as many earlier ones as it can. */
 static ty_status join_backwards(fusion *f, bool (*join)(fusion *f), ty_step **end) {
   ty_step *later = *end - 1;
   for (int distance = 1; distance <= ty_min(WINDOW, later - f->program->steps.items); distance++) {

@@ -1,17 +1,17 @@
 /* Which steps run as a graph, and which of those must wait for which.
  *
- * A graph holds addresses. When an argument or a result moves, the steps that touch it are renewed. One that cannot be,
- * as a call to a library cannot, runs outside the graphs from then on. */
+ * A graph holds addresses. When an argument or a result moves, the steps that touch it are captured again. A step that
+ * cannot be, such as a call to a library, runs outside the graphs from then on. */
 #include "compile/program.h"
 
 #include <stdlib.h>
 
-/* Fewer kernels are launched sooner one by one. */
+/* With fewer kernels than this, launching them one by one is faster. */
 enum { SHORTEST_GRAPH = 4 };
 
 /* ---- Graph segments ---- */
 
-/* A factoring may wait for the GPU halfway. */
+/* A factorization may wait for the GPU halfway, which a graph cannot do. */
 static bool can_be_in_graph(const ty_step *step) {
   return step->device.kind == TY_CUDA && step->kind != TY_STEP_transfer && step->kind != TY_STEP_factor &&
          !step->stays_out_of_graphs;
@@ -95,7 +95,7 @@ static bool reuses_memory_of(const ty_program *program, const ty_step *later, co
   return false;
 }
 
-/* A fork in a graph costs more than a light kernel gains by it. */
+/* Only heavy kernels run side by side, as a fork in a graph costs more than a light kernel gains. */
 static bool is_heavy(const ty_step *step) {
   const ty_product_plan *product = &step->plan->product;
   bool multiplies = step->kind == TY_STEP_product || step->kind == TY_STEP_fused_product;
@@ -147,7 +147,7 @@ static ty_status queue_step(void *context, int step, const ty_queue *queue) {
   return status;
 }
 
-/* It runs nothing, so its scratch need not be anywhere. */
+/* A rehearsal runs no kernel, so its scratch needs no real memory. */
 static ty_status rehearse_step(void *context, int index, const ty_queue *queue) {
   const capture *c = context;
   const ty_step *step = &c->steps[index];
@@ -188,7 +188,7 @@ static bool renew(ty_program *program, const ty_graph_segment *segment) {
   return is_whole;
 }
 
-/* Where a graph cannot be had, the same kernels are launched one by one. */
+/* If the graph cannot be made, the same kernels are launched one by one. */
 static void make_graph(const ty_program *program, ty_graph_segment *segment) {
   capture c = {program, &program->steps.items[segment->first]};
   ty_graph_steps steps = {segment->count, queue_step, list_needs, &c};

@@ -143,7 +143,7 @@ static bool has_leaked(const ty_array *array) {
   return array->role == TY_INTERMEDIATE && array->storage && array->storage->references > 1;
 }
 
-/* Each use holds its generator once. */
+/* Each recorded use holds one reference to the generator, so any further reference is someone else's. */
 static bool has_other_owners(const ty_program *program, const ty_generator *generator) {
   int uses = 0;
   TY_EACH(use, program->generator_uses) uses += use->generator == generator;

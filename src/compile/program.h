@@ -49,14 +49,14 @@ typedef struct {
   ty_arena *arena;      /* that the recording asked for */
   int64_t low, high;    /* the bytes that operations were given */
   int64_t offset;       /* in the workspace */
-  int touch;            /* its place among the touches of the segment that is being listed, if it has one */
+  int touch;            /* its index in the `touches` of the segment being built, if it is there */
   bool is_used, is_written;
   bool is_pinned; /* of an argument */
   bool is_tied;   /* to others, any of which may share memory with it */
   bool has_moved; /* since the run before */
 } ty_array;
 
-/* Two arrays that overlapped where it mattered, and so must lie alike in every run. */
+/* Two arrays whose overlap affected the recording. They must be the same distance apart in every run. */
 typedef struct {
   int first, second;
   intptr_t distance;
@@ -142,7 +142,7 @@ typedef struct {
   bool writes;
 } ty_touch;
 
-/* Neighbouring steps that are queued together: on one device, and as one graph or not. */
+/* Neighbouring steps on one device that are queued together, as one CUDA graph or one by one. */
 typedef struct {
   int first, count;
   TY_LIST(ty_touch) touches; /* but for intermediates */
@@ -237,7 +237,7 @@ static inline bool ty_is_random(const ty_step *step) {
 
 bool ty_writes_outside(const ty_program *program, const ty_step *step);
 
-/* Whether it does more than write its arrays. */
+/* Whether it may do more than write its arrays, and so must never be dropped or moved. */
 static inline bool ty_has_effects(const ty_step *step) {
   return step->kind == TY_STEP_kernel || step->kind == TY_STEP_inspection;
 }

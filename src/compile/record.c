@@ -61,7 +61,7 @@ static ty_status make_virtual(char **address) {
   return TY_REFUSE("it cannot be compiled, as it uses memory that is not among its operands");
 }
 
-/* What an operation does about operands that overlap is right only where they overlap just so. */
+/* An operation plans differently for operands that overlap, so every run must have the same overlap. */
 static ty_status tie_operands(const ty_job *job) {
   for (int i = 0; i <= job->call->operand_count; i++) {
     const ty_tensor *one = tensor_of(job, i);

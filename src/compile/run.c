@@ -1,4 +1,5 @@
-/* Running a program. All memory is had, and all that can be refused is, before the first step is queued. */
+/* Running a program. It allocates all its memory and makes all its checks before it queues the first step, so that a
+ * failure there changes nothing. */
 #include "compile/program.h"
 #include "core/copies/transfer.h"
 #include "core/synced.h"
@@ -85,7 +86,7 @@ static ty_status run_step(ty_job *job) {
 
 /* ---- Graph segments ---- */
 
-/* Each is an operation, so that any scratch that it needs beyond its own is freed in time. */
+/* Each step runs as an operation, so that any scratch which it takes from the arena is freed when the step ends. */
 static ty_status run_steps(const ty_program *program, const ty_graph_segment *segment) {
   static const ty_op op = {"step", run_step};
   ty_step *steps = &program->steps.items[segment->first];
@@ -222,7 +223,8 @@ static ty_status run(ty_job *job) {
   use_generators(call->program);
   ty_status status = run_segments(call->program);
   if (status != TY_OK) put_back_generators(call->program, status);
-  /* A caller answers a want of memory by calling again, which must not do anything twice. */
+  /* After TY_OUT_OF_MEMORY a caller frees memory and calls again. That would repeat the writes that are already
+   * queued. */
   return status == TY_OUT_OF_MEMORY && !changes_nothing(call->program) ? TY_DEVICE_ERROR : status;
 }
 

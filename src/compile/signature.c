@@ -1,11 +1,11 @@
-/* What the arguments of a run must have in common with those of the recording: all that operations look at, and the
- * overlaps that the passes relied on. */
+/* What the arguments of a run must have in common with those of the recording: every property that an operation looks
+ * at, and the overlaps that the passes relied on. */
 #include "compile/program.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* No operation asks for more before it makes its plan. */
+/* Alignment beyond TY_CONV_ALIGNMENT changes no operation's plan, so it is ignored. */
 static int64_t alignment_of(const ty_tensor *tensor) {
   return (int64_t)1 << __builtin_ctzll((uintptr_t)ty_address(tensor) | TY_CONV_ALIGNMENT);
 }
@@ -50,7 +50,8 @@ static bool can_share_memory(const ty_array *array) {
   return array->role == TY_ARGUMENT || (array->role == TY_CAPTURED && array->storage->location.external);
 }
 
-/* An address in two arrays was put down to either, so each counts as used in the ways that the other is. */
+/* An address that lies in two arrays was recorded under just one of them. So if either is used or written, both count
+ * as that. */
 static void share_uses_among_ties(ty_program *program) {
   TY_EACH(tie, program->ties) {
     ty_array *a = &program->arrays.items[tie->first], *b = &program->arrays.items[tie->second];

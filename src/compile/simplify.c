@@ -102,7 +102,7 @@ static void turn_to_twins(ty_step *step, const note *notes) {
   }
 }
 
-/* Whether its outputs follow from its inputs, and keep their contents for good. */
+/* Whether its outputs depend only on its inputs, and are never written again. */
 static bool is_pure(const ty_program *program, const ty_step *step, const note *notes) {
   TY_EACH(use, step->uses) {
     if (use->writes && (use->reads || notes[use->array].writers > 1)) return false;
@@ -132,7 +132,8 @@ typedef struct {
   int step; /* from 1 */
 } latest_step;
 
-/* Plans hold addresses of names, so a table that let them collide would make another program in each process. */
+/* Different hashes never share a slot. Plans hold addresses that differ between processes, so collisions would make the
+ * program differ too. */
 static int *latest_with(latest_step *table, size_t slots, uint64_t hash) {
   size_t slot = hash % slots;
   while (table[slot].step && table[slot].hash != hash) slot = (slot + 1) % slots;
@@ -221,7 +222,7 @@ static ty_status drop_dead_steps(ty_program *program, note *notes) {
 
 ty_status ty_drop_dead_steps(ty_program *program) { return with_notes(program, drop_dead_steps); }
 
-/* ---- A number that comes from the host would cut a graph in two, where it is first used ---- */
+/* ---- Work on the host goes first, as it would cut a graph in two ---- */
 
 static bool can_go_first(const ty_program *program, const ty_step *step, const note *notes) {
   bool involves_host = step->device.kind == TY_CPU;
@@ -269,7 +270,7 @@ static void note_if_steady(const ty_program *program, ty_matrix *matrix) {
   matrix->is_steady = array && !array->is_written && !array->is_tied;
 }
 
-/* A chain of one link runs as that map, by the kernel that eager code has. */
+/* A chain of one link becomes a map again, and so shares its kernel with eager code. */
 ty_status ty_finish_plans(ty_program *program) {
   TY_EACH(step, program->steps) {
     ty_any_plan plan;

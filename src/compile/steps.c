@@ -103,7 +103,8 @@ bool ty_writes_outside(const ty_program *program, const ty_step *step) {
   return false;
 }
 
-/* A failure keeps the writes before it, and prevents those after. */
+/* A step that can fault keeps its order with writes to the caller's tensors: earlier ones must happen, and later ones
+ * must not. */
 bool ty_steps_conflict(const ty_program *program, const ty_step *a, const ty_step *b) {
   if (ty_has_effects(a) || ty_has_effects(b)) return true;
   if ((a->can_fault && ty_writes_outside(program, b)) || (b->can_fault && ty_writes_outside(program, a))) return true;

@@ -5,7 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* On a GPU small arrays keep their place a while longer, as steps that share memory cannot run side by side. */
+/* On a GPU a small array keeps its place for some steps after its last use. Steps that reused the memory at once could
+ * not run side by side. */
 enum { ALIGNMENT = 256, SMALL_BYTES = 4 << 20, LINGERING_STEPS = 16 };
 
 typedef struct {

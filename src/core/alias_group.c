@@ -2,7 +2,7 @@
 #include "core/gradients.h"
 #include "core/tensor.h"
 
-/* Each thread takes its numbers by the block, so that making a tensor writes nothing that threads share. */
+/* Each thread reserves a block of numbers at a time, so that making a tensor writes nothing that threads share. */
 uint64_t ty_new_alias_group(void) {
   enum { BLOCK = 1 << 20 };
   static _Atomic uint64_t next_block;

@@ -229,7 +229,8 @@ static bool is_result(const ty_job *job, const ty_tensor *temporary) {
   return false;
 }
 
-/* Also after a failure, as part of the work may be queued. Temporaries that share a storage only read it. */
+/* This runs after a failure too, as part of the work may be queued. A temporary that shares its storage has only read
+ * it. */
 static ty_status mark_usage(const ty_job *job) {
   ty_mark mark = ty_stream_mark(job->stream);
   for (const ty_tensor *temporary = job->temporaries; temporary; temporary = temporary->next_temporary)
@@ -251,8 +252,8 @@ static ty_status run_aligned(ty_job *job) {
   return job->out ? deliver_to_out(job) : deliver_to_operands(job);
 }
 
-/* The usual call, which needs no stream and no stand-ins: aligned operands in pageable memory, and no say in where
- * the result goes. */
+/* The usual call needs no stream and no copies: its operands are aligned and in pageable memory, and it has no `out`
+ * and no arena. */
 static bool is_ready_for_cpu(const ty_call *call) {
   for (int i = 0; i < call->operand_count; i++) {
     const ty_tensor *tensor = call->operands[i].tensor;

@@ -15,11 +15,12 @@ typedef struct ty_job ty_job;
 
 enum {
   TY_TAKES_STRINGS = 1,
-  /* It uses a 0-d CPU tensor from the host. For other operations that is first put on the device. */
+  /* It reads a 0-d CPU tensor on the host. For other operations, such a tensor is first copied to the device. */
   TY_TAKES_HOST_VALUES = 2,
-  /* It touches no elements, or only through other operations, or orders its own access. Operands come as they are. */
+  /* It touches no elements, or only through other operations, or orders its own access. So dispatch leaves its operands
+   * as they are. */
   TY_UNMANAGED = 4,
-  /* However large its tensors, it moves next to no bytes. */
+  /* It moves almost no bytes, however large its tensors are. A profile needs to know. */
   TY_NO_TRAFFIC = 8,
   /* The host reads or writes elements itself, which cannot be recorded. */
   TY_NEEDS_VALUES = 16
@@ -45,7 +46,7 @@ typedef struct {
   int written;                             /* it changes that many of its first operands in place */
 } ty_call;
 
-/* A NULL tensor then reads as a string without bytes, which ty_dispatch refuses. */
+/* A NULL handle gives an operand that is a string without bytes, which ty_dispatch refuses as a freed tensor. */
 #define TY_TENSOR(handle)                                                                                              \
   {                                                                                                                    \
     .tensor = (handle), .scalar = { TY_SCALAR_STRING }                                                                 \
@@ -85,7 +86,7 @@ static inline const ty_tensor *ty_input(const ty_job *job, int index) { return j
 /* A 0-d CPU tensor, which goes with any device. */
 static inline bool ty_is_host_value(const ty_tensor *tensor) { return ty_ndim(tensor) == 0 && ty_is_on_cpu(tensor); }
 
-/* For what looks at a handle before dispatching. */
+/* For functions that look at a handle before they dispatch. */
 static inline ty_status ty_check_alive(const ty_tensor *tensor) {
   return tensor ? ty_check_not_revoked(tensor) : TY_REFUSE("the tensor has been freed");
 }
@@ -99,7 +100,7 @@ ty_job *ty_running_job(void);
 
 /* A contiguous temporary on the job's device. */
 ty_status ty_temporary(const ty_job *job, const ty_shape *shape, ty_dtype dtype, ty_tensor **result);
-/* Makes a temporary of a handle from elsewhere. */
+/* Makes the handle a temporary of the running operation. */
 ty_tensor *ty_adopt(ty_tensor *handle);
 /* Uninitialised host memory that lasts as long as a temporary. */
 ty_status ty_host_scratch(int64_t bytes, void *address);

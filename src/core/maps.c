@@ -53,7 +53,7 @@ static void start_copy(ty_map_plan *plan, const ty_tensor *target) {
   ty_walk_add(&plan->walk, target);
 }
 
-/* On its way through float32. The integers that float32 rounds are all too large for float16. */
+/* Whether a cast through float32 would round twice. Integers that float32 rounds are too large for float16 anyway. */
 static bool would_round_twice(ty_dtype to, ty_dtype from) {
   return to == TY_FLOAT16 ? from == TY_FLOAT64 : to == TY_BFLOAT16 && ty_size_of(from) >= 4;
 }

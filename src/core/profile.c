@@ -31,7 +31,7 @@ static double now(void) {
 
 /* ---- What a call touches ---- */
 
-/* A copy between devices counts as the GPU's, and as the source's between two. */
+/* A copy between the host and a GPU counts as the GPU's work. One between two GPUs counts as the source's. */
 static ty_device device_of(const ty_call *call) {
   for (const ty_operand *operand = call->operands; operand && operand < call->operands + call->operand_count; operand++)
     if (operand->tensor && !ty_is_on_cpu(operand->tensor)) return ty_device_of(operand->tensor);
@@ -78,7 +78,8 @@ static void free_events(event_pair *events) {
   ty_event_free(events->after);
 }
 
-/* Both are recorded now, so that nothing can run short once the operation has had its effect. */
+/* Both events are recorded once now, which allocates them. So nothing can run out of memory after the operation has
+ * run. */
 static ty_status begin_on_gpu(int device, event_pair *events, ty_stream **stream) {
   TY_TRY(ty_cuda_current_stream(device, stream));
   TY_TRY(ty_event_new(&events->after));
@@ -128,7 +129,7 @@ static void stop_intercepting(ty_profile *profile) {
 
 /* ---- Reading ---- */
 
-/* A GPU was idle when its first operation came, which ties its clock to the host's. */
+/* A GPU was idle when its first operation started, so at that moment its clock and the host's can be lined up. */
 static ty_status read_gpu_times(ty_profile *profile, int64_t index, int64_t first_on_its_gpu) {
   ty_profile_entry *entry = &profile->entries[index];
   double since_first, milliseconds;

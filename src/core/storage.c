@@ -105,7 +105,7 @@ void ty_storage_revoke(ty_storage *storage) {
 }
 
 void ty_storage_release(ty_storage *storage) {
-  /* The holder of the only reference has nobody to race with, and is spared the atomic write. */
+  /* If this is the only reference, no other thread can race with it, so the atomic write is skipped. */
   bool is_last = atomic_load_explicit(&storage->references, memory_order_acquire) == 1 ||
                  atomic_fetch_sub_explicit(&storage->references, 1, memory_order_acq_rel) == 1;
   if (!is_last) return;

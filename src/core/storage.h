@@ -1,4 +1,4 @@
-/* Counted memory, which tensors are views of. */
+/* A storage is the memory that tensors are views of. It counts its references. */
 #pragma once
 
 #include "base/lock.h"
@@ -9,7 +9,7 @@ typedef struct ty_storage {
   ty_block block; /* for other memory, only its usage counts */
   atomic_int references;
   ty_lock usage_lock;
-  ty_stream *_Atomic last_user; /* which has waited for the last write, so its reads need no look at the usage */
+  ty_stream *_Atomic last_user; /* this stream has waited for the last write, so it can read at once */
   ty_location location;
   bool holds_strings, revoked;
   char *data;

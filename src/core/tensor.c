@@ -202,8 +202,8 @@ void ty_swap_axes(ty_tensor *view, int axis, int other) {
   view->strides[other] = stride;
 }
 
-/* A view of nothing keeps its offset, and one of a single element its stride, so that neither can grow past the
- * storage however often this is done. */
+/* An empty view keeps its offset, and an axis of one element keeps its stride. So repeated slicing cannot make either
+ * grow past the storage. */
 void ty_slice_axis(ty_tensor *view, int axis, int64_t first, int64_t count, int64_t step) {
   view->shape.sizes[axis] = count;
   if (ty_numel(view) == 0) return;
@@ -230,7 +230,7 @@ int64_t ty_span(const ty_tensor *tensor) {
   return (last + 1) * ty_size_of(tensor->dtype);
 }
 
-/* It cannot if each axis steps past all that the finer ones reach. */
+/* Elements cannot overlap if each axis steps over all that the axes with smaller strides reach. */
 bool ty_overlaps_itself(const ty_tensor *tensor) {
   if (ty_tensor_is_contiguous(tensor)) return false;
   const int64_t *sizes = tensor->shape.sizes, *strides = tensor->strides;

@@ -24,7 +24,7 @@ static inline int64_t ty_byte_stride(const ty_tensor *tensor, int axis) {
   return tensor->strides[axis] * ty_size_of(tensor->dtype);
 }
 
-/* Not to be followed for a tensor of no elements. */
+/* For a tensor with no elements, the address must not be read. */
 static inline char *ty_address(const ty_tensor *tensor) {
   return tensor->storage->data ? tensor->storage->data + tensor->offset : NULL;
 }

@@ -13,5 +13,6 @@ void ty_walk_split_into_bytes(ty_walk *walk);
 void ty_walk_merge(ty_walk *walk);
 /* Orders the axes as they lie in the first operand's memory, and then merges. */
 void ty_walk_simplify(ty_walk *walk);
-/* The whole of a simplified walk, over contiguous tensors of `numel` elements each, which are more than one. */
+/* A shortcut that sets up a simplified walk over contiguous tensors of `numel` elements each. `numel` is more than
+ * 1. */
 void ty_walk_in_one_row(ty_walk *walk, int64_t numel, const ty_tensor *const *tensors, int count);

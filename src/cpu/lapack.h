@@ -1,5 +1,5 @@
-/* What linear algebra needs of OpenBLAS. LAPACK is Fortran: all goes by address, and each letter's length comes last.
- */
+/* What linear algebra needs of OpenBLAS. LAPACK is Fortran: every argument is passed by address, and the lengths of the
+ * character arguments come last. */
 #pragma once
 
 #include <stddef.h>

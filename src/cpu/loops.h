@@ -69,7 +69,8 @@ typedef struct {
   /* Floats only, for a c of one row. Either the rows of b are contiguous, or both its columns and a. */
   void (*multiply_vector)(const ty_product_block *block);
 
-  /* These too. The last gives the offset, from each of adjacent corners, of its window's first maximum or last NaN. */
+  /* Floats only. find_maxima takes windows whose top left corners are adjacent, and gives for each the offset of its
+   * first maximum or last NaN. */
   ty_channel_sums (*sum_channel)(const ty_channel_lines *lines, double first);
   void (*map_channel)(const ty_channel_lines *lines, ty_channel_map map);
   void (*find_maxima)(const ty_slide *down, const ty_slide *across, int count, int32_t *offsets, const void *corners);

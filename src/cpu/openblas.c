@@ -1,4 +1,4 @@
-/* OpenBLAS takes its settings from the environment as it loads. Those that the user has made stand. */
+/* OpenBLAS reads its settings from the environment as it loads. We add ours, and leave the user's as they are. */
 #include "cpu/openblas.h"
 
 #include "base/threads.h"
@@ -24,8 +24,8 @@ static pthread_rwlock_t lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP
 static bool loaded;
 static int threads_applied; /* the last of ty_set_threads that the library was told */
 
-/* Only a build with threads of its own can have several callers: a serial one shares its buffers with no lock, and one
- * for OpenMP changes its number of threads to suit each caller. Even so it has buffers for only so many. */
+/* Only a pthreads build allows several callers at once, and only as many as it has buffers for. A serial build shares
+ * its buffers with no lock, and an OpenMP build changes its number of threads to suit each caller. */
 enum { SERIAL_BUILD, PTHREAD_BUILD, OPENMP_BUILD };
 static int build, most_callers;
 static atomic_int callers; /* that share the lock */
@@ -41,8 +41,8 @@ __attribute__((constructor)) static void watch_forks(void) { pthread_atfork(NULL
 
 /* ---- Loading ---- */
 
-/* The process's environment and then our settings, as getenv finds the first of a name. Other threads may be reading
- * the environment, which setenv would free under them, so this copy stands in for it and is kept. */
+/* A copy of the environment with our settings at the end, so that getenv finds the user's first. setenv could free the
+ * environment while other threads read it, so this copy replaces it and is never freed. */
 static struct {
   char **entries, **kernel_setting;
   char threads_setting[32];

@@ -71,7 +71,7 @@ typedef struct {
   double sum, squares; /* of the differences from the centre; for a softmax, of their exponentials */
 } ty_row_statistics;
 
-/* The arrays of rows that are shorter than this must have as much to spare at their end. */
+/* If rows are shorter than this, their arrays need this much spare room at the end. */
 enum { TY_ROW_SLACK_BYTES = 64 };
 
 /* Adjacent rows, or a piece of one, in the math dtype. */

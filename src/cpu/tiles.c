@@ -15,7 +15,7 @@ static ty_tiling tile(const ty_walk_view *walk, int element_size, int row_axis, 
   return tiling;
 }
 
-/* Half the most, so that the tiles of all operands fit in the cache together. */
+/* Half the largest tile, so that the tiles of all operands fit in the cache together. */
 static int64_t usual_capacity(int element_size) { return TY_TILE_BYTES / 2 >> __builtin_ctz((unsigned)element_size); }
 
 static ty_tiling whole_rows(const ty_walk_view *walk, int element_size, int row_axis) {

@@ -3,7 +3,7 @@
 
 #include <pthread.h>
 
-/* NVIDIA advises the most for its largest cards. */
+/* The upper bound is what NVIDIA advises for its largest cards. */
 enum { LEAST_WORKSPACE = 1 << 20, MOST_WORKSPACE = 32 << 20 };
 enum { OWN, LENT, HANDLE_KINDS };
 
@@ -18,7 +18,7 @@ ty_status gpu_blas_check(cudaStream_t stream, cublasStatus_t status) {
   if (status == CUBLAS_STATUS_SUCCESS) return TY_OK;
   cudaError_t state = cudaStreamQuery(stream); /* cuBLAS does not tell a lost GPU from its own failures */
   if (state != cudaErrorNotReady) TY_TRY(gpu_check(state, "use cuBLAS"));
-  /* CUDA is running, so only memory can be lacking when a handle cannot be initialised. */
+  /* CUDA is already running here, so a handle that cannot be initialised means a lack of memory. */
   if (status == CUBLAS_STATUS_ALLOC_FAILED || status == CUBLAS_STATUS_NOT_INITIALIZED)
     return TY_FAIL(TY_OUT_OF_MEMORY, "out of memory on the GPU, in cuBLAS");
   return TY_FAIL(TY_DEVICE_ERROR, "cuBLAS failed: %s", gpu_blas.cublasGetStatusString(status));

@@ -1,5 +1,5 @@
-/* A trap would cost the process its GPU, so a kernel that meets a bad position or a zero divisor carries on, and
- * leaves word in pinned memory. Each thread has a record of its own, and can look at it without calling CUDA. */
+/* After a trap the process could not use its GPU again. So a kernel that meets a bad position or a zero divisor carries
+ * on, and writes a record in pinned memory. Each thread has its own record, and can read it without calling CUDA. */
 #include "cuda/runtime.h"
 
 #include <pthread.h>

@@ -26,7 +26,7 @@ typedef struct {
   graph_step steps[];
 } gpu_graph;
 
-/* What becomes of this thread's launches. */
+/* Whether this thread's launches run, or go into a graph. */
 static _Thread_local struct {
   gpu_graph *capturing, *renewing;
   int next_launch, end_of_launches;

@@ -3,9 +3,9 @@
 #include "memory/arena.h"
 
 #define PAGE ((size_t)2 << 20)
-/* Addresses cost nothing, and with plenty there is always room for pages side by side. */
+/* Reserving addresses costs nothing, and with plenty of them there is always room to map pages side by side. */
 enum { REGION_PER_CARD = 4 };
-/* Above this, asking what is free is cheap beside finding out by mapping. */
+/* For a larger request, it is cheaper to ask how much is free than to map pages until that fails. */
 #define LARGE_REQUEST (16 * PAGE)
 
 static size_t available(int device) {
@@ -36,7 +36,7 @@ static ty_status reserve(int device, size_t bytes, char **address) {
   TY_TRY(gpu_enter(device));
   CUresult result = gpu_driver.cuMemAddressReserve(&start, bytes, PAGE, 0, 0);
   *address = (char *)start;
-  /* The size is the one argument that can be wrong. */
+  /* Only the size can be an invalid value here, so that error means a lack of memory. */
   return gpu_check(result == CUDA_ERROR_INVALID_VALUE ? CUDA_ERROR_OUT_OF_MEMORY : result, "reserve GPU addresses");
 }
 
@@ -49,7 +49,8 @@ static void unmap(int device, char *address, size_t bytes) {
   for (size_t offset = 0; offset < bytes; offset += PAGE) gpu_driver.cuMemUnmap((CUdeviceptr)address + offset, PAGE);
 }
 
-/* A mapping can be undone only whole, so each page is one. It keeps its memory alive, so no handle need be kept. */
+/* A mapping can be undone only as a whole, so each page is mapped by itself. The mapping keeps the memory alive, so the
+ * handle is not kept. */
 static CUresult map_page(int device, char *address) {
   CUmemAllocationProp memory = memory_of(device);
   CUmemGenericAllocationHandle handle;

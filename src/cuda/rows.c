@@ -15,7 +15,8 @@ int gpu_pack_width(const gpu_key *key, const void *data, const void *result) {
 
 static int64_t choose_lanes(const gpu_key *key, int64_t packs, int usual_steps) {
   int64_t for_sector = ty_min(SECTOR_BYTES / (key->width * ty_size_of(key->dtypes[0])), packs);
-  /* Lanes of one warp meet cheaply, so there they hold less. One step more spares a ragged row a team twice as big. */
+  /* Lanes of one warp combine values cheaply, so each may hold less. A ragged row gets one more step rather than a team
+   * of twice the size. */
   int64_t in_warp = ty_min(ty_ceil_div(packs, usual_steps / 2 + 1), GPU_WARP);
   return ty_min(ty_max(ty_max(for_sector, in_warp), ty_ceil_div(packs, usual_steps + 1)), MOST_LANES);
 }

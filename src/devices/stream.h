@@ -26,7 +26,7 @@ struct ty_stream {
   ty_stream *next_made, *next_idle;
 };
 
-/* The end of the first `tick` pieces of work on a stream. Without a stream, a point that has passed. */
+/* A point on a stream: the end of its first `tick` pieces of work. A mark without a stream has always passed. */
 typedef struct {
   ty_stream *stream;
   uint64_t tick;

@@ -24,7 +24,7 @@ ty_status ty_usage_add(ty_usage *usage, ty_mark mark, bool writes) {
   }
   ty_mark *slot = slot_for_read(usage, mark.stream);
   if (!slot) {
-    /* With no room for one more reader, this one waits for another, and then stands for both. */
+    /* If there is no slot for one more reader, this stream waits for another reader, and then takes that one's slot. */
     slot = &usage->marks[1];
     TY_TRY(ty_mark_await(*slot, mark.stream));
     mark = ty_stream_mark(mark.stream);

@@ -132,7 +132,7 @@ static ty_status read_to_gpu(const reading *r, int64_t first, int64_t count) {
   slots[1] = busy;
   TY_TRY(ty_make_room(&slots[0], count * size, true));
   TY_TRY(read_numbers(r, ty_address(slots[0]), count));
-  /* A wait covers all that is queued, so later it would be for this piece too. */
+  /* Wait before this piece is queued, as a later wait would include it. */
   if (busy) TY_TRY(ty_storage_await(busy->storage, NULL, true));
 
   ty_tensor from = *slots[0], to = *r->tensor;

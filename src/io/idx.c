@@ -39,7 +39,7 @@ static ty_status read_header(ty_source *source, ty_encoding *encoding) {
   return TY_OK;
 }
 
-/* So that a damaged header is not taken for a lack of memory. */
+/* Checks the size first, so that a damaged header is not reported as a lack of memory. */
 static ty_status check_room_for(gzFile file, const char *path, const ty_encoding *encoding) {
   int64_t size;
   struct stat status;

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* As in the safetensors package. */
+/* The same limit as in the safetensors package. */
 enum { LARGEST_JSON = 100000000 };
 
 ty_status ty_check_json_size(uint64_t size, const char *what) {
@@ -34,7 +34,7 @@ ty_status ty_read_json(ty_source *source, int64_t size, const char *what, json_t
   return status;
 }
 
-/* Not json_dumps, whose memory comes from whatever allocator the host gave jansson. */
+/* This avoids json_dumps, whose memory comes from whatever allocator the host gave jansson. */
 char *ty_json_text(const json_t *value) {
   enum { STYLE = JSON_COMPACT | JSON_SORT_KEYS | JSON_ENCODE_ANY };
   size_t length = json_dumpb(value, NULL, 0, STYLE);
@@ -52,7 +52,7 @@ bool ty_json_is_name(const json_t *value) {
   return json_is_string(value) && strlen(json_string_value(value)) == json_string_length(value);
 }
 
-/* jansson makes no string of other bytes, and does not say whether memory was the cause. */
+/* jansson refuses a string that is not UTF-8 just as it fails without memory, so this tells the two apart. */
 ty_status ty_check_utf8(const char *text, size_t length, const char *what) {
   json_auto_t *checked = json_stringn(text, length);
   if (checked) return TY_OK;

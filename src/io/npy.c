@@ -166,7 +166,7 @@ ty_status ty_read_npy_as(ty_loader *loader, const char *name, ty_source *source)
   ty_encoding encoding = {0};
   int64_t size;
   TY_TRY(read_header(source, &encoding));
-  /* Any number of them would fit in the file. */
+  /* The file's size would then put no limit on their number. */
   if (encoding.element_bytes == 0) return TY_BAD_FILE("cannot load strings of width 0");
   TY_TRY(ty_encoded_size(&encoding, &size));
   TY_TRY(ty_check_holds(source, size, "elements"));

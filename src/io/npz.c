@@ -27,7 +27,7 @@ static ty_status zip_failure(zip_error_t *error) {
 /* ---- Reading ---- */
 
 static ty_status read_unpacked(ty_source *source, char *bytes, int64_t size, int64_t *got) {
-  /* Its checksum is then taken while a piece is in the cache. */
+  /* A member is read in small pieces, so that each is still in the cache when its checksum is taken. */
   enum { PIECE = 256 << 10 };
   zip_int64_t more = 1;
   for (*got = 0; *got < size && more > 0; *got += more) {
@@ -37,7 +37,8 @@ static ty_status read_unpacked(ty_source *source, char *bytes, int64_t size, int
   return TY_OK;
 }
 
-/* `*unclaimed` is what earlier members left of the archive. Bombs let many members share their bytes. */
+/* `*unclaimed` is the bytes of the archive that earlier members have not used. In a zip bomb, many members share the
+ * same bytes. */
 static ty_status check_sizes(const zip_stat_t *member, int64_t *unclaimed) {
   if (member->comp_size > (zip_uint64_t)*unclaimed)
     return TY_BAD_FILE("it claims %" PRIu64 " bytes where %" PRId64 " are left: members overlap or are cut off",

@@ -20,7 +20,7 @@ ty_status ty_open_source(const char *path, ty_source *source);
 
 static inline int64_t ty_bytes_left(const ty_source *source) { return source->size - source->position; }
 
-/* Goes before allocating for what a header promises. `what` names that part of the file. */
+/* Call this before allocating what a header promises. `what` names that part of the file. */
 ty_status ty_check_holds(const ty_source *source, int64_t size, const char *what);
 ty_status ty_read(ty_source *source, void *bytes, int64_t size, const char *what);
 /* Also makes a compressed source verify its checksum. */

@@ -27,13 +27,13 @@ struct ty_arena {
 };
 
 static pthread_mutex_t registry_lock = PTHREAD_MUTEX_INITIALIZER;
-/* Made at load, so that nothing about it can fail. */
+/* This is made when the library loads, so that getting it cannot fail. */
 static ty_arena cpu_arena;
 static ty_arena *all_arenas;
 /* By ty_device_kind; then pageable and pinned, or by GPU. */
 static ty_arena *_Atomic default_arenas[2][TY_MAX_GPUS];
 static atomic_int default_slots_used[2];
-/* In use outside the default arenas, which are spared this second count. */
+/* Bytes in use outside the default arenas. Those are left out, to save their allocations a second count. */
 static atomic_size_t other_bytes[2];
 
 static size_t in_use(const ty_arena *arena) { return atomic_load_explicit(&arena->in_use, memory_order_relaxed); }
@@ -187,7 +187,7 @@ static ty_status grow(ty_arena *arena, size_t size, const ty_stream *stream, ty_
   return status;
 }
 
-/* For when no block is at hand: from the cheapest way to the dearest. */
+/* The slow path, for when no free block fits. It tries the cheapest remedy first. */
 __attribute__((cold)) static ty_status make_room(ty_arena *arena, size_t size, const ty_stream *stream,
                                                  ty_block **block) {
   ty_heap *heap = &arena->heap;

@@ -13,7 +13,7 @@ ty_status ty_arena_take(ty_arena *arena, size_t bytes, ty_block **block);
 /* Another stream gets the block only when the work in its usage is done. */
 void ty_arena_give_back(ty_arena *arena, ty_block *block, size_t bytes);
 
-/* It then takes one more ty_arena_release. */
+/* Each call needs one more ty_arena_release. */
 void ty_arena_retain(ty_arena *arena);
 
 /* An arena that was made under a budget is charged for all its pages, so its blocks are not charged again. */

@@ -6,13 +6,14 @@
 enum { QUICK_TRIES = 8 };
 /* A new region has room for the heap to grow this many times, so that small arenas do not use up the addresses. */
 enum { ROOM_TO_GROW = 128 };
-/* Growing needs the most: one for a new region, one to split off the pages, and one to split off the block. */
+/* Growing needs the most descriptors: one for a new region, one to split off the pages, and one to split off the
+ * block. */
 enum { SPARES_NEEDED = 3, SPARES_KEPT = 4096 };
 /* Small blocks that live long would keep large free ones from merging, each in another place. So they lie together in
  * slabs, whose free blocks serve nothing else until a slab is empty or memory is short. */
 enum { LARGEST_SMALL = 128 << 10, SLAB = 1 << 20 };
 
-/* ---- Descriptors. They are got beforehand, so that nothing fails halfway. ---- */
+/* ---- Descriptors. They are allocated beforehand, so that nothing fails halfway. ---- */
 
 static void retire(ty_heap *heap, ty_block *block) {
   if (heap->spare_count >= SPARES_KEPT) {
@@ -75,7 +76,8 @@ static void absorb_following(ty_heap *heap, ty_block *block) {
   retire(heap, following);
 }
 
-/* The host has to wait for every stream, so there a busy block would put its idle neighbours out of use. */
+/* The host must wait for every stream that uses a block. So there, merging a busy block would make its idle neighbours
+ * unusable. */
 static bool join_usages(ty_heap *heap, ty_block *block, const ty_block *following) {
   bool joined = heap->serves_streams ? ty_usage_merge(&block->usage, &following->usage)
                                      : ty_usage_allows(&block->usage, NULL) && ty_usage_allows(&following->usage, NULL);
@@ -241,7 +243,7 @@ static ty_status reserve_region(ty_heap *heap, size_t size, ty_block **region) {
   return TY_OK;
 }
 
-/* Or a tight one: addresses can run short too, as under `ulimit -v`. */
+/* Falls back to a region of just the size needed, as addresses can run short too, as under `ulimit -v`. */
 static ty_status reserve_roomy_region(ty_heap *heap, size_t bytes, ty_block **region) {
   size_t most = heap->source.region_size, held = heap->reserved + bytes;
   size_t roomy = held < most / ROOM_TO_GROW ? held * ROOM_TO_GROW : most;

@@ -1,5 +1,5 @@
-/* An arena's books: which addresses are used, free or without memory behind them. They are kept on the host, apart
- * from the memory, so the same code serves a GPU. The caller holds the lock. */
+/* An arena's bookkeeping: which addresses are used, free or unmapped. It is kept on the host, apart from the memory, so
+ * the same code serves a GPU. The caller holds the lock. */
 #pragma once
 
 #include "memory/bins.h"

@@ -17,7 +17,7 @@ struct ty_site {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static ty_site *sites[BUCKETS];
 static _Thread_local ty_site *current;
-/* Cheaper to read than a thread's own variable. */
+/* Most programs never trace, and this is cheaper to read than a thread-local variable. */
 static atomic_bool ever_traced;
 
 static void lock_sites(void) { pthread_mutex_lock(&lock); }

@@ -26,7 +26,7 @@ ty_status ty_packed_address(const ty_tensor *tensor, const char **address);
 /* The dtype of a result that is a float even where the operand is not. */
 static inline ty_dtype ty_float_or_default(ty_dtype dtype) { return ty_is_float(dtype) ? dtype : TY_FLOAT32; }
 
-/* So that a float result neither overflows nor gets rounded on its way into a wider `out`. */
+/* Widens the dtype for a wider `out`, so that a float result neither overflows nor is rounded on its way there. */
 static inline ty_dtype ty_as_wide_as_out(const ty_job *job, ty_dtype dtype) {
   if (!job->out || !ty_is_float(dtype) || !ty_is_float(job->out->dtype) || job->out->dtype == dtype) return dtype;
   return job->out->dtype == TY_FLOAT64 ? TY_FLOAT64 : ty_math_dtype(dtype);
@@ -66,7 +66,7 @@ ty_status ty_check_same_dtypes(const ty_tensor *a, const ty_tensor *b);
 static inline ty_status ty_check_same_or_math_dtype(const ty_tensor *x, const ty_tensor *other) {
   return other->dtype == ty_math_dtype(x->dtype) ? TY_OK : ty_check_same_dtypes(x, other);
 }
-/* Against the result that it is to be the gradient of. */
+/* Checks a gradient against the shape and dtype of the result that it belongs to. */
 ty_status ty_check_gradient(const ty_tensor *gradient, const ty_shape *shape, ty_dtype dtype);
 /* A factor for elements of `dtype`. Integers need a whole one, so that nothing is rounded unasked. */
 ty_status ty_read_scale(const char *name, ty_scalar given, ty_dtype dtype, ty_scalar *scale);

@@ -53,7 +53,8 @@ static bool float_holds(ty_dtype dtype, ty_scalar integer) {
   return compare_with_integer(ty_load_scalar(&element, dtype).real, integer.integer) == 0;
 }
 
-/* An integer that falls between two doubles equals neither, and is ordered as one of the two is. */
+/* An integer that falls between two doubles equals neither. For an ordering, one of the two gives the same answer as it
+ * would. */
 static double stand_in_for(int64_t integer, ty_op_id op, bool on_the_right) {
   double nearest = (double)integer;
   int side = compare_with_integer(nearest, integer);

@@ -96,8 +96,8 @@ FORMULA ty_uint16 bfloat16_from_float(float value) {
 #endif
 }
 
-/* Rounds to odd: the lowest bit that stays is set if any that go were. The result cannot pass for a tie when it is
- * rounded again to at least two bits fewer, so the two roundings give what one would. */
+/* Rounds to odd: the lowest bit that is kept is set if any dropped bit was. The result then never looks like a tie when
+ * it is rounded again, to at least two bits fewer. So the two roundings give the same as one would. */
 FORMULA ty_uint64 odd_without(ty_uint64 bits, int dropped) {
   ty_uint64 low = (1ULL << dropped) - 1;
   return (bits | ((bits & low) + low)) & ~low;
@@ -112,7 +112,8 @@ FORMULA double odd_double(ty_uint64 bits, bool is_signed) {
   return is_signed ? (double)(ty_int64)kept : (double)kept;
 }
 
-/* What a kernel found wrong with its data. It cannot stop, so it leaves this for the next wait to report. */
+/* A fault is what a kernel found wrong with its data. A kernel cannot stop, so it leaves this for the next wait to
+ * report. */
 enum { TY_FAULT_NONE, TY_FAULT_DIVISION, TY_FAULT_POSITION, TY_FAULT_LABEL };
 
 typedef struct {

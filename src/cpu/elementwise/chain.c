@@ -6,7 +6,8 @@
 #include <string.h>
 
 enum { MAX_INPUTS = TY_PLAN_OPERANDS - 1, MAX_STEPS = TY_CHAIN_LINKS * (MAX_INPUTS + 2), NONE = -1 };
-/* Tiles shrink until the buffers fit the nearest cache, but past the smallest tile only to fit at all. */
+/* Tiles shrink until the buffers fit the L1 cache. They go below the smallest size only if the buffers would not fit
+ * the workspace. */
 enum { CACHE_BYTES = 28 << 10, SMALLEST_TILE_BYTES = 2 << 10, WORKSPACE_BYTES = 64 << 10, CACHE_LINE = 64 };
 
 /* A value is an operand or, from TY_CHAIN_OPERANDS on, the result of a step. */
@@ -133,7 +134,7 @@ static void assign_buffers(program *p) {
   }
 }
 
-/* Tiles for larger elements are smaller. */
+/* Asks for tiles as if the elements were ever larger, which makes the tiles smaller, until the buffers fit. */
 static void choose_tiles(program *p, const ty_walk_view *walk) {
   for (int element_size = p->widest;; element_size *= 2) {
     p->tiling = ty_tile_for_speed(walk, element_size);
@@ -191,8 +192,8 @@ static void take_step(const program *p, int number, workspace *w, ty_extent exte
     ty_load_tile(result, s->dtype, input, s->input_dtype, extent);
 }
 
-/* Memory would lie idle during most steps, so each asks for a share of what follows a tile of one contiguous row.
- * It must be inlined, or GCC drops the call as having no effect. */
+/* Most steps read only buffers, which leaves memory idle. So where a tile is one contiguous row, each step prefetches a
+ * part of what follows it. This must be inlined, or GCC drops the call as having no effect. */
 FORMULA void prefetch_share(const program *p, int number, const ty_walk_tile *tile) {
   for (int i = 0; i < p->streamed_count; i++) {
     const ty_grid *grid = &tile->operands[p->streamed[i]];

@@ -63,7 +63,7 @@ static void look_for_faults(void *context, int64_t begin, int64_t end) {
   if (find_fault(job, begin, end, &(ty_fault){0})) job->has_fault = true;
 }
 
-/* One thread looks again, so that the fault which is named does not depend on who was quickest. */
+/* One thread repeats the search, so that the fault which is reported does not depend on which thread was fastest. */
 static ty_status check_faults(map_job *job) {
   ty_parallel(job->tiling.count, job->tiling.grain, look_for_faults, job);
   ty_fault fault;

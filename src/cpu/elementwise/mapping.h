@@ -29,7 +29,7 @@ static inline void ty_run_loop(ty_map_loop *loop, const ty_grid *grids, int coun
   }
 }
 
-/* Such a power is taken as a product. */
+/* A square is computed as a product, which is much faster. */
 static inline bool ty_is_squaring(ty_op_id op, const ty_plan_operand *exponent) {
   if (op != TY_OP_pow || exponent->data) return false;
   double value;

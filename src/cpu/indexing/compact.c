@@ -18,7 +18,7 @@ static uint64_t word_at(const char *bytes) {
   return word;
 }
 
-/* Carries any bit of each byte to its top, and adds those up by multiplying. */
+/* Sets the top bit of each byte that is not 0, and counts those bits with one multiplication. */
 static int64_t nonzero_bytes(uint64_t word) {
   const uint64_t ones = 0x0101010101010101, low_bits = 0x7f * ones;
   return (int64_t)(((((word & low_bits) + low_bits) | word) >> 7 & ones) * ones >> 56);

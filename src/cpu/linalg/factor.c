@@ -57,7 +57,8 @@ static void factor_one(const ty_factor_plan *p, const workspace *w) {
   }
 }
 
-/* LAPACK's documented minimum, and panels to work in. Its own answer is a float, which may be rounded down. */
+/* LAPACK's documented minimum, plus room for panels. Its workspace query is not used, as that answers in a float, which
+ * may be rounded down. */
 static workspace size_workspace(const ty_factor_plan *p) {
   int64_t n = p->n, panels = PANEL * ty_max(n, p->columns), room = 0;
   if (p->method == TY_QR) room = ty_min(panels, ty_max(n, p->columns) * p->m);

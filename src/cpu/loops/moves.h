@@ -46,7 +46,8 @@ FORMULA void transpose_square(char *to, int64_t to_pitch, const char *from, int6
   UNROLLED for (int i = 0; i < SIDE; i++) memcpy(to + i * to_pitch, &lines[i], sizeof(line));
 }
 
-/* The last squares overlap the ones before them, to stay inside. The processor does not foresee reads in this order. */
+/* The last squares overlap the ones before them, to stay inside the tile. The hardware does not predict reads in this
+ * order, so they are prefetched. */
 static void transpose(ty_grid to, ty_grid from, ty_extent extent) {
   for (int64_t x = 0; x < extent.width; x += SIDE) {
     for (int64_t y = 0; y < extent.height; y += SIDE) {

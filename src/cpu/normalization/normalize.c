@@ -9,7 +9,8 @@
 #include <string.h>
 
 enum { MAX_ROWS = 256, BYTES_PER_THREAD = TY_BYTES_PER_THREAD / 4, PIECES_PER_THREAD = 8, ROWS_PER_THREAD = 4 };
-/* Elements. Larger blocks would leave memory idle for longer, between one pass that reads and one that writes. */
+/* In elements. With larger blocks, memory would be idle for longer between the pass that reads and the one that
+ * writes. */
 enum { LEAST_BLOCK = 768 };
 
 typedef struct {
@@ -96,7 +97,7 @@ static void merge(const piece_job *work, ty_row_statistics *row, ty_row_statisti
   if (work->pass == TY_FIND_SPREADS) row->sum += piece.sum, row->squares += piece.squares;
 }
 
-/* The pieces get threads only if the rows have not taken them. */
+/* Threads share the pieces of a row only if they are not already sharing the rows. */
 static ty_row_statistics normalize_in_pieces(const normalize_job *job, int64_t row) {
   int64_t length = job->plan->length;
   piece_job work = {job, row};

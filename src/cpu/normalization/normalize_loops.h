@@ -135,7 +135,7 @@ static void find_spreads(const ty_row_block *block) {
 
 /* ---- Rescaling ---- */
 
-/* `shift` is apart from `centre`, as their sum would be rounded. */
+/* `shift` is kept apart from `centre`, as their sum would be rounded. */
 typedef struct {
   T centre, shift, scale;
 } scaling;

@@ -17,7 +17,7 @@ static ty_update_array chunk_at(const ty_update_plan *plan, int64_t number) {
   return chunk;
 }
 
-/* Where the master copy no longer rounds to the parameter, that has been written since the last step. */
+/* If the master copy no longer rounds to the parameter, the user has written the parameter since the last step. */
 static void follow_writes(const ty_update_array *chunk, ty_convert_loop *narrow, const float *values) {
   _Alignas(64) uint16_t rounded[TY_UPDATE_CHUNK];
   narrow(chunk->count, rounded, chunk->master);

@@ -113,7 +113,7 @@ static void side_by_side(void *context) {
   ty_parallel(plan->batches, ty_max(grain_for(plan->m, plan->n, plan->k), least), multiply_batches, context);
 }
 
-/* A thread to each matrix beats all threads on each, as long as few threads are left idle at the end. */
+/* One thread for each matrix is faster than all threads on each, unless that leaves many threads idle at the end. */
 static bool shares_batches(const ty_product_plan *plan) {
   if (plan->batches < 2 * ty_max(1, grain_for(plan->m, plan->n, plan->k))) return false;
   double each = multiplications(plan->m, plan->n, plan->k);

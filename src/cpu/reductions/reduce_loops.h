@@ -63,12 +63,13 @@ FORMULA T row_value(int fold, int64_t count, const T *row) {
 /* If the row holds a NaN, that is the value which is wanted. */
 FORMULA bool matches(T element, T wanted) { return (canonical(element) == wanted) | is_nan(element); }
 
-/* Few enough that a T holds an index into them. */
+/* A block is short enough that any T can hold an index into it. */
 enum { SEARCH_BLOCK = 128 };
 /* Combining the lanes takes as long as looking through a block, so the search starts with longer ones. */
 enum { WIDE_BLOCK = 4 * SEARCH_BLOCK };
 
-/* Not marked, as GCC would then combine the lanes one at a time. It vectorises this by itself. */
+/* This loop is not marked VECTORISED, as GCC would then combine the lanes one at a time. It vectorises the loop by
+ * itself. */
 FORMULA bool block_has(T wanted, int count, const T *block) {
   same_width found = 0;
   for (int i = 0; i < count; i++) found |= matches(block[i], wanted);

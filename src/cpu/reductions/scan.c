@@ -106,7 +106,7 @@ static void scan_whole_rows(void *context, int64_t begin, int64_t end) {
 
 /* ---- Runs ---- */
 
-/* So few runs of a row that the caches still hold them when their totals are known. */
+/* A group of runs of one row. It is small enough to be still in the cache once the runs' totals are known. */
 typedef struct {
   const scan_job *job;
   ty_span span;
@@ -138,7 +138,7 @@ static void scan_runs(void *context, int64_t begin, int64_t end) {
   for (int64_t run = begin; run < end; run++) scan_span(work->job, run_at(work, run), 1, &work->runs[run]);
 }
 
-/* Gives up on doubles that do not stay finite, as their grouping may be the cause. */
+/* Gives up if a sum of doubles is not finite, as cutting the row into runs may have caused that. */
 static bool scan_in_runs(const scan_job *job, int64_t row) {
   int64_t length = job->plan->sizes.along, wave_length = ty_min(RUNS_PER_THREAD * ty_threads(), MAX_RUNS) * RUN_LENGTH;
   wave work = {job};
@@ -159,7 +159,7 @@ static bool scan_in_runs(const scan_job *job, int64_t row) {
   return true;
 }
 
-/* Only integers give the same sums either way, so only for them may the threads decide. */
+/* The number of threads may decide this only for integers, whose sums are the same either way. */
 static bool is_cut_into_runs(const ty_scan_plan *plan) {
   int64_t few = ty_is_float(plan->math) ? FEW_ROWS : ty_threads();
   return plan->fold == TY_FOLD_SUM && plan->sizes.outer < few && plan->sizes.along >= LEAST_RUNS * RUN_LENGTH;

@@ -44,7 +44,7 @@ static void sort_short_rows(void *context, int64_t begin, int64_t end) {
 
 /* ---- Workspaces ---- */
 
-/* Without memory, it only counts. */
+/* Takes the next bytes of `memory`. If that is NULL, it only adds up the size. */
 static void *carve(char *memory, int64_t *used, int64_t bytes) {
   char *start = memory && bytes > 0 ? memory + *used : NULL;
   *used += (int64_t)ty_round_up(bytes, ALIGNMENT);

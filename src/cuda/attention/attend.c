@@ -3,10 +3,11 @@
 #include "cuda/kernel.h"
 
 enum { LARGEST_TILED_HEAD_DIM = 128, TILE_STEP = 16, LONGEST = 1 << 30 };
-/* Each query reads all the keys for itself, which pays for few of them, or while launches cost more. */
+/* In attend_by_query, each query reads all the keys. That pays if there are few queries, or so few scores that launches
+ * cost more than the reading. */
 enum { FEW_QUERIES = 4, FEW_SCORES = 1 << 17 };
 enum { FEWEST_LANES = 4, ENOUGH_BLOCKS = 1024, SHORTEST_RUN = 256, MOST_RUNS = 64 };
-/* Up to here one block is done sooner than a second launch could merge the runs of several. */
+/* Up to this many keys, one block is faster than several and a second launch that merges their runs. */
 enum { LONGEST_UNSPLIT = 2 * SHORTEST_RUN };
 /* How many packs of keys a thread loads at once. Blocks that each have a multiprocessor have registers for twice that.
  */

@@ -80,7 +80,7 @@ struct run {
 
 FORMULA int key_at(int first, int ahead) { return first + ahead * TEAMS + threadIdx.x / LANES; }
 
-/* Cached keys have seldom stayed in the GPU's own cache. */
+/* The keys of a KV cache are seldom still in the GPU's L2 cache, so they are prefetched. */
 FORMULA run prefetch_run(const gpu_attention &job) {
   ty_uint32 row = blockIdx.x;
   int first = peel(row, job.runs) * job.run_length, batch = row / job.queries, query = row % job.queries;

@@ -6,7 +6,7 @@
 constexpr int HEAD_DIM = 16 * STEPS, KEYS = HEAD_DIM <= 64 ? 64 : 32, WARP_QUERIES = 16, CHUNK = 8;
 static_assert(GPU_TILE_QUERIES == GPU_THREADS / GPU_WARP * WARP_QUERIES);
 
-/* Scores are scaled to be powers of two, but for an added mask, whose lowest numbers that would make infinite. */
+/* Scores are scaled for exp2, unless a mask is added: the scaling would make its lowest numbers infinite. */
 constexpr float LOG2_E = 1.4426950408889634F, SCALED_FIRST = ADDS_MASK ? 1 : LOG2_E;
 
 FORMULA float exponential(float score) { return power_of_two(ADDS_MASK ? score * LOG2_E : score); }

@@ -5,14 +5,14 @@ _Static_assert((int)GPU_OPERANDS == (int)TY_PLAN_OPERANDS, "kernels take every o
 
 /* How many packs, or single elements, a thread loads before it waits for the first. */
 enum { PACK_STEPS = 2, SINGLE_STEPS = 4, WIDE_INDEX_STEPS = 4, NARROW_INDEX_STEPS = 8 };
-/* Below the least side, a warp's scattered accesses fall on few enough lines to do without a tile. */
+/* With a side shorter than the least, a warp's scattered accesses touch so few cache lines that no tile is needed. */
 enum { LEAST_TILED_SIDE = 16, SMALL_TILE = 32, LARGE_TILE = 64 };
-/* Skewing a tile makes it read more, and adds a tile to a row: each may cost one part in this many. */
+/* A skewed tile reads more, and a row needs one more of them. Each of these costs may be at most 1 / SKEW_SHARE. */
 enum { SKEW_SHARE = 4 };
-/* Of one element of each turned input, for their tiles to fit shared memory. */
+/* The most bytes in one element of all transposed inputs together, so that their tiles fit shared memory. */
 enum { MOST_TURNED_BYTES = 24 };
-/* A chain with more is heavy, and a thread takes fewer elements of it. That leaves as many loads in flight, or work
- * enough to hide them, and spares registers and the compiler's time. */
+/* A chain with more arrays or links is heavy, and each thread takes fewer elements of it. It still has enough loads in
+ * flight, or enough work to hide them, and it needs fewer registers and compiles faster. */
 enum { FEW_ARRAYS = 4, FEW_LINKS = 16 };
 
 static void describe_walk(const gpu_layout *walk, gpu_key *key, gpu_walk *parameters) {
@@ -49,7 +49,7 @@ static bool is_turned(const ty_plan_operand *operand, int axis) {
   return gpu_is_dense_along(operand, axis) && operand->strides[0] > operand->strides[axis];
 }
 
-/* An axis along which an input is dense while it leaps along axis 0; or 0. */
+/* Finds an axis along which an input is dense although it is not along axis 0. Gives 0 if there is none. */
 static int turned_axis(const gpu_layout *walk) {
   if (walk->sizes[0] < LEAST_TILED_SIDE) return 0;
   for (int axis = 1; axis < walk->ndim; axis++)

@@ -97,7 +97,7 @@ template <bool WHOLE> FORMULA void map_tile(const gpu_walk &walk, const place &c
   }
 }
 
-/* Tests around single elements make the compiler work out each address afresh, so only the edges have them. */
+/* A bounds test on each element makes the compiler work out each address anew, so only tiles at the edges have one. */
 KERNEL(map, gpu_walk, walk) {
   __shared__ tiles shared;
   place corner = place_of(walk, blockIdx.x);

@@ -46,8 +46,8 @@ static ty_status sort_targets(const ty_queue *queue, gpu_key key, gpu_accumulati
   return gpu_sort_low_bits(queue, &sort, (int)ty_max(gpu_bits_for(job->targets + 1), 1));
 }
 
-/* Each launch leaves two terms of every chunk to the next, until there is one chunk. All their scratch is had before
- * the first adds anything, as a call that runs out of memory is made again. */
+/* Each launch leaves two terms of every chunk to the next, until there is one chunk. The scratch of all launches is
+ * allocated before the first adds anything, as a call that runs out of memory is repeated. */
 static ty_status add_segments(const ty_queue *queue, gpu_key key, gpu_segments job, int64_t outer) {
   enum { MOST_LAUNCHES = 16 }; /* each has a sixteenth of the terms of the last */
   gpu_segments launches[MOST_LAUNCHES];

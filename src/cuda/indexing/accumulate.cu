@@ -36,7 +36,8 @@ KERNEL(add_atomically, gpu_accumulation, job) {
   add_span(job, [&](ty_int64 target, bits term) { atomicAdd((bits *)job.target + target, term); });
 }
 
-/* All blocks would queue at a few targets, so each first adds up its own. Shared memory adds only 32 bits at once. */
+/* With few targets, all blocks would contend for them, so each first adds up its own terms in shared memory. An atomic
+ * add there has only 32 bits. */
 KERNEL(add_to_few, gpu_accumulation, job) {
   __shared__ ty_uint32 lows[GPU_FEW_TARGETS], highs[GPU_FEW_TARGETS];
   for (int i = threadIdx.x; i < job.targets; i += GPU_THREADS) lows[i] = highs[i] = 0;
@@ -56,7 +57,7 @@ KERNEL(add_to_few, gpu_accumulation, job) {
 
 /* ---- Any type, in the order of the sorted targets ---- */
 
-/* What adds nothing gets a key past all targets. */
+/* An element that adds nothing gets a key past all targets. */
 KERNEL(list_targets, gpu_accumulation, job) {
   ty_int64 element = (ty_int64)blockIdx.x * GPU_THREADS + threadIdx.x;
   if (element >= job.count) return;

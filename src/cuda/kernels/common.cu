@@ -1,5 +1,5 @@
-/* What every kernel builds on: its entry, wide accesses, and fast division. The macros in capitals that
- * are defined nowhere in this folder come from the kernel's key: see source.c. */
+/* What every kernel builds on: its entry, wide accesses, and fast division. A kernel need not include this file. The
+ * macros in capitals that no file defines come from the kernel's key: see source.c. */
 #include "base/formulas/arithmetic.h"
 #include "cuda/kernels/formats.cu"
 #include "cuda/kernels/parameters.h"
@@ -121,14 +121,14 @@ template <class Index> FORMULA Index peel(Index &n, const gpu_divisor &by) {
   return whole - n * (Index)by.value;
 }
 
-/* The compiler loses track of this across the wait, and would use slower loads. */
+/* After the wait, the compiler forgets that an address is in global memory, and would use slower loads. */
 template <class Type> FORMULA const Type *in_global(const Type *address) {
   __builtin_assume(__isGlobal(address));
   return address;
 }
 
-/* The compiler likes to use the first of many loads before it issues the last, so that they wait in turn. It keeps
- * them inside a loop with a barrier, and cannot know that this one runs once. The whole block must call it. */
+/* Makes the compiler issue all the loads before it uses the first, so that they do not wait in turn. They go in a loop
+ * with a barrier, and the compiler cannot know that the loop runs once. The whole block must call it. */
 template <class Loads> FORMULA void load_together(int not_negative, Loads loads) {
   _Pragma("unroll 1") for (int i = not_negative;; i++) {
     loads();

@@ -1,5 +1,5 @@
-/* Leaves word of a fault. The record is in host memory, far away, so a warp sends one thread. The kind goes last: it
- * tells the host that the rest is there. */
+/* Records a fault. The record is in host memory, which is slow to reach, so only one thread of a warp writes it. The
+ * kind is written last, as it tells the host that the rest is there. */
 static __device__ __noinline__ void report(gpu_fault_sink *sink, const char *blame, int kind, ty_int64 value,
                                            ty_int64 bound) {
   if (threadIdx.x % GPU_WARP != __ffs(__activemask()) - 1) return;

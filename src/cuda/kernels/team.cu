@@ -26,7 +26,8 @@ struct maximum {
   template <class Value> __device__ Value operator()(Value a, Value b) const { return fmax(a, b); }
 };
 
-/* Of what all lanes of a team agree on: whether it holds in any of the teams that combine values in step. */
+/* Whether a condition holds in any of the teams that combine values together. All lanes of a team must give the
+ * same. */
 FORMULA bool in_any_team(bool holds) {
   return TEAMS == 1 ? holds : WARPS == 1 ? __any_sync(WHOLE_WARP, holds) : __syncthreads_or(holds);
 }

@@ -52,7 +52,7 @@ FORMULA ty_moments running_moments(const ty_channels &all, ty_int64 channel) {
           load_or(all.running_variance, channel, 1, all.has_wide_statistics)};
 }
 
-/* One run of each channel also writes what the channel has one of. */
+/* One run of each channel also writes the channel's statistics or gradients. */
 FORMULA ty_channel_map map_for(const ty_channels &all, ty_int64 channel, ty_channel_sums sums, bool writes) {
   bool is_wide = all.has_wide_parameters;
   double weight = load_or(all.weight, channel, 1, is_wide), bias = load_or(all.bias, channel, 0, is_wide);

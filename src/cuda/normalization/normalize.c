@@ -2,7 +2,7 @@
 #include "cuda/normalization/normalize_job.h"
 #include "cuda/rows.h"
 
-/* The most is what the registers of a multiprocessor can hold. */
+/* MOST_STEPS is what the registers of a multiprocessor can hold. */
 enum { USUAL_STEPS = 8, MOST_STEPS = 25 };
 enum { MOMENTS = 4 };
 

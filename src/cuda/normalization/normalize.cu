@@ -26,7 +26,7 @@ template <int LIFT> FORMULA T exponential(T x) {
   return power;
 }
 
-/* Enough to keep every bfloat16 above those. */
+/* This lift keeps every result that a bfloat16 can hold above float32's subnormals. */
 constexpr int SOFTMAX_LIFT = is_half<RESULT> ? 8 : 0;
 
 template <class Pack> FORMULA T element_of(const Pack &held, int i) { return held[i]; }
@@ -142,7 +142,7 @@ struct one_team {
   template <class Merge> static __device__ T fold(T x, Merge merge) { return across_team(x, merge); }
 };
 
-/* The team of a row's first tile does all of it. Teams with other rows only keep step. */
+/* The team of a row's first tile redoes the whole row. Teams with other rows only take part in the barriers. */
 FORMULA void redo_extreme(const gpu_normalization &job, bool is_extreme) {
   typedef RESULT::stored stored;
   piece own = piece_of(job.rows, blockIdx.x);

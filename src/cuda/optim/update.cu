@@ -30,7 +30,7 @@ FORMULA block_factors factors_of_block(const ty_update_list &list) {
   return factors;
 }
 
-/* Where the master copy no longer rounds to the parameter, that has been written since the last step. */
+/* If the master copy no longer rounds to the parameter, the user has written the parameter since the last step. */
 FORMULA T value_at(const ty_update_array &array, ty_int64 index) {
   stored value = ((const stored *)array.values)[index];
   if (!HAS_MASTERS || !array.master) return RESULT::read(value);

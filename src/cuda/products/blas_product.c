@@ -167,7 +167,7 @@ static cublasStatus_t describe_needs(const problem *posed, descriptors *made) {
                                                        &posed->workspace_bytes, sizeof posed->workspace_bytes);
 }
 
-/* A model poses the same few problems at each step, so a thread remembers its latest answers. */
+/* A model has the same few shapes at each step, so each thread caches the algorithms that it chose last. */
 static cublasStatus_t choose_algorithm(cublasLtHandle_t handle, problem posed, descriptors *made,
                                        cublasLtMatmulAlgo_t *algorithm) {
   enum { REMEMBERED = 16 };
@@ -234,7 +234,7 @@ static ty_status pass_over(const ty_queue *queue, const ty_product_plan *plan, t
   return gpu_map(queue, &(ty_map_plan){op, ty_math_dtype(plan->dtype), "addmm", walk});
 }
 
-/* If c is free, the bias goes in first, so that a half is rounded only once. */
+/* If beta is 0, the bias is copied into c before the product, so that a half is rounded only once. */
 static ty_status multiply_and_spread(const ty_queue *queue, const gpu_blas_session *session, ty_product_plan plan) {
   if (!plan.bias) return multiply(session, &plan);
   if (plan.beta != 0) {

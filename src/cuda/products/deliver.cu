@@ -47,7 +47,8 @@ FORMULA const stored *bias_at(const product &job, const spot &where) {
   return (const stored *)job.bias + where.column * job.bias_step;
 }
 
-/* All that a sum meets on its way out. It is loaded ahead, so that no kernel ends by waiting for memory. */
+/* The values that are applied to a finished sum. They are loaded early, so that no kernel ends by waiting for
+ * memory. */
 struct addends {
   stored old, bias;
 #if AFTER

@@ -3,8 +3,8 @@
 #include "cuda/kernel.h"
 #include "cuda/products/product_job.h"
 
-/* Nearly as many as a large GPU has multiprocessors, and several for each. A card's own number would make results
- * depend on it. */
+/* Numbers of blocks, chosen for the multiprocessors of a large GPU. The card's own number is not used, as results would
+ * then differ between cards. */
 enum { ENOUGH_BLOCKS = 96, ONE_BLOCK_EACH = 128, MANY_BLOCKS = 512 };
 
 /* A product, as the kernels see it. */
@@ -83,7 +83,7 @@ static void describe_tiles(const ty_product_plan *plan, launch *made) {
   made->job.run_length = plan->k;
 }
 
-/* Few tiles share out a long inner axis. */
+/* If there are few tiles, a long inner axis is split among blocks. */
 static ty_status multiply_integers(const ty_queue *queue, const ty_product_plan *plan) {
   launch made;
   gpu_product_job *job = &made.job;
@@ -116,9 +116,11 @@ static bool is_small(const ty_product_plan *plan) {
 /* In packs that a thread loads at a time. */
 enum { MOST_STEPS = 4, MOST_LINES = 4, MOST_COLUMN_STEPS = 8 };
 enum { FEWEST_LANES = 4, CACHE_LINE = 128, LONGEST_ROW = 1 << 30, LONGEST_NORM = 16 * GPU_THREADS };
-/* In bytes of the matrix: what one of too few blocks may read, and what one of very many should. */
+/* In bytes of the matrix: the most that a block may read if there are too few blocks, and the least if there are very
+ * many. */
 enum { MOST_FOR_A_BLOCK = 128 << 10, LEAST_FOR_A_BLOCK = 2 << 10, VERY_MANY_BLOCKS = 8 * MANY_BLOCKS };
-/* Each of a few rows reads the matrix for itself. And cuBLAS reads a large one faster than narrow strips do. */
+/* Limits in rows and bytes. Each row reads the whole matrix again, and cuBLAS reads a large matrix faster than narrow
+ * strips do. */
 enum { FEW_ROWS = 4, MOST_FOR_FEW_ROWS = 16 << 20, MOST_FOR_STRIPS = 16 << 20 };
 
 static gpu_matrix turned(gpu_matrix matrix) {
@@ -197,7 +199,7 @@ static void describe_rows(const ty_product_plan *plan, const ty_normalize_plan *
   (made->job.b.row_step == 1 ? lay_teams_along : lay_teams_across)(made, ty_size_of(plan->dtype));
 }
 
-/* It is judged as if all were aligned, since addresses must not decide what can be fused. */
+/* The plan is judged as if its arrays were aligned, since addresses must not decide what can be fused. */
 static bool suits_rows(const ty_product_plan *plan) {
   double bytes = (double)plan->batches * (double)plan->m * (double)plan->n * (double)plan->k * ty_size_of(plan->dtype);
   bool is_thin = plan->m == 1 || plan->n == 1;

@@ -9,7 +9,7 @@
 constexpr int SHARERS = COLUMNS ? TEAMS : LANES, SUMS = COLUMNS ? WIDTH : TILE, OUTPUTS = BLOCK / SHARERS * SUMS;
 constexpr int INNER_WIDTH = COLUMNS ? 1 : WIDTH, LINES = COLUMNS ? 1 : TILE, ROUND = STEPS * SHARERS * INNER_WIDTH;
 constexpr int BLOCK_WARPS = BLOCK / GPU_WARP;
-/* Together these keep what is fetched ahead well within the cache. */
+/* These two limits keep the prefetched weights well within the cache. */
 constexpr int PREFETCHING_BLOCKS = 256, PREFETCHED_ROUNDS = SPLIT ? 3 : 1;
 
 typedef pack<RESULT, WIDTH> matrix_pack;
@@ -114,7 +114,7 @@ FORMULA void redo_extreme(const product &job, const stored *given, stored *resul
   normalize_extreme<whole_block>(row, CENTERED);
 }
 
-/* The mean of the distances from the center makes up for the rounding of that. */
+/* Subtracting the mean distance from the center corrects the rounding of the center. */
 FORMULA const stored *normalized(const product &job, const stored *given, const norm_part &part, T share_of_one) {
   __shared__ __align__(16) stored row[HELD * BLOCK];
   T total[1] = {}, moments[2] = {}, distances[HELD];

@@ -113,7 +113,7 @@ TEAM_KERNEL(move_by_digit, gpu_sorting, job, REGISTERS) {
   position_type first_column = sum_before(counts_of(job, own.row), threadIdx.x * job.tiles.value + own.index);
   rank_to_column[threadIdx.x] = first_column - rank_tile(job, own, held, job.shift, ranks);
 
-  /* Only now are there registers for these. */
+  /* The positions are loaded late, as there were no registers for them before. */
   UNROLLED for (int step = 0; step < STEPS; step++) positions[step] = own.start + item_at(step);
   if (POSITIONS && job.from.positions) load_tile(positions, job.from.positions, job.from.length, own);
   ranked.fill(ranks, held, positions);

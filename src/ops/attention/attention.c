@@ -7,7 +7,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-/* How many scores a block aims for. Fewer queries than the least would make poor products. */
+/* How many scores a block aims for. A block has a least number of queries, as fewer would make slow products. */
 enum { CPU_SCORES = 1 << 20, GPU_SCORES = 1 << 24, LEAST_QUERIES = 64, MOST_QUERIES = 256 };
 
 enum { Q, K, V, MASK, GRADIENT };
@@ -184,8 +184,8 @@ static ty_status add_to_keys(const ty_job *job, const block *own, const ty_tenso
   return ty_run_in_target_dtype(job, TY_OP_add, &rows, &rows, product);
 }
 
-/* With t the probabilities times their gradient, that of the scores is t - probabilities * sum(t). It replaces the
- * probabilities. */
+/* Let t be the probabilities times their gradient. The gradient of the scores is t - probabilities * sum(t), and
+ * overwrites the probabilities. */
 static ty_status through_softmax(const ty_job *job, const block *own, ty_tensor *probabilities) {
   ty_tensor *terms, *sums;
   TY_TRY(multiply(job, own, rows_in(*own->gradient, own->first, own->queries),

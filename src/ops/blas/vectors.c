@@ -27,7 +27,7 @@ static ty_status measure_by_blas(ty_job *job, ty_vector_routine routine) {
                                                 ty_address(job->result), ty_max(x->strides[0], 1), 1});
 }
 
-/* The lowest integer is its own `abs`, and right once its bits are read as unsigned. */
+/* `abs` leaves the lowest integer as it is, which is right once its bits are read as unsigned. */
 static ty_status magnitudes_of(const ty_tensor *x, ty_tensor **magnitudes) {
   TY_TRY(TY_APPLY(abs, magnitudes, TY_TENSOR(x)));
   if (ty_is_integer(x->dtype)) (*magnitudes)->dtype = ty_integer_dtype(ty_size_of(x->dtype), true);

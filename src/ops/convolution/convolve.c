@@ -67,8 +67,8 @@ static ty_status convolve_by_backend(const ty_job *job, ty_convolve_plan plan, c
   return job->backend->convolve(job->queue, &plan);
 }
 
-/* The gradient of few weights is a few long sums, which a library's repeatable algorithms share among too few threads.
- * A product for each image does better, where its im2col matrix and results are small, or few beside the output. */
+/* With few weights, the gradient is a few long sums, and a library's deterministic algorithms give those too few
+ * threads. One product for each image is faster, as long as its im2col matrix and results take little memory. */
 static bool suits_product_by_image(const ty_convolution *convolution, const ty_tensor *arrays) {
   const ty_shape *output = &arrays[TY_CONV_OUTPUT].shape;
   int64_t filter_size = ty_size_between(&arrays[TY_CONV_WEIGHT].shape, 1, 4) * convolution->groups;

@@ -28,8 +28,8 @@ static ty_status read_source(const ty_job *job, const ty_picking *picking, ty_te
                    picking->one_each ? " or larger" : "", ty_shape_text(&ty_input(job, 2)->shape).text);
 }
 
-/* Makes the result start out as the first operand: in place, if no write there can change what is still to be read.
- * Any other `out` is written last, so that a bad position leaves it as it was. */
+/* Starts the result as a copy of the first operand. That happens in place if no write can change what is still to be
+ * read. Any other `out` is written last, so that a bad position leaves it as it was. */
 static ty_status start_from_subject(ty_job *job, ty_picking *picking) {
   const ty_tensor *subject = ty_input(job, 0), *source = ty_input(job, 2);
   ty_tensor *out = job->out;

@@ -158,7 +158,8 @@ static ty_status scatter(const ty_job *job, const ty_selection *selection, ty_op
   return move(job, selection, &views, value, true);
 }
 
-/* A GPU writes in no order. So each offset that comes again along `axis` is made negative, and writes nothing. */
+/* A GPU writes in no fixed order. So an offset that occurs again later along `axis` is made negative, and writes
+ * nothing. */
 static ty_status drop_overwritten(const ty_job *job, const ty_tensor *offsets, int axis) {
   ty_tensor *sorted, *order, *comes_again;
   int64_t count = offsets->shape.sizes[axis];

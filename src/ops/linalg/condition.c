@@ -40,7 +40,8 @@ static ty_status norm_of_column(const ty_tensor *column, double p, ty_tensor **n
   return ty_norm(column, &(int64_t){-2}, 1, true, p, NULL, norm);
 }
 
-/* A matrix that has failed already keeps that word. NaN is not below the limit. */
+/* Sets `info` to `word` where `measure` is NaN or not below the limit. A matrix that has already failed keeps its
+ * code. */
 static ty_status mark_unless_below(ty_factors *f, const ty_tensor *measure, double limit, int word) {
   ty_tensor *passes;
   TY_TRY(TY_APPLY(lt, &passes, TY_TENSOR(measure), TY_NUMBER(ty_real(limit))));

@@ -8,12 +8,12 @@
 #include <float.h>
 #include <math.h>
 
-/* Elements are taken to be as many epsilons from what was meant as the longer side has elements, within these bounds.
- * The most allows for a subtraction, such as centring, which leaves the errors of larger numbers. */
+/* Each element is assumed to be off by as many epsilons as the longer side has elements, within these bounds. The upper
+ * bound allows for an earlier subtraction, such as centring, which leaves the errors of larger numbers. */
 enum { FEWEST_ROUNDINGS = 4, USUAL_ROUNDINGS = 16, MOST_ROUNDINGS = 128 };
-/* By this factor, elements are taken to be in other units than the rest. */
+/* Elements that are smaller than the rest by this factor are assumed to be in other units. */
 enum { FAR_SMALLER = 16 };
-/* Columns whose lengths differ by more than this factor are also tried at one length. */
+/* If the lengths of the columns differ by more than this factor, the columns are also tried at unit length. */
 #define WIDEST_SPREAD 0x1p20
 
 typedef struct {
@@ -186,7 +186,7 @@ static ty_status invert_at_unit_length(const reduced *m, const column_sizes *c, 
   return TY_APPLY_INTO(sub, unit->v, TY_TENSOR(unit->v), TY_TENSOR(excess));
 }
 
-/* A recording cannot look, and so is ready for anything. */
+/* Whether any is true. A recording cannot read values, so it assumes yes. */
 static ty_status may_be_any(const ty_tensor *truths, bool *is_possible) {
   ty_tensor *any;
   ty_scalar found = ty_truth(true);

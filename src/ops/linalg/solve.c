@@ -21,7 +21,7 @@ static ty_status find_exponents(const ty_tensor *own, const ty_tensor *earlier, 
   return TY_APPLY_INTO(sub, *exponents, TY_NUMBER(ty_integer(target)), TY_TENSOR(*exponents));
 }
 
-/* The largest elements come to lie high enough that one which was subnormal beside them is now normal. */
+/* Scales the largest elements high enough that an element which was subnormal beside them becomes normal. */
 static ty_status equilibrate(const ty_tensor *a, scaling *s) {
   ty_tensor *own;
   int target = ty_dtypes[a->dtype].precision + 6;
@@ -155,8 +155,8 @@ static ty_status find_exponent(const scaling *s, ty_tensor **exponent) {
   return TY_APPLY_INTO(neg, *exponent, TY_TENSOR(*exponent));
 }
 
-/* Each term gives its own power of two to the exponent, so that neither their product nor a sum of logarithms is left
- * to undo the scaling. */
+/* Moves each term's power of two into the exponent, so that neither the product nor a sum of logarithms has to undo the
+ * scaling. */
 static ty_status normalize_terms(determinants *d) {
   ty_tensor *own, *total;
   TY_TRY(TY_APPLY(exponent, &own, TY_TENSOR(d->terms)));

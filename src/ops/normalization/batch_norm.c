@@ -27,8 +27,8 @@ static ty_status read_vector(const ty_job *job, int index, const char *name, boo
   return ty_packed_address(wide ? wide : vector, address);
 }
 
-/* Sums are in float64, which has no room for the squares of its own extremes. A channel with such elements is brought
- * into range first. */
+/* Sums are in float64, where the squares of very large or small float64 elements are out of range. So such a channel is
+ * rescaled first. */
 static ty_status rescale_channels(const ty_tensor *x, ty_channels *job) {
   enum { SAFE_EXPONENT = 400 };
   ty_tensor *packed, *largest, *own, *shifts, *rescaled, *rescales;

@@ -192,7 +192,8 @@ ty_status ty_randint(ty_generator *generator, int64_t low, int64_t high, const t
 
 ty_status ty_randperm(ty_generator *generator, int64_t count, ty_dtype dtype, ty_arena *arena, ty_tensor **result) {
   static const ty_op op = {"randperm", ty_make_filled};
-  /* A network on only a few bits would reach some orders more often than others. */
+  /* The permutation is a Feistel network. With fewer bits than these, some orders would come up more often than
+   * others. */
   ty_creation creation = {&(ty_shape){1, {count}}, ty_dtype_or(dtype, TY_INT64), .rule = TY_PERMUTATION,
                           .fill.precision = 8};
   TY_TRY(ty_shape_numel(creation.shape, &count));

@@ -8,7 +8,7 @@ typedef struct {
   uint64_t seed, number;
 } ty_draw;
 
-/* It then takes one more ty_generator_free. */
+/* Each call needs one more ty_generator_free. */
 void ty_generator_retain(ty_generator *generator);
 int ty_generator_owners(const ty_generator *generator);
 

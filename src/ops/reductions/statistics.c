@@ -59,8 +59,8 @@ static ty_status scale_for_powers(const statistic *s, double power, ty_tensor *m
   return COMBINE(div, magnitudes, *scale);
 }
 
-/* Deviations from the mean, as the mean of the squares would lose a small spread around a large value. So would the
- * rounding of a large mean, which is why it is taken of the distances from the first element. */
+/* This works on deviations from the mean, as the mean of the squares would lose a small spread around a large value.
+ * Rounding a large mean would lose it too, so the first element is subtracted before the mean is taken. */
 static ty_status find_deviations(const statistic *s, ty_tensor **deviations) {
   ty_tensor first = *s->tensor, *mean;
   first.shape = ty_folded_shape(&first.shape, s->axes, true);
@@ -82,7 +82,7 @@ static ty_status variance(const statistic *s, ty_tensor **result) {
   return mean_square(s, deviations, result);
 }
 
-/* It may be in range where the variance is not. */
+/* The standard deviation is not taken from the variance, which may overflow where this does not. */
 static ty_status deviation(const statistic *s, ty_tensor **result) {
   ty_tensor *deviations, *scale;
   TY_TRY(find_deviations(s, &deviations));
