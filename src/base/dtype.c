@@ -5,23 +5,23 @@
 #include <string.h>
 
 const ty_dtype_traits ty_dtypes[TY_DTYPE_COUNT] = {
-    [TY_BOOL] = {"bool", 1, TY_CATEGORY_BOOL, true, TY_BOOL, 'b', "b1", "BOOL"},
-    [TY_INT8] = {"int8", 1, TY_CATEGORY_INTEGER, false, TY_INT8, 'i', "i1", "I8"},
-    [TY_INT16] = {"int16", 2, TY_CATEGORY_INTEGER, false, TY_INT16, 'i', "i2", "I16"},
-    [TY_INT32] = {"int32", 4, TY_CATEGORY_INTEGER, false, TY_INT32, 'i', "i4", "I32"},
-    [TY_INT64] = {"int64", 8, TY_CATEGORY_INTEGER, false, TY_INT64, 'i', "i8", "I64"},
-    [TY_UINT8] = {"uint8", 1, TY_CATEGORY_INTEGER, true, TY_UINT8, 'u', "u1", "U8"},
-    [TY_UINT16] = {"uint16", 2, TY_CATEGORY_INTEGER, true, TY_UINT16, 'u', "u2", "U16"},
-    [TY_UINT32] = {"uint32", 4, TY_CATEGORY_INTEGER, true, TY_UINT32, 'u', "u4", "U32"},
-    [TY_UINT64] = {"uint64", 8, TY_CATEGORY_INTEGER, true, TY_UINT64, 'u', "u8", "U64"},
-    [TY_FLOAT16] = {"float16", 2, TY_CATEGORY_FLOAT, false, TY_FLOAT32, 'f', "f2", "F16", 11, 0x1p-10, 0x1p-14, 65504},
-    [TY_BFLOAT16] = {"bfloat16", 2, TY_CATEGORY_FLOAT, false, TY_FLOAT32, 'B', NULL, "BF16", 8, 0x1p-7, FLT_MIN,
+    [TY_BOOL] = {"bool", 1, TY_CATEGORY_BOOL, TY_BOOL, true, 'b', 0, "b1", "BOOL"},
+    [TY_INT8] = {"int8", 1, TY_CATEGORY_INTEGER, TY_INT8, false, 'i', 0, "i1", "I8"},
+    [TY_INT16] = {"int16", 2, TY_CATEGORY_INTEGER, TY_INT16, false, 'i', 0, "i2", "I16"},
+    [TY_INT32] = {"int32", 4, TY_CATEGORY_INTEGER, TY_INT32, false, 'i', 0, "i4", "I32"},
+    [TY_INT64] = {"int64", 8, TY_CATEGORY_INTEGER, TY_INT64, false, 'i', 0, "i8", "I64"},
+    [TY_UINT8] = {"uint8", 1, TY_CATEGORY_INTEGER, TY_UINT8, true, 'u', 0, "u1", "U8"},
+    [TY_UINT16] = {"uint16", 2, TY_CATEGORY_INTEGER, TY_UINT16, true, 'u', 0, "u2", "U16"},
+    [TY_UINT32] = {"uint32", 4, TY_CATEGORY_INTEGER, TY_UINT32, true, 'u', 0, "u4", "U32"},
+    [TY_UINT64] = {"uint64", 8, TY_CATEGORY_INTEGER, TY_UINT64, true, 'u', 0, "u8", "U64"},
+    [TY_FLOAT16] = {"float16", 2, TY_CATEGORY_FLOAT, TY_FLOAT32, false, 'f', 11, "f2", "F16", 0x1p-10, 0x1p-14, 65504},
+    [TY_BFLOAT16] = {"bfloat16", 2, TY_CATEGORY_FLOAT, TY_FLOAT32, false, 'B', 8, NULL, "BF16", 0x1p-7, FLT_MIN,
                      0x1.fep127},
-    [TY_FLOAT32] = {"float32", 4, TY_CATEGORY_FLOAT, false, TY_FLOAT32, 'f', "f4", "F32", 24, FLT_EPSILON, FLT_MIN,
+    [TY_FLOAT32] = {"float32", 4, TY_CATEGORY_FLOAT, TY_FLOAT32, false, 'f', 24, "f4", "F32", FLT_EPSILON, FLT_MIN,
                     FLT_MAX},
-    [TY_FLOAT64] = {"float64", 8, TY_CATEGORY_FLOAT, false, TY_FLOAT64, 'f', "f8", "F64", 53, DBL_EPSILON, DBL_MIN,
+    [TY_FLOAT64] = {"float64", 8, TY_CATEGORY_FLOAT, TY_FLOAT64, false, 'f', 53, "f8", "F64", DBL_EPSILON, DBL_MIN,
                     DBL_MAX},
-    [TY_STRING] = {"string", sizeof(void *), TY_CATEGORY_STRING, false, TY_STRING},
+    [TY_STRING] = {"string", sizeof(void *), TY_CATEGORY_STRING, TY_STRING, false},
 };
 
 static bool exists(ty_dtype dtype) { return dtype >= 0 && (int)dtype < TY_DTYPE_COUNT; }

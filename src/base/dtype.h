@@ -14,12 +14,12 @@ typedef struct {
   const char *name;
   int size;
   ty_category category;
-  bool is_unsigned;
   ty_dtype math; /* what it is computed in: float32 for a half type, which is only stored */
+  bool is_unsigned;
   char kind;     /* with `size`, names a C type: 'b'ool, 'i'nteger, 'u'nsigned, 'f'loat, 'B'float or 0 */
+  int precision; /* bits of a float's significand, or 0 */
   const char *npy, *safetensors; /* its code in those formats, or NULL */
-  /* These four are 0 unless it is a float. */
-  int precision;  /* bits of the significand */
+  /* These are 0 unless it is a float. */
   double epsilon; /* from 1 to the next value */
   double smallest_normal, largest;
 } ty_dtype_traits;
