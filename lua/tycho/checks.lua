@@ -22,13 +22,6 @@ function checks.integer(value, name, default)
   return math.floor(value)
 end
 
-function checks.option(options, name, kind, default)
-  local value = options[name]
-  if value == nil then return default end
-  checks.argument(type(value) == kind, "a " .. kind, name, value)
-  return value
-end
-
 function checks.callable(value, name)
   local metatable = debug.getmetatable(value)
   checks.argument(type(value) == "function" or metatable and rawget(metatable, "__call"), "a function", name, value)

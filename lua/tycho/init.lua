@@ -15,9 +15,11 @@ local function written_in(module, name, parameters, options, is_untaped)
   return define(name, parameters, options, loaded_at_first_call(module, name), is_untaped)
 end
 
--- The temporaries of an operation that is put together from others are freed when it ends.
-core.internal.set_body_runner(function(module, name, ...)
-  return core.functions.scope(require(module).named[name].lua, ...)
+-- The binding calls this for its parts that are written in Lua. The temporaries of an operation are freed when it ends.
+core.internal.set_body_runner(function(module_name, name, ...)
+  local module = require(module_name)
+  if module.named then return core.functions.scope(module.named[name].lua, ...) end
+  return module[name](...)
 end)
 
 local function merged(...)
@@ -74,6 +76,16 @@ local ty = merged(methods, core.functions, {
   profile = loaded_at_first_call("tycho.profiling", "profile"),
   grad = written_in("tycho.gradients", "grad", "f", false),
   value_and_grad = written_in("tycho.gradients", "value_and_grad", "f", false),
+  vjp = loaded_at_first_call("tycho.gradients.jacobians", "vjp"),
+  jacobian = written_in("tycho.gradients.jacobians", "jacobian", "f", false),
+  hessian = written_in("tycho.gradients.jacobians", "hessian", "f", false),
+  custom_vjp = written_in("tycho.gradients.custom", "custom_vjp", "forward backward", false),
+  checkpoint = written_in("tycho.gradients.checkpoint", "checkpoint", "f", false),
+  tree = {
+    map = loaded_at_first_call("tycho.trees", "map"),
+    flatten = written_in("tycho.trees", "flatten", "tree", false),
+    unflatten = written_in("tycho.trees", "unflatten", "flat", false),
+  },
   compile = written_in("tycho.compiling", "compile", "f", false),
   explain = written_in("tycho.compiling", "explain", "compiled"),
   info = written_in("tycho.info", "info", ""),

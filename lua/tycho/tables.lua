@@ -2,27 +2,27 @@
 local checks = require "tycho.checks"
 
 ---@class tycho.TableTools
----@field like fun(original: table): table an empty one, with room for the same keys
 ---@field copy fun(original: table): table the same entries, with no metatable
+---@field dressed fun(copy: table, metatable: table?): table gives it the metatable, but not its finalizer
+---@field dressed_copy fun(original: table): table both of those
 ---@field are_same fun(a: any, b: any): boolean raw equality that tells 1 from 1.0 and 0.0 from -0.0, and finds NaN
 ---@field changes fun(before: table, after: table): table<any, true>? the keys whose values differ, if any do
 local tables = require("tycho.core").internal.table_tools()
-
----Gives the copy the metatable, but not its finalizer: Lua looks for one only as the metatable is set.
-function tables.dressed(copy, metatable)
-  local finalizer = metatable and rawget(metatable, "__gc")
-  if not finalizer then return setmetatable(copy, metatable) end
-  rawset(metatable, "__gc", nil)
-  setmetatable(copy, metatable)
-  rawset(metatable, "__gc", finalizer)
-  return copy
-end
 
 ---Whether it is the metatable of one of Tycho's kinds of object.
 ---@param metatable table?
 ---@return boolean
 function tables.is_tychos(metatable)
-  return tostring(metatable and rawget(metatable, "__name")):find("^tycho%.") ~= nil
+  local name = metatable and rawget(metatable, "__name")
+  return type(name) == "string" and name:find("^tycho%.") ~= nil
+end
+
+---The name of its kind, if its metatable has one.
+---@param value any
+---@return string?
+function tables.name_of(value)
+  local metatable = debug.getmetatable(value)
+  return metatable and rawget(metatable, "__name")
 end
 
 ---The set of the keys that are no parameters, in tables with that metatable.

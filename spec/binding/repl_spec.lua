@@ -82,7 +82,8 @@ describe("a name that does not exist", function()
 
   it("is translated from PyTorch, NumPy and Torch7", function()
     expect.error(function() x:mm(x) end, "use t:matmul(other)")
-    expect.error(function() ty.arange(3) end, "use ty.range(first, last, step), which includes last if a step lands on it")
+    expect.error(function() ty.arange(3) end,
+      "use ty.range(first, last, step), which includes last if a step lands on it")
     expect.error(function() x:nElement() end, "use t:numel()")
   end)
 

@@ -44,7 +44,7 @@ static void every_module_is_built_in(void) {
   luaL_requiref(L, "tycho", luaopen_tycho, false);
   CHECK_RUNS(L, "package.path, package.cpath = '', ''\n"
                 "local count = 0\n"
-                "for path in io.popen('find lua -name \"*.lua\" ! -name embedded.lua'):lines() do\n"
+                "for path in io.popen('find lua/tycho -name \"*.lua\" ! -name embedded.lua'):lines() do\n"
                 "  assert(package.preload[path:sub(5, -5):gsub('/init$', ''):gsub('/', '.')], path)\n"
                 "  count = count + 1\n"
                 "end\n"
@@ -160,6 +160,23 @@ static void a_hosts_function_cannot_drop_a_gradient(void) {
   lua_close(L);
 }
 
+static int negate(lua_State *L) {
+  ty_tensor *result;
+  CHECK_OK(ty_elementwise(ty_elementwise_named("neg"), &(ty_operand){ty_lua_check_tensor(L, 1)}, NULL, &result));
+  int outcome = ty_lua_push_tensor(L, result);
+  ty_free(&result);
+  return outcome == LUA_OK ? 1 : lua_error(L);
+}
+
+static void a_hosts_function_can_be_given_a_derivative(void) {
+  lua_State *L = new_sandbox(0, NULL);
+  lua_register(L, "negate", negate);
+  CHECK_RUNS(L, "local f = ty.custom_vjp(negate, function(g) return negate(g) end)\n"
+                "ty.assert_close(ty.grad(function(x) return (f(x * 2) * x):sum() end)(ty.tensor{1.0, 2.0}), {-4, -8})");
+  CHECK(!ty_elementwise_named("sin_by_a"));
+  lua_close(L);
+}
+
 static void a_push_that_fails_leaves_a_message(void) {
   lua_State *bare = luaL_newstate(), *L = new_sandbox(0, NULL);
   ty_tensor *tensor = filled(NULL, 1, 1);
@@ -181,6 +198,7 @@ int main(void) {
   RUN(a_script_reaches_only_the_view_that_it_is_given, NO_GPU);
   RUN(other_values_are_not_tensors, NO_GPU);
   RUN(a_hosts_function_cannot_drop_a_gradient, NO_GPU);
+  RUN(a_hosts_function_can_be_given_a_derivative, NO_GPU);
   RUN(a_push_that_fails_leaves_a_message, NO_GPU);
   return finish();
 }

@@ -536,14 +536,14 @@ devices.gpu("a compiled function", function()
 end)
 
 describe("compiling", function()
-  it("takes tensors as keys, and refuses results that nest without end", function()
+  it("takes tensors as keys, and gives results that nest to any depth", function()
     local function nested(levels) return levels == 0 and {} or {nested(levels - 1)} end
-    local f = ty.compile(function(list, rates) return rates and list[1] * rates[list[1]] or nested(100) end)
+    local f = ty.compile(function(list, rates) return rates and list[1] * rates[list[1]] or nested(150) end)
     for call = 1, 3 do
       local x = ty.tensor{call}
       expect.tensor(f({x}, {[x] = 2}), {2 * call})
     end
-    expect.error(function() return (f{}) end, "compiled function", "more than 100 levels")
+    for _ = 1, 3 do assert.same(nested(150), f{}) end
   end)
 
   it("does not let a script free a program that is being recorded", function()

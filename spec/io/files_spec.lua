@@ -134,15 +134,15 @@ describe("saving and loading", function()
     cycle.inner[1] = cycle
     for _ = 1, 100 do deep = {deep} end
     freed:free()
-    refuses("a.npz", cycle, nil, "'inner.0' contains itself")
-    refuses("a.npz", deep, nil, "100 deep")
-    refuses("a.npz", {a = {b = one}, ["a.b"] = two}, nil, "two tensors", "'a.b'")
-    refuses("a.npz", {one, ["0"] = two}, nil, "two tensors", "'0'")
-    refuses("a.npz", {a = {rate = 0.5}}, nil, "'a.rate'", "0.5")
+    refuses("a.npz", cycle, nil, "contains itself, as value.inner[1]")
+    refuses("a.npz", deep, nil, "100 levels")
+    refuses("a.npz", {a = {b = one}, ["a.b"] = two}, nil, "two of the name", "'a.b'")
+    refuses("a.npz", {one, ["0"] = two}, nil, "two of the name", "'0'")
+    refuses("a.npz", {a = {rate = 0.5}}, nil, "value.a.rate", "0.5")
     refuses("a.npz", {optimizer = ty.optim.sgd(ty.ones(1))}, nil, "save optimizer:state()")
-    refuses("a.npz", {a = freed}, nil, "'a' has been freed")
+    refuses("a.npz", {a = freed}, nil, "value.a has been freed")
     for _, key in ipairs{0, -1, 1.5, true, "a\0b"} do
-      refuses("a.npz", {a = {[key] = one}}, nil, "a key must", "'a'")
+      refuses("a.npz", {a = {[key] = one}}, nil, "a key must", "value.a")
     end
   end)
 

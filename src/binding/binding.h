@@ -54,6 +54,7 @@ typedef struct {
   bool in_library;         /* a function written in Lua is running, and will put its own name to any error */
   bool has_open_recording; /* even while it is paused, and `recording` is NULL */
   ty_program *recording;   /* of the function that is being compiled, or NULL */
+  uint64_t recording_count;
   lua_State *tapes; /* its stack has each open tape's table of tracked alias groups, which is read with no allocation */
 } module_state;
 
@@ -87,7 +88,8 @@ struct object {
 };
 
 extern const object_kind tensor_kind, shape_kind, arena_kind, buffer_kind, generator_kind, synced_kind, stream_kind,
-    event_kind, kernel_kind, guard_kind, profile_kind, watcher_kind, contents_kind, program_kind, recording_kind;
+    event_kind, kernel_kind, guard_kind, profile_kind, watcher_kind, contents_kind, program_kind, recording_kind,
+    journal_kind;
 
 /* ---- Functions ---- */
 
@@ -121,7 +123,7 @@ typedef struct {
   module_state *state;
   const object_kind *self_kind;
   const ty_op *op;
-  int required, listed;
+  int required, listed, option_count;
   bool variadic, gives_self, is_metamethod;
 } function;
 
@@ -338,6 +340,11 @@ void charge_handle(call *c, object *made);
 void need_permission(call *c, unsigned permission);
 ty_status refuse_files(call *c);
 
+/* ---- lua_bodies.c ---- */
+
+/* Replaces the value on top of the stack by what that function makes of it. `subject`, or NULL, starts its error. */
+void convert_in_lua(call *c, const char *module, const char *name, const char *subject);
+
 /* ---- embedded.c, hosts.c ---- */
 
 ty_status push_sources(call *c);
@@ -394,4 +401,4 @@ extern const function_row generator_functions[], generator_methods[], query_func
     kernel_functions[], kernel_methods[], system_functions[], file_functions[], profiling_functions[],
     profile_methods[], internal_functions[], lua_body_functions[], optim_functions[], compiling_functions[],
     recording_methods[], signature_functions[], tracing_functions[], fingerprint_functions[], table_functions[],
-    tape_functions[], watcher_methods[], layout_functions[];
+    tape_functions[], watcher_methods[], layout_functions[], journal_functions[], journal_methods[], tree_functions[];

@@ -108,6 +108,7 @@ static ty_status call_recorded(call *c) {
   lua_toclose(c->L, c->top + 1);
   ty_record_into(c->state->recording = program_at(c, 2));
   c->state->has_open_recording = true;
+  c->state->recording_count++;
   holder->pointer = c->state;
   call_first_argument(c, c->top + 1);
   lua_closeslot(c->L, c->top + 1);

@@ -55,7 +55,8 @@ ty_tensor *ty_lua_check_tensor(lua_State *L, int argument) {
   const object *found = to_object(L, argument, &tensor_kind);
   luaL_argexpected(L, found, argument, "tensor");
   luaL_argcheck(L, !is_on_a_tape(L, argument), argument,
-                "the tensor depends on the parameters, and this function has no derivative: use detach()");
+                "the tensor depends on the parameters, and this function has no derivative: use detach(), "
+                "or ty.custom_vjp");
   luaL_argcheck(L, !is_being_recorded(L, found), argument, "a function that is written in C cannot be compiled");
   ty_tensor *tensor = ty_lua_to_tensor(L, argument);
   luaL_argcheck(L, tensor, argument,

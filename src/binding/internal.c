@@ -3,12 +3,15 @@
 
 #include <sys/ioctl.h>
 
-/* Growing a table costs more than filling it. */
-static ty_status new_table(call *c) {
+static int room_at(lua_State *L, int index) {
   enum { MOST_ROOM = 1 << 16 };
-  int64_t entries = count_at(c, 1), fields = count_at(c, 2);
-  lua_createtable(c->L, entries < MOST_ROOM ? (int)entries : MOST_ROOM, fields < MOST_ROOM ? (int)fields : MOST_ROOM);
-  return TY_OK;
+  return (int)ty_max(0, ty_min(lua_tointeger(L, index), MOST_ROOM));
+}
+
+/* Growing a table costs more than filling it. This is called often, so it skips the trampoline. */
+static int new_table(lua_State *L) {
+  lua_createtable(L, room_at(L, 1), room_at(L, 2));
+  return 1;
 }
 
 /* ---- Questions ---- */
@@ -62,7 +65,7 @@ static ty_status terminal_size(call *c) {
 }
 
 const function_row internal_functions[] = {
-    {"new_table", new_table, "entries fields"},
+    {"new_table", NULL, "entries fields", .shortcut = new_table},
     {"describe", describe, "value", .flags = ANY_TABLES | UNTAPED},
     {"is_freed", is_freed, "value", .flags = UNTAPED},
     {"count_keeps", count_keeps, "value", .flags = ANY_TABLES},

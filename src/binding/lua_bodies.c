@@ -21,13 +21,24 @@ ty_status end_lua_body(call *c) {
   refuse(c, "%s", lua_tostring(L, -1));
 }
 
-/* ---- Declared operations ---- */
+/* ---- Declared operations, and the parts of other functions that are in Lua ---- */
 
-void begin_lua_body(call *c) {
-  luaL_checkstack(c->L, 2 * LUA_MINSTACK, NULL);
-  lua_rawgetp(c->L, LUA_REGISTRYINDEX, &runner_key);
-  lua_pushstring(c->L, c->function->row.module);
-  lua_pushstring(c->L, c->function->row.declared_name);
+static void push_runner(lua_State *L, const char *module, const char *name) {
+  luaL_checkstack(L, 2 * LUA_MINSTACK, NULL);
+  lua_rawgetp(L, LUA_REGISTRYINDEX, &runner_key);
+  lua_pushstring(L, module);
+  lua_pushstring(L, name);
+}
+
+void begin_lua_body(call *c) { push_runner(c->L, c->function->row.module, c->function->row.declared_name); }
+
+void convert_in_lua(call *c, const char *module, const char *name, const char *subject) {
+  lua_State *L = c->L;
+  push_runner(L, module, name);
+  lua_rotate(L, -4, -1);
+  if (lua_pcall(L, 3, 1, 0) == LUA_OK) return;
+  if (lua_type(L, -1) != LUA_TSTRING) lua_error(L);
+  refuse(c, "%s%s%s", subject ? subject : "", subject ? ": " : "", lua_tostring(L, -1));
 }
 
 static ty_status set_body_runner(call *c) {
@@ -83,8 +94,21 @@ static ty_status define(call *c) {
   return TY_OK;
 }
 
+/* For the script's own function, when Tycho's Lua calls it. Its errors then get their lines as usual. */
+static ty_status call_as_script(call *c) {
+  lua_State *L = c->L;
+  luaL_checkstack(L, c->count + LUA_MINSTACK, NULL);
+  for (int index = 1; index <= c->count; index++) lua_pushvalue(L, index);
+  bool was_in_library = c->state->in_library;
+  c->state->in_library = false;
+  int outcome = lua_pcall(L, c->count - 1, LUA_MULTRET, 0);
+  c->state->in_library = was_in_library;
+  return outcome == LUA_OK ? TY_OK : (ty_status)lua_error(L);
+}
+
 const function_row lua_body_functions[] = {
     {"set_body_runner", set_body_runner, "runner"},
+    {"call_as_script", call_as_script, "f arguments?...", .flags = ANY_TABLES | RUNS_LUA},
     {"define", define, "name parameters options body is_untaped?"},
     {NULL},
 };

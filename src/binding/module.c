@@ -7,15 +7,15 @@ static const struct {
   const char *table;
   const function_row *rows;
 } function_groups[] = {
-    {"functions", generator_functions}, {"functions", query_functions},    {"functions", scope_functions},
-    {"functions", shape_functions},     {"functions", arena_functions},    {"functions", buffer_functions},
-    {"functions", synced_functions},    {"functions", system_functions},   {"functions", file_functions},
-    {"memory", memory_functions},       {"cuda", gpu_functions},           {"cuda", guard_functions},
-    {"cuda", stream_functions},         {"cuda", kernel_functions},        {"internal", internal_functions},
-    {"internal", lua_body_functions},   {"internal", profiling_functions}, {"internal", tape_functions},
-    {"internal", layout_functions},     {"internal", optim_functions},     {"internal", compiling_functions},
-    {"internal", signature_functions},  {"internal", tracing_functions},   {"internal", fingerprint_functions},
-    {"internal", table_functions},
+    {"functions", generator_functions},  {"functions", query_functions},    {"functions", scope_functions},
+    {"functions", shape_functions},      {"functions", arena_functions},    {"functions", buffer_functions},
+    {"functions", synced_functions},     {"functions", system_functions},   {"functions", file_functions},
+    {"memory", memory_functions},        {"cuda", gpu_functions},           {"cuda", guard_functions},
+    {"cuda", stream_functions},          {"cuda", kernel_functions},        {"internal", internal_functions},
+    {"internal", lua_body_functions},    {"internal", profiling_functions}, {"internal", tape_functions},
+    {"internal", layout_functions},      {"internal", journal_functions},   {"internal", optim_functions},
+    {"internal", compiling_functions},   {"internal", signature_functions}, {"internal", tracing_functions},
+    {"internal", fingerprint_functions}, {"internal", table_functions},     {"internal", tree_functions},
 };
 
 static const struct {
@@ -27,6 +27,7 @@ static const struct {
     {&synced_kind, synced_methods},   {&guard_kind, guard_methods},     {&stream_kind, stream_methods},
     {&event_kind, event_methods},     {&kernel_kind, kernel_methods},   {&generator_kind, generator_methods},
     {&watcher_kind, watcher_methods}, {&profile_kind, profile_methods}, {&recording_kind, recording_methods},
+    {&journal_kind, journal_methods},
 };
 
 /* Its address is the registry's key for the module, which a second require gets again. */
@@ -55,6 +56,7 @@ void prepare_function(function *self, const function_row *row, module_state *sta
     optional += *letter == '?';
   }
   self->required = self->listed - optional;
+  for (const char *word = row->options; word && *word; word = strchr(word + 1, ' ')) self->option_count++;
 }
 
 function *new_functions(lua_State *L, int count) {

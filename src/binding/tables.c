@@ -9,21 +9,47 @@ static int count_entries(lua_State *L, int table) {
   return count;
 }
 
-/* An empty one, with room for the other's keys, as growing a table costs more than filling it. */
-static int table_like(lua_State *L) {
+/* The copy starts with room for all keys, as growing a table costs more than filling it. */
+static int copy_table(lua_State *L) {
   luaL_checktype(L, 1, LUA_TTABLE);
   int count = count_entries(L, 1);
   int entries = lua_rawlen(L, 1) <= (lua_Unsigned)count ? (int)lua_rawlen(L, 1) : 0;
   lua_createtable(L, entries, count - entries);
-  return 1;
-}
-
-static int copy_table(lua_State *L) {
-  table_like(L);
   for (lua_pushnil(L); lua_next(L, 1); lua_rawset(L, -4)) {
     lua_pushvalue(L, -2);
     lua_insert(L, -2);
   }
+  return 1;
+}
+
+/* Lua looks for a finalizer only as the metatable is set, and a copy must not get the original's. */
+static void set_metatable_without_finalizer(lua_State *L, int table, int metatable) {
+  lua_pushliteral(L, "__gc");
+  int key = lua_gettop(L);
+  lua_pushvalue(L, key);
+  bool has_finalizer = lua_rawget(L, metatable) != LUA_TNIL;
+  if (has_finalizer) {
+    lua_pushvalue(L, key);
+    lua_pushnil(L);
+    lua_rawset(L, metatable);
+  }
+  lua_pushvalue(L, metatable);
+  lua_setmetatable(L, table);
+  if (has_finalizer) lua_rawset(L, metatable);
+}
+
+static int dress(lua_State *L) {
+  luaL_checktype(L, 1, LUA_TTABLE);
+  if (lua_istable(L, 2)) set_metatable_without_finalizer(L, 1, 2);
+  lua_settop(L, 1);
+  return 1;
+}
+
+static int copy_dressed(lua_State *L) {
+  lua_settop(L, 1);
+  copy_table(L);
+  if (lua_getmetatable(L, 1)) set_metatable_without_finalizer(L, 2, 3);
+  lua_settop(L, 2);
   return 1;
 }
 
@@ -75,8 +101,8 @@ static int find_changes(lua_State *L) {
 }
 
 static ty_status push_tools(call *c) {
-  static const luaL_Reg tools[] = {
-      {"like", table_like}, {"copy", copy_table}, {"are_same", are_same}, {"changes", find_changes}, {NULL, NULL}};
+  static const luaL_Reg tools[] = {{"copy", copy_table},   {"dressed", dress},        {"dressed_copy", copy_dressed},
+                                   {"are_same", are_same}, {"changes", find_changes}, {NULL, NULL}};
   lua_newtable(c->L);
   luaL_setfuncs(c->L, tools, 0);
   return TY_OK;

@@ -93,7 +93,7 @@ static void call_hook(call *c, int count, int results) {
 static void push_inputs(call *c) {
   enum { STEP_FIELDS = 8 };
   lua_State *L = c->L;
-  lua_createtable(L, c->function->listed, STEP_FIELDS);
+  lua_createtable(L, c->function->listed + c->function->option_count, STEP_FIELDS);
   int inputs = lua_gettop(L);
   for (int index = c->options_start + 1; index < c->options_end; index += 2) {
     lua_pushvalue(L, index);

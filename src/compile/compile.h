@@ -17,6 +17,8 @@ void ty_program_free(ty_program *program);
  * recording is a placeholder: it has no memory, and counts as revoked outside that recording. Returns the program that
  * it replaces. */
 ty_program *ty_record_into(ty_program *program);
+/* Work from here on is not merged with the same work before, as that would keep the first results in memory. */
+void ty_program_begin_recomputation(ty_program *program);
 /* Makes each run give a tensor like this one. */
 ty_status ty_program_add_result(ty_program *program, const ty_tensor *tensor);
 int ty_program_result_count(const ty_program *program);

@@ -114,6 +114,7 @@ typedef struct {
   ty_step_kind kind;
   ty_device device;
   const char *name;  /* of the operation */
+  int recomputation; /* how many had begun when it was recorded */
   ty_any_plan *plan; /* only `plan_bytes` of it are there; NULL once the step has been dropped */
   size_t plan_bytes;
   TY_LIST(ty_use) uses; /* in the block of the plan */
@@ -174,7 +175,7 @@ struct ty_program {
 
   uint64_t first_argument_mark;
   bool is_incomplete; /* memory ran out where no error could be given */
-  int recorded_steps;
+  int recorded_steps, recomputations;
   ty_budget *budget;
   size_t charged;
 };

@@ -9,6 +9,8 @@
 /* The program that this thread records. It stays set while the engine pauses the recorder. */
 static _Thread_local ty_program *recording;
 
+void ty_program_begin_recomputation(ty_program *program) { program->recomputations++; }
+
 /* ---- Placeholders ---- */
 
 static ty_status new_placeholder(ty_arena *arena, size_t bytes, ty_storage **storage) {
@@ -86,7 +88,7 @@ static ty_status add_step(ty_device device, ty_step_kind kind, ty_any_plan *plan
   ty_list_operands(kind, plan, &operands);
   for (int i = 0; i < operands.count; i++) TY_TRY(make_virtual(operands.items[i].address));
   TY_TRY(ty_program_charge(recording, ty_plan_bytes(kind, plan)));
-  TY_APPEND(recording, recording->steps, kind, device, ty_running_job()->blame);
+  TY_APPEND(recording, recording->steps, kind, device, ty_running_job()->blame, recording->recomputations);
   ty_status status = ty_set_plan(recording, &recording->steps.items[recording->steps.count - 1], kind, plan);
   if (status != TY_OK) recording->steps.count--;
   return status;

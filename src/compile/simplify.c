@@ -146,7 +146,7 @@ static bool repeats(const ty_program *program, const note *notes, const ty_step 
   const ty_step *first = &program->steps.items[earlier - 1];
   ty_any_plan first_plan;
   if (first->kind != step->kind || first->plan_bytes != step->plan_bytes ||
-      !ty_same_device(first->device, step->device))
+      first->recomputation != step->recomputation || !ty_same_device(first->device, step->device))
     return false;
   read_without_targets(first, &first_plan);
   if (memcmp(plan, &first_plan, step->plan_bytes) != 0) return false;

@@ -1,5 +1,6 @@
 #include "core/dispatch.h"
 
+#include "core/journal.h"
 #include "core/recorder.h"
 #include "core/synced.h"
 #include "core/walk.h"
@@ -107,6 +108,7 @@ ty_status ty_begin_write(const ty_tensor *tensor) {
   if (tensor->read_only) return TY_REFUSE("the tensor is read-only");
   if (ty_overlaps_itself(tensor))
     return TY_REFUSE("cannot write to a view whose elements overlap, as after expand or unfold: clone it first");
+  TY_TRY(ty_note_write(tensor));
   if (tensor->storage->synced) TY_TRY(ty_synced_note_write(tensor->storage->synced, tensor->storage));
   tensor->storage->version++;
   return TY_OK;

@@ -15,6 +15,8 @@ typedef struct {
 } ty_origin;
 
 ty_origin ty_tensor_origin(const ty_tensor *tensor);
+/* On one thread, each number is higher than the last. */
+uint64_t ty_new_alias_group(void);
 
 typedef struct ty_gradient_guard ty_gradient_guard;
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/shape.h"
+#include "core/gradients.h"
 #include "core/storage.h"
 
 struct ty_tensor {
@@ -47,7 +48,6 @@ static inline ty_status ty_check_not_revoked(const ty_tensor *tensor) {
 
 /* ---- Handles. Inside an operation, use those of core/dispatch.h, which free themselves. ---- */
 
-uint64_t ty_new_alias_group(void);
 /* Contiguous and uninitialised, but for strings, which are empty. */
 ty_status ty_tensor_new(const ty_shape *shape, ty_dtype dtype, ty_arena *arena, ty_tensor **result);
 /* As ty_share, with no check. */

@@ -1,5 +1,6 @@
 -- What kind of function a compiled function has called. A function in C cannot be looked into, so it is known by name.
 local core = require "tycho.core"
+local structure = require "tycho.trees.structure"
 
 local callees = {}
 
@@ -41,6 +42,7 @@ declare("impure", core.methods.arena, "stats trim set_limit reset_peak")
 declare("impure", core.methods.event, "record elapsed_ms")
 declare("frees", core.methods.tensor, "free")
 declare("frees", core.tensor_metatable, "__close")
+declare("walks", structure, "flatten follow")
 declare("walks", getmetatable(core.cuda), "__call")
 declare(nil, math, "random randomseed")
 

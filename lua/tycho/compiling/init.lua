@@ -129,7 +129,7 @@ function compiling.compile(f)
     if not state.is_on or must_run_plainly() then return f(...) end
     return after_replay(state, table.pack(...), attempt(replay, state, ...))
   end
-  states[compiled], wrapped[compiled] = state, f
+  states[compiled], wrapped[compiled] = state, {f}
   return compiled
 end
 

@@ -183,7 +183,7 @@ function add_value(self, value, name, exposure, fields)
   if is_new then self.names[value] = name end
   if wrapped[value] then
     exposure = type(value) == "function" and KEYS or exposure == DEEP and DEEP -- only Tycho looks into its objects
-    if exposure then add_value(self, wrapped[value], name, exposure) end
+    for _, inner in ipairs(exposure and wrapped[value] or {}) do add_value(self, inner, name, exposure) end
   elseif type(value) == "table" then
     expose(self, value, exposure, fields)
   elseif type(value) == "userdata" and is_new then

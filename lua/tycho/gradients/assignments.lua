@@ -1,6 +1,7 @@
 -- The function of a gradient gets copies of the tables of parameters. This hands what it assigns there to the caller.
 local checks = require "tycho.checks"
 local layouts = require "tycho.gradients.layouts"
+local structure = require "tycho.trees.structure"
 local tables = require "tycho.tables"
 
 local layout_of = layouts.of
@@ -23,15 +24,10 @@ end
 
 -- Gives the set of the memories of the float tensors in it, and whether any of those depends on the parameters.
 local function survey(alias_groups, value)
-  local list, listed, memories, is_tracked = {value}, {}, {}, false
-  for _, each in ipairs(list) do
-    local layout, group, _, _, memory = layout_of(each)
-    if layout and layout.is_float then
-      memories[memory], is_tracked = true, is_tracked or alias_groups[group]
-    elseif type(each) == "table" and not listed[each] then
-      listed[each] = true
-      for _, entry in next, each do list[#list + 1] = entry end
-    end
+  local memories, is_tracked = {}, false
+  for _, node in ipairs(structure.flatten(value).nodes) do
+    local layout, group, _, _, memory = layout_of(node)
+    if layout and layout.is_float then memories[memory], is_tracked = true, is_tracked or alias_groups[group] end
   end
   return memories, is_tracked
 end

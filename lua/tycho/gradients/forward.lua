@@ -9,28 +9,21 @@ local plans = require "tycho.gradients.plans"
 local Tape = require "tycho.gradients.tape"
 local core = require "tycho.core"
 
-local locate, hold, call_watched = core.internal.locator(), core.internal.hold, core.internal.call_watched
+local locate, hold, call_watched = core.internal.locator(), Tape.hold, core.internal.call_watched
 local layout_of, read, add, write, type = layouts.of, Tape.read, Tape.add, Tape.write, type
 
 local forward = {}
 
 local open = {} -- the tapes that are recording, the innermost last
+forward.open = open
 
 -- ---- Saving what derivatives need ----
 
 local DEEPEST_ARGUMENT = 2
 
 local function snapshot(step, value, depth)
-  local group, version = locate(value)
-  if group then
-    local held = step.held
-    value = hold(value)
-    if held then
-      local count = #held
-      held[count + 1], held[count + 2] = value, version
-    else
-      step.held = {value, version, nil, nil}
-    end
+  if type(value) == "userdata" then
+    return hold(step, value) or value
   elseif type(value) == "table" and depth < DEEPEST_ARGUMENT then
     local copy = {}
     for i = 1, rawlen(value) do copy[i] = snapshot(step, rawget(value, i), depth + 1) end
@@ -42,7 +35,8 @@ end
 -- The input is all of the result of `source`, which the backward pass can compute again from what that has saved.
 local function save_to_repeat(step, position, source)
   step.repeated = step.repeated or {}
-  step[position], step.repeated[position] = snapshot(step, source[source.variant.plan.copied], 0), source.repeats
+  local input = snapshot(step, source[source.variant.plan.copied], 0)
+  step[position], step.repeated[position] = nil, {operation = source.repeats, input = input}
 end
 
 -- ---- Steps ----
@@ -61,8 +55,11 @@ end
 local private_copy
 
 local function begin_step(tape, plan, step)
+  if tape.trail then tape.trail:add_step(plan, step) end
   local sources, tracked = {nil, nil, nil, nil, nil, nil}, 0
-  for i = 1, #plan.inputs do
+  local differentiable = plan.differentiable
+  for each = 1, #differentiable do
+    local i = differentiable[each]
     local value = step[i]
     if value then
       local node, layout = read(tape, value)
@@ -87,10 +84,10 @@ local function begin_step(tape, plan, step)
     elseif plan.copied == position and locate(value) then
       local copy <close> = private_copy(tape, value)
       step[position], step.repeats = snapshot(step, copy, 0), plan.repeats
-    elseif value then
-      step[position] = snapshot(step, value, 0)
     elseif value == nil then
       step[position] = plan.defaults[position]
+    elseif value then
+      step[position] = hold(step, value) or snapshot(step, value, 0)
     end
   end
   for i = 1, #dropped do step[dropped[i]] = nil end
@@ -123,7 +120,7 @@ local function end_step(tape, step, result, ...)
     if tape.alias_groups[group] then return Tape.release(step) end -- it turned out to be a view
   end
   local saved = variant.saved_results
-  for i = 1, #saved do step[saved[i].key] = snapshot(step, (select(saved[i].position, result, ...)), 0) end
+  for i = 1, #saved do step[saved[i].key] = hold(step, (select(saved[i].position, result, ...))) end
   tape[#tape + 1] = step
   if target then write(tape, target, step) else add(tape, result, step, layout, group, version) end
   if variant.plan.result_names[2] then add_further_results(tape, step, result, ...) end

@@ -4,7 +4,7 @@ local checks = require "tycho.checks"
 local layouts = require "tycho.gradients.layouts"
 local core = require "tycho.core"
 
-local ty = core.functions
+local ty, locate = core.functions, core.internal.locator()
 
 local overwrites = {}
 
@@ -44,6 +44,14 @@ function overwrites.check(logs, tensor, saved_version, name)
   if not writer and log and log.since <= saved_version and log.version == version then return end
   checks.refuse("the derivative of '%s' needs a tensor that was then changed in place%s: change a clone instead", name,
     writer and (" by '%s'"):format(writer) or "")
+end
+
+---The same for the `held` of a step, if it has any.
+function overwrites.check_held(logs, held, name)
+  for i = 1, held and #held or 0, 2 do
+    local _, version = locate(held[i])
+    if version ~= held[i + 1] then overwrites.check(logs, held[i], held[i + 1], name) end
+  end
 end
 
 return overwrites

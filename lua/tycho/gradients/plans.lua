@@ -2,6 +2,7 @@
 -- A call is a list of its inputs: the parameters, then the options. Its results go under "=" and their names.
 local checks = require "tycho.checks"
 local core = require "tycho.core"
+local tools = require "tycho.ops.tools"
 
 local ty, require = core.functions, require
 
@@ -52,6 +53,7 @@ local function plan_derivative(plan, operation, declared)
   return {
     compute = kernel or declared.compute, needs = needs, is_plain = is_plain and needs[1],
     slots = declared.inputs[2] and positions_in(declared.inputs),
+    is_identity = declared.compute == tools.same,
     rounds = operation.formula and takes_operands,
   }
 end
@@ -61,6 +63,7 @@ local function add_derivatives(plan, operation)
   for position, input in ipairs(operation.inputs) do
     local declared = operation.derivative[input.name]
     plan.inputs[position], plan.defaults[position] = input.name, input.default
+    if declared then table.insert(plan.differentiable, position) end
     if type(declared) == "table" then
       planned[declared] = planned[declared] or plan_derivative(plan, operation, declared)
       plan.derivatives[position] = planned[declared]
@@ -77,8 +80,8 @@ end
 ---@return table
 function plans.new(name)
   return {
-    name = name, inputs = {}, defaults = {}, derivatives = {}, places = {out = "out"}, result_names = {}, asks_for = {},
-    variants = {},
+    name = name, inputs = {}, differentiable = {}, defaults = {}, derivatives = {}, places = {out = "out"},
+    result_names = {}, asks_for = {}, variants = {},
   }
 end
 
@@ -91,7 +94,7 @@ local WITHOUT_PLAN = {parts = false, reads = plans.DROPS_GRADIENT, none = NO_DER
 ---@param name string
 ---@return boolean|string|function|table
 function plans.make(title, module, name)
-  if not module then return NO_DERIVATIVE end
+  if not module then return NO_DERIVATIVE .. (title == "kernel" and ", or ty.custom_vjp" or "") end
   local subject = require(module)
   if subject.traced[name] then return by_its_parts(subject.traced[name]) end
   local operation = subject.named[name]

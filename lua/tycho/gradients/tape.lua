@@ -1,11 +1,13 @@
 -- A tape knows, for each alias group that depends on the parameters, the node that stands for
 -- its memory's present contents. A node has a layout, and is a parameter, a result of a step, or a patch: an older
--- node with a part overwritten. Steps and patches are listed in the order in which they happened.
+-- node with a part overwritten. Steps and patches are listed in the order in which they happened. So are the
+-- entries of custom_vjp and checkpoint, which have their own `undo`.
 local checks = require "tycho.checks"
 local layouts = require "tycho.gradients.layouts"
 local core = require "tycho.core"
 
 local layout_of, free, new_table = layouts.of, core.methods.tensor.free, core.internal.new_table
+local locate, hold = core.internal.locator(), core.internal.hold
 
 local Tape = {}
 Tape.__index = Tape
@@ -92,17 +94,53 @@ function Tape:was_used(group)
   return self.alias_groups[~group]
 end
 
--- ---- Letting go ----
+-- ---- What an entry has saved. Its `held` has each such tensor, and then its version ----
 
-function Tape.release(step)
-  local held = step.held
+---Gives a handle that lasts until the entry is released, or nil for anything but a live tensor.
+function Tape.hold(entry, tensor)
+  local group, version = locate(tensor)
+  if not group then return nil end
+  local held, handle = entry.held, hold(tensor)
+  if held then
+    local count = #held
+    held[count + 1], held[count + 2] = handle, version
+  else
+    entry.held = {handle, version, nil, nil}
+  end
+  return handle
+end
+
+function Tape.release(entry)
+  local held = entry.held
+  if entry.journal then
+    core.internal.free_journal(entry.journal)
+    entry.journal = nil
+  end
   if not held then return end
   for i = 1, #held, 2 do free(held[i]) end
-  step.held = false
+  entry.held = false
+end
+
+---For two entries that the same call made at different times.
+function Tape.move_saved(from, to)
+  local variant = from.variant
+  if variant ~= to.variant or from.undo ~= to.undo then return false end
+  for _, position in ipairs(variant and variant.saved or {}) do to[position] = from[position] end
+  for _, result in ipairs(variant and variant.saved_results or {}) do to[result.key] = from[result.key] end
+  to.held, to.repeated, to.saved, to.backward, from.held = from.held, from.repeated, from.saved, from.backward, false
+  return true
+end
+
+---Drops the entries after the first `count`.
+function Tape:cut_to(count)
+  for i = #self, count + 1, -1 do
+    Tape.release(self[i])
+    self[i] = nil
+  end
 end
 
 function Tape:__close()
-  for i = 1, #self do Tape.release(self[i]) end
+  self:cut_to(0)
 end
 
 return Tape

@@ -2,7 +2,7 @@
 -- names of the options.
 local checks = require "tycho.checks"
 local layer = require("tycho.training.modules").layer
-local trees = require "tycho.training.trees"
+local states = require "tycho.training.states"
 local ty = require "tycho"
 
 local nn = ty.nn
@@ -53,7 +53,7 @@ end
 
 local function filled(shape, value, options)
   local tensor = ty.full(shape, value, {dtype = options.dtype or "float32", device = options.device})
-  checks.argument(trees.is_float(tensor), "a float dtype", "dtype", options.dtype)
+  checks.argument(states.is_float(tensor), "a float dtype", "dtype", options.dtype)
   return tensor
 end
 

@@ -3,7 +3,9 @@
 local checks = require "tycho.checks"
 local core = require "tycho.core"
 local foreign = require "tycho.help.foreign"
-local trees = require "tycho.training.trees"
+local names = require "tycho.trees.names"
+local states = require "tycho.training.states"
+local structure = require "tycho.trees.structure"
 local wrapped = require "tycho.wrapped"
 
 local modules = {}
@@ -36,10 +38,10 @@ local function method(name, parameters, body)
 end
 
 local function set_training(self, training)
-  trees.each_table(self, "module", function(part)
+  for _, part in ipairs(structure.flatten(self).nodes) do
     local mode = mode_of(part)
     if mode then mode.training = training end
-  end)
+  end
 end
 
 method("train", "self mode?", function(self, mode)
@@ -48,17 +50,17 @@ method("train", "self mode?", function(self, mode)
 end)
 
 method("eval", "self", function(self) set_training(self, false) end)
-method("state", "self", function(self) return trees.copy_state(self, "module") end)
-method("load_state_", "self state metadata?", function(self, state) trees.load_state(self, "module", state) end)
+method("state", "self", function(self) return states.copy(self, "module") end)
+method("load_state_", "self state metadata?", function(self, state) states.load(self, "module", state) end)
 
 -- A tensor that need not change stays the same one, as an optimiser may hold it. A new one must outlive any scope.
 -- Running statistics never take a half type, in which they would overflow or stop moving.
 local function moved(leaf, where)
   local tensor, is_statistic = leaf.tensor, leaf.is_buffer and tostring(leaf.keys[#leaf.keys]):find("^running_")
   local result = tensor:to(where)
-  if not trees.is_float(tensor) then
+  if not states.is_float(tensor) then
     result = tensor:to(result:device())
-  elseif not trees.is_float(result) then
+  elseif not states.is_float(result) then
     checks.refuse("expected a float dtype, got %s", result:dtype())
   elseif is_statistic and core.dtypes[result:dtype()].is_half then
     result = tensor:to{device = result:device(), dtype = "float32"}
@@ -67,7 +69,7 @@ local function moved(leaf, where)
 end
 
 local function move(self, where)
-  local leaves, results = trees.leaves(self, "module"), {}
+  local leaves, results = names.places(self, "module"), {}
   for _, leaf in ipairs(leaves) do results[leaf.tensor] = results[leaf.tensor] or moved(leaf, where) end
   for _, leaf in ipairs(leaves) do rawset(leaf.holder, leaf.keys[#leaf.keys], results[leaf.tensor]) end
 end
@@ -82,8 +84,8 @@ end)
 
 local function describe(self)
   local lines, count, seen = {""}, 0, {}
-  for i, leaf in ipairs(trees.leaves(self, "module")) do
-    lines[i + 1] = ("  %s: %s"):format(leaf.name, trees.describe(leaf.tensor))
+  for i, leaf in ipairs(names.places(self, "module")) do
+    lines[i + 1] = ("  %s: %s"):format(leaf.name, states.describe(leaf.tensor))
     if not leaf.is_buffer and not seen[leaf.tensor] then count = count + leaf.tensor:numel() end
     seen[leaf.tensor] = true
   end
@@ -145,7 +147,7 @@ end
 
 local function layer_of(f)
   local layer = modules.layer("Function", {}, function(_, x) return f(x) end)
-  wrapped[debug.getmetatable(layer).__call] = f
+  wrapped[debug.getmetatable(layer).__call] = {f}
   return layer
 end
 

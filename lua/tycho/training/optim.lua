@@ -1,8 +1,11 @@
 -- ty.optim: the optimisers and clipping. The engine does the arithmetic; this pairs gradients with parameters.
 local checks = require "tycho.checks"
 local core = require "tycho.core"
+local names = require "tycho.trees.names"
+local states = require "tycho.training.states"
 local strict = require "tycho.strict"
-local trees = require "tycho.training.trees"
+local structure = require "tycho.trees.structure"
+local trees = require "tycho.trees"
 local wrapped = require "tycho.wrapped"
 
 local ty, internal = core.functions, core.internal
@@ -21,16 +24,16 @@ end
 local function with_defaults(options, defaults)
   if options == nil then options = {} end
   checks.argument(type(options) == "table", "a table", "options", options)
-  local chosen, names = {}, {}
+  local chosen, known = {}, {}
   for name, default in pairs(defaults) do
-    names[#names + 1], chosen[name] = name, options[name]
+    known[#known + 1], chosen[name] = name, options[name]
     if chosen[name] == nil then chosen[name] = default end
     if math.type(default) then check_amount(chosen[name], name) end
   end
-  table.sort(names)
+  table.sort(known)
   for name in pairs(options) do
     if defaults[name] == nil then
-      checks.refuse("unknown option '%s'; the options are: %s", name, table.concat(names, " "))
+      checks.refuse("unknown option '%s'; the options are: %s", name, table.concat(known, " "))
     end
   end
   return chosen
@@ -77,8 +80,8 @@ local function check_one_device(leaves, root)
   local device = leaves[1].tensor:device()
   for _, leaf in ipairs(leaves) do
     if leaf.tensor:device() ~= device then
-      checks.refuse("%s is on %s, but %s is on %s", trees.path(root, leaves[1].keys), device,
-        trees.path(root, leaf.keys), leaf.tensor:device())
+      checks.refuse("%s is on %s, but %s is on %s", names.path(root, leaves[1].keys), device,
+        names.path(root, leaf.keys), leaf.tensor:device())
     end
   end
   return device
@@ -87,8 +90,8 @@ end
 -- Gives the leaves that are trained, and the first of them for each tensor.
 local function trained_leaves(params)
   local places, distinct, seen = {}, {}, {}
-  for _, leaf in ipairs(trees.leaves(params, "params")) do
-    if not leaf.is_buffer and trees.is_float(leaf.tensor) then
+  for _, leaf in ipairs(names.places(params, "params")) do
+    if not leaf.is_buffer and states.is_float(leaf.tensor) then
       places[#places + 1] = leaf
       if not seen[leaf.tensor] then distinct[#distinct + 1], seen[leaf.tensor] = leaf, true end
     end
@@ -97,61 +100,52 @@ local function trained_leaves(params)
   return places, distinct
 end
 
--- The keys of the places as a tree, in which each place stands as its number. It is given in a list, as it may be one.
-local function outline_of(places)
-  local root = {}
-  for number, leaf in ipairs(places) do
-    local holder, key = root, 1
-    for _, inner in ipairs(leaf.keys) do
-      holder[key] = holder[key] or {}
-      holder, key = holder[key], inner
-    end
-    holder[key] = number
-  end
-  return root
-end
-
--- The quick test, for every step, which puts the gradients in `tensors` as it goes. It counts the places that match,
--- and gives nil at any doubt. The engine then looks at shapes, dtypes and devices.
-local function gather(places, tensors, outline, params, grads)
-  if type(params) ~= "table" or type(grads) ~= "table" then return nil end
-  local count = 0
-  for key, gradient in next, grads do
-    local part = outline[key]
-    local leaf = places[part]
-    if leaf then
-      if rawget(params, key) ~= leaf.tensor or type(gradient) ~= "userdata" then return nil end
-      if leaf.slot then tensors[leaf.slot] = gradient end
-      count = count + 1
-    elseif part then
-      local inside = gather(places, tensors, part, rawget(params, key), gradient)
-      if not inside then return nil end
-      count = count + inside
-    elseif trees.has_tensor(gradient) then
-      return nil
-    end
+-- A table that is in two places has its entries counted once.
+local function count_entries(places)
+  local count, seen = 0, {}
+  for _, leaf in ipairs(places) do
+    local holder, key = leaf.holder or seen, leaf.keys[#leaf.keys] or 1
+    seen[holder] = seen[holder] or {}
+    count, seen[holder][key] = count + (seen[holder][key] and 0 or 1), true
   end
   return count
 end
 
+-- The quick test, for every step, which puts the gradients in `tensors` as it goes. It gives false at any doubt. The
+-- engine then looks at shapes, dtypes and devices.
+local function gather(self, tensors, grads)
+  local flat = structure.flatten{grads}
+  local edges, nodes, slots, count = flat.edges, flat.nodes, self.slots, 0
+  local parameters = structure.follow(flat, {self.params})
+  for i = 1, #edges // 3 do
+    local gradient, slot = nodes[edges[3 * i]], slots[parameters[i]]
+    if slot and (not tensors[slot] or rawequal(tensors[slot], gradient)) then
+      tensors[slot], count = gradient, count + 1
+    elseif slot or type(gradient) ~= "table" then
+      return false
+    end
+  end
+  return count == self.entry_count
+end
+
 -- The slow one, which names the entry.
 local function refuse_any_mismatch(self, grads)
-  local given, is_trained = trees.leaves(grads, "grads"), {}
+  local given, is_trained = names.places(grads, "grads"), {}
   for _, leaf in ipairs(self.places) do
-    local parameter, gradient = trees.path("params", leaf.keys), trees.find(grads, leaf.keys)
-    if trees.find(self.params, leaf.keys) ~= leaf.tensor then
+    local parameter, gradient = names.path("params", leaf.keys), names.find(grads, leaf.keys)
+    if names.find(self.params, leaf.keys) ~= leaf.tensor then
       checks.refuse("%s has been replaced: move a model before its optimiser is made, and set it with copy_", parameter)
     end
     if internal.is_freed(leaf.tensor) then checks.refuse("%s has been freed", parameter) end
-    local expected = trees.describe(leaf.tensor)
-    local got = ty.is_tensor(gradient) and trees.describe(gradient) or internal.describe(gradient)
+    local expected = states.describe(leaf.tensor)
+    local got = ty.is_tensor(gradient) and states.describe(gradient) or internal.describe(gradient)
     if got ~= expected then
-      checks.refuse("expected %s for %s, got %s", expected, trees.path("grads", leaf.keys), got)
+      checks.refuse("expected %s for %s, got %s", expected, names.path("grads", leaf.keys), got)
     end
     is_trained[leaf.name] = true
   end
   for _, leaf in ipairs(given) do
-    if not is_trained[leaf.name] then checks.refuse("%s has no parameter", trees.path("grads", leaf.keys)) end
+    if not is_trained[leaf.name] then checks.refuse("%s has no parameter", names.path("grads", leaf.keys)) end
   end
 end
 
@@ -179,9 +173,9 @@ end
 
 method("step", "self grads", function(self, grads)
   local tensors = table.move(self.tensors, 1, #self.tensors, 1, internal.new_table(#self.tensors, 0))
-  if gather(self.places, tensors, self.outline, {self.params}, {grads}) ~= #self.places then
+  if not gather(self, tensors, grads) then
     refuse_any_mismatch(self, grads)
-    for _, leaf in ipairs(self.distinct) do tensors[leaf.slot] = trees.find(grads, leaf.keys) end
+    for _, leaf in ipairs(self.distinct) do tensors[self.slots[leaf.tensor]] = names.find(grads, leaf.keys) end
   end
   local succeeded, cause = pcall(internal.optimize, tensors, self.kept.lr, self.kept.step, self.settings)
   if succeeded then return end
@@ -199,7 +193,7 @@ method("set_lr", "self lr", function(self, lr)
 end)
 
 method("state", "self", function(self)
-  return trees.copy_state(self.kept, "optimiser")
+  return states.copy(self.kept, "optimiser")
 end)
 
 local function is_master(name)
@@ -210,7 +204,7 @@ end
 -- ones. Zeros make a master copy start from its parameter.
 local function with_own_masters(self, state)
   local fitted = {}
-  for _, leaf in ipairs(trees.leaves(state, "state")) do
+  for _, leaf in ipairs(names.places(state, "state")) do
     if self.kept[leaf.name] or not is_master(leaf.name) then fitted[leaf.name] = leaf.tensor end
   end
   for name, master in pairs(self.kept) do
@@ -227,7 +221,7 @@ method("load_state_", "self state metadata?", function(self, state)
       check_amount(value:item(), name)
     end
   end
-  trees.load_state(self.kept, "optimiser", with_own_masters(self, state))
+  states.load(self.kept, "optimiser", with_own_masters(self, state))
   return self
 end)
 
@@ -249,10 +243,9 @@ local function new_optimizer(name, params, settings, moments)
     lr = ty.tensor(settings.lr, {dtype = "float64", device = device}):keep(),
   }
   settings.lr = nil
-  self.outline = outline_of(places)
+  self.entry_count, self.slots = count_entries(places), {}
   for i, leaf in ipairs(distinct) do
-    leaf.slot = #distinct + i
-    self.tensors[i], self.tensors[leaf.slot] = leaf.tensor, false
+    self.tensors[i], self.tensors[#distinct + i], self.slots[leaf.tensor] = leaf.tensor, false, #distinct + i
   end
   for _, moment in ipairs(moments) do
     for _, leaf in ipairs(distinct) do add_state(self, moment, leaf) end
@@ -260,7 +253,7 @@ local function new_optimizer(name, params, settings, moments)
   for _, leaf in ipairs(distinct) do
     if core.dtypes[leaf.tensor:dtype()].is_half then add_state(self, "master", leaf) end
   end
-  wrapped[self] = params
+  wrapped[self] = {params}
   return setmetatable(self, metatable)
 end
 
@@ -291,19 +284,19 @@ optim.adamw = adaptive("adamw", ADAMW, 1e-2)
 
 function optim.clip_grad_norm(grads, max_norm)
   checks.argument(math.type(max_norm) and max_norm >= 0, "a number from 0", "max_norm", max_norm)
-  local leaves, tensors, clipped = trees.leaves(grads, "grads"), {}, {}
+  local leaves, tensors, clipped = names.places(grads, "grads"), {}, {}
   checks.argument(leaves[1], "a tensor, or tables with some,", "grads", grads)
   check_one_device(leaves, "grads")
   for _, leaf in ipairs(leaves) do
     local gradient = leaf.tensor
-    if not trees.is_float(gradient) then
-      checks.refuse("expected floats for %s, got %s", trees.path("grads", leaf.keys), gradient:dtype())
+    if not states.is_float(gradient) then
+      checks.refuse("expected floats for %s, got %s", names.path("grads", leaf.keys), gradient:dtype())
     end
     if not clipped[gradient] then tensors[#tensors + 1], clipped[gradient] = gradient, gradient:empty_like() end
   end
   for i = 1, #tensors do tensors[#tensors + 1] = clipped[tensors[i]] end
   local norm = internal.clip_by_norm(tensors, max_norm)
-  return trees.replaced(grads, clipped), norm
+  return trees.replaced(grads, function(gradient) return clipped[gradient] end), norm
 end
 
 return optim

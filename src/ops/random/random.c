@@ -1,6 +1,7 @@
 /* Random tensors. A generator is a seed and a count of its uses, which together pick a stream of numbers. */
 #include "ops/random/random.h"
 
+#include "core/journal.h"
 #include "core/recorder.h"
 #include "ops/creation/create.h"
 
@@ -70,11 +71,12 @@ ty_status ty_generator_get_state(ty_generator *generator, ty_generator_state *st
 
 ty_status ty_generator_set_state(ty_generator *generator, ty_generator_state state) {
   TY_TRY(check_is_not_compiled());
-  ty_restore_state(resolve(generator), state);
+  if (!ty_is_repeating()) ty_restore_state(resolve(generator), state);
   return TY_OK;
 }
 
 void ty_seed(ty_generator *generator, uint64_t seed) {
+  if (ty_is_repeating()) return;
   generator = resolve(generator);
   if (ty_is_compiling()) {
     ty_thread_recorder()->use_generator(generator, TY_GENERATOR_SEEDED, seed);
@@ -87,19 +89,28 @@ void ty_seed(ty_generator *generator, uint64_t seed) {
 
 static _Thread_local uint64_t thread_draws;
 
+static ty_noted_draw new_draw(ty_generator *generator) {
+  if (ty_is_compiling())
+    return (ty_noted_draw){0, ty_thread_recorder()->use_generator(generator, TY_GENERATOR_DRAWN, 0)};
+  thread_draws++;
+  return (ty_noted_draw){.number = generator->draws++, .seed = generator->seed};
+}
+
 ty_draw ty_begin_draw(ty_generator *generator) {
   generator = resolve(generator);
-  uint64_t number =
-      ty_is_compiling() ? ty_thread_recorder()->use_generator(generator, TY_GENERATOR_DRAWN, 0) : generator->draws++;
-  thread_draws += !ty_is_compiling();
-  return (ty_draw){generator, generator->seed, number};
+  ty_noted_draw draw = ty_is_repeating() ? ty_repeat_draw() : new_draw(generator);
+  ty_note_draw(draw);
+  return (ty_draw){generator, draw.seed, draw.number};
 }
 
 ty_status ty_end_draw(ty_draw draw, ty_status status) {
+  if (status == TY_OK) return TY_OK;
+  ty_forget_noted_draw();
+  if (ty_is_repeating()) return status;
   uint64_t next = draw.number + 1;
-  if (status != TY_OK && ty_is_compiling())
+  if (ty_is_compiling())
     ty_thread_recorder()->forget_latest_draw();
-  else if (status != TY_OK && atomic_compare_exchange_strong(&draw.generator->draws, &next, draw.number))
+  else if (atomic_compare_exchange_strong(&draw.generator->draws, &next, draw.number))
     thread_draws--;
   return status;
 }

@@ -39,8 +39,8 @@ op "nn.attention" {
   parameters = "q: Tensor, k: Tensor, v: Tensor", options = OPTIONS,
   c = ("ty_attention(q, k, v, mask, %s, result)"):format(SETTINGS),
   derivative = {["q k v mask"] = function(g, q, k, v, causal, mask, scale, wanted, nested)
-    if nested or wanted.mask then return of_attention(g, q, k, v, causal, mask, scale) end
-    return core.internal.attention_gradient(q, k, v, g, {causal = causal, mask = mask, scale = scale})
+    local gradient = (nested or wanted.mask) and of_attention or core.internal.attention_gradient
+    return gradient(g, q, k, v, causal, mask, scale)
   end},
   samples = {
     {"ty.nn.@(a, b, c), ty.nn.@(a, b, c, {causal = true, scale = 2})", {2, 3, 4}, {5, 4}, {2, 5, 2}},
@@ -51,7 +51,8 @@ op "nn.attention" {
 
 op "internal.attention_gradient" {
   "Gives the gradients of q, k and v.",
-  parameters = "q: Tensor, k: Tensor, v: Tensor, gradient: Tensor", options = OPTIONS, results = "of_q, of_k, of_v",
+  parameters = {"gradient: Tensor", "q: Tensor", "k: Tensor", "v: Tensor", table.unpack(OPTIONS)},
+  results = "of_q, of_k, of_v",
   c = ("ty_attention_gradient(q, k, v, mask, gradient, %s, of_q, of_k, of_v)"):format(SETTINGS), derivative = "none",
 }
 

@@ -13,8 +13,10 @@ local OPTIONS = {
 
 local WINDOW = "&(ty_window){.stride = BOTH(stride), BOTH(padding), BOTH(dilation), groups}"
 
-local function sliding(stride, padding, dilation, groups)
-  return {stride = stride, padding = padding, dilation = dilation, groups = groups}
+local OF_GRADIENTS = {"x: Tensor", "weight: Tensor", "gradient: Tensor", table.unpack(OPTIONS)}
+
+local function convolved(x, weight, stride, padding, dilation, groups)
+  return nn.conv2d(x, weight, {stride = stride, padding = padding, dilation = dilation, groups = groups})
 end
 
 op "nn.conv2d" {
@@ -23,8 +25,8 @@ op "nn.conv2d" {
   c = ("ty_conv2d(x, weight, bias, %s, result)"):format(WINDOW),
   derivative = {
     ["x weight"] = function(g, x, weight, stride, padding, dilation, groups, wanted)
-      local options = sliding(stride, padding, dilation, groups)
-      return wanted.x and by_input(x, weight, g, options), wanted.weight and by_weight(x, weight, g, options)
+      return wanted.x and by_input(x, weight, g, stride, padding, dilation, groups),
+        wanted.weight and by_weight(x, weight, g, stride, padding, dilation, groups)
     end,
     bias = function(g) return g:sum{-2, -1} end,
   },
@@ -39,27 +41,26 @@ op "nn.conv2d" {
 
 op "internal.conv2d_input_gradient" {
   "Gives the gradient of x, of which it uses only the shape.",
-  parameters = "x: Tensor, weight: Tensor, gradient: Tensor", options = OPTIONS,
+  parameters = OF_GRADIENTS,
   c = ("ty_conv2d_input_gradient(x, weight, gradient, %s, result)"):format(WINDOW),
   derivative = {
     x = "zero",
     ["weight gradient"] = function(g, weight, gradient, stride, padding, dilation, groups, wanted)
-      local options = sliding(stride, padding, dilation, groups)
-      return wanted.weight and by_weight(g, weight, gradient, options), wanted.gradient and nn.conv2d(g, weight,
-        options)
+      return wanted.weight and by_weight(g, weight, gradient, stride, padding, dilation, groups),
+        wanted.gradient and convolved(g, weight, stride, padding, dilation, groups)
     end,
   },
 }
 
 op "internal.conv2d_weight_gradient" {
   "Gives the gradient of the weight, of which it uses only the shape.",
-  parameters = "x: Tensor, weight: Tensor, gradient: Tensor", options = OPTIONS,
+  parameters = OF_GRADIENTS,
   c = ("ty_conv2d_weight_gradient(x, weight, gradient, %s, result)"):format(WINDOW),
   derivative = {
     weight = "zero",
     ["x gradient"] = function(g, x, gradient, stride, padding, dilation, groups, wanted)
-      local options = sliding(stride, padding, dilation, groups)
-      return wanted.x and by_input(x, g, gradient, options), wanted.gradient and nn.conv2d(x, g, options)
+      return wanted.x and by_input(x, g, gradient, stride, padding, dilation, groups),
+        wanted.gradient and convolved(x, g, stride, padding, dilation, groups)
     end,
   },
 }

@@ -19,7 +19,7 @@ local WINDOW_OF_MAXIMA = WINDOW:format("BOTH(dilation)", "true")
 
 local function by_maximum(pool)
   return function(g, x, size, stride, padding, dilation, ceil_mode)
-    return pool(x, g, size, {stride = stride, padding = padding, dilation = dilation, ceil_mode = ceil_mode})
+    return pool(x, g, size, stride, padding, dilation, ceil_mode)
   end
 end
 
@@ -33,14 +33,14 @@ op "nn.max_pool2d" {
 
 op "internal.max_pool2d_gradient" {
   "Sends the gradient of each window to where x is largest.",
-  parameters = "x: Tensor, gradient: Tensor, size: Pair", options = OF_MAXIMA,
+  parameters = {"x: Tensor", "gradient: Tensor", "size: Pair", table.unpack(OF_MAXIMA)},
   c = ("ty_max_pool2d_gradient(x, gradient, %s, result)"):format(WINDOW_OF_MAXIMA),
   derivative = {x = "zero", gradient = by_maximum(internal.guided_pool2d)},
 }
 
 op "internal.guided_pool2d" {
   "Takes from each window of the source the element where x is largest.",
-  parameters = "x: Tensor, source: Tensor, size: Pair", options = OF_MAXIMA,
+  parameters = {"x: Tensor", "source: Tensor", "size: Pair", table.unpack(OF_MAXIMA)},
   c = ("ty_max_pool2d(source, x, %s, result)"):format(WINDOW_OF_MAXIMA),
   derivative = {x = "zero", source = by_maximum(internal.max_pool2d_gradient)},
 }
@@ -50,28 +50,25 @@ op "internal.guided_pool2d" {
 local OF_MEANS = {STRIDE, PADDING, CEIL_MODE, "count_include_pad: boolean = true -- Counts the padding as zeros."}
 local WINDOW_OF_MEANS = WINDOW:format("{1, 1}", "count_include_pad")
 
-local function averaging(stride, padding, ceil_mode, count_include_pad)
-  return {stride = stride, padding = padding, ceil_mode = ceil_mode, count_include_pad = count_include_pad}
-end
-
 op "nn.avg_pool2d" {
   "Gives the mean of each window of each channel.",
   parameters = "x: Tensor, size: Pair", options = OF_MEANS,
   c = ("ty_avg_pool2d(x, %s, result)"):format(WINDOW_OF_MEANS),
   derivative = {x = function(g, x, size, stride, padding, ceil_mode, count_include_pad)
-    return internal.avg_pool2d_gradient(x, g, size, averaging(stride, padding, ceil_mode, count_include_pad))
+    return internal.avg_pool2d_gradient(x, g, size, stride, padding, ceil_mode, count_include_pad)
   end},
   samples = {SAMPLE, {"ty.nn.avg_pool2d(a, 3, {stride = 1, padding = 1, count_include_pad = false})", {2, 4, 5, 6}}},
 }
 
 op "internal.avg_pool2d_gradient" {
   "Spreads the gradient of each window over it. Of x it uses only the shape.",
-  parameters = "x: Tensor, gradient: Tensor, size: Pair", options = OF_MEANS,
+  parameters = {"x: Tensor", "gradient: Tensor", "size: Pair", table.unpack(OF_MEANS)},
   c = ("ty_avg_pool2d_gradient(x, gradient, %s, result)"):format(WINDOW_OF_MEANS),
   derivative = {
     x = "zero",
     gradient = function(g, size, stride, padding, ceil_mode, count_include_pad)
-      return core.nn.avg_pool2d(g, size, averaging(stride, padding, ceil_mode, count_include_pad))
+      local options = {stride = stride, padding = padding, ceil_mode = ceil_mode, count_include_pad = count_include_pad}
+      return core.nn.avg_pool2d(g, size, options)
     end,
   },
 }

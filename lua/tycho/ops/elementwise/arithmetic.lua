@@ -74,6 +74,7 @@ op "lerp" {
     b = function(g, weight) return g * weight end,
     weight = function(g, a, b) return g * (b - a) end,
   },
+  known = {{1, 5, 0.25, 2}, {1, 5, 1.5, 7}},
 }
 
 -- ---- Dividing ----
@@ -133,9 +134,9 @@ op "reciprocal" {
 -- ---- Powers and roots ----
 
 -- These need neither float64 nor a call of pow.
----@type table<any, function>
 local SLOPES_OF_POWERS = {
-  [0] = function() return nil end, same, internal.square_by_base, internal.cube_by_base, internal.fourth_power_by_base,
+  [0] = function(_, _) return nil end, function(g, _) return g end,
+  internal.square_by_base, internal.cube_by_base, internal.fourth_power_by_base,
 }
 
 op "pow" {

@@ -42,6 +42,7 @@ op "clamp" {
     low = with_both_bounds(internal.clamp_by_low),
     high = with_both_bounds(internal.clamp_by_high),
   },
+  known = {{5, 1, 3, 3}, {-5, 1, 3, 1}, {2, 1, 3, 2}},
   samples = {
     {"a:clamp(-0.3, 0.4), a:clamp(0), a:clamp(nil, 0.2)", {4, 5}},
     {"a:clamp(b), a:clamp(nil, c)", {4, 5}, {5}, {4, 1}},

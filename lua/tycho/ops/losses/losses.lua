@@ -20,13 +20,13 @@ local OPTIONS = {
 local SETTINGS = "&(ty_entropy_options){(ty_loss_reduction)reduction, ignore_index, label_smoothing}"
 
 -- The fused gradient has no derivative, so a nested one is put together from other operations.
-local function of_cross_entropy(g, logits, labels, options)
-  local dim, smoothing, reduction = math.min(logits:dim(), 2), options.label_smoothing, options.reduction
-  local weight = options.weight and per_channel(options.weight, logits) or 1
+local function of_cross_entropy(g, logits, labels, weight, ignore_index, reduction, smoothing)
+  local dim = math.min(logits:dim(), 2)
+  weight = weight and per_channel(weight, logits) or 1
   local probabilities = widened(logits):softmax(dim)
   local classes = per_channel(ty.range(1, logits:size(dim), {device = logits:device()}), logits)
   labels = labels:unsqueeze(dim)
-  local counted = labels:ne(options.ignore_index):to(probabilities:dtype()) * weight
+  local counted = labels:ne(ignore_index):to(probabilities:dtype()) * weight
   local own = labels:eq(classes) * counted
   local target = (own * (1 - smoothing) + counted * (smoothing / logits:size(dim)))
   local scale = reduction == "none" and g:unsqueeze(dim) or reduction == "mean" and widened(g) / own:sum() or g
@@ -39,11 +39,8 @@ op "nn.cross_entropy" {
   c = ("ty_cross_entropy(logits, labels, weight, %s, result)"):format(SETTINGS),
   derivative = {
     logits = function(g, logits, labels, weight, ignore_index, reduction, label_smoothing, nested)
-      local options = {
-        weight = weight, ignore_index = ignore_index, reduction = reduction, label_smoothing = label_smoothing,
-      }
-      if nested then return of_cross_entropy(g, logits, labels, options) end
-      return core.internal.cross_entropy_gradient(logits, labels, g, options)
+      local gradient = nested and of_cross_entropy or core.internal.cross_entropy_gradient
+      return gradient(g, logits, labels, weight, ignore_index, reduction, label_smoothing)
     end,
     weight = "none",
   },
@@ -60,7 +57,7 @@ op "nn.cross_entropy" {
 
 op "internal.cross_entropy_gradient" {
   "Gives the gradient of the logits.",
-  parameters = "logits: Tensor, labels: Index, gradient: Tensor", options = OPTIONS, derivative = "none",
+  parameters = {"gradient: Tensor", "logits: Tensor", "labels: Index", table.unpack(OPTIONS)}, derivative = "none",
   c = ("ty_cross_entropy_gradient(logits, labels, weight, gradient, %s, result)"):format(SETTINGS),
 }
 

@@ -57,7 +57,10 @@ op "nn.linear" {
   parameters = "x: Tensor, weight: Tensor, bias?: Tensor", c = "ty_linear",
   derivative = {
     x = function(g, weight) return g:matmul(weight) end,
-    weight = function(g, x) return tools.as_rows(g):t():matmul(tools.as_rows(x)) end,
+    weight = function(g, x)
+      if x:dim() ~= 2 then g, x = tools.as_rows(g), tools.as_rows(x) end
+      return g:t():matmul(x)
+    end,
     bias = tools.same,
   },
   samples = {

@@ -1,0 +1,140 @@
+-- Brings the terms of a gradient to a node, and adds them up.
+--
+-- A node holds its gradient by a handle of its own. `is_owned` says that nothing else shares that memory.
+-- The terms of a half type's gradient add up in float32, and then the node `is_wide`. Its `second` term only waits, as
+-- a sum of two is rounded once in either type, and most nodes have no third. Very many `terms` add up in float64.
+local core = require "tycho.core"
+local layouts = require "tycho.gradients.layouts"
+
+local ty, claim, let_go = core.functions, core.internal.claim, core.internal.let_go
+local layout_of, free = layouts.of, core.methods.tensor.free
+
+-- What undoes broadcasting and promotion, and completes a gradient that is itself left to broadcast.
+local function plan_conversion(given, layout)
+  local from, to = given.shape, layout.shape
+  local extra, dims, expands = #from - #to, {}, #from < #to
+  for dim, size in ipairs(from) do
+    if dim <= extra or size ~= 1 and to[dim - extra] == 1 then
+      dims[#dims + 1] = dim
+    elseif size ~= to[dim - extra] then
+      expands = true
+    end
+  end
+  dims.keepdim, dims.dtype = #dims > extra or nil, layout.element_size > given.element_size and layout.dtype or nil
+  local moves = given.dtype ~= layout.dtype or given.device ~= layout.device
+  return {summed = dims[1] and dims, squeezes = dims.keepdim and extra or 0, moves = moves, expands = expands}
+end
+
+local function conformed(g, given, layout)
+  local conversion = given.conversions[layout.type] or plan_conversion(given, layout)
+  given.conversions[layout.type] = conversion
+  if conversion.summed then g = g:sum(conversion.summed) end
+  for _ = 1, conversion.squeezes do g = g:squeeze(1) end
+  if conversion.moves then g = g:to(layout.options) end
+  return conversion.expands and g:expand(layout.shape) or g
+end
+
+-- The old handle may be one that this step has yet to send to another node, so it is freed with the step's scope.
+local function replace(node, gradient)
+  local old = node.gradient
+  node.gradient, node.is_owned = claim(gradient), true
+  if old then let_go(old) end
+end
+
+local function take_second(node)
+  local second = node.second
+  node.second = nil
+  return let_go(second)
+end
+
+local function widen(node, dtype)
+  local wide = node.gradient and node.gradient:to(dtype)
+  replace(node, wide or ty.zeros(node.layout.shape, {dtype = dtype, device = node.layout.device}))
+  node.is_wide = true
+  if node.second then node.gradient:add_(take_second(node)) end
+end
+
+local MOST_FLOAT32_TERMS = 256
+
+local function owned_gradient(node)
+  node.terms = (node.terms or 0) + 1
+  if node.terms == MOST_FLOAT32_TERMS and node.layout.element_size < 8 then
+    widen(node, "float64")
+  elseif node.layout.is_half and not node.is_wide then
+    widen(node, "float32")
+  elseif not node.is_owned then
+    replace(node, node.gradient and node.gradient:clone() or ty.zeros(node.layout.shape, node.layout.options))
+  end
+  return node.gradient
+end
+
+local function add(node, g)
+  local is_half = node.layout.is_half
+  if not node.gradient then
+    node.gradient = claim(g)
+  elseif is_half and not node.is_wide and not node.second then
+    node.second = claim(g)
+  elseif is_half or node.is_owned then
+    owned_gradient(node):add_(g)
+  else
+    replace(node, node.gradient + g)
+  end
+end
+
+-- Gives the gradient the node's dtype, once all its terms have come.
+local function complete(node)
+  if node.second then
+    replace(node, node.gradient + take_second(node))
+  elseif node.is_wide then
+    replace(node, node.gradient:to(node.layout.dtype))
+    node.is_wide = false
+  end
+end
+
+local function add_overlapping(node, layout, g)
+  local whole = node.layout
+  local positions = layouts.cut(ty.range(1, whole.numel, {device = whole.device}), whole, layout)
+  local total = owned_gradient(node)
+  total:view(-1):index_add_(1, positions:reshape(-1), g:to(total:dtype()):reshape(-1))
+end
+
+-- `g` is the gradient of the view of the node that has that layout.
+local function deliver(node, layout, g)
+  local whole = node.layout
+  if layout == whole then return add(node, g) end
+  if layout.repeated then g = g:sum(layout.repeated, {keepdim = true}) end
+  if layout.dense_numel == whole.numel then
+    add(node, (layout.is_contiguous and g or g:permute(layout.order)):reshape(whole.shape))
+  elseif layout.overlaps then
+    add_overlapping(node, layout, g)
+  else
+    layouts.cut(owned_gradient(node), whole, layout):add_(g)
+  end
+end
+
+-- Takes what a derivative gives.
+local function send(g, node, layout)
+  if not (g and node) then return end
+  local given = layout_of(g)
+  if not given then -- A function that adds to a few places. A node with a gradient needs no zeros for the rest.
+    if node.gradient and layout == node.layout then return g(owned_gradient(node)) end
+    return deliver(node, layout, g(ty.zeros(layout.shape, layout.options)))
+  end
+  if given.type ~= layout.type then g = conformed(g, given, layout) end
+  if layout == node.layout then return add(node, g) end
+  return deliver(node, layout, g)
+end
+
+local function forget(node)
+  if node.gradient then free(node.gradient) end
+  node.gradient = nil
+end
+
+-- Makes it ready for another backward pass, also after one that failed.
+local function reset(node)
+  forget(node)
+  if node.second then free(node.second) end
+  node.second, node.terms, node.is_owned, node.is_wide = nil, nil, nil, nil
+end
+
+return {add = add, send = send, owned_gradient = owned_gradient, complete = complete, forget = forget, reset = reset}

@@ -1,0 +1,179 @@
+-- ty.custom_vjp. The forward function gets detached handles, so no tape sees what it does. Each open tape then gets one
+-- entry for the whole call, with a node for each float tensor that came out.
+local accumulating = require "tycho.gradients.accumulating"
+local backward = require "tycho.gradients.backward"
+local checks = require "tycho.checks"
+local core = require "tycho.core"
+local forward = require "tycho.gradients.forward"
+local layouts = require "tycho.gradients.layouts"
+local names = require "tycho.trees.names"
+local overwrites = require "tycho.gradients.overwrites"
+local placed = require "tycho.placed"
+local structure = require "tycho.trees.structure"
+local Tape = require "tycho.gradients.tape"
+local trees = require "tycho.trees"
+local wrapped = require "tycho.wrapped"
+
+local ty, internal, layout_of = core.functions, core.internal, layouts.of
+
+local custom = {}
+
+local NAME = "custom_vjp"
+
+local function is_tracked(tensor)
+  for _, tape in ipairs(forward.open) do
+    if tape:read(tensor) then return true end
+  end
+  return false
+end
+
+-- ---- The backward pass ----
+
+-- The user's function may write to this, and a kernel needs it contiguous.
+local function own_gradient(node)
+  accumulating.complete(node)
+  if not node.gradient then return ty.zeros(node.layout.shape, node.layout.options) end
+  return node.is_owned and node.gradient:contiguous() or node.gradient:clone()
+end
+
+-- Gives nothing if no gradient has reached the result.
+local function gradient_of_result(entry)
+  local is_reached, made = false, {}
+  for _, node in ipairs(entry.further) do
+    if node.gradient and not node.position then
+      checks.refuse("'%s' has a derivative of its first result only: return a table of them, or use detach()", NAME)
+    end
+    is_reached = is_reached or node.gradient
+  end
+  if not is_reached then return nil end
+  for _, node in ipairs(entry.further) do
+    if node.position then made[node.position] = own_gradient(node) end
+  end
+  return structure.plain(entry.result_structure, made)
+end
+
+local function check_surplus(entry, found)
+  for position = 1, found.n do
+    if found[position] ~= nil and not entry.has_tensor[position] then
+      checks.refuse("the backward function of '%s' gave %s for argument %d, which has no tensor", NAME,
+        internal.describe(found[position]), position)
+    end
+  end
+end
+
+-- A gradient may become the caller's, so it must not be memory that anything else has.
+local function send_to(input, found, first_new_group)
+  local g, argument = names.find(found, input.keys), found[input.keys[1]]
+  local label = names.path("the gradient of argument " .. input.keys[1], {table.unpack(input.keys, 2)})
+  if input.keys[2] and argument ~= nil and type(argument) ~= "table" then
+    checks.refuse("expected a table for the gradient of argument %d, got %s", input.keys[1],
+      internal.describe(argument))
+  end
+  if g == nil then return end
+  backward.check_gradient(g, input.layout, label)
+  if not input.node then return end
+  accumulating.send(select(5, layout_of(g)) < first_new_group and g:clone() or g, input.node, input.layout)
+end
+
+local function undo(tape, entry)
+  local first_new_group = internal.new_alias_group()
+  local g = gradient_of_result(entry)
+  if not g then return end
+  overwrites.check_held(tape.writers, entry.held, NAME)
+  local found = table.pack(internal.call_as_script(entry.backward, g, table.unpack(entry.saved, 1, entry.saved.n)))
+  check_surplus(entry, found)
+  for _, input in ipairs(entry.inputs) do send_to(input, found, first_new_group) end
+end
+
+-- ---- The forward pass ----
+
+-- Gives the place of each float tensor, and by position whether an argument has any tensor.
+local function read_arguments(arguments)
+  local inputs, has_tensor = {}, {}
+  for _, place in ipairs(names.places(arguments, "arguments", trees.stops_at_objects)) do
+    has_tensor[place.keys[1]] = true
+    inputs[#inputs + 1] = layout_of(place.tensor).is_float and place or nil
+  end
+  return inputs, has_tensor
+end
+
+-- What a tape has to know of the call, from before the function runs.
+local function begin_entry(tape, inputs, has_tensor)
+  local entry, is_needed = {undo = undo, inputs = {}, further = {}, has_tensor = has_tensor}, false
+  for i, input in ipairs(inputs) do
+    entry.inputs[i] = {keys = input.keys, layout = layout_of(input.tensor), node = tape:read(input.tensor)}
+    is_needed = is_needed or entry.inputs[i].node
+    if tape.trail then tape.trail:add(input.tensor) end
+  end
+  return is_needed and entry or nil
+end
+
+local function begin(arguments)
+  local inputs, has_tensor = read_arguments(arguments)
+  local entries = {}
+  for _, tape in ipairs(forward.open) do entries[tape] = begin_entry(tape, inputs, has_tensor) end
+  return entries, trees.replaced(arguments, function(tensor) return is_tracked(tensor) and tensor:detach() or nil end)
+end
+
+-- A result may be an argument or a constant, so it gets a handle of its own to be tracked by.
+local function output_for(tensor)
+  local layout = layout_of(tensor)
+  if is_tracked(tensor) then
+    checks.refuse("the forward function used a tensor that depends on the parameters, but is not among its arguments")
+  end
+  if layout.is_float then return (layout.repeated or layout.overlaps) and tensor:clone() or tensor:detach() end
+end
+
+local function add_entry(tape, entry, results)
+  tape[#tape + 1] = entry
+  entry.result_structure = structure.flatten(results[1], trees.stops_at_objects)
+  local positions = structure.positions_of(entry.result_structure)
+  for _, tensor in ipairs(structure.flatten(results, trees.stops_at_objects).nodes) do
+    local layout, group, version = layout_of(tensor)
+    if layout and layout.is_float then
+      local node = {position = positions[tensor], layout = layout}
+      table.insert(entry.further, node)
+      tape:add(tensor, node, layout, group, version)
+    end
+  end
+  structure.forget_leaves(entry.result_structure)
+end
+
+-- Only what the backward function takes is saved.
+local function count_taken(f)
+  local about = type(f) == "function" and debug.getinfo(f, "u")
+  return about and not about.isvararg and math.max(about.nparams - 1, 0) or math.huge
+end
+
+local function finish(entries, backward_function, arguments, results)
+  results = trees.replaced(results, output_for)
+  local saved = table.pack(results[1], table.unpack(arguments, 1, arguments.n))
+  saved.n = math.min(saved.n, count_taken(backward_function))
+  saved = table.pack(table.unpack(saved, 1, saved.n))
+  for _, tape in ipairs(forward.open) do
+    local entry = entries[tape]
+    if entry then
+      add_entry(tape, entry, results)
+      entry.backward = backward_function
+      entry.saved = trees.replaced(saved, function(tensor) return Tape.hold(entry, tensor) end)
+    end
+  end
+  return results
+end
+
+function custom.custom_vjp(forward_function, backward_function)
+  checks.callable(forward_function, "forward")
+  checks.callable(backward_function, "backward")
+  local function differentiable(...)
+    if not forward.is_running() then return forward_function(...) end
+    local arguments = table.pack(...)
+    local entries, detached = placed(NAME, 2, begin, arguments)
+    local results = table.pack(forward_function(table.unpack(detached, 1, arguments.n)))
+    results = placed(NAME, 2, finish, entries, backward_function, arguments, results)
+    return table.unpack(results, 1, results.n)
+  end
+  wrapped[differentiable] = {forward_function, backward_function}
+  return differentiable
+end
+
+return custom

@@ -1,0 +1,125 @@
+-- ty.vjp, ty.jacobian and ty.hessian. Their tape is run backward many times.
+local backward = require "tycho.gradients.backward"
+local checks = require "tycho.checks"
+local core = require "tycho.core"
+local forward = require "tycho.gradients.forward"
+local gradients = require "tycho.gradients"
+local layouts = require "tycho.gradients.layouts"
+local names = require "tycho.trees.names"
+local placed = require "tycho.placed"
+local StandIns = require "tycho.gradients.parameters"
+local structure = require "tycho.trees.structure"
+local Tape = require "tycho.gradients.tape"
+local wrapped = require "tycho.wrapped"
+
+local ty, internal = core.functions, core.internal
+
+local jacobians = {}
+
+-- ---- The forward pass ----
+
+-- Gives for each float tensor in the result its `keys`, its `layout`, and its `node` unless it is a constant.
+local function read_result(stand_ins, result)
+  stand_ins:copy_back()
+  stand_ins:check_none_is_captured()
+  local outputs = {}
+  for _, place in ipairs((type(result) == "table" or ty.is_tensor(result)) and names.places(result, "result") or {}) do
+    local layout, node = layouts.of(place.tensor), stand_ins.tape:read(place.tensor)
+    outputs[#outputs + 1] = layout.is_float and {keys = place.keys, layout = layout, node = node} or nil
+  end
+  if not outputs[1] then
+    local got = ty.is_tensor(result) and "a tensor of " .. result:dtype() or internal.describe(result)
+    checks.refuse("the function must return a float tensor first, or tables with some, got %s", got)
+  end
+  return outputs
+end
+
+local function reusable_tape()
+  local tape = Tape.new(0)
+  tape.is_reusable = true
+  return tape
+end
+
+-- ---- ty.vjp ----
+
+local function pull_back(stand_ins, outputs, g)
+  local seeds = {}
+  for _, output in ipairs(outputs) do
+    local given = names.find(g, output.keys)
+    backward.check_gradient(given, output.layout, names.path("g", output.keys))
+    seeds[#seeds + 1] = output.node and {output.node, output.layout, given}
+  end
+  return stand_ins:tree_of(backward.run(stand_ins.tape, seeds, stand_ins.leaves))
+end
+
+function jacobians.vjp(f, x, ...)
+  placed("vjp", 2, checks.callable, f, "f")
+  local stand_ins = placed("vjp", 2, StandIns.new, reusable_tape(), x)
+  local results = table.pack(forward.run(stand_ins.tape, f, stand_ins.root, ...))
+  local outputs = placed("vjp", 2, read_result, stand_ins, results[1])
+  local function pullback(g)
+    return (placed("pullback", 2, pull_back, stand_ins, outputs, g))
+  end
+  return results[1], pullback, table.unpack(results, 2, results.n)
+end
+
+-- ---- ty.jacobian and ty.hessian ----
+
+local function joined(first, second)
+  return table.move(second, 1, #second, #first + 1, {table.unpack(first)})
+end
+
+local function row_of(stand_ins, output, position)
+  local layout = output.layout
+  local unit = ty.range(1, layout.numel, {device = layout.device}):eq(position):to(layout.dtype):view(layout.shape)
+  return backward.run(stand_ins.tape, {{output.node, layout, unit}}, stand_ins.leaves)
+end
+
+-- One backward pass for each element of the output.
+local function blocks_of(stand_ins, output)
+  local rows, blocks = {}, {}
+  for position = 1, output.node and output.layout.numel or 0 do
+    rows[position] = ty.scope(row_of, stand_ins, output, position)
+  end
+  for i, leaf in ipairs(stand_ins.leaves) do
+    local shape, column = joined(output.layout.shape, leaf.layout.shape), {}
+    for position, row in ipairs(rows) do column[position] = row[i] end
+    blocks[i] = rows[1] and ty.stack(column):view(shape) or ty.zeros(shape, leaf.layout.options)
+  end
+  return blocks
+end
+
+local function jacobian_of(stand_ins, result)
+  local outputs, flat, made = read_result(stand_ins, result), structure.flatten(result), {}
+  local positions = structure.positions_of(flat)
+  for _, output in ipairs(outputs) do
+    local position = positions[names.find(result, output.keys)]
+    made[position] = made[position] or stand_ins:tree_of(ty.scope(blocks_of, stand_ins, output))
+  end
+  return structure.plain(flat, made)
+end
+
+local function conclude(name, stand_ins, result, ...)
+  return placed(name, 3, jacobian_of, stand_ins, result), ...
+end
+
+local function jacobian_named(name, f)
+  local function jacobian(x, ...)
+    local tape <close> = reusable_tape()
+    local stand_ins = placed(name, 2, StandIns.new, tape, x)
+    return conclude(name, stand_ins, forward.run(tape, f, stand_ins.root, ...))
+  end
+  wrapped[jacobian] = {f}
+  return jacobian
+end
+
+function jacobians.jacobian(f)
+  checks.callable(f, "f")
+  return jacobian_named("jacobian", f)
+end
+
+function jacobians.hessian(f)
+  return jacobian_named("hessian", gradients.grad(f))
+end
+
+return jacobians
