@@ -58,6 +58,48 @@ FORMULA T times_sech_squared(T value, T a, T scale) {
 /* (1 + tanh(u)) / 2 is the sigmoid of 2u, which keeps its precision in the negative tail. */
 FORMULA T gelu_by_tanh(T a) { return a / (1 + exp((T)-1.5957691216057308 * (a + (T)0.044715 * a * a * a))); }
 
+/* C's lgamma writes a global variable, which threads would race for. */
+FORMULA T log_gamma(T a) {
+#ifdef __CUDACC_RTC__
+  return lgamma(a);
+#else
+  return (T)lgamma_r((double)a, &(int){0});
+#endif
+}
+
+/* For x > 0. A recurrence takes x up to where the asymptotic series is exact. Its terms have Bernoulli's numbers. */
+FORMULA double positive_polygamma(int order, double x) {
+  const double bernoulli[] = {1.0 / 6, -1.0 / 30, 1.0 / 42, -1.0 / 30, 5.0 / 66, -691.0 / 2730, 7.0 / 6};
+  double sum = 0, factorial = 1;
+  for (int i = 2; i <= order; i++) factorial *= i;
+  for (int step = 0; step < 14 + order && x < 14 + order; step++) {
+    double power = 1 / x;
+    for (int i = 0; i < order; i++) power /= x;
+    sum += power;
+    x += 1;
+  }
+  double term = 1;
+  for (int i = 0; i < order; i++) term /= x;
+  sum += (order == 0 ? -log(x) : term / order) + term / (2 * x);
+  term *= (order + 1) / (2 * x * x);
+  for (int k = 1; k <= 7; k++) {
+    sum += bernoulli[k - 1] * term;
+    term *= (double)(2 * k + order) * (2 * k + order + 1) / ((2 * k + 1) * (2 * k + 2) * x * x);
+  }
+  return (order % 2 ? factorial : -factorial) * sum;
+}
+
+/* Derivative number `order` + 1 of log_gamma. For a negative number, the reflection's periodic term comes from the
+ * distances to the two nearest poles. */
+FORMULA T polygamma(T order, T a) {
+  int n = order > 0 ? (order < 100 ? (int)order : 100) : 0;
+  double x = a, sign = n % 2 ? -1 : 1;
+  if (!(x < 0)) return (T)positive_polygamma(n, x);
+  if (x == floor(x)) return n % 2 ? T_HIGHEST : T_HIGHEST - T_HIGHEST;
+  double periodic = positive_polygamma(n, x - floor(x)) - sign * positive_polygamma(n, ceil(x) - x);
+  return (T)(sign * positive_polygamma(n, 1 - x) + periodic);
+}
+
 /* That of the power of two next below the magnitude. The exponent of 0 is far below any other. */
 FORMULA T exponent_of(T a) {
   bool is_small = fabs((double)a) < 0x1p-900;
