@@ -110,6 +110,22 @@ op "roll" {
   samples = {{"a:roll(2), a:roll(1, 2), a:roll({1, -1}, {1, 2})", {2, 3}}},
 }
 
+op "rot90" {
+  "Turns it by quarter turns, from the first of two dimensions towards the second; by default those are 1 and 2.",
+  parameters = "tensor: Tensor, turns: integer = 1, dims?: Pair",
+  lua = function(tensor, turns, dims)
+    checks.argument(dims == nil or type(dims) == "table", "a list of two", "dims", dims)
+    local shape, from, towards = tensor:shape(), table.unpack(dims or {1, 2})
+    local turned = tensor:transpose(from, towards)
+    if tools.resolved(from, shape) == tools.resolved(towards, shape) then
+      checks.refuse("the two dimensions are one")
+    end
+    if turns % 2 == 1 then return turned:flip(turns % 4 == 1 and from or towards) end
+    return turns % 4 == 2 and tensor:flip(from, towards) or tensor:clone()
+  end,
+  samples = {{"a:rot90(), a:rot90(2), a:rot90(-1, {3, 1}), a:rot90(4)", {2, 3, 4}}},
+}
+
 op "pad" {
   "Adds margins, given as pairs of before and after from the last dimension backwards; a negative one crops.",
   parameters = "tensor: Tensor, amounts: (integer[])",
