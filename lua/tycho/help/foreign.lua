@@ -72,7 +72,6 @@ local WAYS = {
   ["t:tensordot(other, {{-1}, {-1}})"] = "inner",
   ["t + a:matmul(b)"] = "baddbmm addmv",
   ["t + a * b, or t + a / b"] = "addcmul addcdiv",
-  ["(a:unsqueeze(-2) - b:unsqueeze(-3)):norm(-1)"] = "cdist",
   ["(a - b):norm()"] = "dist",
   ["10 ^ ty.linspace(first, last, count)"] = "logspace",
   ["t:exp():cumsum(dim):log(), if exp neither overflows nor vanishes"] = "logcumsumexp",
