@@ -156,3 +156,22 @@ def covariances(draw, name):
     options = dict(correction=draw.randint(0, 1)) if name == "cov" else {}
     return Case(f"a:{name}({lua(options) if options else ''})", lambda a: getattr(torch, name)(a, **options),
                 ulps=SUMMING + shape[-1] / 32, any_zero=True, scale=lambda a: a.square().mean() + 1)
+
+
+@operation("rot90")
+def rot90(draw, _):
+    shape, turns = [draw.randint(0, 5) for _ in range(draw.randint(2, 4))], draw.randint(-5, 5)
+    draw.tensor(shape, draw.choice(IN_TORCH))
+    first = draw.randint(0, len(shape) - 1)
+    dims = [first, (first + draw.randint(1, len(shape) - 1)) % len(shape)]
+    return Case(f"a:rot90({turns}, {lua([dim + 1 for dim in dims])})", lambda a: a.rot90(turns, dims))
+
+
+@operation("cdist")
+def cdist(draw, _):
+    dtype, length, p = draw.choice(["float32", "float64"]), draw.randint(1, 40), draw.choice([0, 0.5, 1, 2, 2, 3])
+    batch = [draw.randint(1, 3) for _ in range(draw.randint(0, 2))]
+    for _ in range(2):
+        draw.tensor(draw.broadcastable(batch) + [draw.randint(1, 20), length], dtype, tame=True)
+    return Case(f"a:cdist(b, {lua(dict(p=p))})",
+                lambda a, b: torch.cdist(a.double(), b.double(), p, "donot_use_mm_for_euclid_dist").to(a.dtype), ulps=32)

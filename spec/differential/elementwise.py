@@ -37,6 +37,13 @@ def unary(draw, name):
                 any_zero=name in ("relu", "sign"))
 
 
+@operation("lgamma")
+def lgamma(draw, _):
+    """Near its roots the error counts against 1, and not against the result."""
+    draw.tensor(draw.shape(), draw.choice(dtypes_for("lgamma") + FLOATS))
+    return Case("a:lgamma()", torch.lgamma, ulps=8, scale=lambda a: torch.tensor(1.0))
+
+
 @operation("silu", "gelu", "gelu_tanh", "leaky_relu", "elu", "softplus")
 def activation(draw, name):
     draw.tensor(draw.shape(), draw.choice(FLOATS))

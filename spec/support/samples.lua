@@ -102,7 +102,7 @@ function samples.inputs(shapes, device, dtype)
   return inputs
 end
 
----Runs the case, and gives the arguments of its first call of the operation, or nil if it makes none.
+---Runs the case, and gives the arguments of its first call of the operation, if it gets that far.
 function samples.first_call(operation, case, inputs, device)
   local target, arguments = samples.function_of(operation), nil
   debug.sethook(function()
@@ -114,7 +114,7 @@ function samples.first_call(operation, case, inputs, device)
   end, "c")
   local succeeded, cause = pcall(samples.compiled(case.text, device), inputs)
   debug.sethook()
-  if not succeeded then error(cause, 0) end
+  if not (succeeded or arguments) then error(cause, 0) end
   return arguments
 end
 

@@ -64,6 +64,7 @@ devices.each("an operation's sample calls it, and each wrong argument is named",
       it(operation.name, function()
         local f = samples.function_of(operation)
         local arguments = assert(samples.first_call(operation, case, samples.inputs(case.shapes, device), device))
+        f(table.unpack(arguments, 1, arguments.n))
         check_parameters(operation, f, arguments)
         check_options(operation, f, arguments)
       end)
