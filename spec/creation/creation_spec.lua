@@ -135,6 +135,18 @@ devices.each("creation", function(device, tensor)
     expect.tensor(ty.range(1, 3, {dtype = "uint8", device = device}), {1, 2, 3}, "uint8")
   end)
 
+  it("ends a range at the value that its steps miss only by rounding", function()
+    local exact = {dtype = "float64", device = device}
+    for _, case in ipairs{{0.3, 0, -0.1, 4}, {0, 0.3, 0.1, 4}, {0, 0.9, 0.3, 4}, {-1, 1, 1e-5, 200001}} do
+      local first, last, step, count = table.unpack(case)
+      local x = ty.range(first, last, step, exact)
+      assert.same({count, first, first + step, last}, {#x, x[1], x[2], x[#x]})
+    end
+    assert.equal(0.1 * 3, ty.range(0, 0.35, 0.1, exact)[4])
+    expect.tensor(ty.range(1e9, 1e9 + 1e-7, 1.0, exact), {1e9})
+    expect.tensor(ty.range(0, 63, 0.7, {dtype = "int32", device = device}):narrow(1, 90, 2), {62, 63})
+  end)
+
   it("spaces linspace evenly and hits both ends", function()
     expect.tensor(ty.linspace(0, 1, 5, on_device), {0, 0.25, 0.5, 0.75, 1}, "float32")
     expect.tensor(ty.linspace(3, 9, 1, on_device), {3})

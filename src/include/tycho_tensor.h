@@ -36,7 +36,8 @@ ty_status ty_empty(const ty_shape *shape, ty_dtype dtype, ty_arena *arena, ty_te
 ty_status ty_zeros(const ty_shape *shape, ty_dtype dtype, ty_arena *arena, ty_tensor **result);
 ty_status ty_full(const ty_shape *shape, ty_scalar value, ty_dtype dtype, ty_arena *arena, ty_tensor **result);
 ty_status ty_eye(int64_t rows, int64_t columns, ty_dtype dtype, ty_arena *arena, ty_tensor **result);
-/* Both ends are included. */
+/* first, first + step and so on, as far as `last`, which is included if a step lands on it to within rounding. It is
+ * empty if the step leads away. The default dtype is int64 if `first` and `step` are integers, and else float32. */
 ty_status ty_range(ty_scalar first, ty_scalar last, ty_scalar step, ty_dtype dtype, ty_arena *arena,
                    ty_tensor **result);
 ty_status ty_linspace(double first, double last, int64_t count, ty_dtype dtype, ty_arena *arena, ty_tensor **result);

@@ -97,16 +97,17 @@ static ty_status plan_integer_range(int64_t first, ty_scalar limit, int64_t step
   return ty_check_ends_fit(ty_integer(first), ty_integer(reached), creation->dtype);
 }
 
-/* An end that is missed only by rounding, as 0.3 is by three steps of 0.1, counts as reached. */
+/* An end that is missed only by rounding, as 0.3 is by three steps of 0.1, is the last element. */
 static ty_status plan_real_range(double first, double last, double step, ty_creation *creation) {
-  double rounding = 2 * DBL_EPSILON * fmax(fabs(first), fabs(last)) / fabs(step);
-  double steps = floor((last - first) / step + fmin(rounding, 1e-3));
+  double rounding = fmin(2 * DBL_EPSILON * fmax(fabs(first), fabs(last)) / fabs(step), 1e-3);
+  double distance = (last - first) / step, steps = floor(distance + rounding);
+  double reached = steps > 0 && distance - steps <= rounding ? last : first + steps * step;
   creation->rule = TY_REAL_STEPS;
-  creation->fill = (ty_fill_parameters){.first = first, .step = step};
+  creation->fill = (ty_fill_parameters){.first = first, .step = step, .last = reached};
   if (steps < 0) return TY_OK;
   if (!(steps < (double)TY_MAX_ELEMENTS)) return too_long_a_range();
   creation->fill.count = (int64_t)steps + 1;
-  return ty_check_ends_fit(ty_real(first), ty_real(first + steps * step), creation->dtype);
+  return ty_check_ends_fit(ty_real(first), ty_real(reached), creation->dtype);
 }
 
 static ty_status check_finite(const char *name, ty_scalar value) {

@@ -115,6 +115,10 @@ FORMULA ty_uint64 permuted(const ty_fill_parameters *fill, ty_uint64 index) {
   return index;
 }
 
+FORMULA double stepped(const ty_fill_parameters *fill, ty_int64 index) {
+  return index == fill->count - 1 ? fill->last : fill->first + fill->step * (double)index;
+}
+
 /* The second half is measured from the end, so that the last value is exact. */
 FORMULA double evenly_spaced(const ty_fill_parameters *fill, ty_int64 index) {
   ty_int64 from_end = fill->count - 1 - index;
@@ -136,7 +140,7 @@ FORMULA T fill_element(int rule, const ty_fill_parameters *fill, ty_int64 index)
   if (rule == TY_INTEGER_SPACING) return FROM_INTEGER((ty_int64)integer_spaced(fill, counter));
   if (rule == TY_PERMUTATION) return FROM_INTEGER((ty_int64)permuted(fill, counter) + 1);
   if (rule == TY_REAL_STEPS || rule == TY_EVEN_SPACING) {
-    double value = rule == TY_REAL_STEPS ? fill->first + fill->step * (double)index : evenly_spaced(fill, index);
+    double value = rule == TY_REAL_STEPS ? stepped(fill, index) : evenly_spaced(fill, index);
     return FROM_REAL(value);
   }
   random_bits bits = philox(fill->seed, fill->draw, counter);
