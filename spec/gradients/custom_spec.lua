@@ -147,9 +147,9 @@ devices.card("a user's kernel with a derivative", function(gpu)
       local kernel = ty.cuda.kernel(source, name)
       return function(first, second)
         local result, launch = first:empty_like(), {grid = (first:numel() + 255) // 256, block = 256}
-        if second then
-          kernel(launch, result, first, second, first:numel()) else kernel(launch, result, first, first:numel())
-        end
+        local operands = {result, first, second}
+        table.insert(operands, first:numel())
+        kernel(launch, table.unpack(operands))
         return result
       end
     end
@@ -168,6 +168,6 @@ devices.card("a user's kernel with a derivative", function(gpu)
     local got, step = trained(swish, ty.compile)
     ty.assert_close(got, (trained(ty.silu, function(f) return f end)), {rtol = 1e-4, atol = 1e-5})
     assert.equal(1, require("tycho.compiling").count_recordings(step))
-    assert.equal(2, select(2, ty.explain(step):gsub("\n *%d*%.? *kernel", "")), ty.explain(step))
+    assert.equal(2, select(2, ty.explain(step):gsub("  kernel%f[\n\0]", "")), ty.explain(step))
   end)
 end)
