@@ -208,8 +208,9 @@ lint-c-format:
 
 lint-lua: $(DECLARED)
 	luacheck --quiet --no-color lua src spec examples bench docs rockspec/*.rockspec
+	sed 's|"build/generated|"$(abspath $(BUILD))/generated|' .luarc.json >$(BUILD)/luarc.json
 	PATH="$$PATH:build/tools/bin" lua-language-server --check=lua --checklevel=Warning \
-	  --configpath="$(CURDIR)/.luarc.json" --logpath="$(abspath $(BUILD))/luals"
+	  --configpath="$(abspath $(BUILD))/luarc.json" --logpath="$(abspath $(BUILD))/luals"
 
 lint-reference: $(DECLARED)
 	$(call write_reference,$(BUILD)/reference)

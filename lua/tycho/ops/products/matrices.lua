@@ -77,7 +77,8 @@ local MOST_DIFFERENCES = 1 << 22
 -- Adds to the gradient of `other`, and gives that of the rows.
 local function of_some_distances(g, rows, other, p, by_other)
   local differences = rows:unsqueeze(-2) - other:unsqueeze(-3)
-  local terms = dimensions.of_norm(g, differences, differences:norm(-1, {p = p}), -1, p, differences:shape())
+  local distances = differences:norm(-1, {p = p})
+  local terms = assert(dimensions.of_norm(g, differences, distances, -1, p, differences:shape()))
   by_other:sub_(terms:sum(-3))
   return terms:sum(-2)
 end
