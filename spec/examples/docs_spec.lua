@@ -4,7 +4,7 @@ local devices = require "spec.support.devices"
 local piped = require "spec.support.piped"
 
 local pages = {}
-for path in assert(io.popen("ls README.md docs/*.md docs/reference/*.md")):lines() do
+for path in assert(io.popen("ls *.md docs/*.md docs/reference/*.md")):lines() do
   local file <close> = assert(io.open(path))
   pages[#pages + 1], pages[path] = path, file:read("a")
 end
@@ -26,7 +26,8 @@ end
 
 for _, path in ipairs(pages) do
   local count = 0
-  for example, after in pages[path]:gmatch("```lua\n(.-)```\n()") do
+  -- The examples for contributors are declarations, which only the build can run.
+  for example, after in (path == "CONTRIBUTING.md" and "" or pages[path]):gmatch("```lua\n(.-)```\n()") do
     count = count + 1
     local title, shown = ("example %d of %s"):format(count, path), pages[path]:match("^\n```text\n(.-)```", after)
     group_for(example)(title, function()
