@@ -1,4 +1,5 @@
--- For public functions written in Lua. They raise bare causes: the binding adds the caller's line and their name.
+-- For public functions written in Lua. These raise only a message. The binding adds the function's name to it, and the
+-- caller's line.
 local core = require "tycho.core"
 
 local checks = {}
@@ -25,14 +26,6 @@ end
 function checks.callable(value, name)
   local metatable = debug.getmetatable(value)
   checks.argument(type(value) == "function" or metatable and rawget(metatable, "__call"), "a function", name, value)
-end
-
--- For a function that calls the user's own, whose errors must pass unchanged: only `check` gets its errors placed.
-function checks.for_caller_of(name, check, first, second, ...)
-  if select("#", ...) > 0 then error(name .. ": argument 3 is one too many", 3) end
-  local is_valid, result = pcall(check, first, second)
-  if not is_valid then error(("%s: %s"):format(name, result), 3) end
-  return result
 end
 
 return checks

@@ -1,6 +1,7 @@
 -- ty.profile: the time and the bytes of each operation, as a table that prints and as a Chrome trace.
 local checks = require "tycho.checks"
 local core = require "tycho.core"
+local errors = require "tycho.errors"
 
 local profiling = {}
 
@@ -71,7 +72,7 @@ local function write_trace(profile, path)
 end
 
 function Profile:save_trace(path, ...)
-  checks.for_caller_of("save_trace", write_trace, self, path, ...)
+  errors.arguments_of("save_trace", write_trace, self, path, ...)
 end
 
 local function summarise(events, ...)
@@ -81,7 +82,7 @@ local function summarise(events, ...)
 end
 
 function profiling.profile(f, ...)
-  checks.for_caller_of("profile", checks.callable, f, "f")
+  errors.arguments_of("profile", checks.callable, f, "f")
   return summarise(core.internal.record(f, ...))
 end
 

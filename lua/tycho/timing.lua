@@ -1,6 +1,7 @@
 -- ty.bench: how long one call of a function takes.
 local checks = require "tycho.checks"
 local core = require "tycho.core"
+local errors = require "tycho.errors"
 
 local clock, synchronize = core.functions.clock, core.internal.synchronize
 
@@ -36,7 +37,7 @@ local function read_seconds(f, options)
 end
 
 function timing.bench(f, options, ...)
-  local seconds = checks.for_caller_of("bench", read_seconds, f, options, ...)
+  local seconds = errors.arguments_of("bench", read_seconds, f, options, ...)
   f() -- which may compile kernels and load libraries
   local calls = calls_that_fill(f, seconds / BATCHES)
   local times, deadline = {}, clock() + seconds

@@ -136,6 +136,69 @@ devices.each("ty.checkpoint", function(device, tensor)
     end), "change a clone")
   end)
 
+  it("refuses constants that are computed from something that has changed", function()
+    local scale, half = tensor{1.0}, 0.5
+    local function refuses(constant, change)
+      local f = ty.checkpoint(function(x) return (x * constant(x)):sum() end)
+      expect.tensor(ty.grad(f)(tensor{1.0}), constant(tensor{1.0}):totable())
+      expect.error(function() ty.grad(function(x) return f(x), change() end)(tensor{1.0}) end, "did something else")
+    end
+    refuses(function() return scale * 2 end, function() scale:add_(1) end)
+    refuses(function() return scale:sqrt():split(1)[1] end, function() scale = tensor{9.0} end)
+    refuses(function() return tensor{half} end, function() half = 1.5 end)
+    refuses(function(x) return x:gt(half):to(x:dtype()) end, function() half = 0.5 end)
+    refuses(function() return tensor{1.0}:add_(1, {alpha = half}) end, function() half = 2 end)
+    refuses(function() return ty.scope(ty.cat, {scale}) end, function() scale:add_(1) end)
+    local doubled = ty.custom_vjp(function(x) return x * half end, function(g, y) return g * y end)
+    expect.error(function()
+      ty.grad(function(x) local y = ty.checkpoint(doubled)(x); half = 3; return y:sum() end)(tensor{1.0})
+    end, "did something else")
+    expect.error(function() ty.grad(ty.checkpoint(function(x) return (x * tensor{math.random()}):sum() end))(scale) end,
+      "did something else")
+  end)
+
+  it("says so if a tensor that it reads has been freed", function()
+    expect.error(function()
+      ty.grad(function(x)
+        return ty.scope(function() local h = x:exp(); return ty.checkpoint(function(y) return h * y end)(x):sum() end)
+      end)(tensor{0.0})
+    end, "has since been freed")
+  end)
+
+  it("sees its tables as they were, and assigns in them once", function()
+    local model = setmetatable({w = tensor{2.0}, seen = tensor{0.0}, calls = 0}, {__buffers = {seen = true}})
+    local f = ty.checkpoint(function(m, x, options)
+      m.seen, m.calls = m.seen + 1, m.calls + 1
+      return (m.w * x * options.factor * m.seen):sin()
+    end)
+    local gradient = ty.grad(function(m)
+      local options, total = {}, 0
+      for factor = 2, 3 do
+        options.factor = factor
+        total = total + f(m, 0.5, options)
+      end
+      return total:sum()
+    end)(model)
+    expect.near(gradient.w, {math.cos(2) + 3 * math.cos(6)})
+    assert.same({2, 2}, {model.seen[1], model.calls})
+  end)
+
+  it("takes a module with running statistics as an argument", function()
+    check_same_gradient(function(wrap)
+      local apply = wrap(function(block, x) return x + block(x) end)
+      return function(p) return apply(p.norm, apply(p.norm, p.x)):sin():sum() end
+    end, {norm = nn.BatchNorm(2, {device = device}), x = tensor{{0.5, -1}, {0.25, 2}, {3, 1}}})
+  end)
+
+  it("gives a module for a module, which a model trains and saves", function()
+    local layer, x = nn.Linear(2, 2, {device = device}), tensor{{1.0, 2.0}}
+    local gradient = ty.grad(function(m) return m(x):sin():sum() end)
+    local model = nn.Sequential{ty.checkpoint(layer), ty.tanh}
+    assert_equal_trees(gradient(nn.Sequential{layer, ty.tanh})[1], gradient(model)[1].module)
+    assert.is_true(model:state()["0.module.weight"]:equal(layer.weight))
+    assert.is_false(model:eval() and layer.training)
+  end)
+
   it("leaves no trace of a function that fails", function()
     ty.seed(1)
     local want = ty.rand(2)

@@ -124,6 +124,48 @@ devices.each("ty.custom_vjp", function(device, tensor)
     expect.error(differentiating(function(x) local y = x * 1; return overwriting(y) + y end), "changed")
   end)
 
+  it("counts each name of a tied tensor once", function()
+    local w, same = tensor{1.0}, ty.custom_vjp(function(m) return m end, function(g) return g end)
+    local function loss(m) return (m.a[1] + 3 * m.b[1]):sum() end
+    local through_vjp = ty.custom_vjp(loss, function(g, _, m) return select(2, ty.vjp(loss, m))(g) end)
+    local shared = {w}
+    for _, tied in ipairs{{a = {w}, b = {w}}, {a = shared, b = shared}} do
+      expect.tensor(ty.grad(function(m) return loss(same(m)) end)(tied).a[1], {4})
+      expect.tensor(ty.grad(through_vjp)(tied).b[1], {4})
+    end
+  end)
+
+  it("gives the backward function its tables and buffers as they were", function()
+    local scaled = ty.custom_vjp(function(x, state) return x * state.factor * state.buffer end,
+      function(g, _, _, state) return g * state.factor * state.buffer end)
+    local plain = ty.custom_vjp(function(x, options) return x * options.factor end,
+      function(g, _, _, options) return g * options.factor end)
+    expect.tensor(ty.grad(function(x)
+      local state, options = setmetatable({buffer = tensor{1.0}}, {__buffers = {buffer = true}}), {}
+      for factor = 2, 3 do
+        state.factor, options.factor = factor, factor
+        x = plain(scaled(x, state), options)
+        state.buffer:mul_(10)
+      end
+      return x:sum()
+    end)(tensor{1.0}), {360})
+  end)
+
+  it("lets the forward function overwrite only what the backward function does not take", function()
+    local function gradient(forward, backward)
+      return ty.grad(function(x) return ty.custom_vjp(forward, backward)(x * 1):sum() end)(tensor{1.0})
+    end
+    expect.near(gradient(ty.exp_, function(g, y) return g * y end), {math.exp(1)})
+    expect.error(function() gradient(ty.sin_, function(g, _, x) return g * x:cos() end) end, "changed argument 1")
+  end)
+
+  it("refuses a gradient under a key that the argument lacks, and a saved tensor that is freed", function()
+    local misspelt = ty.custom_vjp(function(p) return p.w:sum() end, function(g) return {W = g} end)
+    expect.error(function() ty.grad(misspelt){w = tensor(1.0)} end, "argument 1.W, where the argument has no tensor")
+    local freeing = ty.custom_vjp(ty.clone, function(g, _, x) x:free(); return g end)
+    expect.error(function() ty.jacobian(freeing)(tensor{1.0, 2.0}) end, "was then freed")
+  end)
+
   it("leaves an error of the backward function its line", function()
     local function backward(g) return (g:matmul(ty.ones{7, device = device})) end
     local _, message = pcall(ty.grad(sum_of(ty.custom_vjp(ty.clone, backward))), tensor{1.0})

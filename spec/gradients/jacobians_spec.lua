@@ -33,6 +33,23 @@ devices.each("ty.vjp", function(_, tensor)
     expect.error(function() pullback{twice = tensor{1.0}, fixed = tensor(5.0)} end, "pullback", "g[1][1]", "nil")
   end)
 
+  it("takes what ty.grad gives for a result with ties", function()
+    local result, pullback = ty.vjp(function(x) local y = x * 2; return {a = y, b = y} end, tensor{1.0})
+    expect.tensor(pullback(ty.grad(function(r) return (r.a + 3 * r.b):sum() end)(result)), {8})
+  end)
+
+  it("cannot be called from its own backward pass", function()
+    local pullback
+    local calling = ty.custom_vjp(ty.clone, function(g) return pullback(g) end)
+    pullback = select(2, ty.vjp(calling, tensor{1.0}))
+    expect.error(function() pullback(tensor{1.0}) end, "its own backward pass")
+  end)
+
+  it("can be returned by a compiled function", function()
+    local _, pullback = ty.compile(function(x) return ty.vjp(ty.exp, x) end)(tensor{0.0, 1.0})
+    expect.near(pullback(tensor{1.0, 1.0}), {1, math.exp(1)})
+  end)
+
   it("outlives its scope, and leaves the gradient that it is given alone", function()
     local pullback = ty.scope(function() return (select(2, ty.vjp(function(x) return x:exp() end, tensor{0.0}))) end)
     expect.tensor(pullback(tensor{3.0}), {3})
@@ -97,6 +114,7 @@ devices.each("ty.jacobian and ty.hessian", function(device, tensor)
   end)
 
   it("name themselves in errors", function()
+    expect.error(function() ty.hessian(ty.sin)(tensor{1.0, 2.0}) end, "hessian: ", "one float")
     expect.error(function() ty.jacobian(function() return 1 end)(tensor(1.0)) end, "jacobian", "got 1")
     expect.error(function() ty.hessian(ty.sin)(2) end, "hessian", "got 2")
     expect.error(function() ty.hessian(3) end, "hessian", "'f'")

@@ -24,6 +24,12 @@ describe("ty.tree.map", function()
     assert.is_true(rawequal(mapped.c, mapped.b[1]))
   end)
 
+  it("refuses different values for the names of a tied tensor", function()
+    local w = ty.tensor(1.0)
+    assert.equal(3, ty.tree.map(ty.add, {a = w, b = w}, {a = w * 2, b = w * 2}).b:item())
+    expect.error(function() ty.tree.map(ty.add, {a = w, b = w}, {a = w, b = w * 2}) end, "tree.b is tied to tree.a")
+  end)
+
   it("pairs several trees by name, flat or nested", function()
     local sums = tree.map(function(a, b, c) return (a + b + c):item() end, {{w = one}}, {{w = two}}, {["0.w"] = two})
     assert.same({{w = 5}}, sums)

@@ -51,6 +51,7 @@ typedef struct {
   const ty_tensor *arriving; /* from the host, for the length of ty_lua_push_tensor */
   bool in_scope, tracing, closed;
   bool taping;             /* a gradient is being taken, and calls go by way of tape.c */
+  int open_journals;       /* for checkpoints, which need to see the untaped calls too */
   bool in_library;         /* a function written in Lua is running, and will put its own name to any error */
   bool has_open_recording; /* even while it is paused, and `recording` is NULL */
   ty_program *recording;   /* of the function that is being compiled, or NULL */

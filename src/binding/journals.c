@@ -8,10 +8,20 @@
 typedef struct {
   ty_journal *journal;
   uint64_t recording; /* the number of the one that it was made in, or 0 */
+  bool is_open;
 } held_journal;
+
+static ty_status close_journal(const object *holder) {
+  held_journal *self = holder->pointer;
+  if (!self || !self->is_open) return TY_OK;
+  self->is_open = false;
+  holder->state->open_journals--;
+  return ty_journal_close(self->journal);
+}
 
 static void release_journal(object *holder) {
   held_journal *self = holder->pointer;
+  (void)close_journal(holder);
   ty_journal_free(self->journal);
   free(self);
 }
@@ -39,20 +49,21 @@ static ty_status call_journaled(call *c) {
   if (!self) refuse(c, "out of memory");
   self->recording = current_recording(c->state);
   TRY(ty_journal_open(journal_to_repeat(c, 2), &self->journal));
+  self->is_open = true;
+  c->state->open_journals++;
 
   lua_pushvalue(L, c->top + 1);
   lua_toclose(L, c->top + 2);
   call_first_argument(c, c->top + 2);
-  if (holder->pointer) must(c, ty_journal_close(self->journal));
+  must(c, close_journal(holder));
   lua_closeslot(L, c->top + 2);
   lua_remove(L, c->top + 2);
   return TY_OK;
 }
 
 /* For when the function fails, whose error is the one to report. */
-static ty_status close_journal(call *c) {
-  const held_journal *self = c->self->pointer;
-  if (self && self->journal) (void)ty_journal_close(self->journal);
+static ty_status close_quietly(call *c) {
+  (void)close_journal(c->self);
   return TY_OK;
 }
 
@@ -76,6 +87,6 @@ const function_row journal_functions[] = {
 };
 
 const function_row journal_methods[] = {
-    {"__close", close_journal, "journal", .flags = ANY_TABLES | UNTAPED},
+    {"__close", close_quietly, "journal", .flags = ANY_TABLES | UNTAPED},
     {NULL},
 };

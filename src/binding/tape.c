@@ -8,7 +8,7 @@
 /* Their addresses are keys in the registry: for the state's `tapes`, the hooks, and what is known of each function. */
 static const char tapes_key, hooks_key, treatments_key;
 
-enum { TREAT = 1, BEFORE, AFTER }; /* the hooks */
+enum { TREAT = 1, BEFORE, AFTER, BEFORE_ANY }; /* the hooks */
 
 /* The upvalues of call_as_step, after those of the function that it stands for. */
 enum { PLAN_UPVALUE = EXTRA_UPVALUE + 1, POSITIONS_UPVALUE, BEFORE_UPVALUE, AFTER_UPVALUE };
@@ -181,7 +181,7 @@ static int push_treatment(lua_State *L, const function *called) {
   return lua_type(L, -1);
 }
 
-int call_taped(lua_State *L, const function *called) {
+static int call_treated(lua_State *L, const function *called) {
   int count = lua_gettop(L);
   if (!is_given_tracked(L, count, called->state->tapes)) return call_untaped(L);
   int kind = push_treatment(L, called);
@@ -197,6 +197,39 @@ int call_taped(lua_State *L, const function *called) {
   else if (!call_off_tape(L, called->state, count, LUA_MULTRET))
     lua_error(L);
   return lua_gettop(L);
+}
+
+static int call_own_function_treated(lua_State *L) {
+  return call_treated(L, lua_touserdata(L, lua_upvalueindex(FUNCTION_UPVALUE)));
+}
+
+static void push_copies(lua_State *L, int first, int last) {
+  luaL_checkstack(L, last - first + LUA_MINSTACK, NULL);
+  for (int index = first; index <= last; index++) lua_pushvalue(L, index);
+}
+
+/* Shows the arguments to a hook, and the results to the function that the hook gives. */
+static int call_observed(lua_State *L, const function *called) {
+  int count = lua_gettop(L), observer = count + 1;
+  push_hook(L, BEFORE_ANY);
+  lua_pushlightuserdata(L, (void *)called);
+  push_copies(L, 1, count);
+  if (!call_off_tape(L, called->state, 1 + count, 1)) return lua_error(L);
+
+  for (int upvalue = 1; upvalue <= EXTRA_UPVALUE; upvalue++) lua_pushvalue(L, lua_upvalueindex(upvalue));
+  lua_pushcclosure(L, call_own_function_treated, EXTRA_UPVALUE);
+  push_copies(L, 1, count);
+  lua_call(L, count, LUA_MULTRET);
+
+  int results = lua_gettop(L) - observer;
+  push_copies(L, observer, observer + results);
+  return call_off_tape(L, called->state, results, 0) ? results : lua_error(L);
+}
+
+/* A function such as ty.scope only makes other calls, which are observed themselves. */
+int call_taped(lua_State *L, const function *called) {
+  bool only_calls = !called->row.module && called->row.flags & RUNS_LUA;
+  return called->state->open_journals > 0 && !only_calls ? call_observed(L, called) : call_treated(L, called);
 }
 
 /* ---- Opening a tape ---- */

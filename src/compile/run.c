@@ -155,8 +155,10 @@ static ty_status make_result(const ty_program *program, const ty_array_view *res
   return ty_new_handle(&view, handle);
 }
 
-static ty_status begin_write(const ty_array *array) {
+/* A placeholder that the function has kept gets its first values, which is no change to what a tape has saved. */
+static ty_status begin_write(const ty_program *program, const ty_array *array) {
   if (!array->is_written || array->role == TY_RESULT) return TY_OK;
+  if (program->stage == TY_FINISHED && array->role == TY_CAPTURED && array->storage->backing) return TY_OK;
   if (array->storage->synced) TY_TRY(ty_synced_note_write(array->storage->synced, array->storage));
   array->storage->version++;
   return TY_OK;
@@ -173,7 +175,7 @@ static ty_status prepare(const run_call *call) {
   TY_EACH(workspace, program->workspaces) TY_TRY(find_workspace(workspace));
   for (int i = 0; i < program->results.count; i++)
     TY_TRY(make_result(program, &program->results.items[i], &call->results[i]));
-  TY_EACH(array, program->outside) TY_TRY(begin_write(&program->arrays.items[*array]));
+  TY_EACH(array, program->outside) TY_TRY(begin_write(program, &program->arrays.items[*array]));
   return TY_OK;
 }
 

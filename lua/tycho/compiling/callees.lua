@@ -1,5 +1,6 @@
 -- What kind of function a compiled function has called. A function in C cannot be looked into, so it is known by name.
 local core = require "tycho.core"
+local errors = require "tycho.errors"
 local structure = require "tycho.trees.structure"
 
 local callees = {}
@@ -47,7 +48,6 @@ declare("walks", getmetatable(core.cuda), "__call")
 declare(nil, math, "random randomseed")
 
 -- Each source of Tycho's starts with this, whether it is a file or built in. Stripped ones pass for the script's.
-local OWN_SOURCES = debug.getinfo(1, "S").source:match("^(.*)compiling.callees")
 -- The parts of Tycho that print, keep settings or look at the machine.
 local IMPURE_PARTS = {help = true, info = true, printing = true, profiling = true, terminal = true, timing = true}
 
@@ -55,8 +55,7 @@ local IMPURE_PARTS = {help = true, info = true, printing = true, profiling = tru
 ---@param f any
 ---@return string?
 function callees.part_of_tycho(f)
-  local source = OWN_SOURCES and type(f) == "function" and debug.getinfo(f, "S").source
-  return source and source:sub(1, #OWN_SOURCES) == OWN_SOURCES and source:match("^%a*", #OWN_SOURCES + 1) or nil
+  return type(f) == "function" and errors.part_of_tycho(debug.getinfo(f, "S").source) or nil
 end
 
 ---@param f function

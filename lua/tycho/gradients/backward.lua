@@ -142,13 +142,17 @@ local function take_gradient(leaf, taken)
   return let_go(g)
 end
 
-local function reset(tape, leaves)
+-- Gives what to close when the pass ends.
+local function reuse(tape, leaves)
+  if tape.is_in_use then checks.refuse("a pullback cannot be called from its own backward pass") end
   for _, nodes in ipairs{tape, leaves} do
     for _, node in ipairs(nodes) do
       accumulating.reset(node)
       for _, further in ipairs(node.further or {}) do accumulating.reset(further) end
     end
   end
+  tape.is_in_use = true
+  return setmetatable({}, {__close = function() tape.is_in_use = false end})
 end
 
 local function begin(tape, seeds)
@@ -174,7 +178,7 @@ end
 ---@param leaves table[]
 ---@return tycho.Tensor[]
 function backward.run(tape, seeds, leaves)
-  if tape.is_reusable then reset(tape, leaves) end
+  local _ <close> = tape.is_reusable and reuse(tape, leaves)
   local next_entry = ty.scope(begin, tape, seeds)
   while next_entry > 0 do next_entry = ty.scope(undo_some, tape, next_entry) end
   local gradients, taken = internal.new_table(#leaves, 0), internal.new_table(0, #leaves + 1)

@@ -3,7 +3,7 @@
 local checks = require "tycho.checks"
 local core = require "tycho.core"
 local forward = require "tycho.gradients.forward"
-local overwrites = require "tycho.gradients.overwrites"
+local modules = require "tycho.training.modules"
 local Tape = require "tycho.gradients.tape"
 local Trail = require "tycho.gradients.trails"
 local trees = require "tycho.trees"
@@ -13,13 +13,17 @@ local ty, internal = core.functions, core.internal
 
 local checkpoint = {}
 
--- Gives the journal of the run, then the function's results.
+-- The arguments are returned too, so that the scope does not free what the function has assigned in them.
+local function call(f, arguments)
+  return arguments, f(table.unpack(arguments, 1, arguments.n))
+end
+
+-- Gives the journal of the run, the arguments, and then the function's results.
 local function run(trail, earlier_journal, f, arguments)
   local tape = trail.tape
   local _ <close> = setmetatable({}, {__close = function() tape.trail = nil end})
   tape.trail = trail
-  return internal.call_journaled(function() return ty.scope(f, table.unpack(arguments, 1, arguments.n)) end,
-    earlier_journal)
+  return internal.call_journaled(function() return ty.scope(call, f, arguments) end, earlier_journal)
 end
 
 -- ---- The backward pass ----
@@ -40,10 +44,9 @@ end
 
 local function recompute(tape, entry)
   if not entry.journal or not is_reached(tape, entry) then return end
-  overwrites.check_held(tape.writers, entry.held, "checkpoint")
   local trail, before = Trail.new(tape, entry.first_trail), #tape
   local _ <close> = setmetatable({}, {__close = function() tape:cut_to(before) end})
-  local journal = internal.call_as_script(forward.run, tape, run, trail, entry.journal, entry.f, entry.arguments)
+  local journal = internal.call_as_script(forward.run, tape, run, trail, entry.journal, entry.f, entry.arguments())
   internal.free_journal(journal)
   if trail.length ~= entry.first_trail.length or #tape - before ~= entry.last - entry.first + 1 then Trail.refuse() end
   for i = entry.first, entry.last do
@@ -54,7 +57,7 @@ end
 
 -- ---- The forward pass ----
 
-local function finish(tape, entry, journal, ...)
+local function finish(tape, entry, journal, _, ...)
   entry.last, entry.journal = #tape, journal
   for i = entry.first, entry.last do
     Tape.release(tape[i])
@@ -64,18 +67,25 @@ local function finish(tape, entry, journal, ...)
   return ...
 end
 
-function checkpoint.checkpoint(f)
-  checks.callable(f, "f")
+local function checkpointed_function(f)
   local function checkpointed(...)
     local tape = forward.open[#forward.open]
     if not tape or tape.trail then return f(...) end
-    local entry, arguments = {undo = recompute, f = f, first = #tape + 1, first_trail = Trail.new(tape)},
-      table.pack(...)
-    entry.arguments = trees.replaced(arguments, function(tensor) return Tape.hold(entry, tensor) end)
+    local entry = {undo = recompute, f = f, first = #tape + 1, first_trail = Trail.new(tape)}
+    local arguments = table.pack(...)
+    entry.arguments = trees.snapshot(trees.replaced(arguments, function(tensor) return Tape.hold(entry, tensor) end))
     return finish(tape, entry, run(entry.first_trail, nil, f, arguments))
   end
   wrapped[checkpointed] = {f}
   return checkpointed
+end
+
+local call_part = checkpointed_function(function(self, ...) return self.module(...) end)
+
+-- A function around a module would hide its parameters from the model that it is put in.
+function checkpoint.checkpoint(f)
+  checks.callable(f, "f")
+  return type(f) == "table" and modules.Module({module = f}, call_part) or checkpointed_function(f)
 end
 
 return checkpoint

@@ -4,11 +4,11 @@ local accumulating = require "tycho.gradients.accumulating"
 local backward = require "tycho.gradients.backward"
 local checks = require "tycho.checks"
 local core = require "tycho.core"
+local errors = require "tycho.errors"
 local forward = require "tycho.gradients.forward"
 local layouts = require "tycho.gradients.layouts"
 local names = require "tycho.trees.names"
 local overwrites = require "tycho.gradients.overwrites"
-local placed = require "tycho.placed"
 local structure = require "tycho.trees.structure"
 local Tape = require "tycho.gradients.tape"
 local trees = require "tycho.trees"
@@ -52,6 +52,11 @@ local function gradient_of_result(entry)
   return structure.plain(entry.result_structure, made)
 end
 
+local function label_of(keys)
+  return names.path("the gradient of argument " .. keys[1], {table.unpack(keys, 2)})
+end
+
+-- A gradient under a misspelt key would otherwise be dropped.
 local function check_surplus(entry, found)
   for position = 1, found.n do
     if found[position] ~= nil and not entry.has_tensor[position] then
@@ -59,18 +64,23 @@ local function check_surplus(entry, found)
         internal.describe(found[position]), position)
     end
   end
+  for _, place in ipairs(names.places(found, "gradients", trees.stops_at_objects)) do
+    if place.keys[2] and not entry.has_tensor[place.name] then
+      checks.refuse("the backward function of '%s' gave %s, where the argument has no tensor", NAME,
+        label_of(place.keys))
+    end
+  end
 end
 
 -- A gradient may become the caller's, so it must not be memory that anything else has.
 local function send_to(input, found, first_new_group)
   local g, argument = names.find(found, input.keys), found[input.keys[1]]
-  local label = names.path("the gradient of argument " .. input.keys[1], {table.unpack(input.keys, 2)})
   if input.keys[2] and argument ~= nil and type(argument) ~= "table" then
     checks.refuse("expected a table for the gradient of argument %d, got %s", input.keys[1],
       internal.describe(argument))
   end
   if g == nil then return end
-  backward.check_gradient(g, input.layout, label)
+  backward.check_gradient(g, input.layout, label_of(input.keys))
   if not input.node then return end
   accumulating.send(select(5, layout_of(g)) < first_new_group and g:clone() or g, input.node, input.layout)
 end
@@ -80,18 +90,19 @@ local function undo(tape, entry)
   local g = gradient_of_result(entry)
   if not g then return end
   overwrites.check_held(tape.writers, entry.held, NAME)
-  local found = table.pack(internal.call_as_script(entry.backward, g, table.unpack(entry.saved, 1, entry.saved.n)))
-  check_surplus(entry, found)
+  local saved = entry.saved()
+  local found = table.pack(internal.call_as_script(entry.backward, g, table.unpack(saved, 1, saved.n)))
   for _, input in ipairs(entry.inputs) do send_to(input, found, first_new_group) end
+  check_surplus(entry, found)
 end
 
 -- ---- The forward pass ----
 
--- Gives the place of each float tensor, and by position whether an argument has any tensor.
+-- Gives the place of each float tensor, and a set of the arguments and the names that have any tensor.
 local function read_arguments(arguments)
   local inputs, has_tensor = {}, {}
   for _, place in ipairs(names.places(arguments, "arguments", trees.stops_at_objects)) do
-    has_tensor[place.keys[1]] = true
+    has_tensor[place.keys[1]], has_tensor[place.name] = true, true
     inputs[#inputs + 1] = layout_of(place.tensor).is_float and place or nil
   end
   return inputs, has_tensor
@@ -101,7 +112,8 @@ end
 local function begin_entry(tape, inputs, has_tensor)
   local entry, is_needed = {undo = undo, inputs = {}, further = {}, has_tensor = has_tensor}, false
   for i, input in ipairs(inputs) do
-    entry.inputs[i] = {keys = input.keys, layout = layout_of(input.tensor), node = tape:read(input.tensor)}
+    local layout, _, version = layout_of(input.tensor)
+    entry.inputs[i] = {keys = input.keys, layout = layout, version = version, node = tape:read(input.tensor)}
     is_needed = is_needed or entry.inputs[i].node
     if tape.trail then tape.trail:add(input.tensor) end
   end
@@ -116,7 +128,8 @@ local function begin(arguments)
 end
 
 -- A result may be an argument or a constant, so it gets a handle of its own to be tracked by.
-local function output_for(tensor)
+local function output_for(place)
+  local tensor = place.tensor
   local layout = layout_of(tensor)
   if is_tracked(tensor) then
     checks.refuse("the forward function used a tensor that depends on the parameters, but is not among its arguments")
@@ -145,17 +158,37 @@ local function count_taken(f)
   return about and not about.isvararg and math.max(about.nparams - 1, 0) or math.huge
 end
 
+local function check_unchanged(entry, arguments, count_saved)
+  for _, input in ipairs(entry.inputs) do
+    local _, _, version = layout_of(names.find(arguments, input.keys))
+    if input.node and input.keys[1] <= count_saved and version ~= input.version then
+      checks.refuse("the forward function changed argument %d, which the backward function takes: change a clone instead",
+        input.keys[1])
+    end
+  end
+end
+
+-- Buffers are copied, as each later call of their module may update them.
+local function save(entry, taken)
+  return trees.snapshot(trees.untied(taken, "arguments", function(place)
+    if not place.is_buffer then return Tape.hold(entry, place.tensor) end
+    local copy <close> = place.tensor:clone()
+    return Tape.hold(entry, copy)
+  end))
+end
+
+-- Tied tensors come apart here, so each name has a gradient of its own and those add up.
 local function finish(entries, backward_function, arguments, results)
-  results = trees.replaced(results, output_for)
-  local saved = table.pack(results[1], table.unpack(arguments, 1, arguments.n))
-  saved.n = math.min(saved.n, count_taken(backward_function))
-  saved = table.pack(table.unpack(saved, 1, saved.n))
+  results = trees.untied(results, "results", output_for)
+  local taken = table.pack(results[1], table.unpack(arguments, 1, arguments.n))
+  taken = table.pack(table.unpack(taken, 1, math.min(taken.n, count_taken(backward_function))))
   for _, tape in ipairs(forward.open) do
     local entry = entries[tape]
     if entry then
+      check_unchanged(entry, arguments, taken.n - 1)
       add_entry(tape, entry, results)
-      entry.backward = backward_function
-      entry.saved = trees.replaced(saved, function(tensor) return Tape.hold(entry, tensor) end)
+      if tape.trail then tape.trail:add_hash(taken) end
+      entry.backward, entry.saved = backward_function, save(entry, taken)
     end
   end
   return results
@@ -167,9 +200,9 @@ function custom.custom_vjp(forward_function, backward_function)
   local function differentiable(...)
     if not forward.is_running() then return forward_function(...) end
     local arguments = table.pack(...)
-    local entries, detached = placed(NAME, 2, begin, arguments)
+    local entries, detached = errors.in_name_of(NAME, begin, arguments)
     local results = table.pack(forward_function(table.unpack(detached, 1, arguments.n)))
-    results = placed(NAME, 2, finish, entries, backward_function, arguments, results)
+    results = errors.in_name_of(NAME, finish, entries, backward_function, arguments, results)
     return table.unpack(results, 1, results.n)
   end
   wrapped[differentiable] = {forward_function, backward_function}

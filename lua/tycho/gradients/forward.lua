@@ -164,7 +164,16 @@ local function after(step, ...)
   return ...
 end
 
-local HOOKS = {plans.make, before, after}
+-- Inside a checkpoint, this comes before every call, tracked or not. What it gives gets the results.
+local function before_any(...)
+  local observers = {}
+  for _, tape in ipairs(open) do observers[#observers + 1] = tape.trail and tape.trail.provenance:begin_call(...) end
+  return function(...)
+    for _, observe in ipairs(observers) do observe(...) end
+  end
+end
+
+local HOOKS = {plans.make, before, after, before_any}
 
 local closing = setmetatable({}, {__close = function() open[#open] = nil end})
 

@@ -2,9 +2,9 @@
 local backward = require "tycho.gradients.backward"
 local checks = require "tycho.checks"
 local core = require "tycho.core"
+local errors = require "tycho.errors"
 local forward = require "tycho.gradients.forward"
 local layouts = require "tycho.gradients.layouts"
-local placed = require "tycho.placed"
 local StandIns = require "tycho.gradients.parameters"
 local Tape = require "tycho.gradients.tape"
 local wrapped = require "tycho.wrapped"
@@ -35,28 +35,28 @@ end
 
 -- Tycho's own errors get the caller's line, while those of the function pass unchanged.
 local function conclude(name, stand_ins, loss, ...)
-  local found = placed(name, 3, finish, stand_ins, loss)
-  if name == "grad" then return found, ... end
-  return loss, found, ...
+  local found = errors.in_name_of(name, finish, stand_ins, loss)
+  if name == "value_and_grad" then return loss, found, ... end
+  return found, ...
 end
 
-local function differentiated(name, f)
+---@param name string For errors. Only "value_and_grad" gives the value too.
+---@param f function
+---@return function
+function gradients.named(name, f)
+  checks.callable(f, "f")
   local last_count = 0 -- of parameters
-  return function(parameters, ...)
+  local function gradient_of_f(parameters, ...)
     local tape <close> = Tape.new(last_count)
-    local stand_ins = placed(name, 2, StandIns.new, tape, parameters)
+    local stand_ins = errors.in_name_of(name, StandIns.new, tape, parameters)
     last_count = #stand_ins.leaves
     return conclude(name, stand_ins, forward.run(tape, f, stand_ins.root, ...))
   end
+  wrapped[gradient_of_f] = {f}
+  return gradient_of_f
 end
 
-for _, name in ipairs{"grad", "value_and_grad"} do
-  gradients[name] = function(f)
-    checks.callable(f, "f")
-    local gradient_of_f = differentiated(name, f)
-    wrapped[gradient_of_f] = {f}
-    return gradient_of_f
-  end
-end
+function gradients.grad(f) return gradients.named("grad", f) end
+function gradients.value_and_grad(f) return gradients.named("value_and_grad", f) end
 
 return gradients

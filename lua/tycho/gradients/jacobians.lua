@@ -2,14 +2,15 @@
 local backward = require "tycho.gradients.backward"
 local checks = require "tycho.checks"
 local core = require "tycho.core"
+local errors = require "tycho.errors"
 local forward = require "tycho.gradients.forward"
 local gradients = require "tycho.gradients"
 local layouts = require "tycho.gradients.layouts"
 local names = require "tycho.trees.names"
-local placed = require "tycho.placed"
 local StandIns = require "tycho.gradients.parameters"
 local structure = require "tycho.trees.structure"
 local Tape = require "tycho.gradients.tape"
+local trees = require "tycho.trees"
 local wrapped = require "tycho.wrapped"
 
 local ty, internal = core.functions, core.internal
@@ -52,15 +53,27 @@ local function pull_back(stand_ins, outputs, g)
   return stand_ins:tree_of(backward.run(stand_ins.tape, seeds, stand_ins.leaves))
 end
 
+-- The pullback adds up the gradients of a tensor's names, but ty.grad gives the total under each name of a tied one.
+local function untie(result)
+  local seen, has_ties = {}, false
+  local untied = trees.untied(result, "result", function(place)
+    local tensor, is_tied = place.tensor, seen[place.tensor]
+    seen[tensor], has_ties = true, has_ties or is_tied
+    return is_tied and internal.let_go(internal.hold(tensor)) or nil
+  end)
+  return has_ties and untied or result
+end
+
 function jacobians.vjp(f, x, ...)
-  placed("vjp", 2, checks.callable, f, "f")
-  local stand_ins = placed("vjp", 2, StandIns.new, reusable_tape(), x)
+  errors.in_name_of("vjp", checks.callable, f, "f")
+  local stand_ins = errors.in_name_of("vjp", StandIns.new, reusable_tape(), x)
   local results = table.pack(forward.run(stand_ins.tape, f, stand_ins.root, ...))
-  local outputs = placed("vjp", 2, read_result, stand_ins, results[1])
+  local outputs = errors.in_name_of("vjp", read_result, stand_ins, results[1])
   local function pullback(g)
-    return (placed("pullback", 2, pull_back, stand_ins, outputs, g))
+    return (errors.in_name_of("pullback", pull_back, stand_ins, outputs, g))
   end
-  return results[1], pullback, table.unpack(results, 2, results.n)
+  return type(results[1]) == "table" and untie(results[1]) or results[1], pullback,
+    table.unpack(results, 2, results.n)
 end
 
 -- ---- ty.jacobian and ty.hessian ----
@@ -100,13 +113,13 @@ local function jacobian_of(stand_ins, result)
 end
 
 local function conclude(name, stand_ins, result, ...)
-  return placed(name, 3, jacobian_of, stand_ins, result), ...
+  return errors.in_name_of(name, jacobian_of, stand_ins, result), ...
 end
 
 local function jacobian_named(name, f)
   local function jacobian(x, ...)
     local tape <close> = reusable_tape()
-    local stand_ins = placed(name, 2, StandIns.new, tape, x)
+    local stand_ins = errors.in_name_of(name, StandIns.new, tape, x)
     return conclude(name, stand_ins, forward.run(tape, f, stand_ins.root, ...))
   end
   wrapped[jacobian] = {f}
@@ -119,7 +132,7 @@ function jacobians.jacobian(f)
 end
 
 function jacobians.hessian(f)
-  return jacobian_named("hessian", gradients.grad(f))
+  return jacobian_named("hessian", gradients.named("hessian", f))
 end
 
 return jacobians

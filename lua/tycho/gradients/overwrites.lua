@@ -36,6 +36,7 @@ end
 ---Refuses if the elements of `tensor`, which the derivative of `name` needs, may have changed since that version.
 function overwrites.check(logs, tensor, saved_version, name)
   local layout, group, version = layouts.of(tensor)
+  if not layout then checks.refuse("the derivative of '%s' needs a tensor that was then freed", name) end
   if layout.numel == 0 then return end
   local log = logs[group]
   if log and not log.whole then log.whole = layouts.around(tensor) end

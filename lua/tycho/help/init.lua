@@ -3,6 +3,7 @@ local advice = require "tycho.help.advice"
 local checks = require "tycho.checks"
 local core = require "tycho.core"
 local declarations = require "tycho.help.declarations"
+local errors = require "tycho.errors"
 local modules = require "tycho.training.modules"
 local screen = require "tycho.terminal.screen"
 local ty = require "tycho"
@@ -145,7 +146,7 @@ local function text_about(subject, surplus)
 end
 
 function help.help(subject, ...)
-  print(checks.for_caller_of("help", text_about, subject, ...))
+  print(errors.arguments_of("help", text_about, subject, ...))
 end
 
 return help

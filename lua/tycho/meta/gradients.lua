@@ -44,6 +44,6 @@ function ty.custom_vjp(forward, backward) end
 ---Makes a function that does `f`, but saves only its arguments for a gradient. The backward pass runs it again, with
 ---the same random numbers.
 ---@generic F: function
----@param f F
+---@param f F For a module, the result is a module too, and has it as its part `module`.
 ---@return F
 function ty.checkpoint(f) end

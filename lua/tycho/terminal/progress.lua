@@ -1,6 +1,7 @@
 -- ty.progress: a bar on stderr, which writes nothing unless that is a terminal.
 local checks = require "tycho.checks"
 local core = require "tycho.core"
+local errors = require "tycho.errors"
 local screen = require "tycho.terminal.screen"
 
 local clock = core.functions.clock
@@ -65,7 +66,7 @@ local function check_call(bar, status)
 end
 
 function Progress:step(status, ...)
-  checks.for_caller_of("step", check_call, self, status, ...)
+  errors.arguments_of("step", check_call, self, status, ...)
   if self.is_closed then return end
   self.done, self.status = self.done + 1, status or self.status
   if self.done == self.total then return close(self) end
@@ -73,7 +74,7 @@ function Progress:step(status, ...)
 end
 
 function Progress:close(status, ...)
-  checks.for_caller_of("close", check_call, self, status, ...)
+  errors.arguments_of("close", check_call, self, status, ...)
   self.status = status or self.status
   close(self)
 end

@@ -1,8 +1,8 @@
 -- ty.tree: nested tables of tensors, as a whole.
 local checks = require "tycho.checks"
 local core = require "tycho.core"
+local errors = require "tycho.errors"
 local names = require "tycho.trees.names"
-local placed = require "tycho.placed"
 local structure = require "tycho.trees.structure"
 local tables = require "tycho.tables"
 
@@ -65,16 +65,31 @@ local function read_other(tree, root, own_names)
   return {root = root, by_name = by_name}
 end
 
+-- A tied tensor gets one call, so the other trees must agree under its names.
+local function check_tie(first, place, arguments, others)
+  for i, other in ipairs(others) do
+    local a, b = first[i + 1], arguments[i + 1]
+    if not rawequal(a, b) and not a:equal(b) then
+      checks.refuse("%s is tied to %s, but %s has different values there", names.path("tree", place.keys),
+        names.path("tree", first.keys), other.root)
+    end
+  end
+end
+
 -- Gives the arguments of each call, in the order of the names.
 local function plan_calls(f, given)
   checks.callable(f, "f")
   local places, own_names, others = names.places(given[1], "tree", stops_at_objects), {}, {}
   for _, place in ipairs(places) do own_names[place.name] = true end
   for i = 2, given.n do others[i - 1] = read_other(given[i], "tree " .. i, own_names) end
-  local calls, is_planned = {}, {}
+  local calls, by_tensor = {}, {}
   for _, place in ipairs(places) do
-    local arguments = not is_planned[place.tensor] and arguments_at(place, others)
-    if arguments then calls[#calls + 1], is_planned[place.tensor] = arguments, true end
+    local arguments = arguments_at(place, others)
+    if arguments and by_tensor[place.tensor] then
+      check_tie(by_tensor[place.tensor], place, arguments, others)
+    elseif arguments then
+      calls[#calls + 1], by_tensor[place.tensor], arguments.keys = arguments, arguments, place.keys
+    end
   end
   return calls
 end
@@ -91,7 +106,7 @@ local function copy_of(original)
 end
 
 function trees.map(f, ...)
-  local calls = placed("map", 2, plan_calls, f, table.pack(...))
+  local calls = errors.in_name_of("map", plan_calls, f, table.pack(...))
   local flat, made = structure.flatten({(...)}, stops_at_objects), {}
   for position, node in ipairs(flat.nodes) do
     made[position] = type(node) == "table" and not is_object(node) and copy_of(node) or node
@@ -124,6 +139,46 @@ function trees.replaced(tree, replace)
   end
   structure.add_holders(flat, made, tables.dressed_copy)
   return structure.unflatten(flat, made) or tree
+end
+
+---The tree with `replace(place)` for each place of a tensor, unless that gives nil. The tables around those are copied
+---for each place, so a tensor that was tied can have two replacements.
+---@param tree table
+---@param root string What errors call the tree.
+---@param replace fun(place: tycho.TreePlace): tycho.Tensor?
+---@return table
+function trees.untied(tree, root, replace)
+  local copy, is_copy = tables.dressed_copy(tree), {}
+  for _, place in ipairs(names.places(tree, root, stops_at_objects)) do
+    local holder, keys = copy, place.keys
+    for i = 1, #keys - 1 do
+      local inner = rawget(holder, keys[i])
+      if not is_copy[inner] then inner = tables.dressed_copy(inner) end
+      rawset(holder, keys[i], inner)
+      holder, is_copy[inner] = inner, true
+    end
+    rawset(holder, keys[#keys], replace(place) or place.tensor)
+  end
+  return copy
+end
+
+---Gives a function that gives the tree as it is now. Tables that have not changed by then are still the same ones.
+---@param tree table
+---@return fun(): table
+function trees.snapshot(tree)
+  local flat, contents = structure.flatten(tree, stops_at_objects), {}
+  for _, node in ipairs(flat.nodes) do
+    if type(node) == "table" and not is_object(node) then contents[node] = tables.copy(node) end
+  end
+  local function restored(original) return tables.dressed(tables.copy(contents[original]), debug.getmetatable(original)) end
+  return function()
+    local made = {}
+    for position, node in ipairs(flat.nodes) do
+      if contents[node] and tables.changes(contents[node], node) then made[position] = restored(node) end
+    end
+    structure.add_holders(flat, made, restored)
+    return structure.unflatten(flat, made) or tree
+  end
 end
 
 return trees

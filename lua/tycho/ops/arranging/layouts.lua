@@ -112,9 +112,9 @@ op "roll" {
 
 op "rot90" {
   "Turns it by quarter turns, from the first of two dimensions towards the second; by default those are 1 and 2.",
-  parameters = "tensor: Tensor, turns: integer = 1, dims?: Pair",
+  parameters = "tensor: Tensor, turns: integer = 1, dims?: Integers",
   lua = function(tensor, turns, dims)
-    checks.argument(dims == nil or type(dims) == "table", "a list of two", "dims", dims)
+    checks.argument(dims == nil or type(dims) == "table" and #dims == 2, "a list of two", "dims", dims)
     local shape, from, towards = tensor:shape(), table.unpack(dims or {1, 2})
     local turned = tensor:transpose(from, towards)
     if tools.resolved(from, shape) == tools.resolved(towards, shape) then
