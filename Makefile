@@ -92,6 +92,9 @@ $(ENGINE): $(ENGINE_OBJECTS)
 	$(LINK_SHARED) -Wl,-soname,$(@F) -Wl,-Bsymbolic-functions -Wl,-z,defs $^ $(ENGINE_LIBS) -o $@
 
 $(MODULE_OBJECTS): CPPFLAGS += $(LUA_CFLAGS)
+# In the C of a declaration these are mistakes, though older compilers only warn.
+$(BUILD)/obj/binding/declared.o: WARNINGS += -Werror=implicit-function-declaration -Werror=incompatible-pointer-types \
+                                             -Werror=int-conversion
 $(BUILD)/obj/binding/embedded.o: CPPFLAGS += $(LIST_OF_LUA_FILES)
 $(BUILD)/obj/binding/embedded.o: $(LUA_FILES) $(DECLARED_ANNOTATIONS) $(sort $(dir $(LUA_FILES)))
 

@@ -40,11 +40,11 @@ function Model.new(tensors, config, options)
   }, Model)
 end
 
--- For each block, {keys and values, heads, slots, depth}.
+-- For each block, {keys and values, heads, slots, head_dim}.
 function Model:new_cache(slots)
-  local device, dtype, depth = self.tokens:device(), self.tokens:dtype(), self.tokens:size(2) // self.heads
+  local device, dtype, head_dim = self.tokens:device(), self.tokens:dtype(), self.tokens:size(2) // self.heads
   local cache = {slots = ty.range(1, slots, {device = device})}
-  for i = 1, #self.blocks do cache[i] = ty.zeros{2, self.heads, slots, depth, device = device, dtype = dtype} end
+  for i = 1, #self.blocks do cache[i] = ty.zeros{2, self.heads, slots, head_dim, device = device, dtype = dtype} end
   return cache
 end
 

@@ -91,19 +91,25 @@ local function expression_of(operation)
   return is_function_name(operation.c) and ("%s(%s)"):format(operation.c, (arguments_of(operation))) or operation.c
 end
 
+local function check_uses(operation, expression, name)
+  assert(mentions(expression, name) or mentions(expression, "call"),
+    ("%s: %s: its C does not use '%s'"):format(operation.module, operation.name, name))
+end
+
 -- What allocates comes first, as a finalizer may then free a tensor that has been read.
 local function c_body(operation)
   local lines, expression, results = {}, expression_of(operation), tensor_results(operation)
   for _, result in ipairs(results) do
+    if not operation.formula then check_uses(operation, expression, result.name) end
     lines[#lines + 1] = ("ty_tensor **%s = %s(call);"):format(result.name, results[2] and "push_result" or "result_of")
   end
   local first_input = #lines + 1
   for _, input in ipairs(operation.inputs) do
-    assert(mentions(expression, input.name) or mentions(expression, "call"),
-      ("%s: %s: its C does not use '%s'"):format(operation.module, operation.name, input.name))
+    check_uses(operation, expression, input.name)
     table.insert(lines, input.type_name == "Tensors" and first_input or #lines + 1, variable_of(operation, input))
   end
   if operation.out or operation.in_place or operation.formula then
+    if not operation.formula then check_uses(operation, expression, "out") end
     lines[#lines + 1] = "UNUSED ty_tensor *out = out_of(call);"
   end
   local push = #operation.results == 1 and operation.results[1].type.push

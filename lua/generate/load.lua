@@ -24,6 +24,8 @@ return function(paths)
     local module = path:match("tycho/.*"):gsub("%.lua$", ""):gsub("/", ".")
     local subject = require(module)
     assert(type(subject) == "table", path .. ": it must return its declarations")
+    local unfinished = next(subject.unfinished or {})
+    assert(not unfinished, ("%s: no table follows op '%s'"):format(path, unfinished))
     for _, operation in ipairs(subject) do
       local name = operation.name:gsub("^ty%.", "")
       assert(not module_of[name], ("%s: %s is declared in %s too"):format(path, name, module_of[name]))

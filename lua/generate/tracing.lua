@@ -16,7 +16,9 @@ end
 
 local function text_of(value)
   if getmetatable(value) == Symbol then return value.text end
-  assert(type(value) == "number" and math.abs(value) < math.huge, "an operand must be a finite number or a tensor")
+  if type(value) ~= "number" or math.abs(value) == math.huge or value ~= value then
+    error(("expected a tensor or a finite number as an operand or a result, got %s"):format(value), 0)
+  end
   return ("((%s)%.17g)"):format(trace.type, value)
 end
 
@@ -64,6 +66,12 @@ end})
 
 Symbol.__index = tracing.methods
 
+function Symbol.__lt()
+  error("a tensor cannot be compared with < or >: use its methods lt and gt, with where", 0)
+end
+
+Symbol.__le = Symbol.__lt
+
 ---Makes an elementwise operation known, as a method and by its operator.
 ---@param operation tycho.Operation
 function tracing.add(operation)
@@ -87,7 +95,9 @@ function tracing.trace(f, arity, needs_float64)
   for position = 1, arity do
     operands[position] = symbol((needs_float64 and "((double)%s)" or "%s"):format(OPERAND_NAMES[position]))
   end
-  local result = text_of((f(table.unpack(operands))))
+  local is_valid, result = pcall(function() return text_of((f(table.unpack(operands)))) end)
+  local place = debug.getinfo(f, "S")
+  if not is_valid then error(("the function at %s:%d: %s"):format(place.short_src, place.linedefined, result), 0) end
   return trace.steps, result
 end
 

@@ -1,5 +1,5 @@
--- For public functions that call the user's own. The user's errors must pass unchanged, so the binding cannot add a name
--- and a line to all errors there. These add them to Tycho's.
+-- For public functions that call the user's own. The user's errors must pass unchanged, so the binding cannot add a
+-- name and a line to all errors there. These add them to Tycho's.
 local core = require "tycho.core"
 
 local errors = {}
@@ -14,10 +14,10 @@ function errors.part_of_tycho(source)
 end
 
 local function raise_for_caller(message)
-  local level, caller = 1, nil
+  local level = 1
   repeat
     level = level + 1
-    caller = debug.getinfo(level, "Sl")
+    local caller = debug.getinfo(level, "Sl")
   until not caller or caller.currentline > 0 and not errors.part_of_tycho(caller.source)
   error(message, level)
 end

@@ -36,7 +36,7 @@ core.tensor_metatable.__tostring = written_in("tycho.printing", "tostring", "ten
 core.tensor_metatable.__advice = loaded_at_first_call("tycho.help.advice", "on_tensor_method")
 core.record_metatable.__tostring = loaded_at_first_call("tycho.records", "tostring")
 
-local LAYERS, MODULES, OPTIM = "tycho.training.layers", "tycho.training.modules", "tycho.training.optim"
+local LAYERS, MODULES, OPTIM = "tycho.nn.layers", "tycho.nn.modules", "tycho.optim"
 
 for name, row in pairs{
   Linear = {"inputs outputs", "bias device dtype generator"},
@@ -86,8 +86,8 @@ local ty = merged(methods, core.functions, {
     flatten = written_in("tycho.trees", "flatten", "tree", false),
     unflatten = written_in("tycho.trees", "unflatten", "flat", false),
   },
-  compile = written_in("tycho.compiling", "compile", "f", false),
-  explain = written_in("tycho.compiling", "explain", "compiled"),
+  compile = written_in("tycho.compile", "compile", "f", false),
+  explain = written_in("tycho.compile", "explain", "compiled"),
   info = written_in("tycho.info", "info", ""),
 })
 

@@ -3,8 +3,8 @@ local checks = require "tycho.checks"
 
 ---@class tycho.TableTools
 ---@field copy fun(original: table): table the same entries, with no metatable
----@field dressed fun(copy: table, metatable: table?): table gives it the metatable, but not its finalizer
----@field dressed_copy fun(original: table): table both of those
+---@field with_metatable fun(copy: table, metatable: table?): table gives it the metatable, but not its finalizer
+---@field clone fun(original: table): table both of those
 ---@field are_same fun(a: any, b: any): boolean raw equality that tells 1 from 1.0 and 0.0 from -0.0, and finds NaN
 ---@field changes fun(before: table, after: table): table<any, true>? the keys whose values differ, if any do
 local tables = require("tycho.core").internal.table_tools()

@@ -21,7 +21,7 @@ local function public_names()
   add_functions(public, "progress:", getmetatable(ty.progress(0)))
   add_functions(public, "profile:", getmetatable((ty.profile(ty.clock))))
   add_functions(public, "optimizer:", getmetatable(ty.optim.sgd(ty.ones(1))).__index)
-  add_functions(public, "module:", require("tycho.training.modules").methods)
+  add_functions(public, "module:", require("tycho.nn.modules").methods)
   return public
 end
 
@@ -32,6 +32,14 @@ describe("the annotations", function()
     local missing = public_names()
     for _, entry in ipairs(declared.entries) do missing[entry.name] = nil end
     assert.are.same({}, missing)
+  end)
+
+  it("have no name twice, as an operation would that hides a function written in Lua", function()
+    local seen, has_two_meanings = {}, {["ty.shape"] = true, ["ty.cuda"] = true}
+    for _, entry in ipairs(declared.entries) do
+      assert(has_two_meanings[entry.name] or not seen[entry.name], entry.name)
+      seen[entry.name] = true
+    end
   end)
 
   it("declare no other function, and no other method of the binding's objects", function()

@@ -133,12 +133,12 @@ static void each_layout_gets_its_kind_of_access(void) {
       {TY_FLOAT32, 1024, 100, 0, 1, GPU_REPEATED, 4},
       {TY_INT8, 1024, 100, 2, 2048, GPU_STEPPED, 16},
       {TY_FLOAT32, 3, 100, 1, 0, GPU_ROWS, 1},
-      {TY_FLOAT32, 100, 200, 200, 1, GPU_TURNED, 4, 64},
-      {TY_FLOAT16, 101, 201, 201, 1, GPU_TURNED, 1, 64},
-      {TY_FLOAT64, 100, 200, 200, 1, GPU_TURNED, 2, 32},
+      {TY_FLOAT32, 100, 200, 200, 1, GPU_TRANSPOSED, 4, 64},
+      {TY_FLOAT16, 101, 201, 201, 1, GPU_TRANSPOSED, 1, 64},
+      {TY_FLOAT64, 100, 200, 200, 1, GPU_TRANSPOSED, 2, 32},
       {TY_UINT8, 1 << 16, 1 << 16, 1, 0, GPU_ROWS, 16},
-      {TY_UINT8, 1 << 16, 1 << 16, 1 << 16, 1, GPU_TURNED, 16, 64},
-      {TY_FLOAT32, 301, 99, 99, 1, GPU_TURNED, 1, 64, true},
+      {TY_UINT8, 1 << 16, 1 << 16, 1 << 16, 1, GPU_TRANSPOSED, 16, 64},
+      {TY_FLOAT32, 301, 99, 99, 1, GPU_TRANSPOSED, 1, 64, true},
   };
   for (int i = 0; i < TY_COUNT_OF(cases); i++) {
     ty_dtype dtype = cases[i].dtype;
@@ -218,7 +218,7 @@ static void the_largest_chain_turns_only_the_inputs_that_fit(void) {
     for (int last = 1; chain.link_count < TY_CHAIN_LINKS;)
       last = add_link(&chain, TY_OP_add, TY_FLOAT32, TY_FLOAT32, last, 1 + chain.link_count % (TY_CHAIN_OPERANDS - 1));
     CHECK_EQUAL(KEY_OF(gpu_chain(&queue, &chain)).tile, 32);
-    CHECK_EQUAL(chains_launched.in_role[GPU_OWN_CHAIN].accesses[1], GPU_TURNED);
+    CHECK_EQUAL(chains_launched.in_role[GPU_OWN_CHAIN].accesses[1], GPU_TRANSPOSED);
     CHECK_EQUAL(chains_launched.in_role[GPU_OWN_CHAIN].accesses[TY_CHAIN_OPERANDS - 1], GPU_ROWS);
   }
 }

@@ -47,7 +47,7 @@ devices.each("conv2d", function(device, tensor)
     end)
   end
 
-  it("takes views, in a batch whose patches need several bands, and repeats its bits", function()
+  it("takes views, in a batch whose im2col matrix needs several bands, and repeats its bits", function()
     local options = {stride = 1, padding = 2}
     local x, weight = random({33, 31, 6, 8}, "float32", device):permute(4, 3, 2, 1), random({301}, "float32", device)
     local function convolved(images, filters) return nn.conv2d(images, filters:view(2, 6, 5, 5), options) end

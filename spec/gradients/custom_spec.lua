@@ -90,7 +90,7 @@ devices.each("ty.custom_vjp", function(device, tensor)
     local f = ty.custom_vjp(function(x) return x * 1 end, function(g) return g * factor end)
     local gradient = ty.compile(ty.grad(function(x) return (f(x) + cube(x)):sum() end))
     for call = 1, 3 do expect.near(gradient(tensor{call + 0.0}), {2 + 3 * call ^ 2}) end
-    assert.equal(1, require("tycho.compiling").count_recordings(gradient))
+    assert.equal(1, require("tycho.compile").count_recordings(gradient))
     factor = 5
     expect.near(gradient(tensor{1.0}), {8})
   end)
@@ -209,7 +209,7 @@ devices.card("a user's kernel with a derivative", function(gpu)
     end
     local got, step = trained(swish, ty.compile)
     ty.assert_close(got, (trained(ty.silu, function(f) return f end)), {rtol = 1e-4, atol = 1e-5})
-    assert.equal(1, require("tycho.compiling").count_recordings(step))
+    assert.equal(1, require("tycho.compile").count_recordings(step))
     assert.equal(2, select(2, ty.explain(step):gsub("  kernel%f[\n\0]", "")), ty.explain(step))
   end)
 end)

@@ -66,7 +66,7 @@ devices.each("ty.vjp", function(_, tensor)
     expect.near(ty.grad(slope)(tensor{2.0}), {12})
     local compiled = ty.compile(slope)
     for call = 1, 3 do expect.near(compiled(tensor{call + 0.0}), 3 * call ^ 2) end
-    assert.equal(1, require("tycho.compiling").count_recordings(compiled))
+    assert.equal(1, require("tycho.compile").count_recordings(compiled))
   end)
 
   it("refuses what does not fit, and what has changed", function()

@@ -52,14 +52,14 @@ end
 
 each_dtype("solving", function(t)
   -- Well conditioned, and with its rows rotated, so that it needs pivoting.
-  local function regular(shape)
+  local function invertible(shape)
     local n = shape[#shape]
     return (t.random(shape) + identity(n) * (n + 1)):roll(1, -2)
   end
 
   it("solves and inverts", function()
     for _, shape in ipairs(SQUARES) do
-      local n, a = shape[#shape], regular(shape)
+      local n, a = shape[#shape], invertible(shape)
       local x, row = t.random(resized(shape, n, 3), 2), t.random(resized(shape, 2, n), 3)
       t.close(t.result(linalg.solve(t.place(a), t.place(a:matmul(x))), x:shape()), x)
       t.close(t.result(linalg.solve(t.place(a), t.place(row:matmul(a)), {left = false}), row:shape()), row)
@@ -73,7 +73,7 @@ each_dtype("solving", function(t)
       {{2, 3, 3}, {3, 3}, {2, 3, 3}}, {{3, 3}, {4, 3, 2}, {4, 3, 2}}, {{2, 1, 3, 3}, {4, 3, 2}, {2, 4, 3, 2}},
       {{1, 1, 3, 3}, {4, 3, 2}, {1, 4, 3, 2}},
     } do
-      local a, b = regular(case[1]), t.random(case[2], 2)
+      local a, b = invertible(case[1]), t.random(case[2], 2)
       for _, solve in ipairs{linalg.solve, linalg.lstsq} do
         local x = t.result(solve(t.place(a), t.place(b)), case[3])
         t.close(case[4] and a:matmul(x:unsqueeze(-1)):squeeze(-1) or a:matmul(x), b)
@@ -146,8 +146,8 @@ each_dtype("solving", function(t)
     for trial = 1, 30 do
       local n = trial % 10 == 0 and 300 or 30
       local a, scales = draw(n, n), 2 ^ (draw(n) * 10):round()
-      local regular_one = a * scales * scales:unsqueeze(2)
-      t.close(exact(linalg.solve(t.place(regular_one), t.place(a:sum(2) * scales))) * scales, ty.ones(n), 50 * n)
+      local invertible_one = a * scales * scales:unsqueeze(2)
+      t.close(exact(linalg.solve(t.place(invertible_one), t.place(a:sum(2) * scales))) * scales, ty.ones(n), 50 * n)
       a[n] = a[trial % 7 + 1]
       for _, singular in ipairs{a, a:t() * scales, draw(n, n - 1):matmul(draw(n - 1, n))} do
         expect.error(function() linalg.inv(t.place(singular)) end, "singular")

@@ -98,7 +98,7 @@ devices.each("a module", function(device, tensor)
   end)
 
   it("is known to another load of the library", function()
-    local model = dofile("lua/tycho/training/modules.lua").Sequential{nn.Dropout()}
+    local model = dofile("lua/tycho/nn/modules.lua").Sequential{nn.Dropout()}
     assert.is_false(nn.Sequential{model}:eval()[1][1].training)
   end)
 

@@ -199,3 +199,48 @@ devices.each("each statistic", function(device, tensor)
     end)
   end
 end)
+
+devices.each("cov and corrcoef", function(_, tensor)
+  it("take each row for a variable", function()
+    local x = tensor{{1, 2, 3}, {6, 4, 2}}
+    expect.tensor(x:cov(), {{1, -2}, {-2, 4}}, "float32")
+    expect.tensor(x[1]:cov{correction = 2}, 2)
+    expect.near(x:corrcoef(), {{1, -1}, {-1, 1}})
+    expect.tensor(tensor{3.0, 3}:corrcoef(), NAN)
+    expect.error(function() x:unsqueeze(1):cov() end, "cov", "{1,2,3}")
+  end)
+
+  it("are right far from 0, and at any scale", function()
+    expect.near(tensor{2 ^ 23, 2 ^ 23 + 1}:cov(), 0.5)
+    expect.tensor(tensor{1 << 40, (1 << 40) + 1}:cov(), 0.5)
+    expect.tensor(tensor({200, -200, 0}, "float16"):cov(), 40000, "float16")
+    expect.near((tensor{{1, 2, 3}, {1, 3, 2}} * tensor{{1e30}, {1e-30}}):corrcoef(), {{1, 0.5}, {0.5, 1}})
+    for dtype, ends in pairs{float32 = {3e38, 1e-45}, float64 = {1.5e308, 5e-324}} do
+      local huge, tiny = table.unpack(ends)
+      expect.near(tensor({{huge, -huge, -huge}, {tiny, 0, 0}}, dtype):corrcoef(), {{1, 1}, {1, 1}})
+      expect.tensor(tensor({huge, huge, huge}, dtype):cov(), 0)
+    end
+  end)
+end)
+
+devices.each("NaN", function(_, tensor)
+  it("is replaced, and so are the infinities", function()
+    local x = tensor({NAN, INFINITY, -INFINITY, 2}, "float16")
+    expect.tensor(x:nan_to_num(), {0, 65504, -65504, 2}, "float16")
+    expect.tensor(x:nan_to_num{nan = INFINITY, posinf = 1, neginf = -1}, {INFINITY, 1, -1, 2})
+    expect.tensor(tensor{3}:nan_to_num(), {3}, "int64")
+  end)
+
+  it("is left out of a sum and a mean", function()
+    local x = tensor({{60000, NAN, 60000}, {NAN, NAN, NAN}}, "float16")
+    expect.tensor(x:nansum(1), {60000, 0, 60000})
+    expect.tensor(x:nanmean{2, keepdim = true}, {{60000}, {NAN}}, "float16")
+    expect.tensor(tensor{1, 2}:nanmean(), 1.5)
+  end)
+
+  it("is close to nothing, unless that is asked for", function()
+    local x = tensor{1, 1.1, NAN}
+    expect.tensor(x:isclose(tensor{{1}, {NAN}}), {{true, false, false}, {false, false, false}})
+    expect.tensor(x:isclose(tensor(NAN), {equal_nan = true}), {false, false, true})
+  end)
+end)

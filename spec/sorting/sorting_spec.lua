@@ -156,3 +156,93 @@ devices.each("unique", function(_, tensor)
     assert.is_true(counts:equal(x:bincount()))
   end)
 end)
+
+devices.each("median and quantile", function(device, tensor)
+  it("take the lower middle, and the mean of both", function()
+    for _, dtype in ipairs(dtypes.numeric) do
+      local x = tensor({{9, 1}, {4, 7}}, dtype)
+      expect.tensor(x:median(), 4, dtype)
+      expect.tensor(x:quantile(0.5), 5.5, dtypes.is_float(dtype) and dtype or "float32")
+    end
+  end)
+
+  it("work along a dimension", function()
+    local x = tensor{{5, 1, 3}, {0, 8, 9}}
+    local values, positions = x:median(-1)
+    expect.tensor(values, {3, 8})
+    expect.tensor(positions, {3, 2})
+    expect.tensor(x:median(1, {keepdim = true}), {{0, 1, 3}})
+    expect.tensor(x:median{keepdim = true}, {{3}})
+    expect.tensor(x:quantile({0, 0.25, 1}, 2), {{1, 0}, {2, 4}, {5, 9}})
+    expect.tensor(x:quantile(tensor{0.5}, 1, {keepdim = true}), {{{2.5, 4.5, 6}}})
+    expect.tensor(tensor(7):median(1), 7)
+  end)
+
+  it("interpolate as asked", function()
+    for interpolation, want in pairs{
+      linear = {5, 12.5, 15}, lower = {0, 10, 10}, higher = {10, 20, 20}, nearest = {0, 10, 20}, midpoint = {5, 15, 15},
+    } do
+      expect.tensor(tensor{0, 10, 20}:quantile({0.25, 0.625, 0.75}, {interpolation = interpolation}), want)
+    end
+  end)
+
+  it("keep NaN to its row, and an infinity to its side", function()
+    local x = tensor{{1, NAN, 2}, {-INFINITY, 1, INFINITY}}
+    expect.tensor(x:median(2), {NAN, 1})
+    expect.tensor(x:quantile({0.25, 0.5, 1}, 2), {{NAN, -INFINITY}, {NAN, 1}, {NAN, INFINITY}})
+    expect.tensor(select(2, tensor{1, NAN, 3, NAN}:median(1)), 2)
+    expect.tensor(tensor({-1e308, 1e308}, "float64"):quantile(0.5), 0)
+    expect.tensor(ty.grad(function(values) return values:quantile(1) end)(x[2]), {0, 0, 1})
+  end)
+
+  it("refuse what has no answer", function()
+    expect.error(function() ty.zeros{2, 0, device = device}:median(2) end, "median", "no elements", "{2,0}")
+    expect.error(function() tensor{1}:median(0) end, "median", "count from 1")
+    expect.error(function() tensor{1}:median{1, keepdim = true} end, "median", "an integer", "'dim'")
+    for _, q in ipairs{50, -0.1, NAN} do expect.error(function() tensor{1}:quantile(q) end, "quantile", "0 to 1") end
+    expect.error(function() tensor{1}:quantile(0.5, {interpolation = "cubic"}) end, "quantile", "midpoint", "cubic")
+  end)
+end)
+
+devices.each("searchsorted and isin", function(device, tensor)
+  it("agree with counting, at every length", function()
+    local values = reference.integers(40, -2, 12)
+    for length = 0, 17 do
+      local elements = reference.integers(length, 0, 10, length + 1)
+      local sorted = tensor(elements, "int32"):sort()
+      local function count(accepts)
+        return reference.map(values, function(value)
+          local found = 0
+          for _, element in ipairs(elements) do found = found + (accepts(element, value) and 1 or 0) end
+          return found
+        end)
+      end
+      expect.values(sorted:searchsorted(tensor(values)) - 1, count(function(a, b) return a < b end))
+      expect.values(sorted:searchsorted(tensor(values), {right = true}) - 1, count(function(a, b) return a <= b end))
+      expect.values(tensor(values):isin(sorted),
+        reference.map(count(function(a, b) return a == b end), function(found) return found > 0 end))
+    end
+  end)
+
+  it("take rows, numbers and NaN", function()
+    local rows = tensor{{1, 3, NAN}, {2, 2, 2}}
+    expect.tensor(rows:searchsorted(tensor{{NAN, 2}, {NAN, 2}}), {{3, 2}, {4, 1}})
+    expect.tensor(rows:searchsorted(2, {right = true}), {2, 4})
+    expect.tensor(rows[1]:searchsorted(tensor{{INFINITY}, {NAN}}, {right = true}), {{3}, {4}})
+    expect.tensor(tensor{NAN, 2, 4}:isin(rows), {false, true, false})
+    expect.tensor(tensor{(1 << 53) + 1, 1 << 53}:isin(tensor(1 << 53)), {false, true})
+  end)
+
+  it("take a 0-d tensor from the CPU", function()
+    local x, two = tensor{1, 2, 3}, ty.tensor(2)
+    expect.tensor(x:searchsorted(two), 2)
+    expect.tensor(x:isin(two), {false, true, false})
+    expect.tensor(two:isin(x), true)
+  end)
+
+  it("refuse rows that do not pair up", function()
+    local rows = ty.zeros{2, 3, device = device}
+    expect.error(function() rows:searchsorted(rows:t()) end, "searchsorted", "{2,3}", "{3,2}")
+    expect.error(function() tensor(1):searchsorted(1) end, "searchsorted", "0-d")
+  end)
+end)

@@ -38,16 +38,17 @@ local function check_parameters(operation, f, arguments)
 end
 
 -- The options go into the sample's own table of them, or after its arguments.
-local function check_options(operation, f, arguments)
-  local last = arguments[arguments.n]
+local function with_option(arguments, name, value)
+  local last, options = arguments[arguments.n], {}
   local has_options = type(last) == "table" and #last == 0
   local position = arguments.n + (has_options and 0 or 1)
-  local function check(name, fact)
-    local options = {}
-    for key, value in pairs(has_options and last or {}) do options[key] = value end
-    options[name] = print
-    raises(fact, f, with(arguments, position, options), position)
-  end
+  for key, given in pairs(has_options and last or {}) do options[key] = given end
+  options[name] = value
+  return with(arguments, position, options), position
+end
+
+local function check_options(operation, f, arguments)
+  local function check(name, fact) raises(fact, f, with_option(arguments, name, print)) end
   for _, option in ipairs(operation.options) do
     if operation.positions[option.name] > #operation.parameters then
       check(option.name, ("'%s'"):format(option.name))
@@ -57,16 +58,67 @@ local function check_options(operation, f, arguments)
   if operation.options[1] or operation.out then check("no_such_option", "unknown option 'no_such_option'") end
 end
 
-devices.each("an operation's sample calls it, and each wrong argument is named", function(device)
+local function seeded(f, arguments, count)
+  ty.seed(1)
+  return (f(table.unpack(arguments, 1, count)))
+end
+
+-- The twin is tried where the first argument can hold the result.
+local function check_targets(operation, f, arguments)
+  local want, first = seeded(f, arguments, arguments.n), arguments[1]
+  if operation.out then
+    local out = want:zeros_like()
+    assert.equal(out, seeded(f, with_option(arguments, "out", out)))
+    ty.assert_close(out, want)
+  end
+  if operation.in_place and first:shape() == want:shape() and first:dtype() == want:dtype() then
+    local target = first:clone()
+    assert.equal(target, seeded(ty[operation.key .. "_"], with(arguments, 1, target), arguments.n))
+    ty.assert_close(target, want)
+  end
+end
+
+devices.each("an operation's sample calls it, also with a target, and each wrong argument is named", function(device)
   for _, operation in ipairs(operations) do
     local case = samples.cases_of(operation)[1]
     if not (case.needs_gpu and device == "cpu") then
       it(operation.name, function()
         local f = samples.function_of(operation)
-        local arguments = assert(samples.first_call(operation, case, samples.inputs(case.shapes, device), device))
-        f(table.unpack(arguments, 1, arguments.n))
+        local arguments = samples.first_call(operation, case, samples.inputs(case.shapes, device), device)
+        assert(arguments, "its first sample does not call it")
+        local count = select("#", f(table.unpack(arguments, 1, arguments.n)))
+        assert(count > 0 or not operation.results[1], "it gives no result")
         check_parameters(operation, f, arguments)
         check_options(operation, f, arguments)
+        check_targets(operation, f, arguments)
+      end)
+    end
+  end
+end)
+
+devices.each("an operation's samples give the same values", function(device)
+  local function spaced(input)
+    local shape = {table.unpack(input:shape())}
+    shape[#shape + 1] = 2
+    return ty.zeros(shape, {dtype = input:dtype(), device = device}):select(-1, 2):copy_(input)
+  end
+
+  local function results_of(case, change)
+    local inputs = samples.inputs(case.shapes, device)
+    for position, input in ipairs(inputs) do inputs[position] = change(input) end
+    ty.seed(1)
+    return {samples.compiled(case.text, device)(inputs)}
+  end
+
+  for _, operation in ipairs(operations) do
+    local case = samples.cases_of(operation)[1]
+    local has_values = operation.name ~= "empty_like"
+    if case.shapes[1] and has_values and not (case.needs_gpu and device == "cpu") then
+      it("for inputs with gaps: " .. operation.name, function()
+        local got = results_of(case, spaced)
+        for i, want in pairs(results_of(case, ty.clone)) do
+          if ty.is_tensor(want) then ty.assert_close(got[i], want, {equal_nan = true}) end
+        end
       end)
     end
   end
@@ -155,6 +207,10 @@ describe("a mistake in a declaration is refused", function()
     refuses("expected `lua`, or else", {c = false})
     refuses("needs samples", {samples = false})
     refuses("it has no 'x'", {saves_copy = "x"})
+    refuses("needs `saves_copy`", {is_cheap = true})
+    refuses("no boolean field 'read_values'", {samples = {{"a:scale(b)", {2}, {2}, read_values = true}}})
+    refuses("expected one of any, numeric", {formula = "tensor", dtypes = "float"})
+    refuses("`known` is empty", {formula = "tensor", known = {}})
   end)
 
   it("in its parameters", function()
@@ -170,7 +226,8 @@ describe("a mistake in a declaration is refused", function()
   end)
 
   it("in its derivative", function()
-    refuses("asks for 'facter'", {derivative = {tensor = function(g, facter) return g * facter end, other = "zero"}})
+    refuses("asks for 'facter', but can have only factor, g, ",
+      {derivative = {tensor = function(g, facter) return g * facter end, other = "zero"}})
     refuses("asks for 'g_other'", {derivative = {tensor = function(g_other) return g_other end, other = "zero"}})
     refuses("no derivative by 'other'", {derivative = {tensor = function(g) return g end}})
     refuses("no derivative by 'tensor'", {derivative = false})

@@ -2,6 +2,7 @@
 local ty = require "tycho"
 local devices = require "spec.support.devices"
 local samples = require "spec.support.samples"
+local tools = require "tycho.ops.tools"
 
 local uniform = samples.uniform
 
@@ -70,6 +71,35 @@ devices.each("derivatives agree with finite differences", function(device)
       if case.shapes[1] and not (case.needs_gpu and device == "cpu") then
         it(case.text, function() ty.scope(refuses and check_refusal or check_case, case, device) end)
       end
+    end
+  end
+end)
+
+describe("the samples reach", function()
+  local function called_by_gradients(operation)
+    local called = {}
+    for _, case in ipairs(samples.cases_of(operation)) do
+      if case.shapes[1] and not case.needs_gpu then
+        local run = samples.compiled(case.text, "cpu")
+        local gradient = ty.grad(function(given) return summarised({given[1], run(given)}, 1) end)
+        local inputs = samples.inputs(case.shapes, "cpu")
+        debug.sethook(function() called[debug.getinfo(2, "f").func] = true end, "c")
+        pcall(gradient, inputs)
+        debug.sethook()
+      end
+    end
+    return called
+  end
+
+  for _, operation in ipairs(samples.operations()) do
+    if type(operation.derivative) == "table" and not operation.formula then
+      it("each derivative of " .. operation.name, function()
+        local called = called_by_gradients(operation)
+        for input, derivative in pairs(operation.derivative) do
+          local compute = type(derivative) == "table" and derivative.compute
+          assert(not compute or compute == tools.same or called[compute], "no sample's input reaches " .. input)
+        end
+      end)
     end
   end
 end)

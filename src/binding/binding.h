@@ -32,13 +32,15 @@ typedef struct {
 } byte_account;
 
 typedef struct {
-  byte_account bytes[2];         /* by ty_device_kind */
-  int64_t handles, live_handles; /* objects not yet released; and as for bytes */
+  byte_account bytes[2]; /* by ty_device_kind */
+  int64_t handles;       /* objects not yet released */
+  int64_t live_handles;  /* how many of those the last collection left */
   int64_t batch, handles_due;
   int64_t minor_count, full_count;
-  int64_t strain;                   /* rises with each costly collection of large tensors, and falls with the others */
-  double seconds;                   /* spent in all */
-  double latest_full, latest_bytes; /* when the last full collection ended, and the last of large tensors */
+  int64_t strain;        /* rises with each costly collection of large tensors, and falls with the others */
+  double seconds;        /* spent in all */
+  double full_ended_at;  /* the time of the last full collection */
+  double large_ended_at; /* and of the last one for large tensors */
 } collector;
 
 typedef struct {
@@ -212,7 +214,6 @@ static inline int64_t integer_at(call *c, int index) {
 void *object_at(call *c, int index, const object_kind *kind);
 void *optional_object_at(call *c, int index, const object_kind *kind);
 ty_tensor *tensor_at(call *c, int index);
-static inline ty_tensor *optional_tensor_at(call *c, int index) { return optional_object_at(c, index, &tensor_kind); }
 ty_tensor *out_of(call *c);
 int64_t integer_or(call *c, int index, int64_t otherwise);
 int64_t count_at(call *c, int index);
@@ -289,7 +290,7 @@ static inline object *to_object(lua_State *L, int index, const object_kind *kind
   return found && lua_rawlen(L, index) == sizeof *found && found->kind == kind ? found : NULL;
 }
 
-/* Into its place: a struct that is copied just after it was filled stalls the processor. */
+/* It writes through `operand`, as copying a struct that was just filled stalls the processor. */
 static inline void read_operand(call *c, int index, ty_operand *operand) {
   const object *found = to_object(c->L, index, &tensor_kind);
   if (found && !found->tensor) refuse_freed(c, &tensor_kind);

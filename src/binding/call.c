@@ -13,13 +13,13 @@ static bool find_caller(lua_State *L, lua_Debug *caller) {
 
 /* ---- The engine's settings belong to the thread, so those of a coroutine hold only while a body runs ---- */
 
-/* Only there can a call start while the body of another runs. */
+/* A finalizer is the only place where a call can start inside the body of another. */
 bool is_in_finalizer(lua_State *L) { return lua_gc(L, LUA_GCISRUNNING) < 0; }
 
 static void apply_settings(call *c) {
   module_state *state = c->state;
   lua_Debug caller;
-  /* When Lua runs out of memory it leaves a body without a word. The next call mends that, often the guard's close. */
+  /* A memory error of Lua's skips a body's clean-up, and may have left a guard's GPU selected. */
   if (state->is_guarding && !is_in_finalizer(c->L)) {
     ty_cuda_select(state->unguarded);
     state->is_guarding = false;
@@ -88,7 +88,8 @@ void check_room(call *c, double bytes) {
 
 /* ---- Calling ---- */
 
-/* An error that is not caught here keeps its traceback. But a coroutine that dies of one closes nothing. */
+/* The main thread calls directly, so that an error keeps its traceback. A coroutine that dies closes no variables, so
+ * there the error is caught, to close the slot. */
 void call_first_argument(call *c, int closing) {
   lua_State *L = c->L;
   bool is_main = lua_pushthread(L) && !lua_isyieldable(L);

@@ -19,7 +19,7 @@
 #define SMALL_HEAP (2 * MIB)
 
 enum {
-  GARBAGE_PER_HEAP_BYTE = 8, /* a full collection costs as Lua's heap is large, so it waits for this much to gain */
+  GARBAGE_PER_HEAP_BYTE = 8, /* a full collection's cost grows with Lua's heap, so it waits for this much */
   FLOOR_PER_HEAP_BYTE = 256,
   USERDATA_BYTES = sizeof(object) + 32, /* with Lua's header */
   MOST_PATIENCE = 8,
@@ -66,8 +66,8 @@ static double collect_minor(lua_State *L, collector *self) {
 }
 
 static void note_full(collector *self, double start) {
-  self->latest_full = monotonic_seconds();
-  self->seconds += self->latest_full - start;
+  self->full_ended_at = monotonic_seconds();
+  self->seconds += self->full_ended_at - start;
   self->full_count++;
   self->live_handles = self->handles;
   for (ty_device_kind kind = TY_CPU; kind <= TY_CUDA; kind++) self->bytes[kind].live = bytes_in_use(self, kind);
@@ -160,12 +160,12 @@ static void collect_bytes(lua_State *L, collector *self, ty_device_kind kind, si
     account->due = larger(account->due, smaller(survivors + half_headroom, worth_a_full));
     return;
   }
-  double previous = self->latest_full, start = monotonic_seconds();
+  double previous = self->full_ended_at, start = monotonic_seconds();
   collect_full(L, self);
   /* What lives through two minor collections takes a full one to free. If those take most of the time, the minor ones
    * are spaced out. */
   bool has_aged = survivors - smaller(account->live, survivors) > half_headroom / 2;
-  bool is_costly = has_aged && self->latest_full - start > 2 * (start - previous);
+  bool is_costly = has_aged && self->full_ended_at - start > 2 * (start - previous);
   account->patience = heap_bytes(L) > SMALL_HEAP ? smaller(account->patience << is_costly, MOST_PATIENCE) : 1;
   account->due = usual_due(account, capacity);
 }
@@ -173,9 +173,9 @@ static void collect_bytes(lua_State *L, collector *self, ty_device_kind kind, si
 /* A collection that takes over a tenth of the time counts double, as quick steps come between the full ones. */
 static void note_cost(lua_State *L, collector *self, double start) {
   double end = monotonic_seconds();
-  bool is_costly = (end - start) * 10 > end - self->latest_bytes;
+  bool is_costly = (end - start) * 10 > end - self->large_ended_at;
   self->strain += is_costly ? 2 : -(self->strain > 0);
-  self->latest_bytes = end;
+  self->large_ended_at = end;
   if (self->strain < MOST_STRAIN) return;
   self->strain = 0;
   turns_generational(L, self);

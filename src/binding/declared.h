@@ -1,5 +1,6 @@
-/* What the C of a declaration in lua/tycho/ops can call, beside the engine. The functions are in binding/ops, in a file
- * for each family. One that is given a `call` reads from it what it has not been given. An `int` is a stack index. */
+/* What the C of a declaration in lua/tycho/ops can call, beside the engine. The functions are in binding/ops, in files
+ * named for families. One that is given a `call` reads from it what it has not been given. An `int` is a stack index.
+ */
 #pragma once
 
 #include "binding/binding.h"

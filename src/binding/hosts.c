@@ -40,7 +40,7 @@ int ty_lua_push_tensor(lua_State *L, const ty_tensor *tensor) {
   return outcome;
 }
 
-/* What the host did with it would happen once, and not in each run. */
+/* A host must not get a tensor during a recording, as replays would not repeat the host's work. */
 static bool is_being_recorded(lua_State *L, const object *tensor) {
   return tensor->state->recording && !is_in_finalizer(L);
 }

@@ -40,8 +40,7 @@ static int locate(lua_State *L) {
   return found && found->tensor ? push_origin(L, ty_tensor_origin(found->tensor)) : 0;
 }
 
-/* Gives those after the entry of KNOWN for the layout's string, or else what STUDY makes of the string and the tensor.
- */
+/* Gives the layout, from KNOWN or else newly made by STUDY, and then the same as `locate`. */
 static int find_layout(lua_State *L) {
   enum { KNOWN = 1, STUDY };
   const object *found = to_object(L, 1, &tensor_kind);

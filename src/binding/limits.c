@@ -40,7 +40,7 @@ int call_on_budget(lua_State *L, module_state *state) {
   return outcome == LUA_OK ? lua_gettop(L) : lua_error(L);
 }
 
-/* Or views, which take no bytes of an arena, could fill the machine. */
+/* Views take no bytes of an arena, so without this a budget would not limit them. */
 void charge_handle(call *c, object *made) {
   for (int attempt = 1; ty_budget_charge(c->state->budget, TY_CPU, HANDLE_BYTES) != TY_OK; attempt++)
     if (!make_room(c->L, &c->state->collector, attempt)) must(c, TY_OUT_OF_MEMORY);

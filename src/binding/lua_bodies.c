@@ -68,8 +68,8 @@ static ty_status call_defined(call *c) {
   return end_lua_body(c);
 }
 
-/* The body gets one argument for each parameter, then a table of the options; or with "...", all that were given. It
- * raises bare causes. With false for the options, the fields of its tables are its own to read. */
+/* The body gets one argument for each parameter, then a table of the options; or with "...", all that were given. Its
+ * errors get the name and the line here. With false for the options, the fields of its tables are its own to read. */
 static ty_status define(call *c) {
   enum { NAME = 1, PARAMETERS, OPTIONS, BODY, IS_UNTAPED, MOST_PARAMETERS = LUA_MINSTACK / 2 };
   lua_State *L = c->L;

@@ -70,6 +70,9 @@ static void add_function(lua_State *L, int table, const object_kind *owner, cons
     lua_rawgetp(L, LUA_REGISTRYINDEX, owner);
   else
     lua_pushvalue(L, table);
+  if (!is_metamethod(name) && lua_getfield(L, -1, name) != LUA_TNIL)
+    luaL_error(L, "two functions are named '%s'", name);
+  lua_settop(L, table + 1);
   lua_pushlightuserdata(L, self);
   lua_rawgetp(L, LUA_REGISTRYINDEX, &tensor_kind);
   if (self->row.shortcut) {

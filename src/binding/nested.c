@@ -119,8 +119,7 @@ static bool read_list(reader *r, int depth) {
 }
 
 static ty_scalar_kind kind_of_dtype(ty_dtype dtype) {
-  bool is_float = dtype == TY_FLOAT16 || dtype == TY_BFLOAT16 || dtype == TY_FLOAT32 || dtype == TY_FLOAT64;
-  return is_float ? TY_SCALAR_FLOAT : dtype == TY_BOOL ? TY_SCALAR_BOOLEAN : TY_SCALAR_INTEGER;
+  return ty_is_float(dtype) ? TY_SCALAR_FLOAT : dtype == TY_BOOL ? TY_SCALAR_BOOLEAN : TY_SCALAR_INTEGER;
 }
 
 static ty_status read_on_host(reader *r, int index, ty_dtype dtype, ty_arena *arena, ty_tensor **result) {

@@ -1,4 +1,4 @@
-/* What lua/tycho/training/optim.lua stands on. Each function takes its tensors as one list, in parts. */
+/* What lua/tycho/optim stands on. Each function takes its tensors as one list, in parts. */
 #include "binding/binding.h"
 
 static double real_option(call *c, const char *name) { return real_or(c, option(c, name), 0); }

@@ -38,14 +38,14 @@ static void set_metatable_without_finalizer(lua_State *L, int table, int metatab
   if (has_finalizer) lua_rawset(L, metatable);
 }
 
-static int dress(lua_State *L) {
+static int with_metatable(lua_State *L) {
   luaL_checktype(L, 1, LUA_TTABLE);
   if (lua_istable(L, 2)) set_metatable_without_finalizer(L, 1, 2);
   lua_settop(L, 1);
   return 1;
 }
 
-static int copy_dressed(lua_State *L) {
+static int clone_table(lua_State *L) {
   lua_settop(L, 1);
   copy_table(L);
   if (lua_getmetatable(L, 1)) set_metatable_without_finalizer(L, 2, 3);
@@ -101,8 +101,8 @@ static int find_changes(lua_State *L) {
 }
 
 static ty_status push_tools(call *c) {
-  static const luaL_Reg tools[] = {{"copy", copy_table},   {"dressed", dress},        {"dressed_copy", copy_dressed},
-                                   {"are_same", are_same}, {"changes", find_changes}, {NULL, NULL}};
+  static const luaL_Reg tools[] = {{"copy", copy_table},   {"with_metatable", with_metatable}, {"clone", clone_table},
+                                   {"are_same", are_same}, {"changes", find_changes},          {NULL, NULL}};
   lua_newtable(c->L);
   luaL_setfuncs(c->L, tools, 0);
   return TY_OK;

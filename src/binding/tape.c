@@ -11,7 +11,7 @@ static const char tapes_key, hooks_key, treatments_key;
 enum { TREAT = 1, BEFORE, AFTER, BEFORE_ANY }; /* the hooks */
 
 /* The upvalues of call_as_step, after those of the function that it stands for. */
-enum { PLAN_UPVALUE = EXTRA_UPVALUE + 1, POSITIONS_UPVALUE, BEFORE_UPVALUE, AFTER_UPVALUE };
+enum { RULE_UPVALUE = EXTRA_UPVALUE + 1, POSITIONS_UPVALUE, BEFORE_UPVALUE, AFTER_UPVALUE };
 
 /* ---- What is tracked ---- */
 
@@ -31,7 +31,7 @@ static bool is_tracked(lua_State *tapes, uint64_t alias_group) {
   return found;
 }
 
-/* The outermost tape may ask whether an alias group is used, by a false under its complement. */
+/* Tape:watch stores false under the key ~group. That becomes true once the group is used. */
 static void note_use(lua_State *tapes, uint64_t alias_group) {
   lua_Integer key = ~(lua_Integer)alias_group;
   bool is_asked = lua_rawgeti(tapes, 1, key) != LUA_TNIL;
@@ -82,14 +82,14 @@ static void push_hook(lua_State *L, int hook) {
   lua_remove(L, -2);
 }
 
-/* Hooks raise bare causes. */
+/* Adds the function's name and the caller's line to a hook's error. */
 static void call_hook(call *c, int count, int results) {
   if (lua_pcall(c->L, count, results, 0) == LUA_OK) return;
   if (lua_type(c->L, -1) != LUA_TSTRING) lua_error(c->L);
   refuse(c, "%s", lua_tostring(c->L, -1));
 }
 
-/* The tape makes its step of this list: the parameters, and each option at the place that the plan has for it. */
+/* The tape makes its step of this list: the parameters, and each option at the place that the rule has for it. */
 static void push_inputs(call *c) {
   enum { STEP_FIELDS = 8 };
   lua_State *L = c->L;
@@ -119,7 +119,7 @@ static int call_as_step(lua_State *L) {
   luaL_checkstack(L, 2 * LUA_MINSTACK, NULL);
   lua_pushvalue(L, lua_upvalueindex(AFTER_UPVALUE));
   lua_pushvalue(L, lua_upvalueindex(BEFORE_UPVALUE));
-  lua_pushvalue(L, lua_upvalueindex(PLAN_UPVALUE));
+  lua_pushvalue(L, lua_upvalueindex(RULE_UPVALUE));
   push_inputs(&c);
   call_hook(&c, 2, 1);
   c.top += 2;
@@ -130,18 +130,18 @@ static int call_as_step(lua_State *L) {
   return count;
 }
 
-/* Replaces the plan on top of the stack, or true for none, by a C function that makes the running call. */
-static void wrap_plan(lua_State *L) {
-  int plan = lua_gettop(L);
+/* Replaces the rule on top of the stack, or true for none, by a C function that makes the running call. */
+static void wrap_rule(lua_State *L) {
+  int rule = lua_gettop(L);
   for (int upvalue = 1; upvalue <= EXTRA_UPVALUE; upvalue++) lua_pushvalue(L, lua_upvalueindex(upvalue));
-  if (lua_istable(L, plan)) {
-    lua_pushvalue(L, plan);
-    lua_getfield(L, plan, "places");
+  if (lua_istable(L, rule)) {
+    lua_pushvalue(L, rule);
+    lua_getfield(L, rule, "places");
     push_hook(L, BEFORE);
     push_hook(L, AFTER);
   }
-  lua_pushcclosure(L, lua_istable(L, plan) ? call_as_step : call_untaped, lua_gettop(L) - plan);
-  lua_replace(L, plan);
+  lua_pushcclosure(L, lua_istable(L, rule) ? call_as_step : call_untaped, lua_gettop(L) - rule);
+  lua_replace(L, rule);
 }
 
 static bool call_off_tape(lua_State *L, module_state *state, int count, int results) {
@@ -151,7 +151,7 @@ static bool call_off_tape(lua_State *L, module_state *state, int count, int resu
   return outcome == LUA_OK;
 }
 
-/* What to do in place of the running call, as plans.make says: false to make it with the tape on, a string to refuse
+/* What to do in place of the running call, as rules.make says: false to make it with the tape on, a string to refuse
  * it, a Lua function to call with the tape on, or a C function to call with the tape off. */
 static void push_new_treatment(lua_State *L, const function *called) {
   const function_row *row = &called->row;
@@ -164,7 +164,7 @@ static void push_new_treatment(lua_State *L, const function *called) {
     lua_pushstring(L, row->declared_name);
     if (!call_off_tape(L, called->state, 3, 1)) lua_error(L);
   }
-  if (lua_istable(L, -1) || (lua_isboolean(L, -1) && lua_toboolean(L, -1))) wrap_plan(L);
+  if (lua_istable(L, -1) || (lua_isboolean(L, -1) && lua_toboolean(L, -1))) wrap_rule(L);
 }
 
 static int push_treatment(lua_State *L, const function *called) {

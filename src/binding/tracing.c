@@ -1,4 +1,4 @@
-/* Shows lua/tycho/compiling each function that runs while another is recorded. It is a hook in C because only C can
+/* Shows lua/tycho/compile each function that runs while another is recorded. It is a hook in C because only C can
  * pass events on to the hook that was there, such as a host's limit on instructions. */
 #include "binding/binding.h"
 

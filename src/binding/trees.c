@@ -1,4 +1,4 @@
-/* The one walk over nested tables, which lua/tycho/trees/structure.lua describes. Each gradient and each step of an
+/* Flattening nested tables, which lua/tycho/trees/structure.lua describes. Each gradient and each step of an
  * optimiser takes several, so these skip the trampoline. */
 #include "binding/binding.h"
 

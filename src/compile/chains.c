@@ -75,7 +75,7 @@ bool ty_is_dense(const ty_chain *chain, const ty_plan_operand *operand) {
   return true;
 }
 
-bool ty_is_turned(const ty_chain *chain, const ty_plan_operand *operand) {
+bool ty_is_transposed(const ty_chain *chain, const ty_plan_operand *operand) {
   for (int axis = 1; axis < chain->ndim; axis++)
     if (operand->strides[axis] != 0 && operand->strides[axis] < operand->strides[0]) return true;
   return false;
@@ -292,7 +292,7 @@ bool ty_join_chains(const ty_program *program, const ty_chain *first, uint32_t u
   if (ty_count_faulting_links(joined) < ty_count_faulting_links(first) + ty_count_faulting_links(second)) return false;
   /* A kernel can transpose its inputs in a tile, but not its outputs. */
   for (int output = 1; output < joined->output_count; output++)
-    if (ty_is_turned(joined, &joined->operands[output])) return false;
+    if (ty_is_transposed(joined, &joined->operands[output])) return false;
   return true;
 }
 
@@ -325,6 +325,6 @@ bool ty_chain_before(const ty_program *program, ty_plan_operand array, int64_t c
   make_copy(NOWHERE, array.data, array.dtype, count, &copy);
   if (!ty_join_chains(program, chain, unwanted, &copy, before)) return false;
   for (int i = 1; i < before->operand_count; i++)
-    if (ty_is_turned(before, &before->operands[i])) return false;
+    if (ty_is_transposed(before, &before->operands[i])) return false;
   return leave_out_of_memory(before, 0);
 }

@@ -15,7 +15,7 @@ int ty_count_faulting_links(const ty_chain *chain);
 /* Whether the walk takes the operand's elements in the order of its memory, with no gaps. */
 bool ty_is_dense(const ty_chain *chain, const ty_plan_operand *operand);
 /* Whether the operand is transposed: its elements lie further apart along the walk's first axis than along another. */
-bool ty_is_turned(const ty_chain *chain, const ty_plan_operand *operand);
+bool ty_is_transposed(const ty_chain *chain, const ty_plan_operand *operand);
 
 /* Removes the `unwanted` outputs, and the links and inputs that only they needed. At least one output must stay. */
 void ty_prune_chain(const ty_chain *chain, uint32_t unwanted, ty_chain *pruned);

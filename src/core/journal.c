@@ -82,7 +82,7 @@ static ty_journal *repetition(void) {
 
 bool ty_is_repeating(void) { return repetition() != NULL; }
 
-/* One too many is an error when the journal is closed. Until then any draw will do. */
+/* An extra draw is reported when the journal closes, so any value will do here. */
 ty_noted_draw ty_repeat_draw(void) {
   ty_journal *journal = repetition();
   int64_t index = journal->repeated_count++;

@@ -12,7 +12,7 @@ enum { SPARES_KEPT = TY_SANITIZED ? 0 : 4096 };
 
 typedef struct {
   ty_tensor *first;
-  int room; /* 0 also until the thread's exit is watched */
+  int room; /* also 0 until the handler for this thread's exit is registered */
   bool is_watched;
 } spare_list;
 

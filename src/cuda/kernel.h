@@ -26,7 +26,7 @@ typedef struct {
   bool wide;                     /* 32 bits cannot count the elements */
   bool ragged;                   /* rows are not whole packs or, in tiles, whole sectors */
   bool split;                    /* an axis is shared among blocks, in runs */
-  bool columns, turned, positions, given_positions;
+  bool columns, transposed, positions, given_positions;
 } gpu_key;
 
 _Static_assert(offsetof(gpu_key, given_positions) + 1 == sizeof(gpu_key), "a key has no padding");
@@ -95,18 +95,12 @@ ty_status gpu_take_fault(ty_fault *fault);
 
 /* ---- The plans ---- */
 
-/* Every plan needs gpu_NAME, or GPU_LACKS(NAME). Without a gpu_supports_NAME, all plans of that kind run. */
+/* Every plan needs gpu_NAME. Without a gpu_supports_NAME, all plans of that kind run. */
 #define X(name)                                                                                                        \
   ty_status gpu_##name(const ty_queue *queue, const ty_##name##_plan *plan);                                           \
   bool gpu_supports_##name(int device, const ty_##name##_plan *plan);
 TY_PLANS(X)
 #undef X
-
-#define GPU_LACKS(name)                                                                                                \
-  bool gpu_supports_##name(int device, const ty_##name##_plan *plan) { return (void)device, (void)plan, false; }       \
-  ty_status gpu_##name(const ty_queue *queue, const ty_##name##_plan *plan) {                                          \
-    return (void)queue, (void)plan, TY_REFUSE("a GPU cannot run the plan " #name);                                     \
-  }
 
 /* ---- What launchers use of each other ---- */
 

@@ -36,7 +36,7 @@ static void define_layout(FILE *out, const gpu_key *key) {
                  {"TILE_ROWS", key->tile_rows},
                  {"NORM_STEPS", key->norm_steps},
                  {"STEADY", key->steady},
-                 {"TURNED", key->turned},
+                 {"TRANSPOSED", key->transposed},
                  {"WIDE", key->wide},
                  {"RAGGED", key->ragged},
                  {"COLUMNS", key->columns},

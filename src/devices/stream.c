@@ -62,12 +62,12 @@ static void note_finished(ty_stream *stream, uint64_t tick) {
 
 /* The earliest event that comes after the mark. If there is none, the oldest is recorded again: whoever still holds
  * that one then waits longer than need be, which is safe. */
-static ty_status checkpoint_after(ty_mark mark, ty_checkpoint *found) {
+static ty_status event_after(ty_mark mark, ty_stream_event *found) {
   ty_stream *stream = mark.stream;
   ty_status status = TY_OK;
   pthread_mutex_lock(&stream->lock);
-  ty_checkpoint *earliest = NULL, *oldest = stream->checkpoints;
-  for (ty_checkpoint *point = stream->checkpoints; point < stream->checkpoints + TY_CHECKPOINTS; point++) {
+  ty_stream_event *earliest = NULL, *oldest = stream->events;
+  for (ty_stream_event *point = stream->events; point < stream->events + TY_STREAM_EVENTS; point++) {
     if (point->tick >= mark.tick && (!earliest || point->tick < earliest->tick)) earliest = point;
     if (point->tick < oldest->tick) oldest = point;
   }
@@ -84,11 +84,11 @@ static ty_status checkpoint_after(ty_mark mark, ty_checkpoint *found) {
 }
 
 ty_status ty_mark_pin_down(ty_mark mark) {
-  ty_checkpoint point;
-  return checkpoint_after(mark, &point);
+  ty_stream_event point;
+  return event_after(mark, &point);
 }
 
-static bool has_reached(ty_stream *stream, ty_checkpoint point) {
+static bool has_reached(ty_stream *stream, ty_stream_event point) {
   bool done = false;
   if (ty_gpu->is_done(&stream->queue, point.event, &done) == TY_OK && done) note_finished(stream, point.tick);
   return done;
@@ -97,11 +97,11 @@ static bool has_reached(ty_stream *stream, ty_checkpoint point) {
 void ty_mark_poll(ty_mark mark) {
   if (!ty_mark_is_pending(mark) || ty_gpu_is_out_of_reach()) return;
   /* An event takes a moment to complete even on an idle stream, so the stream is asked first. */
-  ty_checkpoint point = {NULL, atomic_load(&mark.stream->issued)};
-  if (!has_reached(mark.stream, point) && checkpoint_after(mark, &point) == TY_OK) has_reached(mark.stream, point);
+  ty_stream_event point = {NULL, atomic_load(&mark.stream->issued)};
+  if (!has_reached(mark.stream, point) && event_after(mark, &point) == TY_OK) has_reached(mark.stream, point);
 }
 
-static ty_status host_awaits(ty_stream *stream, ty_checkpoint point) {
+static ty_status host_awaits(ty_stream *stream, ty_stream_event point) {
   TY_TRY(ty_gpu->host_waits(&stream->queue, point.event));
   note_finished(stream, point.tick);
   return TY_OK;
@@ -111,8 +111,8 @@ static ty_status host_awaits(ty_stream *stream, ty_checkpoint point) {
 ty_status ty_mark_await_foreign(ty_mark mark, const ty_queue *waiter) {
   if (!ty_mark_is_pending(mark)) return TY_OK;
   TY_TRY(ty_check_gpu_in_reach());
-  ty_checkpoint end = {NULL, atomic_load(&mark.stream->issued)}, point;
-  if ((waiter || end.tick > mark.tick) && checkpoint_after(mark, &point) == TY_OK) {
+  ty_stream_event end = {NULL, atomic_load(&mark.stream->issued)}, point;
+  if ((waiter || end.tick > mark.tick) && event_after(mark, &point) == TY_OK) {
     if (!waiter) return host_awaits(mark.stream, point);
     if (ty_gpu->queue_waits(waiter, point.event) == TY_OK) return TY_OK;
   }

@@ -9,20 +9,20 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-enum { TY_CHECKPOINTS = 8 };
+enum { TY_STREAM_EVENTS = 8 };
 
 typedef struct {
   void *event;
   uint64_t tick; /* the event comes after this much work */
-} ty_checkpoint;
+} ty_stream_event;
 
 struct ty_stream {
   ty_queue queue;
   _Atomic uint64_t issued;
   _Atomic uint64_t finished; /* as far as is known */
   atomic_int references;
-  pthread_mutex_t lock; /* over the checkpoints */
-  ty_checkpoint checkpoints[TY_CHECKPOINTS];
+  pthread_mutex_t lock; /* over the events */
+  ty_stream_event events[TY_STREAM_EVENTS];
   ty_stream *next_made, *next_idle;
 };
 

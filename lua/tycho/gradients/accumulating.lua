@@ -1,8 +1,8 @@
 -- Brings the terms of a gradient to a node, and adds them up.
 --
 -- A node holds its gradient by a handle of its own. `is_owned` says that nothing else shares that memory.
--- The terms of a half type's gradient add up in float32, and then the node `is_wide`. Its `second` term only waits, as
--- a sum of two is rounded once in either type, and most nodes have no third. Very many `terms` add up in float64.
+-- The terms of a half type's gradient add up in float32, and then the node `is_wide`. That starts with the third term:
+-- a sum of two is rounded only once anyway, so the `second` is kept aside. Very many `terms` add up in float64.
 local core = require "tycho.core"
 local layouts = require "tycho.gradients.layouts"
 
@@ -10,7 +10,7 @@ local ty, claim, let_go = core.functions, core.internal.claim, core.internal.let
 local layout_of, free = layouts.of, core.methods.tensor.free
 
 -- What undoes broadcasting and promotion, and completes a gradient that is itself left to broadcast.
-local function plan_conversion(given, layout)
+local function conversion_for(given, layout)
   local from, to = given.shape, layout.shape
   local extra, dims, expands = #from - #to, {}, #from < #to
   for dim, size in ipairs(from) do
@@ -26,7 +26,7 @@ local function plan_conversion(given, layout)
 end
 
 local function conformed(g, given, layout)
-  local conversion = given.conversions[layout.type] or plan_conversion(given, layout)
+  local conversion = given.conversions[layout.type] or conversion_for(given, layout)
   given.conversions[layout.type] = conversion
   if conversion.summed then g = g:sum(conversion.summed) end
   for _ = 1, conversion.squeezes do g = g:squeeze(1) end

@@ -38,7 +38,7 @@ local function hand_over(alias_groups, holder, key, old, new)
   local old_memories, was_parameter = survey(alias_groups, old)
   if not was_parameter then return store(holder, key, new) end
   for memory in next, new_memories do
-    if not old_memories[memory] then -- To keep it could spoil a model, and to drop it could lose state.
+    if not old_memories[memory] then -- Copying it back could overwrite a weight, and dropping it lose state.
       checks.refuse("the function replaced the parameter '%s' with a tensor that depends on none: name it in __buffers "
         .. "if it is state, or else use a local", key)
     end

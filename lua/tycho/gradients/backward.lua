@@ -17,7 +17,7 @@ local backward = {}
 
 -- ---- Patches ----
 
-local function undo_patch(_, patch)
+local function propagate_patch(_, patch)
   local old = patch.old
   if not old then complete(patch) end
   local part = layouts.cut(old and accumulating.owned_gradient(patch) or patch.gradient:contiguous(), patch.layout,
@@ -33,10 +33,10 @@ end
 
 -- Says whether there are any.
 local function name_further_gradients(step)
-  local plan, is_reached = step.variant.plan, false
+  local rule, is_reached = step.variant.rule, false
   for _, node in ipairs(step.further) do
-    if node.gradient and not plan.asks_for["g_" .. node.name] then
-      checks.refuse("'%s' has no derivative of its result '%s': use detach() on that", plan.name, node.name)
+    if node.gradient and not rule.asks_for["g_" .. node.name] then
+      checks.refuse("'%s' has no derivative of its result '%s': use detach() on that", rule.name, node.name)
     end
     complete(node)
     step["g_" .. node.name], is_reached = node.gradient, is_reached or node.gradient
@@ -70,9 +70,9 @@ local function compute(step, derivative, source, layout)
   return derivative.compute(unpack(arguments, 1, #needs))
 end
 
-local function undo_step(tape, step)
+local function propagate_step(tape, step)
   local variant, sources, shared = step.variant, step.sources, nil
-  if step.held then check_held(tape.writers, step.held, variant.plan.name) end
+  if step.held then check_held(tape.writers, step.held, variant.rule.name) end
   if step.repeated then
     for position, cheap in pairs(step.repeated) do step[position] = cheap.operation(cheap.input) end
   end
@@ -97,21 +97,21 @@ end
 
 local MOST_SWEPT = 256
 
--- Goes from the entry `last` towards the start, and gives the next one to undo. It stops after an entry with many
+-- Goes from the entry `last` towards the start, and gives the next one to propagate. It stops after an entry with many
 -- temporaries, as every later sweep of that scope would take as long.
-local function undo_some(tape, last)
+local function propagate_some(tape, last)
   local releases = not tape.is_reusable
   for i = last, 1, -1 do
     local entry, swept = tape[i], 0
-    local further, undo = entry.further, entry.undo
-    if undo or further and name_further_gradients(entry) or entry.gradient then
-      (undo or entry.variant and undo_step or undo_patch)(tape, entry)
+    local further, propagate = entry.further, entry.propagate
+    if propagate or further and name_further_gradients(entry) or entry.gradient then
+      (propagate or entry.variant and propagate_step or propagate_patch)(tape, entry)
       for j = 1, further and #further or 0 do forget(further[j]) end
       forget(entry)
       swept = sweep_scope()
     end
     if releases then
-      if entry.held or undo then Tape.release(entry) end
+      if entry.held or propagate then Tape.release(entry) end
       tape[i] = nil
     end
     if swept > MOST_SWEPT then return i - 1 end
@@ -121,7 +121,7 @@ end
 
 -- ---- The whole pass ----
 
--- Zeros would be right for a function that reaches the parameter only as an upvalue, but never what was meant.
+-- An unused parameter gets zeros. One that was used only as an upvalue is a mistake.
 local function of_unused(tape, leaf)
   local layout = leaf.layout
   if tape:was_used(leaf.original) and layout.numel > 0 then
@@ -157,7 +157,7 @@ end
 
 local function begin(tape, seeds)
   for _, seed in ipairs(seeds) do send(seed[3], seed[1], seed[2]) end
-  return undo_some(tape, #tape)
+  return propagate_some(tape, #tape)
 end
 
 ---Refuses anything but a float tensor of the layout's shape.
@@ -180,7 +180,7 @@ end
 function backward.run(tape, seeds, leaves)
   local _ <close> = tape.is_reusable and reuse(tape, leaves)
   local next_entry = ty.scope(begin, tape, seeds)
-  while next_entry > 0 do next_entry = ty.scope(undo_some, tape, next_entry) end
+  while next_entry > 0 do next_entry = ty.scope(propagate_some, tape, next_entry) end
   local gradients, taken = internal.new_table(#leaves, 0), internal.new_table(0, #leaves + 1)
   for _, seed in ipairs(seeds) do taken[select(5, layout_of(seed[3]))] = true end
   for i = 1, #leaves do

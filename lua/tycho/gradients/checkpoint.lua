@@ -3,7 +3,7 @@
 local checks = require "tycho.checks"
 local core = require "tycho.core"
 local forward = require "tycho.gradients.forward"
-local modules = require "tycho.training.modules"
+local modules = require "tycho.nn.modules"
 local Tape = require "tycho.gradients.tape"
 local Trail = require "tycho.gradients.trails"
 local trees = require "tycho.trees"
@@ -71,7 +71,7 @@ local function checkpointed_function(f)
   local function checkpointed(...)
     local tape = forward.open[#forward.open]
     if not tape or tape.trail then return f(...) end
-    local entry = {undo = recompute, f = f, first = #tape + 1, first_trail = Trail.new(tape)}
+    local entry = {propagate = recompute, f = f, first = #tape + 1, first_trail = Trail.new(tape)}
     local arguments = table.pack(...)
     entry.arguments = trees.snapshot(trees.replaced(arguments, function(tensor) return Tape.hold(entry, tensor) end))
     return finish(tape, entry, run(entry.first_trail, nil, f, arguments))

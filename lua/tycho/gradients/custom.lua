@@ -85,7 +85,7 @@ local function send_to(input, found, first_new_group)
   accumulating.send(select(5, layout_of(g)) < first_new_group and g:clone() or g, input.node, input.layout)
 end
 
-local function undo(tape, entry)
+local function propagate(tape, entry)
   local first_new_group = internal.new_alias_group()
   local g = gradient_of_result(entry)
   if not g then return end
@@ -110,7 +110,7 @@ end
 
 -- What a tape has to know of the call, from before the function runs.
 local function begin_entry(tape, inputs, has_tensor)
-  local entry, is_needed = {undo = undo, inputs = {}, further = {}, has_tensor = has_tensor}, false
+  local entry, is_needed = {propagate = propagate, inputs = {}, further = {}, has_tensor = has_tensor}, false
   for i, input in ipairs(inputs) do
     local layout, _, version = layout_of(input.tensor)
     entry.inputs[i] = {keys = input.keys, layout = layout, version = version, node = tape:read(input.tensor)}
@@ -162,8 +162,8 @@ local function check_unchanged(entry, arguments, count_saved)
   for _, input in ipairs(entry.inputs) do
     local _, _, version = layout_of(names.find(arguments, input.keys))
     if input.node and input.keys[1] <= count_saved and version ~= input.version then
-      checks.refuse("the forward function changed argument %d, which the backward function takes: change a clone instead",
-        input.keys[1])
+      checks.refuse("the forward function changed argument %d, which the backward function takes: "
+        .. "change a clone instead", input.keys[1])
     end
   end
 end

@@ -5,7 +5,7 @@
 -- tensor and its version. Nils in constructors reserve room, as growing a table would cost more than filling it.
 local layouts = require "tycho.gradients.layouts"
 local overwrites = require "tycho.gradients.overwrites"
-local plans = require "tycho.gradients.plans"
+local rules = require "tycho.gradients.rules"
 local Tape = require "tycho.gradients.tape"
 local core = require "tycho.core"
 
@@ -35,7 +35,7 @@ end
 -- The input is all of the result of `source`, which the backward pass can compute again from what that has saved.
 local function save_to_repeat(step, position, source)
   step.repeated = step.repeated or {}
-  local input = snapshot(step, source[source.variant.plan.copied], 0)
+  local input = snapshot(step, source[source.variant.rule.copied], 0)
   step[position], step.repeated[position] = nil, {operation = source.repeats, input = input}
 end
 
@@ -54,10 +54,10 @@ end
 
 local private_copy
 
-local function begin_step(tape, plan, step)
-  if tape.trail then tape.trail:add_step(plan, step) end
+local function begin_step(tape, rule, step)
+  if tape.trail then tape.trail:add_step(rule, step) end
   local sources, tracked = {nil, nil, nil, nil, nil, nil}, 0
-  local differentiable = plan.differentiable
+  local differentiable = rule.differentiable
   for each = 1, #differentiable do
     local i = differentiable[each]
     local value = step[i]
@@ -74,18 +74,18 @@ local function begin_step(tape, plan, step)
     read(tape, out) -- which checks it
     step.out_version = select(2, locate(out))
   end
-  local variant = plan.variants[tracked] or plans.variant(plan, tracked)
+  local variant = rule.variants[tracked] or rules.variant(rule, tracked)
   local saved, dropped = variant.saved, variant.dropped
   for i = 1, #saved do
     local position = saved[i]
     local value, source = step[position], sources[2 * position - 1]
     if source and source.repeats and source.layout == sources[2 * position] then
       save_to_repeat(step, position, source)
-    elseif plan.copied == position and locate(value) then
+    elseif rule.copied == position and locate(value) then
       local copy <close> = private_copy(tape, value)
-      step[position], step.repeats = snapshot(step, copy, 0), plan.repeats
+      step[position], step.repeats = snapshot(step, copy, 0), rule.repeats
     elseif value == nil then
-      step[position] = plan.defaults[position]
+      step[position] = rule.defaults[position]
     elseif value then
       step[position] = hold(step, value) or snapshot(step, value, 0)
     end
@@ -96,7 +96,7 @@ local function begin_step(tape, plan, step)
 end
 
 local function add_further_results(tape, step, ...)
-  local names = step.variant.plan.result_names
+  local names = step.variant.rule.result_names
   step.further = {}
   for i = 2, #names do
     local node, result = {name = names[i]}, select(i, ...)
@@ -110,23 +110,23 @@ local function end_step(tape, step, result, ...)
   local layout, group, version
   if target then
     step.out, result = nil, target
-    overwrites.note(tape.writers, target, variant.plan.name, step.out_version)
+    overwrites.note(tape.writers, target, variant.rule.name, step.out_version)
     if not variant[1] then return write(tape, target) end
   elseif not variant[1] or result == nil then
     return Tape.release(step)
   else
     layout, group, version = layout_of(result)
-    if not group then error(plans.DROPS_GRADIENT, 0) end
+    if not group then error(rules.DROPS_GRADIENT, 0) end
     if tape.alias_groups[group] then return Tape.release(step) end -- it turned out to be a view
   end
   local saved = variant.saved_results
   for i = 1, #saved do step[saved[i].key] = hold(step, (select(saved[i].position, result, ...))) end
   tape[#tape + 1] = step
   if target then write(tape, target, step) else add(tape, result, step, layout, group, version) end
-  if variant.plan.result_names[2] then add_further_results(tape, step, result, ...) end
+  if variant.rule.result_names[2] then add_further_results(tape, step, result, ...) end
 end
 
-local CLONING = plans.make("clone", "tycho.ops.copies.moves", "clone")
+local CLONING = rules.make("clone", "tycho.ops.copies.moves", "clone")
 
 -- The tapes around this one must know of the copy, as they will record what its derivative does with it.
 function private_copy(tape, tensor)
@@ -140,21 +140,21 @@ end
 
 -- ---- The hooks ----
 
-local function begin_outer_steps(plan, call)
+local function begin_outer_steps(rule, call)
   local steps = {}
   for i = 1, #open - 1 do
-    steps[i] = begin_step(open[i], plan, table.move(call, 1, #plan.inputs, 1, {out = call.out}))
+    steps[i] = begin_step(open[i], rule, table.move(call, 1, #rule.inputs, 1, {out = call.out}))
   end
   return steps
 end
 
 -- The types of the inputs have not been checked yet. It gives the step of the innermost tape, which lists the others'.
-local function before(plan, call)
-  if plan.writes_first then call.out = call[1] end
-  if plan.before_taping then plan.before_taping(call) end
+local function before(rule, call)
+  if rule.writes_first then call.out = call[1] end
+  if rule.before_taping then rule.before_taping(call) end
   local depth = #open
-  if depth > 1 then call.outer = begin_outer_steps(plan, call) end
-  return begin_step(open[depth], plan, call)
+  if depth > 1 then call.outer = begin_outer_steps(rule, call) end
+  return begin_step(open[depth], rule, call)
 end
 
 local function after(step, ...)
@@ -173,7 +173,7 @@ local function before_any(...)
   end
 end
 
-local HOOKS = {plans.make, before, after, before_any}
+local HOOKS = {rules.make, before, after, before_any}
 
 local closing = setmetatable({}, {__close = function() open[#open] = nil end})
 

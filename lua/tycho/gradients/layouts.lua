@@ -74,12 +74,12 @@ function layouts.around(tensor)
   return known[key] or remember(key, completed(tensor, ty.shape{(bytes - start) // size}, {1}, start, true))
 end
 
----Whether the elements of one are all elements of the other, which is contiguous, and not other bytes of its memory.
+---Whether `part` has the dtype of `whole`, and starts on one of its elements.
 function layouts.fits(part, whole)
   return part.dtype == whole.dtype and (part.offset - whole.offset) % part.element_size == 0
 end
 
----Takes of a contiguous tensor that stands for the elements of `whole` those that `part` has, each repeated one once.
+---`tensor` is laid out like `whole`. Gives the view of it that matches `part`, with expanded dimensions cut to 1.
 function layouts.cut(tensor, whole, part)
   return internal.strided(tensor, (part.offset - whole.offset) // whole.element_size, part.distinct, part.strides)
 end

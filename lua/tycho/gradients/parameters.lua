@@ -65,7 +65,7 @@ function StandIns.new(tape, parameters)
     local got = ty.is_tensor(parameters) and "a tensor of " .. parameters:dtype() or internal.describe(parameters)
     checks.refuse("expected a float tensor, or tables with some, for the first argument, got %s", got)
   end
-  structure.add_holders(flat, copies, tables.dressed_copy)
+  structure.add_holders(flat, copies, tables.clone)
   self.root = structure.unflatten(flat, copies)
   for position, copy in next, copies do
     if type(copy) == "table" then first_contents[position] = tables.copy(copy) end
@@ -80,7 +80,7 @@ function StandIns:copy_back()
   end
 end
 
----A parameter in a table that a closure has captured, as to tie it, would get just a part of its gradient.
+---Refuses a parameter that was also used through an upvalue, as that use would get no gradient.
 function StandIns:check_none_is_captured()
   local tape, leaves = self.tape, self.leaves
   for i = 1, type(self.root) == "table" and #leaves or 0 do

@@ -58,7 +58,9 @@ local function hash_of(self, value, seen)
   if seen[value] then return seen[value] end
   local hash = 5
   seen[value] = hash
-  for key, entry in next, value do hash = hash + mixed(mixed(6, hash_of(self, key, seen)), hash_of(self, entry, seen)) end
+  for key, entry in next, value do -- A sum, as the order of the keys may differ.
+    hash = hash + mixed(mixed(6, hash_of(self, key, seen)), hash_of(self, entry, seen))
+  end
   seen[value] = hash
   return hash
 end

@@ -1,7 +1,7 @@
 -- A tape knows, for each alias group that depends on the parameters, the node that stands for
 -- its memory's present contents. A node has a layout, and is a parameter, a result of a step, or a patch: an older
 -- node with a part overwritten. Steps and patches are listed in the order in which they happened. So are the
--- entries of custom_vjp and checkpoint, which have their own `undo`.
+-- entries of custom_vjp and checkpoint, which have their own `propagate`.
 local checks = require "tycho.checks"
 local layouts = require "tycho.gradients.layouts"
 local core = require "tycho.core"
@@ -47,7 +47,7 @@ end
 
 local OUT_OF_DATE = {version = -1}
 
--- What a written alias group was detached from, or stands in for, would otherwise still pass for a constant.
+-- A write also changes the tensor that this one was detached from, or stands in for. That is then no longer a constant.
 local function outdate_originals(tape, group, first_group)
   if first_group ~= group then tape.alias_groups[first_group] = tape.alias_groups[first_group] or OUT_OF_DATE end
   local original = tape.originals and tape.originals[group]
@@ -124,7 +124,7 @@ end
 ---For two entries that the same call made at different times.
 function Tape.move_saved(from, to)
   local variant = from.variant
-  if variant ~= to.variant or from.undo ~= to.undo then return false end
+  if variant ~= to.variant or from.propagate ~= to.propagate then return false end
   for _, position in ipairs(variant and variant.saved or {}) do to[position] = from[position] end
   for _, result in ipairs(variant and variant.saved_results or {}) do to[result.key] = from[result.key] end
   to.held, to.repeated, to.saved, to.backward, from.held = from.held, from.repeated, from.saved, from.backward, false

@@ -79,16 +79,16 @@ function Trail:add(input, depth)
   for i = 1, depth ~= DEEPEST_INPUT and rawlen(input) or 0 do self:add(rawget(input, i), (depth or 0) + 1) end
 end
 
----@param plan table
+---@param rule table
 ---@param step table Before its inputs are saved.
-function Trail:add_step(plan, step)
+function Trail:add_step(rule, step)
   local _, _, _, _, memory = layouts.of(step.out)
   if memory and memory < self.first_group then
     checks.refuse("the function of a checkpoint cannot write what depends on the parameters to a tensor from outside, "
       .. "nor change one that does: change a clone instead")
   end
-  add_value(self, plan)
-  for position = 1, #plan.inputs do self:add(step[position]) end
+  add_value(self, rule)
+  for position = 1, #rule.inputs do self:add(step[position]) end
 end
 
 return Trail

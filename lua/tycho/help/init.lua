@@ -4,7 +4,7 @@ local checks = require "tycho.checks"
 local core = require "tycho.core"
 local declarations = require "tycho.help.declarations"
 local errors = require "tycho.errors"
-local modules = require "tycho.training.modules"
+local modules = require "tycho.nn.modules"
 local screen = require "tycho.terminal.screen"
 local ty = require "tycho"
 
@@ -12,7 +12,7 @@ local help = {}
 
 local WIDEST = 100
 local WRITTEN_IN = {
-  module = "tycho.training.modules", optimizer = "tycho.training.optim", profile = "tycho.profiling",
+  module = "tycho.nn.modules", optimizer = "tycho.optim", profile = "tycho.profiling",
   progress = "tycho.terminal.progress",
 }
 local declared = declarations.read(core.internal.sources())

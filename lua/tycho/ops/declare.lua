@@ -11,7 +11,7 @@ local variables = require "tycho.ops.variables"
 
 ---Lua text in the inputs a, b, c and d, then their shapes. They are float64, from -1 to 1. `@` stands for the
 ---operation's name, and `$` for each word of `each` in turn. `int(values)` makes a tensor on their device,
----`regular(a)` matrices that have an inverse, and `symmetric(a)` symmetric ones.
+---`invertible(a)` matrices that have an inverse, and `symmetric(a)` symmetric ones.
 ---@class tycho.Sample
 ---@field [integer] string|integer[]
 ---@field each? string
@@ -28,11 +28,11 @@ local variables = require "tycho.ops.variables"
 ---@field c? string A C expression in its inputs, `has_NAME`, `out`, its results and `call`. It gives a ty_status, or
 ---else the one plain result. Or the name of a function that takes the inputs, `out` and the results in that order.
 ---@field lua? function Or a body that takes the inputs in that order, checked and with their defaults. It runs in a
----scope, and raises bare causes.
+---scope. The binding adds the name and the line to its errors.
 ---@field derivative? tycho.DerivativeWord|table<string, function|"zero"|"none"> See tycho.ops.derivatives.
 ---@field samples? tycho.Sample[] Calls for the sweeps. A formula needs none.
 ---@field saves_copy? string An input that the tape saves as a copy, so that this call or a later one may overwrite it.
----@field is_cheap? boolean Later steps compute its result again from that copy, rather than save it too.
+---@field is_cheap? boolean Its result is never saved. The backward pass computes it again from that copy.
 ---@field before_taping? fun(step: table) May rewrite the unchecked inputs, and `out`, that the tape is shown.
 ---@field shortcut? string A lua_CFunction that takes the commonest calls itself.
 ---@field reads_tables? boolean The named fields of its tables are not options.
@@ -75,6 +75,10 @@ local FIELDS_OF_FORMULAS = {
   chooses_kernels = "boolean", needs_float64 = "boolean", domain = "table", known = "table",
 }
 
+local FIELDS_OF_SAMPLES = {each = "string", reads_values = "boolean", needs_gpu = "boolean"}
+
+local WORDS = {dtypes = "any numeric real bits shift test logic select hidden", fault = "division position label"}
+
 local function refuse(format, ...)
   error(format:format(...), 0)
 end
@@ -87,6 +91,13 @@ local function check_fields(given)
       refuse("expected a %s for '%s', got %s", kinds:gsub(" ", " or a "), field, value)
     end
   end
+  for field, words in pairs(WORDS) do
+    if given[field] and not (" " .. words .. " "):find(" " .. given[field] .. " ", 1, true) then
+      refuse("expected one of %s for '%s', got '%s'", words:gsub(" ", ", "), field, given[field])
+    end
+  end
+  if given.known and not given.known[1] then refuse("`known` is empty") end
+  if given.is_cheap and not given.saves_copy then refuse("`is_cheap` needs `saves_copy`") end
   if not table.concat(given, " "):find("^%u.*%.$") then refuse("it must start with sentences that say what it does") end
   if ((given.c or given.formula) == nil) == (given.lua == nil) then
     refuse("expected `lua`, or else `c` or `formula`")
@@ -122,6 +133,11 @@ local function check_samples(operation)
   end
   for _, sample in ipairs(operation.samples or {}) do
     if type(sample) ~= "table" or type(sample[1]) ~= "string" then refuse("a sample is a list of text and shapes") end
+    for field, value in pairs(sample) do
+      if not math.type(field) and FIELDS_OF_SAMPLES[field] ~= type(value) then
+        refuse("a sample has no %s field '%s'", type(value), field)
+      end
+    end
   end
 end
 
@@ -161,6 +177,7 @@ end
 ---@class tycho.Subject
 ---@field [integer] tycho.Operation
 ---@field named table<string, tycho.Operation>
+---@field unfinished table<string, true> The names that no table has followed.
 ---@field traced table<string, {compute: function, needs_float64: boolean?}> What the build makes kernels of, by name.
 ---@overload fun(name: string): fun(declaration: tycho.Declaration)
 
@@ -176,7 +193,9 @@ local function add_traced(traced, operation)
 end
 
 local function declare(self, name)
+  self.unfinished[name] = true
   return function(declaration)
+    self.unfinished[name] = nil
     local is_valid, operation = pcall(checked, name, declaration)
     if not is_valid then error(("%s: %s"):format(name, operation), 2) end
     if self.named[name] then error(name .. ": it is declared twice", 2) end
@@ -187,5 +206,5 @@ end
 
 ---@return tycho.Subject
 return function()
-  return setmetatable({named = {}, traced = {}}, {__call = declare}) --[[@as tycho.Subject]]
+  return setmetatable({named = {}, traced = {}, unfinished = {}}, {__call = declare}) --[[@as tycho.Subject]]
 end

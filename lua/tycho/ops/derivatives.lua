@@ -58,11 +58,20 @@ local function can_ask_for(operation, inputs)
   return known
 end
 
+local function listed(set)
+  local names = {}
+  for name, is_member in pairs(set) do names[#names + 1] = is_member and name or nil end
+  table.sort(names)
+  return table.concat(names, ", ")
+end
+
 local function read_function(operation, inputs, compute)
   local derivative = {compute = compute, asks = derivatives.parameters_of(compute), inputs = inputs}
   local known = can_ask_for(operation, inputs)
   for _, name in ipairs(derivative.asks) do
-    if not known[name] then refuse("the derivative by '%s' asks for '%s', which there is not", inputs[1], name) end
+    if not known[name] then
+      refuse("the derivative by '%s' asks for '%s', but can have only %s", inputs[1], name, listed(known))
+    end
   end
   if operation.formula and not operation.chooses_kernels then
     if inputs[2] then refuse("an elementwise derivative is by one input, but got '%s'", table.concat(inputs, " ")) end

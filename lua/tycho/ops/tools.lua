@@ -46,7 +46,7 @@ function tools.added_at(method, dim, index, g)
   return function(total) return total[method](total, dim, index, g:to(total:dtype())) end
 end
 
----The gradient of `move`, which only copies elements about: it is shown their positions.
+---The gradient of `move`, which only rearranges elements. Running it on their positions tells where each gradient goes.
 function tools.moved_back(g, shape, move)
   local sources = move(tools.numbered(shape, g:device())):reshape(-1)
   return tools.zeros({shape:numel()}, g):index_add_(1, sources, g:reshape(-1)):view(shape)
@@ -95,7 +95,7 @@ function tools.float_dtype(tensor)
   return tools.traits(tensor).is_float and tensor:dtype() or "float32"
 end
 
----A 0-d tensor on the CPU goes with any device, and would not once it has dimensions. So it moves to that of `other`.
+---Moves a 0-d tensor from the CPU to the device of `other`. Once expanded, it could not be mixed with GPU tensors.
 function tools.beside(tensor, other)
   return tensor:dim() == 0 and tensor:is_cpu() and tensor:to(other:device()) or tensor
 end

@@ -102,7 +102,7 @@ local function copy_of(original)
     metatable = tables.copy(metatable)
     metatable.__module = tables.copy(mode)
   end
-  return tables.dressed(tables.copy(original), metatable)
+  return tables.with_metatable(tables.copy(original), metatable)
 end
 
 function trees.map(f, ...)
@@ -137,7 +137,7 @@ function trees.replaced(tree, replace)
   for position, node in ipairs(flat.nodes) do
     if is_tensor(node) and not internal.is_freed(node) then made[position] = replace(node) end
   end
-  structure.add_holders(flat, made, tables.dressed_copy)
+  structure.add_holders(flat, made, tables.clone)
   return structure.unflatten(flat, made) or tree
 end
 
@@ -148,12 +148,12 @@ end
 ---@param replace fun(place: tycho.TreePlace): tycho.Tensor?
 ---@return table
 function trees.untied(tree, root, replace)
-  local copy, is_copy = tables.dressed_copy(tree), {}
+  local copy, is_copy = tables.clone(tree), {}
   for _, place in ipairs(names.places(tree, root, stops_at_objects)) do
     local holder, keys = copy, place.keys
     for i = 1, #keys - 1 do
       local inner = rawget(holder, keys[i])
-      if not is_copy[inner] then inner = tables.dressed_copy(inner) end
+      if not is_copy[inner] then inner = tables.clone(inner) end
       rawset(holder, keys[i], inner)
       holder, is_copy[inner] = inner, true
     end
@@ -170,7 +170,9 @@ function trees.snapshot(tree)
   for _, node in ipairs(flat.nodes) do
     if type(node) == "table" and not is_object(node) then contents[node] = tables.copy(node) end
   end
-  local function restored(original) return tables.dressed(tables.copy(contents[original]), debug.getmetatable(original)) end
+  local function restored(original)
+    return tables.with_metatable(tables.copy(contents[original]), debug.getmetatable(original))
+  end
   return function()
     local made = {}
     for position, node in ipairs(flat.nodes) do

@@ -1,5 +1,5 @@
--- The one walk over nested tables. Gradients, optimisers, modules, files, the results of compiled functions and ty.tree
--- all work from what it gives. Tables are read raw. They may be shared, hold themselves, and nest to any depth.
+-- Flattens nested tables, and puts them together again. Gradients, optimisers, modules, files, ty.tree and the results
+-- of compiled functions all use this. Tables are read raw. They may be shared, hold themselves, and nest to any depth.
 
 ---@class tycho.Structure
 ---@field nodes any[] The root, and each table and userdata inside it, once. Outer ones come first.

@@ -14,8 +14,8 @@ ty_status push_verdict(call *c, ty_reduction reduction, const ty_shape *dims, bo
   return TY_OK;
 }
 
-/* Other libraries read a lone number as the order. That is what is meant where it would be a vector's only dimension,
- * or none at all. */
+/* In other libraries the 2 of norm(2) is the order, and here it is a dimension. It was probably meant as the order if
+ * it names a vector's only dimension, or none at all. */
 static void refuse_order_for_dim(call *c, int index) {
   if (lua_type(c->L, index) != LUA_TNUMBER) return;
   double given = lua_tonumber(c->L, index);

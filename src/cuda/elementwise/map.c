@@ -10,7 +10,7 @@ enum { LEAST_TILED_SIDE = 16, SMALL_TILE = 32, LARGE_TILE = 64 };
 /* A skewed tile reads more, and a row needs one more of them. Each of these costs may be at most 1 / SKEW_SHARE. */
 enum { SKEW_SHARE = 4 };
 /* The most bytes in one element of all transposed inputs together, so that their tiles fit shared memory. */
-enum { MOST_TURNED_BYTES = 24 };
+enum { MOST_TRANSPOSED_BYTES = 24 };
 /* A chain with more arrays or links is heavy, and each thread takes fewer elements of it. It still has enough loads in
  * flight, or enough work to hide them, and it needs fewer registers and compiles faster. */
 enum { FEW_ARRAYS = 4, FEW_LINKS = 16 };
@@ -45,16 +45,16 @@ static int64_t choose_packs(const gpu_layout *walk, bool is_heavy, gpu_key *key,
 
 /* ---- In tiles ---- */
 
-static bool is_turned(const ty_plan_operand *operand, int axis) {
+static bool is_transposed(const ty_plan_operand *operand, int axis) {
   return gpu_is_dense_along(operand, axis) && operand->strides[0] > operand->strides[axis];
 }
 
 /* Finds an axis along which an input is dense although it is not along axis 0. Gives 0 if there is none. */
-static int turned_axis(const gpu_layout *walk) {
+static int transposed_axis(const gpu_layout *walk) {
   if (walk->sizes[0] < LEAST_TILED_SIDE) return 0;
   for (int axis = 1; axis < walk->ndim; axis++)
     for (int i = walk->output_count; i < walk->operand_count; i++)
-      if (walk->sizes[axis] >= LEAST_TILED_SIDE && is_turned(&walk->operands[i], axis)) return axis;
+      if (walk->sizes[axis] >= LEAST_TILED_SIDE && is_transposed(&walk->operands[i], axis)) return axis;
   return 0;
 }
 
@@ -67,26 +67,26 @@ static bool gains_by_skew(const gpu_layout *walk, int tile) {
 }
 
 static void choose_tile(const gpu_layout *walk, int axis, bool is_heavy, gpu_key *key, uint8_t *accesses) {
-  int turned_bytes = 0;
+  int transposed_bytes = 0;
   for (int i = walk->output_count; i < walk->operand_count; i++) {
     int size = ty_size_of(walk->operands[i].dtype);
-    if (!is_turned(&walk->operands[i], axis) || turned_bytes + size > MOST_TURNED_BYTES) continue;
-    accesses[i] = GPU_TURNED;
-    turned_bytes += size;
+    if (!is_transposed(&walk->operands[i], axis) || transposed_bytes + size > MOST_TRANSPOSED_BYTES) continue;
+    accesses[i] = GPU_TRANSPOSED;
+    transposed_bytes += size;
   }
-  bool large = !is_heavy && turned_bytes <= 4 && ty_min(walk->sizes[0], walk->sizes[axis]) > SMALL_TILE;
+  bool large = !is_heavy && transposed_bytes <= 4 && ty_min(walk->sizes[0], walk->sizes[axis]) > SMALL_TILE;
   key->tile = large ? LARGE_TILE : SMALL_TILE;
 
   int per_thread = key->tile * key->tile / GPU_THREADS;
   int width = (int)ty_min(GPU_WORD / widest_element(walk), per_thread);
   bool packs = gpu_has_packs_along(walk, &walk->operands[0], 0, width);
   for (int i = 1; i < walk->operand_count; i++)
-    if (accesses[i] == GPU_TURNED) packs = packs && gpu_has_packs_along(walk, &walk->operands[i], axis, width);
+    if (accesses[i] == GPU_TRANSPOSED) packs = packs && gpu_has_packs_along(walk, &walk->operands[i], axis, width);
   key->width = (uint8_t)(packs ? width : 1);
   key->steps = (uint8_t)(per_thread / key->width);
   key->ragged = !packs && gains_by_skew(walk, key->tile);
   for (int i = 0; i < walk->operand_count; i++)
-    if (accesses[i] != GPU_TURNED) accesses[i] = gpu_access_by_place(walk, i, key->width);
+    if (accesses[i] != GPU_TRANSPOSED) accesses[i] = gpu_access_by_place(walk, i, key->width);
 }
 
 /* Moves `axis` to place 1, and counts the first two axes in tiles. */
@@ -117,7 +117,7 @@ __attribute__((flatten)) static int64_t arrange_row(gpu_layout row, bool is_heav
 static int64_t arrange(const gpu_layout *walk, bool is_heavy, gpu_key *key, uint8_t *accesses, gpu_walk *parameters) {
   if (walk->ndim == 1) return arrange_row(*walk, is_heavy, key, accesses, parameters);
   describe_walk(walk, key, parameters);
-  int axis = turned_axis(walk);
+  int axis = transposed_axis(walk);
   if (!axis) return choose_packs(walk, is_heavy, key, accesses);
   choose_tile(walk, axis, is_heavy, key, accesses);
   return cut_into_tiles(walk, axis, key, parameters);

@@ -31,14 +31,14 @@ KERNEL(map, gpu_walk, walk) {
 constexpr int PACKS_PER_LINE = TILE / WIDTH, LINES_PER_STEP = GPU_THREADS / PACKS_PER_LINE;
 
 /* Where rows are RAGGED, each line of a tile starts as much earlier as brings its stores to the start of a sector. The
- * turned inputs are read with a MARGIN before the tile, which covers every such skew. */
+ * transposed inputs are read with a MARGIN before the tile, which covers every such skew. */
 constexpr int SKEWS = RAGGED ? GPU_SECTOR / sizeof(RESULT::stored) : 1;
 constexpr int MARGIN_STEPS = (SKEWS - 1 + LINES_PER_STEP - 1) / LINES_PER_STEP, MARGIN = MARGIN_STEPS * LINES_PER_STEP;
 
 /* Lines are padded, so that a column lies in many banks. */
 template <class Format, int ACCESS> struct tile {
   typedef typename Format::stored stored;
-  stored at[ACCESS == GPU_TURNED ? MARGIN + TILE : 1][TILE + (sizeof(stored) + 3) / 4 * 4 / sizeof(stored)];
+  stored at[ACCESS == GPU_TRANSPOSED ? MARGIN + TILE : 1][TILE + (sizeof(stored) + 3) / 4 * 4 / sizeof(stored)];
 };
 
 FORMULA span span_in(place corner, int along_0, int along_1) {
@@ -69,17 +69,18 @@ template <bool WHOLE> FORMULA void map_tile(const gpu_walk &walk, const place &c
   inputs<WIDTH> held[MARGIN_STEPS + STEPS];
 
   UNROLLED for (int step = 0, line = first_line; step < MARGIN_STEPS + STEPS; step++, line += LINES_PER_STEP) {
-    span turned = span_in(corner, line - MARGIN, offset);
+    span transposed = span_in(corner, line - MARGIN, offset);
     span straight = span_in(corner, offset - skew_of(walk, corner, first_line, step), line);
 #define X(operand, name, format, access)                                                                               \
-  if (access == GPU_TURNED ? WHOLE || is_inside(walk, turned) : step < STEPS && (WHOLE || is_inside(walk, straight)))  \
-    fetch<access>(held[step].name, walk, operand, access == GPU_TURNED ? turned : straight);
+  if (access == GPU_TRANSPOSED ? WHOLE || is_inside(walk, transposed)                                                  \
+                               : step < STEPS && (WHOLE || is_inside(walk, straight)))                                 \
+    fetch<access>(held[step].name, walk, operand, access == GPU_TRANSPOSED ? transposed : straight);
     CHAIN_INPUTS(X)
 #undef X
   }
   UNROLLED for (int step = 0, line = first_line; step < MARGIN_STEPS + STEPS; step++, line += LINES_PER_STEP) {
 #define X(operand, name, format, access)                                                                               \
-  if constexpr (access == GPU_TURNED)                                                                                  \
+  if constexpr (access == GPU_TRANSPOSED)                                                                              \
     UNROLLED for (int i = 0; i < WIDTH; i++) shared.name.at[line][offset + i] = held[step].name.at[i];
     CHAIN_INPUTS(X)
 #undef X
@@ -88,7 +89,7 @@ template <bool WHOLE> FORMULA void map_tile(const gpu_walk &walk, const place &c
   UNROLLED for (int step = 0, line = first_line; step < STEPS; step++, line += LINES_PER_STEP) {
     int start = offset - skew_of(walk, corner, first_line, step);
 #define X(operand, name, format, access)                                                                               \
-  if constexpr (access == GPU_TURNED)                                                                                  \
+  if constexpr (access == GPU_TRANSPOSED)                                                                              \
     UNROLLED for (int i = 0; i < WIDTH; i++) held[step].name.at[i] = shared.name.at[MARGIN + start + i][line];
     CHAIN_INPUTS(X)
 #undef X

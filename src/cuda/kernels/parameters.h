@@ -15,14 +15,14 @@ typedef struct {
 
 /* How a thread gets at a pack: its run of neighbouring elements along axis 0. */
 enum {
-  GPU_VALUE,     /* the parameter is the element */
-  GPU_FLAT,      /* one access, as the operand is dense over the whole walk */
-  GPU_ROWS,      /* one access, as each row is dense */
-  GPU_REPEATED,  /* one element serves the pack */
-  GPU_STEPPED,   /* an access for each element */
-  GPU_TURNED,    /* dense along axis 1, so read that way and turned in shared memory */
-  GPU_SCATTERED, /* each element is found afresh, as rows are shorter than a pack */
-  GPU_PASSED     /* none: it passes between a chain and the kernel beside it */
+  GPU_VALUE,      /* the parameter is the element */
+  GPU_FLAT,       /* one access, as the operand is dense over the whole walk */
+  GPU_ROWS,       /* one access, as each row is dense */
+  GPU_REPEATED,   /* one element serves the pack */
+  GPU_STEPPED,    /* an access for each element */
+  GPU_TRANSPOSED, /* dense along axis 1, so read that way and transposed in shared memory */
+  GPU_SCATTERED,  /* each element is found afresh, as rows are shorter than a pack */
+  GPU_PASSED      /* none: it passes between a chain and the kernel beside it */
 };
 
 /* Where one thread's kernels on one GPU report. It is in that GPU's memory, so that every block of an optimiser's step

@@ -77,7 +77,7 @@ static void describe_tiles(const ty_product_plan *plan, launch *made) {
   bool packs = widest_pack(&made->job.a, plan->a.transposed ? plan->m : plan->k, plan->a.leading, size) >= width &&
                widest_pack(&made->job.b, plan->b.transposed ? plan->k : plan->n, plan->b.leading, size) >= width;
   made->key.width = (uint8_t)(packs ? width : 1);
-  made->key.turned = plan->a.transposed;
+  made->key.transposed = plan->a.transposed;
   made->key.columns = !plan->b.transposed;
   made->job.runs = 1;
   made->job.run_length = plan->k;
@@ -123,16 +123,16 @@ enum { MOST_FOR_A_BLOCK = 128 << 10, LEAST_FOR_A_BLOCK = 2 << 10, VERY_MANY_BLOC
  * strips do. */
 enum { FEW_ROWS = 4, MOST_FOR_FEW_ROWS = 16 << 20, MOST_FOR_STRIPS = 16 << 20 };
 
-static gpu_matrix turned(gpu_matrix matrix) {
+static gpu_matrix transposed(gpu_matrix matrix) {
   return (gpu_matrix){matrix.data, matrix.column_step, matrix.row_step, matrix.batch_step};
 }
 
 /* A matrix times a column is a row times a matrix. */
-static void turn_product(gpu_product_job *job) {
+static void transpose_product(gpu_product_job *job) {
   gpu_matrix column = job->b;
-  job->b = turned(job->a);
-  job->a = turned(column);
-  job->c = turned(job->c);
+  job->b = transposed(job->a);
+  job->a = transposed(column);
+  job->c = transposed(job->c);
   job->n = job->m;
   job->m = 1;
   job->bias_step = 0;
@@ -163,7 +163,7 @@ static void lay_teams_across(launch *made, int size) {
 static void lay_teams_along(launch *made, int size) {
   const gpu_product_job *job = &made->job;
   int width = widest_pack(&job->b, job->k, job->b.column_step, size);
-  int row_width = made->key.turned ? 1 : widest_pack(&job->a, job->k, job->m > 1 ? job->a.row_step : 0, size);
+  int row_width = made->key.transposed ? 1 : widest_pack(&job->a, job->k, job->m > 1 ? job->a.row_step : 0, size);
   if (made->key.operation == GPU_PLAIN_ROW) width = (int)ty_min(width, row_width);
   int64_t packs = job->k / width;
   int lanes = 1 << gpu_bits_for(ty_min(ty_max(packs, FEWEST_LANES), GPU_WARP));
@@ -192,10 +192,10 @@ static void describe_norm(const ty_normalize_plan *norm, launch *made) {
 static void describe_rows(const ty_product_plan *plan, const ty_normalize_plan *norm, launch *made) {
   describe(plan, GPU_KERNEL_multiply_row, made);
   bool is_column = plan->n == 1 && plan->m > 1;
-  if (is_column) turn_product(&made->job);
+  if (is_column) transpose_product(&made->job);
   made->key.steady = is_column ? plan->a.is_steady : plan->b.is_steady;
   if (norm) describe_norm(norm, made);
-  made->key.turned = made->job.a.column_step != 1;
+  made->key.transposed = made->job.a.column_step != 1;
   (made->job.b.row_step == 1 ? lay_teams_along : lay_teams_across)(made, ty_size_of(plan->dtype));
 }
 

@@ -2,7 +2,7 @@
  * TILE_ROWS by TILE of the result, and a thread a square of that. Where a tile has fewer squares than the block has
  * threads, it is made in slices, which share the inner axis and are added up in a fixed order.
  *
- * The factors pass through shared memory DEPTH inner positions at a time, as they lie: a is TURNED if it is dense
+ * The factors pass through shared memory DEPTH inner positions at a time, as they lie: a is TRANSPOSED if it is dense
  * along its rows' axis, and b is dense along its COLUMNS or else along the inner axis. */
 #include "cuda/products/deliver.cu"
 
@@ -63,7 +63,7 @@ template <int LINES, bool ALONG_INNER> struct panel {
   }
 };
 
-typedef panel<TILE_ROWS, !TURNED> left_panel;
+typedef panel<TILE_ROWS, !TRANSPOSED> left_panel;
 typedef panel<TILE, !COLUMNS> right_panel;
 
 union workspace {
@@ -97,7 +97,7 @@ FORMULA void add_panels(square &sums, const workspace &shared, int depth) {
 FORMULA void multiply_run(workspace &shared, const product &job, const piece &own) {
   int rows = (int)min(job.m - own.row, (ty_int64)TILE_ROWS), columns = (int)min(job.n - own.column, (ty_int64)TILE);
   ty_int64 at = own.run * job.run_length, end = min(job.k, at + job.run_length);
-  ty_int64 a_leading = TURNED ? job.a.column_step : job.a.row_step, a_step = TURNED ? a_leading : 1;
+  ty_int64 a_leading = TRANSPOSED ? job.a.column_step : job.a.row_step, a_step = TRANSPOSED ? a_leading : 1;
   ty_int64 b_leading = COLUMNS ? job.b.row_step : job.b.column_step, b_step = COLUMNS ? b_leading : 1;
   const stored *a = left_panel::first_pack(own.a + at * a_step, a_leading);
   const stored *b = right_panel::first_pack(own.b + at * b_step, b_leading);

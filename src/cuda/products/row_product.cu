@@ -2,7 +2,7 @@
  * all the loads of a round in flight at once. Only a SPLIT row takes more than one round.
  *
  * If the matrix is dense along its COLUMNS, a team lies across the outputs, and the teams share the inner axis.
- * Otherwise a team lies along that axis, and makes TILE outputs. The elements of a TURNED row lie apart. */
+ * Otherwise a team lies along that axis, and makes TILE outputs. The elements of a TRANSPOSED row lie apart. */
 #include "cuda/normalization/extreme_row.cu"
 #include "cuda/products/deliver.cu"
 
@@ -153,7 +153,7 @@ FORMULA row_part load_row(const product &job, const stored *row, int start) {
   row_part part = {};
   UNROLLED for (int step = 0; step < STEPS; step++) {
     int inner = inner_at(start, step);
-    if (inner < (int)job.k) part.packs[step].load((const char *)(row + inner * (TURNED ? job.a.column_step : 1)));
+    if (inner < (int)job.k) part.packs[step].load((const char *)(row + inner * (TRANSPOSED ? job.a.column_step : 1)));
   }
   return part;
 }

@@ -14,7 +14,7 @@ FORMULA T nothing() { return fold_identity(OPERATION); }
 
 /* ---- What the tiles of a SPLIT row tell each other ---- */
 
-/* Each word of a notice has half of a total, and a bit that says so. That needs no fence. */
+/* Each word of a notice has 32 bits of a total, and a bit for ready. They are written together, so need no fence. */
 constexpr int NOTICE_WORDS = sizeof(T) == 8 ? 2 : 1;
 constexpr ty_uint64 POSTED = 1ULL << 32;
 

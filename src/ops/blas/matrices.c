@@ -60,8 +60,8 @@ static ty_status syrk(ty_job *job) {
   const options *given = job->call->arguments;
   ty_tensor *truth, *triangle;
   TY_TRY(check_ndims(job, "ca", "22"));
-  TY_TRY(
-      accumulate(job, "c of {n,n} and a of {n,k}", *job->out, *ty_input(job, 1), ty_turned(ty_input(job, 1)), false));
+  TY_TRY(accumulate(job, "c of {n,n} and a of {n,k}", *job->out, *ty_input(job, 1), ty_transposed(*ty_input(job, 1)),
+                    false));
   TY_TRY(ty_temporary(job, &job->out->shape, TY_BOOL, &truth));
   TY_TRY(ty_run_fill(job, truth, ty_truth(true)));
   TY_TRY((given->upper ? ty_triu : ty_tril)(truth, 0, NULL, &triangle));
@@ -90,8 +90,9 @@ static ty_status trsm(ty_job *job) {
   TY_TRY(check_ndims(job, "ba", "22"));
   TY_TRY(ty_check_same_dtypes(job->out, a));
   if (!ty_is_float(a->dtype)) return TY_REFUSE("expected floats, got %s: cast with :to()", ty_dtype_name(a->dtype));
-  ty_tensor turned_a = given->left ? ty_turned(a) : *a, turned_b = given->left ? ty_turned(job->out) : *job->out;
-  int64_t n = ty_columns_of(&turned_b);
+  ty_tensor transposed_a = given->left ? ty_transposed(*a) : *a,
+            transposed_b = given->left ? ty_transposed(*job->out) : *job->out;
+  int64_t n = ty_columns_of(&transposed_b);
   if (ty_rows_of(a) != n || ty_columns_of(a) != n)
     return refuse_shapes(job, given->left ? "b of {n,k} and a of {n,n}" : "b of {k,n} and a of {n,n}");
   TY_TRY(ty_check_matrix_size(n, n));
@@ -99,14 +100,14 @@ static ty_status trsm(ty_job *job) {
   if (ty_numel(job->out) == 0) return TY_OK;
 
   ty_dtype math = ty_math_dtype(a->dtype);
-  TY_TRY(ty_packed_as(&turned_a, math, &packed));
-  TY_TRY(ty_clone(&turned_b, math, NULL, false, &columns));
+  TY_TRY(ty_packed_as(&transposed_a, math, &packed));
+  TY_TRY(ty_clone(&transposed_b, math, NULL, false, &columns));
   if (ty_scalar_real(alpha) != 1) TY_TRY(TY_APPLY_INTO(mul, columns, TY_TENSOR(columns), TY_NUMBER(alpha)));
   ty_factor_plan plan = {TY_TRIANGULAR, math, 1, (int)n, (int)n, .a = ty_address(packed)};
   plan.upper = given->upper == given->left;
   plan.has_unit_diagonal = given->has_unit_diagonal;
   TY_TRY(substitute(job, plan, columns));
-  return ty_run_copy(job, &turned_b, columns);
+  return ty_run_copy(job, &transposed_b, columns);
 }
 
 /* ---- The target is the first operand too ---- */

@@ -24,7 +24,7 @@ ty_status ty_locate(const ty_job *job, ty_op_id locator, const ty_tensor *positi
   TY_TRY(ty_check_positions(positions));
   if (size == 0 && ty_numel(positions) > 0) return TY_REFUSE("every position is out of range for a size of 0");
   ty_tensor *capped = NULL;
-  if (positions->dtype == TY_UINT64) /* or the largest would read as counted from the end */
+  if (positions->dtype == TY_UINT64) /* huge ones would turn negative, and count from the end */
     TY_TRY(TY_APPLY(minimum, &capped, TY_TENSOR(positions), TY_NUMBER(ty_integer(INT64_MAX))));
   TY_TRY(ty_temporary(job, &positions->shape, TY_INT64, offsets));
 

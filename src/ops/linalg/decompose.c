@@ -32,7 +32,7 @@ static ty_status factor_symmetric(const ty_job *job, ty_factoring method, ty_fac
   const ty_tensor *a = ty_input(job, 0);
   ty_tensor *triangle;
   TY_TRY(ty_check_square_matrices(a));
-  ty_tensor lower = *(const bool *)job->call->arguments ? ty_turned(a) : *a;
+  ty_tensor lower = *(const bool *)job->call->arguments ? ty_transposed(*a) : *a;
   TY_TRY(ty_tril(&lower, 0, NULL, &triangle));
   TY_TRY(ty_begin_factors(job, method, triangle, f));
   return run_and_check(f);
@@ -41,8 +41,8 @@ static ty_status factor_symmetric(const ty_job *job, ty_factoring method, ty_fac
 static ty_status cholesky(ty_job *job) {
   ty_factors f;
   TY_TRY(factor_symmetric(job, TY_CHOLESKY, &f));
-  ty_tensor turned = ty_turned(&f.a);
-  if (*(const bool *)job->call->arguments) return ty_triu(&turned, 0, job->out, &job->result);
+  ty_tensor transposed = ty_transposed(f.a);
+  if (*(const bool *)job->call->arguments) return ty_triu(&transposed, 0, job->out, &job->result);
   return ty_tril(&f.a, 0, job->out, &job->result);
 }
 
@@ -127,9 +127,9 @@ static ty_status svd(ty_job *job) {
   ty_factors f;
   TY_TRY(ty_check_matrices(a));
   bool is_wide = ty_rows_of(a) < ty_columns_of(a), is_square = ty_rows_of(a) == ty_columns_of(a);
-  ty_tensor tall = is_wide ? ty_turned(a) : *a;
+  ty_tensor tall = is_wide ? ty_transposed(*a) : *a;
   TY_TRY(is_square ? svd_of_square(job, a, &f) : svd_of_tall(job, &tall, *(const bool *)job->call->arguments, &f));
-  ty_tensor u = is_wide ? ty_turned(&f.right) : f.b, vh = is_wide ? ty_turned(&f.b) : f.right;
+  ty_tensor u = is_wide ? ty_transposed(f.right) : f.b, vh = is_wide ? ty_transposed(f.b) : f.right;
   TY_TRY(ty_contiguous(&u, &job->result));
   TY_TRY(give_values(&f, &job->further[0]));
   return ty_contiguous(&vh, &job->further[1]);

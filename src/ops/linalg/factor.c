@@ -52,7 +52,7 @@ static ty_status one_for_each(const ty_factors *f, int64_t rows, int64_t columns
 static ty_status column_major(const ty_factors *f, int64_t rows, int64_t columns, ty_tensor *view) {
   ty_tensor *room;
   TY_TRY(one_for_each(f, columns, rows, f->plan.dtype, &room));
-  *view = ty_turned(room);
+  *view = ty_transposed(*room);
   return TY_OK;
 }
 

@@ -25,12 +25,6 @@ typedef struct {
 static inline int64_t ty_rows_of(const ty_tensor *matrices) { return matrices->shape.sizes[ty_ndim(matrices) - 2]; }
 static inline int64_t ty_columns_of(const ty_tensor *matrices) { return matrices->shape.sizes[ty_ndim(matrices) - 1]; }
 
-static inline ty_tensor ty_turned(const ty_tensor *matrices) {
-  ty_tensor view = *matrices;
-  ty_swap_axes(&view, ty_ndim(&view) - 2, ty_ndim(&view) - 1);
-  return view;
-}
-
 static inline ty_tensor ty_first_columns(const ty_tensor *matrices, int64_t count) {
   ty_tensor view = *matrices;
   ty_slice_axis(&view, ty_ndim(&view) - 1, 0, count, 1);

@@ -1,8 +1,8 @@
 /* lstsq, pinv and matrix_rank go through the singular values, in float64, so they are right for any shape and rank, on
  * every device.
  *
- * By default a singular value counts as 0 only if rounding can explain it. No share of the largest value can tell
- * that: a column of years beside one of ones makes a small value that is known to all its digits. */
+ * By default a singular value counts as 0 only if rounding can explain it. A fixed fraction of the largest value is
+ * no safe cutoff: columns of very different scale, such as years and ones, give small values that are accurate. */
 #include "ops/linalg/factor.h"
 
 #include <float.h>
@@ -54,7 +54,7 @@ static ty_status mirror_lower(const ty_tensor *a, ty_tensor **symmetric) {
   TY_TRY(ty_check_square_matrices(a));
   TY_TRY(ty_tril(a, -1, NULL, &strict));
   TY_TRY(ty_tril(a, 0, NULL, symmetric));
-  ty_tensor upper = ty_turned(strict);
+  ty_tensor upper = ty_transposed(*strict);
   return TY_APPLY_INTO(add, *symmetric, TY_TENSOR(*symmetric), TY_TENSOR(&upper));
 }
 
@@ -74,7 +74,7 @@ static ty_status reduce(const ty_tensor *a, bool hermitian, reduced *m) {
   TY_TRY(ty_norm(wide, (int64_t[]){-2, -1}, 2, true, INFINITY, NULL, &largest));
   TY_TRY(TY_APPLY(exponent, &m->exponent, TY_TENSOR(largest)));
   TY_TRY(times_power_of_two(wide, m->exponent, -1, &scaled));
-  m->tall = is_wide(a) ? ty_turned(scaled) : *scaled;
+  m->tall = is_wide(a) ? ty_transposed(*scaled) : *scaled;
   m->r = scaled;
   return ty_rows_of(a) == ty_columns_of(a) ? TY_OK : ty_qr(&m->tall, TY_QR_REDUCED, &m->q, &m->r);
 }
@@ -164,7 +164,7 @@ static ty_status find_null_space(const pseudoinverse *unit, const column_sizes *
   TY_TRY(TY_APPLY(gt, &is_real, TY_TENSOR(magnitudes), TY_NUMBER(ty_real(noise))));
   TY_TRY(TY_APPLY_INTO(mul, vectors, TY_TENSOR(vectors), TY_TENSOR(is_real)));
   TY_TRY(TY_APPLY(div, &factors, TY_TENSOR(c->shortest), TY_TENSOR(c->lengths)));
-  ty_tensor of_rows = ty_turned(factors);
+  ty_tensor of_rows = ty_transposed(*factors);
   TY_TRY(TY_APPLY_INTO(mul, vectors, TY_TENSOR(vectors), TY_TENSOR(&of_rows)));
   TY_TRY(ty_qr(vectors, TY_QR_REDUCED, basis, &r));
   return TY_APPLY_INTO(where, *basis, TY_TENSOR(is_kept), TY_NUMBER(ty_real(0)), TY_TENSOR(*basis));
@@ -179,9 +179,9 @@ static ty_status invert_at_unit_length(const reduced *m, const column_sizes *c, 
   TY_TRY(share_of_largest(unit->values, noise, &least));
   TY_TRY(TY_APPLY(gt, &unit->kept, TY_TENSOR(unit->values), TY_TENSOR(least)));
   TY_TRY(find_null_space(unit, c, noise, &basis));
-  ty_tensor of_rows = ty_turned(c->lengths), turned_basis = ty_turned(basis);
+  ty_tensor of_rows = ty_transposed(*c->lengths), transposed_basis = ty_transposed(*basis);
   TY_TRY(TY_APPLY_INTO(div, unit->v, TY_TENSOR(unit->v), TY_TENSOR(&of_rows)));
-  TY_TRY(ty_matmul(&turned_basis, unit->v, NULL, &overlaps));
+  TY_TRY(ty_matmul(&transposed_basis, unit->v, NULL, &overlaps));
   TY_TRY(ty_matmul(basis, overlaps, NULL, &excess));
   return TY_APPLY_INTO(sub, unit->v, TY_TENSOR(unit->v), TY_TENSOR(excess));
 }
@@ -250,10 +250,10 @@ static ty_status invert(const ty_job *job, inversion *found) {
 /* The pseudoinverse times b, or with NULL the pseudoinverse itself, in float64. */
 static ty_status apply(const inversion *found, const ty_tensor *b, ty_tensor **result) {
   const pseudoinverse *p = &found->p;
-  ty_tensor ut = ty_turned(p->u), *projected = &ut, *divisors, *divided, *product;
+  ty_tensor ut = ty_transposed(*p->u), *projected = &ut, *divisors, *divided, *product;
   if (b) TY_TRY(ty_matmul(&ut, b, NULL, &projected));
   TY_TRY(TY_APPLY(where, &divisors, TY_TENSOR(p->kept), TY_TENSOR(p->values), TY_NUMBER(ty_real(INFINITY))));
-  ty_tensor of_rows = ty_turned(divisors);
+  ty_tensor of_rows = ty_transposed(*divisors);
   TY_TRY(TY_APPLY(div, &divided, TY_TENSOR(projected), TY_TENSOR(&of_rows)));
   TY_TRY(ty_matmul(p->v, divided, NULL, &product));
   return times_power_of_two(product, found->exponent, -1, result);

@@ -61,11 +61,11 @@ static ty_status solve_sides(const ty_job *job, const ty_tensor *given, const ty
   TY_TRY(ty_temporary(job, &by_columns, given->dtype, &room));
   TY_TRY(equilibrate(given, &s));
   TY_TRY(find_shifts(&sides->b, &s, &shifts));
-  ty_tensor a = *s.scaled, of_unknowns = ty_turned(s.columns);
+  ty_tensor a = *s.scaled, of_unknowns = ty_transposed(*s.columns);
   bool shared = can_share_factors(&a, room);
   if (!shared) ty_broadcast_view(&a, &shape);
   TY_TRY(ty_begin_factors(job, TY_LU, &a, &f));
-  f.b = ty_turned(room);
+  f.b = ty_transposed(*room);
   f.plan.columns = (int)(shared ? ty_numel(room) / n : columns);
   TY_TRY(TY_APPLY_INTO(rescale, &f.b, TY_TENSOR(&sides->b), TY_TENSOR(s.rows), TY_TENSOR(shifts)));
   TY_TRY(ty_run_factors(&f));
@@ -83,13 +83,13 @@ static ty_status solve(ty_job *job) {
   TY_TRY(ty_check_square_matrices(&a));
   if (!left) {
     TY_TRY(ty_check_matrices(&b));
-    a = ty_turned(&a);
-    b = ty_turned(&b);
+    a = ty_transposed(a);
+    b = ty_transposed(b);
     while (ty_ndim(&b) < ty_ndim(&a)) ty_insert_axis(&b, 0, 1, 0); /* never to be taken for vectors */
   }
   TY_TRY(ty_read_sides(&a, &b, &sides));
   TY_TRY(solve_sides(job, &a, &sides, &solution));
-  ty_tensor x = left ? *solution : ty_turned(solution);
+  ty_tensor x = left ? *solution : ty_transposed(*solution);
   if (sides.is_vectors) ty_remove_axis(&x, ty_ndim(&x) - 1);
   return ty_deliver(job, &x);
 }
@@ -149,7 +149,7 @@ static ty_status note_overflows(ty_factors *f, const ty_tensor *diagonals) {
 }
 
 static ty_status find_exponent(const scaling *s, ty_tensor **exponent) {
-  ty_tensor of_rows = ty_turned(s->rows), *both;
+  ty_tensor of_rows = ty_transposed(*s->rows), *both;
   TY_TRY(TY_APPLY(add, &both, TY_TENSOR(&of_rows), TY_TENSOR(s->columns)));
   TY_TRY(ty_reduce(TY_SUM, both, &(int64_t){-1}, 1, true, TY_FLOAT64, NULL, exponent));
   return TY_APPLY_INTO(neg, *exponent, TY_TENSOR(*exponent));

@@ -122,7 +122,7 @@ op "blas.trsm_" {
     return scaled(solved, alpha), -triangle(full, upper, unitriangular)
   end},
   samples = {{
-    "ty.blas.trsm_(a:clone(), regular(b), $)", {3, 3}, {3, 3},
+    "ty.blas.trsm_(a:clone(), invertible(b), $)", {3, 3}, {3, 3},
     each = "{} {alpha=2,upper=true} {left=false} {unitriangular=true,upper=true,left=false}",
   }},
 }

@@ -170,7 +170,7 @@ op "internal.fourth_power_by_base" {
   parameters = "g, a", formula = function(g, a) return g * (a * a * a) * 4 end,
 }
 
--- The power that is one less may be out of float32's range, and so may the exponent's last bit.
+-- In float32, a ^ (b - 1) could overflow, and b - 1 could round.
 op "internal.pow_by_base" {
   "Gives the gradient of the base of any power.",
   parameters = "g, a, b", needs_float64 = true,

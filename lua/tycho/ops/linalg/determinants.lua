@@ -28,9 +28,9 @@ local function cofactors_by_svd(a)
   return is_finite:where(signed * of_rows:unsqueeze(-1) * of_columns:unsqueeze(-2), 0 / 0)
 end
 
-local function cofactors_if_regular(a)
-  local is_regular, inverse = pcall(linalg.inv, a)
-  return is_regular and for_each_matrix(linalg.det(a), transposed(inverse))
+local function cofactors_if_invertible(a)
+  local is_invertible, inverse = pcall(linalg.inv, a)
+  return is_invertible and for_each_matrix(linalg.det(a), transposed(inverse))
 end
 
 -- With more singular values of 0 than this, the cofactors and their derivatives of all usual orders are 0.
@@ -39,8 +39,8 @@ local MOST_SHIFTS = 8
 -- The SVD has no derivative where singular values repeat. But cofactors are affine along a change of rank one, so they
 -- are the mean of those on either side, where the rank is higher.
 local function cofactors_by_shifts(a, shifts_left)
-  local regular = cofactors_if_regular(a)
-  if regular then return regular end
+  local invertible = cofactors_if_invertible(a)
+  if invertible then return invertible end
   if a:dim() > 2 then
     local each = a:unbind(1)
     for i, matrices in ipairs(each) do each[i] = cofactors_by_shifts(matrices, shifts_left) end
@@ -56,13 +56,13 @@ op "linalg.det" {
   "Gives the determinant.",
   parameters = "a: Tensor", out = true, c = "ty_det",
   -- In float64, as a determinant may be out of range where its cofactors are not. A recording cannot see whether a
-  -- matrix is regular.
+  -- matrix is invertible.
   derivative = {a = function(g, a, nested)
     a = a:to("float64")
     if nested then return for_each_matrix(g, cofactors_by_shifts(a, MOST_SHIFTS)) end
-    return for_each_matrix(g, not core.internal.is_recording() and cofactors_if_regular(a) or cofactors_by_svd(a))
+    return for_each_matrix(g, not core.internal.is_recording() and cofactors_if_invertible(a) or cofactors_by_svd(a))
   end},
-  samples = {{"ty.linalg.det(regular(a))", {2, 3, 3}}},
+  samples = {{"ty.linalg.det(invertible(a))", {2, 3, 3}}},
 }
 
 op "linalg.slogdet" {
@@ -70,11 +70,11 @@ op "linalg.slogdet" {
   parameters = "a: Tensor", results = "sign, logarithm", c = "ty_slogdet",
   derivative = {a = function(g_logarithm, a)
     if not g_logarithm then return nil end
-    local is_regular, inverse = pcall(linalg.inv, a)
-    if not is_regular then checks.refuse("the gradient of slogdet is an inverse, but %s", inverse) end
+    local is_invertible, inverse = pcall(linalg.inv, a)
+    if not is_invertible then checks.refuse("the gradient of slogdet is an inverse, but %s", inverse) end
     return for_each_matrix(g_logarithm, transposed(inverse))
   end},
-  samples = {{"ty.linalg.slogdet(regular(a))", {2, 3, 3}}},
+  samples = {{"ty.linalg.slogdet(invertible(a))", {2, 3, 3}}},
 }
 
 return op

@@ -28,7 +28,7 @@ op "linalg.cholesky" {
     local inverse = linalg.inv(result, {check = false})
     return chain(transposed(inverse), mirrored_lower(transposed(result):matmul(g)) * 0.5, inverse)
   end},
-  samples = {{"ty.linalg.cholesky(symmetric(regular(a)), $)", {2, 3, 3}, each = "{} {upper=true}"}},
+  samples = {{"ty.linalg.cholesky(symmetric(invertible(a)), $)", {2, 3, 3}, each = "{} {upper=true}"}},
 }
 
 local function of_tall_qr(g_q, g_r, q, r)

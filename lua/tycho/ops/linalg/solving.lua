@@ -24,9 +24,9 @@ op "linalg.solve" {
     return by_a, is_vector and solved:squeeze(side) or solved
   end},
   samples = {
-    {"ty.linalg.@(regular(a), b), ty.linalg.@(regular(a), c)", {2, 3, 3}, {3, 4}, {2, 3, 1}},
-    {"ty.linalg.@(regular(a), b), ty.linalg.@(regular(a), c)", {2, 3, 3}, {3}, {2, 3}},
-    {"ty.linalg.@(regular(a), b, {left = false}), ty.linalg.@(regular(a)[1], b)", {2, 3, 3}, {2, 3, 3}},
+    {"ty.linalg.@(invertible(a), b), ty.linalg.@(invertible(a), c)", {2, 3, 3}, {3, 4}, {2, 3, 1}},
+    {"ty.linalg.@(invertible(a), b), ty.linalg.@(invertible(a), c)", {2, 3, 3}, {3}, {2, 3}},
+    {"ty.linalg.@(invertible(a), b, {left = false}), ty.linalg.@(invertible(a)[1], b)", {2, 3, 3}, {2, 3, 3}},
   },
 }
 
@@ -34,7 +34,7 @@ op "linalg.inv" {
   "Gives the inverse; a singular matrix is an error.",
   parameters = "a: Tensor", options = {CHECK}, out = true, c = "(check ? ty_inv : ty_inv_unchecked)(a, out, result)",
   derivative = {a = function(g, result) return -chain(transposed(result), g, transposed(result)) end},
-  samples = {{"ty.linalg.inv(regular(a))", {2, 3, 3}}},
+  samples = {{"ty.linalg.inv(invertible(a))", {2, 3, 3}}},
 }
 
 -- ---- Any shape and rank ----
@@ -48,7 +48,7 @@ local function wide_pseudoinverse(a, options)
   return linalg.pinv(a, options), a:to("float64")
 end
 
--- At full rank one term or both are only rounding.
+-- At full rank one term or both are exactly 0. They are dropped then, as they would add only rounding errors.
 local function of_pseudoinverse(g, inverse, a)
   local g_t, inverse_t = transposed(g), transposed(inverse)
   local rank = (a * inverse_t):sum({-2, -1}, {keepdim = true}):round()

@@ -15,7 +15,7 @@ op "softmax" {
   parameters = ALONG, options = "dtype?: Dtype", out = true,
   c = "ty_softmax(tensor, dim_to_run_along(call, dim), dtype, out, result)",
   derivative = {tensor = function(g, result, dim)
-    -- Rounded to a half type, the probabilities miss 1 by as much as the gradient of a large one.
+    -- Half probabilities do not sum to exactly 1, and the error can be as large as the gradient. So normalise them.
     if tools.traits(result).is_half then result = result / widened(result):sum(dim, {keepdim = true}) end
     local weighted = widened(g) * result
     return weighted - result * weighted:sum(dim, {keepdim = true})

@@ -116,7 +116,7 @@ op "matrix_power" {
       square = square:matmul(square)
     end
   end,
-  samples = {{"a:matrix_power(5), a:matrix_power(1), regular(a):matrix_power(-2)", {2, 3, 3}}},
+  samples = {{"a:matrix_power(5), a:matrix_power(1), invertible(a):matrix_power(-2)", {2, 3, 3}}},
 }
 
 return op

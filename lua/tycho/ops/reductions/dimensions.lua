@@ -54,7 +54,7 @@ function dimensions.wide_result(result, x, reduce, dims, options)
   return reduce(widened(x), dimensions.reduced(dims, x:shape()), options)
 end
 
----The ratio of an element to the norm comes first, as that of g may be out of range.
+---It divides the elements by the norm first, as g / norm could overflow.
 function dimensions.of_norm(g, tensor, result, dims, p, input_shape)
   if p == 0 then return nil end
   if p == 1 then return kept(g, dims, input_shape) * tensor:sign() end

@@ -56,7 +56,8 @@ op "prod" {
   samples = SAMPLES,
 }
 
--- The probabilities miss 1 by the rounding of a large result. Equal infinities share evenly, as in logaddexp.
+-- The derivative normalises its probabilities, as the rounding of a large result would scale them all. Equal infinities
+-- share the gradient evenly, as in logaddexp.
 op "logsumexp" {
   "Gives the logarithm of the sum of exponentials over the dimensions given, or all, without overflow.",
   parameters = OVER_DIMS, options = {KEEPDIM}, out = true,

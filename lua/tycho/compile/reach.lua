@@ -3,8 +3,8 @@
 -- The reach grows as the function runs. Each function that is called adds its upvalues, and the keys that its bytecode
 -- has. An entry of a table is in reach once its key can have been made, so a field that no code names does not count.
 -- What the function makes itself is never in reach, as all values come from copies that were taken first.
-local bytecode = require "tycho.compiling.bytecode"
-local callees = require "tycho.compiling.callees"
+local bytecode = require "tycho.compile.bytecode"
+local callees = require "tycho.compile.callees"
 local core = require "tycho.core"
 local tables = require "tycho.tables"
 local wrapped = require "tycho.wrapped"
@@ -138,7 +138,7 @@ end
 
 local function least_exposure(metatable)
   if not metatable or rawget(metatable, "__lenient_index") ~= nil then return FIELDS end
-  -- A layer's own code is Tycho's, whose keys are not read. Any other metamethod is handed the table.
+  -- Tycho's bytecode is not scanned, so all fields of a layer are watched. Other metamethods may read any known key.
   return callees.part_of_tycho(rawget(metatable, "__call")) and WHOLE or KEYS
 end
 
@@ -268,7 +268,7 @@ local function add_script(self, f)
       self.impurity = self.impurity or ("it calls the function at %s:%d, whose upvalues cannot be watched"):format(
         about.short_src, about.linedefined)
     end
-    return -- It was made by one that has been called, and which answers for it.
+    return -- It was made during the recording, by a function whose bytecode has been scanned.
   end
   local mentions = bytecode.mentions(f)
   self.sources[about.source] = lines

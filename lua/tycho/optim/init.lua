@@ -2,7 +2,7 @@
 local checks = require "tycho.checks"
 local core = require "tycho.core"
 local names = require "tycho.trees.names"
-local states = require "tycho.training.states"
+local states = require "tycho.trees.states"
 local strict = require "tycho.strict"
 local structure = require "tycho.trees.structure"
 local trees = require "tycho.trees"

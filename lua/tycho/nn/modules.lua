@@ -4,7 +4,7 @@ local checks = require "tycho.checks"
 local core = require "tycho.core"
 local foreign = require "tycho.help.foreign"
 local names = require "tycho.trees.names"
-local states = require "tycho.training.states"
+local states = require "tycho.trees.states"
 local structure = require "tycho.trees.structure"
 local wrapped = require "tycho.wrapped"
 

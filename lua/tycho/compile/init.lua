@@ -2,8 +2,8 @@
 -- stands for the plain values among the arguments, its `guards` for the Lua values that it read from outside, and its
 -- `program` checks the tensors.
 local checks = require "tycho.checks"
-local recorder = require "tycho.compiling.recording"
-local results = require "tycho.compiling.results"
+local recorder = require "tycho.compile.recording"
+local results = require "tycho.compile.results"
 local core = require "tycho.core"
 local wrapped = require "tycho.wrapped"
 
@@ -22,7 +22,7 @@ local states = setmetatable({}, {__mode = "k"})
 
 -- ---- Replaying ----
 
--- An argument that is also within the function's reach is no argument like any other.
+-- If an argument was also an upvalue or a global, the function may have compared the two. A replay needs that object.
 local function knows_the_same(recording, objects)
   local names, known = recording.guards.reach.names, recording.known
   for position = 1, #objects do

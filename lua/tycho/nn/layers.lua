@@ -1,8 +1,9 @@
 -- The layers of ty.nn, with PyTorch's names for their tensors and its starting values. The binding has checked the
 -- names of the options.
 local checks = require "tycho.checks"
-local layer = require("tycho.training.modules").layer
-local states = require "tycho.training.states"
+local core = require "tycho.core"
+local layer = require("tycho.nn.modules").layer
+local states = require "tycho.trees.states"
 local ty = require "tycho"
 
 local nn = ty.nn
@@ -114,9 +115,10 @@ local STATISTICS = {running_mean = true, running_var = true, num_batches_tracked
 function layers.BatchNorm(channels, options)
   local row = {read_size(channels, "channels")}
   local eps, momentum = read_fraction(options.eps, "eps"), read_fraction(options.momentum, "momentum")
-  local wide = {dtype = options.dtype == "float64" and "float64" or "float32", device = options.device}
+  local weight = filled(row, 1, options)
+  local wide = {dtype = core.dtypes[weight:dtype()].math, device = options.device}
   local parts = {
-    weight = filled(row, 1, options), bias = filled(row, 0, options),
+    weight = weight, bias = filled(row, 0, options),
     running_mean = filled(row, 0, wide), running_var = filled(row, 1, wide),
     num_batches_tracked = ty.tensor(0, {device = options.device}),
   }

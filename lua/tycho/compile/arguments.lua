@@ -62,7 +62,7 @@ function Arguments:have_changed()
   return key ~= self.key
 end
 
----Gives, by position, the objects that the function could also reach from outside, and so may have told from others.
+---Gives, by position, the arguments that are upvalues or globals too. The function may have compared their identity.
 ---@param reach tycho.Reach
 ---@return table<integer, any>
 function Arguments:known_to(reach)

@@ -70,7 +70,7 @@ function results.build(outline, objects, ...)
   for _, part in ipairs(outline.tables) do
     for key, entry in next, part.entries do built[part][value_of(key)] = value_of(entry) end
   end
-  for _, part in ipairs(outline.tables) do tables.dressed(built[part], value_of(part.metatable)) end
+  for _, part in ipairs(outline.tables) do tables.with_metatable(built[part], value_of(part.metatable)) end
   for i = 1, outline.count do values[i] = value_of(outline[i]) end
   for _, position in ipairs(outline.kept) do tensors[position]:keep() end
   for position, method in next, outline.lifetimes do objects[position][method](objects[position]) end

@@ -1,7 +1,7 @@
 -- Whether all that was in a recording's reach is still as it was. A fingerprint in C answers at once if nothing has
 -- moved. Otherwise this looks at what matters, as a table may only have been reordered or have gained another key.
 local core = require "tycho.core"
-local Reach = require "tycho.compiling.reach"
+local Reach = require "tycho.compile.reach"
 local tables = require "tycho.tables"
 
 local internal, are_same = core.internal, tables.are_same
@@ -86,7 +86,7 @@ local function list_of(set, left_out)
   return list
 end
 
--- A table is gone through, unless there are fewer keys to look up.
+-- Chooses the cheaper check: to look up the watched keys, or to go through the whole table.
 local function selector_of(reach, known)
   local keys, marks = reach:keys_of(known), {}
   keys = keys and list_of(keys, known.ignored)

@@ -6,9 +6,9 @@ local tools = require "tycho.ops.tools"
 
 local ty, require = core.functions, require
 
-local plans = {}
+local rules = {}
 
-plans.DROPS_GRADIENT = "reading a Lua value from a tensor that depends on the parameters would drop its gradient: "
+rules.DROPS_GRADIENT = "reading a Lua value from a tensor that depends on the parameters would drop its gradient: "
   .. "use select for a 0-d tensor, or detach() to leave it out of the gradient"
 local NO_DERIVATIVE = "it has no derivative, but got a tensor that depends on the parameters: use detach() on that"
 
@@ -34,18 +34,18 @@ local function by_its_parts(traced)
   end
 end
 
--- ---- Plans ----
+-- ---- Rules ----
 
 -- What the backward pass supplies beside the contents of a step.
 local IN_CONTEXT = positions_in{"input_layout", "input_shape", "input_shapes", "wanted", "nested"}
 local MOST_PLAIN_NEEDS = 3
 
 -- `needs` has the keys of a derivative's arguments. A plain one has few, all in its step.
-local function plan_derivative(plan, operation, declared)
-  local needs, is_result, is_plain, takes_operands = {}, positions_in(plan.result_names), true, false
+local function read_derivative(rule, operation, declared)
+  local needs, is_result, is_plain, takes_operands = {}, positions_in(rule.result_names), true, false
   for position, name in ipairs(declared.asks) do
     needs[position] = operation.positions[name] or is_result[name] and "=" .. name or name == "g" and "gradient" or name
-    plan.asks_for[name] = true
+    rule.asks_for[name] = true
     is_plain = is_plain and position <= MOST_PLAIN_NEEDS and not IN_CONTEXT[needs[position]]
     takes_operands = takes_operands or is_result[name] or operation.parameters[operation.positions[name]]
   end
@@ -58,60 +58,60 @@ local function plan_derivative(plan, operation, declared)
   }
 end
 
-local function add_derivatives(plan, operation)
-  local planned = {}
+local function add_derivatives(rule, operation)
+  local read = {}
   for position, input in ipairs(operation.inputs) do
     local declared = operation.derivative[input.name]
-    plan.inputs[position], plan.defaults[position] = input.name, input.default
-    if declared then table.insert(plan.differentiable, position) end
+    rule.inputs[position], rule.defaults[position] = input.name, input.default
+    if declared then table.insert(rule.differentiable, position) end
     if type(declared) == "table" then
-      planned[declared] = planned[declared] or plan_derivative(plan, operation, declared)
-      plan.derivatives[position] = planned[declared]
+      read[declared] = read[declared] or read_derivative(rule, operation, declared)
+      rule.derivatives[position] = read[declared]
     elseif declared == "zero" then
-      plan.derivatives[position] = false
+      rule.derivatives[position] = false
     end
   end
-  plan.copied = operation.positions[operation.saves_copy]
-  plan.repeats = operation.is_cheap and core.methods.tensor[operation.key] or nil
+  rule.copied = operation.positions[operation.saves_copy]
+  rule.repeats = operation.is_cheap and core.methods.tensor[operation.key] or nil
 end
 
----A plan for a call with no inputs that matter. `places` has the key in a step of each option.
+---A rule for a call with no inputs that matter. `places` has the key in a step of each option.
 ---@param name string For errors.
 ---@return table
-function plans.new(name)
+function rules.new(name)
   return {
     name = name, inputs = {}, differentiable = {}, defaults = {}, derivatives = {}, places = {out = "out"},
     result_names = {}, asks_for = {}, variants = {},
   }
 end
 
-local WITHOUT_PLAN = {parts = false, reads = plans.DROPS_GRADIENT, none = NO_DERIVATIVE}
+local WITHOUT_RULE = {parts = false, reads = rules.DROPS_GRADIENT, none = NO_DERIVATIVE}
 
 ---Says what the tape does with a function. That is true to ignore it, false to follow its parts, a string to refuse it,
----a function to follow in its place, or a plan.
+---a function to follow in its place, or a rule.
 ---@param title string
 ---@param module? string Of its declaration, if it has one.
 ---@param name string
 ---@return boolean|string|function|table
-function plans.make(title, module, name)
+function rules.make(title, module, name)
   if not module then return NO_DERIVATIVE .. (title == "kernel" and ", or ty.custom_vjp" or "") end
   local subject = require(module)
   if subject.traced[name] then return by_its_parts(subject.traced[name]) end
   local operation = subject.named[name]
-  if WITHOUT_PLAN[operation.derivative] ~= nil then return WITHOUT_PLAN[operation.derivative] end
+  if WITHOUT_RULE[operation.derivative] ~= nil then return WITHOUT_RULE[operation.derivative] end
 
-  local plan = plans.new(title)
-  plan.writes_first, plan.before_taping = title:sub(-1) == "_", operation.before_taping
-  for input, position in pairs(operation.positions) do plan.places[input] = position end
-  for position, result in ipairs(operation.results) do plan.result_names[position] = result.name end
-  if type(operation.derivative) == "table" then add_derivatives(plan, operation) end
-  return (plan.inputs[1] or plan.writes_first or operation.out) and plan or true
+  local rule = rules.new(title)
+  rule.writes_first, rule.before_taping = title:sub(-1) == "_", operation.before_taping
+  for input, position in pairs(operation.positions) do rule.places[input] = position end
+  for position, result in ipairs(operation.results) do rule.result_names[position] = result.name end
+  if type(operation.derivative) == "table" then add_derivatives(rule, operation) end
+  return (rule.inputs[1] or rule.writes_first or operation.out) and rule or true
 end
 
 -- ---- Variants: what a call takes, given which of its inputs depend on the parameters ----
 
 local function add_edge(variant, position, needed)
-  local name, derivative = variant.plan.inputs[position], variant.plan.derivatives[position]
+  local name, derivative = variant.rule.inputs[position], variant.rule.derivatives[position]
   if derivative == nil then
     checks.refuse("it has no derivative by '%s', which depends on the parameters: use detach() on that", name)
   end
@@ -123,17 +123,17 @@ local function add_edge(variant, position, needed)
 end
 
 ---`tracked` has a bit for each such input. The variant lists an edge for each that is sent a gradient.
-function plans.variant(plan, tracked)
-  local variant, needed = {plan = plan, wanted = {}, saved = {}, dropped = {}, saved_results = {}}, {}
-  for position = 1, #plan.inputs do
+function rules.variant(rule, tracked)
+  local variant, needed = {rule = rule, wanted = {}, saved = {}, dropped = {}, saved_results = {}}, {}
+  for position = 1, #rule.inputs do
     if tracked >> position & 1 == 1 then add_edge(variant, position, needed) end
   end
-  for position = 1, #plan.inputs do table.insert(needed[position] and variant.saved or variant.dropped, position) end
-  for position, name in ipairs(plan.result_names) do
+  for position = 1, #rule.inputs do table.insert(needed[position] and variant.saved or variant.dropped, position) end
+  for position, name in ipairs(rule.result_names) do
     if needed["=" .. name] then table.insert(variant.saved_results, {key = "=" .. name, position = position}) end
   end
-  plan.variants[tracked] = variant
+  rule.variants[tracked] = variant
   return variant
 end
 
-return plans
+return rules

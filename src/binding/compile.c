@@ -1,4 +1,4 @@
-/* What lua/tycho/compiling needs of the engine. A list of `objects` is one that `signature` gave, and its tensors are
+/* What lua/tycho/compile needs of the engine. A list of `objects` is one that `signature` gave, and its tensors are
  * the program's arguments. */
 #include "binding/binding.h"
 

@@ -6,8 +6,7 @@ local internal, is_tensor = core.internal, core.functions.is_tensor
 
 local undoing = {}
 
--- Each refusal that only a recording meets has one of these in its message. Its tensors take no memory, so a shortage
--- is its own too.
+-- These words mark the errors that only recording causes. A lack of memory is one, as recorded tensors take none.
 local REFUSALS = {"be compiled", "being compiled", ": a compiled function", "yield across", ": out of memory on "}
 
 ---Whether the function would not have met this error, had it run as it is written.

@@ -1,10 +1,10 @@
 -- One call of a compiled function that no recording serves: its Lua runs, and then the program that it has recorded.
-local Arguments = require "tycho.compiling.arguments"
+local Arguments = require "tycho.compile.arguments"
 local checks = require "tycho.checks"
-local Guards = require "tycho.compiling.guards"
-local Reach = require "tycho.compiling.reach"
-local results = require "tycho.compiling.results"
-local undoing = require "tycho.compiling.undoing"
+local Guards = require "tycho.compile.guards"
+local Reach = require "tycho.compile.reach"
+local results = require "tycho.compile.results"
+local undoing = require "tycho.compile.undoing"
 local core = require "tycho.core"
 
 local internal = core.internal
@@ -17,10 +17,10 @@ local STATE_CHANGED = "it changes %s: do that outside it, or keep it in a tensor
 local CATCHES = "it catches errors that a recording cannot meet: call pcall outside it"
 local TOO_MUCH = "it can read more than %d entries of tables, most of them in %s: look values up outside it"
 
--- As pcall, but what fails inside gives a bare cause. The function's own errors do not come this way.
+-- As pcall, but Tycho's errors inside it get no name or line. The function's own errors do not come this way.
 local attempt = internal.define("compiled function", "work arguments?...", false, pcall)
 
--- A recording whose object has been replaced may hold the memory of a whole model.
+-- A recording that refers to a replaced tensor or table could keep an old model alive.
 local function drop_outdated(recordings)
   for position = #recordings, 1, -1 do
     if recordings[position].guards:has_lost_an_object() then
@@ -108,7 +108,8 @@ local function call_recorded(f, recording, arguments, reach, box)
   box[1] = table.pack(call_traced(reach, f, arguments.list))
 end
 
--- While it is recorded, a function that catches errors misses those of bad values, and meets those of recording.
+-- A pcall in the function works differently while it is recorded: no kernel has run yet, and calls that cannot be
+-- compiled raise errors. If either may matter, the function runs again uncompiled.
 local function must_start_again(recording, arguments)
   local reach = recording.guards.reach
   if not reach.catches then return false end
