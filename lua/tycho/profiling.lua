@@ -23,12 +23,12 @@ end
 
 ---@param totals tycho.ProfileTotal[]
 function Profile.__tostring(totals)
-  local lines, all_seconds = {("%-20s %-7s %8s %11s %6s %11s %8s"):format(
+  local lines, all_seconds = {("%-24s %-7s %8s %11s %6s %11s %8s"):format(
     "operation", "device", "calls", "ms", "share", "MB", "GB/s")}, 0
   for _, total in ipairs(totals) do all_seconds = all_seconds + total.seconds end
   for _, total in ipairs(totals) do
     local rate = total.bytes > 0 and total.seconds > 0 and ("%.1f"):format(total.bytes / total.seconds / 1e9) or "-"
-    lines[#lines + 1] = ("%-20s %-7s %8d %11.3f %5.1f%% %11.3f %8s"):format(total.name, total.device, total.calls,
+    lines[#lines + 1] = ("%-24s %-7s %8d %11.3f %5.1f%% %11.3f %8s"):format(total.name, total.device, total.calls,
       total.seconds * 1e3, all_seconds > 0 and 100 * total.seconds / all_seconds or 0, total.bytes / 1e6, rate)
   end
   return table.concat(lines, "\n")

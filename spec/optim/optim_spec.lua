@@ -214,6 +214,15 @@ devices.each("an optimiser", function(device, tensor)
     refuses({a = one, list = {one}}, "params.a has been replaced")
   end)
 
+  it("refuses a gradient in the place of a layer without parameters, and goes on after a buffer is replaced", function()
+    local params = setmetatable({w = tensor{1.0}, empty = {}, count = tensor{0.0}}, {__buffers = {count = true}})
+    local optimizer, g = ty.optim.sgd(params, {lr = 0.5}), tensor{1.0}
+    expect.error(function() optimizer:step{w = g, empty = g} end, "grads.empty has no parameter")
+    params.count = params.count + 1
+    optimizer:step{w = g}
+    expect.tensor(params.w, {0.5})
+  end)
+
   it("refuses parameters that it could not write rightly", function()
     local square, gradient = random{2, 2}, random{2, 2}
     expect.error(function() ty.optim.sgd{square, square:t()}:step{gradient, gradient} end, "overlap in memory")

@@ -64,9 +64,9 @@ static void rescue_value(rescue *r, int value) {
 
 static void rescue_results(lua_State *L, int scope, int outer, int first) {
   int last = lua_gettop(L), table = last + 3;
-  if (first > last) return;
-  lua_newtable(L);
-  lua_newtable(L);
+  bool has_tables = false;
+  for (int index = first; index <= last; index++) has_tables |= lua_istable(L, index);
+  if (has_tables) lua_newtable(L), lua_newtable(L);
   rescue r = {L, scope, outer, .seen = last + 1, .waiting = last + 2};
   for (int index = first; index <= last; index++) rescue_value(&r, index);
   for (; r.waiting_count > 0; lua_pop(L, 1)) {

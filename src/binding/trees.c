@@ -5,11 +5,10 @@
 /* An edge is three entries of a list. */
 enum { HOLDER, KEY, HELD, EDGE_LENGTH };
 
-static lua_Integer position_in(lua_State *L, int list, lua_Integer index) {
+/* It leaves the position on the stack. The loops clear that once for each edge, as a pop costs more than a read. */
+static lua_Integer push_position(lua_State *L, int list, lua_Integer index) {
   lua_rawgeti(L, list, index);
-  lua_Integer position = lua_tointeger(L, -1);
-  lua_pop(L, 1);
-  return position;
+  return lua_tointeger(L, -1);
 }
 
 /* ---- Taking apart ---- */
@@ -127,27 +126,31 @@ static lua_Integer open_structure(lua_State *L) {
 }
 
 static int push_made(lua_State *L, lua_Integer edge, int end) {
-  return lua_rawgeti(L, MADE, position_in(L, OLD_EDGES, edge + end));
+  return lua_rawgeti(L, MADE, push_position(L, OLD_EDGES, edge + end));
+}
+
+/* Sets the edge's key in the table to the value on top of the stack. */
+static void set_entry(lua_State *L, int table, lua_Integer edge) {
+  lua_rawgeti(L, OLD_EDGES, edge + KEY);
+  lua_pushvalue(L, -2);
+  lua_rawset(L, table);
 }
 
 static int unflatten(lua_State *L) {
+  enum { NEW_HOLDER = OLD_EDGES + 2 };
   lua_Integer length = open_structure(L);
   luaL_checktype(L, MADE, LUA_TTABLE);
   bool clears = lua_toboolean(L, SETTING);
-  for (lua_Integer edge = 1; edge < length; edge += EDGE_LENGTH, lua_settop(L, OLD_EDGES)) {
-    if (push_made(L, edge, HOLDER) != LUA_TTABLE) continue;
-    lua_rawgeti(L, OLD_EDGES, edge + KEY);
-    if (push_made(L, edge, HELD) != LUA_TNIL || clears) lua_rawset(L, -3);
-  }
+  for (lua_Integer edge = 1; edge < length; edge += EDGE_LENGTH, lua_settop(L, OLD_EDGES))
+    if (push_made(L, edge, HOLDER) == LUA_TTABLE && (push_made(L, edge, HELD) != LUA_TNIL || clears))
+      set_entry(L, NEW_HOLDER, edge);
   lua_rawgeti(L, MADE, 1);
   return 1;
 }
 
 static bool add_holder(lua_State *L, lua_Integer edge) {
-  bool is_missing = push_made(L, edge, HELD) != LUA_TNIL && push_made(L, edge, HOLDER) == LUA_TNIL;
-  lua_settop(L, OLD_EDGES);
-  if (!is_missing) return false;
-  lua_Integer holder = position_in(L, OLD_EDGES, edge + HOLDER);
+  lua_Integer holder = push_position(L, OLD_EDGES, edge + HOLDER);
+  if (lua_rawgeti(L, MADE, holder) != LUA_TNIL || push_made(L, edge, HELD) == LUA_TNIL) return false;
   lua_pushvalue(L, SETTING);
   lua_rawgeti(L, OLD_NODES, holder);
   lua_call(L, 1, 1);
@@ -164,7 +167,7 @@ static int add_holders(lua_State *L) {
   luaL_checktype(L, MADE, LUA_TTABLE);
   do {
     has_grown = false;
-    for (lua_Integer edge = 1; edge < length; edge += EDGE_LENGTH)
+    for (lua_Integer edge = 1; edge < length; edge += EDGE_LENGTH, lua_settop(L, OLD_EDGES))
       has_grown |= add_holder(L, goes_outwards ? length - 1 - edge : edge);
     goes_outwards = !goes_outwards;
   } while (has_grown && has_shared);
@@ -176,10 +179,11 @@ static int plain(lua_State *L) {
   lua_Integer length = open_structure(L), count = (lua_Integer)lua_rawlen(L, OLD_NODES), edge = 1;
   luaL_checktype(L, MADE, LUA_TTABLE);
   for (lua_Integer position = 1; position <= count; position++, lua_settop(L, OLD_EDGES)) {
+    if (lua_rawgeti(L, OLD_NODES, position) != LUA_TTABLE) continue;
     int entries = 0, fields = 0;
-    for (; edge < length && position_in(L, OLD_EDGES, edge + HOLDER) == position; edge += EDGE_LENGTH, lua_pop(L, 1))
+    for (; edge < length && push_position(L, OLD_EDGES, edge + HOLDER) == position; edge += EDGE_LENGTH, lua_pop(L, 2))
       lua_rawgeti(L, OLD_EDGES, edge + KEY) == LUA_TNUMBER ? entries++ : fields++;
-    if (lua_rawgeti(L, OLD_NODES, position) != LUA_TTABLE || lua_rawgeti(L, MADE, position) != LUA_TNIL) continue;
+    if (lua_rawgeti(L, MADE, position) != LUA_TNIL) continue;
     lua_createtable(L, entries, fields);
     lua_rawseti(L, MADE, position);
   }
@@ -187,27 +191,58 @@ static int plain(lua_State *L) {
   return unflatten(L);
 }
 
-static int follow(lua_State *L) {
-  enum { OTHER = MADE, AT_NODE = OLD_EDGES + 1, AT_EDGE };
+/* ---- Comparing ---- */
+
+static int is_intact(lua_State *L) {
   lua_Integer length = open_structure(L);
-  lua_createtable(L, (int)lua_rawlen(L, OLD_NODES), 0);
-  lua_createtable(L, (int)(length / EDGE_LENGTH), 0);
-  lua_pushvalue(L, OTHER);
-  lua_rawseti(L, AT_NODE, 1);
-  for (lua_Integer edge = 1; edge < length; edge += EDGE_LENGTH, lua_settop(L, AT_EDGE)) {
-    if (lua_rawgeti(L, AT_NODE, position_in(L, OLD_EDGES, edge + HOLDER)) != LUA_TTABLE) continue;
+  bool is_same = true;
+  for (lua_Integer edge = 1; is_same && edge < length; edge += EDGE_LENGTH, lua_settop(L, OLD_EDGES)) {
+    if (lua_rawgeti(L, OLD_NODES, push_position(L, OLD_EDGES, edge + HOLDER)) != LUA_TTABLE) return 0;
     lua_rawgeti(L, OLD_EDGES, edge + KEY);
     lua_rawget(L, -2);
-    lua_pushvalue(L, -1);
-    lua_rawseti(L, AT_NODE, position_in(L, OLD_EDGES, edge + HELD));
-    lua_rawseti(L, AT_EDGE, edge / EDGE_LENGTH + 1);
+    lua_rawgeti(L, OLD_NODES, push_position(L, OLD_EDGES, edge + HELD));
+    is_same = lua_rawequal(L, -1, -3);
   }
+  lua_pushboolean(L, is_same);
   return 1;
+}
+
+static lua_Integer count_held_nodes(lua_State *L, int table) {
+  lua_Integer count = 0;
+  for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1)) count += can_be_node(L, -1);
+  return count;
+}
+
+static int align(lua_State *L) {
+  enum { OTHER = MADE, FOUND = OLD_EDGES + 1 };
+  lua_Integer length = open_structure(L), unmatched = 0;
+  lua_createtable(L, (int)lua_rawlen(L, OLD_NODES), 0);
+  lua_pushvalue(L, OTHER);
+  lua_rawseti(L, FOUND, 1);
+  if (lua_istable(L, OTHER)) unmatched = count_held_nodes(L, OTHER);
+  for (lua_Integer edge = 1; edge < length; edge += EDGE_LENGTH, lua_settop(L, FOUND)) {
+    lua_Integer held = push_position(L, OLD_EDGES, edge + HELD);
+    if (lua_rawgeti(L, FOUND, push_position(L, OLD_EDGES, edge + HOLDER)) != LUA_TTABLE) continue;
+    lua_rawgeti(L, OLD_EDGES, edge + KEY);
+    int type = lua_rawget(L, -2), value = lua_gettop(L);
+    if (type != LUA_TTABLE && type != LUA_TUSERDATA) continue;
+    if (type != lua_rawgeti(L, OLD_NODES, held)) return 0;
+    unmatched--;
+    if (lua_rawgeti(L, FOUND, held) != LUA_TNIL) {
+      if (lua_rawequal(L, -1, value)) continue;
+      return 0;
+    }
+    if (type == LUA_TTABLE) unmatched += count_held_nodes(L, value);
+    lua_pushvalue(L, value);
+    lua_rawseti(L, FOUND, held);
+  }
+  return unmatched == 0;
 }
 
 static ty_status push_tools(call *c) {
   static const luaL_Reg tools[] = {{"flatten", flatten}, {"unflatten", unflatten}, {"add_holders", add_holders},
-                                   {"plain", plain},     {"follow", follow},       {NULL, NULL}};
+                                   {"plain", plain},     {"is_intact", is_intact}, {"align", align},
+                                   {NULL, NULL}};
   lua_newtable(c->L);
   luaL_setfuncs(c->L, tools, 0);
   return TY_OK;

@@ -5,6 +5,7 @@ local names = require "tycho.trees.names"
 local states = require "tycho.trees.states"
 local strict = require "tycho.strict"
 local structure = require "tycho.trees.structure"
+local tables = require "tycho.tables"
 local trees = require "tycho.trees"
 local wrapped = require "tycho.wrapped"
 
@@ -100,32 +101,23 @@ local function trained_leaves(params)
   return places, distinct
 end
 
--- A table that is in two places has its entries counted once.
-local function count_entries(places)
-  local count, seen = 0, {}
-  for _, leaf in ipairs(places) do
-    local holder, key = leaf.holder or seen, leaf.keys[#leaf.keys] or 1
-    seen[holder] = seen[holder] or {}
-    count, seen[holder][key] = count + (seen[holder][key] and 0 or 1), true
-  end
-  return count
+-- The structure of the parameters, without the buffers, as a model may replace those.
+local function trained_structure(params)
+  return structure.flatten(params, function(holder)
+    local buffers = tables.buffers_of(debug.getmetatable(holder))
+    return function(key, value)
+      return buffers and buffers[key] or not (type(value) == "table" or ty.is_tensor(value) and states.is_float(value))
+    end
+  end)
 end
 
--- The quick test, for every step, which puts the gradients in `tensors` as it goes. It gives false at any doubt. The
--- engine then looks at shapes, dtypes and devices.
+-- The quick test, for every step, which puts the gradients in `tensors`. It gives false at any doubt. The engine then
+-- looks at shapes, dtypes and devices.
 local function gather(self, tensors, grads)
-  local flat = structure.flatten{grads}
-  local edges, nodes, slots, count = flat.edges, flat.nodes, self.slots, 0
-  local parameters = structure.follow(flat, {self.params})
-  for i = 1, #edges // 3 do
-    local gradient, slot = nodes[edges[3 * i]], slots[parameters[i]]
-    if slot and (not tensors[slot] or rawequal(tensors[slot], gradient)) then
-      tensors[slot], count = gradient, count + 1
-    elseif slot or type(gradient) ~= "table" then
-      return false
-    end
-  end
-  return count == self.entry_count
+  local found, positions = structure.is_intact(self.flat) and structure.align(self.flat, grads), self.positions
+  if not found then return false end
+  for i = 1, #positions do tensors[#positions + i] = found[positions[i]] or false end
+  return true
 end
 
 -- The slow one, which names the entry.
@@ -175,7 +167,7 @@ method("step", "self grads", function(self, grads)
   local tensors = table.move(self.tensors, 1, #self.tensors, 1, internal.new_table(#self.tensors, 0))
   if not gather(self, tensors, grads) then
     refuse_any_mismatch(self, grads)
-    for _, leaf in ipairs(self.distinct) do tensors[self.slots[leaf.tensor]] = names.find(grads, leaf.keys) end
+    for i, leaf in ipairs(self.distinct) do tensors[#self.distinct + i] = names.find(grads, leaf.keys) end
   end
   local succeeded, cause = pcall(internal.optimize, tensors, self.kept.lr, self.kept.step, self.settings)
   if succeeded then return end
@@ -243,9 +235,10 @@ local function new_optimizer(name, params, settings, moments)
     lr = ty.tensor(settings.lr, {dtype = "float64", device = device}):keep(),
   }
   settings.lr = nil
-  self.entry_count, self.slots = count_entries(places), {}
+  self.flat, self.positions = trained_structure(params), {}
+  local positions = structure.positions_of(self.flat)
   for i, leaf in ipairs(distinct) do
-    self.tensors[i], self.tensors[#distinct + i], self.slots[leaf.tensor] = leaf.tensor, false, #distinct + i
+    self.tensors[i], self.tensors[#distinct + i], self.positions[i] = leaf.tensor, false, positions[leaf.tensor]
   end
   for _, moment in ipairs(moments) do
     for _, leaf in ipairs(distinct) do add_state(self, moment, leaf) end

@@ -19,8 +19,11 @@
 ---@field plain fun(flat: tycho.Structure, made: table): any
 ---Adds `make(table)` for each table that holds, at any depth, a node that has a new one.
 ---@field add_holders fun(flat: tycho.Structure, made: table, make: fun(original: table): table)
----Gives, for each edge in turn, what another tree has in that place.
----@field follow fun(flat: tycho.Structure, other: any): table<integer, any>
+---Whether each entry still holds the node that it held.
+---@field is_intact fun(flat: tycho.Structure): boolean
+---Gives, by position, what another tree has for each node. It gives nothing if that has further nodes, other kinds
+---of node, or two for one.
+---@field align fun(flat: tycho.Structure, other: any): table<integer, any>?
 local structure = require("tycho.core").internal.tree_tools()
 
 ---@param flat tycho.Structure
