@@ -75,7 +75,16 @@ static ty_status hold(call *c) {
   return ty_share(tensor_at(c, 1), &made->tensor);
 }
 
-/* The same, but a handle of the current scope is taken out of it instead. */
+/* For the tape: the same and its version, or nothing for a value that is not a live tensor. */
+static ty_status save(call *c) {
+  const object *found = to_object(c->L, 1, &tensor_kind);
+  if (!found || !found->tensor) return TY_OK;
+  TRY(hold(c));
+  lua_pushinteger(c->L, (lua_Integer)ty_tensor_origin(found->tensor).version);
+  return TY_OK;
+}
+
+/* As `hold`, but a handle of the current scope is taken out of it instead. */
 static ty_status claim(call *c) {
   tensor_at(c, 1);
   if (!leave_scope(c, 1)) return hold(c);
@@ -117,6 +126,7 @@ const function_row layout_functions[] = {
     {"locator", push_locate, ""},
     {"layout_finder", push_find_layout, "known study", .flags = ANY_TABLES},
     {"hold", hold, "tensor", .flags = UNTAPED},
+    {"save", save, "value", .flags = ANY_TABLES | UNTAPED},
     {"claim", claim, "tensor", .flags = UNTAPED},
     {"let_go", let_go, "tensor", .flags = UNTAPED},
     {"strided", strided, "tensor skip shape strides", NULL, &tensor_kind, .flags = UNTAPED},

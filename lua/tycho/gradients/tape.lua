@@ -7,7 +7,7 @@ local layouts = require "tycho.gradients.layouts"
 local core = require "tycho.core"
 
 local layout_of, free, new_table = layouts.of, core.methods.tensor.free, core.internal.new_table
-local locate, hold = core.internal.locator(), core.internal.hold
+local save = core.internal.save
 
 local Tape = {}
 Tape.__index = Tape
@@ -98,9 +98,8 @@ end
 
 ---Gives a handle that lasts until the entry is released, or nil for anything but a live tensor.
 function Tape.hold(entry, tensor)
-  local group, version = locate(tensor)
-  if not group then return nil end
-  local held, handle = entry.held, hold(tensor)
+  local held, handle, version = entry.held, save(tensor)
+  if not handle then return nil end
   if held then
     local count = #held
     held[count + 1], held[count + 2] = handle, version

@@ -131,6 +131,19 @@ ty_status ty_linear(const ty_tensor *x, const ty_tensor *weight, const ty_tensor
   return ty_dispatch(&(ty_call){&op, (ty_operand[]){TY_TENSOR(x), TY_TENSOR(weight), {bias}}, bias ? 3 : 2}, result);
 }
 
+static ty_status transposed_matmul(ty_job *job) {
+  TY_TRY(check_both_have(2, "matrices", ty_input(job, 0), ty_input(job, 1)));
+  ty_tensor left = ty_transposed(*ty_input(job, 0));
+  factors f;
+  TY_TRY(read_factors(job, &left, ty_input(job, 1), &f));
+  return multiply_into_result(job, &f, NULL);
+}
+
+ty_status ty_transposed_matmul(const ty_tensor *a, const ty_tensor *b, ty_tensor **result) {
+  static const ty_op op = {"matmul", transposed_matmul};
+  return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(a), TY_TENSOR(b))}, result);
+}
+
 /* ---- addmm ---- */
 
 typedef struct {

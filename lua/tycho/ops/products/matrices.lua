@@ -54,6 +54,13 @@ op "addmm" {
   },
 }
 
+-- It spares each linear layer's gradient a view, which counts in a small step.
+op "internal.transposed_matmul" {
+  "Gives a:t():matmul(b).",
+  parameters = "a: Tensor, b: Tensor", c = "ty_transposed_matmul",
+  derivative = {a = function(g, b) return core.nn.linear(b, g) end, b = function(g, a) return a:matmul(g) end},
+}
+
 op "nn.linear" {
   "Gives x:matmul(weight:t()) + bias, for a weight of {outputs, inputs}.",
   parameters = "x: Tensor, weight: Tensor, bias?: Tensor", c = "ty_linear",
@@ -61,7 +68,7 @@ op "nn.linear" {
     x = function(g, weight) return g:matmul(weight) end,
     weight = function(g, x)
       if x:dim() ~= 2 then g, x = tools.as_rows(g), tools.as_rows(x) end
-      return g:t():matmul(x)
+      return core.internal.transposed_matmul(g, x)
     end,
     bias = tools.same,
   },
