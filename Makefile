@@ -185,6 +185,7 @@ bench-memory: all c-benches
 	for program in $(C_BENCHES); do $$program || exit; done
 	$(IN_CHECKOUT) $(LUA) bench/collector.lua $(ARGS)
 	$(IN_CHECKOUT) $(LUA) bench/long_training.lua $(ARGS)
+	$(IN_CHECKOUT) $(LUA) bench/checkpoint.lua $(ARGS)
 
 write_reference = rm -rf $(1) && mkdir -p $(1) && $(IN_CHECKOUT) $(LUA) docs/reference.lua $(1) \
                   lua/tycho/meta/*.lua $(DECLARED_ANNOTATIONS)
