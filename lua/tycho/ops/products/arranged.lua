@@ -108,11 +108,13 @@ op "matrix_power" {
     if n == 0 then
       return ty.eye(tensor:size(-1), {dtype = tensor:dtype(), device = tensor:device()}):expand(tensor:shape()):clone()
     end
-    local square, bits, power = n < 0 and core.linalg.inv(tensor) or tensor, math.abs(n), nil
+    if n == 1 then return tensor:clone() end
+    local square, bits = n < 0 and core.linalg.inv(tensor) or tensor, math.abs(n)
+    local power ---@type tycho.Tensor?
     while true do
       if bits & 1 == 1 then power = power and power:matmul(square) or square end
       bits = bits >> 1
-      if bits == 0 then return n == 1 and power:clone() or power end
+      if bits == 0 then return power end
       square = square:matmul(square)
     end
   end,
