@@ -124,6 +124,27 @@ devices.each("ty.custom_vjp", function(device, tensor)
     expect.error(differentiating(function(x) local y = x * 1; return overwriting(y) + y end), "changed")
   end)
 
+  it("refuses a higher derivative through floats that the forward function hands over on the side", function()
+    local side, scratch = nil, tensor(0.0)
+    local function sine(keep, backward)
+      local f = ty.custom_vjp(function(x, room) side = keep(x, room):keep(); return x:sin() end, backward)
+      return ty.grad(function(x) return f(x, scratch) end)
+    end
+    local function by_side(g) return g * side end
+    for _, first in ipairs{
+      sine(function(x) return x:cos() end, by_side),
+      sine(function(x) return x end, function(g) return g * side:cos() end),
+      sine(function(x, room) return room:copy_(x:cos()) end, function(g, _, _, room) return g * room end),
+    } do
+      expect.near(first(tensor(1.0)), math.cos(1))
+      expect.error(function() ty.grad(first)(tensor(1.0)) end, "made on the side")
+    end
+    local masked = sine(function(x) return x:gt(0) end, function(g, _, x) return side:where(g, 0) * side * x:cos() end)
+    local constant = sine(function(x) return x:ones_like() end,
+      function(g, _, x) return g * side:detach() * x:cos() end)
+    for _, first in ipairs{masked, constant} do expect.near(ty.grad(first)(tensor(1.0)), -math.sin(1)) end
+  end)
+
   it("counts each name of a tied tensor once", function()
     local w, same = tensor{1.0}, ty.custom_vjp(function(m) return m end, function(g) return g end)
     local function loss(m) return (m.a[1] + 3 * m.b[1]):sum() end

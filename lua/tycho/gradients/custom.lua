@@ -177,8 +177,28 @@ local function save(entry, taken)
   end))
 end
 
+-- The alias groups of all that the forward function made, and of the constant arguments that it filled.
+local function side_products(entry, arguments, first_group, last_group)
+  local groups = {}
+  for group = first_group, last_group do groups[#groups + 1] = group end
+  for _, input in ipairs(entry.inputs) do
+    local _, group, version = layout_of(names.find(arguments, input.keys))
+    groups[#groups + 1] = version ~= input.version and group or nil
+  end
+  return groups
+end
+
+-- An outer tape records the backward function, and would take those for constants.
+local function forbidding(backward_function, outer_tape, groups)
+  return function(...)
+    local _ <close> = outer_tape:forbid(groups)
+    return backward_function(...)
+  end
+end
+
 -- Tied tensors come apart here, so each name has a gradient of its own and those add up.
-local function finish(entries, backward_function, arguments, results)
+local function finish(entries, backward_function, arguments, results, first_group)
+  local last_group = internal.new_alias_group()
   results = trees.untied(results, "results", output_for)
   local taken = table.pack(results[1], table.unpack(arguments, 1, arguments.n))
   taken = table.pack(table.unpack(taken, 1, math.min(taken.n, count_taken(backward_function))))
@@ -189,6 +209,10 @@ local function finish(entries, backward_function, arguments, results)
       add_entry(tape, entry, results)
       if tape.trail then tape.trail:add_hash(taken) end
       entry.backward, entry.saved = backward_function, save(entry, taken)
+      if tape ~= forward.open[#forward.open] then
+        local groups = side_products(entry, arguments, first_group, last_group)
+        backward_function = forbidding(backward_function, tape, groups)
+      end
     end
   end
   return results
@@ -199,10 +223,10 @@ function custom.custom_vjp(forward_function, backward_function)
   checks.callable(backward_function, "backward")
   local function differentiable(...)
     if not forward.is_running() then return forward_function(...) end
-    local arguments = table.pack(...)
+    local arguments, first_group = table.pack(...), internal.new_alias_group()
     local entries, detached = errors.in_name_of(NAME, begin, arguments)
     local results = table.pack(forward_function(table.unpack(detached, 1, arguments.n)))
-    results = errors.in_name_of(NAME, finish, entries, backward_function, arguments, results)
+    results = errors.in_name_of(NAME, finish, entries, backward_function, arguments, results, first_group)
     return table.unpack(results, 1, results.n)
   end
   wrapped[differentiable] = {forward_function, backward_function}

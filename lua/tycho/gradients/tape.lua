@@ -21,8 +21,14 @@ end
 
 -- ---- Reading and writing memory ----
 
+-- Stands for a tensor that may depend on the parameters in a way that the tape has not seen.
+local UNTRACEABLE = {version = -1}
+
 local function check_access(node, version, layout)
-  if node.version ~= version then
+  if node == UNTRACEABLE then
+    checks.refuse("a higher derivative of 'custom_vjp' cannot follow a tensor that its forward function made on the "
+      .. "side: compute it in the backward function, return it in the result, or detach() it if it is a constant")
+  elseif node.version ~= version then
     checks.refuse("a tensor that depends on the parameters was changed through another handle on its memory, "
       .. "such as one from detach() or the argument of an inner ty.grad: change a clone instead")
   elseif layout ~= node.layout and not layouts.fits(layout, node.layout) then
@@ -35,8 +41,22 @@ function Tape:read(tensor)
   local layout, group, version = layout_of(tensor)
   local node = self.alias_groups[group]
   if not node or layout.numel == 0 then return nil end
-  if node.version ~= version or layout ~= node.layout then check_access(node, version, layout) end
+  if node.version == version and layout == node.layout then return node, layout end
+  if node == UNTRACEABLE and not layout.is_float then return nil end
+  check_access(node, version, layout)
   return node, layout
+end
+
+---Refuses the floats of those alias groups, unless they are tracked, until what it gives is closed.
+---@param groups integer[]
+function Tape:forbid(groups)
+  local alias_groups = self.alias_groups
+  for _, group in ipairs(groups) do alias_groups[group] = alias_groups[group] or UNTRACEABLE end
+  return setmetatable({}, {__close = function()
+    for _, group in ipairs(groups) do
+      if alias_groups[group] == UNTRACEABLE then alias_groups[group] = nil end
+    end
+  end})
 end
 
 ---Notes that an inner gradient has made one alias group to stand for another, on the same memory.
