@@ -60,10 +60,17 @@ local function reading(operation, input)
   return lines, read
 end
 
+-- Such an operation widens halves as it reads them, so autocast need not copy them.
+local function widens_by_option(operation)
+  return operation.autocast == "float32" and not operation.lua and operation.positions.dtype
+end
+
 local function variable_of(operation, input)
   local lines, read = reading(operation, input)
   if input.is_optional and not input.is_unchecked then
-    read = ("has_%s ? %s : %s"):format(input.name, read, default_in_c(input))
+    local default = input.name == "dtype" and widens_by_option(operation)
+      and ("widened_by_autocast(call, %s)"):format(operation.inputs[1].name) or default_in_c(input)
+    read = ("has_%s ? %s : %s"):format(input.name, read, default)
   end
   return ("%s\n  UNUSED %s %s = %s;"):format(lines, input.type.c, input.name, read)
 end
@@ -112,6 +119,7 @@ local function c_body(operation)
     if not operation.formula then check_uses(operation, expression, "out") end
     lines[#lines + 1] = "UNUSED ty_tensor *out = out_of(call);"
   end
+  lines[#lines + 1] = operation.autocast == "own" and "ty_dtype autocast = autocast_of(call);" or nil
   local push = #operation.results == 1 and operation.results[1].type.push
   lines[#lines + 1] = push and ("%s(call->L, %s);\n  return TY_OK;"):format(push, expression)
     or ("return %s;"):format(expression)
@@ -136,6 +144,7 @@ local function lua_body(operation)
     if input.is_optional then pass = ("if (has_%s) %s; else %s"):format(input.name, pass, default_in_lua(input)) end
     lines[#lines + 1] = ("%s\n  %s;"):format(before, pass)
   end
+  lines[#lines + 1] = operation.autocast == "own" and "push_autocast(call->L, autocast_of(call));" or nil
   lines[#lines + 1] = "return end_lua_body(call);"
   return lines
 end
@@ -169,8 +178,11 @@ local function parameters_of(operation, first_name)
   return ('"%s"'):format(table.concat(words, " "))
 end
 
+local AUTOCAST_FLAGS = {half = " | TAKES_HALF", float32 = " | TAKES_FLOAT32"}
+
 local function row(operation, fields)
   local flags = operation.lua and "RUNS_LUA" or (fields.reads_tables or operation.reads_tables) and "ANY_TABLES" or "0"
+  if not widens_by_option(operation) then flags = flags .. (AUTOCAST_FLAGS[operation.autocast] or "") end
   return ('{%s, {"%s", %s, %s, %s, %s, %s, %s, %s, "%s", "%s"}},'):format(
     fields.table or TABLES[operation.namespace] or ('"%s"'):format(operation.namespace), fields.name, fields.body,
     fields.parameters, fields.options or "NULL", fields.makes and "&tensor_kind" or "NULL",

@@ -45,7 +45,7 @@ typedef struct {
 
 typedef struct {
   collector collector;
-  int64_t open_guards;
+  int64_t open_guards, open_autocasts;
   bool is_guarding;            /* a call has selected a guard's GPU or stream, and not yet put back */
   ty_cuda_selection unguarded; /* the thread's own */
   unsigned permissions;
@@ -92,7 +92,7 @@ struct object {
 
 extern const object_kind tensor_kind, shape_kind, arena_kind, buffer_kind, generator_kind, synced_kind, stream_kind,
     event_kind, kernel_kind, guard_kind, profile_kind, watcher_kind, contents_kind, program_kind, recording_kind,
-    journal_kind;
+    journal_kind, autocast_kind;
 
 /* ---- Functions ---- */
 
@@ -102,7 +102,9 @@ enum {
   ANY_TABLES = 1,    /* the named fields of its tables are not options */
   OPTIONS_APART = 4, /* they are, but only in a table after its parameters */
   RUNS_LUA = 2,      /* other coroutines may run before it returns, and the tape follows the calls that it makes */
-  UNTAPED = 8        /* no gradient passes through it. Without this, RUNS_LUA or a declaration, the tape refuses it. */
+  UNTAPED = 8,       /* no gradient passes through it. Without this, RUNS_LUA or a declaration, the tape refuses it. */
+  TAKES_HALF = 16,   /* under autocast, its arguments are cast to the dtype in force */
+  TAKES_FLOAT32 = 32 /* or to float32 */
 };
 
 /* A call gives the option `out` if that is set, or the object that it `makes`, or its first argument if its name ends
@@ -153,7 +155,9 @@ struct call {
 
 int trampoline(lua_State *L);
 bool is_in_finalizer(lua_State *L);
-/* The same, whether or not a gradient is being taken. */
+/* The same, whether or not autocast is on. */
+int call_uncast(lua_State *L);
+/* And whether or not a gradient is being taken. */
 int call_untaped(lua_State *L);
 /* Its two halves: sorting the arguments, and running the body. The second gives the number of results. */
 void begin_call(call *c, lua_State *L, const function *called);
@@ -347,6 +351,26 @@ ty_status refuse_files(call *c);
 /* Replaces the value on top of the stack by what that function makes of it. `subject`, or NULL, starts its error. */
 void convert_in_lua(call *c, const char *module, const char *name, const char *subject);
 
+/* ---- blocks.c ---- */
+
+/* Puts the object that the call makes on this coroutine's stack. It is open once it has a pointer. */
+void begin_block(call *c);
+/* The pointer of this coroutine's innermost open object of that kind, or NULL. One must be open in some coroutine. */
+void *innermost_block(lua_State *L, const object_kind *kind);
+
+/* ---- autocast.c. TY_DEFAULT_DTYPE says that it is off. ---- */
+
+void open_autocast(lua_State *L, int methods);
+/* Stands in for the trampoline while an autocast is open, for a function whose arguments it casts. */
+int call_autocast(lua_State *L, const function *called);
+/* That of this coroutine. */
+ty_dtype autocast_setting(lua_State *L, const module_state *state);
+/* That which this call is to follow. */
+ty_dtype autocast_of(call *c);
+/* Float32 if this call is to give that for a half tensor. */
+ty_dtype widened_by_autocast(call *c, const ty_tensor *tensor);
+void push_autocast(lua_State *L, ty_dtype dtype);
+
 /* ---- embedded.c, hosts.c ---- */
 
 ty_status push_sources(call *c);
@@ -372,8 +396,6 @@ ty_status sweep_scope(call *c);
 int call_taped(lua_State *L, const function *called);
 /* Whether the value is a tensor that depends on the parameters of a gradient that is being taken. */
 bool is_on_a_tape(lua_State *L, int index);
-/* The innermost open guard of this coroutine, or NULL. */
-guard *current_guard(call *c);
 ty_cuda_selection *selection_of(guard *self);
 /* NULL if the call has no such option. */
 ty_generator *generator_option(call *c);
@@ -403,4 +425,5 @@ extern const function_row generator_functions[], generator_methods[], query_func
     kernel_functions[], kernel_methods[], system_functions[], file_functions[], profiling_functions[],
     profile_methods[], internal_functions[], lua_body_functions[], optim_functions[], compiling_functions[],
     recording_methods[], signature_functions[], tracing_functions[], fingerprint_functions[], table_functions[],
-    tape_functions[], watcher_methods[], layout_functions[], journal_functions[], journal_methods[], tree_functions[];
+    tape_functions[], watcher_methods[], layout_functions[], journal_functions[], journal_methods[], tree_functions[],
+    autocast_functions[], autocast_methods[];

@@ -32,7 +32,7 @@ static void apply_settings(call *c) {
     snprintf(site, sizeof site, "%s:%d", caller.short_src, caller.currentline);
     c->traced = ty_memory_trace(site) == TY_OK;
   }
-  if (state->open_guards && !(c->function->row.flags & RUNS_LUA)) c->guard = current_guard(c);
+  if (state->open_guards && !(c->function->row.flags & RUNS_LUA)) c->guard = innermost_block(c->L, &guard_kind);
   if (!c->guard) return;
   c->unguarded = ty_cuda_selected();
   c->is_outermost = !state->is_guarding;
@@ -168,7 +168,14 @@ static int call_function(lua_State *L, const function *called) {
 
 int call_untaped(lua_State *L) { return call_function(L, lua_touserdata(L, lua_upvalueindex(FUNCTION_UPVALUE))); }
 
+int call_uncast(lua_State *L) {
+  const function *called = lua_touserdata(L, lua_upvalueindex(FUNCTION_UPVALUE));
+  return called->state->taping ? call_taped(L, called) : call_function(L, called);
+}
+
 int trampoline(lua_State *L) {
   const function *called = lua_touserdata(L, lua_upvalueindex(FUNCTION_UPVALUE));
+  if (called->state->open_autocasts && called->row.flags & (TAKES_HALF | TAKES_FLOAT32))
+    return call_autocast(L, called);
   return called->state->taping ? call_taped(L, called) : call_function(L, called);
 }

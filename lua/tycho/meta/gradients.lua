@@ -47,3 +47,14 @@ function ty.custom_vjp(forward, backward) end
 ---@param f F For a module, the result is a module too, and has it as its part `module`.
 ---@return F
 function ty.checkpoint(f) end
+
+---Until the block ends, products, convolution and attention take a half type, while norms, softmax, losses and sums
+---give float32. It holds for this coroutine. Gradients keep their parameters' dtype.
+---@param dtype "bfloat16"|"float16"|"float32"|false The last two switch it off.
+---@return tycho.Guard
+---@nodiscard
+function ty.autocast(dtype) end
+
+---Gives the half type of this coroutine's innermost autocast, or nil if it is off.
+---@return tycho.Dtype?
+function ty.autocast_dtype() end

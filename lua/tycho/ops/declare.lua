@@ -31,6 +31,10 @@ local variables = require "tycho.ops.variables"
 ---scope. The binding adds the name and the line to its errors.
 ---@field derivative? tycho.DerivativeWord|table<string, function|"zero"|"none"> See tycho.ops.derivatives.
 ---@field samples? tycho.Sample[] Calls for the sweeps. A formula needs none.
+---@field autocast? "half"|"float32"|"own" What ty.autocast does to a script's call; by default nothing, even to the
+---parts of a body in Lua. "half" casts the parameters to the dtype in force. "float32" casts halves to that, unless it
+---has the option `dtype`, whose default is then float32 for a half. With "own", its C has the variable `autocast` and
+---its Lua takes that after the inputs: the dtype in force, or else TY_DEFAULT_DTYPE or nil.
 ---@field saves_copy? string An input that the tape saves as a copy, so that this call or a later one may overwrite it.
 ---@field is_cheap? boolean Its result is never saved. The backward pass computes it again from that copy.
 ---@field before_taping? fun(step: table) May rewrite the unchecked inputs, and `out`, that the tape is shown.
@@ -67,7 +71,7 @@ local FIELDS = {
   parameters = "string table", options = "string table", results = "string table", out = "boolean",
   in_place = "boolean", c = "string", lua = "function", derivative = "string table", samples = "table",
   saves_copy = "string", is_cheap = "boolean", before_taping = "function", shortcut = "string",
-  reads_tables = "boolean",
+  reads_tables = "boolean", autocast = "string",
 }
 
 local FIELDS_OF_FORMULAS = {
@@ -77,7 +81,10 @@ local FIELDS_OF_FORMULAS = {
 
 local FIELDS_OF_SAMPLES = {each = "string", reads_values = "boolean", needs_gpu = "boolean"}
 
-local WORDS = {dtypes = "any numeric real bits shift test logic select hidden", fault = "division position label"}
+local WORDS = {
+  dtypes = "any numeric real bits shift test logic select hidden", fault = "division position label",
+  autocast = "half float32 own",
+}
 
 local function refuse(format, ...)
   error(format:format(...), 0)
@@ -123,6 +130,7 @@ end
 local function check_takes_inputs(operation, body)
   local names = {}
   for position, input in ipairs(operation.inputs) do names[position] = input.name end
+  names[#names + 1] = operation.autocast == "own" and "autocast" or nil
   local expected, got = table.concat(names, ", "), table.concat(derivatives.parameters_of(body), ", ")
   if got ~= expected then refuse("its function must take (%s), but takes (%s)", expected, got) end
 end

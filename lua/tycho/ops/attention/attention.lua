@@ -36,6 +36,7 @@ end
 
 op "nn.attention" {
   "Gives softmax(q k' * scale) v for q of {..., queries, head_dim}, and zeros for a query that sees no key.",
+  autocast = "half",
   parameters = "q: Tensor, k: Tensor, v: Tensor", options = OPTIONS,
   c = ("ty_attention(q, k, v, mask, %s, result)"):format(SETTINGS),
   derivative = {["q k v mask"] = function(g, q, k, v, causal, mask, scale, wanted, nested)

@@ -21,6 +21,7 @@ end
 
 op "nn.conv2d" {
   "Slides filters of {filters, channels / groups, height, width} over {images, channels, height, width} or one image.",
+  autocast = "half",
   parameters = "x: Tensor, weight: Tensor, bias?: Tensor", options = OPTIONS,
   c = ("ty_conv2d(x, weight, bias, %s, result)"):format(WINDOW),
   derivative = {

@@ -54,6 +54,7 @@ end
 
 op "linalg.det" {
   "Gives the determinant.",
+  autocast = "float32",
   parameters = "a: Tensor", out = true, c = "ty_det",
   -- In float64, as a determinant may be out of range where its cofactors are not. A recording cannot see whether a
   -- matrix is invertible.
@@ -67,6 +68,7 @@ op "linalg.det" {
 
 op "linalg.slogdet" {
   "Gives the determinant's sign, and the logarithm of its magnitude.",
+  autocast = "float32",
   parameters = "a: Tensor", results = "sign, logarithm", c = "ty_slogdet",
   derivative = {a = function(g_logarithm, a)
     if not g_logarithm then return nil end

@@ -20,6 +20,7 @@ end
 
 op "linalg.cholesky" {
   "Gives the lower triangular L whose product with its transpose is a, which must be positive definite.",
+  autocast = "float32",
   parameters = "a: Tensor",
   options = {"upper: boolean = false -- Reads the upper triangle, and gives the transpose of L."},
   out = true, c = "ty_cholesky",
@@ -38,6 +39,7 @@ end
 
 op "linalg.qr" {
   "Factors a into orthonormal columns and an upper triangle.",
+  autocast = "float32",
   parameters = "a: Tensor", options = {"mode: 'reduced'|'complete'|'r' = 'reduced'"}, results = "q, r",
   c = "ty_qr(a, (ty_qr_mode)mode, q, r)",
   derivative = {a = function(g, g_r, q, r, mode, input_shape)
@@ -71,6 +73,7 @@ end
 
 op "linalg.eigh" {
   "Gives the ascending eigenvalues of a symmetric matrix, and its eigenvectors as columns.",
+  autocast = "float32",
   parameters = "a: Tensor", options = {"UPLO: 'L'|'U' = 'L' -- Which triangle is read."}, results = "values, vectors",
   c = "ty_eigh(a, UPLO == 1, values, vectors)",
   derivative = {a = function(g, g_vectors, values, vectors)
@@ -97,6 +100,7 @@ end
 
 op "linalg.svd" {
   "Factors a into u, descending singular values and vh.",
+  autocast = "float32",
   parameters = "a: Tensor", options = {"full_matrices: boolean = true -- Makes u and vh square."},
   results = "u, values, vh", c = "ty_svd",
   derivative = {a = function(g, g_values, g_vh, u, values, vh)

@@ -14,6 +14,7 @@ local CHECK = "check: boolean = true -- With false, the condition is not estimat
 
 op "linalg.solve" {
   "Gives the x of a x = b, for vectors or matrices b; a singular a is an error.",
+  autocast = "float32",
   parameters = "a: Tensor, b: Tensor", options = {"left: boolean = true -- With false, solves x a = b.", CHECK},
   out = true, c = "(check ? ty_solve : ty_solve_unchecked)(a, b, left, out, result)",
   derivative = {["a b"] = function(g, a, result, left, wanted)
@@ -32,6 +33,7 @@ op "linalg.solve" {
 
 op "linalg.inv" {
   "Gives the inverse; a singular matrix is an error.",
+  autocast = "float32",
   parameters = "a: Tensor", options = {CHECK}, out = true, c = "(check ? ty_inv : ty_inv_unchecked)(a, out, result)",
   derivative = {a = function(g, result) return -chain(transposed(result), g, transposed(result)) end},
   samples = {{"ty.linalg.inv(invertible(a))", {2, 3, 3}}},
@@ -59,6 +61,7 @@ end
 
 op "linalg.pinv" {
   "Gives the Moore-Penrose pseudoinverse.",
+  autocast = "float32",
   parameters = "a: Tensor", out = true,
   options = {ATOL, RTOL, "hermitian: boolean = false -- Takes a for symmetric, and reads its lower triangle."},
   c = "ty_pinv(a, atol, has_rtol ? rtol : TY_DEFAULT_TOLERANCE, hermitian, out, result)",
@@ -70,6 +73,7 @@ op "linalg.pinv" {
 
 op "linalg.matrix_rank" {
   "Counts the singular values that pinv keeps.",
+  autocast = "float32",
   parameters = "a: Tensor", options = {ATOL, RTOL}, derivative = "zero",
   c = "ty_matrix_rank(a, atol, has_rtol ? rtol : TY_DEFAULT_TOLERANCE, result)",
   samples = {{"ty.linalg.matrix_rank(a)", {4, 2}}},
@@ -79,6 +83,7 @@ local FIT = "local x, residuals = ty.linalg.lstsq(a, b); return x, residuals"
 
 op "linalg.lstsq" {
   "Gives the shortest x that brings a x nearest to b, for any shape and rank.",
+  autocast = "float32",
   parameters = "a: Tensor, b: Tensor",
   options = {"rcond?: magnitude -- Singular values up to that share of the largest count as 0."},
   results = {"solution", "residuals -- The sum of the squared errors of each column.", "rank", "singular_values"},

@@ -35,6 +35,7 @@ end
 
 op "nn.cross_entropy" {
   "Gives the mean of -log_softmax at each label. The classes are dimension 2, or the only one, and count from 1.",
+  autocast = "float32",
   parameters = "logits: Tensor, labels: Index", options = OPTIONS,
   c = ("ty_cross_entropy(logits, labels, weight, %s, result)"):format(SETTINGS),
   derivative = {
@@ -66,6 +67,7 @@ op "internal.cross_entropy_gradient" {
 -- Broadcasting {n,1} against {n} is a common mistake, and would give a plausible number.
 op "nn.mse_loss" {
   "Gives the mean of the squared differences of two tensors of one shape.",
+  autocast = "float32",
   parameters = "x: Tensor, target: Tensor", options = {REDUCTION},
   lua = function(x, target, reduction)
     if x:shape() ~= target:shape() then checks.refuse("the shapes differ, %s and %s", x:shape(), target:shape()) end

@@ -12,6 +12,7 @@ local SAMPLES_ALONG = {{"a:@(-1), a:@(1), a:@(2), b:@(), c:@()", {2, 3, 4}, {9},
 
 op "softmax" {
   "Gives exponentials scaled to a sum of 1 along a dimension, which only a vector may leave out.",
+  autocast = "float32",
   parameters = ALONG, options = "dtype?: Dtype", out = true,
   c = "ty_softmax(tensor, dim_to_run_along(call, dim), dtype, out, result)",
   derivative = {tensor = function(g, result, dim)
@@ -25,6 +26,7 @@ op "softmax" {
 
 op "log_softmax" {
   "Gives the logarithm of softmax, also where softmax itself would be 0.",
+  autocast = "float32",
   parameters = ALONG, options = "dtype?: Dtype", out = true,
   c = "ty_log_softmax(tensor, dim_to_run_along(call, dim), dtype, out, result)",
   derivative = {tensor = function(g, result, dim)
@@ -59,6 +61,7 @@ end
 
 op "nn.layer_norm" {
   "Brings the last dimension, or those of the weight, to mean 0 and variance 1, then scales and shifts.",
+  autocast = "float32",
   parameters = "x: Tensor, weight?: Tensor, bias?: Tensor", options = {"eps: number = 1e-5 -- Added under the root."},
   c = "ty_layer_norm",
   derivative = {
@@ -76,6 +79,7 @@ op "nn.layer_norm" {
 
 op "nn.rms_norm" {
   "Brings the last dimension, or those of the weight, to a mean square of 1, then scales.",
+  autocast = "float32",
   parameters = "x: Tensor, weight?: Tensor",
   options = {"eps?: number -- Added under the root: by default the epsilon of float32, or for float64 its own."},
   c = "ty_rms_norm(x, weight, has_eps ? eps : ty_dtypes[ty_math_dtype(ty_tensor_dtype(x))].epsilon, result)",

@@ -83,6 +83,7 @@ end
 
 op "tensordot" {
   "Sums products over pairs of dimensions: so many of the last and of the first, 2 unless told, or those in two lists.",
+  autocast = "half",
   parameters = "tensor: Tensor, other: Tensor, dims?: (integer|integer[][])",
   lua = function(tensor, other, dims)
     local shape, own, others = {}, read_pairs(tensor, dims)

@@ -198,6 +198,7 @@ end
 
 op "ty.einsum" {
   'Multiplies and sums tensors of one dtype, given one by one or in a list, by an equation such as "ij,jk->ik".',
+  autocast = "half",
   parameters = "equation: string, operands...: Tensors",
   lua = function(equation, operands)
     if #operands > MOST_OPERANDS then checks.refuse("expected 1 to %d tensors, got %d", MOST_OPERANDS, #operands) end

@@ -9,6 +9,7 @@ local FACTORS = "tensor: Tensor, other: Tensor"
 
 op "matmul" {
   "Multiplies vectors, matrices or broadcast batches of matrices.",
+  autocast = "half",
   parameters = FACTORS, out = true, c = "ty_matmul",
   derivative = {
     tensor = function(g, other, input_layout) return gradients.of_left(g, other, input_layout) end,
@@ -25,6 +26,7 @@ op "matmul" {
 
 op "dot" {
   "Gives the inner product of two vectors.",
+  autocast = "half",
   parameters = FACTORS, out = true, c = "ty_dot",
   derivative = {tensor = function(g, other) return g * other end, other = function(g, tensor) return g * tensor end},
   samples = {{"a:dot(b)", {3}, {3}}},
@@ -42,6 +44,7 @@ op "outer" {
 
 op "addmm" {
   "Gives beta * tensor + alpha * a:matmul(b).",
+  autocast = "half",
   parameters = "tensor: Tensor, a: Tensor, b: Tensor", out = true, in_place = true,
   options = {
     "alpha: Scalar = 1 -- Scales the product.", "beta: Scalar = 1 -- Scales what is added; with 0 that is not read.",
@@ -63,6 +66,7 @@ op "internal.transposed_matmul" {
 
 op "nn.linear" {
   "Gives x:matmul(weight:t()) + bias, for a weight of {outputs, inputs}.",
+  autocast = "half",
   parameters = "x: Tensor, weight: Tensor, bias?: Tensor", c = "ty_linear",
   derivative = {
     x = function(g, weight) return g:matmul(weight) end,
@@ -92,6 +96,7 @@ end
 
 op "cdist" {
   "Gives the distance from each row of a matrix to each row of another, or does so for broadcast batches of them.",
+  autocast = "float32",
   parameters = FACTORS, options = {"p: magnitude = 2 -- The order of the norm, which may be 0 or infinite."},
   c = "ty_cdist",
   -- It takes a few rows at a time, as all differences would not fit in memory.

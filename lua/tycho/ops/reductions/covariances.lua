@@ -16,6 +16,7 @@ end
 
 op "cov" {
   "Gives the covariances of variables, which are the rows of a matrix, or of one vector.",
+  autocast = "float32",
   parameters = "tensor: Tensor", options = {"correction: number = 1 -- What is taken off the count before dividing."},
   lua = function(tensor, correction)
     checks.argument(correction == correction, "a number", "correction", correction)
@@ -28,6 +29,7 @@ op "cov" {
 
 op "corrcoef" {
   "Gives the correlation coefficients of variables, which are the rows of a matrix, or of one vector.",
+  autocast = "float32",
   parameters = "tensor: Tensor",
   lua = function(tensor)
     local rows = deviations_of(tensor)

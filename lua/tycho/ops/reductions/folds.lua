@@ -20,6 +20,7 @@ end
 
 op "sum" {
   "Adds up the dimensions given, or all.",
+  autocast = "float32",
   parameters = OVER_DIMS, options = {KEEPDIM, DTYPE}, out = true, c = reduce("TY_SUM", "dtype"),
   derivative = {tensor = function(g, dims, input_shape) return kept(g, dims, input_shape) end},
   samples = SAMPLES,
@@ -27,6 +28,7 @@ op "sum" {
 
 op "mean" {
   "Averages the dimensions given, or all; integers and bools give float32.",
+  autocast = "float32",
   parameters = OVER_DIMS, options = {KEEPDIM, DTYPE}, out = true, c = reduce("TY_MEAN", "dtype"),
   derivative = {tensor = function(g, dims, input_shape)
     return kept(g, dims, input_shape) / count_of(dims, input_shape)
@@ -49,6 +51,7 @@ end
 
 op "prod" {
   "Multiplies over the dimensions given, or all.",
+  autocast = "float32",
   parameters = OVER_DIMS, options = {KEEPDIM, DTYPE}, out = true, c = reduce("TY_PROD", "dtype"),
   derivative = {tensor = function(g, tensor, dims, input_shape)
     return kept(g, dims, input_shape) * products_of_others(widened(tensor:to(g:dtype())), dims, input_shape)
@@ -60,6 +63,7 @@ op "prod" {
 -- share the gradient evenly, as in logaddexp.
 op "logsumexp" {
   "Gives the logarithm of the sum of exponentials over the dimensions given, or all, without overflow.",
+  autocast = "float32",
   parameters = OVER_DIMS, options = {KEEPDIM}, out = true,
   c = "ty_logsumexp(tensor, dims.sizes, dims.ndim, keepdim, out, result)",
   derivative = {tensor = function(g, tensor, result, dims, input_shape)
@@ -72,6 +76,7 @@ op "logsumexp" {
 
 op "nansum" {
   "Adds over the dimensions given, or all, leaving NaN out.",
+  autocast = "float32",
   parameters = OVER_DIMS, options = {KEEPDIM},
   lua = function(tensor, dims, keepdim)
     return tensor:masked_fill(tensor:isnan(), 0):sum(dimensions.listed(dims), {keepdim = keepdim})
@@ -82,6 +87,7 @@ op "nansum" {
 -- The sum of halves may overflow where their mean does not, and float32 would round wide integers.
 op "nanmean" {
   "Gives the mean over the dimensions given, or all, leaving NaN out.",
+  autocast = "float32",
   parameters = OVER_DIMS, options = {KEEPDIM},
   lua = function(tensor, dims, keepdim)
     local traits = tools.traits(tensor)
@@ -95,6 +101,7 @@ op "nanmean" {
 
 op "trace" {
   "Gives the sum of the diagonal of a matrix.",
+  autocast = "float32",
   parameters = "tensor: Tensor",
   lua = function(tensor)
     if tensor:dim() ~= 2 then tools.refuse_shape("a matrix", tensor) end
@@ -146,6 +153,7 @@ local SAMPLES_OF_SPREAD = {OVER_ANY_DIMS, {"a:@(2, {correction = 0})", {2, 3, 4}
 
 op "var" {
   "Gives the variance over the dimensions given, or all.",
+  autocast = "float32",
   parameters = OVER_DIMS, options = SPREAD, out = true,
   c = "ty_var(tensor, dims.sizes, dims.ndim, keepdim, correction, out, result)",
   derivative = {tensor = function(g, tensor, dims, correction, input_shape)
@@ -156,6 +164,7 @@ op "var" {
 
 op "std" {
   "Gives the standard deviation over the dimensions given, or all.",
+  autocast = "float32",
   parameters = OVER_DIMS, options = SPREAD, out = true,
   c = "ty_std(tensor, dims.sizes, dims.ndim, keepdim, correction, out, result)",
   derivative = {tensor = function(g, tensor, result, dims, correction, input_shape)
@@ -168,6 +177,7 @@ op "std" {
 
 op "norm" {
   "Gives the vector norm over the dimensions given, or all.",
+  autocast = "float32",
   parameters = "tensor: Tensor, dims?: (Integers)", out = true,
   options = {KEEPDIM, "p: number = 2 -- The order, which may be 0 or infinite."},
   c = "norm_over(call, tensor, dims, keepdim, has_p, p, out, result)",

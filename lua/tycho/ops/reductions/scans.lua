@@ -6,6 +6,7 @@ local ALONG = "tensor: Tensor, dim: integer = 1"
 
 op "cumsum" {
   "Gives running sums along a dimension, which only a vector may leave out.",
+  autocast = "float32",
   parameters = ALONG, options = "dtype?: Dtype", out = true,
   c = "ty_cumsum(tensor, dim_to_run_along(call, dim), dtype, out, result)",
   derivative = {tensor = function(g, dim) return g:flip(dim):cumsum(dim):flip(dim) end},
@@ -14,6 +15,7 @@ op "cumsum" {
 
 op "cumprod" {
   "Gives running products along a dimension, which only a vector may leave out.",
+  autocast = "float32",
   parameters = ALONG, options = "dtype?: Dtype", out = true,
   c = "ty_cumprod(tensor, dim_to_run_along(call, dim), dtype, out, result)",
   -- It needs the sums s[i] = g[i] + x[i + 1] * s[i + 1]. Each round doubles the distance that they have covered.
