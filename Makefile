@@ -2,6 +2,7 @@
 # make test       runs the tests, or those in TESTS=   make demo   runs examples/knn.lua with ARGS=
 # make lint       runs the linters                     make rock   packs the last commit as a source rock
 # make bench      compares with PyTorch, NumPy and CuPy: ARGS=--help
+# make sweep      times every operation and its gradient beside PyTorch: ARGS=--help
 # make reference  writes docs/reference from the annotations
 # make differential   holds every operation against PyTorch: ARGS=--help
 # make differential-training   does the same for 20 steps of training
@@ -63,7 +64,7 @@ LIST_OF_LUA_FILES = -D'LUA_FILES=$(patsubst %,EMBED("","%"),$(LUA_FILES)) \
                     $(patsubst $(BUILD)/generated/%,EMBED("$(BUILD)/generated/","%"),$(DECLARED_ANNOTATIONS))'
 
 .PHONY: all install rock clean test run-test demo run-demo differential bench bench-memory lint run-lint lint-c-format lint-lua
-.PHONY: lint-layers reference lint-reference install-module dlpack differential-training gpt2 run-gpt2 differential-gpt2
+.PHONY: lint-layers reference lint-reference install-module dlpack differential-training gpt2 run-gpt2 differential-gpt2 sweep
 .DELETE_ON_ERROR:
 all: $(LIBRARIES)
 
@@ -180,6 +181,10 @@ dlpack: all
 bench: all $(BARE_LAUNCH)
 	set -f; $(IN_CHECKOUT) LUA=$(LUA) BARE_LAUNCH=$(BARE_LAUNCH) \
 	  $(PYTHON) bench/compare.py --json $(BUILD)/bench.json $(ARGS)
+
+sweep: all
+	set -f; $(IN_CHECKOUT) LUA=$(LUA) PYTHONPATH=bench:spec/differential \
+	  $(PYTHON) bench/sweep/main.py --json $(BUILD)/sweep.json $(ARGS)
 
 bench-memory: all c-benches
 	for program in $(C_BENCHES); do $$program || exit; done

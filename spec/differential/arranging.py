@@ -2,8 +2,9 @@
 import torch
 import torch.nn.functional as F
 
-from case import Case, from_one, from_zero, lua, moving, operation
+from case import Case, from_one, from_zero, moving, operation
 from inputs import ALL, FLOATS, IN_TORCH
+from literals import lua
 
 
 def subject(draw, least_dims=0, dtypes=ALL, **options):

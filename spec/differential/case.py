@@ -1,11 +1,11 @@
 """A case is one call, as Lua text and as a PyTorch or NumPy function of the same operands: a, b, c and d."""
-import math
 from dataclasses import dataclass
 from typing import Callable, Optional
 
 import torch
 
 from inputs import WIDE_UNSIGNED, name_of
+from literals import lua
 
 MAKERS = {}
 
@@ -30,20 +30,6 @@ def operation(*names):
         return make
 
     return register
-
-
-def lua(value):
-    if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, str):
-        return f'"{value}"'
-    if isinstance(value, (list, tuple)):
-        return "{" + ", ".join(map(lua, value)) + "}"
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{key} = {lua(entry)}" for key, entry in value.items()) + "}"
-    if isinstance(value, float) and not math.isfinite(value):
-        return "(0/0)" if math.isnan(value) else "math.huge" if value > 0 else "-math.huge"
-    return repr(value)
 
 
 def from_one(dims):

@@ -5,9 +5,11 @@ import numpy as np
 import torch
 
 from arranging import subject
-from case import Case, from_one, lua, moving, operation
+from case import Case, from_one, moving, operation
 from inputs import FLOATS, IN_TORCH, NUMERIC
+from literals import lua
 from reducing import SUMMING, draw_reduction, overflows_on_the_way, product_case
+from twins import twin
 
 
 @operation("median")
@@ -91,7 +93,7 @@ def nan_to_num(draw, _):
 @operation("nansum", "nanmean")
 def past_nan(draw, name):
     arguments, dims, keepdim = draw_reduction(draw, FLOATS)
-    function = getattr(torch, name)
+    function = twin(name)
     return Case(f"a:{name}({arguments})", lambda a: function(a, dims, keepdim), ulps=SUMMING, any_zero=True,
                 scale=lambda a: function(a.abs(), dims, keepdim),
                 explained=overflows_on_the_way(lambda a: a.double().abs().nansum(dims, keepdim)))
@@ -116,7 +118,7 @@ def cross(draw, _):
     for sizes in list(shape), [draw.choice([1, size]) for size in shape]:
         sizes[dim] = 3
         draw.tensor(sizes, dtype, tame=dtype in FLOATS)
-    return Case(f"a:cross(b, {from_one(dim)})", lambda a, b: torch.linalg.cross(a, b, dim=dim), ulps=2, any_zero=True,
+    return Case(f"a:cross(b, {from_one(dim)})", lambda a, b: twin("cross")(a, b, dim), ulps=2, any_zero=True,
                 scale=lambda a, b: a.norm(dim=dim, keepdim=True) * b.norm(dim=dim, keepdim=True))
 
 
@@ -154,7 +156,7 @@ def covariances(draw, name):
     shape = [draw.randint(1, 6)] * draw.chance(0.8) + [draw.choice([2, 3, 8, 100, 4099])]
     draw.tensor(shape, draw.choice(["float32", "float64"] + ["int8"] * (name == "cov")), tame=True, repeats=name == "cov")
     options = dict(correction=draw.randint(0, 1)) if name == "cov" else {}
-    return Case(f"a:{name}({lua(options) if options else ''})", lambda a: getattr(torch, name)(a, **options),
+    return Case(f"a:{name}({lua(options) if options else ''})", lambda a: twin(name)(a, **options),
                 ulps=SUMMING + shape[-1] / 32, any_zero=True, scale=lambda a: a.square().mean() + 1)
 
 

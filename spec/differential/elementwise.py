@@ -5,8 +5,10 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from case import Case, lua, operation
+from case import Case, operation
 from inputs import ALL, FLOATS, IN_TORCH, INTEGERS, WIDE_UNSIGNED, Draw
+from literals import lua
+from twins import twin
 
 ROUNDED = """reciprocal sqrt rsqrt exp exp2 expm1 log log1p log2 log10 sin cos tan asin acos atan sinh cosh tanh asinh
     acosh atanh erf erfc sigmoid"""
@@ -33,7 +35,7 @@ def dtypes_for(name):
 @operation(*ROUNDED.split(), *EXACT.split())
 def unary(draw, name):
     draw.tensor(draw.shape(), draw.choice(dtypes_for(name) + FLOATS * ("bitwise" not in name)))
-    return Case(f"a:{name}()", getattr(torch, name), IN_NUMPY.get(name), ulps=4 * (name in ROUNDED.split()),
+    return Case(f"a:{name}()", twin(name), IN_NUMPY.get(name), ulps=4 * (name in ROUNDED.split()),
                 any_zero=name in ("relu", "sign"))
 
 
@@ -49,7 +51,7 @@ def activation(draw, name):
     draw.tensor(draw.shape(), draw.choice(FLOATS))
     call = 'a:gelu{approximate = "tanh"}' if name == "gelu_tanh" else f"a:{name}()"
     variants = dict(gelu_tanh=lambda a: F.gelu(a, approximate="tanh"), softplus=lambda a: F.softplus(a, threshold=80))
-    function = variants.get(name) or getattr(F, name)
+    function = variants.get(name) or twin(name)
     return Case(call, function, ulps=4, scale=torch.abs, any_zero=True)
 
 
@@ -115,7 +117,7 @@ def binary(draw, name):
     draw.tensor(shape if in_place else draw.broadcastable(shape), dtype, repeats=not in_place)
     make_right = divisor if name in ("floor_divide", "remainder", "fmod") else Draw.tensor
     make_right(draw, draw.broadcastable(shape), other)
-    function, in_numpy, explained = getattr(torch, name), IN_NUMPY.get(name), EXPLAINED.get(name)
+    function, in_numpy, explained = twin(name), IN_NUMPY.get(name), EXPLAINED.get(name)
     if not in_place:
         return Case(f"a:{name}(b)", function, in_numpy, explained=explained, **tolerances(name))
     return Case(f"a:{name}_(b)", lambda a, b: function(a, b, out=a.clone()),
@@ -127,7 +129,7 @@ def with_number(draw, title):
     name = title.split()[0]
     draw.tensor(draw.shape(), draw.choice([dtype for dtype in IN_TORCH if dtype != "bool"]))
     number = draw.choice([1, 2, 3, 7, 100, 0.25, -1.5, 2.0, math.inf, math.nan])
-    function = getattr(torch, name)
+    function = twin(name)
     explained = (lambda a: EXPLAINED[name](a, number)) if name in ("floor_divide", "remainder") else None
     return Case(f"a:{name}({lua(number)})", lambda a: function(a, number), explained=explained, **tolerances(name))
 
@@ -138,7 +140,7 @@ def of_floats(draw, name):
     for _ in range(3 if name == "lerp" else 2):
         draw.tensor(draw.broadcastable(shape), dtype, tame=name == "lerp")
     scales = dict(logaddexp=lambda a, b: torch.tensor(1.0), lerp=lambda a, b, c: (a.abs() + b.abs()) * (1 + c.abs()))
-    return Case(f"a:{name}({'b, c' if name == 'lerp' else 'b'})", getattr(torch, name), ulps=4, scale=scales.get(name),
+    return Case(f"a:{name}({'b, c' if name == 'lerp' else 'b'})", twin(name), ulps=4, scale=scales.get(name),
                 any_zero=True)
 
 

@@ -4,8 +4,9 @@ import math
 import torch
 import torch.nn.functional as F
 
-from case import Case, from_zero, lua, operation
+from case import Case, from_zero, operation
 from inputs import FLOATS
+from literals import lua
 
 CALLS = {}
 

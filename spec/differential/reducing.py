@@ -3,10 +3,11 @@ import math
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 
-from case import Case, from_one, lua, operation
+from case import Case, from_one, operation
 from inputs import ALL, FLOATS, IN_TORCH, NUMERIC
+from literals import lua
+from twins import twin
 
 SUMMING = 16  # ulps of the sum of the magnitudes
 
@@ -27,7 +28,7 @@ def overflows_on_the_way(magnitude):
 @operation("sum", "mean")
 def total(draw, name):
     arguments, dims, keepdim = draw_reduction(draw, ALL if name == "sum" else FLOATS)
-    function = getattr(torch, name)
+    function = twin(name)
     as_tycho = lambda a, sums: sums.astype(np.uint64 if a.dtype == np.uint64 else np.int64)
     return Case(f"a:{name}({arguments})", lambda a: function(a, dims, keepdim),
                 lambda a: as_tycho(a, np.asarray(a.sum(dims, keepdims=keepdim))), ulps=SUMMING, any_zero=True,
@@ -52,7 +53,7 @@ def product(draw, _):
 @operation("min", "max", "any", "all")
 def extreme(draw, name):
     arguments, dims, keepdim = draw_reduction(draw, ALL)
-    function = {"min": torch.amin, "max": torch.amax}.get(name) or (lambda *given: getattr(torch, name)(*given).bool())
+    function = twin(name) if name in ("min", "max") else lambda *given: twin(name)(*given).bool()
     return Case(f"a:{name}({arguments})", lambda a: function(a, dims, keepdim),
                 lambda a: getattr(a, name)(dims, keepdims=keepdim), any_zero=True)
 
@@ -84,7 +85,7 @@ def spread(draw, name):
 def norm(draw, _):
     p = draw.choice([0, 1, 2, 2, 3, 0.5, -1, math.inf, -math.inf])
     arguments, dims, keepdim = draw_reduction(draw, FLOATS, tame=p not in (0, math.inf, -math.inf), p=p)
-    return Case(f"a:norm({arguments})", lambda a: torch.linalg.vector_norm(a, p, dims, keepdim),
+    return Case(f"a:norm({arguments})", lambda a: twin("norm")(a, dims, keepdim, p=p),
                 ulps=4 * SUMMING + drift(draw))
 
 
@@ -143,7 +144,7 @@ def normalization(draw, name):
     for own in [shape, row, row][: 2 + (name == "layer_norm")]:
         draw.tensor(own, dtype, tame=True)
     operands = "a, b, c" if name == "layer_norm" else "a, b"
-    return Case(f"ty.nn.{name}({operands}, {{eps = 0.01}})", lambda a, *rest: getattr(F, name)(a, row, *rest, eps=0.01),
+    return Case(f"ty.nn.{name}({operands}, {{eps = 0.01}})", lambda *given: twin(f"nn.{name}")(*given, eps=0.01),
                 ulps=SUMMING, scale=lambda *_: torch.tensor(4.0), any_zero=True)
 
 
@@ -199,7 +200,7 @@ def of_vectors(draw, name):
     dtype, length = draw.choice(NUMERIC), draw.shape(1, 1)
     for shape in length, length if name == "dot" else [side(draw)]:
         draw.tensor(shape, dtype, tame=dtype in FLOATS)
-    return product_case(f"a:{name}(b)", getattr(torch, name), getattr(np, name))
+    return product_case(f"a:{name}(b)", twin(name), getattr(np, name))
 
 
 @operation("addmm", "linear")
@@ -210,7 +211,7 @@ def with_addend(draw, name):
     for shape in shapes:
         draw.tensor(shape, dtype, tame=True)
     if name == "linear":
-        return product_case("ty.nn.linear(a, b, c)", F.linear)
+        return product_case("ty.nn.linear(a, b, c)", twin("nn.linear"))
     scales = dict(alpha=draw.choice([1, 2]), beta=draw.choice([0, 1, 3]))
     return product_case(f"a:addmm(b, c, {lua(scales)})", lambda a, b, c: torch.addmm(a, b, c, **scales))
 

@@ -16,9 +16,10 @@ from pathlib import Path
 import torch
 
 import reducing, arranging, composed, elementwise, layers  # noqa: E401, F401 (each registers its operations)
-from case import MAKERS, lua
+from case import MAKERS
 from inputs import Draw, name_of
 from judge import reference_results, verdict
+from literals import lua
 
 
 class Tycho:

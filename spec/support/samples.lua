@@ -1,4 +1,4 @@
--- The declared operations and their samples, for the sweeps and for bench/operations.lua.
+-- The declared operations and their samples, for the sweeps and for bench/sweep.
 local ty = require "tycho"
 local core = require "tycho.core"
 

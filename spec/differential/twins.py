@@ -1,0 +1,74 @@
+"""PyTorch's twin of each operation, for the differential test and for bench/sweep.
+
+A twin takes the operation's arguments in its order. It counts positions and dimensions from 0.
+"""
+import operator
+
+import torch
+import torch.nn.functional as F
+
+WITHOUT_TWIN = {
+    "location": "PyTorch has no word for the kind of memory",
+    "tobytes": "PyTorch leaves it to NumPy",
+    "ty.from_bytes": "torch.frombuffer shares the bytes, and does not copy them",
+    "blas.syrk_": "PyTorch has no product that writes one triangle",
+}
+
+
+def assign(a, key, value):
+    a[key] = value
+    return a
+
+
+OTHERWISE = {
+    "__index": operator.getitem,
+    "__len": len,
+    "__newindex": assign,
+    "blas.asum": lambda x: torch.linalg.vector_norm(x, 1),
+    "blas.axpy_": lambda y, alpha, x: y.add_(x, alpha=alpha),
+    "blas.gemm_": lambda c, a, b, alpha=1, beta=0: c.addmm_(a, b, alpha=alpha, beta=beta),
+    "blas.gemv_": lambda y, a, x, alpha=1, beta=0: y.addmv_(a, x, alpha=alpha, beta=beta),
+    "blas.ger_": lambda a, alpha, x, y: a.addr_(x, y, alpha=alpha),
+    "blas.iamax": lambda x: x.abs().argmax(),
+    "blas.nrm2": torch.linalg.vector_norm,
+    "blas.scal_": torch.Tensor.mul_,
+    "blas.trsm_": lambda b, a: torch.linalg.solve_triangular(a, b, upper=False, out=b),
+    "byte_offset": torch.Tensor.storage_offset,
+    "cross": lambda a, b, dim=-1: torch.linalg.cross(a, b, dim=dim),
+    "device": operator.attrgetter("device"),
+    "dtype": operator.attrgetter("dtype"),
+    "flip": torch.Tensor.flip,
+    "get": lambda a, *positions: a[positions].item(),
+    "is_cpu": operator.attrgetter("is_cpu"),
+    "is_cuda": operator.attrgetter("is_cuda"),
+    "logsumexp": lambda a, dim=None, keepdim=False: a.logsumexp(tuple(range(a.dim())) if dim is None else dim, keepdim),
+    "max": torch.amax,
+    "min": torch.amin,
+    "nbytes": operator.attrgetter("nbytes"),
+    "nn.attention": lambda *given, causal=False: F.scaled_dot_product_attention(*given, is_causal=causal),
+    "nn.layer_norm": lambda x, weight, bias, **options: F.layer_norm(x, weight.shape, weight, bias, **options),
+    "nn.rms_norm": lambda x, weight, **options: F.rms_norm(x, weight.shape, weight, **options),
+    "norm": lambda a, dim=None, keepdim=False, p=2: torch.linalg.vector_norm(a, p, dim, keepdim),
+    "pin": torch.Tensor.pin_memory,
+    "set_": lambda a, *rest: assign(a, rest[:-1], rest[-1]),
+    "shape": operator.attrgetter("shape"),
+    "strides": torch.Tensor.stride,
+    "totable": torch.Tensor.tolist,
+    "ty.assert_close": torch.testing.assert_close,
+    "ty.meshgrid": lambda *vectors: torch.meshgrid(*vectors, indexing="ij"),
+    "ty.randint": lambda low, high, shape, **options: torch.randint(low, high + 1, shape, **options),
+    "ty.range": lambda first, last, **options: torch.arange(first, last + 1, **options),
+}
+
+HOMES = {"": (torch, torch.Tensor, F), "ty": (torch,), "nn": (F,), "linalg": (torch.linalg,), "blas": (torch,)}
+
+
+def twin(name):
+    """Takes the name of a declaration. Most twins have that name too."""
+    if name in OTHERWISE:
+        return OTHERWISE[name]
+    namespace, _, key = name.rpartition(".")
+    for home in HOMES[namespace]:
+        if callable(getattr(home, key, None)):
+            return getattr(home, key)
+    raise LookupError(f"PyTorch has no {name}: add it to OTHERWISE or to WITHOUT_TWIN in spec/differential/twins.py")
