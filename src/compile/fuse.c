@@ -1,46 +1,12 @@
 /* Joining a step to an earlier one that feeds it: first maps into chains, and then those to the reductions and products
  * beside them. */
-#include "compile/chains.h"
+#include "compile/fusion.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 /* How far back a step looks, which keeps the pass linear. */
 enum { WINDOW = 64 };
-
-typedef struct {
-  ty_program *program;
-  int *reads; /* of each array, by all steps */
-  const ty_step *earlier, *later;
-  ty_step_kind kind; /* of the step that the two become */
-  ty_any_plan plan;
-} fusion;
-
-static int count_reads(const ty_step *step, int array) {
-  int count = 0;
-  TY_EACH(use, step->uses) count += use->reads && use->array == array;
-  return count;
-}
-
-static int count_uses(const ty_step *step, int array) {
-  int count = 0;
-  TY_EACH(use, step->uses) count += use->array == array;
-  return count;
-}
-
-static bool is_wanted_elsewhere(const fusion *f, const char *address) {
-  int array = ty_array_at(address);
-  return f->program->arrays.items[array].role != TY_INTERMEDIATE ||
-         f->reads[array] > count_reads(f->earlier, array) + count_reads(f->later, array);
-}
-
-static uint32_t unwanted_outputs(const fusion *f) {
-  const ty_chain *chain = &f->earlier->plan->chain;
-  uint32_t unwanted = 0;
-  for (int i = 0; i < chain->output_count; i++)
-    unwanted |= (uint32_t)!is_wanted_elsewhere(f, chain->operands[i].data) << i;
-  return unwanted;
-}
 
 /* ---- Chains ---- */
 
@@ -55,39 +21,6 @@ static bool join_chains(fusion *f) {
 }
 
 /* ---- Their neighbours ---- */
-
-/* In a fused kernel, one block stores results while another is still reading. So the array at `handed` is the only
- * memory that one step may write and the other use. */
-static bool share_nothing_else(const fusion *f, const char *handed) {
-  TY_EACH(one, f->earlier->uses)
-    TY_EACH(other, f->later->uses) {
-      bool is_handed_over =
-          one->writes && !one->reads && one->array == ty_array_at(handed) && other->array == one->array;
-      if (!is_handed_over && (one->writes || other->writes) && ty_uses_overlap(f->program, one, other)) return false;
-    }
-  return true;
-}
-
-static bool is_whole_array(const fusion *f, const char *address, ty_dtype dtype, int64_t count) {
-  return ty_offset_at(address) == 0 &&
-         f->program->arrays.items[ty_array_at(address)].bytes == count * ty_size_of(dtype);
-}
-
-static bool add_chain_after(const fusion *f, char **result, ty_dtype dtype, int64_t count, ty_chain *after) {
-  ty_plan_operand array = {*result, 0, dtype};
-  if (!*result || !is_whole_array(f, *result, dtype, count) || !share_nothing_else(f, *result)) return false;
-  *result = NULL;
-  return ty_chain_after(f->program, array, count, is_wanted_elsewhere(f, array.data), &f->later->plan->chain, after);
-}
-
-/* Starts from the step's plan, whether or not that has been joined to anything. */
-static bool start_from(fusion *f, const ty_step *step, ty_step_kind plain, ty_step_kind fused) {
-  if (step->kind != plain && step->kind != fused) return false;
-  memset(&f->plan, 0, sizeof f->plan);
-  ty_read_plan(step, &f->plan);
-  f->kind = fused;
-  return true;
-}
 
 static bool reads_each_element_once(const ty_reduce_plan *plan) {
   const ty_reduce_axis axes[] = {plan->outer, plan->inner, plan->along};
