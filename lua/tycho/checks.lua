@@ -23,6 +23,18 @@ function checks.integer(value, name, default)
   return math.floor(value)
 end
 
+-- Gives a table, also for nil. `known` lists the names that it may have.
+function checks.options(options, known)
+  checks.argument(options == nil or type(options) == "table", "a table", "options", options)
+  local list = (" %s "):format(table.concat(known, " "))
+  for name in pairs(options or {}) do
+    if type(name) ~= "string" or name:find(" ") or not list:find((" %s "):format(name), 1, true) then
+      checks.refuse("unknown option '%s'; the options are:%s", name, list:sub(1, -2))
+    end
+  end
+  return options or {}
+end
+
 function checks.callable(value, name)
   local metatable = debug.getmetatable(value)
   checks.argument(type(value) == "function" or metatable and rawget(metatable, "__call"), "a function", name, value)

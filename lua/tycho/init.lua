@@ -41,7 +41,7 @@ local LAYERS, MODULES, OPTIM = "tycho.nn.layers", "tycho.nn.modules", "tycho.opt
 for name, row in pairs{
   Linear = {"inputs outputs", "bias device dtype generator"},
   Conv2d = {"inputs outputs size", "stride padding dilation groups bias device dtype generator"},
-  Embedding = {"count width", "device dtype generator"},
+  Embedding = {"count width", "padding_idx device dtype generator"},
   LayerNorm = {"shape", "eps bias device dtype"},
   RMSNorm = {"shape", "eps device dtype"},
   BatchNorm = {"channels", "eps momentum device dtype"},
@@ -52,6 +52,7 @@ for name, row in pairs{
 } do
   core.nn[name] = written_in(LAYERS, name, row[1], row[2])
 end
+core.nn.Buffer = written_in(MODULES, "Buffer", "tensor", false)
 core.nn.Module = written_in(MODULES, "Module", "parts forward", false)
 core.nn.Sequential = written_in(MODULES, "Sequential", "layers", false)
 
@@ -67,15 +68,17 @@ local ty = merged(methods, core.functions, {
     sgd = written_in(OPTIM, "sgd", "params options?", false),
     adam = written_in(OPTIM, "adam", "params options?", false),
     adamw = written_in(OPTIM, "adamw", "params options?", false),
-    clip_grad_norm = written_in(OPTIM, "clip_grad_norm", "grads max_norm", false),
+    clip_grad_norm = written_in("tycho.optim.clipping", "clip_grad_norm", "grads max_norm", false),
+    loss_scaler = written_in("tycho.optim.scaler", "loss_scaler", "optimizer options?", false),
   },
   print_options = written_in("tycho.printing", "print_options", "", "precision threshold edge_items line_width"),
   progress = written_in("tycho.terminal.progress", "progress", "total", "label"),
   help = loaded_at_first_call("tycho.help", "help"),
   bench = loaded_at_first_call("tycho.timing", "bench"),
   profile = loaded_at_first_call("tycho.profiling", "profile"),
-  grad = written_in("tycho.gradients", "grad", "f", false),
-  value_and_grad = written_in("tycho.gradients", "value_and_grad", "f", false),
+  grad = written_in("tycho.gradients", "grad", "f options?", false),
+  value_and_grad = written_in("tycho.gradients", "value_and_grad", "f options?", false),
+  zero_gradients = written_in("tycho.gradients", "zero_gradients", "parameters", false),
   vjp = loaded_at_first_call("tycho.gradients.jacobians", "vjp"),
   jacobian = written_in("tycho.gradients.jacobians", "jacobian", "f", false),
   hessian = written_in("tycho.gradients.jacobians", "hessian", "f", false),
@@ -83,6 +86,7 @@ local ty = merged(methods, core.functions, {
   checkpoint = written_in("tycho.gradients.checkpoint", "checkpoint", "f", false),
   tree = {
     map = loaded_at_first_call("tycho.trees", "map"),
+    zero_ = written_in("tycho.trees", "zero_", "tree", false),
     flatten = written_in("tycho.trees", "flatten", "tree", false),
     unflatten = written_in("tycho.trees", "unflatten", "flat", false),
   },
@@ -90,6 +94,10 @@ local ty = merged(methods, core.functions, {
   explain = written_in("tycho.compile", "explain", "compiled"),
   info = written_in("tycho.info", "info", ""),
 })
+
+for name in ("constant cosine exponential inverse_sqrt linear step"):gmatch("%S+") do
+  ty.optim[name] = written_in("tycho.optim.schedules", name, "options", false)
+end
 
 strict.module(ty, "ty")
 -- A tensor's methods are looked up in C, and a shape is searched for options.

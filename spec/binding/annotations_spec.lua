@@ -21,6 +21,7 @@ local function public_names()
   add_functions(public, "progress:", getmetatable(ty.progress(0)))
   add_functions(public, "profile:", getmetatable((ty.profile(ty.clock))))
   add_functions(public, "optimizer:", getmetatable(ty.optim.sgd(ty.ones(1))).__index)
+  add_functions(public, "loss_scaler:", require("tycho.optim.scaler").methods)
   add_functions(public, "module:", require("tycho.nn.modules").methods)
   return public
 end

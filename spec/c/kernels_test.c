@@ -394,6 +394,7 @@ static void every_update_compiles(void) {
   for (int rule = TY_UPDATE_DESCENT; rule <= TY_UPDATE_CLIP; rule++) {
     ty_update_plan plan = {rule, TY_FLOAT16 + (rule + 3) % 4, .list.chunks = 1};
     if (rule <= TY_UPDATE_COUNT) plan.list.steps = (ty_int64 *)ADDRESS;
+    plan.has_wide_gradients = rule == TY_UPDATE_MOMENTUM && ty_is_half(plan.dtype);
     gpu_key key = KEY_OF(gpu_update(&queue, &plan));
     CHECK_EQUAL(key.operation, rule);
     CHECK_EQUAL(gpu_block_size(&key), GPU_THREADS);

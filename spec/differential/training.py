@@ -1,6 +1,7 @@
 """Trains small models in Tycho and in PyTorch from the same weights and batches, and compares each step's loss.
 
 Tycho loads PyTorch's state_dict at the start, and PyTorch loads Tycho's at the end, where both then evaluate it.
+Then come the recipes: groups, schedules, freezing, padding, micro-batches and autocast.
 Run it through `make differential-training ARGS='...'`. It needs the packages torch and safetensors.
 """
 import argparse
@@ -76,7 +77,8 @@ def compare(make_model, optimizer_name, device, folder):
     subprocess.run([*worker, make_model.__name__, optimizer_name, dtype, device, folder], check=True)
     ours, state = load_file(f"{folder}/results.safetensors"), load_file(f"{folder}/end.safetensors")
 
-    differences = {"losses": ours["losses"] - train(model, optimizer_name, x, y)}
+    losses = (train_by_recipe if optimizer_name in RECIPES else train)(model, optimizer_name, x, y)
+    differences = {"losses": ours["losses"] - losses}
     if buffers := [(state[name] - buffer).flatten() for name, buffer in model.named_buffers()]:
         differences["statistics"] = torch.cat(buffers)
     model.load_state_dict(state)
@@ -84,17 +86,66 @@ def compare(make_model, optimizer_name, device, folder):
     return {name: difference.abs().max().item() for name, difference in differences.items()}
 
 
+def padded():
+    model = Tied()
+    model.embed.padding_idx = 3
+    return model, torch.randint(10, (STEPS, BATCH, 3))
+
+
+# A model, the dtype of its products or None, and the tolerance. Each is trained as train_by_recipe says.
+RECIPES = {
+    "groups": (cnn, None, 1e-9),
+    "schedule": (mlp, None, 1e-9),
+    "freezing": (mlp, None, 1e-9),
+    "padding": (padded, None, 1e-9),
+    "accumulation": (tied, None, 1e-9),
+    "bfloat16": (mlp, torch.bfloat16, 1e-2),
+    "bfloat16_cnn": (cnn, torch.bfloat16, 1e-2),
+    "float16": (tied, torch.float16, 1e-2),
+}
+
+
+def train_by_recipe(model, recipe, x, y):
+    parameters, losses, half = list(model.parameters()), [], RECIPES[recipe][1]
+    groups = [{"params": [p for p in parameters if p.dim() >= 2]},
+              {"params": [p for p in parameters if p.dim() < 2], "weight_decay": 0, "lr": 0.01, "betas": (0.8, 0.9)}]
+    optimizer = torch.optim.AdamW(groups if recipe == "groups" else parameters, weight_decay=0.1)
+    schedule = torch.optim.lr_scheduler.StepLR(optimizer, 6, 0.5)
+    scaler = torch.amp.GradScaler("cpu", 2.0**20, growth_interval=4, enabled=recipe == "float16")
+    parts = 4 if recipe == "accumulation" else 1
+    for step, (inputs, labels) in enumerate(zip(x, y), 1):
+        if recipe == "freezing":
+            model[0].requires_grad_(5 < step <= 15)
+        optimizer.zero_grad()
+        losses.append(0)
+        for some_inputs, some_labels in zip(inputs.chunk(parts), labels.chunk(parts)):
+            with torch.autocast("cpu", half, enabled=half is not None):
+                loss = nn.functional.cross_entropy(model(some_inputs), some_labels) / parts
+            scaler.scale(loss).backward()
+            losses[-1] += loss.item()
+        scaler.unscale_(optimizer)
+        nn.utils.clip_grad_norm_(parameters, 0.5)
+        scaler.step(optimizer)
+        scaler.update()
+        if recipe == "schedule":
+            schedule.step()
+    return torch.tensor(losses)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cpu", help="Tycho's: PyTorch stays on the CPU, where it rounds least")
     parser.add_argument("--seed", type=int, default=1)
     options, failures = parser.parse_args(), 0
-    for dtype, make_model, optimizer_name in itertools.product(TOLERANCES, (mlp, cnn, tied), OPTIMIZERS):
+    cases = [(*case, TOLERANCES[case[0]]) for case in itertools.product(TOLERANCES, (mlp, cnn, tied), OPTIMIZERS)]
+    for recipe, (make_model, half, tolerance) in RECIPES.items():
+        cases.append((torch.float32 if half else torch.float64, make_model, recipe, tolerance))
+    for dtype, make_model, optimizer_name, tolerance in cases:
         torch.set_default_dtype(dtype)
         torch.manual_seed(options.seed)
         with tempfile.TemporaryDirectory() as folder:
             largest = compare(make_model, optimizer_name, options.device, folder)
-        agrees = all(difference <= TOLERANCES[dtype] for difference in largest.values())
+        agrees = all(difference <= tolerance for difference in largest.values())
         failures += not agrees
         figures = ", ".join(f"{name} {difference:.1e}" for name, difference in largest.items())
         print(f"{'ok  ' if agrees else 'FAIL'} {make_model.__name__}, {optimizer_name}, {dtype}: {figures}", flush=True)

@@ -148,6 +148,24 @@ for _, dtype in ipairs{"bfloat16", "float16"} do
       assert.same({2, 1}, {compiling.count_recordings(product), compiling.count_recordings(inside)})
     end)
 
+    it("saves one cast of a weight for all its uses, until that is written", function()
+      local model = nn.Sequential{nn.Linear(256, 256, {device = device}), nn.Linear(256, 256, {device = device})}
+      local arena, before, held = memory.settle(device)
+      model[2]:freeze()
+      local _ <close> = ty.autocast(dtype)
+      ty.grad(function(m)
+        local x = ty.ones{1, 256, device = device}
+        for _ = 1, 10 do x = m(x) end
+        held = arena:stats().in_use - before
+        return x:sum()
+      end)(model)
+      assert.is_true(held < 1.5 * model[1].weight:nbytes())
+
+      local one = ty.ones{1, device = device}
+      local value, gradient = ty.value_and_grad(function(w) return w:dot(one) + w:mul_(3):dot(one) end)(one:clone())
+      assert.same({4, 4}, {value:item(), gradient:item()})
+    end)
+
     it("frees its copies at once, and makes none for a sum", function()
       local large = ty.ones{256, 256, device = device}
       local half = large:to(dtype)

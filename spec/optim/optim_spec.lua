@@ -329,7 +329,7 @@ describe("ty.optim", function()
   it("refuses bad arguments", function()
     local w, looped = ty.ones(2), {}
     looped[1], looped[2] = looped, looped
-    expect.error(function() ty.optim.adam(w, {momentum = 0.9}) end, "adam: unknown option 'momentum'", "betas eps lr")
+    expect.error(function() ty.optim.adam(w, {momentum = 0.9}) end, "adam: unknown option 'momentum'", "betas eps")
     expect.error(function() ty.optim.adam(w, 0.1) end, "'options'")
     expect.error(function() ty.optim.adam(w, {lr = -1}) end, "'lr'")
     expect.error(function() ty.optim.adamw(w, {betas = {0.9, 1}}) end, "'betas'")

@@ -73,10 +73,14 @@ static bool needs_casts(lua_State *L, ty_dtype target) {
 /* Replaces the value on top of the stack if need be, and then lists the copy. */
 static void cast_top(lua_State *L, ty_dtype target, int copies) {
   if (!is_to_cast(dtype_of(L, -1), target)) return;
-  lua_rawgetp(L, LUA_REGISTRYINDEX, &cast_key);
-  lua_insert(L, -2);
-  push_dtype(L, target);
-  lua_call(L, 2, 1);
+  module_state *state = to_object(L, -1, &tensor_kind)->state;
+  if (!state->taping || !push_shared_cast(L, state, target)) {
+    lua_rawgetp(L, LUA_REGISTRYINDEX, &cast_key);
+    lua_pushvalue(L, -2);
+    push_dtype(L, target);
+    lua_call(L, 2, 1);
+  }
+  lua_remove(L, -2);
   lua_pushvalue(L, -1);
   lua_rawseti(L, copies, (lua_Integer)lua_rawlen(L, copies) + 1);
 }

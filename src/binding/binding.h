@@ -72,6 +72,9 @@ typedef struct {
   void (*release)(object *self);
 } object_kind;
 
+/* A frozen tensor and a buffer are no parameters: they get no gradient and no update. */
+enum { PLAIN, FROZEN, BUFFER };
+
 struct object {
   const object_kind *kind;
   module_state *state;
@@ -87,6 +90,7 @@ struct object {
     guard *guard;
   };
   bool released, charged;
+  uint8_t role;
   uint32_t keeps; /* how often `keep` has been called */
 };
 
@@ -394,6 +398,8 @@ bool leave_scope(call *c, int index);
 ty_status sweep_scope(call *c);
 /* Stands in for the trampoline while a gradient is being taken. */
 int call_taped(lua_State *L, const function *called);
+/* Meanwhile, pushes a cast of the tensor on top of the stack if the tape keeps one for it, and says whether it does. */
+bool push_shared_cast(lua_State *L, module_state *state, ty_dtype dtype);
 /* Whether the value is a tensor that depends on the parameters of a gradient that is being taken. */
 bool is_on_a_tape(lua_State *L, int index);
 ty_cuda_selection *selection_of(guard *self);
@@ -426,4 +432,4 @@ extern const function_row generator_functions[], generator_methods[], query_func
     profile_methods[], internal_functions[], lua_body_functions[], optim_functions[], compiling_functions[],
     recording_methods[], signature_functions[], tracing_functions[], fingerprint_functions[], table_functions[],
     tape_functions[], watcher_methods[], layout_functions[], journal_functions[], journal_methods[], tree_functions[],
-    autocast_functions[], autocast_methods[];
+    autocast_functions[], autocast_methods[], role_functions[];

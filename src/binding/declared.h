@@ -40,6 +40,8 @@ ty_status push_unique(call *c, bool has_inverse, bool has_counts);
 
 ty_status push_indexed(call *c);
 ty_status assign_indexed(call *c);
+/* Refuses an argument that is given, and is not the position of a row of `weight`. */
+void check_padding(call *c, const ty_tensor *weight, int padding);
 /* The shortcut of __index. */
 int index_tensor(lua_State *L);
 

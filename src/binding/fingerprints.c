@@ -27,7 +27,7 @@ static void add(fingerprint *f, identity found) {
 }
 
 static identity identity_of(lua_State *L, int index) {
-  enum { FLOAT = LUA_NUMTYPES, FREED };
+  enum { FLOAT = LUA_NUMTYPES, FREED, TENSOR };
   int type = lua_type(L, index);
   if (type == LUA_TBOOLEAN) return (identity){type, (uint64_t)lua_toboolean(L, index)};
   if (type == LUA_TNUMBER && lua_isinteger(L, index)) return (identity){type, (uint64_t)lua_tointeger(L, index)};
@@ -37,7 +37,10 @@ static identity identity_of(lua_State *L, int index) {
     return number;
   }
   const object *tensor = type == LUA_TUSERDATA ? to_object(L, index, &tensor_kind) : NULL;
-  return (identity){tensor && tensor->released ? FREED : type, (uintptr_t)lua_topointer(L, index)};
+  return (identity){!tensor            ? type
+                    : tensor->released ? FREED
+                                       : TENSOR + tensor->role,
+                    (uintptr_t)lua_topointer(L, index)};
 }
 
 static void add_top(fingerprint *f) {

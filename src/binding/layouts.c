@@ -72,7 +72,9 @@ static ty_status push_find_layout(call *c) {
 /* A second handle, which outlives the first one's `free` and any scope. */
 static ty_status hold(call *c) {
   object *made = push_unscoped_object(c, &tensor_kind);
-  return ty_share(tensor_at(c, 1), &made->tensor);
+  TRY(ty_share(tensor_at(c, 1), &made->tensor));
+  made->role = to_object(c->L, 1, &tensor_kind)->role;
+  return TY_OK;
 }
 
 /* For the tape: the same and its version, or nothing for a value that is not a live tensor. */

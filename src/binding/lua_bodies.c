@@ -87,6 +87,7 @@ static ty_status define(call *c) {
     lua_setiuservalue(L, -2, text);
   }
   prepare_function(defined, &row, c->state, &tensor_kind);
+  defined->gives_self = false; /* the body says what it gives */
   if (defined->listed > MOST_PARAMETERS) refuse_value(c, PARAMETERS, "fewer names");
   lua_pushvalue(L, lua_upvalueindex(TENSOR_METATABLE_UPVALUE));
   lua_pushvalue(L, BODY);

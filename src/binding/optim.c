@@ -1,5 +1,8 @@
 /* What lua/tycho/optim stands on. Each function takes its tensors as one list, in parts. */
 #include "binding/binding.h"
+#include "ops/optim/update.h"
+
+#include <math.h>
 
 static double real_option(call *c, const char *name) { return real_or(c, option(c, name), 0); }
 
@@ -22,7 +25,16 @@ static ty_status optimize(call *c) {
   if (listed != total) refuse(c, "expected %d tensors for %d parameters, got %d", listed, count, total);
   optimizer.masters = (ty_tensor **)tensors + (ptrdiff_t)parts * count;
   const ty_tensor **gradients = tensors + count;
-  return ty_optimize(&optimizer, (ty_tensor **)tensors, gradients, (ty_tensor **)gradients + count, count);
+  ty_group_step group = {real_or(c, option(c, "lr_scale"), 1), !flag_option(c, "leaves_count"),
+                         optional_object_at(c, 4, &tensor_kind), real_or(c, option(c, "max_grad_norm"), INFINITY),
+                         optional_object_at(c, 5, &tensor_kind)};
+  return ty_optimize_group(&optimizer, &group, (ty_tensor **)tensors, gradients, (ty_tensor **)gradients + count,
+                           count);
+}
+
+static ty_status sum_of_squares(call *c) {
+  tensor_list list = tensor_list_at(c, 1);
+  return ty_sum_of_squares(list.items, list.count, result_of(c));
 }
 
 /* The parts are the gradients, and where they go. */
@@ -36,8 +48,10 @@ static ty_status clip_by_norm(call *c) {
 }
 
 const function_row optim_functions[] = {
-    {"optimize", optimize, "tensors lr steps", "kind weight_decay momentum dampening nesterov beta1 beta2 eps",
+    {"optimize", optimize, "tensors lr steps squares? loss_scale?",
+     "kind weight_decay momentum dampening nesterov beta1 beta2 eps lr_scale leaves_count max_grad_norm",
      .flags = OPTIONS_APART},
+    {"sum_of_squares", sum_of_squares, "tensors", NULL, &tensor_kind, .flags = ANY_TABLES},
     {"clip_by_norm", clip_by_norm, "tensors max_norm", NULL, &tensor_kind},
     {NULL},
 };

@@ -119,7 +119,7 @@ static void describe(describer *d, int index, int level) {
     if (!to_object(L, index, &tensor_kind))
       write_identity(d, index);
     else if (is_new(d, index))
-      write_tag(d, 't');
+      write_tag(d, "tzb"[to_object(L, index, &tensor_kind)->role]);
   }
 }
 

@@ -8,7 +8,7 @@
 /* Their addresses are keys in the registry: for the state's `tapes`, the hooks, and what is known of each function. */
 static const char tapes_key, hooks_key, treatments_key;
 
-enum { TREAT = 1, BEFORE, AFTER, BEFORE_ANY }; /* the hooks */
+enum { TREAT = 1, BEFORE, AFTER, BEFORE_ANY, SHARED_CAST }; /* the hooks */
 
 /* The upvalues of call_as_step, after those of the function that it stands for. */
 enum { RULE_UPVALUE = EXTRA_UPVALUE + 1, POSITIONS_UPVALUE, BEFORE_UPVALUE, AFTER_UPVALUE };
@@ -230,6 +230,16 @@ static int call_observed(lua_State *L, const function *called) {
 int call_taped(lua_State *L, const function *called) {
   bool only_calls = !called->row.module && called->row.flags & RUNS_LUA;
   return called->state->open_journals > 0 && !only_calls ? call_observed(L, called) : call_treated(L, called);
+}
+
+bool push_shared_cast(lua_State *L, module_state *state, ty_dtype dtype) {
+  push_hook(L, SHARED_CAST);
+  lua_pushvalue(L, -2);
+  push_dtype(L, dtype);
+  if (!call_off_tape(L, state, 2, 1)) lua_error(L);
+  if (!lua_isnil(L, -1)) return true;
+  lua_pop(L, 1);
+  return false;
 }
 
 /* ---- Opening a tape ---- */

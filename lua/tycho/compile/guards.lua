@@ -37,6 +37,10 @@ local function set_metatable(subject, _, metatable)
   debug.setmetatable(subject, metatable)
 end
 
+local function set_role(tensor, _, role)
+  internal.set_role(tensor, role)
+end
+
 local function find_change_in(reach, known, visit)
   return find_changed_entry(reach, known, visit)
     or not rawequal(debug.getmetatable(known.table), known.metatable)
@@ -62,6 +66,8 @@ function Guards:find_change(visit)
   end
   for _, tensor in ipairs(reach.tensors) do
     local found = not locate(tensor) and visit(reach.names[tensor], tensor)
+      or internal.role_of(tensor) ~= reach.roles[tensor]
+        and visit(("whether %s is frozen"):format(reach.names[tensor]), reach.roles[tensor], set_role, tensor)
     if found then return found end
   end
 end

@@ -9,7 +9,7 @@ local core = require "tycho.core"
 local tables = require "tycho.tables"
 local wrapped = require "tycho.wrapped"
 
-local locate, hold = core.internal.locator(), core.internal.hold
+local locate, hold, role_of = core.internal.locator(), core.internal.hold, core.internal.role_of
 
 ---@class tycho.TableInReach
 ---@field table table
@@ -28,6 +28,7 @@ local locate, hold = core.internal.locator(), core.internal.hold
 ---@field tables tycho.TableInReach[]
 ---@field of_table table<table, tycho.TableInReach>
 ---@field tensors userdata[] those that had not been freed
+---@field roles table<userdata, tycho.Role> of those that had one
 ---@field spares table<userdata, tycho.Tensor> second handles on those that the function has freed
 ---@field keys table<string|integer, true|"method">
 ---@field computes_keys boolean?
@@ -57,8 +58,8 @@ local UNNAMED_KEYS = [[
 ---@return tycho.Reach
 function Reach.new()
   local self = setmetatable({
-    names = {}, upvalues = {}, tables = {}, of_table = {}, tensors = {}, spares = {}, texts = {}, keys = {},
-    called = {}, holders = {}, shared = {}, sources = {}, waiting = {},
+    names = {}, upvalues = {}, tables = {}, of_table = {}, tensors = {}, roles = {}, spares = {}, texts = {},
+    keys = {}, called = {}, holders = {}, shared = {}, sources = {}, waiting = {},
   }, Reach)
   for key in UNNAMED_KEYS:gmatch("%S+") do self.keys[key] = true end
   return self
@@ -172,7 +173,7 @@ end
 
 local function add_userdata(self, value, name)
   local metatable = debug.getmetatable(value)
-  if locate(value) then self.tensors[#self.tensors + 1] = value end
+  if locate(value) then self.tensors[#self.tensors + 1], self.roles[value] = value, role_of(value) end
   if not tables.is_tychos(metatable) then add_value(self, metatable, name, KEYS) end
 end
 

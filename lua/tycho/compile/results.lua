@@ -1,7 +1,7 @@
 -- The outline of what a function returned, from which each run builds results of its own. A part of it is the position
 -- of an `argument`, that of a `tensor` among the program's results, the `entries` of a table, or a `value` that is
 -- plain or from outside. `tables` lists the parts with entries, `kept` the tensors on which the function called `keep`,
--- and `lifetimes` has what it called on its arguments.
+-- `roles` has those that are frozen or buffers, and `lifetimes` has what it called on its arguments.
 local core = require "tycho.core"
 local structure = require "tycho.trees.structure"
 local tables = require "tycho.tables"
@@ -30,7 +30,8 @@ end
 
 ---Adds the tensors among the values to the program. `outside` has as keys the objects that were there before the call.
 function results.outline(program, arguments, outside, values)
-  local outline = {count = values.n, is_plain = true, tables = {}, kept = {}, lifetimes = arguments:lifetimes()}
+  local outline = {count = values.n, is_plain = true, tables = {}, kept = {}, roles = {}}
+  outline.lifetimes = arguments:lifetimes()
   local function is_old(value)
     return arguments.positions[value] or outside[value] or type(value) == "table" and tables.is_tychos(value)
   end
@@ -44,6 +45,7 @@ function results.outline(program, arguments, outside, values)
       internal.add_result(program, value)
       tensor_count = tensor_count + 1
       if internal.count_keeps(value) > 0 then table.insert(outline.kept, tensor_count) end
+      outline.roles[tensor_count] = internal.role_of(value)
     end
     parts[value] = parts[value] or {tensor = is_tensor(value) and tensor_count or nil}
     return parts[value]
@@ -57,7 +59,7 @@ function results.outline(program, arguments, outside, values)
       add_entries(outline, part_of(node), node, part_of)
     end
   end
-  outline.is_plain = outline.is_plain and not outline.kept[1] and not next(outline.lifetimes)
+  outline.is_plain = outline.is_plain and not (outline.kept[1] or next(outline.roles) or next(outline.lifetimes))
   return outline
 end
 
@@ -73,6 +75,7 @@ function results.build(outline, objects, ...)
   for _, part in ipairs(outline.tables) do tables.with_metatable(built[part], value_of(part.metatable)) end
   for i = 1, outline.count do values[i] = value_of(outline[i]) end
   for _, position in ipairs(outline.kept) do tensors[position]:keep() end
+  for position, role in next, outline.roles do internal.set_role(tensors[position], role) end
   for position, method in next, outline.lifetimes do objects[position][method](objects[position]) end
   return table.unpack(values, 1, outline.count)
 end

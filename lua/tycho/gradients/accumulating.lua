@@ -3,6 +3,7 @@
 -- A node holds its gradient by a handle of its own. `is_owned` says that nothing else shares that memory.
 -- The terms of a half type's gradient add up in float32, and then the node `is_wide`. That starts with the third term:
 -- a sum of two is rounded only once anyway, so the `second` is kept aside. Very many `terms` add up in float64.
+-- A parameter may instead have a `total` of the caller's, to which each term is added as it comes.
 local core = require "tycho.core"
 local layouts = require "tycho.gradients.layouts"
 
@@ -58,6 +59,7 @@ local MOST_FLOAT32_TERMS = 256
 
 local function owned_gradient(node)
   node.terms = (node.terms or 0) + 1
+  if node.total then return node.total end
   if node.terms == MOST_FLOAT32_TERMS and node.layout.element_size < 8 then
     widen(node, "float64")
   elseif node.layout.is_half and not node.is_wide then
@@ -70,7 +72,9 @@ end
 
 local function add(node, g)
   local is_half = node.layout.is_half
-  if not node.gradient then
+  if node.total then
+    owned_gradient(node):add_(g)
+  elseif not node.gradient then
     node.gradient = claim(g)
   elseif is_half and not node.is_wide and not node.second then
     node.second = claim(g)
@@ -117,7 +121,7 @@ local function send(g, node, layout)
   if not (g and node) then return end
   local given = layout_of(g)
   if not given then -- A function that adds to a few places. A node with a gradient needs no zeros for the rest.
-    if node.gradient and layout == node.layout then return g(owned_gradient(node)) end
+    if (node.gradient or node.total) and layout == node.layout then return g(owned_gradient(node)) end
     return deliver(node, layout, g(ty.zeros(layout.shape, layout.options)))
   end
   if given.type ~= layout.type then g = conformed(g, given, layout) end

@@ -1,10 +1,11 @@
 -- The function of a gradient gets copies of the tables of parameters. This hands what it assigns there to the caller.
 local checks = require "tycho.checks"
+local core = require "tycho.core"
 local layouts = require "tycho.gradients.layouts"
 local structure = require "tycho.trees.structure"
 local tables = require "tycho.tables"
 
-local layout_of = layouts.of
+local layout_of, role_of = layouts.of, core.internal.role_of
 
 local assignments = {}
 
@@ -23,19 +24,22 @@ local function store(holder, key, value)
 end
 
 -- Gives the set of the memories of the float tensors in it, and whether any of those depends on the parameters.
+-- Last comes whether any is frozen.
 local function survey(alias_groups, value)
-  local memories, is_tracked = {}, false
+  local memories, is_tracked, is_frozen = {}, false, false
   for _, node in ipairs(structure.flatten(value).nodes) do
     local layout, group, _, _, memory = layout_of(node)
     if layout and layout.is_float then memories[memory], is_tracked = true, is_tracked or alias_groups[group] end
+    is_frozen = is_frozen or role_of(node) == "frozen"
   end
-  return memories, is_tracked
+  return memories, is_tracked, is_frozen
 end
 
 local function hand_over(alias_groups, holder, key, old, new)
   local new_memories, is_temporary = survey(alias_groups, new)
   if is_temporary then return end
-  local old_memories, was_parameter = survey(alias_groups, old)
+  local old_memories, was_parameter, was_frozen = survey(alias_groups, old)
+  if was_frozen then return end
   if not was_parameter then return store(holder, key, new) end
   for memory in next, new_memories do
     if not old_memories[memory] then -- Copying it back could overwrite a weight, and dropping it lose state.

@@ -121,14 +121,12 @@ end
 
 -- ---- The whole pass ----
 
--- An unused parameter gets zeros. One that was used only as an upvalue is a mistake.
-local function of_unused(tape, leaf)
-  local layout = leaf.layout
-  if tape:was_used(leaf.original) and layout.numel > 0 then
+-- A parameter that was used only as an upvalue is a mistake.
+local function check_unused(tape, leaf)
+  if tape:was_used(leaf.original) and leaf.layout.numel > 0 then
     checks.refuse("the function used a %s parameter only from outside, where it is a constant: take it from the first "
-      .. "argument, or detach() it", layout.shape)
+      .. "argument, or detach() it", leaf.layout.shape)
   end
-  return ty.zeros(layout.shape, layout.options)
 end
 
 local function take_gradient(leaf, taken)
@@ -186,7 +184,10 @@ function backward.run(tape, seeds, leaves)
   for i = 1, #leaves do
     local leaf = leaves[i]
     if leaf.second or leaf.is_wide then ty.scope(complete, leaf) end
-    gradients[i] = leaf.gradient and take_gradient(leaf, taken) or of_unused(tape, leaf)
+    if not (leaf.gradient or leaf.terms) then check_unused(tape, leaf) end
+    if leaf.total and leaf.gradient then leaf.total:add_(let_go(leaf.gradient)) end -- The function wrote to it.
+    gradients[i] = leaf.total or leaf.gradient and take_gradient(leaf, taken)
+      or ty.zeros(leaf.layout.shape, leaf.layout.options)
     leaf.gradient = false
   end
   return gradients

@@ -173,9 +173,36 @@ local function before_any(...)
   end
 end
 
-local HOOKS = {rules.make, before, after, before_any}
+-- Under autocast each use of a weight saves its cast, and a recurrent net has many. So they share one copy, while each
+-- is a step of its own. It gives nothing for other tensors, and inside a checkpoint, which saves no casts.
+local function shared_cast(tensor, dtype)
+  local tape, layout, group, version = open[#open], layout_of(tensor)
+  local node = tape.alias_groups[group]
+  if not (node and node.original or core.internal.role_of(tensor)) then return nil end
+  for i = 1, #open do
+    if open[i].trail then return nil end
+  end
+  tape.casts = tape.casts or {}
+  local known = tape.casts[group]
+  if not (known and known.layout == layout and known.version == version and known.dtype == dtype) then
+    local copy <close> = tensor:to(dtype)
+    local _ <close> = known and known.copy
+    known = {layout = layout, version = version, dtype = dtype, copy = core.internal.hold(copy)}
+    tape.casts[group] = known
+  end
+  local cast = known.copy:detach()
+  for i = 1, #open do end_step(open[i], begin_step(open[i], CLONING, {tensor}), cast) end
+  return cast
+end
 
-local closing = setmetatable({}, {__close = function() open[#open] = nil end})
+local HOOKS = {rules.make, before, after, before_any, shared_cast}
+
+local closing = setmetatable({}, {__close = function()
+  local tape = table.remove(open)
+  if not tape.casts then return end
+  for _, known in next, tape.casts do known.copy:free() end
+  tape.casts = nil
+end})
 
 local function call_on(_, _, tape, f, ...)
   open[#open + 1] = tape

@@ -132,7 +132,7 @@ function jacobians.jacobian(f)
 end
 
 function jacobians.hessian(f)
-  return jacobian_named("hessian", gradients.named("hessian", f))
+  return jacobian_named("hessian", gradients.named("hessian", f, {}))
 end
 
 return jacobians

@@ -5,11 +5,12 @@ local checks = require "tycho.checks"
 local core = require "tycho.core"
 local forward = require "tycho.gradients.forward"
 local layouts = require "tycho.gradients.layouts"
+local names = require "tycho.trees.names"
 local structure = require "tycho.trees.structure"
 local tables = require "tycho.tables"
 
 local ty, internal, locate = core.functions, core.internal, core.internal.locator()
-local new_table = internal.new_table
+local new_table, role_of = internal.new_table, internal.role_of
 local stand_in_for, layout_of, getmetatable, type = internal.stand_in, layouts.of, debug.getmetatable, type
 
 ---@class tycho.StandIns
@@ -19,6 +20,7 @@ local stand_in_for, layout_of, getmetatable, type = internal.stand_in, layouts.o
 ---@field leaf_positions integer[] In the structure.
 ---@field copies table<integer, any> By position, what the function sees.
 ---@field first_contents table<integer, table> What each copy of a table held at first.
+---@field has_roles? true
 ---@field root any The function's argument.
 local StandIns = {}
 StandIns.__index = StandIns
@@ -35,6 +37,11 @@ local function add_leaf(self, tensor, position, is_nested)
   local layout, original = layout_of(tensor)
   if not layout and ty.is_tensor(tensor) then checks.refuse("a tensor among the parameters has been freed") end
   if not (layout and layout.is_float) then return end
+  local role = role_of(tensor)
+  if role then -- The table of a frozen tensor is copied too, as what the function assigns there is for one call.
+    self.copies[position], self.has_roles = role == "frozen" and tensor or nil, true
+    return
+  end
   -- Elements that share memory could not have gradients of their own.
   local is_copied = layout.repeated or layout.overlaps
   local stand_in = is_copied and tensor:clone() or stand_in_for(tensor)
@@ -62,6 +69,7 @@ function StandIns.new(tape, parameters)
     if type(nodes[position]) == "userdata" then add_leaf(self, nodes[position], position, is_nested) end
   end
   if not self.leaves[1] then
+    if self.has_roles then checks.refuse("each float tensor in the first argument is frozen, or a buffer") end
     local got = ty.is_tensor(parameters) and "a tensor of " .. parameters:dtype() or internal.describe(parameters)
     checks.refuse("expected a float tensor, or tables with some, for the first argument, got %s", got)
   end
@@ -88,6 +96,39 @@ function StandIns:check_none_is_captured()
       checks.refuse("the function used a %s parameter from outside, where it is a constant: take it from the first "
         .. "argument or from `self`, or detach() it", leaves[i].layout.shape)
     end
+  end
+end
+
+local function check_total(self, leaf, total, position)
+  local layout, own = layout_of(total), leaf.layout
+  local dtype = layout and layout.dtype == "float32" and own.is_half and "float32" or own.dtype
+  if layout and layout.shape == own.shape and layout.dtype == dtype and layout.device == own.device
+    and layout.is_contiguous and select(4, locate(total)) ~= select(4, locate(self.flat.nodes[position])) then
+    return
+  end
+  checks.refuse("expected a contiguous %s %s on %s of its own for %s, as ty.zero_gradients gives, got %s", own.dtype,
+    own.shape, own.device, names.path("into", structure.keys_to(self.flat, position)),
+    layout and ("%s %s on %s"):format(layout.dtype, layout.shape, layout.device) or internal.describe(total))
+end
+
+---Gives each leaf the `total` that its gradient is to be added to, from a tree with the parameters' keys.
+---@param into any
+function StandIns:find_totals(into)
+  local found, edges = {into}, self.flat.edges
+  structure.flatten(into) -- shows a compiled function's guards that all of it is read
+  for i = 1, #edges, 3 do
+    local holder, position = found[edges[i]], edges[i + 2]
+    local value = type(holder) == "table" and rawget(holder, edges[i + 1]) or false
+    if found[position] ~= nil and not rawequal(found[position], value) and self.copies[position]
+      and not role_of(self.copies[position]) and (type(value) ~= "table" or found[position] == false) then
+      checks.refuse("%s is tied, so it needs the same tensor under each of its names",
+        names.path("into", structure.keys_to(self.flat, position)))
+    end
+    found[position] = found[position] or value
+  end
+  for i, leaf in ipairs(self.leaves) do
+    leaf.total = found[self.leaf_positions[i]] or nil
+    check_total(self, leaf, leaf.total, self.leaf_positions[i])
   end
 end
 

@@ -108,7 +108,15 @@ local WAYS = {
   ["the function itself, as in ty.nn.linear(x, weight)"] = "functional",
   ["plain tables and tensors in ty.nn.Module(parts, forward)"] = "Parameter ModuleList ModuleDict",
   ["ty.optim.clip_grad_norm(grads, max_norm)"] = "clip_grad_norm_",
-  ["optimizer:set_lr(lr)"] = "lr_scheduler",
+  ["a function for an optimiser's lr, such as ty.optim.cosine{lr =, warmup =, steps =}"] = "lr_scheduler LambdaLR " ..
+    "CosineAnnealingLR OneCycleLR SequentialLR get_cosine_schedule_with_warmup",
+  ["lr = ty.optim.linear{lr =, warmup =, steps =}"] = "LinearLR get_linear_schedule_with_warmup",
+  ["lr = ty.optim.step{lr =, step_size =, gamma =}"] = "StepLR MultiStepLR",
+  ["lr = ty.optim.exponential{lr =, gamma =}"] = "ExponentialLR",
+  ["optimizer:set_lr(lr)"] = "ReduceLROnPlateau",
+  ["local _ <close> = ty.autocast 'bfloat16'"] = "amp",
+  ["ty.autocast_dtype()"] = "is_autocast_enabled get_autocast_dtype",
+  ["ty.optim.loss_scaler(optimizer)"] = "GradScaler",
   ["ty.save(path, value)"] = "savez savez_compressed save_file",
   ["ty.set_threads(count)"] = "set_num_threads setnumthreads",
   ["ty.print_options(options)"] = "set_printoptions",
@@ -127,14 +135,23 @@ local MODULE_WAYS = {
   ["module:state()"] = "state_dict",
   ["module:load_state_(state)"] = "load_state_dict",
   ["module:eval()"] = "evaluate",
+  ["module:freeze() or module:unfreeze()"] = "requires_grad_",
+  ["module.name = ty.nn.Buffer(tensor)"] = "register_buffer",
   ["ty.grad(f), which gives new gradients each time"] = "zero_grad zeroGradParameters",
 }
 
 local OPTIMIZER_WAYS = {
   ["optimizer:state()"] = "state_dict",
   ["optimizer:load_state_(state)"] = "load_state_dict",
-  ["optimizer:set_lr(lr), and an optimiser for each group"] = "param_groups add_param_group",
-  ["ty.grad(f), which gives new gradients each time"] = "zero_grad",
+  ["the option groups = function(name, tensor), or optimizer:set_lr(lr)"] = "param_groups add_param_group",
+  ["ty.grad(f), which gives new gradients each time, or ty.tree.zero_(grads)"] = "zero_grad",
+}
+
+local SCALER_WAYS = {
+  ["scaler:value_and_grad(f), or scaler:state().scale"] = "scale get_scale",
+  ["scaler:step(grads) alone, and the optimiser's max_grad_norm to clip"] = "update unscale_",
+  ["scaler:state()"] = "state_dict",
+  ["scaler:load_state_(state)"] = "load_state_dict",
 }
 
 local function by_name(ways)
@@ -145,4 +162,7 @@ local function by_name(ways)
   return foreign
 end
 
-return {functions = by_name(WAYS), module = by_name(MODULE_WAYS), optimizer = by_name(OPTIMIZER_WAYS)}
+return {
+  functions = by_name(WAYS), module = by_name(MODULE_WAYS), optimizer = by_name(OPTIMIZER_WAYS),
+  loss_scaler = by_name(SCALER_WAYS),
+}

@@ -13,7 +13,7 @@ local help = {}
 local WIDEST = 100
 local WRITTEN_IN = {
   module = "tycho.nn.modules", optimizer = "tycho.optim", profile = "tycho.profiling",
-  progress = "tycho.terminal.progress",
+  progress = "tycho.terminal.progress", loss_scaler = "tycho.optim.scaler",
 }
 local declared = declarations.read(core.internal.sources())
 

@@ -3,15 +3,25 @@
 ---@class tycho
 local ty = {}
 
+---@class tycho.GradientOptions
+---@field into? tycho.Tree Each gradient is added to its tensor here as it is computed, and this tree is returned.
+
 ---Makes a function that gives the gradients of `f` by its first argument, then the further results of `f`.
 ---@param f fun(parameters: any, ...: any): tycho.Tensor, ... Takes a tensor or tables of them, and gives one float.
+---@param options? tycho.GradientOptions
 ---@return fun(parameters: any, ...: any): any, ...
-function ty.grad(f) end
+function ty.grad(f, options) end
 
 ---Makes a function that gives the value of `f`, its gradients by its first argument, then its further results.
 ---@param f fun(parameters: any, ...: any): tycho.Tensor, ... Takes a tensor or tables of them, and gives one float.
+---@param options? tycho.GradientOptions
 ---@return fun(parameters: any, ...: any): tycho.Tensor, any, ...
-function ty.value_and_grad(f) end
+function ty.value_and_grad(f, options) end
+
+---Gives zeros with the keys and shapes of the parameters' gradients, for the option `into`. Half types get float32.
+---@param parameters tycho.Tree
+---@return any
+function ty.zero_gradients(parameters) end
 
 ---Calls `f`, and gives its result, a function from the gradient of that to the gradient of `x`, then its further
 ---results. That function may be called many times.

@@ -16,6 +16,11 @@ local module = {}
 ---@return tycho.Module
 function nn.Module(parts, forward) end
 
+---Gives a handle on the same memory that is a buffer: it is moved and saved, but gets no gradient and no update.
+---@param tensor tycho.Tensor
+---@return tycho.Tensor
+function nn.Buffer(tensor) end
+
 ---Makes a list that applies each layer to the result of the one before. A function, such as ty.relu, is a layer too.
 ---@param layers (tycho.Module|function)[]
 ---@return tycho.Module
@@ -52,10 +57,13 @@ function nn.Linear(inputs, outputs, options) end
 ---@return tycho.Module
 function nn.Conv2d(inputs, outputs, size, options) end
 
+---@class tycho.EmbeddingLayer: tycho.RandomParameters
+---@field padding_idx? integer A row that starts as zeros, and gets no gradient.
+
 ---Makes a layer for nn.embedding, whose `weight` starts from the normal distribution.
 ---@param count integer
 ---@param width integer
----@param options? tycho.RandomParameters
+---@param options? tycho.EmbeddingLayer
 ---@return tycho.Module
 function nn.Embedding(count, width, options) end
 
@@ -118,6 +126,16 @@ function module:train(mode) end
 ---@return tycho.Module self
 function module:eval() end
 
+---Leaves its parameters out of gradients and of optimisers' steps. A tied one is frozen wherever it stands.
+---@param is_chosen? fun(name: string, tensor: tycho.Tensor): any By default, all are.
+---@return tycho.Module self
+function module:freeze(is_chosen) end
+
+---Has its frozen parameters trained again.
+---@param is_chosen? fun(name: string, tensor: tycho.Tensor): any By default, all are.
+---@return tycho.Module self
+function module:unfreeze(is_chosen) end
+
 ---Replaces its tensors by ones on that device, or of that float dtype. Tied weights stay tied.
 ---Make an optimiser after this.
 ---@param where tycho.Device|tycho.Dtype|{device?: tycho.Device, dtype?: tycho.Dtype}
@@ -137,9 +155,13 @@ function module:cuda(index) end
 ---@return table<string, tycho.Tensor>
 function module:state() end
 
+---@class tycho.LoadStateOptions
+---@field strict? boolean With false, names that only the module or only the state has are reported, and not refused.
+
 ---Copies a state, flat or nested, into its tensors, from any device and float dtype. Names and shapes must all match.
 ---A tied tensor needs only one of its names.
 ---@param state table
----@param metadata? table Not used: it lets `ty.load(path)` be the argument.
+---@param options? tycho.LoadStateOptions A file's metadata is ignored, so that `ty.load(path)` can be the argument.
 ---@return tycho.Module self
-function module:load_state_(state, metadata) end
+---@return {missing: string[], unexpected: string[]}? report Unless it is strict.
+function module:load_state_(state, options) end

@@ -20,3 +20,9 @@ function tree.flatten(nested) end
 ---@param flat table<string, any>
 ---@return any
 function tree.unflatten(flat) end
+
+---Fills each tensor with zeros, in place.
+---@generic T: tycho.Tree
+---@param tree T
+---@return T tree
+function tree.zero_(tree) end

@@ -89,7 +89,12 @@ end
 
 function layers.Embedding(count, width, options)
   local parts = {weight = drawn(ty.randn, {read_size(count, "count"), read_size(width, "width")}, options)}
-  return layer("Embedding", parts, function(self, index) return nn.embedding(index, self.weight) end)
+  local padding = options.padding_idx and checks.integer(options.padding_idx, "padding_idx")
+  checks.argument(not padding or padding ~= 0 and math.abs(padding) <= count, "the position of a row", "padding_idx",
+    padding)
+  if padding then parts.weight[padding] = 0 end
+  local settings = padding and {padding_idx = padding}
+  return layer("Embedding", parts, function(self, index) return nn.embedding(index, self.weight, settings) end)
 end
 
 local function read_row(shape)

@@ -6,7 +6,10 @@ local foreign = require "tycho.help.foreign"
 local names = require "tycho.trees.names"
 local states = require "tycho.trees.states"
 local structure = require "tycho.trees.structure"
+local tables = require "tycho.tables"
 local wrapped = require "tycho.wrapped"
+
+local internal = core.internal
 
 local modules = {}
 
@@ -31,9 +34,11 @@ local function look_up(self, name)
 end
 
 local function method(name, parameters, body)
-  methods[name] = core.internal.define(name, parameters, false, function(self, ...)
+  methods[name] = internal.define(name, parameters, false, function(self, ...)
     checks.argument(mode_of(self), "a module", "self", self)
-    return body(self, ...) or self
+    local result, further = body(self, ...)
+    if further then return result, further end
+    return result or self
   end)
 end
 
@@ -51,7 +56,34 @@ end)
 
 method("eval", "self", function(self) set_training(self, false) end)
 method("state", "self", function(self) return states.copy(self, "module") end)
-method("load_state_", "self state metadata?", function(self, state) states.load(self, "module", state) end)
+
+-- The options may be a file's metadata instead, whose values are strings.
+method("load_state_", "self state options?", function(self, state, options)
+  local is_partial = type(options) == "table" and options.strict == false
+  local missing, unexpected = states.load(self, "module", state, is_partial)
+  return self, is_partial and {missing = missing, unexpected = unexpected}
+end)
+
+-- The role belongs to the tensor and not to its place, so one that is tied is frozen everywhere.
+local function giving_role(role)
+  return function(self, is_chosen)
+    if is_chosen ~= nil then checks.callable(is_chosen, "is_chosen") end
+    local chosen = {}
+    for _, leaf in ipairs(names.places(self, "module")) do
+      if not leaf.is_buffer and states.is_float(leaf.tensor)
+        and (not is_chosen or internal.call_as_script(is_chosen, leaf.name, leaf.tensor)) then
+        chosen[#chosen + 1] = leaf.tensor
+      end
+    end
+    for _, tensor in ipairs(chosen) do
+      if internal.is_on_a_tape(tensor) then checks.refuse("its gradient is being taken: use detach() for one call") end
+    end
+    for _, tensor in ipairs(chosen) do internal.set_role(tensor, role) end
+  end
+end
+
+method("freeze", "self is_chosen?", giving_role "frozen")
+method("unfreeze", "self is_chosen?", giving_role(nil))
 
 -- A tensor that need not change stays the same one, as an optimiser may hold it. A new one must outlive any scope.
 -- Running statistics never take a half type, in which they would overflow or stop moving.
@@ -65,7 +97,8 @@ local function moved(leaf, where)
   elseif is_statistic and core.dtypes[result:dtype()].is_half then
     result = tensor:to{device = result:device(), dtype = "float32"}
   end
-  return (result:dtype() ~= tensor:dtype() or result:device() ~= tensor:device()) and result:keep() or tensor
+  if result:dtype() == tensor:dtype() and result:device() == tensor:device() then return tensor end
+  return internal.set_role(result:keep(), internal.role_of(tensor))
 end
 
 local function move(self, where)
@@ -83,23 +116,38 @@ method("cuda", "self index?", function(self, index)
 end)
 
 local function describe(self)
-  local lines, count, seen = {""}, 0, {}
+  local lines, count, frozen, seen = {""}, 0, 0, {}
   for i, leaf in ipairs(names.places(self, "module")) do
-    lines[i + 1] = ("  %s: %s"):format(leaf.name, states.describe(leaf.tensor))
-    if not leaf.is_buffer and not seen[leaf.tensor] then count = count + leaf.tensor:numel() end
-    seen[leaf.tensor] = true
+    lines[i + 1] = ("  %s: %s%s"):format(leaf.name, states.describe(leaf.tensor), leaf.is_frozen and ", frozen" or "")
+    local numel = not leaf.is_buffer and not seen[leaf.tensor] and leaf.tensor:numel() or 0
+    count, frozen, seen[leaf.tensor] = count + numel, frozen + (leaf.is_frozen and numel or 0), true
   end
-  lines[1] = ("%s with %d parameters"):format(debug.getmetatable(self).__name, count)
+  lines[1] = ("%s with %d parameters%s"):format(debug.getmetatable(self).__name, count,
+    frozen > 0 and (", of which %d are frozen"):format(frozen) or "")
   return table.concat(lines, "\n")
 end
 
 -- ---- Making modules ----
+
+function modules.Buffer(tensor)
+  checks.tensor(tensor, "tensor")
+  return internal.set_role(tensor:detach(), "buffer")
+end
+
+-- The key of a buffer stays one, whatever is assigned to it later. Other modules may share the old set.
+local function note_buffer(self, key, part)
+  local metatable = debug.getmetatable(self)
+  if internal.role_of(part) ~= "buffer" then return end
+  metatable.__buffers = tables.copy(metatable.__buffers or {})
+  metatable.__buffers[key] = true
+end
 
 -- A part must not hide the mode or a method.
 local function add_part(self, key, part)
   if key == "training" then error("a module's mode is set by train() and eval()", 2) end
   if methods[key] then error(("every module has a '%s', so no part can"):format(key), 2) end
   rawset(self, key, part)
+  note_buffer(self, key, part)
 end
 
 local function new_module(name, parts, forward, buffers)
@@ -137,7 +185,9 @@ function modules.Module(parts, forward)
     own[key] = part
   end
   local metatable = debug.getmetatable(parts)
-  return new_module("Module", own, forward, metatable and rawget(metatable, "__buffers"))
+  local self = new_module("Module", own, forward, metatable and rawget(metatable, "__buffers"))
+  for key, part in next, self do note_buffer(self, key, part) end
+  return self
 end
 
 local function in_turn(self, x)

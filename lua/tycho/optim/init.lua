@@ -1,147 +1,96 @@
--- ty.optim: the optimisers and clipping. The engine does the arithmetic; this pairs gradients with parameters.
+-- The optimisers of ty.optim. The engine does the arithmetic, for one batch of parameters at a time.
+local batches = require "tycho.optim.batches"
 local checks = require "tycho.checks"
 local core = require "tycho.core"
-local names = require "tycho.trees.names"
-local states = require "tycho.trees.states"
+local Pairing = require "tycho.optim.pairing"
+local saving = require "tycho.optim.saving"
+local settings = require "tycho.optim.settings"
 local strict = require "tycho.strict"
-local structure = require "tycho.trees.structure"
-local tables = require "tycho.tables"
-local trees = require "tycho.trees"
 local wrapped = require "tycho.wrapped"
 
 local ty, internal = core.functions, core.internal
+local role_of, new_table = internal.role_of, internal.new_table
 
 local optim = {}
 
-local SGD, ADAM, ADAMW = 0, 1, 2 -- the engine's ty_optimizer_kind
+-- ---- Learning rates ----
 
--- ---- Options ----
-
-local function check_amount(value, name)
-  checks.argument(math.type(value) and value >= 0 and value < math.huge, "a finite number from 0", name, value)
-  return value
+local function rate_by(schedule, self)
+  local rate = internal.call_as_script(schedule, self.steps:to("float64") + 1)
+  if not ty.is_tensor(rate) then
+    return ty.full({}, settings.check_amount(rate, "lr"), {dtype = "float64", device = self.device})
+  end
+  checks.argument(rate:dim() == 0, "a function that gives a number or a 0-d tensor", "lr", rate)
+  return rate:to{dtype = "float64", device = self.device}
 end
 
-local function with_defaults(options, defaults)
-  if options == nil then options = {} end
-  checks.argument(type(options) == "table", "a table", "options", options)
-  local chosen, known = {}, {}
-  for name, default in pairs(defaults) do
-    known[#known + 1], chosen[name] = name, options[name]
-    if chosen[name] == nil then chosen[name] = default end
-    if math.type(default) then check_amount(chosen[name], name) end
+-- Gives the rate of the next step for each schedule.
+local function scheduled_rates(self)
+  local rates = {}
+  for _, schedule in ipairs(self.schedules) do rates[schedule] = rate_by(schedule, self) end
+  return rates
+end
+
+-- ---- A step ----
+
+-- A compiled function is guarded by the table `watched`, so it is recorded again for a new arrangement.
+local function current_arrangement(self)
+  local watched = self.watched
+  if not batches.are_current(watched.arrangement) then
+    watched.arrangement = batches.rearrange(self, watched.arrangement)
   end
-  table.sort(known)
-  for name in pairs(options) do
-    if defaults[name] == nil then
-      checks.refuse("unknown option '%s'; the options are: %s", name, table.concat(known, " "))
+  return watched.arrangement
+end
+
+-- Gives the engine's list for each batch, or false if it is frozen. The engine checks a list before it writes, so the
+-- gradients need a look here only if they go to it in several calls.
+local function lists_for(self, arrangement, grads, all)
+  local found, lists = self.pairing:gradients_in(grads), {false}
+  for each = 1, #arrangement do
+    local batch = arrangement[each]
+    local count = #batch.tensors
+    local tensors = not (batch.steps and role_of(batch[1].tensor))
+      and table.move(batch.tensors, 1, count, 1, new_table(count, 0))
+    for i = 1, tensors and #batch or 0 do
+      local gradient = found[batch[i].position] or false
+      if all and not Pairing.fits(tensors[i], gradient) then self.pairing:refuse_any_mismatch(grads) end
+      tensors[#batch + i] = gradient
+      if all then all[#all + 1] = gradient end
+    end
+    lists[each] = tensors
+  end
+  return lists
+end
+
+local NO_RATES = {}
+
+---Gives the sum of the squares of the gradients, if it needed that.
+---@param self table
+---@param grads any
+---@param loss_scale? tycho.Tensor
+---@return tycho.Tensor?
+function optim.take_step(self, grads, loss_scale)
+  local arrangement, needs_norm = current_arrangement(self), loss_scale or self.max_grad_norm or nil
+  local all = (needs_norm or arrangement[2]) and {}
+  local lists = lists_for(self, arrangement, grads, all)
+  local rates = self.schedules[1] and scheduled_rates(self) or NO_RATES
+  local squares = needs_norm and (all[1] and internal.sum_of_squares(all) or self.rate:zeros_like())
+  for each = 1, #arrangement do
+    local batch = arrangement[each]
+    local rate = batch.group.rate or rates[batch.group.lr or self.schedule] or self.rate
+    if lists[each] then
+      local succeeded, cause = pcall(internal.optimize, lists[each], rate, batch.steps or self.steps, squares,
+        loss_scale, batch.engine)
+      if not succeeded then
+        self.pairing:refuse_any_mismatch(grads)
+        error(cause, 0)
+      end
     end
   end
-  return chosen
+  return squares
 end
 
-local function read_betas(betas)
-  local is_valid = type(betas) == "table" and #betas == 2
-  for i = 1, 2 do is_valid = is_valid and math.type(betas[i]) and betas[i] >= 0 and betas[i] < 1 end
-  checks.argument(is_valid, "a list of two numbers from 0 and below 1", "betas", betas)
-  return betas[1], betas[2]
-end
-
-local function set_of(words)
-  local set = {}
-  for word in words:gmatch("%S+") do set[word] = true end
-  return set
-end
-
-local SETTINGS = set_of[[
-  lr learning_rate learningRate weight_decay weightDecay wd betas beta1 beta2 nesterov dampening amsgrad maximize]]
--- A layer may well have these as settings of its own.
-local SHARED_SETTINGS = set_of"eps epsilon momentum"
-
--- Only tensors are read from `params`, so a setting there would be ignored: beside the tensors, in a group as PyTorch
--- has them, or in a table of its own beside a list of tensors. A module or a table of names may be a model's own.
-local function refuse_settings(name, holder, is_root, is_in_list)
-  if type(holder) ~= "table" or debug.getmetatable(holder) then return end
-  local is_group, is_list = rawget(holder, "params") ~= nil, ty.is_tensor(rawget(holder, 1))
-  for key, value in next, holder do
-    local is_setting = SETTINGS[key] or SHARED_SETTINGS[key] and (is_root or is_group or is_list or is_in_list)
-      or is_group and not is_root and type(key) == "string" and type(value) == "number"
-    if is_setting and (is_list or is_group or not trees.has_tensor(value)) then
-      checks.refuse("'%s' is among the parameters, where it would be ignored: write %s(params, {%s = ...})%s",
-        key, name, key, is_root and not is_group and "" or ", with an optimiser for each group")
-    end
-    local has_tensor = trees.has_tensor(value)
-    if math.type(key) or is_list or has_tensor then refuse_settings(name, value, false, is_list and not has_tensor) end
-  end
-end
-
--- ---- Pairing ----
-
-local function check_one_device(leaves, root)
-  local device = leaves[1].tensor:device()
-  for _, leaf in ipairs(leaves) do
-    if leaf.tensor:device() ~= device then
-      checks.refuse("%s is on %s, but %s is on %s", names.path(root, leaves[1].keys), device,
-        names.path(root, leaf.keys), leaf.tensor:device())
-    end
-  end
-  return device
-end
-
--- Gives the leaves that are trained, and the first of them for each tensor.
-local function trained_leaves(params)
-  local places, distinct, seen = {}, {}, {}
-  for _, leaf in ipairs(names.places(params, "params")) do
-    if not leaf.is_buffer and states.is_float(leaf.tensor) then
-      places[#places + 1] = leaf
-      if not seen[leaf.tensor] then distinct[#distinct + 1], seen[leaf.tensor] = leaf, true end
-    end
-  end
-  checks.argument(places[1], "a float tensor, or tables with some,", "params", params)
-  return places, distinct
-end
-
--- The structure of the parameters, without the buffers, as a model may replace those.
-local function trained_structure(params)
-  return structure.flatten(params, function(holder)
-    local buffers = tables.buffers_of(debug.getmetatable(holder))
-    return function(key, value)
-      return buffers and buffers[key] or not (type(value) == "table" or ty.is_tensor(value) and states.is_float(value))
-    end
-  end)
-end
-
--- The quick test, for every step, which puts the gradients in `tensors`. It gives false at any doubt. The engine then
--- looks at shapes, dtypes and devices.
-local function gather(self, tensors, grads)
-  local found, positions = structure.is_intact(self.flat) and structure.align(self.flat, grads), self.positions
-  if not found then return false end
-  for i = 1, #positions do tensors[#positions + i] = found[positions[i]] or false end
-  return true
-end
-
--- The slow one, which names the entry.
-local function refuse_any_mismatch(self, grads)
-  local given, is_trained = names.places(grads, "grads"), {}
-  for _, leaf in ipairs(self.places) do
-    local parameter, gradient = names.path("params", leaf.keys), names.find(grads, leaf.keys)
-    if names.find(self.params, leaf.keys) ~= leaf.tensor then
-      checks.refuse("%s has been replaced: move a model before its optimiser is made, and set it with copy_", parameter)
-    end
-    if internal.is_freed(leaf.tensor) then checks.refuse("%s has been freed", parameter) end
-    local expected = states.describe(leaf.tensor)
-    local got = ty.is_tensor(gradient) and states.describe(gradient) or internal.describe(gradient)
-    if got ~= expected then
-      checks.refuse("expected %s for %s, got %s", expected, names.path("grads", leaf.keys), got)
-    end
-    is_trained[leaf.name] = true
-  end
-  for _, leaf in ipairs(given) do
-    if not is_trained[leaf.name] then checks.refuse("%s has no parameter", names.path("grads", leaf.keys)) end
-  end
-end
-
--- ---- Optimisers. `tensors` lists the parameters, places for their gradients, their moments and masters. ----
+-- ---- Methods ----
 
 local methods = {}
 local metatable = {__index = methods, __name = "tycho.optimizer"}
@@ -152,8 +101,13 @@ function metatable.__newindex(_, key)
 end
 
 function metatable.__tostring(self)
-  return ("optimizer: %s of %d tensor%s on %s"):format(self.name, #self.distinct, #self.distinct == 1 and "" or "s",
-    self.kept.lr:device())
+  local count = 0
+  for _, parameter in ipairs(self.pairing.parameters) do count = count + (role_of(parameter.tensor) and 0 or 1) end
+  return ("optimizer: %s of %d tensor%s on %s"):format(self.name, count, count == 1 and "" or "s", self.device)
+end
+
+function optim.is_optimizer(value)
+  return getmetatable(value) == metatable
 end
 
 local function method(name, parameters, body)
@@ -164,132 +118,72 @@ local function method(name, parameters, body)
 end
 
 method("step", "self grads", function(self, grads)
-  local tensors = table.move(self.tensors, 1, #self.tensors, 1, internal.new_table(#self.tensors, 0))
-  if not gather(self, tensors, grads) then
-    refuse_any_mismatch(self, grads)
-    for i, leaf in ipairs(self.distinct) do tensors[#self.distinct + i] = names.find(grads, leaf.keys) end
-  end
-  local succeeded, cause = pcall(internal.optimize, tensors, self.kept.lr, self.kept.step, self.settings)
-  if succeeded then return end
-  refuse_any_mismatch(self, grads)
-  error(cause, 0)
+  local squares = optim.take_step(self, grads)
+  if squares then return squares:sqrt() end
 end)
 
 method("set_lr", "self lr", function(self, lr)
+  if self.schedule then checks.refuse("the optimiser's rate follows the function that it was given for 'lr'") end
   if not ty.is_tensor(lr) then
-    self.kept.lr:fill_(check_amount(lr, "lr"))
+    self.rate:fill_(settings.check_amount(lr, "lr"))
     return
   end
   checks.argument(lr:dim() == 0, "a number or a 0-d tensor", "lr", lr)
-  self.kept.lr:copy_(lr)
+  self.rate:copy_(lr)
 end)
 
 method("state", "self", function(self)
-  return states.copy(self.kept, "optimiser")
+  if self.schedule then self.rate:copy_(rate_by(self.schedule, self)) end
+  return saving.state(self, current_arrangement(self))
 end)
 
-local function is_master(name)
-  return (name .. "."):find("^master%.")
-end
-
--- A state may come from parameters of other dtypes, or from format version 1, and so lack master copies or have extra
--- ones. Zeros make a master copy start from its parameter.
-local function with_own_masters(self, state)
-  local fitted = {}
-  for _, leaf in ipairs(names.places(state, "state")) do
-    if self.kept[leaf.name] or not is_master(leaf.name) then fitted[leaf.name] = leaf.tensor end
-  end
-  for name, master in pairs(self.kept) do
-    if is_master(name) and not fitted[name] then fitted[name] = master:zeros_like() end
-  end
-  return fitted
-end
-
 method("load_state_", "self state metadata?", function(self, state)
-  checks.argument(type(state) == "table", "a table", "state", state)
-  for _, name in ipairs{"step", "lr"} do
-    local value = rawget(state, name)
-    if ty.is_tensor(value) and not internal.is_freed(value) and value:dim() == 0 then
-      check_amount(value:item(), name)
-    end
-  end
-  states.load(self.kept, "optimiser", with_own_masters(self, state))
+  self.watched.arrangement = saving.load(self, self.watched.arrangement, state)
   return self
 end)
 
 strict.methods(methods, "optimizer")
 
-local function add_state(self, kind, leaf)
-  local zeros = leaf.tensor:zeros_like{dtype = core.dtypes[leaf.tensor:dtype()].math}:keep()
-  self.kept[#leaf.keys > 0 and kind .. "." .. leaf.name or kind] = zeros
-  self.tensors[#self.tensors + 1] = zeros
+-- ---- Making one ----
+
+local function lasting(value, dtype, device)
+  return ty.tensor(value, {dtype = dtype, device = device}):keep()
 end
 
-local function new_optimizer(name, params, settings, moments)
-  local places, distinct = trained_leaves(params)
-  refuse_settings(name, params, true)
-  local device = check_one_device(distinct, "params")
-  local self = {name = name, params = params, places = places, distinct = distinct, settings = settings, tensors = {}}
-  self.kept = {
-    step = ty.tensor(0, {device = device}):keep(),
-    lr = ty.tensor(settings.lr, {dtype = "float64", device = device}):keep(),
+local function add_rates(self, lr)
+  local is_listed = {}
+  local function rate_for(given)
+    if type(given) ~= "function" then return given and lasting(given, "float64", self.device) end
+    if not is_listed[given] then self.schedules[#self.schedules + 1], is_listed[given] = given, true end
+  end
+  self.schedules, self.schedule = {}, type(lr) == "function" and lr
+  self.rate = rate_for(lr) or rate_for(0)
+  for _, parameter in ipairs(self.pairing.parameters) do
+    parameter.group.rate = parameter.group.rate or rate_for(parameter.group.lr)
+  end
+end
+
+local function new_optimizer(name, params, options)
+  local whole, group_of = settings.read(name, options)
+  local pairing, trained, kept = Pairing.new(params, group_of, whole.usual), {}, {}
+  settings.refuse_among(name, params, true)
+  for _, parameter in ipairs(pairing.parameters) do
+    if not parameter.is_frozen then trained[#trained + 1] = parameter end
+  end
+  local device = Pairing.check_one_device(trained[1] and trained or pairing.parameters, "params")
+  local self = {
+    name = name, pairing = pairing, device = device, usual = whole.usual, steps = lasting(0, "int64", device),
+    max_grad_norm = whole.max_grad_norm or false,
   }
-  settings.lr = nil
-  self.flat, self.positions = trained_structure(params), {}
-  local positions = structure.positions_of(self.flat)
-  for i, leaf in ipairs(distinct) do
-    self.tensors[i], self.tensors[#distinct + i], self.positions[i] = leaf.tensor, false, positions[leaf.tensor]
-  end
-  for _, moment in ipairs(moments) do
-    for _, leaf in ipairs(distinct) do add_state(self, moment, leaf) end
-  end
-  for _, leaf in ipairs(distinct) do
-    if core.dtypes[leaf.tensor:dtype()].is_half then add_state(self, "master", leaf) end
-  end
-  wrapped[self] = {params}
+  add_rates(self, whole.lr)
+  for _, parameter in ipairs(trained) do kept[parameter] = batches.new_state(parameter, device) end
+  self.watched = {arrangement = batches.arrange(self, kept, {})}
+  wrapped[self] = {params, self.watched, table.unpack(self.schedules)}
   return setmetatable(self, metatable)
 end
 
-function optim.sgd(params, options)
-  local settings = with_defaults(options, {lr = 1e-3, momentum = 0, dampening = 0, weight_decay = 0, nesterov = false})
-  checks.argument(type(settings.nesterov) == "boolean", "a boolean", "nesterov", settings.nesterov)
-  if settings.nesterov and (settings.momentum == 0 or settings.dampening ~= 0) then
-    checks.refuse("'nesterov' needs a momentum, and no dampening")
-  end
-  if settings.dampening ~= 0 and settings.momentum == 0 then checks.refuse("'dampening' needs a momentum") end
-  settings.kind = SGD
-  return new_optimizer("sgd", params, settings, {settings.momentum ~= 0 and "momentum_buffer" or nil})
-end
-
-local function adaptive(name, kind, weight_decay)
-  return function(params, options)
-    local settings = with_defaults(options, {lr = 1e-3, betas = {0.9, 0.999}, eps = 1e-8, weight_decay = weight_decay})
-    settings.beta1, settings.beta2 = read_betas(settings.betas)
-    settings.kind, settings.betas = kind, nil
-    return new_optimizer(name, params, settings, {"exp_avg", "exp_avg_sq"})
-  end
-end
-
-optim.adam = adaptive("adam", ADAM, 0)
-optim.adamw = adaptive("adamw", ADAMW, 1e-2)
-
--- ---- Clipping ----
-
-function optim.clip_grad_norm(grads, max_norm)
-  checks.argument(math.type(max_norm) and max_norm >= 0, "a number from 0", "max_norm", max_norm)
-  local leaves, tensors, clipped = names.places(grads, "grads"), {}, {}
-  checks.argument(leaves[1], "a tensor, or tables with some,", "grads", grads)
-  check_one_device(leaves, "grads")
-  for _, leaf in ipairs(leaves) do
-    local gradient = leaf.tensor
-    if not states.is_float(gradient) then
-      checks.refuse("expected floats for %s, got %s", names.path("grads", leaf.keys), gradient:dtype())
-    end
-    if not clipped[gradient] then tensors[#tensors + 1], clipped[gradient] = gradient, gradient:empty_like() end
-  end
-  for i = 1, #tensors do tensors[#tensors + 1] = clipped[tensors[i]] end
-  local norm = internal.clip_by_norm(tensors, max_norm)
-  return trees.replaced(grads, function(gradient) return clipped[gradient] end), norm
+for _, name in ipairs{"sgd", "adam", "adamw"} do
+  optim[name] = function(params, options) return new_optimizer(name, params, options) end
 end
 
 return optim

@@ -39,7 +39,7 @@ end
 
 -- A gradient has no entry for these.
 local function is_untrained(place)
-  return place.is_buffer or not core.dtypes[place.tensor:dtype()].is_float
+  return place.is_buffer or place.is_frozen or not core.dtypes[place.tensor:dtype()].is_float
 end
 
 -- Gives the arguments of `f` for a place, unless the place is to keep its tensor.
@@ -105,6 +105,13 @@ local function copy_of(original)
   return tables.with_metatable(tables.copy(original), metatable)
 end
 
+-- What is made of a frozen tensor or a buffer is one too. It gets a handle of its own, as the result may be in use.
+local function in_role_of(original, result)
+  local role = internal.role_of(original)
+  if not role or not is_tensor(result) or internal.is_freed(result) or internal.role_of(result) then return result end
+  return internal.set_role(internal.let_go(internal.hold(result)), role)
+end
+
 function trees.map(f, ...)
   local calls = errors.in_name_of("map", plan_calls, f, table.pack(...))
   local flat, made = structure.flatten({(...)}, stops_at_objects), {}
@@ -112,8 +119,18 @@ function trees.map(f, ...)
     made[position] = type(node) == "table" and not is_object(node) and copy_of(node) or node
   end
   local positions = structure.positions_of(flat)
-  for _, arguments in ipairs(calls) do made[positions[arguments[1]]] = f(table.unpack(arguments)) end
+  for _, arguments in ipairs(calls) do
+    made[positions[arguments[1]]] = in_role_of(arguments[1], f(table.unpack(arguments)))
+  end
   return structure.unflatten(flat, made, true)[1]
+end
+
+function trees.zero_(tree)
+  local is_done = {}
+  for _, place in ipairs(names.places(tree, "tree", stops_at_objects)) do
+    is_done[place.tensor] = is_done[place.tensor] or place.tensor:fill_(0)
+  end
+  return tree
 end
 
 -- ---- For the rest of Tycho ----

@@ -36,12 +36,16 @@ end
 
 -- ---- From a tree to names ----
 
+---What a handle on a tensor is, if it is no parameter.
+---@alias tycho.Role "frozen"|"buffer"
+
 ---@class tycho.TreePlace
 ---@field tensor tycho.Tensor
 ---@field holder? table
 ---@field keys any[]
 ---@field name string
----@field is_buffer boolean It, or a table around it, is in its holder's `__buffers`.
+---@field is_buffer boolean It is from nn.Buffer, or it or a table around it is in its holder's `__buffers`.
+---@field is_frozen boolean
 
 -- Calls `visit` for each way to each node, as a shared table has a name for each.
 local function each_path(flat, root, visit)
@@ -78,9 +82,10 @@ function names.places(tree, root, rule, check_table)
     if check_table and type(node) == "table" then check_table(node, keys) end
     if not is_tensor(node) then return end
     if internal.is_freed(node) then checks.refuse("%s has been freed", names.path(root, keys)) end
+    local role = internal.role_of(node)
     places[#places + 1] = {
       tensor = node, holder = holder, keys = table.move(keys, 1, #keys, 1, {}), name = dotted(root, keys),
-      is_buffer = is_buffer,
+      is_buffer = is_buffer or role == "buffer", is_frozen = role == "frozen",
     }
   end)
   table.sort(places, function(a, b) return a.name < b.name end)

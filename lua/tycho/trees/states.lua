@@ -24,11 +24,16 @@ function states.copy(tree, root)
 end
 
 local function check_source(name, source, target)
-  if not source then checks.refuse("the state has no '%s'", name) end
   if source:shape() ~= target:shape() or states.is_float(source) ~= states.is_float(target) then
     checks.refuse("expected %s %s for '%s', got %s %s", target:dtype(), target:shape(), name, source:dtype(),
       source:shape())
   end
+end
+
+local function refuse_differences(root, missing, unexpected)
+  local advice = root == "module" and ": pass {strict = false} to load what matches" or ""
+  if missing then checks.refuse("the state has no '%s'%s", missing, advice) end
+  if unexpected then checks.refuse("the state has '%s', but the %s does not%s", unexpected, root, advice) end
 end
 
 local EXACTLY = {rtol = 0, atol = 0, equal_nan = true}
@@ -47,23 +52,29 @@ local function stage(targets, sources)
   return staged
 end
 
--- `state` may be flat or nested, on any device and of other floats. Nothing is written unless all of it fits.
-function states.load(tree, root, state)
+-- `state` may be flat or nested, on any device and of other floats. Nothing is written unless all of it fits. It gives
+-- the names that the state lacks, and those that only it has. There are none unless `is_partial`.
+function states.load(tree, root, state, is_partial)
   checks.argument(type(state) == "table", "a table", "state", state)
-  local targets, sources, given, expected = names.places(tree, root), {}, names.places(state, "state"), {}
+  local places, sources, given, expected = names.places(tree, root), {}, names.places(state, "state"), {}
+  local targets, missing, unexpected = {}, {}, {}
   local tied = {} -- the safetensors package saves a tied tensor under only one of its names
   for _, leaf in ipairs(given) do sources[leaf.name] = leaf.tensor end
-  for _, leaf in ipairs(targets) do tied[leaf.tensor] = tied[leaf.tensor] or sources[leaf.name] end
-  for _, leaf in ipairs(targets) do
-    sources[leaf.name] = sources[leaf.name] or tied[leaf.tensor]
-    check_source(leaf.name, sources[leaf.name], leaf.tensor)
-    expected[leaf.name] = true
+  for _, leaf in ipairs(places) do tied[leaf.tensor] = tied[leaf.tensor] or sources[leaf.name] end
+  for _, leaf in ipairs(places) do
+    sources[leaf.name], expected[leaf.name] = sources[leaf.name] or tied[leaf.tensor], true
+    if sources[leaf.name] then
+      check_source(leaf.name, sources[leaf.name], leaf.tensor)
+      targets[#targets + 1] = leaf
+    else
+      missing[#missing + 1] = leaf.name
+    end
   end
-  for _, leaf in ipairs(given) do
-    if not expected[leaf.name] then checks.refuse("the state has '%s', but the %s does not", leaf.name, root) end
-  end
+  for _, leaf in ipairs(given) do unexpected[#unexpected + 1] = not expected[leaf.name] and leaf.name or nil end
+  if not is_partial then refuse_differences(root, missing[1], unexpected[1]) end
   local staged = stage(targets, sources)
   for _, leaf in ipairs(targets) do leaf.tensor:copy_(staged[leaf.tensor].values) end
+  return missing, unexpected
 end
 
 return states

@@ -34,6 +34,21 @@ function structure.positions_of(flat)
   return positions
 end
 
+---The keys of the shortest way to a node.
+---@param flat tycho.Structure
+---@param position integer
+---@return any[]
+function structure.keys_to(flat, position)
+  local keys, edges = {}, flat.edges
+  while position > 1 do
+    local edge = 1
+    while edges[edge + 2] ~= position do edge = edge + 3 end
+    position = edges[edge]
+    table.insert(keys, 1, edges[edge + 1])
+  end
+  return keys
+end
+
 ---Leaves only what `plain` needs, so that the structure keeps no tensor alive.
 ---@param flat tycho.Structure
 function structure.forget_leaves(flat)

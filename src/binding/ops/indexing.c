@@ -144,3 +144,10 @@ const function_row indexing_methods[] = {
     {"__pairs", iterate, "tensor", .flags = UNTAPED},
     {NULL},
 };
+
+void check_padding(call *c, const ty_tensor *weight, int padding) {
+  const ty_shape *shape = ty_tensor_shape(weight);
+  if (!is_given(c, padding) || shape->ndim != 2) return;
+  int64_t row = integer_at(c, padding), count = shape->sizes[0];
+  if (row == 0 || row > count || row < -count) refuse_value(c, padding, "the position of a row");
+}

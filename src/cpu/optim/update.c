@@ -9,7 +9,7 @@ static ty_update_array chunk_at(const ty_update_plan *plan, int64_t number) {
   int64_t skipped = (number - chunk.first_chunk) * TY_UPDATE_CHUNK;
   chunk.count = ty_min(chunk.count - skipped, TY_UPDATE_CHUNK);
   chunk.first_chunk = number;
-  chunk.gradients += skipped * ty_size_of(plan->dtype);
+  chunk.gradients += skipped * ty_size_of(ty_gradient_dtype(plan));
   if (chunk.values) chunk.values += skipped * ty_size_of(plan->dtype);
   if (chunk.master) chunk.master += skipped;
   for (int i = 0; i < TY_MOMENTS_OF(plan->rule); i++)
@@ -33,10 +33,10 @@ static void update_halves(const ty_update_plan *plan, const ty_update_array *chu
   _Alignas(64) float values[TY_UPDATE_CHUNK], gradients[TY_UPDATE_CHUNK];
   ty_update_array wide = *chunk;
   wide.values = (char *)(chunk->master ? chunk->master : values);
-  wide.gradients = (char *)gradients;
+  if (!plan->has_wide_gradients) wide.gradients = (char *)gradients;
   if (TY_IS_STEP(plan->rule)) widen(chunk->count, values, chunk->values);
   if (TY_IS_STEP(plan->rule) && chunk->master) follow_writes(chunk, narrow, values);
-  widen(chunk->count, gradients, chunk->gradients);
+  if (!plan->has_wide_gradients) widen(chunk->count, gradients, chunk->gradients);
   loops->update(plan->rule, &plan->list, &wide);
   if (chunk->values) narrow(chunk->count, chunk->values, wide.values);
 }
@@ -54,6 +54,7 @@ static void update_chunks(void *context, int64_t begin, int64_t end) {
 
 ty_status ty_cpu_update(const ty_queue *queue, const ty_update_plan *plan) {
   (void)queue;
+  if (has_overflowed(&plan->list)) return TY_OK;
   if (plan->rule == TY_UPDATE_COUNT) ++*plan->list.steps;
   int64_t grain = TY_BYTES_PER_THREAD / (TY_UPDATE_CHUNK * sizeof(float));
   ty_parallel(plan->list.chunks, grain, update_chunks, (void *)plan);

@@ -7,6 +7,10 @@ constexpr int RULE = OPERATION, MOMENTS = TY_MOMENTS_OF(RULE), EACH = TY_UPDATE_
 
 typedef RESULT::stored stored;
 
+#define X(position, name, format, access) typedef format GRADIENT;
+INPUTS(X)
+#undef X
+
 constexpr bool HAS_MASTERS = TY_IS_STEP(RULE) && sizeof(stored) < sizeof(T);
 
 FORMULA void add_up_squares(const ty_update_list &list, const T (&gradients)[EACH]) {
@@ -25,7 +29,8 @@ struct block_factors {
 FORMULA block_factors factors_of_block(const ty_update_list &list) {
   __shared__ block_factors factors;
   if (threadIdx.x == 0) factors.by = factors_for(RULE, &list);
-  if (threadIdx.x == GPU_WARP) factors.is_spoilt = TY_IS_STEP(RULE) && *(const volatile ty_int64 *)list.alarm != 0;
+  if (threadIdx.x == GPU_WARP)
+    factors.is_spoilt = TY_IS_STEP(RULE) && (*(const volatile ty_int64 *)list.alarm != 0 || has_overflowed(&list));
   __syncthreads();
   return factors;
 }
@@ -39,7 +44,8 @@ FORMULA T value_at(const ty_update_array &array, ty_int64 index) {
 }
 
 KERNEL(count_step, gpu_step_count, job) {
-  if (threadIdx.x == 0 && *(const volatile ty_int64 *)job.alarm == 0) ++*job.steps;
+  if (threadIdx.x != 0 || (job.squares && is_overflow(*job.squares))) return;
+  if (*(const volatile ty_int64 *)job.alarm == 0) ++*job.steps;
 }
 
 /* All loads come first, as the compiler could not move one past a store. */
@@ -51,7 +57,7 @@ KERNEL(update_arrays, ty_update_list, list) {
   UNROLLED for (int i = 0; i < EACH; i++) {
     ty_int64 index = first + i * GPU_THREADS;
     if (index >= array.count) continue;
-    gradients[i] = RESULT::read(((const stored *)array.gradients)[index]);
+    gradients[i] = GRADIENT::read(((const GRADIENT::stored *)array.gradients)[index]);
     if (TY_IS_STEP(RULE)) elements[i].value = value_at(array, index);
     if (MOMENTS > 0) elements[i].first = ((const T *)array.moments[0])[index];
     if (MOMENTS > 1) elements[i].second = ((const T *)array.moments[1])[index];

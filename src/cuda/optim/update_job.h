@@ -7,4 +7,5 @@
 typedef struct {
   ty_int64 *steps;
   const ty_int64 *alarm;
+  const double *squares; /* of the gradients of a scaled loss, or NULL */
 } gpu_step_count;

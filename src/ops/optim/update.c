@@ -1,7 +1,10 @@
 /* Operations on whole lists of tensors: an optimiser's step, and clipping by the norm of them all.
  *
  * The operands are the values, each of their moments, the master copies, the step count if there is one, and then what
- * is only read: the gradients and the learning rate. All that can fail comes before the first write. */
+ * is only read: the gradients, the learning rate, and the sum of squares and the loss's scale if there are any. All
+ * that can fail comes before the first write. */
+#include "ops/optim/update.h"
+
 #include "ops/compose.h"
 
 #include <limits.h>
@@ -10,7 +13,7 @@
 typedef struct {
   ty_update_plan plan; /* but for its dtype and arrays */
   int count;           /* of values */
-  bool has_masters;
+  bool has_masters, counts;
 } update_arguments;
 
 static const update_arguments *arguments_of(const ty_job *job) { return job->call->arguments; }
@@ -20,6 +23,12 @@ static bool has_master(const ty_job *job, int i) {
   return arguments_of(job)->has_masters && ty_is_half(ty_input(job, i)->dtype);
 }
 static int gradient_index(const ty_job *job, int i) { return job->call->written + i; }
+
+/* As one that has been added up over several batches is. */
+static bool has_wide_gradient(const ty_job *job, int i) {
+  return TY_IS_STEP(arguments_of(job)->plan.rule) && ty_is_half(ty_input(job, i)->dtype) &&
+         ty_input(job, gradient_index(job, i))->dtype == TY_FLOAT32;
+}
 
 /* ---- Checks ---- */
 
@@ -39,7 +48,8 @@ static ty_status check_entry(const ty_job *job, int i) {
   TY_TRY(expect(job, i, "a tensor", &values->shape, values->dtype));
   for (int moment = 0; moment < TY_MOMENTS_OF(arguments_of(job)->plan.rule); moment++)
     TY_TRY(expect(job, moment_index(job, moment, i), "a moment", &values->shape, ty_math_dtype(values->dtype)));
-  return expect(job, gradient_index(job, i), "a gradient", &values->shape, values->dtype);
+  ty_dtype dtype = has_wide_gradient(job, i) ? TY_FLOAT32 : values->dtype;
+  return expect(job, gradient_index(job, i), "a gradient", &values->shape, dtype);
 }
 
 /* ---- Overlap. Sorting finds it among hundreds of tensors without comparing each pair. ---- */
@@ -124,15 +134,23 @@ static void append(const ty_job *job, ty_update_plan *plan, ty_tensor *const *pa
   plan->list.chunks += chunks_of(packed[i]);
 }
 
+static ty_status run_over_dtype(const ty_job *job, ty_update_plan *plan, ty_tensor *const *packed) {
+  for (int i = 0, master = first_master(job); i < arguments_of(job)->count; master += has_master(job, i++)) {
+    if (packed[i]->dtype == plan->dtype && has_wide_gradient(job, i) == plan->has_wide_gradients &&
+        ty_numel(packed[i]) > 0)
+      append(job, plan, packed, i, master);
+    if (plan->list.count == TY_UPDATE_ARRAYS) TY_TRY(flush(job, plan));
+  }
+  return flush(job, plan);
+}
+
 static ty_status run_over_all(const ty_job *job, ty_update_plan *plan, ty_tensor *const *packed) {
   TY_EACH_DTYPE(dtype) {
-    if (!ty_is_float(dtype)) continue;
-    plan->dtype = dtype;
-    for (int i = 0, master = first_master(job); i < arguments_of(job)->count; master += has_master(job, i++)) {
-      if (packed[i]->dtype == plan->dtype && ty_numel(packed[i]) > 0) append(job, plan, packed, i, master);
-      if (plan->list.count == TY_UPDATE_ARRAYS) TY_TRY(flush(job, plan));
+    for (int is_wide = 0; ty_is_float(dtype) && is_wide <= ty_is_half(dtype); is_wide++) {
+      plan->dtype = dtype;
+      plan->has_wide_gradients = is_wide;
+      TY_TRY(run_over_dtype(job, plan, packed));
     }
-    TY_TRY(flush(job, plan));
   }
   return TY_OK;
 }
@@ -168,14 +186,21 @@ static ty_status dispatch_lists(ty_call call, const tensor_list *lists, int list
 static ty_status optimize(ty_job *job) {
   ty_update_plan plan = arguments_of(job)->plan;
   ty_tensor **packed;
-  int steps = job->call->written - 1, rate = job->call->operand_count - 1;
+  int steps = job->call->written - 1, rate = gradient_index(job, arguments_of(job)->count);
+  int squares = rate + 1, loss_scale = rate + 2, end = job->call->operand_count;
   TY_TRY(expect(job, steps, "a step count", &(ty_shape){0}, TY_INT64));
-  TY_TRY(expect(job, rate, "a learning rate", &(ty_shape){0}, TY_FLOAT64));
+  for (int i = rate; i < end; i++)
+    TY_TRY(expect(job, i, i == rate ? "a learning rate" : "a scale", &(ty_shape){0}, TY_FLOAT64));
   TY_TRY(pack_operands(job, &packed));
   plan.list.steps = (ty_int64 *)ty_address(packed[steps]);
   plan.list.rate = (const double *)ty_address(packed[rate]);
+  if (squares < end) plan.list.squares = (double *)ty_address(packed[squares]);
+  if (loss_scale < end) plan.list.loss_scale = (const double *)ty_address(packed[loss_scale]);
   TY_TRY(run_over_all(job, &plan, packed));
-  TY_TRY(job->backend->update(job->queue, &(ty_update_plan){TY_UPDATE_COUNT, TY_FLOAT32, {.steps = plan.list.steps}}));
+  plan.rule = TY_UPDATE_COUNT;
+  plan.dtype = TY_FLOAT32;
+  plan.has_wide_gradients = false;
+  if (arguments_of(job)->counts) TY_TRY(job->backend->update(job->queue, &plan));
   return write_back(job, packed);
 }
 
@@ -197,12 +222,14 @@ static void read_settings(const ty_optimizer *optimizer, ty_update_list *list) {
 
 int ty_optimizer_moments(const ty_optimizer *optimizer) { return TY_MOMENTS_OF(rule_of(optimizer)); }
 
-ty_status ty_optimize(const ty_optimizer *optimizer, ty_tensor *const *parameters, const ty_tensor *const *gradients,
-                      ty_tensor *const *moments, int count) {
+ty_status ty_optimize_group(const ty_optimizer *optimizer, const ty_group_step *group, ty_tensor *const *parameters,
+                            const ty_tensor *const *gradients, ty_tensor *const *moments, int count) {
   static const ty_op op = {"optimize", optimize};
   if ((unsigned)optimizer->kind > TY_ADAMW) return TY_REFUSE("there is no optimiser of kind %d", (int)optimizer->kind);
-  TY_TRY(check_count(count));
-  update_arguments given = {{rule_of(optimizer)}, count, optimizer->masters != NULL};
+  if (count != 0) TY_TRY(check_count(count));
+  update_arguments given = {{rule_of(optimizer)}, count, optimizer->masters != NULL, group->counts};
+  given.plan.list.rate_scale = group->rate_scale;
+  given.plan.list.largest_norm = group->largest_norm;
   read_settings(optimizer, &given.plan.list);
   int moment_count = ty_optimizer_moments(optimizer) * count, master_count = 0;
   for (int i = 0; given.has_masters && i < count; i++)
@@ -212,9 +239,17 @@ ty_status ty_optimize(const ty_optimizer *optimizer, ty_tensor *const *parameter
                          WRITTEN_LIST(optimizer->masters, master_count),
                          WRITTEN_LIST(&optimizer->steps, 1),
                          {gradients, count},
-                         {&optimizer->rate, 1}};
+                         {&optimizer->rate, 1},
+                         {&group->squares, group->squares != NULL},
+                         {&group->loss_scale, group->squares && group->loss_scale}};
   ty_call call = {&op, .arguments = &given, .written = count + moment_count + master_count + 1};
   return dispatch_lists(call, lists, TY_COUNT_OF(lists), NULL);
+}
+
+ty_status ty_optimize(const ty_optimizer *optimizer, ty_tensor *const *parameters, const ty_tensor *const *gradients,
+                      ty_tensor *const *moments, int count) {
+  TY_TRY(check_count(count));
+  return ty_optimize_group(optimizer, &(ty_group_step){1, true}, parameters, gradients, moments, count);
 }
 
 /* ---- Clipping ---- */
@@ -227,6 +262,20 @@ static ty_status add_up_squares(const ty_job *job, ty_tensor *const *packed, ty_
   ty_update_plan plan = {TY_UPDATE_SQUARES, .list.squares = (double *)ty_address(squares)};
   if (chunks > 0) TY_TRY(run_over_all(job, &plan, packed));
   return ty_reduce(TY_SUM, squares, NULL, 0, false, TY_DEFAULT_DTYPE, NULL, total);
+}
+
+static ty_status sum_of_squares(ty_job *job) {
+  ty_tensor **packed;
+  TY_TRY(pack_operands(job, &packed));
+  return add_up_squares(job, packed, &job->result);
+}
+
+/* As nothing is written, each tensor is both a value and its gradient. */
+ty_status ty_sum_of_squares(const ty_tensor *const *tensors, int count, ty_tensor **result) {
+  static const ty_op op = {"sum_of_squares", sum_of_squares};
+  TY_TRY(check_count(count));
+  update_arguments given = {{TY_UPDATE_SQUARES}, count};
+  return dispatch_lists((ty_call){&op, .arguments = &given}, &(tensor_list){tensors, count}, 1, result);
 }
 
 static ty_status clip(ty_job *job) {

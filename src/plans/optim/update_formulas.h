@@ -5,7 +5,7 @@
 #include "plans/optim/update_list.h"
 
 typedef struct {
-  T scale, shrink, decay, epsilon, unbias, negligible;
+  T scale, shrink, decay, epsilon, gradient_scale, unbias, negligible;
   T keeps[TY_MOST_MOMENTS], takes[TY_MOST_MOMENTS];
 } update_factors;
 
@@ -13,15 +13,18 @@ typedef struct {
   T value, first, second;
 } update_element;
 
+FORMULA double gradient_scale_of(const ty_update_list *list) {
+  if (!list->squares) return 1;
+  double unscale = list->loss_scale ? 1 / *list->loss_scale : 1;
+  double ratio = list->largest_norm / (sqrt(*list->squares) * unscale + 1e-6);
+  return (ratio > 1 ? 1 : ratio) * unscale;
+}
+
 FORMULA update_factors factors_for(int rule, const ty_update_list *list) {
-  update_factors by = {0, 1, (T)list->decay, (T)list->epsilon};
-  if (rule == TY_UPDATE_CLIP) {
-    double ratio = list->largest_norm / (sqrt(*list->squares) + 1e-6);
-    by.scale = (T)(ratio > 1 ? 1 : ratio);
-  }
+  update_factors by = {0, 1, (T)list->decay, (T)list->epsilon, (T)gradient_scale_of(list)};
   if (!TY_IS_STEP(rule)) return by;
 
-  double rate = *list->rate, step = (double)*list->steps + 1;
+  double rate = *list->rate * list->rate_scale, step = (double)*list->steps + 1;
   for (int i = 0; i < TY_MOST_MOMENTS; i++) by.keeps[i] = (T)list->keeps[i], by.takes[i] = (T)list->takes[i];
   by.scale = (T)rate;
   by.shrink = (T)(1 - rate * list->decoupled_decay);
@@ -43,8 +46,9 @@ FORMULA T next_moment(const update_factors *by, int which, T moment, T term) {
 }
 
 FORMULA update_element updated(int rule, const update_factors *by, update_element x, T gradient) {
+  gradient *= by->gradient_scale;
   if (rule == TY_UPDATE_CLIP) {
-    x.value = gradient * by->scale;
+    x.value = gradient;
     return x;
   }
   T direction = gradient + by->decay * (by->decay != 0 ? x.value : 0);

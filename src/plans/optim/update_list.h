@@ -31,15 +31,20 @@ typedef struct {
 /* What changes from step to step is read from the device's memory, so that a launch can be replayed. */
 typedef struct {
   const double *rate;
-  ty_int64 *steps;       /* taken so far */
-  const ty_int64 *alarm; /* a GPU's own: not 0 while a fault has yet to be reported, and then no step is taken */
-  double *squares;       /* for each chunk; when clipping, their total */
+  ty_int64 *steps;          /* taken so far */
+  const ty_int64 *alarm;    /* a GPU's own: not 0 while a fault has yet to be reported, and then no step is taken */
+  double *squares;          /* for each chunk; for the other rules their total, if the gradients are to be clipped */
+  const double *loss_scale; /* divides the gradients, or is NULL */
   double keeps[TY_MOST_MOMENTS], takes[TY_MOST_MOMENTS]; /* of the old moment, and of the new term */
-  double epsilon, decay, decoupled_decay, largest_norm;
+  double epsilon, decay, decoupled_decay, largest_norm, rate_scale;
   ty_int64 chunks;
   int count;
   ty_update_array arrays[TY_UPDATE_ARRAYS];
 } ty_update_list;
+
+/* A scaled loss's gradients overflow now and then, and that step is skipped. The test fails for NaN too. */
+FORMULA bool is_overflow(double squares) { return !(squares < 0x1p1023); }
+FORMULA bool has_overflowed(const ty_update_list *list) { return list->loss_scale && is_overflow(*list->squares); }
 
 FORMULA const ty_update_array *array_of_chunk(const ty_update_list *list, ty_int64 chunk) {
   int found = 0;

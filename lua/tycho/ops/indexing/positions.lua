@@ -45,11 +45,20 @@ op "index_add" {
 
 op "nn.embedding" {
   "Gives the row of the weight for each label, counted from 1.",
-  parameters = "index: Index, weight: Tensor", c = "ty_embedding",
-  derivative = {weight = function(g, index)
+  parameters = "index: Index, weight: Tensor",
+  options = {"padding_idx?: integer -- A row that gets no gradient. A negative one counts from the end."},
+  c = "(check_padding(call, weight, at_padding_idx), ty_embedding(index, weight, result))",
+  derivative = {weight = function(g, index, padding_idx, input_shape)
+    if padding_idx then
+      local label = padding_idx < 0 and padding_idx + input_shape[1] + 1 or padding_idx
+      g = g:masked_fill(index:eq(label):unsqueeze(-1), 0)
+    end
     return tools.added_at("index_add_", 1, index:reshape(-1), tools.as_rows(g))
   end},
-  samples = {{"ty.nn.embedding(int{{1, 3}, {3, 3}}, a), ty.nn.embedding(int(2), a)", {4, 2}}},
+  samples = {
+    {"ty.nn.embedding(int{{1, 3}, {3, 3}}, a), ty.nn.embedding(int(2), a)", {4, 2}},
+    {"ty.nn.embedding(int{1, 3, 3}, a, {padding_idx = -1})", {4, 2}},
+  },
 }
 
 -- ---- Single elements ----
