@@ -6,6 +6,7 @@
 # make reference  writes docs/reference from the annotations
 # make differential   holds every operation against PyTorch: ARGS=--help
 # make differential-training   does the same for 20 steps of training
+# make differential-train-gpt  does the same for a run of examples/train_gpt.lua: ARGS=--help
 # make gpt2       generates text with examples/gpt2: ARGS=--help. make differential-gpt2 holds it against transformers
 # make dlpack     exchanges tensors with NumPy; with ARGS="numpy torch cuda", with PyTorch on the CPU and a GPU too
 # make install    installs the library, its headers and the module: PREFIX=, DESTDIR=
@@ -65,6 +66,7 @@ LIST_OF_LUA_FILES = -D'LUA_FILES=$(patsubst %,EMBED("","%"),$(LUA_FILES)) \
 
 .PHONY: all install rock clean test run-test demo run-demo differential bench bench-memory lint run-lint lint-c-format lint-lua
 .PHONY: lint-layers reference lint-reference install-module dlpack differential-training gpt2 run-gpt2 differential-gpt2 sweep
+.PHONY: differential-train-gpt
 .DELETE_ON_ERROR:
 all: $(LIBRARIES)
 
@@ -171,6 +173,9 @@ differential: all
 
 differential-training: all
 	$(IN_CHECKOUT) LUA=$(LUA) $(PYTHON) spec/differential/training.py $(ARGS)
+
+differential-train-gpt: all
+	$(IN_CHECKOUT) LUA=$(LUA) $(PYTHON) spec/differential/train_gpt.py $(ARGS)
 
 differential-gpt2: all
 	$(IN_CHECKOUT) LUA=$(LUA) $(PYTHON) spec/differential/gpt2.py $(ARGS)
