@@ -55,9 +55,39 @@ local function widen(node, dtype)
   if node.second then node.gradient:add_(take_second(node)) end
 end
 
+-- ---- Slices that lie side by side, as from `split`, are copied into place. That needs no zeros and no float32. ----
+
+-- Seen as rows of `period`, a gradient that is `unfinished` has values only from the column after `first` to `last`.
+local function add_slice(node, layout, g)
+  local whole, known = node.layout, node.unfinished
+  local period, first = layout.period or whole.numel, (layout.offset - whole.offset) // whole.element_size
+  if not layout.run or layout.runs * period ~= whole.numel or first + layout.run > period then return false end
+  if not node.gradient then
+    replace(node, ty.empty(whole.shape, whole.options))
+    known = {period = period, first = first, last = first}
+  elseif not known or known.period ~= period or known.last ~= first and known.first ~= first + layout.run then
+    return false
+  end
+  layouts.cut(node.gradient, whole, layout):copy_(g)
+  known.first, known.last = math.min(known.first, first), math.max(known.last, first + layout.run)
+  node.unfinished = known.last - known.first < period and known or nil
+  return true
+end
+
+local function zero_the_rest(node)
+  local known = node.unfinished
+  local rows = node.gradient:view(-1, known.period)
+  if known.first > 0 then rows:narrow(2, 1, known.first):fill_(0) end
+  if known.last < known.period then rows:narrow(2, known.last + 1, known.period - known.last):fill_(0) end
+  node.unfinished = nil
+end
+
+-- ---- Other terms ----
+
 local MOST_FLOAT32_TERMS = 256
 
 local function owned_gradient(node)
+  if node.unfinished then zero_the_rest(node) end
   node.terms = (node.terms or 0) + 1
   if node.total then return node.total end
   if node.terms == MOST_FLOAT32_TERMS and node.layout.element_size < 8 then
@@ -72,6 +102,7 @@ end
 
 local function add(node, g)
   local is_half = node.layout.is_half
+  if node.unfinished then zero_the_rest(node) end
   if node.total then
     owned_gradient(node):add_(g)
   elseif not node.gradient then
@@ -87,7 +118,9 @@ end
 
 -- Gives the gradient the node's dtype, once all its terms have come.
 local function complete(node)
-  if node.second then
+  if node.unfinished then
+    zero_the_rest(node)
+  elseif node.second then
     replace(node, node.gradient + take_second(node))
   elseif node.is_wide then
     replace(node, node.gradient:to(node.layout.dtype))
@@ -111,7 +144,7 @@ local function deliver(node, layout, g)
     add(node, (layout.is_contiguous and g or g:permute(layout.order)):reshape(whole.shape))
   elseif layout.overlaps then
     add_overlapping(node, layout, g)
-  else
+  elseif node.total or not add_slice(node, layout, g) then
     layouts.cut(owned_gradient(node), whole, layout):add_(g)
   end
 end
@@ -138,7 +171,7 @@ end
 local function reset(node)
   forget(node)
   if node.second then free(node.second) end
-  node.second, node.terms, node.is_owned, node.is_wide = nil, nil, nil, nil
+  node.second, node.terms, node.is_owned, node.is_wide, node.unfinished = nil, nil, nil, nil, nil
 end
 
 return {add = add, send = send, owned_gradient = owned_gradient, complete = complete, forget = forget, reset = reset}

@@ -76,7 +76,7 @@ local function propagate_step(tape, step)
   if step.repeated then
     for position, cheap in pairs(step.repeated) do step[position] = cheap.operation(cheap.input) end
   end
-  if step.second or step.is_wide then complete(step) end
+  if step.second or step.is_wide or step.unfinished then complete(step) end
   for i = 1, #variant do
     local edge = variant[i]
     local derivative, place = edge.derivative, 2 * edge.position
@@ -183,7 +183,7 @@ function backward.run(tape, seeds, leaves)
   for _, seed in ipairs(seeds) do taken[select(5, layout_of(seed[3]))] = true end
   for i = 1, #leaves do
     local leaf = leaves[i]
-    if leaf.second or leaf.is_wide then ty.scope(complete, leaf) end
+    if leaf.second or leaf.is_wide or leaf.unfinished then ty.scope(complete, leaf) end
     if not (leaf.gradient or leaf.terms) then check_unused(tape, leaf) end
     if leaf.total and leaf.gradient then leaf.total:add_(let_go(leaf.gradient)) end -- The function wrote to it.
     gradients[i] = leaf.total or leaf.gradient and take_gradient(leaf, taken)

@@ -36,6 +36,22 @@ local function study_strides(layout)
   layout.dense_numel = not layout.overlaps and reach + 1 == count and count
 end
 
+-- A slice along one dimension is `runs` of adjacent elements, each of length `run` and `period` after the one before.
+local function study_runs(layout)
+  local run, runs, period = 1, 1, nil
+  for i = #layout.order, 1, -1 do
+    local size, stride = layout.distinct[layout.order[i]], layout.strides[layout.order[i]]
+    if size > 1 and stride == run and not period then
+      run = run * size
+    elseif size > 1 then
+      period = period or stride
+      if stride ~= period * runs then return end
+      runs = runs * size
+    end
+  end
+  layout.run, layout.runs, layout.period = run, runs, period
+end
+
 local function completed(like, shape, strides, offset, is_contiguous)
   local dtype, device = like:dtype(), like:device()
   local traits = core.dtypes[dtype]
@@ -46,6 +62,7 @@ local function completed(like, shape, strides, offset, is_contiguous)
     type = tostring(shape) .. dtype .. device, conversions = {},
   }
   study_strides(layout)
+  if layout.numel > 0 then study_runs(layout) end
   return layout
 end
 
