@@ -50,31 +50,37 @@ class Contest:
         warm_up(tycho)
         self.with_each_peer(warm_up)
         times = take_turns({library: calls[library] for library in [tycho, *self.peers]}, self.device, options.seconds)
+        peaks = {library.name: library.call("peak_bytes") for library in [tycho, *self.peers]}
+        for library in [tycho, *self.peers]:
+            library.stop()
         return {
             **summarise(self.row, {name: results[name] for name in times}, times),
             "first_steps_seconds": {name: self.first_seconds[name] for name in times},
+            "peak_bytes": peaks,
             "versions": self.versions,
             "failed_peers": self.failures,
         }
 
 
-def print_line(row, side, step, rate, ratio, first, note=""):
-    print(f"{row:<17}{side:<20}{step:>10}{rate:>10}{ratio:>9}{first:>13}{note}".rstrip(), flush=True)
+def print_line(row, side, step, rate, ratio, first, peak, note=""):
+    print(f"{row:<27}{side:<20}{step:>10}{rate:>10}{ratio:>9}{first:>13}{peak:>10}{note}".rstrip(), flush=True)
 
 
 def print_record(record):
     for name, seconds in record["seconds"].items():
+        peak = record["peak_bytes"][name]
         print_line(record["name"] * (name == "tycho"), name, show_time(seconds), f"{1 / seconds:,.1f}",
                    f"{record['ratios'][name]:.2f}x" if name != "tycho" else "",
-                   show_time(record["first_steps_seconds"][name]), "  DISAGREES" * (name in record["disagrees_with"]))
+                   show_time(record["first_steps_seconds"][name]), f"{peak / 1e9:.2f} GB" if peak else "",
+                   "  DISAGREES" * (name in record["disagrees_with"]))
     for name, error in record["failed_peers"].items():
-        print(f"{'':<17}{name:<20} FAILED: {error}", flush=True)
+        print(f"{'':<27}{name:<20} FAILED: {error}", flush=True)
 
 
 def run_programs(rows, device, present, pool_path, options):
     records, deadline = [], time.monotonic() + options.patience
     if rows:
-        print_line("", "", "a step", "a second", "ratio", "first steps")
+        print_line("", "", "a step", "a second", "ratio", "first steps", "memory")
     with contextlib.ExitStack() as cleanup:
         contests = [Contest(row, device, present, pool_path, cleanup) for row in rows]
         for contest in contests:
@@ -85,5 +91,5 @@ def run_programs(rows, device, present, pool_path, options):
                 print_record(records[-1])
             except RuntimeError as error:
                 records.append({"name": contest.row.name, "error": str(error)})
-                print(f"{contest.row.name:<17} FAILED: {error}", flush=True)
+                print(f"{contest.row.name:<27} FAILED: {error}", flush=True)
     return records

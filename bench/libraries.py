@@ -155,7 +155,14 @@ class Peer:
         self.inputs = [self.make_input(wanted, skip_for(i)) for i, wanted in enumerate(row.inputs)]
         if row.first_steps:
             self.row, self.inputs = dataclasses.replace(row, torch=self.work()(self.module, *self.inputs)), []
+        self.reset_peak()
         return self.time(row.first_steps)
+
+    def reset_peak(self):
+        pass
+
+    def peak_bytes(self):
+        """The most that its tensors have taken since the inputs were made, if the library counts that."""
 
     def sample(self):
         """The shape of the result, and some of its elements, evenly spread."""
@@ -234,6 +241,13 @@ class Torch(Peer):
     def synchronize(self):
         if self.device == "cuda":
             self.module.cuda.synchronize()
+
+    def reset_peak(self):
+        if self.device == "cuda":
+            self.module.cuda.reset_peak_memory_stats()
+
+    def peak_bytes(self):
+        return self.module.cuda.max_memory_allocated() if self.device == "cuda" else None
 
 
 class Transformers(Torch):

@@ -1,5 +1,6 @@
 -- Tycho's side of each workload. rows.py has its inputs and the peers' side, under the same name.
 local ty = require "tycho"
+local language = require "bench.language"
 local programs = require "bench.programs"
 local training = require "bench.training"
 
@@ -65,6 +66,11 @@ return {
   mlp_compiled = training.row(training.mlp, ty.compile),
   gpt2 = programs.gpt2(),
   gpt2_compiled = programs.gpt2(ty.compile),
+  gpt_training = language.gpt_training(50304),
+  gpt_training_compiled = language.gpt_training(50304, ty.compile),
+  gpt_training_odd_compiled = language.gpt_training(50257, ty.compile),
+  bert = language.bert(),
+  bert_compiled = language.bert(ty.compile),
   matmul_bfloat16 = matmul,
   matmul_float32 = matmul,
   matmul_float64 = matmul,

@@ -3,6 +3,7 @@ from dataclasses import dataclass
 from math import prod
 from typing import Callable, Optional
 
+import language
 import programs
 import training
 
@@ -272,6 +273,27 @@ def whole_programs(device):
     ]
 
 
+def language_models():
+    """GPT-2's vocabulary is usually padded to a multiple of 64. The odd row leaves it as it was published."""
+    noise, texts = Input((language.NOISE,)), [Input((16, 1024), positions_in=50257)] * 2
+    padded_texts = [Input((64, 256), positions_in=30522), Input((64, 1), positions_in=128)]
+    eager, compiled = ("torch", programs.as_written), ("torch.compile", programs.compiled)
+
+    def training_row(name, vocabulary, peer, prepare):
+        return Program(name, [*texts, noise], {peer: ("torch", language.gpt_training(vocabulary, prepare))}, 2e-3)
+
+    def bert_row(name, peer, prepare):
+        return Program(name, [*padded_texts, noise], {peer: ("torch", language.bert(prepare))}, 4e-2)
+
+    return [
+        training_row("gpt_training", 50304, *eager),
+        training_row("gpt_training_compiled", 50304, *compiled),
+        training_row("gpt_training_odd_compiled", 50257, *compiled),
+        bert_row("bert", *eager),
+        bert_row("bert_compiled", *compiled),
+    ]
+
+
 # The rows whose geometric mean is the headline.
 KERNELS = """add add_row add_row_bfloat16 add_transposed transpose channels_last cast_bfloat16 sum sum_rows sum_columns
     sum_short_rows argmax_rows softmax softmax_bfloat16 layer_norm cumsum_rows""".split()
@@ -279,4 +301,4 @@ HEADLINE = {"cuda": KERNELS, "cpu": KERNELS + ["exp", "tanh", "sort_rows"]}
 
 
 def rows_for(device):
-    return on_every_device(device) + (on_cuda() if device == "cuda" else on_cpu()) + whole_programs(device)
+    return on_every_device(device) + (on_cuda() + language_models() if device == "cuda" else on_cpu()) + whole_programs(device)

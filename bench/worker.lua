@@ -35,7 +35,7 @@ local function json_numbers(numbers)
 end
 
 local commands = {}
-local work, inputs, synchronize
+local work, inputs, synchronize, arena
 
 function commands.describe(device)
   if device == "cpu" then return json_string(ty.version) end
@@ -48,7 +48,14 @@ function commands.prepare(name, device, wanted, first_steps)
   synchronize = device == "cuda" and ty.cuda.synchronize or function() end
   for i, input in ipairs(wanted) do inputs[i] = make_input(input, device) end
   if first_steps > 0 then work, inputs = work(table.unpack(inputs)), {} end
+  collectgarbage()
+  arena = ty.allocator(device)
+  arena:reset_peak()
   return commands.time(first_steps)
+end
+
+function commands.peak_bytes()
+  return arena:stats().peak_in_use
 end
 
 function commands.sample(count)

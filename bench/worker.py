@@ -19,7 +19,8 @@ def serve(pool_path, device, row_name, peer_name):
     def prepare():
         return peer.prepare(row, device) if peer.describe(device) else None
 
-    commands = {"prepare": prepare, "describe": peer.describe, "sample": peer.sample, "time": peer.time}
+    commands = {"prepare": prepare, "describe": peer.describe, "sample": peer.sample, "time": peer.time,
+                "peak_bytes": peer.peak_bytes}
     for line in sys.stdin:
         command, *arguments = json.loads(line)
         try:
