@@ -65,10 +65,10 @@ ty_status __wrap_gpu_fault_alarm(int device, const ty_int64 **alarm) {
   return TY_OK;
 }
 
-ty_status __wrap_gpu_multiply_by_blas(const ty_queue *on, const ty_product_plan *plan, ty_op_id activation) {
+ty_status __wrap_gpu_multiply_by_blas(const ty_queue *on, const ty_product_plan *plan, gpu_epilogue epilogue) {
   (void)on;
   blas_plan = *plan;
-  blas_activation = activation;
+  blas_activation = epilogue.activation;
   blas_calls++;
   return TY_OK;
 }
@@ -326,6 +326,43 @@ static void a_row_that_fits_registers_is_normalized_in_one_launch(void) {
   }
 }
 
+static void the_gradient_of_rows_sums_for_the_parameters_in_a_second_launch(void) {
+  const struct {
+    ty_normalization rule;
+    ty_dtype dtype;
+    int64_t length;
+    bool split;
+  } cases[] = {{TY_SOFTMAX, TY_BFLOAT16, 64},
+               {TY_LOG_SOFTMAX, TY_FLOAT32, 50257, true},
+               {TY_LAYER_NORM, TY_FLOAT16, 8192},
+               {TY_RMS_NORM, TY_FLOAT64, 8192, true}};
+  for (int i = 0; i < TY_COUNT_OF(cases); i++) {
+    ty_normalize_plan plan = {cases[i].rule, cases[i].dtype, 10, cases[i].length, .is_backward = true};
+    if (ty_is_norm(plan.rule)) plan.weight_gradient = plan.bias_gradient = ADDRESS;
+    CHECK_EQUAL(KEY_OF(gpu_normalize(&queue, &plan)).split, cases[i].split);
+    CHECK_EQUAL(launches, 1 + ty_is_norm(plan.rule));
+  }
+}
+
+static void chains_stand_on_both_sides_of_rows_that_fit_registers(void) {
+  for (int backward = 0; backward < 2; backward++) {
+    ty_fused_normalize_plan fused = {{TY_LAYER_NORM, TY_FLOAT32, 100, 768, .is_backward = backward}};
+    if (backward) fused.plan.weight_gradient = fused.plan.bias_gradient = ADDRESS;
+    fused.before = fused.after = chain_over(768, 100, 1);
+    add_operand(&fused.before, (ty_plan_operand){.dtype = TY_FLOAT32});
+    add_operand(&fused.before, matrix(TY_BFLOAT16, 1, 768));
+    add_link(&fused.before, TY_OP_add, TY_FLOAT32, TY_FLOAT32, 1, 1);
+    add_operand(&fused.after, matrix(TY_BFLOAT16, 1, 768));
+    add_operand(&fused.after, (ty_plan_operand){.dtype = TY_FLOAT32});
+    add_operand(&fused.after, matrix(TY_FLOAT32, 1, 768));
+    add_link(&fused.after, TY_OP_add, TY_FLOAT32, TY_BFLOAT16, 1, 2);
+    CHECK(gpu_supports_fused_normalize(queue.device, &fused));
+    CHECK_EQUAL(KEY_OF(gpu_fused_normalize(&queue, &fused)).width, 4);
+    fused.plan.length = 767;
+    CHECK(!gpu_supports_fused_normalize(queue.device, &fused));
+  }
+}
+
 static void each_layout_gets_its_kind_of_scan(void) {
   const struct {
     ty_dtype dtype, result;
@@ -525,8 +562,9 @@ static void batch_norm_and_cross_entropy_take_two_launches_each_way(void) {
     const char *gradient = backward ? ADDRESS : NULL;
     ty_batch_norm_plan norm = {dtype, {128, 32, 784, true, .x = ADDRESS, .gradient = gradient}};
     CHECK_EQUAL(KEY_OF(gpu_batch_norm(&queue, &norm)).width, 4);
-    CHECK_OK(gpu_cross_entropy(&queue,
-                               &(ty_cross_entropy_plan){dtype, TY_UINT8, TY_LOSS_MEAN, 128, 10, .gradient = gradient}));
+    ty_cross_entropy_plan loss = {dtype, TY_UINT8, TY_FLOAT32, TY_LOSS_MEAN, 128, backward ? 1000 : 10};
+    *(backward ? &loss.of_logits : &loss.losses) = ADDRESS;
+    CHECK_OK(gpu_cross_entropy(&queue, &loss));
     CHECK_EQUAL(launches, 4);
   }
 }
@@ -667,6 +705,8 @@ int main(void) {
   RUN(reductions_use_packs_and_split_long_axes, NO_GPU);
   RUN(products_reduce_like_sums, NO_GPU);
   RUN(a_row_that_fits_registers_is_normalized_in_one_launch, NO_GPU);
+  RUN(the_gradient_of_rows_sums_for_the_parameters_in_a_second_launch, NO_GPU);
+  RUN(chains_stand_on_both_sides_of_rows_that_fit_registers, NO_GPU);
   RUN(each_layout_gets_its_kind_of_scan, NO_GPU);
   RUN(the_length_and_what_is_kept_choose_the_sort, NO_GPU);
   RUN(only_integers_are_accumulated_atomically, NO_GPU);

@@ -50,6 +50,44 @@ devices.each("cross_entropy", function(device, tensor)
     expect.tensor(nn.cross_entropy(logits:narrow(1, 1, 0), tensor({}, "int64"), {reduction = "sum"}), 0)
   end)
 
+  for _, case in ipairs{{"bfloat16", 9, 50257}, {"float16", 300, 1000}, {"float32", 33, 4099}, {"float64", 70, 130}} do
+    local dtype, rows, classes = table.unpack(case)
+    it(("is right with its gradient for long rows of %s, also where compiling joins them"):format(dtype), function()
+      local scores = ty.randn({rows, classes}, {device = device, dtype = dtype}) * 3
+      local labels = ty.range(1, rows, {device = device}) * 7919 % classes + 1
+      labels[1], labels[2], labels[3] = 1, classes, -100
+      for _, options in ipairs{
+        {}, {label_smoothing = 0.1}, {label_smoothing = 0.3, weight = ty.rand({classes}, {device = device}):to(dtype)},
+      } do
+        local function loss_and_gradient(x, y, settings)
+          local _ <close> = ty.autocast "bfloat16"
+          return ty.value_and_grad(function(logits) return ty.nn.cross_entropy(logits, y, settings) * 64 end)(x * 1)
+        end
+        local weight = options.weight and options.weight:to{device = "cpu", dtype = "float64"}
+        local want, slope = loss_and_gradient(scores:to{device = "cpu", dtype = "float64"}, labels:cpu(),
+          {label_smoothing = options.label_smoothing, weight = weight})
+        local compiled = ty.compile(loss_and_gradient)
+        for _, f in ipairs{loss_and_gradient, compiled, compiled} do
+          local loss, gradient = f(scores, labels, options)
+          assert.equal(dtype == "float64" and dtype or "float32", loss:dtype())
+          assert.near(want:item(), loss:item(), 1e-5 * want:item())
+          local tolerance = scores:element_size() == 2 and 1e-2 or 1e-4
+          ty.assert_close(gradient:cpu():to("float64"), slope, {rtol = tolerance, atol = 1e-7})
+        end
+        expect.contains(ty.explain(compiled), "cross_entropy and its gradient")
+      end
+    end)
+  end
+
+  it("overwrites logits that nothing else needs with their gradient, when it is compiled", function()
+    local x, weight = ty.randn({600, 16}, {device = device}), ty.randn({4000, 16}, {device = device})
+    local labels = ty.range(1, 600, {device = device})
+    local f = ty.value_and_grad(function(w) return ty.nn.cross_entropy(ty.nn.linear(x, w), labels) end)
+    local compiled = ty.compile(f)
+    ty.assert_close(select(2, compiled(weight)), select(2, f(weight)))
+    assert.near(600 * 4000 * 4 / 2 ^ 20, tonumber(ty.explain(compiled):match("with ([%d.]+) MiB")), 1)
+  end)
+
   it("refuses a label out of range, by the next wait", function()
     local logits = ty.zeros{2, 3, device = device}
     expect.error(function() nn.cross_entropy(logits, tensor{1, 0}):item() end, "cross_entropy", "count from 1")

@@ -77,3 +77,17 @@ ty_status mock_run_fused_product(const ty_queue *none, const ty_fused_product_pl
   TY_TRY(mock_run_product(none, &parts.plan));
   return mock_run_chain(none, &parts.after);
 }
+
+MOCK_SUPPORTS_ALL(fused_normalize)
+
+ty_status mock_run_fused_normalize(const ty_queue *none, const ty_fused_normalize_plan *fused) {
+  ty_fused_normalize_plan parts = *fused;
+  if (parts.before.link_count > 0) {
+    TY_TRY(make_real(&parts.before, 0, ty_incoming_rows(&parts.plan)));
+    TY_TRY(mock_run_chain(none, &parts.before));
+  }
+  if (parts.after.link_count == 0) return ty_cpu_backend.normalize(none, &parts.plan);
+  TY_TRY(make_real(&parts.after, parts.after.output_count, &parts.plan.result));
+  TY_TRY(ty_cpu_backend.normalize(none, &parts.plan));
+  return mock_run_chain(none, &parts.after);
+}

@@ -5,6 +5,8 @@
 
 #include "binding/binding.h"
 #include "ops/elementwise/elementwise.h"
+#include "ops/losses/cross_entropy.h"
+#include "ops/normalization/normalize.h"
 
 #include <math.h>
 

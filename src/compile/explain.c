@@ -25,6 +25,11 @@ static void write_after(FILE *out, const ty_chain *after) {
   write_links(out, after);
 }
 
+static void write_before(FILE *out, const ty_chain *before) {
+  write_links(out, before);
+  if (before->link_count > 0) fputs(", then ", out);
+}
+
 static void write_step(FILE *out, const ty_step *step) {
   const ty_any_plan *plan = step->plan;
   switch (step->kind) {
@@ -40,8 +45,7 @@ static void write_step(FILE *out, const ty_step *step) {
   case TY_STEP_reduce: write_reduction(out, step->name, &plan->reduce); break;
   case TY_STEP_product: write_product(out, step->name, &plan->product); break;
   case TY_STEP_fused_reduce:
-    write_links(out, &plan->fused_reduce.before);
-    if (plan->fused_reduce.before.link_count > 0) fputs(", then ", out);
+    write_before(out, &plan->fused_reduce.before);
     write_reduction(out, step->name, &plan->fused_reduce.plan);
     write_after(out, &plan->fused_reduce.after);
     break;
@@ -50,6 +54,15 @@ static void write_step(FILE *out, const ty_step *step) {
       fputs(plan->fused_product.norm.rule == TY_LAYER_NORM ? "layer_norm, then " : "rms_norm, then ", out);
     write_product(out, step->name, &plan->fused_product.plan);
     write_after(out, &plan->fused_product.after);
+    break;
+  case TY_STEP_fused_normalize:
+    write_before(out, &plan->fused_normalize.before);
+    fputs(step->name, out);
+    write_after(out, &plan->fused_normalize.after);
+    break;
+  case TY_STEP_cross_entropy:
+    fprintf(out, "%s%s", step->name,
+            plan->cross_entropy.losses && plan->cross_entropy.of_logits ? " and its gradient" : "");
     break;
   case TY_STEP_transfer: fprintf(out, "transfer of %s", ty_bytes_text((size_t)plan->transfer.bytes, false).text); break;
   case TY_STEP_inspection: fprintf(out, "check for %s", step->name); break;

@@ -67,11 +67,10 @@ static bool join_norm_to_product(fusion *f) {
   fused->normalizes = true;
   fused->norm = *norm;
   fused->norm.result = fused->plan.a.data = NULL;
-  return (norm->rule == TY_LAYER_NORM || norm->rule == TY_RMS_NORM) && norm->rows == 1 &&
-         norm->dtype == product->dtype && product->batches * product->m == 1 && product->k == norm->length &&
-         product->a.data == norm->result && (!product->a.transposed || product->a.leading == 1) &&
-         !is_wanted_elsewhere(f, norm->result) && count_uses(f->later, ty_array_at(norm->result)) == 1 &&
-         share_nothing_else(f, norm->result);
+  return ty_is_norm(norm->rule) && !norm->is_backward && norm->rows == 1 && norm->dtype == product->dtype &&
+         product->batches * product->m == 1 && product->k == norm->length && product->a.data == norm->result &&
+         (!product->a.transposed || product->a.leading == 1) && !is_wanted_elsewhere(f, norm->result) &&
+         count_uses(f->later, ty_array_at(norm->result)) == 1 && share_nothing_else(f, norm->result);
 }
 
 static bool join_neighbours(fusion *f) {
@@ -152,6 +151,8 @@ ty_status ty_fuse_steps(ty_program *program) {
   if (!f.reads) return TY_NO_HOST_MEMORY();
   TY_EACH(step, program->steps) tally_reads(&f, step, 1);
   ty_status status = join_all(&f, join_chains);
+  /* Before the products, whose own kernels are no faster than cuBLAS, take the same chains. */
+  if (status == TY_OK) status = join_all(&f, ty_join_rows);
   if (status == TY_OK) status = join_all(&f, join_neighbours);
   free(f.reads);
   return status;

@@ -71,3 +71,7 @@ static inline bool start_from(fusion *f, const ty_step *step, ty_step_kind plain
   f->kind = fused;
   return true;
 }
+
+/* ---- fuse_rows.c ---- */
+
+bool ty_join_rows(fusion *f);

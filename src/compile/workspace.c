@@ -1,5 +1,5 @@
 /* Intermediates and scratch share one block on each device. Each takes the first gap that it fits, for as long as it is
- * in use. */
+ * in use. Where a step can work in place, its result takes over from an input that nothing needs afterwards. */
 #include "compile/program.h"
 
 #include <stdlib.h>
@@ -17,6 +17,13 @@ typedef struct {
   gap place;
   int next; /* from 1: another tenant that leaves after the same step */
 } tenant;
+
+/* Of an array, in steps. */
+typedef struct lifetime {
+  int first, last;
+  struct lifetime *owner; /* of its place: itself, unless it is an heir */
+  int handed_over_at;     /* from 1 */
+} lifetime;
 
 typedef struct {
   ty_workspace *workspace;
@@ -61,7 +68,52 @@ static ty_status place(planner *p, int64_t bytes, int last_step, int64_t *offset
   return TY_OK;
 }
 
-static ty_status place_all(ty_program *program, const int *last_steps, planner *p) {
+/* ---- Working in place ---- */
+
+static bool are_walked_alike(const ty_step *step, const ty_use *output, const ty_use *input) {
+  const ty_plan_operand *one = (const void *)((const char *)step->plan + output->at);
+  const ty_plan_operand *other = (const void *)((const char *)step->plan + input->at);
+  int ndim = step->kind == TY_STEP_map ? step->plan->map.walk.ndim : step->plan->chain.ndim;
+  return one->dtype == other->dtype && memcmp(one->strides, other->strides, (size_t)ndim * sizeof(int64_t)) == 0;
+}
+
+static bool can_overwrite(const ty_step *step, const ty_use *output, const ty_use *input) {
+  const ty_cross_entropy_plan *loss = &step->plan->cross_entropy;
+  if (output->begin != input->begin) return false;
+  TY_EACH(other, step->uses)
+    if (other != input && other != output && (other->array == input->array || other->array == output->array))
+      return false;
+  if (step->kind == TY_STEP_map || step->kind == TY_STEP_chain) return are_walked_alike(step, output, input);
+  return step->kind == TY_STEP_cross_entropy && output->at == offsetof(ty_cross_entropy_plan, of_logits) &&
+         input->at == offsetof(ty_cross_entropy_plan, logits) && loss->logits_step == loss->of_logits_step;
+}
+
+/* Makes each such result an heir, and has the first of the line stay for as long as the last. */
+static void find_heirs(ty_program *program, lifetime *lives) {
+  TY_EACH(step, program->steps) {
+    int number = (int)(step - program->steps.items);
+    TY_EACH(output, step->uses) {
+      const ty_array *made = &program->arrays.items[output->array];
+      lifetime *own = &lives[output->array];
+      if (output->reads || own->first != number || made->role != TY_INTERMEDIATE || made->bytes <= SMALL_BYTES)
+        continue;
+      TY_EACH(input, step->uses) {
+        const ty_array *old = &program->arrays.items[input->array];
+        lifetime *owner = lives[input->array].owner;
+        if (own->owner != own || input->writes || old->role != TY_INTERMEDIATE || old->bytes != made->bytes) continue;
+        if (owner->last != number || owner->handed_over_at == number + 1 || !can_overwrite(step, output, input))
+          continue;
+        own->owner = owner;
+        owner->last = own->last;
+        owner->handed_over_at = number + 1;
+      }
+    }
+  }
+}
+
+/* ---- The pass ---- */
+
+static ty_status place_all(ty_program *program, const lifetime *lives, planner *p) {
   ty_device device = p->workspace->device;
   p->workspace->bytes = 0;
   TY_APPEND(NULL, p->gaps, 0, INT64_MAX);
@@ -69,8 +121,10 @@ static ty_status place_all(ty_program *program, const int *last_steps, planner *
     int number = (int)(step - program->steps.items);
     TY_EACH(use, step->uses) {
       ty_array *array = &program->arrays.items[use->array];
-      if (array->role == TY_INTERMEDIATE && array->offset < 0 && ty_same_device(array->device, device))
-        TY_TRY(place(p, array->bytes, last_steps[use->array], &array->offset));
+      ty_array *owner = &program->arrays.items[lives[use->array].owner - lives];
+      if (array->role != TY_INTERMEDIATE || !ty_same_device(array->device, device)) continue;
+      if (owner->offset < 0) TY_TRY(place(p, owner->bytes, lives[use->array].owner->last, &owner->offset));
+      array->offset = owner->offset;
     }
     if (step->scratch_bytes > 0 && ty_same_device(step->device, device))
       TY_TRY(place(p, step->scratch_bytes, number, &step->scratch_offset));
@@ -80,17 +134,20 @@ static ty_status place_all(ty_program *program, const int *last_steps, planner *
   return TY_OK;
 }
 
-static ty_status plan_workspaces(ty_program *program, int *last_steps) {
+static ty_status plan_workspaces(ty_program *program, lifetime *lives) {
   TY_EACH(step, program->steps)
     TY_EACH(use, step->uses) {
       ty_array *array = &program->arrays.items[use->array];
-      last_steps[use->array] = (int)(step - program->steps.items);
+      lifetime *life = &lives[use->array];
+      life->last = (int)(step - program->steps.items);
+      if (!life->owner) *life = (lifetime){life->last, life->last, life};
       array->offset = -1;
       if (!ty_workspace_on(program, array->device)) TY_APPEND(program, program->workspaces, array->device);
     }
+  find_heirs(program, lives);
   TY_EACH(workspace, program->workspaces) {
     planner p = {workspace, .leaving = calloc((size_t)program->steps.count + LINGERING_STEPS, sizeof *p.leaving)};
-    ty_status status = p.leaving ? place_all(program, last_steps, &p) : TY_NO_HOST_MEMORY();
+    ty_status status = p.leaving ? place_all(program, lives, &p) : TY_NO_HOST_MEMORY();
     free(p.gaps.items);
     free(p.tenants.items);
     free(p.leaving);
@@ -100,8 +157,8 @@ static ty_status plan_workspaces(ty_program *program, int *last_steps) {
 }
 
 ty_status ty_plan_workspaces(ty_program *program) {
-  int *last_steps = calloc((size_t)program->arrays.count + 1, sizeof *last_steps);
-  ty_status status = last_steps ? plan_workspaces(program, last_steps) : TY_NO_HOST_MEMORY();
-  free(last_steps);
+  lifetime *lives = calloc((size_t)program->arrays.count + 1, sizeof *lives);
+  ty_status status = lives ? plan_workspaces(program, lives) : TY_NO_HOST_MEMORY();
+  free(lives);
   return status;
 }

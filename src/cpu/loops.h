@@ -64,6 +64,7 @@ typedef struct {
   void (*add_up)(ty_running *total, int64_t count, const void *terms);
 
   void (*normalize[TY_ROW_PASSES])(const ty_row_block *block);                        /* floats only */
+  void (*differentiate_row)(const ty_gradient_row *row);                              /* likewise */
   void (*update)(int rule, const ty_update_list *list, const ty_update_array *chunk); /* likewise */
 
   /* Floats only, for a c of one row. Either the rows of b are contiguous, or both its columns and a. */

@@ -85,6 +85,14 @@ typedef struct {
   ty_row_statistics *statistics;
 } ty_row_block;
 
+/* One row of a gradient, in the math dtype: see ty_normalize_plan. */
+typedef struct {
+  const ty_normalize_plan *plan;
+  const void *data, *gradient, *weight; /* the weight is never NULL for a norm */
+  void *result;
+  double *weight_sums, *bias_sums; /* to add to; or NULL */
+} ty_gradient_row;
+
 /* ---- Images ---- */
 
 /* One channel of a batch normalization: a line from each image, `pitch` elements apart. */

@@ -108,10 +108,16 @@ ty_status gpu_scan_in_place(const ty_queue *queue, int fold, ty_dtype dtype, ty_
 /* For elements whose higher bits are all alike. */
 ty_status gpu_sort_low_bits(const ty_queue *queue, const ty_sort_plan *plan, int key_bits);
 ty_status gpu_factor_by_reflections(const ty_queue *queue, const ty_factor_plan *plan);
-/* For floats. The activation is gelu_tanh, or copy for none. */
-ty_status gpu_multiply_by_blas(const ty_queue *queue, const ty_product_plan *plan, ty_op_id activation);
+
+/* What cuBLAS does to a product of floats as it stores it. */
+typedef struct {
+  ty_op_id activation; /* gelu_tanh, or copy for none */
+  ty_dtype dtype;      /* of c: the plan's, or float32 for one plain product of halves */
+} gpu_epilogue;
+
+ty_status gpu_multiply_by_blas(const ty_queue *queue, const ty_product_plan *plan, gpu_epilogue epilogue);
 /* Whether that can run the whole of `fused`, and with which arguments. */
-bool gpu_find_epilogue(const ty_fused_product_plan *fused, ty_product_plan *plan, ty_op_id *activation);
+bool gpu_find_epilogue(const ty_fused_product_plan *fused, ty_product_plan *plan, gpu_epilogue *epilogue);
 
 /* ---- For choosing a kernel ---- */
 

@@ -14,6 +14,7 @@
 #include "cpu/loops/conversions.h"
 #include "cpu/loops/moves.h"
 #include "cpu/normalization/batch_norm_loops.h"
+#include "cpu/normalization/gradient_loops.h"
 #include "cpu/normalization/normalize_loops.h"
 #include "cpu/optim/update_loops.h"
 #include "cpu/products/product_loops.h"
@@ -39,6 +40,7 @@ const ty_loops JOIN(JOIN(ty_loops_, ISA), JOIN(_, ELEMENT)) = {
     .scan_columns = T_IS_FLOAT || T_IS_UNSIGNED || T_BITS == 64 ? scan_columns : NULL,
     .add_up = T_IS_FLOAT || T_IS_UNSIGNED ? add_up : NULL,
     .normalize = {ROW_PASSES},
+    .differentiate_row = DIFFERENTIATE_ROW,
     .update = T_IS_FLOAT ? update_chunk : NULL,
     .sum_channel = T_IS_FLOAT ? sum_channel : NULL,
     .map_channel = T_IS_FLOAT ? map_channel : NULL,

@@ -1,4 +1,4 @@
-/* Cross entropy, in float64 and a piece of a row at a time.
+/* Cross entropy, a piece of a row at a time, with the loops of softmax. The pieces are added up in float64.
  *
  * A row's target gives (1 - smoothing) times its label's weight to the label, and smoothing / classes times each
  * class's weight to that class. The loss is the sum of target * -log(softmax). */
@@ -8,100 +8,119 @@
 #include "cpu/loops.h"
 #include "devices/stream.h"
 
+#include <float.h>
 #include <math.h>
+#include <string.h>
 
-enum { PIECE = 512, LOGITS_PER_THREAD = 1 << 12, ROW_COST = 16 };
+enum { PIECE = 1024, LOGITS_PER_THREAD = 1 << 13, ROW_COST = 32 };
 
 typedef struct {
   const ty_cross_entropy_plan *plan;
-  const ty_loops *doubles;
+  ty_dtype math;
+  const ty_loops *loops;
   int64_t *labels;
   double *losses;
   double divisor, all_weights;
 } cross_entropy_job;
+
+/* In the math dtype. */
+typedef struct {
+  _Alignas(64) char logits[PIECE * sizeof(double) + TY_ROW_SLACK_BYTES];
+  _Alignas(64) char results[PIECE * sizeof(double) + TY_ROW_SLACK_BYTES];
+  ty_row_statistics statistics;
+  ty_row_block block;
+} piece;
 
 typedef struct {
   const char *logits;
   double peak, sum; /* of the exponentials of the logits less the peak */
 } softmax;
 
-static double weight_of(const ty_cross_entropy_plan *plan, int64_t column) {
-  return plan->weights ? ty_load_float(plan->dtype, plan->weights, column) : 1;
+static double weight_of(const cross_entropy_job *job, int64_t column) {
+  return job->plan->weights ? ty_load_float(job->math, job->plan->weights, column) : 1;
 }
 
 static bool is_label(const ty_cross_entropy_plan *plan, int64_t label) { return label >= 1 && label <= plan->classes; }
 
-static int64_t load_piece(const cross_entropy_job *job, const softmax *row, int64_t first, double *piece) {
+static void load_piece(const cross_entropy_job *job, const softmax *row, int64_t first, piece *p) {
+  static const ty_normalize_plan rule = {TY_SOFTMAX};
   int64_t count = ty_min(PIECE, job->plan->classes - first);
-  job->doubles->from[job->plan->dtype](count, piece, row->logits + first * ty_size_of(job->plan->dtype));
-  return count;
+  job->loops->from[job->plan->dtype](count, p->logits, row->logits + first * ty_size_of(job->plan->dtype));
+  memset(p->logits + count * ty_size_of(job->math), 0, TY_ROW_SLACK_BYTES);
+  p->block = (ty_row_block){&rule, count, 1, p->logits, NULL, NULL, p->results, p->logits, p->results};
+  p->block.statistics = &p->statistics;
 }
 
-static int64_t load_exponentials(const cross_entropy_job *job, const softmax *row, int64_t first, double *piece) {
-  int64_t count = load_piece(job, row, first, piece);
-  for (int64_t i = 0; i < count; i++) piece[i] -= row->peak;
-  job->doubles->map[TY_OP_exp](count, piece, piece, NULL, NULL, NULL);
-  return count;
-}
-
-static double fold_piece(const cross_entropy_job *job, int fold, double *piece, int64_t count) {
-  double folded;
-  job->doubles->fold_rows(fold, &folded, NULL, &(ty_grid){(char *)piece, sizeof *piece}, (ty_extent){count, 1});
-  return folded;
-}
-
-static softmax softmax_of(const cross_entropy_job *job, int64_t index) {
+/* The peak stays finite, so that a piece of only -inf adds nothing. */
+static softmax softmax_of(const cross_entropy_job *job, int64_t index, piece *p) {
   const ty_cross_entropy_plan *plan = job->plan;
-  softmax row = {plan->logits + index * plan->classes * ty_size_of(plan->dtype), -INFINITY, 0};
-  double piece[PIECE];
-  for (int64_t first = 0; first < plan->classes; first += PIECE)
-    row.peak = fmax(row.peak, fold_piece(job, TY_FOLD_MAX, piece, load_piece(job, &row, first, piece)));
-  for (int64_t first = 0; first < plan->classes; first += PIECE)
-    row.sum += fold_piece(job, TY_FOLD_SUM, piece, load_exponentials(job, &row, first, piece));
+  softmax row = {plan->logits + index * plan->logits_step * ty_size_of(plan->dtype),
+                 job->math == TY_FLOAT64 ? -DBL_MAX : -FLT_MAX};
+  for (int64_t first = 0; first < plan->classes; first += PIECE) {
+    load_piece(job, &row, first, p);
+    job->loops->normalize[TY_FIND_CENTRES](&p->block);
+    if (first > 0 && p->statistics.centre > row.peak) row.sum *= exp(row.peak - p->statistics.centre);
+    p->statistics.centre = row.peak = fmax(row.peak, p->statistics.centre);
+    job->loops->normalize[TY_FIND_SPREADS](&p->block);
+    row.sum += p->statistics.sum;
+  }
   return row;
 }
 
-static double loss_of(const cross_entropy_job *job, int64_t index) {
+static double loss_of(const cross_entropy_job *job, const softmax *row, int64_t label) {
   const ty_cross_entropy_plan *plan = job->plan;
-  int64_t label = job->labels[index];
-  if (label == plan->ignored_label) return 0;
-  if (!is_label(plan, label)) return NAN;
-  softmax row = softmax_of(job, index);
-  double log_sum = log(row.sum), spread = 0;
+  double log_sum = log(row->sum), spread = 0;
   for (int64_t column = 0; column < plan->classes && plan->smoothing > 0; column++)
-    spread += weight_of(plan, column) * (row.peak - ty_load_float(plan->dtype, row.logits, column) + log_sum);
-  double own = weight_of(plan, label - 1) * (row.peak - ty_load_float(plan->dtype, row.logits, label - 1) + log_sum);
+    spread += weight_of(job, column) * (row->peak - ty_load_float(plan->dtype, row->logits, column) + log_sum);
+  double own = weight_of(job, label - 1) * (row->peak - ty_load_float(plan->dtype, row->logits, label - 1) + log_sum);
   return (1 - plan->smoothing) * own + plan->smoothing / (double)plan->classes * spread;
 }
 
-static void find_losses(void *context, int64_t begin, int64_t end) {
-  const cross_entropy_job *job = context;
-  for (int64_t index = begin; index < end; index++) job->losses[index] = loss_of(job, index);
+static void subtract(const cross_entropy_job *job, piece *p, int64_t i, double target) {
+  ty_store_float(job->math, p->results, i, ty_load_float(job->math, p->results, i) - target);
 }
 
-static void write_gradient(const cross_entropy_job *job, int64_t index) {
+static void write_gradient(const cross_entropy_job *job, const softmax *row, int64_t index, piece *p) {
   const ty_cross_entropy_plan *plan = job->plan;
-  int64_t label = job->labels[index], start = index * plan->classes;
-  bool is_ignored = label == plan->ignored_label;
-  if (is_ignored || !is_label(plan, label)) {
-    for (int64_t i = 0; i < plan->classes; i++)
-      ty_store_float(plan->dtype, plan->result, start + i, is_ignored ? 0 : NAN);
-    return;
-  }
-  softmax row = softmax_of(job, index);
-  double scale = ty_load_float(plan->dtype, plan->gradient, plan->reduction == TY_LOSS_EACH ? index : 0) / job->divisor;
-  double own = (1 - plan->smoothing) * weight_of(plan, label - 1), spread = plan->smoothing / (double)plan->classes;
-  double mass = (own + spread * job->all_weights) / row.sum, piece[PIECE];
+  int64_t label = job->labels[index] - 1;
+  double scale = ty_load_float(plan->loss_dtype, plan->gradient, plan->reduction == TY_LOSS_EACH ? index : 0);
+  double own = scale / job->divisor * (1 - plan->smoothing) * weight_of(job, label);
+  double spread = scale / job->divisor * plan->smoothing / (double)plan->classes;
+  ty_convert_loop *store = plan->dtype == TY_FLOAT16    ? job->loops->to_float16
+                           : plan->dtype == TY_BFLOAT16 ? job->loops->to_bfloat16
+                                                        : job->loops->from[job->math];
+  p->statistics = (ty_row_statistics){row->peak, row->sum / (own + spread * job->all_weights)};
   for (int64_t first = 0; first < plan->classes; first += PIECE) {
-    for (int64_t i = 0, count = load_exponentials(job, &row, first, piece); i < count; i++) {
-      double target = spread * weight_of(plan, first + i) + (first + i == label - 1 ? own : 0);
-      ty_store_float(plan->dtype, plan->result, start + first + i, scale * (mass * piece[i] - target));
-    }
+    if (plan->classes > PIECE) load_piece(job, row, first, p);
+    int64_t count = p->block.width;
+    job->loops->normalize[TY_RESCALE](&p->block);
+    if (label >= first && label < first + count) subtract(job, p, label - first, own);
+    for (int64_t i = 0; i < count && plan->smoothing > 0; i++) subtract(job, p, i, spread * weight_of(job, first + i));
+    store(count, plan->of_logits + (index * plan->of_logits_step + first) * ty_size_of(plan->dtype), p->results);
   }
 }
 
-static void write_gradients(void *context, int64_t begin, int64_t end) {
-  for (int64_t index = begin; index < end; index++) write_gradient(context, index);
+static void fill_row(const cross_entropy_job *job, int64_t index, double value) {
+  const ty_cross_entropy_plan *plan = job->plan;
+  if (plan->losses) job->losses[index] = value;
+  for (int64_t i = 0; plan->of_logits && i < plan->classes; i++)
+    ty_store_float(plan->dtype, plan->of_logits, index * plan->of_logits_step + i, value);
+}
+
+static void take_rows(void *context, int64_t begin, int64_t end) {
+  const cross_entropy_job *job = context;
+  const ty_cross_entropy_plan *plan = job->plan;
+  piece p;
+  for (int64_t index = begin; index < end; index++) {
+    int64_t label = job->labels[index];
+    if (label == plan->ignored_label || !is_label(plan, label)) {
+      fill_row(job, index, label == plan->ignored_label ? 0 : NAN);
+      continue;
+    }
+    softmax row = softmax_of(job, index, &p);
+    if (plan->losses) job->losses[index] = loss_of(job, &row, label);
+    if (plan->of_logits) write_gradient(job, &row, index, &p);
+  }
 }
 
 static ty_status read_labels(cross_entropy_job *job) {
@@ -111,7 +130,7 @@ static ty_status read_labels(cross_entropy_job *job) {
   for (const int64_t *label = job->labels; label < job->labels + plan->rows; label++) {
     if (*label == plan->ignored_label) continue;
     if (is_label(plan, *label))
-      job->divisor += weight_of(plan, *label - 1);
+      job->divisor += weight_of(job, *label - 1);
     else if (plan->blame)
       return ty_fault_error(&(ty_fault){TY_FAULT_LABEL, *label, plan->classes}, false);
   }
@@ -119,20 +138,26 @@ static ty_status read_labels(cross_entropy_job *job) {
   return TY_OK;
 }
 
+static void store_losses(const cross_entropy_job *job) {
+  const ty_cross_entropy_plan *plan = job->plan;
+  if (plan->reduction == TY_LOSS_EACH) {
+    for (int64_t i = 0; i < plan->rows; i++) ty_store_float(plan->loss_dtype, plan->losses, i, job->losses[i]);
+    return;
+  }
+  double total;
+  ty_grid all = {(char *)job->losses, sizeof total};
+  ty_loops_for(TY_FLOAT64)->fold_rows(TY_FOLD_SUM, &total, NULL, &all, (ty_extent){plan->rows, 1});
+  ty_store_float(plan->loss_dtype, plan->losses, 0, total / job->divisor);
+}
+
 ty_status ty_cpu_cross_entropy(const ty_queue *queue, const ty_cross_entropy_plan *plan) {
   (void)queue;
-  cross_entropy_job job = {plan, ty_loops_for(TY_FLOAT64)};
-  int64_t grain = LOGITS_PER_THREAD / (plan->classes + ROW_COST);
+  cross_entropy_job job = {plan, ty_math_dtype(plan->dtype), ty_loops_for(ty_math_dtype(plan->dtype))};
   TY_TRY(read_labels(&job));
-  if (plan->gradient) {
-    for (int64_t column = 0; column < plan->classes; column++) job.all_weights += weight_of(plan, column);
-    ty_parallel(plan->rows, grain, write_gradients, &job);
-    return TY_OK;
-  }
-  TY_TRY(ty_scratch(plan->rows * ty_size_of(TY_FLOAT64), &job.losses));
-  ty_parallel(plan->rows, grain, find_losses, &job);
-  bool each = plan->reduction == TY_LOSS_EACH;
-  if (!each) job.losses[0] = fold_piece(&job, TY_FOLD_SUM, job.losses, plan->rows) / job.divisor;
-  for (int64_t i = 0; i < (each ? plan->rows : 1); i++) ty_store_float(plan->dtype, plan->result, i, job.losses[i]);
+  for (int64_t column = 0; column < plan->classes && plan->smoothing > 0; column++)
+    job.all_weights += weight_of(&job, column);
+  if (plan->losses) TY_TRY(ty_scratch(plan->rows * ty_size_of(TY_FLOAT64), &job.losses));
+  ty_parallel(plan->rows, LOGITS_PER_THREAD / (plan->classes + ROW_COST), take_rows, &job);
+  if (plan->losses) store_losses(&job);
   return TY_OK;
 }

@@ -2,6 +2,7 @@
  * pieces, whose statistics are merged in order, whether one thread finds them or many. */
 #include "cpu/cpu.h"
 #include "cpu/floats.h"
+#include "cpu/normalization/gradient.h"
 #include "cpu/staging.h"
 #include "plans/normalization/rescale.h"
 
@@ -116,8 +117,7 @@ static ty_row_statistics normalize_in_pieces(const normalize_job *job, int64_t r
 /* ---- Rows of huge or tiny elements ---- */
 
 static bool needs_rescale(const ty_normalize_plan *plan, ty_row_statistics row) {
-  bool is_norm = plan->rule == TY_LAYER_NORM || plan->rule == TY_RMS_NORM;
-  return is_norm && ty_needs_rescale((float)(row.squares + row.centre * row.centre + plan->epsilon));
+  return ty_is_norm(plan->rule) && ty_needs_rescale((float)(row.squares + row.centre * row.centre + plan->epsilon));
 }
 
 static void normalize_rescaled(normalize_job job, int64_t row) {
@@ -164,6 +164,7 @@ static ty_status prepare_parameter(const normalize_job *job, const char *given, 
 
 ty_status ty_cpu_normalize(const ty_queue *queue, const ty_normalize_plan *plan) {
   (void)queue;
+  if (plan->is_backward) return ty_cpu_differentiate_rows(plan);
   ty_dtype math = ty_math_dtype(plan->dtype);
   normalize_job job = {plan, math, TY_TILE_BYTES / ty_size_of(math), .rescale = 1};
   TY_TRY(prepare_parameter(&job, plan->weight, &job.weight));
@@ -175,3 +176,5 @@ ty_status ty_cpu_normalize(const ty_queue *queue, const ty_normalize_plan *plan)
               plan->length > job.capacity ? normalize_long_rows : normalize_whole_rows, &job);
   return TY_OK;
 }
+
+TY_CPU_LACKS(fused_normalize)

@@ -5,8 +5,7 @@
 #include "plans/normalization/rescale.h"
 
 struct extreme_row {
-  const RESULT::stored *data, *weight, *bias;
-  RESULT::stored *result;
+  const RESULT::stored *weight, *bias;
   ty_int64 length;
   double epsilon;
 };
@@ -14,7 +13,7 @@ struct extreme_row {
 template <class Group, class Merge, class Term> FORMULA T fold_row(const extreme_row &row, Merge merge, Term term) {
   double partial = 0;
   _Pragma("unroll 1") for (ty_int64 i = Group::own(); i < row.length; i += Group::THREADS) {
-    partial = merge(partial, (double)term(RESULT::read(row.data[i])));
+    partial = merge(partial, (double)term(i));
   }
   return Group::fold(partial, merge);
 }
@@ -23,16 +22,20 @@ template <class Group, class Term> FORMULA T mean_of_row(const extreme_row &row,
   return fold_row<Group>(row, adding(), term) / row.length;
 }
 
-template <class Group> FORMULA void normalize_extreme(const extreme_row &row, bool is_centered) {
-  T rescale = ty_rescale_for(fold_row<Group>(row, maximum(), [](T x) { return fabs(x); }), row.epsilon, sizeof(T) == 8);
-  T center = is_centered ? mean_of_row<Group>(row, [&](T x) { return x * rescale; }) : 0;
-  T shift = is_centered ? mean_of_row<Group>(row, [&](T x) { return x * rescale - center; }) : 0;
-  auto distance = [&](T x) { return x * rescale - center - shift; };
-  T variance = mean_of_row<Group>(row, [&](T x) { return distance(x) * distance(x); });
+/* `read(i)` gives an element of the row, and `write(i, value)` takes one of the result. */
+template <class Group, class Read, class Write>
+FORMULA void normalize_extreme(const extreme_row &row, bool is_centered, Read read, Write write) {
+  T largest = fold_row<Group>(row, maximum(), [&](ty_int64 i) { return fabs(read(i)); });
+  T rescale = ty_rescale_for(largest, row.epsilon, sizeof(T) == 8);
+  T center = is_centered ? mean_of_row<Group>(row, [&](ty_int64 i) { return read(i) * rescale; }) : 0;
+  T shift = is_centered ? mean_of_row<Group>(row, [&](ty_int64 i) { return read(i) * rescale - center; }) : 0;
+  auto distance = [&](ty_int64 i) { return read(i) * rescale - center - shift; };
+  auto square = [](T x) { return x * x; };
+  T variance = mean_of_row<Group>(row, [&](ty_int64 i) { return square(distance(i)); });
   T factor = rsqrt(variance + (T)ty_rescaled_epsilon(row.epsilon, rescale, sizeof(T) == 8));
   _Pragma("unroll 1") for (ty_int64 i = Group::own(); i < row.length; i += Group::THREADS) {
-    T value = distance(RESULT::read(row.data[i])) * factor;
+    T value = distance(i) * factor;
     if (row.weight) value *= RESULT::read(row.weight[i]);
-    row.result[i] = written(RESULT(), row.bias ? value + RESULT::read(row.bias[i]) : value);
+    write(i, row.bias ? value + RESULT::read(row.bias[i]) : value);
   }
 }

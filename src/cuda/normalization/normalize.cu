@@ -3,31 +3,18 @@
 #include "cuda/kernels/rows.cu"
 #include "cuda/normalization/extreme_row.cu"
 #include "cuda/normalization/normalize_job.h"
+#include "cuda/normalization/rules.cu"
 
-enum { SOFTMAX, LOG_SOFTMAX, LAYER_NORM, RMS_NORM };
+typedef fused<gpu_normalization> normalization;
 
-constexpr bool EXPONENTIAL = OPERATION == SOFTMAX || OPERATION == LOG_SOFTMAX, CENTERED = OPERATION == LAYER_NORM;
-constexpr int SIZE = sizeof(RESULT::stored);
-constexpr int REGISTERS = STEPS * (WIDTH * SIZE + 3) / 4 + (SIZE == 8 ? 56 : RAGGED && !EXPONENTIAL ? 36 : 20);
+constexpr int REGISTERS = STEPS * ((WIDTH * SIZE + 3) / 4 + CHAIN_REGISTERS) + (SIZE == 8                ? 56
+                                                                                : RAGGED && !EXPONENTIAL ? 36
+                                                                                                         : 20);
 
 /* Of the elements' distances from a center: their largest, the stored number nearest to their mean, or 0. */
 struct moments {
   T center, sum, squares, count; /* `sum` is of the exponentials, if the rule has them */
 };
-
-/* Finite, so that a tile of only -inf has a sum of 0. */
-constexpr T LOWEST_CENTER = sizeof(T) == 8 ? -0x1.fffffffffffffp1023 : -0x1.fffffep127;
-
-/* e^x * 2^LIFT. For a half type the hardware's estimate is ample, but it has no subnormal results. */
-template <int LIFT> FORMULA T exponential(T x) {
-  if (!is_half<RESULT>) return exp(x) * (1 << LIFT);
-  float power = fmaf(x, 1.44269504F, LIFT);
-  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(power));
-  return power;
-}
-
-/* This lift keeps every result that a bfloat16 can hold above float32's subnormals. */
-constexpr int SOFTMAX_LIFT = is_half<RESULT> ? 8 : 0;
 
 template <class Pack> FORMULA T element_of(const Pack &held, int i) { return held[i]; }
 
@@ -119,7 +106,11 @@ FORMULA T scaled(T x, scaling by) {
   return OPERATION == LOG_SOFTMAX ? x - by.center - by.shift : (x - by.center - by.shift) * by.factor;
 }
 
-FORMULA void scale_piece(const gpu_normalization &job, const piece &own, source_pack (&held)[STEPS], scaling by) {
+FORMULA void scale_piece(const normalization &job, const piece &own, source_pack (&held)[STEPS], scaling by) {
+  outgoing<WIDTH> out[STEPS];
+  UNROLLED for (int step = 0; AFTER && step < STEPS; step++) {
+    if (has_pack(own, step)) out[step].load(job, own.element + slot_at(step));
+  }
   UNROLLED for (int step = 0; step < STEPS; step++) {
     if (!has_pack(own, step)) return;
     T values[WIDTH];
@@ -132,7 +123,7 @@ FORMULA void scale_piece(const gpu_normalization &job, const piece &own, source_
       source_pack biases = parameters_at<source_pack>(job.bias, job.rows, own, step);
       UNROLLED for (int i = 0; i < WIDTH; i++) values[i] += element_of(biases, i);
     }
-    store_pack(job.rows, own, step, values);
+    AFTER ? out[step].store(job, own.element + slot_at(step), values) : store_pack(job.rows, own, step, values);
   }
 }
 
@@ -143,20 +134,41 @@ struct one_team {
 };
 
 /* The team of a row's first tile redoes the whole row. Teams with other rows only take part in the barriers. */
-FORMULA void redo_extreme(const gpu_normalization &job, bool is_extreme) {
+FORMULA void redo_extreme(const normalization &job, bool is_extreme) {
   typedef RESULT::stored stored;
   piece own = piece_of(job.rows, blockIdx.x);
   ty_int64 first = own.row * job.rows.length;
   bool has_row = is_extreme && own.tile == 0 && own.row < job.rows.count;
-  extreme_row row = {(const stored *)job.rows.data + first, (const stored *)job.weight,    (const stored *)job.bias,
-                     (stored *)job.rows.result + first,     has_row ? job.rows.length : 0, job.epsilon};
-  normalize_extreme<one_team>(row, CENTERED);
+  auto read = [&](ty_int64 i) {
+    incoming<1> in;
+    in.load(job, job.rows.data, first + i);
+    return in.take(job, first + i)[0];
+  };
+  auto write = [&](ty_int64 i, T value) {
+    outgoing<1> out;
+    out.load(job, first + i);
+    out.store(job, first + i, {value});
+  };
+  extreme_row row = {(const stored *)job.weight, (const stored *)job.bias, has_row ? job.rows.length : 0, job.epsilon};
+  normalize_extreme<one_team>(row, CENTERED, read, write);
 }
 
-TEAM_KERNEL(normalize_rows, gpu_normalization, job, REGISTERS) {
+FORMULA void receive_piece(source_pack (&held)[STEPS], const normalization &job, const piece &own, T filler) {
+  if (!BEFORE) return load_piece(held, job.rows, own, filler);
+  incoming<WIDTH> in[STEPS];
+  UNROLLED for (int step = 0; step < STEPS; step++) {
+    if (has_pack(own, step)) in[step].load(job, job.rows.data, own.element + slot_at(step));
+  }
+  UNROLLED for (int step = 0; step < STEPS; step++) {
+    held[step].whole = pack_of(filler).whole;
+    if (has_pack(own, step)) held[step].whole = in[step].take(job, own.element + slot_at(step)).whole;
+  }
+}
+
+TEAM_KERNEL(normalize_rows, normalization, job, REGISTERS) {
   piece own = piece_of(job.rows, blockIdx.x);
   source_pack held[STEPS];
-  load_piece(held, job.rows, own, EXPONENTIAL ? T_LOWEST : 0);
+  receive_piece(held, job, own, EXPONENTIAL ? T_LOWEST : 0);
   moments row = SPLIT ? ((const moments *)job.of_rows)[own.row] : measure(held, own);
   bool is_extreme = !EXPONENTIAL && ty_needs_rescale(row.squares + row.center * row.center + (T)job.epsilon);
   bool has_extremes = !EXPONENTIAL && in_any_team(is_extreme);

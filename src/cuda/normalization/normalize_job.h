@@ -9,3 +9,15 @@ typedef struct {
   double epsilon;
   char *of_tiles, *of_rows; /* moments, where rows are split */
 } gpu_normalization;
+
+/* The columns that a block of add_up_parameters takes. */
+enum { GPU_PARAMETER_COLUMNS = 8 };
+
+typedef struct {
+  gpu_rows rows;
+  const char *gradient, *weight;
+  double epsilon;
+  char *partial_sums; /* for each block, a row for the weight and one for the bias */
+  char *weight_gradient, *bias_gradient;
+  int blocks;
+} gpu_row_gradient;

@@ -56,13 +56,13 @@ static cublasStatus_t gemv(cublasHandle_t handle, const ty_product_plan *plan) {
                                  y_step);
 }
 
-static cublasStatus_t gemm(cublasHandle_t handle, const ty_product_plan *plan) {
+static cublasStatus_t gemm(cublasHandle_t handle, const ty_product_plan *plan, ty_dtype result) {
   ty_matrix a = plan->a, b = plan->b, c = plan->c;
   cudaDataType type = type_of(plan->dtype);
   if (plan->batches == 1)
     return gpu_blas.cublasGemmEx_64(handle, operation_of(b), operation_of(a), plan->n, plan->m, plan->k, &plan->alpha,
-                                    b.data, type, b.leading, a.data, type, a.leading, &plan->beta, c.data, type,
-                                    c.leading, arithmetic_of(plan->dtype), CUBLAS_GEMM_DEFAULT);
+                                    b.data, type, b.leading, a.data, type, a.leading, &plan->beta, c.data,
+                                    type_of(result), c.leading, arithmetic_of(plan->dtype), CUBLAS_GEMM_DEFAULT);
   return gpu_blas.cublasGemmStridedBatchedEx_64(
       handle, operation_of(b), operation_of(a), plan->n, plan->m, plan->k, &plan->alpha, b.data, type, b.leading,
       b.batch_step, a.data, type, a.leading, a.batch_step, &plan->beta, c.data, type, c.leading, c.batch_step,
@@ -71,12 +71,12 @@ static cublasStatus_t gemm(cublasHandle_t handle, const ty_product_plan *plan) {
 
 static bool is_thin(const ty_product_plan *plan) { return plan->m == 1 || plan->n == 1; }
 
-static ty_status multiply(const gpu_blas_session *session, const ty_product_plan *plan) {
-  bool thin = plan->batches == 1 && is_thin(plan);
+static ty_status multiply(const gpu_blas_session *session, const ty_product_plan *plan, ty_dtype result) {
+  bool thin = plan->batches == 1 && is_thin(plan) && result == plan->dtype;
   bool is_dot = thin && plan->m == plan->n && plan->alpha == one_of(plan->dtype) && plan->beta == 0;
-  return gpu_blas_check(session->stream, (is_dot                             ? dot
-                                          : thin && !ty_is_half(plan->dtype) ? gemv
-                                                                             : gemm)(session->handle, plan));
+  return gpu_blas_check(session->stream, is_dot                             ? dot(session->handle, plan)
+                                         : thin && !ty_is_half(plan->dtype) ? gemv(session->handle, plan)
+                                                                            : gemm(session->handle, plan, result));
 }
 
 /* ---- With a bias or an activation, applied as the result is stored ---- */
@@ -236,14 +236,13 @@ static ty_status pass_over(const ty_queue *queue, const ty_product_plan *plan, t
 
 /* If beta is 0, the bias is copied into c before the product, so that a half is rounded only once. */
 static ty_status multiply_and_spread(const ty_queue *queue, const gpu_blas_session *session, ty_product_plan plan) {
-  if (!plan.bias) return multiply(session, &plan);
   if (plan.beta != 0) {
-    TY_TRY(multiply(session, &plan));
+    TY_TRY(multiply(session, &plan, plan.dtype));
     return pass_over(queue, &plan, TY_OP_add, plan.bias);
   }
   TY_TRY(pass_over(queue, &plan, TY_OP_copy, plan.bias));
   plan.beta = one_of(plan.dtype);
-  return multiply(session, &plan);
+  return multiply(session, &plan, plan.dtype);
 }
 
 /* No algorithm has use for much more than the operands take. Given more than the least, cuBLASLt was seen to choose a
@@ -254,13 +253,57 @@ static int64_t useful_workspace(const ty_product_plan *plan) {
   return elements * ty_size_of(ty_math_dtype(plan->dtype));
 }
 
-ty_status gpu_multiply_by_blas(const ty_queue *queue, const ty_product_plan *plan, ty_op_id activation) {
+static ty_status multiply_whole(const ty_queue *queue, const gpu_blas_session *session, const ty_product_plan *plan,
+                                gpu_epilogue epilogue) {
+  if (plan->bias || epilogue.activation != TY_OP_copy) {
+    cublasStatus_t status = multiply_with_epilogue(session, plan, epilogue.activation);
+    if (status != CUBLAS_STATUS_NOT_SUPPORTED) return gpu_blas_check(session->stream, status);
+  }
+  TY_TRY(plan->bias ? multiply_and_spread(queue, session, *plan) : multiply(session, plan, epilogue.dtype));
+  return epilogue.activation == TY_OP_copy ? TY_OK : pass_over(queue, plan, epilogue.activation, NULL);
+}
+
+/* ---- Odd sizes. cuBLAS is five times slower on halves unless each line has whole words, so the rest goes apart. ----
+ */
+
+static char *element_at(ty_matrix matrix, ty_dtype dtype, int64_t row, int64_t column) {
+  return matrix.data + (row * row_step(matrix) + column * column_step(matrix)) * ty_size_of(dtype);
+}
+
+static ty_status multiply_in_parts(const ty_queue *queue, const gpu_blas_session *session, ty_product_plan plan,
+                                   gpu_epilogue epilogue) {
+  ty_product_plan rest = plan;
+  if (plan.a.transposed && (rest.m = plan.m % TY_HALVES_IN_A_WORD) > 0) {
+    plan.m -= rest.m;
+    rest.a.data = element_at(plan.a, plan.dtype, plan.m, 0);
+    rest.c.data = element_at(plan.c, epilogue.dtype, plan.m, 0);
+    TY_TRY(multiply_whole(queue, session, &rest, epilogue));
+  }
+  rest = plan;
+  if ((rest.n = plan.n % TY_HALVES_IN_A_WORD) > 0) {
+    plan.n -= rest.n;
+    rest.b.data = element_at(plan.b, plan.dtype, 0, plan.n);
+    rest.c.data = element_at(plan.c, epilogue.dtype, 0, plan.n);
+    if (plan.bias) rest.bias += plan.n * ty_size_of(plan.dtype);
+    TY_TRY(multiply_whole(queue, session, &rest, epilogue));
+  }
+  /* The few odd terms come first, so that only their small sum is rounded twice. */
+  rest = plan;
+  if ((!plan.a.transposed || plan.b.transposed) && (rest.k = plan.k % TY_HALVES_IN_A_WORD) > 0) {
+    plan.k -= rest.k;
+    rest.a.data = element_at(plan.a, plan.dtype, 0, plan.k);
+    rest.b.data = element_at(plan.b, plan.dtype, plan.k, 0);
+    TY_TRY(multiply(session, &rest, epilogue.dtype));
+    plan.beta = one_of(plan.dtype);
+  }
+  return multiply_whole(queue, session, &plan, epilogue);
+}
+
+ty_status gpu_multiply_by_blas(const ty_queue *queue, const ty_product_plan *plan, gpu_epilogue epilogue) {
   gpu_blas_session session;
   TY_TRY(gpu_blas_begin(queue, useful_workspace(plan), &session));
-  if (plan->bias || activation != TY_OP_copy) {
-    cublasStatus_t status = multiply_with_epilogue(&session, plan, activation);
-    if (status != CUBLAS_STATUS_NOT_SUPPORTED) return gpu_blas_check(session.stream, status);
-  }
-  TY_TRY(multiply_and_spread(queue, &session, *plan));
-  return activation == TY_OP_copy ? TY_OK : pass_over(queue, plan, activation, NULL);
+  bool in_parts = ty_gains_from_words(plan) && ty_has_lines_on_words(plan->a) && ty_has_lines_on_words(plan->b) &&
+                  ty_has_lines_on_words(plan->c);
+  return in_parts ? multiply_in_parts(queue, &session, *plan, epilogue)
+                  : multiply_whole(queue, &session, plan, epilogue);
 }

@@ -229,7 +229,7 @@ ty_status gpu_product(const ty_queue *queue, const ty_product_plan *plan) {
   else if (is_small(plan))
     describe_tiles(plan, &made);
   else
-    return gpu_multiply_by_blas(queue, plan, TY_OP_copy);
+    return gpu_multiply_by_blas(queue, plan, (gpu_epilogue){TY_OP_copy, plan->dtype});
   return launch_with(queue, &made, NULL);
 }
 
@@ -237,9 +237,9 @@ bool gpu_supports_fused_product(int device, const ty_fused_product_plan *fused) 
   (void)device;
   const ty_product_plan *plan = &fused->plan;
   ty_product_plan for_blas;
-  ty_op_id activation;
+  gpu_epilogue epilogue;
   if (!ty_is_float(plan->dtype)) return false;
-  if (!fused->normalizes) return suits_rows(plan) || is_small(plan) || gpu_find_epilogue(fused, &for_blas, &activation);
+  if (!fused->normalizes) return suits_rows(plan) || is_small(plan) || gpu_find_epilogue(fused, &for_blas, &epilogue);
   return plan->batches == 1 && plan->m == 1 && plan->k <= LONGEST_NORM && suits_rows(plan);
 }
 
@@ -247,13 +247,13 @@ bool gpu_supports_fused_product(int device, const ty_fused_product_plan *fused) 
 ty_status gpu_fused_product(const ty_queue *queue, const ty_fused_product_plan *fused) {
   const ty_product_plan *plan = &fused->plan;
   ty_product_plan for_blas;
-  ty_op_id activation;
+  gpu_epilogue epilogue;
   launch made;
   if (fused->normalizes || suits_rows(plan))
     describe_rows(plan, fused->normalizes ? &fused->norm : NULL, &made);
-  else if (is_small(plan) || !gpu_find_epilogue(fused, &for_blas, &activation))
+  else if (is_small(plan) || !gpu_find_epilogue(fused, &for_blas, &epilogue))
     describe_tiles(plan, &made);
   else
-    return gpu_multiply_by_blas(queue, &for_blas, activation);
+    return gpu_multiply_by_blas(queue, &for_blas, epilogue);
   return launch_with(queue, &made, &fused->after);
 }

@@ -110,8 +110,10 @@ struct whole_block {
 };
 
 FORMULA void redo_extreme(const product &job, const stored *given, stored *result) {
-  extreme_row row = {given, (const stored *)job.norm_weight, (const stored *)job.norm_bias, result, job.k, job.epsilon};
-  normalize_extreme<whole_block>(row, CENTERED);
+  extreme_row row = {(const stored *)job.norm_weight, (const stored *)job.norm_bias, job.k, job.epsilon};
+  normalize_extreme<whole_block>(
+      row, CENTERED, [&](ty_int64 i) { return RESULT::read(given[i]); },
+      [&](ty_int64 i, T value) { result[i] = written(RESULT(), value); });
 }
 
 /* Subtracting the mean distance from the center corrects the rounding of the center. */

@@ -84,6 +84,37 @@ static ty_status plan_addend(const ty_job *job, const ty_product *product, const
   return is_in_place ? TY_OK : ty_run_copy(job, result, product->addend);
 }
 
+/* ---- Halves whose lines do not start on words, as with a vocabulary of 50,257 ---- */
+
+static ty_status copy_lines(const ty_job *job, ty_matrix to, ty_matrix from, int64_t lines, int64_t length) {
+  enum { SIZE = sizeof(uint16_t) };
+  ty_plan_operand target = {to.data, 0, TY_UINT16, {SIZE, to.leading * SIZE}};
+  ty_plan_operand source = {from.data, 0, TY_UINT16, {SIZE, from.leading * SIZE}};
+  ty_walk walk = {lines * length, 2, 2, {length, lines}, {target, source}};
+  return ty_run_map(job, &(ty_map_plan){TY_OP_copy, TY_UINT16, .walk = walk});
+}
+
+/* Lines start on whole sectors, which a GPU writes faster. */
+static ty_status space_lines(const ty_job *job, ty_matrix *matrix, int64_t rows, int64_t columns, bool is_read) {
+  if (ty_has_lines_on_words(*matrix)) return TY_OK;
+  int64_t lines = matrix->transposed ? columns : rows, length = matrix->transposed ? rows : columns;
+  int64_t leading = (int64_t)ty_round_up((size_t)length, 2 * TY_HALVES_IN_A_WORD);
+  ty_matrix given = *matrix;
+  ty_tensor *spaced;
+  TY_TRY(ty_temporary(job, &(ty_shape){2, {lines, leading}}, TY_UINT16, &spaced));
+  *matrix = (ty_matrix){ty_address(spaced), given.transposed, leading};
+  return is_read ? copy_lines(job, *matrix, given, lines, length) : TY_OK;
+}
+
+static ty_status multiply_on_words(const ty_job *job, ty_product_plan *plan) {
+  ty_matrix result = plan->c;
+  TY_TRY(space_lines(job, &plan->a, plan->m, plan->k, true));
+  TY_TRY(space_lines(job, &plan->b, plan->k, plan->n, true));
+  TY_TRY(space_lines(job, &plan->c, plan->m, plan->n, plan->beta != 0));
+  TY_TRY(job->backend->product(job->queue, plan));
+  return plan->c.data == result.data ? TY_OK : copy_lines(job, result, plan->c, plan->m, plan->n);
+}
+
 /* ---- Multiplying ---- */
 
 static ty_status multiply_in_float32(const ty_job *job, const ty_product *product, ty_tensor *result) {
@@ -160,6 +191,7 @@ static ty_status multiply(const ty_job *job, const ty_product *product, ty_tenso
   stack_batches(&plan);
   TY_TRY(ty_store_scalar(&plan.alpha, ty_math_dtype(plan.dtype), product->alpha));
   if (adds) TY_TRY(plan_addend(job, product, result, &plan));
+  if (job->device.kind == TY_CUDA && ty_gains_from_words(&plan)) return multiply_on_words(job, &plan);
   return job->backend->product(job->queue, &plan);
 }
 

@@ -23,3 +23,8 @@ FORMULA double ty_rescale_for(double largest, double epsilon, bool is_double) {
 FORMULA double ty_rescaled_epsilon(double epsilon, double rescale, bool is_double) {
   return epsilon > 0 ? fmax(epsilon * rescale * rescale, ty_least_normal(is_double)) : 0;
 }
+
+/* 1 / sqrt(variance + epsilon) of the row as it was, given the variance of the rescaled one. */
+FORMULA double ty_rescaled_slope(double variance, double epsilon, double rescale) {
+  return 1 / hypot(sqrt(variance) / rescale, sqrt(epsilon));
+}

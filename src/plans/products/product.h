@@ -26,6 +26,20 @@ static inline int64_t ty_matrix_span(const ty_matrix *matrix, int64_t batches, i
   return (batches - 1) * matrix->batch_step + (lines - 1) * matrix->leading + length;
 }
 
+/* Tensor cores are at their best where each line of a matrix of halves starts on a word of 16 bytes. */
+enum { TY_HALVES_IN_A_WORD = 8 };
+
+static inline bool ty_has_lines_on_words(ty_matrix matrix) {
+  return ((uintptr_t)matrix.data / 2 | (uintptr_t)matrix.leading) % TY_HALVES_IN_A_WORD == 0;
+}
+
+/* Whether that is worth a copy of each matrix, and a few more launches. */
+static inline bool ty_gains_from_words(const ty_product_plan *plan) {
+  enum { SHORTEST = 128, LEAST_WORK = 1 << 30 };
+  return ty_is_half(plan->dtype) && plan->batches == 1 && plan->m >= SHORTEST && plan->n >= SHORTEST &&
+         plan->k >= SHORTEST && plan->m * plan->n >= LEAST_WORK / plan->k;
+}
+
 static inline void ty_list_product(ty_operand_list *list, ty_product_plan *plan) {
   ty_list_array(list, TY_READS, &plan->a.data, plan->dtype, ty_matrix_span(&plan->a, plan->batches, plan->m, plan->k));
   ty_list_array(list, TY_READS, &plan->b.data, plan->dtype, ty_matrix_span(&plan->b, plan->batches, plan->k, plan->n));

@@ -35,9 +35,10 @@ end
 
 op "nn.cross_entropy" {
   "Gives the mean of -log_softmax at each label. The classes are dimension 2, or the only one, and count from 1.",
-  autocast = "float32",
+  autocast = "own", -- A float32 copy of the logits could be the largest tensor of a model.
   parameters = "logits: Tensor, labels: Index", options = OPTIONS,
-  c = ("ty_cross_entropy(logits, labels, weight, %s, result)"):format(SETTINGS),
+  c = ("(autocast == TY_DEFAULT_DTYPE ? ty_cross_entropy : ty_wide_cross_entropy)(logits, labels, weight, %s, result)")
+    :format(SETTINGS),
   derivative = {
     logits = function(g, logits, labels, weight, ignore_index, reduction, label_smoothing, nested)
       local gradient = nested and of_cross_entropy or core.internal.cross_entropy_gradient
