@@ -33,7 +33,9 @@ typedef struct {
 
 static void choose_options(const gpu_program *program, options *chosen) {
   const char **next = chosen->list;
-  snprintf(chosen->architecture, sizeof chosen->architecture, "-arch=sm_%d", program->architecture);
+  /* The suffix admits Hopper's own instructions, such as wgmma. */
+  snprintf(chosen->architecture, sizeof chosen->architecture, "-arch=sm_%d%s", program->architecture,
+           program->architecture == 90 ? "a" : "");
   *next++ = chosen->architecture;
   *next++ = "-std=c++17";
   *next++ = "-w"; /* so that a log starts with the first error */

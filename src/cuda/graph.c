@@ -64,35 +64,34 @@ static ty_status make_room_for_launch(gpu_graph *self) {
   return TY_OK;
 }
 
-static ty_status capture_launch(gpu_graph *self, CUfunction function, unsigned blocks, unsigned threads,
-                                void **parameters) {
+static ty_status capture_launch(gpu_graph *self, const gpu_kernel_call *call) {
   capture_state state;
   TY_TRY(make_room_for_launch(self));
   TY_TRY(ask_about_capture(self, &state));
   CUlaunchAttribute early = {CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
                              .value.programmaticStreamSerializationAllowed = 1};
-  CUlaunchConfig launch = {blocks, 1, 1, threads, 1, 1, 0, self->queue.native, &early};
+  CUlaunchConfig launch = {call->blocks, 1, 1, call->threads, 1, 1, call->shared_bytes, self->queue.native, &early};
   launch.numAttrs = self->overlaps_launches && follows_one_kernel(&state);
-  TY_TRY(gpu_check(gpu_driver.cuLaunchKernelEx(&launch, function, parameters, NULL), "capture a kernel"));
+  TY_TRY(gpu_check(gpu_driver.cuLaunchKernelEx(&launch, call->function, call->parameters, NULL), "capture a kernel"));
   TY_TRY(ask_about_capture(self, &state));
   self->launches[self->launch_count++] = state.ends[0];
   return TY_OK;
 }
 
-static ty_status renew_launch(const gpu_graph *self, CUfunction function, unsigned blocks, unsigned threads,
-                              void **parameters) {
+static ty_status renew_launch(const gpu_graph *self, const gpu_kernel_call *call) {
   if (redirection.next_launch == redirection.end_of_launches) return TY_REFUSE("the step has more kernels than it had");
-  CUDA_KERNEL_NODE_PARAMS launch = {function, blocks, 1, 1, threads, 1, 1, 0, parameters};
+  CUDA_KERNEL_NODE_PARAMS launch = {call->function,     call->blocks,    1, 1, call->threads, 1, 1,
+                                    call->shared_bytes, call->parameters};
   return gpu_check(
       gpu_driver.cuGraphExecKernelNodeSetParams(self->executable, self->launches[redirection.next_launch++], &launch),
       "renew a graph");
 }
 
-ty_status gpu_queue_kernel(const ty_queue *queue, CUfunction function, unsigned blocks, unsigned threads,
-                           void **parameters) {
-  if (redirection.capturing) return capture_launch(redirection.capturing, function, blocks, threads, parameters);
-  if (redirection.renewing) return renew_launch(redirection.renewing, function, blocks, threads, parameters);
-  return gpu_check(gpu_driver.cuLaunchKernel(function, blocks, 1, 1, threads, 1, 1, 0, queue->native, parameters, NULL),
+ty_status gpu_queue_kernel(const ty_queue *queue, const gpu_kernel_call *call) {
+  if (redirection.capturing) return capture_launch(redirection.capturing, call);
+  if (redirection.renewing) return renew_launch(redirection.renewing, call);
+  return gpu_check(gpu_driver.cuLaunchKernel(call->function, call->blocks, 1, 1, call->threads, 1, 1,
+                                             call->shared_bytes, queue->native, call->parameters, NULL),
                    "launch a kernel");
 }
 

@@ -21,6 +21,8 @@ typedef struct {
   uint8_t width;                                                       /* elements in a pack */
   uint8_t steps;                                                       /* packs that a thread holds at a time */
   uint8_t axes, tile, lane_bits;
+  uint8_t warps;                 /* in a block, where gpu_block_size is not to choose */
+  uint8_t shared_kib;            /* a block's dynamic shared memory, up to gpu_most_shared_bytes */
   uint8_t tile_rows, norm_steps; /* of a product */
   bool steady;                   /* likewise: see ty_matrix */
   bool wide;                     /* 32 bits cannot count the elements */
@@ -68,6 +70,8 @@ static inline ty_status gpu_launch(const ty_queue *queue, gpu_key key, int64_t b
 
 /* Whether it has the instructions of attention/tensor_cores.cu. */
 bool gpu_has_tensor_cores(int device);
+/* The most shared memory that a block can have, static and dynamic together. */
+int gpu_most_shared_bytes(int device);
 
 /* ---- fused.c ---- */
 
@@ -135,7 +139,9 @@ static inline gpu_key gpu_key_for(gpu_kernel_id kernel, gpu_key like) {
   return like;
 }
 
-static inline int gpu_block_size(const gpu_key *key) { return (int)ty_max(GPU_THREADS, 1 << key->lane_bits); }
+static inline int gpu_block_size(const gpu_key *key) {
+  return key->warps ? key->warps * GPU_WARP : (int)ty_max(GPU_THREADS, 1 << key->lane_bits);
+}
 
 static inline int gpu_bits_for(int64_t count) { return count > 1 ? 64 - __builtin_clzll((uint64_t)count - 1) : 0; }
 

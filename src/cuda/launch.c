@@ -36,6 +36,10 @@ bool gpu_has_tensor_cores(int device) {
   return gpu_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) >= 8;
 }
 
+int gpu_most_shared_bytes(int device) {
+  return gpu_attribute(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
+}
+
 static uint64_t hash_more(uint64_t hash, uint64_t word) { return (hash ^ hash >> 32 ^ word) * 0x9E3779B97F4A7C15; }
 
 static entry *_Atomic *bucket_of(const gpu_key *key, const gpu_chains *chains) {
@@ -61,7 +65,10 @@ static ty_status load_own(int device, const gpu_key *key, const gpu_chains *chai
   TY_TRY(gpu_kernel_source(key, chains, &source));
   ty_status status = gpu_load(device, (gpu_program){source, gpu_kernel_name(key)}, &module, function);
   free(source);
-  return status;
+  if (status != TY_OK || key->shared_kib == 0) return status;
+  return gpu_check(
+      gpu_driver.cuFuncSetAttribute(*function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, key->shared_kib * 1024),
+      "give a kernel its shared memory");
 }
 
 static entry *new_entry(int device, const gpu_key *key, const gpu_chains *chains) {
@@ -144,5 +151,6 @@ ty_status gpu_launch_chains(const ty_queue *queue, const gpu_key *key, const gpu
   if (rehearsing) return found ? TY_OK : note_missing(queue->device, key, chains);
   if (!found && !(found = new_entry(queue->device, key, chains))) return TY_NO_HOST_MEMORY();
   if (!found->function) TY_TRY(load_or_free(found));
-  return gpu_queue_kernel(queue, found->function, (unsigned)blocks, (unsigned)gpu_block_size(key), &parameters);
+  return gpu_queue_kernel(queue, &(gpu_kernel_call){found->function, (unsigned)blocks, (unsigned)gpu_block_size(key),
+                                                    key->shared_kib * 1024U, &parameters});
 }

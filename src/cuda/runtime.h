@@ -79,9 +79,14 @@ bool gpu_is_rehearsing(void);
 
 /* ---- graph.c ---- */
 
+typedef struct {
+  CUfunction function;
+  unsigned blocks, threads, shared_bytes;
+  void **parameters;
+} gpu_kernel_call;
+
 /* Every launch of one of Tycho's own kernels ends here. Each has one parameter. */
-ty_status gpu_queue_kernel(const ty_queue *queue, CUfunction function, unsigned blocks, unsigned threads,
-                           void **parameters);
+ty_status gpu_queue_kernel(const ty_queue *queue, const gpu_kernel_call *call);
 
 /* ---- The rest of ty_gpu_backend ---- */
 

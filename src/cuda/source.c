@@ -41,6 +41,8 @@ static void define_layout(FILE *out, const gpu_key *key) {
                  {"RAGGED", key->ragged},
                  {"COLUMNS", key->columns},
                  {"LANES", 1 << key->lane_bits},
+                 {"BLOCK_THREADS", gpu_block_size(key)},
+                 {"SHARED_BYTES", key->shared_kib * 1024},
                  {"SPLIT", key->split},
                  {"POSITIONS", key->positions},
                  {"GIVEN_POSITIONS", key->given_positions}};
