@@ -573,7 +573,7 @@ static void batch_norm_and_cross_entropy_take_two_launches_each_way(void) {
 static int attend_with(ty_dtype dtype, int64_t queries, int64_t head_dim) {
   ty_batched rows = {ADDRESS, {0}, head_dim, 1};
   ty_dtype of_mask = head_dim == 32 ? TY_FLOAT32 : dtype;
-  ty_attend_plan plan = {dtype, true, of_mask, {2, 1, 1}, queries, 1024, head_dim, head_dim, rows, rows, rows, rows};
+  ty_attend_plan plan = {dtype, true, of_mask, {2, 1, 1}, queries, 1024, head_dim, head_dim, rows, rows, rows, rows, rows};
   if (!gpu_supports_attend(queue.device, &plan)) return GPU_KERNEL_COUNT;
   gpu_key key = KEY_OF(gpu_attend(&queue, &plan));
   return key.kernel;

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "binding/binding.h"
+#include "ops/attention/attention.h"
 #include "ops/elementwise/elementwise.h"
 #include "ops/losses/cross_entropy.h"
 #include "ops/normalization/normalize.h"

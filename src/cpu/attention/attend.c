@@ -2,3 +2,4 @@
 #include "cpu/cpu.h"
 
 TY_CPU_LACKS(attend)
+TY_CPU_LACKS(attend_gradient)

@@ -14,7 +14,7 @@ enum { LONGEST_UNSPLIT = 2 * SHORTEST_RUN };
 enum { PACKS_AHEAD = 4, FEW_BLOCKS = 128 };
 
 static bool has_whole_words(const ty_attend_plan *plan) {
-  const ty_batched *arrays[] = {&plan->q, &plan->k, &plan->v};
+  const ty_batched *arrays[] = {&plan->q, &plan->k, &plan->v, &plan->result};
   uint64_t addresses = 0, steps = (uint64_t)(plan->head_dim | plan->value_head_dim);
   for (int i = 0; i < TY_COUNT_OF(arrays); i++) {
     addresses |= (uintptr_t)arrays[i]->data;
@@ -53,7 +53,7 @@ static bool suits_tiles(int device, const ty_attend_plan *plan) {
 bool gpu_supports_attend(int device, const ty_attend_plan *plan) {
   int64_t rows = batches_of(plan) * plan->queries;
   bool by_query = head_dim_of(plan) <= GPU_THREADS && (plan->queries <= FEW_QUERIES || rows * plan->keys <= FEW_SCORES);
-  return (by_query || suits_tiles(device, plan)) && ty_max(rows, plan->keys) <= LONGEST;
+  return !plan->dropout.seed && (by_query || suits_tiles(device, plan)) && ty_max(rows, plan->keys) <= LONGEST;
 }
 
 ty_status gpu_attend(const ty_queue *queue, const ty_attend_plan *plan) {
@@ -64,9 +64,11 @@ ty_status gpu_attend(const ty_queue *queue, const ty_attend_plan *plan) {
                        plan->v,
                        plan->mask,
                        plan->result,
+                       plan->statistics,
                        .scale = plan->scale,
                        .batch_sizes = {gpu_divisor_of(plan->batches[0]), gpu_divisor_of(plan->batches[1])},
                        .batches = gpu_divisor_of(batches),
+                       .queries_in_batch = gpu_divisor_of(plan->queries),
                        .queries = (int)plan->queries,
                        .keys = (int)plan->keys,
                        .head_dim = (int)plan->head_dim,

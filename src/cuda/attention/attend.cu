@@ -29,7 +29,7 @@ FORMULA row_part load_part(const stored *first, int length) {
 }
 
 /* A thread merges one column, into `whole` or else into that row of the result. */
-FORMULA void merge(const gpu_attention &job, const partial *parts, int count, partial *whole, ty_int64 row) {
+FORMULA void merge(const gpu_attention &job, const partial *parts, int count, partial *whole, ty_uint32 row) {
   int column = threadIdx.x;
   if (column >= job.value_head_dim) return;
   T peak = T_LOWEST, sum = 0, value = 0;
@@ -38,10 +38,15 @@ FORMULA void merge(const gpu_attention &job, const partial *parts, int count, pa
     T factor = exp(parts[i].peak - shift_for(peak));
     sum += factor * parts[i].sum, value += factor * parts[i].values[column];
   }
-  if (!whole)
-    ((stored *)job.result)[row * job.value_head_dim + column] = written(RESULT(), value * inverse_or_zero(sum));
-  if (whole) whole->values[column] = value;
-  if (whole && column == 0) whole->peak = peak, whole->sum = sum;
+  if (whole) {
+    whole->values[column] = value;
+    if (column == 0) whole->peak = peak, whole->sum = sum;
+    return;
+  }
+  ty_uint32 batch = row, query = peel(batch, job.queries_in_batch);
+  matrix_of(job, job.result, batch)[query * job.result.row_step + column] =
+      written(RESULT(), value * inverse_or_zero(sum));
+  if (column == 0) store_statistics(job, row, peak, sum);
 }
 
 /* Over the same lane of each team in a warp. */
@@ -83,7 +88,9 @@ FORMULA int key_at(int first, int ahead) { return first + ahead * TEAMS + thread
 /* The keys of a KV cache are seldom still in the GPU's L2 cache, so they are prefetched. */
 FORMULA run prefetch_run(const gpu_attention &job) {
   ty_uint32 row = blockIdx.x;
-  int first = peel(row, job.runs) * job.run_length, batch = row / job.queries, query = row % job.queries;
+  int first = peel(row, job.runs) * job.run_length;
+  ty_uint32 batch = row;
+  int query = peel(batch, job.queries_in_batch);
   run own = {matrix_of(job, job.q, batch) + query * job.q.row_step + column_of(0),
              matrix_of(job, job.k, batch) + column_of(0),
              matrix_of(job, job.v, batch) + column_of(0),

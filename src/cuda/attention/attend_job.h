@@ -8,10 +8,10 @@ enum { GPU_NO_MASK, GPU_BOOL_MASK, GPU_ADDED_MASK, GPU_WIDE_MASK }; /* the last 
 enum { GPU_TILE_QUERIES = 128 };
 
 typedef struct {
-  ty_batched q, k, v, mask;
-  char *result, *partials;
+  ty_batched q, k, v, mask, result;
+  char *statistics, *partials;
   double scale;
-  gpu_divisor batch_sizes[TY_BATCH_AXES - 1], batches, runs;
+  gpu_divisor batch_sizes[TY_BATCH_AXES - 1], batches, queries_in_batch, runs;
   int queries, keys, head_dim, value_head_dim, run_length;
   bool causal;
 } gpu_attention;

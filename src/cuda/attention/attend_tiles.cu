@@ -108,7 +108,7 @@ FORMULA void store_results(const queries &own, const gpu_attention &job, ty_uint
   UNROLLED for (int half = 0; half < 2; half++) {
     int query = first + own_lane() / 4 + 8 * half;
     float scale = inverse_or_zero(across_lanes<4>(own.sums[half], adding()));
-    stored *row = (stored *)job.result + ((ty_int64)batch * job.queries + query) * job.value_head_dim + own_column();
+    stored *row = matrix_of(job, job.result, batch) + query * job.result.row_step + own_column();
     UNROLLED for (int chunk = 0; chunk < 2 * STEPS; chunk++) {
       ty_uint32 pair =
           pair_of(RESULT(), own.results[chunk][2 * half] * scale, own.results[chunk][2 * half + 1] * scale);

@@ -14,8 +14,8 @@ FORMULA ty_int64 start_of(const gpu_attention &job, const ty_batched &array, ty_
   return start + batch * array.batch_steps[TY_BATCH_AXES - 1];
 }
 
-FORMULA const stored *matrix_of(const gpu_attention &job, const ty_batched &array, ty_uint32 batch) {
-  return (const stored *)array.data + start_of(job, array, batch);
+FORMULA stored *matrix_of(const gpu_attention &job, const ty_batched &array, ty_uint32 batch) {
+  return (stored *)array.data + start_of(job, array, batch);
 }
 
 /* It may be negative. */
@@ -51,3 +51,9 @@ FORMULA T masked(const gpu_attention &job, ty_int64 row, int key, T score) {
 /* What to subtract from the scores. While all are -inf, their exponentials are to be 0 and not NaN. */
 FORMULA T shift_for(T peak) { return peak == T_LOWEST ? 0 : peak; }
 FORMULA T inverse_or_zero(T sum) { return sum == 0 ? 0 : 1 / sum; }
+
+/* `row` counts the queries of all batches. */
+FORMULA void store_statistics(const gpu_attention &job, ty_int64 row, T peak, T sum) {
+  T *statistics = (T *)job.statistics + row * TY_STATISTICS;
+  if (job.statistics) statistics[TY_PEAK] = shift_for(peak), statistics[TY_SUM_OF_POWERS] = sum;
+}

@@ -1,27 +1,37 @@
 /* Attention in one pass, on floats. */
 #pragma once
 
-#include "plans/plan.h"
+#include "plans/attention/attention_dropout.h"
 
 enum { TY_BATCH_AXES = 3 };
 
 /* Matrices of attention. Steps are in elements. */
 typedef struct {
-  const char *data;
+  char *data;
   ty_int64 batch_steps[TY_BATCH_AXES], row_step, column_step;
 } ty_batched;
 
-/* `rows` of the mask are queries, and its `columns` keys. The other arrays have adjacent columns. */
+/* A query's statistics are in the math dtype. Its probabilities are exp(score - peak) / sum, or 0 where the sum is. One
+ * log-sum-exp would lose the sum beside a huge peak, as a mask of -1e9 makes. */
+enum { TY_PEAK, TY_SUM_OF_POWERS, TY_STATISTICS };
+
+/* The rows of the mask are queries, and its columns keys. The other arrays have adjacent columns, and any other steps.
+ */
 typedef struct {
   ty_dtype dtype;
   bool causal;
   ty_dtype mask_dtype;            /* bool, `dtype`, or float32 beside a half type */
   int64_t batches[TY_BATCH_AXES]; /* the fastest first */
   int64_t queries, keys, head_dim, value_head_dim;
-  ty_batched q, k, v, mask; /* the mask has no data if there is none */
+  ty_batched q, k, v, mask, result; /* the mask has no data if there is none */
   double scale;
-  char *result;
+  char *statistics; /* contiguous, for each batch and query; NULL if they are not wanted */
+  ty_attention_dropout dropout;
 } ty_attend_plan;
+
+static inline int64_t ty_attention_batches(const ty_attend_plan *plan) {
+  return plan->batches[0] * plan->batches[1] * plan->batches[2];
+}
 
 static inline int64_t ty_batched_span(const ty_batched *matrices, const int64_t *batches, int64_t rows,
                                       int64_t columns) {
@@ -30,15 +40,24 @@ static inline int64_t ty_batched_span(const ty_batched *matrices, const int64_t 
   return span;
 }
 
+static inline void ty_list_batched(ty_operand_list *list, int access, const ty_attend_plan *plan, ty_batched *matrices,
+                                   int64_t rows, int64_t columns) {
+  ty_list_array(list, access, &matrices->data, matrices == &plan->mask ? plan->mask_dtype : plan->dtype,
+                ty_batched_span(matrices, plan->batches, rows, columns));
+}
+
+/* `access` is to the result and the statistics. */
+static inline void ty_list_attention(ty_operand_list *list, ty_attend_plan *plan, int access) {
+  ty_list_batched(list, TY_READS, plan, &plan->q, plan->queries, plan->head_dim);
+  ty_list_batched(list, TY_READS, plan, &plan->k, plan->keys, plan->head_dim);
+  ty_list_batched(list, TY_READS, plan, &plan->v, plan->keys, plan->value_head_dim);
+  ty_list_batched(list, TY_READS, plan, &plan->mask, plan->queries, plan->keys);
+  ty_list_array(list, TY_READS, &plan->dropout.seed, TY_INT64, 1);
+  ty_list_batched(list, access, plan, &plan->result, plan->queries, plan->value_head_dim);
+  ty_list_array(list, access, &plan->statistics, ty_math_dtype(plan->dtype),
+                ty_attention_batches(plan) * plan->queries * TY_STATISTICS);
+}
+
 static inline void ty_list_attend(ty_operand_list *list, ty_attend_plan *plan) {
-  int64_t rows = plan->batches[0] * plan->batches[1] * plan->batches[2] * plan->queries;
-  ty_list_array(list, TY_READS, &plan->q.data, plan->dtype,
-                ty_batched_span(&plan->q, plan->batches, plan->queries, plan->head_dim));
-  ty_list_array(list, TY_READS, &plan->k.data, plan->dtype,
-                ty_batched_span(&plan->k, plan->batches, plan->keys, plan->head_dim));
-  ty_list_array(list, TY_READS, &plan->v.data, plan->dtype,
-                ty_batched_span(&plan->v, plan->batches, plan->keys, plan->value_head_dim));
-  ty_list_array(list, TY_READS, &plan->mask.data, plan->mask_dtype,
-                ty_batched_span(&plan->mask, plan->batches, plan->queries, plan->keys));
-  ty_list_array(list, TY_WRITES, &plan->result, plan->dtype, rows * plan->value_head_dim);
+  ty_list_attention(list, plan, TY_WRITES);
 }
