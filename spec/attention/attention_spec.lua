@@ -3,29 +3,15 @@ local devices = require "spec.support.devices"
 local dtypes = require "spec.support.dtypes"
 local expect = require "spec.support.expect"
 local layers = require "spec.support.layers"
+local reference = require "spec.support.attention"
 
-local attention, random = ty.nn.attention, layers.random
-
-local function definition(q, k, v, options)
-  local mask, queries, keys = layers.exact(options.mask), q:size(-2), k:size(-2)
-  local scores = q:matmul(k:transpose(-2, -1)) * (options.scale or q:size(-1) ^ -0.5)
-  local powers = (mask and mask:dtype() ~= "bool" and scores + mask or scores):exp()
-  if mask and mask:dtype() == "bool" then powers = powers * mask end
-  if options.causal then powers = powers:tril(keys - queries) end
-  local sums = powers:sum(-1, {keepdim = true})
-  return (powers / (sums + sums:eq(0))):matmul(v)
-end
-
-local function check(q, k, v, options)
-  layers.expect_same(function(a, b, c) return attention(a, b, c, options) end,
-    function(a, b, c) return definition(a, b, c, options) end, q, k, v)
-end
+local attention, random, check = ty.nn.attention, layers.random, reference.check
 
 devices.each("attention", function(device, tensor)
   -- Queries, keys, head_dim and value_head_dim. Between them they reach each kernel, and end inside its tiles.
   for _, sizes in ipairs{
     {1, 700, 64, 64}, {3, 9, 5, 7}, {2, 40, 256, 200}, {150, 150, 64, 64}, {70, 33, 24, 40}, {33, 100, 128, 128},
-    {270, 300, 8, 8},
+    {270, 300, 8, 8}, {20, 30, 300, 3},
   } do
     it("matches its definition at the sizes " .. table.concat(sizes, ", "), function()
       local queries, keys, head_dim, value_head_dim = table.unpack(sizes)

@@ -27,6 +27,7 @@ static int launches, blas_calls;
 static ty_product_plan blas_plan;
 static ty_op_id blas_activation;
 static bool compiled[GPU_KERNEL_COUNT];
+static bool is_hopper = true;
 
 ty_status __wrap_gpu_launch_chains(const ty_queue *on, const gpu_key *given, const gpu_chains *chains, int64_t blocks,
                                    void *parameters) {
@@ -35,12 +36,19 @@ ty_status __wrap_gpu_launch_chains(const ty_queue *on, const gpu_key *given, con
   /* The oldest that CUDA 13 supports, and one with every instruction that the kernels use. */
   static const int architectures[] = {75, 90};
   static int turn;
-  bool is_newer = turn++ % 2 || key.kernel == GPU_KERNEL_attend_in_tiles;
+  int architecture = architectures[turn++ % 2];
+  if (key.kernel == GPU_KERNEL_attend_in_tiles || key.kernel == GPU_KERNEL_attend_back_to_queries ||
+      key.kernel == GPU_KERNEL_attend_back_to_keys)
+    architecture = 80;
+  if (key.kernel == GPU_KERNEL_attend_on_hopper || key.kernel == GPU_KERNEL_attend_back_on_hopper ||
+      key.kernel == GPU_KERNEL_find_query_terms)
+    architecture = 90;
+  CHECK(key.shared_kib << 10 <= (is_hopper ? 227 : 99) << 10);
   char *source;
   gpu_binary binary;
   CHECK(blocks >= 1 && blocks <= INT32_MAX);
   CHECK_OK(gpu_kernel_source(&key, chains, &source));
-  CHECK_OK(gpu_compile(&(gpu_program){source, gpu_kernel_name(&key), architectures[is_newer]}, &binary));
+  CHECK_OK(gpu_compile(&(gpu_program){source, gpu_kernel_name(&key), architecture}, &binary));
   CHECK(memcmp(binary.bytes + gpu_cubin_offset(binary.bytes), "\177ELF", 4) == 0);
   free(binary.bytes);
   free(source);
@@ -52,6 +60,14 @@ ty_status __wrap_gpu_launch_chains(const ty_queue *on, const gpu_key *given, con
 }
 
 bool __wrap_gpu_has_tensor_cores(int device) { return device == queue.device; }
+
+bool __wrap_gpu_is_hopper(int device) { return (void)device, is_hopper; }
+int __wrap_gpu_multiprocessors(int device) { return (void)device, 132; }
+int __wrap_gpu_most_shared_bytes(int device) { return (void)device, (is_hopper ? 227 : 99) << 10; }
+
+ty_status __wrap_gpu_map_halves(const gpu_tiled_array *array, gpu_tensor_map *map) {
+  return (void)array, (void)map, TY_OK;
+}
 
 ty_status __wrap_gpu_fault_sink_of(int device, gpu_fault_sink **sink) {
   (void)device;
@@ -570,20 +586,43 @@ static void batch_norm_and_cross_entropy_take_two_launches_each_way(void) {
 }
 
 /* The first kernel, or GPU_KERNEL_COUNT if the plan is turned down. */
-static int attend_with(ty_dtype dtype, int64_t queries, int64_t head_dim) {
-  ty_batched rows = {ADDRESS, {0}, head_dim, 1};
-  ty_dtype of_mask = head_dim == 32 ? TY_FLOAT32 : dtype;
-  ty_attend_plan plan = {dtype, true, of_mask, {2, 1, 1}, queries, 1024, head_dim, head_dim, rows, rows, rows, rows, rows};
-  if (!gpu_supports_attend(queue.device, &plan)) return GPU_KERNEL_COUNT;
-  gpu_key key = KEY_OF(gpu_attend(&queue, &plan));
-  return key.kernel;
+static ty_attend_plan attention_of(ty_dtype dtype, int64_t queries, int64_t head_dim) {
+  ty_batched rows = {ADDRESS, {1024 * head_dim}, head_dim, 1};
+  static int turn;
+  ty_dtype of_mask = (ty_dtype[]){TY_BOOL, dtype, ty_math_dtype(dtype)}[turn++ % 3];
+  ty_batched mask = {ADDRESS, {0}, turn % 2 * 1024, 1};
+  return (ty_attend_plan){dtype,    true, of_mask, {2, 1, 1}, queries, 1024, head_dim,
+                          head_dim, rows, rows,    rows,      mask,    rows, 0.125};
+}
+
+static int attend_with(ty_attend_plan plan) {
+  return gpu_supports_attend(queue.device, &plan) ? KEY_OF(gpu_attend(&queue, &plan)).kernel : GPU_KERNEL_COUNT;
+}
+
+static int attend_back_with(ty_attend_plan forward) {
+  ty_attend_gradient_plan plan = {forward, forward.q, forward.q, forward.q, forward.q};
+  if (!gpu_supports_attend_gradient(queue.device, &plan)) return GPU_KERNEL_COUNT;
+  return KEY_OF(gpu_attend_gradient(&queue, &plan)).kernel;
 }
 
 static void the_queries_and_the_dtype_choose_the_attention(void) {
-  CHECK_EQUAL(attend_with(TY_BFLOAT16, 1, 64), GPU_KERNEL_attend_by_query);
-  CHECK_EQUAL(attend_with(TY_BFLOAT16, 1024, 32), GPU_KERNEL_attend_in_tiles);
-  CHECK_EQUAL(attend_with(TY_FLOAT16, 1024, 8), GPU_KERNEL_attend_in_tiles);
-  CHECK_EQUAL(attend_with(TY_FLOAT32, 1024, 64), GPU_KERNEL_COUNT);
+  CHECK_EQUAL(attend_with(attention_of(TY_BFLOAT16, 1, 64)), GPU_KERNEL_attend_by_query);
+  CHECK_EQUAL(attend_with(attention_of(TY_BFLOAT16, 1024, 32)), GPU_KERNEL_attend_on_hopper);
+  CHECK_EQUAL(attend_with(attention_of(TY_FLOAT16, 1024, 7)), GPU_KERNEL_attend_in_tiles);
+  CHECK_EQUAL(attend_with(attention_of(TY_FLOAT32, 1024, 64)), GPU_KERNEL_attend_in_tiles);
+  CHECK_EQUAL(attend_with(attention_of(TY_FLOAT64, 1024, 64)), GPU_KERNEL_COUNT);
+  CHECK_EQUAL(attend_back_with(attention_of(TY_FLOAT16, 1024, 128)), GPU_KERNEL_find_query_terms);
+  CHECK_EQUAL(attend_back_with(attention_of(TY_FLOAT32, 1024, 256)), GPU_KERNEL_COUNT);
+}
+
+static void older_cards_fuse_attention_and_its_gradient(void) {
+  ty_attend_plan dropping = attention_of(TY_BFLOAT16, 1024, 32);
+  dropping.dropout.seed = ADDRESS;
+  is_hopper = false;
+  CHECK_EQUAL(attend_with(dropping), GPU_KERNEL_attend_in_tiles);
+  CHECK_EQUAL(attend_back_with(dropping), GPU_KERNEL_attend_back_to_queries);
+  CHECK_EQUAL(attend_back_with(attention_of(TY_FLOAT16, 1024, 256)), GPU_KERNEL_attend_back_to_queries);
+  is_hopper = true;
 }
 
 /* A kernel that needs more of its key than this has to be launched by a test above. */
@@ -720,6 +759,7 @@ int main(void) {
   RUN(only_overlapping_maxima_are_noted_before_they_spread, NO_GPU);
   RUN(batch_norm_and_cross_entropy_take_two_launches_each_way, NO_GPU);
   RUN(the_queries_and_the_dtype_choose_the_attention, NO_GPU);
+  RUN(older_cards_fuse_attention_and_its_gradient, NO_GPU);
   RUN(every_other_kernel_compiles_for_float32, NO_GPU);
   RUN(the_compiler_describes_the_parameters, NO_GPU);
   RUN(errors_point_into_the_users_text, NO_GPU);

@@ -84,3 +84,5 @@ static inline double usual_attention_scale(const ty_tensor *q) {
   const ty_shape *shape = ty_tensor_shape(q);
   return shape->ndim > 0 ? 1 / sqrt((double)shape->sizes[shape->ndim - 1]) : 1;
 }
+
+static inline bool is_a_tape_open(const call *c) { return c->state->tapes && lua_gettop(c->state->tapes) > 0; }

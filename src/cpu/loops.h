@@ -1,6 +1,7 @@
 /* The inner loops: a table for each element type T and instruction set. They run on one thread and cannot fail. */
 #pragma once
 
+#include "cpu/attention/blocks.h"
 #include "cpu/row_loops.h"
 #include "plans/elementwise/chain.h"
 #include "plans/indexing/index.h"
@@ -75,6 +76,10 @@ typedef struct {
   ty_channel_sums (*sum_channel)(const ty_channel_lines *lines, double first);
   void (*map_channel)(const ty_channel_lines *lines, ty_channel_map map);
   void (*find_maxima)(const ty_slide *down, const ty_slide *across, int count, int32_t *offsets, const void *corners);
+
+  /* Floats only. */
+  void (*attend_block)(const ty_attention_block *block);
+  void (*attend_block_backward)(const ty_attention_block *block);
 
   /* Unsigned integers only: they stand for every type of their size. */
   void (*move)(const ty_grid *to, const ty_grid *from, ty_extent extent);

@@ -17,7 +17,8 @@ $(LIB)/libtycho_cuda.so: $(CUDA_OBJECTS) $(ENGINE)
 	$(LINK_SHARED) -Wl,-z,defs $^ $(CUDA_LIBS) -o $@
 
 # The test stands in for the parts that need a GPU, and compiles each kernel that a plan would have launched.
-STAND_INS = gpu_launch_chains gpu_has_tensor_cores gpu_fault_sink_of gpu_fault_alarm gpu_multiply_by_blas
+STAND_INS = gpu_launch_chains gpu_has_tensor_cores gpu_fault_sink_of gpu_fault_alarm gpu_multiply_by_blas \
+  gpu_is_hopper gpu_multiprocessors gpu_most_shared_bytes gpu_map_halves
 C_TESTS += $(BUILD)/spec/kernels_test
 
 $(BUILD)/spec/kernels_test: $(BUILD)/obj/spec/c/kernels_test.o $(BUILD)/obj/spec/c/harness.o $(CUDA_OBJECTS) $(ENGINE_OBJECTS)

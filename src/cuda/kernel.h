@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cuda/kernels/parameters.h"
+#include "cuda/tensor_map.h"
 #include "generated/kernel_names.h" /* GPU_KERNELS(X), with every kernel that a .cu file defines */
 #include "plans/gpu_backend.h"
 
@@ -70,8 +71,25 @@ static inline ty_status gpu_launch(const ty_queue *queue, gpu_key key, int64_t b
 
 /* Whether it has the instructions of attention/tensor_cores.cu. */
 bool gpu_has_tensor_cores(int device);
+/* Whether it has those of attention/hopper.cu, which later cards lack too. */
+bool gpu_is_hopper(int device);
+int gpu_multiprocessors(int device);
 /* The most shared memory that a block can have, static and dynamic together. */
 int gpu_most_shared_bytes(int device);
+
+/* ---- tensor_map.c ---- */
+
+enum { GPU_MAPPED_AXES = 5 };
+
+/* The axes are the columns, which are adjacent, the rows, and then batches. The steps are in elements, from the rows
+ * on. A row of a tile takes 128 bytes. */
+typedef struct {
+  char *data;
+  int64_t sizes[GPU_MAPPED_AXES], steps[GPU_MAPPED_AXES - 1];
+  unsigned tile_columns, tile_rows;
+} gpu_tiled_array;
+
+ty_status gpu_map_halves(const gpu_tiled_array *array, gpu_tensor_map *map);
 
 /* ---- fused.c ---- */
 

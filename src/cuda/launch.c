@@ -36,6 +36,10 @@ bool gpu_has_tensor_cores(int device) {
   return gpu_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) >= 8;
 }
 
+bool gpu_is_hopper(int device) { return gpu_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) == 9; }
+
+int gpu_multiprocessors(int device) { return gpu_attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT); }
+
 int gpu_most_shared_bytes(int device) {
   return gpu_attribute(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
 }

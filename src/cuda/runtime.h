@@ -36,7 +36,8 @@
   X(cuModuleGetFunction)                                                                                               \
   X(cuModuleGetGlobal)                                                                                                 \
   X(cuModuleLoadData)                                                                                                  \
-  X(cuModuleUnload)
+  X(cuModuleUnload)                                                                                                    \
+  X(cuTensorMapEncodeTiled)
 
 /* Later toolkits declare these with other parameters, and the driver is asked for those of CUDA 12.0. */
 #define GPU_REVISED_FUNCTIONS(X)                                                                                       \

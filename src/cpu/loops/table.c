@@ -7,6 +7,7 @@
 /* First, as <tgmath.h> turns the names that it declares into macros. */
 #include "cpu/loops/vector_math.h"
 
+#include "cpu/attention/attend_loops.h"
 #include "cpu/convolution/pool_loops.h"
 #include "cpu/creation/fill_loops.h"
 #include "cpu/elementwise/map_loops.h"
@@ -45,6 +46,7 @@ const ty_loops JOIN(JOIN(ty_loops_, ISA), JOIN(_, ELEMENT)) = {
     .sum_channel = T_IS_FLOAT ? sum_channel : NULL,
     .map_channel = T_IS_FLOAT ? map_channel : NULL,
     .find_maxima = T_IS_FLOAT ? find_maxima : NULL,
+    ATTENTION_ENTRIES,
     .move = T_IS_UNSIGNED ? move : NULL,
     .gather = T_IS_UNSIGNED ? gather : NULL,
     .scatter = T_IS_UNSIGNED ? scatter : NULL,

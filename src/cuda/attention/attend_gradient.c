@@ -1,9 +1,15 @@
-#include "cuda/kernel.h"
+/* Chooses the kernels for attention's gradient. */
+#include "cuda/attention/attention.h"
 
 bool gpu_supports_attend_gradient(int device, const ty_attend_gradient_plan *plan) {
-  return (void)device, (void)plan, false;
+  const ty_attend_plan *forward = &plan->forward;
+  return gpu_tiles_suit(device, forward) &&
+         ty_attention_batches(forward) * ty_max(ty_max(forward->queries, forward->keys), GPU_GROUP_ROWS) <=
+             GPU_LONGEST_ATTENTION;
 }
 
 ty_status gpu_attend_gradient(const ty_queue *queue, const ty_attend_gradient_plan *plan) {
-  return (void)queue, (void)plan, TY_REFUSE("the GPU cannot run the plan attend_gradient");
+  gpu_attention_gradient job = {gpu_attention_job(&plan->forward), plan->gradient, plan->of_q, plan->of_k, plan->of_v};
+  if (gpu_hopper_suits(queue->device, &plan->forward, plan)) return gpu_attend_back_on_hopper(queue, plan, &job);
+  return gpu_attend_back_in_tiles(queue, plan, &job);
 }

@@ -1,9 +1,21 @@
-/* What the kernels of attention share. OPERATION is the kind of mask. A softmax is kept as a peak, and as sums of the
+/* What the kernels of attention share. A softmax is kept as a peak, and as sums of the
  * exponentials of the scores less that, which are scaled down whenever the peak rises. */
 #include "cuda/attention/attend_job.h"
 #include "cuda/kernels/team.cu"
 
 typedef RESULT::stored stored;
+
+/* What tensor cores call the dtype. */
+#define FACTOR_TYPE JOIN(FACTOR_TYPE_OF_, RESULT)
+#define FACTOR_TYPE_OF_float16_format "f16"
+#define FACTOR_TYPE_OF_bfloat16_format "bf16"
+#define FACTOR_TYPE_OF_float32_format "tf32"
+
+template <class Layout> FORMULA Layout &in_shared_memory() {
+  static_assert(sizeof(Layout) <= SHARED_BYTES);
+  extern __shared__ __align__(1024) char dynamic_shared[];
+  return *(Layout *)dynamic_shared;
+}
 
 /* In elements. */
 FORMULA ty_int64 start_of(const gpu_attention &job, const ty_batched &array, ty_uint32 batch) {
@@ -23,7 +35,14 @@ FORMULA int keys_seen_by(const gpu_attention &job, int query) {
   return job.causal ? job.keys - job.queries + query + 1 : job.keys;
 }
 
-constexpr bool ADDS_MASK = OPERATION == GPU_ADDED_MASK || OPERATION == GPU_WIDE_MASK;
+/* The first query that does. */
+FORMULA int first_to_see(const gpu_attention &job, int key) {
+  return job.causal ? max(key - job.keys + job.queries, 0) : 0;
+}
+
+constexpr int MASK = OPERATION % GPU_MASK_KINDS;
+constexpr bool MASKS_KEYS = OPERATION & GPU_MASKS_KEYS, DROPS = OPERATION & GPU_DROPS;
+constexpr bool ADDS_MASK = MASK == GPU_ADDED_MASK || MASK == GPU_WIDE_MASK;
 
 /* Unconverted, so that nothing waits for it until it is used. */
 struct mask_entry {
@@ -33,19 +52,14 @@ struct mask_entry {
 };
 
 FORMULA mask_entry load_mask(const gpu_attention &job, ty_int64 at) {
-  if (OPERATION == GPU_BOOL_MASK) return {((const ty_uint8 *)job.mask.data)[at]};
-  if (OPERATION == GPU_WIDE_MASK) return {1, stored(), ((const T *)job.mask.data)[at]};
-  return {1, OPERATION == GPU_ADDED_MASK ? ((const stored *)job.mask.data)[at] : stored()};
+  if (MASK == GPU_BOOL_MASK) return {((const ty_uint8 *)job.mask.data)[at]};
+  if (MASK == GPU_WIDE_MASK) return {1, stored(), ((const T *)job.mask.data)[at]};
+  return {1, MASK == GPU_ADDED_MASK ? ((const stored *)job.mask.data)[at] : stored()};
 }
 
 FORMULA T masked(mask_entry mask, T score) {
-  if (ADDS_MASK) return score + (OPERATION == GPU_WIDE_MASK ? mask.wide : RESULT::read(mask.added));
+  if (ADDS_MASK) return score + (MASK == GPU_WIDE_MASK ? mask.wide : RESULT::read(mask.added));
   return mask.is_seen ? score : T_LOWEST;
-}
-
-/* `row` is where the query's part of the mask starts. */
-FORMULA T masked(const gpu_attention &job, ty_int64 row, int key, T score) {
-  return masked(load_mask(job, row + key * job.mask.column_step), score);
 }
 
 /* What to subtract from the scores. While all are -inf, their exponentials are to be 0 and not NaN. */

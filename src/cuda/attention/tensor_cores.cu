@@ -1,5 +1,6 @@
-/* The instructions for products of halves, from compute capability 8.0. A warp holds an 8 by 8 matrix in one register:
- * lane l has columns 2 * (l % 4) and the next, of row l / 4. */
+/* The instructions for a warp's matrix products, from compute capability 8.0. A warp holds 8 rows of 16 bytes in one
+ * register: lane l has word l % 4 of row l / 4. */
+#include "cuda/attention/scores.cu"
 
 /* Sixteen bytes, or zeros. They arrive by the next await_copies. */
 FORMULA void copy_to_shared(void *to, const void *from, bool exists) {
@@ -20,26 +21,36 @@ FORMULA void await_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
 FORMULA void load_matrices(ty_uint32 (&four)[4], const void *row) { LOAD_MATRICES(""); }
 FORMULA void load_transposed(ty_uint32 (&four)[4], const void *row) { LOAD_MATRICES(".trans"); }
 
-/* sums += a * b. The 16 by 16 `a` is its top left, bottom left, top right and bottom right. The 16 by 8 b is its top
- * and bottom, each transposed. `sums` has a lane's two columns of the top, then of the bottom. */
-#define X(format, type)                                                                                                \
-  FORMULA void multiply_add(format, float(&sums)[4], const ty_uint32(&a)[4], ty_uint32 top, ty_uint32 bottom) {        \
-    asm volatile("mma.sync.aligned.m16n8k16.row.col.f32." type "." type ".f32 "                                        \
-                 "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"                                     \
-                 : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])                                          \
-                 : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(top), "r"(bottom));                                 \
-  }                                                                                                                    \
-  FORMULA ty_uint32 pair_of(format, float first, float second) {                                                       \
-    ty_uint32 pair;                                                                                                    \
-    asm("cvt.rn." type "x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(second), "f"(first));                                   \
-    return pair;                                                                                                       \
-  }
-X(float16_format, "f16")
-X(bfloat16_format, "bf16")
-#undef X
+#define SHAPE_FOR_float16_format "m16n8k16"
+#define SHAPE_FOR_bfloat16_format "m16n8k16"
+#define SHAPE_FOR_float32_format "m16n8k8"
 
-FORMULA float power_of_two(float exponent) {
-  float power;
-  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(exponent));
-  return power;
+/* sums += a * b, for 16 rows and 8 columns, and 32 bytes of depth. `a` is its top left, bottom left, top right and
+ * bottom right. b is its top and bottom, each transposed. Of a float32, only the first 11 bits count. */
+FORMULA void multiply_add(float *sums, const ty_uint32 *a, const ty_uint32 *b) {
+  asm("mma.sync.aligned." JOIN(SHAPE_FOR_, RESULT) ".row.col.f32." FACTOR_TYPE "." FACTOR_TYPE ".f32 "
+                                                   "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
+}
+
+/* Floats as sums of two parts, each of which tensor cores take whole. An infinity goes in the low part, which meets
+ * only high parts. In the high part it would meet low ones of 0 or of the other sign, and make NaN. */
+template <int N> struct split_floats {
+  ty_uint32 high[N], low[N];
+
+  __device__ void set(int i, float value) {
+    float rounded = float_from_bits(bits_of_float(value) + 0x1000 & ~0x1fffU);
+    if (!(fabsf(rounded) < INFINITY)) rounded = 0;
+    high[i] = bits_of_float(rounded), low[i] = bits_of_float(value - rounded);
+  }
+};
+
+/* Tensor cores cut each sum off rather than round it. So the small terms are summed apart, where that loses nothing. */
+template <int M, int N>
+FORMULA void multiply_add(float *large, float *small, const split_floats<M> &a, int in_a, const split_floats<N> &b,
+                          int in_b) {
+  multiply_add(small, a.low + in_a, b.high + in_b);
+  multiply_add(large, a.high + in_a, b.high + in_b);
+  multiply_add(small, a.high + in_a, b.low + in_b);
 }

@@ -62,7 +62,7 @@ local INPUTS = "&(ty_attention_inputs){q, k, v, mask, {causal, has_scale ? scale
 op "internal.attention" {
   "Does attention, and while a gradient is being taken also gives the statistics of its softmax.",
   parameters = PARAMETERS, results = "result, statistics",
-  c = ("ty_attention_forward(%s, call->state->taping, result, statistics)"):format(INPUTS),
+  c = ("ty_attention_forward(%s, is_a_tape_open(call), result, statistics)"):format(INPUTS),
   derivative = {
     ["q k v mask"] = function(g, q, k, v, causal, dropout, mask, scale, seed, result, statistics, wanted, nested)
       if nested or wanted.mask then return of_attention(g, q, k, v, causal, dropout, mask, scale, seed) end
