@@ -2,6 +2,7 @@
 local ty = require "tycho"
 local language = require "bench.language"
 local programs = require "bench.programs"
+local resnet = require "bench.resnet"
 local training = require "bench.training"
 
 local function add(a, b) return a + b end
@@ -71,6 +72,10 @@ return {
   gpt_training_odd_compiled = language.gpt_training(50257, ty.compile),
   bert = language.bert(),
   bert_compiled = language.bert(ty.compile),
+  resnet_training = resnet.training(),
+  resnet_training_compiled = resnet.training(ty.compile),
+  resnet_inference = resnet.inference(),
+  resnet_inference_compiled = resnet.inference(ty.compile),
   matmul_bfloat16 = matmul,
   matmul_float32 = matmul,
   matmul_float64 = matmul,

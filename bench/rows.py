@@ -5,6 +5,7 @@ from typing import Callable, Optional
 
 import language
 import programs
+import resnet
 import training
 
 ELEMENT_BYTES = {"bfloat16": 2, "float32": 4, "float64": 8}
@@ -294,6 +295,16 @@ def language_models():
     ]
 
 
+def image_models():
+    images, labels = Input((128, 3, 224, 224), "bfloat16"), Input((128,), positions_in=1000)
+    noise, rows = Input((resnet.NOISE,)), []
+    for suffix, peer, prepare in ("", "torch", programs.as_written), ("_compiled", "torch.compile", programs.compiled):
+        trains, infers = ({peer: ("torch", side(prepare))} for side in (resnet.training, resnet.inference))
+        rows += [Program(f"resnet_training{suffix}", [images, labels, noise], trains, 4e-2),
+                 Program(f"resnet_inference{suffix}", [images, noise], infers, 4e-2)]
+    return rows
+
+
 # The rows whose geometric mean is the headline.
 KERNELS = """add add_row add_row_bfloat16 add_transposed transpose channels_last cast_bfloat16 sum sum_rows sum_columns
     sum_short_rows argmax_rows softmax softmax_bfloat16 layer_norm cumsum_rows""".split()
@@ -301,4 +312,5 @@ HEADLINE = {"cuda": KERNELS, "cpu": KERNELS + ["exp", "tanh", "sort_rows"]}
 
 
 def rows_for(device):
-    return on_every_device(device) + (on_cuda() + language_models() if device == "cuda" else on_cpu()) + whole_programs(device)
+    own = on_cuda() + language_models() + image_models() if device == "cuda" else on_cpu()
+    return on_every_device(device) + own + whole_programs(device)

@@ -38,7 +38,7 @@ ty_status __wrap_gpu_launch_chains(const ty_queue *on, const gpu_key *given, con
   static int turn;
   int architecture = architectures[turn++ % 2];
   if (key.kernel == GPU_KERNEL_attend_in_tiles || key.kernel == GPU_KERNEL_attend_back_to_queries ||
-      key.kernel == GPU_KERNEL_attend_back_to_keys)
+      key.kernel == GPU_KERNEL_attend_back_to_keys || key.kernel == GPU_KERNEL_convolve_tiles)
     architecture = 80;
   if (key.kernel == GPU_KERNEL_attend_on_hopper || key.kernel == GPU_KERNEL_attend_back_on_hopper ||
       key.kernel == GPU_KERNEL_find_query_terms)
@@ -572,16 +572,83 @@ static void only_overlapping_maxima_are_noted_before_they_spread(void) {
   CHECK_EQUAL(pool_with(TY_FLOAT64, true, ADDRESS, 1).operation, GPU_NOTE_MAXIMUM);
 }
 
-static void batch_norm_and_cross_entropy_take_two_launches_each_way(void) {
+static void pooling_with_channels_last_takes_packs(void) {
+  for (int kind = 0; kind < 6; kind++) {
+    ty_slide slide = {8, 3, 3 + kind % 2, 2, 0, 1};
+    const char *guides[] = {NULL, ADDRESS, ADDRESS + GPU_WORD};
+    ty_pool_plan plan = {TY_BFLOAT16, kind >= 3, true, 24, slide, slide, ADDRESS, guides[kind % 3], ADDRESS, 24, true};
+    CHECK_EQUAL(KEY_OF(gpu_pool(&queue, &plan)).width, 8);
+  }
+}
+
+/* Adds an array to its first input, or if it comes before a kernel, to itself. */
+static ty_chain residual_chain(ty_dtype dtype, int64_t count, bool comes_before) {
+  ty_chain chain = chain_over(count, 1, 1);
+  for (int i = 0; i < 3; i++)
+    add_operand(&chain, i == !comes_before ? (ty_plan_operand){.dtype = dtype} : matrix(dtype, 1, 0));
+  add_link(&chain, TY_OP_add, ty_math_dtype(dtype), dtype, 1, 2);
+  return chain;
+}
+
+static void batch_norm_goes_down_columns_unless_planes_are_long(void) {
+  const struct {
+    ty_dtype dtype;
+    int images, channels, area, width;
+    bool columns;
+  } cases[] = {{TY_BFLOAT16, 100000, 64, 1, 8, true},
+               {TY_FLOAT16, 128, 32, 49, 8, true},
+               {TY_FLOAT64, 128, 3, 1, 1, true},
+               {TY_FLOAT32, 128, 32, 784, 4, false},
+               {TY_BFLOAT16, 2, 32, 49, 1, false}};
+  for (int i = 0; i < 2 * TY_COUNT_OF(cases); i++) {
+    __typeof__(cases[0]) one = cases[i / 2];
+    int64_t count = (int64_t)one.images * one.channels * one.area;
+    ty_fused_batch_norm_plan fused = {{one.dtype, {one.images, one.channels, one.area, true, .x = ADDRESS}}};
+    if (i % 2) fused.plan.job.gradient = ADDRESS;
+    if (i % 4 < 2) *(i % 2 ? &fused.before : &fused.after) = residual_chain(one.dtype, count, i % 2);
+    gpu_key key = KEY_OF(gpu_fused_batch_norm(&queue, &fused));
+    CHECK(key.width == one.width && key.columns == one.columns && launches == 3);
+  }
+}
+
+static void shallow_convolutions_take_a_norm_and_a_chain(void) {
+  ty_slide slide = {8, 8, 3, 1, 1, 1};
+  ty_fused_convolve_plan fused = {{{TY_CONV_OUTPUT, TY_BFLOAT16, 16, 128, 1, slide, slide, true}, 1}, true};
+  fused.after = residual_chain(TY_BFLOAT16, 8192, false);
+  CHECK(gpu_supports_fused_convolve(queue.device, &fused));
+  CHECK_EQUAL(KEY_OF(gpu_fused_convolve(&queue, &fused)).tile, 128);
+  fused.plan.convolution.filters = 64;
+  CHECK_EQUAL(KEY_OF(gpu_fused_convolve(&queue, &fused)).tile, 64);
+  fused.plan.convolution.channels = 256;
+  CHECK(!gpu_supports_fused_convolve(queue.device, &fused));
+  ty_convolve_plan stem = {{TY_CONV_OUTPUT, TY_FLOAT16, 3, 64, 1, slide, slide, true}, 1};
+  CHECK_EQUAL(KEY_OF(gpu_convolve(&queue, &stem)).kernel, GPU_KERNEL_pad_channels);
+  CHECK_EQUAL(launches, 2);
+}
+
+static void depthwise_convolution_has_kernels_for_all_three_arrays(void) {
+  for (int i = 0; i < 2 * TY_CONV_ARRAYS; i++) {
+    ty_slide slide = {14, 7 << i % 2, i % 2 ? 7 : 3, 2 - i % 2, i % 2 ? 3 : 1, 1};
+    ty_convolve_plan plan = {{i / 2, TY_BFLOAT16, 96, 96, 96, slide, slide, true}, 2, {ADDRESS, ADDRESS, ADDRESS}};
+    CHECK_EQUAL(KEY_OF(gpu_convolve(&queue, &plan)).width, 4);
+    plan.convolution.has_channels_last = false;
+    plan.convolution.dtype = TY_FLOAT32;
+    if (i % 2) CHECK_EQUAL(KEY_OF(gpu_convolve(&queue, &plan)).width, 1);
+  }
+  ty_slide slide = {8, 8, 3, 1, 1, 1};
+  ty_fused_convolve_plan fused = {{{TY_CONV_OUTPUT, TY_FLOAT16, 32, 32, 32, slide, slide, true}, 1}, true};
+  fused.after = residual_chain(TY_FLOAT16, 2048, false);
+  CHECK_EQUAL(KEY_OF(gpu_fused_convolve(&queue, &fused)).kernel, GPU_KERNEL_convolve_depthwise);
+}
+
+static void cross_entropy_takes_two_launches_each_way(void) {
   for (int backward = 0; backward < 2; backward++) {
     ty_dtype dtype = backward ? TY_FLOAT32 : TY_BFLOAT16;
-    const char *gradient = backward ? ADDRESS : NULL;
-    ty_batch_norm_plan norm = {dtype, {128, 32, 784, true, .x = ADDRESS, .gradient = gradient}};
-    CHECK_EQUAL(KEY_OF(gpu_batch_norm(&queue, &norm)).width, 4);
+    launches = 0;
     ty_cross_entropy_plan loss = {dtype, TY_UINT8, TY_FLOAT32, TY_LOSS_MEAN, 128, backward ? 1000 : 10};
     *(backward ? &loss.of_logits : &loss.losses) = ADDRESS;
     CHECK_OK(gpu_cross_entropy(&queue, &loss));
-    CHECK_EQUAL(launches, 4);
+    CHECK_EQUAL(launches, 2);
   }
 }
 
@@ -757,7 +824,11 @@ int main(void) {
   RUN(cublas_takes_only_a_row_and_the_gelu_of_halves, NO_GPU);
   RUN(reflections_compile_for_both_floats, NO_GPU);
   RUN(only_overlapping_maxima_are_noted_before_they_spread, NO_GPU);
-  RUN(batch_norm_and_cross_entropy_take_two_launches_each_way, NO_GPU);
+  RUN(pooling_with_channels_last_takes_packs, NO_GPU);
+  RUN(batch_norm_goes_down_columns_unless_planes_are_long, NO_GPU);
+  RUN(shallow_convolutions_take_a_norm_and_a_chain, NO_GPU);
+  RUN(depthwise_convolution_has_kernels_for_all_three_arrays, NO_GPU);
+  RUN(cross_entropy_takes_two_launches_each_way, NO_GPU);
   RUN(the_queries_and_the_dtype_choose_the_attention, NO_GPU);
   RUN(older_cards_fuse_attention_and_its_gradient, NO_GPU);
   RUN(every_other_kernel_compiles_for_float32, NO_GPU);

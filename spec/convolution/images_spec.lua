@@ -37,6 +37,7 @@ devices.each("conv2d", function(device, tensor)
     ["of single pixels"] = {{2, 40, 5, 4}, {3, 40, 1, 1}, {stride = 2}},
     ["in groups"] = {{2, 12, 9, 8}, {4, 6, 3, 2}, {stride = {2, 1}, padding = {1, 3}, dilation = {1, 2}, groups = 2}},
     ["by channel"] = {{2, 3, 6, 6}, {6, 1, 3, 3}, {stride = 3, padding = 2, groups = 3}},
+    ["one by one"] = {{2, 3, 19, 6}, {3, 1, 3, 4}, {stride = {3, 2}, padding = 2, dilation = {2, 1}, groups = 3}},
   } do
     it("matches its definition for filters " .. name, function()
       for _, dtype in ipairs(dtypes.floats) do
@@ -107,6 +108,18 @@ devices.each("pooling", function(device, tensor)
     assert.is_true(gradient_of(x):equal(gradient_of(x:to("float16")):to("float32")))
   end)
 
+  it("finds the maxima of long rows and of large windows, and the last NaN", function()
+    for _, case in ipairs{
+      {{1, 2, 3, 2500}, {2, 3}, 2}, {{2, 2, 14, 15}, {13, 13}, 1}, {{1, 1, 2, 1500}, {2, 1100}, 90},
+    } do
+      local x, size, options = random(case[1], "float64", device), case[2], {stride = case[3], padding = 1}
+      layers.expect_same(function(images) return nn.max_pool2d(images, size, options) end,
+        function(images) return windows_of(images, size, options, -math.huge):max{5, 6} end, x)
+    end
+    local gradient_of = ty.grad(function(x) return nn.max_pool2d(x, 2):sum() end)
+    expect.tensor(gradient_of(tensor{{{1, 0 / 0, 1, 5}, {0 / 0, 9, 5, 1}}}), {{{0, 0, 0, 1}, {1, 0, 0, 0}}})
+  end)
+
   it("handles the edges as it is told", function()
     local x = tensor({{{1, 2, 3}, {4, 5, 6}, {7, 8, 9}}}, "float32")
     expect.tensor(nn.max_pool2d(x, 2), {{{5}}})
@@ -153,6 +166,36 @@ devices.each("batch_norm", function(device, tensor)
         layers.expect_same(function(a, weight, bias) return nn.batch_norm(a, mean, variance, weight, bias) end,
           function(a, weight, bias) return normalized(a, weight, bias, layers.exact(mean), layers.exact(variance)) end,
           x, vector(), vector())
+      end
+    end
+  end)
+
+  it("takes matrices, and planes of any size, with many rows or many channels", function()
+    for _, case in ipairs{
+      {"bfloat16", {5000, 24}}, {"float32", {300, 700}}, {"float16", {40, 8, 7, 7}}, {"bfloat16", {3, 300, 8, 16}},
+    } do
+      local dtype, shape = table.unpack(case)
+      layers.expect_same(function(a, weight, bias)
+        return nn.batch_norm(a, nil, nil, weight, bias, {training = true})
+      end, normalized, random(shape, dtype, device) + 2, random({shape[2]}, dtype, device),
+      random({shape[2]}, dtype, device))
+    end
+  end)
+
+  it("is right for elements whose squares are out of range, and keeps a NaN to its channel", function()
+    local function normed(x) return nn.batch_norm(x, {training = true, eps = 0}) end
+    for _, dtype in ipairs{"bfloat16", "float32"} do
+      for _, shape in ipairs{{600, 8}, {3, 8, 200}} do
+        local x, weights = random(shape, dtype, device):clamp(-3, 3), random(shape, dtype, device)
+        local gradient_of = ty.grad(function(images) return (normed(images) * weights):sum() end)
+        for _, size in ipairs{2 ^ 126, 2 ^ 80, 2 ^ -80} do
+          layers.expect_close(normed(x * size), layers.exact(normed(x)), dtype)
+          if size < 2 ^ 100 then
+            layers.expect_close(gradient_of(x * size) * size, layers.exact(gradient_of(x)), dtype)
+          end
+        end
+        x[2]:narrow(1, 3, 1):fill_(0 / 0)
+        assert.equal(x:numel() // 8, normed(x):isnan():sum():item())
       end
     end
   end)

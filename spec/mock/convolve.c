@@ -5,8 +5,15 @@
 
 MOCK_SUPPORTS_ALL(convolve)
 
+/* Where an element lies with channels last. */
+static int64_t laid_out(const ty_images *images, int64_t index) {
+  int64_t plane = index / images->area;
+  return (plane / images->channels * images->area + index % images->area) * images->channels + plane % images->channels;
+}
+
 /* Adds the terms of one weight in one image. */
-static void add_terms(const ty_convolve_plan *plan, int64_t image, int64_t weight, double *sums) {
+static void add_terms(const ty_convolve_plan *plan, int64_t image, int64_t weight, const ty_image_list *turned,
+                      double *sums) {
   const ty_convolution *c = &plan->convolution;
   ty_slide down = c->down, across = c->across;
   int64_t depth = c->channels / c->groups, pair = weight / across.size / down.size, filter = pair / depth;
@@ -19,6 +26,7 @@ static void add_terms(const ty_convolve_plan *plan, int64_t image, int64_t weigh
     for (int64_t x = left; x < left + (int64_t)across.output * across.stride; x += across.stride, output++) {
       if (y < 0 || y >= down.input || x < 0 || x >= across.input) continue;
       int64_t at[] = {(plane * down.input + y) * across.input + x, weight, output};
+      for (int i = 0; i < turned->count; i++) at[i] = laid_out(&turned->items[i], at[i]);
       sums[at[c->written]] +=
           ty_load_float(c->dtype, plan->arrays[a], at[a]) * ty_load_float(c->dtype, plan->arrays[b], at[b]);
     }
@@ -30,11 +38,14 @@ ty_status mock_run_convolve(const ty_queue *none, const ty_convolve_plan *plan) 
   const ty_convolution *c = &plan->convolution;
   int64_t count = ty_conv_numel(plan, c->written);
   double *sums;
+  ty_convolve_plan own = *plan;
+  ty_image_list turned = {0};
+  if (c->has_channels_last) ty_list_images_of_convolve(&turned, &own);
   TY_TRY(ty_scratch(count * (int64_t)sizeof *sums, &sums));
   for (int64_t i = 0; i < count; i++) sums[i] = 0;
   for (int64_t image = 0; image < plan->images; image++)
     for (int64_t weight = 0; weight < ty_conv_numel(plan, TY_CONV_WEIGHT); weight++)
-      add_terms(plan, image, weight, sums);
+      add_terms(plan, image, weight, &turned, sums);
   for (int64_t i = 0; i < count; i++) ty_store_float(c->dtype, plan->arrays[c->written], i, sums[i]);
   return TY_OK;
 }

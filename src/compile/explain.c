@@ -64,6 +64,18 @@ static void write_step(FILE *out, const ty_step *step) {
     fprintf(out, "%s%s", step->name,
             plan->cross_entropy.losses && plan->cross_entropy.of_logits ? " and its gradient" : "");
     break;
+  case TY_STEP_fused_batch_norm:
+    write_before(out, &plan->fused_batch_norm.before);
+    fputs(step->name, out);
+    write_after(out, &plan->fused_batch_norm.after);
+    break;
+  case TY_STEP_convolve:
+    fprintf(out, "%s%s", step->name, plan->convolve.convolution.has_channels_last ? " with channels last" : "");
+    break;
+  case TY_STEP_fused_convolve:
+    fputs(plan->fused_convolve.normalizes ? "conv2d, then batch_norm" : "conv2d", out);
+    write_after(out, &plan->fused_convolve.after);
+    break;
   case TY_STEP_transfer: fprintf(out, "transfer of %s", ty_bytes_text((size_t)plan->transfer.bytes, false).text); break;
   case TY_STEP_inspection: fprintf(out, "check for %s", step->name); break;
   default: fputs(step->name, out);

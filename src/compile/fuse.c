@@ -75,8 +75,8 @@ static bool join_norm_to_product(fusion *f) {
 
 static bool join_neighbours(fusion *f) {
   ty_device device = f->later->device;
-  bool joins =
-      join_chain_to_reduction(f) || join_reduction_to_chain(f) || join_product_to_chain(f) || join_norm_to_product(f);
+  bool joins = join_chain_to_reduction(f) || join_reduction_to_chain(f) || join_product_to_chain(f) ||
+               join_norm_to_product(f) || ty_join_image_steps(f);
   return joins && ty_backend_of(device)->supports(device, (ty_plan_kind)f->kind, &f->plan);
 }
 

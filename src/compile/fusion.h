@@ -75,3 +75,7 @@ static inline bool start_from(fusion *f, const ty_step *step, ty_step_kind plain
 /* ---- fuse_rows.c ---- */
 
 bool ty_join_rows(fusion *f);
+
+/* ---- fuse_images.c ---- */
+
+bool ty_join_image_steps(fusion *f);

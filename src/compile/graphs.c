@@ -151,7 +151,7 @@ static ty_status queue_step(void *context, int step, const ty_queue *queue) {
 static ty_status rehearse_step(void *context, int index, const ty_queue *queue) {
   const capture *c = context;
   const ty_step *step = &c->steps[index];
-  if (step->kind == TY_STEP_kernel || step->kind == TY_STEP_convolve) return TY_OK;
+  if (step->kind == TY_STEP_kernel) return TY_OK;
   ty_job *job = ty_running_job();
   job->scratch = &(ty_scratch_region){ty_virtual(0, 0), INT64_MAX};
   ty_status status = ty_queue_step(c->program, step, queue);

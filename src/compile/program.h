@@ -252,6 +252,8 @@ ty_status ty_drop_dead_steps(ty_program *program);
 ty_status ty_put_host_steps_first(ty_program *program);
 /* losses.c */
 ty_status ty_join_losses_to_gradients(ty_program *program);
+/* channels_last.c */
+ty_status ty_put_channels_last(ty_program *program);
 /* fuse.c */
 ty_status ty_fuse_steps(ty_program *program);
 /* simplify.c again */

@@ -71,11 +71,13 @@ typedef struct {
   /* Floats only, for a c of one row. Either the rows of b are contiguous, or both its columns and a. */
   void (*multiply_vector)(const ty_product_block *block);
 
-  /* Floats only. find_maxima takes windows whose top left corners are adjacent, and gives for each the offset of its
-   * first maximum or last NaN. */
+  /* Floats only. find_maxima gives for each window, and a few more, the place in the plane of its first maximum or
+   * last NaN. */
   ty_channel_sums (*sum_channel)(const ty_channel_lines *lines, double first);
-  void (*map_channel)(const ty_channel_lines *lines, ty_channel_map map);
-  void (*find_maxima)(const ty_slide *down, const ty_slide *across, int count, int32_t *offsets, const void *corners);
+  void (*map_channel)(const ty_channel_lines *lines, ty_channel_map halved);
+  void (*sum_channel_columns)(const ty_channel_lines *lines, ty_column_sums *sums);
+  void (*map_channel_columns)(const ty_channel_lines *lines, const ty_column_maps *maps);
+  void (*find_maxima)(const ty_pooled_run *run, const void *plane, ty_column_maxima *room, int32_t *chosen);
 
   /* Floats only. */
   void (*attend_block)(const ty_attention_block *block);

@@ -95,11 +95,43 @@ typedef struct {
 
 /* ---- Images ---- */
 
-/* One channel of a batch normalization: a line from each image, `pitch` elements apart. */
+/* A part of a batch normalization: lines that are `pitch` bytes apart. */
 typedef struct {
+  ty_dtype dtype;
   int64_t count, length, pitch;
   const char *x, *gradient; /* the gradient may be NULL */
   char *result;
+  bool is_training;
 } ty_channel_lines;
 
-enum { TY_MAX_CORNERS = 1024 };
+enum { TY_MAX_CHANNEL_COLUMNS = 512 };
+
+/* The ty_channel_sums of each column of some lines, and the element that each counts from. */
+typedef struct {
+  _Alignas(64) double first[TY_MAX_CHANNEL_COLUMNS];
+  double d[TY_MAX_CHANNEL_COLUMNS], dd[TY_MAX_CHANNEL_COLUMNS], g[TY_MAX_CHANNEL_COLUMNS], gd[TY_MAX_CHANNEL_COLUMNS];
+} ty_column_sums;
+
+/* Likewise their halved maps, as elements of the math dtype. */
+typedef struct {
+  _Alignas(64) char mean[TY_MAX_CHANNEL_COLUMNS * sizeof(double)];
+  char of_x[TY_MAX_CHANNEL_COLUMNS * sizeof(double)], constant[TY_MAX_CHANNEL_COLUMNS * sizeof(double)];
+  char scale[TY_MAX_CHANNEL_COLUMNS * sizeof(double)];
+} ty_column_maps;
+
+enum { TY_MAX_POOLED_SPAN = 1024, TY_POOL_LANES = 16, TY_NO_PLACE = INT32_MAX };
+
+/* Neighbouring windows in one row, which has some of the image's `rows`. They cover `span` columns from `left`, padding
+ * included. Were they TY_POOL_LANES more, they would still cover at most TY_MAX_POOLED_SPAN. */
+typedef struct {
+  ty_slide across;
+  ty_taps rows;
+  int row_step, count, left, span;
+  bool has_slack; /* TY_POOL_LANES elements past the plane may be read */
+} ty_pooled_run;
+
+/* The maximum of each of those columns, as an element of the loops' type, and its place in the plane. */
+typedef struct {
+  _Alignas(64) char values[TY_MAX_POOLED_SPAN * sizeof(double)];
+  int32_t places[TY_MAX_POOLED_SPAN];
+} ty_column_maxima;

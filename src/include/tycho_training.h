@@ -45,6 +45,11 @@ ty_status ty_batch_norm(const ty_tensor *x, ty_tensor *running_mean, ty_tensor *
 /* In training. */
 ty_status ty_batch_norm_gradient(const ty_tensor *x, const ty_tensor *weight, const ty_tensor *gradient, double epsilon,
                                  ty_tensor **of_x, ty_tensor **of_weight, ty_tensor **of_bias);
+/* Out of training. With NULL for both statistics it is the one above. */
+ty_status ty_batch_norm_gradient_by_running(const ty_tensor *x, const ty_tensor *running_mean,
+                                            const ty_tensor *running_variance, const ty_tensor *weight,
+                                            const ty_tensor *gradient, double epsilon, ty_tensor **of_x,
+                                            ty_tensor **of_weight, ty_tensor **of_bias);
 
 typedef enum { TY_LOSS_MEAN, TY_LOSS_SUM, TY_LOSS_EACH } ty_loss_reduction;
 

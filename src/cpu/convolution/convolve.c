@@ -2,3 +2,4 @@
 #include "cpu/cpu.h"
 
 TY_CPU_LACKS(convolve)
+TY_CPU_LACKS(fused_convolve)

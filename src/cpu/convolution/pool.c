@@ -8,7 +8,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { ELEMENTS_PER_THREAD = 1 << 13, MOST_STRIDE_AREA = 16 };
+enum { ELEMENTS_PER_THREAD = 1 << 13 };
 
 typedef struct {
   ty_taps rows, columns;
@@ -21,7 +21,10 @@ typedef struct {
          (at) < row + (own).columns.end; (at) += (plan)->across.dilation)
 
 FORMULA void add_to_result(ty_dtype dtype, const ty_pool_plan *plan, int64_t index, double term) {
-  ty_store_float(dtype, plan->result, index, ty_load_float(dtype, plan->result, index) + term);
+  if (dtype == TY_FLOAT32)
+    ((float *)plan->result)[index] += (float)term;
+  else
+    ty_store_float(dtype, plan->result, index, ty_load_float(dtype, plan->result, index) + term);
 }
 
 /* The first maximum or the last NaN; or -1, as dilation can leave a window with nothing but padding. */
@@ -58,51 +61,38 @@ FORMULA void pool_mean(ty_dtype dtype, const ty_pool_plan *plan, window own, dou
   }
 }
 
-/* ---- Maxima by vectors, which try the window at every element of a run, whatever the stride ---- */
+/* ---- Maxima by vectors ---- */
 
-typedef struct {
-  int64_t first, end; /* of the corners that have been tried */
-  int32_t offsets[TY_MAX_CORNERS];
-} maxima;
+static int64_t reach_of(const ty_slide *slide) { return (int64_t)(slide->size - 1) * slide->dilation; }
 
-static int reach_of(const ty_slide *slide) { return (slide->size - 1) * slide->dilation; }
-
-static bool is_inside(const ty_slide *slide, int index) {
-  int first = index * slide->stride - slide->padding;
-  return first >= 0 && first + reach_of(slide) < slide->input;
+/* How many windows the loop can take at once. If that is not positive, they go one by one. */
+static int longest_run(const ty_pool_plan *plan) {
+  if (!plan->guide || ty_is_half(plan->dtype) || ty_input_area(plan->down, plan->across) >= INT32_MAX / 2) return 0;
+  return (int)((TY_MAX_POOLED_SPAN - 1 - ty_min(reach_of(&plan->across), INT32_MAX)) / plan->across.stride) -
+         TY_POOL_LANES;
 }
 
-static bool suits_vectors(const ty_pool_plan *plan) {
-  return plan->guide && !ty_is_half(plan->dtype) && (int64_t)plan->down.input * plan->across.input <= INT32_MAX &&
-         (int64_t)plan->down.stride * plan->across.stride <= MOST_STRIDE_AREA;
-}
-
-static void try_corners(const ty_pool_plan *plan, maxima *found, int64_t first) {
-  int64_t width = plan->across.input, reach = reach_of(&plan->down) * width + reach_of(&plan->across);
-  found->first = first;
-  found->end = ty_min(first + TY_MAX_CORNERS, plan->planes * plan->down.input * width - reach);
-  const char *corners = plan->guide + first * ty_size_of(plan->dtype);
-  ty_loops_for(plan->dtype)
-      ->find_maxima(&plan->down, &plan->across, (int)(found->end - first), found->offsets, corners);
-}
-
-/* Pools the windows from column `j` on that lie wholly inside the image, and gives how many those are. */
-FORMULA int pool_inside(ty_dtype dtype, const ty_pool_plan *plan, window own, int j, maxima *found) {
-  const ty_slide *across = &plan->across;
-  int count =
-      ty_min(across->output - j, (across->input - 1 - reach_of(across) - own.columns.first) / across->stride + 1);
-  int64_t corner = own.plane + (int64_t)own.rows.first * across->input + own.columns.first;
-  for (int i = 0; i < count; i++, corner += across->stride) {
-    if (corner >= found->end) try_corners(plan, found, corner);
-    pool_chosen(dtype, plan, own.index + i, corner + found->offsets[corner - found->first]);
-  }
-  return count;
+FORMULA void pool_run(ty_dtype dtype, const ty_pool_plan *plan, window own, int first, int count,
+                      ty_column_maxima *room) {
+  int64_t area = ty_input_area(plan->down, plan->across);
+  ty_pooled_run run = {plan->across,
+                       own.rows,
+                       plan->down.dilation,
+                       count,
+                       first * plan->across.stride - plan->across.padding,
+                       (count - 1) * plan->across.stride + (int)reach_of(&plan->across) + 1,
+                       own.plane + area + TY_POOL_LANES <= plan->planes * area};
+  int32_t chosen[TY_MAX_POOLED_SPAN];
+  ty_loops_for(dtype)->find_maxima(&run, plan->guide + own.plane * ty_size_of(dtype), room, chosen);
+  for (int i = 0; i < count; i++)
+    pool_chosen(dtype, plan, own.index + i, chosen[i] == TY_NO_PLACE ? -1 : own.plane + chosen[i]);
 }
 
 /* ---- Planes ---- */
 
-FORMULA void pool_plane(ty_dtype dtype, const ty_pool_plan *plan, int64_t plane, maxima *found) {
+FORMULA void pool_plane(ty_dtype dtype, const ty_pool_plan *plan, int64_t plane, ty_column_maxima *room) {
   int64_t area = (int64_t)plan->down.input * plan->across.input;
+  int longest = longest_run(plan);
   window own = {.plane = plane * area, .index = plane * plan->down.output * plan->across.output};
   if (plan->spreads) memset(plan->result + own.plane * ty_size_of(dtype), 0, (size_t)(area * ty_size_of(dtype)));
   for (int i = 0; i < plan->down.output; i++) {
@@ -111,8 +101,8 @@ FORMULA void pool_plane(ty_dtype dtype, const ty_pool_plan *plan, int64_t plane,
     for (int j = 0, done; j < plan->across.output; j += done, own.index += done) {
       own.columns = ty_taps_of(&plan->across, j);
       done = 1;
-      if (found && is_inside(&plan->down, i) && is_inside(&plan->across, j))
-        done = pool_inside(dtype, plan, own, j, found);
+      if (longest > 0 && own.rows.first < own.rows.end)
+        pool_run(dtype, plan, own, j, done = (int)ty_min(longest, plan->across.output - j), room);
       else if (plan->guide)
         pool_chosen(dtype, plan, own.index, find_maximum(dtype, plan, own));
       else
@@ -123,12 +113,13 @@ FORMULA void pool_plane(ty_dtype dtype, const ty_pool_plan *plan, int64_t plane,
 
 static void pool_planes(void *context, int64_t begin, int64_t end) {
   const ty_pool_plan plan = *(const ty_pool_plan *)context;
-  maxima space, *found = suits_vectors(&plan) ? &space : NULL;
-  space.first = space.end = 0;
+  ty_column_maxima room = {0};
   for (int64_t plane = begin; plane < end; plane++)
-    plan.dtype == TY_FLOAT32 ? pool_plane(TY_FLOAT32, &plan, plane, found)
-                             : pool_plane(plan.dtype, &plan, plane, found);
+    plan.dtype == TY_FLOAT32 ? pool_plane(TY_FLOAT32, &plan, plane, &room)
+                             : pool_plane(plan.dtype, &plan, plane, &room);
 }
+
+bool ty_cpu_supports_pool(const ty_pool_plan *plan) { return !plan->has_channels_last; }
 
 ty_status ty_cpu_pool(const ty_queue *queue, const ty_pool_plan *plan) {
   (void)queue;

@@ -1,22 +1,60 @@
-/* The loop of max pooling, on floats. */
+/* The loop of max pooling, on floats. It takes a run of the windows in one row, and goes first down the columns that
+ * those span and then across. */
 #pragma once
 
 #include "cpu/loops/common.h"
 
-static void find_maxima(const ty_slide *down, const ty_slide *across, int count, int32_t *restrict offsets,
-                        const void *corners) {
-  const T *elements = corners;
-  T best[TY_MAX_CORNERS];
-  VECTORISED for (int i = 0; i < count; i++) best[i] = elements[i], offsets[i] = 0;
-  for (int y = 0; y < down->size; y++) {
-    for (int x = y == 0; x < across->size; x++) {
-      int32_t offset = y * down->dilation * across->input + x * across->dilation;
-      const T *taps = elements + offset;
-      VECTORISED for (int i = 0; i < count; i++) {
-        bool wins = (taps[i] > best[i]) | (taps[i] != taps[i]);
-        best[i] = wins ? taps[i] : best[i];
-        offsets[i] = wins ? offset : offsets[i];
-      }
+/* The loops go on to the end of a vector, as rows are often short. */
+FORMULA int in_whole_vectors(int count) { return (count + TY_POOL_LANES - 1) / TY_POOL_LANES * TY_POOL_LANES; }
+
+FORMULA void find_column_maxima(const ty_pooled_run *run, const T *plane, ty_column_maxima *restrict found) {
+  int first = run->left > 0 ? run->left : 0, before = first - run->left;
+  int inside = (int)ty_min(run->span - before, run->across.input - first);
+  for (int i = 0; i < before; i++) ((T *)found->values)[i] = T_LOWEST, found->places[i] = TY_NO_PLACE;
+  T *values = (T *)found->values + before;
+  int32_t *places = found->places + before;
+  int count = run->has_slack ? in_whole_vectors(inside) : inside, start = run->rows.first * run->across.input + first;
+  VECTORISED for (int i = 0; i < count; i++) values[i] = plane[start + i], places[i] = start + i;
+  for (int y = run->rows.first + run->row_step; y < run->rows.end; y += run->row_step) {
+    start = y * run->across.input + first;
+    VECTORISED for (int i = 0; i < count; i++) {
+      T value = plane[start + i], best = values[i];
+      int32_t place = places[i];
+      bool wins = (value > best) | is_nan(value);
+      values[i] = wins ? value : best, places[i] = wins ? start + i : place;
     }
   }
+  for (int i = inside; i < run->span - before; i++) values[i] = T_LOWEST, places[i] = TY_NO_PLACE;
+}
+
+FORMULA void find_maxima_across(const ty_pooled_run *run, const ty_column_maxima *columns, int stride,
+                                int32_t *restrict chosen) {
+  for (int start = 0; start < run->count; start += TY_POOL_LANES) {
+    const T *values = (const T *)columns->values + start * stride;
+    const int32_t *places = columns->places + start * stride;
+    T best[TY_POOL_LANES];
+    int32_t at[TY_POOL_LANES];
+    VECTORISED for (int i = 0; i < TY_POOL_LANES; i++) best[i] = values[i * stride], at[i] = places[i * stride];
+    for (int x = 1; x < run->across.size; x++) {
+      values += run->across.dilation, places += run->across.dilation;
+      VECTORISED for (int i = 0; i < TY_POOL_LANES; i++) {
+        T value = values[i * stride];
+        int32_t place = places[i * stride];
+        bool wins = (value > best[i]) | ((value == best[i]) & (place < at[i])) |
+                    (is_nan(value) & (!is_nan(best[i]) | (place > at[i])));
+        best[i] = wins ? value : best[i], at[i] = wins ? place : at[i];
+      }
+    }
+    memcpy(chosen + start, at, sizeof at);
+  }
+}
+
+static void find_maxima(const ty_pooled_run *run, const void *plane, ty_column_maxima *room, int32_t *chosen) {
+  find_column_maxima(run, plane, room);
+  if (run->across.stride == 1)
+    find_maxima_across(run, room, 1, chosen);
+  else if (run->across.stride == 2)
+    find_maxima_across(run, room, 2, chosen);
+  else
+    find_maxima_across(run, room, run->across.stride, chosen);
 }

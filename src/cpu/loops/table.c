@@ -45,6 +45,8 @@ const ty_loops JOIN(JOIN(ty_loops_, ISA), JOIN(_, ELEMENT)) = {
     .update = T_IS_FLOAT ? update_chunk : NULL,
     .sum_channel = T_IS_FLOAT ? sum_channel : NULL,
     .map_channel = T_IS_FLOAT ? map_channel : NULL,
+    .sum_channel_columns = T_IS_FLOAT ? sum_channel_columns : NULL,
+    .map_channel_columns = T_IS_FLOAT ? map_channel_columns : NULL,
     .find_maxima = T_IS_FLOAT ? find_maxima : NULL,
     ATTENTION_ENTRIES,
     .move = T_IS_UNSIGNED ? move : NULL,

@@ -73,8 +73,9 @@ static bool suits_product_by_image(const ty_convolution *convolution, const ty_t
   const ty_shape *output = &arrays[TY_CONV_OUTPUT].shape;
   int64_t filter_size = ty_size_between(&arrays[TY_CONV_WEIGHT].shape, 1, 4) * convolution->groups;
   double each = (double)filter_size * (double)ty_size_between(output, 2, 4) + (double)ty_numel(&arrays[TY_CONV_WEIGHT]);
-  return filter_size <= THIN_FILTER ||
-         (!ty_is_half(convolution->dtype) && each * (double)output->sizes[0] <= SPARE_FLOATS);
+  bool is_depthwise = convolution->groups > 1 && convolution->groups == convolution->filters;
+  return !ty_is_half(convolution->dtype) && !is_depthwise &&
+         (filter_size <= THIN_FILTER || each * (double)output->sizes[0] <= SPARE_FLOATS);
 }
 
 static ty_status convolve_arrays(const ty_job *job, const ty_convolution *convolution, ty_tensor *arrays) {

@@ -23,15 +23,15 @@ static ty_status run_plan(const ty_job *job, ty_pool_plan plan, const ty_tensor 
   return job->backend->pool(job->queue, &plan);
 }
 
-/* The CPU adds each window's share to the result, which a half type would round each time. */
-static ty_status spread_widely(const ty_job *job, ty_pool_plan plan) {
-  ty_tensor *images, *source, *sums;
+/* The CPU's loops take no half type, which would also be rounded each time that a window's share is added. */
+static ty_status pool_widely(const ty_job *job, ty_pool_plan plan, bool by_maximum) {
+  ty_tensor *images = NULL, *source = NULL, *result;
   plan.dtype = TY_FLOAT32;
-  TY_TRY(ty_cast(ty_input(job, 0), plan.dtype, &images));
-  TY_TRY(ty_cast(ty_input(job, 1), plan.dtype, &source));
-  TY_TRY(ty_temporary(job, &images->shape, plan.dtype, &sums));
-  TY_TRY(run_plan(job, plan, images, source, sums));
-  return ty_run_copy(job, job->result, sums);
+  if (by_maximum || !ty_input(job, 1)) TY_TRY(ty_cast(ty_input(job, 0), plan.dtype, &images));
+  if (ty_input(job, 1)) TY_TRY(ty_cast(ty_input(job, 1), plan.dtype, &source));
+  TY_TRY(ty_temporary(job, &job->result->shape, plan.dtype, &result));
+  TY_TRY(run_plan(job, plan, images, source ? source : images, result));
+  return ty_run_copy(job, job->result, result);
 }
 
 /* The first operand is the guide, or only gives the shape of the images. The second is what is pooled or spread. */
@@ -48,9 +48,10 @@ static ty_status pool(ty_job *job) {
   TY_TRY(ty_check_gradient(source, given->spreads ? &pooled : &images->shape, images->dtype));
   TY_TRY(ty_prepare_result(job, given->spreads ? &images->shape : &pooled, images->dtype));
   plan.planes = ty_size_between(&pooled, 0, pooled.ndim - 2);
+  plan.channels = pooled.sizes[pooled.ndim - 3];
   if (plan.planes == 0) return TY_OK;
 
-  if (given->spreads && ty_is_half(plan.dtype) && job->device.kind == TY_CPU) return spread_widely(job, plan);
+  if (ty_is_half(plan.dtype) && job->device.kind == TY_CPU) return pool_widely(job, plan, given->by_maximum);
   return run_plan(job, plan, images, source, job->result);
 }
 

@@ -95,25 +95,30 @@ static ty_status normalize_and_update(const ty_job *job, const ty_batch_norm_pla
 
 /* ---- The operations ---- */
 
-static ty_status batch_norm(ty_job *job) {
-  ty_batch_norm_plan plan;
+static ty_status read_statistics(const ty_job *job, ty_channels *all) {
   bool has_running = ty_input(job, RUNNING_MEAN);
-  TY_TRY(describe(job, 2, &plan));
-  if (has_running != (bool)ty_input(job, RUNNING_VARIANCE) || (!has_running && !plan.job.is_training))
+  if (has_running != (bool)ty_input(job, RUNNING_VARIANCE) || (!has_running && !all->is_training))
     return TY_REFUSE("expected a running mean and a running variance; only training can do without both");
   if (has_running) TY_TRY(ty_check_same_dtypes(ty_input(job, RUNNING_MEAN), ty_input(job, RUNNING_VARIANCE)));
-  plan.job.has_wide_statistics = is_either_wide(job, RUNNING_MEAN, 1);
+  all->has_wide_statistics = is_either_wide(job, RUNNING_MEAN, 1);
+  TY_TRY(read_vector(job, RUNNING_MEAN, "running mean", false, (const char **)&all->running_mean));
+  return read_vector(job, RUNNING_VARIANCE, "running variance", false, (const char **)&all->running_variance);
+}
+
+static ty_status batch_norm(ty_job *job) {
+  ty_batch_norm_plan plan;
+  TY_TRY(describe(job, 2, &plan));
   TY_TRY(read_vector(job, BIAS, "bias", plan.job.has_wide_parameters, &plan.job.bias));
-  TY_TRY(read_vector(job, RUNNING_MEAN, "running mean", false, (const char **)&plan.job.running_mean));
-  TY_TRY(read_vector(job, RUNNING_VARIANCE, "running variance", false, (const char **)&plan.job.running_variance));
+  TY_TRY(read_statistics(job, &plan.job));
   if (ty_numel(job->result) == 0) return TY_OK;
-  return has_running && plan.job.is_training ? normalize_and_update(job, &plan)
-                                             : job->backend->batch_norm(job->queue, &plan);
+  return plan.job.running_mean && plan.job.is_training ? normalize_and_update(job, &plan)
+                                                       : job->backend->batch_norm(job->queue, &plan);
 }
 
 static ty_status batch_norm_gradient(ty_job *job) {
   ty_batch_norm_plan plan;
   TY_TRY(describe(job, 1, &plan));
+  TY_TRY(read_statistics(job, &plan.job));
   TY_TRY(ty_check_gradient(ty_input(job, GRADIENT), &job->result->shape, plan.dtype));
   TY_TRY(ty_packed_address(ty_input(job, GRADIENT), &plan.job.gradient));
   bool is_empty = ty_numel(job->result) == 0;
@@ -136,11 +141,19 @@ ty_status ty_batch_norm(const ty_tensor *x, ty_tensor *running_mean, ty_tensor *
                      result);
 }
 
+ty_status ty_batch_norm_gradient_by_running(const ty_tensor *x, const ty_tensor *running_mean,
+                                            const ty_tensor *running_variance, const ty_tensor *weight,
+                                            const ty_tensor *gradient, double epsilon, ty_tensor **of_x,
+                                            ty_tensor **of_weight, ty_tensor **of_bias) {
+  static const ty_op op = {"batch_norm_gradient", batch_norm_gradient};
+  ty_batch_norm_options options = {.training = !running_mean && !running_variance, .epsilon = epsilon};
+  return ty_dispatch(
+      &(ty_call){&op, TY_OPERANDS(TY_TENSOR(x), {weight}, TY_TENSOR(gradient), {running_mean}, {running_variance}),
+                 .arguments = &options, .further = {of_weight, of_bias}},
+      of_x);
+}
+
 ty_status ty_batch_norm_gradient(const ty_tensor *x, const ty_tensor *weight, const ty_tensor *gradient, double epsilon,
                                  ty_tensor **of_x, ty_tensor **of_weight, ty_tensor **of_bias) {
-  static const ty_op op = {"batch_norm_gradient", batch_norm_gradient};
-  ty_batch_norm_options options = {.training = true, .epsilon = epsilon};
-  return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(x), {weight}, TY_TENSOR(gradient)), .arguments = &options,
-                                .further = {of_weight, of_bias}},
-                     of_x);
+  return ty_batch_norm_gradient_by_running(x, NULL, NULL, weight, gradient, epsilon, of_x, of_weight, of_bias);
 }

@@ -1,6 +1,7 @@
 /* Batch normalization of contiguous floats, and its gradient. */
 #pragma once
 
+#include "plans/convolution/images.h"
 #include "plans/normalization/channels.h"
 #include "plans/plan.h"
 
@@ -25,4 +26,18 @@ static inline void ty_list_batch_norm(ty_operand_list *list, ty_batch_norm_plan 
   ty_list_array(list, TY_WRITES, &job->result, plan->dtype, all);
   ty_list_array(list, TY_WRITES, &job->weight_gradient, of_parameters, job->channels);
   ty_list_array(list, TY_WRITES, &job->bias_gradient, of_parameters, job->channels);
+}
+
+static inline void ty_list_images_of_batch_norm(ty_image_list *list, ty_batch_norm_plan *plan) {
+  ty_channels *job = &plan->job;
+  ty_images all = {job->images, job->channels, job->area};
+  ty_list_images(list, &job->x, all, plan->dtype, false);
+  ty_list_images(list, &job->gradient, all, plan->dtype, false);
+  ty_list_images(list, &job->result, all, plan->dtype, true);
+}
+
+/* Each pixel then counts as an image. */
+static inline void ty_put_channels_last_in_batch_norm(ty_batch_norm_plan *plan) {
+  plan->job.images *= plan->job.area;
+  plan->job.area = 1;
 }

@@ -16,7 +16,8 @@ typedef struct {
   const double *rescales; /* in training: for each channel, the power of two by which x has been multiplied */
 } ty_channels;
 
-/* Of d, an element less the channel's first, which keeps the variance from cancelling, and of its gradient g. */
+/* Of d, an element less a `first` one, which keeps the variance from cancelling, and of its gradient g. Where the
+ * running mean is used, that is the first. */
 typedef struct {
   double d, dd, g, gd;
 } ty_channel_sums;
@@ -25,10 +26,10 @@ typedef struct {
   double mean, variance;
 } ty_moments;
 
-/* An element's result is (x - mean) * of_x + g * of_g + constant. */
+/* An element's result is (x - mean) * of_x + constant. Its gradient is g times `scale`, where in training that sum
+ * is first added to g. */
 typedef struct {
-  double mean, of_x, of_g, constant;
-  double weight_gradient;
+  double mean, of_x, constant, scale;
 } ty_channel_map;
 
 FORMULA ty_channel_sums ty_add_sums(ty_channel_sums a, ty_channel_sums b) {
@@ -64,15 +65,38 @@ FORMULA ty_moments ty_blend_moments(ty_moments running, ty_moments batch, double
   return blend;
 }
 
-FORMULA ty_channel_map ty_normalizing_map(ty_moments moments, double epsilon, double weight, double bias) {
-  ty_channel_map map = {moments.mean, weight / sqrt(moments.variance + epsilon), 0, bias};
-  return map;
+/* ---- Maps ---- */
+
+/* What a channel's sums come to. */
+typedef struct {
+  ty_channel_map map;
+  ty_moments running;
+  double weight_gradient, bias_gradient;
+} ty_channel_outcome;
+
+/* Elements are mapped in their math dtype, as (x / 2 - mean) * of_x + constant, where the difference cannot overflow.
+ * What rounding takes from the mean goes into the constant, so a large offset costs no accuracy. */
+FORMULA ty_channel_map ty_halved_map(ty_channel_map map, bool is_double) {
+  double half = is_double ? map.mean / 2 : (float)(map.mean / 2), lost = 2 * half - map.mean;
+  double correction = fabs(lost) > 0 ? lost * map.of_x : 0;
+  ty_channel_map halved = {half, 2 * map.of_x, map.constant + correction, map.scale};
+  return halved;
 }
 
-FORMULA ty_channel_map ty_gradient_map(ty_moments moments, double epsilon, double weight, ty_channel_sums sums,
-                                       double count, double rescale) {
-  double scale = 1 / sqrt(moments.variance + epsilon), along_x = (sums.gd - sums.g * sums.d / count) * scale;
-  double of_g = weight * scale * rescale;
-  ty_channel_map map = {moments.mean, -of_g * scale * along_x / count, of_g, -of_g * sums.g / count, along_x};
-  return map;
+/* Of the sums, a norm by the running moments needs none, and its gradient those with g. */
+FORMULA ty_channel_outcome ty_outcome_of(const ty_channels *all, ty_int64 channel, ty_channel_sums sums, double first,
+                                         ty_moments running, double weight, double bias) {
+  double count = (double)(all->images * all->area), rescale = ty_rescale_of(all, channel);
+  ty_moments moments = all->is_training ? ty_moments_of(sums, first, count) : running;
+  double scale = 1 / sqrt(moments.variance + ty_epsilon_at(all, rescale));
+  ty_channel_outcome outcome = {{moments.mean, weight * scale, bias, 1}, running};
+  if (all->is_training) outcome.running = ty_blend_moments(running, moments, count, all->momentum, rescale);
+  if (!all->gradient) return outcome;
+
+  outcome.weight_gradient = (all->is_training ? sums.gd - sums.g * sums.d / count : sums.gd) * scale;
+  outcome.bias_gradient = sums.g;
+  ty_channel_map map = {moments.mean, -scale * outcome.weight_gradient / count, -sums.g / count,
+                        weight * scale * rescale};
+  outcome.map = map;
+  return outcome;
 }

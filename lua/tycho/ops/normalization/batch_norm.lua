@@ -48,7 +48,13 @@ local NORMALIZE = "ty_batch_norm(x, running_mean, running_var, weight, bias, &(t
 op "internal.norm_by_running" {
   "Does batch_norm by the running statistics.",
   parameters = "eps: number, " .. TENSORS, c = NORMALIZE:format(".epsilon = eps"),
-  derivative = {["x weight bias"] = of_batch_norm, running_mean = "none", running_var = "none"},
+  derivative = {
+    ["x weight bias"] = function(g, x, weight, eps, running_mean, running_var, nested)
+      if nested then return of_batch_norm(g, x, weight, eps, running_mean, running_var) end
+      return internal.batch_norm_gradient(x, running_mean, running_var, weight, g, eps)
+    end,
+    running_mean = "none", running_var = "none",
+  },
 }
 
 op "internal.norm_by_batch" {
@@ -57,16 +63,16 @@ op "internal.norm_by_batch" {
   derivative = {
     ["x weight bias"] = function(g, x, weight, eps, nested)
       if nested then return of_batch_norm(g, x, weight, eps) end
-      return internal.norm_by_batch_gradient(x, weight, g, eps)
+      return internal.batch_norm_gradient(x, nil, nil, weight, g, eps)
     end,
     running_mean = "none", running_var = "none",
   },
 }
 
-op "internal.norm_by_batch_gradient" {
-  "Gives its gradients.",
-  parameters = "x: Tensor, weight?: Tensor, gradient: Tensor, eps: number", results = "of_x, of_weight, of_bias",
-  c = "ty_batch_norm_gradient", derivative = "none",
+op "internal.batch_norm_gradient" {
+  "Gives the gradients of either: of the one in training if there are no statistics.",
+  parameters = "x: Tensor, running_mean?: Tensor, running_var?: Tensor, weight?: Tensor, gradient: Tensor, eps: number",
+  results = "of_x, of_weight, of_bias", c = "ty_batch_norm_gradient_by_running", derivative = "none",
 }
 
 return op
