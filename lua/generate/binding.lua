@@ -178,7 +178,7 @@ local function parameters_of(operation, first_name)
   return ('"%s"'):format(table.concat(words, " "))
 end
 
-local AUTOCAST_FLAGS = {half = " | TAKES_HALF", float32 = " | TAKES_FLOAT32"}
+local AUTOCAST_FLAGS = {half = " | TAKES_HALF", float32 = " | TAKES_FLOAT32", widest = " | TAKES_WIDEST"}
 
 local function row(operation, fields)
   local flags = operation.lua and "RUNS_LUA" or (fields.reads_tables or operation.reads_tables) and "ANY_TABLES" or "0"

@@ -91,6 +91,15 @@ for _, dtype in ipairs{"bfloat16", "float16"} do
       expect_same(ty.linalg.pinv(a), inverse)
     end)
 
+    it("widens a half beside float32 where the dtypes must be the same", function()
+      local half, index = b:to(dtype), ty.range(8, 1, -1, {device = device})
+      for _, name in ipairs{"index_add", "index_copy", "scatter", "scatter_add"} do
+        local places = name:find("index") and index or index:expand(8, 8)
+        expect_same(under(dtype, ty[name], a, 2, places, half), ty[name](a, 2, places, half:to("float32")), name)
+        assert.equal(dtype, under(dtype, ty[name], half, 2, places, half):dtype())
+      end
+    end)
+
     local function loss_by_hand(p)
       local hidden = nn.linear(p.a:to(dtype), p.b:to(dtype)):tanh()
       return hidden:matmul(p.a:to(dtype)):to("float32"):sum()

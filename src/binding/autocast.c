@@ -52,8 +52,8 @@ static bool is_to_cast(ty_dtype own, ty_dtype target) {
 }
 
 /* A call with `out` has been told its dtype, and one with float64 needs that precision. Options are not cast. */
-static bool needs_casts(lua_State *L, ty_dtype target) {
-  bool needs = false, is_exempt = false;
+static bool needs_casts(lua_State *L, const function *called, ty_dtype target) {
+  bool needs = false, is_exempt = false, has_float32 = false;
   for (int index = lua_gettop(L); index > 0; index--) {
     bool is_table = lua_istable(L, index);
     if (is_table) {
@@ -63,11 +63,12 @@ static bool needs_casts(lua_State *L, ty_dtype target) {
     for (lua_Integer entry = is_table ? (lua_Integer)lua_rawlen(L, index) : 1; entry > 0; entry--) {
       is_table ? (void)lua_rawgeti(L, index, entry) : lua_pushvalue(L, index);
       needs |= is_to_cast(dtype_of(L, -1), target);
+      has_float32 |= dtype_of(L, -1) == TY_FLOAT32;
       is_exempt |= dtype_of(L, -1) == TY_FLOAT64;
       lua_pop(L, 1);
     }
   }
-  return needs && !is_exempt;
+  return needs && !is_exempt && (has_float32 || !(called->row.flags & TAKES_WIDEST));
 }
 
 /* Replaces the value on top of the stack if need be, and then lists the copy. */
@@ -111,8 +112,8 @@ static void free_copies(lua_State *L, int copies) {
 
 int call_autocast(lua_State *L, const function *called) {
   ty_dtype target = called->gives_self ? TY_DEFAULT_DTYPE : dtype_in_force(L, called->state);
-  if (target != TY_DEFAULT_DTYPE && called->row.flags & TAKES_FLOAT32) target = TY_FLOAT32;
-  if (target == TY_DEFAULT_DTYPE || !needs_casts(L, target)) return call_uncast(L);
+  if (target != TY_DEFAULT_DTYPE && !(called->row.flags & TAKES_HALF)) target = TY_FLOAT32;
+  if (target == TY_DEFAULT_DTYPE || !needs_casts(L, called, target)) return call_uncast(L);
 
   int count = lua_gettop(L), copies = count + 1;
   luaL_checkstack(L, count + LUA_MINSTACK, NULL);

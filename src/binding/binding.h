@@ -103,12 +103,13 @@ extern const object_kind tensor_kind, shape_kind, arena_kind, buffer_kind, gener
 typedef struct call call;
 
 enum {
-  ANY_TABLES = 1,    /* the named fields of its tables are not options */
-  OPTIONS_APART = 4, /* they are, but only in a table after its parameters */
-  RUNS_LUA = 2,      /* other coroutines may run before it returns, and the tape follows the calls that it makes */
-  UNTAPED = 8,       /* no gradient passes through it. Without this, RUNS_LUA or a declaration, the tape refuses it. */
-  TAKES_HALF = 16,   /* under autocast, its arguments are cast to the dtype in force */
-  TAKES_FLOAT32 = 32 /* or to float32 */
+  ANY_TABLES = 1,     /* the named fields of its tables are not options */
+  OPTIONS_APART = 4,  /* they are, but only in a table after its parameters */
+  RUNS_LUA = 2,       /* other coroutines may run before it returns, and the tape follows the calls that it makes */
+  UNTAPED = 8,        /* no gradient passes through it. Without this, RUNS_LUA or a declaration, the tape refuses it. */
+  TAKES_HALF = 16,    /* under autocast, its arguments are cast to the dtype in force */
+  TAKES_FLOAT32 = 32, /* or to float32 */
+  TAKES_WIDEST = 64   /* or to float32 if one of them has it */
 };
 
 /* A call gives the option `out` if that is set, or the object that it `makes`, or its first argument if its name ends

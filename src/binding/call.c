@@ -175,7 +175,7 @@ int call_uncast(lua_State *L) {
 
 int trampoline(lua_State *L) {
   const function *called = lua_touserdata(L, lua_upvalueindex(FUNCTION_UPVALUE));
-  if (called->state->open_autocasts && called->row.flags & (TAKES_HALF | TAKES_FLOAT32))
+  if (called->state->open_autocasts && called->row.flags & (TAKES_HALF | TAKES_FLOAT32 | TAKES_WIDEST))
     return call_autocast(L, called);
   return called->state->taping ? call_taped(L, called) : call_function(L, called);
 }

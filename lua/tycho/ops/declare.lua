@@ -31,10 +31,11 @@ local variables = require "tycho.ops.variables"
 ---scope. The binding adds the name and the line to its errors.
 ---@field derivative? tycho.DerivativeWord|table<string, function|"zero"|"none"> See tycho.ops.derivatives.
 ---@field samples? tycho.Sample[] Calls for the sweeps. A formula needs none.
----@field autocast? "half"|"float32"|"own" What ty.autocast does to a script's call; by default nothing, even to the
----parts of a body in Lua. "half" casts the parameters to the dtype in force. "float32" casts halves to that, unless it
----has the option `dtype`, whose default is then float32 for a half. With "own", its C has the variable `autocast` and
----its Lua takes that after the inputs: the dtype in force, or else TY_DEFAULT_DTYPE or nil.
+---@field autocast? "half"|"float32"|"widest"|"own" What ty.autocast does to a script's call; by default nothing, even
+---to the parts of a body in Lua. "half" casts the parameters to the dtype in force. "float32" casts halves to that,
+---unless it has the option `dtype`, whose default is then float32 for a half. "widest" casts them only beside a
+---float32. With "own", its C has the variable `autocast` and its Lua takes that after the inputs: the dtype in force,
+---or else TY_DEFAULT_DTYPE or nil.
 ---@field saves_copy? string An input that the tape saves as a copy, so that this call or a later one may overwrite it.
 ---@field is_cheap? boolean Its result is never saved. The backward pass computes it again from that copy.
 ---@field before_taping? fun(step: table) May rewrite the unchecked inputs, and `out`, that the tape is shown.
@@ -83,7 +84,7 @@ local FIELDS_OF_SAMPLES = {each = "string", reads_values = "boolean", needs_gpu 
 
 local WORDS = {
   dtypes = "any numeric real bits shift test logic select hidden", fault = "division position label",
-  autocast = "half float32 own",
+  autocast = "half float32 widest own",
 }
 
 local function refuse(format, ...)

@@ -42,22 +42,22 @@ local function current_arrangement(self)
   return watched.arrangement
 end
 
--- Gives the engine's list for each batch, or false if it is frozen. The engine checks a list before it writes, so the
--- gradients need a look here only if they go to it in several calls.
+-- Gives the engine's list for each batch that is not frozen. The engine checks a list before it writes, so the
+-- gradients need a look here only if they go to it in several calls. Then they are added to `all` too.
 local function lists_for(self, arrangement, grads, all)
-  local found, lists = self.pairing:gradients_in(grads), {false}
+  local found, lists = self.pairing:gradients_in(grads), new_table(#arrangement, 0)
   for each = 1, #arrangement do
     local batch = arrangement[each]
-    local count = #batch.tensors
-    local tensors = not (batch.steps and role_of(batch[1].tensor))
-      and table.move(batch.tensors, 1, count, 1, new_table(count, 0))
-    for i = 1, tensors and #batch or 0 do
-      local gradient = found[batch[i].position] or false
-      if all and not Pairing.fits(tensors[i], gradient) then self.pairing:refuse_any_mismatch(grads) end
-      tensors[#batch + i] = gradient
-      if all then all[#all + 1] = gradient end
+    if not (batch.steps and role_of(batch[1].tensor)) then
+      local tensors = table.move(batch.tensors, 1, #batch.tensors, 1, new_table(#batch.tensors, 0))
+      for i = 1, #batch do
+        local gradient = found[batch[i].position] or false
+        if all and not Pairing.fits(tensors[i], gradient) then self.pairing:refuse_any_mismatch(grads) end
+        tensors[#batch + i] = gradient
+        if all then all[#all + 1] = gradient end
+      end
+      lists[each] = tensors
     end
-    lists[each] = tensors
   end
   return lists
 end

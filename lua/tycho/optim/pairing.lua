@@ -63,6 +63,7 @@ function Pairing.new(params, group_of, usual)
   local all, firsts = {}, {}
   for _, place in ipairs(names.places(params, "params")) do
     if not place.is_buffer and states.is_float(place.tensor) then
+      ---@cast place tycho.Parameter
       all[#all + 1], place.group, firsts[place.tensor] = place, usual, firsts[place.tensor] or place
       add_name(firsts[place.tensor], place, group_of(place), usual)
     end

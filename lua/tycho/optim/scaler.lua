@@ -68,7 +68,7 @@ strict.methods(methods, "loss_scaler")
 function scaler.loss_scaler(optimizer, options)
   checks.argument(optim.is_optimizer(optimizer), "an optimiser", "optimizer", optimizer)
   options = checks.options(options, {"init_scale", "growth_factor", "backoff_factor", "growth_interval"})
-  local scale, device = read_number(options.init_scale or 2 ^ 16, "init_scale", 0, math.huge), optimizer.device
+  local scale, device = read_number(options.init_scale or 65536, "init_scale", 0, math.huge), optimizer.device
   local self = {
     optimizer = optimizer,
     growth_factor = read_number(options.growth_factor or 2, "growth_factor", 1, math.huge),

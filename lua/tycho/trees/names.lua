@@ -111,6 +111,8 @@ end
 local function check_holds_only_tensors(holder, keys)
   if tables.name_of(holder) == "tycho.optimizer" then
     checks.refuse("an optimiser cannot be saved as it is: save optimizer:state()")
+  elseif tables.name_of(holder) == "tycho.loss_scaler" then
+    checks.refuse("a loss scaler cannot be saved as it is: save scaler:state()")
   end
   for key, value in next, holder do
     if not (math.type(key) == "integer" and key >= 1 or type(key) == "string" and not key:find("\0", 1, true)) then

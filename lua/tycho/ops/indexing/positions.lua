@@ -19,6 +19,7 @@ op "index_select" {
 
 op "index_copy" {
   "Gives a copy with the slices of the source at the positions that a vector lists.",
+  autocast = "widest",
   parameters = WRITE, out = true, in_place = true, c = "ty_index_copy",
   derivative = {
     tensor = function(g, dim, index) return g:index_copy(dim, index, g:index_select(dim, index):zeros_like()) end,
@@ -32,6 +33,7 @@ op "index_copy" {
 
 op "index_add" {
   "Gives a copy with the slices of the source added at the positions that a vector lists.",
+  autocast = "widest",
   parameters = WRITE, options = {"alpha: Scalar = 1 -- Scales the source."}, out = true, in_place = true,
   c = "ty_index_add",
   derivative = {
@@ -82,6 +84,7 @@ end
 
 op "scatter" {
   "Gives a copy with each element of the source at the position that the index names along a dimension.",
+  autocast = "widest",
   parameters = READ .. ", source: Operand", out = true, in_place = true, c = "ty_scatter",
   derivative = {
     tensor = function(g, dim, index) return g:scatter(dim, index, 0) end,
@@ -95,6 +98,7 @@ op "scatter" {
 
 op "scatter_add" {
   "Gives a copy with each element of the source added at the position that the index names along a dimension.",
+  autocast = "widest",
   parameters = WRITE, out = true, in_place = true, c = "ty_scatter_add",
   derivative = {
     tensor = tools.same,

@@ -29,6 +29,7 @@ op "kron" {
 
 op "cross" {
   "Gives the cross products of vectors of 3 elements, which lie along a dimension.",
+  autocast = "widest",
   parameters = "tensor: Tensor, other: Tensor, dim: integer = -1",
   lua = function(tensor, other, dim)
     if tensor:dtype() ~= other:dtype() or tensor:dtype() == "bool" then
