@@ -274,6 +274,44 @@ static void chains_stand_on_both_sides_of_every_kind_of_reduction(void) {
   }
 }
 
+static void a_stencil_shares_its_loads_among_rows(void) {
+  ty_chain chain = chain_over(1022, 1022, 1);
+  add_operand(&chain, matrix(TY_FLOAT32, 1, 1022));
+  const int shifts[] = {1, 2 * 1024 + 1, 1024, 1 << 22};
+  for (int i = 0; i < TY_COUNT_OF(shifts); i++) {
+    add_operand(&chain, matrix(TY_FLOAT32, 1, 1024));
+    chain.operands[i + 1].data += shifts[i] * sizeof(float);
+    add_link(&chain, TY_OP_add, TY_FLOAT32, TY_FLOAT32, i ? LINK + i - 1 : 1, i + 1);
+  }
+  CHECK_EQUAL(KEY_OF(gpu_chain(&queue, &chain)).kernel, GPU_KERNEL_map_patches);
+  const gpu_operand_layout wanted[] = {{0, 1, 1}, {0, 1, 1, 2}, {0, 1, 1, 1, -1}, {0, 1, 4}};
+  CHECK(memcmp(chains_launched.in_role[GPU_OWN_CHAIN].layouts + 1, wanted, sizeof wanted) == 0);
+}
+
+/* The differences of 64 coordinates, between each of 500 points and each of 300, over each of those axes. */
+static void a_chain_of_broadcast_inputs_is_folded_in_patches(void) {
+  const struct {
+    ty_reduce_axis outer, inner, along;
+    int width, launches;
+  } cases[] = {{{1}, {500 * 300, 64 * 8, 1}, {64, 8}, 4, 1},
+               {{300, 500 * 64 * 8, 64}, {64, 8, 1}, {500, 64 * 8}, 1, 2},
+               {{1}, {1}, {64 * 500 * 300, 8}, 1, 3}};
+  for (int i = 0; i < TY_COUNT_OF(cases); i++) {
+    ty_fused_reduce_plan fused = {{i ? TY_FOLD_SUM : TY_FOLD_MIN, TY_FLOAT64, TY_FLOAT64, NULL, NULL, cases[i].outer,
+                                   cases[i].inner, cases[i].along, ADDRESS, TY_FLOAT64}};
+    fused.plan.positions = i ? NULL : (int64_t *)ADDRESS;
+    fused.before = (ty_chain){.output_count = 1, .ndim = 3, .numel = 64 * 500 * 300, .sizes = {64, 500, 300}};
+    add_operand(&fused.before, (ty_plan_operand){.dtype = TY_FLOAT64});
+    add_operand(&fused.before, (ty_plan_operand){ADDRESS, 0, TY_FLOAT64, {8, 64 * 8, 0}});
+    add_operand(&fused.before, (ty_plan_operand){ADDRESS, 0, TY_FLOAT64, {8, 0, 64 * 8}});
+    add_link(&fused.before, TY_OP_sub, TY_FLOAT64, TY_FLOAT64, 1, 2);
+    gpu_key key = KEY_OF(gpu_fused_reduce(&queue, &fused));
+    CHECK_EQUAL(key.kernel, GPU_KERNEL_fold_patches);
+    CHECK_EQUAL(key.width, cases[i].width);
+    CHECK_EQUAL(launches, cases[i].launches);
+  }
+}
+
 /* ---- The other kernels ---- */
 
 static void rows_are_gathered_in_the_widest_words(void) {
@@ -308,6 +346,23 @@ static void reductions_use_packs_and_split_long_axes(void) {
       CHECK_EQUAL(key.width, cases[i].width);
       CHECK_EQUAL(launches, cases[i].launches);
     }
+  }
+}
+
+static void a_spread_takes_one_pass_over_its_terms(void) {
+  for (int columns = 0; columns < 2; columns++) {
+    ty_reduce_plan plan = {TY_FOLD_SPREAD,
+                           TY_BFLOAT16,
+                           TY_FLOAT64,
+                           ADDRESS,
+                           .outer = {1},
+                           .values = ADDRESS,
+                           .values_dtype = TY_BFLOAT16,
+                           .term = {true, TY_OP_sub, {{ADDRESS, 0, TY_BFLOAT16}}}};
+    plan.inner = (ty_reduce_axis){16, columns ? 2 : 2 << 20, 1};
+    plan.along = (ty_reduce_axis){1 << 20, columns ? 32 : 2};
+    CHECK_EQUAL(KEY_OF(gpu_reduce(&queue, &plan)).term, TY_OP_sub + 1);
+    CHECK_EQUAL(launches, 2);
   }
 }
 
@@ -807,8 +862,11 @@ int main(void) {
   RUN(sizes_and_values_are_no_part_of_a_chains_kernel, NO_GPU);
   RUN(the_largest_chain_turns_only_the_inputs_that_fit, NO_GPU);
   RUN(chains_stand_on_both_sides_of_every_kind_of_reduction, NO_GPU);
+  RUN(a_stencil_shares_its_loads_among_rows, NO_GPU);
+  RUN(a_chain_of_broadcast_inputs_is_folded_in_patches, NO_GPU);
   RUN(rows_are_gathered_in_the_widest_words, NO_GPU);
   RUN(reductions_use_packs_and_split_long_axes, NO_GPU);
+  RUN(a_spread_takes_one_pass_over_its_terms, NO_GPU);
   RUN(products_reduce_like_sums, NO_GPU);
   RUN(a_row_that_fits_registers_is_normalized_in_one_launch, NO_GPU);
   RUN(the_gradient_of_rows_sums_for_the_parameters_in_a_second_launch, NO_GPU);

@@ -244,3 +244,31 @@ devices.each("NaN", function(_, tensor)
     expect.tensor(x:isclose(tensor(NAN), {equal_nan = true}), {false, false, true})
   end)
 end)
+
+devices.each("a statistic of any layout", function(device)
+  local KEEP = {keepdim = true}
+  local function without_nan(x) return x:masked_fill(x:isnan(), 0) end
+
+  -- From plain sums in float64.
+  local MODELS = {
+    var = function(x, dims) return ((x - x:mean(dims, KEEP)) ^ 2):sum(dims) / (x:ones_like():sum(dims) - 1) end,
+    norm = function(x, dims) return (x * x):sum(dims):sqrt() end,
+    logsumexp = function(x, dims) return x:exp():sum(dims):log() end,
+    nanmean = function(x, dims) return without_nan(x):sum(dims) / x:eq(x):sum(dims) end,
+  }
+
+  for name, model_of in pairs(MODELS) do
+    it("is right for " .. name, function()
+      local function check(x, dims)
+        if name == "nanmean" then x = x:clone():masked_fill_(x:gt(5), NAN) end
+        ty.assert_close(x[name](x, dims), model_of(x:cpu():to("float64"), dims), {equal_nan = true})
+      end
+      local x = ty.randn({6, 9, 40, 100}, {device = device, generator = ty.generator(2)}) + 3
+      for _, dims in ipairs{{2}, {1, 3, 4}, {2, 4}} do check(x, dims) end
+      check(x:permute(4, 2, 1, 3)[{{2, -1}}], {3})
+      check(x:view(-1, 8):to("bfloat16"), {1})
+      check(x:view(-1, 3), {2})
+      check(x:flatten()[{{2, -1}}], {1})
+    end)
+  end
+end)

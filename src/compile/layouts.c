@@ -96,9 +96,9 @@ ty_layout ty_matching_layout(const ty_program *program, const ty_chain *chain, i
 
 /* ---- Reductions ---- */
 
-/* A position would change with the order of the elements. */
+/* A position would change with the order of the elements, and the walk has no place for a term's operands. */
 bool ty_walk_of_reduction(const ty_reduce_plan *plan, ty_chain *chain) {
-  if (plan->positions || plan->given_positions) return false;
+  if (plan->positions || plan->given_positions || ty_count_term_operands(&plan->term) > 0) return false;
   ty_reduce_axis along = plan->along, inner = plan->inner, outer = plan->outer;
   int64_t size = ty_size_of(plan->values_dtype);
   *chain = (ty_chain){

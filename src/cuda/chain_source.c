@@ -1,17 +1,22 @@
 #include "cuda/chain_source.h"
 
 #include "cuda/walk.h"
+#include "generated/kernel_texts.h"
 
-enum { ANY_OP = -1 };
-
-static bool has_link(const gpu_chains *chains, ty_dtype math, int op) {
-  for (const gpu_chain_key *chain = chains->in_role; chain < chains->in_role + GPU_CHAIN_ROLES; chain++)
-    for (const ty_link *link = chain->links; link < chain->links + chain->link_count; link++)
-      if (link->math == math && (op == ANY_OP || link->op == op)) return true;
-  return false;
+/* Such a link takes its formula from kernels/halves.cu, if that has one. */
+static bool is_for_halves(const ty_link *link) {
+  return link->math == TY_FLOAT32 && ty_is_half(link->dtype) && ty_op_rows[link->op].rule == TY_RULE_REAL;
 }
 
-bool gpu_chains_compute_in(const gpu_chains *chains, ty_dtype math) { return has_link(chains, math, ANY_OP); }
+#define EACH_LINK(link, chains)                                                                                        \
+  for (const gpu_chain_key *chain = (chains)->in_role; chain < (chains)->in_role + GPU_CHAIN_ROLES; chain++)           \
+    for (const ty_link *link = chain->links; link < chain->links + chain->link_count; link++)
+
+bool gpu_chains_compute_in(const gpu_chains *chains, ty_dtype math) {
+  EACH_LINK(link, chains)
+  if (link->math == math) return true;
+  return false;
+}
 
 bool gpu_chain_can_fault(const gpu_chain_key *chain) {
   for (const ty_link *link = chain->links; link < chain->links + chain->link_count; link++)
@@ -19,15 +24,33 @@ bool gpu_chain_can_fault(const gpu_chain_key *chain) {
   return false;
 }
 
-void gpu_write_operations(FILE *out, const gpu_chains *chains, ty_dtype math) {
+static void write_operation(FILE *out, const ty_op_row *row, ty_dtype math) {
   static const char *const parameters[] = {"", "T a", "T a, T b", "T a, T b, T c", "T a, T b, T c, T d"};
-  for (int op = 0; op < TY_OP_COUNT; op++) {
-    const ty_op_row *row = &ty_op_rows[op];
-    if (has_link(chains, math, op))
-      fprintf(out, "FORMULA T op_%s(%s) { %s return (T)(%s); }\n", row->name, parameters[row->arity],
-              ty_is_float(math) ? row->float_steps : "",
-              ty_is_float(math) ? row->float_expression : row->integer_expression);
+  fprintf(out, "template <int = 0> FORMULA T op_%s(%s) { %s return (T)(%s); }\n", row->name, parameters[row->arity],
+          ty_is_float(math) ? row->float_steps : "",
+          ty_is_float(math) ? row->float_expression : row->integer_expression);
+}
+
+void gpu_write_operations(FILE *out, const gpu_chains *chains, ty_dtype math) {
+  bool is_exact[TY_OP_COUNT] = {false}, is_cheap[TY_OP_COUNT] = {false}, has_halves = false;
+  EACH_LINK(link, chains) {
+    if (link->math != math) continue;
+    (is_for_halves(link) ? is_cheap : is_exact)[link->op] = true;
+    has_halves |= is_for_halves(link);
   }
+  for (int op = 0; op < TY_OP_COUNT; op++)
+    if (is_exact[op]) write_operation(out, &ty_op_rows[op], math);
+  if (!has_halves) return;
+  fprintf(out, "namespace for_halves {\n%s", cuda_kernels_halves_cu);
+  for (int op = 0; op < TY_OP_COUNT; op++)
+    if (is_cheap[op]) write_operation(out, &ty_op_rows[op], math);
+  fputs("}\n", out);
+}
+
+void gpu_write_term(FILE *out, ty_op_id op) {
+  fputs("namespace of_term {\n", out);
+  write_operation(out, &ty_op_rows[op], TY_FLOAT64);
+  fprintf(out, "}\n#define TERM of_term::op_%s\n", ty_op_rows[op].name);
 }
 
 void gpu_write_walk(FILE *out, const gpu_chain_key *chain) {
@@ -47,22 +70,44 @@ static void write_operand(FILE *out, const gpu_chain_key *chain, int index) {
   fputc(')', out);
 }
 
-/* Its value is what memory would have held, so that a chain rounds just as its maps would. */
-static void write_link(FILE *out, const ty_link *link, int value, ty_dtype own_math) {
+/* Link i gives the result ri, and the value vi that memory would have held. So a chain rounds just as its maps would.
+ */
+static void write_input(FILE *out, const gpu_chain_key *chain, const ty_link *link, int index, const char *scope) {
+  int value = link->inputs[index];
+  const ty_link *source = value < TY_CHAIN_OPERANDS ? NULL : &chain->links[value - TY_CHAIN_OPERANDS];
+  const char *format = gpu_name_in_kernels(link->input_dtypes[index]);
+  if (source && source->math == link->math && source->dtype == link->input_dtypes[index])
+    fprintf(out, "%srounded(%s%s_format(), r%d);", scope, scope, format, value);
+  else
+    fprintf(out, "read_as<%s%s_format>(v%d);", scope, format, value);
+}
+
+static void write_link(FILE *out, const gpu_chain_key *chain, int number, ty_dtype own_math) {
+  const ty_link *link = &chain->links[number];
+  const ty_op_row *row = &ty_op_rows[link->op];
+  int value = TY_CHAIN_OPERANDS + number, fault = gpu_fault_of(link->op, link->math);
   char scope[32] = "::";
   if (link->math != own_math) snprintf(scope, sizeof scope, "%s_math::", gpu_name_in_kernels(link->math));
-  const ty_op_row *row = &ty_op_rows[link->op];
-  for (int i = 0; i < row->arity; i++)
-    fprintf(out, " \\\n  auto %c%d = read_as<%s%s_format>(v%d);", 'a' + i, value, scope,
-            gpu_name_in_kernels(link->input_dtypes[i]), link->inputs[i]);
-  int fault = gpu_fault_of(link->op, link->math);
+  for (int i = 0; i < row->arity; i++) {
+    fprintf(out, " \\\n  auto %c%d = ", 'a' + i, value);
+    write_input(out, chain, link, i, scope);
+  }
   if (fault)
     fprintf(out, " \\\n  if (%sfault_in(%d, a%d, b%d)) report(walk.fault, walk.blame, %d, a%d, b%d);", scope, fault,
             value, value, fault, value, value);
-  fprintf(out, " \\\n  auto v%d = %swritten(%s%s_format(), %sop_%s(", value, scope, scope,
-          gpu_name_in_kernels(link->dtype), scope, row->name);
+  fprintf(out, " \\\n  auto r%d = %s%sop_%s(", value, scope, is_for_halves(link) ? "for_halves::" : "", row->name);
   for (int i = 0; i < row->arity; i++) fprintf(out, "%s%c%d", i ? ", " : "", 'a' + i, value);
-  fputs("));", out);
+  fprintf(out, "); auto v%d = %swritten(%s%s_format(), r%d);", value, scope, scope, gpu_name_in_kernels(link->dtype),
+          value);
+}
+
+static void write_patch(FILE *out, const gpu_chain_key *chain) {
+  fprintf(out, "constexpr int PATCH_ROWS = %d, PATCH_PLANES = %d;\n", chain->patch[0], chain->patch[1]);
+  fputs("constexpr gpu_operand_layout LAYOUTS[] = {", out);
+  for (const gpu_operand_layout *layout = chain->layouts; layout < chain->layouts + chain->operand_count; layout++)
+    fprintf(out, "{%d, %d, %d, %d, %d}, ", layout->broadcast_axes, layout->dense_axes, layout->leader, layout->rows,
+            layout->elements);
+  fprintf(out, "};\n%s", cuda_kernels_patch_cu);
 }
 
 void gpu_write_chain(FILE *out, const gpu_chain_key *chain, ty_dtype own_math) {
@@ -75,6 +120,7 @@ void gpu_write_chain(FILE *out, const gpu_chain_key *chain, ty_dtype own_math) {
   for (int i = 0; i < chain->operand_count; i++)
     if (chain->accesses[i] == GPU_PASSED) fprintf(out, " v%d", i);
   start_macro(out, "CHAIN_LINKS", "");
-  for (int i = 0; i < chain->link_count; i++) write_link(out, &chain->links[i], TY_CHAIN_OPERANDS + i, own_math);
+  for (int i = 0; i < chain->link_count; i++) write_link(out, chain, i, own_math);
   fputc('\n', out);
+  if (chain->patch[0]) write_patch(out, chain);
 }

@@ -1,5 +1,5 @@
 /* Launching a kernel that has a chain before it, after it, or both. */
-#include "cuda/walk.h"
+#include "cuda/patches.h"
 
 enum { MOST_OWN_BYTES = 1024 };
 
@@ -13,8 +13,9 @@ static void append(fused_parameters *all, const void *bytes, size_t size) {
   all->size = ty_round_up(all->size + size, _Alignof(gpu_walk));
 }
 
-/* The operand `passed` is the one that is never in memory. */
-static void add_chain(const ty_chain *chain, int width, int passed, gpu_chain_key *key, fused_parameters *all) {
+/* The operand `passed` is the one that is never in memory. `patch` may be NULL. */
+static void add_chain(const ty_chain *chain, int width, const int *patch, int passed, gpu_chain_key *key,
+                      fused_parameters *all) {
   gpu_layout walk = gpu_layout_of_chain(chain);
   gpu_describe_chain(chain, key);
   key->ragged = gpu_is_ragged(&walk, width);
@@ -23,6 +24,7 @@ static void add_chain(const ty_chain *chain, int width, int passed, gpu_chain_ke
 
   gpu_walk parameters;
   gpu_describe_walk(&walk, &parameters);
+  if (patch && patch[0]) gpu_cut_into_patches(&walk, width, 1, patch, key, &parameters);
   append(all, &parameters, sizeof parameters.head + gpu_words_before_axis(&walk, walk.ndim) * sizeof(uint64_t));
 }
 
@@ -35,8 +37,9 @@ ty_status gpu_launch_fused(const ty_queue *queue, gpu_key key, int64_t blocks, v
   all.size = 0;
   append(&all, parameters, size);
   if (gpu_has_links(fusion.before))
-    add_chain(fusion.before, fusion.before_width, 0, &chains.in_role[GPU_CHAIN_BEFORE], &all);
+    add_chain(fusion.before, fusion.before_width, fusion.before_patch, 0, &chains.in_role[GPU_CHAIN_BEFORE], &all);
   if (gpu_has_links(fusion.after))
-    add_chain(fusion.after, fusion.after_width, fusion.after->output_count, &chains.in_role[GPU_CHAIN_AFTER], &all);
+    add_chain(fusion.after, fusion.after_width, NULL, fusion.after->output_count, &chains.in_role[GPU_CHAIN_AFTER],
+              &all);
   return gpu_launch_chains(queue, &key, &chains, blocks, all.bytes);
 }

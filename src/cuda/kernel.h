@@ -25,6 +25,7 @@ typedef struct {
   uint8_t warps;                 /* in a block, where gpu_block_size is not to choose */
   uint8_t shared_kib;            /* a block's dynamic shared memory, up to gpu_most_shared_bytes */
   uint8_t tile_rows, norm_steps; /* of a product */
+  uint16_t term;                 /* of a reduction: its op plus 1, or 0 */
   bool steady;                   /* likewise: see ty_matrix */
   bool wide;                     /* 32 bits cannot count the elements */
   bool ragged;                   /* rows are not whole packs or, in tiles, whole sectors */
@@ -40,6 +41,8 @@ typedef struct {
   bool wide, ragged;
   uint8_t dtypes[TY_CHAIN_OPERANDS], accesses[TY_CHAIN_OPERANDS], stored[TY_CHAIN_OPERANDS];
   ty_link links[TY_CHAIN_LINKS];
+  uint8_t patch[2]; /* its extents, if the chain is taken in patches */
+  gpu_operand_layout layouts[TY_CHAIN_OPERANDS];
 } gpu_chain_key;
 
 /* A chain is all that a map does, or stands beside another kernel. */
@@ -98,6 +101,7 @@ ty_status gpu_map_halves(const gpu_tiled_array *array, gpu_tensor_map *map);
 typedef struct {
   const ty_chain *before, *after;
   int before_width, after_width;
+  int before_patch[2]; /* the extents, if it takes that chain in patches and folds axis 0 */
 } gpu_fusion;
 
 static inline bool gpu_has_links(const ty_chain *chain) { return chain && chain->link_count > 0; }

@@ -119,6 +119,7 @@ ty_status gpu_kernel_source(const gpu_key *key, const gpu_chains *chains, char *
   define_layout(out, key);
   fprintf(out, "%s%s", base_formulas_types_h, cuda_kernels_parameters_h);
   write_all_formulas(out, chains, key->math);
+  if (key->term) gpu_write_term(out, key->term - 1);
   fputs(cuda_kernels_common_cu, out);
   write_chains(out, chains, key->math);
   for (const char *const *file = kernels[key->kernel].files; *file; file++) fputs(*file, out);

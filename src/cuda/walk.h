@@ -73,6 +73,16 @@ static inline bool gpu_is_dense_along(const ty_plan_operand *operand, int axis) 
   return operand->data && operand->strides[axis] == ty_size_of(operand->dtype);
 }
 
+static inline bool gpu_is_broadcast_along(const gpu_layout *walk, const ty_plan_operand *operand, int axis) {
+  return operand->strides[axis] == 0 && walk->sizes[axis] > 1;
+}
+
+static inline bool gpu_is_broadcast(const gpu_layout *walk, const ty_plan_operand *operand) {
+  for (int axis = 0; axis < walk->ndim; axis++)
+    if (gpu_is_broadcast_along(walk, operand, axis)) return true;
+  return false;
+}
+
 static inline bool gpu_starts_a_pack(uint64_t address, ty_dtype dtype, int width) {
   return (address & (uint64_t)(width * ty_size_of(dtype) - 1) & (GPU_WORD - 1)) == 0;
 }

@@ -58,6 +58,15 @@ FORMULA T times_sech_squared(T value, T a, T scale) {
 /* (1 + tanh(u)) / 2 is the sigmoid of 2u, which keeps its precision in the negative tail. */
 FORMULA T gelu_by_tanh(T a) { return a / (1 + exp((T)-1.5957691216057308 * (a + (T)0.044715 * a * a * a))); }
 
+FORMULA T square_of(T a) { return a * a; }
+
+/* For float64: a power of two that keeps in range the sum of the squares of numbers up to `largest`. */
+FORMULA T scale_for_squares(T largest) {
+  return (T)((double)largest > 0x1p400 ? 0x1p-600 : (double)largest < 0x1p-400 ? 0x1p600 : 1);
+}
+
+FORMULA T usable_divisor(T a) { return (a > 0) & (a < T_HIGHEST) ? a : 1; }
+
 /* C's lgamma writes a global variable, which threads would race for. */
 FORMULA T log_gamma(T a) {
 #ifdef __CUDACC_RTC__

@@ -4,7 +4,7 @@
  * The loops' vectors lie along the folded axis if that is long and near in memory ("by rows"), and otherwise across
  * the outputs ("by columns"), transposing short rows on the way. */
 #include "cpu/cpu.h"
-#include "cpu/staging.h"
+#include "cpu/elementwise/mapping.h"
 
 enum { SHORT_ROW = 32, FEW_COLUMNS = 8, MAX_POSITIONS = 1024, ROWS_PER_LOAD = 4 };
 enum { TASKS_PER_THREAD = 8, NARROWEST_GROUP_BYTES = 4096 };
@@ -22,6 +22,7 @@ typedef struct {
   const char *data;
   int64_t first, length; /* along the folded axis */
   int64_t count, output; /* how many outputs, and the first */
+  int64_t outer, inner;  /* where that one is */
 } task;
 
 typedef struct {
@@ -30,29 +31,60 @@ typedef struct {
 } folds;
 
 static bool is_readable(const ty_reduce_plan *plan, int64_t step) {
-  return plan->dtype == plan->math && step == ty_size_of(plan->math);
+  return plan->dtype == plan->math && !plan->term.is_used && step == ty_size_of(plan->math);
 }
 
-static void make_readable(const ty_reduce_plan *plan, ty_grid *grid, ty_extent extent, ty_buffer *buffer) {
+/* The term's other operands, each spread over a tile. They are kept from one tile to the next. */
+typedef struct {
+  ty_buffer buffers[TY_MOST_OP_OPERANDS - 1];
+  ty_held_tile held[TY_MOST_OP_OPERANDS - 1];
+} term_tiles;
+
+static void load_term_operands(const reduce_job *job, const task *work, int64_t first, ty_extent extent,
+                               term_tiles *tiles) {
+  const ty_reduce_plan *plan = &job->plan;
+  for (int i = 0; i < ty_count_term_operands(&plan->term); i++) {
+    const ty_term_operand *operand = &plan->term.operands[i];
+    const char *start = operand->data ? operand->data : (const char *)&operand->value;
+    ty_grid from = {(char *)start + work->outer * operand->outer_stride +
+                    (work->inner + first) * operand->inner_stride};
+    *(job->by_rows ? &from.pitch : &from.step) = operand->inner_stride;
+    ty_grid to = ty_packed(tiles->buffers[i].bytes, plan->math, extent);
+    if (ty_must_load(&tiles->held[i], &from, extent)) ty_load_tile(&to, plan->math, &from, operand->dtype, extent);
+  }
+}
+
+/* The grid starts at the task's output number `first`. */
+static void make_readable(const reduce_job *job, const task *work, int64_t first, ty_grid *grid, ty_extent extent,
+                          ty_buffer *buffer, term_tiles *tiles) {
+  const ty_reduce_plan *plan = &job->plan;
   if (is_readable(plan, grid->step)) return;
-  ty_grid packed = ty_packed(buffer->bytes, plan->math, extent);
-  ty_load_tile(&packed, plan->math, grid, plan->dtype, extent);
+  ty_grid packed = ty_packed(buffer->bytes, plan->math, extent), grids[TY_PLAN_OPERANDS] = {packed, packed};
+  if (plan->dtype == plan->math && ty_suits_loops(grid, plan->math, extent))
+    grids[1] = *grid;
+  else
+    ty_load_tile(&packed, plan->math, grid, plan->dtype, extent);
   *grid = packed;
+  if (!plan->term.is_used) return;
+  load_term_operands(job, work, first, extent, tiles);
+  int count = ty_count_term_operands(&plan->term);
+  for (int i = 0; i < count; i++) grids[i + 2] = ty_packed(tiles->buffers[i].bytes, plan->math, extent);
+  ty_run_loop(job->loops->map[plan->term.op], grids, count + 2, extent);
 }
 
-static void fold_by_rows(const reduce_job *job, const task *work, folds *result) {
+static void fold_by_rows(const reduce_job *job, const task *work, term_tiles *tiles, folds *result) {
   const ty_reduce_plan *plan = &job->plan;
   ty_buffer buffer;
   for (int64_t row = 0, height = job->capacity / work->length; row < work->count; row += height) {
     ty_extent extent = {work->length, ty_min(height, work->count - row)};
     ty_grid rows = {(char *)work->data + row * plan->inner.stride, plan->along.stride, plan->inner.stride};
-    make_readable(plan, &rows, extent, &buffer);
+    make_readable(job, work, row, &rows, extent, &buffer, tiles);
     job->loops->fold_rows(plan->fold, result->values.bytes + row * rows.step,
                           plan->positions ? &result->indices[row] : NULL, &rows, extent);
   }
 }
 
-static void fold_by_columns(const reduce_job *job, const task *work, folds *result) {
+static void fold_by_columns(const reduce_job *job, const task *work, term_tiles *tiles, folds *result) {
   const ty_reduce_plan *plan = &job->plan;
   ty_buffer buffer;
   uint64_t rows[MAX_POSITIONS];
@@ -62,7 +94,7 @@ static void fold_by_columns(const reduce_job *job, const task *work, folds *resu
   while (columns.height < work->length) {
     ty_extent extent = {work->count, ty_min(height, work->length - columns.height)};
     ty_grid grid = {(char *)work->data + columns.height * plan->along.stride, plan->inner.stride, plan->along.stride};
-    make_readable(plan, &grid, extent, &buffer);
+    make_readable(job, work, 0, &grid, extent, &buffer, tiles);
     job->loops->fold_columns(plan->fold, &columns, &grid, extent);
   }
   /* The rows of bools are plain bytes, which must not be read as true or false. */
@@ -76,8 +108,15 @@ static void write_values(const reduce_job *job, const task *work, void *values) 
   ty_extent extent = {work->count, 1};
   ty_grid from = ty_packed(values, plan->math, extent);
   if (plan->divisor != 0) job->loops->divide(work->count, values, plan->divisor);
+  if (plan->takes_root) job->loops->map[TY_OP_sqrt](work->count, values, values, NULL, NULL, NULL);
+  ty_buffer narrower;
+  ty_dtype dtype = ty_is_half(plan->values_dtype) ? plan->math : plan->values_dtype;
+  if (dtype != plan->math) {
+    ty_loops_for(dtype)->from[plan->math](work->count, narrower.bytes, values);
+    from = ty_packed(narrower.bytes, dtype, extent);
+  }
   ty_store_tile(&(ty_grid){plan->values + work->output * size, plan->inner.out_step * size}, plan->values_dtype, &from,
-                plan->math, extent);
+                dtype, extent);
 }
 
 static void write_positions(const ty_reduce_plan *plan, const task *work, const int64_t *indices) {
@@ -98,15 +137,19 @@ static task task_at(const reduce_job *job, int64_t number) {
       .length = ty_min(job->run_length, plan->along.size - first),
       .count = ty_min(job->group_size, plan->inner.size - inner),
       .output = run * plan->outer.size * plan->inner.size + outer * plan->outer.out_step + inner * plan->inner.out_step,
+      .outer = outer,
+      .inner = inner,
   };
 }
 
 static void run_tasks(void *context, int64_t begin, int64_t end) {
   const reduce_job *job = context;
   folds result;
+  term_tiles tiles;
+  for (int i = 0; i < TY_COUNT_OF(tiles.held); i++) tiles.held[i] = (ty_held_tile){0};
   for (int64_t number = begin; number < end; number++) {
     task work = task_at(job, number);
-    (job->by_rows ? fold_by_rows : fold_by_columns)(job, &work, &result);
+    (job->by_rows ? fold_by_rows : fold_by_columns)(job, &work, &tiles, &result);
     if (job->plan.values) write_values(job, &work, result.values.bytes);
     if (job->plan.positions) write_positions(&job->plan, &work, result.indices);
   }
@@ -127,6 +170,10 @@ static void choose_tasks(reduce_job *job) {
     ty_reduce_axis few = plan->inner;
     plan->inner = plan->outer;
     plan->outer = few;
+    for (ty_term_operand *operand = plan->term.operands; operand < plan->term.operands + TY_MOST_OP_OPERANDS - 1;
+         operand++)
+      *operand = (ty_term_operand){operand->data, operand->value, operand->dtype, operand->inner_stride,
+                                   operand->outer_stride};
   }
   bool along_is_nearer =
       plan->along.stride != 0 && (plan->along.stride < plan->inner.stride || plan->inner.stride == 0);
@@ -153,5 +200,7 @@ ty_status ty_cpu_reduce(const ty_queue *queue, const ty_reduce_plan *plan) {
   ty_parallel(whole.outer.size * job.groups * job.runs, TY_BYTES_PER_THREAD / task_bytes, run_tasks, &job);
   return splits ? ty_cpu_reduce(queue, &second) : TY_OK;
 }
+
+bool ty_cpu_supports_reduce(const ty_reduce_plan *plan) { return plan->fold != TY_FOLD_SPREAD; }
 
 TY_CPU_LACKS(fused_reduce)

@@ -1,5 +1,5 @@
 /* Choosing the kernel for a walk: elementwise operations, chains of them, gathers and scatters. */
-#include "cuda/walk.h"
+#include "cuda/patches.h"
 
 _Static_assert((int)GPU_OPERANDS == (int)TY_PLAN_OPERANDS, "kernels take every operand of a plan");
 
@@ -14,6 +14,10 @@ enum { MOST_TRANSPOSED_BYTES = 24 };
 /* A chain with more arrays or links is heavy, and each thread takes fewer elements of it. It still has enough loads in
  * flight, or enough work to hide them, and it needs fewer registers and compiles faster. */
 enum { FEW_ARRAYS = 4, FEW_LINKS = 16 };
+/* Patches need enough elements to fill the card, and rows of whole cache lines, in bytes. */
+enum { LEAST_PATCHED = 1 << 18, LEAST_PATCHED_ROW = 128 };
+/* A patch is limited by the registers that hold its arrays, and by the compiler's time. */
+enum { MOST_PATCH_ROWS = 16, PATCH_BYTES = 128, MOST_PATCH_LINKS = 512 };
 
 static void describe_walk(const gpu_layout *walk, gpu_key *key, gpu_walk *parameters) {
   key->axes = (uint8_t)walk->ndim;
@@ -28,12 +32,22 @@ static int widest_element(const gpu_layout *walk) {
   return (int)widest;
 }
 
+/* Leaves out the arrays that are broadcast, as they come from a cache. */
+static int widest_streamed(const gpu_layout *walk) {
+  int64_t widest = 1;
+  for (const ty_plan_operand *operand = walk->operands; operand < walk->operands + walk->operand_count; operand++)
+    if (operand->data && !gpu_is_broadcast(walk, operand)) widest = ty_max(widest, ty_size_of(operand->dtype));
+  return (int)widest;
+}
+
+static int pack_width(const gpu_layout *walk) { return GPU_WORD / widest_streamed(walk); }
+
 /* ---- In the order of the first output ---- */
 
 /* Packs are used if that output can be stored in them, and none reaches into a third row. */
 static int64_t choose_packs(const gpu_layout *walk, bool is_heavy, gpu_key *key, uint8_t *accesses) {
   const ty_plan_operand *result = &walk->operands[0];
-  int width = GPU_WORD / widest_element(walk);
+  int width = pack_width(walk);
   bool packs = (walk->ndim == 1 || walk->sizes[0] >= width) &&
                (gpu_is_flat(walk, result, width) || gpu_has_packs_along(walk, result, 0, width));
   key->width = (uint8_t)(packs ? width : 1);
@@ -103,6 +117,29 @@ static int64_t cut_into_tiles(const gpu_layout *walk, int axis, const gpu_key *k
   return tiles;
 }
 
+/* ---- In patches ---- */
+
+/* Gives 0 if they would gain nothing. */
+static int64_t choose_patches(const ty_chain *chain, const gpu_layout *walk, gpu_key *key, gpu_chain_key *own,
+                              gpu_walk *parameters) {
+  const ty_plan_operand *result = &walk->operands[0];
+  if (walk->ndim == 1 || walk->numel < LEAST_PATCHED || chain->blame ||
+      walk->sizes[0] * ty_size_of(result->dtype) < LEAST_PATCHED_ROW || transposed_axis(walk) ||
+      !gpu_rows_share_inputs(walk))
+    return 0;
+  int width = pack_width(walk), rows = MOST_PATCH_ROWS;
+  if (!gpu_has_packs_along(walk, result, 0, width)) width = 1;
+  int bytes = (int)ty_max(gpu_bytes_read_by_row(walk), 2 * widest_streamed(walk));
+  int64_t most = ty_min(PATCH_BYTES / bytes, MOST_PATCH_LINKS / chain->link_count) / width;
+  while (rows > 1 && rows > ty_min(most, walk->sizes[1])) rows /= 2;
+  if (rows == 1) return 0;
+  key->kernel = GPU_KERNEL_map_patches;
+  key->width = (uint8_t)width;
+  gpu_describe_walk(walk, parameters);
+  return ty_ceil_div(gpu_cut_into_patches(walk, width, walk->sizes[0] / width, (int[]){rows, 1}, own, parameters),
+                     GPU_THREADS);
+}
+
 /* ---- Maps and chains ---- */
 
 /* The commonest walk gets its own copy of the code, from which the compiler drops the loops over axes. */
@@ -152,7 +189,8 @@ ty_status gpu_chain(const ty_queue *queue, const ty_chain *chain) {
   gpu_chain_key *own = &chains.in_role[GPU_OWN_CHAIN];
   gpu_walk parameters;
   gpu_describe_chain(chain, own);
-  int64_t blocks = arrange(&walk, is_heavy_chain(chain), &key, own->accesses, &parameters);
+  int64_t blocks = choose_patches(chain, &walk, &key, own, &parameters);
+  if (!blocks) blocks = arrange(&walk, is_heavy_chain(chain), &key, own->accesses, &parameters);
   own->ragged = key.ragged;
   for (const ty_link *link = chain->links; link < chain->links + chain->link_count; link++)
     if (gpu_fault_of(link->op, link->math)) TY_TRY(prepare_for_fault(queue, chain->blame, &parameters));

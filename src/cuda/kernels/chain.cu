@@ -69,7 +69,7 @@ template <int N> FORMULA void load(inputs<N> &into, const gpu_walk &walk, index_
 #undef X
 }
 
-template <int N> FORMULA outputs<N> compute_and_store(const gpu_walk &walk, const inputs<N> &given, const span &where) {
+template <int N> FORMULA outputs<N> compute(const gpu_walk &walk, const inputs<N> &given) {
   outputs<N> made;
   UNROLLED for (int i = 0; i < N; i++) {
 #define X(operand, name, format, access)                                                                               \
@@ -81,8 +81,17 @@ template <int N> FORMULA outputs<N> compute_and_store(const gpu_walk &walk, cons
     CHAIN_OUTPUTS(X)
 #undef X
   }
+  return made;
+}
+
+template <int N> FORMULA void store(const outputs<N> &made, const gpu_walk &walk, const span &where) {
 #define X(operand, name, format, access, link) put<access>(made.name, walk, operand, where);
   CHAIN_OUTPUTS(X)
 #undef X
+}
+
+template <int N> FORMULA outputs<N> compute_and_store(const gpu_walk &walk, const inputs<N> &given, const span &where) {
+  outputs<N> made = compute(walk, given);
+  store(made, walk, where);
   return made;
 }

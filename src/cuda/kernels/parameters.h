@@ -25,6 +25,14 @@ enum {
   GPU_PASSED      /* none: it passes between a chain and the kernel beside it */
 };
 
+/* What a kernel that takes patches knows of an input. It has the strides of the operand `leader`, which may be itself,
+ * and starts so many rows and elements after that. */
+typedef struct {
+  ty_uint16 broadcast_axes, dense_axes; /* a bit for each */
+  ty_uint16 leader;
+  ty_int8 rows, elements;
+} gpu_operand_layout;
+
 /* Where one thread's kernels on one GPU report. It is in that GPU's memory, so that every block of an optimiser's step
  * can afford to look at the alarm. */
 typedef struct {
@@ -37,7 +45,7 @@ typedef struct {
   ty_uint64 count;
   gpu_fault_sink *fault;
   const char *blame;
-  ty_uint64 tiled_sizes[2]; /* in elements, where axes 0 and 1 count tiles */
+  ty_uint64 tiled_sizes[2]; /* in elements, of two axes that count tiles or patches */
 } gpu_walk_head;
 
 typedef struct {

@@ -1,22 +1,17 @@
 /* Folding an axis away. In rows, a pack lies along that axis and feeds one output; in COLUMNS it lies across it and
  * feeds WIDTH outputs. A thread folds a batch of STEPS packs by itself before adding it to its total, and the host
  * keeps runs short, so no chain of roundings grows long. */
-#include "cuda/reductions/fold.cu"
-#include "cuda/reductions/reduce_job.h"
-
-#define X(operand, name, format, access) typedef format source_format;
-INPUTS(X)
-#undef X
+#include "cuda/reductions/deliver.cu"
+#include "cuda/reductions/term.cu"
 
 constexpr int UNITS = GPU_THREADS / LANES, OUTPUTS = COLUMNS ? WIDTH : 1, SIZE = sizeof(source_format::stored);
-
-typedef fused<gpu_reduction> job_type;
 
 /* One thread's part of the work. */
 struct share {
   const char *data; /* where the run starts */
   int length, lane;
   ty_int64 start, output;
+  term terms[OUTPUTS];
 };
 
 FORMULA share share_of(const job_type &job) {
@@ -25,9 +20,13 @@ FORMULA share share_of(const job_type &job) {
   ty_uint64 outer = AXES > 1 ? unit : 0, inner = (AXES > 1 ? peel(outer, job.inner_units) : unit) * OUTPUTS;
   ty_int64 start = (ty_int64)run * job.run_length;
   int length = SPLIT ? (int)min(job.length - start, (ty_int64)job.run_length) : (int)job.length;
-  return {job.data + outer * job.outer_stride + inner * job.inner_stride + start * job.along_stride,
-          unit < job.units ? length : 0, (int)(COLUMNS ? threadIdx.x / UNITS : threadIdx.x % LANES), start,
-          (ty_int64)(run * job.outputs + outer * job.outer_step + inner * job.inner_step)};
+  share own = {job.data + outer * job.outer_stride + inner * job.inner_stride + start * job.along_stride,
+               unit < job.units ? length : 0, (int)(COLUMNS ? threadIdx.x / UNITS : threadIdx.x % LANES), start,
+               (ty_int64)(run * job.outputs + outer * job.outer_step + inner * job.inner_step)};
+  UNROLLED for (int i = 0; i < OUTPUTS; i++) {
+    if (unit < job.units) own.terms[i].load(job, outer, inner + i);
+  }
+  return own;
 }
 
 #if BEFORE
@@ -69,10 +68,20 @@ FORMULA void get_packs(pack<source_format, N> (&held)[GROUP], const job_type &, 
 
 #endif
 
+/* The first pass of a SPREAD has a term. A later one reads the sums of the squares, which the sums follow. */
+FORMULA partial partial_of(const job_type &job, T term, position_type position, const char *address) {
+  if constexpr (!SPREAD) return {term, position};
+#ifdef TERM
+  return {times(term, term), position, term};
+#else
+  return {term, position, *(const T *)(address + job.length * job.along_stride)};
+#endif
+}
+
 /* Folds those of GROUP packs that exist, from number `next` on, which is at `address`. */
 template <int N, int GROUP>
-FORMULA void fold_group(partial (&batch)[OUTPUTS], const job_type &job, const char *address, ty_int64 leap, int first,
-                        int next, int count) {
+FORMULA void fold_group(partial (&batch)[OUTPUTS], const job_type &job, const share &own, const char *address,
+                        ty_int64 leap, int first, int next, int count) {
   pack<source_format, N> held[GROUP];
   get_packs(held, job, address, leap, next, count);
   UNROLLED for (int step = 0; step < GROUP; step++) {
@@ -80,7 +89,9 @@ FORMULA void fold_group(partial (&batch)[OUTPUTS], const job_type &job, const ch
     position_type position = GIVEN_POSITIONS ? job.given_positions[(address + step * leap - job.data) / SIZE]
                                              : first + (next + step * LANES) * (COLUMNS ? 1 : N);
     UNROLLED for (int i = 0; i < N; i++) {
-      batch[i % OUTPUTS] = followed_by(batch[i % OUTPUTS], {held[step][i], position + i / OUTPUTS});
+      T term = own.terms[i % OUTPUTS].of(held[step][i]);
+      partial added = partial_of(job, term, position + i / OUTPUTS, address + step * leap + i * SIZE);
+      batch[i % OUTPUTS] = followed_by(batch[i % OUTPUTS], added);
     }
   }
 }
@@ -95,10 +106,10 @@ FORMULA void fold_packs(partial (&totals)[OUTPUTS], const job_type &job, const s
     partial batch[OUTPUTS];
     UNROLLED for (int i = 0; i < OUTPUTS; i++) batch[i] = nothing_folded();
     if constexpr (GROUP == BATCH) {
-      fold_group<N, BATCH>(batch, job, address, leap, first, next, count);
+      fold_group<N, BATCH>(batch, job, own, address, leap, first, next, count);
     } else {
       _Pragma("unroll 1") for (int step = 0; step < BATCH; step += GROUP) {
-        fold_group<N, GROUP>(batch, job, address + step * leap, leap, first, next + step * LANES, count);
+        fold_group<N, GROUP>(batch, job, own, address + step * leap, leap, first, next + step * LANES, count);
       }
     }
     UNROLLED for (int i = 0; i < OUTPUTS; i++) totals[i] = followed_by(totals[i], batch[i]);
@@ -117,38 +128,11 @@ FORMULA void fold_run(partial (&totals)[OUTPUTS], const job_type &job, const sha
   }
 }
 
-FORMULA T value_of(const job_type &job, partial total) {
-  return job.divisor != 0 ? (T)(total.value / job.divisor) : total.value;
-}
-
-#if AFTER
-/* Every load comes before the first store, which the compiler could not move it past. */
-FORMULA void deliver(const job_type &job, const share &own, const partial (&totals)[OUTPUTS]) {
-  after::inputs<1> given[OUTPUTS];
-  UNROLLED for (int i = 0; i < OUTPUTS; i++) after::load(given[i], job.after, own.output + i * job.inner_step);
-  UNROLLED for (int i = 0; i < OUTPUTS; i++) {
-    after::finish(given[i], job.after, own.output + i * job.inner_step, value_of(job, totals[i]));
-  }
-}
-#else
-FORMULA void deliver(const job_type &job, const share &own, const partial (&totals)[OUTPUTS]) {
-  UNROLLED for (int i = 0; i < OUTPUTS; i++) {
-    ty_int64 output = own.output + i * job.inner_step;
-    position_type position = totals[i].position;
-    if (job.values) ((RESULT::stored *)job.values)[output] = written(RESULT(), value_of(job, totals[i]));
-    if (GIVEN_POSITIONS)
-      job.positions[output] = position;
-    else if (POSITIONS)
-      job.positions[output] = own.start + (position == NO_POSITION ? 0 : position) + 1;
-  }
-}
-#endif
-
 KERNEL(reduce, job_type, job) {
   share own = share_of(job);
   partial totals[OUTPUTS];
   UNROLLED for (int i = 0; i < OUTPUTS; i++) totals[i] = nothing_folded();
   fold_run(totals, job, own);
   merge_threads<COLUMNS ? UNITS : 1, COLUMNS ? GPU_THREADS : LANES>(totals);
-  if (own.lane == 0 && own.length != 0) deliver(job, own, totals);
+  if (own.lane == 0 && own.length != 0) deliver(job, own.output, own.start, totals);
 }

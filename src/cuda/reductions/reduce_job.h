@@ -3,6 +3,11 @@
 
 #include "cuda/kernels/parameters.h"
 
+typedef struct {
+  ty_uint64 start; /* an address, or the bytes of a value */
+  ty_int64 outer_stride, inner_stride;
+} gpu_term_operand;
+
 /* A unit is an output, or a pack of neighbouring ones. Its LANES threads share one run of the folded axis. */
 typedef struct {
   const char *data;
@@ -14,4 +19,7 @@ typedef struct {
   ty_int64 length, outputs, units;
   gpu_divisor inner_units, blocks_per_run;
   int run_length;
+  bool takes_root;
+  ty_int64 spread_count; /* the elements of a spread, over all its passes */
+  gpu_term_operand of_term[GPU_OPERANDS - 2];
 } gpu_reduction;

@@ -74,12 +74,7 @@ static ty_status reduce(ty_job *job) {
   if (ty_numel(tensor) == 0) return ty_run_fill(job, job->result, ty_real(op->identity));
   ty_folding folding = {fold_for(op->fold, dtype), math_for(op, tensor->dtype, dtype),
                         op->gives == FLOATS ? (double)count : 0, op->gives == POSITIONS};
-  if (folding.gives_positions || folding.math == ty_math_dtype(dtype))
-    return ty_fold(job, &folding, tensor, axes, job->result);
-  ty_tensor *wide;
-  TY_TRY(ty_temporary(job, &shape, folding.math, &wide));
-  TY_TRY(ty_fold(job, &folding, tensor, axes, wide));
-  return ty_run_copy(job, job->result, wide);
+  return ty_fold(job, &folding, tensor, axes, job->result);
 }
 
 static const reduction_op reductions[] = {

@@ -7,12 +7,14 @@ ty_status ty_split_reduction(const ty_reduce_plan *plan, int64_t runs, ty_reduce
   *first = *plan;
   first->values_dtype = plan->math;
   first->divisor = 0;
+  first->takes_root = false;
   first->outer.out_step = plan->inner.size;
   first->inner.out_step = 1;
-  TY_TRY(ty_scratch(runs * outputs * size, &first->values));
+  TY_TRY(ty_scratch(runs * outputs * size * (plan->fold == TY_FOLD_SPREAD ? 2 : 1), &first->values));
   if (plan->positions) TY_TRY(ty_scratch(runs * outputs * (int64_t)sizeof(int64_t), &first->positions));
 
   *second = *plan;
+  second->term = (ty_reduce_term){0};
   second->dtype = plan->math;
   second->data = first->values;
   second->given_positions = first->positions;

@@ -13,6 +13,11 @@ op "c.rescale" {
   parameters = "a, first, second", dtypes = "hidden", formula = "rescaled(a, first + second)", integer_formula = "0",
 }
 
+op "c.power_of_half" {
+  "Gives a ^ 0.5, which differs from the square root at -0 and minus infinity.",
+  dtypes = "hidden", formula = "sqrt(a == T_LOWEST ? T_HIGHEST : a + 0)", integer_formula = "0",
+}
+
 op "c.locate" {
   "Gives the offset of a position, which may count from the end.",
   parameters = "position, size, stride", dtypes = "hidden", fault = "position",

@@ -1,7 +1,8 @@
 -- What the derivatives of reductions share: bringing a gradient back over the dimensions that were reduced.
+local core = require "tycho.core"
 local tools = require "tycho.ops.tools"
 
-local widened = tools.widened
+local ty, internal = core.functions, core.internal
 
 local dimensions = {}
 
@@ -37,24 +38,19 @@ local kept = dimensions.kept
 
 ---Equal extremes share a gradient evenly.
 function dimensions.to_extremes(g, tensor, result, dims, input_shape)
-  local winners = tensor:eq(kept(result, dims, input_shape)) | tensor:isnan()
-  local counts = winners:sum(dimensions.reduced(dims, input_shape), {keepdim = true})
-  return winners:where(kept(widened(g), dims, input_shape) / counts, 0)
-end
-
-function dimensions.divided_unless_by_zero(x, divisor)
-  local is_zero = divisor:eq(0)
-  return is_zero:where(0, widened(x) / is_zero:where(1, divisor))
+  local extremes = kept(result, dims, input_shape)
+  local shares = kept(g, dims, input_shape) / internal.count_ties(tensor, extremes)
+  return internal.if_extreme(shares:to(g:dtype()), tensor, extremes)
 end
 
 ---A half type's result may have overflowed, or lost its bits among the subnormals, so it is computed again.
 function dimensions.wide_result(result, x, reduce, dims, options)
-  if not tools.traits(result).is_half then return kept(result, dims, x:shape()) end
-  options.keepdim = true
-  return reduce(widened(x), dimensions.reduced(dims, x:shape()), options)
+  result = kept(result, dims, x:shape())
+  if not tools.traits(result).is_half then return result end
+  options.keepdim, options.out = dims ~= nil, ty.empty(result:shape(), {dtype = "float32", device = x:device()})
+  return reduce(x, dimensions.reduced(dims, x:shape()), options)
 end
 
----It divides the elements by the norm first, as g / norm could overflow.
 function dimensions.of_norm(g, tensor, result, dims, p, input_shape)
   if p == 0 then return nil end
   if p == 1 then return kept(g, dims, input_shape) * tensor:sign() end
@@ -62,8 +58,8 @@ function dimensions.of_norm(g, tensor, result, dims, p, input_shape)
     return dimensions.to_extremes(g, tensor:abs(), result, dims, input_shape) * tensor:sign()
   end
   local norm = dimensions.wide_result(result, tensor, tensor.norm, dims, {p = p})
-  local ratio = dimensions.divided_unless_by_zero(tensor, norm)
-  if p == 2 then return kept(g, dims, input_shape) * ratio end
+  if p == 2 then return internal.times_direction(kept(g, dims, input_shape), tensor, 0, norm) end
+  local ratio = internal.times_direction(1, tensor, 0, norm)
   local is_zero = ratio:eq(0)
   return is_zero:where(0, kept(g, dims, input_shape) * tensor:sign() * is_zero:where(1, ratio:abs()) ^ (p - 1))
 end

@@ -1,8 +1,10 @@
 -- Sums, products, extremes and norms over dimensions.
+local core = require "tycho.core"
 local dimensions = require "tycho.ops.reductions.dimensions"
 local op = require "tycho.ops.declare" ()
 local tools = require "tycho.ops.tools"
 
+local internal = core.internal
 local kept, reduced_dims, count_of, widened = dimensions.kept, dimensions.reduced, dimensions.count, tools.widened
 
 local OVER_DIMS, KEEPDIM, DTYPE = "tensor: Tensor, dims?: Integers", tools.KEEPDIM, "dtype?: Dtype"
@@ -59,43 +61,36 @@ op "prod" {
   samples = SAMPLES,
 }
 
--- The derivative normalises its probabilities, as the rounding of a large result would scale them all. Equal infinities
--- share the gradient evenly, as in logaddexp.
+-- The derivative normalises its probabilities, as the rounding of a large result would scale them all.
 op "logsumexp" {
   "Gives the logarithm of the sum of exponentials over the dimensions given, or all, without overflow.",
   autocast = "float32",
   parameters = OVER_DIMS, options = {KEEPDIM}, out = true,
   c = "ty_logsumexp(tensor, dims.sizes, dims.ndim, keepdim, out, result)",
   derivative = {tensor = function(g, tensor, result, dims, input_shape)
-    local probabilities = tools.difference(widened(tensor), kept(result, dims, input_shape)):exp()
-    local totals = probabilities:sum(reduced_dims(dims, input_shape), {keepdim = true})
-    return kept(g, dims, input_shape) / totals * probabilities
+    result = kept(result, dims, input_shape)
+    local totals = internal.sum_probabilities(tensor, result)
+    return internal.logsumexp_by_input(kept(g, dims, input_shape), tensor, result, totals)
   end},
   samples = SAMPLES,
 }
 
 op "nansum" {
   "Adds over the dimensions given, or all, leaving NaN out.",
-  autocast = "float32",
-  parameters = OVER_DIMS, options = {KEEPDIM},
-  lua = function(tensor, dims, keepdim)
-    return tensor:masked_fill(tensor:isnan(), 0):sum(dimensions.listed(dims), {keepdim = keepdim})
-  end,
+  parameters = OVER_DIMS, options = {KEEPDIM}, c = "ty_nansum",
+  derivative = {tensor = function(g, tensor, dims, input_shape)
+    return internal.unless_nan(kept(g, dims, input_shape), tensor)
+  end},
   samples = {{"a:nansum(2), a:masked_fill(a:gt(0.7), 0 / 0):nansum()", {2, 3, 4}}},
 }
 
--- The sum of halves may overflow where their mean does not, and float32 would round wide integers.
 op "nanmean" {
   "Gives the mean over the dimensions given, or all, leaving NaN out.",
-  autocast = "float32",
-  parameters = OVER_DIMS, options = {KEEPDIM},
-  lua = function(tensor, dims, keepdim)
-    local traits = tools.traits(tensor)
-    dims = dimensions.listed(dims)
-    if not traits.is_float then return tensor:mean(dims, {keepdim = keepdim}) end
-    local sums = tensor:masked_fill(tensor:isnan(), 0):sum(dims, {keepdim = keepdim, dtype = traits.math})
-    return sums:div_(tensor:eq(tensor):sum(dims, {keepdim = keepdim})):to(tensor:dtype())
-  end,
+  parameters = OVER_DIMS, options = {KEEPDIM}, c = "ty_nanmean",
+  derivative = {tensor = function(g, tensor, dims, input_shape)
+    g = kept(g, dims, input_shape)
+    return internal.unless_nan((g / internal.count_numbers(tensor, g)):to(g:dtype()), tensor)
+  end},
   samples = {{"a:nanmean(), a:masked_fill(a:gt(0.7), 0 / 0):nanmean(3)", {2, 3, 4}}},
 }
 
@@ -141,11 +136,10 @@ end
 
 -- ---- Spread ----
 
--- Divided by the degrees of freedom.
-local function deviations(x, dims, correction, shape)
-  x = widened(x)
-  local freedom = math.max(count_of(dims, shape) - correction, 0)
-  return (x - x:mean(reduced_dims(dims, shape), {keepdim = true})) / freedom
+local function freedom(dims, correction, shape) return math.max(count_of(dims, shape) - correction, 0) end
+
+local function wide_mean(x, dims, shape)
+  return x:mean(reduced_dims(dims, shape), {keepdim = true, dtype = tools.traits(x).math})
 end
 
 local SPREAD = {KEEPDIM, "correction: number = 1 -- What is taken off the count before dividing."}
@@ -157,7 +151,8 @@ op "var" {
   parameters = OVER_DIMS, options = SPREAD, out = true,
   c = "ty_var(tensor, dims.sizes, dims.ndim, keepdim, correction, out, result)",
   derivative = {tensor = function(g, tensor, dims, correction, input_shape)
-    return kept(widened(g) * 2, dims, input_shape) * deviations(tensor, dims, correction, input_shape)
+    local mean, divisor = wide_mean(tensor, dims, input_shape), freedom(dims, correction, input_shape) / 2
+    return internal.times_deviation(kept(g, dims, input_shape), tensor, mean, divisor)
   end},
   samples = SAMPLES_OF_SPREAD,
 }
@@ -169,8 +164,8 @@ op "std" {
   c = "ty_std(tensor, dims.sizes, dims.ndim, keepdim, correction, out, result)",
   derivative = {tensor = function(g, tensor, result, dims, correction, input_shape)
     local spread = dimensions.wide_result(result, tensor, tensor.std, dims, {correction = correction})
-    local scaled = dimensions.divided_unless_by_zero(deviations(tensor, dims, correction, input_shape), spread)
-    return kept(g, dims, input_shape) * scaled
+    local shares = kept(widened(g), dims, input_shape) / freedom(dims, correction, input_shape)
+    return internal.times_direction(shares, tensor, wide_mean(tensor, dims, input_shape), spread)
   end},
   samples = SAMPLES_OF_SPREAD,
 }

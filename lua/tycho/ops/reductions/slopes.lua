@@ -1,0 +1,50 @@
+-- The parts of the derivatives of reductions. Each takes one pass over the input.
+local op = require "tycho.ops.declare" ()
+local tools = require "tycho.ops.tools"
+
+-- ---- Totals, given the result with the reduced dimensions kept ----
+
+for _, total in ipairs{
+  {"count_ties", "Counts the elements that equal their minimum or maximum."},
+  {"count_numbers", "Counts the elements that are not NaN."},
+  {"sum_probabilities", "Adds up exp(tensor - its logsumexp), which is 1 but for the rounding of that."},
+} do
+  op("internal." .. total[1]) {
+    total[2], parameters = "tensor: Tensor, reduced: Tensor", c = "ty_" .. total[1], derivative = "zero",
+  }
+end
+
+-- ---- A gradient for each element ----
+
+op "internal.unless_nan" {
+  "Gives g where a is not NaN, and otherwise 0.",
+  parameters = "g, a", formula = function(g, a) return a:isnan():where(0, g) end,
+}
+
+op "internal.if_extreme" {
+  "Gives g where a is a minimum or maximum, and otherwise 0.",
+  parameters = "g, a, extreme", formula = function(g, a, extreme) return (a:eq(extreme) | a:isnan()):where(g, 0) end,
+}
+
+op "internal.logsumexp_by_input" {
+  "Gives the gradient of logsumexp. Equal infinities share it evenly, as in logaddexp.",
+  parameters = "g, a, reduced, total",
+  formula = function(g, a, reduced, total) return g / total * tools.difference(a, reduced):exp() end,
+}
+
+op "internal.times_deviation" {
+  "Gives g * (a - mean) / divisor.",
+  parameters = "g, a, mean, divisor", formula = function(g, a, mean, divisor) return g * ((a - mean) / divisor) end,
+}
+
+-- It divides the elements first, as g / length could overflow.
+op "internal.times_direction" {
+  "Gives g * (a - mean) / length, which is 0 for a length of 0.",
+  parameters = "g, a, mean, length",
+  formula = function(g, a, mean, length)
+    local is_zero = length:eq(0)
+    return g * is_zero:where(0, (a - mean) / is_zero:where(1, length))
+  end,
+}
+
+return op
