@@ -1,6 +1,7 @@
 -- Tycho's side of each workload. rows.py has its inputs and the peers' side, under the same name.
 local ty = require "tycho"
 local language = require "bench.language"
+local physics = require "bench.physics"
 local programs = require "bench.programs"
 local resnet = require "bench.resnet"
 local training = require "bench.training"
@@ -64,6 +65,9 @@ return {
   train_mlp = training.row(training.mlp),
   train_cnn = training.row(training.cnn),
   gelu_compiled = programs.gelu,
+  forces_compiled = physics.forces,
+  stencil_compiled = physics.stencil,
+  stencil_into_compiled = physics.stencil_into,
   mlp_compiled = training.row(training.mlp, ty.compile),
   gpt2 = programs.gpt2(),
   gpt2_compiled = programs.gpt2(ty.compile),

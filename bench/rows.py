@@ -4,6 +4,7 @@ from math import prod
 from typing import Callable, Optional
 
 import language
+import physics
 import programs
 import resnet
 import training
@@ -305,6 +306,16 @@ def image_models():
     return rows
 
 
+def simulations(device):
+    bodies, side = (16384, 8192) if device == "cuda" else (2048, 4096)
+    grid = Input((side, side))
+    return [
+        Program(f"{make.__name__}_compiled", inputs, {"torch.compile": ("torch", make(programs.compiled))})
+        for make, inputs in [(physics.forces, [Input((bodies, 3)), Input((bodies, 1))]), (physics.stencil, [grid]),
+                             (physics.stencil_into, [grid, grid])]
+    ]
+
+
 # The rows whose geometric mean is the headline.
 KERNELS = """add add_row add_row_bfloat16 add_transposed transpose channels_last cast_bfloat16 sum sum_rows sum_columns
     sum_short_rows argmax_rows softmax softmax_bfloat16 layer_norm cumsum_rows""".split()
@@ -313,4 +324,4 @@ HEADLINE = {"cuda": KERNELS, "cpu": KERNELS + ["exp", "tanh", "sort_rows"]}
 
 def rows_for(device):
     own = on_cuda() + language_models() + image_models() if device == "cuda" else on_cpu()
-    return on_every_device(device) + own + whole_programs(device)
+    return on_every_device(device) + own + whole_programs(device) + simulations(device)

@@ -2,6 +2,8 @@
  * then built backwards from its outputs. That leaves out what they do not need, and computes repeated links once. */
 #include "compile/chains.h"
 
+#include "compile/walks.h"
+
 #include <string.h>
 
 enum { FIRST, SECOND, FIRST_LINK = TY_CHAIN_OPERANDS, VALUES = FIRST_LINK + TY_CHAIN_LINKS };
@@ -56,6 +58,25 @@ bool ty_chain_as_map(const ty_chain *chain, ty_map_plan *map) {
   return true;
 }
 
+/* ---- A link at a time ---- */
+
+int ty_add_operand(ty_chain *chain, ty_plan_operand operand) {
+  set_operand(chain, chain->operand_count, &operand);
+  return chain->operand_count++;
+}
+
+int ty_add_link(ty_chain *chain, ty_op_id op, ty_dtype math, const int *inputs) {
+  ty_link link = {op, math, math};
+  for (int i = 0; i < arity_of(&link); i++) {
+    link.inputs[i] = (uint8_t)inputs[i];
+    link.input_dtypes[i] =
+        inputs[i] < FIRST_LINK ? chain->operands[inputs[i]].dtype : chain->links[inputs[i] - FIRST_LINK].dtype;
+  }
+  chain->stored[0] = (uint8_t)chain->link_count;
+  chain->links[chain->link_count] = link;
+  return FIRST_LINK + chain->link_count++;
+}
+
 /* ---- Questions ---- */
 
 bool ty_link_can_fault(const ty_link *link) {
@@ -81,14 +102,6 @@ bool ty_is_transposed(const ty_chain *chain, const ty_plan_operand *operand) {
   return false;
 }
 
-static bool start_alike(const ty_plan_operand *a, const ty_plan_operand *b) {
-  return a->data == b->data && a->value == b->value && ty_size_of(a->dtype) == ty_size_of(b->dtype);
-}
-
-static bool are_the_same(const ty_plan_operand *a, const ty_plan_operand *b, int ndim) {
-  return start_alike(a, b) && memcmp(a->strides, b->strides, (size_t)ndim * sizeof *a->strides) == 0;
-}
-
 static ty_use use_of(const ty_chain *chain, const ty_plan_operand *operand) {
   ty_use use = {.array = ty_array_at(operand->data), .begin = ty_offset_at(operand->data)};
   use.end = use.begin + ty_size_of(operand->dtype);
@@ -100,60 +113,12 @@ static bool is_in_memory(const ty_plan_operand *operand) { return operand->data 
 
 /* ---- One walk for two ---- */
 
-static int sort_axes(const ty_chain *chain, const ty_plan_operand *by, int *axes) {
-  int count = 0;
-  for (int axis = 0; axis < chain->ndim; axis++) {
-    if (chain->sizes[axis] == 1) continue;
-    int at = count++;
-    for (; at > 0 && by->strides[axes[at - 1]] > by->strides[axis]; at--) axes[at] = axes[at - 1];
-    axes[at] = axis;
-  }
-  return count;
-}
-
-static void start_walk(ty_chain *chain, const ty_chain *from) {
-  memcpy(chain, from, offsetof(ty_chain, operands[from->operand_count]));
-  memset(chain->sizes, 0, sizeof chain->sizes);
-  for (int i = 0; i < chain->operand_count; i++) memset(chain->operands[i].strides, 0, sizeof chain->sizes);
-  chain->ndim = 0;
-}
-
-/* Gives `chain` an axis that takes `size` steps along one of `from`, each over `step` elements. */
-static void add_axis(ty_chain *chain, const ty_chain *from, int axis, int64_t size, int64_t step) {
-  for (int i = 0; i < chain->operand_count; i++)
-    chain->operands[i].strides[chain->ndim] = from->operands[i].strides[axis] * step;
-  chain->sizes[chain->ndim++] = size;
-}
-
-/* Splits and orders the axes of both, so that they walk alike through one operand of each. */
-static bool walk_alike(const ty_chain *const chains[2], const int anchors[2], ty_chain alike[2]) {
-  int axes[2][TY_PLAN_AXES] = {{0}}, counts[2], at[2] = {0, 0};
-  int64_t taken[2] = {1, 1};
-  for (int side = FIRST; side <= SECOND; side++) {
-    counts[side] = sort_axes(chains[side], &chains[side]->operands[anchors[side]], axes[side]);
-    start_walk(&alike[side], chains[side]);
-    if (counts[side] == 0) add_axis(&alike[side], chains[side], 0, 1, 0);
-  }
-  while (at[FIRST] < counts[FIRST] && at[SECOND] < counts[SECOND]) {
-    int64_t left[2];
-    for (int side = FIRST; side <= SECOND; side++) left[side] = chains[side]->sizes[axes[side][at[side]]] / taken[side];
-    int64_t size = ty_min(left[FIRST], left[SECOND]);
-    if (ty_max(left[FIRST], left[SECOND]) % size != 0 || alike->ndim == TY_PLAN_AXES) return false;
-    for (int side = FIRST; side <= SECOND; side++) {
-      add_axis(&alike[side], chains[side], axes[side][at[side]], size, taken[side]);
-      taken[side] = left[side] == size ? 1 : taken[side] * size;
-      at[side] += left[side] == size;
-    }
-  }
-  return are_the_same(&alike[FIRST].operands[anchors[FIRST]], &alike[SECOND].operands[anchors[SECOND]], alike->ndim);
-}
-
 static bool find_common_walk(const ty_chain *first, const ty_chain *second, ty_chain alike[2]) {
   if (first->numel != second->numel) return false;
   for (int output = 0; output < first->output_count; output++)
     for (int input = second->output_count; input < second->operand_count; input++)
-      if (start_alike(&first->operands[output], &second->operands[input]))
-        return walk_alike((const ty_chain *[]){first, second}, (int[]){output, input}, alike);
+      if (ty_start_alike(&first->operands[output], &second->operands[input]))
+        return ty_walk_alike((const ty_chain *[]){first, second}, (int[]){output, input}, alike);
   return false;
 }
 
@@ -162,32 +127,12 @@ static bool share_only_element_for_element(const ty_program *program, const ty_c
     int others = i < alike[FIRST].output_count ? alike[SECOND].operand_count : alike[SECOND].output_count;
     for (int j = 0; j < others; j++) {
       const ty_plan_operand *a = &alike[FIRST].operands[i], *b = &alike[SECOND].operands[j];
-      if (!is_in_memory(a) || !is_in_memory(b) || are_the_same(a, b, alike->ndim)) continue;
+      if (!is_in_memory(a) || !is_in_memory(b) || ty_are_the_same(a, b, alike->ndim)) continue;
       ty_use one = use_of(alike, a), other = use_of(alike, b);
       if (ty_uses_overlap(program, &one, &other)) return false;
     }
   }
   return true;
-}
-
-static bool continues(const ty_chain *chain, const ty_chain *from, int axis) {
-  int last = chain->ndim - 1;
-  for (int i = 0; last >= 0 && i < chain->operand_count; i++)
-    if (from->operands[i].strides[axis] != chain->operands[i].strides[last] * chain->sizes[last]) return false;
-  return last >= 0;
-}
-
-/* As for a map: in the order of the first output, with as few axes as can be. */
-static void simplify_walk(const ty_chain *from, ty_chain *chain) {
-  int axes[TY_PLAN_AXES], count = sort_axes(from, &from->operands[0], axes);
-  start_walk(chain, from);
-  for (const int *axis = axes; axis < axes + count; axis++) {
-    if (continues(chain, from, *axis))
-      chain->sizes[chain->ndim - 1] *= from->sizes[*axis];
-    else
-      add_axis(chain, from, *axis, from->sizes[*axis], 1);
-  }
-  if (count == 0) add_axis(chain, from, 0, 1, 0);
 }
 
 /* ---- Building ---- */
@@ -202,7 +147,7 @@ typedef struct {
 static int add_input(builder *b, const ty_plan_operand *input) {
   ty_chain *made = &b->made;
   for (int i = made->output_count; i < made->operand_count; i++)
-    if (are_the_same(&made->operands[i], input, made->ndim)) return i;
+    if (ty_are_the_same(&made->operands[i], input, made->ndim)) return i;
   if (made->operand_count == TY_CHAIN_OPERANDS) return b->fits = false, FIRST_LINK;
   set_operand(made, made->operand_count, input);
   return made->operand_count++;
@@ -224,7 +169,7 @@ static ty_link link_that_copies(int value, ty_dtype dtype) {
 
 static int find_output(const ty_chain *chain, const ty_plan_operand *operand) {
   for (int output = 0; chain && output < chain->output_count; output++)
-    if (are_the_same(&chain->operands[output], operand, chain->ndim)) return output;
+    if (ty_are_the_same(&chain->operands[output], operand, chain->ndim)) return output;
   return -1;
 }
 
@@ -272,7 +217,7 @@ static bool build(const ty_chain *first, const ty_chain *second, const uint32_t 
   for (int side = SECOND; side >= FIRST; side--)
     for (int output = 0; output < TY_CHAIN_OPERANDS; output++)
       if (wanted[side] >> output & 1) store(&b, stored++, side, output);
-  if (b.fits) simplify_walk(&b.made, chain);
+  if (b.fits) ty_simplify_walk(&b.made, chain);
   return b.fits;
 }
 
@@ -294,6 +239,12 @@ bool ty_join_chains(const ty_program *program, const ty_chain *first, uint32_t u
   for (int output = 1; output < joined->output_count; output++)
     if (ty_is_transposed(joined, &joined->operands[output])) return false;
   return true;
+}
+
+bool ty_inline_chain(const ty_chain *producer, const ty_chain *consumer, int input, ty_chain *joined) {
+  ty_chain alike[2];
+  return ty_walk_as_read(producer, consumer, input, alike) &&
+         build(&alike[FIRST], &alike[SECOND], (uint32_t[]){0, all_outputs(consumer)}, joined);
 }
 
 /* ---- Beside another step, which is joined as a chain that copies to or from NOWHERE ---- */

@@ -232,6 +232,12 @@ bool ty_uses_overlap(const ty_program *program, const ty_use *a, const ty_use *b
 /* Whether the two must keep their order. */
 bool ty_steps_conflict(const ty_program *program, const ty_step *a, const ty_step *b);
 
+static inline bool ty_writes_array(const ty_step *step, int array) {
+  TY_EACH(use, step->uses)
+    if (use->writes && use->array == array) return true;
+  return false;
+}
+
 static inline bool ty_is_random(const ty_step *step) {
   return step->kind == TY_STEP_fill && step->plan->fill.rule >= TY_UNIFORM;
 }
@@ -254,8 +260,12 @@ ty_status ty_put_host_steps_first(ty_program *program);
 ty_status ty_join_losses_to_gradients(ty_program *program);
 /* channels_last.c */
 ty_status ty_put_channels_last(ty_program *program);
+/* inline.c */
+ty_status ty_inline_outer_results(ty_program *program);
 /* fuse.c */
 ty_status ty_fuse_steps(ty_program *program);
+/* pieces.c */
+ty_status ty_read_sources_of_pieces(ty_program *program);
 /* simplify.c again */
 ty_status ty_finish_plans(ty_program *program);
 /* workspace.c: gives each intermediate, and each step's scratch, a place. */

@@ -46,29 +46,6 @@ static bool take_filled_value(const ty_program *program, const note *notes, ty_p
   return true;
 }
 
-static bool is_number(const ty_plan_operand *operand, double number) {
-  if (operand->data || !ty_is_float(operand->dtype)) return false;
-  return ty_scalar_real(ty_load_scalar(&operand->value, operand->dtype)) == number;
-}
-
-/* pow takes as long as a hundred products. */
-static bool multiply_out_power(ty_chain *chain) {
-  ty_link power = chain->links[0];
-  if (power.op != TY_OP_pow || !ty_is_float(power.math)) return false;
-  bool is_cube = is_number(&chain->operands[2], 3);
-  if (!is_cube && !is_number(&chain->operands[2], 4)) return false;
-  uint8_t square = TY_CHAIN_OPERANDS, base_dtype = power.input_dtypes[0];
-  chain->links[0] = (ty_link){TY_OP_mul, power.math, power.math, {1, 1}, {base_dtype, base_dtype}};
-  chain->links[1] = (ty_link){TY_OP_mul,
-                              power.math,
-                              power.dtype,
-                              {square, is_cube ? 1 : square},
-                              {power.math, is_cube ? base_dtype : power.math}};
-  chain->link_count = 2;
-  chain->stored[0] = 1;
-  return true;
-}
-
 static ty_status simplify_maps(ty_program *program, note *notes) {
   TY_EACH(step, program->steps) {
     ty_any_plan plan, simpler;
@@ -77,7 +54,7 @@ static ty_status simplify_maps(ty_program *program, note *notes) {
       ty_read_plan(step, &plan);
       for (int i = 1; i < plan.chain.operand_count; i++)
         has_changed |= take_filled_value(program, notes, &plan.chain.operands[i]);
-      has_changed |= multiply_out_power(&plan.chain);
+      has_changed |= ty_multiply_out_power(&plan.chain);
     }
     if (has_changed) {
       ty_prune_chain(&plan.chain, 0, &simpler.chain);
