@@ -81,7 +81,7 @@ devices.each("the gradient of rows", function(device)
   it("is right for each row where some are huge, tiny, offset or constant", function()
     for _, length in ipairs{48, 768, 9000} do
       local x = random("float32", 6, length)
-      x[1], x[2], x[3], x[4], x[5] = x[1] * 1e30, x[2] * 1e-30, x[3] + 1e4, 2 ^ 100, 0
+      x[1], x[2], x[3], x[4], x[5] = x[1] * 1e30, x[2] * 1e-30, x[3] + 1e4, 1.1e30, 0
       local g, parameters = random("float32", 6, length), parameters_for(x)
       for _, name in ipairs{"layer_norm", "rms_norm"} do
         local got = gradients_of(FUNCTIONS[name][1], parameters, g)

@@ -106,6 +106,14 @@ typedef struct {
 
 static inline bool gpu_has_links(const ty_chain *chain) { return chain && chain->link_count > 0; }
 
+/* For each element. */
+static inline int64_t gpu_bytes_read_by(const ty_chain *chain) {
+  int64_t bytes = 0;
+  for (int i = chain->output_count; i < chain->operand_count; i++)
+    if (chain->operands[i].data) bytes += ty_size_of(chain->operands[i].dtype);
+  return bytes;
+}
+
 /* For a kernel that takes `fused` parameters, of which these `size` bytes are its own: see kernels/fused.cu. */
 ty_status gpu_launch_fused(const ty_queue *queue, gpu_key key, int64_t blocks, void *parameters, size_t size,
                            gpu_fusion fusion);

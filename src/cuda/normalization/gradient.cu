@@ -9,24 +9,48 @@ typedef fused<gpu_row_gradient> row_gradient;
 typedef pack<RESULT, WIDTH> own_pack;
 
 constexpr int TILE_LENGTH = LANES * STEPS * WIDTH;
-constexpr int REGISTERS = STEPS * (WIDTH * (sizeof(T) / 4) * 2 + CHAIN_REGISTERS) + 38;
+constexpr int ROW_REGISTERS = STEPS * (WIDTH * SIZE * (2 - BEFORE) / 4 + CHAIN_REGISTERS);
+/* A team that takes many rows has the next one on its way, if its registers allow. */
+constexpr bool LOADS_AHEAD = COLUMNS && !SPLIT && ROW_REGISTERS <= 36;
 
 FORMULA int column_at(int step) { return (step * LANES + lane_in_team()) * WIDTH; }
+
+/* A row, or a tile of one, as it comes from memory. */
+struct loaded_tile {
+  own_pack x[STEPS];
+  incoming<WIDTH> g[STEPS];
+  outgoing<WIDTH> out[STEPS];
+
+  __device__ void load(const row_gradient &job, ty_int64 first, ty_int64 length) {
+    UNROLLED for (int step = 0; step < STEPS; step++) {
+      if (column_at(step) >= length) continue;
+      x[step].load(in_global(job.rows.data) + (first + column_at(step)) * SIZE);
+      g[step].load(job, job.gradient, first + column_at(step));
+      out[step].load(job, first + column_at(step));
+    }
+  }
+};
 
 struct row {
   const row_gradient &job;
   ty_int64 first, length; /* the length is 0 for a team that has no row */
-  own_pack x[STEPS], g[STEPS];
+  own_pack x[STEPS], g[STEPS], weights[STEPS];
   outgoing<WIDTH> out[STEPS];
 
-  __device__ void load(ty_int64 start) {
-    incoming<WIDTH> in[STEPS];
+  __device__ void load_weights(ty_int64 start) {
+    UNROLLED for (int step = 0; !EXPONENTIAL && step < STEPS; step++) {
+      ty_int64 column = start + column_at(step);
+      UNROLLED for (int i = 0; i < WIDTH; i++) weights[step].at[i] = written(RESULT(), 1);
+      if (job.weight && column < job.rows.length) weights[step].load(in_global(job.weight) + column * SIZE);
+    }
+  }
+
+  __device__ void take(const loaded_tile &tile, ty_int64 start) {
     each_step(start, [&](int step, ty_int64 column) {
-      x[step].load(in_global(job.rows.data) + (first + column) * SIZE);
-      in[step].load(job, job.gradient, first + column);
-      out[step].load(job, first + column);
+      x[step].whole = tile.x[step].whole;
+      g[step].whole = tile.g[step].take(job, first + column).whole;
+      out[step] = tile.out[step];
     });
-    each_step(start, [&](int step, ty_int64 column) { g[step].whole = in[step].take(job, first + column).whole; });
   }
 
   template <class Use> __device__ __forceinline__ void each_step(ty_int64 start, Use use) const {
@@ -39,7 +63,10 @@ struct row {
   template <class Use> __device__ __forceinline__ void each_pack(Use use) {
     if (!SPLIT) return each_step(0, use);
     _Pragma("unroll 1") for (ty_int64 start = 0; start < length; start += TILE_LENGTH) {
-      load(start);
+      loaded_tile tile;
+      tile.load(job, first + start, length - start);
+      load_weights(start);
+      take(tile, start);
       each_step(start, use);
     }
   }
@@ -91,9 +118,10 @@ struct scaling {
   __device__ T normalized(T x) const { return (distance(x) - shift) * factor; }
 };
 
-/* Sets the center and the shift, and gives the sum of the squares of the distances. */
+/* Sets the center and the shift, and gives the sum of the squares of the distances. The shift and the variance take a
+ * true division, so that a row of equal elements has no variance at all. */
 FORMULA T measure(row &own, scaling &by) {
-  T share = (T)1 / own.job.rows.length, squares;
+  T share = own.job.share_of_one, squares;
   by.center = 0;
   if (CENTERED)
     own.sum(by.center, squares, [&](int step, ty_int64, T &sum, T &) {
@@ -106,7 +134,7 @@ FORMULA T measure(row &own, scaling &by) {
       sum += distance, of_squares = fma(distance, distance, of_squares);
     }
   });
-  by.shift *= CENTERED ? share : 0;
+  by.shift = CENTERED ? by.shift / own.job.rows.length : 0;
   return squares;
 }
 
@@ -160,15 +188,9 @@ FORMULA void add_to_sums(const row_gradient &job, int which, ty_int64 column, su
 FORMULA void differentiate_norm(row &own, bool is_first) {
   const row_gradient &job = own.job;
   scaling by = scaling_of(own);
-  auto weights_at = [&](ty_int64 column) {
-    own_pack weights;
-    UNROLLED for (int i = 0; i < WIDTH; i++) weights.at[i] = written(RESULT(), 1);
-    if (job.weight) weights.load(in_global(job.weight) + column * SIZE);
-    return weights;
-  };
   T mean, share;
   own.sum(mean, share, [&](int step, ty_int64 column, T &sum, T &along) {
-    own_pack weights = weights_at(column);
+    const own_pack &weights = own.weights[step];
     sum_pack of_weight, of_bias;
     UNROLLED for (int i = 0; i < WIDTH; i++) {
       of_bias.at[i] = own.g[step][i];
@@ -179,10 +201,10 @@ FORMULA void differentiate_norm(row &own, bool is_first) {
     if (COLUMNS) add_to_sums(job, OF_WEIGHT, column, of_weight, is_first);
     if (COLUMNS) add_to_sums(job, OF_BIAS, column, of_bias, is_first);
   });
-  mean = CENTERED ? mean / job.rows.length : 0;
-  share /= job.rows.length;
+  mean *= CENTERED ? (T)job.share_of_one : 0;
+  share *= (T)job.share_of_one;
   own.each_pack([&](int step, ty_int64 column) {
-    own_pack weights = weights_at(column);
+    const own_pack &weights = own.weights[step];
     own.store(step, column, [&](int i) {
       return fma(by.normalized(own.x[step][i]), -share, own.g[step][i] * weights[i] - mean) * by.slope;
     });
@@ -201,17 +223,23 @@ FORMULA void store_shared_sums(const row_gradient &job) {
   }
 }
 
-TEAM_KERNEL(differentiate_rows, row_gradient, job, REGISTERS) {
-  ty_int64 block = blockIdx.x;
+TEAM_KERNEL(differentiate_rows, row_gradient, job, COLUMNS ? 128 : ROW_REGISTERS + 48) {
+  auto length_of = [&](ty_int64 index) { return index < job.rows.count ? job.rows.length : 0; };
+  ty_int64 index = team_in_grid(blockIdx.x), stride = (ty_int64)gridDim.x * TEAMS;
+  row own = {job};
+  loaded_tile tile;
+  if (LOADS_AHEAD) tile.load(job, index * job.rows.length, length_of(index));
+  if (!SPLIT) own.load_weights(0);
   do {
-    ty_int64 index = team_in_grid(0) + block * TEAMS;
-    row own = {job, index * job.rows.length, index < job.rows.count ? job.rows.length : 0};
-    if (!SPLIT) own.load(0);
+    own.first = index * job.rows.length, own.length = length_of(index);
+    if (!LOADS_AHEAD && !SPLIT) tile.load(job, own.first, own.length);
+    if (!SPLIT) own.take(tile, 0);
+    if (LOADS_AHEAD) tile.load(job, (index + stride) * job.rows.length, length_of(index + stride));
     if constexpr (EXPONENTIAL)
       differentiate_softmax(own);
     else
-      differentiate_norm(own, block == blockIdx.x);
-  } while (COLUMNS && (block += gridDim.x) * TEAMS < job.rows.count);
+      differentiate_norm(own, index < stride);
+  } while (COLUMNS && (index += stride) - threadIdx.x / LANES < job.rows.count);
   if (SHARES_SUMS) store_shared_sums(job);
 }
 

@@ -38,7 +38,7 @@ static ty_status normalize(const ty_queue *queue, const ty_normalize_plan *plan,
 enum { HELD_BYTES = 64, MOST_LANES = 512 };
 /* A whole number of waves on a large card. The card's own size is not used, as results would then differ between cards.
  * A team sums enough rows that its sums cost little beside them. */
-enum { MOST_SUMMING_BLOCKS = 792, FEWEST_SUMMED_ROWS = 4, FEW_BLOCKS = 132 };
+enum { MOST_SUMMING_BLOCKS = 264, FEWEST_SUMMED_ROWS = 4, FEW_BLOCKS = 132 };
 
 static int64_t longest_held_row(ty_dtype dtype) { return MOST_LANES * HELD_BYTES / ty_size_of(ty_math_dtype(dtype)); }
 
@@ -48,7 +48,7 @@ static int64_t arrange_gradient(const ty_normalize_plan *plan, gpu_key *key) {
   int64_t for_sector = ty_min(GPU_SECTOR / (key->width * ty_size_of(plan->dtype)), packs);
   key->split = plan->length > longest_held_row(plan->dtype);
   key->lane_bits = (uint8_t)gpu_bits_for(ty_min(ty_max(ty_ceil_div(packs, most_steps), for_sector), MOST_LANES));
-  key->steps = (uint8_t)ty_min(ty_ceil_div(packs, 1 << key->lane_bits), most_steps);
+  key->steps = (uint8_t)ty_min(ty_ceil_div(packs, 1 << key->lane_bits), most_steps >> key->split);
   key->columns = plan->weight_gradient;
   int64_t blocks = ty_ceil_div(plan->rows, gpu_block_size(key) >> key->lane_bits);
   if (!key->columns || blocks <= FEW_BLOCKS) return blocks;
@@ -63,6 +63,7 @@ static ty_status differentiate(const ty_queue *queue, const ty_normalize_plan *p
                           plan->gradient,
                           plan->weight,
                           plan->epsilon,
+                          1 / (double)plan->length,
                           .weight_gradient = plan->weight_gradient,
                           .bias_gradient = plan->bias_gradient,
                           .blocks = (int)ty_min(blocks, MOST_SUMMING_BLOCKS)};
@@ -83,18 +84,11 @@ ty_status gpu_normalize(const ty_queue *queue, const ty_normalize_plan *plan) {
 /* A thread holds the chains' inputs beside its row, and has their code once for each of its elements. */
 enum { MOST_CHAIN_BYTES = 12, MOST_LINKS = 16 };
 
-static int64_t bytes_read(const ty_chain *chain) {
-  int64_t bytes = 0;
-  for (int i = chain->output_count; i < chain->operand_count; i++)
-    if (chain->operands[i].data) bytes += ty_size_of(chain->operands[i].dtype);
-  return bytes;
-}
-
 bool gpu_supports_fused_normalize(int device, const ty_fused_normalize_plan *fused) {
   (void)device;
   const ty_normalize_plan *plan = &fused->plan;
   return plan->length <= longest_held_row(plan->dtype) && plan->length * ty_size_of(plan->dtype) % GPU_WORD == 0 &&
-         bytes_read(&fused->before) + bytes_read(&fused->after) <= MOST_CHAIN_BYTES &&
+         gpu_bytes_read_by(&fused->before) + gpu_bytes_read_by(&fused->after) <= MOST_CHAIN_BYTES &&
          fused->before.link_count + fused->after.link_count <= MOST_LINKS;
 }
 

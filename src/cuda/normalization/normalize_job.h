@@ -16,8 +16,8 @@ enum { GPU_PARAMETER_COLUMNS = 8 };
 typedef struct {
   gpu_rows rows;
   const char *gradient, *weight;
-  double epsilon;
-  char *partial_sums; /* for each block, a row for the weight and one for the bias */
+  double epsilon, share_of_one; /* the last is 1 / length */
+  char *partial_sums;           /* for each block, a row for the weight and one for the bias */
   char *weight_gradient, *bias_gradient;
   int blocks;
 } gpu_row_gradient;
