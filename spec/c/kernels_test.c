@@ -41,7 +41,7 @@ ty_status __wrap_gpu_launch_chains(const ty_queue *on, const gpu_key *given, con
       key.kernel == GPU_KERNEL_attend_back_to_keys || key.kernel == GPU_KERNEL_convolve_tiles)
     architecture = 80;
   if (key.kernel == GPU_KERNEL_attend_on_hopper || key.kernel == GPU_KERNEL_attend_back_on_hopper ||
-      key.kernel == GPU_KERNEL_find_query_terms)
+      key.kernel == GPU_KERNEL_find_query_terms || key.kernel == GPU_KERNEL_multiply_on_hopper)
     architecture = 90;
   CHECK(key.shared_kib << 10 <= (is_hopper ? 227 : 99) << 10);
   char *source;
@@ -614,6 +614,20 @@ static void cublas_takes_only_a_row_and_the_gelu_of_halves(void) {
   CHECK(gpu_supports_fused_product(queue.device, &fused));
 }
 
+static void hopper_takes_any_chain_after_a_product_of_halves_that_fills_the_card(void) {
+  for (int i = 0; i < 2; i++) {
+    ty_fused_product_plan fused = layer_of(i ? TY_FLOAT16 : TY_BFLOAT16, 16384, 3072, 3072, TY_OP_gelu_tanh);
+    if (i) fused.plan.b = (ty_matrix){ADDRESS, false, 3072};
+    fused.plan.alpha = bits_of_float(1);
+    if (i) fused.after.links[0].input_dtypes[0] = TY_FLOAT32, fused.after.operands[2] = matrix(TY_FLOAT32, 1, 3072);
+    is_hopper = true;
+    CHECK(gpu_supports_fused_product(queue.device, &fused));
+    CHECK_EQUAL(KEY_OF(gpu_fused_product(&queue, &fused)).kernel, GPU_KERNEL_multiply_on_hopper);
+    is_hopper = false;
+    CHECK(!gpu_supports_fused_product(queue.device, &fused));
+  }
+}
+
 /* ---- Layers ---- */
 
 static gpu_key pool_with(ty_dtype dtype, bool spreads, const char *guide, int stride) {
@@ -880,6 +894,7 @@ int main(void) {
   RUN(the_shape_and_the_dtype_choose_the_product, NO_GPU);
   RUN(own_products_take_any_chain_and_a_row_its_norm, NO_GPU);
   RUN(cublas_takes_only_a_row_and_the_gelu_of_halves, NO_GPU);
+  RUN(hopper_takes_any_chain_after_a_product_of_halves_that_fills_the_card, NO_GPU);
   RUN(reflections_compile_for_both_floats, NO_GPU);
   RUN(only_overlapping_maxima_are_noted_before_they_spread, NO_GPU);
   RUN(pooling_with_channels_last_takes_packs, NO_GPU);

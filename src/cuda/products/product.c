@@ -1,6 +1,6 @@
-/* Matrix products. A row times a matrix has a kernel, and so have integers and small products. cuBLAS takes the rest.
- */
-#include "cuda/kernel.h"
+/* Matrix products. A row times a matrix has a kernel, and so have integers and small products. cuBLAS takes the rest,
+ * unless it cannot run the chain after one and Hopper's kernel can. */
+#include "cuda/products/hopper_product.h"
 #include "cuda/products/product_job.h"
 
 /* Numbers of blocks, chosen for the multiprocessors of a large GPU. The card's own number is not used, as results would
@@ -234,16 +234,17 @@ ty_status gpu_product(const ty_queue *queue, const ty_product_plan *plan) {
 }
 
 bool gpu_supports_fused_product(int device, const ty_fused_product_plan *fused) {
-  (void)device;
   const ty_product_plan *plan = &fused->plan;
   ty_product_plan for_blas;
   gpu_epilogue epilogue;
   if (!ty_is_float(plan->dtype)) return false;
-  if (!fused->normalizes) return suits_rows(plan) || is_small(plan) || gpu_find_epilogue(fused, &for_blas, &epilogue);
-  return plan->batches == 1 && plan->m == 1 && plan->k <= LONGEST_NORM && suits_rows(plan);
+  if (fused->normalizes) return plan->batches == 1 && plan->m == 1 && plan->k <= LONGEST_NORM && suits_rows(plan);
+  return suits_rows(plan) || is_small(plan) || gpu_find_epilogue(fused, &for_blas, &epilogue) ||
+         gpu_hopper_suits_product(device, fused);
 }
 
-/* Tiles serve for any plan, so one that was accepted still runs if TF32 has been allowed since. */
+/* Tiles serve for any plan, so one that was accepted still runs if TF32 has been allowed since, or if an
+ * argument turns out not to start on a word. */
 ty_status gpu_fused_product(const ty_queue *queue, const ty_fused_product_plan *fused) {
   const ty_product_plan *plan = &fused->plan;
   ty_product_plan for_blas;
@@ -251,9 +252,11 @@ ty_status gpu_fused_product(const ty_queue *queue, const ty_fused_product_plan *
   launch made;
   if (fused->normalizes || suits_rows(plan))
     describe_rows(plan, fused->normalizes ? &fused->norm : NULL, &made);
-  else if (is_small(plan) || !gpu_find_epilogue(fused, &for_blas, &epilogue))
-    describe_tiles(plan, &made);
-  else
+  else if (!is_small(plan) && gpu_find_epilogue(fused, &for_blas, &epilogue))
     return gpu_multiply_by_blas(queue, &for_blas, epilogue);
+  else if (!is_small(plan) && gpu_hopper_can_multiply(queue->device, plan))
+    return gpu_multiply_on_hopper(queue, fused);
+  else
+    describe_tiles(plan, &made);
   return launch_with(queue, &made, &fused->after);
 }
