@@ -30,14 +30,14 @@ function language.gpt_training(vocabulary, prepare)
   return function(tokens, targets, noise)
     local sizes = {vocabulary = vocabulary, context = tokens:size(2), layers = LAYERS, heads = HEADS, width = WIDTH}
     local model = initialised(GPT(sizes, noise:device()), noise)
-    local optimizer = ty.optim.adamw(model, {lr = 1e-4})
+    local optimizer = ty.optim.adamw(model, {lr = 1e-4, max_grad_norm = 1})
     local loss_and_gradients = ty.value_and_grad(function(m, x, y)
       local _ <close> = ty.autocast "bfloat16"
       return nn.cross_entropy(m(x):flatten(1, 2), y:flatten())
     end)
     local step = (prepare or as_written)(function(x, y)
       local loss, gradients = loss_and_gradients(model, x, y)
-      optimizer:step((ty.optim.clip_grad_norm(gradients, 1)))
+      optimizer:step(gradients)
       return loss
     end)
     return function() return ty.scope(step, tokens, targets) end

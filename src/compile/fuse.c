@@ -134,8 +134,9 @@ static ty_status join_backwards(fusion *f, bool (*join)(fusion *f), ty_step **en
   return TY_OK;
 }
 
-static ty_status join_all(fusion *f, bool (*join)(fusion *f)) {
+static ty_status join_each(fusion *f, bool (*join)(fusion *f)) {
   ty_step *end = f->program->steps.items;
+  TY_EACH(step, f->program->steps) tally_reads(f, step, 1);
   TY_EACH(step, f->program->steps) {
     ty_step next = *step;
     *step = (ty_step){0};
@@ -146,14 +147,17 @@ static ty_status join_all(fusion *f, bool (*join)(fusion *f)) {
   return TY_OK;
 }
 
-ty_status ty_fuse_steps(ty_program *program) {
+static ty_status join_all(ty_program *program, bool (*join)(fusion *f)) {
   fusion f = {program, calloc((size_t)program->arrays.count + 1, sizeof *f.reads)};
-  if (!f.reads) return TY_NO_HOST_MEMORY();
-  TY_EACH(step, program->steps) tally_reads(&f, step, 1);
-  ty_status status = join_all(&f, join_chains);
-  /* Before the products, whose own kernels are no faster than cuBLAS, take the same chains. */
-  if (status == TY_OK) status = join_all(&f, ty_join_rows);
-  if (status == TY_OK) status = join_all(&f, join_neighbours);
+  ty_status status = f.reads ? join_each(&f, join) : TY_NO_HOST_MEMORY();
   free(f.reads);
   return status;
+}
+
+ty_status ty_fuse_steps(ty_program *program) {
+  TY_TRY(join_all(program, join_chains));
+  TY_TRY(ty_recompute_idle_results(program));
+  /* Before the products, whose own kernels are no faster than cuBLAS, take the same chains. */
+  TY_TRY(join_all(program, ty_join_rows));
+  return join_all(program, join_neighbours);
 }

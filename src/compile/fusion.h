@@ -79,3 +79,7 @@ bool ty_join_rows(fusion *f);
 /* ---- fuse_images.c ---- */
 
 bool ty_join_image_steps(fusion *f);
+
+/* ---- recompute.c ---- */
+
+ty_status ty_recompute_idle_results(ty_program *program);

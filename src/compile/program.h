@@ -256,6 +256,8 @@ ty_status ty_simplify_maps(ty_program *program);
 ty_status ty_drop_repeated_steps(ty_program *program);
 ty_status ty_drop_dead_steps(ty_program *program);
 ty_status ty_put_host_steps_first(ty_program *program);
+/* copies.c */
+ty_status ty_drop_copies(ty_program *program);
 /* losses.c */
 ty_status ty_join_losses_to_gradients(ty_program *program);
 /* channels_last.c */

@@ -179,6 +179,7 @@ function backward.run(tape, seeds, leaves)
   local _ <close> = tape.is_reusable and reuse(tape, leaves)
   local next_entry = ty.scope(begin, tape, seeds)
   while next_entry > 0 do next_entry = ty.scope(propagate_some, tape, next_entry) end
+  for i in pairs(arguments) do arguments[i] = nil end -- They would keep a pullback's saved tensors alive.
   local gradients, taken = internal.new_table(#leaves, 0), internal.new_table(0, #leaves + 1)
   for _, seed in ipairs(seeds) do taken[select(5, layout_of(seed[3]))] = true end
   for i = 1, #leaves do
