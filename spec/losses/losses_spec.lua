@@ -79,6 +79,26 @@ devices.each("cross_entropy", function(device, tensor)
     end)
   end
 
+  it("takes halves in place of a float32 copy that nothing else needs, when it is compiled", function()
+    local x = ty.randn({50, 300}, {device = device, dtype = "bfloat16"})
+    local labels = ty.range(1, 50, {device = device})
+    for _, case in ipairs{
+      {function(wide) return ty.nn.cross_entropy(wide, labels) end, is_folded = true},
+      {function(wide) return ty.nn.cross_entropy(wide, labels) + wide:cumsum(2):mean() end},
+      {function(wide, half) return half:mul_(2):sum() * 0 + ty.nn.cross_entropy(wide, labels) end},
+    } do
+      local f = ty.value_and_grad(function(own)
+        local half = own:cumsum(1)
+        return case[1](half:to("float32"), half)
+      end)
+      local compiled = ty.compile(f)
+      local got, want = {compiled(x)}, {f(x)}
+      ty.assert_close(got[1], want[1])
+      ty.assert_close(got[2], want[2], {rtol = 2e-2, atol = 1e-4})
+      if case.is_folded then assert.is_nil(ty.explain(compiled):match("^(.*)cross_entropy"):find("of 15000")) end
+    end
+  end)
+
   it("overwrites logits that nothing else needs with their gradient, when it is compiled", function()
     local x, weight = ty.randn({600, 16}, {device = device}), ty.randn({4000, 16}, {device = device})
     local labels = ty.range(1, 600, {device = device})

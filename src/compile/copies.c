@@ -156,12 +156,6 @@ static void add_user(users *list, int step) {
   list->count++;
 }
 
-static bool writes_to(const ty_step *step, int array) {
-  TY_EACH(use, step->uses)
-    if (use->writes && use->array == array) return true;
-  return false;
-}
-
 static bool is_plain_copy(const ty_program *program, const ty_step *step) {
   const ty_chain *chain = &step->plan->chain;
   if (!step->plan || step->kind != TY_STEP_chain || chain->link_count != 1 || step->uses.count != 2) return false;
@@ -203,7 +197,7 @@ static bool can_replace(const pass *p, const move *m, int copy) {
   if (ty_max(of_old->count, of_new->count) > MOST_USERS) return false;
   for (const int *user = of_old->steps; user < of_old->steps + of_old->count; user++) {
     ty_any_plan plan;
-    bool writes = writes_to(&steps[*user], old);
+    bool writes = ty_writes_array(&steps[*user], old);
     if (writes && writer >= 0) return false;
     if (writes) writer = *user;
     last = (int)ty_max(last, *user);
@@ -213,7 +207,7 @@ static bool can_replace(const pass *p, const move *m, int copy) {
   }
   for (const int *user = of_new->steps; user < of_new->steps + of_new->count; user++) {
     if (*user <= writer || *user > last || *user == copy || !steps[*user].plan) continue;
-    if (*user < copy || writes_to(&steps[*user], new)) return false;
+    if (*user < copy || ty_writes_array(&steps[*user], new)) return false;
   }
   return writer >= 0;
 }

@@ -255,15 +255,16 @@ static inline bool ty_has_effects(const ty_step *step) {
 ty_status ty_simplify_maps(ty_program *program);
 ty_status ty_drop_repeated_steps(ty_program *program);
 ty_status ty_drop_dead_steps(ty_program *program);
-ty_status ty_put_host_steps_first(ty_program *program);
-/* copies.c */
-ty_status ty_drop_copies(ty_program *program);
-/* losses.c */
-ty_status ty_join_losses_to_gradients(ty_program *program);
 /* channels_last.c */
 ty_status ty_put_channels_last(ty_program *program);
 /* inline.c */
 ty_status ty_inline_outer_results(ty_program *program);
+/* simplify.c again */
+ty_status ty_put_host_steps_first(ty_program *program);
+/* losses.c */
+ty_status ty_simplify_losses(ty_program *program);
+/* copies.c */
+ty_status ty_drop_copies(ty_program *program);
 /* fuse.c */
 ty_status ty_fuse_steps(ty_program *program);
 /* pieces.c */
