@@ -13,13 +13,14 @@ import statistics
 import sys
 import tempfile
 import threading
+import time
 from pathlib import Path
 
 import numpy as np
 
 from calls import NUMBERS
 from grid import LAYOUTS, POOL_STEP, SHAPES, all_rows
-from timing import agree, show_time
+from timing import SPIN_SECONDS, agree, show_time
 from tycho import Tycho
 
 SLOW = 0.7
@@ -127,7 +128,10 @@ def measure(rows, tycho, pytorch, options):
     """One library runs a whole group and then the other, as idle threads spin for a while."""
     results = []
     for group in in_groups(rows, [tycho, pytorch]):
-        times = [[library.time(row, options.seconds) for row in group] for library in (tycho, pytorch)]
+        times = []
+        for library in tycho, pytorch:
+            time.sleep(SPIN_SECONDS if options.device == "cpu" and options.threads > 1 else 0)
+            times.append([library.time(row, options.seconds) for row in group])
         results += [dict(name=row.name, title=row.title, shape=row.shape, dtype=row.dtype, layout=row.layout,
                          tycho=ours, pytorch=theirs, ratio=theirs / ours, is_apart=row.is_apart(options.device))
                     for row, ours, theirs in zip(group, *times)]

@@ -67,14 +67,15 @@ class PyTorch:
         return self.pullback_of(first_of(work()), [inputs[place] for place in row.wanted]) if row.wanted else work
 
     def pullback_of(self, result, leaves):
-        """Through `backward`: autograd.grad may give a view of g, where Tycho gives a gradient of its own."""
+        """As in Tycho, each gradient has memory of its own, and is never a view of g."""
         g = self.drawn(result.shape, 7).to(result)
+        memory = g.untyped_storage().data_ptr()
 
         def pull_back():
             for leaf in leaves:
                 leaf.grad = None
             result.backward(g, retain_graph=True)
-            return leaves[0].grad
+            return [x.grad.clone() if x.grad.untyped_storage().data_ptr() == memory else x.grad for x in leaves]
 
         return pull_back
 
