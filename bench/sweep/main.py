@@ -1,6 +1,7 @@
 """Times every declared operation and its gradient beside PyTorch. A ratio above 1 means that Tycho is faster.
 
-A gradient's time is that of the backward pass alone. A time is the least of a few short batches of calls.
+A gradient's time is that of the backward pass alone. A time is the least of a few short batches of calls. On
+one thread of the CPU it is processor time, which other programs disturb less.
 """
 import argparse
 import collections

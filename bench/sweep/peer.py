@@ -31,6 +31,7 @@ class PyTorch:
         torch.backends.cudnn.allow_tf32 = False
         self.device, self.pool, self.operands = device, torch.from_numpy(np.load(pool_path)).to(device), {}
         self.synchronize = (lambda: None) if device == "cpu" else torch.cuda.synchronize
+        self.clock = time.thread_time if device == "cpu" and threads == 1 else time.perf_counter
 
     def drawn(self, shape, skip):
         return self.pool[skip: skip + math.prod(shape)].reshape(shape)
@@ -75,9 +76,11 @@ class PyTorch:
             for leaf in leaves:
                 leaf.grad = None
             result.backward(g, retain_graph=True)
-            return [x.grad.clone() if x.grad.untyped_storage().data_ptr() == memory else x.grad for x in leaves]
+            return leaves[0].grad
 
-        return pull_back
+        pull_back()
+        views = [x for x in leaves if x.grad is not None and x.grad.untyped_storage().data_ptr() == memory]
+        return (lambda: (pull_back(), [x.grad.clone() for x in views])) if views else pull_back
 
     def sample(self, row):
         result = first_of(self.work_of(row)())
@@ -89,18 +92,19 @@ class PyTorch:
 
     def time_batch(self, work, calls):
         self.synchronize()
-        started = time.perf_counter()
+        started = self.clock()
         for _ in range(calls):
             work()
         self.synchronize()
-        return (time.perf_counter() - started) / calls
+        return max(self.clock() - started, 1e-6) / calls
 
     def time(self, row, seconds):
         work = self.work_of(row)
-        least = self.time_batch(work, 1)
-        for _ in range(1 if least > 10 * seconds else 3):
-            least = min(least, self.time_batch(work, math.ceil(seconds / 3 / least)))
-        return least
+        each, times = self.time_batch(work, 1), []
+        for _ in range(1 if each > 10 * seconds else 3):
+            times.append(self.time_batch(work, math.ceil(seconds / 3 / each)))
+            each = times[-1]
+        return min(times)
 
     def release(self):
         self.operands.clear()

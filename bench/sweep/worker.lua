@@ -3,8 +3,9 @@
 local ty = require "tycho"
 local samples = require "spec.support.samples"
 
-local device, pool_path = arg[1], arg[3]
-ty.set_threads(math.tointeger(arg[2]))
+local device, threads, pool_path = arg[1], math.tointeger(arg[2]), arg[3]
+ty.set_threads(threads)
+local clock = device == "cpu" and threads == 1 and os.clock or ty.clock
 local synchronize = device == "cpu" and function() end or ty.cuda.synchronize
 
 local function json(value)
@@ -107,27 +108,30 @@ end
 local function work_of(name, make, wanted)
   local call, inputs = make(functions[name], operand, device)
   if wanted[1] then return pullback_of(call, inputs, wanted) end
-  local a, b, c, d, e = table.unpack(inputs)
-  return function() return call(a, b, c, d, e) end
+  return call, table.unpack(inputs)
 end
 
-local function time_batch(work, calls)
+local function time_batch(calls, work, a, b, c, d, e)
   synchronize()
-  local started = ty.clock()
-  for _ = 1, calls do work() end
+  local started = clock()
+  for _ = 1, calls do work(a, b, c, d, e) end
   synchronize()
-  return (ty.clock() - started) / calls
+  return math.max(clock() - started, 1e-6) / calls
 end
 
 -- Runs a row once, and gives some elements of its result.
-function commands.sample(...) return sample_of(work_of(...)()) end
+function commands.sample(...)
+  local work = {work_of(...)}
+  return sample_of(work[1](table.unpack(work, 2)))
+end
 
--- The least time of a call, in three batches that take about `seconds` together.
+-- The least time of a call, in three batches that take about `seconds` together. The first call only sizes them.
 function commands.time(seconds, ...)
-  local work = work_of(...)
-  local least = time_batch(work, 1)
-  for _ = 1, least > 10 * seconds and 1 or 3 do
-    least = math.min(least, time_batch(work, math.ceil(seconds / 3 / least)))
+  local work = {work_of(...)}
+  local each, least = time_batch(1, table.unpack(work)), math.huge
+  for _ = 1, each > 10 * seconds and 1 or 3 do
+    each = time_batch(math.ceil(seconds / 3 / each), table.unpack(work))
+    least = math.min(least, each)
   end
   return least
 end
