@@ -7,6 +7,19 @@ local process = require "spec.support.process"
 local MIB = memory.MIB
 local TENSOR_BYTES = 4 * MIB
 
+describe("beside a small Lua heap", function()
+  it("a large result takes the memory of the one before, which is still in the cache", function()
+    local peak = process.run[[
+      local ty = require "tycho"
+      collectgarbage("generational")
+      local x = ty.empty{1 << 20}
+      for _ = 1, 100 do ty.empty_like(x) end
+      print(ty.allocator("cpu"):stats().peak_in_use)
+    ]]
+    assert.is_true(tonumber(peak) <= 4 * TENSOR_BYTES)
+  end)
+end)
+
 describe("beside a large Lua heap", function()
   it("garbage stays bounded in incremental mode too #large", function()
     local peak = process.run[[

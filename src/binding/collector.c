@@ -17,6 +17,8 @@
 #define LEAST_HEADROOM (16 * MIB)
 /* A full collection of a smaller heap takes about a millisecond at most. */
 #define SMALL_HEAP (2 * MIB)
+/* About what a core's own cache holds. */
+#define CACHED_BYTES MIB
 
 enum {
   GARBAGE_PER_HEAP_BYTE = 8, /* a full collection's cost grows with Lua's heap, so it waits for this much */
@@ -193,10 +195,22 @@ static void review_bytes(lua_State *L, collector *self, ty_device_kind kind) {
   note_cost(L, self, start);
 }
 
+/* Writing to memory that is still in the cache is about twice as fast, so the CPU's results are collected as soon as
+ * they may have died. That ages those which live a little longer, so it is done only while a full collection is cheap.
+ */
+static void collect_early(lua_State *L, collector *self) {
+  size_t in_use = ty_memory_in_use(TY_CPU);
+  self->least_cpu_bytes = smaller(self->least_cpu_bytes, in_use);
+  if (in_use - self->least_cpu_bytes < CACHED_BYTES) return;
+  if (heap_bytes(L) <= 2 * SMALL_HEAP) collect_minor(L, self);
+  self->least_cpu_bytes = ty_memory_in_use(TY_CPU);
+}
+
 void collect_if_due(lua_State *L, collector *self) {
   if (self->handles < self->live_handles) self->live_handles = self->handles;
   if (self->handles + self->batch < self->handles_due) self->handles_due = self->handles + self->batch;
   if (self->handles >= self->handles_due) collect_handles(L, self);
+  collect_early(L, self);
 
   for (ty_device_kind kind = TY_CPU; kind <= TY_CUDA; kind++) {
     byte_account *account = &self->bytes[kind];
