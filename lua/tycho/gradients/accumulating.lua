@@ -128,8 +128,18 @@ local function complete(node)
   end
 end
 
+local MOST_ADDED_APART = 8
+
+-- Such as the windows of an unfold: at each position of a short dimension, the elements are distinct.
+local function add_apart(node, layout, g, dim)
+  local part = layouts.cut(owned_gradient(node), node.layout, layout)
+  for position = 1, part:size(dim) do part:select(dim, position):add_(g:select(dim, position)) end
+end
+
 local function add_overlapping(node, layout, g)
   local whole = node.layout
+  local dim = layouts.overlapping_dim(layout, MOST_ADDED_APART)
+  if dim then return add_apart(node, layout, g, dim) end
   local positions = layouts.cut(ty.range(1, whole.numel, {device = whole.device}), whole, layout)
   local total = owned_gradient(node)
   total:view(-1):index_add_(1, positions:reshape(-1), g:to(total:dtype()):reshape(-1))
@@ -145,7 +155,9 @@ local function deliver(node, layout, g)
   elseif layout.overlaps then
     add_overlapping(node, layout, g)
   elseif node.total or not add_slice(node, layout, g) then
-    layouts.cut(owned_gradient(node), whole, layout):add_(g)
+    if node.gradient or node.total then return layouts.cut(owned_gradient(node), whole, layout):add_(g) end
+    replace(node, ty.zeros(whole.shape, whole.options)) -- one term needs no wider dtype
+    layouts.cut(node.gradient, whole, layout):copy_(g)
   end
 end
 

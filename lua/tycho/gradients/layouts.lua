@@ -91,6 +91,16 @@ function layouts.around(tensor)
   return known[key] or remember(key, completed(tensor, ty.shape{(bytes - start) // size}, {1}, start, true))
 end
 
+---Gives a dimension of at most that size without which the elements would not overlap, if there is one.
+function layouts.overlapping_dim(layout, most)
+  for dim, size in ipairs(layout.distinct) do
+    local rest = {shape = {table.unpack(layout.distinct)}, strides = layout.strides}
+    rest.shape[dim] = 1
+    study_strides(rest)
+    if size <= most and not rest.overlaps then return dim end
+  end
+end
+
 ---Whether `part` has the dtype of `whole`, and starts on one of its elements.
 function layouts.fits(part, whole)
   return part.dtype == whole.dtype and (part.offset - whole.offset) % part.element_size == 0

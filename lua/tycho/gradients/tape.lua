@@ -44,7 +44,8 @@ function Tape:read(tensor)
   if node.version == version and layout == node.layout then return node, layout end
   if node == UNTRACEABLE and not layout.is_float then return nil end
   check_access(node, version, layout)
-  return node, layout
+  -- A strided parameter is a patch on memory that may be much larger. Read as it is, it needs no gradient for the rest.
+  return layout == node.part and not node.old and node.value or node, layout
 end
 
 ---Refuses the floats of those alias groups, unless they are tracked, until what it gives is closed.
