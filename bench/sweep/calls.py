@@ -280,6 +280,7 @@ CALLS = {
                                   call(ordered(r, c), values(r, c), gives="positions", label="by rows"),
                                   call(ordered(r * c), 0.5, gives="anything", label="a number")],
     "isin": lambda r, c: [call(Tensor((r, c), "u:mul(100000):floor()"), Tensor((c,), "u:mul(100000):floor()"))],
+    "equal": lambda r, c: [call(*[Tensor((r, c), "u:mul(0)", "u:mul(0)")] * 2)],
     "ty.assert_close": lambda r, c: [call(*[between(1, 1, r, c)] * 2, dtypes=FLOATS)],
 
     "reshape": lambda r, c: [call(values(r, c), [c, r])],
