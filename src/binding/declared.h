@@ -38,6 +38,7 @@ ty_status norm_over(call *c, const ty_tensor *tensor, int dims, bool keepdim, bo
 /* Refuses a call that has left the dimension out, unless it is on a vector. */
 int64_t dim_to_run_along(call *c, int64_t dim);
 ty_status push_unique(call *c, bool has_inverse, bool has_counts);
+ty_status push_median(call *c, const int64_t *dim, bool keepdim);
 
 /* ---- indexing.c ---- */
 

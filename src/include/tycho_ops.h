@@ -122,6 +122,11 @@ ty_status ty_topk(const ty_tensor *tensor, int64_t k, int64_t dim, bool largest,
                   ty_tensor **positions);
 /* The distinct elements in ascending order, each element's position among them, and how often each occurs. */
 ty_status ty_unique(const ty_tensor *tensor, ty_tensor **values, ty_tensor **inverse, ty_tensor **counts);
+/* Over all elements if `dim` is NULL. `positions` may be NULL. */
+ty_status ty_median(const ty_tensor *tensor, const int64_t *dim, bool keepdim, ty_tensor **values,
+                    ty_tensor **positions);
+ty_status ty_searchsorted(const ty_tensor *sorted, ty_operand values, bool right, ty_tensor **result);
+ty_status ty_isin(const ty_tensor *tensor, const ty_tensor *set, ty_tensor **result);
 
 /* ---- Products ---- */
 

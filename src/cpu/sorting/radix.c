@@ -7,13 +7,6 @@
 
 enum { DIGIT_BITS = 8, LEAST_PIECE = 16 << 10 };
 
-/* Makes the size of an element a constant, so that moving one is an instruction. */
-#define FOR_SIZE(function, size, ...)                                                                                  \
-  ((size) == 1   ? function(1, __VA_ARGS__)                                                                            \
-   : (size) == 2 ? function(2, __VA_ARGS__)                                                                            \
-   : (size) == 4 ? function(4, __VA_ARGS__)                                                                            \
-                 : function(8, __VA_ARGS__))
-
 FORMULA void move_item(int size, ty_items to, int64_t place, ty_items from, int64_t index) {
   if (to.values) memcpy(to.values + place * size, from.values + index * size, (size_t)size);
   if (to.positions) to.positions[place] = from.positions ? from.positions[index] : index + 1;
@@ -38,7 +31,7 @@ void ty_sort_short_rows(ty_order order, ty_extent extent, int64_t kept, ty_items
     for (int64_t row = 0; row < rows; row++, from.values += length * size) {
       loops->rank_keys(length, ranks, keys + row * length);
       for (int64_t i = 0; i < length; i++) indices[ranks[i]] = i;
-      FOR_SIZE(place_ranked, size, indices, kept, to, (first + row) * kept, from);
+      TY_FOR_SIZE(place_ranked, size, indices, kept, to, (first + row) * kept, from);
     }
   }
 }
@@ -101,7 +94,7 @@ FORMULA void deal_sized(int size, radix_job job, int64_t *places, int64_t first,
 }
 
 static void deal(const radix_job *job, ty_radix_piece *piece, int64_t first, int64_t count, const uint64_t *keys) {
-  FOR_SIZE(deal_sized, ty_size_of(job->order.dtype), *job, piece->places, first, count, keys);
+  TY_FOR_SIZE(deal_sized, ty_size_of(job->order.dtype), *job, piece->places, first, count, keys);
 }
 
 FORMULA void counts_to_places(ty_radix_piece *pieces, int64_t piece_count) {
@@ -147,7 +140,7 @@ void ty_sort_items(ty_order order, int64_t count, ty_items to, ty_items from, co
                    .from = from};
   ty_items spare = {space->spare.values, to.positions ? space->spare.positions : NULL};
   unsigned digits = digits_to_deal(&job);
-  if (digits == 0) FOR_SIZE(copy_items, ty_size_of(order.dtype), count, to, from);
+  if (digits == 0) TY_FOR_SIZE(copy_items, ty_size_of(order.dtype), count, to, from);
   for (; digits != 0; digits &= digits - 1, job.from = job.to) {
     job.shift = __builtin_ctz(digits) * DIGIT_BITS;
     job.to = __builtin_parity(digits) ? to : spare; /* so that the last deal is to `to` */

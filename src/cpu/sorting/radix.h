@@ -5,6 +5,13 @@
 
 enum { TY_RADIX = 256, TY_KEYS_AT_ONCE = 1024, TY_MAX_RANKED = 128 };
 
+/* Makes the size of an element a constant, so that moving one is an instruction. */
+#define TY_FOR_SIZE(function, size, ...)                                                                               \
+  ((size) == 1   ? function(1, __VA_ARGS__)                                                                            \
+   : (size) == 2 ? function(2, __VA_ARGS__)                                                                            \
+   : (size) == 4 ? function(4, __VA_ARGS__)                                                                            \
+                 : function(8, __VA_ARGS__))
+
 typedef struct {
   char *values;
   int64_t *positions; /* NULL: in a source they count from 1, and in a target they are not wanted */

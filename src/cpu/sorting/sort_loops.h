@@ -1,4 +1,4 @@
-/* Keys for sorting, from elements of T's size, and the ranks of a few keys. */
+/* Keys for sorting, from elements of T's size, the ranks of a few keys, and a step of searching. */
 #pragma once
 
 #include "cpu/loops/common.h"
@@ -24,6 +24,18 @@ static void make_keys(ty_order order, int64_t count, uint64_t *keys, const void 
   } else {
     if (!traits->is_unsigned) flipped ^= SIGN_BIT;
     VECTORISED for (int64_t i = 0; i < count; i++) keys[i] = bits[i] ^ flipped;
+  }
+}
+
+static void advance_counts(bool or_equals, int64_t step, int64_t count, int64_t *counts, const void *probed,
+                           const void *values) {
+  const T *a = probed, *b = values;
+  if (or_equals) {
+    VECTORISED for (int64_t i = 0; i < count; i++) counts[i] +=
+        goes_before(canonical(a[i]), canonical(b[i]), true) ? step : 0;
+  } else {
+    VECTORISED for (int64_t i = 0; i < count; i++) counts[i] +=
+        goes_before(canonical(a[i]), canonical(b[i]), false) ? step : 0;
   }
 }
 

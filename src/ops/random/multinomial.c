@@ -42,15 +42,9 @@ static ty_status check_weights(const ty_job *job, const ty_tensor *weights, cons
 
 /* Each position runs a race whose time is exponential with its weight as the rate, and the soonest are drawn. */
 static ty_status draw_without_replacement(ty_job *job, const ty_tensor *weights, const sampling *s) {
-  ty_tensor *times, *scores, *best;
-  TY_TRY(ty_uniform_from(s->draw, &weights->shape, job->device, &times));
-  TY_TRY(TY_APPLY_INTO(maximum, times, TY_TENSOR(times), TY_NUMBER(ty_real(0x1p-54))));
-  TY_TRY(TY_APPLY_INTO(log, times, TY_TENSOR(times)));
-  TY_TRY(TY_APPLY_INTO(neg, times, TY_TENSOR(times)));
-  /* In logarithms, so that no positive weight can tie with one of 0. */
-  TY_TRY(TY_APPLY_INTO(log, times, TY_TENSOR(times)));
-  TY_TRY(TY_APPLY(log, &scores, TY_TENSOR(weights)));
-  TY_TRY(TY_APPLY_INTO(sub, scores, TY_TENSOR(scores), TY_TENSOR(times)));
+  ty_tensor *scores, *best;
+  TY_TRY(ty_uniform_from(s->draw, &weights->shape, job->device, &scores));
+  TY_TRY(TY_APPLY_INTO(race_score, scores, TY_TENSOR(weights), TY_TENSOR(scores)));
   return ty_topk(scores, s->count, LAST_DIM, true, &best, &job->result);
 }
 
@@ -59,35 +53,25 @@ static ty_status draw_without_replacement(ty_job *job, const ty_tensor *weights,
 static ty_status running_totals(const ty_tensor *weights, ty_tensor **totals) {
   ty_tensor *largest, *scaled;
   TY_TRY(ty_reduce(TY_MAX, weights, &LAST_DIM, 1, true, TY_DEFAULT_DTYPE, NULL, &largest));
+  TY_TRY(ty_cast(largest, TY_FLOAT64, &largest));
   TY_TRY(TY_APPLY(div, &scaled, TY_TENSOR(weights), TY_TENSOR(largest)));
   double whole = 0x1p62 / (double)weights->shape.sizes[ty_ndim(weights) - 1];
   TY_TRY(TY_APPLY_INTO(mul, scaled, TY_TENSOR(scaled), TY_NUMBER(ty_real(whole))));
   return ty_cumsum(scaled, LAST_DIM, TY_INT64, NULL, totals);
 }
 
-/* A binary search, for all draws at once, for the first running total that is above a uniform number. */
+/* Searches for the first running total that is above a uniform number. */
 static ty_status draw_with_replacement(ty_job *job, const ty_tensor *weights, const ty_shape *shape,
                                        const sampling *s) {
   int64_t length = weights->shape.sizes[ty_ndim(weights) - 1];
-  ty_tensor *totals, *total, *targets, *probes, *probed, *is_past;
+  ty_tensor *totals, *total, *targets;
   TY_TRY(running_totals(weights, &totals));
   TY_TRY(ty_narrow(totals, LAST_DIM, length, 1, &total));
   TY_TRY(ty_uniform_from(s->draw, shape, job->device, &targets));
   TY_TRY(TY_APPLY_INTO(mul, targets, TY_TENSOR(targets), TY_TENSOR(total)));
   TY_TRY(ty_cast(targets, TY_INT64, &targets));
-  TY_TRY(ty_temporary(job, shape, TY_INT64, &probes));
-  TY_TRY(ty_temporary(job, shape, TY_INT64, &probed));
-  TY_TRY(ty_temporary(job, shape, TY_BOOL, &is_past));
-  TY_TRY(ty_prepare_result(job, shape, TY_INT64));
-  TY_TRY(ty_run_fill(job, job->result, ty_integer(length)));
-  for (int64_t step = (int64_t)1 << (63 - __builtin_clzll((uint64_t)length)); step > 0; step /= 2) {
-    TY_TRY(TY_APPLY_INTO(sub, probes, TY_TENSOR(job->result), TY_NUMBER(ty_integer(step))));
-    TY_TRY(TY_APPLY_INTO(maximum, probes, TY_TENSOR(probes), TY_NUMBER(ty_integer(1))));
-    TY_TRY(ty_gather(totals, LAST_DIM, probes, probed, NULL));
-    TY_TRY(TY_APPLY_INTO(gt, is_past, TY_TENSOR(probed), TY_TENSOR(targets)));
-    TY_TRY(TY_APPLY_INTO(where, job->result, TY_TENSOR(is_past), TY_TENSOR(probes), TY_TENSOR(job->result)));
-  }
-  return TY_OK;
+  TY_TRY(ty_narrow(totals, LAST_DIM, 1, length - 1, &totals));
+  return ty_searchsorted(totals, (ty_operand)TY_TENSOR(targets), true, &job->result);
 }
 
 static ty_status multinomial(ty_job *job) {
@@ -99,11 +83,9 @@ static ty_status multinomial(ty_job *job) {
   if (s->count < 0) return TY_REFUSE("the count must not be negative, got %" PRId64, s->count);
   shape.sizes[shape.ndim - 1] = s->count;
   if (s->count == 0 || ty_numel(weights) == 0) return ty_prepare_result(job, &shape, TY_INT64);
-  ty_tensor *wide;
-  TY_TRY(ty_cast(weights, TY_FLOAT64, &wide));
-  TY_TRY(check_weights(job, wide, s));
-  return s->replacement && s->count > 1 ? draw_with_replacement(job, wide, &shape, s)
-                                        : draw_without_replacement(job, wide, s);
+  TY_TRY(check_weights(job, weights, s));
+  return s->replacement && s->count > 1 ? draw_with_replacement(job, weights, &shape, s)
+                                        : draw_without_replacement(job, weights, s);
 }
 
 ty_status ty_multinomial(ty_generator *generator, const ty_tensor *weights, int64_t count, bool replacement,

@@ -42,6 +42,12 @@ op "multinomial" {
   samples = {{"(a + 2):multinomial(2)", {2, 3}}},
 }
 
+-- In logarithms, so that no positive weight can tie with one of 0.
+op "c.race_score" {
+  "Gives minus the logarithm of an exponential time, whose rate is the weight.",
+  parameters = "weight, uniform", formula = "log(weight) - log(-log(larger(uniform, (T)0x1p-54)))",
+}
+
 op "nn.dropout" {
   "Zeroes each element with probability p, and divides the others by 1 - p.",
   parameters = "x: Tensor, p: number = 0.5",

@@ -31,16 +31,16 @@ end
 
 op "median" {
   "Gives the middle value, or the lower of two, and along a dimension its positions too; NaN wins.",
-  parameters = "tensor: Tensor, dim?: integer", options = {tools.KEEPDIM}, results = "values, positions?",
-  lua = function(tensor, dim, keepdim)
-    local values, positions, along = sort_along(tensor, dim)
-    local count, shape = values:size(along), reduced_shape(tensor, dim, keepdim)
-    local nans = values:isnan():sum(along, {keepdim = true})
-    local chosen = nans:gt(0):where(count + 1 - nans, (count + 1) // 2)
-    local median = values:gather(along, chosen):view(shape)
-    if dim == nil then return median end
-    return median, positions:gather(along, chosen):view(shape)
-  end,
+  parameters = "tensor: Tensor, dim?: integer", options = {tools.KEEPDIM}, results = "values, positions?: (Tensor)",
+  c = "push_median(call, has_dim ? &dim : NULL, keepdim)",
+  derivative = {tensor = function(g, tensor, values, positions, dim, keepdim)
+    if dim == nil or tensor:dim() == 0 then
+      local position = (tensor:eq(values) | tensor:isnan()):argmax():view(1)
+      return tools.zeros({tensor:numel()}, g):index_add_(1, position, g:reshape(1)):view(tensor:shape())
+    end
+    if not keepdim then g, positions = g:unsqueeze(dim), positions:unsqueeze(dim) end
+    return tools.added_at("scatter_add_", dim, positions, g)
+  end},
   samples = {{"a:median(), (a:median(2))", {2, 3, 4}}},
 }
 
@@ -101,57 +101,18 @@ op "quantile" {
 
 -- ---- Searching ----
 
-local function goes_before(element, value, or_equals)
-  local is_nan = core.methods.tensor.isnan(value)
-  return or_equals and element:le(value) | is_nan or element:lt(value) | is_nan & ~element:isnan()
-end
-
-local function as_vector(tensor, other)
-  return tools.beside(tensor, other):detach():flatten()
-end
-
--- A binary search for all the values at once, along the last dimension of both.
-local function count_before(sorted, values, or_equals)
-  local counts, length, step = values:zeros_like{dtype = "int64"}, sorted:size(-1), 1
-  while step * 2 <= length do step = step * 2 end
-  while step > 0 and length > 0 do
-    ty.scope(function()
-      local tried = (counts + step):clamp_(nil, length)
-      goes_before(sorted:gather(-1, tried), values, or_equals):where(tried, counts, {out = counts})
-    end)
-    step = step // 2
-  end
-  return counts
-end
-
 op "searchsorted" {
   "Gives the position that each value would get in a sorted vector, or in its own sorted row.",
-  parameters = "tensor: Tensor, values: (Tensor|number)", derivative = "zero",
+  parameters = "tensor: Tensor, values: Operand", derivative = "zero",
   options = {"right: boolean = false -- Puts it after equal elements, not before them."},
-  lua = function(tensor, values, right)
-    local sorted, last = tensor, tensor:dim()
-    if last == 0 then checks.refuse("a 0-d tensor has no dimension to search") end
-    if type(values) == "number" then return goes_before(sorted, values, right):sum(-1) + 1 end
-    checks.argument(ty.is_tensor(values), "a tensor or a number", "values", values)
-    local function batch_of(rows) return ty.shape(rows:shape(), last - 1) end
-    if last > 1 and (values:dim() ~= last or batch_of(values) ~= batch_of(sorted)) then
-      checks.refuse("expected a row of values for each row of %s, got %s", sorted:shape(), values:shape())
-    end
-    local rows = last == 1 and as_vector(values, sorted) or values:detach()
-    return count_before(sorted:detach(), rows, right):add_(1):view(values:shape())
-  end,
+  c = "ty_searchsorted",
   samples = {{"a:sort():searchsorted(b)", {5}, {2, 3}}},
 }
 
 op "isin" {
   "Gives the mask of the elements that equal one in the set.",
   parameters = "tensor: Tensor, set: Tensor", derivative = "zero",
-  lua = function(tensor, set)
-    if set:numel() == 0 then return tensor:zeros_like{dtype = "bool"} end
-    local sorted, elements = as_vector(set, tensor):sort(), as_vector(tensor, set)
-    local candidates = count_before(sorted, elements):add_(1):clamp_(nil, #sorted)
-    return sorted:gather(1, candidates):eq(elements):view(tensor:shape())
-  end,
+  c = "ty_isin",
   samples = {{"a:isin(a[1])", {2, 3}}},
 }
 
