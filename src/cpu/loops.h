@@ -51,6 +51,10 @@ typedef struct {
   ty_convert_loop *to_float16, *to_bfloat16;
   void (*fill)(int rule, const ty_fill_parameters *fill, int64_t first, int64_t count, void *out);
 
+  /* One step of a binary search: adds `step` to each count whose probed element goes before its value. */
+  void (*advance_counts)(bool or_equals, int64_t step, int64_t count, int64_t *counts, const void *probed,
+                         const void *values);
+
   /* These two take contiguous rows. With `indices`, the first also says where in each row its value first occurs. */
   void (*fold_rows)(int fold, void *values, int64_t *indices, const ty_grid *rows, ty_extent extent);
   void (*fold_columns)(int fold, ty_column_folds *folds, const ty_grid *rows, ty_extent extent);
@@ -59,6 +63,7 @@ typedef struct {
   /* Floats and unsigned integers only: the bits of a wrapping product do not depend on the sign. */
   void (*multiply)(const ty_product_block *block);
   void (*accumulate)(const ty_accumulate_plan *plan, const ty_target_part *part);
+  void (*add_groups)(const ty_sorted_terms *sorted, int64_t outer, ty_span terms); /* float64 only */
   /* The rows are adjacent. Each starts from `running`, which is left at the end of the last. */
   void (*scan_rows)(int fold, ty_running *running, void *out, const void *in, ty_extent extent);
   void (*scan_columns)(int fold, ty_running_columns *columns, const ty_grid *out, const ty_grid *in, ty_extent extent);
@@ -85,10 +90,12 @@ typedef struct {
 
   /* Unsigned integers only: they stand for every type of their size. */
   void (*move)(const ty_grid *to, const ty_grid *from, ty_extent extent);
-  void (*gather)(const ty_walk_tile *tile);
-  void (*scatter)(const ty_walk_tile *tile);
+  /* These two give false if they met an element of the index that is out of range. */
+  bool (*gather)(const ty_walk_tile *tile, const ty_locator *locator);
+  bool (*scatter)(const ty_walk_tile *tile, const ty_locator *locator);
   void (*make_keys)(ty_order order, int64_t count, uint64_t *keys, const void *elements);
-  /* uint64 only: where a stable sort would put each key. */
+  /* uint64 only. The second says where a stable sort would put each key. */
+  bool (*are_in_range)(const ty_locator *locator, int64_t count, const int64_t *index);
   void (*rank_keys)(int64_t count, int64_t *ranks, const uint64_t *keys);
 } ty_loops;
 

@@ -1,6 +1,8 @@
 #include "cpu/tiles.h"
 
-enum { CACHE_LINE = 64, TRANSPOSED_WIDTH = 64, FEW_ELEMENTS = 32 };
+#include <stdlib.h>
+
+enum { CACHE_LINE = 64, TRANSPOSED_BYTES = 512, FEW_ELEMENTS = 32 };
 
 static ty_tiling tile(const ty_walk_view *walk, int element_size, int row_axis, int64_t width, int64_t capacity) {
   ty_tiling tiling = {walk, row_axis, {width, 1}, 1, 1};
@@ -32,7 +34,8 @@ static int transposed_axis(const ty_walk_view *walk) {
   for (const ty_plan_operand *operand = walk->operands; operand < walk->operands + walk->operand_count; operand++) {
     int nearest = 0;
     for (int axis = 1; axis < walk->ndim; axis++)
-      if (operand->strides[axis] != 0 && operand->strides[axis] < operand->strides[nearest]) nearest = axis;
+      if (operand->strides[axis] != 0 && llabs(operand->strides[axis]) < llabs(operand->strides[nearest]))
+        nearest = axis;
     if (nearest > 0) return nearest;
   }
   return 0;
@@ -53,8 +56,11 @@ ty_tiling ty_tile_for_speed(const ty_walk_view *walk, int element_size) {
   if (!across) return whole_rows(walk, element_size, row_axis);
 
   int64_t capacity = 2 * usual_capacity(element_size);
-  int64_t width = ty_max(TRANSPOSED_WIDTH, capacity / walk->sizes[across] / CACHE_LINE * CACHE_LINE);
-  return tile(walk, element_size, across, ty_min(walk->sizes[0], ty_min(width, capacity)), capacity);
+  int64_t width = ty_max(ty_min(TRANSPOSED_BYTES / element_size, 2 * CACHE_LINE),
+                         capacity / walk->sizes[across] / CACHE_LINE * CACHE_LINE);
+  ty_tiling tiling = tile(walk, element_size, across, ty_min(walk->sizes[0], ty_min(width, capacity)), capacity);
+  tiling.has_short_rows = tiling.extent.width < walk->sizes[0];
+  return tiling;
 }
 
 static int64_t tile_size_along(const ty_tiling *tiling, int axis) {
@@ -78,6 +84,13 @@ static ty_grid grid_of(const ty_plan_operand *operand, const ty_tile_cursor *cur
   return (ty_grid){data, operand->strides[0], operand->strides[cursor->tiling->row_axis]};
 }
 
+static void prefetch(const ty_grid *grid, ty_extent extent) {
+  if (grid->step > CACHE_LINE) return;
+  for (int64_t row = 0; row < extent.height; row++)
+    for (int64_t at = 0; at < extent.width * grid->step; at += CACHE_LINE)
+      __builtin_prefetch(ty_grid_at(grid, row, 0) + at, 0, 2);
+}
+
 bool ty_tiles_next(ty_tile_cursor *cursor) {
   if (cursor->remaining-- == 0) return false;
   const ty_tiling *tiling = cursor->tiling;
@@ -86,6 +99,7 @@ bool ty_tiles_next(ty_tile_cursor *cursor) {
   cursor->tile.extent.width = ty_min(tiling->extent.width, walk->sizes[0] - corner[0]);
   cursor->tile.extent.height = ty_min(tiling->extent.height, walk->sizes[tiling->row_axis] - corner[tiling->row_axis]);
   for (int i = 0; i < walk->operand_count; i++) cursor->tile.operands[i] = grid_of(&walk->operands[i], cursor);
+  if (tiling->has_short_rows) prefetch(&cursor->tile.operands[0], cursor->tile.extent);
 
   for (int axis = 0; axis < walk->ndim; corner[axis++] = 0)
     if ((corner[axis] += tile_size_along(tiling, axis)) < walk->sizes[axis]) break;

@@ -23,7 +23,8 @@ typedef struct {
   int row_axis;     /* the one that a tile's rows are stacked along; 0 if there is no other */
   ty_extent extent; /* of a whole tile */
   int64_t count;
-  int64_t grain; /* how many tiles are worth a thread */
+  int64_t grain;       /* how many tiles are worth a thread */
+  bool has_short_rows; /* the first operand is written in pieces that the hardware does not foresee */
 } ty_tiling;
 
 /* The tiles that are quickest to visit, for elements of up to `element_size` bytes. */

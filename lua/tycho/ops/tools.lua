@@ -57,6 +57,17 @@ function tools.difference(a, b)
   return (a:isinf() & a:eq(b)):where(0, a - b)
 end
 
+---Whether a derivative may choose its way by the tensor's values, which a recording cannot read.
+function tools.can_look_at(tensor)
+  return tensor:numel() > 0 and not core.internal.is_recording()
+end
+
+---Whether all products are so far from 0 and infinity that a factor can be divided out again. This waits for the GPU.
+function tools.are_moderate(products)
+  local magnitudes = products:detach():abs()
+  return magnitudes:min():item() > 2 ^ -60 and magnitudes:max():item() < 2 ^ 60
+end
+
 ---For each element, the product of those before it along the last dimension.
 function tools.products_before(x)
   return x:pad({1, -1}, {value = 1}):cumprod(-1)

@@ -76,6 +76,22 @@ FORMULA T log_gamma(T a) {
 #endif
 }
 
+/* A recurrence takes x up to where the asymptotic series is exact. It is summed as one fraction, as dividing is slow.
+ */
+FORMULA double digamma(double a) {
+  const double pi = 3.141592653589793;
+  double x = a < 0 ? 1 - a : a, y = x < 12 ? x : 12, p = y * (y + 11);
+  /* The twelve factors pair off into p + 0, p + 10, ..., whose derivative is 2y + 11. */
+  double first = p * (p + 10), second = (p + 18) * (p + 24), third = (p + 28) * (p + 30);
+  double sum = ((2 * p + 10) * second + (2 * p + 42) * first) * third + (2 * p + 58) * first * second;
+  double shift = (2 * y + 11) * sum / (first * second * third), z = x < 12 ? x + 12 : x, r = 1 / z, s = r * r;
+  double tail = 1.0 / 240 - s * (1.0 / 132 - s * (691.0 / 32760 - s / 12));
+  double value = log(z) - r / 2 - s * (1.0 / 12 - s * (1.0 / 120 - s * (1.0 / 252 - s * tail))) - (x < 12 ? shift : 0);
+  double from_pole = a - rint(a), periodic = pi / tan(pi * from_pole);
+  double reflected = from_pole == 0 ? INFINITY - INFINITY : value - periodic;
+  return a < 0 ? reflected : value;
+}
+
 /* For x > 0. A recurrence takes x up to where the asymptotic series is exact. Its terms have Bernoulli's numbers. */
 FORMULA double positive_polygamma(int order, double x) {
   const double bernoulli[] = {1.0 / 6, -1.0 / 30, 1.0 / 42, -1.0 / 30, 5.0 / 66, -691.0 / 2730, 7.0 / 6};
@@ -89,7 +105,7 @@ FORMULA double positive_polygamma(int order, double x) {
   }
   double term = 1;
   for (int i = 0; i < order; i++) term /= x;
-  sum += (order == 0 ? -log(x) : term / order) + term / (2 * x);
+  sum += term / order + term / (2 * x);
   term *= (order + 1) / (2 * x * x);
   for (int k = 1; k <= 7; k++) {
     sum += bernoulli[k - 1] * term;
@@ -103,6 +119,7 @@ FORMULA double positive_polygamma(int order, double x) {
 FORMULA T polygamma(T order, T a) {
   int n = order > 0 ? (order < 100 ? (int)order : 100) : 0;
   double x = a, sign = n % 2 ? -1 : 1;
+  if (n == 0) return (T)digamma(x);
   if (!(x < 0)) return (T)positive_polygamma(n, x);
   if (x == floor(x)) return n % 2 ? T_HIGHEST : T_HIGHEST - T_HIGHEST;
   double periodic = positive_polygamma(n, x - floor(x)) - sign * positive_polygamma(n, ceil(x) - x);
@@ -185,6 +202,12 @@ FORMULA T offset_of(T position, T size, T stride) {
   return times(is_negative(position) ? plus(position, size) : minus(position, 1), stride);
 }
 
+/* For an index below 2^52, whose quotients a double does not round up to whole numbers. */
+FORMULA T unravelled(T index, T inner, T size) {
+  double outer = trunc((double)index / (double)inner);
+  return (T)(outer - trunc(outer / (double)size) * (double)size + 1);
+}
+
 /* `kind` if an operation that can meet that fault does so on these operands. */
 FORMULA int fault_in(int kind, T a, T b) {
   bool met = (kind == TY_FAULT_DIVISION && b == 0) || (kind == TY_FAULT_POSITION && !is_position(a, b)) ||
@@ -203,6 +226,11 @@ FORMULA T fold_identity(int fold) {
 FORMULA T fold_pair(int fold, T a, T b) {
   if (fold == TY_FOLD_SUM || fold == TY_FOLD_PRODUCT) return fold == TY_FOLD_SUM ? plus(a, b) : times(a, b);
   return fold == TY_FOLD_MIN ? smaller(a, b) : larger(a, b);
+}
+
+/* In the order of a sort, where NaN is the largest. */
+FORMULA bool goes_before(T a, T b, bool or_equals) {
+  return or_equals ? (a <= b) | is_nan(b) : !((a >= b) | is_nan(a));
 }
 
 /* Whether `a` is strictly a better minimum or maximum than `b`. NaN beats every number. */

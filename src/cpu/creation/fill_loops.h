@@ -25,9 +25,29 @@ FORMULA void fill_randomly(int rule, const ty_fill_parameters *fill, int64_t fir
 }
 #endif
 
+FORMULA void draw_words(const ty_fill_parameters *fill, int64_t index, ty_uint32 *x, ty_uint32 *y, ty_uint32 *z,
+                        ty_uint32 *w) {
+  random_bits bits = philox(fill->seed, fill->draw, (ty_uint64)index);
+  *x = bits.x, *y = bits.y, *z = bits.z, *w = bits.w;
+}
+
+/* Vectors can draw the bits, but have no product wide enough to scale them. */
+static void fill_with_integers(const ty_fill_parameters *fill, int64_t first, int64_t count, T *out) {
+  enum { BLOCK = 64 };
+  for (int64_t done = 0; done < count; done += BLOCK) {
+    ty_uint32 x[BLOCK], y[BLOCK], z[BLOCK], w[BLOCK];
+    int64_t length = ty_min(BLOCK, count - done);
+    VECTORISED for (int64_t i = 0; i < BLOCK; i++) draw_words(fill, first + done + i, &x[i], &y[i], &z[i], &w[i]);
+    for (int64_t i = 0; i < length; i++) out[done + i] = random_integer(fill, (random_bits){x[i], y[i], z[i], w[i]});
+  }
+}
+
 static void fill_elements(int rule, const ty_fill_parameters *shared, int64_t first, int64_t count, void *out) {
   ty_fill_parameters fill = *shared;
-  if (rule == TY_INTEGER_STEPS) fill_by(TY_INTEGER_STEPS, &fill, first, count, out);
+  if (rule == TY_INTEGER_STEPS)
+    fill_by(TY_INTEGER_STEPS, &fill, first, count, out);
+  else if (rule == TY_UNIFORM_INTEGERS && T_IS_SIGNED && T_BITS >= 32)
+    fill_with_integers(&fill, first, count, out);
 #if T_IS_FLOAT
   else if (rule == TY_REAL_STEPS)
     fill_by(TY_REAL_STEPS, &fill, first, count, out);

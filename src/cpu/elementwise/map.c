@@ -72,6 +72,12 @@ static ty_status check_faults(map_job *job) {
 
 /* ---- Computing ---- */
 
+static bool are_same(const ty_walk *walk, int index, int other) {
+  const ty_plan_operand *a = &walk->operands[index], *b = &walk->operands[other];
+  return a->data && a->data == b->data && a->dtype == b->dtype &&
+         memcmp(a->strides, b->strides, (size_t)walk->ndim * sizeof *a->strides) == 0;
+}
+
 static void compute_tiles(void *context, int64_t begin, int64_t end) {
   const map_job *job = context;
   const ty_map_plan *plan = job->plan;
@@ -80,13 +86,14 @@ static void compute_tiles(void *context, int64_t begin, int64_t end) {
   int count = plan->walk.operand_count;
   stage stages[TY_PLAN_OPERANDS];
   clear_stages(stages, count);
+  bool is_repeated = count > 2 && are_same(&plan->walk, 1, 2);
   ty_tile_cursor cursor;
   for (ty_tiles_start(&cursor, &job->tiling, begin, end); ty_tiles_next(&cursor);) {
     const ty_walk_tile *tile = &cursor.tile;
     bool direct = !ty_is_half(dtype) && ty_suits_loops(&tile->operands[0], dtype, tile->extent);
     ty_grid grids[TY_PLAN_OPERANDS];
     grids[0] = direct ? tile->operands[0] : ty_packed(stages[0].buffer.bytes, ty_math_dtype(dtype), tile->extent);
-    for (int i = 1; i < count; i++) grids[i] = input(plan, tile, i, &stages[i]);
+    for (int i = 1; i < count; i++) grids[i] = i == 2 && is_repeated ? grids[1] : input(plan, tile, i, &stages[i]);
     ty_run_loop(loop, grids, count, tile->extent);
     if (!direct) ty_store_tile(&tile->operands[0], dtype, &grids[0], ty_math_dtype(dtype), tile->extent);
   }
@@ -117,6 +124,11 @@ static void copy_bytes(void *context, int64_t begin, int64_t end) {
   memmove(operands[0].data + begin, operands[1].data + begin, (size_t)(end - begin));
 }
 
+/* The C library can clear memory without reading it first. */
+static void clear_bytes(void *context, int64_t begin, int64_t end) {
+  memset((char *)context + begin, 0, (size_t)(end - begin));
+}
+
 /* ---- Choosing ---- */
 
 static bool is_plain(const ty_plan_operand *operand, ty_dtype dtype) {
@@ -128,6 +140,27 @@ static bool is_one_run(const ty_map_plan *plan) {
   for (int i = 0; i < plan->walk.operand_count; i++)
     if (!is_plain(&plan->walk.operands[i], plan->math)) return false;
   return plan->walk.ndim == 1;
+}
+
+static bool clears_one_run(const ty_map_plan *plan) {
+  const ty_plan_operand *to = &plan->walk.operands[0], *from = &plan->walk.operands[1];
+  return plan->op == TY_OP_copy && !from->data && from->value == 0 && plan->walk.ndim == 1 && is_plain(to, to->dtype);
+}
+
+/* The sign of a half is one bit, so it need not be widened. */
+static bool sets_sign_of_half(const ty_map_plan *plan) {
+  const ty_plan_operand *operands = plan->walk.operands;
+  return (plan->op == TY_OP_abs || plan->op == TY_OP_neg) && ty_is_half(operands[0].dtype) &&
+         operands[1].dtype == operands[0].dtype;
+}
+
+static ty_status set_sign(const ty_map_plan *plan) {
+  enum { SIGN = 0x8000 };
+  ty_map_plan bits = *plan;
+  bits.op = plan->op == TY_OP_abs ? TY_OP_bitwise_and : TY_OP_bitwise_xor;
+  bits.math = bits.walk.operands[0].dtype = bits.walk.operands[1].dtype = TY_UINT16;
+  bits.walk.operands[bits.walk.operand_count++] = (ty_plan_operand){NULL, SIGN - (plan->op == TY_OP_abs), TY_UINT16};
+  return ty_cpu_map(NULL, &bits);
 }
 
 static ty_status square(const ty_map_plan *plan) {
@@ -157,8 +190,12 @@ ty_status ty_cpu_map(const ty_queue *queue, const ty_map_plan *plan) {
   ty_map_loop *loop = ty_loops_for(plan->math)->map[plan->op];
   if (!loop) return TY_REFUSE("not defined for %s", ty_dtype_name(plan->math));
   if (ty_is_squaring(plan->op, &plan->walk.operands[2])) return square(plan);
+  if (sets_sign_of_half(plan)) return set_sign(plan);
 
   const ty_plan_operand *operands = plan->walk.operands;
+  if (clears_one_run(plan))
+    return ty_parallel(plan->walk.numel * operands->strides[0], TY_BYTES_PER_THREAD, clear_bytes, operands->data),
+           TY_OK;
   int64_t bytes = plan->walk.numel * ty_size_of(plan->math);
   bool can_fault = ty_op_rows[plan->op].fault != TY_FAULT_NONE && !ty_is_float(plan->math);
   if (can_fault || !is_one_run(plan) || (bytes > TY_TILE_BYTES && plan->op != TY_OP_copy))

@@ -1,7 +1,7 @@
 /* A loop for each row of the op table. */
 #pragma once
 
-#include "cpu/loops/common.h"
+#include "cpu/loops/power.h"
 
 #if T_IS_FLOAT
 #define EVALUATE(steps, for_floats, for_integers) steps T result = (T)(for_floats)
@@ -60,8 +60,6 @@ static __attribute__((noinline, unused)) void map_padded(ty_map_loop *loop, int 
   }
 TY_ELEMENTWISE_OPS(X)
 #undef X
-
-#define MAP_ENTRY(name, arity, rule, ...) [TY_OP_##name] = TAKES_##rule ? map_##name : NULL,
 
 FORMULA int64_t first_fault(int kind, int64_t count, const T *a, const T *b) {
   int met = 0;

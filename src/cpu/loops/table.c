@@ -10,8 +10,9 @@
 #include "cpu/attention/attend_loops.h"
 #include "cpu/convolution/pool_loops.h"
 #include "cpu/creation/fill_loops.h"
-#include "cpu/elementwise/map_loops.h"
+#include "cpu/elementwise/quick_loops.h"
 #include "cpu/indexing/accumulate_loops.h"
+#include "cpu/indexing/index_loops.h"
 #include "cpu/loops/conversions.h"
 #include "cpu/loops/moves.h"
 #include "cpu/normalization/batch_norm_loops.h"
@@ -31,12 +32,14 @@ const ty_loops JOIN(JOIN(ty_loops_, ISA), JOIN(_, ELEMENT)) = {
     .to_float16 = T_HAS_HALVES ? narrow_to_float16 : to_float16,
     .to_bfloat16 = to_bfloat16,
     .fill = fill_elements,
+    .advance_counts = advance_counts,
     .fold_rows = fold_rows,
     .fold_columns = fold_columns,
     .divide = divide,
     .multiply = T_IS_FLOAT || T_IS_UNSIGNED ? multiply : NULL,
     .multiply_vector = T_IS_FLOAT ? multiply_vector : NULL,
     .accumulate = T_IS_FLOAT || T_IS_UNSIGNED ? accumulate : NULL,
+    .add_groups = T_IS_FLOAT && T_BITS == 64 ? add_groups : NULL,
     .scan_rows = T_IS_FLOAT || T_IS_UNSIGNED || T_BITS == 64 ? scan_rows : NULL,
     .scan_columns = T_IS_FLOAT || T_IS_UNSIGNED || T_BITS == 64 ? scan_columns : NULL,
     .add_up = T_IS_FLOAT || T_IS_UNSIGNED ? add_up : NULL,
@@ -53,5 +56,6 @@ const ty_loops JOIN(JOIN(ty_loops_, ISA), JOIN(_, ELEMENT)) = {
     .gather = T_IS_UNSIGNED ? gather : NULL,
     .scatter = T_IS_UNSIGNED ? scatter : NULL,
     .make_keys = T_IS_UNSIGNED ? make_keys : NULL,
+    .are_in_range = T_IS_UNSIGNED && T_BITS == 64 ? are_in_range : NULL,
     .rank_keys = T_IS_UNSIGNED && T_BITS == 64 ? rank_keys : NULL,
 };

@@ -71,11 +71,25 @@ FORMULA void sum_doubles(ty_running *running, int64_t count, T *out, const T *in
   running->error = errors_before[0];
 }
 
+/* An extreme seldom changes, so a branch is quicker than waiting for each comparison. */
+FORMULA void running_extremes(int fold, ty_running *running, int64_t count, T *restrict out, const T *restrict in) {
+  T best = (T)CARRIED_IN(running);
+  for (int64_t i = 0; i < count; i++) {
+    if (!(fold == TY_FOLD_MIN ? in[i] > best : in[i] < best)) best = fold_pair(fold, best, in[i]);
+    out[i] = best;
+  }
+  CARRIED_IN(running) = (running_value)best;
+}
+
 FORMULA void running_rows(int fold, ty_running *running, T *restrict out, const T *restrict in, ty_extent extent) {
   ty_running start = *running, now = start;
   int64_t in_fours = fold == TY_FOLD_SUM && T_IS_FLOAT ? extent.width - extent.width % 4 : 0;
   for (int64_t y = 0; y < extent.height; y++, in += extent.width, out += extent.width) {
     now = start;
+    if (fold == TY_FOLD_MIN || fold == TY_FOLD_MAX) {
+      running_extremes(fold, &now, extent.width, out, in);
+      continue;
+    }
     if (in_fours > 0) tracks_error(fold) ? sum_doubles(&now, in_fours, out, in) : sum_floats(&now, in_fours, out, in);
     for (int64_t i = in_fours; i < extent.width; i++) out[i] = advance(fold, &CARRIED_IN(&now), &now.error, in[i]);
   }

@@ -45,6 +45,7 @@ static ty_status asum(ty_job *job) {
   ty_tensor *magnitudes;
   TY_TRY(check_vector(x));
   if (blas_takes(x)) return measure_by_blas(job, TY_ASUM);
+  if (ty_is_half(x->dtype)) return ty_norm(x, NULL, 0, false, 1, NULL, &job->result);
   TY_TRY(magnitudes_of(x, &magnitudes));
   return ty_reduce(TY_SUM, magnitudes, NULL, 0, false, ty_total_dtype(x->dtype), NULL, &job->result);
 }
@@ -106,16 +107,13 @@ static ty_status axpy(ty_job *job) {
   const ty_tensor *x = ty_input(job, 1), *y = job->out;
   ty_scalar alpha;
   ty_vector_plan plan;
-  ty_tensor *scaled;
   TY_TRY(ty_check_same_dtypes(y, x));
   TY_TRY(ty_check_broadcasts_to(&x->shape, &y->shape));
   TY_TRY(read_alpha(job, &alpha));
   if (ty_scalar_real(alpha) == 0) return TY_OK;
   if (blas_takes(y) && !ty_may_overlap(x, y) && plan_axpy(y, x, ty_scalar_real(alpha), &plan))
     return job->backend->vector(job->queue, &plan);
-  TY_TRY(ty_cast(x, ty_math_dtype(x->dtype), &scaled));
-  TY_TRY(TY_APPLY(mul, &scaled, TY_TENSOR(scaled), TY_NUMBER(alpha)));
-  return ty_run_in_target_dtype(job, TY_OP_add, y, y, scaled);
+  return TY_APPLY_INTO(add_scaled, job->out, TY_TENSOR(y), TY_TENSOR(x), TY_NUMBER(alpha));
 }
 
 ty_status ty_blas_axpy(ty_tensor *y, ty_scalar alpha, const ty_tensor *x) {

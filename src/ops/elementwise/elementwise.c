@@ -70,9 +70,13 @@ static ty_status consider_right_scalar(expression *e) {
   if (ty_is_integer(e->dtype) && e->dtype != TY_UINT64 && right.integer < 0)
     return TY_REFUSE("cannot raise %s to the negative power %" PRId64 ": use a float", ty_dtype_name(e->dtype),
                      right.integer);
-  if (ty_scalar_real(right) == 2) {
+  double exponent = ty_scalar_real(right);
+  if (exponent == 2) {
     e->op = TY_OP_mul;
     e->operands[1] = e->operands[0];
+  } else if (exponent == 3 || (ty_is_float(e->dtype) && (exponent == 0.5 || exponent == -1))) {
+    e->op = exponent == 3 ? TY_OP_cube : exponent == 0.5 ? TY_OP_power_of_half : TY_OP_reciprocal;
+    e->count = 1;
   }
   return TY_OK;
 }
@@ -140,6 +144,8 @@ static ty_status run_any(ty_job *job, ty_op_id op) {
   TY_TRY(choose_dtype(&e));
   if (e.count == 2 && !e.operands[1].tensor) TY_TRY(consider_right_scalar(&e));
   TY_TRY(choose_target(job, &e));
+  if (e.rule == TY_RULE_TEST && e.count == 1 && !ty_is_float(e.dtype))
+    return ty_run_fill(job, job->result, ty_truth(op == TY_OP_isfinite));
 
   ty_map_plan plan;
   plan.op = e.op == TY_OP_add && e.dtype == TY_BOOL ? TY_OP_logical_or : e.op;

@@ -55,6 +55,7 @@ static ty_status find_positions(const ty_job *job, const ty_tensor *tensor, int 
     TY_TRY(TY_APPLY_INTO(logical_or, holds, TY_TENSOR(holds), TY_TENSOR(is_nan)));
   }
   TY_TRY(ty_steps(job, 1, 1, tensor->shape.sizes[axis], &steps));
+  if (ty_numel(steps) <= INT32_MAX) TY_TRY(ty_cast(steps, TY_INT32, &steps));
   while (ty_ndim(steps) < ty_ndim(tensor) - axis) ty_insert_axis(steps, 1, 1, 0);
   TY_TRY(TY_APPLY(where, &marks, TY_TENSOR(holds), TY_TENSOR(steps), TY_NUMBER(ty_integer(0))));
   return run_scan(job, TY_FOLD_MAX, marks, axis, TY_INT64, positions);

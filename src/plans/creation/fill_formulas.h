@@ -93,6 +93,10 @@ FORMULA ty_uint64 integer_below(random_bits bits, ty_uint64 range) {
   return range == 0 ? high : multiply_high(high, range) + (high * range + carried < carried);
 }
 
+FORMULA T random_integer(const ty_fill_parameters *fill, random_bits bits) {
+  return FROM_INTEGER((ty_int64)(fill->start + integer_below(bits, fill->increment)));
+}
+
 FORMULA ty_uint64 scrambled(ty_uint64 bits) {
   bits = (bits ^ (bits >> 32)) * 0xD2511F53CD9E8D57ULL;
   return (bits ^ (bits >> 29)) * 0x9E3779B97F4A7C15ULL;
@@ -143,6 +147,5 @@ FORMULA T fill_element(int rule, const ty_fill_parameters *fill, ty_int64 index)
     double value = rule == TY_REAL_STEPS ? stepped(fill, index) : evenly_spaced(fill, index);
     return FROM_REAL(value);
   }
-  random_bits bits = philox(fill->seed, fill->draw, counter);
-  return FROM_INTEGER((ty_int64)(fill->start + integer_below(bits, fill->increment)));
+  return random_integer(fill, philox(fill->seed, fill->draw, counter));
 }

@@ -155,6 +155,10 @@ op "pow" {
   samples = {{"a ^ 0 * a, a ^ 1, a ^ 2, a ^ 3.0, a ^ 4, a ^ 5, a ^ int{1, 0, 3}, int{1, 2, 3} ^ a", {2, 3}}},
 }
 
+op "c.cube" {"Does a ^ 3.", dtypes = "numeric", formula = "a * a * a", integer_formula = "times(times(a, a), a)"}
+
+op "c.power_of_half" {"Does a ^ 0.5, which has no sign.", formula = "a == T_LOWEST ? T_HIGHEST : sqrt(a) + 0"}
+
 op "internal.square_by_base" {
   "Gives the gradient of a ^ 2.",
   parameters = "g, a", formula = function(g, a) return g * a * 2 end,

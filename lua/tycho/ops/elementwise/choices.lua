@@ -75,15 +75,20 @@ op "where" {
   samples = {{"ty.where(a:gt(0), a, b), a:gt(0):where(2.0, b), ty.where(true, a, b)", {2, 3}, {3}}},
 }
 
+op "internal.replace_non_finite" {
+  "Does nan_to_num for floats.",
+  parameters = "a, nan, posinf, neginf",
+  formula = "is_nan(a) ? nan : a == T_HIGHEST ? posinf : a == T_LOWEST ? neginf : a",
+  derivative = {a = function(g, a) return a:isfinite():where(g, 0) end, nan = "none", posinf = "none", neginf = "none"},
+}
+
 op "nan_to_num" {
   "Replaces NaN, and the infinities, by default with the dtype's finite extremes.",
   parameters = "tensor: Tensor", options = "nan: number = 0, posinf?: number, neginf?: number",
   lua = function(tensor, nan, posinf, neginf)
     local traits = tools.traits(tensor)
     if not traits.is_float then return tensor:clone() end
-    local numbers = tensor:masked_fill(tensor:isnan(), nan)
-    numbers:masked_fill_(tensor:eq(math.huge), posinf or traits.largest)
-    return numbers:masked_fill_(tensor:eq(-math.huge), neginf or -traits.largest)
+    return internal.replace_non_finite(tensor, nan, posinf or traits.largest, neginf or -traits.largest)
   end,
   samples = {{"a:nan_to_num(), a:masked_fill(a:gt(0.7), 0 / 0):nan_to_num{nan = 2}", {2, 3, 4}}},
 }

@@ -3,10 +3,11 @@ local core = require "tycho.core"
 
 local algebra = {}
 
----The product of all its arguments.
-function algebra.chain(product, factor, ...)
-  if not factor then return product end
-  return algebra.chain(product:matmul(factor), ...)
+---The product of three, in the order that takes fewer multiplications.
+function algebra.chain(a, b, c)
+  local m, k, l, n = a:size(-2), a:size(-1), c:size(-2), c:size(-1)
+  if k * n * (l + m + 0.0) < m * l * (k + n + 0.0) then return a:matmul(b:matmul(c)) end
+  return a:matmul(b):matmul(c)
 end
 
 ---Either term may be missing.

@@ -77,7 +77,8 @@ op "linalg.eigh" {
   parameters = "a: Tensor", options = {"UPLO: 'L'|'U' = 'L' -- Which triangle is read."}, results = "values, vectors",
   c = "ty_eigh(a, UPLO == 1, values, vectors)",
   derivative = {a = function(g, g_vectors, values, vectors)
-    local turn = g_vectors and skew(transposed(vectors):matmul(g_vectors)) / (gaps(values) * 2)
+    if not g_vectors then return (vectors * g:unsqueeze(-2)):matmul(transposed(vectors)) end
+    local turn = skew(transposed(vectors):matmul(g_vectors)) / (gaps(values) * 2)
     return chain(vectors, plus(g and diagonal_of(g), turn), transposed(vectors))
   end},
   samples = {

@@ -55,7 +55,7 @@ local function of_pseudoinverse(g, inverse, a)
   local g_t, inverse_t = transposed(g), transposed(inverse)
   local rank = (a * inverse_t):sum({-2, -1}, {keepdim = true}):round()
   local outside_range, outside_rows = chain(g_t, inverse, inverse_t), chain(inverse_t, inverse, g_t)
-  return rank:eq(a:size(-2)):where(0, outside_range - chain(a, inverse:matmul(outside_range)))
+  return rank:eq(a:size(-2)):where(0, outside_range - chain(a, inverse, outside_range))
     + rank:eq(a:size(-1)):where(0, outside_rows - chain(outside_rows, inverse, a)) - chain(inverse_t, g, inverse_t)
 end
 

@@ -19,19 +19,26 @@ local TOLERANCES = {
 
 -- Integers are subtracted first, as float64 cannot tell large neighbours apart.
 local function distance(a, b)
+  if a:dtype() == "string" or b:dtype() == "string" then return a:ne(b):to("float64") end
   if tools.traits(a).is_float or tools.traits(b).is_float then return (a:to("float64") - b:to("float64")):abs_() end
   local difference = a:to("uint64") - b:to("uint64")
   return a:ge(b):where(difference, -difference):to("float64")
 end
 
--- Returns the mask of elements that are close enough, and how far apart all are.
+op "internal.is_close" {
+  "Does isclose for floats, in float64.",
+  parameters = "a, b, rtol, atol", dtypes = "test", derivative = "zero", integer_formula = "0",
+  formula = "(a == b) | ((fabs(a - b) <= fabs(b) * rtol + atol) & (fabs(a - b) < T_HIGHEST))",
+}
+
+-- The mask of the elements that are close enough.
 local function closeness(a, b, rtol, atol, equal_nan)
-  if a:dtype() == "string" or b:dtype() == "string" then return a:eq(b), a:ne(b):to("float64") end
-  local apart, wide_b = distance(a, b), b:to("float64")
-  local close = apart:le(wide_b:abs():mul_(rtol + 0.0):add_(atol + 0.0)) & apart:isfinite()
-  close:logical_or_(wide_b:isinf() & a:to("float64"):eq(wide_b))
-  if equal_nan then close:logical_or_(a:isnan() & b:isnan()) end
-  return close, apart
+  if a:dtype() == "string" or b:dtype() == "string" then return a:eq(b) end
+  if not (tools.traits(a).is_float or tools.traits(b).is_float) then
+    return distance(a, b):le(b:to("float64"):abs_():mul_(rtol + 0.0):add_(atol + 0.0))
+  end
+  local close = core.internal.is_close(a:to("float64"), a:dim() == 0 and b:to("float64") or b, rtol + 0.0, atol + 0.0)
+  return equal_nan and close:logical_or_(a:isnan() & b:isnan()) or close
 end
 
 op "equal" {
@@ -53,7 +60,7 @@ op "allclose" {
 op "isclose" {
   "Gives the mask of the elements that allclose accepts.",
   parameters = "tensor: Tensor, other: Tensor", options = CLOSENESS, derivative = "zero",
-  lua = function(tensor, other, rtol, atol, equal_nan) return (closeness(tensor, other, rtol, atol, equal_nan)) end,
+  lua = function(tensor, other, rtol, atol, equal_nan) return closeness(tensor, other, rtol, atol, equal_nan) end,
   samples = {{"a:isclose(b, {atol = 0.5})", {2, 3}, {3}}},
 }
 
@@ -82,10 +89,10 @@ local function assert_close(got, want, rtol, atol, equal_nan)
   if shape ~= want:shape() then checks.refuse("got the shape %s, expected %s", shape, want:shape()) end
   local usual = looser_tolerance(got, want)
   rtol, atol = rtol or usual.rtol, atol or usual.atol
-  local close, apart = closeness(got, want, rtol, atol, equal_nan)
+  local close = closeness(got, want, rtol, atol, equal_nan)
   if close:all() then return end
 
-  local worst = positions_of(close:where(-1.0, apart):argmax():item(), shape)
+  local worst = positions_of(close:where(-1.0, distance(got, want)):argmax():item(), shape)
   local function worst_of(tensor) return elements.exact(tensor:get(table.unpack(worst)), tensor:dtype()) end
   checks.refuse("%d of %d elements are not close (rtol %g, atol %g); the worst is at {%s}: got %s, expected %s",
     close:numel() - close:sum():item(), close:numel(), rtol, atol, table.concat(worst, ","), worst_of(got),

@@ -13,22 +13,29 @@ op "cumsum" {
   samples = {{"a:@(1), a:@(-1), a:@(2), b:@(), c:@()", {2, 3, 4}, {9}, {}}},
 }
 
+-- The sums s[i] = g[i] + x[i + 1] * s[i + 1], which need no division. Each round doubles the distance that they cover.
+local function of_cumprod_by_doubling(g, x, dim)
+  local rows = x:transpose(dim, -1)
+  local sums, factors, distance = g:transpose(dim, -1), rows:pad{-1, 1}, 1
+  while distance < rows:size(-1) do
+    sums = sums + factors * sums:pad{-distance, distance}
+    factors, distance = factors * factors:pad{-distance, distance}, distance * 2
+  end
+  return (sums * tools.products_before(rows)):transpose(dim, -1)
+end
+
 op "cumprod" {
   "Gives running products along a dimension, which only a vector may leave out.",
   autocast = "float32",
   parameters = ALONG, options = "dtype?: Dtype", out = true,
   c = "ty_cumprod(tensor, dim_to_run_along(call, dim), dtype, out, result)",
-  -- It needs the sums s[i] = g[i] + x[i + 1] * s[i + 1]. Each round doubles the distance that they have covered.
   derivative = {tensor = function(g, tensor, dim)
     if tensor:dim() == 0 then return g end
     g = tools.widened(g)
-    local rows = tensor:to(g:dtype()):transpose(dim, -1)
-    local sums, factors, distance = g:transpose(dim, -1), rows:pad{-1, 1}, 1
-    while distance < rows:size(-1) do
-      sums = sums + factors * sums:pad{-distance, distance}
-      factors, distance = factors * factors:pad{-distance, distance}, distance * 2
-    end
-    return (sums * tools.products_before(rows)):transpose(dim, -1)
+    local x = tensor:to(g:dtype())
+    local products = tools.can_look_at(x) and x:cumprod(dim)
+    if not (products and tools.are_moderate(products)) then return of_cumprod_by_doubling(g, x, dim) end
+    return (g * products):flip(dim):cumsum(dim):flip(dim) / x
   end},
   samples = {{"a:@(1), a:@(-1), a:@(2), b:@(), c:@()", {2, 3, 4}, {9}, {}}},
 }
