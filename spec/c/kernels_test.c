@@ -323,6 +323,26 @@ static void rows_are_gathered_in_the_widest_words(void) {
   }
 }
 
+static void reversing_and_claiming_compile(void) {
+  ty_walk walk = {640, 2, 3, {64, 10}, {matrix(TY_FLOAT16, 1, 64), matrix(TY_FLOAT16, -1, 64), {.dtype = TY_INT64}}};
+  walk.operands[TY_DISPLACED].data += 63 * 2;
+  CHECK_EQUAL(KEY_OF(gpu_index(&queue, &(ty_index_plan){false, 0, walk, {TY_FAULT_NONE, 1}})).width, GPU_WORD);
+  walk.operands[TY_DISPLACED] = matrix(TY_FLOAT16, 0, 64);
+  walk.operands[TY_DISPLACEMENTS] = matrix(TY_INT64, 1, 64);
+  ty_index_plan repeating = {true, 2, walk, {TY_FAULT_POSITION, 64, 2}, 2};
+  CHECK_EQUAL(KEY_OF(gpu_index(&queue, &repeating)).kernel, GPU_KERNEL_map);
+}
+
+static void searches_medians_and_triangles_compile(void) {
+  for (int wanted = TY_SEARCH_LEFT; wanted <= TY_SEARCH_MEMBER; wanted++) {
+    ty_search_plan plan = {wanted, TY_BFLOAT16, TY_INT8, TY_FLOAT32, 1, 10, 10, 1};
+    CHECK_EQUAL(KEY_OF(gpu_search(&queue, &plan)).operation, wanted);
+  }
+  CHECK_EQUAL(KEY_OF(gpu_median(&queue, &(ty_median_plan){TY_FLOAT16, 3, 5})).kernel, GPU_KERNEL_sort_short_rows);
+  CHECK_EQUAL(KEY_OF(gpu_triangle(&queue, &(ty_triangle_plan){TY_UINT16, true, 1, 8, 8})).width, 8);
+  CHECK_EQUAL(KEY_OF(gpu_triangle(&queue, &(ty_triangle_plan){TY_UINT64, false, 1, 3, 3})).width, 1);
+}
+
 static void reductions_use_packs_and_split_long_axes(void) {
   const struct {
     ty_dtype dtype;
@@ -490,10 +510,18 @@ static void only_integers_are_accumulated_atomically(void) {
   } cases[] = {{TY_INT64, GPU_KERNEL_add_to_few, {1, 1 << 20, 1}, 10},
                {TY_INT32, GPU_KERNEL_add_atomically, {2, 100, 3}, 10000},
                {TY_FLOAT32, GPU_KERNEL_list_targets, {1, 100, 768}, 50000},
-               {TY_INT8, GPU_KERNEL_list_targets, {1, 20, 1}, 1LL << 32}};
+               {TY_INT8, GPU_KERNEL_list_targets, {1, 200, 1}, 1LL << 32},
+               {TY_BFLOAT16, GPU_KERNEL_list_targets, {1, 100, 768}, 50000},
+               {TY_FLOAT16, GPU_KERNEL_add_few_terms, {100, 20, 1}, 50}};
   for (int i = 0; i < TY_COUNT_OF(cases); i++) {
-    ty_accumulate_plan plan = {cases[i].dtype, cases[i].sizes,       ADDRESS, (int64_t *)ADDRESS, i % 2,
-                               ADDRESS,        cases[i].target_along};
+    ty_accumulate_plan plan = {cases[i].dtype,
+                               cases[i].sizes,
+                               ADDRESS,
+                               (int64_t *)ADDRESS,
+                               i % 2,
+                               ADDRESS,
+                               {TY_FAULT_POSITION, cases[i].target_along, 1},
+                               cases[i].dtype};
     CHECK_EQUAL(KEY_OF(gpu_accumulate(&queue, &plan)).kernel, cases[i].first_kernel);
   }
 }
@@ -888,6 +916,8 @@ int main(void) {
   RUN(each_layout_gets_its_kind_of_scan, NO_GPU);
   RUN(the_length_and_what_is_kept_choose_the_sort, NO_GPU);
   RUN(only_integers_are_accumulated_atomically, NO_GPU);
+  RUN(reversing_and_claiming_compile, NO_GPU);
+  RUN(searches_medians_and_triangles_compile, NO_GPU);
   RUN(every_update_compiles, NO_GPU);
   RUN(every_fill_compiles, NO_GPU);
   RUN(a_long_mask_is_counted_first, NO_GPU);

@@ -22,8 +22,6 @@ else
 LOOP_FLAGS += -Wno-pass-failed -Wno-bitwise-instead-of-logical -Wno-implicit-const-int-float-conversion
 endif
 
-$(BUILD)/obj/cpu/indexing/accumulate.o: TUNING += -ftree-vectorize
-
 LOOP_OBJECTS := $(foreach element,$(CPU_ELEMENTS),$(CPU_ISAS:%=$(BUILD)/obj/cpu/loops/%/$(element).o))
 ENGINE_OBJECTS += $(LOOP_OBJECTS)
 

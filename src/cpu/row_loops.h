@@ -17,6 +17,13 @@ typedef struct {
   ty_span outer, along, inner;
 } ty_target_part;
 
+/* The terms of an accumulation, sorted by their places. Where each element has its own index, every one is a slice. */
+typedef struct {
+  const ty_accumulate_plan *plan;
+  ty_around_axis sizes;
+  const int64_t *places, *order; /* `order` counts from 1 */
+} ty_sorted_terms;
+
 /* ---- Scanning. Floats are carried in a double, and sums of doubles with what rounding took from them. ---- */
 
 typedef struct {

@@ -29,10 +29,11 @@ static void compare(const void *plan, char *result, char *a, char *b) {
 }
 
 static void gather_or_scatter(const void *plan, char *plain, char *displaced, char *displacement) {
-  int64_t bytes = *(int64_t *)displacement;
+  const ty_locator *locator = &((const ty_index_plan *)plan)->locator;
+  int64_t place = ty_place_of(locator->fault, locator->size, *(int64_t *)displacement), bytes = place * locator->stride;
   if (!((const ty_index_plan *)plan)->scatters)
-    ty_string_assign(string_at(plain), bytes < 0 ? NULL : *string_at(displaced + bytes));
-  else if (bytes >= 0)
+    ty_string_assign(string_at(plain), place < 0 ? NULL : *string_at(displaced + bytes));
+  else if (place >= 0)
     ty_string_assign(string_at(displaced + bytes), *string_at(plain));
 }
 

@@ -1,9 +1,13 @@
-/* Adding by index. Threads share out the target, so that each of its elements gets its terms in their order. */
+/* Adding by index. Threads share out the target, so that each of its elements gets its terms in their order. Where a
+ * narrow float would drift, or be rounded twice, its sums are made in float64. */
 #include "base/threads.h"
 #include "cpu/cpu.h"
+#include "cpu/indexing/positions.h"
 #include "cpu/loops.h"
 
-enum { LEAST_SHARED_BYTES = 128 };
+enum { LEAST_SHARED_BYTES = 64, SHORT_SLICE = 8, PLACES_PER_TERM = 8, BATCH_ELEMENTS = 2048 };
+
+/* ---- In the target's own dtype ---- */
 
 /* A task is one of the `parts` of an outer index. */
 typedef struct {
@@ -20,7 +24,7 @@ static void add_parts(void *context, int64_t begin, int64_t end) {
   const accumulate_job *job = context;
   const ty_accumulate_plan *plan = job->plan;
   const ty_loops *loops = ty_loops_for_wrapping(plan->dtype);
-  ty_target_part part = {{begin, end}, {0, plan->target_along}, {0, plan->sizes.inner}};
+  ty_target_part part = {{begin, end}, {0, plan->locator.size}, {0, plan->sizes.inner}};
   if (job->parts == 1) {
     loops->accumulate(plan, &part);
     return;
@@ -30,81 +34,133 @@ static void add_parts(void *context, int64_t begin, int64_t end) {
     if (plan->index_per_element)
       part.inner = share_of(plan->sizes.inner, task % job->parts, job->parts);
     else
-      part.along = share_of(plan->target_along, task % job->parts, job->parts);
+      part.along = share_of(plan->locator.size, task % job->parts, job->parts);
     loops->accumulate(plan, &part);
   }
 }
 
-/* ---- Many float32 terms are sorted by their places, so that those of each can be added in float64 ---- */
+static void add_directly(const ty_accumulate_plan *plan) {
+  ty_around_axis sizes = plan->sizes;
+  int64_t slice_bytes = sizes.inner * ty_size_of(plan->dtype), bytes = sizes.along * slice_bytes;
+  int64_t useful = ty_min(slice_bytes / LEAST_SHARED_BYTES, bytes / TY_BYTES_PER_THREAD);
+  accumulate_job job = {plan, ty_max(ty_min(useful, ty_ceil_div(ty_threads(), sizes.outer)), 1)};
+  ty_parallel(sizes.outer * job.parts, TY_BYTES_PER_THREAD * job.parts / bytes, add_parts, &job);
+}
 
-/* Where each element has its own index, every element is a slice. */
+/* ---- In a float64 copy of the target, a few outer indices at a time ---- */
+
 typedef struct {
   const ty_accumulate_plan *plan;
-  ty_around_axis sizes;
-  const int64_t *places, *order; /* `order` counts from 1 */
-} sorted_terms;
+  int64_t places, terms; /* of one outer index */
+  int64_t workers, batch;
+  double *sums;
+  float *widened; /* NULL unless the terms are halves */
+} widening_job;
 
-static void add_group(const sorted_terms *sorted, int64_t outer, ty_span group) {
-  enum { STRIP = 256 };
-  int64_t inner = sorted->sizes.inner;
-  float *target =
-      (float *)sorted->plan->target + (outer * sorted->plan->target_along + sorted->places[group.begin]) * inner;
-  const float *source = (const float *)sorted->plan->source + outer * sorted->sizes.along * inner;
-  for (int64_t first = 0; first < inner; first += STRIP) {
-    double sums[STRIP];
-    int64_t width = ty_min(STRIP, inner - first);
-    for (int64_t i = 0; i < width; i++) sums[i] = target[first + i];
-    for (int64_t j = group.begin; j < group.end; j++) {
-      const float *terms = source + (sorted->order[j] - 1) * inner + first;
-      for (int64_t i = 0; i < width; i++) sums[i] += terms[i];
-    }
-    for (int64_t i = 0; i < width; i++) target[first + i] = (float)sums[i];
+typedef struct {
+  char *to;
+  const char *from;
+  ty_dtype to_dtype, from_dtype;
+} conversion;
+
+static void convert_range(void *context, int64_t begin, int64_t end) {
+  const conversion *c = context;
+  ty_convert_loop *loop = c->to_dtype == TY_FLOAT16    ? ty_loops_for(c->from_dtype)->to_float16
+                          : c->to_dtype == TY_BFLOAT16 ? ty_loops_for(c->from_dtype)->to_bfloat16
+                                                       : ty_loops_for(c->to_dtype)->from[c->from_dtype];
+  loop(end - begin, c->to + begin * ty_size_of(c->to_dtype), c->from + begin * ty_size_of(c->from_dtype));
+}
+
+static void convert(int64_t count, void *to, ty_dtype to_dtype, const void *from, ty_dtype from_dtype) {
+  ty_parallel(count, TY_BYTES_PER_THREAD / sizeof(double), convert_range,
+              &(conversion){to, from, to_dtype, from_dtype});
+}
+
+static void add_batch(const widening_job *job, int64_t worker, int64_t outer, int64_t count) {
+  const ty_accumulate_plan *plan = job->plan;
+  char *target = plan->target + outer * job->places * ty_size_of(plan->dtype);
+  ty_accumulate_plan wide = *plan;
+  wide.dtype = TY_FLOAT64;
+  wide.source_dtype = TY_FLOAT32;
+  wide.sizes.outer = count;
+  wide.target = (char *)(job->sums + worker * job->batch * job->places);
+  wide.source += outer * job->terms * ty_size_of(plan->source_dtype);
+  wide.indices += plan->index_per_element ? outer * job->terms : 0;
+  if (job->widened) {
+    float *widened = job->widened + worker * job->batch * job->terms;
+    convert(count * job->terms, widened, TY_FLOAT32, wide.source, plan->source_dtype);
+    wide.source = (const char *)widened;
+  }
+  convert(count * job->places, wide.target, TY_FLOAT64, target, plan->dtype);
+  add_directly(&wide);
+  convert(count * job->places, target, plan->dtype, wide.target, TY_FLOAT64);
+}
+
+static void add_batches(void *context, int64_t begin, int64_t end) {
+  const widening_job *job = context;
+  for (int64_t worker = begin; worker < end; worker++) {
+    ty_span share = share_of(job->plan->sizes.outer, worker, job->workers);
+    for (int64_t outer = share.begin; outer < share.end; outer += job->batch)
+      add_batch(job, worker, outer, ty_min(job->batch, share.end - outer));
   }
 }
 
-/* A group belongs to the thread that has its first term. */
-static void add_groups(void *context, int64_t begin, int64_t end) {
-  const sorted_terms *sorted = context;
-  const int64_t *places = sorted->places, count = sorted->sizes.along;
-  for (int64_t task = begin; task < end; task++) {
-    ty_span group = {task % count, task % count + 1};
-    if (places[group.begin] < 0 || (group.begin > 0 && places[group.begin - 1] == places[group.begin])) continue;
-    while (group.end < count && places[group.end] == places[group.begin]) group.end++;
-    add_group(sorted, task / count, group);
-  }
-}
-
-static ty_status list_elements(const ty_accumulate_plan *plan, int64_t count, int64_t **places) {
+/* With one worker, its steps have the threads to share. */
+static ty_status add_widened(const ty_accumulate_plan *plan) {
   ty_around_axis sizes = plan->sizes;
-  TY_TRY(ty_scratch(count * (int64_t)sizeof **places, places));
-  for (int64_t i = 0; i < count; i++) {
-    int64_t slice = i / (sizes.along * sizes.inner) * plan->target_along + plan->indices[i];
-    (*places)[i] = plan->indices[i] < 0 ? -1 : slice * sizes.inner + i % sizes.inner;
-  }
+  widening_job job = {plan, plan->locator.size * sizes.inner, sizes.along * sizes.inner};
+  int64_t useful = sizes.outer * job.terms / (TY_BYTES_PER_THREAD / (int64_t)sizeof(double));
+  job.workers = ty_max(ty_min(ty_min(ty_threads(), sizes.outer), useful), 1);
+  job.batch = ty_min(ty_ceil_div(BATCH_ELEMENTS, ty_max(job.places, job.terms)), sizes.outer);
+  TY_TRY(ty_scratch(job.workers * job.batch * job.places * (int64_t)sizeof *job.sums, &job.sums));
+  if (ty_is_half(plan->source_dtype))
+    TY_TRY(ty_scratch(job.workers * job.batch * job.terms * (int64_t)sizeof *job.widened, &job.widened));
+  ty_parallel(job.workers, 1, add_batches, &job);
   return TY_OK;
+}
+
+/* ---- Sorted by their places, so that the terms of each can be added at once ---- */
+
+static void add_groups(void *context, int64_t begin, int64_t end) {
+  const ty_sorted_terms *sorted = context;
+  int64_t count = sorted->sizes.along;
+  for (int64_t outer = begin / count; outer * count < end; outer++) {
+    ty_span terms = {ty_max(begin - outer * count, 0), ty_min(end - outer * count, count)};
+    ty_loops_for(TY_FLOAT64)->add_groups(sorted, outer, terms);
+  }
+}
+
+/* `sizes` are those of the index. */
+static void list_places(const ty_accumulate_plan *plan, ty_around_axis sizes, int64_t *places) {
+  const int64_t *index = plan->indices;
+  for (int64_t outer = 0; outer < sizes.outer; outer++)
+    for (int64_t along = 0; along < sizes.along; along++)
+      for (int64_t inner = 0; inner < sizes.inner; inner++) {
+        int64_t place = ty_place_of(plan->locator.fault, plan->locator.size, *index++);
+        *places++ = place < 0 ? -1 : (outer * plan->locator.size + place) * sizes.inner + inner;
+      }
 }
 
 static ty_status add_sorted(const ty_accumulate_plan *plan) {
   ty_around_axis sizes = plan->sizes;
-  int64_t *unsorted = (int64_t *)plan->indices, *places, *order;
+  int64_t *unsorted, *places, *order;
   if (plan->index_per_element) sizes = (ty_around_axis){1, sizes.outer * sizes.along * sizes.inner, 1};
-  if (plan->index_per_element) TY_TRY(list_elements(plan, sizes.along, &unsorted));
-  TY_TRY(ty_scratch(sizes.along * (int64_t)sizeof *places, &places));
-  TY_TRY(ty_scratch(sizes.along * (int64_t)sizeof *order, &order));
+  TY_TRY(ty_scratch(3 * sizes.along * (int64_t)sizeof *unsorted, &unsorted));
+  places = unsorted + sizes.along, order = places + sizes.along;
+  list_places(plan, plan->index_per_element ? plan->sizes : (ty_around_axis){1, sizes.along, 1}, unsorted);
   TY_TRY(ty_cpu_sort(
       NULL, &(ty_sort_plan){TY_INT64, false, 1, sizes.along, sizes.along, (char *)unsorted, (char *)places, order}));
   ty_parallel(sizes.outer * sizes.along, TY_BYTES_PER_THREAD / (sizes.inner * (int64_t)sizeof(float)), add_groups,
-              &(sorted_terms){plan, sizes, places, order});
+              &(ty_sorted_terms){plan, sizes, places, order});
   return TY_OK;
 }
 
 ty_status ty_cpu_accumulate(const ty_queue *queue, const ty_accumulate_plan *plan) {
   (void)queue;
   ty_around_axis sizes = plan->sizes;
-  if (plan->dtype == TY_FLOAT32 && plan->source && sizes.along > TY_FEW_TERMS) return add_sorted(plan);
-  int64_t slice_bytes = sizes.inner * ty_size_of(plan->dtype), bytes = sizes.along * slice_bytes;
-  int64_t useful = ty_min(slice_bytes / LEAST_SHARED_BYTES, bytes / TY_BYTES_PER_THREAD);
-  accumulate_job job = {plan, ty_max(ty_min(useful, ty_ceil_div(ty_threads(), sizes.outer)), 1)};
-  ty_parallel(sizes.outer * job.parts, TY_BYTES_PER_THREAD * job.parts / bytes, add_parts, &job);
-  return TY_OK;
+  TY_TRY(ty_check_index(&plan->locator, plan->indices));
+  if (!ty_is_half(plan->dtype) && (plan->dtype != TY_FLOAT32 || sizes.along <= TY_FEW_TERMS))
+    return add_directly(plan), TY_OK;
+  bool is_dense = plan->locator.size / PLACES_PER_TERM <= sizes.along;
+  return is_dense && (plan->index_per_element || sizes.inner < SHORT_SLICE) ? add_widened(plan) : add_sorted(plan);
 }

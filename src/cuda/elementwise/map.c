@@ -1,10 +1,9 @@
-/* Choosing the kernel for a walk: elementwise operations, chains of them, gathers and scatters. */
+/* Choosing the kernel for a walk: elementwise operations, and chains of them. */
 #include "cuda/patches.h"
-
 _Static_assert((int)GPU_OPERANDS == (int)TY_PLAN_OPERANDS, "kernels take every operand of a plan");
 
 /* How many packs, or single elements, a thread loads before it waits for the first. */
-enum { PACK_STEPS = 2, SINGLE_STEPS = 4, WIDE_INDEX_STEPS = 4, NARROW_INDEX_STEPS = 8 };
+enum { PACK_STEPS = 2, SINGLE_STEPS = 4 };
 /* With a side shorter than the least, a warp's scattered accesses touch so few cache lines that no tile is needed. */
 enum { LEAST_TILED_SIDE = 16, SMALL_TILE = 32, LARGE_TILE = 64 };
 /* A skewed tile reads more, and a row needs one more of them. Each of these costs may be at most 1 / SKEW_SHARE. */
@@ -195,34 +194,4 @@ ty_status gpu_chain(const ty_queue *queue, const ty_chain *chain) {
   for (const ty_link *link = chain->links; link < chain->links + chain->link_count; link++)
     if (gpu_fault_of(link->op, link->math)) TY_TRY(prepare_for_fault(queue, chain->blame, &parameters));
   return gpu_launch_chains(queue, &key, &chains, blocks, &parameters);
-}
-
-/* ---- By index ---- */
-
-/* Where whole rows move, cuts them into the widest words that they allow. Returns the bytes in a word. */
-static int widen_rows(ty_walk *walk, int64_t granule) {
-  ty_plan_operand *plain = &walk->operands[TY_PLAIN], *displaced = &walk->operands[TY_DISPLACED];
-  int size = ty_size_of(displaced->dtype);
-  if (!gpu_is_dense_along(plain, 0) || !gpu_is_dense_along(displaced, 0) ||
-      walk->operands[TY_DISPLACEMENTS].strides[0] != 0)
-    return size;
-  gpu_layout layout = gpu_layout_of_walk(walk);
-  uint64_t starts = gpu_line_starts(&layout, plain, 0) | gpu_line_starts(&layout, displaced, 0) | (uint64_t)granule;
-  int word = (int)ty_max(size, gpu_alignment(starts | (uint64_t)(walk->sizes[0] * size), GPU_WORD));
-  walk->sizes[0] /= word / size;
-  walk->numel /= word / size;
-  plain->strides[0] = displaced->strides[0] = word;
-  return word;
-}
-
-ty_status gpu_index(const ty_queue *queue, const ty_index_plan *plan) {
-  ty_walk walk = plan->walk;
-  gpu_key key = {GPU_KERNEL_move_by_index, plan->scatters, .operand_count = (uint8_t)walk.operand_count};
-  gpu_walk parameters;
-  key.width = (uint8_t)widen_rows(&walk, plan->granule);
-  key.steps = key.width > 4 ? WIDE_INDEX_STEPS : NARROW_INDEX_STEPS;
-  key.accesses[0] = walk.operands[TY_PLAIN].data ? GPU_ROWS : GPU_VALUE;
-  gpu_layout layout = gpu_layout_of_walk(&walk);
-  describe_walk(&layout, &key, &parameters);
-  return gpu_launch(queue, key, ty_ceil_div(walk.numel, GPU_THREADS * key.steps), &parameters);
 }

@@ -8,27 +8,37 @@ enum { BATCH_STEPS = 4 };
 enum { SPAN_FOR_FEW = 4 * GPU_FEW_TARGETS };
 
 static gpu_key key_for(const ty_accumulate_plan *plan, gpu_kernel_id kernel) {
-  return (gpu_key){kernel, 0, plan->dtype, 2, {plan->dtype, plan->dtype}, .width = 1, .steps = BATCH_STEPS};
+  return (gpu_key){
+      kernel, 0, ty_math_dtype(plan->dtype), 2, {plan->dtype, plan->source_dtype}, .width = 1, .steps = BATCH_STEPS};
 }
 
-static gpu_accumulation job_for(const ty_accumulate_plan *plan, ty_around_axis sizes) {
-  return (gpu_accumulation){.source = plan->source,
+static ty_status describe(const ty_queue *queue, const ty_accumulate_plan *plan, ty_around_axis sizes,
+                          gpu_accumulation *job) {
+  *job = (gpu_accumulation){.source = plan->source,
                             .indices = (const ty_int64 *)plan->indices,
                             .target = plan->target,
                             .count = sizes.outer * sizes.along * sizes.inner,
-                            .targets = sizes.outer * plan->target_along * sizes.inner,
-                            .target_along = plan->target_along,
+                            .targets = sizes.outer * plan->locator.size * sizes.inner,
+                            .locator = plan->locator,
                             .along = gpu_divisor_of(sizes.along),
                             .inner = gpu_divisor_of(sizes.inner),
                             .index_per_element = plan->index_per_element};
+  return plan->locator.blame ? gpu_fault_sink_of(queue->device, &job->fault) : TY_OK;
 }
 
 static ty_status add_atomically(const ty_queue *queue, const ty_accumulate_plan *plan) {
-  gpu_accumulation job = job_for(plan, plan->sizes);
+  gpu_accumulation job;
+  TY_TRY(describe(queue, plan, plan->sizes, &job));
   bool few = job.targets <= GPU_FEW_TARGETS && job.count > SPAN_FOR_FEW;
   job.span = few ? SPAN_FOR_FEW : BATCH_STEPS * GPU_THREADS;
   return gpu_launch(queue, key_for(plan, few ? GPU_KERNEL_add_to_few : GPU_KERNEL_add_atomically),
                     ty_ceil_div(job.count, job.span), &job);
+}
+
+static ty_status add_few(const ty_queue *queue, const ty_accumulate_plan *plan) {
+  gpu_accumulation job;
+  TY_TRY(describe(queue, plan, plan->sizes, &job));
+  return gpu_launch(queue, key_for(plan, GPU_KERNEL_add_few_terms), ty_ceil_div(job.count, GPU_THREADS), &job);
 }
 
 static ty_dtype key_dtype(const gpu_key *key) { return key->wide ? TY_UINT64 : TY_UINT32; }
@@ -68,7 +78,7 @@ static ty_status add_segments(const ty_queue *queue, gpu_key key, gpu_segments j
     job.order = NULL;
     job.count = 2 * chunks;
   }
-  for (int i = 0; i < count; i++)
+  for (int i = 0; i < count; i++, key.dtypes[1] = (uint8_t)key.math)
     TY_TRY(gpu_launch(queue, key, ty_ceil_div(launches[i].units, GPU_THREADS), &launches[i]));
   return TY_OK;
 }
@@ -76,7 +86,8 @@ static ty_status add_segments(const ty_queue *queue, gpu_key key, gpu_segments j
 /* Where each element has its own index, every element is a slice. */
 static ty_status add_in_order(const ty_queue *queue, const ty_accumulate_plan *plan) {
   ty_around_axis sizes = plan->sizes;
-  gpu_accumulation job = job_for(plan, plan->index_per_element ? sizes : (ty_around_axis){1, sizes.along, 1});
+  gpu_accumulation job;
+  TY_TRY(describe(queue, plan, plan->index_per_element ? sizes : (ty_around_axis){1, sizes.along, 1}, &job));
   if (plan->index_per_element) sizes.outer = sizes.inner = 1;
   gpu_key key = key_for(plan, GPU_KERNEL_list_targets);
   key.wide = job.targets > INT32_MAX;
@@ -91,5 +102,9 @@ static ty_status add_in_order(const ty_queue *queue, const ty_accumulate_plan *p
 
 ty_status gpu_accumulate(const ty_queue *queue, const ty_accumulate_plan *plan) {
   bool has_atomics = ty_is_integer(plan->dtype) && ty_size_of(plan->dtype) >= 4;
-  return has_atomics ? add_atomically(queue, plan) : add_in_order(queue, plan);
+  if (has_atomics) return add_atomically(queue, plan);
+  enum { FEW_ELEMENTS = 1 << 20 }; /* past which slices are quicker sorted, as they then move in packs */
+  ty_around_axis sizes = plan->sizes;
+  bool is_worth_sorting = !plan->index_per_element && sizes.outer * sizes.along * sizes.inner > FEW_ELEMENTS;
+  return sizes.along <= TY_FEW_TERMS && !is_worth_sorting ? add_few(queue, plan) : add_in_order(queue, plan);
 }

@@ -1,13 +1,21 @@
 /* Adding elements to the targets that indices name: see ty_accumulate_plan. */
 #include "cuda/indexing/accumulate_job.h"
+#include "cuda/kernels/fault.cu"
+
+#define X(index, name, format, access) typedef format TERM;
+INPUTS(X)
+#undef X
 
 typedef word_of<WIDE ? 8 : 4>::word key_type;
 
 /* As an element of the whole target, or -1. */
 FORMULA ty_int64 target_of(const gpu_accumulation &job, ty_uint64 element) {
   ty_uint64 outer = element, inner = peel(outer, job.inner), along = peel(outer, job.along);
-  ty_int64 index = job.indices[job.index_per_element ? element : along];
-  return index < 0 ? -1 : (ty_int64)((outer * job.target_along + index) * job.inner.value + inner);
+  ty_int64 given = job.indices[job.index_per_element ? element : along];
+  ty_int64 index = ty_place_of(job.locator.fault, job.locator.size, given);
+  if (index < 0 && job.locator.blame)
+    report(job.fault, job.locator.blame, (int)job.locator.fault, given, job.locator.size);
+  return index < 0 ? -1 : (ty_int64)((outer * job.locator.size + index) * job.inner.value + inner);
 }
 
 /* ---- Integers of 4 or 8 bytes, whose sum is the same in any order ---- */
@@ -55,6 +63,32 @@ KERNEL(add_to_few, gpu_accumulation, job) {
 
 #endif
 
+/* ---- Any type, with few terms along the axis ---- */
+
+/* Each term looks at the others of its line. The first that goes to a place adds all that do, in their order. */
+KERNEL(add_few_terms, gpu_accumulation, job) {
+  ty_uint64 element = (ty_uint64)blockIdx.x * GPU_THREADS + threadIdx.x, rest = element;
+  ty_int64 target = element < job.count ? target_of(job, element) : -1;
+  if (target < 0) return;
+  peel(rest, job.inner);
+  int own = (int)peel(rest, job.along), count = (int)job.along.value;
+  ty_int64 inner = job.inner.value, first = element - own * inner, apart = job.index_per_element ? inner : 1;
+  const ty_int64 *line = job.indices + (job.index_per_element ? first : 0);
+  /* A position has two spellings. */
+  ty_int64 given = line[own * apart], size = job.locator.size;
+  ty_int64 other = job.locator.fault != TY_FAULT_POSITION ? given : given < 0 ? given + size + 1 : given - size - 1;
+  ty_uint32 alike = 0;
+  _Pragma("unroll 4") for (int i = 0; i < count; i++) alike |=
+      (ty_uint32)((line[i * apart] == given) | (line[i * apart] == other)) << i;
+  if (__ffs(alike) - 1 != own) return;
+
+  auto term = [&](int i) { return TERM::read(((const TERM::stored *)job.source)[first + i * inner]); };
+  T sum = term(own);
+  for (alike &= alike - 1; alike; alike &= alike - 1) sum = plus(sum, term(__ffs(alike) - 1));
+  RESULT::stored *total = (RESULT::stored *)job.target + target;
+  *total = written(RESULT(), plus(sum, RESULT::read(*total)));
+}
+
 /* ---- Any type, in the order of the sorted targets ---- */
 
 /* An element that adds nothing gets a key past all targets. */
@@ -65,33 +99,40 @@ KERNEL(list_targets, gpu_accumulation, job) {
   ((key_type *)job.keys)[element] = target < 0 ? job.targets : target;
 }
 
-typedef pack<RESULT, WIDTH> terms;
+typedef pack<JOIN(ELEMENT, _format), WIDTH> terms;
 
 constexpr key_type NO_KEY = ~(key_type)0;
 
-FORMULA terms filled_with(T value) {
+/* Adding this zero changes nothing, not even the sign of a zero. */
+FORMULA terms no_terms() {
   terms all;
-  UNROLLED for (int i = 0; i < WIDTH; i++) all.at[i] = value;
+  UNROLLED for (int i = 0; i < WIDTH; i++) all.at[i] = (T)-0.0;
   return all;
 }
 
-/* Adding this zero changes nothing, not even the sign of a zero. */
-FORMULA terms no_terms() { return filled_with((T)-0.0); }
-
-FORMULA terms sum_of(terms a, terms b) {
-  UNROLLED for (int i = 0; i < WIDTH; i++) a.at[i] = plus(a.at[i], b.at[i]);
+template <class Pack> FORMULA terms sum_of(terms a, Pack b) {
+  UNROLLED for (int i = 0; i < WIDTH; i++) a.at[i] = plus(a.at[i], b[i]);
   return a;
+}
+
+FORMULA pack<RESULT, WIDTH> rounded(terms sums) {
+  pack<RESULT, WIDTH> result;
+  UNROLLED for (int i = 0; i < WIDTH; i++) result.at[i] = written(RESULT(), sums.at[i]);
+  return result;
 }
 
 /* One thread's part: a chunk of the sorted keys, for a pack of columns. */
 struct chunk {
   ty_int64 outer, index, column;
 
-  __device__ char *slice(const gpu_segments &job, const char *array, ty_int64 slices, ty_int64 at) const {
-    return (char *)array + ((outer * slices + at) * job.packs.value + column) * sizeof(terms);
+  __device__ ty_int64 pack_at(const gpu_segments &job, ty_int64 slices, ty_int64 slice) const {
+    return (outer * slices + slice) * job.packs.value + column;
+  }
+  __device__ char *target(const gpu_segments &job, key_type key) const {
+    return job.target + pack_at(job, job.target_along, key) * sizeof(pack<RESULT, WIDTH>);
   }
   __device__ char *edge(const gpu_segments &job, bool last) const {
-    return slice(job, job.edge_sums, 2 * job.chunks.value, 2 * index + last);
+    return job.edge_sums + pack_at(job, 2 * job.chunks.value, 2 * index + last) * sizeof(terms);
   }
 };
 
@@ -111,7 +152,8 @@ KERNEL(add_segments, gpu_segments, job) {
   _Pragma("unroll 1") for (int next = 0; next < count; next += STEPS) {
     key_type batch[STEPS + 1];
     ty_int64 slices[STEPS];
-    terms held[STEPS], targets[STEPS];
+    pack<TERM, WIDTH> held[STEPS];
+    pack<RESULT, WIDTH> targets[STEPS];
     auto completes = [&](int step) {
       key_type key = batch[step];
       return key != batch[step + 1] && key != head && key != tail && key < job.target_along;
@@ -122,15 +164,14 @@ KERNEL(add_segments, gpu_segments, job) {
       slices[step] = job.order ? job.order[at] - 1 : at;
     }
     UNROLLED for (int step = 0; step < STEPS; step++) {
-      held[step] = filled_with(1);
-      if (job.terms) held[step].load(own.slice(job, job.terms, job.count, slices[step]));
-      if (completes(step)) targets[step].load(own.slice(job, job.target, job.target_along, batch[step]));
+      held[step].load(job.terms + own.pack_at(job, job.count, slices[step]) * sizeof held[0]);
+      if (completes(step)) targets[step].load(own.target(job, batch[step]));
     }
     UNROLLED for (int step = 0; step < STEPS; step++) {
       key_type key = batch[step];
       sum = sum_of(sum, held[step]);
       if (key == batch[step + 1]) continue;
-      if (completes(step)) sum_of(targets[step], sum).store(own.slice(job, job.target, job.target_along, key));
+      if (completes(step)) rounded(sum_of(sum, targets[step])).store(own.target(job, key));
       if (key == head || key == tail) sum.store(own.edge(job, key != head));
       sum = no_terms();
     }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cuda/kernels/parameters.h"
+#include "plans/indexing/locator.h"
 
 enum { GPU_FEW_TARGETS = 4096, GPU_CHUNK_KEYS = 32 };
 
@@ -9,7 +10,9 @@ typedef struct {
   const char *source;
   const ty_int64 *indices;
   char *target, *keys;
-  ty_int64 count, targets, target_along, span; /* a block takes `span` elements */
+  ty_int64 count, targets, span; /* a block takes `span` elements */
+  ty_locator locator;
+  gpu_fault_sink *fault;
   gpu_divisor along, inner;
   bool index_per_element;
 } gpu_accumulation;

@@ -53,7 +53,7 @@ static ty_status fill_margin(const ty_job *job, const ty_tensor *margin, const t
     source = slice(inside, axis, is_before ? size - width : 0, width);
   } else {
     source = slice(inside, axis, is_before ? 1 : size - 1 - width, width);
-    TY_TRY(ty_flip(&source, &(int64_t){axis + 1}, 1, &mirrored));
+    if (width > 1) TY_TRY(ty_flip(&source, &(int64_t){axis + 1}, 1, &mirrored));
   }
   return ty_run_copy(job, margin, mirrored ? mirrored : &source);
 }

@@ -1,4 +1,5 @@
 /* Copies that repeat, reverse or rotate a tensor. */
+#include "core/walk.h"
 #include "ops/compose.h"
 
 /* ---- tile ---- */
@@ -54,14 +55,21 @@ static ty_status flip(ty_job *job) {
   const ty_tensor *tensor = ty_input(job, 0);
   ty_axes axes;
   TY_TRY(ty_resolve_axes(given->dims, given->count, (int)ty_max(ty_ndim(tensor), 1), &axes));
-  for (int axis = 0; axis < ty_ndim(tensor) && ty_numel(tensor) > 0; axis++) {
-    int64_t size = tensor->shape.sizes[axis];
-    ty_tensor *backwards;
-    if (!ty_has_axis(axes, axis) || size == 1) continue;
-    TY_TRY(ty_steps(job, size, -1, size, &backwards));
-    TY_TRY(ty_index_select(job->result ? job->result : tensor, axis + 1, backwards, NULL, &job->result));
+  TY_TRY(ty_prepare_result(job, &tensor->shape, tensor->dtype));
+  if (ty_numel(tensor) == 0) return TY_OK;
+  ty_tensor backwards = *tensor;
+  for (int axis = 0; axis < ty_ndim(tensor); axis++) {
+    if (!ty_has_axis(axes, axis)) continue;
+    backwards.offset += (tensor->shape.sizes[axis] - 1) * ty_byte_stride(tensor, axis);
+    backwards.strides[axis] *= -1;
   }
-  return job->result ? TY_OK : ty_clone(tensor, TY_DEFAULT_DTYPE, NULL, false, &job->result);
+  ty_index_plan plan = {.locator = {TY_FAULT_NONE, 1}};
+  ty_walk_start(&plan.walk, &tensor->shape);
+  ty_walk_add(&plan.walk, job->result);
+  ty_walk_add(&plan.walk, &backwards);
+  ty_walk_add_value(&plan.walk, 0, TY_INT64);
+  ty_walk_merge(&plan.walk);
+  return job->backend->index(job->queue, &plan);
 }
 
 ty_status ty_flip(const ty_tensor *tensor, const int64_t *dims, int count, ty_tensor **result) {

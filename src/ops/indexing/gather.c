@@ -29,7 +29,7 @@ static ty_status read_along(ty_job *job, bool one_each) {
   TY_TRY(ty_pick_positions(job, &selection, picking.axis, &picking.index));
   /* One position from a 0-d tensor, and a 0-d index for gather, give a 0-d result. */
   if (ty_ndim(ty_input(job, one_each ? 1 : 0)) == 0 && ty_numel(&picking.index) == 1) {
-    selection.offsets->shape.ndim = 0;
+    selection.offsets.shape.ndim = 0;
     selection.one_each = false;
   }
   return ty_gather_selection(job, &selection);

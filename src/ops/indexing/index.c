@@ -89,7 +89,7 @@ static bool is_one_position(const ty_tensor *picker) { return ty_ndim(picker) ==
 static ty_status pick(const ty_job *job, const ty_tensor *tensor, ty_selection *selection) {
   const indexing *index = job->call->arguments;
   int axes[TY_MAX_DIMS] = {0};
-  *selection = (ty_selection){.offsets = NULL};
+  *selection = (ty_selection){0};
   TY_TRY(cut(tensor, index, &selection->base, axes));
   int ndim = ty_ndim(&selection->base), placed = 0;
   for (int i = 1; i < index->operand_count; i++) {

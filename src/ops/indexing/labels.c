@@ -23,17 +23,17 @@ static ty_status one_hot(ty_job *job) {
   const ty_tensor *labels = ty_input(job, 0);
   int64_t classes = *(const int64_t *)job->call->arguments;
   ty_shape shape = labels->shape;
-  ty_tensor *indices, *all;
   if (classes < -1) return TY_REFUSE("the number of classes must not be negative, got %" PRId64, classes);
   if (classes == -1) TY_TRY(count_classes(labels, &classes));
   TY_TRY(ty_check_ndim(shape.ndim + 1));
   shape.sizes[shape.ndim++] = classes;
   TY_TRY(ty_prepare_result(job, &shape, TY_INT64));
-  TY_TRY(ty_locate(job, TY_OP_locate_label, labels, classes, 1, &indices));
-  if (ty_numel(job->result) == 0) return TY_OK;
-  TY_TRY(ty_steps(job, 0, 1, classes, &all));
-  ty_insert_axis(indices, ty_ndim(indices), 1, 0);
-  return TY_APPLY_INTO(eq, job->result, TY_TENSOR(indices), TY_TENSOR(all));
+  TY_TRY(ty_run_fill(job, job->result, ty_integer(0)));
+  ty_selection ones = {*job->result, .at = ty_ndim(labels), .one_each = true};
+  ty_tensor column = *labels;
+  ty_insert_axis(&column, ones.at, 1, 0);
+  TY_TRY(ty_pick_labels(job, &ones, ones.at, &column));
+  return ty_scatter_selection(job, &ones, (ty_operand)TY_NUMBER(ty_integer(1)));
 }
 
 ty_status ty_one_hot(const ty_tensor *labels, int64_t classes, ty_tensor **result) {
@@ -54,16 +54,16 @@ static ty_status bincount(ty_job *job) {
   TY_TRY(count_classes(labels, &classes));
   TY_TRY(ty_temporary(job, &(ty_shape){1, {ty_max(classes, min_length)}}, weights ? TY_FLOAT64 : TY_INT64, &totals));
   TY_TRY(ty_run_fill(job, totals, ty_integer(0)));
-  TY_TRY(ty_locate(job, TY_OP_locate_label, labels, classes, 1, &indices));
-  if (weights) TY_TRY(ty_packed_as(weights, TY_FLOAT64, &terms));
+  TY_TRY(ty_packed_as(labels, TY_INT64, &indices));
+  if (weights) TY_TRY(ty_packed_as(weights, weights->dtype == TY_FLOAT32 ? TY_FLOAT32 : TY_FLOAT64, &terms));
 
-  ty_accumulate_plan plan = {totals->dtype,
-                             {1, ty_numel(labels), 1},
-                             terms ? ty_address(terms) : NULL,
-                             (const int64_t *)ty_address(indices),
-                             false,
-                             ty_address(totals),
-                             ty_numel(totals)};
+  ty_accumulate_plan plan = {.dtype = totals->dtype,
+                             .sizes = {1, ty_numel(labels), 1},
+                             .source = terms ? ty_address(terms) : NULL,
+                             .indices = (const int64_t *)ty_address(indices),
+                             .target = ty_address(totals),
+                             .locator = {TY_FAULT_LABEL, ty_numel(totals), 1},
+                             .source_dtype = terms ? terms->dtype : TY_INT64};
   if (ty_numel(labels) > 0) TY_TRY(job->backend->accumulate(job->queue, &plan));
   return ty_cast(totals, weights && weights->dtype == TY_FLOAT32 ? TY_FLOAT32 : totals->dtype, &job->result);
 }
@@ -78,9 +78,8 @@ static ty_status embedding(ty_job *job) {
   const ty_tensor *weight = ty_input(job, 1);
   if (ty_ndim(weight) != 2)
     return TY_REFUSE("the weight must be a matrix, got shape %s", ty_shape_text(&weight->shape).text);
-  ty_selection rows = {*weight, .stride_bits = ty_byte_stride(weight, 0)};
-  TY_TRY(ty_locate(job, TY_OP_locate_label, ty_input(job, 0), weight->shape.sizes[0], rows.stride_bits, &rows.offsets));
-  ty_remove_axis(&rows.base, 0);
+  ty_selection rows = {*weight};
+  TY_TRY(ty_pick_labels(job, &rows, 0, ty_input(job, 0)));
   return ty_gather_selection(job, &rows);
 }
 

@@ -49,52 +49,15 @@ static ty_status nonzero(ty_job *job) {
   TY_TRY(ty_true_indices(job, mask, &indices));
   TY_TRY(ty_prepare_result(job, &(ty_shape){2, {ty_numel(indices), shape->ndim}}, TY_INT64));
   if (ty_numel(job->result) == 0) return TY_OK;
-  for (int axis = shape->ndim - 1; axis > 0; axis--) {
-    ty_operand size = TY_NUMBER(ty_integer(shape->sizes[axis]));
+  for (int axis = 0; axis < shape->ndim; axis++) {
+    ty_operand inner = TY_NUMBER(ty_integer(ty_size_between(shape, axis + 1, shape->ndim)));
     TY_TRY(ty_select(job->result, 2, axis + 1, &column));
-    TY_TRY(TY_APPLY_INTO(remainder, column, TY_TENSOR(indices), size));
-    TY_TRY(TY_APPLY_INTO(floor_divide, indices, TY_TENSOR(indices), size));
+    TY_TRY(TY_APPLY_INTO(unravel, column, TY_TENSOR(indices), inner, TY_NUMBER(ty_integer(shape->sizes[axis]))));
   }
-  TY_TRY(ty_select(job->result, 2, 1, &column));
-  TY_TRY(ty_run_copy(job, column, indices));
-  return TY_APPLY_INTO(add, job->result, TY_TENSOR(job->result), TY_NUMBER(ty_integer(1)));
+  return TY_OK;
 }
 
 ty_status ty_nonzero(const ty_tensor *tensor, ty_tensor **result) {
   static const ty_op op = {"nonzero", nonzero};
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(tensor))}, result);
-}
-
-/* ---- Triangles ---- */
-
-typedef struct {
-  int64_t diagonal;
-  ty_op_id outside; /* how a column that is cleared compares with the one where its row meets the diagonal */
-} triangle;
-
-static ty_status keep_triangle(ty_job *job) {
-  const triangle *given = job->call->arguments;
-  const ty_tensor *tensor = ty_input(job, 0);
-  if (ty_ndim(tensor) < 2) return TY_REFUSE("expected matrices, got shape %s", ty_shape_text(&tensor->shape).text);
-  if (ty_numel(tensor) == 0) return ty_prepare_result(job, &tensor->shape, tensor->dtype);
-  int64_t rows = tensor->shape.sizes[ty_ndim(tensor) - 2], columns = tensor->shape.sizes[ty_ndim(tensor) - 1];
-  ty_tensor *crossings, *column_indices, *cleared;
-  TY_TRY(ty_steps(job, ty_max(-rows, ty_min(given->diagonal, columns)), 1, rows, &crossings));
-  TY_TRY(ty_steps(job, 0, 1, columns, &column_indices));
-  ty_insert_axis(crossings, 1, 1, 0);
-  TY_TRY(
-      ty_elementwise(ty_elementwise_op(given->outside), (ty_operand[]){{column_indices}, {crossings}}, NULL, &cleared));
-  return ty_masked_fill(tensor, cleared, (ty_operand)TY_NUMBER(ty_integer(0)), job->out, &job->result);
-}
-
-ty_status ty_tril(const ty_tensor *tensor, int64_t diagonal, ty_tensor *out, ty_tensor **result) {
-  static const ty_op op = {"tril", keep_triangle};
-  return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(tensor)), out, .arguments = &(triangle){diagonal, TY_OP_gt}},
-                     result);
-}
-
-ty_status ty_triu(const ty_tensor *tensor, int64_t diagonal, ty_tensor *out, ty_tensor **result) {
-  static const ty_op op = {"triu", keep_triangle};
-  return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(tensor)), out, .arguments = &(triangle){diagonal, TY_OP_lt}},
-                     result);
 }

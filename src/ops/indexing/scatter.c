@@ -58,31 +58,42 @@ static ty_status replace(ty_job *job) {
   return ty_scatter_selection(job, &selection, value);
 }
 
-/* To keep a float32 from drifting, the CPU sorts the terms by their places. Where the terms are single elements and
- * there are not many more places, it is quicker to copy the target into float64. */
-static ty_dtype dtype_of_sums(const ty_job *job, const ty_picking *picking, ty_around_axis terms, int64_t places) {
-  enum { SHORT_SLICE = 8, PLACES_PER_TERM = 8 };
-  ty_dtype dtype = picking->tensor.dtype;
-  bool widens = job->device.kind == TY_CPU && terms.along > TY_FEW_TERMS && places / PLACES_PER_TERM <= terms.along &&
-                (picking->one_each || terms.inner < SHORT_SLICE);
-  return dtype == TY_BOOL ? TY_INT64 : ty_is_float(dtype) && widens ? TY_FLOAT64 : ty_math_dtype(dtype);
+/* An index that is only expanded to the elements names whole slices. */
+static void prefer_slices(ty_picking *picking) {
+  ty_tensor *index = &picking->index;
+  if (!picking->one_each || ty_numel(index) == 0) return;
+  for (int axis = 0; axis < ty_ndim(index); axis++)
+    if (axis != picking->axis && index->strides[axis] != 0 && index->shape.sizes[axis] > 1) return;
+  ty_swap_axes(index, 0, picking->axis);
+  index->shape.ndim = 1;
+  picking->one_each = false;
 }
 
-static ty_status add_to(const ty_job *job, const ty_picking *picking, const ty_tensor *source, ty_scalar alpha) {
+static ty_status add_to(const ty_job *job, ty_picking *picking, const ty_tensor *source, ty_scalar alpha) {
   ty_tensor reached = picking->tensor, *sums, *terms, *indices;
-  int64_t size = reached.shape.sizes[picking->axis];
-  ty_around_axis sizes = ty_sizes_around(&source->shape, picking->axis);
-  ty_dtype dtype = dtype_of_sums(job, picking, sizes, size);
-  TY_TRY(ty_locate(job, TY_OP_locate, &picking->index, size, 1, &indices));
+  ty_dtype dtype = reached.dtype == TY_BOOL ? TY_INT64 : reached.dtype;
+  ty_locator locator = {TY_FAULT_POSITION, reached.shape.sizes[picking->axis], 1};
+  bool is_scaled = ty_scalar_real(alpha) != 1;
+  prefer_slices(picking);
+  TY_TRY(ty_prepare_index(job, ty_numel(source) > 0 && !ty_may_overlap(&reached, &picking->index), &picking->index,
+                          &locator));
   if (ty_numel(source) == 0) return TY_OK;
   reached.shape = source->shape;
-  reached.shape.sizes[picking->axis] = size;
+  reached.shape.sizes[picking->axis] = locator.size;
+  TY_TRY(ty_contiguous(&picking->index, &indices));
   TY_TRY(ty_packed_as(&reached, dtype, &sums));
-  TY_TRY(ty_packed_as(source, dtype, &terms));
-  if (ty_scalar_real(alpha) != 1) TY_TRY(TY_APPLY(mul, &terms, TY_TENSOR(terms), TY_NUMBER(alpha)));
+  TY_TRY(ty_packed_as(source, is_scaled ? ty_math_dtype(dtype) : dtype, &terms));
+  if (is_scaled) TY_TRY(TY_APPLY(mul, &terms, TY_TENSOR(terms), TY_NUMBER(alpha)));
+  locator.count = ty_numel(indices);
 
-  ty_accumulate_plan plan = {
-      dtype, sizes, ty_address(terms), (const int64_t *)ty_address(indices), picking->one_each, ty_address(sums), size};
+  ty_accumulate_plan plan = {.dtype = dtype,
+                             .sizes = ty_sizes_around(&source->shape, picking->axis),
+                             .source = ty_address(terms),
+                             .indices = (const int64_t *)ty_address(indices),
+                             .index_per_element = picking->one_each,
+                             .target = ty_address(sums),
+                             .locator = locator,
+                             .source_dtype = terms->dtype};
   TY_TRY(job->backend->accumulate(job->queue, &plan));
   return ty_address(sums) == ty_address(&reached) ? TY_OK : ty_run_copy(job, &reached, sums);
 }

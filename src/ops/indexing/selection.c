@@ -5,13 +5,6 @@
 
 #include <inttypes.h>
 
-static ty_status add_offsets(ty_selection *selection, ty_tensor *offsets, int64_t stride) {
-  selection->stride_bits |= stride;
-  if (selection->offsets) return TY_APPLY(add, &selection->offsets, TY_TENSOR(selection->offsets), TY_TENSOR(offsets));
-  selection->offsets = offsets;
-  return TY_OK;
-}
-
 /* ---- Positions ---- */
 
 ty_status ty_check_positions(const ty_tensor *positions) {
@@ -39,13 +32,69 @@ ty_status ty_locate(const ty_job *job, ty_op_id locator, const ty_tensor *positi
   return ty_run_map(job, &plan);
 }
 
-ty_status ty_pick_positions(const ty_job *job, ty_selection *selection, int axis, const ty_tensor *positions) {
-  int64_t size = selection->base.shape.sizes[axis], stride = ty_byte_stride(&selection->base, axis);
+static ty_op_id op_of(const ty_locator *locator) {
+  return locator->fault == TY_FAULT_LABEL ? TY_OP_locate_label : TY_OP_locate;
+}
+
+ty_status ty_prepare_index(const ty_job *job, bool may_defer, ty_tensor *index, ty_locator *locator) {
+  if (locator->fault == TY_FAULT_NONE) return TY_OK;
+  ty_tensor distinct = *index, *places;
+  for (int axis = 0; axis < ty_ndim(index); axis++)
+    if (index->strides[axis] == 0) distinct.shape.sizes[axis] = ty_min(index->shape.sizes[axis], 1);
+  locator->count = ty_numel(&distinct);
+  if (may_defer && locator->size > 0 && index->dtype == TY_INT64 && ty_tensor_is_contiguous(&distinct)) {
+    locator->blame = job->blame;
+    return TY_OK;
+  }
+  TY_TRY(ty_locate(job, op_of(locator), &distinct, locator->size, 1, &places));
+  ty_broadcast_view(places, &index->shape);
+  *index = *places;
+  locator->fault = TY_FAULT_NONE;
+  return TY_OK;
+}
+
+static const ty_locator OF_BYTES = {TY_FAULT_NONE, INT64_MAX, 1};
+
+/* Gives the selection offsets of its own, in bytes. */
+static ty_status locate_in_bytes(const ty_job *job, ty_selection *selection) {
+  ty_locator *locator = &selection->locator;
   ty_tensor *offsets;
-  TY_TRY(ty_locate(job, TY_OP_locate, positions, size, stride, &offsets));
+  if (locator->fault == TY_FAULT_NONE) return TY_OK;
+  TY_TRY(ty_locate(job, op_of(locator), &selection->offsets, locator->size, locator->stride, &offsets));
+  selection->offsets = *offsets;
+  *locator = OF_BYTES;
+  return TY_OK;
+}
+
+/* The first index is kept as it is, since it is often the only one. */
+static ty_status add_offsets(const ty_job *job, ty_selection *selection, const ty_tensor *index, ty_locator locator) {
+  ty_selection added = {.offsets = *index, .locator = locator};
+  ty_tensor *sum = &added.offsets;
+  if (selection->offsets.storage) {
+    TY_TRY(locate_in_bytes(job, selection));
+    TY_TRY(locate_in_bytes(job, &added));
+    TY_TRY(TY_APPLY(add, &sum, TY_TENSOR(&selection->offsets), TY_TENSOR(&added.offsets)));
+  }
+  selection->offsets = *sum;
+  selection->locator = added.locator;
+  return TY_OK;
+}
+
+static ty_status pick(const ty_job *job, ty_selection *selection, int axis, const ty_tensor *index, int fault) {
+  ty_locator locator = {fault, selection->base.shape.sizes[axis], ty_byte_stride(&selection->base, axis)};
+  TY_TRY(ty_check_positions(index));
   ty_remove_axis(&selection->base, axis);
   selection->may_repeat = true;
-  return add_offsets(selection, offsets, stride);
+  selection->stride_bits |= locator.stride;
+  return add_offsets(job, selection, index, locator);
+}
+
+ty_status ty_pick_positions(const ty_job *job, ty_selection *selection, int axis, const ty_tensor *positions) {
+  return pick(job, selection, axis, positions, TY_FAULT_POSITION);
+}
+
+ty_status ty_pick_labels(const ty_job *job, ty_selection *selection, int axis, const ty_tensor *labels) {
+  return pick(job, selection, axis, labels, TY_FAULT_LABEL);
 }
 
 /* ---- Masks ---- */
@@ -96,7 +145,8 @@ ty_status ty_pick_masked(const ty_job *job, ty_selection *selection, int axis, c
   do {
     int64_t stride;
     TY_TRY(peel_axis(&covered, indices, &offsets, &stride));
-    TY_TRY(add_offsets(selection, offsets, stride));
+    selection->stride_bits |= stride;
+    TY_TRY(add_offsets(job, selection, offsets, OF_BYTES));
   } while (ty_ndim(&covered) > 0);
   return TY_OK;
 }
@@ -109,7 +159,7 @@ typedef struct {
 } aligned_views;
 
 static ty_status align(const ty_selection *selection, aligned_views *views) {
-  const ty_tensor *offsets = selection->offsets;
+  const ty_tensor *offsets = &selection->offsets;
   int64_t numel;
   *views = (aligned_views){selection->base, *offsets};
   if (selection->one_each) {
@@ -125,37 +175,51 @@ static ty_status align(const ty_selection *selection, aligned_views *views) {
   return ty_shape_numel(&views->displaced.shape, &numel);
 }
 
-static ty_status move(const ty_job *job, const ty_selection *selection, const aligned_views *views, ty_operand plain,
-                      bool scatters) {
-  enum { WIDEST_ACCESS = 256 };
-  ty_index_plan plan;
-  plan.scatters = scatters;
-  plan.granule = (int64_t)1 << __builtin_ctzll((uint64_t)selection->stride_bits | WIDEST_ACCESS);
-  ty_walk_start(&plan.walk, &views->displaced.shape);
-  if (plain.tensor)
-    ty_walk_add(&plan.walk, plain.tensor);
-  else
-    TY_TRY(ty_walk_add_scalar(&plan.walk, plain.scalar, views->displaced.dtype));
-  if (plan.walk.numel == 0) return TY_OK;
-  ty_walk_add(&plan.walk, &views->displaced);
-  ty_walk_add(&plan.walk, &views->displacements);
-  /* Row-major order lets the last of several writes to one place win, on the CPU. */
-  ty_walk_merge(&plan.walk);
-  return job->backend->index(job->queue, &plan);
+static bool has_elements(const ty_selection *selection) {
+  return ty_numel(&selection->base) > 0 && ty_numel(&selection->offsets) > 0;
 }
 
-ty_status ty_gather_selection(ty_job *job, const ty_selection *selection) {
+static ty_status move(const ty_job *job, const ty_selection *selection, const aligned_views *views, ty_operand plain,
+                      ty_index_plan *plan) {
+  enum { WIDEST_ACCESS = 256 };
+  plan->granule = (int64_t)1 << __builtin_ctzll((uint64_t)selection->stride_bits | WIDEST_ACCESS);
+  plan->locator = selection->locator;
+  ty_walk_start(&plan->walk, &views->displaced.shape);
+  if (plain.tensor)
+    ty_walk_add(&plan->walk, plain.tensor);
+  else
+    TY_TRY(ty_walk_add_scalar(&plan->walk, plain.scalar, views->displaced.dtype));
+  if (plan->walk.numel == 0) return TY_OK;
+  ty_walk_add(&plan->walk, &views->displaced);
+  ty_walk_add(&plan->walk, &views->displacements);
+  /* Row-major order says which of several writes to one place is the last. */
+  ty_walk_merge(&plan->walk);
+  return job->backend->index(job->queue, plan);
+}
+
+/* A bad position must leave an `out` as it was, and the CPU checks those of a gather only as it goes. */
+ty_status ty_gather_selection(ty_job *job, ty_selection *selection) {
   aligned_views views;
+  TY_TRY(ty_prepare_index(job, !job->out && has_elements(selection), &selection->offsets, &selection->locator));
   TY_TRY(align(selection, &views));
   TY_TRY(ty_prepare_result(job, &views.displaced.shape, views.displaced.dtype));
-  return move(job, selection, &views, (ty_operand){job->result}, false);
+  return move(job, selection, &views, (ty_operand){job->result}, &(ty_index_plan){.scatters = false});
 }
 
-static ty_status scatter(const ty_job *job, const ty_selection *selection, ty_operand value) {
+static bool overwrites_index(const ty_selection *selection) {
+  if (selection->locator.fault == TY_FAULT_NONE) return false;
+  ty_tensor target = selection->base;
+  ty_insert_axis(&target, 0, selection->locator.size, selection->locator.stride / ty_size_of(target.dtype));
+  return ty_may_overlap(&target, &selection->offsets);
+}
+
+static ty_status scatter(const ty_job *job, ty_selection *selection, ty_operand value, int64_t place_bytes) {
   aligned_views views;
+  bool may_defer = has_elements(selection) && !overwrites_index(selection);
+  TY_TRY(ty_prepare_index(job, may_defer, &selection->offsets, &selection->locator));
   TY_TRY(align(selection, &views));
   if (value.tensor) TY_TRY(ty_check_broadcasts_to(&value.tensor->shape, &views.displaced.shape));
-  return move(job, selection, &views, value, true);
+  return move(job, selection, &views, value, &(ty_index_plan){.scatters = true, .place_bytes = place_bytes});
 }
 
 /* A GPU writes in no fixed order. So an offset that occurs again later along `axis` is made negative, and writes
@@ -172,14 +236,33 @@ static ty_status drop_overwritten(const ty_job *job, const ty_tensor *offsets, i
   TY_TRY(TY_APPLY_INTO(where, &earlier, TY_TENSOR(comes_again), TY_NUMBER(ty_integer(-1)), TY_TENSOR(&earlier)));
   ty_selection back = {*offsets, .at = axis, .one_each = true};
   TY_TRY(ty_pick_positions(job, &back, axis, order));
-  return scatter(job, &back, (ty_operand){sorted});
+  return scatter(job, &back, (ty_operand){sorted}, 0);
 }
 
-ty_status ty_scatter_selection(const ty_job *job, const ty_selection *selection, ty_operand value) {
-  if (job->device.kind == TY_CUDA && selection->may_repeat && value.tensor && ty_numel(value.tensor) > 1) {
-    ty_tensor offsets = *selection->offsets;
-    if (!selection->one_each) ty_set_contiguous_shape(&offsets, &(ty_shape){1, {ty_numel(&offsets)}});
-    TY_TRY(drop_overwritten(job, &offsets, selection->one_each ? selection->at : 0));
+/* The backend's own way to find the last writers takes a word for each place, so it needs one index that is not too
+ * sparse. Gives 0 otherwise. */
+static int64_t place_bytes_of(const ty_selection *selection) {
+  enum { PLACES_PER_WRITER = 16, FEW_PLACES = 1 << 20 };
+  const ty_locator *locator = &selection->locator;
+  int64_t writers = ty_numel(&selection->offsets), size = ty_size_of(selection->base.dtype);
+  if (locator->fault == TY_FAULT_NONE || writers > INT32_MAX) return 0;
+  int64_t places =
+      selection->one_each ? (ty_span(&selection->base) + locator->size * locator->stride) / size : locator->size;
+  if (places > FEW_PLACES && places / PLACES_PER_WRITER > writers) return 0;
+  return selection->one_each ? size : ty_max(locator->stride, size);
+}
+
+ty_status ty_scatter_selection(const ty_job *job, ty_selection *selection, ty_operand value) {
+  const ty_tensor *offsets = &selection->offsets;
+  int64_t rivals = selection->one_each ? offsets->shape.sizes[selection->at] : ty_numel(offsets);
+  bool has_race =
+      job->device.kind == TY_CUDA && selection->may_repeat && rivals > 1 && value.tensor && ty_numel(value.tensor) > 1;
+  int64_t place_bytes = has_race ? place_bytes_of(selection) : 0;
+  if (has_race && !place_bytes) {
+    TY_TRY(locate_in_bytes(job, selection));
+    ty_tensor lines = *offsets;
+    if (!selection->one_each) ty_set_contiguous_shape(&lines, &(ty_shape){1, {rivals}});
+    TY_TRY(drop_overwritten(job, &lines, selection->one_each ? selection->at : 0));
   }
-  return scatter(job, selection, value);
+  return scatter(job, selection, value, place_bytes);
 }

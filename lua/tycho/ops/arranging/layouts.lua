@@ -126,6 +126,27 @@ op "rot90" {
   samples = {{"a:rot90(), a:rot90(2), a:rot90(-1, {3, 1}), a:rot90(4)", {2, 3, 4}}},
 }
 
+-- Adds the margins of `g` to the elements of `total` that they were copied from, for the last `dims` dimensions.
+local function add_margins(total, g, margins, mode, dims, is_in_margin)
+  if dims == 0 then return is_in_margin and total:add_(g) end
+  local dim, before, after = -dims, margins[2 * dims - 1], margins[2 * dims]
+  local size = total:size(dim)
+  add_margins(total, g:narrow(dim, before + 1, size), margins, mode, dims - 1, is_in_margin)
+  for side, width in ipairs{before, after} do
+    if width > 0 then
+      local is_before, margin = side == 1, g:narrow(dim, side == 1 and 1 or before + size + 1, width)
+      local first = is_before and size - width + 1 or 1
+      if mode == "replicate" then
+        first = is_before and 1 or size
+        if width > 1 then margin = tools.widened(margin):sum(dim, {keepdim = true}) end
+      elseif mode == "reflect" then
+        first, margin = is_before and 2 or size - width, width > 1 and margin:flip(dim) or margin
+      end
+      add_margins(total:narrow(dim, first, margin:size(dim)), margin, margins, mode, dims - 1, true)
+    end
+  end
+end
+
 op "pad" {
   "Adds margins, given as pairs of before and after from the last dimension backwards; a negative one crops.",
   parameters = "tensor: Tensor, amounts: (integer[])",
@@ -134,9 +155,17 @@ op "pad" {
     'value: Value = 0 -- What the mode "constant" pads with.',
   },
   c = "pad_by(call, tensor, amounts, mode, has_value, value, result)",
-  derivative = {tensor = function(g, amounts, mode, input_shape)
+  derivative = {tensor = function(g, amounts, mode)
     if mode == "constant" then return g:pad(opposite(amounts)) end
-    return tools.moved_back(g, input_shape, function(x) return x:pad(amounts, {mode = mode}) end)
+    local margins, crops, is_cropped = {}, {}, false
+    for i, amount in ipairs(amounts) do
+      margins[i], crops[i], is_cropped = math.max(amount, 0), math.max(-amount, 0), is_cropped or amount < 0
+    end
+    local total = g:pad(opposite(margins))
+    if total:numel() == 0 then return nil end
+    total = tools.widened(total)
+    add_margins(total, g, margins, mode, #margins // 2, false)
+    return is_cropped and total:pad(crops) or total
   end},
   samples = {
     {"a:pad{1, 2}, a:pad({-1, 1, 2, 0}, {value = 3})", {2, 3}},

@@ -16,6 +16,20 @@ local function holds_tensors(key)
   return false
 end
 
+-- The tensor and its dimension, if the key has one and takes all of every other dimension.
+local function lone_index(key)
+  if type(key) ~= "table" then return key, 1 end
+  local found
+  for dim, entry in ipairs(key) do
+    if ty.is_tensor(entry) and not found then
+      found = dim
+    elseif type(entry) ~= "table" or next(entry) then
+      return nil
+    end
+  end
+  return key[found], found
+end
+
 -- As t[key], but a 0-d view where that is a Lua value.
 local function view_at(tensor, key)
   local entries = type(key) == "table" and key or {key}
@@ -39,11 +53,16 @@ op "__index" {
   parameters = "tensor: Tensor, key: (any)", results = "result: (any)", c = "push_indexed(call)",
   shortcut = "index_tensor",
   derivative = {tensor = function(g, key, input_shape)
-    if ty.is_tensor(key) and key:dtype() ~= "bool" then
-      local rows = g:reshape{key:numel(), table.unpack(input_shape, 2)}
-      return tools.added_at("index_add_", 1, key:to(g:device()):reshape(-1), rows)
+    local index, dim = lone_index(key)
+    if not index then return tools.moved_back(g, input_shape, function(x) return x[key] end) end
+    if index:dtype() == "bool" then
+      local spread = tools.zeros(input_shape, g)
+      spread[key] = g
+      return spread
     end
-    return tools.moved_back(g, input_shape, function(x) return x[key] end)
+    local sizes = {table.unpack(input_shape)}
+    sizes[dim] = index:numel()
+    return tools.added_at("index_add_", dim, index:to(g:device()):reshape(-1), g:reshape(sizes))
   end},
   samples = {
     {"a[2], a[2][-1], a[{{}, {2, 3}, {1, -1, 2}}], a[{1, {}, 2}], a[{}]", {2, 3, 4}},
@@ -66,7 +85,9 @@ op "__newindex" {
     end,
     value = function(g, key)
       if key == nil then return g end
-      return places.read_back(g, function(x, values) x[key] = values end, function(x) return x[key] end)
+      local values = g[key]
+      local function write(x, numbers) x[key] = numbers end
+      return places.stayed(g, g:shape(), values:shape(), write, function(x) return x[key] end):where(values, 0)
     end,
   },
   samples = {

@@ -16,7 +16,12 @@ op "masked_select" {
   "Gives a vector of the elements where the mask is true; the two broadcast.",
   parameters = "tensor: Tensor, mask: Mask", c = "ty_masked_select",
   derivative = {tensor = function(g, mask, input_shape)
-    return tools.moved_back(g, input_shape, function(x) return x:masked_select(mask) end)
+    if mask:shape() ~= input_shape then
+      return tools.moved_back(g, input_shape, function(x) return x:masked_select(mask) end)
+    end
+    local spread = tools.zeros(input_shape, g)
+    spread[mask] = g
+    return spread
   end},
   samples = {{"a:masked_select(a[1]:gt(0)), a[1]:masked_select(a:gt(0))", {2, 3, 4}, reads_values = true}},
 }
@@ -25,6 +30,12 @@ op "nonzero" {
   "Gives a row of positions for each element that is not zero.",
   parameters = "tensor: Tensor", c = "ty_nonzero", derivative = "zero",
   samples = {{"a:relu():nonzero()", {2, 3}, reads_values = true}},
+}
+
+op "c.unravel" {
+  "Gives the position along one dimension of an index in row-major order.",
+  parameters = "index, inner, size", dtypes = "hidden",
+  formula = "0", integer_formula = "unravelled(index, inner, size)",
 }
 
 op "one_hot" {

@@ -1,10 +1,21 @@
 -- Reading and writing along a dimension, at the positions in an index tensor.
+local core = require "tycho.core"
 local op = require "tycho.ops.declare" ()
 local places = require "tycho.ops.indexing.places"
 local tools = require "tycho.ops.tools"
 
+local ty = core.functions
+
 local READ = "tensor: Tensor, dim: integer, index: Index"
 local WRITE = READ .. ", source: Tensor"
+
+-- A shape with as many dimensions as `tensor`, and at least one. Its other sizes are those given, or 1.
+local function along(tensor, dim, size, others)
+  local sizes = {}
+  for own = 1, tensor:dim() do sizes[own] = others and others[own] or 1 end
+  sizes[tools.resolved(dim, sizes)] = size
+  return ty.shape(sizes)
+end
 
 -- ---- Whole slices ----
 
@@ -22,10 +33,15 @@ op "index_copy" {
   autocast = "widest",
   parameters = WRITE, out = true, in_place = true, c = "ty_index_copy",
   derivative = {
-    tensor = function(g, dim, index) return g:index_copy(dim, index, g:index_select(dim, index):zeros_like()) end,
+    tensor = function(g, dim, index)
+      local sizes = along(g, dim, index:numel(), g:shape())
+      return g:index_copy(dim, index, tools.zeros({}, g):expand(sizes))
+    end,
     source = function(g, dim, index, input_shape)
-      local function write(x, values) x:index_copy_(dim, index, values) end
-      return places.read_back(g, write, function(x) return x:index_select(dim, index) end):reshape(input_shape)
+      local function write(x, numbers) x:index_copy_(1, index, numbers) end
+      local stayed = places.stayed(g, {g:dim() > 0 and g:size(dim) or 1}, ty.shape{index:numel()}, write,
+        function(x) return x:index_select(1, index) end)
+      return stayed:view(along(g, dim, #stayed)):where(g:index_select(dim, index), 0):reshape(input_shape)
     end,
   },
   samples = {SAMPLE_OF_SLICES},
@@ -89,8 +105,12 @@ op "scatter" {
   derivative = {
     tensor = function(g, dim, index) return g:scatter(dim, index, 0) end,
     source = function(g, dim, index, input_shape)
-      local function write(x, values) x:scatter_(dim, index, values) end
-      return padded_to(input_shape, places.read_back(g, write, function(x) return x:gather(dim, index) end))
+      local values = g:gather(dim, index)
+      if index:dim() == 0 or index:size(dim) == 1 then return padded_to(input_shape, values) end
+      local function write(x, numbers) x:scatter_(dim, index, numbers:expand(index:shape())) end
+      local stayed = places.stayed(g, g:shape(), along(index, dim, index:size(dim)), write,
+        function(x) return x:gather(dim, index) end)
+      return padded_to(input_shape, stayed:where(values, 0))
     end,
   },
   samples = {SAMPLE_OF_ELEMENTS, {"a:scatter(1, int{{2, 1, 2}}, 0.5)", {2, 3}}},
