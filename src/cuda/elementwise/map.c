@@ -1,5 +1,6 @@
 /* Choosing the kernel for a walk: elementwise operations, and chains of them. */
 #include "cuda/patches.h"
+
 _Static_assert((int)GPU_OPERANDS == (int)TY_PLAN_OPERANDS, "kernels take every operand of a plan");
 
 /* How many packs, or single elements, a thread loads before it waits for the first. */

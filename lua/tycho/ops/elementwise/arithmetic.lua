@@ -137,6 +137,7 @@ op "reciprocal" {
 local SLOPES_OF_POWERS = {
   [0] = function(_, _) return nil end, function(g, _) return g end,
   internal.square_by_base, internal.cube_by_base, internal.fourth_power_by_base,
+  [-1] = internal.inverse_by_base, [0.5] = internal.root_by_base,
 }
 
 op "pow" {
@@ -152,12 +153,13 @@ op "pow" {
     b = function(g, a, b) return internal.pow_by_exponent(g, a, b) end,
   },
   domain = {0.5, 2.5},
-  samples = {{"a ^ 0 * a, a ^ 1, a ^ 2, a ^ 3.0, a ^ 4, a ^ 5, a ^ int{1, 0, 3}, int{1, 2, 3} ^ a", {2, 3}}},
+  samples = {
+    {"a ^ 0 * a, a ^ 1, a ^ 2, a ^ 3.0, a ^ 4, a ^ 5, a ^ int{1, 0, 3}, int{1, 2, 3} ^ a", {2, 3}},
+    {"(a + 2) ^ -1, (a + 2) ^ 0.5", {2, 3}},
+  },
 }
 
 op "c.cube" {"Does a ^ 3.", dtypes = "numeric", formula = "a * a * a", integer_formula = "times(times(a, a), a)"}
-
-op "c.power_of_half" {"Does a ^ 0.5, which has no sign.", formula = "a == T_LOWEST ? T_HIGHEST : sqrt(a) + 0"}
 
 op "internal.square_by_base" {
   "Gives the gradient of a ^ 2.",
@@ -172,6 +174,16 @@ op "internal.cube_by_base" {
 op "internal.fourth_power_by_base" {
   "Gives the gradient of a ^ 4.",
   parameters = "g, a", formula = function(g, a) return g * (a * a * a) * 4 end,
+}
+
+op "internal.inverse_by_base" {
+  "Gives the gradient of a ^ -1.",
+  parameters = "g, a", formula = function(g, a) return -g / a / a end,
+}
+
+op "internal.root_by_base" {
+  "Gives the gradient of a ^ 0.5.",
+  parameters = "g, a", formula = function(g, a) return g / (a:isinf():where(a:abs(), a + 0):sqrt() * 2) end,
 }
 
 -- In float32, a ^ (b - 1) could overflow, and b - 1 could round.
