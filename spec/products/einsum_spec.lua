@@ -70,6 +70,18 @@ devices.each("einsum", function(device, tensor)
     expect.tensor(ty.einsum("i,i", tensor{2}, x[2]), 14)
   end)
 
+  it("tells apart calls of one equation with other shapes, dtypes and layouts", function()
+    for _ = 1, 2 do
+      for size = 1, 140 do
+        for _, dtype in ipairs{"int32", "float32"} do
+          local a = ty.range(1, 2 * size, {dtype = dtype, device = device}):view(size, 2)
+          local b = size % 2 == 0 and a:t() or a:t():contiguous()
+          assert.is_true(ty.einsum("ij,jk->ki", a, b):equal(a:matmul(b)))
+        end
+      end
+    end
+  end)
+
   it("never gives a view of an operand", function()
     local x = tensor{1, 2}
     ty.einsum("i->i", x):fill_(0)

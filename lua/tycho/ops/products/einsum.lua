@@ -1,10 +1,14 @@
--- Einstein summation. A term is a tensor with a label for each dimension. Terms are contracted in pairs, each by one
--- batched matrix product, and the pair with the smallest result goes first.
+-- Einstein summation. A term is a function that makes a tensor from the operands, with a label for each dimension of
+-- that. Terms are contracted in pairs, each by one batched matrix product, and the pair with the smallest result goes
+-- first. Working that out takes longer than a small product, so the last term is kept for calls with the same shapes.
 local checks = require "tycho.checks"
+local core = require "tycho.core"
 local op = require "tycho.ops.declare" ()
 local tools = require "tycho.ops.tools"
 
-local MOST_OPERANDS = 64
+local methods = core.methods.tensor
+
+local MOST_OPERANDS, MOST_KEPT = 64, 256
 
 local function find(list, wanted, from)
   for position = from or 1, #list do
@@ -24,6 +28,10 @@ local function joined(...)
   local all = {}
   for _, list in ipairs{...} do table.move(list, 1, #list, #all + 1, all) end
   return all
+end
+
+local function are_same(list, other)
+  return table.concat(list, " ") == table.concat(other, " ")
 end
 
 ---- The equation. A label is a letter, or, under "...", the number of a dimension counted from the last of those. ----
@@ -50,7 +58,8 @@ local function read_terms(left, operands)
     if #labels ~= tensor:dim() then
       checks.refuse("'%s' does not fit operand %d, of shape %s", texts[i]:sub(1, 60), i, tensor:shape())
     end
-    terms[i], most_dotted = {tensor = tensor, labels = labels}, math.max(most_dotted, dotted)
+    terms[i] = {make = function(given) return given[i] end, labels = labels, shape = {table.unpack(tensor:shape())}}
+    most_dotted = math.max(most_dotted, dotted)
   end
   return terms, most_dotted
 end
@@ -69,8 +78,8 @@ local function measure(terms)
   local sizes = {}
   for _, term in ipairs(terms) do
     for dim, label in ipairs(term.labels) do
-      local size, known = term.tensor:size(dim), sizes[label]
-      local first_size = term.tensor:size(find(term.labels, label))
+      local size, known = term.shape[dim], sizes[label]
+      local first_size = term.shape[find(term.labels, label)]
       local clash = size ~= first_size and first_size or size ~= known and size ~= 1 and known ~= 1 and known
       if clash then
         checks.refuse("'%s' has the sizes %d and %d", math.type(label) and "..." or label, clash, size)
@@ -96,6 +105,12 @@ end
 
 ---- Terms ----
 
+-- The term that a method of its tensor gives.
+local function after(term, labels, method, ...)
+  local make, arguments = term.make, {...}
+  return {labels = labels, make = function(given) return method(make(given), table.unpack(arguments)) end}
+end
+
 local function dims_of(term, labels)
   local dims = {}
   for i, label in ipairs(labels) do dims[i] = find(term.labels, label) end
@@ -115,17 +130,20 @@ local function take_diagonals(term)
       local labels = joined(term.labels, {label})
       table.remove(labels, again)
       table.remove(labels, dim)
-      return take_diagonals{tensor = term.tensor:diagonal(0, dim, again), labels = labels}
+      return take_diagonals(after(term, labels, methods.diagonal, 0, dim, again))
     end
   end
   return term
 end
 
-local function keep_only(term, is_needed)
+local function keep_only(term, is_needed, dtype)
   local unneeded = filter(term.labels, function(label) return not is_needed(label) end)
   if #unneeded == 0 then return term end
-  local tensor = term.tensor:sum(dims_of(term, unneeded), {dtype = term.tensor:dtype()})
-  return {tensor = tensor, labels = filter(term.labels, is_needed)}
+  return after(term, filter(term.labels, is_needed), methods.sum, dims_of(term, unneeded), {dtype = dtype})
+end
+
+local function in_order(term, labels)
+  return are_same(term.labels, labels) and term or after(term, labels, methods.permute, dims_of(term, labels))
 end
 
 -- Tells the labels that the result has, or a term other than those at `first` and `second`.
@@ -140,8 +158,9 @@ end
 
 local function as_matrices(term, sizes, batch, rows, columns)
   local function count(labels) return (select(2, sizes_of(labels, sizes))) end
-  local ordered = term.tensor:permute(dims_of(term, joined(batch, rows, columns)))
-  return ordered:reshape(count(batch), count(rows), count(columns))
+  local shape = joined({batch[1] and count(batch)}, {count(rows), count(columns)})
+  term = in_order(term, joined(batch, rows, columns))
+  return (are_same(sizes_of(term.labels, sizes), shape) and term or after(term, nil, methods.reshape, shape)).make
 end
 
 local function contract(a, b, is_needed, sizes)
@@ -150,9 +169,10 @@ local function contract(a, b, is_needed, sizes)
   local batch, inner = filter(shared, is_needed), filter(shared, function(label) return not is_needed(label) end)
   local rows, columns = filter(a.labels, is_own), filter(b.labels, is_own)
   local left, right = as_matrices(a, sizes, batch, rows, inner), as_matrices(b, sizes, batch, inner, columns)
-  local labels = joined(batch, rows, columns)
-  local product = #inner == 0 and left * right or left:matmul(right)
-  return {tensor = product:reshape((sizes_of(labels, sizes))), labels = labels}
+  local multiply, labels = #inner == 0 and methods.mul or methods.matmul, joined(batch, rows, columns)
+  local product = {labels = labels, make = function(given) return multiply(left(given), right(given)) end}
+  if #batch <= 1 and #rows == 1 and #columns == 1 then return product end
+  return after(product, labels, methods.reshape, (sizes_of(labels, sizes)))
 end
 
 local function cheapest_pair(terms, output, sizes)
@@ -179,21 +199,43 @@ local function takes_several_steps(terms, output)
 end
 
 -- Halves are rounded once, at the end: a step on the way could overflow.
-local function evaluate(equation, operands)
+local function prepare(equation, operands)
   local terms, output, sizes = read_equation(equation, operands)
   local dtype = operands[1]:dtype()
-  local working = tools.traits(operands[1]).is_half and takes_several_steps(terms, output) and "float32"
+  local working = tools.traits(operands[1]).is_half and takes_several_steps(terms, output) and "float32" or dtype
   for position, term in ipairs(terms) do
-    term.tensor = term.tensor:to(working or dtype):expand((sizes_of(term.labels, sizes)))
-    terms[position] = keep_only(take_diagonals(term), needed_beside(terms, output, position))
+    local own, shape = term.shape, sizes_of(term.labels, sizes)
+    if working ~= dtype then term = after(term, term.labels, methods.to, working) end
+    if not are_same(own, shape) then term = after(term, term.labels, methods.expand, shape) end
+    terms[position] = keep_only(take_diagonals(term), needed_beside(terms, output, position), working)
   end
   while #terms > 1 do
     local first, second = cheapest_pair(terms, output, sizes)
-    terms[first] = contract(terms[first], terms[second], needed_beside(terms, output, first, second), sizes)
+    local a, b = terms[first], terms[second]
+    -- The result's last label goes on the right, which may spare it a transposition.
+    if find(a.labels, output[#output]) and not find(b.labels, output[#output]) then a, b = b, a end
+    terms[first] = contract(a, b, needed_beside(terms, output, first, second), sizes)
     table.remove(terms, second)
   end
-  local result = terms[1].tensor:permute(dims_of(terms[1], output))
-  return #operands == 1 and result:clone() or result:to(dtype):contiguous()
+  local result = in_order(terms[1], output)
+  if working ~= dtype then result = after(result, output, methods.to, dtype) end
+  if #operands == 1 then return after(result, output, methods.clone).make end
+  return (result == terms[1] and result or after(result, output, methods.contiguous)).make
+end
+
+local kept, kept_count = {}, 0
+
+local function evaluate(equation, operands)
+  local key = operands[1]:dtype()
+  for _, operand in ipairs(operands) do key = key .. ";" .. table.concat(operand:shape(), ",") end
+  key = key .. " " .. equation
+  local make = kept[key]
+  if not make then
+    make = prepare(equation, operands)
+    if kept_count == MOST_KEPT then kept, kept_count = {}, 0 end
+    kept[key], kept_count = make, kept_count + 1
+  end
+  return make(operands)
 end
 
 op "ty.einsum" {
