@@ -57,7 +57,7 @@ devices.each("the gradient of rows", function(device)
   for name in pairs(FUNCTIONS) do
     for _, case in ipairs{
       {"float32", 1, 3}, {"float32", 2500, 768}, {"bfloat16", 37, 1000}, {"float16", 70000, 8}, {"float64", 5, 4099},
-      {"float32", 150, 8200}, {"bfloat16", 3, 50257},
+      {"float32", 150, 8200}, {"bfloat16", 3, 50257}, {"float32", 77, 32}, {"float64", 203, 17}, {"float32", 70, 33},
     } do
       local dtype, rows, length = table.unpack(case)
       it(("is right for %s of %s {%d,%d}"):format(name, dtype, rows, length), function()
@@ -79,7 +79,7 @@ devices.each("the gradient of rows", function(device)
   end)
 
   it("is right for each row where some are huge, tiny, offset or constant", function()
-    for _, length in ipairs{48, 768, 9000} do
+    for _, length in ipairs{12, 48, 768, 9000} do
       local x = random("float32", 6, length)
       x[1], x[2], x[3], x[4], x[5] = x[1] * 1e30, x[2] * 1e-30, x[3] + 1e4, 1.1e30, 0
       local g, parameters = random("float32", 6, length), parameters_for(x)

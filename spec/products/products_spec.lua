@@ -78,6 +78,33 @@ devices.each("matmul", function(device, tensor)
     end
   end)
 
+  it("multiplies thin matrices of floats, past the ends of every block and panel", function()
+    local function random(...) return ty.randint(-3, 3, {...}, {device = device}) end
+    for _, sizes in ipairs{{401, 3, 3}, {7, 2, 1100}, {197, 130, 53}, {13, 300, 531}, {5, 4100, 9}} do
+      local rows, inner, columns = table.unpack(sizes)
+      local a, b, bias, c = random(rows, inner), random(columns, inner), random(columns), random(rows, columns)
+      local product = (a:unsqueeze(2) * b):sum(3)
+      for _, dtype in ipairs{"float32", "float64", "int16"} do
+        local left, right, by_columns = a:to(dtype), b:t():contiguous():to(dtype), a:t():contiguous():to(dtype):t()
+        assert.is_true(ty.nn.linear(left, b:to(dtype), bias:to(dtype)):equal((product + bias):to(dtype)))
+        local updated = c:to(dtype):addmm(by_columns, right, {alpha = 2, beta = -3})
+        assert.is_true(updated:equal((2 * product - 3 * c):to(dtype)))
+      end
+    end
+  end)
+
+  it("takes batches of dot products, and long ones", function()
+    for _, sizes in ipairs{{67, 3}, {5, 37}, {1, 70001}, {3, 40960}} do
+      local a = ty.randint(-3, 3, {sizes[1], 1, sizes[2], device = device})
+      local b = ty.randint(-3, 3, {sizes[1], sizes[2], 1, device = device})
+      local interleaved = b:transpose(1, 2):contiguous():transpose(1, 2)
+      for _, pair in ipairs{{a, b}, {a[1], b}, {a, b[1]}, {a, interleaved}, {a[1], interleaved}} do
+        local want = (pair[1] * pair[2]:transpose(-2, -1)):sum(-1, {keepdim = true})
+        assert.is_true(pair[1]:to("float32"):matmul(pair[2]:to("float32")):equal(want:to("float32")))
+      end
+    end
+  end)
+
   it("multiplies matrices with vectors, past the ends of every block", function()
     local generator = ty.generator(1)
     for _, dtype in ipairs{"float32", "float64"} do
@@ -278,11 +305,26 @@ devices.each("products in other arrangements", function(device, tensor)
     expect.error(function() long:kron(long) end, "kron", "limit")
   end)
 
+  it("have gradients of blocks, whatever the dtypes and devices", function()
+    local by = ty.grad(function(p) return (p[1]:kron(p[2]) * tensor{1, 2, 3, 4}):sum() + p[3]:kron(p[2]):sum() end){
+      tensor({1, 10}, "float64"), tensor{2.0, 3.0}, ty.tensor(2.0)}
+    expect.tensor(by[1], {8, 18}, "float64")
+    expect.tensor(by[2], {33, 44}, "float32")
+    expect.tensor(by[3], 5)
+  end)
+
   it("cross vectors of three", function()
     local axes = tensor{{1, 0, 0}, {0, 1, 0}}
     expect.tensor(axes:cross(tensor{4, 5, 6}), {{0, -6, 5}, {6, 0, -4}})
     expect.tensor(axes:t():cross(tensor{{4}, {5}, {6}}, 1), {{0, 6}, {-6, 0}, {5, -4}})
     expect.tensor(tensor({300, 301, 0}, "float16"):cross(tensor({299, 300, 0}, "float16")), {0, 0, 1}, "float16")
+    for _, dtype in ipairs{"int8", "int16", "int32", "uint8", "bfloat16", "float32", "float64"} do
+      local a, b = ty.randint(0, 9, {70, 3, 201}, {device = device}):to(dtype), tensor({{1}, {7}, {4}}, dtype)
+      expect.tensor(a:cross(b, -2), (a * b:roll(-1, -2) - a:roll(-1, -2) * b):roll(-1, -2):totable(), dtype)
+    end
+    expect.shape(axes:narrow(1, 1, 0):cross(axes[1]), {0, 3})
+    expect.error(function() axes:cross(axes[1], 2) end, "cross", "2")
+    expect.error(function() tensor(3):cross(tensor(3)) end, "cross")
     expect.error(function() axes:cross(axes, 1) end, "cross", "vectors of 3", "{2,3}")
     expect.error(function() axes:cross(axes * 1.0) end, "cross", "int64", "float32")
   end)

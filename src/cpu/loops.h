@@ -5,6 +5,7 @@
 #include "cpu/row_loops.h"
 #include "plans/elementwise/chain.h"
 #include "plans/indexing/index.h"
+#include "plans/products/cdist_gradient.h"
 
 /* Rows of elements: `step` bytes from one element to the next, and `pitch` bytes from one row to the next. */
 typedef struct {
@@ -43,6 +44,15 @@ typedef struct {
   uint64_t alpha, beta;
 } ty_product_block;
 
+/* A rectangle in one of a batch of matrices. */
+typedef struct {
+  int64_t batch, row, column;
+  ty_extent extent;
+} ty_matrix_part;
+
+/* The most rows of a block or a part. */
+enum { TY_PRODUCT_ROWS = 192, TY_CDIST_ROWS = 64 };
+
 typedef struct {
   ty_map_loop *map[TY_OP_COUNT]; /* NULL where the operation does not take T */
   /* The index of the first element that meets a fault of that kind, or -1. */
@@ -69,12 +79,17 @@ typedef struct {
   void (*scan_columns)(int fold, ty_running_columns *columns, const ty_grid *out, const ty_grid *in, ty_extent extent);
   void (*add_up)(ty_running *total, int64_t count, const void *terms);
 
-  void (*normalize[TY_ROW_PASSES])(const ty_row_block *block);                        /* floats only */
-  void (*differentiate_row)(const ty_gradient_row *row);                              /* likewise */
+  void (*normalize[TY_ROW_PASSES])(const ty_row_block *block); /* floats only */
+  void (*differentiate_rows)(const ty_gradient_rows *rows);    /* likewise */
+  /* Floats only. It takes `width` adjacent columns, whose first element is the one at `first`. */
+  void (*softmax_columns)(const ty_softmax_columns_plan *plan, int64_t first, int64_t width);
   void (*update)(int rule, const ty_update_list *list, const ty_update_array *chunk); /* likewise */
 
   /* Floats only, for a c of one row. Either the rows of b are contiguous, or both its columns and a. */
   void (*multiply_vector)(const ty_product_block *block);
+  /* Floats only. Each takes one block of the result, of at most TY_CDIST_ROWS rows. */
+  void (*measure_distances)(const ty_cdist_plan *plan, const ty_matrix_part *part);
+  void (*add_up_slopes)(const ty_cdist_gradient_plan *plan, const ty_matrix_part *part);
 
   /* Floats only. find_maxima gives for each window, and a few more, the place in the plane of its first maximum or
    * last NaN. */
@@ -112,6 +127,12 @@ static inline const ty_loops *ty_loops_for_bits(ty_dtype dtype) {
 /* For the loops that only floats and unsigned integers have. */
 static inline const ty_loops *ty_loops_for_wrapping(ty_dtype dtype) {
   return ty_is_float(dtype) ? ty_loops_for(dtype) : ty_loops_for_bits(dtype);
+}
+
+/* They are not both half types. */
+static inline ty_convert_loop *ty_conversion(ty_dtype from, ty_dtype to) {
+  if (!ty_is_half(to)) return ty_loops_for(to)->from[from];
+  return to == TY_FLOAT16 ? ty_loops_for(from)->to_float16 : ty_loops_for(from)->to_bfloat16;
 }
 
 static inline char *ty_grid_at(const ty_grid *grid, int64_t row, int64_t column) {

@@ -6,6 +6,7 @@
 #include "plans/indexing/accumulate.h"
 #include "plans/normalization/channels.h"
 #include "plans/normalization/normalize.h"
+#include "plans/normalization/softmax_columns.h"
 #include "plans/optim/update.h"
 
 typedef struct {
@@ -92,13 +93,18 @@ typedef struct {
   ty_row_statistics *statistics;
 } ty_row_block;
 
-/* One row of a gradient, in the math dtype: see ty_normalize_plan. */
+enum { TY_MOST_GRADIENT_ROWS = 64 };
+
+/* Adjacent rows of a gradient, in the math dtype: see ty_normalize_plan. */
 typedef struct {
   const ty_normalize_plan *plan;
+  int64_t height;
   const void *data, *gradient, *weight; /* the weight is never NULL for a norm */
   void *result;
   double *weight_sums, *bias_sums; /* to add to; or NULL */
-} ty_gradient_row;
+} ty_gradient_rows;
+
+enum { TY_MOST_SOFTMAX_COLUMNS = 1024 };
 
 /* ---- Images ---- */
 

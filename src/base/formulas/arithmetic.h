@@ -21,6 +21,12 @@ FORMULA T larger(T a, T b) { return nan_or(a, a > b ? a : b); }
 
 FORMULA T plus(T a, T b) { return a + b; }
 FORMULA T times(T a, T b) { return a * b; }
+/* Rounds once where the processor can. */
+#if defined(__CUDACC_RTC__) || defined(__FMA__) || defined(__FP_FAST_FMA)
+FORMULA T multiply_add(T a, T b, T c) { return fma(a, b, c); }
+#else
+FORMULA T multiply_add(T a, T b, T c) { return a * b + c; }
+#endif
 
 /* In double, so that the result is what Lua gives for the same two numbers. */
 FORMULA T floor_quotient(T a, T b) { return (T)floor((double)a / (double)b); }

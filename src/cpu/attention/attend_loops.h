@@ -1,12 +1,17 @@
-/* Attention and its gradient for a block of queries, a tile of keys at a time. */
+/* Attention and its gradient for a block of queries, a tile of keys at a time. Vectors run along the queries, so a
+ * tile of scores has a row for each key. Keys and values are then read where they lie, and a softmax never combines the
+ * lanes of a vector. */
 #pragma once
 
-#include "cpu/attention/tile_loops.h"
+#include "cpu/attention/blocks.h"
 #include "cpu/floats.h"
 #include "cpu/normalization/normalize_loops.h"
+#include "cpu/products/tile_loops.h"
 #include "plans/attention/dropout_formulas.h"
 
 #if T_IS_FLOAT
+
+typedef T by_query[TY_TURNED_PITCH] __attribute__((aligned(VECTOR_BYTES)));
 
 /* A block at one of its tiles. */
 typedef struct {

@@ -16,9 +16,11 @@
 #include "cpu/loops/conversions.h"
 #include "cpu/loops/moves.h"
 #include "cpu/normalization/batch_norm_loops.h"
+#include "cpu/normalization/column_loops.h"
 #include "cpu/normalization/gradient_loops.h"
 #include "cpu/normalization/normalize_loops.h"
 #include "cpu/optim/update_loops.h"
+#include "cpu/products/cdist_loops.h"
 #include "cpu/products/product_loops.h"
 #include "cpu/products/vector_product_loops.h"
 #include "cpu/reductions/reduce_loops.h"
@@ -38,13 +40,18 @@ const ty_loops JOIN(JOIN(ty_loops_, ISA), JOIN(_, ELEMENT)) = {
     .divide = divide,
     .multiply = T_IS_FLOAT || T_IS_UNSIGNED ? multiply : NULL,
     .multiply_vector = T_IS_FLOAT ? multiply_vector : NULL,
+#if T_IS_FLOAT
+    .differentiate_rows = differentiate_rows,
+    .softmax_columns = softmax_columns,
+    .measure_distances = measure_distances,
+    .add_up_slopes = add_up_slopes,
+#endif
     .accumulate = T_IS_FLOAT || T_IS_UNSIGNED ? accumulate : NULL,
     .add_groups = T_IS_FLOAT && T_BITS == 64 ? add_groups : NULL,
     .scan_rows = T_IS_FLOAT || T_IS_UNSIGNED || T_BITS == 64 ? scan_rows : NULL,
     .scan_columns = T_IS_FLOAT || T_IS_UNSIGNED || T_BITS == 64 ? scan_columns : NULL,
     .add_up = T_IS_FLOAT || T_IS_UNSIGNED ? add_up : NULL,
     .normalize = {ROW_PASSES},
-    .differentiate_row = DIFFERENTIATE_ROW,
     .update = T_IS_FLOAT ? update_chunk : NULL,
     .sum_channel = T_IS_FLOAT ? sum_channel : NULL,
     .map_channel = T_IS_FLOAT ? map_channel : NULL,

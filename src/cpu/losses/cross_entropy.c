@@ -1,4 +1,5 @@
-/* Cross entropy, a piece of a row at a time, with the loops of softmax. The pieces are added up in float64.
+/* Cross entropy, a piece of a row or a few short rows at a time, with the loops of softmax. The pieces are added up in
+ * float64.
  *
  * A row's target gives (1 - smoothing) times its label's weight to the label, and smoothing / classes times each
  * class's weight to that class. The loss is the sum of target * -log(softmax). */
@@ -12,7 +13,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { PIECE = 1024, LOGITS_PER_THREAD = 1 << 13, ROW_COST = 32 };
+enum { PIECE = 1024, MOST_ROWS = 64, LOGITS_PER_THREAD = 1 << 13, ROW_COST = 32 };
 
 typedef struct {
   const ty_cross_entropy_plan *plan;
@@ -27,7 +28,7 @@ typedef struct {
 typedef struct {
   _Alignas(64) char logits[PIECE * sizeof(double) + TY_ROW_SLACK_BYTES];
   _Alignas(64) char results[PIECE * sizeof(double) + TY_ROW_SLACK_BYTES];
-  ty_row_statistics statistics;
+  ty_row_statistics statistics[MOST_ROWS];
   ty_row_block block;
 } piece;
 
@@ -42,29 +43,39 @@ static double weight_of(const cross_entropy_job *job, int64_t column) {
 
 static bool is_label(const ty_cross_entropy_plan *plan, int64_t label) { return label >= 1 && label <= plan->classes; }
 
-static void load_piece(const cross_entropy_job *job, const softmax *row, int64_t first, piece *p) {
+static bool counts(const ty_cross_entropy_plan *plan, int64_t label) {
+  return label != plan->ignored_label && is_label(plan, label);
+}
+
+/* Of `height` rows, which are adjacent and whole if they are several. */
+static void load_piece(const cross_entropy_job *job, const softmax *rows, int64_t height, int64_t first, piece *p) {
   static const ty_normalize_plan rule = {TY_SOFTMAX};
-  int64_t count = ty_min(PIECE, job->plan->classes - first);
-  job->loops->from[job->plan->dtype](count, p->logits, row->logits + first * ty_size_of(job->plan->dtype));
-  memset(p->logits + count * ty_size_of(job->math), 0, TY_ROW_SLACK_BYTES);
-  p->block = (ty_row_block){&rule, count, 1, p->logits, NULL, NULL, p->results, p->logits, p->results};
-  p->block.statistics = &p->statistics;
+  int64_t width = ty_min(PIECE, job->plan->classes - first);
+  job->loops->from[job->plan->dtype](height * width, p->logits, rows->logits + first * ty_size_of(job->plan->dtype));
+  memset(p->logits + height * width * ty_size_of(job->math), 0, TY_ROW_SLACK_BYTES);
+  p->block = (ty_row_block){&rule, width, height, p->logits, NULL, NULL, p->results, p->logits, p->results};
+  p->block.keeps_exponentials =
+      job->plan->of_logits && width == job->plan->classes && width * ty_size_of(job->math) >= TY_ROW_SLACK_BYTES;
+  p->block.statistics = p->statistics;
 }
 
 /* The peak stays finite, so that a piece of only -inf adds nothing. */
-static softmax softmax_of(const cross_entropy_job *job, int64_t index, piece *p) {
+static void find_softmaxes(const cross_entropy_job *job, int64_t index, int64_t height, softmax *rows, piece *p) {
   const ty_cross_entropy_plan *plan = job->plan;
-  softmax row = {plan->logits + index * plan->logits_step * ty_size_of(plan->dtype),
-                 job->math == TY_FLOAT64 ? -DBL_MAX : -FLT_MAX};
+  for (int64_t y = 0; y < height; y++)
+    rows[y] = (softmax){plan->logits + (index + y) * plan->logits_step * ty_size_of(plan->dtype),
+                        job->math == TY_FLOAT64 ? -DBL_MAX : -FLT_MAX};
   for (int64_t first = 0; first < plan->classes; first += PIECE) {
-    load_piece(job, &row, first, p);
+    load_piece(job, rows, height, first, p);
     job->loops->normalize[TY_FIND_CENTRES](&p->block);
-    if (first > 0 && p->statistics.centre > row.peak) row.sum *= exp(row.peak - p->statistics.centre);
-    p->statistics.centre = row.peak = fmax(row.peak, p->statistics.centre);
+    for (int64_t y = 0; y < height; y++) {
+      double *centre = &p->statistics[y].centre;
+      if (first > 0 && *centre > rows[y].peak) rows[y].sum *= exp(rows[y].peak - *centre);
+      *centre = rows[y].peak = *centre > rows[y].peak ? *centre : rows[y].peak;
+    }
     job->loops->normalize[TY_FIND_SPREADS](&p->block);
-    row.sum += p->statistics.sum;
+    for (int64_t y = 0; y < height; y++) rows[y].sum += p->statistics[y].sum;
   }
-  return row;
 }
 
 static double loss_of(const cross_entropy_job *job, const softmax *row, int64_t label) {
@@ -80,23 +91,29 @@ static void subtract(const cross_entropy_job *job, piece *p, int64_t i, double t
   ty_store_float(job->math, p->results, i, ty_load_float(job->math, p->results, i) - target);
 }
 
-static void write_gradient(const cross_entropy_job *job, const softmax *row, int64_t index, piece *p) {
+static void write_gradients(const cross_entropy_job *job, int64_t index, int64_t height, const softmax *rows,
+                            piece *p) {
   const ty_cross_entropy_plan *plan = job->plan;
-  int64_t label = job->labels[index] - 1;
-  double scale = ty_load_float(plan->loss_dtype, plan->gradient, plan->reduction == TY_LOSS_EACH ? index : 0);
-  double own = scale / job->divisor * (1 - plan->smoothing) * weight_of(job, label);
-  double spread = scale / job->divisor * plan->smoothing / (double)plan->classes;
-  ty_convert_loop *store = plan->dtype == TY_FLOAT16    ? job->loops->to_float16
-                           : plan->dtype == TY_BFLOAT16 ? job->loops->to_bfloat16
-                                                        : job->loops->from[job->math];
-  p->statistics = (ty_row_statistics){row->peak, row->sum / (own + spread * job->all_weights)};
+  const int64_t *labels = job->labels + index;
+  double own[MOST_ROWS], spread[MOST_ROWS], per_class = plan->smoothing / (double)plan->classes;
+  for (int64_t y = 0; y < height; y++) {
+    double scale =
+        ty_load_float(plan->loss_dtype, plan->gradient, plan->reduction == TY_LOSS_EACH ? index + y : 0) / job->divisor;
+    own[y] = scale * (1 - plan->smoothing) * (counts(plan, labels[y]) ? weight_of(job, labels[y] - 1) : 1);
+    spread[y] = scale * per_class;
+    p->statistics[y] = (ty_row_statistics){rows[y].peak, rows[y].sum / (own[y] + spread[y] * job->all_weights)};
+  }
   for (int64_t first = 0; first < plan->classes; first += PIECE) {
-    if (plan->classes > PIECE) load_piece(job, row, first, p);
-    int64_t count = p->block.width;
+    if (plan->classes > PIECE) load_piece(job, rows, height, first, p);
+    int64_t width = p->block.width;
     job->loops->normalize[TY_RESCALE](&p->block);
-    if (label >= first && label < first + count) subtract(job, p, label - first, own);
-    for (int64_t i = 0; i < count && plan->smoothing > 0; i++) subtract(job, p, i, spread * weight_of(job, first + i));
-    store(count, plan->of_logits + (index * plan->of_logits_step + first) * ty_size_of(plan->dtype), p->results);
+    for (int64_t y = 0; y < height; y++) {
+      if (labels[y] > first && labels[y] <= first + width) subtract(job, p, y * width + labels[y] - 1 - first, own[y]);
+      for (int64_t i = 0; i < width && plan->smoothing > 0; i++)
+        subtract(job, p, y * width + i, spread[y] * weight_of(job, first + i));
+    }
+    char *target = plan->of_logits + (index * plan->of_logits_step + first) * ty_size_of(plan->dtype);
+    ty_conversion(job->math, plan->dtype)(height * width, target, p->results);
   }
 }
 
@@ -107,20 +124,27 @@ static void fill_row(const cross_entropy_job *job, int64_t index, double value) 
     ty_store_float(plan->dtype, plan->of_logits, index * plan->of_logits_step + i, value);
 }
 
+static void take_together(const cross_entropy_job *job, int64_t index, int64_t height) {
+  const ty_cross_entropy_plan *plan = job->plan;
+  const int64_t *labels = job->labels + index;
+  softmax rows[MOST_ROWS];
+  piece p;
+  if (height > 1 || counts(plan, *labels)) {
+    find_softmaxes(job, index, height, rows, &p);
+    for (int64_t y = 0; y < height && plan->losses; y++)
+      if (counts(plan, labels[y])) job->losses[index + y] = loss_of(job, &rows[y], labels[y]);
+    if (plan->of_logits) write_gradients(job, index, height, rows, &p);
+  }
+  for (int64_t y = 0; y < height; y++)
+    if (!counts(plan, labels[y])) fill_row(job, index + y, labels[y] == plan->ignored_label ? 0 : NAN);
+}
+
 static void take_rows(void *context, int64_t begin, int64_t end) {
   const cross_entropy_job *job = context;
   const ty_cross_entropy_plan *plan = job->plan;
-  piece p;
-  for (int64_t index = begin; index < end; index++) {
-    int64_t label = job->labels[index];
-    if (label == plan->ignored_label || !is_label(plan, label)) {
-      fill_row(job, index, label == plan->ignored_label ? 0 : NAN);
-      continue;
-    }
-    softmax row = softmax_of(job, index, &p);
-    if (plan->losses) job->losses[index] = loss_of(job, &row, label);
-    if (plan->of_logits) write_gradient(job, &row, index, &p);
-  }
+  bool are_adjacent = plan->logits_step == plan->classes && plan->of_logits_step == plan->classes;
+  int64_t most = are_adjacent ? ty_min(ty_max(PIECE / plan->classes, 1), MOST_ROWS) : 1;
+  for (int64_t index = begin; index < end; index += most) take_together(job, index, ty_min(most, end - index));
 }
 
 static ty_status read_labels(cross_entropy_job *job) {

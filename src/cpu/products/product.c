@@ -1,14 +1,16 @@
-/* Matrix products. Floats go to OpenBLAS, unless calling it would take longer than the product. Our own loops take
- * those, the integers, and a matrix with a vector, for which they and our threads are quicker. */
+/* Matrix products. Large ones of floats go to OpenBLAS. Our own loops take the integers, and the products that are
+ * small or thin, for which they and our threads are quicker. */
 #include "base/threads.h"
 #include "cpu/cpu.h"
+#include "cpu/floats.h"
 #include "cpu/loops.h"
 #include "cpu/openblas.h"
 #include "cpu/products/gemm.h"
+#include "cpu/products/parts.h"
 
 /* In multiplications. */
-enum { TINY_PRODUCT = 128, PRODUCT_PER_THREAD = 1 << 17, LARGE_PRODUCT = 1 << 27 };
-enum { BLOCK_ROWS = 128, BLOCK_COLUMNS = 128, LEAST_LINE = 32, FEW_LINES = 4 };
+enum { TINY_PRODUCT = 128, SMALL_PRODUCT = 1 << 24, PRODUCT_PER_THREAD = 1 << 17, LARGE_PRODUCT = 1 << 27 };
+enum { THIN = 64, BLOCK_COLUMNS = 512, LEAST_LINE = 16, FEW_LINES = 4 };
 
 static double multiplications(int64_t m, int64_t n, int64_t k) { return (double)m * (double)n * (double)k; }
 
@@ -28,48 +30,80 @@ static ty_grid grid_at(const ty_product_plan *plan, const ty_matrix *matrix, int
   return grid;
 }
 
+typedef struct {
+  const ty_product_plan *plan;
+  ty_parts parts;
+} block_job;
+
+/* A block at a time, which the cache then holds. */
+static void start_from_bias(const ty_product_plan *plan, int64_t column, ty_product_block *block) {
+  ty_grid bias = {(char *)plan->bias + column * block->c.step, block->c.step};
+  ty_loops_for_bits(plan->dtype)->move(&block->c, &bias, block->extent);
+  ty_store_float(plan->dtype, (char *)&block->beta, 0, 1);
+}
+
 static void multiply_blocks(void *context, int64_t begin, int64_t end) {
-  const ty_product_plan *plan = context;
-  const ty_loops *loops = ty_is_float(plan->dtype) ? ty_loops_for(plan->dtype) : ty_loops_for_bits(plan->dtype);
-  int64_t across = ty_ceil_div(plan->n, BLOCK_COLUMNS), per_batch = across * ty_ceil_div(plan->m, BLOCK_ROWS);
+  const block_job *job = context;
+  const ty_product_plan *plan = job->plan;
+  const ty_loops *loops = ty_loops_for_wrapping(plan->dtype);
   for (int64_t number = begin; number < end; number++) {
-    int64_t batch = number / per_batch, block = number % per_batch;
-    int64_t row = block / across * BLOCK_ROWS, column = block % across * BLOCK_COLUMNS;
-    loops->multiply(&(ty_product_block){
-        .a = grid_at(plan, &plan->a, batch, row, 0),
-        .b = grid_at(plan, &plan->b, batch, 0, column),
-        .c = grid_at(plan, &plan->c, batch, row, column),
-        .extent = {ty_min(BLOCK_COLUMNS, plan->n - column), ty_min(BLOCK_ROWS, plan->m - row)},
+    ty_matrix_part part = ty_part_at(&job->parts, number);
+    ty_product_block block = {
+        .a = grid_at(plan, &plan->a, part.batch, part.row, 0),
+        .b = grid_at(plan, &plan->b, part.batch, 0, part.column),
+        .c = grid_at(plan, &plan->c, part.batch, part.row, part.column),
+        .extent = part.extent,
         .depth = plan->k,
         .alpha = plan->alpha,
         .beta = plan->beta,
-    });
+    };
+    if (plan->bias) start_from_bias(plan, part.column, &block);
+    loops->multiply(&block);
   }
 }
 
+static bool suits_blocks(const ty_product_plan *plan) {
+  if (!ty_is_float(plan->dtype)) return true;
+  if (plan->m == 1 || plan->n == 1) return false;
+  return ty_min(ty_min(plan->m, plan->n), plan->k) <= THIN ||
+         multiplications(plan->m, plan->n, plan->k) <= SMALL_PRODUCT;
+}
+
 static void multiply_by_loops(const ty_product_plan *plan) {
-  int64_t blocks = plan->batches * ty_ceil_div(plan->m, BLOCK_ROWS) * ty_ceil_div(plan->n, BLOCK_COLUMNS);
-  int64_t grain = grain_for(ty_min(plan->m, BLOCK_ROWS), ty_min(plan->n, BLOCK_COLUMNS), plan->k);
-  ty_parallel(blocks, grain, multiply_blocks, (void *)plan);
+  block_job job = {
+      plan, ty_cut_matrices(plan->batches, (ty_extent){plan->n, plan->m}, (ty_extent){BLOCK_COLUMNS, TY_PRODUCT_ROWS})};
+  ty_parallel(job.parts.count, ty_grain_of_parts(&job.parts, plan->k), multiply_blocks, &job);
 }
 
 /* ---- A matrix with a vector ---- */
 
 static ty_grid turned(ty_grid grid) { return (ty_grid){grid.data, grid.pitch, grid.step}; }
 
+/* A batch of dot products is one row of outputs, each with a row of a of its own. */
+static bool are_dots(const ty_product_plan *plan) { return plan->m == 1 && plan->n == 1; }
+
 /* A matrix times a column is taken as a row times its transpose. */
 static ty_product_block as_row_product(const ty_product_plan *plan, int64_t batch) {
   ty_grid a = grid_at(plan, &plan->a, batch, 0, 0), b = grid_at(plan, &plan->b, batch, 0, 0);
   ty_grid c = grid_at(plan, &plan->c, batch, 0, 0);
-  if (plan->m == 1) return (ty_product_block){a, b, c, {plan->n, 1}, plan->k, plan->alpha, plan->beta};
-  return (ty_product_block){turned(b), turned(a), turned(c), {plan->m, 1}, plan->k, plan->alpha, plan->beta};
+  ty_product_block block = {a, b, c, {plan->n, 1}, plan->k, plan->alpha, plan->beta};
+  if (plan->m > 1) block.a = turned(b), block.b = turned(a), block.c = turned(c), block.extent.width = plan->m;
+  block.a.pitch = 0;
+  if (are_dots(plan)) {
+    int64_t size = ty_size_of(plan->dtype);
+    block.a.pitch = plan->a.batch_step * size, block.b.step = plan->b.batch_step * size;
+    block.c.step = plan->c.batch_step * size, block.extent.width = plan->batches;
+  }
+  return block;
 }
 
 static bool suits_vector_loop(const ty_product_plan *plan) {
-  if ((plan->m == 1) == (plan->n == 1)) return false;
+  if (plan->m > 1 && plan->n > 1) return false;
   ty_product_block block = as_row_product(plan, 0);
   int64_t size = ty_size_of(plan->dtype);
-  return block.b.step == size ? block.extent.width >= LEAST_LINE : block.a.step == size && plan->k >= LEAST_LINE;
+  if (block.b.step == size) return block.a.pitch == 0 && block.extent.width >= LEAST_LINE;
+  return block.a.step == size && block.b.pitch == size && block.extent.width > 1 &&
+         (plan->k >= LEAST_LINE || are_dots(plan));
 }
 
 typedef struct {
@@ -83,6 +117,7 @@ static void multiply_groups(void *context, int64_t begin, int64_t end) {
     ty_product_block block = as_row_product(job->plan, batch);
     int64_t first = ty_max(begin - batch * job->groups, 0) * job->group_width;
     block.extent.width = ty_min((end - batch * job->groups) * job->group_width, block.extent.width) - first;
+    block.a.data = ty_grid_at(&block.a, first, 0);
     block.b.data = ty_grid_at(&block.b, 0, first);
     block.c.data = ty_grid_at(&block.c, 0, first);
     ty_loops_for(job->plan->dtype)->multiply_vector(&block);
@@ -91,12 +126,12 @@ static void multiply_groups(void *context, int64_t begin, int64_t end) {
 
 /* Where the outputs run along the matrix's lines, each thread takes as wide a strip of them as it can. */
 static void multiply_with_vector(const ty_product_plan *plan) {
-  int64_t size = ty_size_of(plan->dtype), outputs = plan->m * plan->n;
-  bool by_strips = as_row_product(plan, 0).b.step == size;
+  ty_product_block block = as_row_product(plan, 0);
+  int64_t size = ty_size_of(plan->dtype), outputs = block.extent.width, batches = are_dots(plan) ? 1 : plan->batches;
   int64_t width =
-      by_strips ? ty_max(ty_ceil_div(outputs, ty_ceil_div(ty_threads(), plan->batches)), LEAST_LINE) : FEW_LINES;
+      block.b.step == size ? ty_max(ty_ceil_div(outputs, ty_ceil_div(ty_threads(), batches)), LEAST_LINE) : FEW_LINES;
   vector_job job = {plan, width, ty_ceil_div(outputs, width)};
-  ty_parallel(plan->batches * job.groups, TY_BYTES_PER_THREAD / (width * plan->k * size), multiply_groups, &job);
+  ty_parallel(batches * job.groups, TY_BYTES_PER_THREAD / (width * plan->k * size), multiply_groups, &job);
 }
 
 /* ---- OpenBLAS ---- */
@@ -124,14 +159,17 @@ static bool shares_batches(const ty_product_plan *plan) {
 
 ty_status ty_cpu_product(const ty_queue *queue, const ty_product_plan *plan) {
   (void)queue;
-  if (!ty_is_float(plan->dtype) || multiplications(plan->m, plan->n, plan->k) <= TINY_PRODUCT)
-    return multiply_by_loops(plan), TY_OK;
+  if (suits_blocks(plan)) return multiply_by_loops(plan), TY_OK;
   if (suits_vector_loop(plan)) return multiply_with_vector(plan), TY_OK;
+  if (multiplications(plan->m, plan->n, plan->k) <= TINY_PRODUCT) return multiply_by_loops(plan), TY_OK;
   bool shared = shares_batches(plan);
   return ty_with_openblas(!shared, shared ? side_by_side : in_turn, (void *)plan);
 }
 
-/* BLAS has no half types and adds no bias, so the operation casts and adds. */
-bool ty_cpu_supports_product(const ty_product_plan *plan) { return !ty_is_half(plan->dtype) && !plan->bias; }
+/* There are no loops for half types, and BLAS adds no bias, so the operation casts and adds. */
+bool ty_cpu_supports_product(const ty_product_plan *plan) {
+  if (ty_is_half(plan->dtype)) return false;
+  return !plan->bias || (ty_is_float(plan->dtype) && plan->beta == 0 && suits_blocks(plan));
+}
 
 TY_CPU_LACKS(fused_product)

@@ -1,14 +1,7 @@
-/* Matrix products: exact ones of integers, and tiny ones of floats. */
+/* Matrix products: exact ones of integers, and small or thin ones of floats. */
 #pragma once
 
-#include "cpu/loops/moves.h"
-
-/* A panel of b stays in the nearest cache while strips of a pass over it, with their sums in registers. */
-enum { PANEL_WIDTH = 2 * VECTOR_BYTES / sizeof(T), PANEL_DEPTH = 128, STRIP_HEIGHT = 4, NARROW = 4 };
-
-FORMULA T element_at(const ty_grid *grid, int64_t row, int64_t column) {
-  return *(const T *)ty_grid_at(grid, row, column);
-}
+#include "cpu/products/panels.h"
 
 FORMULA T from_bytes(uint64_t bytes) {
   T value;
@@ -40,50 +33,59 @@ static void multiply_by_dots(ty_product_block block) {
              from_bytes(block.beta));
 }
 
-typedef struct {
-  _Alignas(VECTOR_BYTES) T rows[PANEL_DEPTH][PANEL_WIDTH];
-  int64_t first_row, first_column;
-  ty_extent extent;
-} panel;
-
-/* Rows past the last repeat it, and are not stored. */
-static void multiply_strip(const ty_product_block *block, const panel *b, int64_t first_row) {
-  typedef T vector __attribute__((vector_size(VECTOR_BYTES), may_alias));
-  vector sums[STRIP_HEIGHT][2] = {0};
-  for (int64_t i = 0; i < b->extent.height; i++) {
-    UNROLLED for (int y = 0; y < STRIP_HEIGHT; y++) {
-      T a = element_at(&block->a, ty_min(first_row + y, block->extent.height - 1), b->first_row + i);
-      sums[y][0] += a * ((const vector *)b->rows[i])[0];
-      sums[y][1] += a * ((const vector *)b->rows[i])[1];
-    }
-  }
-  T elements[STRIP_HEIGHT][PANEL_WIDTH];
-  memcpy(elements, sums, sizeof elements);
-  T alpha = from_bytes(block->alpha), beta = b->first_row == 0 ? from_bytes(block->beta) : 1;
-  for (int64_t y = 0; y < ty_min(STRIP_HEIGHT, block->extent.height - first_row); y++) {
-    T *c = (T *)ty_grid_at(&block->c, first_row + y, b->first_column);
-    if (beta == 0) memset(c, 0, (size_t)b->extent.width * sizeof(T));
-    VECTORISED for (int64_t x = 0; x < b->extent.width; x++) c[x] =
-        plus(times(alpha, elements[y][x]), times(beta, c[x]));
-  }
+/* The columns that do not fill a vector pass through a buffer. */
+static void multiply_edge(tile_product p, ty_grid c) {
+  _Alignas(64) T edge[TY_PRODUCT_ROWS][IN_VECTOR];
+  ty_grid buffer = {(char *)edge, sizeof(T), sizeof edge[0]};
+  ty_extent extent = {p.columns, p.rows};
+  if (p.adds) memset(edge, 0, (size_t)p.rows * sizeof edge[0]), move(&buffer, &c, extent);
+  p.c = *edge, p.c_pitch = IN_VECTOR;
+  multiply_tiles(p);
+  move(&c, &buffer, extent);
 }
 
+/* A wide panel meets a few rows at a time, so that c is written along its rows. */
+static void multiply_panel(const ty_product_block *block, const panel *b, bool adds) {
+  int64_t size = sizeof(T), height = block->extent.height, whole = b->extent.width / IN_VECTOR * IN_VECTOR;
+  int64_t at_once = whole > SUM_VECTORS * IN_VECTOR ? SUM_ROWS : height;
+  ty_grid c = grid_from(&block->c, 0, b->first_column);
+  any_matrix a = {(const T *)ty_grid_at(&block->a, 0, b->first_row), block->a.pitch / size, block->a.step / size};
+  tile_product all = {
+      (T *)c.data,   a, b->elements, b->pitch, height, whole, b->extent.height, from_bytes(block->alpha), adds,
+      c.pitch / size};
+  for (int64_t row = 0; row < height && whole > 0; row += at_once) {
+    tile_product some = all;
+    some.c += row * all.c_pitch, some.a.data += row * a.row_step, some.rows = ty_min(at_once, height - row);
+    multiply_tiles(some);
+  }
+  all.b += whole, all.columns = b->extent.width - whole;
+  if (all.columns > 0) multiply_edge(all, grid_from(&c, 0, whole));
+}
+
+/* The shallower a panel is, the wider. */
 static void multiply_by_panels(const ty_product_block *block) {
+  enum { CORNER = SUM_VECTORS * IN_VECTOR, WORTH_FILLING = (16 << 10) / sizeof(T) };
+  ty_extent of_b = {block->extent.width, block->depth};
+  int64_t widest = ty_max(WORTH_FILLING / CORNER / (int)ty_min(block->depth, PANEL_DEPTH), 1) * CORNER;
+  T beta = from_bytes(block->beta);
+  for (int64_t y = 0; y < block->extent.height && beta != 0 && beta != 1; y++) {
+    T *c = (T *)ty_grid_at(&block->c, y, 0);
+    VECTORISED for (int64_t x = 0; x < of_b.width; x++) c[x] = times(beta, c[x]);
+  }
   panel b;
-  for (b.first_row = 0; b.first_row < block->depth; b.first_row += PANEL_DEPTH) {
-    for (b.first_column = 0; b.first_column < block->extent.width; b.first_column += PANEL_WIDTH) {
-      b.extent.width = ty_min(PANEL_WIDTH, block->extent.width - b.first_column);
-      b.extent.height = ty_min(PANEL_DEPTH, block->depth - b.first_row);
-      if (b.extent.width < PANEL_WIDTH) memset(b.rows, 0, (size_t)b.extent.height * sizeof b.rows[0]);
-      ty_grid source = {ty_grid_at(&block->b, b.first_row, b.first_column), block->b.step, block->b.pitch};
-      move(&(ty_grid){(char *)b.rows, sizeof(T), sizeof b.rows[0]}, &source, b.extent);
-      for (int64_t row = 0; row < block->extent.height; row += STRIP_HEIGHT) multiply_strip(block, &b, row);
+  for (int64_t row = 0; row < of_b.height; row += PANEL_DEPTH) {
+    for (int64_t column = 0; column < of_b.width; column += widest) {
+      fill_panel(&b, &block->b, of_b, row, column,
+                 ty_min(widest, ty_ceil_div(of_b.width - column, IN_VECTOR) * IN_VECTOR));
+      multiply_panel(block, &b, row > 0 || beta != 0);
     }
   }
 }
 
 static void multiply(const ty_product_block *block) {
-  if (T_IS_FLOAT || block->extent.width <= NARROW)
+  enum { NARROW = 4, FEW_TERMS = 64 };
+  ty_extent extent = block->extent;
+  if (T_IS_FLOAT ? extent.width * extent.height * block->depth <= FEW_TERMS : extent.width <= NARROW)
     multiply_by_dots(*block);
   else
     multiply_by_panels(block);

@@ -4,9 +4,8 @@
 #include "cpu/products/product_loops.h"
 
 /* A run of this many terms is summed in T, and the runs in a double, so that a long sum does not drift. */
-enum { STREAMS = 4, RUN_TERMS = 256, STRIP_WIDTH = 2048, BYTES_AHEAD = 8 << 10 };
+enum { STREAMS = 4, RUN_TERMS = 256, WIDEST_STRIP = 2048, BYTES_AHEAD = 8 << 10 };
 
-typedef T loose_vector __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(T)), may_alias));
 enum { PARTS = 64 / VECTOR_BYTES };
 
 /* How far to prefetch, in bytes: as far as the same place in lines that are read later. */
@@ -24,10 +23,13 @@ FORMULA T sum_lanes(T *lanes) {
 }
 
 /* Columns past the last repeat it, and are not stored. */
-static void dot_columns(const ty_product_block *block, int64_t first, int64_t ahead) {
-  const T *a = (const T *)block->a.data, *columns[STREAMS];
-  for (int x = 0; x < STREAMS; x++)
-    columns[x] = (const T *)ty_grid_at(&block->b, 0, ty_min(first + x, block->extent.width - 1));
+FORMULA void dot_columns(const ty_product_block *block, bool shares_row, int64_t first, int64_t ahead) {
+  const T *a[STREAMS], *columns[STREAMS];
+  UNROLLED for (int x = 0; x < STREAMS; x++) {
+    int64_t column = ty_min(first + x, block->extent.width - 1);
+    a[x] = (const T *)ty_grid_at(&block->a, shares_row ? 0 : column, 0);
+    columns[x] = (const T *)ty_grid_at(&block->b, 0, column);
+  }
   int64_t whole = block->depth / LANES * LANES;
   double totals[STREAMS] = {0};
   for (int64_t i = 0; i < whole;) {
@@ -35,8 +37,9 @@ static void dot_columns(const ty_product_block *block, int64_t first, int64_t ah
     for (int64_t end = ty_min(i + RUN_TERMS * LANES, whole); i < end; i += LANES) {
       UNROLLED for (int x = 0; x < STREAMS; x++) {
         prefetch(columns[x] + i, ahead);
+        if (!shares_row) prefetch(a[x] + i, ahead);
         UNROLLED for (int part = 0; part < PARTS; part++) sums[x][part] +=
-            ((const loose_vector *)(a + i))[part] * ((const loose_vector *)(columns[x] + i))[part];
+            ((const loose_vector *)(a[x] + i))[part] * ((const loose_vector *)(columns[x] + i))[part];
       }
     }
     T lanes[STREAMS][LANES];
@@ -44,7 +47,7 @@ static void dot_columns(const ty_product_block *block, int64_t first, int64_t ah
     UNROLLED for (int x = 0; x < STREAMS; x++) totals[x] += sum_lanes(lanes[x]);
   }
   for (int x = 0; x < ty_min(STREAMS, block->extent.width - first); x++) {
-    for (int64_t i = whole; i < block->depth; i++) totals[x] += a[i] * columns[x][i];
+    for (int64_t i = whole; i < block->depth; i++) totals[x] += a[x][i] * columns[x][i];
     update((T *)ty_grid_at(&block->c, 0, first + x), from_bytes(block->alpha), (T)totals[x], from_bytes(block->beta));
   }
 }
@@ -72,8 +75,8 @@ FORMULA void add_rows(T *restrict sums, const ty_product_block *block, int64_t r
 
 static void weigh_rows(const ty_product_block *block, ty_span strip) {
   int64_t width = strip.end - strip.begin, ahead = distance_ahead(block->b.pitch, width);
-  _Alignas(64) T sums[STRIP_WIDTH];
-  _Alignas(64) double totals[STRIP_WIDTH];
+  _Alignas(64) T sums[WIDEST_STRIP];
+  _Alignas(64) double totals[WIDEST_STRIP];
   memset(totals, 0, (size_t)width * sizeof *totals);
   for (int64_t row = 0; row < block->depth;) {
     int64_t end = ty_min(row + RUN_TERMS, block->depth);
@@ -82,18 +85,26 @@ static void weigh_rows(const ty_product_block *block, ty_span strip) {
     for (; row < end; row++) add_rows(sums, block, row, 1, strip, ahead);
     VECTORISED for (int64_t x = 0; x < width; x++) totals[x] += sums[x];
   }
-  for (int64_t x = 0; x < width; x++)
-    update((T *)ty_grid_at(&block->c, 0, strip.begin + x), from_bytes(block->alpha), (T)totals[x],
-           from_bytes(block->beta));
+  T *c = (T *)ty_grid_at(&block->c, 0, strip.begin), alpha = from_bytes(block->alpha), beta = from_bytes(block->beta);
+  if (block->c.step == sizeof(T) && beta == 0) {
+    VECTORISED for (int64_t x = 0; x < width; x++) c[x] = times(alpha, (T)totals[x]);
+  } else {
+    for (int64_t x = 0; x < width; x++) update((T *)((char *)c + x * block->c.step), alpha, (T)totals[x], beta);
+  }
 }
 
 static void multiply_vector(const ty_product_block *given) {
   ty_product_block block = *given;
   if (block.b.step == sizeof(T)) {
-    for (int64_t first = 0; first < block.extent.width; first += STRIP_WIDTH)
-      weigh_rows(&block, (ty_span){first, ty_min(first + STRIP_WIDTH, block.extent.width)});
+    for (int64_t first = 0; first < block.extent.width; first += WIDEST_STRIP)
+      weigh_rows(&block, (ty_span){first, ty_min(first + WIDEST_STRIP, block.extent.width)});
   } else {
-    int64_t ahead = distance_ahead(block.b.step, block.depth);
-    for (int64_t first = 0; first < block.extent.width; first += STREAMS) dot_columns(&block, first, ahead);
+    bool are_long = block.depth * (int64_t)sizeof(T) > 2 * BYTES_AHEAD;
+    int64_t ahead = are_long ? BYTES_AHEAD / STREAMS : distance_ahead(block.b.step, block.depth);
+    for (int64_t first = 0; first < block.extent.width; first += STREAMS)
+      if (block.a.pitch == 0)
+        dot_columns(&block, true, first, ahead);
+      else
+        dot_columns(&block, false, first, ahead);
   }
 }

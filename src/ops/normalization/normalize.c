@@ -11,35 +11,44 @@ typedef struct {
   ty_dtype dtype;
 } softmax_arguments;
 
-static ty_status read_gradient(const ty_job *job, int axis, ty_normalize_plan *plan) {
+static ty_status read_gradient(const ty_job *job, int axis, int last, ty_dtype dtype, const char **address) {
   ty_tensor gradient = ty_at_least_1d(ty_input(job, 1));
-  TY_TRY(ty_check_gradient(ty_input(job, 1), &job->result->shape, plan->dtype));
-  ty_swap_axes(&gradient, axis, ty_ndim(&gradient) - 1);
-  plan->is_backward = true;
-  return ty_packed_address(&gradient, &plan->gradient);
+  TY_TRY(ty_check_gradient(ty_input(job, 1), &job->result->shape, dtype));
+  ty_swap_axes(&gradient, axis, last);
+  return ty_packed_address(&gradient, address);
 }
 
-/* With a second operand, this is the gradient. */
+static ty_status run_by_rows(const ty_job *job, const ty_softmax_columns_plan *columns) {
+  ty_around_axis sizes = columns->sizes;
+  ty_normalize_plan plan = {
+      columns->rule, columns->dtype,  sizes.outer * sizes.inner,        sizes.along,
+      columns->data, columns->result, .is_backward = columns->gradient, .gradient = columns->gradient};
+  return job->backend->normalize(job->queue, &plan);
+}
+
+/* With a second operand, this is the gradient. Unless the backend takes columns, the axis is moved to the end. */
 static ty_status softmax(ty_job *job) {
   const softmax_arguments *given = job->call->arguments;
   ty_tensor tensor = ty_at_least_1d(ty_input(job, 0)), *rows, *scaled;
   ty_dtype dtype = ty_dtype_or(given->dtype, ty_as_wide_as_out(job, ty_float_or_default(tensor.dtype)));
-  int axis, last = ty_ndim(&tensor) - 1;
+  int axis;
   TY_TRY(ty_resolve_axis(given->dim, ty_ndim(&tensor), &axis));
   TY_TRY(ty_check_dtype(dtype));
   if (!ty_is_float(dtype)) return TY_REFUSE("the result cannot have dtype %s", ty_dtype_name(dtype));
   TY_TRY(ty_prepare_result(job, &ty_input(job, 0)->shape, dtype));
   if (ty_numel(&tensor) == 0) return TY_OK;
 
+  ty_softmax_columns_plan plan = {given->rule, ty_is_float(tensor.dtype) ? dtype : ty_math_from(tensor.dtype, dtype),
+                                  ty_sizes_around(&tensor.shape, axis)};
+  bool by_columns = plan.sizes.inner > 1 && TY_SUPPORTS(job, softmax_columns, &plan);
+  int last = by_columns || plan.sizes.inner == 1 ? axis : ty_ndim(&tensor) - 1;
   ty_swap_axes(&tensor, axis, last);
-  TY_TRY(ty_packed_as(&tensor, ty_is_float(tensor.dtype) ? dtype : ty_math_from(tensor.dtype, dtype), &rows));
+  TY_TRY(ty_packed_as(&tensor, plan.dtype, &rows));
   scaled = job->result;
-  if (axis != last || rows->dtype != dtype) TY_TRY(ty_temporary(job, &rows->shape, rows->dtype, &scaled));
-  int64_t length = rows->shape.sizes[last];
-  ty_normalize_plan plan = {given->rule, rows->dtype,      ty_numel(rows) / length,
-                            length,      ty_address(rows), ty_address(scaled)};
-  if (job->call->operand_count > 1) TY_TRY(read_gradient(job, axis, &plan));
-  TY_TRY(job->backend->normalize(job->queue, &plan));
+  if (axis != last || plan.dtype != dtype) TY_TRY(ty_temporary(job, &rows->shape, plan.dtype, &scaled));
+  plan.data = ty_address(rows), plan.result = ty_address(scaled);
+  if (job->call->operand_count > 1) TY_TRY(read_gradient(job, axis, last, plan.dtype, &plan.gradient));
+  TY_TRY(by_columns ? job->backend->softmax_columns(job->queue, &plan) : run_by_rows(job, &plan));
   if (scaled == job->result) return TY_OK;
   ty_swap_axes(scaled, axis, last);
   return ty_run_copy(job, job->result, scaled);

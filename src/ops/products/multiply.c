@@ -137,16 +137,29 @@ static ty_status only_the_addend(const ty_product *product, ty_tensor *result) {
 
 static ty_status multiply(const ty_job *job, const ty_product *product, ty_tensor *result, bool may_cut);
 
+static bool are_dense_along_the_sum(const ty_product *product) {
+  return product->a->strides[ty_ndim(product->a) - 1] == 1 && product->b->strides[ty_ndim(product->b) - 2] == 1;
+}
+
 /* Gives the length of the runs that are summed apart, or 0. Their sums take less room than the factors. The backends
- * already sum a row times a wide matrix in runs, and a dot product. */
-static int64_t run_length_for(const ty_product_plan *plan, int ndim) {
-  enum { SHORTEST_RUN = 256, LONG_FOR_FEW = 1 << 12, LONG = 1 << 15, FEW_SUMS = 1024, WIDE = 32 };
+ * already sum a row times a wide matrix in runs, and a dot product. The runs of a few dot products only give threads
+ * their work, so they are long. */
+static int64_t run_length_for(const ty_job *job, const ty_product *product, const ty_product_plan *plan, int ndim) {
+  enum {
+    SHORTEST_RUN = 256,
+    RUN_OF_DOTS = 1 << 12,
+    LONG_FOR_FEW = 1 << 12,
+    LONG = 1 << 15,
+    FEW_SUMS = 1024,
+    WIDE = 32
+  };
   int64_t sums = plan->m * plan->n, shorter = ty_min(plan->m, plan->n);
-  int64_t length = ty_max(SHORTEST_RUN, 16 * shorter);
-  bool are_few = sums < WIDE || (shorter > 1 && sums <= FEW_SUMS);
-  bool may_drift = ty_is_float(plan->dtype) && !ty_is_half(plan->dtype) && sums > 1;
+  bool are_dots = shorter == 1 && are_dense_along_the_sum(product) && job->device.kind == TY_CPU;
+  int64_t length = are_dots ? RUN_OF_DOTS : ty_max(SHORTEST_RUN, 16 * shorter);
+  bool are_few = !are_dots && (sums < WIDE || (shorter > 1 && sums <= FEW_SUMS));
+  bool gains = ty_is_float(plan->dtype) && !ty_is_half(plan->dtype) && (sums > 1 || are_dots);
   bool is_long = plan->k > (are_few ? LONG_FOR_FEW : LONG) && plan->k >= 2 * length;
-  return may_drift && is_long && ndim < TY_MAX_DIMS ? length : 0;
+  return gains && is_long && ndim < TY_MAX_DIMS ? length : 0;
 }
 
 /* The whole runs along the axis that is `from_end`, as a batch, and what is left over. */
@@ -182,7 +195,7 @@ static ty_status multiply(const ty_job *job, const ty_product *product, ty_tenso
   if (plan.k == 0 || ty_scalar_real(product->alpha) == 0)
     return adds ? only_the_addend(product, result) : ty_run_fill(job, result, ty_integer(0));
   if (ty_is_half(plan.dtype) && !TY_SUPPORTS(job, product, &plan)) return multiply_in_float32(job, product, result);
-  int64_t run_length = may_cut ? run_length_for(&plan, shape->ndim) : 0;
+  int64_t run_length = may_cut ? run_length_for(job, product, &plan, shape->ndim) : 0;
   if (run_length) return multiply_in_runs(job, product, run_length, result);
 
   TY_TRY(describe(product->a, shape, &plan.a));

@@ -3,41 +3,22 @@
 
 #include "plans/plan.h"
 
-#ifndef __CUDACC_RTC__
-#include <math.h>
-#endif
+typedef enum { TY_NORM_0, TY_NORM_1, TY_NORM_2, TY_NORM_INFINITY, TY_NORM_P } ty_norm_kind;
 
 typedef struct {
   ty_dtype dtype; /* float32 or float64 */
+  ty_norm_kind norm;
   int64_t batches, rows, other_rows, length;
   double p; /* from 0 to infinity */
   const char *a, *b;
-  char *result;
+  char *distances;
 } ty_cdist_plan;
 
-/* What one pass over the differences of two rows gathers. It is in double, where no square of a float32 overflows. */
-typedef struct {
-  double sum, largest;
-} ty_differences;
-
-FORMULA void add_difference(ty_differences *found, double p, double difference) {
-  double size = fabs(difference);
-  found->sum += p == 2 ? size * size : p == 0 ? size != 0 : size;
-  found->largest = size > found->largest ? size : found->largest;
-}
-
-/* Whether that is not enough, and the powers must be taken again, of the differences over the largest. */
-FORMULA bool needs_scaling(ty_differences found, double p) {
-  if (p == 0 || p == 1 || p == INFINITY || found.sum != found.sum) return false;
-  return found.largest > 0 && found.largest < INFINITY && (p != 2 || found.largest < 1e-140 || found.largest > 1e140);
-}
-
-FORMULA double distance_of(ty_differences found, double p) {
-  return p == 2 ? sqrt(found.sum) : p == INFINITY && found.sum == found.sum ? found.largest : found.sum;
-}
-
-static inline void ty_list_cdist(ty_operand_list *list, ty_cdist_plan *plan) {
+static inline void ty_list_points(ty_operand_list *list, ty_cdist_plan *plan, int access_to_distances) {
   ty_list_array(list, TY_READS, &plan->a, plan->dtype, plan->batches * plan->rows * plan->length);
   ty_list_array(list, TY_READS, &plan->b, plan->dtype, plan->batches * plan->other_rows * plan->length);
-  ty_list_array(list, TY_WRITES, &plan->result, plan->dtype, plan->batches * plan->rows * plan->other_rows);
+  ty_list_array(list, access_to_distances, &plan->distances, plan->dtype,
+                plan->batches * plan->rows * plan->other_rows);
 }
+
+static inline void ty_list_cdist(ty_operand_list *list, ty_cdist_plan *plan) { ty_list_points(list, plan, TY_WRITES); }

@@ -8,41 +8,33 @@ local ty = core.functions
 
 -- ---- Of elements ----
 
+-- Rearranges the gradient of a Kronecker product to have each block as a row.
+local function blocks_as_rows(g, own, others)
+  local sizes, outer, inner = {}, {}, {}
+  local function split_off(dims, size)
+    if (size or 1) == 1 then return end
+    sizes[#sizes + 1] = size
+    dims[#dims + 1] = #sizes
+  end
+  for from_end = g:dim() - 1, 0, -1 do
+    split_off(outer, own[#own - from_end])
+    split_off(inner, others[#others - from_end])
+  end
+  return g:reshape(sizes):permute(table.move(inner, 1, #inner, #outer + 1, outer)):reshape(own:numel(), others:numel())
+end
+
+local function of_kron(g, tensor, other, wanted)
+  local function as_vector(factor) return tools.beside(factor, g):to(g:dtype()):reshape(-1) end
+  local blocks = blocks_as_rows(g, tensor:shape(), other:shape())
+  return wanted.tensor and blocks:matmul(as_vector(other)):view(tensor:shape()) or nil,
+    wanted.other and as_vector(tensor):matmul(blocks):view(other:shape()) or nil
+end
+
 op "kron" {
   "Gives the Kronecker product: a copy of `other` for each element, scaled by it.",
-  parameters = "tensor: Tensor, other: Tensor",
-  lua = function(tensor, other)
-    local outer, inner, shape = {}, {}, {}
-    for from_end = -math.max(tensor:dim(), other:dim()), -1 do
-      local blocks = -from_end <= tensor:dim() and tensor:size(from_end) or 1
-      local block = -from_end <= other:dim() and other:size(from_end) or 1
-      if 1.0 * blocks * block > 2 ^ 57 then checks.refuse("the product would be past the limit of 2^57 elements") end
-      if blocks ~= 1 then outer[#outer + 1], inner[#inner + 1] = blocks, 1 end
-      if block ~= 1 or blocks == 1 then outer[#outer + 1], inner[#inner + 1] = 1, block end
-      shape[#shape + 1] = blocks * block
-    end
-    if #outer > 16 then checks.refuse("the operands may have 16 dimensions together, and these have %d", #outer) end
-    return (tools.beside(tensor, other):reshape(outer) * tools.beside(other, tensor):reshape(inner)):view(shape)
-  end,
-  samples = {{"a:kron(b)", {2, 3, 4}, {2, 3, 1}}},
-}
-
-op "cross" {
-  "Gives the cross products of vectors of 3 elements, which lie along a dimension.",
-  autocast = "widest",
-  parameters = "tensor: Tensor, other: Tensor, dim: integer = -1",
-  lua = function(tensor, other, dim)
-    if tensor:dtype() ~= other:dtype() or tensor:dtype() == "bool" then
-      checks.refuse("expected one numeric dtype, got %s and %s", tensor:dtype(), other:dtype())
-    end
-    if dim > 0 and tensor:dim() ~= other:dim() or tensor:size(dim) ~= 3 or other:size(dim) ~= 3 then
-      checks.refuse("expected vectors of 3 along dimension %d, got shapes %s and %s", dim, tensor:shape(),
-        other:shape())
-    end
-    local a, b = tools.widened(tensor), tools.widened(other)
-    return (a * b:roll(-1, dim) - a:roll(-1, dim) * b):roll(-1, dim):to(tensor:dtype())
-  end,
-  samples = {{"a:cross(b, -2)", {2, 3, 4}, {3, 1}}},
+  parameters = "tensor: Tensor, other: Tensor", c = "ty_kron",
+  derivative = {["tensor other"] = of_kron},
+  samples = {{"a:kron(b), b[1]:kron(a), a:sum():kron(b:sum()), int{1, 2}:kron(b)", {2, 3, 4}, {2, 3, 1}}},
 }
 
 -- ---- tensordot ----

@@ -6,21 +6,28 @@ local scaled, transposed = tools.scaled, tools.transposed
 local gradients = {}
 
 -- The gradient of a transposed view is computed transposed, so that it reaches the matrix behind it with no copy.
+local function is_transposed(layout)
+  return not layout.is_contiguous and layout.strides[#layout.strides - 1] == 1
+end
+
 local function product_for(layout, left, right)
-  local strides = layout.strides
-  if layout.is_contiguous or strides[#strides - 1] ~= 1 then return left:matmul(right) end
-  return transposed(transposed(right):matmul(transposed(left)))
+  return is_transposed(layout) and transposed(transposed(right):matmul(transposed(left))) or left:matmul(right)
+end
+
+local function outer_for(layout, left, right)
+  if is_transposed(layout) then return transposed(right:unsqueeze(-1) * left:unsqueeze(-2)) end
+  return left:unsqueeze(-1) * right:unsqueeze(-2)
 end
 
 function gradients.of_left(g, right, layout)
-  if right:dim() == 1 then return g:unsqueeze(-1) * right end
+  if right:dim() == 1 then return #layout.shape == 1 and g * right or outer_for(layout, g, right) end
   if #layout.shape == 1 then return right:matmul(g:unsqueeze(-1)):squeeze(-1) end
   return product_for(layout, g, transposed(right))
 end
 
 function gradients.of_right(g, left, layout)
   local ndim = #layout.shape
-  if left:dim() == 1 then return ndim == 1 and g * left or left:unsqueeze(-1) * g:unsqueeze(-2) end
+  if left:dim() == 1 then return ndim == 1 and g * left or outer_for(layout, left, g) end
   if ndim <= 2 and left:dim() > 2 then -- One product sums over the batch.
     left, g = left:flatten(1, -2), g:flatten(1, -ndim)
   end

@@ -1,6 +1,5 @@
--- Products of vectors and matrices, and the distances between their rows.
+-- Products of vectors and matrices.
 local core = require "tycho.core"
-local dimensions = require "tycho.ops.reductions.dimensions"
 local gradients = require "tycho.ops.products.gradients"
 local op = require "tycho.ops.declare" ()
 local tools = require "tycho.ops.tools"
@@ -42,6 +41,17 @@ op "outer" {
   samples = {{"a:outer(b), int{1, 2}:outer(a)", {3}, {2}}},
 }
 
+op "cross" {
+  "Gives the cross products of vectors of 3 elements, which lie along a dimension.",
+  autocast = "widest",
+  parameters = "tensor: Tensor, other: Tensor, dim: integer = -1", c = "ty_cross",
+  derivative = {
+    tensor = function(g, other, dim) return other:cross(g, dim) end,
+    other = function(g, tensor, dim) return g:cross(tensor, dim) end,
+  },
+  samples = {{"a:cross(b, -2), a:cross(a:flip(1), 2)", {2, 3, 4}, {3, 1}}},
+}
+
 op "addmm" {
   "Gives beta * tensor + alpha * a:matmul(b).",
   autocast = "half",
@@ -78,44 +88,6 @@ op "nn.linear" {
   },
   samples = {
     {"ty.nn.@(a, b, c), ty.nn.@(a, b), ty.nn.@(a[1], b, c), ty.nn.@(a[1][1], b)", {2, 3, 4}, {2, 4}, {2}},
-  },
-}
-
--- ---- Distances ----
-
-local MOST_DIFFERENCES = 1 << 22
-
--- Adds to the gradient of `other`, and gives that of the rows.
-local function of_some_distances(g, rows, other, p, by_other)
-  local differences = rows:unsqueeze(-2) - other:unsqueeze(-3)
-  local distances = differences:norm(-1, {p = p})
-  local terms = assert(dimensions.of_norm(g, differences, distances, -1, p, differences:shape()))
-  by_other:sub_(terms:sum(-3))
-  return terms:sum(-2)
-end
-
-op "cdist" {
-  "Gives the distance from each row of a matrix to each row of another, or does so for broadcast batches of them.",
-  autocast = "float32",
-  parameters = FACTORS, options = {"p: magnitude = 2 -- The order of the norm, which may be 0 or infinite."},
-  c = "ty_cdist",
-  -- It takes a few rows at a time, as all differences would not fit in memory.
-  derivative = {["tensor other"] = function(g, tensor, other, p)
-    if p == 0 or g:numel() * tensor:size(-1) == 0 then return nil end
-    g, tensor, other = tools.widened(g), tools.widened(tensor), tools.widened(other)
-    local shape = {table.unpack(g:shape())}
-    shape[#shape - 1], shape[#shape] = other:size(-2), other:size(-1)
-    local by_other, by_rows = tools.zeros(shape, g), {}
-    local at_once = math.max(MOST_DIFFERENCES // by_other:numel(), 1)
-    local rows = tensor:split(at_once, -2)
-    for i, piece in ipairs(g:split(at_once, -2)) do
-      by_rows[i] = core.functions.scope(of_some_distances, piece, rows[i], other, p, by_other)
-    end
-    return core.functions.cat(by_rows, -2), by_other
-  end},
-  samples = {
-    {"a:cdist(b)", {5, 3}, {4, 3}},
-    {"a:cdist(b, {p = $})", {2, 1, 3, 4}, {3, 2, 4}, each = "0 0.5 1 3 math.huge"},
   },
 }
 
