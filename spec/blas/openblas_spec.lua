@@ -14,7 +14,7 @@ local BATCHES = [[
       ty.assert_close(ty.linalg.inv(a), inverse, {rtol = 1e-3, atol = 1e-6})
     end
   end
-  check(4, {64, 120, 120}, 20)
+  check(4, {48, 136, 136}, 20)
   check(256, {256, 160, 160}, 1)
   check(3, {1, 500, 500}, 1)
   print("right")

@@ -140,4 +140,18 @@ devices.each("mse_loss", function(_, tensor)
     expect.error(function() nn.mse_loss(x:unsqueeze(2), target) end, "mse_loss:", "{2,1} and {2}")
     expect.error(function() nn.mse_loss(tensor{1}, tensor{1}) end, "floats", "int64")
   end)
+
+  it("takes single values, none, and views", function()
+    local x = tensor{{1.0, 5}, {2, 0}}
+    expect.tensor(nn.mse_loss(tensor(5.0), tensor(2.0)), 9)
+    expect.tensor(nn.mse_loss(x, x:t()), 4.5)
+    expect.tensor(nn.mse_loss(x:narrow(1, 1, 0), x:narrow(1, 1, 0)), 0 / 0)
+    expect.tensor(nn.mse_loss(x:narrow(1, 1, 0), x:narrow(1, 1, 0), {reduction = "sum"}), 0)
+  end)
+
+  it("has a gradient for halves whose count has no reciprocal in them", function()
+    local x = tensor(200, "float16"):expand(3 << 20)
+    local gradient = ty.grad(function(given) return nn.mse_loss(given, x * 0) end)(x:clone())
+    ty.assert_close(gradient, x:to("float64") * 2 / (3 << 20), {rtol = 1e-3, atol = 0})
+  end)
 end)

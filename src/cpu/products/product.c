@@ -9,7 +9,7 @@
 #include "cpu/products/parts.h"
 
 /* In multiplications. */
-enum { TINY_PRODUCT = 128, SMALL_PRODUCT = 1 << 24, PRODUCT_PER_THREAD = 1 << 17, LARGE_PRODUCT = 1 << 27 };
+enum { TINY_PRODUCT = 128, SMALL_PRODUCT = 1 << 21, PRODUCT_PER_THREAD = 1 << 17, LARGE_PRODUCT = 1 << 27 };
 enum { THIN = 64, BLOCK_COLUMNS = 512, LEAST_LINE = 16, FEW_LINES = 4 };
 
 static double multiplications(int64_t m, int64_t n, int64_t k) { return (double)m * (double)n * (double)k; }

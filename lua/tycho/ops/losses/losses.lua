@@ -74,11 +74,18 @@ op "nn.mse_loss" {
     if x:shape() ~= target:shape() then checks.refuse("the shapes differ, %s and %s", x:shape(), target:shape()) end
     local difference = x - target
     if not tools.traits(difference).is_float then checks.refuse("expected floats, got %s", difference:dtype()) end
-    local wide = widened(difference)
-    local squares = wide * wide
-    return (reduction == "none" and squares or squares[reduction](squares)):to(difference:dtype())
+    if reduction == "none" then return difference ^ 2 end
+    return core.internal.total_of_squares(difference, reduction == "mean")
   end,
   samples = {{"ty.nn.mse_loss(a, b, {reduction = '$'})", {2, 3}, {2, 3}, each = "mean sum none"}},
+}
+
+op "internal.total_of_squares" {
+  "Gives the sum or the mean of the squares.",
+  parameters = "tensor: Tensor, is_mean: boolean", c = "ty_total_of_squares",
+  derivative = {tensor = function(g, tensor, is_mean)
+    return tensor * (widened(g) * (is_mean and 2 / tensor:numel() or 2))
+  end},
 }
 
 return op
