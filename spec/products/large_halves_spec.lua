@@ -4,15 +4,16 @@ local devices = require "spec.support.devices"
 
 local nn = ty.nn
 
+local function wide(tensor) return tensor:to("float32") end
+
 local function expect_close(got, want)
   assert.equal(want:shape(), got:shape())
-  local worst = (got:to("float32") - want):abs():max():item()
+  local worst = (wide(got) - want):abs():max():item()
   assert(worst <= 0.012 * want:abs():max():item(), "an element is off by " .. worst)
 end
 
 devices.gpu("a large product of halves", function(device)
   local function random(dtype, ...) return ty.randn({...}, {device = device, dtype = dtype}) end
-  local function wide(tensor) return tensor:to("float32") end
 
   before_each(function() ty.seed(11) end)
 
@@ -28,35 +29,6 @@ devices.gpu("a large product of halves", function(device)
     expect_close(shifted:matmul(shifted:t()), wide(shifted):matmul(wide(shifted):t()))
   end)
 
-  local CHAINS = {
-    ["an activation, keeping its input"] = function(y) return y, y:gelu() end,
-    ["a residual of float32 and a mask"] = function(y, residual) return residual + y, y:gt(0) end,
-    ["a write in place"] = function(y, residual)
-      return residual:add_((y * residual:size(1) ^ -1):relu() * 2)
-    end,
-    ["views that are transposed and broadcast"] = function(y, residual, scales)
-      return (y * scales[1] + scales:narrow(2, 1, 1)):t() - residual:t()
-    end,
-  }
-
-  for name, chain in pairs(CHAINS) do
-    it("can be followed by " .. name, function()
-      for _, case in ipairs{{"bfloat16", 3001, 1000, 200}, {"float16", 4096, 2304, 136, is_plain = true}} do
-        local dtype, m, n, k = table.unpack(case)
-        local x, weight, bias = random(dtype, m, k), random(dtype, n, k), random(dtype, n)
-        if case.is_plain then weight, bias = weight:t():contiguous():t(), nil end
-        local scales, residual = random(dtype, m, n), random("float32", m, n)
-        local function f(own) return chain(nn.linear(x, weight, bias), own, scales) end
-        local compiled, want = ty.compile(f), {f(residual:clone())}
-        for _ = 1, 3 do
-          for i, got in ipairs{compiled(residual:clone())} do
-            assert.is_true((wide(got) - wide(want[i])):norm():item() <= 2e-3 * wide(want[i]):norm():item())
-          end
-        end
-      end
-    end)
-  end
-
   it("trains a head of an odd vocabulary, compiled or not", function()
     local parameters = {x = random("float32", 1024, 256), weight = random("float32", 4099, 256) / 16}
     local labels = ty.range(1, 1024, {device = device}) * 4 + 3
@@ -69,4 +41,37 @@ devices.gpu("a large product of halves", function(device)
       for name, got in pairs(f(parameters, "bfloat16")) do expect_close(got, want[name]) end
     end
   end)
+end)
+
+devices.card("a large product of halves, compiled,", function(device)
+  local function random(dtype, ...) return ty.randn({...}, {device = device, dtype = dtype}) end
+
+  local CHAINS = {
+    ["an activation, keeping its input"] = function(y) return y, y:gelu() end,
+    ["a residual of float32 and a mask"] = function(y, residual) return residual + y, y:gt(0) end,
+    ["a write in place"] = function(y, residual) return residual:add_((y * 0.25):relu()) end,
+    ["a row, a column and a slice"] = function(y, _, wider)
+      local rows = wider:narrow(2, 2, y:size(2))
+      return y * rows[1] + rows:narrow(2, 1, 1) - rows
+    end,
+  }
+
+  for name, chain in pairs(CHAINS) do
+    it("takes in " .. name, function()
+      for _, case in ipairs{{"bfloat16", 5001, 1000, 200}, {"float16", 4096, 2304, 136, is_plain = true}} do
+        local dtype, m, n, k = table.unpack(case)
+        local x, weight, bias = random(dtype, m, k), random(dtype, n, k), random(dtype, n)
+        if case.is_plain then weight, bias = weight:t():contiguous():t(), nil end
+        local wider, residual = random(dtype, m, n + 3), random("float32", m, n)
+        local function f(own) return chain(nn.linear(x, weight, bias), own, wider) end
+        local compiled, want = ty.compile(f), {f(residual:clone())}
+        for _ = 1, 3 do
+          for i, got in ipairs{compiled(residual:clone())} do
+            assert.is_true((wide(got) - wide(want[i])):norm():item() <= 2e-3 * wide(want[i]):norm():item())
+          end
+        end
+        if ty.cuda.properties(0).major == 9 then assert.truthy(ty.explain(compiled):find(", then")) end
+      end
+    end)
+  end
 end)

@@ -19,10 +19,10 @@ typedef struct {
 } tenant;
 
 /* Of an array, in steps. */
-typedef struct lifetime {
+typedef struct {
   int first, last;
-  struct lifetime *owner; /* of its place: itself, unless it is an heir */
-  int handed_over_at;     /* from 1 */
+  int owner;          /* from 1: the array whose place it has, which is itself unless it is an heir */
+  int handed_over_at; /* from 1 */
 } lifetime;
 
 typedef struct {
@@ -88,26 +88,22 @@ static bool can_overwrite(const ty_step *step, const ty_use *output, const ty_us
          input->at == offsetof(ty_cross_entropy_plan, logits) && loss->logits_step == loss->of_logits_step;
 }
 
-/* Makes each such result an heir, and has the first of the line stay for as long as the last. */
-static void find_heirs(ty_program *program, lifetime *lives) {
-  TY_EACH(step, program->steps) {
-    int number = (int)(step - program->steps.items);
-    TY_EACH(output, step->uses) {
-      const ty_array *made = &program->arrays.items[output->array];
-      lifetime *own = &lives[output->array];
-      if (output->reads || own->first != number || made->role != TY_INTERMEDIATE || made->bytes <= SMALL_BYTES)
-        continue;
-      TY_EACH(input, step->uses) {
-        const ty_array *old = &program->arrays.items[input->array];
-        lifetime *owner = lives[input->array].owner;
-        if (own->owner != own || input->writes || old->role != TY_INTERMEDIATE || old->bytes != made->bytes) continue;
-        if (owner->last != number || owner->handed_over_at == number + 1 || !can_overwrite(step, output, input))
-          continue;
-        own->owner = owner;
-        owner->last = own->last;
-        owner->handed_over_at = number + 1;
-      }
-    }
+/* Makes the result an heir if it can be one. The first of a line of heirs then stays for as long as the last. */
+static void inherit(const ty_program *program, lifetime *lives, const ty_step *step, const ty_use *output) {
+  int number = (int)(step - program->steps.items);
+  const ty_array *made = &program->arrays.items[output->array];
+  lifetime *own = &lives[output->array];
+  if (output->reads || own->first != number || made->role != TY_INTERMEDIATE || made->bytes <= SMALL_BYTES) return;
+  TY_EACH(input, step->uses) {
+    const ty_array *old = &program->arrays.items[input->array];
+    lifetime *owner = &lives[lives[input->array].owner - 1];
+    if (input->writes || old->role != TY_INTERMEDIATE || old->bytes != made->bytes || owner->last != number ||
+        owner->handed_over_at == number + 1 || !can_overwrite(step, output, input))
+      continue;
+    own->owner = owner->owner;
+    owner->last = own->last;
+    owner->handed_over_at = number + 1;
+    return;
   }
 }
 
@@ -121,9 +117,10 @@ static ty_status place_all(ty_program *program, const lifetime *lives, planner *
     int number = (int)(step - program->steps.items);
     TY_EACH(use, step->uses) {
       ty_array *array = &program->arrays.items[use->array];
-      ty_array *owner = &program->arrays.items[lives[use->array].owner - lives];
+      int first = lives[use->array].owner - 1;
+      ty_array *owner = &program->arrays.items[first];
       if (array->role != TY_INTERMEDIATE || !ty_same_device(array->device, device)) continue;
-      if (owner->offset < 0) TY_TRY(place(p, owner->bytes, lives[use->array].owner->last, &owner->offset));
+      if (owner->offset < 0) TY_TRY(place(p, owner->bytes, lives[first].last, &owner->offset));
       array->offset = owner->offset;
     }
     if (step->scratch_bytes > 0 && ty_same_device(step->device, device))
@@ -140,11 +137,12 @@ static ty_status plan_workspaces(ty_program *program, lifetime *lives) {
       ty_array *array = &program->arrays.items[use->array];
       lifetime *life = &lives[use->array];
       life->last = (int)(step - program->steps.items);
-      if (!life->owner) *life = (lifetime){life->last, life->last, life};
+      if (!life->owner) *life = (lifetime){life->last, life->last, use->array + 1};
       array->offset = -1;
       if (!ty_workspace_on(program, array->device)) TY_APPEND(program, program->workspaces, array->device);
     }
-  find_heirs(program, lives);
+  TY_EACH(step, program->steps)
+    TY_EACH(use, step->uses) inherit(program, lives, step, use);
   TY_EACH(workspace, program->workspaces) {
     planner p = {workspace, .leaving = calloc((size_t)program->steps.count + LINGERING_STEPS, sizeof *p.leaving)};
     ty_status status = p.leaving ? place_all(program, lives, &p) : TY_NO_HOST_MEMORY();
