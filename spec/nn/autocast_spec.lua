@@ -39,6 +39,11 @@ local WIDE = {
   cumsum = function(a) return a:cumsum(2) end,
   logsumexp = function(a) return a:logsumexp(2) end,
   nanmean = function(a) return a:nanmean(2) end,
+  nansum = function(a) return a:nansum() end,
+  std = function(a) return a:std() end,
+  whole_logsumexp = function(a) return a:logsumexp() end,
+  largest = function(a) return a:norm{p = math.huge} end,
+  third_norm = function(a) return a:norm(1, {p = 3}) end,
   var = function(a) return a:var(2) end,
   norm = function(a) return a:norm() end,
   softmax = function(a) return a:softmax(2) end,
@@ -74,6 +79,17 @@ for _, dtype in ipairs{"bfloat16", "float16"} do
       for name, f in pairs(WIDE) do
         expect.values(under(dtype, f, half, b), f(half:to("float32"), b):reshape(-1):totable(),
           {dtype = "float32", ulps = 16, atol = 1e-6, label = name})
+      end
+    end)
+
+    it("gives them the gradients of float32, rounded, also for a weight that the half type cannot hold", function()
+      local half = a:to(dtype)
+      for name, f in pairs(WIDE) do
+        local weight = (name == "mean" or name == "std" or name == "whole_logsumexp") and 1e5 or 1
+        local function loss(x) return (f(x, b):sin() * weight):sum() end
+        local want = ty.grad(loss)(half:to("float32"))
+        expect.values(under(dtype, ty.grad(loss), half), want:flatten():totable(),
+          {dtype = dtype, ulps = 2, atol = want:abs():max():item() * 1e-3, label = name})
       end
     end)
 
@@ -175,7 +191,7 @@ for _, dtype in ipairs{"bfloat16", "float16"} do
       assert.same({4, 4}, {value:item(), gradient:item()})
     end)
 
-    it("frees its copies at once, and makes none for a sum", function()
+    it("frees its copies at once, and makes none for a reduction", function()
       local large = ty.ones{256, 256, device = device}
       local half = large:to(dtype)
       local arena, before = memory.settle(device)
@@ -184,7 +200,7 @@ for _, dtype in ipairs{"bfloat16", "float16"} do
       large:matmul(large):free()
       assert.equal(before, arena:stats().in_use)
       arena:reset_peak()
-      assert.equal(65536, half:sum():item())
+      assert.same({65536, 256, 0, 1}, {half:sum():item(), half:norm():item(), half:var():item(), half:nanmean():item()})
       assert.is_true(arena:stats().peak_in_use - before < half:nbytes())
     end)
   end)

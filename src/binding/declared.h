@@ -8,6 +8,7 @@
 #include "ops/elementwise/elementwise.h"
 #include "ops/losses/cross_entropy.h"
 #include "ops/normalization/normalize.h"
+#include "ops/reductions/statistics.h"
 
 #include <math.h>
 
@@ -33,8 +34,8 @@ ty_status map_operands(call *c);
 /* ---- reductions.c, sorting.c ---- */
 
 ty_status push_verdict(call *c, ty_reduction reduction, const ty_shape *dims, bool keepdim);
-ty_status norm_over(call *c, const ty_tensor *tensor, int dims, bool keepdim, bool has_p, double p, ty_tensor *out,
-                    ty_tensor **result);
+ty_status norm_over(call *c, const ty_tensor *tensor, int dims, bool keepdim, bool has_p, double p, bool is_wide,
+                    ty_tensor *out, ty_tensor **result);
 /* Refuses a call that has left the dimension out, unless it is on a vector. */
 int64_t dim_to_run_along(call *c, int64_t dim);
 ty_status push_unique(call *c, bool has_inverse, bool has_counts);

@@ -26,11 +26,12 @@ static void refuse_order_for_dim(call *c, int index) {
          ndim == 1 ? ", or norm() for the length" : "");
 }
 
-ty_status norm_over(call *c, const ty_tensor *tensor, int dims, bool keepdim, bool has_p, double p, ty_tensor *out,
-                    ty_tensor **result) {
+ty_status norm_over(call *c, const ty_tensor *tensor, int dims, bool keepdim, bool has_p, double p, bool is_wide,
+                    ty_tensor *out, ty_tensor **result) {
   if (!has_p) refuse_order_for_dim(c, dims);
   ty_shape listed = is_given(c, dims) ? shape_at(c, dims) : (ty_shape){0};
-  return ty_norm(tensor, listed.sizes, listed.ndim, keepdim, p, out, result);
+  return ty_statistic(TY_NORM, tensor, &(ty_statistic_options){listed.sizes, listed.ndim, keepdim, p, is_wide}, out,
+                      result);
 }
 
 /* Libraries disagree on what no dimension means here. */

@@ -1,5 +1,7 @@
 /* Reductions that fold a term of each element. Some first need a pass for a scale or a mean. Only the result is rounded
  * to a half. */
+#include "ops/reductions/statistics.h"
+
 #include "ops/compose.h"
 #include "ops/reductions/fold.h"
 
@@ -19,13 +21,6 @@ typedef struct {
   ty_status (*compute)(const statistic *s);
   const char *parameter_name;
 } statistic_op;
-
-typedef struct {
-  const int64_t *dims;
-  int count;
-  bool keepdim;
-  double parameter;
-} statistic_arguments;
 
 static double count_of(const statistic *s) { return (double)ty_folded_count(&s->tensor->shape, s->axes); }
 
@@ -135,9 +130,10 @@ static ty_status nanmean(const statistic *s) {
 }
 
 static ty_status run_statistic(ty_job *job) {
-  const statistic_arguments *given = job->call->arguments;
+  const ty_statistic_options *given = job->call->arguments;
   const statistic_op *op = (const statistic_op *)job->call->op;
   ty_dtype own = ty_input(job, 0)->dtype, dtype = ty_as_wide_as_out(job, ty_float_or_default(own));
+  if (given->is_wide) dtype = ty_math_dtype(dtype);
   statistic s = {job, ty_input(job, 0), .math = ty_math_from(own, dtype), .parameter = given->parameter};
   if (isnan(s.parameter)) return TY_REFUSE("expected a number for '%s', got NaN", op->parameter_name);
   TY_TRY(ty_resolve_axes(given->dims, given->count, (int)ty_max(ty_ndim(s.tensor), 1), &s.axes));
@@ -149,46 +145,37 @@ static ty_status run_statistic(ty_job *job) {
   return op->compute(&s);
 }
 
-#define RETURN_STATISTIC(name, compute, parameter)                                                                     \
-  static const statistic_op op = {{name, run_statistic}, compute, #parameter};                                         \
-  statistic_arguments given = {dims, count, keepdim, parameter};                                                       \
-  return ty_dispatch(&(ty_call){&op.op, TY_OPERANDS(TY_TENSOR(tensor)), out, .arguments = &given}, result)
+ty_status ty_statistic(ty_statistic_kind kind, const ty_tensor *tensor, const ty_statistic_options *options,
+                       ty_tensor *out, ty_tensor **result) {
+  static const statistic_op ops[] = {
+      [TY_VARIANCE] = {{"var", run_statistic}, variance, "correction"},
+      [TY_DEVIATION] = {{"std", run_statistic}, deviation, "correction"},
+      [TY_NORM] = {{"norm", run_statistic}, norm, "p"},
+      [TY_LOGSUMEXP] = {{"logsumexp", run_statistic}, logsumexp},
+      [TY_NANSUM] = {{"nansum", run_statistic}, nansum},
+      [TY_NANMEAN] = {{"nanmean", run_statistic}, nanmean},
+  };
+  if (kind == TY_NANSUM && !ty_is_float(tensor->dtype))
+    return ty_reduce(TY_SUM, tensor, options->dims, options->count, options->keepdim, TY_DEFAULT_DTYPE, out, result);
+  return ty_dispatch(&(ty_call){&ops[kind].op, TY_OPERANDS(TY_TENSOR(tensor)), out, .arguments = options}, result);
+}
 
 ty_status ty_var(const ty_tensor *tensor, const int64_t *dims, int count, bool keepdim, double correction,
                  ty_tensor *out, ty_tensor **result) {
-  RETURN_STATISTIC("var", variance, correction);
+  return ty_statistic(TY_VARIANCE, tensor, &(ty_statistic_options){dims, count, keepdim, correction}, out, result);
 }
 
 ty_status ty_std(const ty_tensor *tensor, const int64_t *dims, int count, bool keepdim, double correction,
                  ty_tensor *out, ty_tensor **result) {
-  RETURN_STATISTIC("std", deviation, correction);
+  return ty_statistic(TY_DEVIATION, tensor, &(ty_statistic_options){dims, count, keepdim, correction}, out, result);
 }
 
 ty_status ty_norm(const ty_tensor *tensor, const int64_t *dims, int count, bool keepdim, double p, ty_tensor *out,
                   ty_tensor **result) {
-  RETURN_STATISTIC("norm", norm, p);
+  return ty_statistic(TY_NORM, tensor, &(ty_statistic_options){dims, count, keepdim, p}, out, result);
 }
 
 ty_status ty_logsumexp(const ty_tensor *tensor, const int64_t *dims, int count, bool keepdim, ty_tensor *out,
                        ty_tensor **result) {
-  RETURN_STATISTIC("logsumexp", logsumexp, 0);
-}
-
-/* ---- Those that C programs do not get ---- */
-
-static ty_status run_over(const statistic_op *op, const ty_tensor *tensor, ty_shape dims, bool keepdim,
-                          ty_tensor **result) {
-  statistic_arguments given = {dims.sizes, dims.ndim, keepdim};
-  return ty_dispatch(&(ty_call){&op->op, TY_OPERANDS(TY_TENSOR(tensor)), .arguments = &given}, result);
-}
-
-ty_status ty_nansum(const ty_tensor *tensor, ty_shape dims, bool keepdim, ty_tensor **result) {
-  static const statistic_op op = {{"nansum", run_statistic}, nansum};
-  if (ty_is_float(tensor->dtype)) return run_over(&op, tensor, dims, keepdim, result);
-  return ty_reduce(TY_SUM, tensor, dims.sizes, dims.ndim, keepdim, TY_DEFAULT_DTYPE, NULL, result);
-}
-
-ty_status ty_nanmean(const ty_tensor *tensor, ty_shape dims, bool keepdim, ty_tensor **result) {
-  static const statistic_op op = {{"nanmean", run_statistic}, nanmean};
-  return run_over(&op, tensor, dims, keepdim, result);
+  return ty_statistic(TY_LOGSUMEXP, tensor, &(ty_statistic_options){dims, count, keepdim}, out, result);
 }

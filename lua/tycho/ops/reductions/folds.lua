@@ -18,6 +18,14 @@ local function reduce(reduction, dtype)
     :format(reduction, dtype or "TY_DEFAULT_DTYPE")
 end
 
+-- Under autocast these give float32 straight from halves.
+local IS_WIDE = "autocast != TY_DEFAULT_DTYPE"
+
+local function statistic(kind, parameter, out)
+  return ("ty_statistic(%s, tensor, &(ty_statistic_options){dims.sizes, dims.ndim, keepdim, %s, %s}, %s, result)")
+    :format(kind, parameter, IS_WIDE, out)
+end
+
 -- ---- Sums and products ----
 
 op "sum" {
@@ -64,9 +72,9 @@ op "prod" {
 -- The derivative normalises its probabilities, as the rounding of a large result would scale them all.
 op "logsumexp" {
   "Gives the logarithm of the sum of exponentials over the dimensions given, or all, without overflow.",
-  autocast = "float32",
+  autocast = "own",
   parameters = OVER_DIMS, options = {KEEPDIM}, out = true,
-  c = "ty_logsumexp(tensor, dims.sizes, dims.ndim, keepdim, out, result)",
+  c = statistic("TY_LOGSUMEXP", 0, "out"),
   derivative = {tensor = function(g, tensor, result, dims, input_shape)
     result = kept(result, dims, input_shape)
     local totals = internal.sum_probabilities(tensor, result)
@@ -77,7 +85,8 @@ op "logsumexp" {
 
 op "nansum" {
   "Adds over the dimensions given, or all, leaving NaN out.",
-  parameters = OVER_DIMS, options = {KEEPDIM}, c = "ty_nansum",
+  autocast = "own",
+  parameters = OVER_DIMS, options = {KEEPDIM}, c = statistic("TY_NANSUM", 0, "NULL"),
   derivative = {tensor = function(g, tensor, dims, input_shape)
     return internal.unless_nan(kept(g, dims, input_shape), tensor)
   end},
@@ -86,7 +95,8 @@ op "nansum" {
 
 op "nanmean" {
   "Gives the mean over the dimensions given, or all, leaving NaN out.",
-  parameters = OVER_DIMS, options = {KEEPDIM}, c = "ty_nanmean",
+  autocast = "own",
+  parameters = OVER_DIMS, options = {KEEPDIM}, c = statistic("TY_NANMEAN", 0, "NULL"),
   derivative = {tensor = function(g, tensor, dims, input_shape)
     g = kept(g, dims, input_shape)
     return internal.unless_nan((g / internal.count_numbers(tensor, g)):to(g:dtype()), tensor)
@@ -147,9 +157,9 @@ local SAMPLES_OF_SPREAD = {OVER_ANY_DIMS, {"a:@(2, {correction = 0})", {2, 3, 4}
 
 op "var" {
   "Gives the variance over the dimensions given, or all.",
-  autocast = "float32",
+  autocast = "own",
   parameters = OVER_DIMS, options = SPREAD, out = true,
-  c = "ty_var(tensor, dims.sizes, dims.ndim, keepdim, correction, out, result)",
+  c = statistic("TY_VARIANCE", "correction", "out"),
   derivative = {tensor = function(g, tensor, dims, correction, input_shape)
     local mean, divisor = wide_mean(tensor, dims, input_shape), freedom(dims, correction, input_shape) / 2
     return internal.times_deviation(kept(g, dims, input_shape), tensor, mean, divisor)
@@ -159,9 +169,9 @@ op "var" {
 
 op "std" {
   "Gives the standard deviation over the dimensions given, or all.",
-  autocast = "float32",
+  autocast = "own",
   parameters = OVER_DIMS, options = SPREAD, out = true,
-  c = "ty_std(tensor, dims.sizes, dims.ndim, keepdim, correction, out, result)",
+  c = statistic("TY_DEVIATION", "correction", "out"),
   derivative = {tensor = function(g, tensor, result, dims, correction, input_shape)
     local spread = dimensions.wide_result(result, tensor, tensor.std, dims, {correction = correction})
     local shares = kept(widened(g), dims, input_shape) / freedom(dims, correction, input_shape)
@@ -172,10 +182,10 @@ op "std" {
 
 op "norm" {
   "Gives the vector norm over the dimensions given, or all.",
-  autocast = "float32",
+  autocast = "own",
   parameters = "tensor: Tensor, dims?: (Integers)", out = true,
   options = {KEEPDIM, "p: number = 2 -- The order, which may be 0 or infinite."},
-  c = "norm_over(call, tensor, dims, keepdim, has_p, p, out, result)",
+  c = ("norm_over(call, tensor, dims, keepdim, has_p, p, %s, out, result)"):format(IS_WIDE),
   derivative = {tensor = dimensions.of_norm},
   samples = {
     OVER_ANY_DIMS, {"a:norm()", {}},
