@@ -66,6 +66,22 @@ devices.each("attention in tiles", function(device)
     end
   end)
 
+  -- With about a tile for each multiprocessor, these lengths make Hopper's kernel take 192 and 256 queries at a time.
+  for _, queries in ipairs{190, 250} do
+    it(("takes many batches of %d queries"):format(queries), function()
+      local q, k, v = operands("bfloat16", 130, queries, 1100, 8)
+      local is_seen = random({130, 1, 1100}, "float32", device):gt(-1)
+      for _, mask in ipairs{false, is_seen, random({130, 1, 1100}, "bfloat16", device)} do
+        local got = attention(q, k, v, {causal = true, mask = mask or nil}):cpu()
+        for _, batch in ipairs{1, 130} do
+          local options = {causal = true, mask = mask and mask[batch] or nil}
+          local probabilities = reference.probabilities(layers.exact(q[batch]), layers.exact(k[batch]), options)
+          layers.expect_close(got[batch], probabilities:matmul(layers.exact(v[batch])), "bfloat16")
+        end
+      end
+    end)
+  end
+
   it("keeps float32's accuracy over a long row of positive values", function()
     local q, k, v = operands("float32", 1, 16, 20000, 64)
     v = v + 10
@@ -103,7 +119,8 @@ devices.each("attention in tiles", function(device)
 
   it("refuses a gradient through a result that was overwritten", function()
     local q = random({8, 8}, "float32", device)
-    expect.error(function() ty.grad(function(x) return attention(x, x, x):mul_(2):sum() end)(q) end, "attention", "mul_")
+    local function loss(x) return attention(x, x, x):mul_(2):sum() end
+    expect.error(function() ty.grad(loss)(q) end, "attention", "mul_")
   end)
 end)
 

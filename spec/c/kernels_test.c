@@ -65,8 +65,8 @@ bool __wrap_gpu_is_hopper(int device) { return (void)device, is_hopper; }
 int __wrap_gpu_multiprocessors(int device) { return (void)device, 132; }
 int __wrap_gpu_most_shared_bytes(int device) { return (void)device, (is_hopper ? 227 : 99) << 10; }
 
-ty_status __wrap_gpu_map_halves(const gpu_tiled_array *array, gpu_tensor_map *map) {
-  return (void)array, (void)map, TY_OK;
+ty_status __wrap_gpu_map_halves(int device, const gpu_tiled_array *array, gpu_tensor_map *map) {
+  return (void)device, (void)array, (void)map, TY_OK;
 }
 
 ty_status __wrap_gpu_fault_sink_of(int device, gpu_fault_sink **sink) {
@@ -772,8 +772,12 @@ static int attend_back_with(ty_attend_plan forward) {
 static void the_queries_and_the_dtype_choose_the_attention(void) {
   CHECK_EQUAL(attend_with(attention_of(TY_BFLOAT16, 1, 64)), GPU_KERNEL_attend_by_query);
   CHECK_EQUAL(attend_with(attention_of(TY_BFLOAT16, 1024, 32)), GPU_KERNEL_attend_on_hopper);
+  ty_attend_plan padded = attention_of(TY_BFLOAT16, 256, 64);
+  padded.batches[0] = 132, padded.mask.row_step = 0;
+  CHECK_EQUAL(attend_with(padded), GPU_KERNEL_attend_on_hopper);
   CHECK_EQUAL(attend_with(attention_of(TY_FLOAT16, 1024, 7)), GPU_KERNEL_attend_in_tiles);
   CHECK_EQUAL(attend_with(attention_of(TY_FLOAT32, 1024, 64)), GPU_KERNEL_attend_in_tiles);
+  CHECK_EQUAL(attend_with(attention_of(TY_FLOAT64, 1, 64)), GPU_KERNEL_attend_by_query);
   CHECK_EQUAL(attend_with(attention_of(TY_FLOAT64, 1024, 64)), GPU_KERNEL_COUNT);
   CHECK_EQUAL(attend_back_with(attention_of(TY_FLOAT16, 1024, 128)), GPU_KERNEL_find_query_terms);
   CHECK_EQUAL(attend_back_with(attention_of(TY_FLOAT32, 1024, 256)), GPU_KERNEL_COUNT);

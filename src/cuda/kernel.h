@@ -74,7 +74,7 @@ static inline ty_status gpu_launch(const ty_queue *queue, gpu_key key, int64_t b
 
 /* Whether it has the instructions of attention/tensor_cores.cu. */
 bool gpu_has_tensor_cores(int device);
-/* Whether it has those of attention/hopper.cu, which later cards lack too. */
+/* Whether it has those of kernels/hopper.cu, which later cards lack too. */
 bool gpu_is_hopper(int device);
 int gpu_multiprocessors(int device);
 /* The most shared memory that a block can have, static and dynamic together. */
@@ -92,7 +92,7 @@ typedef struct {
   unsigned tile_columns, tile_rows;
 } gpu_tiled_array;
 
-ty_status gpu_map_halves(const gpu_tiled_array *array, gpu_tensor_map *map);
+ty_status gpu_map_halves(int device, const gpu_tiled_array *array, gpu_tensor_map *map);
 
 /* ---- fused.c ---- */
 

@@ -5,3 +5,6 @@
 typedef struct __attribute__((aligned(128))) {
   char opaque[128];
 } gpu_tensor_map;
+
+/* The halves that fill one swizzled row of a tile. */
+enum { GPU_PANEL = 64 };

@@ -2,7 +2,7 @@
 #include "base/threads.h"
 #include "cpu/cpu.h"
 
-#define ELEMENT int64
+#define ELEMENT float32
 #include "plans/attention/dropout_formulas.h"
 
 enum { SCORES_PER_THREAD = 1 << 12 };

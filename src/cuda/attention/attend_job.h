@@ -39,8 +39,8 @@ typedef struct {
 
 /* ---- On Hopper ---- */
 
-/* A warpgroup holds that many rows of scores. A panel is the columns of a tile that fill one swizzled row. */
-enum { GPU_GROUP_ROWS = 64, GPU_PANEL = 64, GPU_HOPPER_TILE = 128 };
+/* A warpgroup holds that many rows of scores. */
+enum { GPU_GROUP_ROWS = 64, GPU_HOPPER_TILE = 128 };
 
 /* A block works on one tile of a batch after another. Batches go in sets that fit the cache, and within a set the tiles
  * go by rank, with the most work first. */
@@ -53,6 +53,7 @@ typedef struct {
   gpu_tensor_map q, k, v;
   gpu_attention attention;
   gpu_tile_order order;
+  int *tickets; /* how many tiles have been taken, after each block's first; NULL if they are dealt out in turn */
 } gpu_hopper_attention;
 
 /* A probability is exp2(score * log2(e) - offset). A huge peak would swamp the rest of an offset, so it is kept apart,

@@ -2,6 +2,7 @@
  * them: in each eight columns, two neighbours of its upper row and then of its lower one. The rows are queries or, with
  * BY_KEYS, keys. */
 #include "cuda/attention/scores.cu"
+#include "cuda/kernels/factors.cu"
 #include "plans/attention/dropout_formulas.h"
 
 constexpr float LOG2_E = 1.4426950408889634F;
@@ -19,12 +20,6 @@ FORMULA float power_of_two(float exponent) {
   float power;
   asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(exponent));
   return power;
-}
-
-FORMULA ty_uint32 pair_of(float first, float second) {
-  ty_uint32 pair;
-  asm("cvt.rn." FACTOR_TYPE "x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(second), "f"(first));
-  return pair;
 }
 
 /* Each four pairs are the left factor of a product with 16 rows. */
@@ -76,26 +71,26 @@ template <bool BY_KEYS, int N> struct tile_mask {
 
   template <bool SCALES>
   __device__ void apply(float (&scores)[N], const gpu_attention &job, ty_int64 start, corner at) {
-    if constexpr (MASKS_KEYS && !BY_KEYS) return apply_to_columns<SCALES>(scores, job.float_scale);
+    if constexpr (MASKS_KEYS && !BY_KEYS && SCALES) return apply_to_columns(scores, job.float_scale);
     UNROLLED for (int i = 0; i < N; i++) {
       int row = at.row + 8 * half_of(i), column = at.column + own_column() + column_of(i);
-      int query = min(BY_KEYS ? column : row, job.queries - 1), key = min(BY_KEYS ? row : column, job.keys - 1);
+      int query = min((ty_uint32)(BY_KEYS ? column : row), job.queries - 1),
+          key = min(BY_KEYS ? row : column, job.keys - 1);
       mask_entry entry = MASKS_KEYS ? entries[half_of(i) % ENTRIES]
                                     : load_mask(job, start + query * job.mask.row_step + key * job.mask.column_step);
       scores[i] = with<SCALES>(entry, scores[i], job.float_scale);
     }
   }
 
-  template <bool SCALES> __device__ void apply_to_columns(float (&scores)[N], float scale) {
+  __device__ void apply_to_columns(float (&scores)[N], float scale) {
     UNROLLED for (int run = 0; run < ENTRIES; run++) {
       ty_uint32 seen = ADDS_MASK ? 0 : __ballot_sync(WHOLE_WARP, entries[run].is_seen);
-      if (!SCALES && seen == WHOLE_WARP) continue;
       seen >>= own_column();
       UNROLLED for (int i = 16 * run; i < 16 * run + 16 && i < N; i += i % 2 ? 3 : 1) {
         int place = column_of(i) % GPU_WARP;
         float bias = ADDS_MASK ? __shfl_sync(WHOLE_WARP, masked(entries[run], 0), own_column() + place) : 0;
         UNROLLED for (int j = i; j <= i + 2; j += 2) {
-          scores[j] = ADDS_MASK ? fmaf(scores[j], scale, bias) : with<SCALES>({seen >> place & 1}, scores[j], scale);
+          scores[j] = ADDS_MASK ? fmaf(scores[j], scale, bias) : with<true>({seen >> place & 1}, scores[j], scale);
         }
       }
     }
@@ -152,9 +147,10 @@ struct softmax_rows {
     constexpr float HUGE_EXPONENT = 1024;
     float shifts[2];
     UNROLLED for (int half = 0; half < 2; half++) {
-      float peak = peaks[half];
-      UNROLLED for (int i = 0; i < N / 2; i++) peak = fmaxf(peak, scores[i / 2 * 4 + 2 * half + i % 2]);
-      peak = across_lanes<4>(peak, maximum());
+      float even = peaks[half], odd = scores[2 * half + 1]; /* two chains, as each step waits for the last */
+      UNROLLED for (int i = 2 * half; i < N; i += 4) even = fmaxf(even, scores[i]),
+                                                     odd = i < 4 ? odd : fmaxf(odd, scores[i + 1]);
+      float peak = across_lanes<4>(fmaxf(even, odd), maximum());
       shifts[half] = shift_for(peak);
       kept[half] = power_of_two((peaks[half] - shifts[half]) * factor);
       peaks[half] = peak, sums[half] *= kept[half];
@@ -175,8 +171,8 @@ struct softmax_rows {
   __device__ void finish(const gpu_attention &job, ty_uint32 batch, int row, float unit, float (&factors)[2]) const {
     UNROLLED for (int half = 0; half < 2; half++) {
       float sum = across_lanes<4>(sums[half], adding());
-      factors[half] = (sum == 0 ? 0 : __frcp_rn(sum)) * job.kept_factor;
-      if (own_column() == 0 && row + 8 * half < job.queries)
+      factors[half] = (sum == 0 ? 0 : __fdividef(1, sum)) * job.kept_factor;
+      if (own_column() == 0 && (ty_uint32)(row + 8 * half) < job.queries)
         store_statistics(job, (ty_int64)batch * job.queries + row + 8 * half, peaks[half] * unit, sum);
     }
   }
@@ -190,7 +186,8 @@ FORMULA void store_rows(const float (&values)[N], const float (&factors)[2], sto
                         corner at, int rows, int columns) {
   UNROLLED for (int half = 0; half < 2; half++) {
     int row = at.row + 8 * half, odd = threadIdx.x % 2;
-    int first = at.column + own_column() + (IS_HALF && !RAGGED ? 6 * odd : 0), left = row < rows ? columns - first : 0;
+    int first = at.column + own_column() + (IS_HALF && !RAGGED ? 6 * odd : 0),
+        left = (ty_uint32)row < rows ? columns - first : 0;
     stored *to = matrix + row * row_step + first;
     UNROLLED for (int i = 2 * half; i < N; i += 8) {
       float scaled[4];

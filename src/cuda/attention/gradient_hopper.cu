@@ -4,11 +4,10 @@
  * Each tile of keys adds to the gradient of q, in the order of the keys, so every run gives the same bits. The first
  * stores its terms, and the last writes the result. Blocks take their tiles by ticket, and so wait only for blocks that
  * are running. */
-#include "cuda/attention/fragments.cu"
 #include "cuda/attention/hopper.cu"
 
 constexpr int HEAD_DIM = 16 * STEPS, KEYS = GPU_HOPPER_TILE, QUERIES = TILE, SCORES = QUERIES / 2;
-constexpr int QUERY_BLOCKS = QUERIES / GPU_GROUP_ROWS, COMPUTING_WARPS = 8, NO_MORE = -1;
+constexpr int QUERY_BLOCKS = QUERIES / GPU_GROUP_ROWS, COMPUTING_WARPS = 8;
 /* A tile of the gradient of q has a part for each warpgroup: half of its queries, or else of its columns. */
 constexpr int PART = GPU_GROUP_ROWS * GPU_PANEL, PART_SUMS = PART / WARPGROUP;
 static_assert(QUERIES * HEAD_DIM == 2 * PART);
@@ -150,8 +149,8 @@ FORMULA float2 pair_at(const gpu_query_block *blocks, const float (gpu_query_blo
 }
 
 /* The scores times `unit` are scaled. */
-FORMULA void to_probabilities(float (&scores)[SCORES], const gpu_query_block *blocks, float unit) {
-  if (blocks[0].has_peaks | blocks[QUERY_BLOCKS - 1].has_peaks) {
+FORMULA void to_probabilities(float (&scores)[SCORES], const gpu_query_block *blocks, bool has_peaks, float unit) {
+  if (has_peaks) {
     UNROLLED for (int i = 0; i < SCORES; i++) {
       float2 peaks = pair_at(blocks, &gpu_query_block::peaks, i & ~3);
       float peak = i % 2 ? peaks.y : peaks.x;
@@ -204,11 +203,12 @@ FORMULA void compute(const gpu_hopper_gradient &whole, shared_state &shared, int
       shared.of_gradient.await_filled(turn);
       start_product<HEAD_DIM>(by_weights, along_rows(shared.v, group * GPU_GROUP_ROWS),
                               along_rows(shared.gradient[turn % 2]));
+      bool has_peaks = blocks[0].has_peaks | blocks[QUERY_BLOCKS - 1].has_peaks;
 
       await_product<1>(scores);
       mask.apply<false>(scores, job, mask_start, at);
       if (at.column < sees_all) hide_unseen<true>(scores, job, at);
-      to_probabilities(scores, blocks, ADDS_MASK ? 1 : job.float_scale);
+      to_probabilities(scores, blocks, has_peaks, ADDS_MASK ? 1 : job.float_scale);
       pin(scores);
       await_product<0>(by_weights);
       if (tile == first) shared.of_v.free_as_warp(round);
@@ -271,7 +271,7 @@ FORMULA bool start_barriers(const gpu_hopper_gradient &) {
 }
 
 PREPARED_KERNEL(attend_back_on_hopper, gpu_hopper_gradient, whole, start_barriers, 3 * WARPGROUP, 1) {
-  shared_state &shared = in_shared_memory<shared_state>();
+  shared_state &shared = at_kept_address<shared_state>();
   int warp = __shfl_sync(WHOLE_WARP, threadIdx.x / GPU_WARP, 0), spare = warp - COMPUTING_WARPS;
   if (spare >= 0) {
     keep_registers<24>();

@@ -5,18 +5,6 @@
 
 typedef RESULT::stored stored;
 
-/* What tensor cores call the dtype. */
-#define FACTOR_TYPE JOIN(FACTOR_TYPE_OF_, RESULT)
-#define FACTOR_TYPE_OF_float16_format "f16"
-#define FACTOR_TYPE_OF_bfloat16_format "bf16"
-#define FACTOR_TYPE_OF_float32_format "tf32"
-
-template <class Layout> FORMULA Layout &in_shared_memory() {
-  static_assert(sizeof(Layout) <= SHARED_BYTES);
-  extern __shared__ __align__(1024) char dynamic_shared[];
-  return *(Layout *)dynamic_shared;
-}
-
 /* In elements. */
 FORMULA ty_int64 start_of(const gpu_attention &job, const ty_batched &array, ty_uint32 batch) {
   ty_int64 start = 0;

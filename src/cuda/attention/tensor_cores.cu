@@ -1,6 +1,6 @@
 /* The instructions for a warp's matrix products, from compute capability 8.0. A warp holds 8 rows of 16 bytes in one
  * register: lane l has word l % 4 of row l / 4. */
-#include "cuda/attention/scores.cu"
+#include "cuda/kernels/factors.cu"
 
 /* Sixteen bytes, or zeros. They arrive by the next await_copies. */
 FORMULA void copy_to_shared(void *to, const void *from, bool exists) {

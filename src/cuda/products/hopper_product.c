@@ -67,13 +67,13 @@ bool gpu_hopper_suits_product(int device, const ty_fused_product_plan *fused) {
          (double)fused->plan.k * (1 / efficiency - share_of_cublas) < saved_depth;
 }
 
-static ty_status map_factors(const ty_product_plan *plan, gpu_hopper_product *job) {
+static ty_status map_factors(int device, const ty_product_plan *plan, gpu_hopper_product *job) {
   gpu_tiled_array a = {plan->a.data, {plan->k, plan->m, 1, 1, 1}, {plan->a.leading}, GPU_HOPPER_DEPTH, GPU_HOPPER_ROWS};
   gpu_tiled_array b = {
       plan->b.data, {plan->k, plan->n, 1, 1, 1}, {plan->b.leading}, GPU_HOPPER_DEPTH, GPU_HOPPER_COLUMNS / GPU_PAIR};
   if (!plan->b.transposed) b.sizes[0] = plan->n, b.sizes[1] = plan->k, b.tile_rows = GPU_HOPPER_DEPTH / GPU_PAIR;
-  TY_TRY(gpu_map_halves(&a, &job->a));
-  return gpu_map_halves(&b, &job->b);
+  TY_TRY(gpu_map_halves(device, &a, &job->a));
+  return gpu_map_halves(device, &b, &job->b);
 }
 
 ty_status gpu_multiply_on_hopper(const ty_queue *queue, const ty_fused_product_plan *fused) {
@@ -85,7 +85,7 @@ ty_status gpu_multiply_on_hopper(const ty_queue *queue, const ty_fused_product_p
                             .tiles = (int)(tiles_down(plan) * tiles_across(plan)),
                             .tiles_down = (int)tiles_down(plan),
                             .tiles_in_band = gpu_divisor_of(GPU_HOPPER_BAND * tiles_across(plan))};
-  TY_TRY(map_factors(plan, &job));
+  TY_TRY(map_factors(queue->device, plan, &job));
   gpu_key key = gpu_key_of(GPU_KERNEL_multiply_on_hopper, 0, plan->dtype);
   key.columns = !plan->b.transposed;
   key.steps = (uint8_t)ty_min(ty_max(BYTES_IN_ROUND / ty_max(gpu_bytes_read_by(&fused->after), 1), 1), MOST_STEPS);

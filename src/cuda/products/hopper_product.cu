@@ -5,7 +5,7 @@
  * - Two warpgroups multiply, 64 rows each. They add the bias, and leave the rounded tile in shared memory.
  * - Seven run the chain on that tile and store its outputs, while the next is multiplied. So the chain takes no time of
  *   its own, and has the same code as in any other kernel. */
-#include "cuda/attention/hopper.cu"
+#include "cuda/kernels/hopper.cu"
 #include "cuda/products/hopper_product_job.h"
 
 typedef fused<gpu_hopper_product> product;
@@ -95,7 +95,6 @@ FORMULA void fetch(const product &job, shared_memory &shared) {
 FORMULA void multiply_stage(float (&sums)[LENGTH / 2], const shared_memory &shared, int stage, int group, bool adds) {
   factor<tile_of_a, false> a = along_rows(shared.a[stage], group * GROUP_ROWS);
   factor<tile_of_b, COLUMNS> b = shared.b[stage];
-  b.start &= 0x3fff; /* a shared address also has the block's rank */
   asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
   UNROLLED for (int step = 0; step < DEPTH / 16; step++) {
     asm volatile("{ .reg .pred adds; setp.ne.b32 adds, %98, 0; " WGMMA(192, NAMES_96) "%96, %97, adds, 1, 1, 0, %99; }"
@@ -124,20 +123,14 @@ FORMULA void add_bias(float (&sums)[LENGTH / 2], float *bias, int group, const T
   }
 }
 
-FORMULA ty_uint32 rounded_pair(float low, float high) {
-  ty_uint32 both;
-  asm("cvt.rn." FACTOR_TYPE "x2.f32 %0, %1, %2;" : "=r"(both) : "f"(high), "f"(low));
-  return both;
-}
-
 FORMULA void leave_tile(const float (&sums)[LENGTH / 2], shared_memory &shared, int warp) {
   int lane = threadIdx.x % GPU_WARP, row = 16 * warp + lane % 16;
   UNROLLED for (int pack = 0; pack < PACKS; pack += 2) {
     const float *own = sums + 4 * pack;
     asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(
                      shared_address(&shared.made[row][(pack + lane / 16) ^ lane % 8])),
-                 "r"(rounded_pair(own[0], own[1])), "r"(rounded_pair(own[2], own[3])),
-                 "r"(rounded_pair(own[4], own[5])), "r"(rounded_pair(own[6], own[7]))
+                 "r"(pair_of(own[0], own[1])), "r"(pair_of(own[2], own[3])), "r"(pair_of(own[4], own[5])),
+                 "r"(pair_of(own[6], own[7]))
                  : "memory");
   }
 }
