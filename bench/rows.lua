@@ -1,5 +1,6 @@
 -- Tycho's side of each workload. rows.py has its inputs and the peers' side, under the same name.
 local ty = require "tycho"
+local attention = require "bench.attention"
 local language = require "bench.language"
 local physics = require "bench.physics"
 local programs = require "bench.programs"
@@ -42,7 +43,14 @@ return {
   softmax = softmax,
   softmax_bfloat16 = softmax,
   layer_norm = ty.nn.layer_norm,
-  attention = function(q, k, v) return ty.nn.attention(q, k, v, {causal = true}) end,
+  attention = attention.forward,
+  attention_gradient = attention.with_gradients,
+  attention_long = attention.forward,
+  attention_long_gradient = attention.with_gradients,
+  attention_float32 = attention.forward,
+  attention_float32_gradient = attention.with_gradients,
+  attention_padded = attention.forward,
+  attention_padded_gradient = attention.with_gradients,
   attention_decode = ty.nn.attention,
   cumsum_rows = cumsum_rows,
   add_row_odd = add,

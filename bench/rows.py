@@ -3,6 +3,7 @@ from dataclasses import dataclass
 from math import prod
 from typing import Callable, Optional
 
+import attention
 import language
 import physics
 import programs
@@ -106,12 +107,12 @@ def layer_norm_numpy(np, a, weight, bias):
     return centred / np.sqrt((centred * centred).mean(1, keepdims=True) + 1e-5) * weight + bias
 
 
-def attending(name, queries, keys, dtype, causal):
+def decoding(name, keys, dtype):
     def attend(torch, q, k, v):
-        return torch.nn.functional.scaled_dot_product_attention(q, k, v, is_causal=causal)
+        return torch.nn.functional.scaled_dot_product_attention(q, k, v)
 
-    inputs = [Input((8, 12, length, 64), dtype) for length in (queries, keys, keys)]
-    return Row(name, inputs, attend, only_torch=True, flops=8 * 12 * queries * keys * 64 * (2 if causal else 4))
+    inputs = [Input((8, 12, length, 64), dtype) for length in (1, keys, keys)]
+    return Row(name, inputs, attend, only_torch=True, flops=8 * 12 * keys * 64 * 4)
 
 
 def sorting(name, shape):
@@ -235,8 +236,7 @@ def on_cuda():
     return [
         product("matmul_bfloat16", 8192, "bfloat16", only_torch=True),
         product("matmul_float32", 8192, "float32"),
-        attending("attention", 1024, 1024, "bfloat16", causal=True),
-        attending("attention_decode", 1, 8192, "bfloat16", causal=False),
+        decoding("attention_decode", 8192, "bfloat16"),
         *(Row(f"add_1e{power}", [Input((10**power,))] * 2, add, traffic=3) for power in (6, 7, 8, 9)),
         Row("allocate_4mib", [], allocate_torch, allocate_cupy),
         Row("to_gpu", [Input(gib, on_host=True)], lambda _, a: a.cuda(), lambda cupy, a: cupy.asarray(a), traffic=1,
@@ -324,4 +324,5 @@ HEADLINE = {"cuda": KERNELS, "cpu": KERNELS + ["exp", "tanh", "sort_rows"]}
 
 def rows_for(device):
     own = on_cuda() + language_models() + image_models() if device == "cuda" else on_cpu()
+    own += attention.rows(device, Row, Input)
     return on_every_device(device) + own + whole_programs(device) + simulations(device)

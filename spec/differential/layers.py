@@ -98,8 +98,8 @@ def squared_error(draw, _, dtype):
 @maker("attention")
 def attention(draw, _, dtype):
     batch, causal = draw.choice([[], [2], [2, 3], [2, 1, 2, 2]]), draw.chance(0.5)
-    queries, keys = (draw.choice([1, 1, 3, 17, 70, 300]) for _ in range(2))
-    depth, value_depth = (draw.choice([1, 5, 8, 24, 64, 128]) for _ in range(2))
+    queries, keys = (draw.choice([1, 1, 3, 17, 70, 129, 300]) for _ in range(2))
+    depth, value_depth = (draw.choice([1, 5, 8, 24, 64, 96, 128, 160]) for _ in range(2))
     shared = draw.broadcastable(batch)
     for shape in [[*batch, queries, depth], [*shared, keys, depth], [*shared, keys, value_depth]]:
         draw.tensor(shape, dtype, tame=True)
