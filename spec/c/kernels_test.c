@@ -648,11 +648,11 @@ static void hopper_takes_any_chain_after_a_product_of_halves_that_fills_the_card
     if (i) fused.plan.b = (ty_matrix){ADDRESS, false, 3072};
     fused.plan.alpha = bits_of_float(1);
     if (i) fused.after.links[0].input_dtypes[0] = TY_FLOAT32, fused.after.operands[2] = matrix(TY_FLOAT32, 1, 3072);
-    is_hopper = true;
     CHECK(gpu_supports_fused_product(queue.device, &fused));
     CHECK_EQUAL(KEY_OF(gpu_fused_product(&queue, &fused)).kernel, GPU_KERNEL_multiply_on_hopper);
     is_hopper = false;
     CHECK(!gpu_supports_fused_product(queue.device, &fused));
+    is_hopper = true;
   }
 }
 
