@@ -103,6 +103,15 @@ devices.each("compiling", function(device)
     end, random(1024, 1024) / 32)
   end)
 
+  it("computes each of two results again before the chain that needs it", function()
+    steps_of(function(a, b, w, s)
+      local x, y = a:exp(), b:exp()
+      local means = x:mean() + y:mean()
+      for _ = 1, 70 do s = s:matmul(s):t() end
+      return x:matmul(w), a * y, b * x, means, s
+    end, random(1024, 1024), random(1024, 1024), random(1024, 2) / 32, ty.eye(2, {device = device}))
+  end)
+
   it("puts a large result in the place of an input that nothing else needs", function()
     local x = random(1024, 2048)
     local function mebibytes(f) return select(2, steps_of(f, x)):match("with ([%d.]+) MiB") // 1 end

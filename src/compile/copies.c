@@ -116,7 +116,7 @@ static bool move_step(const move *m, const ty_step *step, ty_any_plan *plan) {
 
 /* ---- Whether two views share an element ---- */
 
-/* So it is if, from the smallest step up, each passes all that the smaller ones reach. */
+/* No element is reached twice if each axis steps past all that the axes with smaller steps reach. */
 static bool has_distinct_elements(int count, const int64_t *sizes, const int64_t *steps, int64_t element_size) {
   for (int axis = 0; axis < count; axis++) {
     int64_t reach = element_size;
@@ -173,7 +173,7 @@ static bool fills_an_intermediate(const ty_program *program, const ty_chain *cop
          has_distinct_elements(copy->ndim, copy->sizes, side->strides, ty_size_of(side->dtype));
 }
 
-/* Whether all that a moved step has of the array lies apart. Only other views can tell. */
+/* Whether no two of the step's operands share an element of the array. That can be told only if all are views. */
 static bool keeps_views_apart(ty_step_kind kind, ty_any_plan *plan, int array) {
   view views[MOST_VIEWS];
   ty_operand_list all;
@@ -185,8 +185,9 @@ static bool keeps_views_apart(ty_step_kind kind, ty_any_plan *plan, int array) {
     views[inside++] = views[i];
   }
   ty_list_operands(kind, plan, &all);
-  for (int i = 0; i < all.count; i++) inside -= ty_array_at(*all.items[i].address) == array;
-  return inside == 0;
+  int operands = 0;
+  for (int i = 0; i < all.count; i++) operands += ty_array_at(*all.items[i].address) == array;
+  return operands == inside;
 }
 
 /* The old array must be written once. From then on the new one must hold the same, for as long as the old is read. */

@@ -63,9 +63,9 @@ static ty_status join_gradients(ty_program *program) {
  * `direction` from the loss, and no step in between keeps the two apart. */
 static ty_step *find_cast(const ty_program *program, const int *uses, ty_step *loss, const char *address,
                           int direction) {
-  int array = ty_array_at(address), own = direction > 0;
+  int array = ty_array_at(address), wide_index = direction > 0 ? 1 : 0;
   if (program->arrays.items[array].role != TY_INTERMEDIATE || uses[array] != 2) return NULL;
-  int64_t at = loss - program->steps.items, room = own ? program->steps.count - 1 - at : at;
+  int64_t at = loss - program->steps.items, room = direction > 0 ? program->steps.count - 1 - at : at;
   ty_step *cast = loss;
   for (int distance = 1; cast == loss && distance <= ty_min(WINDOW, room); distance++)
     TY_EACH(use, loss[direction * distance].uses) {
@@ -76,7 +76,7 @@ static ty_step *find_cast(const ty_program *program, const int *uses, ty_step *l
   if (cast->kind != TY_STEP_chain || cast->uses.count != 2 || chain->link_count != 1 ||
       chain->links[0].op != TY_OP_copy)
     return NULL;
-  const ty_plan_operand *wide = &chain->operands[own], *half = &chain->operands[!own];
+  const ty_plan_operand *wide = &chain->operands[wide_index], *half = &chain->operands[1 - wide_index];
   if (wide->data != address || wide->dtype != TY_FLOAT32 || !ty_is_half(half->dtype) ||
       chain->numel != plan->rows * plan->classes || !ty_is_dense(chain, wide) || !ty_is_dense(chain, half))
     return NULL;

@@ -99,22 +99,22 @@ static bool can_rise_to(const ty_program *program, const ty_step *step, const ty
   return true;
 }
 
-/* Looks for a host near the array's `reader`. One that comes later is moved before that. */
-static ty_status recompute_for(ty_program *program, note *notes, const ty_step *maker, ty_step *reader) {
+/* Looks for a host near the array's `reader`. One that comes later is moved into the reader's place. */
+static ty_status recompute_for(ty_program *program, note *notes, const ty_step *maker, ty_step *reader,
+                               bool *has_found) {
   int old = maker->uses.items[0].array, made = program->arrays.count;
+  char *target = ty_virtual(made, ty_offset_at(maker->plan->chain.operands[0].data));
   ty_step *end = program->steps.items + ty_min(reader - program->steps.items + NEARBY, program->steps.count);
   for (ty_step *host = reader - NEARBY; host < end; host++) {
     ty_any_plan both;
-    if (host == reader || !is_flat_chain(host) || !ty_same_device(host->device, maker->device) ||
-        !can_rise_to(program, host, reader))
-      continue;
     if (host > reader) turn_to_successors(host, notes);
-    char *target = ty_virtual(made, ty_offset_at(maker->plan->chain.operands[0].data));
-    if (count_uses(host, old) > 0 || !add_to_chain(&host->plan->chain, &maker->plan->chain, target, &both.chain))
+    if (host == reader || !is_flat_chain(host) || !ty_same_device(host->device, maker->device) ||
+        !can_rise_to(program, host, reader) || count_uses(host, old) > 0 ||
+        !add_to_chain(&host->plan->chain, &maker->plan->chain, target, &both.chain))
       continue;
-    ty_array like = program->arrays.items[old];
-    TY_TRY(ty_add_array(program,
-                        (ty_array){TY_INTERMEDIATE, like.device, like.bytes, .is_used = true, .is_written = true}));
+    int64_t bytes = program->arrays.items[old].bytes;
+    TY_TRY(
+        ty_add_array(program, (ty_array){TY_INTERMEDIATE, host->device, bytes, .is_used = true, .is_written = true}));
     TY_TRY(ty_set_plan(program, host, TY_STEP_chain, &both));
     notes[old].successor = made + 1;
     for (; host > reader; host--) {
@@ -122,6 +122,7 @@ static ty_status recompute_for(ty_program *program, note *notes, const ty_step *
       host[-1] = *host;
       *host = passed;
     }
+    *has_found = true;
     return TY_OK;
   }
   return TY_OK;
@@ -133,11 +134,12 @@ static ty_status recompute(ty_program *program, note *notes, int most_arrays) {
   TY_EACH(step, program->steps) {
     int now = (int)(step - program->steps.items) + 1;
     turn_to_successors(step, notes);
-    for (int i = 0; i < step->uses.count && program->arrays.count < most_arrays; i++) {
+    bool has_found = false;
+    for (int i = 0; !has_found && i < step->uses.count && program->arrays.count < most_arrays; i++) {
       const ty_step *maker = idle_maker_of(program, notes, step->uses.items[i].array, now);
-      if (maker) TY_TRY(recompute_for(program, notes, maker, step));
-      turn_to_successors(step, notes);
+      if (maker) TY_TRY(recompute_for(program, notes, maker, step, &has_found));
     }
+    turn_to_successors(step, notes);
     TY_EACH(use, step->uses) {
       notes[use->array].last_use = now;
       if (use->writes) notes[use->array].last_writer = now;
@@ -146,7 +148,7 @@ static ty_status recompute(ty_program *program, note *notes, int most_arrays) {
   return TY_OK;
 }
 
-/* Each step is a maker at most once, which bounds the new arrays. */
+/* There is at most one new array for each step. */
 ty_status ty_recompute_idle_results(ty_program *program) {
   int most_arrays = (int)ty_min(program->arrays.count + program->steps.count, TY_MOST_ARRAYS);
   note *notes = calloc((size_t)most_arrays + 1, sizeof *notes);

@@ -88,7 +88,7 @@ static bool can_overwrite(const ty_step *step, const ty_use *output, const ty_us
          input->at == offsetof(ty_cross_entropy_plan, logits) && loss->logits_step == loss->of_logits_step;
 }
 
-/* Makes the result an heir if it can be one. The first of a line of heirs then stays for as long as the last. */
+/* Makes the result an heir if it can be one. The owner of the place then keeps it until the heir's last use. */
 static void inherit(const ty_program *program, lifetime *lives, const ty_step *step, const ty_use *output) {
   int number = (int)(step - program->steps.items);
   const ty_array *made = &program->arrays.items[output->array];
