@@ -140,11 +140,22 @@ devices.each("einsum", function(device, tensor)
   end)
 end)
 
-devices.each("outer", function(_, tensor)
+devices.each("outer", function(device, tensor)
   it("promotes, and reads its operands before it writes over them", function()
     expect.tensor(tensor{1, 2}:outer(tensor{0.5}), {{0.5}, {1}}, "float32")
     local x = tensor{{2, 3}, {4, 5}}
     expect.tensor(x[1]:outer(x[2], {out = x}), {{8, 10}, {12, 15}})
+  end)
+
+  it("fills any view, and keeps the sign of a zero", function()
+    for _, dtype in ipairs{"float32", "float64", "int8"} do
+      local column = ty.range(-100, 100, {device = device}):to(dtype):unfold(1, 2, 1):select(2, 2)
+      local row, wide = ty.range(-18, 18, {device = device}):to(dtype), ty.ones{200, 40, dtype = dtype, device = device}
+      local want = column:unsqueeze(2):expand(200, 37):clone() * row
+      assert.is_true(column:outer(row, {out = wide:narrow(2, 2, 37)}):equal(want))
+      assert.is_true(wide:select(2, 1):eq(1):all() and wide:select(2, 39):eq(1):all())
+      assert.is_true((row * column:unsqueeze(2)):reciprocal():equal(want:reciprocal()))
+    end
   end)
 
   it("takes only vectors", function()

@@ -170,6 +170,21 @@ static ty_status square(const ty_map_plan *plan) {
   return ty_cpu_map(NULL, &product);
 }
 
+/* A column times a row. As a product of matrices, it needs no buffers. */
+static bool is_outer_product(const ty_map_plan *plan, int column, ty_product_plan *product) {
+  const ty_walk *walk = &plan->walk;
+  const ty_plan_operand *c = walk->operands, *a = &walk->operands[column], *b = &walk->operands[3 - column];
+  if (plan->op != TY_OP_mul || walk->ndim != 2 || plan->math == TY_BOOL) return false;
+  if (a->strides[0] != 0 || b->strides[0] == 0 || b->strides[1] != 0) return false;
+  if (!a->data || a->dtype != plan->math || !is_plain(b, plan->math) || !is_plain(c, plan->math)) return false;
+  *product = (ty_product_plan){plan->math, .batches = 1, .m = walk->sizes[1], .n = walk->sizes[0], .k = 1};
+  product->a = (ty_matrix){a->data, .leading = a->strides[1] / b->strides[0]};
+  product->b = (ty_matrix){b->data, .leading = product->n};
+  product->c = (ty_matrix){c->data, .leading = c->strides[1] / b->strides[0]};
+  ty_loops_for(plan->math)->from[TY_INT32](1, &product->alpha, &(int32_t){1});
+  return true;
+}
+
 static int widest_element(const ty_map_plan *plan) {
   int size = ty_size_of(plan->math);
   for (int i = 1; i < plan->walk.operand_count; i++) size = (int)ty_max(size, ty_size_of(plan->walk.operands[i].dtype));
@@ -191,6 +206,9 @@ ty_status ty_cpu_map(const ty_queue *queue, const ty_map_plan *plan) {
   if (!loop) return TY_REFUSE("not defined for %s", ty_dtype_name(plan->math));
   if (ty_is_squaring(plan->op, &plan->walk.operands[2])) return square(plan);
   if (sets_sign_of_half(plan)) return set_sign(plan);
+
+  ty_product_plan product;
+  if (is_outer_product(plan, 1, &product) || is_outer_product(plan, 2, &product)) return ty_cpu_product(NULL, &product);
 
   const ty_plan_operand *operands = plan->walk.operands;
   if (clears_one_run(plan))

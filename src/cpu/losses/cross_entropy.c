@@ -47,11 +47,15 @@ static bool counts(const ty_cross_entropy_plan *plan, int64_t label) {
   return label != plan->ignored_label && is_label(plan, label);
 }
 
+static const char *logits_at(const ty_cross_entropy_plan *plan, int64_t index, int64_t column) {
+  return plan->logits + (index * plan->logits_step + column) * ty_size_of(plan->dtype);
+}
+
 /* Of `height` rows, which are adjacent and whole if they are several. */
-static void load_piece(const cross_entropy_job *job, const softmax *rows, int64_t height, int64_t first, piece *p) {
+static void load_piece(const cross_entropy_job *job, int64_t index, int64_t height, int64_t first, piece *p) {
   static const ty_normalize_plan rule = {TY_SOFTMAX};
   int64_t width = ty_min(PIECE, job->plan->classes - first);
-  job->loops->from[job->plan->dtype](height * width, p->logits, rows->logits + first * ty_size_of(job->plan->dtype));
+  job->loops->from[job->plan->dtype](height * width, p->logits, logits_at(job->plan, index, first));
   memset(p->logits + height * width * ty_size_of(job->math), 0, TY_ROW_SLACK_BYTES);
   p->block = (ty_row_block){&rule, width, height, p->logits, NULL, NULL, p->results, p->logits, p->results};
   p->block.keeps_exponentials =
@@ -63,10 +67,9 @@ static void load_piece(const cross_entropy_job *job, const softmax *rows, int64_
 static void find_softmaxes(const cross_entropy_job *job, int64_t index, int64_t height, softmax *rows, piece *p) {
   const ty_cross_entropy_plan *plan = job->plan;
   for (int64_t y = 0; y < height; y++)
-    rows[y] = (softmax){plan->logits + (index + y) * plan->logits_step * ty_size_of(plan->dtype),
-                        job->math == TY_FLOAT64 ? -DBL_MAX : -FLT_MAX};
+    rows[y] = (softmax){logits_at(plan, index + y, 0), job->math == TY_FLOAT64 ? -DBL_MAX : -FLT_MAX};
   for (int64_t first = 0; first < plan->classes; first += PIECE) {
-    load_piece(job, rows, height, first, p);
+    load_piece(job, index, height, first, p);
     job->loops->normalize[TY_FIND_CENTRES](&p->block);
     for (int64_t y = 0; y < height; y++) {
       double *centre = &p->statistics[y].centre;
@@ -104,7 +107,7 @@ static void write_gradients(const cross_entropy_job *job, int64_t index, int64_t
     p->statistics[y] = (ty_row_statistics){rows[y].peak, rows[y].sum / (own[y] + spread[y] * job->all_weights)};
   }
   for (int64_t first = 0; first < plan->classes; first += PIECE) {
-    if (plan->classes > PIECE) load_piece(job, rows, height, first, p);
+    if (plan->classes > PIECE) load_piece(job, index, height, first, p);
     int64_t width = p->block.width;
     job->loops->normalize[TY_RESCALE](&p->block);
     for (int64_t y = 0; y < height; y++) {

@@ -5,6 +5,9 @@
 
 #if T_IS_FLOAT
 
+/* So many lines are summed in T, and the runs in a double, so that a long column does not drift. */
+enum { RUN_OF_LINES = 32 };
+
 typedef T strip_line[TY_MOST_SOFTMAX_COLUMNS];
 
 /* The lines of a half type pass through buffers. */
@@ -66,17 +69,19 @@ static void normalize_columns(const ty_softmax_columns_plan *plan, column_strip 
 static void differentiate_columns(const ty_softmax_columns_plan *plan, column_strip *strip) {
   int64_t width = strip->width;
   bool is_logarithm = plan->rule == TY_LOG_SOFTMAX, rescales = !is_logarithm && strip->widen;
-  strip_line factors, means;
+  strip_line factors, means; /* at first, the masses and the sums of a run of lines */
   double sums[TY_MOST_SOFTMAX_COLUMNS], masses[TY_MOST_SOFTMAX_COLUMNS];
-  EACH_COLUMN sums[x] = 0, masses[x] = !rescales;
+  EACH_COLUMN sums[x] = means[x] = factors[x] = 0, masses[x] = !rescales;
   EACH_LINE {
     const T *g = read_line(strip, plan->gradient, y, strip->gradient);
     const T *p = is_logarithm ? NULL : read_line(strip, plan->data, y, strip->data);
     if (is_logarithm)
-      EACH_COLUMN sums[x] += g[x];
+      EACH_COLUMN means[x] += g[x];
     else
-      EACH_COLUMN sums[x] += p[x] * g[x];
-    if (rescales) EACH_COLUMN masses[x] += p[x];
+      EACH_COLUMN means[x] += p[x] * g[x];
+    if (rescales) EACH_COLUMN factors[x] += p[x];
+    if ((y + 1) % RUN_OF_LINES == 0 || y + 1 == strip->height)
+      EACH_COLUMN sums[x] += means[x], masses[x] += factors[x], means[x] = factors[x] = 0;
   }
   EACH_COLUMN factors[x] = 1 / (T)masses[x], means[x] = (T)sums[x] * factors[x];
   EACH_LINE {

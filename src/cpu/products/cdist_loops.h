@@ -145,7 +145,7 @@ static bool weigh(pairs *between, bool transposed, ty_extent extent, T *weights)
             *distances = (const T *)(between->distances.data + y * pitch);
     NOTING_DOUBTS for (int64_t x = 0; x < length; x++) {
       T weight = weights[y * length + x] = weight_of(g[x], distances[x]);
-      doubts |= !is_sound(weight, distances[x]);
+      doubts |= is_sound(weight, distances[x]) ? 0 : 1;
     }
   }
   if (!doubts)

@@ -10,7 +10,7 @@
 
 /* In multiplications. */
 enum { TINY_PRODUCT = 128, SMALL_PRODUCT = 1 << 21, PRODUCT_PER_THREAD = 1 << 17, LARGE_PRODUCT = 1 << 27 };
-enum { THIN = 64, BLOCK_COLUMNS = 512, LEAST_LINE = 16, FEW_LINES = 4 };
+enum { THIN = 64, STORE_COST = 4, BLOCK_COLUMNS = 512, LEAST_LINE = 16, FEW_LINES = 4 };
 
 static double multiplications(int64_t m, int64_t n, int64_t k) { return (double)m * (double)n * (double)k; }
 
@@ -72,7 +72,7 @@ static bool suits_blocks(const ty_product_plan *plan) {
 static void multiply_by_loops(const ty_product_plan *plan) {
   block_job job = {
       plan, ty_cut_matrices(plan->batches, (ty_extent){plan->n, plan->m}, (ty_extent){BLOCK_COLUMNS, TY_PRODUCT_ROWS})};
-  ty_parallel(job.parts.count, ty_grain_of_parts(&job.parts, plan->k), multiply_blocks, &job);
+  ty_parallel(job.parts.count, ty_grain_of_parts(&job.parts, plan->k + STORE_COST), multiply_blocks, &job);
 }
 
 /* ---- A matrix with a vector ---- */
@@ -102,8 +102,7 @@ static bool suits_vector_loop(const ty_product_plan *plan) {
   ty_product_block block = as_row_product(plan, 0);
   int64_t size = ty_size_of(plan->dtype);
   if (block.b.step == size) return block.a.pitch == 0 && block.extent.width >= LEAST_LINE;
-  return block.a.step == size && block.b.pitch == size && block.extent.width > 1 &&
-         (plan->k >= LEAST_LINE || are_dots(plan));
+  return block.a.step == size && block.b.pitch == size && block.extent.width > 1;
 }
 
 typedef struct {

@@ -82,10 +82,23 @@ static void multiply_by_panels(const ty_product_block *block) {
   }
 }
 
+/* With one term there is no sum, so a zero keeps its sign. */
+static void multiply_outer(ty_product_block block) {
+  const T *b = (const T *)block.b.data;
+  int64_t width = block.extent.width, whole = width / IN_VECTOR * IN_VECTOR;
+  for (int64_t y = 0; y < block.extent.height; y++) {
+    T a = element_at(&block.a, y, 0), *c = (T *)ty_grid_at(&block.c, y, 0);
+    for (int64_t x = 0; x < whole; x += IN_VECTOR) *(loose_vector *)(c + x) = a * *(const loose_vector *)(b + x);
+    for (int64_t x = whole; x < width; x++) c[x] = times(a, b[x]);
+  }
+}
+
 static void multiply(const ty_product_block *block) {
   enum { NARROW = 4, FEW_TERMS = 64 };
   ty_extent extent = block->extent;
-  if (T_IS_FLOAT ? extent.width * extent.height * block->depth <= FEW_TERMS : extent.width <= NARROW)
+  if (block->depth == 1 && block->b.step == sizeof(T) && from_bytes(block->alpha) == 1 && from_bytes(block->beta) == 0)
+    multiply_outer(*block);
+  else if (T_IS_FLOAT ? extent.width * extent.height * block->depth <= FEW_TERMS : extent.width <= NARROW)
     multiply_by_dots(*block);
   else
     multiply_by_panels(block);

@@ -6,6 +6,8 @@
 /* A run of this many terms is summed in T, and the runs in a double, so that a long sum does not drift. */
 enum { STREAMS = 4, RUN_TERMS = 256, WIDEST_STRIP = 2048, BYTES_AHEAD = 8 << 10 };
 
+/* Lines of fewer elements are transposed, as adding up the lanes would cost more. */
+enum { SHORT_LINE = 3 * IN_VECTOR };
 enum { PARTS = 64 / VECTOR_BYTES };
 
 /* How far to prefetch, in bytes: as far as the same place in lines that are read later. */
@@ -98,6 +100,8 @@ static void multiply_vector(const ty_product_block *given) {
   if (block.b.step == sizeof(T)) {
     for (int64_t first = 0; first < block.extent.width; first += WIDEST_STRIP)
       weigh_rows(&block, (ty_span){first, ty_min(first + WIDEST_STRIP, block.extent.width)});
+  } else if (block.depth < SHORT_LINE && block.a.pitch == 0 && block.c.step == sizeof(T)) {
+    multiply_by_panels(&block);
   } else {
     bool are_long = block.depth * (int64_t)sizeof(T) > 2 * BYTES_AHEAD;
     int64_t ahead = are_long ? BYTES_AHEAD / STREAMS : distance_ahead(block.b.step, block.depth);

@@ -38,11 +38,12 @@ FORMULA double power_of(double x, double p) { return p == 2 ? x * x : pow(fabs(x
 FORMULA T times_sign(T g, T x) { return (x > 0 ? g : 0) - (x < 0 ? g : 0); }
 
 /* For p = 2, a term is the difference times this. */
-FORMULA T weight_of(T g, T distance) { return distance == 0 ? 0 : g / distance; }
+FORMULA T weight_of(T g, T distance) { return (distance == 0 ? 0 : g) / (distance == 0 ? 1 : distance); }
 
 /* A weight must not overflow, nor lose digits to underflow that a large difference would bring back in range. */
 FORMULA bool is_sound(T weight, T distance) {
-  return (fabs(weight) < T_HIGHEST) & ((distance < (T)0x1p23) | (fabs(weight) > (T)(T_BITS == 32 ? 1e-37 : 1e-307)));
+  T least = distance < (T)0x1p23 ? 0 : (T)(T_BITS == 32 ? 1e-37 : 1e-307);
+  return (fabs(weight) >= least) & (fabs(weight) < T_HIGHEST);
 }
 
 typedef enum { BY_SIGN, BY_WEIGHT, BY_RATIO, BY_POWER } slope_rule;
