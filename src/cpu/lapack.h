@@ -8,9 +8,6 @@
 #define TY_LETTER const char *
 
 #define TY_LINALG_FUNCTIONS_FOR(X, letter, real)                                                                       \
-  X(void, cblas_##letter##axpy, (int count, real alpha, const void *x, int x_step, void *y, int y_step))               \
-  X(real, cblas_##letter##nrm2, (int count, const void *x, int step))                                                  \
-  X(real, cblas_##letter##asum, (int count, const void *x, int step))                                                  \
   X(void, cblas_##letter##trsm,                                                                                        \
     (int order, int side, int triangle, int form, int diagonal, int m, int n, real alpha, const void *a,               \
      int a_leading, void *b, int b_leading))                                                                           \

@@ -18,12 +18,6 @@
   X(cublasDotEx_64)                                                                                                    \
   X(cublasSgemv_64)                                                                                                    \
   X(cublasDgemv_64)                                                                                                    \
-  X(cublasSaxpy_64)                                                                                                    \
-  X(cublasDaxpy_64)                                                                                                    \
-  X(cublasSnrm2_64)                                                                                                    \
-  X(cublasDnrm2_64)                                                                                                    \
-  X(cublasSasum_64)                                                                                                    \
-  X(cublasDasum_64)                                                                                                    \
   X(cublasStrsm_64)                                                                                                    \
   X(cublasDtrsm_64)                                                                                                    \
   X(cublasSgetrfBatched)                                                                                               \

@@ -7,7 +7,15 @@
 #include <limits.h>
 #include <string.h>
 
-enum { CBLAS_COLUMN_MAJOR = 102, CBLAS_UPPER = 121, CBLAS_LOWER, CBLAS_NON_UNIT = 131, CBLAS_UNIT, CBLAS_LEFT = 141 };
+enum {
+  CBLAS_COLUMN_MAJOR = 102,
+  CBLAS_UPPER = 121,
+  CBLAS_LOWER,
+  CBLAS_NON_UNIT = 131,
+  CBLAS_UNIT,
+  CBLAS_LEFT = 141,
+  CBLAS_RIGHT
+};
 /* In multiplications, roughly. */
 enum { CALL_COST = 2048, WORK_PER_THREAD = 1 << 17, LARGE_MATRIX = 1 << 22 };
 /* The most columns that LAPACK takes at a time. */
@@ -24,8 +32,10 @@ typedef struct {
 /* ---- One matrix ---- */
 
 static void substitute(const ty_factor_plan *p) {
-  TY_ROUTINE(p, cblas_, trsm, CBLAS_COLUMN_MAJOR, CBLAS_LEFT, p->upper ? CBLAS_UPPER : CBLAS_LOWER, CBLAS_AS_IS,
-             p->has_unit_diagonal ? CBLAS_UNIT : CBLAS_NON_UNIT, p->n, p->columns, 1, p->a, p->n, p->b, p->n);
+  int rows = p->is_right ? p->columns : p->n, columns = p->is_right ? p->n : p->columns;
+  TY_ROUTINE(p, cblas_, trsm, CBLAS_COLUMN_MAJOR, p->is_right ? CBLAS_RIGHT : CBLAS_LEFT,
+             p->upper ? CBLAS_UPPER : CBLAS_LOWER, CBLAS_AS_IS, p->has_unit_diagonal ? CBLAS_UNIT : CBLAS_NON_UNIT,
+             rows, columns, 1, p->a, p->n, p->b, rows);
 }
 
 static void lu(const ty_factor_plan *p) {

@@ -69,10 +69,11 @@ static ty_status substitute(const ty_queue *queue, const ty_factor_plan *p) {
   gpu_blas_session session;
   uint64_t one = gpu_blas_number(p->dtype, 1);
   TY_TRY(gpu_blas_begin(queue, (int64_t)p->n * p->columns * ty_size_of(p->dtype), &session));
-  return GPU_BLAS(&session, p->dtype, trsm_64, CUBLAS_SIDE_LEFT,
+  int rows = p->is_right ? p->columns : p->n, columns = p->is_right ? p->n : p->columns;
+  return GPU_BLAS(&session, p->dtype, trsm_64, p->is_right ? CUBLAS_SIDE_RIGHT : CUBLAS_SIDE_LEFT,
                   p->upper ? CUBLAS_FILL_MODE_UPPER : CUBLAS_FILL_MODE_LOWER, CUBLAS_OP_N,
-                  p->has_unit_diagonal ? CUBLAS_DIAG_UNIT : CUBLAS_DIAG_NON_UNIT, p->n, p->columns, (void *)&one,
-                  (void *)p->a, p->n, (void *)p->b, p->n);
+                  p->has_unit_diagonal ? CUBLAS_DIAG_UNIT : CUBLAS_DIAG_NON_UNIT, rows, columns, (void *)&one,
+                  (void *)p->a, p->n, (void *)p->b, rows);
 }
 
 ty_status gpu_factor(const ty_queue *queue, const ty_factor_plan *plan) {

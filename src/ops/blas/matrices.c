@@ -35,6 +35,10 @@ static ty_status accumulate(ty_job *job, const char *rule, ty_tensor c, ty_tenso
   const options *given = job->call->arguments;
   if (ty_rows_of(&a) != ty_rows_of(&c) || ty_columns_of(&b) != ty_columns_of(&c) || ty_columns_of(&a) != ty_rows_of(&b))
     return refuse_shapes(job, rule);
+  if (in_place && c.strides[0] < c.strides[1] && ty_columns_of(&c) > 1) {
+    ty_tensor by_rows = ty_transposed(c), left = ty_transposed(b), right = ty_transposed(a);
+    return ty_addmm(&by_rows, &left, &right, given->alpha, given->beta, &by_rows, NULL);
+  }
   return ty_addmm(&c, &a, &b, given->alpha, given->beta, in_place ? &c : NULL, &job->result);
 }
 
@@ -72,7 +76,7 @@ static ty_status syrk(ty_job *job) {
 
 /* The backend takes only so many columns at a time. */
 static ty_status substitute(const ty_job *job, ty_factor_plan plan, const ty_tensor *columns) {
-  int64_t count = ty_rows_of(columns), most = TY_MAX_MATRIX_ELEMENTS / plan.n;
+  int64_t count = ty_numel(columns) / plan.n, most = TY_MAX_MATRIX_ELEMENTS / plan.n;
   for (int64_t done = 0; done < count; done += most) {
     plan.b = ty_address(columns) + done * ty_byte_stride(columns, 0);
     plan.columns = (int)ty_min(most, count - done);
@@ -81,7 +85,8 @@ static ty_status substitute(const ty_job *job, ty_factor_plan plan, const ty_ten
   return TY_OK;
 }
 
-/* x a = b is a' x' = b'. And a matrix by columns, as the backend wants it, is its transpose by rows. */
+/* x a = b is a' x' = b'. And a matrix by columns, as the backend wants it, is its transpose by rows. The side is
+ * chosen so that b need not be transposed. */
 static ty_status trsm(ty_job *job) {
   const options *given = job->call->arguments;
   const ty_tensor *a = ty_input(job, 1);
@@ -100,11 +105,14 @@ static ty_status trsm(ty_job *job) {
   if (ty_numel(job->out) == 0) return TY_OK;
 
   ty_dtype math = ty_math_dtype(a->dtype);
+  bool is_right = !ty_tensor_is_contiguous(&transposed_b) && ty_numel(job->out) <= TY_MAX_MATRIX_ELEMENTS;
+  if (is_right) transposed_a = ty_transposed(transposed_a), transposed_b = ty_transposed(transposed_b);
   TY_TRY(ty_packed_as(&transposed_a, math, &packed));
   TY_TRY(ty_clone(&transposed_b, math, NULL, false, &columns));
   if (ty_scalar_real(alpha) != 1) TY_TRY(TY_APPLY_INTO(mul, columns, TY_TENSOR(columns), TY_NUMBER(alpha)));
   ty_factor_plan plan = {TY_TRIANGULAR, math, 1, (int)n, (int)n, .a = ty_address(packed)};
-  plan.upper = given->upper == given->left;
+  plan.upper = (given->upper == given->left) != is_right;
+  plan.is_right = is_right;
   plan.has_unit_diagonal = given->has_unit_diagonal;
   TY_TRY(substitute(job, plan, columns));
   return ty_run_copy(job, &transposed_b, columns);

@@ -1,10 +1,6 @@
-/* BLAS on vectors. Dtypes that it has no routine for go through the other operations. So do iamax and scal, where
- * libraries disagree about NaN. */
-#include "core/walk.h"
+/* BLAS on vectors, by the other operations, which are quicker than the libraries and take every dtype. */
 #include "ops/compose.h"
 #include "ops/reductions/fold.h"
-
-static bool blas_takes(const ty_tensor *x) { return ty_is_float(x->dtype) && !ty_is_half(x->dtype) && ty_numel(x) > 0; }
 
 static ty_status check_numbers(const ty_tensor *x) {
   return x->dtype == TY_BOOL ? TY_REFUSE("not defined for bool") : TY_OK;
@@ -17,16 +13,6 @@ static ty_status check_vector(const ty_tensor *x) {
   return check_numbers(x);
 }
 
-static ty_status measure_by_blas(ty_job *job, ty_vector_routine routine) {
-  const ty_tensor *x = ty_input(job, 0);
-  ty_tensor *packed = NULL;
-  if (x->strides[0] == 0) TY_TRY(ty_contiguous(x, &packed));
-  TY_TRY(ty_prepare_result(job, &(ty_shape){0}, x->dtype));
-  return job->backend->vector(job->queue,
-                              &(ty_vector_plan){routine, x->dtype, ty_numel(x), ty_address(packed ? packed : x),
-                                                ty_address(job->result), ty_max(x->strides[0], 1), 1});
-}
-
 /* `abs` leaves the lowest integer as it is, which is right once its bits are read as unsigned. */
 static ty_status magnitudes_of(const ty_tensor *x, ty_tensor **magnitudes) {
   TY_TRY(TY_APPLY(abs, magnitudes, TY_TENSOR(x)));
@@ -37,15 +23,14 @@ static ty_status magnitudes_of(const ty_tensor *x, ty_tensor **magnitudes) {
 static ty_status nrm2(ty_job *job) {
   const ty_tensor *x = ty_input(job, 0);
   TY_TRY(check_vector(x));
-  return blas_takes(x) ? measure_by_blas(job, TY_NRM2) : ty_norm(x, NULL, 0, false, 2, NULL, &job->result);
+  return ty_norm(x, NULL, 0, false, 2, NULL, &job->result);
 }
 
 static ty_status asum(ty_job *job) {
   const ty_tensor *x = ty_input(job, 0);
   ty_tensor *magnitudes;
   TY_TRY(check_vector(x));
-  if (blas_takes(x)) return measure_by_blas(job, TY_ASUM);
-  if (ty_is_half(x->dtype)) return ty_norm(x, NULL, 0, false, 1, NULL, &job->result);
+  if (ty_is_float(x->dtype)) return ty_norm(x, NULL, 0, false, 1, NULL, &job->result);
   TY_TRY(magnitudes_of(x, &magnitudes));
   return ty_reduce(TY_SUM, magnitudes, NULL, 0, false, ty_total_dtype(x->dtype), NULL, &job->result);
 }
@@ -90,29 +75,13 @@ ty_status ty_blas_scal(ty_tensor *x, ty_scalar alpha) {
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(x)), x, true, .arguments = &alpha}, NULL);
 }
 
-/* Whether both can be walked with one step each. */
-static bool plan_axpy(const ty_tensor *y, const ty_tensor *x, double alpha, ty_vector_plan *plan) {
-  int64_t size = ty_size_of(y->dtype);
-  ty_walk walk;
-  ty_walk_start(&walk, &y->shape);
-  ty_walk_add(&walk, y);
-  ty_walk_add(&walk, x);
-  ty_walk_simplify(&walk);
-  int64_t y_step = walk.operands[0].strides[0] / size, x_step = walk.operands[1].strides[0] / size;
-  *plan = (ty_vector_plan){TY_AXPY, y->dtype, walk.numel, ty_address(x), ty_address(y), x_step, y_step, alpha};
-  return walk.ndim == 1 && x_step > 0 && y_step > 0;
-}
-
 static ty_status axpy(ty_job *job) {
   const ty_tensor *x = ty_input(job, 1), *y = job->out;
   ty_scalar alpha;
-  ty_vector_plan plan;
   TY_TRY(ty_check_same_dtypes(y, x));
   TY_TRY(ty_check_broadcasts_to(&x->shape, &y->shape));
   TY_TRY(read_alpha(job, &alpha));
   if (ty_scalar_real(alpha) == 0) return TY_OK;
-  if (blas_takes(y) && !ty_may_overlap(x, y) && plan_axpy(y, x, ty_scalar_real(alpha), &plan))
-    return job->backend->vector(job->queue, &plan);
   return TY_APPLY_INTO(add_scaled, job->out, TY_TENSOR(y), TY_TENSOR(x), TY_NUMBER(alpha));
 }
 

@@ -24,6 +24,7 @@ typedef struct {
   int32_t *pivots;               /* n a matrix: the row, from 1, that each was swapped with */
   int32_t *info;                 /* zeros, which become LAPACK's positive word for each matrix that fails */
   bool upper, has_unit_diagonal; /* of a triangular matrix */
+  bool is_right;                 /* likewise: b is `columns` by n, and the system is x a = b */
   bool is_factored,
       transposes; /* for LU: a and `pivots` are from an earlier plan; the system is that of a's transpose */
 } ty_factor_plan;
