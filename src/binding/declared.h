@@ -6,6 +6,7 @@
 #include "binding/binding.h"
 #include "ops/attention/attention.h"
 #include "ops/elementwise/elementwise.h"
+#include "ops/indexing/scatter.h"
 #include "ops/losses/cross_entropy.h"
 #include "ops/normalization/normalize.h"
 #include "ops/reductions/statistics.h"

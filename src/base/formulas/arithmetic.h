@@ -210,8 +210,9 @@ FORMULA T offset_of(T position, T size, T stride) {
 
 /* For an index below 2^52, whose quotients a double does not round up to whole numbers. */
 FORMULA T unravelled(T index, T inner, T size) {
-  double outer = trunc((double)index / (double)inner);
-  return (T)(outer - trunc(outer / (double)size) * (double)size + 1);
+  double outer = trunc((double)index / (double)inner),
+         position = outer - trunc(outer / (double)size) * (double)size + 1;
+  return FROM_REAL(position);
 }
 
 /* `kind` if an operation that can meet that fault does so on these operands. */

@@ -42,12 +42,35 @@ static void fill_with_integers(const ty_fill_parameters *fill, int64_t first, in
   }
 }
 
+/* As `permuted`, for a block at a time. Those that are still past the count move to the front, and go again. */
+static void fill_with_permutation(const ty_fill_parameters *fill, int64_t first, int64_t count, T *out) {
+  enum { BLOCK = 512 };
+  random_bits key = philox(fill->seed, fill->draw, 0);
+  ty_uint64 round_key = joined(key.x, key.y), key_step = joined(key.z, key.w), values[BLOCK];
+  int64_t places[BLOCK], precision = fill->precision;
+  for (int64_t done = 0; done < count; done += BLOCK) {
+    int64_t left = ty_min(BLOCK, count - done);
+    for (int64_t i = 0; i < left; i++) places[i] = done + i, values[i] = (ty_uint64)first + (ty_uint64)places[i];
+    for (int64_t kept = 0; left > 0; left = kept, kept = 0) {
+      VECTORISED for (int64_t i = 0; i < left; i++) values[i] =
+          enciphered((int)precision, round_key, key_step, values[i]);
+      for (int64_t i = 0; i < left; i++) {
+        out[places[i]] = (T)(values[i] + 1);
+        places[kept] = places[i], values[kept] = values[i];
+        kept += values[kept] >= (ty_uint64)fill->count;
+      }
+    }
+  }
+}
+
 static void fill_elements(int rule, const ty_fill_parameters *shared, int64_t first, int64_t count, void *out) {
   ty_fill_parameters fill = *shared;
   if (rule == TY_INTEGER_STEPS)
     fill_by(TY_INTEGER_STEPS, &fill, first, count, out);
   else if (rule == TY_UNIFORM_INTEGERS && T_IS_SIGNED && T_BITS >= 32)
     fill_with_integers(&fill, first, count, out);
+  else if (rule == TY_PERMUTATION && T_IS_SIGNED && T_BITS == 64)
+    fill_with_permutation(&fill, first, count, out);
 #if T_IS_FLOAT
   else if (rule == TY_REAL_STEPS)
     fill_by(TY_REAL_STEPS, &fill, first, count, out);

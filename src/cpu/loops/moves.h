@@ -11,9 +11,23 @@ FORMULA void read_run(T *to, const T *from, int apart, int64_t count) {
   VECTORISED for (int64_t i = 0; i < count; i++) to[i] = from[i * apart];
 }
 
+/* For a few words a call would take longer than the copy. The last word overlaps the one before. */
+FORMULA void move_bytes(char *to, const char *from, int64_t bytes) {
+  enum { WORD = 16, FEW_WORDS = 8 };
+  if (bytes < WORD || bytes > FEW_WORDS * WORD) {
+    memmove(to, from, (size_t)bytes);
+    return;
+  }
+  UNROLLED for (int at = 0; at < (FEW_WORDS - 1) * WORD; at += WORD) {
+    if (at + WORD >= bytes) break;
+    memmove(to + at, from + at, WORD);
+  }
+  memmove(to + bytes - WORD, from + bytes - WORD, WORD);
+}
+
 FORMULA void move_run(char *to, int64_t to_step, const char *from, int64_t from_step, int64_t count) {
   if (to_step == SIZE && from_step == SIZE && count >= SHORT_RUN) {
-    memmove(to, from, (size_t)count * SIZE);
+    move_bytes(to, from, count * SIZE);
   } else {
 #pragma GCC unroll 4
     for (int64_t i = 0; i < count; i++) *(T *)(to + i * to_step) = *(const T *)(from + i * from_step);
@@ -86,7 +100,7 @@ static void transpose(ty_grid to, ty_grid from, ty_extent extent) {
   for (int64_t x = 0; x < extent.width; x += SIDE) {
     for (int64_t y = 0; y < extent.height; y += SIDE) {
       int64_t column = ty_min(x, extent.width - SIDE), row = ty_min(y, extent.height - SIDE);
-      if (y % LANES == 0) {
+      if (y % LANES == 0 && extent.width >= LOOK_AHEAD) {
         UNROLLED for (int i = 0; i < SIDE; i++)
             __builtin_prefetch(ty_grid_at(&from, row, column + i + LOOK_AHEAD), 0, 2);
       }

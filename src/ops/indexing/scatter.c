@@ -1,4 +1,6 @@
 /* Writing or adding along one dimension by an index tensor. */
+#include "ops/indexing/scatter.h"
+
 #include "ops/compose.h"
 #include "ops/indexing/gather.h"
 #include "ops/indexing/selection.h"
@@ -7,6 +9,7 @@ typedef struct {
   int64_t dim;
   bool one_each;
   ty_scalar alpha;
+  bool is_distinct;
 } scatter_arguments;
 
 static ty_shape picked_shape(const ty_picking *picking) {
@@ -55,6 +58,7 @@ static ty_status replace(ty_job *job) {
   TY_TRY(start_from_subject(job, &picking));
   ty_selection selection = {picking.tensor, .at = picking.axis, .one_each = picking.one_each};
   TY_TRY(ty_pick_positions(job, &selection, picking.axis, &picking.index));
+  selection.may_repeat = !given->is_distinct;
   return ty_scatter_selection(job, &selection, value);
 }
 
@@ -120,6 +124,13 @@ ty_status ty_scatter(const ty_tensor *tensor, int64_t dim, const ty_tensor *inde
                      ty_tensor **result) {
   static const ty_op op = {"scatter", replace, TY_TAKES_STRINGS};
   return dispatch_scatter(&op, tensor, index, source, &(scatter_arguments){dim, true}, out, result);
+}
+
+ty_status ty_scatter_distinct(const ty_tensor *tensor, int64_t dim, const ty_tensor *index, const ty_tensor *source,
+                              ty_tensor **result) {
+  static const ty_op op = {"scatter", replace};
+  scatter_arguments given = {dim, true, .is_distinct = true};
+  return dispatch_scatter(&op, tensor, index, (ty_operand)TY_TENSOR(source), &given, NULL, result);
 }
 
 ty_status ty_index_copy(const ty_tensor *tensor, int64_t dim, const ty_tensor *index, const ty_tensor *source,

@@ -102,20 +102,26 @@ FORMULA ty_uint64 scrambled(ty_uint64 bits) {
   return (bits ^ (bits >> 29)) * 0x9E3779B97F4A7C15ULL;
 }
 
-/* A Feistel network is a bijection on `precision` bits. Applied again until the value is below the count, it is one
- * on the indices. */
+/* A Feistel network, which is a bijection on `precision` bits. */
+FORMULA ty_uint64 enciphered(int precision, ty_uint64 round_key, ty_uint64 key_step, ty_uint64 index) {
+  int half = precision / 2;
+  ty_uint64 left = index >> half, right = index - (left << half);
+#ifndef __CUDACC_RTC__
+#pragma GCC unroll 12
+#endif
+  for (int i = 0; i < 12; i++, round_key += key_step | 1) {
+    ty_uint64 mixed = left ^ (scrambled(right + round_key) >> (64 - half));
+    left = right;
+    right = mixed;
+  }
+  return left << half | right;
+}
+
+/* Applied again until the value is below the count, that is a bijection on the indices. */
 FORMULA ty_uint64 permuted(const ty_fill_parameters *fill, ty_uint64 index) {
   random_bits key = philox(fill->seed, fill->draw, 0);
-  int half = fill->precision / 2;
-  do {
-    ty_uint64 left = index >> half, right = index & ((1ULL << half) - 1), round_key = joined(key.x, key.y);
-    for (int i = 0; i < 12; i++, round_key += joined(key.z, key.w) | 1) {
-      ty_uint64 mixed = left ^ (scrambled(right + round_key) >> (64 - half));
-      left = right;
-      right = mixed;
-    }
-    index = left << half | right;
-  } while (index >= (ty_uint64)fill->count);
+  do index = enciphered(fill->precision, joined(key.x, key.y), joined(key.z, key.w), index);
+  while (index >= (ty_uint64)fill->count);
   return index;
 }
 

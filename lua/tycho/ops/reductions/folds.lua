@@ -64,7 +64,13 @@ op "prod" {
   autocast = "float32",
   parameters = OVER_DIMS, options = {KEEPDIM, DTYPE}, out = true, c = reduce("TY_PROD", "dtype"),
   derivative = {tensor = function(g, tensor, dims, input_shape)
-    return kept(g, dims, input_shape) * products_of_others(widened(tensor:to(g:dtype())), dims, input_shape)
+    local x = tensor:to(g:dtype())
+    local products = tools.can_look_at(x) and x:dim() > 0
+      and x:prod(reduced_dims(dims, input_shape), {keepdim = true, dtype = "float64"})
+    if products and tools.are_moderate(products) then
+      return widened(kept(g, dims, input_shape)) * (products:to(tools.traits(g).math) / x)
+    end
+    return kept(g, dims, input_shape) * products_of_others(widened(x), dims, input_shape)
   end},
   samples = SAMPLES,
 }

@@ -7,8 +7,15 @@ local ty = core.functions
 local ORDER = {"descending: boolean = false", "stable?: boolean -- Changes nothing, as sorting is always stable."}
 
 local function unsorted(g, positions, dim, input_layout)
-  return ty.zeros(input_layout.shape, input_layout.options):scatter_(dim, positions, g)
+  local zeros = ty.zeros({}, input_layout.options):expand(input_layout.shape)
+  return core.internal.scatter_distinct(zeros, dim, positions, g)
 end
+
+op "internal.scatter_distinct" {
+  "Does scatter, for an index that names no place twice and a source of its shape.",
+  parameters = "tensor: Tensor, dim: integer, index: Index, source: Tensor", c = "ty_scatter_distinct",
+  derivative = {tensor = "none", source = function(g, dim, index) return g:gather(dim, index) end},
+}
 
 op "sort" {
   "Sorts along a dimension; ties keep their order, and NaN is the largest.",
