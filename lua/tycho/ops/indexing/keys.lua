@@ -54,7 +54,7 @@ op "__index" {
   shortcut = "index_tensor",
   derivative = {tensor = function(g, key, input_shape)
     local index, dim = lone_index(key)
-    if not index then return tools.moved_back(g, input_shape, function(x) return x[key] end) end
+    if not (index and dim) then return tools.moved_back(g, input_shape, function(x) return x[key] end) end
     if index:dtype() == "bool" then
       local spread = tools.zeros(input_shape, g)
       spread[key] = g
