@@ -94,13 +94,15 @@ devices.each("matmul", function(device, tensor)
   end)
 
   it("takes batches of dot products, and long ones", function()
-    for _, sizes in ipairs{{67, 3}, {5, 37}, {1, 70001}, {3, 40960}} do
-      local a = ty.randint(-3, 3, {sizes[1], 1, sizes[2], device = device})
-      local b = ty.randint(-3, 3, {sizes[1], sizes[2], 1, device = device})
-      local interleaved = b:transpose(1, 2):contiguous():transpose(1, 2)
-      for _, pair in ipairs{{a, b}, {a[1], b}, {a, b[1]}, {a, interleaved}, {a[1], interleaved}} do
-        local want = (pair[1] * pair[2]:transpose(-2, -1)):sum(-1, {keepdim = true})
-        assert.is_true(pair[1]:to("float32"):matmul(pair[2]:to("float32")):equal(want:to("float32")))
+    for _, sizes in ipairs{{67, 3}, {300, 5}, {5, 37}, {1, 70001}, {3, 40960}} do
+      for _, dtype in ipairs{"float32", "bfloat16"} do
+        local a = ty.randint(-3, 3, {sizes[1], 1, sizes[2], device = device}):to(dtype)
+        local b = ty.randint(-3, 3, {sizes[1], sizes[2], 1, device = device}):to(dtype)
+        local interleaved = b:transpose(1, 2):contiguous():transpose(1, 2)
+        for _, pair in ipairs{{a, b}, {a[1], b}, {a, b[1]}, {a, interleaved}, {a[1], interleaved}} do
+          local want = (pair[1]:to("int64") * pair[2]:transpose(-2, -1):to("int64")):sum(-1, {keepdim = true})
+          assert.is_true(pair[1]:matmul(pair[2]):equal(want:to(dtype)))
+        end
       end
     end
   end)
@@ -108,7 +110,7 @@ devices.each("matmul", function(device, tensor)
   it("multiplies matrices with vectors, past the ends of every block", function()
     local generator = ty.generator(1)
     for _, dtype in ipairs{"float32", "float64"} do
-      for _, sizes in ipairs{{35, 2}, {3, 37}, {4133, 33}, {259, 2053}} do
+      for _, sizes in ipairs{{35, 2}, {3, 37}, {13, 4501}, {4133, 33}, {259, 2053}} do
         local inner, outputs = table.unpack(sizes)
         local matrices = ty.randint(-3, 3, {3, inner, outputs, device = device, generator = generator})
         local rows = ty.randint(-3, 3, {3, 1, inner, device = device, generator = generator})

@@ -186,6 +186,22 @@ static ty_status multiply_in_runs(const ty_job *job, const ty_product *product, 
   return multiply(job, &(ty_product){&a_rest, &b_rest, total, product->alpha, ty_integer(1)}, result, false);
 }
 
+/* ---- Many dot products, which a library would take as that many matrices ---- */
+
+static bool suits_elementwise(const ty_job *job, const ty_product *product, const ty_product_plan *plan) {
+  enum { MANY = 256, SHORT_FOR_A_GPU = 256 };
+  if (plan->m > 1 || plan->n > 1 || plan->batches < MANY || !ty_is_float(plan->dtype)) return false;
+  if (product->addend || ty_scalar_real(product->alpha) != 1) return false;
+  return !are_dense_along_the_sum(product) || (job->device.kind == TY_CUDA && plan->k <= SHORT_FOR_A_GPU);
+}
+
+static ty_status multiply_elementwise(const ty_product *product, ty_tensor *result) {
+  ty_tensor row = ty_transposed(*product->b), *wide, *terms;
+  TY_TRY(ty_cast(product->a, ty_math_dtype(result->dtype), &wide));
+  TY_TRY(TY_APPLY(mul, &terms, TY_TENSOR(wide), TY_TENSOR(&row)));
+  return ty_reduce(TY_SUM, terms, &(int64_t){-1}, 1, true, TY_DEFAULT_DTYPE, result, NULL);
+}
+
 static ty_status multiply(const ty_job *job, const ty_product *product, ty_tensor *result, bool may_cut) {
   const ty_shape *shape = &result->shape;
   ty_product_plan plan = {result->dtype, ty_size_between(shape, 0, shape->ndim - 2), shape->sizes[shape->ndim - 2],
@@ -195,6 +211,7 @@ static ty_status multiply(const ty_job *job, const ty_product *product, ty_tenso
   if (plan.k == 0 || ty_scalar_real(product->alpha) == 0)
     return adds ? only_the_addend(product, result) : ty_run_fill(job, result, ty_integer(0));
   if (ty_is_half(plan.dtype) && !TY_SUPPORTS(job, product, &plan)) return multiply_in_float32(job, product, result);
+  if (may_cut && suits_elementwise(job, product, &plan)) return multiply_elementwise(product, result);
   int64_t run_length = may_cut ? run_length_for(job, product, &plan, shape->ndim) : 0;
   if (run_length) return multiply_in_runs(job, product, run_length, result);
 
