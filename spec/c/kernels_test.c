@@ -435,6 +435,26 @@ static void the_gradient_of_rows_sums_for_the_parameters_in_a_second_launch(void
   }
 }
 
+static void softmax_takes_columns_in_the_packs_that_they_allow(void) {
+  const struct {
+    ty_dtype dtype;
+    int inner, width;
+  } cases[] = {{TY_BFLOAT16, 64, 4}, {TY_FLOAT16, 63, 1}, {TY_FLOAT32, 62, 2}, {TY_FLOAT64, 64, 1}};
+  for (int i = 0; i < TY_COUNT_OF(cases); i++) {
+    ty_softmax_columns_plan plan = {i % 2, cases[i].dtype, {3, 20, cases[i].inner}, ADDRESS, i < 2 ? ADDRESS : NULL};
+    CHECK_EQUAL(KEY_OF(gpu_softmax_columns(&queue, &plan)).width, cases[i].width);
+  }
+}
+
+static void distances_between_few_long_rows_are_split(void) {
+  for (ty_norm_kind norm = TY_NORM_0; norm <= TY_NORM_P; norm++) {
+    ty_cdist_plan plan = {norm == TY_NORM_2 ? TY_FLOAT64 : TY_FLOAT32, norm, 1, norm % 2 ? 10 : 10000, 100, 1000};
+    CHECK_EQUAL(KEY_OF(gpu_cdist(&queue, &plan)).split, norm % 2);
+    if (norm != TY_NORM_0 && norm != TY_NORM_INFINITY)
+      CHECK_OK(gpu_cdist_gradient(&queue, &(ty_cdist_gradient_plan){plan, norm % 2, 1, 128}));
+  }
+}
+
 static void chains_stand_on_both_sides_of_rows_that_fit_registers(void) {
   for (int backward = 0; backward < 2; backward++) {
     ty_fused_normalize_plan fused = {{TY_LAYER_NORM, TY_FLOAT32, 100, 768, .is_backward = backward}};
@@ -916,6 +936,8 @@ int main(void) {
   RUN(products_reduce_like_sums, NO_GPU);
   RUN(a_row_that_fits_registers_is_normalized_in_one_launch, NO_GPU);
   RUN(the_gradient_of_rows_sums_for_the_parameters_in_a_second_launch, NO_GPU);
+  RUN(softmax_takes_columns_in_the_packs_that_they_allow, NO_GPU);
+  RUN(distances_between_few_long_rows_are_split, NO_GPU);
   RUN(chains_stand_on_both_sides_of_rows_that_fit_registers, NO_GPU);
   RUN(each_layout_gets_its_kind_of_scan, NO_GPU);
   RUN(the_length_and_what_is_kept_choose_the_sort, NO_GPU);

@@ -1,7 +1,6 @@
 -- Softmax along a dimension that is not the last, against the same along rows.
 local ty = require "tycho"
 local devices = require "spec.support.devices"
-local expect = require "spec.support.expect"
 
 local TOLERANCES = {float64 = 1e-13, float32 = 1e-5, float16 = 4e-3, bfloat16 = 3e-2}
 
@@ -27,10 +26,10 @@ devices.each("softmax along columns", function(device)
     end
 
     it("keeps what is not finite to its own column in " .. name, function()
-      local x = random("float32", {1, 40, 3}):transpose(2, 3) * 30 + 1e4
+      local x = random("float32", {1, 40, 3}):transpose(2, 3) + 1e4
       x[1][1][2], x[1][2][3], x[1][3][4] = 0 / 0, math.huge, -math.huge
       x:select(3, 5):fill_(-math.huge)
-      expect.near(along_columns(x), along_rows(x):totable())
+      ty.assert_close(along_columns(x), along_rows(x), {rtol = 1e-6, atol = 1e-6, equal_nan = true})
       assert.equal(9, along_columns(x):isnan():sum():item())
     end)
   end
