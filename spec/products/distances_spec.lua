@@ -8,7 +8,7 @@ local function by_norms(a, b, p)
 end
 
 -- Rows, other rows and their length: on either side of the sizes of strips, panels, tiles and runs.
-local SIZES = {{1, 1, 1}, {3, 300, 2}, {70, 33, 130}, {2, 5, 1000}, {130, 140, 9}}
+local SIZES = {{1, 1, 1}, {40, 1, 3}, {3, 300, 2}, {70, 33, 130}, {2, 5, 1000}, {130, 140, 9}}
 
 devices.each("cdist", function(device, tensor)
   it("gives the norms of the differences, for every order and float", function()

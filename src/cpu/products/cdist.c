@@ -22,8 +22,13 @@ static void run_parts(void *context, int64_t begin, int64_t end) {
   }
 }
 
+/* Vectors run along the other rows. If there is only one, the operands can change places. */
 ty_status ty_cpu_cdist(const ty_queue *queue, const ty_cdist_plan *plan) {
-  (void)queue;
+  if (plan->other_rows == 1 && plan->rows > 1) {
+    ty_cdist_plan swapped = *plan;
+    swapped.a = plan->b, swapped.b = plan->a, swapped.rows = 1, swapped.other_rows = plan->rows;
+    return ty_cpu_cdist(queue, &swapped);
+  }
   distance_job job = {plan, NULL,
                       ty_cut_matrices(plan->batches, (ty_extent){plan->other_rows, plan->rows}, LARGEST_PART)};
   ty_parallel(job.parts.count, ty_grain_of_parts(&job.parts, plan->length), run_parts, &job);
