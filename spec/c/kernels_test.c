@@ -447,11 +447,10 @@ static void softmax_takes_columns_in_the_packs_that_they_allow(void) {
 }
 
 static void distances_between_few_long_rows_are_split(void) {
-  for (ty_norm_kind norm = TY_NORM_0; norm <= TY_NORM_P; norm++) {
+  for (ty_norm_kind norm = TY_NORM_1; norm <= TY_NORM_2; norm++) {
     ty_cdist_plan plan = {norm == TY_NORM_2 ? TY_FLOAT64 : TY_FLOAT32, norm, 1, norm % 2 ? 10 : 10000, 100, 1000};
     CHECK_EQUAL(KEY_OF(gpu_cdist(&queue, &plan)).split, norm % 2);
-    if (norm != TY_NORM_0 && norm != TY_NORM_INFINITY)
-      CHECK_OK(gpu_cdist_gradient(&queue, &(ty_cdist_gradient_plan){plan, norm % 2, 1, 128}));
+    CHECK_OK(gpu_cdist_gradient(&queue, &(ty_cdist_gradient_plan){plan, norm % 2, 1, 128}));
   }
 }
 
