@@ -118,6 +118,17 @@ devices.gpu("a compiled net", function(device)
     end
   end)
 
+  it("is right for views that run from one channel or image into the next", function()
+    for _, view in ipairs{
+      function(y) return y:view(16, 3, 4):narrow(1, 3, 8) end,
+      function(y) return y:view(2, 96):narrow(2, 5, 12) end,
+      function(y) return y:view(2, 32, 3):sum(3) end,
+    } do
+      expect_compiles(function(x, weight) return view(convolved(x, weight)) * 2 end,
+        random({2, 8, 3, 4}, "float16", device), filters({8, 8, 1, 1}, "float16", device))
+    end
+  end)
+
   it("keeps channels last across cat, pad and upsampling", function()
     local text = expect_compiles(function(x, first, second)
       local y = convolved(x, first)
@@ -146,6 +157,19 @@ devices.gpu("random programs over images", function(device)
           assert(got:cpu():equal(want[i]), ("tensor %d differs for %s"):format(i, program.text))
         end
       end
+    end
+  end)
+end)
+
+devices.card("a compiled convolution", function(device)
+  it("of many pixels agrees with cuDNN on integers, at every call", function()
+    for _, case in ipairs{{3, 24, 3}, {136, 128, 1}} do
+      local channels, count_of_filters, size = table.unpack(case)
+      local x = ty.randint(-2, 2, {9, channels, 121, 120, device = device}):to("float16")
+      local weight = ty.randint(-1, 1, {count_of_filters, channels, size, size, device = device}):to("float16")
+      local function layer(images) return nn.max_pool2d(nn.conv2d(images, weight):relu(), 1) end
+      local compiled = ty.compile(layer)
+      for _ = 1, 3 do assert.is_true(compiled(x):equal(layer(x))) end
     end
   end)
 end)

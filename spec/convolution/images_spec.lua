@@ -82,6 +82,18 @@ devices.each("conv2d", function(device, tensor)
   end)
 end)
 
+devices.card("conv2d", function(device)
+  it("has an exact gradient by a large float32 weight, which a transform of the operands would spoil", function()
+    local x, weight = ty.randint(-9, 9, {32, 256, 14, 14, device = device}), ty.zeros{512, 256, 3, 3, device = device}
+    local terms = ty.randint(-9, 9, {32, 512, 14, 14, device = device})
+    local gradient = ty.grad(function(filters)
+      return (nn.conv2d(x:to("float32"), filters, {padding = 1}) * terms):sum()
+    end)(weight)
+    assert.is_true(gradient:equal(gradient:round()))
+    assert.equal((x:select(2, 3) * terms:select(2, 5)):sum():item(), gradient:get(5, 3, 2, 2))
+  end)
+end)
+
 devices.each("pooling", function(device, tensor)
   for name, case in pairs{
     ["tile the image"] = {{2, 2}, {stride = 2}},

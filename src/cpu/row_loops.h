@@ -134,8 +134,8 @@ typedef struct {
 
 enum { TY_MAX_POOLED_SPAN = 1024, TY_POOL_LANES = 16, TY_NO_PLACE = INT32_MAX };
 
-/* Neighbouring windows in one row, which has some of the image's `rows`. They cover `span` columns from `left`, padding
- * included. Were they TY_POOL_LANES more, they would still cover at most TY_MAX_POOLED_SPAN. */
+/* Windows at `count` adjacent columns from `left`, over some of the image's `rows`. They cover `span` columns, padding
+ * included, which is at least TY_POOL_LANES under TY_MAX_POOLED_SPAN. */
 typedef struct {
   ty_slide across;
   ty_taps rows;

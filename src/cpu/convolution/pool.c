@@ -68,24 +68,25 @@ static int64_t reach_of(const ty_slide *slide) { return (int64_t)(slide->size - 
 /* How many windows the loop can take at once. If that is not positive, they go one by one. */
 static int longest_run(const ty_pool_plan *plan) {
   if (!plan->guide || ty_is_half(plan->dtype) || ty_input_area(plan->down, plan->across) >= INT32_MAX / 2) return 0;
-  return (int)((TY_MAX_POOLED_SPAN - 1 - ty_min(reach_of(&plan->across), INT32_MAX)) / plan->across.stride) -
-         TY_POOL_LANES;
+  int64_t starts = TY_MAX_POOLED_SPAN - TY_POOL_LANES - ty_min(reach_of(&plan->across), TY_MAX_POOLED_SPAN);
+  return (int)(starts / plan->across.stride);
 }
 
 FORMULA void pool_run(ty_dtype dtype, const ty_pool_plan *plan, window own, int first, int count,
                       ty_column_maxima *room) {
   int64_t area = ty_input_area(plan->down, plan->across);
+  int stride = plan->across.stride, starts = (count - 1) * stride + 1;
   ty_pooled_run run = {plan->across,
                        own.rows,
                        plan->down.dilation,
-                       count,
-                       first * plan->across.stride - plan->across.padding,
-                       (count - 1) * plan->across.stride + (int)reach_of(&plan->across) + 1,
+                       starts,
+                       first * stride - plan->across.padding,
+                       starts + (int)reach_of(&plan->across),
                        own.plane + area + TY_POOL_LANES <= plan->planes * area};
   int32_t chosen[TY_MAX_POOLED_SPAN];
   ty_loops_for(dtype)->find_maxima(&run, plan->guide + own.plane * ty_size_of(dtype), room, chosen);
-  for (int i = 0; i < count; i++)
-    pool_chosen(dtype, plan, own.index + i, chosen[i] == TY_NO_PLACE ? -1 : own.plane + chosen[i]);
+  for (int i = 0, at = 0; i < count; i++, at += stride)
+    pool_chosen(dtype, plan, own.index + i, chosen[at] == TY_NO_PLACE ? -1 : own.plane + chosen[at]);
 }
 
 /* ---- Planes ---- */

@@ -27,34 +27,26 @@ FORMULA void find_column_maxima(const ty_pooled_run *run, const T *plane, ty_col
   for (int i = inside; i < run->span - before; i++) values[i] = T_LOWEST, places[i] = TY_NO_PLACE;
 }
 
-FORMULA void find_maxima_across(const ty_pooled_run *run, const ty_column_maxima *columns, int stride,
-                                int32_t *restrict chosen) {
+/* It tries a window at every column, whatever the stride, as loads with gaps would leave much of a short row to
+ * scalars. */
+static void find_maxima(const ty_pooled_run *run, const void *plane, ty_column_maxima *columns,
+                        int32_t *restrict chosen) {
+  find_column_maxima(run, plane, columns);
   for (int start = 0; start < run->count; start += TY_POOL_LANES) {
-    const T *values = (const T *)columns->values + start * stride;
-    const int32_t *places = columns->places + start * stride;
+    const T *values = (const T *)columns->values + start;
+    const int32_t *places = columns->places + start;
     T best[TY_POOL_LANES];
-    int32_t at[TY_POOL_LANES];
-    VECTORISED for (int i = 0; i < TY_POOL_LANES; i++) best[i] = values[i * stride], at[i] = places[i * stride];
+    int32_t *at = chosen + start;
+    VECTORISED for (int i = 0; i < TY_POOL_LANES; i++) best[i] = values[i], at[i] = places[i];
     for (int x = 1; x < run->across.size; x++) {
       values += run->across.dilation, places += run->across.dilation;
       VECTORISED for (int i = 0; i < TY_POOL_LANES; i++) {
-        T value = values[i * stride];
-        int32_t place = places[i * stride];
-        bool wins = (value > best[i]) | ((value == best[i]) & (place < at[i])) |
-                    (is_nan(value) & (!is_nan(best[i]) | (place > at[i])));
-        best[i] = wins ? value : best[i], at[i] = wins ? place : at[i];
+        T value = values[i];
+        int32_t place = places[i], held = at[i];
+        bool wins = (value > best[i]) | ((value == best[i]) & (place < held)) |
+                    (is_nan(value) & (!is_nan(best[i]) | (place > held)));
+        best[i] = wins ? value : best[i], at[i] = wins ? place : held;
       }
     }
-    memcpy(chosen + start, at, sizeof at);
   }
-}
-
-static void find_maxima(const ty_pooled_run *run, const void *plane, ty_column_maxima *room, int32_t *chosen) {
-  find_column_maxima(run, plane, room);
-  if (run->across.stride == 1)
-    find_maxima_across(run, room, 1, chosen);
-  else if (run->across.stride == 2)
-    find_maxima_across(run, room, 2, chosen);
-  else
-    find_maxima_across(run, room, run->across.stride, chosen);
 }

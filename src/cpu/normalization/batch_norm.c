@@ -124,10 +124,10 @@ static void sum_tiles(void *context, int64_t begin, int64_t end) {
 
 static void find_maps(void *context, int64_t begin, int64_t end) {
   const matrix *all = context;
-  int64_t area = all->plan->job.area, count = all->sums ? all->runs * all->columns : 0;
+  int64_t area = all->plan->job.area, count = all->runs * all->columns;
   for (int64_t channel = begin; channel < end; channel++) {
     ty_channel_sums sums = {0};
-    for (int64_t start = channel * area; start < count; start += all->image_size)
+    for (int64_t start = channel * area; all->sums && start < count; start += all->image_size)
       for (int64_t place = 0; place < area; place++) sums = ty_add_sums(sums, all->sums[start + place]);
     all->maps[channel] = halved_map_for(all->plan, channel, sums);
   }

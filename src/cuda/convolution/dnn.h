@@ -57,11 +57,13 @@ enum { DNN_BETA_AFTER_ALPHA = 1, DNN_CONVOLUTION_AFTER_ALPHA };
 enum { DNN_GRAPH_HANDLE = 800, DNN_GRAPH_OPERATIONS };
 enum { DNN_ALIGNMENT = 900, DNN_DATA_TYPE, DNN_SIZES, DNN_STRIDES, DNN_ID = 906 };
 enum { DNN_IDS = 1000, DNN_POINTERS, DNN_WORKSPACE = 1003 };
-enum { DNN_NUMERICAL_NOTES = 1303, DNN_BEHAVIOR_NOTES = 1305 };
+enum { DNN_ENGINE_INDEX = 1301, DNN_NUMERICAL_NOTES = 1303, DNN_BEHAVIOR_NOTES = 1305 };
 
 /* What the numerical notes of an engine, and its notes of behavior, may say. */
 enum { DNN_TENSOR_CORES, DNN_NARROWS_INPUTS, DNN_NARROWS_SUMS, DNN_FFT, DNN_NONDETERMINISTIC, DNN_WINOGRAD };
 enum { DNN_COMPILES };
+/* The engine for a weight's gradient that is Winograd's, although no note says so. */
+enum { DNN_UNMARKED_WINOGRAD = 17 };
 
 /* X(result, symbol, parameters) */
 #define DNN_FUNCTIONS(X)                                                                                               \

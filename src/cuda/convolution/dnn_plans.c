@@ -102,7 +102,7 @@ static int make_graph(void *handle, const gpu_dnn_problem *problem, void **parts
 typedef struct {
   void *handle, *graph;
   unsigned unwanted_numerics, unwanted_behavior; /* a bit for each note */
-  int64_t workspace_limit;
+  int64_t unwanted_engine, workspace_limit;
 } search;
 
 static bool has_note(void *engine, int name, int type, unsigned unwanted) {
@@ -116,9 +116,13 @@ static bool has_note(void *engine, int name, int type, unsigned unwanted) {
 
 static bool has_wanted_engine(const search *s, void *configuration) {
   void *engine = NULL;
+  int64_t index = -1;
   bool is_wanted = gpu_dnn.cudnnBackendCreateDescriptor(DNN_ENGINE, &engine) == DNN_SUCCESS &&
                    gpu_dnn.cudnnBackendGetAttribute(configuration, DNN_CONFIGURATION_ENGINE, DNN_OF_DESCRIPTOR, 1,
                                                     &(int64_t){0}, &engine) == DNN_SUCCESS &&
+                   gpu_dnn.cudnnBackendGetAttribute(engine, DNN_ENGINE_INDEX, DNN_OF_INT64, 1, &(int64_t){0}, &index) ==
+                       DNN_SUCCESS &&
+                   index != s->unwanted_engine &&
                    !has_note(engine, DNN_NUMERICAL_NOTES, DNN_OF_NUMERICAL_NOTE, s->unwanted_numerics) &&
                    !has_note(engine, DNN_BEHAVIOR_NOTES, DNN_OF_BEHAVIOR_NOTE, s->unwanted_behavior);
   destroy(&engine, 1);
@@ -175,8 +179,9 @@ static int choose_engine(void *handle, void *graph, const gpu_dnn_problem *probl
   unsigned unwanted = 1U << DNN_NARROWS_INPUTS | 1U << DNN_NARROWS_SUMS | 1U << DNN_FFT | 1U << DNN_NONDETERMINISTIC |
                       1U << DNN_WINOGRAD;
   if (problem->convolution.dtype == TY_FLOAT32 && !problem->allows_tf32) unwanted |= 1U << DNN_TENSOR_CORES;
-  int status = try_heuristics(&(search){handle, graph, unwanted, 1U << DNN_COMPILES, limit}, made);
-  return rules_out(status) ? try_heuristics(&(search){handle, graph, unwanted, 0, INT64_MAX}, made) : status;
+  int64_t engine = problem->convolution.written == TY_CONV_WEIGHT ? DNN_UNMARKED_WINOGRAD : -1;
+  int status = try_heuristics(&(search){handle, graph, unwanted, 1U << DNN_COMPILES, engine, limit}, made);
+  return rules_out(status) ? try_heuristics(&(search){handle, graph, unwanted, 0, engine, INT64_MAX}, made) : status;
 }
 
 /* ---- Plans ---- */

@@ -67,16 +67,44 @@ static ty_status convolve_by_backend(const ty_job *job, ty_convolve_plan plan, c
   return job->backend->convolve(job->queue, &plan);
 }
 
-/* With few weights, the gradient is a few long sums, and a library's deterministic algorithms give those too few
- * threads. One product for each image is faster, as long as its im2col matrix and results take little memory. */
+/* ---- Gradients that a library's deterministic algorithms are slow at, unless those run on tensor cores ---- */
+
+static bool needs_no_help(const ty_convolution *convolution) {
+  bool is_depthwise = convolution->groups > 1 && convolution->groups == convolution->filters;
+  return is_depthwise || ty_is_half(convolution->dtype) || (convolution->dtype == TY_FLOAT32 && ty_tf32_allowed());
+}
+
+static bool is_pointwise(const ty_convolution *convolution) {
+  ty_slide down = convolution->down, across = convolution->across;
+  return down.size == 1 && across.size == 1 && down.padding == 0 && across.padding == 0;
+}
+
+/* With few weights, the gradient is a few long sums, which get too few threads. One product for each image is faster,
+ * as long as its results take little memory, and its im2col matrix too or no more than the input. */
 static bool suits_product_by_image(const ty_convolution *convolution, const ty_tensor *arrays) {
   const ty_shape *output = &arrays[TY_CONV_OUTPUT].shape;
   int64_t filter_size = ty_size_between(&arrays[TY_CONV_WEIGHT].shape, 1, 4) * convolution->groups;
-  double each = (double)filter_size * (double)ty_size_between(output, 2, 4) + (double)ty_numel(&arrays[TY_CONV_WEIGHT]);
-  bool is_depthwise = convolution->groups > 1 && convolution->groups == convolution->filters;
-  return !ty_is_half(convolution->dtype) && !is_depthwise &&
-         (filter_size <= THIN_FILTER || each * (double)output->sizes[0] <= SPARE_FLOATS);
+  double im2col = is_pointwise(convolution) ? 0 : (double)filter_size * (double)ty_size_between(output, 2, 4);
+  double each = im2col + (double)ty_numel(&arrays[TY_CONV_WEIGHT]);
+  return filter_size <= THIN_FILTER || each * (double)output->sizes[0] <= SPARE_FLOATS;
 }
+
+/* A pointwise filter with a stride meets only some pixels. Their gradient is that of one without a stride. */
+static ty_status spread_over_strides(const ty_job *job, ty_convolve_plan plan, ty_tensor *arrays) {
+  ty_tensor met = arrays[TY_CONV_INPUT], *packed;
+  ty_slide *slides[] = {&plan.convolution.down, &plan.convolution.across};
+  for (int i = 0; i < TY_COUNT_OF(slides); i++) {
+    ty_slice_axis(&met, 2 + i, 0, slides[i]->output, slides[i]->stride);
+    slides[i]->input = slides[i]->output, slides[i]->stride = 1;
+  }
+  TY_TRY(ty_temporary(job, &met.shape, met.dtype, &packed));
+  arrays[TY_CONV_INPUT] = *packed;
+  TY_TRY(convolve_by_backend(job, plan, arrays));
+  TY_TRY(ty_run_fill(job, job->result, ty_integer(0)));
+  return ty_run_copy(job, &met, packed);
+}
+
+/* ---- The operation ---- */
 
 static ty_status convolve_arrays(const ty_job *job, const ty_convolution *convolution, ty_tensor *arrays) {
   for (ty_tensor *array = arrays; array < arrays + TY_CONV_ARRAYS; array++) {
@@ -85,6 +113,10 @@ static ty_status convolve_arrays(const ty_job *job, const ty_convolution *convol
   }
   ty_convolve_plan plan = {*convolution, arrays[TY_CONV_INPUT].shape.sizes[0]};
   if (!TY_SUPPORTS(job, convolve, &plan)) return ty_convolve_in_bands(job, convolution, arrays);
+  if (needs_no_help(convolution)) return convolve_by_backend(job, plan, arrays);
+  bool has_stride = convolution->down.stride > 1 || convolution->across.stride > 1;
+  if (convolution->written == TY_CONV_INPUT && is_pointwise(convolution) && has_stride)
+    return spread_over_strides(job, plan, arrays);
   if (convolution->written == TY_CONV_WEIGHT && suits_product_by_image(convolution, arrays))
     return ty_convolve_by_image(job, convolution, arrays);
   return convolve_by_backend(job, plan, arrays);

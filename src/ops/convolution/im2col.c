@@ -56,7 +56,9 @@ static ty_shape filters_shape(const ty_convolution *convolution, const ty_tensor
 ty_status ty_convolve_by_image(const ty_job *job, const ty_convolution *convolution, const ty_tensor *arrays) {
   ty_dtype math = ty_math_dtype(convolution->dtype);
   ty_tensor *padded, *im2col, *output, *each;
-  TY_TRY(pad(job, convolution, &arrays[TY_CONV_INPUT], 2, math, &padded));
+  bool has_padding = convolution->down.padding > 0 || convolution->across.padding > 0;
+  TY_TRY(has_padding ? pad(job, convolution, &arrays[TY_CONV_INPUT], 2, math, &padded)
+                     : ty_packed_as(&arrays[TY_CONV_INPUT], math, &padded));
   ty_tensor view = im2col_of(*padded, convolution, 2);
   TY_TRY(ty_contiguous(&view, &im2col));
   TY_TRY(ty_packed_as(&arrays[TY_CONV_OUTPUT], math, &output));
