@@ -155,6 +155,8 @@ static void each_layout_gets_its_kind_of_access(void) {
       {TY_UINT8, 1 << 16, 1 << 16, 1, 0, GPU_ROWS, 16},
       {TY_UINT8, 1 << 16, 1 << 16, 1 << 16, 1, GPU_TRANSPOSED, 16, 64},
       {TY_FLOAT32, 301, 99, 99, 1, GPU_TRANSPOSED, 1, 64, true},
+      {TY_FLOAT32, 16, 1000, 1000, 1, GPU_TRANSPOSED, 4, 16},
+      {TY_BFLOAT16, 1001, 20, 20, 1, GPU_TRANSPOSED, 1, 128, true},
   };
   for (int i = 0; i < TY_COUNT_OF(cases); i++) {
     ty_dtype dtype = cases[i].dtype;
@@ -247,7 +249,7 @@ static void chains_stand_on_both_sides_of_every_kind_of_reduction(void) {
     int access, launches;
   } cases[] = {{TY_FLOAT32, 2, 1 << 24, false, GPU_ROWS, 2},
                {TY_BFLOAT16, 5000, 1023, false, GPU_STEPPED, 1},
-               {TY_FLOAT16, 1024, 1024, true, GPU_ROWS, 2},
+               {TY_FLOAT16, 1024, 16384, true, GPU_ROWS, 2},
                {TY_INT8, 5000, 3, false, GPU_ROWS, 1}};
   for (int i = 0; i < TY_COUNT_OF(cases); i++) {
     ty_dtype dtype = cases[i].dtype, math = ty_math_dtype(dtype);
@@ -259,7 +261,8 @@ static void chains_stand_on_both_sides_of_every_kind_of_reduction(void) {
     fused.before = cases[i].columns ? chain_over(outputs, length, 1) : chain_over(length, outputs, 1);
     add_operand(&fused.before, (ty_plan_operand){.dtype = dtype});
     add_operand(&fused.before, matrix(TY_FLOAT64, 1, 0));
-    add_link(&fused.before, TY_OP_mul, math, dtype, 1, 1);
+    add_operand(&fused.before, matrix(dtype, 1, fused.before.sizes[0]));
+    add_link(&fused.before, TY_OP_mul, math, dtype, 1, 2);
     fused.after = chain_over(outputs, 1, 1);
     add_operand(&fused.after, matrix(TY_BOOL, 1, 0));
     add_operand(&fused.after, (ty_plan_operand){.dtype = dtype});
@@ -351,7 +354,8 @@ static void reductions_use_packs_and_split_long_axes(void) {
     int width, launches;
   } cases[] = {{TY_FLOAT32, 1, 1 << 24, false, 4, 2}, {TY_BFLOAT16, 5000, 1023, false, 8, 1},
                {TY_INT8, 5000, 16, false, 16, 1},     {TY_FLOAT64, 5000, 3, false, 1, 1},
-               {TY_FLOAT16, 1024, 1024, true, 8, 2},  {TY_BOOL, 3, 1 << 20, true, 1, 2}};
+               {TY_FLOAT16, 1024, 16384, true, 8, 2}, {TY_FLOAT16, 1024, 1024, true, 8, 1},
+               {TY_BOOL, 3, 1 << 20, true, 1, 2}};
   for (int fold = TY_FOLD_SUM; fold <= TY_FOLD_MAX; fold++) {
     for (int i = 0; i < TY_COUNT_OF(cases); i++) {
       ty_dtype dtype = cases[i].dtype;
@@ -369,7 +373,7 @@ static void reductions_use_packs_and_split_long_axes(void) {
   }
 }
 
-static void a_spread_takes_one_pass_over_its_terms(void) {
+static void spreads_and_lengths_take_one_pass(void) {
   for (int columns = 0; columns < 2; columns++) {
     ty_reduce_plan plan = {TY_FOLD_SPREAD,
                            TY_BFLOAT16,
@@ -383,6 +387,8 @@ static void a_spread_takes_one_pass_over_its_terms(void) {
     plan.along = (ty_reduce_axis){1 << 20, columns ? 32 : 2};
     CHECK_EQUAL(KEY_OF(gpu_reduce(&queue, &plan)).term, TY_OP_sub + 1);
     CHECK_EQUAL(launches, 2);
+    plan.fold = TY_FOLD_LENGTH;
+    CHECK_EQUAL(KEY_OF(gpu_reduce(&queue, &plan)).columns, columns);
   }
 }
 
@@ -471,6 +477,14 @@ static void chains_stand_on_both_sides_of_rows_that_fit_registers(void) {
     fused.plan.length = 767;
     CHECK(!gpu_supports_fused_normalize(queue.device, &fused));
   }
+}
+
+static void short_columns_get_their_extremes_and_positions_at_once(void) {
+  ty_scan_plan plan = {TY_FOLD_MAX, TY_INT8, TY_INT64, TY_INT8, {3, 16, 1000}, ADDRESS, ADDRESS, (int64_t *)ADDRESS};
+  CHECK(gpu_supports_scan(queue.device, &plan));
+  CHECK_EQUAL(KEY_OF(gpu_scan(&queue, &plan)).kernel, GPU_KERNEL_scan_extremes);
+  plan.sizes.along = 1000;
+  CHECK(!gpu_supports_scan(queue.device, &plan));
 }
 
 static void each_layout_gets_its_kind_of_scan(void) {
@@ -931,13 +945,14 @@ int main(void) {
   RUN(a_chain_of_broadcast_inputs_is_folded_in_patches, NO_GPU);
   RUN(rows_are_gathered_in_the_widest_words, NO_GPU);
   RUN(reductions_use_packs_and_split_long_axes, NO_GPU);
-  RUN(a_spread_takes_one_pass_over_its_terms, NO_GPU);
+  RUN(spreads_and_lengths_take_one_pass, NO_GPU);
   RUN(products_reduce_like_sums, NO_GPU);
   RUN(a_row_that_fits_registers_is_normalized_in_one_launch, NO_GPU);
   RUN(the_gradient_of_rows_sums_for_the_parameters_in_a_second_launch, NO_GPU);
   RUN(softmax_takes_columns_in_the_packs_that_they_allow, NO_GPU);
   RUN(distances_between_few_long_rows_are_split, NO_GPU);
   RUN(chains_stand_on_both_sides_of_rows_that_fit_registers, NO_GPU);
+  RUN(short_columns_get_their_extremes_and_positions_at_once, NO_GPU);
   RUN(each_layout_gets_its_kind_of_scan, NO_GPU);
   RUN(the_length_and_what_is_kept_choose_the_sort, NO_GPU);
   RUN(only_integers_are_accumulated_atomically, NO_GPU);

@@ -89,6 +89,21 @@ devices.each("a compiled function of all pairs", function(device)
       random(5, 2):round(), random(70001, 2):round())
   end)
 
+  it("never holds a large one whole before it folds it", function()
+    local a, b = random(1031, 4), random(1100, 4)
+    for _, fold in ipairs{
+      function(d) return d:sum(1) end, function(d) return d:mean(2) end, function(d) return d:norm() end,
+      function(d) return d:argmax(2) end,
+    } do
+      local text = check(function(x, y) return fold(differences(x, y):abs()) end, a, b)
+      expect.contains(text, "1 kernel")
+    end
+    check(function(x)
+      local scaled = x * 2
+      return scaled, scaled:max(2)
+    end, random(4301, 1001))
+  end)
+
   it("reads parts and transposes of an outer result", function()
     check(function(a, b)
       local outer = a:unsqueeze(2) * b

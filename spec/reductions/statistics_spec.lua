@@ -127,6 +127,14 @@ devices.each("norm", function(_, tensor)
     expect.tensor(tensor({{INFINITY, 1}, {NAN, huge}}, "float64"):norm(2), {INFINITY, NAN})
   end)
 
+  it("joins the scales of a long row or column of float64", function()
+    for _, scale in ipairs{2 ^ 399, 2 ^ -401, 2 ^ 1010} do
+      local x = tensor({{1, 0}, {4, 0}, {8, 2 ^ -20}}, "float64"):tile(160000, 1) * scale
+      expect.near(x:norm(1), {3600 * scale, 400 * 2 ^ -20 * scale}, "float64")
+      expect.near(x:select(2, 1):clone():norm(), 3600 * scale, "float64")
+    end
+  end)
+
   it("stays in range for a high order", function()
     for _, p in ipairs{100, -100, 5000} do
       expect.near(tensor{{1e4, 1e4}, {1e-5, 1e-5}}:norm{2, p = p}, {1e4 * 2 ^ (1 / p), 1e-5 * 2 ^ (1 / p)}, "float32")

@@ -133,7 +133,7 @@ static void unroll(const ty_reduce_plan *plan, ty_chain *unrolled) {
 }
 
 static bool can_unroll(const ty_reduce_plan *plan) {
-  return plan->along.size > 1 && plan->along.size <= SHORT_AXIS && !plan->positions && plan->fold != TY_FOLD_SPREAD &&
+  return plan->along.size > 1 && plan->along.size <= SHORT_AXIS && !plan->positions && !ty_folds_pairs(plan) &&
          ty_count_term_operands(&plan->term) == 0;
 }
 

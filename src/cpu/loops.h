@@ -36,6 +36,16 @@ typedef struct {
   int64_t height; /* how many rows are folded: with 0, the arrays are not read */
 } ty_column_folds;
 
+/* Contiguous rows of bfloat16, float32 or T. Each row gives one sum, or else each column adds to one. */
+typedef struct {
+  ty_op_id op; /* squared, abs or zero_for_nan */
+  ty_dtype dtype;
+  bool by_rows;
+  ty_grid grid;
+  ty_extent extent;
+  void *sums;
+} ty_term_sums;
+
 /* A block of c = alpha * a * b + beta * c, for c of `extent`. */
 typedef struct {
   ty_grid a, b, c;
@@ -69,6 +79,7 @@ typedef struct {
   void (*fold_rows)(int fold, void *values, int64_t *indices, const ty_grid *rows, ty_extent extent);
   void (*fold_columns)(int fold, ty_column_folds *folds, const ty_grid *rows, ty_extent extent);
   void (*divide)(int64_t count, void *values, double divisor);
+  void (*sum_terms)(const ty_term_sums *work); /* floats only */
 
   /* Floats and unsigned integers only: the bits of a wrapping product do not depend on the sign. */
   void (*multiply)(const ty_product_block *block);

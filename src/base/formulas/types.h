@@ -122,7 +122,7 @@ typedef struct {
   const char *operation;
 } ty_fault;
 
-/* The spread is the sum of the squared deviations from the mean. Only reductions have it: see ty_reduce_plan. */
-enum { TY_FOLD_SUM, TY_FOLD_MIN, TY_FOLD_MAX, TY_FOLD_PRODUCT, TY_FOLD_SPREAD };
+/* Only reductions have the last two: see ty_reduce_plan. */
+enum { TY_FOLD_SUM, TY_FOLD_MIN, TY_FOLD_MAX, TY_FOLD_PRODUCT, TY_FOLD_SPREAD, TY_FOLD_LENGTH };
 
 #endif

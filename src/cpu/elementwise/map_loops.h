@@ -20,7 +20,8 @@
 #define TAKES_HIDDEN true
 
 /* A vector function may round otherwise than the scalar one, so its loops take whole vectors only. */
-#define IN_WHOLE_VECTORS(name, rule) (T_IS_FLOAT && (TY_RULE_##rule == TY_RULE_REAL || TY_OP_##name == TY_OP_pow))
+#define IN_WHOLE_VECTORS(name, rule)                                                                                   \
+  (T_IS_FLOAT && (TY_RULE_##rule == TY_RULE_REAL || TY_OP_##name == TY_OP_pow || TY_RULE_##rule == TY_RULE_HIDDEN))
 
 /* Pads with copies of an element, as other values could send the function down its slow path. */
 static __attribute__((noinline, unused)) void map_padded(ty_map_loop *loop, int arity, int64_t first, int64_t count,

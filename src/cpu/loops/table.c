@@ -25,6 +25,7 @@
 #include "cpu/products/vector_product_loops.h"
 #include "cpu/reductions/reduce_loops.h"
 #include "cpu/reductions/scan_loops.h"
+#include "cpu/reductions/term_loops.h"
 #include "cpu/sorting/sort_loops.h"
 
 const ty_loops JOIN(JOIN(ty_loops_, ISA), JOIN(_, ELEMENT)) = {
@@ -38,6 +39,7 @@ const ty_loops JOIN(JOIN(ty_loops_, ISA), JOIN(_, ELEMENT)) = {
     .fold_rows = fold_rows,
     .fold_columns = fold_columns,
     .divide = divide,
+    .sum_terms = SUM_TERMS,
     .multiply = T_IS_FLOAT || T_IS_UNSIGNED ? multiply : NULL,
     .multiply_vector = T_IS_FLOAT ? multiply_vector : NULL,
 #if T_IS_FLOAT

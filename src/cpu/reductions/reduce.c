@@ -6,6 +6,8 @@
 #include "cpu/cpu.h"
 #include "cpu/elementwise/mapping.h"
 
+#include <string.h>
+
 enum { SHORT_ROW = 32, FEW_COLUMNS = 8, MAX_POSITIONS = 1024, ROWS_PER_LOAD = 4 };
 enum { TASKS_PER_THREAD = 8, NARROWEST_GROUP_BYTES = 4096 };
 
@@ -30,8 +32,16 @@ typedef struct {
   int64_t indices[MAX_POSITIONS]; /* in the run, from 0 */
 } folds;
 
+static bool has_own_loop(const ty_reduce_plan *plan) {
+  ty_op_id op = plan->term.op;
+  return plan->term.is_used && plan->fold == TY_FOLD_SUM &&
+         (op == TY_OP_squared || op == TY_OP_abs || op == TY_OP_zero_for_nan);
+}
+
 static bool is_readable(const ty_reduce_plan *plan, int64_t step) {
-  return plan->dtype == plan->math && !plan->term.is_used && step == ty_size_of(plan->math);
+  if (step != ty_size_of(plan->dtype)) return false;
+  if (has_own_loop(plan)) return plan->dtype == plan->math || plan->dtype == TY_BFLOAT16 || plan->dtype == TY_FLOAT32;
+  return plan->dtype == plan->math && !plan->term.is_used;
 }
 
 /* The term's other operands, each spread over a tile. They are kept from one tile to the next. */
@@ -54,22 +64,23 @@ static void load_term_operands(const reduce_job *job, const task *work, int64_t 
   }
 }
 
-/* The grid starts at the task's output number `first`. */
-static void make_readable(const reduce_job *job, const task *work, int64_t first, ty_grid *grid, ty_extent extent,
-                          ty_buffer *buffer, term_tiles *tiles) {
+/* The grid starts at the task's output number `first`. Gives the dtype that it then has. */
+static ty_dtype make_readable(const reduce_job *job, const task *work, int64_t first, ty_grid *grid, ty_extent extent,
+                              ty_buffer *buffer, term_tiles *tiles) {
   const ty_reduce_plan *plan = &job->plan;
-  if (is_readable(plan, grid->step)) return;
+  if (is_readable(plan, grid->step)) return plan->dtype;
   ty_grid packed = ty_packed(buffer->bytes, plan->math, extent), grids[TY_PLAN_OPERANDS] = {packed, packed};
   if (plan->dtype == plan->math && ty_suits_loops(grid, plan->math, extent))
     grids[1] = *grid;
   else
     ty_load_tile(&packed, plan->math, grid, plan->dtype, extent);
   *grid = packed;
-  if (!plan->term.is_used) return;
+  if (!plan->term.is_used || has_own_loop(plan)) return plan->math;
   load_term_operands(job, work, first, extent, tiles);
   int count = ty_count_term_operands(&plan->term);
   for (int i = 0; i < count; i++) grids[i + 2] = ty_packed(tiles->buffers[i].bytes, plan->math, extent);
   ty_run_loop(job->loops->map[plan->term.op], grids, count + 2, extent);
+  return plan->math;
 }
 
 static void fold_by_rows(const reduce_job *job, const task *work, term_tiles *tiles, folds *result) {
@@ -78,9 +89,12 @@ static void fold_by_rows(const reduce_job *job, const task *work, term_tiles *ti
   for (int64_t row = 0, height = job->capacity / work->length; row < work->count; row += height) {
     ty_extent extent = {work->length, ty_min(height, work->count - row)};
     ty_grid rows = {(char *)work->data + row * plan->inner.stride, plan->along.stride, plan->inner.stride};
-    make_readable(job, work, row, &rows, extent, &buffer, tiles);
-    job->loops->fold_rows(plan->fold, result->values.bytes + row * rows.step,
-                          plan->positions ? &result->indices[row] : NULL, &rows, extent);
+    ty_dtype dtype = make_readable(job, work, row, &rows, extent, &buffer, tiles);
+    char *values = result->values.bytes + row * ty_size_of(plan->math);
+    if (has_own_loop(plan))
+      job->loops->sum_terms(&(ty_term_sums){plan->term.op, dtype, true, rows, extent, values});
+    else
+      job->loops->fold_rows(plan->fold, values, plan->positions ? &result->indices[row] : NULL, &rows, extent);
   }
 }
 
@@ -91,11 +105,17 @@ static void fold_by_columns(const reduce_job *job, const task *work, term_tiles 
   ty_column_folds columns = {result->values.bytes, plan->positions ? rows : NULL, 0};
   int64_t height = is_readable(plan, plan->inner.stride) ? work->length : job->capacity / job->group_size;
   if (height < work->length) height -= height % ROWS_PER_LOAD;
+  if (has_own_loop(plan)) memset(columns.values, 0, (size_t)(work->count * ty_size_of(plan->math)));
   while (columns.height < work->length) {
     ty_extent extent = {work->count, ty_min(height, work->length - columns.height)};
     ty_grid grid = {(char *)work->data + columns.height * plan->along.stride, plan->inner.stride, plan->along.stride};
-    make_readable(job, work, 0, &grid, extent, &buffer, tiles);
-    job->loops->fold_columns(plan->fold, &columns, &grid, extent);
+    ty_dtype dtype = make_readable(job, work, 0, &grid, extent, &buffer, tiles);
+    if (has_own_loop(plan)) {
+      job->loops->sum_terms(&(ty_term_sums){plan->term.op, dtype, false, grid, extent, columns.values});
+      columns.height += extent.height;
+    } else {
+      job->loops->fold_columns(plan->fold, &columns, &grid, extent);
+    }
   }
   /* The rows of bools are plain bytes, which must not be read as true or false. */
   ty_dtype row_dtype = plan->math == TY_BOOL ? TY_UINT8 : plan->math;
@@ -201,6 +221,4 @@ ty_status ty_cpu_reduce(const ty_queue *queue, const ty_reduce_plan *plan) {
   return splits ? ty_cpu_reduce(queue, &second) : TY_OK;
 }
 
-bool ty_cpu_supports_reduce(const ty_reduce_plan *plan) { return plan->fold != TY_FOLD_SPREAD; }
-
-TY_CPU_LACKS(fused_reduce)
+bool ty_cpu_supports_reduce(const ty_reduce_plan *plan) { return !ty_folds_pairs(plan); }

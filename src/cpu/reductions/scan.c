@@ -165,6 +165,8 @@ static bool is_cut_into_runs(const ty_scan_plan *plan) {
   return plan->fold == TY_FOLD_SUM && plan->sizes.outer < few && plan->sizes.along >= LEAST_RUNS * RUN_LENGTH;
 }
 
+bool ty_cpu_supports_scan(const ty_scan_plan *plan) { return !plan->positions; }
+
 ty_status ty_cpu_scan(const ty_queue *queue, const ty_scan_plan *plan) {
   (void)queue;
   ty_around_axis sizes = plan->sizes;

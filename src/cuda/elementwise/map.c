@@ -7,6 +7,8 @@ _Static_assert((int)GPU_OPERANDS == (int)TY_PLAN_OPERANDS, "kernels take every o
 enum { PACK_STEPS = 2, SINGLE_STEPS = 4 };
 /* With a side shorter than the least, a warp's scattered accesses touch so few cache lines that no tile is needed. */
 enum { LEAST_TILED_SIDE = 16, SMALL_TILE = 32, LARGE_TILE = 64 };
+/* Where one side is short, the tile is that much longer along the other. */
+enum { LONGEST_SIDE = 128 };
 /* A skewed tile reads more, and a row needs one more of them. Each of these costs may be at most 1 / SKEW_SHARE. */
 enum { SKEW_SHARE = 4 };
 /* The most bytes in one element of all transposed inputs together, so that their tiles fit shared memory. */
@@ -88,10 +90,13 @@ static void choose_tile(const gpu_layout *walk, int axis, bool is_heavy, gpu_key
     accesses[i] = GPU_TRANSPOSED;
     transposed_bytes += size;
   }
-  bool large = !is_heavy && transposed_bytes <= 4 && ty_min(walk->sizes[0], walk->sizes[axis]) > SMALL_TILE;
-  key->tile = large ? LARGE_TILE : SMALL_TILE;
+  int side = !is_heavy && transposed_bytes <= 4 ? LARGE_TILE : SMALL_TILE;
+  int short_side = 1 << gpu_bits_for(ty_min(ty_min(walk->sizes[0], walk->sizes[axis]), side));
+  int64_t longest = ty_min(ty_max(walk->sizes[0], walk->sizes[axis]), ty_min(side * side / short_side, LONGEST_SIDE));
+  int long_side = 1 << gpu_bits_for(longest);
+  key->tile = (uint8_t)(walk->sizes[0] < walk->sizes[axis] ? short_side : long_side);
 
-  int per_thread = key->tile * key->tile / GPU_THREADS;
+  int per_thread = short_side * long_side / GPU_THREADS;
   int width = (int)ty_min(GPU_WORD / widest_element(walk), per_thread);
   bool packs = gpu_has_packs_along(walk, &walk->operands[0], 0, width);
   for (int i = 1; i < walk->operand_count; i++)
@@ -106,10 +111,11 @@ static void choose_tile(const gpu_layout *walk, int axis, bool is_heavy, gpu_key
 /* Moves `axis` to place 1, and counts the first two axes in tiles. */
 static int64_t cut_into_tiles(const gpu_layout *walk, int axis, const gpu_key *key, gpu_walk *parameters) {
   int most_skew[2] = {key->ragged ? elements_per_sector(walk) - 1 : 0, 0};
+  int extents[2] = {key->tile, key->steps * key->width * GPU_THREADS / key->tile};
   int64_t tiles = walk->numel / walk->sizes[0] / walk->sizes[axis];
   gpu_set_axis(parameters, axis, walk, 1, walk->sizes[1]);
   for (int side = 0; side < 2; side++) {
-    int64_t size = walk->sizes[side * axis], count = ty_ceil_div(size + most_skew[side], key->tile);
+    int64_t size = walk->sizes[side * axis], count = ty_ceil_div(size + most_skew[side], extents[side]);
     parameters->head.tiled_sizes[side] = (uint64_t)size;
     gpu_set_axis(parameters, side, walk, side * axis, count);
     tiles *= count;

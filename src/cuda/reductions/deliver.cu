@@ -7,9 +7,10 @@ typedef fused<gpu_reduction> job_type;
 FORMULA T value_of(const job_type &job, partial total) {
   T value = total.value;
 #if T_IS_FLOAT
-  if (SPREAD && !SPLIT) value = larger(value - total.sum * (total.sum / job.spread_count), 0);
+  if (SPREAD && !SPLIT) value = larger(value - total.second * (total.second / job.spread_count), 0);
   if (job.divisor != 0) value = (T)(value / job.divisor);
-  if (job.takes_root) value = sqrt(value);
+  if (LENGTH || job.takes_root) value = sqrt(value);
+  if (LENGTH) value /= total.second;
 #endif
   return value;
 }
@@ -28,7 +29,8 @@ template <int N> FORMULA void deliver(const job_type &job, ty_int64 first, ty_in
     ty_int64 output = first + i * job.inner_step;
     position_type position = totals[i].position;
     if (job.values) ((RESULT::stored *)job.values)[output] = written(RESULT(), value_of(job, totals[i]));
-    if (SPREAD && SPLIT) ((T *)job.values)[gridDim.x / job.blocks_per_run.value * job.outputs + output] = totals[i].sum;
+    if (SPREAD && SPLIT)
+      ((T *)job.values)[gridDim.x / job.blocks_per_run.value * job.outputs + output] = totals[i].second;
     if (GIVEN_POSITIONS)
       job.positions[output] = position;
     else if (POSITIONS)

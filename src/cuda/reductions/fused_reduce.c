@@ -132,7 +132,7 @@ ty_status gpu_fused_reduce(const ty_queue *queue, const ty_fused_reduce_plan *fu
   gpu_layout walk = gpu_layout_of_chain(before);
   ty_chain ordered;
   if (before->link_count > 0 && before->output_count == 1 && before->numel >= LEAST_ELEMENTS &&
-      fused->plan.fold != TY_FOLD_SPREAD && ty_count_term_operands(&fused->plan.term) == 0 &&
+      !ty_folds_pairs(&fused->plan) && ty_count_term_operands(&fused->plan.term) == 0 &&
       has_only_broadcast_inputs(&walk) && order_axes(&fused->plan, before, 1, &ordered))
     return fold_in_patches(queue, fused, &ordered);
   return gpu_reduce_between(queue, &fused->plan, before, &fused->after);

@@ -70,12 +70,10 @@ FORMULA void get_packs(pack<source_format, N> (&held)[GROUP], const job_type &, 
 
 /* The first pass of a SPREAD has a term. A later one reads the sums of the squares, which the sums follow. */
 FORMULA partial partial_of(const job_type &job, T term, position_type position, const char *address) {
-  if constexpr (!SPREAD) return {term, position};
-#ifdef TERM
-  return {times(term, term), position, term};
-#else
-  return {term, position, *(const T *)(address + job.length * job.along_stride)};
+#ifndef TERM
+  if (SPREAD) return {term, position, *(const T *)(address + job.length * job.along_stride)};
 #endif
+  return PAIRS ? pair_of(term) : partial{term, position};
 }
 
 /* Folds those of GROUP packs that exist, from number `next` on, which is at `address`. */

@@ -6,6 +6,8 @@
 enum { HELD_BYTES = 128, MOST_PACKS = 16 };
 /* A thread goes down a short column alone. Longer ones are cut into runs, whose totals are scanned first. */
 enum { COLUMN_STEPS = 8, LONGEST_WHOLE_COLUMN = 256, RUN_LENGTH = 64 };
+/* Up to so many elements, launches take longer than scattered accesses. */
+enum { FEW_ELEMENTS = 1 << 16 };
 
 /* Cleared by a launch, so that a replay of the launches starts afresh. */
 static ty_status prepare_boards(const ty_queue *queue, const gpu_key *key, gpu_row_scan *job) {
@@ -35,6 +37,7 @@ static ty_status scan_columns(const ty_queue *queue, const ty_scan_plan *plan, g
   int64_t runs = ty_ceil_div(sizes.along, run_length), packs = sizes.inner / key.width;
   gpu_column_scan job = {.data = plan->data,
                          .result = plan->result,
+                         .positions = (ty_int64 *)plan->positions,
                          .along = sizes.along,
                          .inner = sizes.inner,
                          .units = sizes.outer * runs * packs,
@@ -42,6 +45,7 @@ static ty_status scan_columns(const ty_queue *queue, const ty_scan_plan *plan, g
                          .runs = gpu_divisor_of(runs),
                          .run_length = run_length};
   int64_t blocks = ty_ceil_div(job.units, GPU_THREADS);
+  if (plan->positions) return gpu_launch(queue, gpu_key_for(GPU_KERNEL_scan_extremes, key), blocks, &job);
   if (runs > 1) {
     TY_TRY(ty_scratch(job.units * key.width * ty_size_of(plan->math), &job.totals));
     TY_TRY(gpu_launch(queue, gpu_key_for(GPU_KERNEL_total_runs, key), blocks, &job));
@@ -51,10 +55,18 @@ static ty_status scan_columns(const ty_queue *queue, const ty_scan_plan *plan, g
   return gpu_launch(queue, gpu_key_for(GPU_KERNEL_scan_columns, key), blocks, &job);
 }
 
+/* Positions are found only by a thread that takes a whole column. */
+bool gpu_supports_scan(int device, const ty_scan_plan *plan) {
+  (void)device;
+  ty_around_axis sizes = plan->sizes;
+  return !plan->positions ||
+         (sizes.along <= LONGEST_WHOLE_COLUMN && (sizes.inner > 1 || sizes.outer * sizes.along <= FEW_ELEMENTS));
+}
+
 ty_status gpu_scan(const ty_queue *queue, const ty_scan_plan *plan) {
   gpu_key key = {GPU_KERNEL_scan_rows, (uint8_t)plan->fold, plan->math, 2, {plan->result_dtype, plan->dtype}};
-  key.width = (uint8_t)gpu_pack_width(&key, plan->data, plan->result);
-  return plan->sizes.inner == 1 ? scan_rows(queue, plan, key) : scan_columns(queue, plan, key);
+  key.width = (uint8_t)(plan->positions ? 1 : gpu_pack_width(&key, plan->data, plan->result));
+  return plan->sizes.inner == 1 && !plan->positions ? scan_rows(queue, plan, key) : scan_columns(queue, plan, key);
 }
 
 /* The thread that writes an element is the one that reads it. */

@@ -165,4 +165,26 @@ KERNEL(scan_columns, gpu_column_scan, job) {
   fold_run<true>(job, own, totals);
 }
 
+/* For whole, single columns. The position moves on to each element that is the extreme so far, as every NaN is. */
+KERNEL(scan_extremes, gpu_column_scan, job) {
+  run own = run_of(job);
+  T extreme = nothing();
+  int position = 0;
+  _Pragma("unroll 1") for (int next = 0; next < own.length; next += STEPS) {
+    ty_int64 first = own.element + next * job.inner;
+    T held[STEPS];
+    UNROLLED for (int step = 0; step < STEPS; step++) {
+      if (next + step < own.length)
+        held[step] = source_format::read(((const source_format::stored *)job.data)[first + step * job.inner]);
+    }
+    UNROLLED for (int step = 0; step < STEPS; step++) {
+      if (next + step >= own.length) continue;
+      extreme = folded(extreme, held[step]);
+      if (held[step] == extreme || is_nan(held[step])) position = next + step + 1;
+      ((RESULT::stored *)job.result)[first + step * job.inner] = written(RESULT(), extreme);
+      job.positions[first + step * job.inner] = position;
+    }
+  }
+}
+
 #endif

@@ -13,6 +13,7 @@ typedef struct {
 typedef struct {
   const char *data;
   char *result, *totals;
+  ty_int64 *positions;
   ty_int64 along, inner, units;
   gpu_divisor packs, runs;
   int run_length;

@@ -22,7 +22,7 @@ typedef struct {
 /* `result` is contiguous, with an element for each index of the other axes. Neither tensor is empty. */
 ty_status ty_fold(const ty_job *job, const ty_folding *folding, const ty_tensor *tensor, ty_axes axes,
                   const ty_tensor *result);
-/* Whether that takes one pass, which the backend supports. TY_FOLD_SPREAD can be done in no other way. */
+/* Whether that takes one pass, which the backend supports. The folds of pairs can be done in no other way. */
 bool ty_folds_at_once(const ty_job *job, const ty_folding *folding, const ty_tensor *tensor, ty_axes axes,
                       const ty_tensor *result);
 /* Writes the term of each element of `tensor` to `target`, which may be the same, and computes in its dtype. */

@@ -96,3 +96,16 @@ ty_status ty_reduce(ty_reduction reduction, const ty_tensor *tensor, const int64
   return ty_dispatch(&(ty_call){&reductions[reduction].op, TY_OPERANDS(TY_TENSOR(tensor)), out, .arguments = &given},
                      result);
 }
+
+static ty_status trace(ty_job *job) {
+  ty_tensor diagonal = *ty_input(job, 0);
+  if (ty_ndim(&diagonal) != 2) return TY_REFUSE("expected a matrix, got shape %s", ty_shape_text(&diagonal.shape).text);
+  diagonal.shape = (ty_shape){1, {ty_min(diagonal.shape.sizes[0], diagonal.shape.sizes[1])}};
+  diagonal.strides[0] += diagonal.strides[1];
+  return ty_reduce(TY_SUM, &diagonal, NULL, 0, false, TY_DEFAULT_DTYPE, NULL, &job->result);
+}
+
+ty_status ty_trace(const ty_tensor *tensor, ty_tensor **result) {
+  static const ty_op op = {"trace", trace};
+  return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(tensor))}, result);
+}

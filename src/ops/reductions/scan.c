@@ -9,10 +9,12 @@ typedef struct {
 } scan_arguments;
 
 /* `result` is contiguous, and not empty. */
-static ty_status run_scan(const ty_job *job, int fold, const ty_tensor *tensor, int axis, ty_dtype math,
-                          const ty_tensor *result) {
-  ty_scan_plan plan = {
+static ty_scan_plan plan_scan(int fold, const ty_tensor *tensor, int axis, ty_dtype math, const ty_tensor *result) {
+  return (ty_scan_plan){
       fold, tensor->dtype, math, result->dtype, ty_sizes_around(&tensor->shape, axis), .result = ty_address(result)};
+}
+
+static ty_status run_scan(const ty_job *job, const ty_tensor *tensor, ty_scan_plan plan) {
   TY_TRY(ty_packed_address(tensor, &plan.data));
   return job->backend->scan(job->queue, &plan);
 }
@@ -28,7 +30,8 @@ static ty_status scan(ty_job *job) {
   if (dtype == TY_BOOL || dtype == TY_STRING) return TY_REFUSE("the result cannot have dtype %s", ty_dtype_name(dtype));
   TY_TRY(ty_check_dtype(dtype));
   TY_TRY(ty_prepare_result(job, &ty_input(job, 0)->shape, dtype));
-  return ty_numel(&tensor) == 0 ? TY_OK : run_scan(job, given->fold, &tensor, axis, ty_math_dtype(dtype), job->result);
+  if (ty_numel(&tensor) == 0) return TY_OK;
+  return run_scan(job, &tensor, plan_scan(given->fold, &tensor, axis, ty_math_dtype(dtype), job->result));
 }
 
 ty_status ty_cumsum(const ty_tensor *tensor, int64_t dim, ty_dtype dtype, ty_tensor *out, ty_tensor **result) {
@@ -58,7 +61,7 @@ static ty_status find_positions(const ty_job *job, const ty_tensor *tensor, int 
   if (ty_numel(steps) <= INT32_MAX) TY_TRY(ty_cast(steps, TY_INT32, &steps));
   while (ty_ndim(steps) < ty_ndim(tensor) - axis) ty_insert_axis(steps, 1, 1, 0);
   TY_TRY(TY_APPLY(where, &marks, TY_TENSOR(holds), TY_TENSOR(steps), TY_NUMBER(ty_integer(0))));
-  return run_scan(job, TY_FOLD_MAX, marks, axis, TY_INT64, positions);
+  return run_scan(job, marks, plan_scan(TY_FOLD_MAX, marks, axis, TY_INT64, positions));
 }
 
 static ty_status scan_extremes(ty_job *job) {
@@ -71,8 +74,12 @@ static ty_status scan_extremes(ty_job *job) {
   TY_TRY(ty_prepare_result(job, shape, tensor.dtype));
   if (gives_positions) TY_TRY(ty_temporary(job, shape, TY_INT64, &job->further[0]));
   if (ty_numel(&tensor) == 0) return TY_OK;
-  TY_TRY(run_scan(job, given->fold, &tensor, axis, ty_math_dtype(ty_total_dtype(tensor.dtype)), job->result));
-  return gives_positions ? find_positions(job, &tensor, axis, job->result, job->further[0]) : TY_OK;
+  ty_scan_plan plan = plan_scan(given->fold, &tensor, axis, ty_math_dtype(ty_total_dtype(tensor.dtype)), job->result);
+  plan.positions = gives_positions ? (int64_t *)ty_address(job->further[0]) : NULL;
+  if (TY_SUPPORTS(job, scan, &plan)) return run_scan(job, &tensor, plan);
+  plan.positions = NULL;
+  TY_TRY(run_scan(job, &tensor, plan));
+  return find_positions(job, &tensor, axis, job->result, job->further[0]);
 }
 
 ty_status ty_cummax(const ty_tensor *tensor, int64_t dim, ty_tensor **values, ty_tensor **positions) {

@@ -46,11 +46,33 @@ static ty_status finish(const statistic *s, const ty_term *term, const ty_tensor
   return ty_run_copy(s->job, &s->result, totals);
 }
 
-/* Squares are summed in float64, where those of any other dtype need no scale. */
-static ty_status root_of_scaled_squares(const statistic *s, ty_operand origin, ty_operand mean, double divisor) {
+static bool folds_at_once(const statistic *s, const ty_folding *folding) {
+  return ty_numel(s->tensor) > 0 && ty_folds_at_once(s->job, folding, s->tensor, s->axes, &s->result);
+}
+
+/* ---- Lengths of float64. Any other dtype is squared in that, where it needs no scale. ---- */
+
+static bool needed_no_scale(const ty_tensor *lengths) {
+  const double *values = (const double *)ty_address(lengths);
+  bool fit = true;
+  for (int64_t i = 0, count = ty_numel(lengths); i < count; i++) fit &= (values[i] > 0x1p-400) & (values[i] < 0x1p400);
+  return fit;
+}
+
+/* Of the elements themselves, or of their deviations if there is a `mean`. The CPU first tries without a scale. */
+static ty_status length_of(const statistic *s, ty_operand origin, const ty_tensor *mean, double divisor) {
+  ty_operand centre = {mean, ty_real(0)};
+  ty_folding folding = {TY_FOLD_LENGTH, TY_FLOAT64, divisor, .term = mean ? TERM(deviation, origin, centre) : NULL};
+  if (folds_at_once(s, &folding)) return fold_into(s, folding, &s->result);
+
   ty_tensor *largest, *totals;
+  if (!s->job->stream && !ty_is_compiling()) {
+    const ty_term *unscaled = mean ? TERM(scaled_square, origin, centre, REAL(1)) : TERM(squared);
+    TY_TRY(fold(s, (ty_folding){TY_FOLD_SUM, TY_FLOAT64, divisor, .takes_root = true, unscaled}, &totals));
+    if (needed_no_scale(totals)) return ty_run_copy(s->job, &s->result, totals);
+  }
   TY_TRY(fold(s, (ty_folding){TY_FOLD_MAX, TY_FLOAT64, .term = TERM(distance, origin)}, &largest));
-  const ty_term *squares = TERM(scaled_square, origin, mean, TY_TENSOR(largest));
+  const ty_term *squares = TERM(scaled_square, origin, centre, TY_TENSOR(largest));
   TY_TRY(fold(s, (ty_folding){TY_FOLD_SUM, TY_FLOAT64, divisor, .term = squares}, &totals));
   return finish(s, TERM(unscaled_root, TY_TENSOR(largest)), totals);
 }
@@ -63,12 +85,10 @@ static ty_status divided_spread(const statistic *s, double divisor, bool takes_r
   first.shape = s->result.shape;
   ty_operand origin = TY_TENSOR(&first);
   ty_folding folding = {TY_FOLD_SPREAD, TY_FLOAT64, divisor, .takes_root = takes_root, TERM(sub, origin)};
-  if (s->result.dtype != TY_FLOAT64 && ty_folds_at_once(s->job, &folding, s->tensor, s->axes, &s->result))
-    return fold_into(s, folding, &s->result);
+  if (s->result.dtype != TY_FLOAT64 && folds_at_once(s, &folding)) return fold_into(s, folding, &s->result);
 
   TY_TRY(fold(s, (ty_folding){TY_FOLD_SUM, TY_FLOAT64, count_of(s), .term = folding.term}, &mean));
-  if (takes_root && s->tensor->dtype == TY_FLOAT64)
-    return root_of_scaled_squares(s, origin, (ty_operand)TY_TENSOR(mean), divisor);
+  if (takes_root && s->tensor->dtype == TY_FLOAT64) return length_of(s, origin, mean, divisor);
   folding.fold = TY_FOLD_SUM;
   folding.term = TERM(scaled_square, origin, TY_TENSOR(mean), REAL(1));
   return fold_into(s, folding, &s->result);
@@ -101,8 +121,7 @@ static ty_status root_of_powers(const statistic *s) {
 static ty_status norm(const statistic *s) {
   double p = s->parameter;
   if (p < 0 && count_of(s) == 0) return TY_REFUSE("a negative p is not defined for no elements");
-  if (p == 2 && s->tensor->dtype == TY_FLOAT64)
-    return root_of_scaled_squares(s, (ty_operand)REAL(0), (ty_operand)REAL(0), 0);
+  if (p == 2 && s->tensor->dtype == TY_FLOAT64) return length_of(s, (ty_operand)REAL(0), NULL, 0);
   if (p == 2) return fold_into(s, (ty_folding){TY_FOLD_SUM, TY_FLOAT64, .takes_root = true, TERM(squared)}, &s->result);
   if (isfinite(p) && p != 0 && p != 1) return root_of_powers(s);
   int kind = isfinite(p) ? TY_FOLD_SUM : p > 0 ? TY_FOLD_MAX : TY_FOLD_MIN;

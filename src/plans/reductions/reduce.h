@@ -26,8 +26,11 @@ typedef struct {
 
 /* Folds `along` away for each index of `outer` and `inner`, in an order that depends on the layout alone.
  *
- * A backend need not support TY_FOLD_SPREAD. It takes one pass, for the sums of the terms and of their squares. So it
- * is precise only if one of the terms is 0, and `math` has far more digits than the result needs. */
+ * A backend need not support the two folds that keep a pair of float64 numbers:
+ * - TY_FOLD_SPREAD is the sum of the squared deviations from the mean, by the sums of the terms and of their squares.
+ * So it is precise only if one of the terms is 0, and the result is a narrower float.
+ * - TY_FOLD_LENGTH is the root of the sum of the squares over the divisor, with a scale that keeps that sum in range.
+ */
 typedef struct {
   int fold;
   ty_dtype dtype, math;
@@ -42,11 +45,7 @@ typedef struct {
   ty_reduce_term term;
 } ty_reduce_plan;
 
-/* Whether it does no more than fold the elements themselves, and perhaps divide. */
-static inline bool ty_is_plain_reduction(const ty_reduce_plan *plan) {
-  return !plan->term.is_used && !plan->takes_root && plan->fold != TY_FOLD_SPREAD &&
-         (!plan->values || ty_math_dtype(plan->values_dtype) == plan->math);
-}
+static inline bool ty_folds_pairs(const ty_reduce_plan *plan) { return plan->fold >= TY_FOLD_SPREAD; }
 
 static inline int ty_count_term_operands(const ty_reduce_term *term) {
   return term->is_used ? ty_op_rows[term->op].arity - 1 : 0;

@@ -6,7 +6,7 @@ ty_status ty_split_reduction(const ty_reduce_plan *plan, int64_t runs, ty_reduce
   int64_t outputs = plan->outer.size * plan->inner.size, size = ty_size_of(plan->math);
   *first = *plan;
   first->values_dtype = plan->math;
-  first->divisor = 0;
+  if (plan->fold != TY_FOLD_LENGTH) first->divisor = 0;
   first->takes_root = false;
   first->outer.out_step = plan->inner.size;
   first->inner.out_step = 1;
@@ -14,6 +14,7 @@ ty_status ty_split_reduction(const ty_reduce_plan *plan, int64_t runs, ty_reduce
   if (plan->positions) TY_TRY(ty_scratch(runs * outputs * (int64_t)sizeof(int64_t), &first->positions));
 
   *second = *plan;
+  if (plan->fold == TY_FOLD_LENGTH) second->divisor = 0; /* undivided, a piece might overflow */
   second->term = (ty_reduce_term){0};
   second->dtype = plan->math;
   second->data = first->values;

@@ -3,14 +3,19 @@ local checks = require "tycho.checks"
 local op = require "tycho.ops.declare" ()
 local tools = require "tycho.ops.tools"
 
--- Also gives what each row was divided by: exactly 1, unless its squares might overflow or vanish.
+local KEEP = {keepdim = true, dtype = "float64"}
+
+-- For float64 it also gives what each row was divided by: exactly 1, unless its squares might overflow or vanish.
 local function deviations_of(tensor)
   if tensor:dim() > 2 then tools.refuse_shape("a vector or a matrix", tensor) end
-  local rows = (tensor:dim() == 2 and tensor or tensor:reshape(1, tensor:numel())):to("float64")
-  local largest = rows:detach():norm(2, {p = math.huge, keepdim = true}):maximum(2 ^ -1022)
-  local scales = largest / largest:clamp(2 ^ -400, 2 ^ 400)
-  rows = rows / scales
-  for _ = 1, 2 do rows = rows - rows:mean(2, {keepdim = true}) end -- the second takes what rounding has left
+  local rows, scales = tensor:dim() == 2 and tensor or tensor:reshape(1, tensor:numel()), nil
+  if rows:dtype() == "float64" then
+    local largest = rows:detach():norm(2, {p = math.huge, keepdim = true}):maximum(2 ^ -1022)
+    scales = largest / largest:clamp(2 ^ -400, 2 ^ 400)
+    rows = rows / scales
+  end
+  rows = rows - rows:mean(2, KEEP)
+  if tensor:element_size() == 8 then rows = rows - rows:mean(2, KEEP) end -- takes what rounding has left
   return rows, scales
 end
 
@@ -21,8 +26,9 @@ op "cov" {
   lua = function(tensor, correction)
     checks.argument(correction == correction, "a number", "correction", correction)
     local rows, scales = deviations_of(tensor)
-    local scaled = rows:matmul(rows:t()) / math.max(rows:size(2) - 1.0 * correction, 0)
-    return (scaled * scales:minimum(scales:t()) * scales:maximum(scales:t())):squeeze():to(tools.float_dtype(tensor))
+    local products = rows:matmul(rows:t()) / math.max(rows:size(2) - 1.0 * correction, 0)
+    if scales then products = products * scales:minimum(scales:t()) * scales:maximum(scales:t()) end
+    return products:squeeze():to(tools.float_dtype(tensor))
   end,
   samples = {{"a:cov(), a[1]:cov{correction = 0}", {3, 5}}},
 }

@@ -53,15 +53,13 @@ end
 
 function dimensions.of_norm(g, tensor, result, dims, p, input_shape)
   if p == 0 then return nil end
-  if p == 1 then return kept(g, dims, input_shape) * tensor:sign() end
+  if p == 1 then return internal.times_sign(kept(g, dims, input_shape), tensor) end
   if math.abs(p) == math.huge then
-    return dimensions.to_extremes(g, tensor:abs(), result, dims, input_shape) * tensor:sign()
+    return internal.times_sign(dimensions.to_extremes(g, tensor:abs(), result, dims, input_shape), tensor)
   end
   local norm = dimensions.wide_result(result, tensor, tensor.norm, dims, {p = p})
   if p == 2 then return internal.times_direction(kept(g, dims, input_shape), tensor, 0, norm) end
-  local ratio = internal.times_direction(1, tensor, 0, norm)
-  local is_zero = ratio:eq(0)
-  return is_zero:where(0, kept(g, dims, input_shape) * tensor:sign() * is_zero:where(1, ratio:abs()) ^ (p - 1))
+  return internal.norm_by_input(kept(g, dims, input_shape), tensor, norm, p - 1)
 end
 
 return dimensions

@@ -113,11 +113,13 @@ op "nanmean" {
 op "trace" {
   "Gives the sum of the diagonal of a matrix.",
   autocast = "float32",
-  parameters = "tensor: Tensor",
-  lua = function(tensor)
-    if tensor:dim() ~= 2 then tools.refuse_shape("a matrix", tensor) end
-    return tensor:diagonal():sum()
-  end,
+  parameters = "tensor: Tensor", c = "ty_trace",
+  derivative = {tensor = function(g)
+    return function(total)
+      total:diagonal():add_(g)
+      return total
+    end
+  end},
   samples = {{"a:trace()", {3, 4}}},
 }
 

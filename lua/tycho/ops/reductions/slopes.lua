@@ -37,13 +37,30 @@ op "internal.times_deviation" {
   parameters = "g, a, mean, divisor", formula = function(g, a, mean, divisor) return g * ((a - mean) / divisor) end,
 }
 
--- It divides the elements first, as g / length could overflow.
+-- The elements are divided first, as g / length could overflow.
+local function over_length(a, length)
+  local is_zero = length:eq(0)
+  return is_zero:where(0, a / is_zero:where(1, length))
+end
+
 op "internal.times_direction" {
   "Gives g * (a - mean) / length, which is 0 for a length of 0.",
   parameters = "g, a, mean, length",
-  formula = function(g, a, mean, length)
-    local is_zero = length:eq(0)
-    return g * is_zero:where(0, (a - mean) / is_zero:where(1, length))
+  formula = function(g, a, mean, length) return g * over_length(a - mean, length) end,
+}
+
+op "internal.times_sign" {
+  "Gives the gradient of the norm of order 1.",
+  parameters = "g, a", formula = function(g, a) return g * a:sign() end,
+}
+
+op "internal.norm_by_input" {
+  "Gives the gradient of a norm, whose order is `power` + 1.",
+  parameters = "g, a, norm, power",
+  formula = function(g, a, norm, power)
+    local ratio = over_length(a, norm)
+    local is_zero = ratio:eq(0)
+    return is_zero:where(0, g * a:sign() * is_zero:where(1, ratio:abs()) ^ power)
   end,
 }
 
