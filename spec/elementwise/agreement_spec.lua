@@ -45,6 +45,7 @@ devices.gpu("the results of the CPU", function(gpu)
     it("are met by transposes of " .. dtype, function()
       for _, sides in ipairs{
         {15, 40}, {16, 32}, {31, 70}, {80, 144}, {65, 131}, {33, 257}, {67, 319}, {300, 16}, {20, 601}, {601, 20},
+        {5, 601}, {8, 16},
       } do
         local x, y = random(sides, dtype), random({sides[2], sides[1]}, dtype)
         check("one transpose", function(a, b) return a - b:t() end, x, y)

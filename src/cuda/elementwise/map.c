@@ -7,8 +7,9 @@ _Static_assert((int)GPU_OPERANDS == (int)TY_PLAN_OPERANDS, "kernels take every o
 enum { PACK_STEPS = 2, SINGLE_STEPS = 4 };
 /* With a side shorter than the least, a warp's scattered accesses touch so few cache lines that no tile is needed. */
 enum { LEAST_TILED_SIDE = 16, SMALL_TILE = 32, LARGE_TILE = 64 };
-/* Where one side is short, the tile is that much longer along the other. */
-enum { LONGEST_SIDE = 128 };
+/* Where one side is short, the tile is that much longer along the other. Without a tile, each of a few long lines would
+ * read all of the transposed input's sectors again. */
+enum { LONGEST_SIDE = 128, LEAST_TILED_LINES = 5 };
 /* A skewed tile reads more, and a row needs one more of them. Each of these costs may be at most 1 / SKEW_SHARE. */
 enum { SKEW_SHARE = 4 };
 /* The most bytes in one element of all transposed inputs together, so that their tiles fit shared memory. */
@@ -70,7 +71,7 @@ static int transposed_axis(const gpu_layout *walk) {
   if (walk->sizes[0] < LEAST_TILED_SIDE) return 0;
   for (int axis = 1; axis < walk->ndim; axis++)
     for (int i = walk->output_count; i < walk->operand_count; i++)
-      if (walk->sizes[axis] >= LEAST_TILED_SIDE && is_transposed(&walk->operands[i], axis)) return axis;
+      if (walk->sizes[axis] >= LEAST_TILED_LINES && is_transposed(&walk->operands[i], axis)) return axis;
   return 0;
 }
 
@@ -93,7 +94,7 @@ static void choose_tile(const gpu_layout *walk, int axis, bool is_heavy, gpu_key
   int side = !is_heavy && transposed_bytes <= 4 ? LARGE_TILE : SMALL_TILE;
   int short_side = 1 << gpu_bits_for(ty_min(ty_min(walk->sizes[0], walk->sizes[axis]), side));
   int64_t longest = ty_min(ty_max(walk->sizes[0], walk->sizes[axis]), ty_min(side * side / short_side, LONGEST_SIDE));
-  int long_side = 1 << gpu_bits_for(longest);
+  int long_side = (int)ty_max(1 << gpu_bits_for(longest), GPU_THREADS / short_side);
   key->tile = (uint8_t)(walk->sizes[0] < walk->sizes[axis] ? short_side : long_side);
 
   int per_thread = short_side * long_side / GPU_THREADS;
