@@ -71,7 +71,7 @@ static bool source_is_unchanged(const cutting *c, const ty_chain *piece, int num
 
 static bool is_in_pieces(const cutting *c, int array) {
   const note *found = &c->notes[array];
-  if (found->is_spoilt || found->piece_count == 0 || found->pieces[0] < c->last_effect ||
+  if (found->is_spoilt || found->piece_count < 1 || found->pieces[0] < c->last_effect ||
       c->program->arrays.items[array].role != TY_INTERMEDIATE || ty_writes_array(c->reader, array))
     return false;
   ty_chain piece;
@@ -129,33 +129,45 @@ static bool cut_into_regions(cutting *c, const ty_step *step) {
 
 /* ---- The pass ---- */
 
-/* Puts a step for each region in the place of step `number`. Only earlier steps keep their numbers. */
-static ty_status replace_by_regions(ty_program *program, const cutting *c, int number) {
-  ty_any_plan plan;
+static void note_last_step(cutting *c) {
+  int number = c->program->steps.count;
+  const ty_step *step = &c->program->steps.items[number - 1];
+  if (ty_has_effects(step)) c->last_effect = number;
+  TY_EACH(use, step->uses)
+    if (use->writes) note_write(c, number, use->array);
+}
+
+/* Moves the step to the end of the program, or puts one there for each of its regions. Only those add to the budget. */
+static ty_status append_step(ty_program *program, cutting *c, ty_step *step) {
+  if (!cut_into_regions(c, step)) {
+    TY_APPEND(NULL, program->steps, 0);
+    program->steps.items[program->steps.count - 1] = *step;
+    *step = (ty_step){0};
+    note_last_step(c);
+    return TY_OK;
+  }
+  TY_TRY(ty_program_charge(program, (size_t)c->region_count * sizeof *step));
   for (int i = 0; i < c->region_count; i++) {
-    if (i > 0) TY_APPEND(program, program->steps, 0);
-    ty_step *step = &program->steps.items[number - 1 + i];
-    if (i > 0) {
-      memmove(step + 1, step, (size_t)(program->steps.count - number - i) * sizeof *step);
-      *step = (ty_step){.device = step[-1].device, .name = step[-1].name, .recomputation = step[-1].recomputation};
-    }
-    plan.chain = c->regions[i];
-    TY_TRY(ty_set_plan(program, step, TY_STEP_chain, &plan));
+    ty_any_plan plan = {.chain = c->regions[i]};
+    TY_APPEND(NULL, program->steps, .device = step->device, .name = step->name, .recomputation = step->recomputation);
+    TY_TRY(ty_set_plan(program, &program->steps.items[program->steps.count - 1], TY_STEP_chain, &plan));
+    note_last_step(c);
   }
   return TY_OK;
 }
 
 static ty_status read_sources(ty_program *program, cutting *c) {
-  TY_EACH(step, program->steps)
+  __typeof__(program->steps) given = program->steps;
+  program->steps = (__typeof__(given)){0};
+  TY_EACH(step, given)
     TY_EACH(use, step->uses) c->notes[use->array].is_spoilt |= step->kind != TY_STEP_chain;
-  for (int number = 1; number <= program->steps.count; number++) {
-    if (cut_into_regions(c, &program->steps.items[number - 1])) TY_TRY(replace_by_regions(program, c, number));
-    const ty_step *step = &program->steps.items[number - 1];
-    if (ty_has_effects(step)) c->last_effect = number;
-    TY_EACH(use, step->uses)
-      if (use->writes) note_write(c, number, use->array);
+  ty_status status = TY_OK;
+  TY_EACH(step, given) {
+    if (status == TY_OK) status = append_step(program, c, step);
+    ty_drop_step(step);
   }
-  return TY_OK;
+  free(given.items);
+  return status;
 }
 
 ty_status ty_read_sources_of_pieces(ty_program *program) {

@@ -156,7 +156,7 @@ bool ty_cut_at_edge(const ty_chain *producer, const ty_chain *reader, int input,
     if (bytes == 0 || size == 1) continue;
     int along = axis_for_step(producer, axes, count, bytes);
     int64_t step = along < 0 ? 0 : bytes / output->strides[along], fit = along < 0 ? 1 : room[along] / step + 1;
-    if (fit >= size) {
+    if (along >= 0 && fit >= size) {
       room[along] -= (size - 1) * step;
       continue;
     }

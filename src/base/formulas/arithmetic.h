@@ -71,7 +71,7 @@ FORMULA T scale_for_squares(T largest) {
   return (T)((double)largest > 0x1p400 ? 0x1p-600 : (double)largest < 0x1p-400 ? 0x1p600 : 1);
 }
 
-FORMULA T usable_divisor(T a) { return (a > 0) & (a < T_HIGHEST) ? a : 1; }
+FORMULA T usable_divisor(T a) { return ((a > 0) & (a < T_HIGHEST)) ? a : 1; }
 
 /* C's lgamma writes a global variable, which threads would race for. */
 FORMULA T log_gamma(T a) {

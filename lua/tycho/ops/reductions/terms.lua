@@ -8,7 +8,7 @@ end
 term("zero_for_nan", "a", "a != a ? 0 : a", "Gives what an element adds to a sum that leaves NaN out.")
 term("one_unless_nan", "a", "a != a ? 0 : 1", "Counts the elements that are not NaN.")
 term("one_unless_zero", "a", "a != 0 ? 1 : 0", "Counts the elements that are not zero.")
-term("one_if_extreme", "a, extreme", "(a == extreme) | (a != a) ? 1 : 0", "Counts the ties for a minimum or maximum.")
+term("one_if_extreme", "a, extreme", "((a == extreme) | (a != a)) ? 1 : 0", "Counts the ties for a minimum or maximum.")
 term("squared", "a", "a * a", "Gives the square.")
 term("deviation", "a, origin, mean", "a - origin - mean", "Takes off a mean that is counted from an origin.")
 term("distance", "a, b", "fabs(a - b)", "Gives the magnitude of the difference.")
