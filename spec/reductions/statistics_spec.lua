@@ -280,3 +280,16 @@ devices.each("a statistic of any layout", function(device)
     end)
   end
 end)
+
+devices.each("the derivatives of a statistic of halves", function(_, tensor)
+  for _, name in ipairs{"norm", "std", "var", "logsumexp", "max", "nanmean"} do
+    it("are those of float64 for " .. name .. ", to second order", function()
+      local function derivatives(dtype)
+        local x, weights = tensor({{1, -2, 4}, {3, 0.5, 3}}, dtype), tensor({1, 2, -1}, dtype)
+        local first = ty.grad(function(a) return (a[name](a, 2) ^ 2):sum() + a[name](a) end)
+        return ty.stack({first(x), ty.grad(function(a) return (first(a) * weights):sum() end)(x)}, 1)
+      end
+      ty.assert_close(derivatives("float16"), derivatives("float64"), {rtol = 5e-3, atol = 5e-3})
+    end)
+  end
+end)
