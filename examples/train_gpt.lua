@@ -66,6 +66,8 @@ local function start(options, size, model, optimizer)
   if not options.resume then
     local file <close> = io.open(path)
     assert(not file, path .. " exists: go on from it with --resume, or name another --checkpoint")
+    assert(io.open(path, "w")):close() -- so that a bad path fails now, and not after the first steps
+    os.remove(path)
     return ty.empty{0}
   end
   local saved, metadata = ty.load(path, {nested = true})
@@ -99,11 +101,12 @@ local function main(options)
     local started = ty.clock()
     local latest = train(step, #losses + 1, math.min(#losses + options.every, options.steps))
     local speed = #latest * options.batch * options.context / (ty.clock() - started)
-    assert(latest:isfinite():all(), "the loss is no longer finite: try a lower --lr")
+    local test_loss = test(model, held_out, options) -- of the weights that are about to be saved
+    assert(latest:isfinite():all() and test_loss < math.huge, "the loss is no longer finite: try a lower --lr")
     losses = ty.cat{losses, latest}
     ty.scope(save, options.checkpoint, size, model, optimizer, losses)
     print(("step %d of %d: loss %.4f, held out %.4f, %.0f tokens a second"):format(#losses, options.steps,
-      latest:mean():item(), test(model, held_out, options), speed))
+      latest:mean():item(), test_loss, speed))
     if options.sample > 0 then print(sample(model, held_out, options, #losses) .. "\n") end
   end
   ty.plot(losses)

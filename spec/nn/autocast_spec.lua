@@ -215,6 +215,7 @@ describe("autocast", function()
       note()
     end)
     note()
+    assert.equal("float32", under("float16", under, ty.autocast_dtype(), dtype_of_product))
     assert.same({"float16 float16", "nil float32", "nil float32", "bfloat16 bfloat16", "nil float32"}, seen)
   end)
 

@@ -87,7 +87,7 @@ devices.each("an optimiser", function(device, tensor)
       step()
       if i == 3 then
         local state = optimizer:state()
-        expect.near(state.lr, schedule(4))
+        expect.near(state.lr, schedule(3))
         optimizer, step = trainer()
         optimizer:load_state_(state)
       end
@@ -109,6 +109,22 @@ devices.each("an optimiser", function(device, tensor)
       step()
     end
     expect.tensor(ty.cat(w), {-46, -2, -92})
+  end)
+
+  it("asks its schedule for no step ahead when it is saved", function()
+    local w, rates = tensor{0.0}, {0.5}
+    local optimizer = ty.optim.sgd(w, {lr = function(step) return rates[step:item()] end})
+    optimizer:step(w:ones_like())
+    expect.tensor(optimizer:load_state_(optimizer:state()):state().lr, 0.5)
+  end)
+
+  it("keeps the memory of its groups apart, as of one", function()
+    local function made(list) return ty.optim.sgd(list, {groups = function(name) return {lr = name + 1} end}) end
+    local w, v, ones = tensor{1.0, 2.0}, tensor{4.0, 8.0}, tensor{1.0, 1.0}
+    expect.error(function() made{w, w:view(2)}:step{ones, ones} end, "overlap in memory")
+    expect.error(function() made{w, tensor{1.0}:expand(2)}:step{ones, ones} end, "elements overlap")
+    made{w, v}:step{v, w}
+    expect.tensor(ty.cat{w, v}, {-3, -6, 2, 4})
   end)
 
   both_ways("clips by the norm over all its groups as it reads", function(compile)

@@ -137,7 +137,7 @@ void open_autocast(lua_State *L, int methods) {
 }
 
 static ty_status autocast(call *c) {
-  bool is_false = lua_isboolean(c->L, 1) && !lua_toboolean(c->L, 1);
+  bool is_false = c->count > 0 && !lua_toboolean(c->L, 1);
   const ty_dtype *setting = &settings[is_false ? 0 : CHOICE_AT(c, 1, "float32", "bfloat16", "float16")];
   begin_block(c);
   c->made->pointer = (void *)setting;

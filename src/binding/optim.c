@@ -32,6 +32,13 @@ static ty_status optimize(call *c) {
                            count);
 }
 
+static ty_status check_writable(call *c) {
+  tensor_list list = tensor_list_at(c, 1);
+  TRY(ty_check_parameters(list.items, list.count));
+  lua_pop(c->L, 1);
+  return TY_OK;
+}
+
 static ty_status sum_of_squares(call *c) {
   tensor_list list = tensor_list_at(c, 1);
   return ty_sum_of_squares(list.items, list.count, result_of(c));
@@ -51,6 +58,7 @@ const function_row optim_functions[] = {
     {"optimize", optimize, "tensors lr steps squares? loss_scale?",
      "kind weight_decay momentum dampening nesterov beta1 beta2 eps lr_scale leaves_count max_grad_norm",
      .flags = OPTIONS_APART},
+    {"check_writable", check_writable, "tensors", .flags = ANY_TABLES},
     {"sum_of_squares", sum_of_squares, "tensors", NULL, &tensor_kind, .flags = ANY_TABLES},
     {"clip_by_norm", clip_by_norm, "tensors max_norm", NULL, &tensor_kind},
     {NULL},

@@ -101,12 +101,12 @@ end
 
 local function check_total(self, leaf, total, position)
   local layout, own = layout_of(total), leaf.layout
-  local dtype = layout and layout.dtype == "float32" and own.is_half and "float32" or own.dtype
+  local dtype = core.dtypes[own.dtype].math
   if layout and layout.shape == own.shape and layout.dtype == dtype and layout.device == own.device
     and layout.is_contiguous and select(4, locate(total)) ~= select(4, locate(self.flat.nodes[position])) then
     return
   end
-  checks.refuse("expected a contiguous %s %s on %s of its own for %s, as ty.zero_gradients gives, got %s", own.dtype,
+  checks.refuse("expected a contiguous %s %s on %s of its own for %s, as ty.zero_gradients gives, got %s", dtype,
     own.shape, own.device, names.path("into", structure.keys_to(self.flat, position)),
     layout and ("%s %s on %s"):format(layout.dtype, layout.shape, layout.device) or internal.describe(total))
 end
@@ -126,9 +126,16 @@ function StandIns:find_totals(into)
     end
     found[position] = found[position] or value
   end
+  local is_taken = {}
   for i, leaf in ipairs(self.leaves) do
-    leaf.total = found[self.leaf_positions[i]] or nil
-    check_total(self, leaf, leaf.total, self.leaf_positions[i])
+    local position = self.leaf_positions[i]
+    leaf.total = found[position] or nil
+    check_total(self, leaf, leaf.total, position)
+    if is_taken[leaf.total] then
+      checks.refuse("%s is also the tensor for another parameter",
+        names.path("into", structure.keys_to(self.flat, position)))
+    end
+    is_taken[leaf.total] = true
   end
 end
 

@@ -60,7 +60,7 @@ function ty.checkpoint(f) end
 
 ---Until the block ends, products, convolution and attention take a half type, while norms, softmax, losses and sums
 ---give float32. It holds for this coroutine. Gradients keep their parameters' dtype.
----@param dtype "bfloat16"|"float16"|"float32"|false The last two switch it off.
+---@param dtype "bfloat16"|"float16"|"float32"|false|nil The last three switch it off.
 ---@return tycho.Guard
 ---@nodiscard
 function ty.autocast(dtype) end

@@ -9,7 +9,7 @@ local strict = require "tycho.strict"
 local wrapped = require "tycho.wrapped"
 
 local ty, internal = core.functions, core.internal
-local role_of, new_table = internal.role_of, internal.new_table
+local role_of, new_table, locate = internal.role_of, internal.new_table, internal.locator()
 
 local optim = {}
 
@@ -62,6 +62,23 @@ local function lists_for(self, arrangement, grads, all)
   return lists
 end
 
+-- One call of the engine does this for its own list. With several, it has to be done for all of them first.
+local function keep_apart(arrangement, lists)
+  local parameters, is_written = {}, {}
+  for each, tensors in next, lists do
+    for i = 1, #arrangement[each] do
+      parameters[#parameters + 1], is_written[select(4, locate(tensors[i]))] = tensors[i], true
+    end
+  end
+  if parameters[1] then internal.check_writable(parameters) end
+  for each, tensors in next, lists do
+    local count = #arrangement[each]
+    for i = count + 1, 2 * count do
+      if is_written[select(4, locate(tensors[i]))] then tensors[i] = tensors[i]:clone() end
+    end
+  end
+end
+
 local NO_RATES = {}
 
 ---Gives the sum of the squares of the gradients, if it needed that.
@@ -73,6 +90,7 @@ function optim.take_step(self, grads, loss_scale)
   local arrangement, needs_norm = current_arrangement(self), loss_scale or self.max_grad_norm or nil
   local all = (needs_norm or arrangement[2]) and {}
   local lists = lists_for(self, arrangement, grads, all)
+  if arrangement[2] then keep_apart(arrangement, lists) end
   local rates = self.schedules[1] and scheduled_rates(self) or NO_RATES
   local squares = needs_norm and (all[1] and internal.sum_of_squares(all) or self.rate:zeros_like())
   for each = 1, #arrangement do
@@ -87,6 +105,7 @@ function optim.take_step(self, grads, loss_scale)
       end
     end
   end
+  if self.schedule then self.rate:copy_(rates[self.schedule]) end
   return squares
 end
 
@@ -133,7 +152,6 @@ method("set_lr", "self lr", function(self, lr)
 end)
 
 method("state", "self", function(self)
-  if self.schedule then self.rate:copy_(rate_by(self.schedule, self)) end
   return saving.state(self, current_arrangement(self))
 end)
 

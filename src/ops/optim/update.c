@@ -252,6 +252,17 @@ ty_status ty_optimize(const ty_optimizer *optimizer, ty_tensor *const *parameter
   return ty_optimize_group(optimizer, &(ty_group_step){1, true}, parameters, gradients, moments, count);
 }
 
+static ty_status check_parameters(ty_job *job) {
+  region *written;
+  return sort_written_regions(job, &written);
+}
+
+ty_status ty_check_parameters(const ty_tensor *const *tensors, int count) {
+  static const ty_op op = {"check_parameters", check_parameters, TY_NO_TRAFFIC};
+  TY_TRY(check_count(count));
+  return dispatch_lists((ty_call){&op, .written = count}, &(tensor_list){tensors, count}, 1, NULL);
+}
+
 /* ---- Clipping ---- */
 
 static ty_status add_up_squares(const ty_job *job, ty_tensor *const *packed, ty_tensor **total) {

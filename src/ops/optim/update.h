@@ -17,5 +17,7 @@ typedef struct {
 TY_FOR_BACKENDS ty_status ty_optimize_group(const ty_optimizer *optimizer, const ty_group_step *group,
                                             ty_tensor *const *parameters, const ty_tensor *const *gradients,
                                             ty_tensor *const *moments, int count);
+/* Refuses tensors that cannot be written, or that overlap. */
+TY_FOR_BACKENDS ty_status ty_check_parameters(const ty_tensor *const *tensors, int count);
 /* Of all their elements, as a 0-d float64. */
 TY_FOR_BACKENDS ty_status ty_sum_of_squares(const ty_tensor *const *tensors, int count, ty_tensor **result);
