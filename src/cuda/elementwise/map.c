@@ -19,8 +19,8 @@ enum { MOST_TRANSPOSED_BYTES = 24 };
 enum { FEW_ARRAYS = 4, FEW_LINKS = 16 };
 /* Patches need enough elements to fill the card, and rows of whole cache lines, in bytes. */
 enum { LEAST_PATCHED = 1 << 18, LEAST_PATCHED_ROW = 128 };
-/* A patch is limited by the registers that hold its arrays, and by the compiler's time. */
-enum { MOST_PATCH_ROWS = 16, PATCH_BYTES = 128, MOST_PATCH_LINKS = 512 };
+/* A patch is limited by the registers that hold its arrays, all and each, and by the compiler's time. */
+enum { MOST_PATCH_ROWS = 16, PATCH_BYTES = 128, ARRAY_BYTES = 32, MOST_PATCH_LINKS = 512 };
 
 static void describe_walk(const gpu_layout *walk, gpu_key *key, gpu_walk *parameters) {
   key->axes = (uint8_t)walk->ndim;
@@ -136,7 +136,7 @@ static int64_t choose_patches(const ty_chain *chain, const gpu_layout *walk, gpu
     return 0;
   int width = pack_width(walk), rows = MOST_PATCH_ROWS;
   if (!gpu_has_packs_along(walk, result, 0, width)) width = 1;
-  int bytes = (int)ty_max(gpu_bytes_read_by_row(walk), 2 * widest_streamed(walk));
+  int bytes = (int)ty_max(gpu_bytes_read_by_row(walk), PATCH_BYTES / ARRAY_BYTES * widest_streamed(walk));
   int64_t most = ty_min(PATCH_BYTES / bytes, MOST_PATCH_LINKS / chain->link_count) / width;
   while (rows > 1 && rows > ty_min(most, walk->sizes[1])) rows /= 2;
   if (rows == 1) return 0;
