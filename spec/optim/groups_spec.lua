@@ -111,11 +111,17 @@ devices.each("an optimiser", function(device, tensor)
     expect.tensor(ty.cat(w), {-46, -2, -92})
   end)
 
-  it("asks its schedule for no step ahead when it is saved", function()
-    local w, rates = tensor{0.0}, {0.5}
-    local optimizer = ty.optim.sgd(w, {lr = function(step) return rates[step:item()] end})
-    optimizer:step(w:ones_like())
-    expect.tensor(optimizer:load_state_(optimizer:state()):state().lr, 0.5)
+  both_ways("takes no step at a rate that is negative or not finite, and asks for none ahead", function(compile)
+    for _, bad in ipairs{-1, 0 / 0, math.huge} do
+      local w, rates = tensor{0.0}, tensor{0.5, bad}
+      local function looked_up(step) return rates:gather(1, step:to("int64"):view(1)):sum() end
+      local optimizer = ty.optim.sgd(w, {lr = looked_up})
+      local step = compile(function() optimizer:step(w:ones_like()) end)
+      step()
+      expect.tensor(optimizer:state().lr, 0.5)
+      expect.error(function() step(); w:totable() end, "'lr'", "negative or not finite")
+      assert.same({-0.5, 1}, {w[1], optimizer:load_state_(optimizer:state()):state().step:item()})
+    end
   end)
 
   it("keeps the memory of its groups apart, as of one", function()

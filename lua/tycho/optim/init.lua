@@ -21,7 +21,10 @@ local function rate_by(schedule, self)
     return ty.full({}, settings.check_amount(rate, "lr"), {dtype = "float64", device = self.device})
   end
   checks.argument(rate:dim() == 0, "a function that gives a number or a 0-d tensor", "lr", rate)
-  return rate:to{dtype = "float64", device = self.device}
+  rate = rate:to{dtype = "float64", device = self.device}
+  -- On a GPU this is a late error, so the step changes nothing. The product has a compiled step wait for the check.
+  local is_valid = rate:ge(0) & rate:lt(math.huge)
+  return is_valid:where(rate * internal.check_rate(1, is_valid:to("int64")), self.rate)
 end
 
 -- Gives the rate of the next step for each schedule.

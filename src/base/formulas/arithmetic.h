@@ -217,7 +217,8 @@ FORMULA T unravelled(T index, T inner, T size) {
 
 /* `kind` if an operation that can meet that fault does so on these operands. */
 FORMULA int fault_in(int kind, T a, T b) {
-  bool met = (kind == TY_FAULT_DIVISION && b == 0) || (kind == TY_FAULT_POSITION && !is_position(a, b)) ||
+  bool met = ((kind == TY_FAULT_DIVISION || kind == TY_FAULT_RATE) && b == 0) ||
+             (kind == TY_FAULT_POSITION && !is_position(a, b)) ||
              (kind == TY_FAULT_LABEL && (is_negative(a) || !is_position(a, b)));
   return met ? kind : TY_FAULT_NONE;
 }

@@ -72,6 +72,7 @@ FORMULA int64_t first_fault(int kind, int64_t count, const T *a, const T *b) {
 }
 
 static int64_t find_fault(int kind, int64_t count, const void *a, const void *b) {
+  if (kind == TY_FAULT_RATE) return first_fault(TY_FAULT_RATE, count, a, b);
   if (kind == TY_FAULT_LABEL) return first_fault(TY_FAULT_LABEL, count, a, b);
   return kind == TY_FAULT_DIVISION ? first_fault(TY_FAULT_DIVISION, count, a, b)
                                    : first_fault(TY_FAULT_POSITION, count, a, b);

@@ -30,4 +30,9 @@ op "c.locate_label" {
   formula = "0", integer_formula = "offset_of(is_negative(label) ? 0 : label, size, stride)",
 }
 
+op "internal.check_rate" {
+  "Gives a, and fails if the integer b, which says whether a learning rate is valid, is 0.",
+  parameters = "a, b", dtypes = "numeric", fault = "rate", formula = "a", derivative = "zero",
+}
+
 return op
