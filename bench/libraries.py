@@ -158,6 +158,9 @@ class Peer:
         self.reset_peak()
         return self.time(row.first_steps)
 
+    def trim(self):
+        """Gives idle memory back, as the peers of all programs wait on one card."""
+
     def reset_peak(self):
         pass
 
@@ -241,6 +244,10 @@ class Torch(Peer):
     def synchronize(self):
         if self.device == "cuda":
             self.module.cuda.synchronize()
+
+    def trim(self):
+        if self.device == "cuda":
+            self.module.cuda.empty_cache()
 
     def reset_peak(self):
         if self.device == "cuda":

@@ -17,7 +17,9 @@ def serve(pool_path, device, row_name, peer_name):
     row = Row(program.name, program.inputs, set_up, first_steps=program.first_steps)
 
     def prepare():
-        return peer.prepare(row, device) if peer.describe(device) else None
+        seconds = peer.prepare(row, device) if peer.describe(device) else None
+        peer.trim()
+        return seconds
 
     commands = {"prepare": prepare, "describe": peer.describe, "sample": peer.sample, "time": peer.time,
                 "peak_bytes": peer.peak_bytes}
