@@ -77,6 +77,14 @@ devices.each("cdist", function(device, tensor)
     end
   end)
 
+  it("has no gradient by a coordinate that vanishes beside another", function()
+    for _, p in ipairs{2, 3} do
+      local gradient = ty.grad(function(x) return x:cdist(tensor{{0.0, 0.0}}, {p = p}):sum() end)
+      expect.near(gradient(tensor{{1e-30, 1e20}}), {{0, 1}})
+      expect.tensor(gradient(tensor{{1, math.huge}}), {{0, 0 / 0}})
+    end
+  end)
+
   it("has a gradient after its result was overwritten, and for halves", function()
     for _, dtype in ipairs(dtypes.floats) do
       local function f(x) return x:cdist(tensor({{0, 4}}, dtype)):mul_(5):sum() end

@@ -54,5 +54,5 @@ FORMULA T with_slope(slope_rule rule, T p, T total, T factor, T distance, T diff
   if (rule == BY_SIGN) return total + times_sign(factor, difference);
   T ratio = weight_of(difference, distance);
   if (rule == BY_RATIO) return total + factor * ratio;
-  return total + times_sign(factor, difference) * pow(ratio == 0 ? 1 : fabs(ratio), p - 1);
+  return total + times_sign(factor, ratio) * pow(ratio == 0 ? 1 : fabs(ratio), p - 1);
 }
