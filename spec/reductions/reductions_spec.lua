@@ -227,3 +227,12 @@ devices.each("reductions", function(device, tensor)
     end
   end)
 end)
+
+devices.each("prod", function(device)
+  it("does not drift over many factors near 1", function()
+    local factors = 1 + ty.randn({1 << 20}, {device = device, generator = ty.generator(1)}) * 1e-5
+    for _, view in ipairs{factors, factors:view(-1, 4), factors:view(4, -1):t()} do
+      ty.assert_close(view:prod(1), view:to("float64"):prod(1):to("float32"), {rtol = 1e-6, atol = 0})
+    end
+  end)
+end)

@@ -45,7 +45,10 @@ static ty_status check_holds_positions(ty_dtype dtype, int64_t count) {
   return TY_REFUSE("an out of %s cannot hold positions up to %" PRId64, ty_dtype_name(dtype), count);
 }
 
-static ty_dtype math_for(const reduction_op *op, ty_dtype own, ty_dtype dtype) {
+/* Products of numbers near 1 tend to round downwards, so in float32 a million of them would drift by percents. */
+static ty_dtype math_for(const reduction_op *op, ty_dtype own, ty_dtype dtype, int64_t count) {
+  enum { LONGEST_FLOAT32_PRODUCT = 256 };
+  if (op->fold == TY_FOLD_PRODUCT && ty_is_float(dtype) && count > LONGEST_FLOAT32_PRODUCT) return TY_FLOAT64;
   return op->gives == FLOATS ? ty_math_from(own, dtype) : ty_math_dtype(op->gives == POSITIONS ? own : dtype);
 }
 
@@ -72,7 +75,7 @@ static ty_status reduce(ty_job *job) {
   TY_TRY(ty_prepare_result(job, &shape, dtype));
   if (op->gives == POSITIONS && job->out) TY_TRY(check_holds_positions(job->out->dtype, count));
   if (ty_numel(tensor) == 0) return ty_run_fill(job, job->result, ty_real(op->identity));
-  ty_folding folding = {fold_for(op->fold, dtype), math_for(op, tensor->dtype, dtype),
+  ty_folding folding = {fold_for(op->fold, dtype), math_for(op, tensor->dtype, dtype, count),
                         op->gives == FLOATS ? (double)count : 0, op->gives == POSITIONS};
   return ty_fold(job, &folding, tensor, axes, job->result);
 }
