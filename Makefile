@@ -211,6 +211,8 @@ TIDY_FILES = $(filter-out $(if $(CUDA_HOME),,$(NEEDS_TOOLKIT)),$(filter %.c,$(C_
 TIDY_FLAGS = $(LANGUAGE) $(LUA_CFLAGS) $(CUDA_CFLAGS) $(LIST_OF_LUA_FILES)
 # The analyzer spends most of its time on the few functions whose paths it could never exhaust.
 TIDY_FLAGS += -Xclang -analyzer-config -Xclang max-nodes=40000
+# The formulas compare reals with the limits of integers, which still saturate when they are rounded.
+TIDY_FLAGS += -Wno-implicit-const-int-float-conversion
 
 run-lint: lint-layers lint-c-format lint-lua lint-reference $(TIDY_FILES:%=$(BUILD)/tidy/%.passed)
 

@@ -115,12 +115,12 @@ typedef struct {
   ty_device device;
   const char *name;  /* of the operation */
   int recomputation; /* how many had begun when it was recorded */
+  bool can_fault;    /* see ty_operand_list */
+  bool stays_out_of_graphs;
   ty_any_plan *plan; /* only `plan_bytes` of it are there; NULL once the step has been dropped */
   size_t plan_bytes;
   TY_LIST(ty_use) uses; /* in the block of the plan */
   int64_t scratch_bytes, scratch_offset;
-  bool can_fault; /* see ty_operand_list */
-  bool stays_out_of_graphs;
 } ty_step;
 
 typedef struct {
