@@ -13,8 +13,7 @@ def module(nn, forward, **parts):
 
 
 def blocks(nn, make_block):
-    """Numbered from 1, as Tycho's are."""
-    return nn.ModuleDict({str(number + 1): make_block() for number in range(LAYERS)})
+    return nn.ModuleList(make_block() for _ in range(LAYERS))
 
 
 def initialised(torch, make_model, noise):
@@ -47,7 +46,7 @@ def gpt_training(vocabulary, prepare):
 
         def loss_of(self, tokens, targets):
             x = self.tokens(tokens) + self.positions.weight
-            for block in self.blocks.values():
+            for block in self.blocks:
                 x = block(x)
             return F.cross_entropy(F.linear(self.last_norm(x), self.tokens.weight).flatten(0, 1), targets.flatten())
 
@@ -86,7 +85,7 @@ def bert(prepare):
 
         def encode(self, tokens, is_text):
             x = self.norm(self.tokens(tokens) + self.positions.weight[: tokens.shape[1]])
-            for layer in self.blocks.values():
+            for layer in self.blocks:
                 x = layer(x, is_text[:, None, None])
             return x
 
