@@ -16,6 +16,8 @@ FORMULA void ty_store_float(ty_dtype dtype, char *array, int64_t index, double v
     ((float *)array)[index] = (float)value;
   else if (dtype == TY_FLOAT64)
     ((double *)array)[index] = value;
+  else if (dtype == TY_FLOAT16)
+    ((ty_uint16 *)array)[index] = float16_from_float((float)value);
   else
-    ((ty_uint16 *)array)[index] = (dtype == TY_FLOAT16 ? float16_from_float : bfloat16_from_float)((float)value);
+    ((ty_uint16 *)array)[index] = bfloat16_from_float((float)value);
 }

@@ -77,7 +77,8 @@ FORMULA void interleave(line *mixed, const line *a, const line *b, int span, int
  * and column have swapped. */
 FORMULA void transpose_units(line *lines, int span, int unit) {
   line mixed[SIDE];
-  UNROLLED for (int round = 0; round < __builtin_ctz((unsigned)(span / unit)); round++) {
+  int rounds = __builtin_ctz((unsigned)(span / unit));
+  UNROLLED for (int round = 0; round < rounds; round++) {
     UNROLLED for (int i = 0; i < SIDE; i++) {
       int turn = i % span / unit, first = i / span * span + turn / 2 * unit + i % unit;
       interleave(&mixed[i], &lines[first], &lines[first + span / 2], span, unit, turn % 2);

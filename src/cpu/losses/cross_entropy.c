@@ -13,7 +13,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { PIECE = 1024, MOST_ROWS = 64, LOGITS_PER_THREAD = 1 << 13, ROW_COST = 32 };
+enum { PIECE = 1024, MOST_ROWS = 64, LOGITS_PER_THREAD = 1 << 13, ROW_COST = 32, FEW_LOGITS = 256 };
 
 typedef struct {
   const ty_cross_entropy_plan *plan;
@@ -38,7 +38,7 @@ typedef struct {
 } softmax;
 
 static double weight_of(const cross_entropy_job *job, int64_t column) {
-  return job->plan->weights ? ty_load_float(job->math, job->plan->weights, column) : 1;
+  return job->plan->weights ? ty_load_float(ty_math_dtype(job->plan->dtype), job->plan->weights, column) : 1;
 }
 
 static bool is_label(const ty_cross_entropy_plan *plan, int64_t label) { return label >= 1 && label <= plan->classes; }
@@ -179,7 +179,9 @@ static void store_losses(const cross_entropy_job *job) {
 
 ty_status ty_cpu_cross_entropy(const ty_queue *queue, const ty_cross_entropy_plan *plan) {
   (void)queue;
-  cross_entropy_job job = {plan, ty_math_dtype(plan->dtype), ty_loops_for(ty_math_dtype(plan->dtype))};
+  /* For a few logits, float64 costs no more time. */
+  ty_dtype math = plan->rows * plan->classes <= FEW_LOGITS ? TY_FLOAT64 : ty_math_dtype(plan->dtype);
+  cross_entropy_job job = {plan, math, ty_loops_for(math)};
   TY_TRY(read_labels(&job));
   for (int64_t column = 0; column < plan->classes && plan->smoothing > 0; column++)
     job.all_weights += weight_of(&job, column);

@@ -4,7 +4,7 @@
 #include "cpu/floats.h"
 #include "cpu/loops.h"
 
-enum { ELEMENTS_PER_THREAD = 1 << 14, LEAST_LINE = 64, ROWS_PER_RUN = 128 };
+enum { ELEMENTS_PER_THREAD = 1 << 14, LEAST_LINE = 64, ROWS_PER_RUN = 128, FEW_ELEMENTS = 256 };
 
 TY_CPU_LACKS(fused_batch_norm)
 
@@ -36,7 +36,7 @@ static double first_of(const ty_batch_norm_plan *plan, int64_t channel) {
 }
 
 /* Also writes the channel's statistics or gradients. */
-static ty_channel_map halved_map_for(const ty_batch_norm_plan *plan, int64_t channel, ty_channel_sums sums) {
+static ty_channel_map map_for(const ty_batch_norm_plan *plan, int64_t channel, ty_channel_sums sums) {
   const ty_channels *job = &plan->job;
   ty_dtype of_parameters = dtype_of(plan, job->has_wide_parameters);
   ty_dtype of_statistics = dtype_of(plan, job->has_wide_statistics);
@@ -53,7 +53,33 @@ static ty_channel_map halved_map_for(const ty_batch_norm_plan *plan, int64_t cha
     ty_store_float(of_parameters, job->weight_gradient, channel, outcome.weight_gradient);
     ty_store_float(of_parameters, job->bias_gradient, channel, outcome.bias_gradient);
   }
-  return ty_halved_map(outcome.map, plan->dtype == TY_FLOAT64);
+  return outcome.map;
+}
+
+static ty_channel_map halved_map_for(const ty_batch_norm_plan *plan, int64_t channel, ty_channel_sums sums) {
+  return ty_halved_map(map_for(plan, channel, sums), plan->dtype == TY_FLOAT64);
+}
+
+/* ---- An element at a time, in float64. For a few elements that is quicker than setting up the loops. ---- */
+
+static void normalize_elements(const ty_batch_norm_plan *plan, int64_t channel) {
+  const ty_channels *job = &plan->job;
+  int64_t count = 0, places[FEW_ELEMENTS];
+  for (int64_t line = channel; line < job->images * job->channels; line += job->channels)
+    for (int64_t i = 0; i < job->area; i++) places[count++] = line * job->area + i;
+
+  double first = first_of(plan, channel);
+  ty_channel_sums sums = {0};
+  for (const int64_t *at = places; at < places + count; at++)
+    sums = ty_add_element(sums, ty_load_float(plan->dtype, job->x, *at) - first,
+                          load_or(plan->dtype, job->gradient, *at, 0));
+  ty_channel_map map = ty_halved_map(map_for(plan, channel, sums), true);
+  for (const int64_t *at = places; at < places + count; at++) {
+    double result = (ty_load_float(plan->dtype, job->x, *at) / 2 - map.mean) * map.of_x + map.constant;
+    if (job->gradient)
+      result = (ty_load_float(plan->dtype, job->gradient, *at) + (job->is_training ? result : 0)) * map.scale;
+    ty_store_float(plan->dtype, job->result, *at, result);
+  }
 }
 
 /* ---- A channel at a time ---- */
@@ -173,6 +199,10 @@ static ty_status normalize_columns(const ty_batch_norm_plan *plan) {
 ty_status ty_cpu_batch_norm(const ty_queue *queue, const ty_batch_norm_plan *plan) {
   (void)queue;
   const ty_channels *job = &plan->job;
+  if (job->images * job->channels * job->area <= FEW_ELEMENTS) {
+    for (int64_t channel = 0; channel < job->channels; channel++) normalize_elements(plan, channel);
+    return TY_OK;
+  }
   if (job->area < LEAST_LINE) return normalize_columns(plan);
   ty_parallel(job->channels, ELEMENTS_PER_THREAD / job->images / job->area, normalize_channels, (void *)plan);
   return TY_OK;

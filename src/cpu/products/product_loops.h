@@ -94,7 +94,7 @@ static void multiply_outer(ty_product_block block) {
 }
 
 static void multiply(const ty_product_block *block) {
-  enum { NARROW = 4, FEW_TERMS = 64 };
+  enum { NARROW = 4, FEW_TERMS = 128 };
   ty_extent extent = block->extent;
   if (block->depth == 1 && block->b.step == sizeof(T) && from_bytes(block->alpha) == 1 && from_bytes(block->beta) == 0)
     multiply_outer(*block);
