@@ -41,6 +41,7 @@ def read_options(arguments=None):
     parser.add_argument("--shard", default="1/1", metavar="I/N", help="takes every Nth operation, from the Ith")
     parser.add_argument("--elements", type=int, help="of a large shape: 2^20 on the CPU and 2^23 on a GPU by default")
     parser.add_argument("--seconds", type=float, default=0.002, help="for which each library runs each row")
+    parser.add_argument("--passes", type=int, default=1, help="over all rows, of which each keeps its least times")
     parser.add_argument("--threads", type=int, default=cores)
     parser.add_argument("--jobs", type=int, default=cores, help="processes that compile a GPU's kernels beforehand")
     parser.add_argument("--slowest", type=int, default=40, help="how many rows to print")
@@ -125,18 +126,26 @@ def check(rows, tycho, pytorch):
     return runnable, problems + [f"{name}: none of these rows runs in both libraries" for name in sorted(unmatched)]
 
 
-def measure(rows, tycho, pytorch, options):
-    """One library runs a whole group and then the other, as idle threads spin for a while."""
-    results = []
-    for group in in_groups(rows, [tycho, pytorch]):
-        times = []
-        for library in tycho, pytorch:
-            time.sleep(SPIN_SECONDS if options.device == "cpu" and options.threads > 1 else 0)
-            times.append([library.time(row, options.seconds) for row in group])
-        results += [dict(name=row.name, title=row.title, shape=row.shape, dtype=row.dtype, layout=row.layout,
-                         tycho=ours, pytorch=theirs, ratio=theirs / ours, is_apart=row.is_apart(options.device))
-                    for row, ours, theirs in zip(group, *times)]
-    return results
+def time_group(group, libraries, options):
+    """They take turns by the row, so that both meet the same load. But idle threads spin for a while, so where there
+    are any, one library runs the whole group first."""
+    if options.device != "cpu" or options.threads == 1:
+        return [[library.time(row, options.seconds) for library in libraries] for row in group]
+    times = []
+    for library in libraries:
+        time.sleep(SPIN_SECONDS)
+        times.append([library.time(row, options.seconds) for row in group])
+    return list(zip(*times))
+
+
+def measure(rows, libraries, options):
+    passes = []
+    for _ in range(options.passes):
+        timed = [(group, time_group(group, libraries, options)) for group in in_groups(rows, libraries)]
+        passes.append([pair for _, pairs in timed for pair in pairs])
+    return [dict(name=row.name, title=row.title, shape=row.shape, dtype=row.dtype, layout=row.layout,
+                 tycho=ours, pytorch=theirs, ratio=theirs / ours, is_apart=row.is_apart(options.device))
+            for row, (ours, theirs) in zip((row for group, _ in timed for row in group), np.min(passes, 0).tolist())]
 
 
 def summary(results):
@@ -180,7 +189,7 @@ def sweep(options, pool_path):
 
     rows = [row for name, rows in rows_by_name.items() if name not in WITHOUT_TWIN for row in rows]
     runnable, problems = check(rows, tycho, pytorch)
-    return measure(runnable, tycho, pytorch, options), problems
+    return measure(runnable, [tycho, pytorch], options), problems
 
 
 def main(options):

@@ -19,6 +19,10 @@
 #define SMALL_HEAP (2 * MIB)
 /* About what a core's own cache holds. */
 #define CACHED_BYTES MIB
+/* Rough seconds: saved on a byte that is written to the cache, and spent on a byte of heap by a full collection. */
+#define SAVED_PER_BYTE 5e-11
+#define SPENT_PER_HEAP_BYTE 1e-9
+#define MOST_SAVINGS 1e-2
 
 enum {
   GARBAGE_PER_HEAP_BYTE = 8, /* a full collection's cost grows with Lua's heap, so it waits for this much */
@@ -195,14 +199,31 @@ static void review_bytes(lua_State *L, collector *self, ty_device_kind kind) {
   note_cost(L, self, start);
 }
 
+/* What a collection keeps may grow old, and then brings the next full one nearer. After a loss it waits a while. */
+static void collect_early_if_it_pays(lua_State *L, collector *self, size_t heap, size_t made) {
+  enum { WAIT = 4 };
+  if (self->early_savings < 0) {
+    self->early_savings += (double)made * SAVED_PER_BYTE / WAIT;
+    return;
+  }
+  double seconds = collect_minor(L, self);
+  size_t in_use = ty_memory_in_use(TY_CPU), kept = smaller(in_use - smaller(self->least_cpu_bytes, in_use), made);
+  seconds += (double)kept / USUAL_FLOOR * (double)heap * SPENT_PER_HEAP_BYTE;
+  self->early_savings += (double)(made - kept) * SAVED_PER_BYTE - seconds;
+  if (self->early_savings > MOST_SAVINGS) self->early_savings = MOST_SAVINGS;
+}
+
 /* Writing to memory that is still in the cache is about twice as fast, so the CPU's results are collected as soon as
- * they may have died. That ages those which live a little longer, so it is done only while a full collection is cheap.
- */
+ * they may have died. That ages those which live a little longer, and beside a huge heap they would pile up. */
 static void collect_early(lua_State *L, collector *self) {
   size_t in_use = ty_memory_in_use(TY_CPU);
   self->least_cpu_bytes = smaller(self->least_cpu_bytes, in_use);
   if (in_use - self->least_cpu_bytes < CACHED_BYTES) return;
-  if (heap_bytes(L) <= 2 * SMALL_HEAP) collect_minor(L, self);
+  size_t heap = heap_bytes(L);
+  if (heap <= 2 * SMALL_HEAP)
+    collect_minor(L, self);
+  else if (heap * GARBAGE_PER_HEAP_BYTE <= USUAL_FLOOR)
+    collect_early_if_it_pays(L, self, heap, in_use - self->least_cpu_bytes);
   self->least_cpu_bytes = ty_memory_in_use(TY_CPU);
 }
 
