@@ -3,8 +3,10 @@
 CPU_ELEMENTS = float32 float64 boolean int8 int16 int32 int64 uint8 uint16 uint32 uint64
 CPU_ISAS = baseline
 
-# Sanitizers keep the compiler from vectorising, so wider loops would only slow their builds.
-ifeq ($(SANITIZE)$(firstword $(subst -, ,$(shell $(CC) -dumpmachine))),x86_64)
+# Loops are slow to build with sanitizers, so those have the wide ones only if asked. `make test` then tries the
+# narrowest loops with sanitizers, and the widest without.
+WIDE_LOOPS ?= $(if $(SANITIZE),,$(filter x86_64-%,$(shell $(CC) -dumpmachine)))
+ifneq ($(WIDE_LOOPS),)
 CPU_ISAS += avx2 avx512
 $(BUILD)/obj/cpu/isa.o: CPPFLAGS += -DTY_WIDE_LOOPS
 endif

@@ -5,7 +5,7 @@
 #include "cpu/loops/moves.h"
 #include "cpu/products/tile_loops.h"
 
-enum { PANEL_DEPTH = 128, PANEL_ELEMENTS = PANEL_DEPTH * 4 * IN_VECTOR };
+enum { PANEL_DEPTH = 128, PANEL_ELEMENTS = (32 << 10) / sizeof(T) };
 
 #define EACH_LANE(lane) VECTORISED for (int lane = 0; lane < IN_VECTOR; lane++)
 

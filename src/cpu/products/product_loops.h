@@ -65,6 +65,7 @@ static void multiply_panel(const ty_product_block *block, const panel *b, bool a
 /* The shallower a panel is, the wider. */
 static void multiply_by_panels(const ty_product_block *block) {
   enum { CORNER = SUM_VECTORS * IN_VECTOR, WORTH_FILLING = (16 << 10) / sizeof(T) };
+  _Static_assert(WORTH_FILLING <= +PANEL_ELEMENTS && CORNER * PANEL_DEPTH <= PANEL_ELEMENTS, "a panel must hold these");
   ty_extent of_b = {block->extent.width, block->depth};
   int64_t widest = ty_max(WORTH_FILLING / CORNER / (int)ty_min(block->depth, PANEL_DEPTH), 1) * CORNER;
   T beta = from_bytes(block->beta);
