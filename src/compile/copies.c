@@ -157,8 +157,9 @@ static void add_user(users *list, int step) {
 }
 
 static bool is_plain_copy(const ty_program *program, const ty_step *step) {
+  if (!step->plan || step->kind != TY_STEP_chain) return false;
   const ty_chain *chain = &step->plan->chain;
-  if (!step->plan || step->kind != TY_STEP_chain || chain->link_count != 1 || step->uses.count != 2) return false;
+  if (chain->link_count != 1 || step->uses.count != 2) return false;
   TY_EACH(use, step->uses) {
     ty_role role = program->arrays.items[use->array].role;
     if (role != TY_INTERMEDIATE && role != TY_RESULT) return false;

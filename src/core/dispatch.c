@@ -63,7 +63,7 @@ static ty_status scratch_of_job(int64_t bytes, void *address) {
   return TY_OK;
 }
 
-ty_status ty_host_scratch(int64_t bytes, void *address) { return scratch_on(TY_CPU_DEVICE, bytes, address); }
+ty_status ty_host_scratch(int64_t bytes, void *address) { return scratch_on(TY_CPU_DEVICE, ty_max(bytes, 1), address); }
 
 /* ---- Results ---- */
 

@@ -102,7 +102,7 @@ ty_job *ty_running_job(void);
 ty_status ty_temporary(const ty_job *job, const ty_shape *shape, ty_dtype dtype, ty_tensor **result);
 /* Makes the handle a temporary of the running operation. */
 ty_tensor *ty_adopt(ty_tensor *handle);
-/* Uninitialised host memory that lasts as long as a temporary. */
+/* Uninitialised host memory that lasts as long as a temporary. It is never NULL, which qsort and memcpy forbid. */
 ty_status ty_host_scratch(int64_t bytes, void *address);
 
 /* Makes a view, or any tensor, the result. */
