@@ -114,7 +114,8 @@ local function begin_entry(tape, inputs, has_tensor)
   local entry, is_needed = {propagate = propagate, inputs = {}, further = {}, has_tensor = has_tensor}, false
   for i, input in ipairs(inputs) do
     local layout, _, version = layout_of(input.tensor)
-    entry.inputs[i] = {keys = input.keys, layout = layout, version = version, node = tape:read(input.tensor)}
+    local node, view = tape:read(input.tensor)
+    entry.inputs[i] = {keys = input.keys, layout = view or layout, version = version, node = node}
     is_needed = is_needed or entry.inputs[i].node
     if tape.trail then tape.trail:add(input.tensor) end
   end

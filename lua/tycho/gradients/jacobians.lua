@@ -25,7 +25,8 @@ local function read_result(stand_ins, result)
   stand_ins:check_none_is_captured()
   local outputs = {}
   for _, place in ipairs((type(result) == "table" or ty.is_tensor(result)) and names.places(result, "result") or {}) do
-    local layout, node = layouts.of(place.tensor), stand_ins.tape:read(place.tensor)
+    local node, view = stand_ins.tape:read(place.tensor)
+    local layout = view or layouts.of(place.tensor)
     outputs[#outputs + 1] = layout.is_float and {keys = place.keys, layout = layout, node = node} or nil
   end
   if not outputs[1] then

@@ -52,8 +52,7 @@ local function study_runs(layout)
   layout.run, layout.runs, layout.period = run, runs, period
 end
 
-local function completed(like, shape, strides, offset, is_contiguous)
-  local dtype, device = like:dtype(), like:device()
+local function completed(dtype, device, shape, strides, offset, is_contiguous)
   local traits = core.dtypes[dtype]
   local layout = {
     shape = shape, strides = strides, offset = offset, numel = shape:numel(),
@@ -67,7 +66,8 @@ local function completed(like, shape, strides, offset, is_contiguous)
 end
 
 local function study(tensor)
-  return completed(tensor, tensor:shape(), tensor:strides(), tensor:byte_offset(), tensor:is_contiguous())
+  return completed(tensor:dtype(), tensor:device(), tensor:shape(), tensor:strides(), tensor:byte_offset(),
+    tensor:is_contiguous())
 end
 
 local function remember(key, layout)
@@ -88,7 +88,56 @@ function layouts.around(tensor)
   local size, bytes = tensor:element_size(), select(3, locate(tensor))
   local start = tensor:byte_offset() % size
   local key = ("around %d to %d, %s %s"):format(start, bytes, tensor:dtype(), tensor:device())
-  return known[key] or remember(key, completed(tensor, ty.shape{(bytes - start) // size}, {1}, start, true))
+  return known[key]
+    or remember(key, completed(tensor:dtype(), tensor:device(), ty.shape{(bytes - start) // size}, {1}, start, true))
+end
+
+-- The dimensions, last first, and as one where they lie so. Each also has the stride that it would have with no gaps.
+local function merged_dims(layout)
+  local dims, packed = {}, 1
+  for dim = #layout.shape, 1, -1 do
+    local size, stride, inner = layout.shape[dim], layout.strides[dim], dims[#dims]
+    if inner and stride == inner.stride * inner.size then
+      inner.size = inner.size * size
+    elseif size > 1 then
+      dims[#dims + 1] = {size = size, stride = stride, packed = packed, reach = 0}
+    end
+    packed = packed * size
+  end
+  table.sort(dims, function(a, b) return a.stride > b.stride end)
+  return dims
+end
+
+-- A distance in memory, which is gone so many times, as one without the gaps. Gives nil if it leaves the elements.
+local function without_gaps(dims, distance, times)
+  local packed = 0
+  for _, dim in ipairs(dims) do
+    local steps = distance // dim.stride
+    distance, packed, dim.reach = distance % dim.stride, packed + steps * dim.packed, dim.reach + steps * times
+    if dim.reach >= dim.size then return nil end
+  end
+  return distance == 0 and packed or nil
+end
+
+local function study_within(view, whole)
+  if whole.overlaps or whole.repeated or view.offset < whole.offset then return false end
+  local dims, size, strides = merged_dims(whole), whole.element_size, {}
+  local first = without_gaps(dims, (view.offset - whole.offset) // size, 1)
+  local is_contiguous, after = true, view.numel
+  for dim, count in ipairs(view.shape) do
+    after = after // count
+    strides[dim] = first and (count == 1 and after or without_gaps(dims, view.strides[dim], count - 1))
+    if not strides[dim] then return false end
+    is_contiguous = is_contiguous and strides[dim] == after
+  end
+  if not first then return false end
+  return completed(view.dtype, view.device, view.shape, strides, whole.offset + first * size, is_contiguous)
+end
+
+---The layout that `view` would have if `whole` were contiguous, or false if no strides among its elements can say that.
+function layouts.within(view, whole)
+  local key = ("%p within %p"):format(view, whole)
+  return (known[key] or remember(key, {study_within(view, whole), view, whole}))[1]
 end
 
 ---Gives a dimension of at most that size without which the elements would not overlap, if there is one.

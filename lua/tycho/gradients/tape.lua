@@ -36,7 +36,7 @@ local function check_access(node, version, layout)
   end
 end
 
----Gives the node that a tensor is a view of, and the view's layout, unless it is a constant.
+---Gives the node that a tensor is a view of, and the view's layout in that node, unless it is a constant.
 function Tape:read(tensor)
   local layout, group, version = layout_of(tensor)
   local node = self.alias_groups[group]
@@ -44,8 +44,10 @@ function Tape:read(tensor)
   if node.version == version and layout == node.layout then return node, layout end
   if node == UNTRACEABLE and not layout.is_float then return nil end
   check_access(node, version, layout)
-  -- A strided parameter is a patch on memory that may be much larger. Read as it is, it needs no gradient for the rest.
-  return layout == node.part and not node.old and node.value or node, layout
+  if node.old or not node.part then return node, layout end
+  -- A strided parameter is a patch on memory that may be much larger. Its views need no gradient for the rest.
+  local within = layout == node.part and layout or layouts.within(layout, node.part)
+  return within and node.value or node, within or layout
 end
 
 ---Refuses the floats of those alias groups, unless they are tracked, until what it gives is closed.
