@@ -170,6 +170,8 @@ def report(results, slowest):
 
 def sweep(options, pool_path):
     write_pool(pool_path, options.elements)
+    if options.device == "cpu" and options.threads == 1:  # Cores may differ, so the worker inherits this one.
+        os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
     tycho = Tycho(options.device, options.threads, pool_path)
     declarations = tycho.ask("declarations()")
     rows_by_name = {declared["name"]: all_rows(declared, options) for declared in chosen(declarations, options)}
