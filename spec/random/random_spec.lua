@@ -93,6 +93,15 @@ devices.each("random numbers", function(device, tensor)
     expect.values(draw(ty.randn, 2, "float64"), normals(1 - wide(x, y), wide(z, w)), {atol = 1e-12})
   end)
 
+  it("keep their values far into a draw, for a seed with all its bits", function()
+    local options = {device = device, generator = ty.generator(0x123456789abcdef)}
+    local function weighed(x) return (x:to("int64") * ty.range(1, #x, {device = device})):sum():item() end
+    assert.are.same({4128034766443, 255196952, 251622243}, {
+      weighed(ty.rand({1003}, options) * 2 ^ 24), weighed(ty.randint(1, 1000, {1003}, options)),
+      weighed(ty.randperm(1003, options)),
+    })
+  end)
+
   it("start alike however many are drawn", function()
     for _, dtype in ipairs(dtypes.floats) do
       local function draw(count) return ty.randn{count, dtype = dtype, device = device, generator = ty.generator(3)} end

@@ -9,6 +9,12 @@ typedef struct {
   ty_uint32 x, y, z, w;
 } random_bits;
 
+#define PHILOX_ROUNDS 10
+#define PHILOX_OF_X 0xD2511F53U
+#define PHILOX_OF_Z 0xCD9E8D57U
+#define PHILOX_LOW_STEP 0x9E3779B9U
+#define PHILOX_HIGH_STEP 0xBB67AE85U
+
 /* Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011), keyed by the seed, at the counter (index, draw). */
 FORMULA random_bits philox(ty_uint64 seed, ty_uint64 draw, ty_uint64 index) {
   ty_uint32 x = (ty_uint32)index, y = (ty_uint32)(index >> 32), z = (ty_uint32)draw, w = (ty_uint32)(draw >> 32);
@@ -16,14 +22,14 @@ FORMULA random_bits philox(ty_uint64 seed, ty_uint64 draw, ty_uint64 index) {
 #ifndef __CUDACC_RTC__
 #pragma GCC unroll 10
 #endif
-  for (int i = 0; i < 10; i++) {
-    ty_uint64 first = (ty_uint64)0xD2511F53U * x, second = (ty_uint64)0xCD9E8D57U * z;
+  for (int i = 0; i < PHILOX_ROUNDS; i++) {
+    ty_uint64 first = (ty_uint64)PHILOX_OF_X * x, second = (ty_uint64)PHILOX_OF_Z * z;
     x = (ty_uint32)(second >> 32) ^ y ^ key_low;
     y = (ty_uint32)second;
     z = (ty_uint32)(first >> 32) ^ w ^ key_high;
     w = (ty_uint32)first;
-    key_low += 0x9E3779B9U;
-    key_high += 0xBB67AE85U;
+    key_low += PHILOX_LOW_STEP;
+    key_high += PHILOX_HIGH_STEP;
   }
   random_bits bits = {x, y, z, w};
   return bits;
@@ -75,14 +81,17 @@ FORMULA void two_floats(int rule, const ty_fill_parameters *fill, ty_uint64 firs
 /* The 128 bits of one counter make a group of neighbouring floats: four of float32, or two of float64. */
 enum { RANDOM_GROUP = sizeof(random_bits) / sizeof(T) };
 
-FORMULA void random_group(int rule, const ty_fill_parameters *fill, ty_int64 group, T *out) {
-  random_bits bits = philox(fill->seed, fill->draw, (ty_uint64)group);
+FORMULA void group_of_floats(int rule, const ty_fill_parameters *fill, random_bits bits, T *out) {
   if (sizeof(T) == 8) {
     two_floats(rule, fill, joined(bits.x, bits.y), joined(bits.z, bits.w), out);
   } else {
     two_floats(rule, fill, joined(bits.x, 0), joined(bits.y, 0), out);
     two_floats(rule, fill, joined(bits.z, 0), joined(bits.w, 0), out + 2);
   }
+}
+
+FORMULA void random_group(int rule, const ty_fill_parameters *fill, ty_int64 group, T *out) {
+  group_of_floats(rule, fill, philox(fill->seed, fill->draw, (ty_uint64)group), out);
 }
 
 #endif
