@@ -49,6 +49,18 @@ devices.each("shortcuts of elementwise operations", function(device, tensor)
     end
   end)
 
+  it("round floats to bfloat16 as doubles are, at every tie and beside a NaN", function()
+    local patterns = {}
+    for high = 0, 65535, 7 do
+      for _, low in ipairs{0, 0x7fff, 0x8000, 0x8001, 0xffff} do patterns[#patterns + 1] = ("I2I2"):pack(low, high) end
+    end
+    local x = ty.from_bytes(table.concat(patterns), {#patterns}, {dtype = "float32"}):to(device)
+    for _, floats in ipairs{x, x[~x:isnan()]} do
+      local want = floats:to("float64"):to("bfloat16"):to("float64")
+      ty.assert_close(floats:to("bfloat16"):to("float32"), want, {rtol = 0, atol = 0, equal_nan = true})
+    end
+  end)
+
   it("give lgamma in float32 as float64 does, at its roots and poles too", function()
     local special = {1, 2, 1 + 2 ^ -23, 2 - 2 ^ -23, 0, -3, -2.457025, 1e-40, 1e30, 3e38, -1e30, HUGE, NAN}
     local x = ty.cat{tensor(special, "float32"), ty.linspace(-20.3, 40, 999, {device = device})}

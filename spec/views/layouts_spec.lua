@@ -94,6 +94,27 @@ devices.each("elementwise work over layouts", function(device)
     expect.values(storage, layouts.stored("padded", reference.zip(before, values, subtract), shape))
   end)
 
+  it("transposes rows that are a power of two apart, with and without gaps", function()
+    for _, dtype in ipairs{"uint8", "int16", "int32", "int64"} do
+      for _, shape in ipairs{{1024, 70}, {70, 1024}, {19, 131}} do
+        local x = ty.randint(0, 127, {shape[1], shape[2], 3}, {device = device, dtype = dtype})
+        for _, source in ipairs{x:select(3, 2):clone(), x:select(3, 2)} do
+          local columns = source:unbind(2)
+          assert.is_true(source:t():clone():equal(ty.stack(columns)))
+          assert.is_true(source:rot90():flip(1):equal(ty.stack(columns)))
+        end
+      end
+    end
+  end)
+
+  it("copies long rows at every small shift", function()
+    local x = ty.randint(0, 255, {3, 4096}, {device = device, dtype = "uint8"})
+    for _, shift in ipairs{1, 15, 16, 17, 500, 600} do
+      local sources = (ty.range(0, 4095, {device = device}) - shift) % 4096 + 1
+      assert.is_true(x:roll(shift, 2):equal(x:index_select(2, sources)))
+    end
+  end)
+
   it("walks 16 dimensions that cannot be merged", function()
     check_difference({2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2}, "float32", "transposed", "contiguous")
   end)

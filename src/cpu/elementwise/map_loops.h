@@ -1,6 +1,7 @@
 /* A loop for each row of the op table. */
 #pragma once
 
+#include "cpu/loops/hypot.h"
 #include "cpu/loops/power.h"
 
 #if T_IS_FLOAT
@@ -50,11 +51,9 @@ static __attribute__((noinline, unused)) void map_padded(ty_map_loop *loop, int 
 #define X(name, arity, rule, fault, ...)                                                                               \
   static void map_##name(int64_t count, void *out, const void *as, const void *bs, const void *cs, const void *ds) {   \
     if (IN_WHOLE_VECTORS(name, rule)) {                                                                                \
-      int64_t first = 0;                                                                                               \
-      for (; first + LANES <= count; first += LANES) {                                                                 \
-        VECTORISED for (int64_t i = 0; i < LANES; i++) APPLY(arity, rule, first + i, __VA_ARGS__)                      \
-      }                                                                                                                \
-      if (first < count) map_padded(map_##name, arity, first, count, out, (const T *[]){as, bs, cs, ds});              \
+      int64_t whole = count & -LANES;                                                                                  \
+      VECTORISED for (int64_t i = 0; i < whole; i++) APPLY(arity, rule, i, __VA_ARGS__) if (whole < count)             \
+          map_padded(map_##name, arity, whole, count, out, (const T *[]){as, bs, cs, ds});                             \
     } else {                                                                                                           \
       VECTORISED for (int64_t i = 0; i < count; i++) APPLY(arity, rule, i, __VA_ARGS__)                                \
     }                                                                                                                  \

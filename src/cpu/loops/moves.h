@@ -3,6 +3,12 @@
 
 #include "cpu/loops/common.h"
 
+#include <stdlib.h>
+
+#ifdef __AVX2__
+#include <immintrin.h>
+#endif
+
 enum { SIZE = sizeof(T), SHORT_RUN = 8, LOOK_AHEAD = 64 };
 /* A square is transposed in registers, of which there may be only 16. */
 enum { SIDE = VECTOR_BYTES / SIZE < 16 ? VECTOR_BYTES / SIZE : 16 };
@@ -11,18 +17,21 @@ FORMULA void read_run(T *to, const T *from, int apart, int64_t count) {
   VECTORISED for (int64_t i = 0; i < count; i++) to[i] = from[i * apart];
 }
 
-/* For a few words a call would take longer than the copy. The last word overlaps the one before. */
+/* The last word overlaps the one before. */
+FORMULA void move_words(char *to, const char *from, int64_t bytes, int word) {
+#pragma GCC unroll 4
+  for (int64_t at = 0; at + word < bytes; at += word) memmove(to + at, from + at, (size_t)word);
+  memmove(to + bytes - word, from + bytes - word, (size_t)word);
+}
+
+/* For a few words a call would take longer than the copy. On AMD's processors, the C library's way with long rows is
+ * ten times slower if the target lies a few bytes further into its page than the source, as after a small shift. */
 FORMULA void move_bytes(char *to, const char *from, int64_t bytes) {
-  enum { WORD = 16, FEW_WORDS = 8 };
-  if (bytes < WORD || bytes > FEW_WORDS * WORD) {
+  enum { WORD = 16, FEW_WORDS = 8, PAGE = 4096, SMALL_SHIFT = 512 };
+  if (bytes >= WORD && (bytes <= FEW_WORDS * WORD || ((uintptr_t)to - (uintptr_t)from - 1) % PAGE < SMALL_SHIFT))
+    move_words(to, from, bytes, WORD);
+  else
     memmove(to, from, (size_t)bytes);
-    return;
-  }
-  UNROLLED for (int at = 0; at < (FEW_WORDS - 1) * WORD; at += WORD) {
-    if (at + WORD >= bytes) break;
-    memmove(to + at, from + at, WORD);
-  }
-  memmove(to + bytes - WORD, from + bytes - WORD, WORD);
 }
 
 FORMULA void move_run(char *to, int64_t to_step, const char *from, int64_t from_step, int64_t count) {
@@ -87,25 +96,70 @@ FORMULA void transpose_units(line *lines, int span, int unit) {
   }
 }
 
+/* A load can put a lane in either half of a line, which saves a round of shuffles. */
+FORMULA void load_turning_lanes(line *lines, const char *from, int64_t pitch) {
+#if defined(__AVX2__) && !defined(__AVX512F__)
+  if (SIDE == 2 * IN_LANE) {
+    UNROLLED for (int i = 0; i < SIDE; i++) {
+      const char *low = from + i % IN_LANE * pitch + i / IN_LANE * 16;
+      __m256i both = _mm256_loadu2_m128i((const void *)(low + IN_LANE * pitch), (const void *)low);
+      memcpy(&lines[i], &both, sizeof(line));
+    }
+    return;
+  }
+#endif
+  UNROLLED for (int i = 0; i < SIDE; i++) memcpy(&lines[i], from + i * pitch, sizeof(line));
+  transpose_units(lines, SIDE, IN_LANE);
+}
+
 FORMULA void transpose_square(char *to, int64_t to_pitch, const char *from, int64_t from_pitch) {
   line lines[SIDE];
-  UNROLLED for (int i = 0; i < SIDE; i++) memcpy(&lines[i], from + i * from_pitch, sizeof(line));
+  load_turning_lanes(lines, from, from_pitch);
   transpose_units(lines, IN_LANE, 1);
-  transpose_units(lines, SIDE, IN_LANE);
   UNROLLED for (int i = 0; i < SIDE; i++) memcpy(to + i * to_pitch, &lines[i], sizeof(line));
 }
 
+/* Rows that are a multiple of this apart share a few sets of the cache, so that they soon evict each other. */
+FORMULA bool are_crowded(int64_t pitch) { return pitch % 1024 == 0; }
+
 /* The last squares overlap the ones before them, to stay inside the tile. The hardware does not predict reads in this
  * order, so they are prefetched. */
-static void transpose(ty_grid to, ty_grid from, ty_extent extent) {
-  for (int64_t x = 0; x < extent.width; x += SIDE) {
+FORMULA void transpose_strips(ty_grid to, ty_grid from, ty_extent extent, int64_t squares) {
+  bool prefetches = extent.width >= LOOK_AHEAD && !are_crowded(from.step) && from.step > LANES * SIZE;
+  for (int64_t x = 0; x < extent.width; x += squares * SIDE) {
     for (int64_t y = 0; y < extent.height; y += SIDE) {
-      int64_t column = ty_min(x, extent.width - SIDE), row = ty_min(y, extent.height - SIDE);
-      if (y % LANES == 0 && extent.width >= LOOK_AHEAD) {
-        UNROLLED for (int i = 0; i < SIDE; i++)
-            __builtin_prefetch(ty_grid_at(&from, row, column + i + LOOK_AHEAD), 0, 2);
+      for (int64_t square = 0; square < squares; square++) {
+        int64_t column = ty_min(x + square * SIDE, extent.width - SIDE), row = ty_min(y, extent.height - SIDE);
+        if (prefetches && y % LANES == 0) {
+          UNROLLED for (int i = 0; i < SIDE; i++)
+              __builtin_prefetch(ty_grid_at(&from, row, column + i + LOOK_AHEAD), 0, 2);
+        }
+        transpose_square(ty_grid_at(&to, row, column), to.pitch, ty_grid_at(&from, row, column), from.step);
       }
-      transpose_square(ty_grid_at(&to, row, column), to.pitch, ty_grid_at(&from, row, column), from.step);
+    }
+  }
+}
+
+/* Crowded rows are written a whole cache line at a time. */
+static void transpose(ty_grid to, ty_grid from, ty_extent extent) {
+  if (are_crowded(to.pitch) && extent.width >= LANES)
+    transpose_strips(to, from, extent, LANES / SIDE);
+  else
+    transpose_strips(to, from, extent, 1);
+}
+
+/* Columns with gaps are packed first, a few at a time. */
+static void transpose_spaced(ty_grid to, ty_grid from, ty_extent extent) {
+  enum { TALLEST = 64 };
+  T packed[LANES][TALLEST];
+  for (int64_t y = 0; y < extent.height; y += TALLEST) {
+    for (int64_t x = 0; x < extent.width; x += LANES) {
+      int64_t row = ty_min(y, extent.height - SIDE), column = ty_min(x, extent.width - SIDE);
+      ty_extent part = {ty_min(LANES, extent.width - column), ty_min(TALLEST, extent.height - row)};
+      for (int64_t i = 0; i < part.width; i++)
+        move_row((char *)packed[i], SIZE, ty_grid_at(&from, row, column + i), from.pitch, part.height);
+      transpose((ty_grid){ty_grid_at(&to, row, column), SIZE, to.pitch},
+                (ty_grid){(char *)packed, sizeof packed[0], SIZE}, part);
     }
   }
 }
@@ -122,9 +176,9 @@ static void move(const ty_grid *target, const ty_grid *source, ty_extent extent)
     extent = (ty_extent){extent.height, extent.width};
   }
   if (from.pitch == -SIZE) to = upside_down(to, extent), from = upside_down(from, extent);
-  bool is_across = from.pitch == SIZE && (from.step > SIZE || from.step < -SIZE);
+  bool is_across = from.pitch != 0 && llabs(from.pitch) < llabs(from.step) && llabs(from.pitch) <= LANES / 2 * SIZE;
   if (to.step == SIZE && is_across && extent.width >= SIDE && extent.height >= SIDE) {
-    transpose(to, from, extent);
+    (from.pitch == SIZE ? transpose : transpose_spaced)(to, from, extent);
     return;
   }
   if (to.pitch == extent.width * to.step && from.pitch == extent.width * from.step)
