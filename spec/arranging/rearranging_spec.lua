@@ -123,7 +123,17 @@ devices.each("pad", function(device, tensor)
   end)
 end)
 
-devices.each("tril and triu", function(_, tensor)
+devices.each("tril and triu", function(device, tensor)
+  it("take oblong views at every diagonal", function()
+    local x = ty.range(1, 54, {device = device}):view(2, 3, 9)
+    for _, view in ipairs{x:transpose(2, 3), x:narrow(3, 2, 8)} do
+      for diagonal = -10, 10 do
+        assert.is_true(view:tril(diagonal):equal(view:clone():tril(diagonal)))
+        assert.is_true(view:triu(diagonal):equal(view:clone():triu(diagonal)))
+      end
+    end
+  end)
+
   it("clear NaN and infinities too", function()
     local x = tensor{{1, 0 / 0}, {math.huge, 4}}
     expect.tensor(x:tril(), {{1, 0}, {math.huge, 4}})

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "binding/binding.h"
+#include "ops/arranging/diagonals.h"
 #include "ops/attention/attention.h"
 #include "ops/elementwise/elementwise.h"
 #include "ops/indexing/scatter.h"
@@ -59,6 +60,7 @@ ty_status pad_by(call *c, const ty_tensor *tensor, int amounts, int64_t mode, bo
 ty_status transpose_matrix(const ty_tensor *tensor, ty_tensor **result);
 ty_status push_split(call *c, int sizes, int64_t dim);
 ty_status push_chunks(call *c, int count, int64_t dim);
+ty_status push_slices(call *c, int64_t dim);
 
 /* ---- creation.c, copies.c ---- */
 

@@ -52,3 +52,15 @@ ty_status push_chunks(call *c, int count, int64_t dim) {
   int64_t total = size_to_split(c, dim), most = positive_at(c, count), each = divide_up(total, most);
   return push_pieces(c, dim, total == 0 ? most : divide_up(total, each), each);
 }
+
+ty_status push_slices(call *c, int64_t dim) {
+  int64_t count = size_to_split(c, dim);
+  check_room(c, (double)count * BYTES_PER_PIECE);
+  lua_newtable(c->L);
+  for (int64_t i = 1; i <= count; i++) {
+    object *slice = push_object(c, &tensor_kind);
+    TRY(ty_select(self_of(c), dim, i, &slice->tensor));
+    lua_rawseti(c->L, -2, i);
+  }
+  return TY_OK;
+}

@@ -6,6 +6,14 @@ typedef struct {
   bool keeps_upper;
 } triangle;
 
+/* Leaves out the rows or columns that are cleared whole, which in an oblong matrix are most. */
+static ty_tensor around_triangle(ty_tensor matrices, const ty_triangle_plan *plan) {
+  int64_t kept = plan->keeps_upper ? plan->columns - plan->first_cut : plan->first_cut + plan->rows - 1;
+  int axis = ty_ndim(&matrices) - 1 - plan->keeps_upper;
+  ty_slice_axis(&matrices, axis, 0, ty_max(ty_min(kept, matrices.shape.sizes[axis]), 1), 1);
+  return matrices;
+}
+
 static ty_status keep_triangle(ty_job *job) {
   const triangle *given = job->call->arguments;
   const ty_tensor *tensor = ty_input(job, 0);
@@ -17,7 +25,6 @@ static ty_status keep_triangle(ty_job *job) {
   else
     TY_TRY(ty_prepare_result(job, &tensor->shape, tensor->dtype));
   if (ty_numel(tensor) == 0) return TY_OK;
-  if (!is_packed) TY_TRY(ty_run_copy(job, job->result, tensor));
 
   int64_t rows = tensor->shape.sizes[ndim - 2], columns = tensor->shape.sizes[ndim - 1];
   ty_triangle_plan plan = {.dtype = ty_integer_dtype(ty_size_of(tensor->dtype), true),
@@ -28,6 +35,10 @@ static ty_status keep_triangle(ty_job *job) {
                            .first_cut = ty_max(-rows, ty_min(given->diagonal, columns)) + !given->keeps_upper,
                            .data = ty_address(is_packed ? tensor : job->result),
                            .result = ty_address(job->result)};
+  if (!is_packed) {
+    ty_tensor target = around_triangle(*job->result, &plan), source = around_triangle(*tensor, &plan);
+    TY_TRY(ty_run_copy(job, &target, &source));
+  }
   return job->backend->triangle(job->queue, &plan);
 }
 

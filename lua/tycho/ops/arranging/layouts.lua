@@ -185,26 +185,18 @@ for _, triangle in ipairs{{"tril", "above"}, {"triu", "below"}} do
   }
 end
 
-local function diag_embed(tensor, offset)
-  if tensor:dim() == 0 then tools.refuse_shape("vectors", tensor) end
-  local shape, size = {table.unpack(tensor:shape())}, tensor:size(-1) + math.abs(offset)
-  checks.argument(size >= 0, "a diagonal of a matrix that can exist", "offset", offset)
-  shape[#shape], shape[#shape + 1] = size, size
-  local matrices = tools.zeros(shape, tensor)
-  matrices:diagonal(offset, -2, -1):copy_(tensor)
-  return matrices
-end
-
 op "diag_embed" {
   "Makes a diagonal matrix of each vector along the last dimension.",
-  parameters = "tensor: Tensor, offset: integer = 0", lua = diag_embed, samples = {{"a:diag_embed()", {2, 3}}},
+  parameters = "tensor: Tensor, offset: integer = 0", c = "ty_diag_embed",
+  derivative = {tensor = function(g, offset) return g:diagonal(offset, -2, -1) end},
+  samples = {{"a:diag_embed(), a:diag_embed(-2)", {2, 3}}},
 }
 
 op "diag" {
   "Makes a matrix with a vector as its diagonal, or copies the diagonal of a matrix; offset 1 is above the main one.",
   parameters = "tensor: Tensor, offset: integer = 0",
   lua = function(tensor, offset)
-    if tensor:dim() == 1 then return diag_embed(tensor, offset) end
+    if tensor:dim() == 1 then return tensor:diag_embed(offset) end
     if tensor:dim() ~= 2 then tools.refuse_shape("a vector or a matrix", tensor) end
     return tensor:diagonal(offset):clone()
   end,

@@ -121,11 +121,7 @@ op "chunk" {
 op "unbind" {
   "Gives a view of each slice along a dimension.",
   parameters = "tensor: Tensor, dim: integer = 1", results = "slices: Tensors",
-  lua = function(tensor, dim)
-    local slices = tensor:size(dim) > 0 and tensor:split(1, dim) or {}
-    for i, slice in ipairs(slices) do slices[i] = slice:squeeze(dim) end
-    return slices
-  end,
+  c = "push_slices(call, dim)", derivative = "view",
   samples = {{"a:unbind(2)[3]", {2, 3}}},
 }
 
