@@ -132,6 +132,31 @@ devices.each("pooling", function(device, tensor)
     expect.tensor(gradient_of(tensor{{{1, 0 / 0, 1, 5}, {0 / 0, 9, 5, 1}}}), {{{0, 0, 0, 1}, {1, 0, 0, 0}}})
   end)
 
+  it("finds the same maxima in many small planes as in each alone", function()
+    for _, dtype in ipairs(dtypes.floats) do
+      for _, case in ipairs{
+        {8, 8, 2, {}}, {7, 11, 3, {stride = 2, padding = 1, ceil_mode = true}}, {16, 16, 3, {stride = 1}},
+        {2, 2, 2, {stride = 1, padding = 1, dilation = 3}},
+      } do
+        local height, width, size, options = table.unpack(case)
+        local x = ty.randint(1, 6, {37, height, width}, {device = device}):to(dtype)
+        x = x:masked_fill(x:eq(1), -math.huge)
+        x[3][1][2], x[3][2][1] = 0 / 0, 0 / 0
+        local function pool(images) return nn.max_pool2d(images, size, options) end
+        local function apart(images)
+          local planes = images:split(1)
+          for i, plane in ipairs(planes) do planes[i] = pool(plane) end
+          return ty.cat(planes)
+        end
+        local got, pullback = ty.vjp(pool, x)
+        local want, reference = ty.vjp(apart, x)
+        local g = ty.randint(1, 9, got:shape(), {device = device}):to(dtype)
+        ty.assert_close(got, want, {rtol = 0, atol = 0, equal_nan = true})
+        assert.is_true(pullback(g):equal(reference(g)))
+      end
+    end
+  end)
+
   it("handles the edges as it is told", function()
     local x = tensor({{{1, 2, 3}, {4, 5, 6}, {7, 8, 9}}}, "float32")
     expect.tensor(nn.max_pool2d(x, 2), {{{5}}})
@@ -185,12 +210,27 @@ devices.each("batch_norm", function(device, tensor)
   it("takes matrices, and planes of any size, with many rows or many channels", function()
     for _, case in ipairs{
       {"bfloat16", {5000, 24}}, {"float32", {300, 700}}, {"float16", {40, 8, 7, 7}}, {"bfloat16", {3, 300, 8, 16}},
+      {"float32", {9, 1300}}, {"float64", {5, 600}}, {"bfloat16", {12, 1030}}, {"float64", {4, 520, 3}},
     } do
       local dtype, shape = table.unpack(case)
       layers.expect_same(function(a, weight, bias)
         return nn.batch_norm(a, nil, nil, weight, bias, {training = true})
       end, normalized, random(shape, dtype, device) + 2, random({shape[2]}, dtype, device),
       random({shape[2]}, dtype, device))
+    end
+  end)
+
+  it("updates and uses the running statistics of many channels", function()
+    for _, shape in ipairs{{9, 1300}, {200, 600}, {3, 530, 2}} do
+      local function vector() return random({shape[2]}, "float32", device) end
+      local x, mean, variance = random(shape, "float32", device) + 2, vector(), vector():exp()
+      layers.expect_same(function(a, weight, bias) return nn.batch_norm(a, mean, variance, weight, bias) end,
+        function(a, weight, bias) return normalized(a, weight, bias, mean, variance) end, x, vector(), vector())
+      local all = x:transpose(2, -1):reshape(-1, shape[2])
+      local want_mean, want_variance = mean:lerp(all:mean(1), 0.1), variance:lerp(all:var(1), 0.1)
+      nn.batch_norm(x, mean, variance, nil, nil, {training = true})
+      ty.assert_close(mean, want_mean)
+      ty.assert_close(variance, want_variance)
     end
   end)
 
@@ -251,5 +291,22 @@ devices.each("dropout", function(device)
     expect.filled(nn.dropout(x, 1), 0)
     expect.error(function() nn.dropout(x, 1.5) end, "dropout:", "probability")
     expect.error(function() nn.dropout(x:to("int8")) end, "dropout:", "float", "int8")
+  end)
+end)
+
+describe("on a few floats on the CPU", function()
+  it("batch_norm, cross_entropy and their gradients round only once", function()
+    local labels = ty.tensor{1, 2, 3, 1}
+    for _, case in ipairs{
+      {function(x) return nn.batch_norm(x, {training = true}) end, {4, 2, 2, 2}},
+      {function(x) return nn.cross_entropy(x, labels) end, {4, 3}},
+    } do
+      local f, x = case[1], random(case[2], "float32", "cpu")
+      local got, pullback = ty.vjp(f, x)
+      local want, reference = ty.vjp(f, x:to("float64"))
+      local g = random(got:shape(), "float32", "cpu")
+      assert.is_true(got:equal(want:to("float32")))
+      assert.is_true(pullback(g):equal(reference(g:to("float64")):to("float32")))
+    end
   end)
 end)

@@ -62,7 +62,7 @@ local UNARY = {
   ["1.5 ^ a"] = function(a) return 1.5 ^ a * log(1.5) end,
 }
 
-for _, power in ipairs{2, 3, 4, 7, -1, -2, 0.5, -0.5, 0.001} do
+for _, power in ipairs{2, 3, 4, 7, -1, -2, 0.5, -0.5, 1.5, 0.001} do
   UNARY[("a ^ %s"):format(power)] = function(a) return power * a ^ (power - 1) end
 end
 

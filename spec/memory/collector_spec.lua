@@ -21,6 +21,18 @@ describe("beside a small Lua heap", function()
 end)
 
 describe("beside a large Lua heap", function()
+  it("results that live a while stay bounded, though they are collected early", function()
+    local peak = process.run[[
+      local ty = require "tycho"
+      collectgarbage("generational")
+      local tables, x, recent = {}, ty.empty{1 << 18}, {}
+      for i = 1, 200000 do tables[i] = {} end
+      for i = 1, 5000 do recent[i % 3] = ty.empty_like(x) end
+      print(ty.allocator("cpu"):stats().peak_in_use)
+    ]]
+    assert.is_true(tonumber(peak) < 512 * MIB)
+  end)
+
   it("garbage stays bounded in incremental mode too #large", function()
     local peak = process.run[[
       local ty = require "tycho"

@@ -109,6 +109,21 @@ devices.each("cummax and cummin", function(device, tensor)
     end
   end)
 
+  it("carry their positions along rows of any length, as down columns", function()
+    for _, dtype in ipairs{"float32", "float64", "bfloat16", "int16", "uint64"} do
+      for _, shape in ipairs{{700, 9}, {3, 10007}} do
+        local x = ty.randint(0, 120, shape, {device = device}):to(dtype)
+        if dtype:find("float") then x[2][5], x[2][-2] = NAN, NAN end
+        for _, name in ipairs{"cummax", "cummin"} do
+          local values, positions = ty[name](x, 2)
+          local down, rows = ty[name](x:t(), 1)
+          ty.assert_close(values, down:t(), {rtol = 0, atol = 0, equal_nan = true})
+          assert.is_true(positions:equal(rows:t()))
+        end
+      end
+    end
+  end)
+
   it("keep a NaN", function()
     for _, name in ipairs{"cummax", "cummin"} do
       local values, positions = ty[name](tensor{1, NAN, 5, NAN, 0})

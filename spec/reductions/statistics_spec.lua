@@ -293,3 +293,22 @@ devices.each("the derivatives of a statistic of halves", function(_, tensor)
     end)
   end
 end)
+
+devices.each("folds of narrow floats", function(device)
+  for _, dtype in ipairs{"bfloat16", "float32"} do
+    it("miss no element of " .. dtype .. ", in rows and columns of any length", function()
+      for _, length in ipairs{5, 33, 127, 128, 129, 300, 4099} do
+        local x = ty.randint(-3, 3, {11, length}, {device = device}):to(dtype)
+        local factors, wide = x:lt(0):where(-1, x:ones_like()), x:to("int64")
+        factors[{{}, -1}] = 2
+        for dim = 1, 2 do
+          assert.is_true(x:sum(dim, {dtype = "float32"}):equal(wide:sum(dim)))
+          assert.is_true(x:sum(dim, {dtype = "float64"}):equal(wide:sum(dim)))
+          assert.is_true(factors:prod(dim):equal(factors:to("int64"):prod(dim)))
+          ty.assert_close(x:norm(dim), (wide * wide):sum(dim):to("float64"):sqrt())
+          ty.assert_close(x:norm(dim, {p = 3}), (wide ^ 3):abs():sum(dim):to("float64") ^ (1 / 3))
+        end
+      end
+    end)
+  end
+end)

@@ -36,15 +36,16 @@ typedef struct {
   int64_t height; /* how many rows are folded: with 0, the arrays are not read */
 } ty_column_folds;
 
-/* Contiguous rows of bfloat16, float32 or T. Each row gives one sum, or else each column adds to one. */
+/* Contiguous rows of bfloat16, float32 or T. Each row gives one value, or else each column is folded into one. */
 typedef struct {
-  ty_op_id op; /* squared, abs or zero_for_nan */
+  int fold;    /* a sum, or a product of copies */
+  ty_op_id op; /* copy, squared, abs or zero_for_nan */
   ty_dtype dtype;
-  bool by_rows;
+  bool by_rows, starts; /* the columns' values are not read if it starts them */
   ty_grid grid;
   ty_extent extent;
-  void *sums;
-} ty_term_sums;
+  void *values;
+} ty_term_folds;
 
 /* A block of c = alpha * a * b + beta * c, for c of `extent`. */
 typedef struct {
@@ -79,7 +80,7 @@ typedef struct {
   void (*fold_rows)(int fold, void *values, int64_t *indices, const ty_grid *rows, ty_extent extent);
   void (*fold_columns)(int fold, ty_column_folds *folds, const ty_grid *rows, ty_extent extent);
   void (*divide)(int64_t count, void *values, double divisor);
-  void (*sum_terms)(const ty_term_sums *work); /* floats only */
+  void (*fold_terms)(const ty_term_folds *work); /* floats only */
 
   /* Floats and unsigned integers only: the bits of a wrapping product do not depend on the sign. */
   void (*multiply)(const ty_product_block *block);
@@ -87,6 +88,7 @@ typedef struct {
   void (*add_groups)(const ty_sorted_terms *sorted, int64_t outer, ty_span terms); /* float64 only */
   /* The rows are adjacent. Each starts from `running`, which is left at the end of the last. */
   void (*scan_rows)(int fold, ty_running *running, void *out, const void *in, ty_extent extent);
+  void (*scan_extremes)(int fold, ty_running *running, void *out, int64_t *positions, const void *in, ty_extent extent);
   void (*scan_columns)(int fold, ty_running_columns *columns, const ty_grid *out, const ty_grid *in, ty_extent extent);
   void (*add_up)(ty_running *total, int64_t count, const void *terms);
 
@@ -105,10 +107,13 @@ typedef struct {
   /* Floats only. find_maxima gives for each window, and a few more, the place in the plane of its first maximum or
    * last NaN. */
   ty_channel_sums (*sum_channel)(const ty_channel_lines *lines, double first);
-  void (*map_channel)(const ty_channel_lines *lines, ty_channel_map halved);
+  void (*map_channel)(const ty_channel_lines *lines, const ty_column_maps *maps); /* by the first of them */
   void (*sum_channel_columns)(const ty_channel_lines *lines, ty_column_sums *sums);
+  void (*find_channel_maps)(const ty_channels *job, ty_span channels, const ty_column_sums *sums,
+                            ty_column_parameters *parameters, ty_column_maps *maps);
   void (*map_channel_columns)(const ty_channel_lines *lines, const ty_column_maps *maps);
   void (*find_maxima)(const ty_pooled_run *run, const void *plane, ty_column_maxima *room, int32_t *chosen);
+  void (*find_maxima_of_planes)(const ty_pooled_planes *planes, ty_taps rows, ty_taps columns, int32_t *chosen);
 
   /* Floats only. */
   void (*attend_block)(const ty_attention_block *block);

@@ -30,6 +30,7 @@ typedef struct {
 typedef struct {
   double real, error;
   uint64_t integer;
+  int64_t count, position; /* for an extreme: how many elements are past, and where it was last met */
 } ty_running;
 
 enum { TY_MAX_SCANNED_COLUMNS = 1024 };
@@ -125,6 +126,12 @@ typedef struct {
   double d[TY_MAX_CHANNEL_COLUMNS], dd[TY_MAX_CHANNEL_COLUMNS], g[TY_MAX_CHANNEL_COLUMNS], gd[TY_MAX_CHANNEL_COLUMNS];
 } ty_column_sums;
 
+/* Likewise what else goes into their maps, and comes out beside them. */
+typedef struct {
+  _Alignas(64) double weight[TY_MAX_CHANNEL_COLUMNS]; /* becomes its gradient, as does the bias */
+  double bias[TY_MAX_CHANNEL_COLUMNS], running_mean[TY_MAX_CHANNEL_COLUMNS], running_variance[TY_MAX_CHANNEL_COLUMNS];
+} ty_column_parameters;
+
 /* Likewise their halved maps, as elements of the math dtype. */
 typedef struct {
   _Alignas(64) char mean[TY_MAX_CHANNEL_COLUMNS * sizeof(double)];
@@ -148,3 +155,9 @@ typedef struct {
   _Alignas(64) char values[TY_MAX_POOLED_SPAN * sizeof(double)];
   int32_t places[TY_MAX_POOLED_SPAN];
 } ty_column_maxima;
+
+/* TY_POOL_LANES planes, whose elements at each pixel lie side by side. The steps are those within a window. */
+typedef struct {
+  const void *pixels;
+  int width, row_step, column_step;
+} ty_pooled_planes;

@@ -2,7 +2,7 @@
 #include "base/threads.h"
 #include "cpu/cpu.h"
 #include "cpu/floats.h"
-#include "cpu/loops.h"
+#include "cpu/staging.h"
 #include "plans/convolution/windows.h"
 
 #include <math.h>
@@ -27,10 +27,12 @@ FORMULA void add_to_result(ty_dtype dtype, const ty_pool_plan *plan, int64_t ind
     ty_store_float(dtype, plan->result, index, ty_load_float(dtype, plan->result, index) + term);
 }
 
-/* The first maximum or the last NaN; or -1, as dilation can leave a window with nothing but padding. */
+/* Dilation can leave a window with nothing but padding. */
+static bool is_empty(window own) { return own.rows.first >= own.rows.end || own.columns.first >= own.columns.end; }
+
+/* The first maximum or the last NaN; or -1 if there is none. */
 FORMULA int64_t find_maximum(ty_dtype dtype, const ty_pool_plan *plan, window own) {
-  bool is_empty = own.rows.first >= own.rows.end || own.columns.first >= own.columns.end;
-  int64_t chosen = is_empty ? -1 : own.plane + (int64_t)own.rows.first * plan->across.input + own.columns.first;
+  int64_t chosen = is_empty(own) ? -1 : own.plane + (int64_t)own.rows.first * plan->across.input + own.columns.first;
   double best = -INFINITY;
   FOR_EACH_TAP(at, plan, own) {
     double value = ty_load_float(dtype, plan->guide, at);
@@ -89,6 +91,38 @@ FORMULA void pool_run(ty_dtype dtype, const ty_pool_plan *plan, window own, int 
     pool_chosen(dtype, plan, own.index + i, chosen[at] == TY_NO_PLACE ? -1 : own.plane + chosen[at]);
 }
 
+/* The rows of small planes would not fill a vector, so each lane takes a plane. */
+static bool has_small_planes(const ty_pool_plan *plan) {
+  int64_t most = TY_TILE_BYTES / TY_POOL_LANES / ty_size_of(ty_math_dtype(plan->dtype));
+  return plan->guide && ty_input_area(plan->down, plan->across) <= most;
+}
+
+FORMULA void pool_small_planes(ty_dtype dtype, const ty_pool_plan *plan, int64_t first) {
+  int64_t area = ty_input_area(plan->down, plan->across), windows = ty_output_area(plan->down, plan->across);
+  int64_t size = ty_size_of(dtype);
+  ty_dtype math = ty_math_dtype(dtype);
+  ty_buffer buffer;
+  ty_extent extent = {TY_POOL_LANES, area};
+  ty_grid pixels = ty_packed(buffer.bytes, math, extent);
+  ty_load_tile(&pixels, math, &(ty_grid){(char *)plan->guide + first * area * size, area * size, size}, dtype, extent);
+  if (plan->spreads) memset(plan->result + first * area * size, 0, (size_t)(TY_POOL_LANES * area * size));
+
+  ty_pooled_planes planes = {buffer.bytes, plan->across.input, plan->down.dilation, plan->across.dilation};
+  const ty_loops *loops = ty_loops_for(math);
+  window own = {.plane = first * area, .index = first * windows};
+  for (int i = 0; i < plan->down.output; i++) {
+    own.rows = ty_taps_of(&plan->down, i);
+    for (int j = 0; j < plan->across.output; j++, own.index++) {
+      int32_t chosen[TY_POOL_LANES];
+      own.columns = ty_taps_of(&plan->across, j);
+      loops->find_maxima_of_planes(&planes, own.rows, own.columns, chosen);
+      for (int lane = 0; lane < TY_POOL_LANES; lane++)
+        pool_chosen(dtype, plan, own.index + lane * windows,
+                    is_empty(own) ? -1 : own.plane + lane * area + chosen[lane]);
+    }
+  }
+}
+
 /* ---- Planes ---- */
 
 FORMULA void pool_plane(ty_dtype dtype, const ty_pool_plan *plan, int64_t plane, ty_column_maxima *room) {
@@ -112,12 +146,21 @@ FORMULA void pool_plane(ty_dtype dtype, const ty_pool_plan *plan, int64_t plane,
   }
 }
 
+FORMULA void pool_planes_of(ty_dtype dtype, const ty_pool_plan *plan, int64_t begin, int64_t end) {
+  for (; has_small_planes(plan) && begin + TY_POOL_LANES <= end; begin += TY_POOL_LANES)
+    pool_small_planes(dtype, plan, begin);
+  ty_column_maxima room = {0};
+  for (; begin < end; begin++) pool_plane(dtype, plan, begin, &room);
+}
+
 static void pool_planes(void *context, int64_t begin, int64_t end) {
   const ty_pool_plan plan = *(const ty_pool_plan *)context;
-  ty_column_maxima room = {0};
-  for (int64_t plane = begin; plane < end; plane++)
-    plan.dtype == TY_FLOAT32 ? pool_plane(TY_FLOAT32, &plan, plane, &room)
-                             : pool_plane(plan.dtype, &plan, plane, &room);
+  switch (plan.dtype) {
+  case TY_FLOAT32: pool_planes_of(TY_FLOAT32, &plan, begin, end); break;
+  case TY_FLOAT64: pool_planes_of(TY_FLOAT64, &plan, begin, end); break;
+  case TY_FLOAT16: pool_planes_of(TY_FLOAT16, &plan, begin, end); break;
+  default: pool_planes_of(TY_BFLOAT16, &plan, begin, end);
+  }
 }
 
 bool ty_cpu_supports_pool(const ty_pool_plan *plan) { return !plan->has_channels_last; }

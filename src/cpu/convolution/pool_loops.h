@@ -1,5 +1,5 @@
-/* The loop of max pooling, on floats. It takes a run of the windows in one row, and goes first down the columns that
- * those span and then across. */
+/* The loops of max pooling, on floats. One takes a run of the windows in one row, and goes first down the columns that
+ * those span and then across. The other takes the same window of several small planes. */
 #pragma once
 
 #include "cpu/loops/common.h"
@@ -46,6 +46,25 @@ static void find_maxima(const ty_pooled_run *run, const void *plane, ty_column_m
         bool wins = (value > best[i]) | ((value == best[i]) & (place < held)) |
                     (is_nan(value) & (!is_nan(best[i]) | (place > held)));
         best[i] = wins ? value : best[i], at[i] = wins ? place : held;
+      }
+    }
+  }
+}
+
+static void find_maxima_of_planes(const ty_pooled_planes *planes, ty_taps rows, ty_taps columns,
+                                  int32_t *restrict chosen) {
+  T best[TY_POOL_LANES];
+  int32_t first = rows.first * planes->width + columns.first;
+  VECTORISED for (int i = 0; i < TY_POOL_LANES; i++) best[i] = T_LOWEST, chosen[i] = first;
+  for (int y = rows.first; y < rows.end; y += planes->row_step) {
+    for (int x = columns.first; x < columns.end; x += planes->column_step) {
+      int32_t place = y * planes->width + x;
+      const T *values = (const T *)planes->pixels + (int64_t)place * TY_POOL_LANES;
+      VECTORISED for (int i = 0; i < TY_POOL_LANES; i++) {
+        T value = values[i], held = best[i];
+        int32_t held_place = chosen[i];
+        bool wins = (value > held) | is_nan(value);
+        best[i] = wins ? value : held, chosen[i] = wins ? place : held_place;
       }
     }
   }

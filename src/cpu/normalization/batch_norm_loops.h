@@ -106,6 +106,43 @@ FORMULA void sum_columns_of(const ty_channel_lines *lines, line_kind kind, ty_co
 
 static void sum_channel_columns(const ty_channel_lines *lines, ty_column_sums *sums) { ON_LINES(sum_columns_of, sums); }
 
+/* ---- From sums to maps ---- */
+
+FORMULA void find_maps_for(const ty_channels *job, ty_span channels, const ty_column_sums *restrict sums,
+                           ty_column_parameters *restrict parameters, ty_column_maps *restrict maps) {
+  INDEPENDENT for (int64_t i = 0; i < channels.end - channels.begin; i++) {
+    ty_channel_outcome outcome =
+        ty_outcome_of(job, channels.begin + i, (ty_channel_sums){sums->d[i], sums->dd[i], sums->g[i], sums->gd[i]},
+                      sums->first[i], (ty_moments){parameters->running_mean[i], parameters->running_variance[i]},
+                      parameters->weight[i], parameters->bias[i]);
+    ty_channel_map halved = ty_halved_map(outcome.map, T_BITS == 64);
+    parameters->running_mean[i] = outcome.running.mean, parameters->running_variance[i] = outcome.running.variance;
+    parameters->weight[i] = outcome.weight_gradient, parameters->bias[i] = outcome.bias_gradient;
+    ((T *)maps->mean)[i] = (T)halved.mean, ((T *)maps->of_x)[i] = (T)halved.of_x;
+    ((T *)maps->constant)[i] = (T)halved.constant, ((T *)maps->scale)[i] = (T)halved.scale;
+  }
+}
+
+/* The loop has no branch left once the job's choices are constants. */
+static void find_channel_maps(const ty_channels *job, ty_span channels, const ty_column_sums *sums,
+                              ty_column_parameters *parameters, ty_column_maps *maps) {
+#define FIND_USUAL(is_training, has_gradient)                                                                          \
+  find_maps_for(&(ty_channels){.images = job->images,                                                                  \
+                               .area = job->area,                                                                      \
+                               is_training,                                                                            \
+                               .momentum = job->momentum,                                                              \
+                               .epsilon = job->epsilon,                                                                \
+                               .gradient = (has_gradient) ? "" : NULL},                                                \
+                channels, sums, parameters, maps)
+  if (job->rescales)
+    find_maps_for(job, channels, sums, parameters, maps);
+  else if (job->gradient)
+    job->is_training ? FIND_USUAL(true, true) : FIND_USUAL(false, true);
+  else
+    job->is_training ? FIND_USUAL(true, false) : FIND_USUAL(false, false);
+#undef FIND_USUAL
+}
+
 /* ---- Mapping ---- */
 
 /* The terms of the map are `step` elements apart: 0 for a channel, and 1 for columns. */
@@ -130,8 +167,9 @@ FORMULA void map_lines(const ty_channel_lines *lines, line_kind kind, const T *r
   }
 }
 
-static void map_channel(const ty_channel_lines *lines, ty_channel_map halved) {
-  const T mean = (T)halved.mean, of_x = (T)halved.of_x, constant = (T)halved.constant, scale = (T)halved.scale;
+static void map_channel(const ty_channel_lines *lines, const ty_column_maps *maps) {
+  const T mean = *(const T *)maps->mean, of_x = *(const T *)maps->of_x, constant = *(const T *)maps->constant,
+          scale = *(const T *)maps->scale;
   ON_LINES(map_lines, &mean, &of_x, &constant, &scale, 0);
 }
 

@@ -6,8 +6,6 @@
 #include "cpu/cpu.h"
 #include "cpu/elementwise/mapping.h"
 
-#include <string.h>
-
 enum { SHORT_ROW = 32, FEW_COLUMNS = 8, MAX_POSITIONS = 1024, ROWS_PER_LOAD = 4 };
 enum { TASKS_PER_THREAD = 8, NARROWEST_GROUP_BYTES = 4096 };
 
@@ -32,15 +30,22 @@ typedef struct {
   int64_t indices[MAX_POSITIONS]; /* in the run, from 0 */
 } folds;
 
+static bool is_widened(const ty_reduce_plan *plan) {
+  return (plan->dtype == TY_BFLOAT16 || plan->dtype == TY_FLOAT32) && plan->dtype != plan->math &&
+         ty_is_float(plan->math);
+}
+
+static ty_op_id op_of_term(const ty_reduce_plan *plan) { return plan->term.is_used ? plan->term.op : TY_OP_copy; }
+
 static bool has_own_loop(const ty_reduce_plan *plan) {
-  ty_op_id op = plan->term.op;
-  return plan->term.is_used && plan->fold == TY_FOLD_SUM &&
-         (op == TY_OP_squared || op == TY_OP_abs || op == TY_OP_zero_for_nan);
+  ty_op_id op = op_of_term(plan);
+  if (op == TY_OP_copy) return is_widened(plan) && (plan->fold == TY_FOLD_SUM || plan->fold == TY_FOLD_PRODUCT);
+  return plan->fold == TY_FOLD_SUM && (op == TY_OP_squared || op == TY_OP_abs || op == TY_OP_zero_for_nan);
 }
 
 static bool is_readable(const ty_reduce_plan *plan, int64_t step) {
   if (step != ty_size_of(plan->dtype)) return false;
-  if (has_own_loop(plan)) return plan->dtype == plan->math || plan->dtype == TY_BFLOAT16 || plan->dtype == TY_FLOAT32;
+  if (has_own_loop(plan)) return plan->dtype == plan->math || is_widened(plan);
   return plan->dtype == plan->math && !plan->term.is_used;
 }
 
@@ -92,7 +97,7 @@ static void fold_by_rows(const reduce_job *job, const task *work, term_tiles *ti
     ty_dtype dtype = make_readable(job, work, row, &rows, extent, &buffer, tiles);
     char *values = result->values.bytes + row * ty_size_of(plan->math);
     if (has_own_loop(plan))
-      job->loops->sum_terms(&(ty_term_sums){plan->term.op, dtype, true, rows, extent, values});
+      job->loops->fold_terms(&(ty_term_folds){plan->fold, op_of_term(plan), dtype, true, true, rows, extent, values});
     else
       job->loops->fold_rows(plan->fold, values, plan->positions ? &result->indices[row] : NULL, &rows, extent);
   }
@@ -105,13 +110,13 @@ static void fold_by_columns(const reduce_job *job, const task *work, term_tiles 
   ty_column_folds columns = {result->values.bytes, plan->positions ? rows : NULL, 0};
   int64_t height = is_readable(plan, plan->inner.stride) ? work->length : job->capacity / job->group_size;
   if (height < work->length) height -= height % ROWS_PER_LOAD;
-  if (has_own_loop(plan)) memset(columns.values, 0, (size_t)(work->count * ty_size_of(plan->math)));
   while (columns.height < work->length) {
     ty_extent extent = {work->count, ty_min(height, work->length - columns.height)};
     ty_grid grid = {(char *)work->data + columns.height * plan->along.stride, plan->inner.stride, plan->along.stride};
     ty_dtype dtype = make_readable(job, work, 0, &grid, extent, &buffer, tiles);
     if (has_own_loop(plan)) {
-      job->loops->sum_terms(&(ty_term_sums){plan->term.op, dtype, false, grid, extent, columns.values});
+      job->loops->fold_terms(&(ty_term_folds){plan->fold, op_of_term(plan), dtype, false, columns.height == 0, grid,
+                                              extent, columns.values});
       columns.height += extent.height;
     } else {
       job->loops->fold_columns(plan->fold, &columns, &grid, extent);

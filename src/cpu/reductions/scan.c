@@ -14,6 +14,8 @@ typedef struct {
   int64_t part_size, parts; /* the groups of columns of each outer index */
 } scan_job;
 
+static bool wraps(const ty_scan_plan *plan) { return plan->fold == TY_FOLD_SUM || plan->fold == TY_FOLD_PRODUCT; }
+
 /* ---- Tiles, which begin at element `first` and whose rows are `apart` elements from each other ---- */
 
 static ty_grid grid_in(const char *array, ty_dtype dtype, int64_t first, int64_t apart) {
@@ -38,10 +40,14 @@ static void scan_tile(const scan_job *job, int64_t first, ty_extent extent, ty_r
   ty_grid in = read_tile(plan, first, apart, extent, &read);
   ty_grid result = grid_in(plan->result, plan->result_dtype, first, apart);
   ty_grid out = plan->result_dtype == plan->math ? result : ty_packed(written.bytes, plan->math, extent);
+  int64_t unwanted[TY_TILE_BYTES / sizeof(float)];
   if (columns)
     job->loops->scan_columns(plan->fold, columns, &out, &in, extent);
-  else
+  else if (wraps(plan))
     job->loops->scan_rows(plan->fold, row, out.data, in.data, extent);
+  else
+    job->loops->scan_extremes(plan->fold, row, out.data, plan->positions ? plan->positions + first : unwanted, in.data,
+                              extent);
   if (out.data != result.data) ty_store_tile(&result, plan->result_dtype, &out, plan->math, extent);
 }
 
@@ -165,13 +171,12 @@ static bool is_cut_into_runs(const ty_scan_plan *plan) {
   return plan->fold == TY_FOLD_SUM && plan->sizes.outer < few && plan->sizes.along >= LEAST_RUNS * RUN_LENGTH;
 }
 
-bool ty_cpu_supports_scan(const ty_scan_plan *plan) { return !plan->positions; }
+bool ty_cpu_supports_scan(const ty_scan_plan *plan) { return !plan->positions || plan->sizes.inner == 1; }
 
 ty_status ty_cpu_scan(const ty_queue *queue, const ty_scan_plan *plan) {
   (void)queue;
   ty_around_axis sizes = plan->sizes;
-  bool wraps = plan->fold == TY_FOLD_SUM || plan->fold == TY_FOLD_PRODUCT;
-  scan_job job = {plan, wraps ? ty_loops_for_wrapping(plan->math) : ty_loops_for(plan->math),
+  scan_job job = {plan, wraps(plan) ? ty_loops_for_wrapping(plan->math) : ty_loops_for(plan->math),
                   TY_TILE_BYTES / ty_max(ty_size_of(plan->dtype), ty_size_of(plan->math))};
   if (sizes.inner > 1) {
     scan_by_columns(&job);

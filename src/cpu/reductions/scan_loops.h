@@ -71,38 +71,53 @@ FORMULA void sum_doubles(ty_running *running, int64_t count, T *out, const T *in
   running->error = errors_before[0];
 }
 
-/* An extreme seldom changes, so a branch is quicker than waiting for each comparison. */
-FORMULA void running_extremes(int fold, ty_running *running, int64_t count, T *restrict out, const T *restrict in) {
-  T best = (T)CARRIED_IN(running);
-  for (int64_t i = 0; i < count; i++) {
-    if (!(fold == TY_FOLD_MIN ? in[i] > best : in[i] < best)) best = fold_pair(fold, best, in[i]);
-    out[i] = best;
-  }
-  CARRIED_IN(running) = (running_value)best;
-}
-
 FORMULA void running_rows(int fold, ty_running *running, T *restrict out, const T *restrict in, ty_extent extent) {
   ty_running start = *running, now = start;
   int64_t in_fours = fold == TY_FOLD_SUM && T_IS_FLOAT ? extent.width - extent.width % 4 : 0;
   for (int64_t y = 0; y < extent.height; y++, in += extent.width, out += extent.width) {
     now = start;
-    if (fold == TY_FOLD_MIN || fold == TY_FOLD_MAX) {
-      running_extremes(fold, &now, extent.width, out, in);
-      continue;
-    }
     if (in_fours > 0) tracks_error(fold) ? sum_doubles(&now, in_fours, out, in) : sum_floats(&now, in_fours, out, in);
+#pragma GCC unroll 4
     for (int64_t i = in_fours; i < extent.width; i++) out[i] = advance(fold, &CARRIED_IN(&now), &now.error, in[i]);
   }
   *running = now;
 }
 
 static void scan_rows(int fold, ty_running *running, void *out, const void *in, ty_extent extent) {
-  switch (fold) {
-  case TY_FOLD_SUM: running_rows(TY_FOLD_SUM, running, out, in, extent); break;
-  case TY_FOLD_PRODUCT: running_rows(TY_FOLD_PRODUCT, running, out, in, extent); break;
-  case TY_FOLD_MIN: running_rows(TY_FOLD_MIN, running, out, in, extent); break;
-  default: running_rows(TY_FOLD_MAX, running, out, in, extent);
+  if (fold == TY_FOLD_SUM)
+    running_rows(TY_FOLD_SUM, running, out, in, extent);
+  else
+    running_rows(TY_FOLD_PRODUCT, running, out, in, extent);
+}
+
+/* Of equal elements and of NaNs, the last gives the position. Only NaN takes a branch, as in short rows an extreme
+ * changes too often to predict. */
+FORMULA void running_extremes(int fold, ty_running *running, T *restrict out, int64_t *restrict positions,
+                              const T *restrict in, ty_extent extent) {
+  const ty_running start = *running;
+  for (int64_t at = 0; at < extent.width * extent.height;) {
+    T best = (T)CARRIED_IN(&start);
+    int64_t last = start.position;
+    for (int64_t own = start.count + 1; own <= start.count + extent.width; own++, at++) {
+      T element = in[at];
+      if (__builtin_expect(T_IS_FLOAT && isunordered((double)best, (double)element), false)) {
+        if (is_nan(element)) best = element, last = own;
+      } else {
+        last += -(int64_t)(fold == TY_FOLD_MIN ? element <= best : element >= best) & (own - last);
+        best = (fold == TY_FOLD_MIN ? best < element : best > element) ? best : element;
+      }
+      out[at] = best, positions[at] = last;
+    }
+    CARRIED_IN(running) = (running_value)best, running->position = last, running->count = start.count + extent.width;
   }
+}
+
+static void scan_extremes(int fold, ty_running *running, void *out, int64_t *positions, const void *in,
+                          ty_extent extent) {
+  if (fold == TY_FOLD_MIN)
+    running_extremes(TY_FOLD_MIN, running, out, positions, in, extent);
+  else
+    running_extremes(TY_FOLD_MAX, running, out, positions, in, extent);
 }
 
 static void add_up(ty_running *total, int64_t count, const void *terms) {

@@ -67,7 +67,7 @@ static ty_status length_of(const statistic *s, ty_operand origin, const ty_tenso
 
   ty_tensor *largest, *totals;
   if (!s->job->stream && !ty_is_compiling()) {
-    const ty_term *unscaled = mean ? TERM(scaled_square, origin, centre, REAL(1)) : TERM(squared);
+    const ty_term *unscaled = mean ? TERM(squared_deviation, origin, centre) : TERM(squared);
     TY_TRY(fold(s, (ty_folding){TY_FOLD_SUM, TY_FLOAT64, divisor, .takes_root = true, unscaled}, &totals));
     if (needed_no_scale(totals)) return ty_run_copy(s->job, &s->result, totals);
   }
@@ -90,7 +90,7 @@ static ty_status divided_spread(const statistic *s, double divisor, bool takes_r
   TY_TRY(fold(s, (ty_folding){TY_FOLD_SUM, TY_FLOAT64, count_of(s), .term = folding.term}, &mean));
   if (takes_root && s->tensor->dtype == TY_FLOAT64) return length_of(s, origin, mean, divisor);
   folding.fold = TY_FOLD_SUM;
-  folding.term = TERM(scaled_square, origin, TY_TENSOR(mean), REAL(1));
+  folding.term = TERM(squared_deviation, origin, TY_TENSOR(mean));
   return fold_into(s, folding, &s->result);
 }
 
@@ -114,7 +114,8 @@ static ty_status root_of_powers(const statistic *s) {
     TY_TRY(fold(s, (ty_folding){p > 0 ? TY_FOLD_MAX : TY_FOLD_MIN, s->math, .term = TERM(abs)}, &extreme));
   ty_operand scale = {extreme, ty_real(1)};
   ty_dtype math = p > 1 && p <= ty_dtypes[s->math].largest ? s->math : TY_FLOAT64;
-  TY_TRY(fold(s, (ty_folding){TY_FOLD_SUM, math, .term = TERM(relative_power, REAL(p), scale)}, &totals));
+  const ty_term *power = p == 3 ? TERM(relative_cube, scale) : TERM(relative_power, REAL(p), scale);
+  TY_TRY(fold(s, (ty_folding){TY_FOLD_SUM, math, .term = power}, &totals));
   return finish(s, TERM(absolute_root, REAL(p), scale), totals);
 }
 

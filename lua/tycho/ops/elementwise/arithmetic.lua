@@ -137,7 +137,8 @@ op "reciprocal" {
 local SLOPES_OF_POWERS = {
   [0] = function(_, _) return nil end, function(g, _) return g end,
   internal.square_by_base, internal.cube_by_base, internal.fourth_power_by_base,
-  [-1] = internal.inverse_by_base, [0.5] = internal.root_by_base,
+  [-1] = internal.inverse_by_base, [-2] = internal.inverse_square_by_base,
+  [0.5] = internal.root_by_base, [-0.5] = internal.inverse_root_by_base, [1.5] = internal.root_of_cube_by_base,
 }
 
 op "pow" {
@@ -181,9 +182,29 @@ op "internal.inverse_by_base" {
   parameters = "g, a", formula = function(g, a) return -g / a / a end,
 }
 
+op "internal.inverse_square_by_base" {
+  "Gives the gradient of a ^ -2.",
+  parameters = "g, a", formula = function(g, a) return g / a / a / a * -2 end,
+}
+
+-- To a fractional power, -0 counts as 0 and minus infinity as infinity.
+local function as_base(a)
+  return a:isinf():where(a:abs(), a + 0)
+end
+
 op "internal.root_by_base" {
   "Gives the gradient of a ^ 0.5.",
-  parameters = "g, a", formula = function(g, a) return g / (a:isinf():where(a:abs(), a + 0):sqrt() * 2) end,
+  parameters = "g, a", formula = function(g, a) return g / (as_base(a):sqrt() * 2) end,
+}
+
+op "internal.inverse_root_by_base" {
+  "Gives the gradient of a ^ -0.5.",
+  parameters = "g, a", formula = function(g, a) return g / (as_base(a):sqrt() * -2) / as_base(a) end,
+}
+
+op "internal.root_of_cube_by_base" {
+  "Gives the gradient of a ^ 1.5.",
+  parameters = "g, a", formula = function(g, a) return g * (as_base(a):sqrt() * 1.5) end,
 }
 
 -- In float32, a ^ (b - 1) could overflow, and b - 1 could round.

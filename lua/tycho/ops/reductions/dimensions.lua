@@ -59,6 +59,7 @@ function dimensions.of_norm(g, tensor, result, dims, p, input_shape)
   end
   local norm = dimensions.wide_result(result, tensor, tensor.norm, dims, {p = p})
   if p == 2 then return internal.times_direction(kept(g, dims, input_shape), tensor, 0, norm) end
+  if p == 3 then return internal.times_signed_square(kept(g, dims, input_shape), tensor, norm) end
   return internal.norm_by_input(kept(g, dims, input_shape), tensor, norm, p - 1)
 end
 

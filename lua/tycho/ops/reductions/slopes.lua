@@ -54,6 +54,15 @@ op "internal.times_sign" {
   parameters = "g, a", formula = function(g, a) return g * a:sign() end,
 }
 
+op "internal.times_signed_square" {
+  "Gives the gradient of the norm of order 3.",
+  parameters = "g, a, norm",
+  formula = function(g, a, norm)
+    local ratio = over_length(a, norm)
+    return ratio:eq(0):where(0, g * ratio * ratio:abs())
+  end,
+}
+
 op "internal.norm_by_input" {
   "Gives the gradient of a norm, whose order is `power` + 1.",
   parameters = "g, a, norm, power",

@@ -8,13 +8,17 @@ local ty = core.functions
 
 -- ---- Medians and quantiles ----
 
--- Also gives the dimension that was sorted. Without one, the tensor is first made a vector.
-local function sort_along(tensor, dim)
+-- Gives a function that reads the elements of some ranks, from 1, into a new first dimension, and the number of ranks.
+-- Only what it reads has a gradient.
+local function reader_of_ranks(tensor, dim)
   if dim == nil then tensor, dim = tensor:flatten(), 1 end
-  local values, positions = tensor:sort(dim)
-  if values:dim() == 0 then return values:view(1), positions:view(1), 1 end
-  if values:size(dim) == 0 then checks.refuse("there are no elements to choose from in shape %s", tensor:shape()) end
-  return values, positions, dim < 0 and dim + values:dim() + 1 or dim
+  local positions = tensor:argsort(dim)
+  if tensor:dim() == 0 then tensor, positions, dim = tensor:view(1), positions:view(1), 1 end
+  if tensor:size(dim) == 0 then checks.refuse("there are no elements to choose from in shape %s", tensor:shape()) end
+  local order = {tools.resolved(dim, tensor:shape())}
+  for own = 1, tensor:dim() - 1 do order[own + 1] = own < order[1] and own or own + 1 end
+  return function(ranks) return tensor:gather(dim, positions:index_select(dim, ranks)):permute(order) end,
+    tensor:size(dim)
 end
 
 local function reduced_shape(tensor, dim, keepdim)
@@ -70,10 +74,10 @@ local function read_shares(q)
 end
 
 -- lerp meets equal ends exactly, but needs the distance between them to be finite.
-local function read_between(sorted, places)
-  local function at(whole) return sorted:index_select(1, whole:to("int64") + 1):to("float64") end
+local function read_between(read, places)
+  local function at(whole) return read(whole:to("int64") + 1):to("float64") end
   local low, high, weights = at(places:floor()), at(places:ceil()), places % 1
-  for _ = 2, sorted:dim() do weights = weights:unsqueeze(-1) end
+  for _ = 2, low:dim() do weights = weights:unsqueeze(-1) end
   local inner = weights:eq(0):where(0.5, weights)
   return (high - low):isfinite():where(low:lerp(high, weights), low * (1 - inner) + high * inner)
 end
@@ -87,14 +91,13 @@ op "quantile" {
   },
   lua = function(tensor, q, dim, keepdim, interpolation)
     local places, is_list = read_shares(q)
-    local values, _, along = sort_along(tensor, dim)
-    local order, shape = {along}, reduced_shape(tensor, dim, keepdim)
-    for own = 1, values:dim() - 1 do order[own + 1] = own < along and own or own + 1 end
-    local sorted = values:permute(order)
-    for i, share in ipairs(places) do places[i] = INTERPOLATIONS[interpolation](share * (#sorted - 1)) end
-    local found = read_between(sorted, ty.tensor(places, {dtype = "float64", device = tensor:device()}))
+    local read, count = reader_of_ranks(tensor, dim)
+    local shape, device = reduced_shape(tensor, dim, keepdim), tensor:device()
+    for i, share in ipairs(places) do places[i] = INTERPOLATIONS[interpolation](share * (count - 1)) end
+    local found = read_between(read, ty.tensor(places, {dtype = "float64", device = device}))
     if is_list then table.insert(shape, 1, #places) end
-    return sorted:select(1, -1):isnan():where(0 / 0, found):to(tools.float_dtype(tensor)):view(shape)
+    local has_nan = read(ty.full({1}, count, {dtype = "int64", device = device})):isnan()
+    return has_nan:where(0 / 0, found):to(tools.float_dtype(tensor)):view(shape)
   end,
   samples = {{"a:quantile(0.3), a:quantile({0, 0.6}, -1, {keepdim = true})", {2, 3, 4}}},
 }
