@@ -5,6 +5,7 @@
 #include "cpu/row_loops.h"
 #include "plans/elementwise/chain.h"
 #include "plans/indexing/index.h"
+#include "plans/linalg/factor.h"
 #include "plans/products/cdist_gradient.h"
 
 /* Rows of elements: `step` bytes from one element to the next, and `pitch` bytes from one row to the next. */
@@ -63,6 +64,8 @@ typedef struct {
 
 /* The most rows of a block or a part. */
 enum { TY_PRODUCT_ROWS = 192, TY_CDIST_ROWS = 64 };
+/* The columns that are reflected together. */
+enum { TY_BAND_COLUMNS = 4 };
 
 typedef struct {
   ty_map_loop *map[TY_OP_COUNT]; /* NULL where the operation does not take T */
@@ -103,6 +106,15 @@ typedef struct {
   /* Floats only. Each takes one block of the result, of at most TY_CDIST_ROWS rows. */
   void (*measure_distances)(const ty_cdist_plan *plan, const ty_matrix_part *part);
   void (*add_up_slopes)(const ty_cdist_gradient_plan *plan, const ty_matrix_part *part);
+
+  /* Floats only, for one matrix of a plan with `exponents`. `shifts` has a T for each column of b. */
+  void (*equilibrate)(const ty_factor_plan *one);
+  void (*scale_sides)(const ty_factor_plan *one, void *shifts);
+  void (*unscale_solutions)(const ty_factor_plan *one, const void *shifts);
+  /* Floats only: LU or Cholesky. The room is 64 bytes for each element of one a and one b. */
+  void (*factor_small)(const ty_factor_plan *plan, void *room);
+  /* Floats only: QR. The room is a band, and a column for each reflection, all rounded up to 64 bytes. */
+  void (*factor_by_reflections)(const ty_factor_plan *one, void *room);
 
   /* Floats only. find_maxima gives for each window, and a few more, the place in the plane of its first maximum or
    * last NaN. */

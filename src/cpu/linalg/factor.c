@@ -1,7 +1,9 @@
-/* Factorizations by LAPACK. A batch is shared out among the threads, and a lone large matrix is left to the library's.
- */
+/* Factorizations by LAPACK, or by our own loops where its calls would cost more than their arithmetic. A batch is shared
+ * out among the threads, and a lone large matrix is left to the library's. */
 #include "base/threads.h"
 #include "cpu/cpu.h"
+#include "cpu/floats.h"
+#include "cpu/loops.h"
 #include "cpu/openblas.h"
 
 #include <limits.h>
@@ -20,16 +22,34 @@ enum {
 enum { CALL_COST = 2048, WORK_PER_THREAD = 1 << 17, LARGE_MATRIX = 1 << 22 };
 /* The most columns that LAPACK takes at a time. */
 enum { PANEL = 64 };
+/* The most that our own loops take: the sides of a and b for LU and Cholesky, and for QR the rows and the elements of
+ * the reflections. Longer sums would drift in float32, and more reflections would leave the cache. */
+enum { SMALL_SIDE = 32, MOST_REFLECTED_ROWS = 1 << 13, MOST_REFLECTED = 1 << 17 };
+enum { WIDEST_VECTOR = 64 }; /* in bytes */
 
 #define LAPACK(name, ...) TY_ROUTINE(p, , name##_, __VA_ARGS__)
 
 typedef struct {
   char *reals;
   int *integers;
+  char *shifts;
   int room, integer_room; /* in elements */
 } workspace;
 
-/* ---- One matrix ---- */
+static bool is_small(const ty_factor_plan *p) {
+  return (p->method == TY_LU || p->method == TY_CHOLESKY) && p->n <= SMALL_SIDE && p->columns <= SMALL_SIDE;
+}
+
+static bool suits_reflections(const ty_factor_plan *p) {
+  return p->method == TY_QR && p->m <= MOST_REFLECTED_ROWS && p->m * ty_min(p->m, p->n) <= MOST_REFLECTED;
+}
+
+static int64_t widest_lanes(const ty_factor_plan *p) { return WIDEST_VECTOR / ty_size_of(p->dtype); }
+
+/* How many matrices are factored side by side. */
+static int64_t together(const ty_factor_plan *p) { return is_small(p) ? widest_lanes(p) : 1; }
+
+/* ---- One matrix, by LAPACK ---- */
 
 static void substitute(const ty_factor_plan *p) {
   int rows = p->is_right ? p->columns : p->n, columns = p->is_right ? p->n : p->columns;
@@ -38,7 +58,26 @@ static void substitute(const ty_factor_plan *p) {
              rows, columns, 1, p->a, p->n, p->b, rows);
 }
 
+/* With no zero on the diagonal. Most other matrices show it at their second element. */
+static bool is_upper_triangle(const ty_factor_plan *p) {
+  for (int64_t column = 0; column < p->n; column++)
+    for (int64_t row = column; row < p->n; row++)
+      if ((ty_load_float(p->dtype, p->a, column * p->n + row) == 0) == (row == column)) return false;
+  return true;
+}
+
+/* An upper triangle is its own U. The gradients of qr and cholesky solve by one. */
+static void solve_triangle(ty_factor_plan p) {
+  for (int row = 0; row < p.n; row++) p.pivots[row] = row + 1;
+  p.upper = true;
+  if (p.b) substitute(&p);
+}
+
 static void lu(const ty_factor_plan *p) {
+  if (!p->is_factored && !p->transposes && is_upper_triangle(p)) {
+    solve_triangle(*p);
+    return;
+  }
   if (!p->is_factored) LAPACK(getrf, &p->n, &p->n, p->a, &p->n, p->pivots, p->info);
   if (p->b && *p->info == 0)
     LAPACK(getrs, p->transposes ? "T" : "N", &p->n, &p->columns, p->a, &p->n, p->pivots, p->b, &p->n, p->info, 1);
@@ -52,7 +91,7 @@ static void qr(const ty_factor_plan *p, const workspace *w) {
   LAPACK(orgqr, &p->m, &p->columns, &reflections, p->b, &p->m, p->values, w->reals, &w->room, p->info);
 }
 
-static void factor_one(const ty_factor_plan *p, const workspace *w) {
+static void call_lapack(const ty_factor_plan *p, const workspace *w) {
   const int *n = &p->n;
   switch (p->method) {
   case TY_TRIANGULAR: substitute(p); break;
@@ -63,8 +102,37 @@ static void factor_one(const ty_factor_plan *p, const workspace *w) {
     LAPACK(syevd, "V", "L", n, p->a, n, p->values, w->reals, &w->room, w->integers, &w->integer_room, p->info, 1, 1);
     break;
   case TY_SVD:
-    LAPACK(gesdd, "A", n, n, p->a, n, p->values, p->b, n, p->right, n, w->reals, &w->room, w->integers, p->info, 1);
+    LAPACK(gesdd, p->b ? "A" : "N", n, n, p->a, n, p->values, p->b, n, p->right, n, w->reals, &w->room, w->integers,
+           p->info, 1);
   }
+}
+
+/* ---- As many matrices as go together ---- */
+
+static void scale_systems(const ty_factor_plan *p, char *shifts) {
+  for (int64_t index = 0; index < p->batches; index++) {
+    ty_factor_plan one = ty_some_matrices(p, index, 1);
+    if (!p->is_factored) ty_loops_for(p->dtype)->equilibrate(&one);
+    if (p->b) ty_loops_for(p->dtype)->scale_sides(&one, shifts + index * p->columns * ty_size_of(p->dtype));
+  }
+}
+
+static void unscale_systems(const ty_factor_plan *p, const char *shifts) {
+  for (int64_t index = 0; index < p->batches; index++) {
+    ty_factor_plan one = ty_some_matrices(p, index, 1);
+    ty_loops_for(p->dtype)->unscale_solutions(&one, shifts + index * p->columns * ty_size_of(p->dtype));
+  }
+}
+
+static void factor_together(const ty_factor_plan *p, const workspace *w) {
+  if (p->exponents) scale_systems(p, w->shifts);
+  if (is_small(p))
+    ty_loops_for(p->dtype)->factor_small(p, w->reals);
+  else if (suits_reflections(p))
+    ty_loops_for(p->dtype)->factor_by_reflections(p, w->reals);
+  else
+    call_lapack(p, w);
+  if (p->exponents && p->b) unscale_systems(p, w->shifts);
 }
 
 /* LAPACK's documented minimum, plus room for panels. Its workspace query is not used, as that answers in a float, which
@@ -74,6 +142,8 @@ static workspace size_workspace(const ty_factor_plan *p) {
   if (p->method == TY_QR) room = ty_min(panels, ty_max(n, p->columns) * p->m);
   if (p->method == TY_EIGH) room = 2 * n * n + 6 * n + 1 + panels + PANEL * (PANEL + 1);
   if (p->method == TY_SVD) room = 4 * n * n + 7 * n + 2 * panels + PANEL * (PANEL + 1);
+  if (is_small(p)) room = n * (n + p->columns) * widest_lanes(p);
+  if (suits_reflections(p)) room = (TY_BAND_COLUMNS + ty_min(p->m, n)) * (p->m + widest_lanes(p));
   bool iterates = p->method == TY_EIGH || p->method == TY_SVD;
   return (workspace){.room = (int)ty_min(room, INT_MAX), .integer_room = iterates ? 8 * p->n : 0};
 }
@@ -93,30 +163,40 @@ static void factor_shares(void *context, int64_t begin, int64_t end) {
   if (all->memory) {
     w.reals = all->memory + begin * all->bytes_each;
     w.integers = (int *)(w.reals + (int64_t)w.room * ty_size_of(all->plan->dtype));
+    w.shifts = (char *)(w.integers + w.integer_room);
   }
-  int64_t count = all->plan->batches, each = ty_ceil_div(count, all->shares);
-  for (int64_t index = begin * each; index < ty_min(end * each, count); index++) {
-    ty_factor_plan one = ty_some_matrices(all->plan, index, 1);
-    factor_one(&one, &w);
+  int64_t count = all->plan->batches, step = together(all->plan);
+  int64_t each = ty_ceil_div(count, all->shares * step) * step, last = ty_min(end * each, count);
+  for (int64_t index = begin * each; index < last; index += step) {
+    ty_factor_plan some = ty_some_matrices(all->plan, index, ty_min(step, last - index));
+    factor_together(&some, &w);
   }
 }
 
-static void factor_all(void *context) {
+static void factor_with_openblas(void *context) {
   batch *all = context;
   all->shares = ty_min(all->shares, ty_openblas_callers());
   ty_parallel(all->shares, 1, factor_shares, all);
+}
+
+static int64_t bytes_of_workspace(const ty_factor_plan *p, const workspace *w) {
+  int64_t reals = w->room + (p->exponents ? together(p) * p->columns : 0);
+  int64_t bytes = reals * ty_size_of(p->dtype) + w->integer_room * (int64_t)sizeof(int);
+  return (int64_t)ty_round_up((size_t)bytes, WIDEST_VECTOR);
 }
 
 ty_status ty_cpu_factor(const ty_queue *queue, const ty_factor_plan *plan) {
   (void)queue;
   double columns = (double)plan->columns + (plan->is_factored ? 0 : plan->n);
   double each = (double)plan->m * (double)ty_min(plan->m, plan->n) * columns + CALL_COST;
-  bool threaded = each >= LARGE_MATRIX && plan->batches < ty_threads();
+  bool is_own = is_small(plan) || suits_reflections(plan);
+  bool threaded = !is_own && each >= LARGE_MATRIX && plan->batches < ty_threads();
   int64_t worthwhile = (int64_t)((double)plan->batches * each / WORK_PER_THREAD) + 1;
-  batch all = {plan, threaded ? 1 : ty_min(ty_min(plan->batches, ty_threads()), worthwhile),
-               .sizes = size_workspace(plan)};
-  int64_t bytes = (int64_t)all.sizes.room * ty_size_of(plan->dtype) + all.sizes.integer_room * (int64_t)sizeof(int);
-  all.bytes_each = (int64_t)ty_round_up((size_t)bytes, 64);
-  if (bytes > 0) TY_TRY(ty_scratch(all.shares * all.bytes_each, &all.memory));
-  return ty_with_openblas(threaded, factor_all, &all);
+  int64_t most = ty_min(ty_ceil_div(plan->batches, together(plan)), ty_threads());
+  batch all = {plan, threaded ? 1 : ty_min(most, worthwhile), .sizes = size_workspace(plan)};
+  all.bytes_each = bytes_of_workspace(plan, &all.sizes);
+  if (all.bytes_each > 0) TY_TRY(ty_scratch(all.shares * all.bytes_each, &all.memory));
+  if (!is_own) return ty_with_openblas(threaded, factor_with_openblas, &all);
+  ty_parallel(all.shares, 1, factor_shares, &all);
+  return TY_OK;
 }

@@ -13,6 +13,9 @@
 #include "cpu/elementwise/quick_loops.h"
 #include "cpu/indexing/accumulate_loops.h"
 #include "cpu/indexing/index_loops.h"
+#include "cpu/linalg/reflection_loops.h"
+#include "cpu/linalg/scaling_loops.h"
+#include "cpu/linalg/small_loops.h"
 #include "cpu/loops/conversions.h"
 #include "cpu/loops/moves.h"
 #include "cpu/normalization/batch_norm_loops.h"
@@ -47,6 +50,11 @@ const ty_loops JOIN(JOIN(ty_loops_, ISA), JOIN(_, ELEMENT)) = {
     .softmax_columns = softmax_columns,
     .measure_distances = measure_distances,
     .add_up_slopes = add_up_slopes,
+    .equilibrate = equilibrate,
+    .scale_sides = scale_sides,
+    .unscale_solutions = unscale_solutions,
+    .factor_small = factor_small,
+    .factor_by_reflections = factor_by_reflections,
 #endif
     .accumulate = T_IS_FLOAT || T_IS_UNSIGNED ? accumulate : NULL,
     .add_groups = T_IS_FLOAT && T_BITS == 64 ? add_groups : NULL,

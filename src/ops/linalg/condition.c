@@ -17,6 +17,7 @@ static ty_status solve_again(const ty_factors *f, const ty_tensor *column, bool 
   ty_factors again = *f;
   again.plan.is_factored = true;
   again.plan.transposes = transposes;
+  again.plan.exponents = again.plan.scaled = NULL;
   TY_TRY(ty_add_columns(&again, 1));
   ty_tensor spread = *column;
   ty_broadcast_view(&spread, &again.b.shape);

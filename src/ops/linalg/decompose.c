@@ -41,9 +41,10 @@ static ty_status factor_symmetric(const ty_job *job, ty_factoring method, ty_fac
 static ty_status cholesky(ty_job *job) {
   ty_factors f;
   TY_TRY(factor_symmetric(job, TY_CHOLESKY, &f));
-  ty_tensor transposed = ty_transposed(f.a);
-  if (*(const bool *)job->call->arguments) return ty_triu(&transposed, 0, job->out, &job->result);
-  return ty_tril(&f.a, 0, job->out, &job->result);
+  bool upper = *(const bool *)job->call->arguments;
+  ty_tensor factor = upper ? ty_transposed(f.a) : f.a;
+  if (ty_is_on_cpu(&factor)) return ty_deliver(job, &factor); /* which leaves the zeros of the other triangle alone */
+  return (upper ? ty_triu : ty_tril)(&factor, 0, job->out, &job->result);
 }
 
 ty_status ty_cholesky(const ty_tensor *a, bool upper, ty_tensor *out, ty_tensor **result) {
@@ -75,7 +76,7 @@ static ty_status fill_with_identity(const ty_job *job, const ty_tensor *matrices
 static ty_status give_r(const ty_factors *f, int64_t rows, ty_tensor **r) {
   ty_tensor kept = f->a, *scaled;
   ty_slice_axis(&kept, f->batch.ndim, 0, rows, 1);
-  TY_TRY(TY_APPLY_INTO(mul, &kept, TY_TENSOR(&kept), TY_TENSOR(f->scale)));
+  if (!ty_is_known_to_be_one(f->scale)) TY_TRY(TY_APPLY_INTO(mul, &kept, TY_TENSOR(&kept), TY_TENSOR(f->scale)));
   TY_TRY(ty_nan_unless_finite(f, &kept, &scaled));
   return ty_triu(scaled, 0, NULL, r);
 }

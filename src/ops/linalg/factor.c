@@ -1,5 +1,7 @@
 #include "ops/linalg/factor.h"
 
+#include "cpu/floats.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -28,6 +30,13 @@ ty_status ty_check_square_matrices(const ty_tensor *a) {
   return TY_REFUSE("expected square matrices, got shape %s", ty_shape_text(&a->shape).text);
 }
 
+ty_status ty_check_iterated_order(int64_t order) {
+  if (order <= LARGEST_ITERATED) return TY_OK;
+  return TY_REFUSE("a matrix of order %" PRId64 " is too large: the limit is %d", order, LARGEST_ITERATED);
+}
+
+/* ---- Right-hand sides ---- */
+
 ty_status ty_read_sides(const ty_tensor *a, const ty_tensor *b, ty_sides *sides) {
   ty_shape vectors = a->shape;
   vectors.ndim--;
@@ -40,6 +49,28 @@ ty_status ty_read_sides(const ty_tensor *a, const ty_tensor *b, ty_sides *sides)
                      ty_rows_of(&sides->b));
   ty_shape own_batch = ty_batch_of(&sides->b);
   return ty_broadcast(&sides->batch, &own_batch);
+}
+
+/* One matrix is factored once, and the batches of b, which lie one after the other, are more columns. */
+static bool can_share_factors(const ty_tensor *a, const ty_tensor *b) {
+  return ty_numel(a) == ty_rows_of(a) * ty_rows_of(a) && ty_numel(b) > 0 && ty_numel(b) <= TY_MAX_MATRIX_ELEMENTS;
+}
+
+ty_status ty_make_unknowns(const ty_job *job, const ty_tensor *a, const ty_sides *sides, ty_unknowns *x) {
+  int64_t n = ty_rows_of(a), columns = ty_columns_of(&sides->b);
+  ty_shape by_columns = ty_matrices_shape(sides->batch, columns, n);
+  ty_tensor *room;
+  TY_TRY(ty_temporary(job, &by_columns, a->dtype, &room));
+  bool shared = can_share_factors(a, room);
+  *x = (ty_unknowns){ty_transposed(*room), (int)(shared ? ty_numel(room) / n : columns),
+                     shared ? a->shape : ty_matrices_shape(sides->batch, n, n)};
+  return TY_OK;
+}
+
+ty_status ty_identity_for(const ty_job *job, const ty_tensor *squares, ty_tensor **identity) {
+  ty_arena *arena;
+  TY_TRY(ty_arena_default(job->device, false, &arena));
+  return ty_eye(ty_rows_of(squares), ty_rows_of(squares), squares->dtype, arena, identity);
 }
 
 /* ---- Factoring ---- */
@@ -69,25 +100,44 @@ static ty_status copy_matrices(ty_factors *f, const ty_tensor *a) {
   TY_TRY(ty_norm(a, (int64_t[]){-2, -1}, 2, true, INFINITY, NULL, &largest));
   TY_TRY(TY_APPLY(isfinite, &f->finite, TY_TENSOR(largest)));
   TY_TRY(column_major(f, f->plan.m, f->plan.n, &f->a));
-  TY_TRY(TY_APPLY_INTO(where, &f->a, TY_TENSOR(f->finite), TY_TENSOR(a), TY_NUMBER(ty_integer(0))));
+  if (ty_is_known_to_be_one(f->finite))
+    TY_TRY(ty_run_copy(f->job, &f->a, a));
+  else
+    TY_TRY(TY_APPLY_INTO(where, &f->a, TY_TENSOR(f->finite), TY_TENSOR(a), TY_NUMBER(ty_integer(0))));
   if (f->plan.method == TY_LU || f->plan.method == TY_CHOLESKY) return TY_OK;
   TY_TRY(TY_APPLY_INTO(where, largest, TY_TENSOR(f->finite), TY_TENSOR(largest), TY_NUMBER(ty_integer(1))));
   TY_TRY(choose_scale(f, largest));
+  if (ty_is_known_to_be_one(f->scale)) return TY_OK;
   return TY_APPLY_INTO(div, &f->a, TY_TENSOR(&f->a), TY_TENSOR(f->scale));
 }
 
-ty_status ty_begin_factors(const ty_job *job, ty_factoring method, const ty_tensor *a, ty_factors *f) {
+static ty_factors factors_of(const ty_job *job, ty_factoring method, const ty_tensor *a) {
   ty_shape batch = ty_batch_of(a);
   int m = (int)ty_rows_of(a), n = (int)ty_columns_of(a);
-  if ((method == TY_EIGH || method == TY_SVD) && n > LARGEST_ITERATED)
-    return TY_REFUSE("a matrix of order %d is too large: the limit is %d", n, LARGEST_ITERATED);
-  *f = (ty_factors){job, {method, a->dtype, ty_size_between(&batch, 0, batch.ndim), m, n}, batch};
-  TY_TRY(copy_matrices(f, a));
-  if (method == TY_LU) TY_TRY(one_for_each(f, 1, n, TY_INT32, &f->pivots));
-  if (f->scale) TY_TRY(one_for_each(f, 1, ty_min(m, n), a->dtype, &f->values));
-  if (method == TY_SVD) TY_TRY(column_major(f, n, n, &f->right));
+  return (ty_factors){job, {method, a->dtype, ty_size_between(&batch, 0, batch.ndim), m, n}, batch};
+}
+
+static ty_status add_arrays(ty_factors *f) {
+  const ty_factor_plan *plan = &f->plan;
+  if (plan->method == TY_LU) TY_TRY(one_for_each(f, 1, plan->n, TY_INT32, &f->pivots));
+  if (f->scale) TY_TRY(one_for_each(f, 1, ty_min(plan->m, plan->n), plan->dtype, &f->values));
+  if (plan->method == TY_SVD) TY_TRY(column_major(f, plan->n, plan->n, &f->right));
   TY_TRY(one_for_each(f, 1, 1, TY_INT32, &f->info));
-  return ty_run_fill(job, f->info, ty_integer(0));
+  return ty_run_fill(f->job, f->info, ty_integer(0));
+}
+
+ty_status ty_begin_factors(const ty_job *job, ty_factoring method, const ty_tensor *a, ty_factors *f) {
+  *f = factors_of(job, method, a);
+  if (method == TY_EIGH || method == TY_SVD) TY_TRY(ty_check_iterated_order(f->plan.n));
+  TY_TRY(copy_matrices(f, a));
+  return add_arrays(f);
+}
+
+ty_status ty_begin_unchecked_factors(const ty_job *job, const ty_tensor *a, ty_factors *f) {
+  *f = factors_of(job, TY_LU, a);
+  TY_TRY(column_major(f, f->plan.m, f->plan.n, &f->a));
+  TY_TRY(ty_run_copy(job, &f->a, a));
+  return add_arrays(f);
 }
 
 ty_status ty_add_columns(ty_factors *f, int64_t columns) {
@@ -157,6 +207,14 @@ ty_status ty_check_factors(const ty_factors *f) {
 
 /* ---- Results ---- */
 
+bool ty_is_known_to_be_one(const ty_tensor *tensor) {
+  if (!ty_is_at_hand(tensor)) return false;
+  const char *data = ty_address(tensor);
+  for (int64_t i = 0, count = ty_numel(tensor); i < count; i++)
+    if (tensor->dtype == TY_BOOL ? !data[i] : ty_load_float(tensor->dtype, data, i) != 1) return false;
+  return true;
+}
+
 ty_status ty_diagonals_of(const ty_factors *f, ty_tensor **diagonals) {
   TY_TRY(ty_diagonal(&f->a, 0, -2, -1, diagonals));
   ty_insert_axis(*diagonals, f->batch.ndim, 1, 0);
@@ -168,6 +226,7 @@ ty_status ty_along_rows(ty_reduction reduction, const ty_tensor *terms, ty_tenso
 }
 
 ty_status ty_nan_unless_finite(const ty_factors *f, const ty_tensor *computed, ty_tensor **result) {
+  if (ty_is_known_to_be_one(f->finite)) return ty_contiguous(computed, result);
   return TY_APPLY(where, result, TY_TENSOR(f->finite), TY_TENSOR(computed), TY_NUMBER(ty_real(NAN)));
 }
 

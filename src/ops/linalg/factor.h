@@ -49,8 +49,12 @@ ty_status ty_check_matrix_size(int64_t rows, int64_t columns);
 /* They must be float32 or float64. */
 ty_status ty_check_matrices(const ty_tensor *a);
 ty_status ty_check_square_matrices(const ty_tensor *a);
+/* For the shorter side of a matrix whose eigenvalues or singular values are wanted. */
+ty_status ty_check_iterated_order(int64_t order);
 
-/* The right-hand sides of a x = b. */
+/* ---- Right-hand sides ---- */
+
+/* Those of a x = b. */
 typedef struct {
   ty_tensor b;     /* as matrices */
   bool is_vectors; /* so the solution is to lose its last dimension */
@@ -59,10 +63,23 @@ typedef struct {
 
 ty_status ty_read_sides(const ty_tensor *a, const ty_tensor *b, ty_sides *sides);
 
+/* Room for the solutions, and how a plan is to see it. */
+typedef struct {
+  ty_tensor b;
+  int columns;
+  ty_shape matrices; /* what a must be broadcast to */
+} ty_unknowns;
+
+ty_status ty_make_unknowns(const ty_job *job, const ty_tensor *a, const ty_sides *sides, ty_unknowns *x);
+/* One matrix, of the order and dtype of `squares`. */
+ty_status ty_identity_for(const ty_job *job, const ty_tensor *squares, ty_tensor **identity);
+
 /* ---- Factoring, in this order ---- */
 
 /* Copies the matrices, and makes room for `values`, `pivots` and `info`. */
 ty_status ty_begin_factors(const ty_job *job, ty_factoring method, const ty_tensor *a, ty_factors *f);
+/* The same for a plan that will scale the matrices itself. They are copied as they are, and `finite` is not set. */
+ty_status ty_begin_unchecked_factors(const ty_job *job, const ty_tensor *a, ty_factors *f);
 /* Makes room for b, uninitialised. */
 ty_status ty_add_columns(ty_factors *f, int64_t columns);
 ty_status ty_run_factors(ty_factors *f);
@@ -71,11 +88,16 @@ ty_status ty_check_factors(const ty_factors *f);
 
 /* ---- Results ---- */
 
+/* Whether values can be read now, with no wait. An operation may then skip work that they show to be needless. */
+static inline bool ty_is_at_hand(const ty_tensor *tensor) { return ty_is_on_cpu(tensor) && !ty_is_compiling(); }
+/* Whether a contiguous tensor of bools or floats is at hand, and holds only ones. */
+bool ty_is_known_to_be_one(const ty_tensor *tensor);
+
 /* The diagonal of each factored matrix, as a row. */
 ty_status ty_diagonals_of(const ty_factors *f, ty_tensor **diagonals);
 /* Reduces the last dimension, and keeps it. */
 ty_status ty_along_rows(ty_reduction reduction, const ty_tensor *terms, ty_tensor **result);
-/* A copy of `computed`, with NaN for each matrix that was not finite. */
+/* `computed`, contiguous, and with NaN for each matrix that was not finite. */
 ty_status ty_nan_unless_finite(const ty_factors *f, const ty_tensor *computed, ty_tensor **result);
 /* A matmul that does not round to TF32, whatever is allowed. */
 ty_status ty_precise_matmul(const ty_tensor *a, const ty_tensor *b, ty_tensor **result);

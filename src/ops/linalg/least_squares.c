@@ -1,9 +1,9 @@
 /* lstsq, pinv and matrix_rank go through the singular values, in float64, so they are right for any shape and rank, on
- * every device.
+ * every device. Where it is sure that none would be dropped, they take the shorter way of full_rank.c.
  *
  * By default a singular value counts as 0 only if rounding can explain it. A fixed fraction of the largest value is
  * no safe cutoff: columns of very different scale, such as years and ones, give small values that are accurate. */
-#include "ops/linalg/factor.h"
+#include "ops/linalg/full_rank.h"
 
 #include <float.h>
 #include <math.h>
@@ -21,7 +21,8 @@ typedef struct {
   bool hermitian;
 } cutoff;
 
-/* The matrix is 2^`exponent` times `tall`, or its transpose. That is q r, where a square one has no q. */
+/* The matrix is 2^`exponent` times `tall`, or its transpose. That is q r, where a square one has no q. An exponent of NULL
+ * stands for 0. */
 typedef struct {
   ty_tensor tall, *exponent, *q, *r;
   double usual_error, most_error, arithmetic_error; /* relative: two of the data, and one of float64 */
@@ -43,6 +44,7 @@ static ty_status norm_along(const ty_tensor *matrices, int64_t dim, double p, ty
 
 static ty_status times_power_of_two(const ty_tensor *x, const ty_tensor *exponent, int sign, ty_tensor **result) {
   ty_tensor *signed_exponent;
+  if (!exponent) return ty_cast(x, x->dtype, result);
   TY_TRY(TY_APPLY(mul, &signed_exponent, TY_TENSOR(exponent), TY_NUMBER(ty_integer(sign))));
   return TY_APPLY(rescale, result, TY_TENSOR(x), TY_TENSOR(signed_exponent), TY_NUMBER(ty_integer(0)));
 }
@@ -60,10 +62,11 @@ static ty_status mirror_lower(const ty_tensor *a, ty_tensor **symmetric) {
 
 static bool is_wide(const ty_tensor *a) { return ty_rows_of(a) < ty_columns_of(a); }
 
-/* The largest element becomes about 1, so that no singular value overflows. */
-static ty_status reduce(const ty_tensor *a, bool hermitian, reduced *m) {
-  ty_tensor *wide, *largest, *scaled;
+/* The largest element becomes about 1, so that no singular value overflows. Those of float32 cannot. */
+static ty_status widen(const ty_tensor *a, bool hermitian, reduced *m) {
+  ty_tensor *wide, *largest;
   TY_TRY(ty_check_matrices(a));
+  TY_TRY(ty_check_iterated_order(ty_min(ty_rows_of(a), ty_columns_of(a))));
   double epsilon = ty_dtypes[a->dtype].epsilon;
   double longer = (double)ty_max(ty_max(ty_rows_of(a), ty_columns_of(a)), FEWEST_ROUNDINGS);
   *m = (reduced){.usual_error = epsilon * fmin(longer, USUAL_ROUNDINGS),
@@ -71,12 +74,21 @@ static ty_status reduce(const ty_tensor *a, bool hermitian, reduced *m) {
                  .arithmetic_error = DBL_EPSILON * longer};
   TY_TRY(ty_cast(a, TY_FLOAT64, &wide));
   if (hermitian) TY_TRY(mirror_lower(wide, &wide));
-  TY_TRY(ty_norm(wide, (int64_t[]){-2, -1}, 2, true, INFINITY, NULL, &largest));
-  TY_TRY(TY_APPLY(exponent, &m->exponent, TY_TENSOR(largest)));
-  TY_TRY(times_power_of_two(wide, m->exponent, -1, &scaled));
-  m->tall = is_wide(a) ? ty_transposed(*scaled) : *scaled;
-  m->r = scaled;
-  return ty_rows_of(a) == ty_columns_of(a) ? TY_OK : ty_qr(&m->tall, TY_QR_REDUCED, &m->q, &m->r);
+  if (a->dtype == TY_FLOAT64) {
+    TY_TRY(ty_norm(wide, (int64_t[]){-2, -1}, 2, true, INFINITY, NULL, &largest));
+    TY_TRY(TY_APPLY(exponent, &m->exponent, TY_TENSOR(largest)));
+  }
+  TY_TRY(times_power_of_two(wide, m->exponent, -1, &m->r));
+  m->tall = is_wide(a) ? ty_transposed(*m->r) : *m->r;
+  return TY_OK;
+}
+
+/* It uses the factors of an earlier try, if they are there. */
+static ty_status reduce(const ty_triangulated *earlier, reduced *m) {
+  if (ty_rows_of(&m->tall) == ty_columns_of(&m->tall)) return TY_OK;
+  m->q = earlier->q;
+  m->r = earlier->r;
+  return m->q ? TY_OK : ty_qr(&m->tall, TY_QR_REDUCED, &m->q, &m->r);
 }
 
 /* Of `square`, which is r or has its columns in other sizes. */
@@ -219,51 +231,81 @@ static ty_status prefer_unit_columns(const reduced *m, const ty_tensor *lengths,
 
 /* ---- The three operations ---- */
 
-/* The pseudoinverse of the matrix itself is `p` over 2^`exponent`. */
+/* The pseudoinverse of the matrix itself is that of `triangle` or else `p`, over 2^`exponent`. */
 typedef struct {
+  bool has_full_rank;
+  ty_triangulated triangle;
   pseudoinverse p;
-  ty_tensor *exponent, *singular_values;
+  ty_tensor *exponent, *singular_values; /* the second come only with `p`, and are yet to be scaled */
 } inversion;
 
-static ty_status invert(const ty_job *job, inversion *found) {
+static bool is_default(const cutoff *given) { return given->rtol < 0 && given->atol <= 0; }
+
+/* No noise is above `most_error` and two arithmetic errors, as shares of the Frobenius norm. The rest of those are for
+ * the rounding in this test, and in the SVD that it stands in for. */
+static ty_status try_full_rank(const ty_job *job, const reduced *m, bool wants_q, inversion *found) {
+  enum { ARITHMETIC_ERRORS = 8 };
+  const cutoff *given = job->call->arguments;
+  double share = (is_default(given) ? m->most_error : fmax(given->rtol, 0)) + ARITHMETIC_ERRORS * m->arithmetic_error;
+  ty_tensor *least = NULL;
+  if (given->atol > 0) {
+    TY_TRY(ty_temporary(job, &(ty_shape){0}, TY_FLOAT64, &least));
+    TY_TRY(ty_run_fill(job, least, ty_real(given->atol)));
+    TY_TRY(times_power_of_two(least, m->exponent, -1, &least));
+  }
+  return ty_try_full_rank(job, &m->tall, wants_q, share, least, &found->triangle, &found->has_full_rank);
+}
+
+static ty_status invert_by_svd(const cutoff *given, reduced *m, inversion *found) {
+  pseudoinverse *p = &found->p;
+  ty_tensor *lengths;
+  TY_TRY(reduce(&found->triangle, m));
+  TY_TRY(decompose(m, m->r, p));
+  found->singular_values = p->values;
+  if (!is_default(given)) return keep_above_cutoff(m, given, p);
+  TY_TRY(norm_along(m->r, -2, 2, &lengths));
+  TY_TRY(keep_above_noise(m, lengths, p));
+  return ty_numel(&m->tall) > 0 ? prefer_unit_columns(m, lengths, p) : TY_OK;
+}
+
+/* Unless it `is_applied`, only the rank is wanted. */
+static ty_status invert(const ty_job *job, bool is_applied, inversion *found) {
   const ty_tensor *a = ty_input(job, 0);
   const cutoff *given = job->call->arguments;
   pseudoinverse *p = &found->p;
-  ty_tensor *lengths;
   reduced m;
   if (isnan(given->atol) || isnan(given->rtol)) return TY_REFUSE("expected a tolerance, got NaN");
-  TY_TRY(reduce(a, given->hermitian, &m));
-  TY_TRY(decompose(&m, m.r, p));
-  found->exponent = m.exponent;
-  TY_TRY(times_power_of_two(p->values, m.exponent, 1, &found->singular_values));
-  if (given->rtol >= 0 || given->atol > 0) {
-    TY_TRY(keep_above_cutoff(&m, given, p));
-  } else {
-    TY_TRY(norm_along(m.r, -2, 2, &lengths));
-    TY_TRY(keep_above_noise(&m, lengths, p));
-    if (ty_numel(a) > 0) TY_TRY(prefer_unit_columns(&m, lengths, p));
-  }
+  TY_TRY(widen(a, given->hermitian, &m));
+  *found = (inversion){.exponent = m.exponent};
+  if (ty_is_at_hand(a) && ty_numel(a) > 0) TY_TRY(try_full_rank(job, &m, is_applied, found));
+  if (found->has_full_rank) return TY_OK;
+  TY_TRY(invert_by_svd(given, &m, found));
   if (is_wide(a)) *p = (pseudoinverse){p->v, p->u, p->values, p->kept};
   return TY_OK;
 }
 
-/* The pseudoinverse times b, or with NULL the pseudoinverse itself, in float64. */
-static ty_status apply(const inversion *found, const ty_tensor *b, ty_tensor **result) {
-  const pseudoinverse *p = &found->p;
-  ty_tensor ut = ty_transposed(*p->u), *projected = &ut, *divisors, *divided, *product;
+static ty_status apply_vectors(const pseudoinverse *p, const ty_tensor *b, ty_tensor **result) {
+  ty_tensor ut = ty_transposed(*p->u), *projected = &ut, *divisors, *divided;
   if (b) TY_TRY(ty_matmul(&ut, b, NULL, &projected));
   TY_TRY(TY_APPLY(where, &divisors, TY_TENSOR(p->kept), TY_TENSOR(p->values), TY_NUMBER(ty_real(INFINITY))));
   ty_tensor of_rows = ty_transposed(*divisors);
   TY_TRY(TY_APPLY(div, &divided, TY_TENSOR(projected), TY_TENSOR(&of_rows)));
-  TY_TRY(ty_matmul(p->v, divided, NULL, &product));
+  return ty_matmul(p->v, divided, NULL, result);
+}
+
+/* The pseudoinverse times b, or with NULL the pseudoinverse itself, in float64. */
+static ty_status apply(const ty_job *job, const inversion *found, const ty_tensor *b, ty_tensor **result) {
+  ty_tensor *product;
+  TY_TRY(found->has_full_rank ? ty_apply_full_rank(job, &found->triangle, is_wide(ty_input(job, 0)), b, &product)
+                              : apply_vectors(&found->p, b, &product));
   return times_power_of_two(product, found->exponent, -1, result);
 }
 
 static ty_status pinv(ty_job *job) {
   inversion found;
   ty_tensor *wide, *inverse;
-  TY_TRY(invert(job, &found));
-  TY_TRY(apply(&found, NULL, &wide));
+  TY_TRY(invert(job, true, &found));
+  TY_TRY(apply(job, &found, NULL, &wide));
   TY_TRY(ty_cast(wide, ty_as_wide_as_out(job, ty_input(job, 0)->dtype), &inverse));
   return ty_deliver(job, inverse);
 }
@@ -283,15 +325,19 @@ static ty_tensor spread(const ty_tensor *rows, ty_shape batch) {
   return view;
 }
 
-static ty_status count_kept(const inversion *found, ty_shape batch, ty_tensor **rank) {
+static ty_status count_kept(const ty_job *job, const inversion *found, ty_shape batch, ty_tensor **rank) {
+  if (found->has_full_rank) {
+    TY_TRY(ty_temporary(job, &batch, TY_INT64, rank));
+    return ty_run_fill(job, *rank, ty_integer(ty_rows_of(found->triangle.r)));
+  }
   ty_tensor kept = spread(found->p.kept, batch);
   return ty_reduce(TY_SUM, &kept, &(int64_t){-1}, 1, false, TY_DEFAULT_DTYPE, NULL, rank);
 }
 
 static ty_status matrix_rank(ty_job *job) {
   inversion found;
-  TY_TRY(invert(job, &found));
-  return count_kept(&found, ty_batch_of(ty_input(job, 0)), &job->result);
+  TY_TRY(invert(job, false, &found));
+  return count_kept(job, &found, ty_batch_of(ty_input(job, 0)), &job->result);
 }
 
 ty_status ty_matrix_rank(const ty_tensor *a, double atol, double rtol, ty_tensor **result) {
@@ -309,6 +355,14 @@ static ty_status find_residuals(const ty_tensor *a, const ty_tensor *x, const ty
   return ty_cast(sums, a->dtype, residuals);
 }
 
+static ty_status give_singular_values(const ty_job *job, const inversion *found, ty_shape batch, ty_tensor **result) {
+  ty_tensor *values = found->singular_values;
+  if (found->has_full_rank) TY_TRY(ty_find_singular_values(job, &found->triangle, &values));
+  TY_TRY(times_power_of_two(values, found->exponent, 1, &values));
+  ty_tensor vectors = spread(values, batch);
+  return ty_packed_as(&vectors, ty_input(job, 0)->dtype, result);
+}
+
 static ty_status lstsq(ty_job *job) {
   const ty_tensor *a = ty_input(job, 0);
   ty_tensor *b, *x;
@@ -316,15 +370,14 @@ static ty_status lstsq(ty_job *job) {
   inversion found;
   TY_TRY(ty_check_matrices(a));
   TY_TRY(ty_read_sides(a, ty_input(job, 1), &sides));
-  TY_TRY(invert(job, &found));
+  TY_TRY(invert(job, true, &found));
   TY_TRY(ty_cast(&sides.b, TY_FLOAT64, &b));
-  TY_TRY(apply(&found, b, &x));
+  TY_TRY(apply(job, &found, b, &x));
   if (job->call->further[0]) TY_TRY(find_residuals(a, x, b, &job->further[0]));
   TY_TRY(ty_cast(x, a->dtype, &job->result));
   if (sides.is_vectors) ty_remove_axis(job->result, sides.batch.ndim + 1);
-  TY_TRY(count_kept(&found, sides.batch, &job->further[1]));
-  ty_tensor values = spread(found.singular_values, sides.batch);
-  return ty_packed_as(&values, a->dtype, &job->further[2]);
+  TY_TRY(count_kept(job, &found, sides.batch, &job->further[1]));
+  return job->call->further[2] ? give_singular_values(job, &found, sides.batch, &job->further[2]) : TY_OK;
 }
 
 ty_status ty_lstsq(const ty_tensor *a, const ty_tensor *b, double rcond, ty_tensor **solution, ty_tensor **residuals,

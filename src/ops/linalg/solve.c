@@ -1,45 +1,10 @@
 /* What follows from the LU factorization: solutions, inverses and determinants. */
+#include "ops/linalg/solve.h"
+
 #include "ops/linalg/condition.h"
+#include "ops/linalg/scaled_lu.h"
 
 #include <math.h>
-
-/* ---- Scaling rows and columns by powers of two, which is exact, and keeps the pivots well chosen and in range ---- */
-
-/* Exponents: a column of those for the rows, and a row of those for the columns. */
-typedef struct {
-  ty_tensor *rows, *columns, *scaled;
-} scaling;
-
-/* The exponents that bring the largest element along that dimension to about 2^`target`, once `earlier` have been
- * applied. */
-static ty_status find_exponents(const ty_tensor *own, const ty_tensor *earlier, int64_t dim, int target,
-                                ty_tensor **exponents) {
-  ty_tensor *shifted = (ty_tensor *)own;
-  if (earlier) TY_TRY(TY_APPLY(add, &shifted, TY_TENSOR(own), TY_TENSOR(earlier)));
-  ty_reduction largest = ty_numel(shifted) > 0 ? TY_MAX : TY_SUM; /* which takes an empty dimension */
-  TY_TRY(ty_reduce(largest, shifted, &dim, 1, true, TY_DEFAULT_DTYPE, NULL, exponents));
-  return TY_APPLY_INTO(sub, *exponents, TY_NUMBER(ty_integer(target)), TY_TENSOR(*exponents));
-}
-
-/* Scales the largest elements high enough that an element which was subnormal beside them becomes normal. */
-static ty_status equilibrate(const ty_tensor *a, scaling *s) {
-  ty_tensor *own;
-  int target = ty_dtypes[a->dtype].precision + 6;
-  TY_TRY(TY_APPLY(exponent, &own, TY_TENSOR(a)));
-  TY_TRY(find_exponents(own, NULL, -1, target, &s->rows));
-  TY_TRY(find_exponents(own, s->rows, -2, target, &s->columns));
-  return TY_APPLY(rescale, &s->scaled, TY_TENSOR(a), TY_TENSOR(s->rows), TY_TENSOR(s->columns));
-}
-
-/* A right-hand side takes the rows' exponents, and one of its own if those would take it out of range. */
-static ty_status find_shifts(const ty_tensor *b, const scaling *s, ty_tensor **shifts) {
-  ty_tensor *own, *spare;
-  int highest = b->dtype == TY_FLOAT32 ? 110 : 1000;
-  TY_TRY(TY_APPLY(exponent, &own, TY_TENSOR(b)));
-  TY_TRY(find_exponents(own, s->rows, -2, 0, shifts));
-  TY_TRY(TY_APPLY(clamp, &spare, TY_TENSOR(*shifts), TY_NUMBER(ty_integer(-highest)), TY_NUMBER(ty_integer(0))));
-  return TY_APPLY_INTO(sub, *shifts, TY_TENSOR(*shifts), TY_TENSOR(spare));
-}
 
 /* ---- solve and inv ---- */
 
@@ -47,39 +12,29 @@ typedef struct {
   bool left, checks;
 } solving;
 
-/* One matrix is factored once, and the batches of b, which lie one after the other, are more columns. */
-static bool can_share_factors(const ty_tensor *a, const ty_tensor *b) {
-  return ty_numel(a) == ty_rows_of(a) * ty_rows_of(a) && ty_numel(b) > 0 && ty_numel(b) <= TY_MAX_MATRIX_ELEMENTS;
+static ty_status solve_sides(const ty_job *job, const ty_tensor *a, const ty_sides *sides, ty_scaled_lu *lu,
+                             ty_tensor *solution) {
+  bool checks = ((const solving *)job->call->arguments)->checks;
+  TY_TRY(ty_solve_scaled(job, a, sides, checks, lu, solution));
+  if (checks) TY_TRY(ty_mark_doubtful_factors(&lu->f, &lu->scaled));
+  return ty_check_factors(&lu->f);
 }
 
-static ty_status solve_sides(const ty_job *job, const ty_tensor *given, const ty_sides *sides, ty_tensor **solution) {
-  int64_t n = ty_rows_of(given), columns = ty_columns_of(&sides->b);
-  ty_shape shape = ty_matrices_shape(sides->batch, n, n), by_columns = ty_matrices_shape(sides->batch, columns, n);
-  ty_tensor *room, *shifts;
-  ty_factors f;
-  scaling s;
-  TY_TRY(ty_temporary(job, &by_columns, given->dtype, &room));
-  TY_TRY(equilibrate(given, &s));
-  TY_TRY(find_shifts(&sides->b, &s, &shifts));
-  ty_tensor a = *s.scaled, of_unknowns = ty_transposed(*s.columns);
-  bool shared = can_share_factors(&a, room);
-  if (!shared) ty_broadcast_view(&a, &shape);
-  TY_TRY(ty_begin_factors(job, TY_LU, &a, &f));
-  f.b = ty_transposed(*room);
-  f.plan.columns = (int)(shared ? ty_numel(room) / n : columns);
-  TY_TRY(TY_APPLY_INTO(rescale, &f.b, TY_TENSOR(&sides->b), TY_TENSOR(s.rows), TY_TENSOR(shifts)));
-  TY_TRY(ty_run_factors(&f));
-  if (((const solving *)job->call->arguments)->checks) TY_TRY(ty_mark_doubtful_factors(&f, &a));
-  TY_TRY(ty_check_factors(&f));
-  TY_TRY(TY_APPLY_INTO(neg, shifts, TY_TENSOR(shifts)));
-  TY_TRY(TY_APPLY_INTO(rescale, &f.b, TY_TENSOR(&f.b), TY_TENSOR(&of_unknowns), TY_TENSOR(shifts)));
-  return ty_nan_unless_finite(&f, &f.b, solution);
+/* Where the factors cannot be used again, they are empty. */
+static ty_status give_factors(ty_job *job, const ty_scaled_lu *lu) {
+  ty_tensor by_columns = ty_transposed(lu->f.a);
+  const ty_tensor *parts[] = {&by_columns, lu->f.pivots, lu->exponents};
+  for (int i = 0; i < TY_COUNT_OF(parts); i++)
+    TY_TRY(lu->exponents ? ty_contiguous(parts[i], &job->further[i])
+                         : ty_temporary(job, &(ty_shape){1, {0}}, TY_INT32, &job->further[i]));
+  return TY_OK;
 }
 
 static ty_status solve(ty_job *job) {
   bool left = ((const solving *)job->call->arguments)->left;
-  ty_tensor a = *ty_input(job, 0), b = *ty_input(job, 1), *solution;
+  ty_tensor a = *ty_input(job, 0), b = *ty_input(job, 1), x;
   ty_sides sides;
+  ty_scaled_lu lu;
   TY_TRY(ty_check_square_matrices(&a));
   if (!left) {
     TY_TRY(ty_check_matrices(&b));
@@ -88,36 +43,52 @@ static ty_status solve(ty_job *job) {
     while (ty_ndim(&b) < ty_ndim(&a)) ty_insert_axis(&b, 0, 1, 0); /* never to be taken for vectors */
   }
   TY_TRY(ty_read_sides(&a, &b, &sides));
-  TY_TRY(solve_sides(job, &a, &sides, &solution));
-  ty_tensor x = left ? *solution : ty_transposed(*solution);
+  TY_TRY(solve_sides(job, &a, &sides, &lu, &x));
+  if (job->call->further[0]) TY_TRY(give_factors(job, &lu));
+  if (!left) x = ty_transposed(x);
   if (sides.is_vectors) ty_remove_axis(&x, ty_ndim(&x) - 1);
   return ty_deliver(job, &x);
 }
 
-static ty_status dispatch_solve(const ty_tensor *a, const ty_tensor *b, solving how, ty_tensor *out,
-                                ty_tensor **result) {
+ty_status ty_solve_keeping(const ty_tensor *a, const ty_tensor *b, bool left, bool checks, ty_tensor *out,
+                           ty_tensor **result, const ty_kept_factors *kept) {
   static const ty_op op = {"solve", solve};
-  return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(a), TY_TENSOR(b)), out, .arguments = &how}, result);
+  ty_kept_factors to = kept ? *kept : (ty_kept_factors){0};
+  return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(a), TY_TENSOR(b)), out,
+                                .arguments = &(solving){left, checks}, .further = {to.factors, to.pivots, to.exponents}},
+                     result);
 }
 
 ty_status ty_solve(const ty_tensor *a, const ty_tensor *b, bool left, ty_tensor *out, ty_tensor **result) {
-  return dispatch_solve(a, b, (solving){left, true}, out, result);
+  return ty_solve_keeping(a, b, left, true, out, result, NULL);
 }
 
 ty_status ty_solve_unchecked(const ty_tensor *a, const ty_tensor *b, bool left, ty_tensor *out, ty_tensor **result) {
-  return dispatch_solve(a, b, (solving){left, false}, out, result);
+  return ty_solve_keeping(a, b, left, false, out, result, NULL);
+}
+
+static ty_status solve_transposed(ty_job *job) {
+  ty_tensor x;
+  TY_TRY(ty_solve_by_kept_factors(job, ty_input(job, 0), ty_input(job, 1), ty_input(job, 2), ty_input(job, 3), &x));
+  return ty_deliver(job, &x);
+}
+
+ty_status ty_solve_transposed(const ty_tensor *factors, const ty_tensor *pivots, const ty_tensor *exponents,
+                              const ty_tensor *b, ty_tensor **result) {
+  static const ty_op op = {"solve", solve_transposed};
+  return ty_dispatch(
+      &(ty_call){&op, TY_OPERANDS(TY_TENSOR(factors), TY_TENSOR(pivots), TY_TENSOR(exponents), TY_TENSOR(b))}, result);
 }
 
 static ty_status inv(ty_job *job) {
   const ty_tensor *a = ty_input(job, 0);
-  ty_tensor *identity, *inverse;
-  ty_arena *arena;
+  ty_tensor *identity, inverse;
+  ty_scaled_lu lu;
   TY_TRY(ty_check_square_matrices(a));
   if (ty_numel(a) == 0) return ty_prepare_result(job, &a->shape, a->dtype);
-  TY_TRY(ty_arena_default(job->device, false, &arena));
-  TY_TRY(ty_eye(ty_rows_of(a), ty_rows_of(a), a->dtype, arena, &identity));
-  TY_TRY(solve_sides(job, a, &(ty_sides){*identity, false, ty_batch_of(a)}, &inverse));
-  return ty_deliver(job, inverse);
+  TY_TRY(ty_identity_for(job, a, &identity));
+  TY_TRY(solve_sides(job, a, &(ty_sides){*identity, false, ty_batch_of(a)}, &lu, &inverse));
+  return ty_deliver(job, &inverse);
 }
 
 static ty_status dispatch_inv(const ty_tensor *a, bool checks, ty_tensor *out, ty_tensor **result) {
@@ -148,9 +119,9 @@ static ty_status note_overflows(ty_factors *f, const ty_tensor *diagonals) {
   return TY_APPLY_INTO(logical_and, f->finite, TY_TENSOR(f->finite), TY_TENSOR(usable));
 }
 
-static ty_status find_exponent(const scaling *s, ty_tensor **exponent) {
-  ty_tensor of_rows = ty_transposed(*s->rows), *both;
-  TY_TRY(TY_APPLY(add, &both, TY_TENSOR(&of_rows), TY_TENSOR(s->columns)));
+static ty_status find_exponent(const ty_scaled_lu *lu, ty_tensor **exponent) {
+  ty_tensor of_rows = ty_transposed(lu->rows), *both;
+  TY_TRY(TY_APPLY(add, &both, TY_TENSOR(&of_rows), TY_TENSOR(&lu->columns)));
   TY_TRY(ty_reduce(TY_SUM, both, &(int64_t){-1}, 1, true, TY_FLOAT64, NULL, exponent));
   return TY_APPLY_INTO(neg, *exponent, TY_TENSOR(*exponent));
 }
@@ -168,12 +139,11 @@ static ty_status normalize_terms(determinants *d) {
 
 static ty_status find_terms(const ty_job *job, ty_factors *f, determinants *d) {
   ty_tensor *diagonals, *negated, *rows, *unswapped, *singular;
-  scaling s;
+  ty_scaled_lu lu;
   TY_TRY(ty_check_square_matrices(ty_input(job, 0)));
-  TY_TRY(equilibrate(ty_input(job, 0), &s));
-  TY_TRY(find_exponent(&s, &d->exponent));
-  TY_TRY(ty_begin_factors(job, TY_LU, s.scaled, f));
-  TY_TRY(ty_run_factors(f));
+  TY_TRY(ty_factor_scaled(job, ty_input(job, 0), &lu));
+  TY_TRY(find_exponent(&lu, &d->exponent));
+  *f = lu.f;
   TY_TRY(ty_diagonals_of(f, &diagonals));
   TY_TRY(note_overflows(f, diagonals));
   TY_TRY(ty_clone(diagonals, TY_FLOAT64, NULL, false, &d->terms));

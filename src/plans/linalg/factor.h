@@ -4,16 +4,17 @@
 #include "plans/plan.h"
 
 typedef enum {
-  TY_TRIANGULAR, /* b becomes the solution of a x = b. There is one matrix, and it is only read. */
+  TY_TRIANGULAR, /* b becomes the solution of a x = b. a is only read. A GPU takes one matrix. */
   TY_LU,         /* a becomes L and U, with `pivots`; b, if there is one, becomes the solution of a x = b */
   TY_CHOLESKY,   /* the lower triangle of a becomes L */
   TY_QR,         /* the upper triangle of a becomes R; b, if there is one, becomes the first columns of Q */
   TY_EIGH,       /* from its lower triangle, a becomes the eigenvectors, and `values` ascend */
-  TY_SVD         /* b becomes U, `right` the transpose of V, and `values` descend; a is lost */
+  TY_SVD         /* b becomes U, `right` the transpose of V, and `values` descend; a is lost. The CPU needs no b */
 } ty_factoring;
 
 /* Matrices are column-major and packed, one after the other, and each has fewer than 2^31 elements. Only QR takes any
- * that are not square, and only a triangular one can have an element that is not finite. Unused arrays are NULL. */
+ * that are not square. Only one that is triangular or has `exponents` can have an element that is not finite. Unused
+ * arrays are NULL. */
 typedef struct {
   ty_factoring method;
   ty_dtype dtype;
@@ -27,17 +28,27 @@ typedef struct {
   bool is_right;                 /* likewise: b is `columns` by n, and the system is x a = b */
   bool is_factored,
       transposes; /* for LU: a and `pivots` are from an earlier plan; the system is that of a's transpose */
+  /* For LU on the CPU alone. With `exponents`, a is first scaled by powers of two, n for its rows and n for its columns,
+   * but b is solved for a as it was. A matrix that is not finite becomes zeros, and its exponents and b become NaN. */
+  char *exponents, *scaled; /* the second gets a copy of a, between scaling and factoring */
 } ty_factor_plan;
+
+/* The largest elements are scaled high enough that an element which was subnormal beside them becomes normal. */
+static inline int ty_target_exponent(ty_dtype dtype) { return ty_dtypes[dtype].precision + 6; }
+/* The largest element of a right-hand side is brought to an exponent between 0 and this. */
+static inline int ty_highest_side_exponent(ty_dtype dtype) { return dtype == TY_FLOAT32 ? 110 : 1000; }
 
 static inline void ty_list_factor(ty_operand_list *list, ty_factor_plan *plan) {
   int64_t batches = plan->batches;
-  ty_list_array(list, plan->method == TY_TRIANGULAR ? TY_READS : TY_UPDATES, &plan->a, plan->dtype,
-                batches * plan->m * plan->n);
+  int of_factors = plan->method == TY_TRIANGULAR || plan->is_factored ? TY_READS : TY_UPDATES;
+  ty_list_array(list, of_factors, &plan->a, plan->dtype, batches * plan->m * plan->n);
   ty_list_array(list, TY_UPDATES, &plan->b, plan->dtype, batches * plan->m * plan->columns);
   ty_list_array(list, TY_UPDATES, &plan->right, plan->dtype, batches * plan->n * plan->n);
   ty_list_array(list, TY_UPDATES, &plan->values, plan->dtype, batches * ty_min(plan->m, plan->n));
-  ty_list_array(list, TY_UPDATES, &plan->pivots, TY_INT32, batches * plan->n);
+  ty_list_array(list, of_factors, &plan->pivots, TY_INT32, batches * plan->n);
   ty_list_array(list, TY_UPDATES, &plan->info, TY_INT32, batches);
+  ty_list_array(list, of_factors, &plan->exponents, plan->dtype, batches * 2 * plan->n);
+  ty_list_array(list, TY_WRITES, &plan->scaled, plan->dtype, batches * plan->n * plan->n);
 }
 
 /* The plan for `count` of the matrices, after skipping `skip`. */
@@ -51,5 +62,7 @@ static inline ty_factor_plan ty_some_matrices(const ty_factor_plan *plan, int64_
   if (some.values) some.values += bytes * ty_min(plan->m, plan->n);
   if (some.pivots) some.pivots += skip * plan->n;
   if (some.info) some.info += skip;
+  if (some.exponents) some.exponents += bytes * 2 * plan->n;
+  if (some.scaled) some.scaled += bytes * plan->n * plan->n;
   return some;
 }

@@ -26,8 +26,8 @@ op "linalg.cholesky" {
   out = true, c = "ty_cholesky",
   derivative = {a = function(g, result, upper)
     if upper then g, result = transposed(g), transposed(result) end
-    local inverse = linalg.inv(result, {check = false})
-    return chain(transposed(inverse), mirrored_lower(transposed(result):matmul(g)) * 0.5, inverse)
+    local inverse = linalg.inv(transposed(result), {check = false}) -- An upper triangle needs no elimination.
+    return chain(inverse, mirrored_lower(transposed(result):matmul(g)) * 0.5, transposed(inverse))
   end},
   samples = {{"ty.linalg.cholesky(symmetric(invertible(a)), $)", {2, 3, 3}, each = "{} {upper=true}"}},
 }

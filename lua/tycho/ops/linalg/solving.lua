@@ -4,7 +4,7 @@ local core = require "tycho.core"
 local op = require "tycho.ops.declare" ()
 local tools = require "tycho.ops.tools"
 
-local ty, linalg = core.functions, core.linalg
+local ty, linalg, internal = core.functions, core.linalg, core.internal
 local chain, plus, transposed = algebra.chain, algebra.plus, tools.transposed
 
 -- ---- Square systems ----
@@ -15,20 +15,41 @@ local CHECK = "check: boolean = true -- With false, the condition is not estimat
 op "linalg.solve" {
   "Gives the x of a x = b, for vectors or matrices b; a singular a is an error.",
   autocast = "float32",
-  parameters = "a: Tensor, b: Tensor", options = {"left: boolean = true -- With false, solves x a = b.", CHECK},
-  out = true, c = "(check ? ty_solve : ty_solve_unchecked)(a, b, left, out, result)",
-  derivative = {["a b"] = function(g, a, result, left, wanted)
-    local is_vector, side = result:dim() < a:dim(), left and -1 or -2
-    if is_vector then g, result = g:unsqueeze(side), result:unsqueeze(side) end
-    local solved = linalg.solve(transposed(a), g, {left = left, check = false})
-    local by_a = wanted.a and -(left and solved:matmul(transposed(result)) or transposed(result):matmul(solved))
-    return by_a, is_vector and solved:squeeze(side) or solved
-  end},
+  parameters = "a: Tensor, b: Tensor",
+  options = {"left: boolean = true -- With false, solves x a = b.", CHECK, "out?: Tensor"},
+  lua = function(a, b, left, check, out) return (internal.solve(a, b, left, check, out and {out = out})) end,
   samples = {
     {"ty.linalg.@(invertible(a), b), ty.linalg.@(invertible(a), c)", {2, 3, 3}, {3, 4}, {2, 3, 1}},
     {"ty.linalg.@(invertible(a), b), ty.linalg.@(invertible(a), c)", {2, 3, 3}, {3}, {2, 3}},
     {"ty.linalg.@(invertible(a), b, {left = false}), ty.linalg.@(invertible(a)[1], b)", {2, 3, 3}, {2, 3, 3}},
   },
+}
+
+op "internal.solve" {
+  "Solves, and while a gradient is being taken also gives the factors, which are empty if they cannot be used again.",
+  parameters = "a: Tensor, b: Tensor, left: boolean, check: boolean", results = "result, factors, pivots, exponents",
+  out = true,
+  c = "ty_solve_keeping(a, b, left, check, out, result, "
+    .. "is_a_tape_open(call) ? &(ty_kept_factors){factors, pivots, exponents} : NULL)",
+  derivative = {["a b"] = function(g, a, result, factors, pivots, exponents, left, wanted, nested)
+    local is_vector = result:dim() < a:dim()
+    if is_vector then g, result = g:unsqueeze(-1), result:unsqueeze(-1) end
+    local solved
+    if nested or not factors or factors:numel() == 0 then
+      solved = internal.solve(transposed(a), g, left, false)
+    else
+      solved = internal.solve_transposed(factors, pivots, exponents, left and g or transposed(g))
+      solved = left and solved or transposed(solved)
+    end
+    local by_a = wanted.a and (left and (-solved):matmul(transposed(result)) or transposed(result):matmul(-solved))
+    return by_a, is_vector and solved:squeeze(-1) or solved
+  end},
+}
+
+op "internal.solve_transposed" {
+  "Solves the transpose of the system that those are the factors of.",
+  parameters = "factors: Tensor, pivots: Tensor, exponents: Tensor, b: Tensor", c = "ty_solve_transposed",
+  derivative = "none",
 }
 
 op "linalg.inv" {
@@ -50,13 +71,26 @@ local function wide_pseudoinverse(a, options)
   return linalg.pinv(a, options), a:to("float64")
 end
 
+-- Gives what `term` computes, but 0 for the matrices where it is needless. The CPU can see if that is all of them.
+local function unless(is_needless, term)
+  if is_needless:is_cpu() and not internal.is_recording() and is_needless:all() then return nil end
+  return is_needless:where(0, term())
+end
+
 -- At full rank one term or both are exactly 0. They are dropped then, as they would add only rounding errors.
 local function of_pseudoinverse(g, inverse, a)
   local g_t, inverse_t = transposed(g), transposed(inverse)
   local rank = (a * inverse_t):sum({-2, -1}, {keepdim = true}):round()
-  local outside_range, outside_rows = chain(g_t, inverse, inverse_t), chain(inverse_t, inverse, g_t)
-  return rank:eq(a:size(-2)):where(0, outside_range - chain(a, inverse, outside_range))
-    + rank:eq(a:size(-1)):where(0, outside_rows - chain(outside_rows, inverse, a)) - chain(inverse_t, g, inverse_t)
+  local outside_range = unless(rank:eq(a:size(-2)), function()
+    local term = chain(g_t, inverse, inverse_t)
+    return term - chain(a, inverse, term)
+  end)
+  local outside_rows = unless(rank:eq(a:size(-1)), function()
+    local term = chain(inverse_t, inverse, g_t)
+    return term - chain(term, inverse, a)
+  end)
+  local outside, inside = plus(outside_range, outside_rows), chain(inverse_t, g, inverse_t)
+  return outside and outside - inside or -inside
 end
 
 op "linalg.pinv" {

@@ -1,5 +1,6 @@
 -- How variables vary together, computed in float64. Each is a row, and each observation a column.
 local checks = require "tycho.checks"
+local core = require "tycho.core"
 local op = require "tycho.ops.declare" ()
 local tools = require "tycho.ops.tools"
 
@@ -19,6 +20,12 @@ local function deviations_of(tensor)
   return rows, scales
 end
 
+op "internal.gram" {
+  "Gives rows:matmul(rows:t()).",
+  parameters = "rows: Tensor", c = "ty_gram",
+  derivative = {rows = function(g, rows) return (g + g:t()):matmul(rows) end},
+}
+
 op "cov" {
   "Gives the covariances of variables, which are the rows of a matrix, or of one vector.",
   autocast = "float32",
@@ -26,7 +33,7 @@ op "cov" {
   lua = function(tensor, correction)
     checks.argument(correction == correction, "a number", "correction", correction)
     local rows, scales = deviations_of(tensor)
-    local products = rows:matmul(rows:t()) / math.max(rows:size(2) - 1.0 * correction, 0)
+    local products = core.internal.gram(rows) / math.max(rows:size(2) - 1.0 * correction, 0)
     if scales then products = products * scales:minimum(scales:t()) * scales:maximum(scales:t()) end
     return products:squeeze():to(tools.float_dtype(tensor))
   end,
@@ -39,7 +46,7 @@ op "corrcoef" {
   parameters = "tensor: Tensor",
   lua = function(tensor)
     local rows = deviations_of(tensor)
-    local products = rows:matmul(rows:t())
+    local products = core.internal.gram(rows)
     local lengths = products:diagonal():sqrt()
     return (products / lengths:outer(lengths)):clamp(-1, 1):squeeze():to(tools.float_dtype(tensor))
   end,

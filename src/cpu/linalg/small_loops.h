@@ -1,0 +1,149 @@
+/* LU and Cholesky for small matrices. Each lane of a vector has a matrix of its own, so no loop has a ragged end, and
+ * a matrix gives the same bits in any batch. */
+#pragma once
+
+#include "cpu/products/panels.h"
+
+#if T_IS_FLOAT
+
+typedef __typeof__((loose_vector){0} < 0) lane_truths;
+
+FORMULA loose_vector lanes_where(lane_truths truths, loose_vector chosen, loose_vector other) {
+  return (loose_vector)((truths & (lane_truths)chosen) | (~truths & (lane_truths)other));
+}
+
+FORMULA loose_vector in_all_lanes(T value) { return value - (loose_vector){0}; }
+FORMULA loose_vector magnitudes(loose_vector a) {
+  return (loose_vector)((lane_truths)a & ~(lane_truths)in_all_lanes(-0.0));
+}
+
+/* Column-major matrices, of which only the first `count` lanes are wanted. */
+typedef struct {
+  loose_vector *elements;
+  int64_t rows, columns, count;
+} interleaved;
+
+static void load_matrices(const interleaved *m, const char *packed) {
+  int64_t length = m->rows * m->columns;
+  if (m->count < IN_VECTOR) memset(m->elements, 0, (size_t)length * VECTOR_BYTES);
+  move(&(ty_grid){(char *)m->elements, SIZE, VECTOR_BYTES}, &(ty_grid){(char *)packed, length * SIZE, SIZE},
+       (ty_extent){m->count, length});
+}
+
+static void store_matrices(const interleaved *m, char *packed) {
+  int64_t length = m->rows * m->columns;
+  move(&(ty_grid){packed, SIZE, length * SIZE}, &(ty_grid){(char *)m->elements, VECTOR_BYTES, SIZE},
+       (ty_extent){length, m->count});
+}
+
+FORMULA void swap_rows(const interleaved *m, int64_t lane, int64_t row, int64_t other) {
+  T *column = (T *)m->elements + lane;
+  for (int64_t j = 0; j < m->columns && row != other; j++, column += m->rows * IN_VECTOR) {
+    T kept = column[row * IN_VECTOR];
+    column[row * IN_VECTOR] = column[other * IN_VECTOR];
+    column[other * IN_VECTOR] = kept;
+  }
+}
+
+/* y -= factor * x, from `begin` to before `end`. */
+FORMULA void take_multiple(loose_vector *y, loose_vector factor, const loose_vector *x, int64_t x_step, int64_t begin,
+                           int64_t end) {
+  for (int64_t i = begin; i < end; i++) y[i] -= factor * x[i * x_step];
+}
+
+/* ---- LU ---- */
+
+static void choose_pivots(const interleaved *a, int64_t k, const ty_factor_plan *p) {
+  const loose_vector *column = a->elements + k * a->rows;
+  loose_vector largest = magnitudes(column[k]), row = in_all_lanes((T)k), chosen = row;
+  for (int64_t i = k + 1; i < a->rows; i++) {
+    lane_truths is_larger = magnitudes(column[i]) > largest;
+    row += 1;
+    chosen = lanes_where(is_larger, row, chosen);
+    largest = lanes_where(is_larger, magnitudes(column[i]), largest);
+  }
+  for (int64_t lane = 0; lane < a->count; lane++) {
+    p->pivots[lane * a->rows + k] = (int32_t)chosen[lane] + 1;
+    swap_rows(a, lane, k, (int64_t)chosen[lane]);
+    if (largest[lane] == 0 && p->info[lane] == 0) p->info[lane] = (int32_t)k + 1;
+  }
+}
+
+/* Below a pivot of 0 all is 0 already. */
+static void eliminate(const interleaved *a, const ty_factor_plan *p) {
+  int64_t n = a->rows;
+  for (int64_t k = 0; k < n; k++) {
+    choose_pivots(a, k, p);
+    loose_vector *column = a->elements + k * n, pivot = lanes_where(column[k] == 0, in_all_lanes(1), column[k]);
+    for (int64_t i = k + 1; i < n; i++) column[i] /= pivot;
+    for (loose_vector *later = column + n; later < a->elements + n * n; later += n)
+      take_multiple(later, later[k], column, 1, k + 1, n);
+  }
+}
+
+/* Solves by one triangle of a, or of its transpose. */
+FORMULA void substitute_lanes(const interleaved *a, bool transposes, bool is_upper, const interleaved *b) {
+  int64_t n = a->rows, row_step = transposes ? n : 1, column_step = transposes ? 1 : n;
+  bool has_unit_diagonal = is_upper == transposes;
+  for (int64_t done = 0; done < n; done++) {
+    int64_t k = is_upper ? n - 1 - done : done;
+    const loose_vector *column = a->elements + k * column_step;
+    for (loose_vector *x = b->elements; x < b->elements + n * b->columns; x += n) {
+      if (!has_unit_diagonal) x[k] /= column[k * row_step];
+      take_multiple(x, x[k], column, row_step, is_upper ? 0 : k + 1, is_upper ? k : n);
+    }
+  }
+}
+
+static void solve_lanes(const interleaved *a, const int32_t *pivots, const interleaved *b) {
+  for (int64_t lane = 0; lane < a->count; lane++)
+    for (int64_t k = 0; k < a->rows; k++) swap_rows(b, lane, k, pivots[lane * a->rows + k] - 1);
+  substitute_lanes(a, false, false, b);
+  substitute_lanes(a, false, true, b);
+}
+
+static void solve_transposed_lanes(const interleaved *a, const int32_t *pivots, const interleaved *b) {
+  substitute_lanes(a, true, false, b);
+  substitute_lanes(a, true, true, b);
+  for (int64_t lane = 0; lane < a->count; lane++)
+    for (int64_t k = a->rows - 1; k >= 0; k--) swap_rows(b, lane, k, pivots[lane * a->rows + k] - 1);
+}
+
+/* ---- Cholesky ---- */
+
+static void take_roots(const interleaved *a, int32_t *info) {
+  int64_t n = a->rows;
+  for (int64_t k = 0; k < n; k++) {
+    loose_vector *column = a->elements + k * n;
+    T *pivots = (T *)&column[k];
+    for (int64_t lane = 0; lane < a->count; lane++)
+      if (!(pivots[lane] > 0) && info[lane] == 0) info[lane] = (int32_t)k + 1;
+    EACH_LANE(lane) pivots[lane] = sqrt(pivots[lane]);
+    for (int64_t i = k + 1; i < n; i++) column[i] /= column[k];
+    for (int64_t j = k + 1; j < n; j++) take_multiple(a->elements + j * n, column[j], column, 1, j, n);
+  }
+}
+
+/* ---- A batch ---- */
+
+static void factor_lanes(const ty_factor_plan *p, loose_vector *room) {
+  interleaved a = {room, p->n, p->n, p->batches}, b = {room + a.rows * a.columns, p->n, p->columns, p->batches};
+  load_matrices(&a, p->a);
+  if (!p->is_factored) {
+    p->method == TY_LU ? eliminate(&a, p) : take_roots(&a, p->info);
+    store_matrices(&a, p->a);
+  }
+  if (!p->b) return;
+  load_matrices(&b, p->b);
+  (p->transposes ? solve_transposed_lanes : solve_lanes)(&a, p->pivots, &b);
+  store_matrices(&b, p->b);
+}
+
+static void factor_small(const ty_factor_plan *plan, void *room) {
+  for (int64_t done = 0; done < plan->batches; done += IN_VECTOR) {
+    ty_factor_plan some = ty_some_matrices(plan, done, ty_min(IN_VECTOR, plan->batches - done));
+    factor_lanes(&some, room);
+  }
+}
+
+#endif

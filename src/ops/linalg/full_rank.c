@@ -1,0 +1,74 @@
+#include "ops/linalg/full_rank.h"
+
+/* Solves by r or by its transpose. A zero on the diagonal gives infinities or NaN. */
+static ty_status substitute(const ty_job *job, const ty_tensor *r, bool transposes, const ty_tensor *b, ty_tensor *x) {
+  ty_sides sides = {*b, false, ty_batch_of(r)};
+  ty_shape own_batch = ty_batch_of(b);
+  ty_unknowns room;
+  TY_TRY(ty_broadcast(&sides.batch, &own_batch));
+  TY_TRY(ty_make_unknowns(job, r, &sides, &room));
+  *x = room.b;
+  if (ty_numel(x) == 0) return TY_OK;
+
+  int n = (int)ty_rows_of(r);
+  ty_tensor by_columns = transposes ? *r : ty_transposed(*r), *packed;
+  ty_broadcast_view(&by_columns, &room.matrices);
+  TY_TRY(ty_contiguous(&by_columns, &packed));
+  TY_TRY(ty_run_copy(job, x, b));
+  ty_factor_plan plan = {TY_TRIANGULAR, r->dtype, ty_numel(packed) / n / n, n, n, room.columns, .upper = !transposes};
+  plan.a = ty_address(packed);
+  plan.b = ty_address(x);
+  return job->backend->factor(job->queue, &plan);
+}
+
+/* Each row is solved for, so that it is the inverse times r which comes nearest to the identity. */
+static ty_status invert_r(const ty_job *job, ty_triangulated *t) {
+  ty_tensor *identity, x;
+  TY_TRY(ty_identity_for(job, t->r, &identity));
+  TY_TRY(substitute(job, t->r, true, identity, &x));
+  x = ty_transposed(x);
+  return ty_contiguous(&x, &t->inverse);
+}
+
+static ty_status frobenius_norm(const ty_tensor *matrices, ty_tensor **norms) {
+  return ty_norm(matrices, (int64_t[]){-2, -1}, 2, true, 2, NULL, norms);
+}
+
+/* No singular value is above the Frobenius norm of r, or below 1 over that of its inverse. */
+ty_status ty_try_full_rank(const ty_job *job, const ty_tensor *tall, bool wants_q, double share, const ty_tensor *least,
+                           ty_triangulated *t, bool *is_sure) {
+  ty_tensor *cutoff, *of_inverse, *is_above;
+  TY_TRY(ty_qr(tall, wants_q ? TY_QR_REDUCED : TY_QR_R, &t->q, &t->r));
+  if (!wants_q) t->q = NULL;
+  TY_TRY(invert_r(job, t));
+  TY_TRY(frobenius_norm(t->r, &cutoff));
+  TY_TRY(frobenius_norm(t->inverse, &of_inverse));
+  TY_TRY(TY_APPLY_INTO(mul, cutoff, TY_TENSOR(cutoff), TY_NUMBER(ty_real(share))));
+  if (least) TY_TRY(TY_APPLY_INTO(add, cutoff, TY_TENSOR(cutoff), TY_TENSOR(least)));
+  TY_TRY(TY_APPLY_INTO(mul, cutoff, TY_TENSOR(cutoff), TY_TENSOR(of_inverse)));
+  TY_TRY(TY_APPLY(lt, &is_above, TY_TENSOR(cutoff), TY_NUMBER(ty_real(1))));
+  *is_sure = ty_is_known_to_be_one(is_above);
+  return TY_OK;
+}
+
+/* A solution comes by substitution, which leaves smaller residuals than a product with the inverse. */
+ty_status ty_apply_full_rank(const ty_job *job, const ty_triangulated *t, bool transposes, const ty_tensor *b,
+                             ty_tensor **result) {
+  ty_tensor qt = ty_transposed(*t->q), inverse_t = ty_transposed(*t->inverse), x = inverse_t, *projected;
+  if (transposes) {
+    if (b) TY_TRY(substitute(job, t->r, true, b, &x));
+    return ty_matmul(t->q, &x, NULL, result);
+  }
+  if (!b) return ty_matmul(t->inverse, &qt, NULL, result);
+  TY_TRY(ty_matmul(&qt, b, NULL, &projected));
+  TY_TRY(substitute(job, t->r, false, projected, &x));
+  return ty_contiguous(&x, result);
+}
+
+ty_status ty_find_singular_values(const ty_job *job, const ty_triangulated *t, ty_tensor **values) {
+  ty_factors f;
+  TY_TRY(ty_begin_factors(job, TY_SVD, t->r, &f));
+  TY_TRY(ty_run_factors(&f));
+  TY_TRY(ty_check_factors(&f));
+  return TY_APPLY(mul, values, TY_TENSOR(f.values), TY_TENSOR(f.scale));
+}

@@ -1,0 +1,119 @@
+#include "ops/linalg/scaled_lu.h"
+
+/* ---- Scaling by elementwise operations ---- */
+
+/* The exponents that bring the largest element along that dimension to about 2^`target`, once `earlier` have been
+ * applied. */
+static ty_status find_exponents(const ty_tensor *own, const ty_tensor *earlier, int64_t dim, int target,
+                                ty_tensor **exponents) {
+  ty_tensor *shifted = (ty_tensor *)own;
+  if (earlier) TY_TRY(TY_APPLY(add, &shifted, TY_TENSOR(own), TY_TENSOR(earlier)));
+  ty_reduction largest = ty_numel(shifted) > 0 ? TY_MAX : TY_SUM; /* which takes an empty dimension */
+  TY_TRY(ty_reduce(largest, shifted, &dim, 1, true, TY_DEFAULT_DTYPE, NULL, exponents));
+  return TY_APPLY_INTO(sub, *exponents, TY_NUMBER(ty_integer(target)), TY_TENSOR(*exponents));
+}
+
+static ty_status begin_composed(const ty_job *job, const ty_tensor *a, const ty_shape *matrices, ty_scaled_lu *lu) {
+  ty_tensor *own, *rows, *columns, *scaled;
+  TY_TRY(TY_APPLY(exponent, &own, TY_TENSOR(a)));
+  TY_TRY(find_exponents(own, NULL, -1, ty_target_exponent(a->dtype), &rows));
+  TY_TRY(find_exponents(own, rows, -2, ty_target_exponent(a->dtype), &columns));
+  TY_TRY(TY_APPLY(rescale, &scaled, TY_TENSOR(a), TY_TENSOR(rows), TY_TENSOR(columns)));
+  *lu = (ty_scaled_lu){.rows = *rows, .columns = *columns, .scaled = *scaled};
+  ty_broadcast_view(&lu->scaled, matrices);
+  return ty_begin_factors(job, TY_LU, &lu->scaled, &lu->f);
+}
+
+/* A right-hand side takes the rows' exponents, and one of its own if those would take it out of range. */
+static ty_status find_shifts(const ty_tensor *b, const ty_tensor *rows, ty_tensor **shifts) {
+  ty_tensor *own, *spare;
+  int highest = ty_highest_side_exponent(b->dtype);
+  TY_TRY(TY_APPLY(exponent, &own, TY_TENSOR(b)));
+  TY_TRY(find_exponents(own, rows, -2, 0, shifts));
+  TY_TRY(TY_APPLY(clamp, &spare, TY_TENSOR(*shifts), TY_NUMBER(ty_integer(-highest)), TY_NUMBER(ty_integer(0))));
+  return TY_APPLY_INTO(sub, *shifts, TY_TENSOR(*shifts), TY_TENSOR(spare));
+}
+
+static ty_status solve_composed(ty_scaled_lu *lu, const ty_tensor *b, ty_tensor *solution) {
+  ty_tensor *x = &lu->f.b, of_unknowns = ty_transposed(lu->columns), *shifts, *marked;
+  TY_TRY(find_shifts(b, &lu->rows, &shifts));
+  TY_TRY(TY_APPLY_INTO(rescale, x, TY_TENSOR(b), TY_TENSOR(&lu->rows), TY_TENSOR(shifts)));
+  TY_TRY(ty_run_factors(&lu->f));
+  TY_TRY(TY_APPLY_INTO(neg, shifts, TY_TENSOR(shifts)));
+  TY_TRY(TY_APPLY_INTO(rescale, x, TY_TENSOR(x), TY_TENSOR(&of_unknowns), TY_TENSOR(shifts)));
+  TY_TRY(ty_nan_unless_finite(&lu->f, x, &marked));
+  *solution = *marked;
+  return TY_OK;
+}
+
+/* ---- Scaling by the backend ---- */
+
+static ty_status begin_fused(const ty_job *job, const ty_tensor *a, const ty_shape *matrices, ty_scaled_lu *lu) {
+  int64_t n = ty_rows_of(a);
+  ty_tensor spread = *a;
+  ty_broadcast_view(&spread, matrices);
+  TY_TRY(ty_begin_unchecked_factors(job, &spread, &lu->f));
+  ty_shape shape = ty_matrices_shape(lu->f.batch, 1, 2 * n);
+  TY_TRY(ty_temporary(job, &shape, a->dtype, &lu->exponents));
+  lu->f.plan.exponents = ty_address(lu->exponents);
+  lu->rows = ty_transposed(ty_first_columns(lu->exponents, n));
+  lu->columns = *lu->exponents;
+  ty_slice_axis(&lu->columns, shape.ndim - 1, n, n, 1);
+  return TY_OK;
+}
+
+static ty_status keep_scaled(ty_scaled_lu *lu) {
+  ty_tensor *room;
+  TY_TRY(ty_temporary(lu->f.job, &lu->f.a.shape, lu->f.plan.dtype, &room));
+  lu->scaled = ty_transposed(*room);
+  lu->f.plan.scaled = ty_address(room);
+  return TY_OK;
+}
+
+static ty_status run_fused(ty_scaled_lu *lu) {
+  ty_tensor first = ty_first_columns(lu->exponents, 1);
+  TY_TRY(ty_run_factors(&lu->f));
+  return TY_APPLY(isfinite, &lu->f.finite, TY_TENSOR(&first));
+}
+
+/* ---- Either ---- */
+
+static ty_status begin(const ty_job *job, const ty_tensor *a, const ty_shape *matrices, ty_scaled_lu *lu) {
+  bool is_fused = ty_is_on_cpu(a) && ty_size_between(matrices, 0, matrices->ndim) > 0;
+  return (is_fused ? begin_fused : begin_composed)(job, a, matrices, lu);
+}
+
+ty_status ty_factor_scaled(const ty_job *job, const ty_tensor *a, ty_scaled_lu *lu) {
+  TY_TRY(begin(job, a, &a->shape, lu));
+  return lu->exponents ? run_fused(lu) : ty_run_factors(&lu->f);
+}
+
+ty_status ty_solve_scaled(const ty_job *job, const ty_tensor *a, const ty_sides *sides, bool keeps_scaled,
+                          ty_scaled_lu *lu, ty_tensor *solution) {
+  ty_unknowns x;
+  TY_TRY(ty_make_unknowns(job, a, sides, &x));
+  TY_TRY(begin(job, a, &x.matrices, lu));
+  lu->f.b = *solution = x.b;
+  lu->f.plan.columns = x.columns;
+  if (!lu->exponents) return solve_composed(lu, &sides->b, solution);
+  if (keeps_scaled) TY_TRY(keep_scaled(lu));
+  TY_TRY(ty_run_copy(job, &x.b, &sides->b));
+  return run_fused(lu);
+}
+
+ty_status ty_solve_by_kept_factors(const ty_job *job, const ty_tensor *factors, const ty_tensor *pivots,
+                                   const ty_tensor *exponents, const ty_tensor *b, ty_tensor *solution) {
+  int n = (int)ty_rows_of(factors);
+  ty_unknowns x;
+  ty_tensor *info;
+  TY_TRY(ty_make_unknowns(job, factors, &(ty_sides){*b, false, ty_batch_of(b)}, &x));
+  TY_TRY(ty_run_copy(job, &x.b, b));
+  ty_factor_plan plan = {TY_LU, factors->dtype, ty_numel(pivots) / n, n, n, x.columns, ty_address(factors),
+                         ty_address(&x.b), .pivots = (int32_t *)ty_address(pivots), .is_factored = true,
+                         .transposes = true, .exponents = ty_address(exponents)};
+  TY_TRY(ty_temporary(job, &(ty_shape){1, {plan.batches}}, TY_INT32, &info));
+  TY_TRY(ty_run_fill(job, info, ty_integer(0)));
+  plan.info = (int32_t *)ty_address(info);
+  *solution = x.b;
+  return job->backend->factor(job->queue, &plan);
+}
