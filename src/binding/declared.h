@@ -8,7 +8,7 @@
 #include "ops/attention/attention.h"
 #include "ops/elementwise/elementwise.h"
 #include "ops/indexing/scatter.h"
-#include "ops/linalg/solve.h"
+#include "ops/linalg/saving.h"
 #include "ops/losses/cross_entropy.h"
 #include "ops/normalization/normalize.h"
 #include "ops/reductions/statistics.h"

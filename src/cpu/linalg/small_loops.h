@@ -6,6 +6,8 @@
 
 #if T_IS_FLOAT
 
+enum { SIDES_TOGETHER = 4 };
+
 typedef __typeof__((loose_vector){0} < 0) lane_truths;
 
 FORMULA loose_vector lanes_where(lane_truths truths, loose_vector chosen, loose_vector other) {
@@ -46,9 +48,8 @@ FORMULA void swap_rows(const interleaved *m, int64_t lane, int64_t row, int64_t 
 }
 
 /* y -= factor * x, from `begin` to before `end`. */
-FORMULA void take_multiple(loose_vector *y, loose_vector factor, const loose_vector *x, int64_t x_step, int64_t begin,
-                           int64_t end) {
-  for (int64_t i = begin; i < end; i++) y[i] -= factor * x[i * x_step];
+FORMULA void take_multiple(loose_vector *y, loose_vector factor, const loose_vector *x, int64_t begin, int64_t end) {
+  for (int64_t i = begin; i < end; i++) y[i] -= factor * x[i];
 }
 
 /* ---- LU ---- */
@@ -77,22 +78,39 @@ static void eliminate(const interleaved *a, const ty_factor_plan *p) {
     loose_vector *column = a->elements + k * n, pivot = lanes_where(column[k] == 0, in_all_lanes(1), column[k]);
     for (int64_t i = k + 1; i < n; i++) column[i] /= pivot;
     for (loose_vector *later = column + n; later < a->elements + n * n; later += n)
-      take_multiple(later, later[k], column, 1, k + 1, n);
+      take_multiple(later, later[k], column, k + 1, n);
   }
 }
 
-/* Solves by one triangle of a, or of its transpose. */
-FORMULA void substitute_lanes(const interleaved *a, bool transposes, bool is_upper, const interleaved *b) {
-  int64_t n = a->rows, row_step = transposes ? n : 1, column_step = transposes ? 1 : n;
-  bool has_unit_diagonal = is_upper == transposes;
-  for (int64_t done = 0; done < n; done++) {
-    int64_t k = is_upper ? n - 1 - done : done;
-    const loose_vector *column = a->elements + k * column_step;
-    for (loose_vector *x = b->elements; x < b->elements + n * b->columns; x += n) {
-      if (!has_unit_diagonal) x[k] /= column[k * row_step];
-      take_multiple(x, x[k], column, row_step, is_upper ? 0 : k + 1, is_upper ? k : n);
+/* One triangle of the factors or of their transpose, in the order in which its unknowns are found. */
+typedef struct {
+  const loose_vector *corner;
+  int64_t n, first, step, row_step, column_step;
+  bool has_unit_diagonal;
+} lane_triangle;
+
+FORMULA void substitute_columns(const lane_triangle *t, loose_vector *b, int width) {
+  loose_vector *x = b + t->first, sums[SIDES_TOGETHER];
+  for (int64_t i = 0; i < t->n; i++) {
+    const loose_vector *row = t->corner + i * t->row_step;
+    UNROLLED for (int j = 0; j < width; j++) sums[j] = x[j * t->n + i * t->step];
+    for (int64_t k = 0; k < i; k++) {
+      UNROLLED for (int j = 0; j < width; j++) sums[j] -= row[k * t->column_step] * x[j * t->n + k * t->step];
+    }
+    UNROLLED for (int j = 0; j < width; j++) {
+      if (!t->has_unit_diagonal) sums[j] /= row[i * t->column_step];
+      x[j * t->n + i * t->step] = sums[j];
     }
   }
+}
+
+static void substitute_lanes(const interleaved *a, bool transposes, bool is_upper, const interleaved *b) {
+  int64_t n = a->rows, first = is_upper ? n - 1 : 0, step = is_upper ? -1 : 1, j = 0;
+  lane_triangle t = {a->elements + first * (n + 1), n, first, step, transposes ? step * n : step,
+                     transposes ? step : step * n, is_upper == transposes};
+  for (; j + SIDES_TOGETHER <= b->columns; j += SIDES_TOGETHER)
+    substitute_columns(&t, b->elements + j * n, SIDES_TOGETHER);
+  for (; j < b->columns; j++) substitute_columns(&t, b->elements + j * n, 1);
 }
 
 static void solve_lanes(const interleaved *a, const int32_t *pivots, const interleaved *b) {
@@ -120,7 +138,7 @@ static void take_roots(const interleaved *a, int32_t *info) {
       if (!(pivots[lane] > 0) && info[lane] == 0) info[lane] = (int32_t)k + 1;
     EACH_LANE(lane) pivots[lane] = sqrt(pivots[lane]);
     for (int64_t i = k + 1; i < n; i++) column[i] /= column[k];
-    for (int64_t j = k + 1; j < n; j++) take_multiple(a->elements + j * n, column[j], column, 1, j, n);
+    for (int64_t j = k + 1; j < n; j++) take_multiple(a->elements + j * n, column[j], column, j, n);
   }
 }
 

@@ -70,7 +70,9 @@ ty_status ty_make_unknowns(const ty_job *job, const ty_tensor *a, const ty_sides
 ty_status ty_identity_for(const ty_job *job, const ty_tensor *squares, ty_tensor **identity) {
   ty_arena *arena;
   TY_TRY(ty_arena_default(job->device, false, &arena));
-  return ty_eye(ty_rows_of(squares), ty_rows_of(squares), squares->dtype, arena, identity);
+  TY_TRY(ty_eye(ty_rows_of(squares), ty_rows_of(squares), squares->dtype, arena, identity));
+  ty_swap_axes(*identity, 0, 1);
+  return TY_OK;
 }
 
 /* ---- Factoring ---- */

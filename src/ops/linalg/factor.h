@@ -71,7 +71,7 @@ typedef struct {
 } ty_unknowns;
 
 ty_status ty_make_unknowns(const ty_job *job, const ty_tensor *a, const ty_sides *sides, ty_unknowns *x);
-/* One matrix, of the order and dtype of `squares`. */
+/* One column-major matrix, of the order and dtype of `squares`. */
 ty_status ty_identity_for(const ty_job *job, const ty_tensor *squares, ty_tensor **identity);
 
 /* ---- Factoring, in this order ---- */

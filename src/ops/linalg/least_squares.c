@@ -4,6 +4,7 @@
  * By default a singular value counts as 0 only if rounding can explain it. A fixed fraction of the largest value is
  * no safe cutoff: columns of very different scale, such as years and ones, give small values that are accurate. */
 #include "ops/linalg/full_rank.h"
+#include "ops/linalg/saving.h"
 
 #include <float.h>
 #include <math.h>
@@ -307,13 +308,21 @@ static ty_status pinv(ty_job *job) {
   TY_TRY(invert(job, true, &found));
   TY_TRY(apply(job, &found, NULL, &wide));
   TY_TRY(ty_cast(wide, ty_as_wide_as_out(job, ty_input(job, 0)->dtype), &inverse));
+  job->further[0] = wide;
+  if (job->call->further[0] && inverse->dtype == TY_FLOAT64)
+    TY_TRY(ty_clone(wide, TY_FLOAT64, NULL, false, &job->further[0]));
   return ty_deliver(job, inverse);
 }
 
-ty_status ty_pinv(const ty_tensor *a, double atol, double rtol, bool hermitian, ty_tensor *out, ty_tensor **result) {
+ty_status ty_pinv_saving(const ty_tensor *a, double atol, double rtol, bool hermitian, ty_tensor *out,
+                         ty_tensor **result, ty_tensor **wide) {
   static const ty_op op = {"pinv", pinv};
-  return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(a)), out, .arguments = &(cutoff){atol, rtol, hermitian}},
-                     result);
+  cutoff given = {atol, rtol, hermitian};
+  return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(a)), out, .arguments = &given, .further = {wide}}, result);
+}
+
+ty_status ty_pinv(const ty_tensor *a, double atol, double rtol, bool hermitian, ty_tensor *out, ty_tensor **result) {
+  return ty_pinv_saving(a, atol, rtol, hermitian, out, result, NULL);
 }
 
 /* The rows of a's batch as vectors, repeated for a batch that may be larger. */

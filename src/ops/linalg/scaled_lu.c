@@ -1,5 +1,7 @@
 #include "ops/linalg/scaled_lu.h"
 
+#include "ops/linalg/condition.h"
+
 /* ---- Scaling by elementwise operations ---- */
 
 /* The exponents that bring the largest element along that dimension to about 2^`target`, once `earlier` have been
@@ -76,6 +78,12 @@ static ty_status run_fused(ty_scaled_lu *lu) {
   return TY_APPLY(isfinite, &lu->f.finite, TY_TENSOR(&first));
 }
 
+static ty_status solve_fused(ty_scaled_lu *lu, const ty_tensor *b, bool keeps_scaled) {
+  if (keeps_scaled) TY_TRY(keep_scaled(lu));
+  TY_TRY(ty_run_copy(lu->f.job, &lu->f.b, b));
+  return run_fused(lu);
+}
+
 /* ---- Either ---- */
 
 static ty_status begin(const ty_job *job, const ty_tensor *a, const ty_shape *matrices, ty_scaled_lu *lu) {
@@ -88,20 +96,19 @@ ty_status ty_factor_scaled(const ty_job *job, const ty_tensor *a, ty_scaled_lu *
   return lu->exponents ? run_fused(lu) : ty_run_factors(&lu->f);
 }
 
-ty_status ty_solve_scaled(const ty_job *job, const ty_tensor *a, const ty_sides *sides, bool keeps_scaled,
-                          ty_scaled_lu *lu, ty_tensor *solution) {
+ty_status ty_solve_or_refuse(const ty_job *job, const ty_tensor *a, const ty_sides *sides, bool checks,
+                             ty_scaled_lu *lu, ty_tensor *solution) {
   ty_unknowns x;
   TY_TRY(ty_make_unknowns(job, a, sides, &x));
   TY_TRY(begin(job, a, &x.matrices, lu));
   lu->f.b = *solution = x.b;
   lu->f.plan.columns = x.columns;
-  if (!lu->exponents) return solve_composed(lu, &sides->b, solution);
-  if (keeps_scaled) TY_TRY(keep_scaled(lu));
-  TY_TRY(ty_run_copy(job, &x.b, &sides->b));
-  return run_fused(lu);
+  TY_TRY(lu->exponents ? solve_fused(lu, &sides->b, checks) : solve_composed(lu, &sides->b, solution));
+  if (checks) TY_TRY(ty_mark_doubtful_factors(&lu->f, &lu->scaled));
+  return ty_check_factors(&lu->f);
 }
 
-ty_status ty_solve_by_kept_factors(const ty_job *job, const ty_tensor *factors, const ty_tensor *pivots,
+ty_status ty_solve_by_saved_factors(const ty_job *job, const ty_tensor *factors, const ty_tensor *pivots,
                                    const ty_tensor *exponents, const ty_tensor *b, ty_tensor *solution) {
   int n = (int)ty_rows_of(factors);
   ty_unknowns x;

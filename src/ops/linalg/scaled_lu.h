@@ -12,9 +12,9 @@ typedef struct {
 } ty_scaled_lu;
 
 ty_status ty_factor_scaled(const ty_job *job, const ty_tensor *a, ty_scaled_lu *lu);
-/* The solution is NaN for a matrix that is not finite, and means nothing for one that ty_check_factors refuses. */
-ty_status ty_solve_scaled(const ty_job *job, const ty_tensor *a, const ty_sides *sides, bool keeps_scaled,
-                          ty_scaled_lu *lu, ty_tensor *solution);
+/* The solution is NaN for a matrix that is not finite. Unless it `checks`, only a pivot of 0 is refused. */
+ty_status ty_solve_or_refuse(const ty_job *job, const ty_tensor *a, const ty_sides *sides, bool checks,
+                             ty_scaled_lu *lu, ty_tensor *solution);
 /* Solves the transposed system, by the arrays of an earlier one that had `exponents`. b has the whole batch. */
-ty_status ty_solve_by_kept_factors(const ty_job *job, const ty_tensor *factors, const ty_tensor *pivots,
+ty_status ty_solve_by_saved_factors(const ty_job *job, const ty_tensor *factors, const ty_tensor *pivots,
                                    const ty_tensor *exponents, const ty_tensor *b, ty_tensor *solution);

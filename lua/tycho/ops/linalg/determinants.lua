@@ -28,9 +28,14 @@ local function cofactors_by_svd(a)
   return is_finite:where(signed * of_rows:unsqueeze(-1) * of_columns:unsqueeze(-2), 0 / 0)
 end
 
+op "internal.cofactors" {
+  "Gives the determinant times the transposed inverse; a singular matrix is an error.",
+  parameters = "a: Tensor", c = "ty_cofactors", derivative = "none",
+}
+
 local function cofactors_if_invertible(a)
-  local is_invertible, inverse = pcall(linalg.inv, a)
-  return is_invertible and for_each_matrix(linalg.det(a), transposed(inverse))
+  local is_invertible, cofactors = pcall(core.internal.cofactors, a)
+  return is_invertible and cofactors
 end
 
 -- With more singular values of 0 than this, the cofactors and their derivatives of all usual orders are 0.
@@ -39,8 +44,8 @@ local MOST_SHIFTS = 8
 -- The SVD has no derivative where singular values repeat. But cofactors are affine along a change of rank one, so they
 -- are the mean of those on either side, where the rank is higher.
 local function cofactors_by_shifts(a, shifts_left)
-  local invertible = cofactors_if_invertible(a)
-  if invertible then return invertible end
+  local is_invertible, inverse = pcall(linalg.inv, a)
+  if is_invertible then return for_each_matrix(linalg.det(a), transposed(inverse)) end
   if a:dim() > 2 then
     local each = a:unbind(1)
     for i, matrices in ipairs(each) do each[i] = cofactors_by_shifts(matrices, shifts_left) end

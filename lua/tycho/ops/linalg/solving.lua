@@ -7,6 +7,9 @@ local tools = require "tycho.ops.tools"
 local ty, linalg, internal = core.functions, core.linalg, core.internal
 local chain, plus, transposed = algebra.chain, algebra.plus, tools.transposed
 
+-- solve and pinv call operations with further results, which the tape saves. With `out`, those are not given.
+local OUT = "out?: Tensor"
+
 -- ---- Square systems ----
 
 local CHECK = "check: boolean = true -- With false, the condition is not estimated, and only a pivot of exactly 0 "
@@ -16,7 +19,7 @@ op "linalg.solve" {
   "Gives the x of a x = b, for vectors or matrices b; a singular a is an error.",
   autocast = "float32",
   parameters = "a: Tensor, b: Tensor",
-  options = {"left: boolean = true -- With false, solves x a = b.", CHECK, "out?: Tensor"},
+  options = {"left: boolean = true -- With false, solves x a = b.", CHECK, OUT},
   lua = function(a, b, left, check, out) return (internal.solve(a, b, left, check, out and {out = out})) end,
   samples = {
     {"ty.linalg.@(invertible(a), b), ty.linalg.@(invertible(a), c)", {2, 3, 3}, {3, 4}, {2, 3, 1}},
@@ -29,8 +32,8 @@ op "internal.solve" {
   "Solves, and while a gradient is being taken also gives the factors, which are empty if they cannot be used again.",
   parameters = "a: Tensor, b: Tensor, left: boolean, check: boolean", results = "result, factors, pivots, exponents",
   out = true,
-  c = "ty_solve_keeping(a, b, left, check, out, result, "
-    .. "is_a_tape_open(call) ? &(ty_kept_factors){factors, pivots, exponents} : NULL)",
+  c = "ty_solve_saving(a, b, left, check, out, result, "
+    .. "is_a_tape_open(call) ? &(ty_saved_factors){factors, pivots, exponents} : NULL)",
   derivative = {["a b"] = function(g, a, result, factors, pivots, exponents, left, wanted, nested)
     local is_vector = result:dim() < a:dim()
     if is_vector then g, result = g:unsqueeze(-1), result:unsqueeze(-1) end
@@ -68,7 +71,7 @@ local RTOL = "rtol?: magnitude -- And so do those up to this share of the larges
 -- Its terms cancel by the square of the condition number, so they are in float64, at the rank that `a` itself has.
 local function wide_pseudoinverse(a, options)
   options.out = ty.empty(transposed(a):shape(), {dtype = "float64", device = a:device()})
-  return linalg.pinv(a, options), a:to("float64")
+  return linalg.pinv(a, options)
 end
 
 -- Gives what `term` computes, but 0 for the matrices where it is needless. The CPU can see if that is all of them.
@@ -96,13 +99,21 @@ end
 op "linalg.pinv" {
   "Gives the Moore-Penrose pseudoinverse.",
   autocast = "float32",
-  parameters = "a: Tensor", out = true,
-  options = {ATOL, RTOL, "hermitian: boolean = false -- Takes a for symmetric, and reads its lower triangle."},
-  c = "ty_pinv(a, atol, has_rtol ? rtol : TY_DEFAULT_TOLERANCE, hermitian, out, result)",
-  derivative = {a = function(g, a, atol, rtol, hermitian)
-    return of_pseudoinverse(g:to("float64"), wide_pseudoinverse(a, {atol = atol, rtol = rtol, hermitian = hermitian}))
-  end},
+  parameters = "a: Tensor",
+  options = {ATOL, RTOL, "hermitian: boolean = false -- Takes a for symmetric, and reads its lower triangle.", OUT},
+  lua = function(a, atol, rtol, hermitian, out) return (internal.pinv(a, hermitian, atol, rtol, out and {out = out})) end,
   samples = {{"ty.linalg.pinv(a), ty.linalg.pinv(b), ty.linalg.pinv(c)", {2, 3, 3}, {4, 2}, {2, 2, 4}}},
+}
+
+op "internal.pinv" {
+  "Gives the pseudoinverse, and while a gradient is being taken also gives it in float64.",
+  parameters = "a: Tensor, hermitian: boolean, atol: magnitude, rtol?: magnitude", results = "result, wide", out = true,
+  c = "ty_pinv_saving(a, atol, has_rtol ? rtol : TY_DEFAULT_TOLERANCE, hermitian, out, result, "
+    .. "is_a_tape_open(call) ? wide : NULL)",
+  derivative = {a = function(g, a, wide, atol, rtol, hermitian, nested)
+    if nested or not wide then wide = wide_pseudoinverse(a, {atol = atol, rtol = rtol, hermitian = hermitian}) end
+    return of_pseudoinverse(g:to("float64"), wide, a:to("float64"))
+  end},
 }
 
 op "linalg.matrix_rank" {
@@ -125,7 +136,7 @@ op "linalg.lstsq" {
   derivative = {["a b"] = function(g, g_residuals, a, b, solution, rcond)
     local is_vector, by_a, by_b = solution:dim() < a:dim(), nil, nil
     if is_vector then g, b = g and g:unsqueeze(-1), b:unsqueeze(-1) end
-    local inverse, wide = wide_pseudoinverse(a, {rtol = rcond})
+    local inverse, wide = wide_pseudoinverse(a, {rtol = rcond}), a:to("float64")
     g, b = g and g:to("float64"), b:to("float64")
     if g then by_a, by_b = of_pseudoinverse(g:matmul(transposed(b)), inverse, wide), transposed(inverse):matmul(g) end
     if g_residuals then

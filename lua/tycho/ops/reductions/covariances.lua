@@ -6,6 +6,14 @@ local tools = require "tycho.ops.tools"
 
 local KEEP = {keepdim = true, dtype = "float64"}
 
+-- The CPU would convert the elements once for the means and again for the differences, so it changes a wide copy.
+-- Rows of float64 must be a copy already.
+local function centred(rows)
+  if not rows:is_cpu() then return rows - rows:mean(2, KEEP) end
+  rows = rows:to("float64")
+  return rows:sub_(rows:mean(2, KEEP))
+end
+
 -- For float64 it also gives what each row was divided by: exactly 1, unless its squares might overflow or vanish.
 local function deviations_of(tensor)
   if tensor:dim() > 2 then tools.refuse_shape("a vector or a matrix", tensor) end
@@ -15,8 +23,8 @@ local function deviations_of(tensor)
     scales = largest / largest:clamp(2 ^ -400, 2 ^ 400)
     rows = rows / scales
   end
-  rows = rows - rows:mean(2, KEEP)
-  if tensor:element_size() == 8 then rows = rows - rows:mean(2, KEEP) end -- takes what rounding has left
+  rows = centred(rows)
+  if tensor:element_size() == 8 then rows = centred(rows) end -- takes what rounding has left
   return rows, scales
 end
 

@@ -1,0 +1,143 @@
+/* det and slogdet, from the LU factors and in float64. Neither waits for the GPU. */
+#include "ops/linalg/scaled_lu.h"
+
+#include <math.h>
+
+/* Each matrix's determinant is the product of its row of `terms`, times 2 to its `exponent`. */
+typedef struct {
+  ty_tensor *terms, *exponent;
+} determinants;
+
+/* Where a pivot has overflowed, what follows from it may be finite but wrong, so that matrix counts as not finite,
+ * unless it was found singular. */
+static ty_status note_overflows(ty_factors *f, const ty_tensor *diagonals) {
+  ty_tensor *each, *usable;
+  TY_TRY(TY_APPLY(isfinite, &each, TY_TENSOR(diagonals)));
+  TY_TRY(ty_along_rows(TY_ALL, each, &usable));
+  TY_TRY(TY_APPLY_INTO(logical_or, usable, TY_TENSOR(usable), TY_TENSOR(f->info)));
+  return TY_APPLY_INTO(logical_and, f->finite, TY_TENSOR(f->finite), TY_TENSOR(usable));
+}
+
+static ty_status find_exponent(const ty_scaled_lu *lu, ty_tensor **exponent) {
+  ty_tensor of_rows = ty_transposed(lu->rows), *both;
+  TY_TRY(TY_APPLY(add, &both, TY_TENSOR(&of_rows), TY_TENSOR(&lu->columns)));
+  TY_TRY(ty_reduce(TY_SUM, both, &(int64_t){-1}, 1, true, TY_FLOAT64, NULL, exponent));
+  return TY_APPLY_INTO(neg, *exponent, TY_TENSOR(*exponent));
+}
+
+/* Moves each term's power of two into the exponent, so that neither the product nor a sum of logarithms has to undo the
+ * scaling. */
+static ty_status normalize_terms(determinants *d) {
+  ty_tensor *own, *total;
+  TY_TRY(TY_APPLY(exponent, &own, TY_TENSOR(d->terms)));
+  TY_TRY(ty_along_rows(TY_SUM, own, &total));
+  TY_TRY(TY_APPLY_INTO(add, d->exponent, TY_TENSOR(d->exponent), TY_TENSOR(total)));
+  TY_TRY(TY_APPLY_INTO(neg, own, TY_TENSOR(own)));
+  return TY_APPLY_INTO(rescale, d->terms, TY_TENSOR(d->terms), TY_TENSOR(own), TY_NUMBER(ty_integer(0)));
+}
+
+static ty_status factor_input(const ty_job *job, ty_scaled_lu *lu) {
+  TY_TRY(ty_check_square_matrices(ty_input(job, 0)));
+  return ty_factor_scaled(job, ty_input(job, 0), lu);
+}
+
+static ty_status find_terms(ty_scaled_lu *lu, determinants *d) {
+  ty_tensor *diagonals, *negated, *rows, *unswapped, *singular;
+  ty_factors *f = &lu->f;
+  TY_TRY(find_exponent(lu, &d->exponent));
+  TY_TRY(ty_diagonals_of(f, &diagonals));
+  TY_TRY(note_overflows(f, diagonals));
+  TY_TRY(ty_clone(diagonals, TY_FLOAT64, NULL, false, &d->terms));
+  if (f->plan.n == 0) return TY_OK;
+  TY_TRY(ty_steps(f->job, 1, 1, f->plan.n, &rows));
+  TY_TRY(TY_APPLY(eq, &unswapped, TY_TENSOR(f->pivots), TY_TENSOR(rows)));
+  TY_TRY(TY_APPLY(neg, &negated, TY_TENSOR(d->terms)));
+  TY_TRY(TY_APPLY_INTO(where, d->terms, TY_TENSOR(unswapped), TY_TENSOR(d->terms), TY_TENSOR(negated)));
+  TY_TRY(ty_cast(f->info, TY_BOOL, &singular));
+  TY_TRY(ty_masked_fill(d->terms, singular, (ty_operand)TY_NUMBER(ty_integer(0)), d->terms, NULL));
+  return normalize_terms(d);
+}
+
+static ty_status sign_and_logarithm(const determinants *d, ty_tensor **sign, ty_tensor **logarithm) {
+  ty_tensor *each;
+  TY_TRY(TY_APPLY(sign, &each, TY_TENSOR(d->terms)));
+  TY_TRY(ty_along_rows(TY_PROD, each, sign));
+  TY_TRY(TY_APPLY_INTO(abs, each, TY_TENSOR(d->terms)));
+  TY_TRY(TY_APPLY_INTO(log, each, TY_TENSOR(each)));
+  TY_TRY(ty_along_rows(TY_SUM, each, logarithm));
+  return TY_APPLY_INTO(add_scaled, *logarithm, TY_TENSOR(*logarithm), TY_TENSOR(d->exponent),
+                       TY_NUMBER(ty_real(M_LN2)));
+}
+
+static ty_status finish(const ty_factors *f, const ty_tensor *computed, ty_tensor **result) {
+  ty_tensor *marked;
+  TY_TRY(ty_nan_unless_finite(f, computed, &marked));
+  ty_set_contiguous_shape(marked, &f->batch);
+  return ty_cast(marked, f->plan.dtype, result);
+}
+
+static ty_status slogdet(ty_job *job) {
+  ty_scaled_lu lu;
+  ty_tensor *sign, *logarithm;
+  determinants d;
+  TY_TRY(factor_input(job, &lu));
+  TY_TRY(find_terms(&lu, &d));
+  TY_TRY(sign_and_logarithm(&d, &sign, &logarithm));
+  TY_TRY(finish(&lu.f, sign, &job->result));
+  return finish(&lu.f, logarithm, &job->further[0]);
+}
+
+ty_status ty_slogdet(const ty_tensor *a, ty_tensor **sign, ty_tensor **logarithm) {
+  static const ty_op op = {"slogdet", slogdet};
+  return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(a)), .further = {logarithm}}, sign);
+}
+
+/* The product is the more precise, but that of over a thousand terms between 1 and 2 may overflow. */
+static ty_status multiply_pivots(ty_scaled_lu *lu, ty_tensor **determinant) {
+  ty_tensor *product, *sign, *estimate, *fits;
+  determinants d;
+  TY_TRY(find_terms(lu, &d));
+  TY_TRY(ty_along_rows(TY_PROD, d.terms, &product));
+  TY_TRY(TY_APPLY(isfinite, &fits, TY_TENSOR(product)));
+  TY_TRY(TY_APPLY_INTO(rescale, product, TY_TENSOR(product), TY_TENSOR(d.exponent), TY_NUMBER(ty_integer(0))));
+  TY_TRY(sign_and_logarithm(&d, &sign, &estimate));
+  TY_TRY(TY_APPLY_INTO(exp, estimate, TY_TENSOR(estimate)));
+  TY_TRY(TY_APPLY_INTO(mul, estimate, TY_TENSOR(estimate), TY_TENSOR(sign)));
+  TY_TRY(TY_APPLY_INTO(where, product, TY_TENSOR(fits), TY_TENSOR(product), TY_TENSOR(estimate)));
+  return finish(&lu->f, product, determinant);
+}
+
+static ty_status det(ty_job *job) {
+  ty_scaled_lu lu;
+  ty_tensor *determinant;
+  TY_TRY(factor_input(job, &lu));
+  TY_TRY(multiply_pivots(&lu, &determinant));
+  return ty_deliver(job, determinant);
+}
+
+ty_status ty_det(const ty_tensor *a, ty_tensor *out, ty_tensor **result) {
+  static const ty_op op = {"det", det};
+  return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(a)), out}, result);
+}
+
+/* The determinant times the transposed inverse, from one factorization. It refuses what inv does. */
+static ty_status cofactors(ty_job *job) {
+  const ty_tensor *a = ty_input(job, 0);
+  ty_tensor *identity, *determinant, inverse;
+  ty_scaled_lu lu;
+  TY_TRY(ty_check_square_matrices(a));
+  if (ty_numel(a) == 0) return ty_prepare_result(job, &a->shape, a->dtype);
+  TY_TRY(ty_identity_for(job, a, &identity));
+  TY_TRY(ty_solve_or_refuse(job, a, &(ty_sides){*identity, false, ty_batch_of(a)}, true, &lu, &inverse));
+  TY_TRY(multiply_pivots(&lu, &determinant));
+  ty_shape each = ty_matrices_shape(lu.f.batch, 1, 1);
+  ty_set_contiguous_shape(determinant, &each);
+  inverse = ty_transposed(inverse);
+  TY_TRY(TY_APPLY_INTO(mul, &inverse, TY_TENSOR(&inverse), TY_TENSOR(determinant)));
+  return ty_deliver(job, &inverse);
+}
+
+ty_status ty_cofactors(const ty_tensor *a, ty_tensor **result) {
+  static const ty_op op = {"cofactors", cofactors};
+  return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(a))}, result);
+}
