@@ -67,6 +67,14 @@ enum { TY_PRODUCT_ROWS = 192, TY_CDIST_ROWS = 64 };
 /* The columns that are reflected together. */
 enum { TY_BAND_COLUMNS = 4 };
 
+/* Factors and solves as the plan says, but takes no notice of its `exponents` and what goes with them. */
+typedef void ty_lu_routine(const ty_factor_plan *plan);
+
+/* In elements, for one matrix. */
+static inline int64_t ty_room_to_scale(const ty_factor_plan *plan) {
+  return plan->columns + (plan->probe ? (int64_t)plan->n * (plan->n + 4) : 0);
+}
+
 typedef struct {
   ty_map_loop *map[TY_OP_COUNT]; /* NULL where the operation does not take T */
   /* The index of the first element that meets a fault of that kind, or -1. */
@@ -107,11 +115,9 @@ typedef struct {
   void (*measure_distances)(const ty_cdist_plan *plan, const ty_matrix_part *part);
   void (*add_up_slopes)(const ty_cdist_gradient_plan *plan, const ty_matrix_part *part);
 
-  /* Floats only, for one matrix of a plan with `exponents`. `shifts` has a T for each column of b. */
-  void (*equilibrate)(const ty_factor_plan *one);
-  void (*scale_sides)(const ty_factor_plan *one, void *shifts);
-  void (*unscale_solutions)(const ty_factor_plan *one, const void *shifts);
-  /* Floats only: LU or Cholesky. The room is 64 bytes for each element of one a and one b. */
+  /* Floats only, for a plan with `exponents` and one matrix. The room is that of ty_room_to_scale. */
+  void (*solve_one_scaled)(const ty_factor_plan *one, ty_lu_routine *lu, void *room);
+  /* Floats only: LU or Cholesky. The room is 64 bytes for each element of that, and of one a, b and `exponents`. */
   void (*factor_small)(const ty_factor_plan *plan, void *room);
   /* Floats only: QR. The room is a band, and a column for each reflection, all rounded up to 64 bytes. */
   void (*factor_by_reflections)(const ty_factor_plan *one, void *room);

@@ -3,6 +3,7 @@
 #include "base/threads.h"
 #include "cpu/cpu.h"
 #include "cpu/floats.h"
+#include "cpu/linalg/pivots.h"
 #include "cpu/loops.h"
 #include "cpu/openblas.h"
 
@@ -30,9 +31,8 @@ enum { WIDEST_VECTOR = 64 }; /* in bytes */
 #define LAPACK(name, ...) TY_ROUTINE(p, , name##_, __VA_ARGS__)
 
 typedef struct {
-  char *reals;
+  char *own, *reals;
   int *integers;
-  char *shifts;
   int room, integer_room; /* in elements */
 } workspace;
 
@@ -109,41 +109,33 @@ static void call_lapack(const ty_factor_plan *p, const workspace *w) {
 
 /* ---- As many matrices as go together ---- */
 
-static void scale_systems(const ty_factor_plan *p, char *shifts) {
-  for (int64_t index = 0; index < p->batches; index++) {
-    ty_factor_plan one = ty_some_matrices(p, index, 1);
-    if (!p->is_factored) ty_loops_for(p->dtype)->equilibrate(&one);
-    if (p->b) ty_loops_for(p->dtype)->scale_sides(&one, shifts + index * p->columns * ty_size_of(p->dtype));
-  }
-}
-
-static void unscale_systems(const ty_factor_plan *p, const char *shifts) {
-  for (int64_t index = 0; index < p->batches; index++) {
-    ty_factor_plan one = ty_some_matrices(p, index, 1);
-    ty_loops_for(p->dtype)->unscale_solutions(&one, shifts + index * p->columns * ty_size_of(p->dtype));
-  }
-}
-
 static void factor_together(const ty_factor_plan *p, const workspace *w) {
-  if (p->exponents) scale_systems(p, w->shifts);
+  const ty_loops *loops = ty_loops_for(p->dtype);
   if (is_small(p))
-    ty_loops_for(p->dtype)->factor_small(p, w->reals);
+    loops->factor_small(p, w->own);
   else if (suits_reflections(p))
-    ty_loops_for(p->dtype)->factor_by_reflections(p, w->reals);
+    loops->factor_by_reflections(p, w->own);
+  else if (p->exponents)
+    loops->solve_one_scaled(p, lu, w->own);
   else
     call_lapack(p, w);
-  if (p->exponents && p->b) unscale_systems(p, w->shifts);
+  if (p->fractions) ty_multiply_pivots(p);
+}
+
+/* For our own loops, in elements. */
+static int64_t own_room(const ty_factor_plan *p) {
+  if (is_small(p)) return ((int64_t)p->n * (p->n + p->columns + 2) + ty_room_to_scale(p)) * widest_lanes(p);
+  if (suits_reflections(p)) return (TY_BAND_COLUMNS + ty_min(p->m, p->n)) * (p->m + widest_lanes(p));
+  return p->exponents ? ty_room_to_scale(p) : 0;
 }
 
 /* LAPACK's documented minimum, plus room for panels. Its workspace query is not used, as that answers in a float, which
  * may be rounded down. */
 static workspace size_workspace(const ty_factor_plan *p) {
   int64_t n = p->n, panels = PANEL * ty_max(n, p->columns), room = 0;
-  if (p->method == TY_QR) room = ty_min(panels, ty_max(n, p->columns) * p->m);
+  if (p->method == TY_QR && !suits_reflections(p)) room = ty_min(panels, ty_max(n, p->columns) * p->m);
   if (p->method == TY_EIGH) room = 2 * n * n + 6 * n + 1 + panels + PANEL * (PANEL + 1);
   if (p->method == TY_SVD) room = 4 * n * n + 7 * n + 2 * panels + PANEL * (PANEL + 1);
-  if (is_small(p)) room = n * (n + p->columns) * widest_lanes(p);
-  if (suits_reflections(p)) room = (TY_BAND_COLUMNS + ty_min(p->m, n)) * (p->m + widest_lanes(p));
   bool iterates = p->method == TY_EIGH || p->method == TY_SVD;
   return (workspace){.room = (int)ty_min(room, INT_MAX), .integer_room = iterates ? 8 * p->n : 0};
 }
@@ -161,9 +153,9 @@ static void factor_shares(void *context, int64_t begin, int64_t end) {
   const batch *all = context;
   workspace w = all->sizes;
   if (all->memory) {
-    w.reals = all->memory + begin * all->bytes_each;
+    w.own = all->memory + begin * all->bytes_each;
+    w.reals = w.own + own_room(all->plan) * ty_size_of(all->plan->dtype);
     w.integers = (int *)(w.reals + (int64_t)w.room * ty_size_of(all->plan->dtype));
-    w.shifts = (char *)(w.integers + w.integer_room);
   }
   int64_t count = all->plan->batches, step = together(all->plan);
   int64_t each = ty_ceil_div(count, all->shares * step) * step, last = ty_min(end * each, count);
@@ -180,8 +172,7 @@ static void factor_with_openblas(void *context) {
 }
 
 static int64_t bytes_of_workspace(const ty_factor_plan *p, const workspace *w) {
-  int64_t reals = w->room + (p->exponents ? together(p) * p->columns : 0);
-  int64_t bytes = reals * ty_size_of(p->dtype) + w->integer_room * (int64_t)sizeof(int);
+  int64_t bytes = (own_room(p) + w->room) * ty_size_of(p->dtype) + w->integer_room * (int64_t)sizeof(int);
   return (int64_t)ty_round_up((size_t)bytes, WIDEST_VECTOR);
 }
 

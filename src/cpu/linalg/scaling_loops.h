@@ -1,10 +1,36 @@
 /* Scaling a system of equations by powers of two, while its matrix is in the cache. The exponents are those that
- * ops/linalg/scaled_lu.c finds for other backends. */
+ * ops/linalg/scaled_lu.c finds for other backends.
+ *
+ * `lanes` is 1 for one system. Or it is IN_VECTOR, and each element of the plan's arrays is a vector, with a system in
+ * each lane. */
 #pragma once
 
-#include "cpu/loops/common.h"
+#include "cpu/products/panels.h"
 
 #if T_IS_FLOAT
+
+#define EACH_SYSTEM(lane) VECTORISED for (int lane = 0; lane < lanes; lane++)
+
+/* Runs the statements for each row `i` of a column and each `lane`, whose element is `at`. */
+#define DOWN_A_COLUMN(rows, ...) \
+  do { \
+    if (lanes == 1) { \
+      VECTORISED for (int64_t i = 0; i < (rows); i++) { \
+        __attribute__((unused)) const int64_t at = i, lane = 0; \
+        __VA_ARGS__; \
+      } \
+    } else { \
+      for (int64_t i = 0; i < (rows); i++) EACH_SYSTEM(lane) { \
+        int64_t at = i * lanes + lane; \
+        __VA_ARGS__; \
+      } \
+    } \
+  } while (0)
+
+/* Unlike `larger`, these give no thought to NaN, and so take one instruction. */
+FORMULA T higher(T a, T b) { return a > b ? a : b; }
+FORMULA T lower(T a, T b) { return a < b ? a : b; }
+FORMULA T between(T value, T least, T most) { return lower(higher(value, least), most); }
 
 /* ---- Exponents, which are whole numbers in a T. No conversion is used, as few instruction sets vectorise one. ---- */
 
@@ -12,7 +38,6 @@ enum { FRACTION_BITS = T_BITS == 32 ? 23 : 52, EXPONENT_BIAS = T_BITS == 32 ? 12
 
 /* Added to a whole number, this leaves that number in the low bits. */
 #define FRACTION_RANGE ((T)(1ULL << FRACTION_BITS))
-#define FINDING_MOST _Pragma("omp simd reduction(max : most)")
 
 typedef union {
   T value;
@@ -27,11 +52,6 @@ FORMULA T whole_exponent(T a) {
   return size == 0 ? EXPONENT_OF_ZERO : biased - (T)(is_small ? EXPONENT_BIAS + FRACTION_BITS : EXPONENT_BIAS);
 }
 
-FORMULA T between(T value, T least, T most) {
-  value = value > least ? value : least;
-  return value < most ? value : most;
-}
-
 FORMULA T normal_exponent(T exponent) { return between(exponent, 1 - EXPONENT_BIAS, EXPONENT_BIAS); }
 
 FORMULA T two_to_the(T normal) {
@@ -44,15 +64,14 @@ FORMULA T times_two_to_the(T a, T exponent) {
   return a * two_to_the(normal_exponent(exponent - last - middle)) * two_to_the(middle) * two_to_the(last);
 }
 
-/* ---- Columns, whose elements have an exponent each ---- */
+/* ---- Columns, which have an exponent of their own beside one for each row ---- */
 
 /* Exponents that are this near to 0 can be added up, and applied in one step. */
-FORMULA bool is_moderate(T exponent) { return fabs(exponent) < EXPONENT_BIAS / 2; }
-
-static bool are_moderate(int64_t count, const T *exponents) {
-  T most = 0;
-  FINDING_MOST for (int64_t i = 0; i < count; i++) most = most > fabs(exponents[i]) ? most : fabs(exponents[i]);
-  return is_moderate(most);
+FORMULA bool are_moderate(const T *exponents, int64_t count) {
+  same_width are_far = 0;
+#pragma omp simd reduction(| : are_far)
+  for (int64_t i = 0; i < count; i++) are_far |= !(2 * fabs(exponents[i]) < EXPONENT_BIAS - 1);
+  return !are_far;
 }
 
 typedef struct {
@@ -61,85 +80,82 @@ typedef struct {
   bool are_moderate;
 } row_exponents;
 
-FORMULA row_exponents exponents_at(const T *each, int64_t count) {
-  return (row_exponents){each, count, are_moderate(count, each)};
+FORMULA row_exponents exponents_at(const T *each, int64_t count, int lanes) {
+  return (row_exponents){each, count, are_moderate(each, count * lanes)};
 }
 
 /* The exponent of the largest element, once the rows' have been applied. */
-FORMULA T highest_exponent(const T *column, row_exponents rows) {
-  T most = -INFINITY;
-  FINDING_MOST for (int64_t i = 0; i < rows.count; i++) {
-    T exponent = whole_exponent(column[i]) + rows.each[i];
-    most = most > exponent ? most : exponent;
+FORMULA void find_highest(const T *column, row_exponents rows, T *highest, int lanes) {
+  if (lanes == 1) {
+    T most = T_LOWEST;
+#pragma omp simd reduction(max : most)
+    for (int64_t i = 0; i < rows.count; i++) most = higher(most, whole_exponent(column[i]) + rows.each[i]);
+    *highest = most;
+    return;
   }
-  return most;
+  EACH_SYSTEM(lane) highest[lane] = T_LOWEST;
+  DOWN_A_COLUMN(rows.count, highest[lane] = higher(highest[lane], whole_exponent(column[at]) + rows.each[at]));
 }
 
-FORMULA void scale_column(T *column, row_exponents rows, T own) {
-  if (rows.are_moderate && is_moderate(own)) {
-    VECTORISED for (int64_t i = 0; i < rows.count; i++) column[i] *= two_to_the(rows.each[i] + own);
-  } else {
-    VECTORISED for (int64_t i = 0; i < rows.count; i++) column[i] = times_two_to_the(column[i], rows.each[i] + own);
-  }
+FORMULA void scale_column(T *column, row_exponents rows, const T *own, int lanes) {
+  if (rows.are_moderate && are_moderate(own, lanes))
+    DOWN_A_COLUMN(rows.count, column[at] *= two_to_the(rows.each[at] + own[lane]));
+  else
+    DOWN_A_COLUMN(rows.count, column[at] = times_two_to_the(column[at], rows.each[at] + own[lane]));
 }
 
-/* ---- One system ---- */
+/* ---- Systems ---- */
 
-/* Says whether all of the matrix is finite. */
-static bool find_row_exponents(int64_t n, const T *a, T target, T *rows) {
-  memset(rows, 0, (size_t)n * sizeof(T));
-  for (const T *column = a; column < a + n * n; column += n) {
-    VECTORISED for (int64_t i = 0; i < n; i++) {
-      T size = fabs(column[i]) < T_HIGHEST ? fabs(column[i]) : T_HIGHEST;
-      rows[i] = rows[i] > size ? rows[i] : size;
-    }
-  }
-  T most = 0;
-  FINDING_MOST for (int64_t i = 0; i < n; i++) {
-    most = most > rows[i] ? most : rows[i];
-    rows[i] = target - whole_exponent(rows[i]);
-  }
-  return most < T_HIGHEST;
+/* NaN counts as infinity. */
+FORMULA void find_largest_of_rows(const T *a, int64_t n, T *largest, int lanes) {
+  DOWN_A_COLUMN(n, largest[at] = 0);
+  for (const T *column = a; column < a + n * n * lanes; column += n * lanes)
+    DOWN_A_COLUMN(n, largest[at] = higher(largest[at], lower(fabs(column[at]), T_HIGHEST)));
 }
 
-static void equilibrate(const ty_factor_plan *one) {
-  int64_t n = one->n;
-  T *a = (T *)one->a, *exponents = (T *)one->exponents, target = (T)ty_target_exponent(one->dtype);
-  if (find_row_exponents(n, a, target, exponents)) {
-    row_exponents rows = exponents_at(exponents, n);
-    for (int64_t j = 0; j < n; j++) exponents[n + j] = target - highest_exponent(a + j * n, rows);
-    for (int64_t j = 0; j < n; j++) scale_column(a + j * n, rows, exponents[n + j]);
-  } else {
-    memset(a, 0, (size_t)(n * n) * sizeof(T));
-    for (int64_t i = 0; i < 2 * n; i++) exponents[i] = NAN;
+static void fill_lane(T *first, int64_t count, int lanes, T value) {
+  for (int64_t i = 0; i < count; i++) first[i * lanes] = value;
+}
+
+FORMULA void equilibrate(const ty_factor_plan *p, int lanes) {
+  int64_t n = p->n;
+  T *a = (T *)p->a, *exponents = (T *)p->exponents, target = (T)ty_target_exponent(p->dtype);
+  T largest[IN_VECTOR] = {0}, own[IN_VECTOR];
+  find_largest_of_rows(a, n, exponents, lanes);
+  for (int64_t i = 0; i < n; i++) EACH_SYSTEM(lane) largest[lane] = higher(largest[lane], exponents[i * lanes + lane]);
+  DOWN_A_COLUMN(n, exponents[at] = target - whole_exponent(exponents[at]));
+  row_exponents rows = exponents_at(exponents, n, lanes);
+  for (int64_t j = 0; j < n; j++) {
+    find_highest(a + j * n * lanes, rows, own, lanes);
+    EACH_SYSTEM(lane) exponents[(n + j) * lanes + lane] = own[lane] = target - own[lane];
+    scale_column(a + j * n * lanes, rows, own, lanes);
   }
-  if (one->scaled) memcpy(one->scaled, a, (size_t)(n * n) * sizeof(T));
+  for (int lane = 0; lane < lanes; lane++)
+    if (isinf(largest[lane])) fill_lane(a + lane, n * n, lanes, 0), fill_lane(exponents + lane, 2 * n, lanes, NAN);
 }
 
 /* The equations of the transposed system are the columns. */
-FORMULA row_exponents exponents_of(const ty_factor_plan *one, bool of_unknowns) {
-  return exponents_at((const T *)one->exponents + (of_unknowns != one->transposes ? one->n : 0), one->n);
+FORMULA row_exponents exponents_of(const ty_factor_plan *p, bool of_unknowns, int lanes) {
+  return exponents_at((const T *)p->exponents + (of_unknowns != p->transposes ? p->n * lanes : 0), p->n, lanes);
 }
 
-FORMULA bool was_finite(const ty_factor_plan *one) { return !isnan(*(const T *)one->exponents); }
-
-static void scale_sides(const ty_factor_plan *one, void *shifts) {
-  row_exponents rows = exponents_of(one, false);
-  T *column = (T *)one->b, highest = (T)ty_highest_side_exponent(one->dtype);
-  for (int64_t j = 0; j < one->columns && was_finite(one); j++, column += one->n) {
-    T exponent = highest_exponent(column, rows);
-    ((T *)shifts)[j] = between(exponent, 0, highest) - exponent;
-    scale_column(column, rows, ((T *)shifts)[j]);
+/* `shifts` gets the exponent that will undo each column's own. */
+FORMULA void scale_sides(const ty_factor_plan *p, T *shifts, int lanes) {
+  row_exponents rows = exponents_of(p, false, lanes);
+  T *column = (T *)p->b, highest = (T)ty_highest_side_exponent(p->dtype), own[IN_VECTOR];
+  for (int64_t j = 0; j < p->columns; j++, column += rows.count * lanes) {
+    find_highest(column, rows, own, lanes);
+    EACH_SYSTEM(lane) own[lane] = between(own[lane], 0, highest) - own[lane], shifts[j * lanes + lane] = -own[lane];
+    scale_column(column, rows, own, lanes);
   }
 }
 
-static void unscale_solutions(const ty_factor_plan *one, const void *shifts) {
-  row_exponents rows = exponents_of(one, true);
-  T *b = (T *)one->b;
-  if (was_finite(one))
-    for (int64_t j = 0; j < one->columns; j++) scale_column(b + j * one->n, rows, -((const T *)shifts)[j]);
-  else
-    for (int64_t i = 0; i < (int64_t)one->n * one->columns; i++) b[i] = NAN;
+FORMULA void unscale_solutions(const ty_factor_plan *p, const T *shifts, int lanes) {
+  row_exponents rows = exponents_of(p, true, lanes);
+  T *b = (T *)p->b;
+  for (int64_t j = 0; j < p->columns; j++) scale_column(b + j * rows.count * lanes, rows, shifts + j * lanes, lanes);
+  for (int lane = 0; lane < lanes; lane++)
+    if (isnan(rows.each[lane])) fill_lane(b + lane, rows.count * p->columns, lanes, NAN);
 }
 
 #endif

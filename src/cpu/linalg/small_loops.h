@@ -2,7 +2,7 @@
  * a matrix gives the same bits in any batch. */
 #pragma once
 
-#include "cpu/products/panels.h"
+#include "cpu/linalg/condition_loops.h"
 
 #if T_IS_FLOAT
 
@@ -25,17 +25,8 @@ typedef struct {
   int64_t rows, columns, count;
 } interleaved;
 
-static void load_matrices(const interleaved *m, const char *packed) {
-  int64_t length = m->rows * m->columns;
-  if (m->count < IN_VECTOR) memset(m->elements, 0, (size_t)length * VECTOR_BYTES);
-  move(&(ty_grid){(char *)m->elements, SIZE, VECTOR_BYTES}, &(ty_grid){(char *)packed, length * SIZE, SIZE},
-       (ty_extent){m->count, length});
-}
-
-static void store_matrices(const interleaved *m, char *packed) {
-  int64_t length = m->rows * m->columns;
-  move(&(ty_grid){packed, SIZE, length * SIZE}, &(ty_grid){(char *)m->elements, VECTOR_BYTES, SIZE},
-       (ty_extent){length, m->count});
+FORMULA interleaved matrices_of(const ty_factor_plan *p, char *array, int64_t columns) {
+  return (interleaved){(loose_vector *)array, p->n, columns, p->batches};
 }
 
 FORMULA void swap_rows(const interleaved *m, int64_t lane, int64_t row, int64_t other) {
@@ -127,34 +118,59 @@ static void solve_transposed_lanes(const interleaved *a, const int32_t *pivots, 
     for (int64_t k = a->rows - 1; k >= 0; k--) swap_rows(b, lane, k, pivots[lane * a->rows + k] - 1);
 }
 
+static void lu_in_lanes(const ty_factor_plan *p) {
+  interleaved a = matrices_of(p, p->a, p->n), b = matrices_of(p, p->b, p->columns);
+  if (!p->is_factored) eliminate(&a, p);
+  if (p->b) (p->transposes ? solve_transposed_lanes : solve_lanes)(&a, p->pivots, &b);
+}
+
 /* ---- Cholesky ---- */
 
-static void take_roots(const interleaved *a, int32_t *info) {
-  int64_t n = a->rows;
+static void cholesky_in_lanes(const ty_factor_plan *p) {
+  int64_t n = p->n;
+  loose_vector *a = (loose_vector *)p->a;
   for (int64_t k = 0; k < n; k++) {
-    loose_vector *column = a->elements + k * n;
+    loose_vector *column = a + k * n;
     T *pivots = (T *)&column[k];
-    for (int64_t lane = 0; lane < a->count; lane++)
-      if (!(pivots[lane] > 0) && info[lane] == 0) info[lane] = (int32_t)k + 1;
+    for (int64_t lane = 0; lane < p->batches; lane++)
+      if (!(pivots[lane] > 0) && p->info[lane] == 0) p->info[lane] = (int32_t)k + 1;
     EACH_LANE(lane) pivots[lane] = sqrt(pivots[lane]);
     for (int64_t i = k + 1; i < n; i++) column[i] /= column[k];
-    for (int64_t j = k + 1; j < n; j++) take_multiple(a->elements + j * n, column[j], column, j, n);
+    for (int64_t j = k + 1; j < n; j++) take_multiple(a + j * n, column[j], column, j, n);
   }
 }
 
 /* ---- A batch ---- */
 
-static void factor_lanes(const ty_factor_plan *p, loose_vector *room) {
-  interleaved a = {room, p->n, p->n, p->batches}, b = {room + a.rows * a.columns, p->n, p->columns, p->batches};
-  load_matrices(&a, p->a);
-  if (!p->is_factored) {
-    p->method == TY_LU ? eliminate(&a, p) : take_roots(&a, p->info);
-    store_matrices(&a, p->a);
+/* Takes `count` arrays of that length into the lanes. The other lanes get zeros. */
+static void interleave_arrays(char *lanes, const char *packed, int64_t length, int64_t count) {
+  if (count < IN_VECTOR) memset(lanes, 0, (size_t)length * VECTOR_BYTES);
+  move(&(ty_grid){lanes, SIZE, VECTOR_BYTES}, &(ty_grid){(char *)packed, length * SIZE, SIZE},
+       (ty_extent){count, length});
+}
+
+static void separate_arrays(char *packed, const char *lanes, int64_t length, int64_t count) {
+  move(&(ty_grid){packed, SIZE, length * SIZE}, &(ty_grid){(char *)lanes, VECTOR_BYTES, SIZE},
+       (ty_extent){length, count});
+}
+
+static void factor_lanes(const ty_factor_plan *given, char *room) {
+  int64_t count = given->batches, n = given->n, of_a = n * n, of_b = n * given->columns;
+  ty_factor_plan p = *given;
+  p.a = room;
+  p.b = given->b ? room + of_a * VECTOR_BYTES : NULL;
+  p.exponents = room + (of_a + of_b) * VECTOR_BYTES;
+  interleave_arrays(p.a, given->a, of_a, count);
+  if (p.b) interleave_arrays(p.b, given->b, of_b, count);
+  if (given->exponents) {
+    if (p.is_factored) interleave_arrays(p.exponents, given->exponents, 2 * n, count);
+    solve_scaled(&p, lu_in_lanes, (T *)p.exponents + 2 * n * IN_VECTOR, IN_VECTOR);
+    if (!p.is_factored) separate_arrays(given->exponents, p.exponents, 2 * n, count);
+  } else {
+    (p.method == TY_LU ? lu_in_lanes : cholesky_in_lanes)(&p);
   }
-  if (!p->b) return;
-  load_matrices(&b, p->b);
-  (p->transposes ? solve_transposed_lanes : solve_lanes)(&a, p->pivots, &b);
-  store_matrices(&b, p->b);
+  if (!p.is_factored) separate_arrays(given->a, p.a, of_a, count);
+  if (p.b) separate_arrays(given->b, p.b, of_b, count);
 }
 
 static void factor_small(const ty_factor_plan *plan, void *room) {

@@ -14,7 +14,6 @@
 #include "cpu/indexing/accumulate_loops.h"
 #include "cpu/indexing/index_loops.h"
 #include "cpu/linalg/reflection_loops.h"
-#include "cpu/linalg/scaling_loops.h"
 #include "cpu/linalg/small_loops.h"
 #include "cpu/loops/conversions.h"
 #include "cpu/loops/moves.h"
@@ -50,9 +49,7 @@ const ty_loops JOIN(JOIN(ty_loops_, ISA), JOIN(_, ELEMENT)) = {
     .softmax_columns = softmax_columns,
     .measure_distances = measure_distances,
     .add_up_slopes = add_up_slopes,
-    .equilibrate = equilibrate,
-    .scale_sides = scale_sides,
-    .unscale_solutions = unscale_solutions,
+    .solve_one_scaled = solve_one_scaled,
     .factor_small = factor_small,
     .factor_by_reflections = factor_by_reflections,
 #endif

@@ -9,25 +9,21 @@
 
 #include <math.h>
 
-/* The right-hand sides are this small, so that substitution past a tiny pivot does not overflow. */
-#define SMALL 0x1p-40
-
-/* Solves for SMALL times one column, with the factors that are there. */
+/* Solves for a small multiple of one column, with the factors that are there. */
 static ty_status solve_again(const ty_factors *f, const ty_tensor *column, bool transposes, ty_tensor *solution) {
   ty_factors again = *f;
   again.plan.is_factored = true;
   again.plan.transposes = transposes;
-  again.plan.exponents = again.plan.scaled = NULL;
   TY_TRY(ty_add_columns(&again, 1));
   ty_tensor spread = *column;
   ty_broadcast_view(&spread, &again.b.shape);
-  TY_TRY(TY_APPLY_INTO(mul, &again.b, TY_TENSOR(&spread), TY_NUMBER(ty_real(SMALL))));
+  TY_TRY(TY_APPLY_INTO(mul, &again.b, TY_TENSOR(&spread), TY_NUMBER(ty_real(TY_PROBE_SIZE))));
   *solution = again.b;
   return ty_run_factors(&again);
 }
 
 /* sin(i^2), to which no null vector with a pattern is orthogonal. */
-static ty_status arbitrary_column(const ty_factors *f, ty_tensor **column) {
+ty_status ty_make_probe(const ty_factors *f, ty_tensor **column) {
   ty_tensor *steps, *wide;
   TY_TRY(ty_steps(f->job, 1, 1, f->plan.n, &steps));
   TY_TRY(TY_APPLY_INTO(mul, steps, TY_TENSOR(steps), TY_TENSOR(steps)));
@@ -73,7 +69,7 @@ ty_status ty_mark_doubtful_factors(ty_factors *f, const ty_tensor *a) {
   if (ty_numel(a) == 0) return TY_OK;
   double epsilon = ty_dtypes[a->dtype].epsilon;
   ty_tensor x, y, *given, *b, *length, *signs, *magnitudes, *sizes, *residual, *error;
-  TY_TRY(arbitrary_column(f, &given));
+  TY_TRY(ty_make_probe(f, &given));
   TY_TRY(solve_again(f, given, false, &x));
   TY_TRY(norm_of_column(&x, 1, &length));
   TY_TRY(TY_APPLY_INTO(div, &x, TY_TENSOR(&x), TY_TENSOR(length)));
@@ -85,10 +81,10 @@ ty_status ty_mark_doubtful_factors(ty_factors *f, const ty_tensor *a) {
   TY_TRY(TY_APPLY_INTO(mul, signs, TY_TENSOR(signs), TY_TENSOR(&x)));
   TY_TRY(ty_precise_matmul(magnitudes, signs, &sizes));
   TY_TRY(ty_precise_matmul(a, &x, &residual));
-  TY_TRY(TY_APPLY_INTO(sub_scaled, residual, TY_TENSOR(residual), TY_TENSOR(b), TY_NUMBER(ty_real(SMALL))));
+  TY_TRY(TY_APPLY_INTO(sub_scaled, residual, TY_TENSOR(residual), TY_TENSOR(b), TY_NUMBER(ty_real(TY_PROBE_SIZE))));
 
   TY_TRY(find_forward_error(&y, residual, sizes, epsilon, &error));
-  TY_TRY(mark_unless_below(f, error, 0.5 * SMALL, TY_ILL_CONDITIONED));
+  TY_TRY(mark_unless_below(f, error, 0.5 * TY_PROBE_SIZE, TY_ILL_CONDITIONED));
   TY_TRY(find_backward_error(residual, sizes, &error));
   return mark_unless_below(f, error, sqrt(epsilon), TY_UNSTABLE);
 }

@@ -19,8 +19,8 @@ static ty_status note_overflows(ty_factors *f, const ty_tensor *diagonals) {
 }
 
 static ty_status find_exponent(const ty_scaled_lu *lu, ty_tensor **exponent) {
-  ty_tensor of_rows = ty_transposed(lu->rows), *both;
-  TY_TRY(TY_APPLY(add, &both, TY_TENSOR(&of_rows), TY_TENSOR(&lu->columns)));
+  ty_tensor of_rows = ty_transposed(*lu->rows), *both;
+  TY_TRY(TY_APPLY(add, &both, TY_TENSOR(&of_rows), TY_TENSOR(lu->columns)));
   TY_TRY(ty_reduce(TY_SUM, both, &(int64_t){-1}, 1, true, TY_FLOAT64, NULL, exponent));
   return TY_APPLY_INTO(neg, *exponent, TY_TENSOR(*exponent));
 }
@@ -38,10 +38,11 @@ static ty_status normalize_terms(determinants *d) {
 
 static ty_status factor_input(const ty_job *job, ty_scaled_lu *lu) {
   TY_TRY(ty_check_square_matrices(ty_input(job, 0)));
+  *lu = (ty_scaled_lu){.wants_determinants = true};
   return ty_factor_scaled(job, ty_input(job, 0), lu);
 }
 
-static ty_status find_terms(ty_scaled_lu *lu, determinants *d) {
+static ty_status terms_from_pivots(ty_scaled_lu *lu, determinants *d) {
   ty_tensor *diagonals, *negated, *rows, *unswapped, *singular;
   ty_factors *f = &lu->f;
   TY_TRY(find_exponent(lu, &d->exponent));
@@ -56,6 +57,13 @@ static ty_status find_terms(ty_scaled_lu *lu, determinants *d) {
   TY_TRY(ty_cast(f->info, TY_BOOL, &singular));
   TY_TRY(ty_masked_fill(d->terms, singular, (ty_operand)TY_NUMBER(ty_integer(0)), d->terms, NULL));
   return normalize_terms(d);
+}
+
+/* A backend that has scaled the matrices has also multiplied their pivots. */
+static ty_status find_terms(ty_scaled_lu *lu, determinants *d) {
+  if (!lu->fractions) return terms_from_pivots(lu, d);
+  *d = (determinants){lu->fractions, lu->powers};
+  return TY_APPLY(isfinite, &lu->f.finite, TY_TENSOR(d->terms));
 }
 
 static ty_status sign_and_logarithm(const determinants *d, ty_tensor **sign, ty_tensor **logarithm) {
@@ -93,13 +101,14 @@ ty_status ty_slogdet(const ty_tensor *a, ty_tensor **sign, ty_tensor **logarithm
 }
 
 /* The product is the more precise, but that of over a thousand terms between 1 and 2 may overflow. */
-static ty_status multiply_pivots(ty_scaled_lu *lu, ty_tensor **determinant) {
+static ty_status multiply_terms(ty_scaled_lu *lu, ty_tensor **determinant) {
   ty_tensor *product, *sign, *estimate, *fits;
   determinants d;
   TY_TRY(find_terms(lu, &d));
   TY_TRY(ty_along_rows(TY_PROD, d.terms, &product));
   TY_TRY(TY_APPLY(isfinite, &fits, TY_TENSOR(product)));
   TY_TRY(TY_APPLY_INTO(rescale, product, TY_TENSOR(product), TY_TENSOR(d.exponent), TY_NUMBER(ty_integer(0))));
+  if (ty_is_known_to_be_one(fits)) return finish(&lu->f, product, determinant);
   TY_TRY(sign_and_logarithm(&d, &sign, &estimate));
   TY_TRY(TY_APPLY_INTO(exp, estimate, TY_TENSOR(estimate)));
   TY_TRY(TY_APPLY_INTO(mul, estimate, TY_TENSOR(estimate), TY_TENSOR(sign)));
@@ -111,7 +120,7 @@ static ty_status det(ty_job *job) {
   ty_scaled_lu lu;
   ty_tensor *determinant;
   TY_TRY(factor_input(job, &lu));
-  TY_TRY(multiply_pivots(&lu, &determinant));
+  TY_TRY(multiply_terms(&lu, &determinant));
   return ty_deliver(job, determinant);
 }
 
@@ -124,12 +133,12 @@ ty_status ty_det(const ty_tensor *a, ty_tensor *out, ty_tensor **result) {
 static ty_status cofactors(ty_job *job) {
   const ty_tensor *a = ty_input(job, 0);
   ty_tensor *identity, *determinant, inverse;
-  ty_scaled_lu lu;
+  ty_scaled_lu lu = {.checks = true, .wants_determinants = true};
   TY_TRY(ty_check_square_matrices(a));
   if (ty_numel(a) == 0) return ty_prepare_result(job, &a->shape, a->dtype);
   TY_TRY(ty_identity_for(job, a, &identity));
-  TY_TRY(ty_solve_or_refuse(job, a, &(ty_sides){*identity, false, ty_batch_of(a)}, true, &lu, &inverse));
-  TY_TRY(multiply_pivots(&lu, &determinant));
+  TY_TRY(ty_solve_or_refuse(job, a, &(ty_sides){*identity, false, ty_batch_of(a)}, &lu, &inverse));
+  TY_TRY(multiply_terms(&lu, &determinant));
   ty_shape each = ty_matrices_shape(lu.f.batch, 1, 1);
   ty_set_contiguous_shape(determinant, &each);
   inverse = ty_transposed(inverse);

@@ -9,9 +9,6 @@
 /* The libraries count in ints. */
 #define TY_MAX_MATRIX_ELEMENTS INT32_MAX
 
-/* In `info`, beside the libraries' positive codes. */
-enum { TY_NOT_FINITE = -1, TY_ILL_CONDITIONED = -2, TY_UNSTABLE = -3 };
-
 /* Every tensor here has the batch dimensions and two more, so that they broadcast with each other. */
 typedef struct {
   const ty_job *job;

@@ -16,12 +16,12 @@ static ty_status find_exponents(const ty_tensor *own, const ty_tensor *earlier, 
 }
 
 static ty_status begin_composed(const ty_job *job, const ty_tensor *a, const ty_shape *matrices, ty_scaled_lu *lu) {
-  ty_tensor *own, *rows, *columns, *scaled;
+  ty_tensor *own, *scaled;
   TY_TRY(TY_APPLY(exponent, &own, TY_TENSOR(a)));
-  TY_TRY(find_exponents(own, NULL, -1, ty_target_exponent(a->dtype), &rows));
-  TY_TRY(find_exponents(own, rows, -2, ty_target_exponent(a->dtype), &columns));
-  TY_TRY(TY_APPLY(rescale, &scaled, TY_TENSOR(a), TY_TENSOR(rows), TY_TENSOR(columns)));
-  *lu = (ty_scaled_lu){.rows = *rows, .columns = *columns, .scaled = *scaled};
+  TY_TRY(find_exponents(own, NULL, -1, ty_target_exponent(a->dtype), &lu->rows));
+  TY_TRY(find_exponents(own, lu->rows, -2, ty_target_exponent(a->dtype), &lu->columns));
+  TY_TRY(TY_APPLY(rescale, &scaled, TY_TENSOR(a), TY_TENSOR(lu->rows), TY_TENSOR(lu->columns)));
+  lu->scaled = *scaled;
   ty_broadcast_view(&lu->scaled, matrices);
   return ty_begin_factors(job, TY_LU, &lu->scaled, &lu->f);
 }
@@ -37,10 +37,12 @@ static ty_status find_shifts(const ty_tensor *b, const ty_tensor *rows, ty_tenso
 }
 
 static ty_status solve_composed(ty_scaled_lu *lu, const ty_tensor *b, ty_tensor *solution) {
-  ty_tensor *x = &lu->f.b, of_unknowns = ty_transposed(lu->columns), *shifts, *marked;
-  TY_TRY(find_shifts(b, &lu->rows, &shifts));
-  TY_TRY(TY_APPLY_INTO(rescale, x, TY_TENSOR(b), TY_TENSOR(&lu->rows), TY_TENSOR(shifts)));
+  ty_tensor *x = &lu->f.b, of_unknowns = ty_transposed(*lu->columns), *shifts, *marked;
+  TY_TRY(find_shifts(b, lu->rows, &shifts));
+  TY_TRY(TY_APPLY_INTO(rescale, x, TY_TENSOR(b), TY_TENSOR(lu->rows), TY_TENSOR(shifts)));
   TY_TRY(ty_run_factors(&lu->f));
+  if (lu->checks) TY_TRY(ty_mark_doubtful_factors(&lu->f, &lu->scaled));
+  TY_TRY(ty_check_factors(&lu->f));
   TY_TRY(TY_APPLY_INTO(neg, shifts, TY_TENSOR(shifts)));
   TY_TRY(TY_APPLY_INTO(rescale, x, TY_TENSOR(x), TY_TENSOR(&of_unknowns), TY_TENSOR(shifts)));
   TY_TRY(ty_nan_unless_finite(&lu->f, x, &marked));
@@ -50,38 +52,34 @@ static ty_status solve_composed(ty_scaled_lu *lu, const ty_tensor *b, ty_tensor 
 
 /* ---- Scaling by the backend ---- */
 
+static ty_status add_determinants(ty_scaled_lu *lu) {
+  TY_TRY(ty_temporary(lu->f.job, &lu->f.info->shape, TY_FLOAT64, &lu->fractions));
+  TY_TRY(ty_temporary(lu->f.job, &lu->f.info->shape, TY_FLOAT64, &lu->powers));
+  lu->f.plan.fractions = (double *)ty_address(lu->fractions);
+  lu->f.plan.powers = (double *)ty_address(lu->powers);
+  return TY_OK;
+}
+
 static ty_status begin_fused(const ty_job *job, const ty_tensor *a, const ty_shape *matrices, ty_scaled_lu *lu) {
-  int64_t n = ty_rows_of(a);
-  ty_tensor spread = *a;
+  ty_tensor spread = *a, *probe;
   ty_broadcast_view(&spread, matrices);
   TY_TRY(ty_begin_unchecked_factors(job, &spread, &lu->f));
-  ty_shape shape = ty_matrices_shape(lu->f.batch, 1, 2 * n);
+  ty_shape shape = ty_matrices_shape(lu->f.batch, 1, 2 * ty_rows_of(a));
   TY_TRY(ty_temporary(job, &shape, a->dtype, &lu->exponents));
   lu->f.plan.exponents = ty_address(lu->exponents);
-  lu->rows = ty_transposed(ty_first_columns(lu->exponents, n));
-  lu->columns = *lu->exponents;
-  ty_slice_axis(&lu->columns, shape.ndim - 1, n, n, 1);
-  return TY_OK;
+  if (lu->checks) {
+    TY_TRY(ty_make_probe(&lu->f, &probe));
+    lu->f.plan.probe = ty_address(probe);
+  }
+  return lu->wants_determinants ? add_determinants(lu) : TY_OK;
 }
 
-static ty_status keep_scaled(ty_scaled_lu *lu) {
-  ty_tensor *room;
-  TY_TRY(ty_temporary(lu->f.job, &lu->f.a.shape, lu->f.plan.dtype, &room));
-  lu->scaled = ty_transposed(*room);
-  lu->f.plan.scaled = ty_address(room);
-  return TY_OK;
-}
-
-static ty_status run_fused(ty_scaled_lu *lu) {
+static ty_status solve_fused(ty_scaled_lu *lu, const ty_tensor *b) {
   ty_tensor first = ty_first_columns(lu->exponents, 1);
-  TY_TRY(ty_run_factors(&lu->f));
-  return TY_APPLY(isfinite, &lu->f.finite, TY_TENSOR(&first));
-}
-
-static ty_status solve_fused(ty_scaled_lu *lu, const ty_tensor *b, bool keeps_scaled) {
-  if (keeps_scaled) TY_TRY(keep_scaled(lu));
   TY_TRY(ty_run_copy(lu->f.job, &lu->f.b, b));
-  return run_fused(lu);
+  TY_TRY(ty_run_factors(&lu->f));
+  TY_TRY(TY_APPLY(isfinite, &lu->f.finite, TY_TENSOR(&first)));
+  return ty_check_factors(&lu->f);
 }
 
 /* ---- Either ---- */
@@ -93,19 +91,17 @@ static ty_status begin(const ty_job *job, const ty_tensor *a, const ty_shape *ma
 
 ty_status ty_factor_scaled(const ty_job *job, const ty_tensor *a, ty_scaled_lu *lu) {
   TY_TRY(begin(job, a, &a->shape, lu));
-  return lu->exponents ? run_fused(lu) : ty_run_factors(&lu->f);
+  return ty_run_factors(&lu->f);
 }
 
-ty_status ty_solve_or_refuse(const ty_job *job, const ty_tensor *a, const ty_sides *sides, bool checks,
+ty_status ty_solve_or_refuse(const ty_job *job, const ty_tensor *a, const ty_sides *sides,
                              ty_scaled_lu *lu, ty_tensor *solution) {
   ty_unknowns x;
   TY_TRY(ty_make_unknowns(job, a, sides, &x));
   TY_TRY(begin(job, a, &x.matrices, lu));
   lu->f.b = *solution = x.b;
   lu->f.plan.columns = x.columns;
-  TY_TRY(lu->exponents ? solve_fused(lu, &sides->b, checks) : solve_composed(lu, &sides->b, solution));
-  if (checks) TY_TRY(ty_mark_doubtful_factors(&lu->f, &lu->scaled));
-  return ty_check_factors(&lu->f);
+  return lu->exponents ? solve_fused(lu, &sides->b) : solve_composed(lu, &sides->b, solution);
 }
 
 ty_status ty_solve_by_saved_factors(const ty_job *job, const ty_tensor *factors, const ty_tensor *pivots,

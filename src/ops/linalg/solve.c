@@ -22,7 +22,7 @@ static ty_status solve(ty_job *job) {
   bool left = ((const solving *)job->call->arguments)->left;
   ty_tensor a = *ty_input(job, 0), b = *ty_input(job, 1), x;
   ty_sides sides;
-  ty_scaled_lu lu;
+  ty_scaled_lu lu = {.checks = is_checked(job)};
   TY_TRY(ty_check_square_matrices(&a));
   if (!left) {
     TY_TRY(ty_check_matrices(&b));
@@ -31,7 +31,7 @@ static ty_status solve(ty_job *job) {
     while (ty_ndim(&b) < ty_ndim(&a)) ty_insert_axis(&b, 0, 1, 0); /* never to be taken for vectors */
   }
   TY_TRY(ty_read_sides(&a, &b, &sides));
-  TY_TRY(ty_solve_or_refuse(job, &a, &sides, is_checked(job), &lu, &x));
+  TY_TRY(ty_solve_or_refuse(job, &a, &sides, &lu, &x));
   if (job->call->further[0]) TY_TRY(give_factors(job, &lu));
   if (!left) x = ty_transposed(x);
   if (sides.is_vectors) ty_remove_axis(&x, ty_ndim(&x) - 1);
@@ -71,11 +71,11 @@ ty_status ty_solve_transposed(const ty_tensor *factors, const ty_tensor *pivots,
 static ty_status inv(ty_job *job) {
   const ty_tensor *a = ty_input(job, 0);
   ty_tensor *identity, inverse;
-  ty_scaled_lu lu;
+  ty_scaled_lu lu = {.checks = is_checked(job)};
   TY_TRY(ty_check_square_matrices(a));
   if (ty_numel(a) == 0) return ty_prepare_result(job, &a->shape, a->dtype);
   TY_TRY(ty_identity_for(job, a, &identity));
-  TY_TRY(ty_solve_or_refuse(job, a, &(ty_sides){*identity, false, ty_batch_of(a)}, is_checked(job), &lu, &inverse));
+  TY_TRY(ty_solve_or_refuse(job, a, &(ty_sides){*identity, false, ty_batch_of(a)}, &lu, &inverse));
   return ty_deliver(job, &inverse);
 }
 

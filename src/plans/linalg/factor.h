@@ -12,6 +12,12 @@ typedef enum {
   TY_SVD         /* b becomes U, `right` the transpose of V, and `values` descend; a is lost. The CPU needs no b */
 } ty_factoring;
 
+/* In `info`, beside the libraries' positive codes. */
+enum { TY_NOT_FINITE = -1, TY_ILL_CONDITIONED = -2, TY_UNSTABLE = -3 };
+
+/* A probe is multiplied by this, so that substitution past a tiny pivot does not overflow. */
+#define TY_PROBE_SIZE 0x1p-40
+
 /* Matrices are column-major and packed, one after the other, and each has fewer than 2^31 elements. Only QR takes any
  * that are not square. Only one that is triangular or has `exponents` can have an element that is not finite. Unused
  * arrays are NULL. */
@@ -28,9 +34,12 @@ typedef struct {
   bool is_right;                 /* likewise: b is `columns` by n, and the system is x a = b */
   bool is_factored,
       transposes; /* for LU: a and `pivots` are from an earlier plan; the system is that of a's transpose */
-  /* For LU on the CPU alone. With `exponents`, a is first scaled by powers of two, n for its rows and n for its columns,
-   * but b is solved for a as it was. A matrix that is not finite becomes zeros, and its exponents and b become NaN. */
-  char *exponents, *scaled; /* the second gets a copy of a, between scaling and factoring */
+
+  /* The rest is for LU on the CPU alone. With `exponents`, a is first scaled by powers of two, but b is solved for a as
+   * it was. A matrix that is not finite becomes zeros, and its exponents and b become NaN. */
+  char *exponents;           /* 2n a matrix: for its rows, and then for its columns */
+  const char *probe;         /* n in all: with it, `info` also gets the verdict of ops/linalg/condition.c */
+  double *fractions, *powers; /* one a matrix: its determinant is the first times 2 to the second */
 } ty_factor_plan;
 
 /* The largest elements are scaled high enough that an element which was subnormal beside them becomes normal. */
@@ -48,7 +57,9 @@ static inline void ty_list_factor(ty_operand_list *list, ty_factor_plan *plan) {
   ty_list_array(list, of_factors, &plan->pivots, TY_INT32, batches * plan->n);
   ty_list_array(list, TY_UPDATES, &plan->info, TY_INT32, batches);
   ty_list_array(list, of_factors, &plan->exponents, plan->dtype, batches * 2 * plan->n);
-  ty_list_array(list, TY_WRITES, &plan->scaled, plan->dtype, batches * plan->n * plan->n);
+  ty_list_array(list, TY_READS, &plan->probe, plan->dtype, plan->n);
+  ty_list_array(list, TY_WRITES, &plan->fractions, TY_FLOAT64, batches);
+  ty_list_array(list, TY_WRITES, &plan->powers, TY_FLOAT64, batches);
 }
 
 /* The plan for `count` of the matrices, after skipping `skip`. */
@@ -63,6 +74,6 @@ static inline ty_factor_plan ty_some_matrices(const ty_factor_plan *plan, int64_
   if (some.pivots) some.pivots += skip * plan->n;
   if (some.info) some.info += skip;
   if (some.exponents) some.exponents += bytes * 2 * plan->n;
-  if (some.scaled) some.scaled += bytes * plan->n * plan->n;
+  if (some.fractions) some.fractions += skip, some.powers += skip;
   return some;
 }
