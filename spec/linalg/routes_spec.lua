@@ -1,5 +1,6 @@
 -- The CPU chooses a route by size, and sometimes by values. These go to both sides of each choice.
 local ty = require "tycho"
+local core = require "tycho.core"
 local devices = require "spec.support.devices"
 local expect = require "spec.support.expect"
 
@@ -12,7 +13,8 @@ local function turned(t) return t:transpose(-2, -1) end
 local function identity(n) return ty.eye(n, {dtype = "float64"}) end
 
 local function each_dtype(title, body)
-  for dtype, epsilon in pairs(EPSILONS) do
+  for _, dtype in ipairs{"float32", "float64"} do
+    local epsilon = EPSILONS[dtype]
     devices.each(title .. " in " .. dtype, function(device)
       local tools, generator = {dtype = dtype, epsilon = epsilon, device = device}, nil
       before_each(function() generator = ty.generator(1) end)
@@ -132,7 +134,9 @@ each_dtype("reflections", function(t)
   end
 
   it("give QR with ragged ends, and past the sizes that fit the cache", function()
-    for _, shape in ipairs{{1, 9}, {9, 1}, {17, 5}, {5, 17}, {3, 33, 18}, {8192, 3}, {8193, 3}, {512, 256}, {513, 256}} do
+    for _, shape in ipairs{
+      {1, 9}, {9, 1}, {17, 5}, {5, 17}, {3, 33, 18}, {8192, 3}, {8193, 3}, {512, 256}, {513, 256}, {256, 769},
+    } do
       check(t.random(table.unpack(shape)), "reduced")
     end
     check(t.random(2, 21, 6), "complete")
@@ -159,8 +163,8 @@ each_dtype("full rank", function(t)
   end
 
   local function same_compiled(f, ...)
-    local wanted = {ty.compile(f)(...)}
-    for i, got in ipairs{f(...)} do ty.assert_close(got, wanted[i], {rtol = 1e3 * t.epsilon, atol = 1e3 * t.epsilon}) end
+    local wanted, tolerance = {ty.compile(f)(...)}, 1e3 * t.epsilon
+    for i, got in ipairs{f(...)} do ty.assert_close(got, wanted[i], {rtol = tolerance, atol = tolerance}) end
   end
 
   it("gives what the singular vectors do, for any shape and batch", function()
@@ -257,6 +261,28 @@ each_dtype("saved factors", function(t)
     t.close(gradients(function(m) return linalg.pinv(m):mul_(2) end, g, a), gradients(linalg.inv, g, a) * 2)
   end)
 
+  it("are not given to a script, and leave `out` as the result", function()
+    local a, out = t.place(t.invertible(2, 4)), t.place(ty.zeros(2, 4, 4))
+    ty.grad(function(m)
+      assert.same({1, 1}, {select("#", linalg.solve(m, m)), select("#", linalg.pinv(m))})
+      return m:sum()
+    end)(a)
+    assert.equal(out, linalg.pinv(a, {out = out}))
+    t.close(out, linalg.inv(a))
+    assert.equal(out, linalg.solve(a, a, {out = out}))
+    t.close(out, identity(4))
+  end)
+
+  it("are checked before they are used", function()
+    local factors, exponents, b = t.place(identity(2)), t.place(ty.zeros(1, 4)), t.place(ty.ones(2, 1))
+    local function solve(rows)
+      local pivots = ty.tensor(rows, {dtype = "int32", device = t.device})
+      return core.internal.solve_transposed(factors, pivots, exponents, b)
+    end
+    expect.error(function() solve{{1, 2, 3}} end, "factors that a solve has saved")
+    expect.error(function() solve{{1, 3}} end, t.device == "cpu" and "3 is not a pivot" or "a solve has saved")
+  end)
+
   it("give the cofactors of invertible matrices", function()
     for _, n in ipairs{3, 33} do
       local a, g = t.invertible(19, n) / 2 ^ math.floor(math.log(n + 3, 2)), t.random(19)
@@ -267,7 +293,7 @@ end)
 
 each_dtype("covariances in strips", function(t)
   it("are those of the whole product, and symmetric", function()
-    local threads = ty.get_threads()
+    local threads = select(2, core.internal.cpu_info())
     finally(function() ty.set_threads(threads) end)
     for count, shape in ipairs{{17, 3000}, {301, 70}, {100, 2}} do
       ty.set_threads(count)

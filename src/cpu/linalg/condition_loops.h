@@ -29,7 +29,7 @@ FORMULA void find_probes(const ty_factor_plan *p, ty_lu_routine *lu, const probi
   solve_again(*p, lu, false, w->x);
   for (int64_t i = 0; i < n; i++) EACH_SYSTEM(lane) lengths[lane] += fabs(w->x[i * lanes + lane]);
   DOWN_A_COLUMN(n, w->x[at] /= lengths[lane]; w->residual[at] = -(given[i] / lengths[lane]) * small;
-               w->y[at] = w->x[at] == 0 ? 0 : copysign(small, w->x[at]); w->sizes[at] = 0);
+                w->y[at] = w->x[at] == 0 ? 0 : copysign(small, w->x[at]); w->sizes[at] = 0);
   solve_again(*p, lu, true, w->y);
 }
 

@@ -1,5 +1,5 @@
-/* Factorizations by LAPACK, or by our own loops where its calls would cost more than their arithmetic. A batch is shared
- * out among the threads, and a lone large matrix is left to the library's. */
+/* Factorizations by LAPACK, or by our own loops where its calls would cost more than their arithmetic. A batch is
+ * shared out among the threads, and a lone large matrix is left to the library's. */
 #include "base/threads.h"
 #include "cpu/cpu.h"
 #include "cpu/floats.h"
@@ -23,9 +23,12 @@ enum {
 enum { CALL_COST = 2048, WORK_PER_THREAD = 1 << 17, LARGE_MATRIX = 1 << 22 };
 /* The most columns that LAPACK takes at a time. */
 enum { PANEL = 64 };
-/* The most that our own loops take: the sides of a and b for LU and Cholesky, and for QR the rows and the elements of
- * the reflections. Longer sums would drift in float32, and more reflections would leave the cache. */
-enum { SMALL_SIDE = 32, MOST_REFLECTED_ROWS = 1 << 13, MOST_REFLECTED = 1 << 17 };
+/* Our own LU and Cholesky take an a and a b with sides of up to this. */
+enum { SMALL_SIDE = 32 };
+/* For our own QR. Longer sums would drift in float32, and more elements of reflections would leave the cache. */
+enum { MOST_REFLECTED_ROWS = 1 << 13, MOST_REFLECTED = 1 << 17 };
+/* With more reflections and multiplications than these, LAPACK works in blocks and gains from its threads. */
+enum { FEW_REFLECTIONS = 128, LONG_QR = 1 << 26 };
 enum { WIDEST_VECTOR = 64 }; /* in bytes */
 
 #define LAPACK(name, ...) TY_ROUTINE(p, , name##_, __VA_ARGS__)
@@ -41,7 +44,9 @@ static bool is_small(const ty_factor_plan *p) {
 }
 
 static bool suits_reflections(const ty_factor_plan *p) {
-  return p->method == TY_QR && p->m <= MOST_REFLECTED_ROWS && p->m * ty_min(p->m, p->n) <= MOST_REFLECTED;
+  int64_t count = ty_min(p->m, p->n), elements = p->m * count;
+  if (p->method != TY_QR || p->m > MOST_REFLECTED_ROWS || elements > MOST_REFLECTED) return false;
+  return count <= FEW_REFLECTIONS || elements * ((int64_t)p->n + p->columns) <= LONG_QR;
 }
 
 static int64_t widest_lanes(const ty_factor_plan *p) { return WIDEST_VECTOR / ty_size_of(p->dtype); }

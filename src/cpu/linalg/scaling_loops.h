@@ -12,19 +12,19 @@
 #define EACH_SYSTEM(lane) VECTORISED for (int lane = 0; lane < lanes; lane++)
 
 /* Runs the statements for each row `i` of a column and each `lane`, whose element is `at`. */
-#define DOWN_A_COLUMN(rows, ...) \
-  do { \
-    if (lanes == 1) { \
-      VECTORISED for (int64_t i = 0; i < (rows); i++) { \
-        __attribute__((unused)) const int64_t at = i, lane = 0; \
-        __VA_ARGS__; \
-      } \
-    } else { \
-      for (int64_t i = 0; i < (rows); i++) EACH_SYSTEM(lane) { \
-        int64_t at = i * lanes + lane; \
-        __VA_ARGS__; \
-      } \
-    } \
+#define DOWN_A_COLUMN(rows, ...)                                                                                       \
+  do {                                                                                                                 \
+    if (lanes == 1) {                                                                                                  \
+      VECTORISED for (int64_t i = 0; i < (rows); i++) {                                                                \
+        __attribute__((unused)) const int64_t at = i, lane = 0;                                                        \
+        __VA_ARGS__;                                                                                                   \
+      }                                                                                                                \
+    } else {                                                                                                           \
+      for (int64_t i = 0; i < (rows); i++) EACH_SYSTEM(lane) {                                                         \
+          int64_t at = i * lanes + lane;                                                                               \
+          __VA_ARGS__;                                                                                                 \
+        }                                                                                                              \
+    }                                                                                                                  \
   } while (0)
 
 /* Unlike `larger`, these give no thought to NaN, and so take one instruction. */

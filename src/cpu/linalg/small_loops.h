@@ -97,8 +97,9 @@ FORMULA void substitute_columns(const lane_triangle *t, loose_vector *b, int wid
 
 static void substitute_lanes(const interleaved *a, bool transposes, bool is_upper, const interleaved *b) {
   int64_t n = a->rows, first = is_upper ? n - 1 : 0, step = is_upper ? -1 : 1, j = 0;
-  lane_triangle t = {a->elements + first * (n + 1), n, first, step, transposes ? step * n : step,
-                     transposes ? step : step * n, is_upper == transposes};
+  lane_triangle t = {
+      a->elements + first * (n + 1), n, first, step, transposes ? step * n : step, transposes ? step : step * n,
+      is_upper == transposes};
   for (; j + SIDES_TOGETHER <= b->columns; j += SIDES_TOGETHER)
     substitute_columns(&t, b->elements + j * n, SIDES_TOGETHER);
   for (; j < b->columns; j++) substitute_columns(&t, b->elements + j * n, 1);

@@ -22,8 +22,8 @@ typedef struct {
   bool hermitian;
 } cutoff;
 
-/* The matrix is 2^`exponent` times `tall`, or its transpose. That is q r, where a square one has no q. An exponent of NULL
- * stands for 0. */
+/* The matrix is 2^`exponent` times `tall`, or its transpose. That is q r, where a square one has no q. An exponent of
+ * NULL stands for 0. */
 typedef struct {
   ty_tensor tall, *exponent, *q, *r;
   double usual_error, most_error, arithmetic_error; /* relative: two of the data, and one of float64 */

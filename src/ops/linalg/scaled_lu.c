@@ -94,8 +94,8 @@ ty_status ty_factor_scaled(const ty_job *job, const ty_tensor *a, ty_scaled_lu *
   return ty_run_factors(&lu->f);
 }
 
-ty_status ty_solve_or_refuse(const ty_job *job, const ty_tensor *a, const ty_sides *sides,
-                             ty_scaled_lu *lu, ty_tensor *solution) {
+ty_status ty_solve_or_refuse(const ty_job *job, const ty_tensor *a, const ty_sides *sides, ty_scaled_lu *lu,
+                             ty_tensor *solution) {
   ty_unknowns x;
   TY_TRY(ty_make_unknowns(job, a, sides, &x));
   TY_TRY(begin(job, a, &x.matrices, lu));
@@ -104,19 +104,54 @@ ty_status ty_solve_or_refuse(const ty_job *job, const ty_tensor *a, const ty_sid
   return lu->exponents ? solve_fused(lu, &sides->b) : solve_composed(lu, &sides->b, solution);
 }
 
+/* ---- Solving again. The arrays have been through Lua, so they are checked ---- */
+
+static bool is_array_of(const ty_tensor *array, ty_dtype dtype, ty_shape shape) {
+  return ty_is_on_cpu(array) && ty_tensor_is_contiguous(array) && array->dtype == dtype &&
+         ty_same_shape(&array->shape, &shape);
+}
+
+static ty_status check_pivots(const void *elements, const void *context) {
+  const ty_shape *shape = context;
+  const int32_t *pivots = elements;
+  for (int64_t i = 0, count = ty_size_between(shape, 0, shape->ndim); i < count; i++)
+    if (pivots[i] < 1 || pivots[i] > shape->sizes[shape->ndim - 1]) return TY_REFUSE("%d is not a pivot", pivots[i]);
+  return TY_OK;
+}
+
+static ty_status check_saved(const ty_tensor *factors, const ty_tensor *pivots, const ty_tensor *exponents) {
+  TY_TRY(ty_check_square_matrices(factors));
+  ty_shape batch = ty_batch_of(factors);
+  int64_t n = ty_rows_of(factors);
+  if (ty_numel(factors) == 0 || !is_array_of(factors, factors->dtype, factors->shape) ||
+      !is_array_of(pivots, TY_INT32, ty_matrices_shape(batch, 1, n)) ||
+      !is_array_of(exponents, factors->dtype, ty_matrices_shape(batch, 1, 2 * n)))
+    return TY_REFUSE("expected the factors that a solve has saved");
+  return ty_inspect(pivots, check_pivots, &pivots->shape, sizeof pivots->shape);
+}
+
 ty_status ty_solve_by_saved_factors(const ty_job *job, const ty_tensor *factors, const ty_tensor *pivots,
-                                   const ty_tensor *exponents, const ty_tensor *b, ty_tensor *solution) {
-  int n = (int)ty_rows_of(factors);
+                                    const ty_tensor *exponents, const ty_tensor *b, ty_tensor *solution) {
+  ty_sides sides;
   ty_unknowns x;
   ty_tensor *info;
-  TY_TRY(ty_make_unknowns(job, factors, &(ty_sides){*b, false, ty_batch_of(b)}, &x));
-  TY_TRY(ty_run_copy(job, &x.b, b));
-  ty_factor_plan plan = {TY_LU, factors->dtype, ty_numel(pivots) / n, n, n, x.columns, ty_address(factors),
-                         ty_address(&x.b), .pivots = (int32_t *)ty_address(pivots), .is_factored = true,
-                         .transposes = true, .exponents = ty_address(exponents)};
+  TY_TRY(check_saved(factors, pivots, exponents));
+  TY_TRY(ty_read_sides(factors, b, &sides));
+  TY_TRY(ty_make_unknowns(job, factors, &sides, &x));
+  if (!ty_same_shape(&x.matrices, &factors->shape)) return TY_REFUSE("the factors are of another batch");
+  *solution = x.b;
+  if (ty_numel(&x.b) == 0) return TY_OK;
+
+  int n = (int)ty_rows_of(factors);
+  ty_factor_plan plan = {TY_LU, factors->dtype, ty_numel(pivots) / n, n, n, x.columns, .is_factored = true};
+  TY_TRY(ty_run_copy(job, &x.b, &sides.b));
   TY_TRY(ty_temporary(job, &(ty_shape){1, {plan.batches}}, TY_INT32, &info));
   TY_TRY(ty_run_fill(job, info, ty_integer(0)));
+  plan.transposes = true;
+  plan.a = ty_address(factors);
+  plan.b = ty_address(&x.b);
+  plan.exponents = ty_address(exponents);
+  plan.pivots = (int32_t *)ty_address(pivots);
   plan.info = (int32_t *)ty_address(info);
-  *solution = x.b;
   return job->backend->factor(job->queue, &plan);
 }

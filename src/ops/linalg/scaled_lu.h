@@ -17,6 +17,6 @@ ty_status ty_factor_scaled(const ty_job *job, const ty_tensor *a, ty_scaled_lu *
 /* The solution is NaN for a matrix that is not finite. */
 ty_status ty_solve_or_refuse(const ty_job *job, const ty_tensor *a, const ty_sides *sides, ty_scaled_lu *lu,
                              ty_tensor *solution);
-/* Solves the transposed system, by the arrays of an earlier one that had `exponents`. b has the whole batch. */
+/* Solves the transposed system, by the arrays of an earlier one that had `exponents`. */
 ty_status ty_solve_by_saved_factors(const ty_job *job, const ty_tensor *factors, const ty_tensor *pivots,
-                                   const ty_tensor *exponents, const ty_tensor *b, ty_tensor *solution);
+                                    const ty_tensor *exponents, const ty_tensor *b, ty_tensor *solution);

@@ -39,11 +39,12 @@ static ty_status solve(ty_job *job) {
 }
 
 ty_status ty_solve_saving(const ty_tensor *a, const ty_tensor *b, bool left, bool checks, ty_tensor *out,
-                           ty_tensor **result, const ty_saved_factors *saved) {
+                          ty_tensor **result, const ty_saved_factors *saved) {
   static const ty_op op = {"solve", solve};
   ty_saved_factors to = saved ? *saved : (ty_saved_factors){0};
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(a), TY_TENSOR(b)), out,
-                                .arguments = &(solving){left, checks}, .further = {to.factors, to.pivots, to.exponents}},
+                                .arguments = &(solving){left, checks},
+                                .further = {to.factors, to.pivots, to.exponents}},
                      result);
 }
 

@@ -37,8 +37,8 @@ typedef struct {
 
   /* The rest is for LU on the CPU alone. With `exponents`, a is first scaled by powers of two, but b is solved for a as
    * it was. A matrix that is not finite becomes zeros, and its exponents and b become NaN. */
-  char *exponents;           /* 2n a matrix: for its rows, and then for its columns */
-  const char *probe;         /* n in all: with it, `info` also gets the verdict of ops/linalg/condition.c */
+  char *exponents;            /* 2n a matrix: for its rows, and then for its columns */
+  const char *probe;          /* n in all: with it, `info` also gets the verdict of ops/linalg/condition.c */
   double *fractions, *powers; /* one a matrix: its determinant is the first times 2 to the second */
 } ty_factor_plan;
 

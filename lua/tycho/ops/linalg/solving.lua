@@ -8,7 +8,7 @@ local ty, linalg, internal = core.functions, core.linalg, core.internal
 local chain, plus, transposed = algebra.chain, algebra.plus, tools.transposed
 
 -- solve and pinv call operations with further results, which the tape saves. With `out`, those are not given.
-local OUT = "out?: Tensor"
+local OUT = "out?: Tensor -- Takes the result, and must have its shape."
 
 -- ---- Square systems ----
 
@@ -101,7 +101,9 @@ op "linalg.pinv" {
   autocast = "float32",
   parameters = "a: Tensor",
   options = {ATOL, RTOL, "hermitian: boolean = false -- Takes a for symmetric, and reads its lower triangle.", OUT},
-  lua = function(a, atol, rtol, hermitian, out) return (internal.pinv(a, hermitian, atol, rtol, out and {out = out})) end,
+  lua = function(a, atol, rtol, hermitian, out)
+    return (internal.pinv(a, hermitian, atol, rtol, out and {out = out}))
+  end,
   samples = {{"ty.linalg.pinv(a), ty.linalg.pinv(b), ty.linalg.pinv(c)", {2, 3, 3}, {4, 2}, {2, 2, 4}}},
 }
 
