@@ -225,7 +225,8 @@ devices.each("batch_norm", function(device, tensor)
       local function vector() return random({shape[2]}, "float32", device) end
       local x, mean, variance = random(shape, "float32", device) + 2, vector(), vector():exp()
       layers.expect_same(function(a, weight, bias) return nn.batch_norm(a, mean, variance, weight, bias) end,
-        function(a, weight, bias) return normalized(a, weight, bias, mean, variance) end, x, vector(), vector())
+        function(a, weight, bias) return normalized(a, weight, bias, layers.exact(mean), layers.exact(variance)) end,
+        x, vector(), vector())
       local all = x:transpose(2, -1):reshape(-1, shape[2])
       local want_mean, want_variance = mean:lerp(all:mean(1), 0.1), variance:lerp(all:var(1), 0.1)
       nn.batch_norm(x, mean, variance, nil, nil, {training = true})
