@@ -36,8 +36,9 @@ typedef struct {
   int64_t handles;       /* objects not yet released */
   int64_t live_handles;  /* how many of those the last collection left */
   int64_t batch, handles_due;
-  size_t least_cpu_bytes; /* in use since the last early collection */
-  double early_savings;   /* the seconds that recent early collections have saved, beside a large heap */
+  size_t least_cpu_bytes;               /* in use since the last early collection */
+  double early_savings;                 /* the seconds that recent early collections have saved, beside a large heap */
+  size_t early_pause, early_pause_left; /* in bytes of results */
   int64_t minor_count, full_count;
   int64_t strain;        /* rises with each costly collection of large tensors, and falls with the others */
   double seconds;        /* spent in all */

@@ -23,6 +23,7 @@
 #define SAVED_PER_BYTE 5e-11
 #define SPENT_PER_HEAP_BYTE 1e-9
 #define MOST_SAVINGS 1e-2
+#define LONGEST_PAUSE (2048 * MIB)
 
 enum {
   GARBAGE_PER_HEAP_BYTE = 8, /* a full collection's cost grows with Lua's heap, so it waits for this much */
@@ -199,18 +200,22 @@ static void review_bytes(lua_State *L, collector *self, ty_device_kind kind) {
   note_cost(L, self, start);
 }
 
-/* What a collection keeps may grow old, and then brings the next full one nearer. After a loss it waits a while. */
+/* What a collection keeps may grow old, and then brings the next full one nearer. So whenever early collections have
+ * cost more than they saved they pause, for twice as long each time until they pay again. */
 static void collect_early_if_it_pays(lua_State *L, collector *self, size_t heap, size_t made) {
-  enum { WAIT = 4 };
-  if (self->early_savings < 0) {
-    self->early_savings += (double)made * SAVED_PER_BYTE / WAIT;
+  if (self->early_pause_left > 0) {
+    self->early_pause_left -= smaller(made, self->early_pause_left);
+    if (self->early_pause_left == 0) collect_minor(L, self); /* The backlog is not charged to the new trial. */
     return;
   }
   double seconds = collect_minor(L, self);
   size_t in_use = ty_memory_in_use(TY_CPU), kept = smaller(in_use - smaller(self->least_cpu_bytes, in_use), made);
   seconds += (double)kept / USUAL_FLOOR * (double)heap * SPENT_PER_HEAP_BYTE;
   self->early_savings += (double)(made - kept) * SAVED_PER_BYTE - seconds;
-  if (self->early_savings > MOST_SAVINGS) self->early_savings = MOST_SAVINGS;
+  if (self->early_savings > MOST_SAVINGS) self->early_savings = MOST_SAVINGS, self->early_pause = 0;
+  if (self->early_savings >= 0) return;
+  self->early_savings = MOST_SAVINGS / 20;
+  self->early_pause_left = self->early_pause = smaller(larger(2 * self->early_pause, LOWEST_FLOOR), LONGEST_PAUSE);
 }
 
 /* Writing to memory that is still in the cache is about twice as fast, so the CPU's results are collected as soon as
