@@ -220,6 +220,18 @@ devices.each("batch_norm", function(device, tensor)
     end
   end)
 
+  it("does not round the gradient of a float32 bias to a half type", function()
+    local x, ones = random({70000, 1}, "float16", device), tensor({1}, "float32")
+    for _, training in ipairs{true, false} do
+      for _, weight in ipairs{{}, {ones:to("float16")}} do
+        local gradient = ty.grad(function(bias)
+          return nn.batch_norm(x, ones:clone(), ones:clone(), weight[1], bias, {training = training}):to("float32"):sum()
+        end)
+        expect.values(gradient(ones), {70000})
+      end
+    end
+  end)
+
   it("updates and uses the running statistics of many channels", function()
     for _, shape in ipairs{{9, 1300}, {200, 600}, {3, 530, 2}} do
       local function vector() return random({shape[2]}, "float32", device) end

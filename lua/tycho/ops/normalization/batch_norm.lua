@@ -43,15 +43,21 @@ local function of_batch_norm(g, x, weight, eps, running_mean, running_var)
   return by_x * (weight and scale * per_channel(weight, x) or scale), terms:sum(dims):flatten(), g:sum(dims):flatten()
 end
 
+-- The fused gradients have the weight's dtype, and that of a float32 bias must not be rounded to a half type.
+local function as_wide_as_bias(weight, bias, x)
+  if not bias or bias:dtype() == x:dtype() then return weight end
+  return weight and weight:to(bias:dtype()) or bias:ones_like()
+end
+
 local NORMALIZE = "ty_batch_norm(x, running_mean, running_var, weight, bias, &(ty_batch_norm_options){%s}, result)"
 
 op "internal.norm_by_running" {
   "Does batch_norm by the running statistics.",
   parameters = "eps: number, " .. TENSORS, c = NORMALIZE:format(".epsilon = eps"),
   derivative = {
-    ["x weight bias"] = function(g, x, weight, eps, running_mean, running_var, nested)
+    ["x weight bias"] = function(g, x, weight, bias, eps, running_mean, running_var, nested)
       if nested then return of_batch_norm(g, x, weight, eps, running_mean, running_var) end
-      return internal.batch_norm_gradient(x, running_mean, running_var, weight, g, eps)
+      return internal.batch_norm_gradient(x, running_mean, running_var, as_wide_as_bias(weight, bias, x), g, eps)
     end,
     running_mean = "none", running_var = "none",
   },
@@ -61,9 +67,9 @@ op "internal.norm_by_batch" {
   "Does batch_norm in training.",
   parameters = "eps: number, momentum: number, " .. TENSORS, c = NORMALIZE:format("true, momentum, eps"),
   derivative = {
-    ["x weight bias"] = function(g, x, weight, eps, nested)
+    ["x weight bias"] = function(g, x, weight, bias, eps, nested)
       if nested then return of_batch_norm(g, x, weight, eps) end
-      return internal.batch_norm_gradient(x, nil, nil, weight, g, eps)
+      return internal.batch_norm_gradient(x, nil, nil, as_wide_as_bias(weight, bias, x), g, eps)
     end,
     running_mean = "none", running_var = "none",
   },
