@@ -16,12 +16,12 @@ static ty_status diag_embed(ty_job *job) {
   TY_TRY(ty_check_ndim(++shape.ndim));
   shape.sizes[shape.ndim - 1] = shape.sizes[shape.ndim - 2] += llabs(*offset);
   TY_TRY(ty_prepare_result(job, &shape, vectors->dtype));
-  TY_TRY(ty_run_fill(job, job->result, ty_integer(0)));
+  if (vectors->dtype != TY_STRING) TY_TRY(ty_run_fill(job, job->result, ty_integer(0))); /* new strings are empty */
   TY_TRY(ty_diagonal(job->result, *offset, -2, -1, &diagonals));
   return ty_run_copy(job, diagonals, vectors);
 }
 
 ty_status ty_diag_embed(const ty_tensor *tensor, int64_t offset, ty_tensor **result) {
-  static const ty_op op = {"diag_embed", diag_embed};
+  static const ty_op op = {"diag_embed", diag_embed, TY_TAKES_STRINGS};
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(tensor)), .arguments = &offset}, result);
 }
