@@ -216,17 +216,16 @@ each_dtype("full rank", function(t)
   end)
 end)
 
-each_dtype("saved factors", function(t)
+each_dtype("gradients", function(t)
   local function gradients(f, g, ...)
     local _, pullback = ty.vjp(function(inputs) return f(table.unpack(inputs)) end, {...})
     return table.unpack(pullback(t.place(g)))
   end
 
-  -- A GPU factors the transpose, whose pivots are less well chosen if the rows are of very different sizes.
-  it("give the gradient of solve, on either side and at any scale", function()
+  it("of solve are right on either side and at any scale", function()
     for _, n in ipairs{3, 32, 33} do
       for _, count in ipairs{1, 19} do
-        local rows = 2 ^ (t.random(count, n, 1) * (t.device == "cpu" and 10 or 1)):round()
+        local rows = 2 ^ (t.random(count, n, 1) * 10):round()
         local a, b, g = t.invertible(count, n), t.random(19, n, 2), t.random(19, n, 2)
         local by_b = turned(linalg.inv(a)):matmul(g)
         local by_a = -by_b:matmul(turned(linalg.solve(a, b)))
@@ -242,7 +241,7 @@ each_dtype("saved factors", function(t)
     end
   end)
 
-  it("give NaN for the matrix that is not finite", function()
+  it("are NaN for the matrix that is not finite", function()
     for _, n in ipairs{3, 33} do
       local a, b = t.place(t.invertible(3, n)), t.random(3, n)
       a[{2, 1, 1}] = INFINITY
@@ -252,7 +251,7 @@ each_dtype("saved factors", function(t)
     end
   end)
 
-  it("give the same gradient as a call with `out`, which saves none", function()
+  it("are the same for a call with `out`, which saves nothing", function()
     local a, b, g = t.place(t.invertible(2, 4)), t.place(t.random(2, 4, 4)), t.random(2, 4, 4)
     local function solve_into(m, y) return linalg.solve(m, y, {out = y:detach():zeros_like()}) end
     local function pinv_into(m) return linalg.pinv(m, {out = m:detach():zeros_like()}) end
@@ -261,7 +260,7 @@ each_dtype("saved factors", function(t)
     t.close(gradients(function(m) return linalg.pinv(m):mul_(2) end, g, a), gradients(linalg.inv, g, a) * 2)
   end)
 
-  it("are not given to a script, and leave `out` as the result", function()
+  it("add no result for a script to see, and leave `out` as the result", function()
     local a, out = t.place(t.invertible(2, 4)), t.place(ty.zeros(2, 4, 4))
     ty.grad(function(m)
       assert.same({1, 1}, {select("#", linalg.solve(m, m)), select("#", linalg.pinv(m))})
@@ -273,21 +272,41 @@ each_dtype("saved factors", function(t)
     t.close(out, identity(4))
   end)
 
-  it("are checked before they are used", function()
-    local factors, exponents, b = t.place(identity(2)), t.place(ty.zeros(1, 4)), t.place(ty.ones(2, 1))
-    local function solve(rows)
-      local pivots = ty.tensor(rows, {dtype = "int32", device = t.device})
-      return core.internal.solve_transposed(factors, pivots, exponents, b)
-    end
-    expect.error(function() solve{{1, 2, 3}} end, "factors that a solve has saved")
-    expect.error(function() solve{{1, 3}} end, t.device == "cpu" and "3 is not a pivot" or "a solve has saved")
-  end)
-
-  it("give the cofactors of invertible matrices", function()
+  it("of det are the cofactors", function()
     for _, n in ipairs{3, 33} do
       local a, g = t.invertible(19, n) / 2 ^ math.floor(math.log(n + 3, 2)), t.random(19)
       t.close(gradients(linalg.det, g, t.place(a)), turned(linalg.inv(a)) * (linalg.det(a) * g):view(19, 1, 1))
     end
+  end)
+end)
+
+each_dtype("a banded system", function(t)
+  local function banded(n)
+    local places = ty.range(1, n):to("float64")
+    return (places:view(n, 1) - places):abs():eq(1) + identity(n) * 4, 4 ^ (n // 2 - places):view(n, 1)
+  end
+
+  it("keeps the digits of every unknown, whatever the units of the unknowns and the equations", function()
+    for _, n in ipairs{20, 40} do
+      local m, units = banded(n)
+      local x, ones = t.random(n, 1), units:ones_like()
+      for _, case in ipairs{{units, ones}, {ones, units}, {ones, 1 / units}, {units:sqrt(), units:sqrt()}} do
+        local rows, columns = table.unpack(case)
+        local a, b = t.place(rows * m * turned(columns)), t.place(rows * m:matmul(x))
+        t.close(exact(linalg.solve(a, b)) * columns, x)
+        t.close(exact(ty.compile(linalg.solve)(a, b)) * columns, x)
+        t.close(exact(linalg.inv(a)) * columns * turned(rows), linalg.inv(m))
+        local _, pullback = ty.vjp(function(y) return linalg.solve(a, y) end, b)
+        t.close(exact(pullback(t.place(columns * m:matmul(x)))) * rows, x)
+      end
+    end
+  end)
+
+  it("leaves the others of its batch as they would be alone", function()
+    local m, units = banded(20)
+    local usual, b = t.place(t.invertible(2, 20)), t.place(t.random(20))
+    local together = linalg.solve(ty.cat{usual, t.place(m * turned(units)):unsqueeze(1)}, b)
+    t.close(together:narrow(1, 1, 2), linalg.solve(usual, b), t.device == "cpu" and 0 or 4)
   end)
 end)
 

@@ -65,7 +65,7 @@ FORMULA void mark_doubtful(const ty_factor_plan *p, ty_lu_routine *lu, const pro
 FORMULA void solve_scaled(const ty_factor_plan *p, ty_lu_routine *lu, T *room, int lanes) {
   T *shifts = room;
   probing w = p->probe ? probing_in(room + (int64_t)p->columns * lanes, p->n, lanes) : (probing){0};
-  if (!p->is_factored) equilibrate(p, lanes);
+  equilibrate(p, lanes);
   if (p->probe) memcpy(w.a, p->a, (size_t)p->n * (size_t)p->n * (size_t)lanes * sizeof(T));
   if (p->b) scale_sides(p, shifts, lanes);
   lu(p);

@@ -63,7 +63,7 @@ static void substitute(const ty_factor_plan *p) {
              rows, columns, 1, p->a, p->n, p->b, rows);
 }
 
-/* With no zero on the diagonal. Most other matrices show it at their second element. */
+/* With no zero on the diagonal. The test is cheap, as a full matrix fails at its second element. */
 static bool is_upper_triangle(const ty_factor_plan *p) {
   for (int64_t column = 0; column < p->n; column++)
     for (int64_t row = column; row < p->n; row++)

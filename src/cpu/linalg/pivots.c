@@ -12,7 +12,7 @@ static double without_power(double value, double *power) {
   return 2 * fraction;
 }
 
-/* The product of two such is in range. */
+/* Brings a value near enough to 1 that its product with another is in range. */
 static double moderated(double value, double *power) {
   return fabs(value) > 0x1p-500 && fabs(value) < 0x1p500 ? value : without_power(value, power);
 }

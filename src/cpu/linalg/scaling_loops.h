@@ -1,5 +1,5 @@
 /* Scaling a system of equations by powers of two, while its matrix is in the cache. The exponents are those that
- * ops/linalg/scaled_lu.c finds for other backends.
+ * ops/linalg/scaling.c finds for a matrix that is not graded.
  *
  * `lanes` is 1 for one system. Or it is IN_VECTOR, and each element of the plan's arrays is a vector, with a system in
  * each lane. */
@@ -134,9 +134,8 @@ FORMULA void equilibrate(const ty_factor_plan *p, int lanes) {
     if (isinf(largest[lane])) fill_lane(a + lane, n * n, lanes, 0), fill_lane(exponents + lane, 2 * n, lanes, NAN);
 }
 
-/* The equations of the transposed system are the columns. */
 FORMULA row_exponents exponents_of(const ty_factor_plan *p, bool of_unknowns, int lanes) {
-  return exponents_at((const T *)p->exponents + (of_unknowns != p->transposes ? p->n * lanes : 0), p->n, lanes);
+  return exponents_at((const T *)p->exponents + (of_unknowns ? p->n * lanes : 0), p->n, lanes);
 }
 
 /* `shifts` gets the exponent that will undo each column's own. */

@@ -164,9 +164,8 @@ static void factor_lanes(const ty_factor_plan *given, char *room) {
   interleave_arrays(p.a, given->a, of_a, count);
   if (p.b) interleave_arrays(p.b, given->b, of_b, count);
   if (given->exponents) {
-    if (p.is_factored) interleave_arrays(p.exponents, given->exponents, 2 * n, count);
     solve_scaled(&p, lu_in_lanes, (T *)p.exponents + 2 * n * IN_VECTOR, IN_VECTOR);
-    if (!p.is_factored) separate_arrays(given->exponents, p.exponents, 2 * n, count);
+    separate_arrays(given->exponents, p.exponents, 2 * n, count);
   } else {
     (p.method == TY_LU ? lu_in_lanes : cholesky_in_lanes)(&p);
   }

@@ -43,7 +43,8 @@ static ty_status cholesky(ty_job *job) {
   TY_TRY(factor_symmetric(job, TY_CHOLESKY, &f));
   bool upper = *(const bool *)job->call->arguments;
   ty_tensor factor = upper ? ty_transposed(f.a) : f.a;
-  if (ty_is_on_cpu(&factor)) return ty_deliver(job, &factor); /* which leaves the zeros of the other triangle alone */
+  /* The CPU's factorization leaves the zeros of the other triangle alone. */
+  if (ty_is_on_cpu(&factor)) return ty_deliver(job, &factor);
   return (upper ? ty_triu : ty_tril)(&factor, 0, job->out, &job->result);
 }
 

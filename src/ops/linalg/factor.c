@@ -217,6 +217,13 @@ bool ty_is_known_to_be_one(const ty_tensor *tensor) {
   return true;
 }
 
+ty_status ty_may_be_any(const ty_tensor *truths, bool *is_possible) {
+  ty_scalar found = ty_truth(true);
+  if (!ty_is_compiling()) TY_TRY(ty_reduce_to_scalar(TY_ANY, truths, &found));
+  *is_possible = found.integer != 0;
+  return TY_OK;
+}
+
 ty_status ty_diagonals_of(const ty_factors *f, ty_tensor **diagonals) {
   TY_TRY(ty_diagonal(&f->a, 0, -2, -1, diagonals));
   ty_insert_axis(*diagonals, f->batch.ndim, 1, 0);

@@ -89,6 +89,8 @@ ty_status ty_check_factors(const ty_factors *f);
 static inline bool ty_is_at_hand(const ty_tensor *tensor) { return ty_is_on_cpu(tensor) && !ty_is_compiling(); }
 /* Whether a contiguous tensor of bools or floats is at hand, and holds only ones. */
 bool ty_is_known_to_be_one(const ty_tensor *tensor);
+/* Whether any is true, which waits for the GPU. A recording cannot read values, so it assumes yes. */
+ty_status ty_may_be_any(const ty_tensor *truths, bool *is_possible);
 
 /* The diagonal of each factored matrix, as a row. */
 ty_status ty_diagonals_of(const ty_factors *f, ty_tensor **diagonals);

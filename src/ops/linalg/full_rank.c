@@ -21,7 +21,7 @@ static ty_status substitute(const ty_job *job, const ty_tensor *r, bool transpos
   return job->backend->factor(job->queue, &plan);
 }
 
-/* Each row is solved for, so that it is the inverse times r which comes nearest to the identity. */
+/* Solves x r = 1 and not r x = 1, as x is applied on the left, and x r must be the nearer to the identity. */
 static ty_status invert_r(const ty_job *job, ty_triangulated *t) {
   ty_tensor *identity, x;
   TY_TRY(ty_identity_for(job, t->r, &identity));

@@ -199,25 +199,13 @@ static ty_status invert_at_unit_length(const reduced *m, const column_sizes *c, 
   return TY_APPLY_INTO(sub, unit->v, TY_TENSOR(unit->v), TY_TENSOR(excess));
 }
 
-/* Whether any is true. A recording cannot read values, so it assumes yes. */
-static ty_status may_be_any(const ty_tensor *truths, bool *is_possible) {
-  ty_tensor *any;
-  ty_scalar found = ty_truth(true);
-  if (!ty_is_compiling()) {
-    TY_TRY(ty_reduce(TY_ANY, truths, NULL, 0, false, TY_DEFAULT_DTYPE, NULL, &any));
-    TY_TRY(ty_item(any, &found));
-  }
-  *is_possible = found.integer != 0;
-  return TY_OK;
-}
-
 static ty_status prefer_unit_columns(const reduced *m, const ty_tensor *lengths, pseudoinverse *p) {
   ty_tensor *ranks[2], *is_better;
   column_sizes c;
   pseudoinverse unit;
   bool is_needed;
   TY_TRY(compare_columns(lengths, &c));
-  TY_TRY(may_be_any(c.is_wide_apart, &is_needed));
+  TY_TRY(ty_may_be_any(c.is_wide_apart, &is_needed));
   if (!is_needed) return TY_OK;
   TY_TRY(invert_at_unit_length(m, &c, &unit));
   TY_TRY(reduce_dim(TY_SUM, unit.kept, -1, &ranks[0]));
@@ -237,13 +225,13 @@ typedef struct {
   bool has_full_rank;
   ty_triangulated triangle;
   pseudoinverse p;
-  ty_tensor *exponent, *singular_values; /* the second come only with `p`, and are yet to be scaled */
+  ty_tensor *exponent, *singular_values; /* the values are unscaled, and NULL at full rank */
 } inversion;
 
 static bool is_default(const cutoff *given) { return given->rtol < 0 && given->atol <= 0; }
 
-/* No noise is above `most_error` and two arithmetic errors, as shares of the Frobenius norm. The rest of those are for
- * the rounding in this test, and in the SVD that it stands in for. */
+/* As a share of the Frobenius norm, the SVD's route takes at most `most_error` and two arithmetic errors for noise. Six
+ * more cover the rounding in this test and in the SVD, so that both routes find the same rank. */
 static ty_status try_full_rank(const ty_job *job, const reduced *m, bool wants_q, inversion *found) {
   enum { ARITHMETIC_ERRORS = 8 };
   const cutoff *given = job->call->arguments;

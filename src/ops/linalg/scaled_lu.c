@@ -1,25 +1,14 @@
 #include "ops/linalg/scaled_lu.h"
 
 #include "ops/linalg/condition.h"
+#include "ops/linalg/scaling.h"
 
 /* ---- Scaling by elementwise operations ---- */
 
-/* The exponents that bring the largest element along that dimension to about 2^`target`, once `earlier` have been
- * applied. */
-static ty_status find_exponents(const ty_tensor *own, const ty_tensor *earlier, int64_t dim, int target,
-                                ty_tensor **exponents) {
-  ty_tensor *shifted = (ty_tensor *)own;
-  if (earlier) TY_TRY(TY_APPLY(add, &shifted, TY_TENSOR(own), TY_TENSOR(earlier)));
-  ty_reduction largest = ty_numel(shifted) > 0 ? TY_MAX : TY_SUM; /* which takes an empty dimension */
-  TY_TRY(ty_reduce(largest, shifted, &dim, 1, true, TY_DEFAULT_DTYPE, NULL, exponents));
-  return TY_APPLY_INTO(sub, *exponents, TY_NUMBER(ty_integer(target)), TY_TENSOR(*exponents));
-}
-
-static ty_status begin_composed(const ty_job *job, const ty_tensor *a, const ty_shape *matrices, ty_scaled_lu *lu) {
-  ty_tensor *own, *scaled;
-  TY_TRY(TY_APPLY(exponent, &own, TY_TENSOR(a)));
-  TY_TRY(find_exponents(own, NULL, -1, ty_target_exponent(a->dtype), &lu->rows));
-  TY_TRY(find_exponents(own, lu->rows, -2, ty_target_exponent(a->dtype), &lu->columns));
+static ty_status begin_composed(const ty_job *job, const ty_tensor *a, const ty_shape *matrices,
+                                const ty_tensor *is_graded, ty_scaled_lu *lu) {
+  ty_tensor *scaled;
+  TY_TRY(ty_find_scaling(a, is_graded, &lu->rows, &lu->columns));
   TY_TRY(TY_APPLY(rescale, &scaled, TY_TENSOR(a), TY_TENSOR(lu->rows), TY_TENSOR(lu->columns)));
   lu->scaled = *scaled;
   ty_broadcast_view(&lu->scaled, matrices);
@@ -31,7 +20,7 @@ static ty_status find_shifts(const ty_tensor *b, const ty_tensor *rows, ty_tenso
   ty_tensor *own, *spare;
   int highest = ty_highest_side_exponent(b->dtype);
   TY_TRY(TY_APPLY(exponent, &own, TY_TENSOR(b)));
-  TY_TRY(find_exponents(own, rows, -2, 0, shifts));
+  TY_TRY(ty_find_exponents(own, rows, -2, shifts));
   TY_TRY(TY_APPLY(clamp, &spare, TY_TENSOR(*shifts), TY_NUMBER(ty_integer(-highest)), TY_NUMBER(ty_integer(0))));
   return TY_APPLY_INTO(sub, *shifts, TY_TENSOR(*shifts), TY_TENSOR(spare));
 }
@@ -84,74 +73,26 @@ static ty_status solve_fused(ty_scaled_lu *lu, const ty_tensor *b) {
 
 /* ---- Either ---- */
 
-static ty_status begin(const ty_job *job, const ty_tensor *a, const ty_shape *matrices, ty_scaled_lu *lu) {
-  bool is_fused = ty_is_on_cpu(a) && ty_size_between(matrices, 0, matrices->ndim) > 0;
-  return (is_fused ? begin_fused : begin_composed)(job, a, matrices, lu);
+static ty_status begin(const ty_job *job, const ty_tensor *a, const ty_shape *matrices, const ty_tensor *is_graded,
+                       ty_scaled_lu *lu) {
+  bool is_fused = !is_graded && ty_is_on_cpu(a) && ty_size_between(matrices, 0, matrices->ndim) > 0;
+  return is_fused ? begin_fused(job, a, matrices, lu) : begin_composed(job, a, matrices, is_graded, lu);
 }
 
+/* A determinant hardly depends on the pivots, so it need not wait to learn if a matrix is graded. */
 ty_status ty_factor_scaled(const ty_job *job, const ty_tensor *a, ty_scaled_lu *lu) {
-  TY_TRY(begin(job, a, &a->shape, lu));
+  TY_TRY(begin(job, a, &a->shape, NULL, lu));
   return ty_run_factors(&lu->f);
 }
 
 ty_status ty_solve_or_refuse(const ty_job *job, const ty_tensor *a, const ty_sides *sides, ty_scaled_lu *lu,
                              ty_tensor *solution) {
   ty_unknowns x;
+  ty_tensor *is_graded;
   TY_TRY(ty_make_unknowns(job, a, sides, &x));
-  TY_TRY(begin(job, a, &x.matrices, lu));
+  TY_TRY(ty_find_graded(a, &is_graded));
+  TY_TRY(begin(job, a, &x.matrices, is_graded, lu));
   lu->f.b = *solution = x.b;
   lu->f.plan.columns = x.columns;
   return lu->exponents ? solve_fused(lu, &sides->b) : solve_composed(lu, &sides->b, solution);
-}
-
-/* ---- Solving again. The arrays have been through Lua, so they are checked ---- */
-
-static bool is_array_of(const ty_tensor *array, ty_dtype dtype, ty_shape shape) {
-  return ty_is_on_cpu(array) && ty_tensor_is_contiguous(array) && array->dtype == dtype &&
-         ty_same_shape(&array->shape, &shape);
-}
-
-static ty_status check_pivots(const void *elements, const void *context) {
-  const ty_shape *shape = context;
-  const int32_t *pivots = elements;
-  for (int64_t i = 0, count = ty_size_between(shape, 0, shape->ndim); i < count; i++)
-    if (pivots[i] < 1 || pivots[i] > shape->sizes[shape->ndim - 1]) return TY_REFUSE("%d is not a pivot", pivots[i]);
-  return TY_OK;
-}
-
-static ty_status check_saved(const ty_tensor *factors, const ty_tensor *pivots, const ty_tensor *exponents) {
-  TY_TRY(ty_check_square_matrices(factors));
-  ty_shape batch = ty_batch_of(factors);
-  int64_t n = ty_rows_of(factors);
-  if (ty_numel(factors) == 0 || !is_array_of(factors, factors->dtype, factors->shape) ||
-      !is_array_of(pivots, TY_INT32, ty_matrices_shape(batch, 1, n)) ||
-      !is_array_of(exponents, factors->dtype, ty_matrices_shape(batch, 1, 2 * n)))
-    return TY_REFUSE("expected the factors that a solve has saved");
-  return ty_inspect(pivots, check_pivots, &pivots->shape, sizeof pivots->shape);
-}
-
-ty_status ty_solve_by_saved_factors(const ty_job *job, const ty_tensor *factors, const ty_tensor *pivots,
-                                    const ty_tensor *exponents, const ty_tensor *b, ty_tensor *solution) {
-  ty_sides sides;
-  ty_unknowns x;
-  ty_tensor *info;
-  TY_TRY(check_saved(factors, pivots, exponents));
-  TY_TRY(ty_read_sides(factors, b, &sides));
-  TY_TRY(ty_make_unknowns(job, factors, &sides, &x));
-  if (!ty_same_shape(&x.matrices, &factors->shape)) return TY_REFUSE("the factors are of another batch");
-  *solution = x.b;
-  if (ty_numel(&x.b) == 0) return TY_OK;
-
-  int n = (int)ty_rows_of(factors);
-  ty_factor_plan plan = {TY_LU, factors->dtype, ty_numel(pivots) / n, n, n, x.columns, .is_factored = true};
-  TY_TRY(ty_run_copy(job, &x.b, &sides.b));
-  TY_TRY(ty_temporary(job, &(ty_shape){1, {plan.batches}}, TY_INT32, &info));
-  TY_TRY(ty_run_fill(job, info, ty_integer(0)));
-  plan.transposes = true;
-  plan.a = ty_address(factors);
-  plan.b = ty_address(&x.b);
-  plan.exponents = ty_address(exponents);
-  plan.pivots = (int32_t *)ty_address(pivots);
-  plan.info = (int32_t *)ty_address(info);
-  return job->backend->factor(job->queue, &plan);
 }

@@ -1,10 +1,10 @@
 /* LU after scaling the rows and columns by powers of two, which is exact, and keeps the pivots well chosen and in
- * range. The CPU scales each matrix as it factors it. For other backends that is composed of elementwise operations. */
+ * range. In the usual case the CPU scales each matrix as it factors it. Otherwise ops/linalg/scaling.c does. */
 #pragma once
 
 #include "ops/linalg/factor.h"
 
-/* The caller starts it with only the first two. */
+/* The caller sets `checks` and `wants_determinants`, and leaves the rest zero. */
 typedef struct {
   bool checks, wants_determinants; /* unless it checks, only a pivot of 0 is refused */
   ty_factors f;
@@ -17,6 +17,3 @@ ty_status ty_factor_scaled(const ty_job *job, const ty_tensor *a, ty_scaled_lu *
 /* The solution is NaN for a matrix that is not finite. */
 ty_status ty_solve_or_refuse(const ty_job *job, const ty_tensor *a, const ty_sides *sides, ty_scaled_lu *lu,
                              ty_tensor *solution);
-/* Solves the transposed system, by the arrays of an earlier one that had `exponents`. */
-ty_status ty_solve_by_saved_factors(const ty_job *job, const ty_tensor *factors, const ty_tensor *pivots,
-                                    const ty_tensor *exponents, const ty_tensor *b, ty_tensor *solution);

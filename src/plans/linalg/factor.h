@@ -35,8 +35,9 @@ typedef struct {
   bool is_factored,
       transposes; /* for LU: a and `pivots` are from an earlier plan; the system is that of a's transpose */
 
-  /* The rest is for LU on the CPU alone. With `exponents`, a is first scaled by powers of two, but b is solved for a as
-   * it was. A matrix that is not finite becomes zeros, and its exponents and b become NaN. */
+  /* The rest is for a new LU on the CPU. With `exponents`, the factors are of a scaled by powers of two, while b still
+   * gets the solution of the system as given. A matrix that is not finite becomes zeros, and its exponents and b NaN.
+   */
   char *exponents;            /* 2n a matrix: for its rows, and then for its columns */
   const char *probe;          /* n in all: with it, `info` also gets the verdict of ops/linalg/condition.c */
   double *fractions, *powers; /* one a matrix: its determinant is the first times 2 to the second */
@@ -56,7 +57,7 @@ static inline void ty_list_factor(ty_operand_list *list, ty_factor_plan *plan) {
   ty_list_array(list, TY_UPDATES, &plan->values, plan->dtype, batches * ty_min(plan->m, plan->n));
   ty_list_array(list, of_factors, &plan->pivots, TY_INT32, batches * plan->n);
   ty_list_array(list, TY_UPDATES, &plan->info, TY_INT32, batches);
-  ty_list_array(list, of_factors, &plan->exponents, plan->dtype, batches * 2 * plan->n);
+  ty_list_array(list, TY_WRITES, &plan->exponents, plan->dtype, batches * 2 * plan->n);
   ty_list_array(list, TY_READS, &plan->probe, plan->dtype, plan->n);
   ty_list_array(list, TY_WRITES, &plan->fractions, TY_FLOAT64, batches);
   ty_list_array(list, TY_WRITES, &plan->powers, TY_FLOAT64, batches);

@@ -7,9 +7,6 @@ local tools = require "tycho.ops.tools"
 local ty, linalg, internal = core.functions, core.linalg, core.internal
 local chain, plus, transposed = algebra.chain, algebra.plus, tools.transposed
 
--- solve and pinv call operations with further results, which the tape saves. With `out`, those are not given.
-local OUT = "out?: Tensor -- Takes the result, and must have its shape."
-
 -- ---- Square systems ----
 
 local CHECK = "check: boolean = true -- With false, the condition is not estimated, and only a pivot of exactly 0 "
@@ -18,41 +15,20 @@ local CHECK = "check: boolean = true -- With false, the condition is not estimat
 op "linalg.solve" {
   "Gives the x of a x = b, for vectors or matrices b; a singular a is an error.",
   autocast = "float32",
-  parameters = "a: Tensor, b: Tensor",
-  options = {"left: boolean = true -- With false, solves x a = b.", CHECK, OUT},
-  lua = function(a, b, left, check, out) return (internal.solve(a, b, left, check, out and {out = out})) end,
+  parameters = "a: Tensor, b: Tensor", options = {"left: boolean = true -- With false, solves x a = b.", CHECK},
+  out = true, c = "(check ? ty_solve : ty_solve_unchecked)(a, b, left, out, result)",
+  derivative = {["a b"] = function(g, a, result, left, wanted)
+    local is_vector, side = result:dim() < a:dim(), left and -1 or -2
+    if is_vector then g, result = g:unsqueeze(side), result:unsqueeze(side) end
+    local solved = linalg.solve(transposed(a), g, {left = left, check = false})
+    local by_a = wanted.a and (left and (-solved):matmul(transposed(result)) or transposed(result):matmul(-solved))
+    return by_a, is_vector and solved:squeeze(side) or solved
+  end},
   samples = {
     {"ty.linalg.@(invertible(a), b), ty.linalg.@(invertible(a), c)", {2, 3, 3}, {3, 4}, {2, 3, 1}},
     {"ty.linalg.@(invertible(a), b), ty.linalg.@(invertible(a), c)", {2, 3, 3}, {3}, {2, 3}},
     {"ty.linalg.@(invertible(a), b, {left = false}), ty.linalg.@(invertible(a)[1], b)", {2, 3, 3}, {2, 3, 3}},
   },
-}
-
-op "internal.solve" {
-  "Solves, and while a gradient is being taken also gives the factors, which are empty if they cannot be used again.",
-  parameters = "a: Tensor, b: Tensor, left: boolean, check: boolean", results = "result, factors, pivots, exponents",
-  out = true,
-  c = "ty_solve_saving(a, b, left, check, out, result, "
-    .. "is_a_tape_open(call) ? &(ty_saved_factors){factors, pivots, exponents} : NULL)",
-  derivative = {["a b"] = function(g, a, result, factors, pivots, exponents, left, wanted, nested)
-    local is_vector = result:dim() < a:dim()
-    if is_vector then g, result = g:unsqueeze(-1), result:unsqueeze(-1) end
-    local solved
-    if nested or not factors or factors:numel() == 0 then
-      solved = internal.solve(transposed(a), g, left, false)
-    else
-      solved = internal.solve_transposed(factors, pivots, exponents, left and g or transposed(g))
-      solved = left and solved or transposed(solved)
-    end
-    local by_a = wanted.a and (left and (-solved):matmul(transposed(result)) or transposed(result):matmul(-solved))
-    return by_a, is_vector and solved:squeeze(-1) or solved
-  end},
-}
-
-op "internal.solve_transposed" {
-  "Solves the transpose of the system that those are the factors of.",
-  parameters = "factors: Tensor, pivots: Tensor, exponents: Tensor, b: Tensor", c = "ty_solve_transposed",
-  derivative = "none",
 }
 
 op "linalg.inv" {
@@ -100,7 +76,10 @@ op "linalg.pinv" {
   "Gives the Moore-Penrose pseudoinverse.",
   autocast = "float32",
   parameters = "a: Tensor",
-  options = {ATOL, RTOL, "hermitian: boolean = false -- Takes a for symmetric, and reads its lower triangle.", OUT},
+  options = {
+    ATOL, RTOL, "hermitian: boolean = false -- Takes a for symmetric, and reads its lower triangle.",
+    "out?: Tensor -- Takes the result, and must have its shape.",
+  },
   lua = function(a, atol, rtol, hermitian, out)
     return (internal.pinv(a, hermitian, atol, rtol, out and {out = out}))
   end,
