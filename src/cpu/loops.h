@@ -39,7 +39,7 @@ typedef struct {
 
 /* Contiguous rows of bfloat16, float32 or T. Each row gives one value, or else each column is folded into one. */
 typedef struct {
-  int fold;    /* a sum, or a product of copies */
+  int fold;    /* a sum; or a product, for which `op` is copy */
   ty_op_id op; /* copy, squared, abs or zero_for_nan */
   ty_dtype dtype;
   bool by_rows, starts; /* the columns' values are not read if it starts them */
@@ -117,7 +117,8 @@ typedef struct {
 
   /* Floats only, for a plan with `exponents` and one matrix. The room is that of ty_room_to_scale. */
   void (*solve_one_scaled)(const ty_factor_plan *one, ty_lu_routine *lu, void *room);
-  /* Floats only: LU or Cholesky. The room is 64 bytes for each element of that, and of one a, b and `exponents`. */
+  /* Floats only: LU or Cholesky. The room is 64 bytes for each element of one a, b, `exponents` and ty_room_to_scale.
+   */
   void (*factor_small)(const ty_factor_plan *plan, void *room);
   /* Floats only: QR. The room is a band, and a column for each reflection, all rounded up to 64 bytes. */
   void (*factor_by_reflections)(const ty_factor_plan *one, void *room);
@@ -125,7 +126,7 @@ typedef struct {
   /* Floats only. find_maxima gives for each window, and a few more, the place in the plane of its first maximum or
    * last NaN. */
   ty_channel_sums (*sum_channel)(const ty_channel_lines *lines, double first);
-  void (*map_channel)(const ty_channel_lines *lines, const ty_column_maps *maps); /* by the first of them */
+  void (*map_channel)(const ty_channel_lines *lines, const ty_column_maps *maps); /* reads only column 0 */
   void (*sum_channel_columns)(const ty_channel_lines *lines, ty_column_sums *sums);
   void (*find_channel_maps)(const ty_channels *job, ty_span channels, const ty_column_sums *sums,
                             ty_column_parameters *parameters, ty_column_maps *maps);

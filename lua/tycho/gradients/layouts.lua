@@ -92,7 +92,7 @@ function layouts.around(tensor)
     or remember(key, completed(tensor:dtype(), tensor:device(), ty.shape{(bytes - start) // size}, {1}, start, true))
 end
 
--- The dimensions, last first, and as one where they lie so. Each also has the stride that it would have with no gaps.
+-- The dimensions by falling stride, merged where there is no gap between them. `packed` is the stride in a copy.
 local function merged_dims(layout)
   local dims, packed = {}, 1
   for dim = #layout.shape, 1, -1 do
@@ -108,7 +108,8 @@ local function merged_dims(layout)
   return dims
 end
 
--- A distance in memory, which is gone so many times, as one without the gaps. Gives nil if it leaves the elements.
+-- Converts a distance in memory to the one in a copy. Each dimension's `reach` grows by its share of `times` such steps.
+-- Gives nil if those would land in a gap, or pass the end of a dimension.
 local function without_gaps(dims, distance, times)
   local packed = 0
   for _, dim in ipairs(dims) do
@@ -123,20 +124,20 @@ local function study_within(view, whole)
   if whole.overlaps or whole.repeated or view.offset < whole.offset then return false end
   local dims, size, strides = merged_dims(whole), whole.element_size, {}
   local first = without_gaps(dims, (view.offset - whole.offset) // size, 1)
+  if not first then return false end
   local is_contiguous, after = true, view.numel
   for dim, count in ipairs(view.shape) do
     after = after // count
-    strides[dim] = first and (count == 1 and after or without_gaps(dims, view.strides[dim], count - 1))
+    strides[dim] = count == 1 and after or without_gaps(dims, view.strides[dim], count - 1)
     if not strides[dim] then return false end
     is_contiguous = is_contiguous and strides[dim] == after
   end
-  if not first then return false end
   return completed(view.dtype, view.device, view.shape, strides, whole.offset + first * size, is_contiguous)
 end
 
 ---The layout that `view` would have if `whole` were contiguous, or false if no strides among its elements can say that.
 function layouts.within(view, whole)
-  local key = ("%p within %p"):format(view, whole)
+  local key = ("%p within %p"):format(view, whole) -- The entry holds both, so that the addresses stay theirs.
   return (known[key] or remember(key, {study_within(view, whole), view, whole}))[1]
 end
 

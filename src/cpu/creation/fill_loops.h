@@ -49,7 +49,7 @@ FORMULA void encipher_block(int precision, ty_uint64 round_key, ty_uint64 key_st
   for (ty_uint64 *group = values; group < values + count; group += GROUP) {
     ty_uint64 left[GROUP], right[GROUP], key = round_key;
     UNROLLED for (int i = 0; i < GROUP; i++) left[i] = group[i] >> half, right[i] = group[i] - (left[i] << half);
-    for (int round = 0; round < 12; round += 2, key += 2 * (key_step | 1)) {
+    for (int round = 0; round < FEISTEL_ROUNDS; round += 2, key += 2 * (key_step | 1)) {
       UNROLLED for (int i = 0; i < GROUP; i++) left[i] ^= scrambled(right[i] + key) >> (64 - half);
       UNROLLED for (int i = 0; i < GROUP; i++) right[i] ^= scrambled(left[i] + key + (key_step | 1)) >> (64 - half);
     }

@@ -52,8 +52,8 @@ static __attribute__((noinline, unused)) void map_padded(ty_map_loop *loop, int 
   static void map_##name(int64_t count, void *out, const void *as, const void *bs, const void *cs, const void *ds) {   \
     if (IN_WHOLE_VECTORS(name, rule)) {                                                                                \
       int64_t whole = count & -LANES;                                                                                  \
-      VECTORISED for (int64_t i = 0; i < whole; i++) APPLY(arity, rule, i, __VA_ARGS__) if (whole < count)             \
-          map_padded(map_##name, arity, whole, count, out, (const T *[]){as, bs, cs, ds});                             \
+      VECTORISED for (int64_t i = 0; i < whole; i++) { APPLY(arity, rule, i, __VA_ARGS__) }                            \
+      if (whole < count) map_padded(map_##name, arity, whole, count, out, (const T *[]){as, bs, cs, ds});              \
     } else {                                                                                                           \
       VECTORISED for (int64_t i = 0; i < count; i++) APPLY(arity, rule, i, __VA_ARGS__)                                \
     }                                                                                                                  \

@@ -50,7 +50,7 @@ CONVERSION(narrow_to_float16, ty_uint16, float, float16_from_float(x))
 
 #endif
 
-/* Where a vector has only two lanes, the compiler's shuffles take longer than the arithmetic on a bfloat16. */
+/* With AVX2, the compiler's shuffles take longer than the arithmetic on a bfloat16. */
 #if defined(__AVX2__) && !defined(__AVX512F__)
 
 static void widen_bfloat16(int64_t count, void *to, const void *from) {

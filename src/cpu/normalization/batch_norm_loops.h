@@ -123,13 +123,13 @@ FORMULA void find_maps_for(const ty_channels *job, ty_span channels, const ty_co
   }
 }
 
-/* The loop has no branch left once the job's choices are constants. */
+/* The loop has no branch left once the job's choices are constants. Of `gradient` it asks only whether there is one. */
 static void find_channel_maps(const ty_channels *job, ty_span channels, const ty_column_sums *sums,
                               ty_column_parameters *parameters, ty_column_maps *maps) {
-#define FIND_USUAL(is_training, has_gradient)                                                                          \
+#define FIND_USUAL(trains, has_gradient)                                                                               \
   find_maps_for(&(ty_channels){.images = job->images,                                                                  \
                                .area = job->area,                                                                      \
-                               is_training,                                                                            \
+                               .is_training = (trains),                                                                \
                                .momentum = job->momentum,                                                              \
                                .epsilon = job->epsilon,                                                                \
                                .gradient = (has_gradient) ? "" : NULL},                                                \

@@ -111,14 +111,16 @@ FORMULA ty_uint64 scrambled(ty_uint64 bits) {
   return (bits ^ (bits >> 29)) * 0x9E3779B97F4A7C15ULL;
 }
 
+enum { FEISTEL_ROUNDS = 12 };
+
 /* A Feistel network, which is a bijection on `precision` bits. */
 FORMULA ty_uint64 enciphered(int precision, ty_uint64 round_key, ty_uint64 key_step, ty_uint64 index) {
   int half = precision / 2;
   ty_uint64 left = index >> half, right = index - (left << half);
 #ifndef __CUDACC_RTC__
-#pragma GCC unroll 12
+#pragma GCC unroll FEISTEL_ROUNDS
 #endif
-  for (int i = 0; i < 12; i++, round_key += key_step | 1) {
+  for (int i = 0; i < FEISTEL_ROUNDS; i++, round_key += key_step | 1) {
     ty_uint64 mixed = left ^ (scrambled(right + round_key) >> (64 - half));
     left = right;
     right = mixed;

@@ -199,7 +199,11 @@ op "internal.root_by_base" {
 
 op "internal.inverse_root_by_base" {
   "Gives the gradient of a ^ -0.5.",
-  parameters = "g, a", formula = function(g, a) return g / (as_base(a):sqrt() * -2) / as_base(a) end,
+  parameters = "g, a",
+  formula = function(g, a)
+    local base = as_base(a)
+    return g / (base:sqrt() * -2) / base
+  end,
 }
 
 op "internal.root_of_cube_by_base" {

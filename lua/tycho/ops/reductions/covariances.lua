@@ -7,7 +7,7 @@ local tools = require "tycho.ops.tools"
 local KEEP = {keepdim = true, dtype = "float64"}
 
 -- The CPU would convert the elements once for the means and again for the differences, so it changes a wide copy.
--- Rows of float64 must be a copy already.
+-- Rows that are float64 already are changed in place, so they must not be the caller's.
 local function centred(rows)
   if not rows:is_cpu() then return rows - rows:mean(2, KEEP) end
   rows = rows:to("float64")

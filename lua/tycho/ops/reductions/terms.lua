@@ -11,7 +11,7 @@ term("one_unless_zero", "a", "a != 0 ? 1 : 0", "Counts the elements that are not
 term("one_if_extreme", "a, extreme", "((a == extreme) | (a != a)) ? 1 : 0", "Counts the ties for a minimum or maximum.")
 term("squared", "a", "a * a", "Gives the square.")
 term("deviation", "a, origin, mean", "a - origin - mean", "Takes off a mean that is counted from an origin.")
-term("squared_deviation", "a, origin, mean", "square_of(a - origin - mean)", "Gives the square of that.")
+term("squared_deviation", "a, origin, mean", "square_of(a - origin - mean)", "Gives the square of a deviation.")
 term("distance", "a, b", "fabs(a - b)", "Gives the magnitude of the difference.")
 
 term("scaled_square", "a, origin, mean, largest", "square_of((a - origin - mean) * scale_for_squares(largest))",
