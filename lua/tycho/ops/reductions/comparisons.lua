@@ -84,7 +84,9 @@ local function positions_of(flat_position, shape)
 end
 
 local function assert_close(got, want, rtol, atol, equal_nan)
-  got, want = on_host(got, want), on_host(want, got)
+  if not (ty.is_tensor(got) and ty.is_tensor(want) and got:device() == want:device()) then
+    got, want = on_host(got, want), on_host(want, got)
+  end
   local shape = got:shape()
   if shape ~= want:shape() then checks.refuse("got the shape %s, expected %s", shape, want:shape()) end
   local usual = looser_tolerance(got, want)
