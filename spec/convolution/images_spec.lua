@@ -225,7 +225,8 @@ devices.each("batch_norm", function(device, tensor)
     for _, training in ipairs{true, false} do
       for _, weight in ipairs{{}, {ones:to("float16")}} do
         local gradient = ty.grad(function(bias)
-          return nn.batch_norm(x, ones:clone(), ones:clone(), weight[1], bias, {training = training}):to("float32"):sum()
+          local result = nn.batch_norm(x, ones:clone(), ones:clone(), weight[1], bias, {training = training})
+          return result:to("float32"):sum()
         end)
         expect.values(gradient(ones), {70000})
       end

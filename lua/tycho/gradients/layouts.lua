@@ -108,8 +108,8 @@ local function merged_dims(layout)
   return dims
 end
 
--- Converts a distance in memory to the one in a copy. Each dimension's `reach` grows by its share of `times` such steps.
--- Gives nil if those would land in a gap, or pass the end of a dimension.
+-- Converts a distance in memory to the one in a copy. Each dimension's `reach` grows by its part of `times` such
+-- steps. Gives nil if those would land in a gap, or pass the end of a dimension.
 local function without_gaps(dims, distance, times)
   local packed = 0
   for _, dim in ipairs(dims) do

@@ -8,7 +8,7 @@
 FORMULA double hypot_of_wide(double a, double b) {
   if (T_BITS == 64) return (hypot)(a, b);
   double length = sqrt(a * a + b * b);
-  return (fabs(a) == INFINITY) | (fabs(b) == INFINITY) ? INFINITY : length;
+  return ((fabs(a) == INFINITY) | (fabs(b) == INFINITY)) ? INFINITY : length;
 }
 
 #undef hypot

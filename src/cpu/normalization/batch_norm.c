@@ -85,7 +85,7 @@ static void find_maps(const ty_batch_norm_plan *plan, ty_dtype math, ty_span cha
 static void normalize_elements(const ty_batch_norm_plan *plan) {
   const ty_channels *job = &plan->job;
   ty_span all = {0, job->images * job->channels * job->area}, channels = {0, job->channels};
-  double x[FEW_ELEMENTS], g[FEW_ELEMENTS];
+  double x[FEW_ELEMENTS] = {0}, g[FEW_ELEMENTS] = {0};
   load_or(x, plan->dtype, job->x, all, 0);
   load_or(g, plan->dtype, job->gradient, all, 0);
   ty_column_sums sums;

@@ -87,9 +87,10 @@ static ty_status widen(const ty_tensor *a, bool hermitian, reduced *m) {
 /* It uses the factors of an earlier try, if they are there. */
 static ty_status reduce(const ty_triangulated *earlier, reduced *m) {
   if (ty_rows_of(&m->tall) == ty_columns_of(&m->tall)) return TY_OK;
+  if (!earlier->q) return ty_qr(&m->tall, TY_QR_REDUCED, &m->q, &m->r);
   m->q = earlier->q;
   m->r = earlier->r;
-  return m->q ? TY_OK : ty_qr(&m->tall, TY_QR_REDUCED, &m->q, &m->r);
+  return TY_OK;
 }
 
 /* Of `square`, which is r or has its columns in other sizes. */

@@ -21,7 +21,8 @@ op "linalg.solve" {
     local is_vector, side = result:dim() < a:dim(), left and -1 or -2
     if is_vector then g, result = g:unsqueeze(side), result:unsqueeze(side) end
     local solved = linalg.solve(transposed(a), g, {left = left, check = false})
-    local by_a = wanted.a and (left and (-solved):matmul(transposed(result)) or transposed(result):matmul(-solved))
+    local by_a = wanted.a
+      and (left and solved:neg():matmul(transposed(result)) or transposed(result):matmul(-solved))
     return by_a, is_vector and solved:squeeze(side) or solved
   end},
   samples = {
