@@ -11,10 +11,10 @@ enum { SHORTEST_GRAPH = 4 };
 
 /* ---- Graph segments ---- */
 
-/* A factorization may wait for the GPU halfway, which a graph cannot do. */
+/* A factorization or a deferred operation may wait for the GPU halfway, which a graph cannot do. */
 static bool can_be_in_graph(const ty_step *step) {
   return step->device.kind == TY_CUDA && step->kind != TY_STEP_transfer && step->kind != TY_STEP_factor &&
-         !step->stays_out_of_graphs;
+         step->kind != TY_STEP_deferral && !step->stays_out_of_graphs;
 }
 
 static bool belong_together(const ty_step *a, const ty_step *b) {

@@ -87,8 +87,20 @@ typedef struct {
   _Alignas(max_align_t) char context[TY_INSPECTION_BYTES];
 } ty_inspection_plan;
 
+/* An operation that chooses its work by values. The arrays after its operands take its one or two results. */
+typedef struct {
+  const ty_op *op;
+  int operand_count, count;
+  struct {
+    char *data; /* NULL if it is empty */
+    ty_dtype dtype;
+    ty_shape shape;
+  } arrays[TY_MOST_DEFERRED_TENSORS];
+  _Alignas(max_align_t) char arguments[TY_INSPECTION_BYTES];
+} ty_deferral_plan;
+
 /* The backends' plans come first, so a step of one has the number of its ty_plan_kind. */
-#define TY_ALL_PLANS(X) TY_PLANS(X) X(transfer) X(kernel) X(inspection)
+#define TY_ALL_PLANS(X) TY_PLANS(X) X(transfer) X(kernel) X(inspection) X(deferral)
 
 typedef enum {
 #define X(name) TY_STEP_##name,
@@ -246,7 +258,7 @@ bool ty_writes_outside(const ty_program *program, const ty_step *step);
 
 /* Whether it may do more than write its arrays, and so must never be dropped or moved. */
 static inline bool ty_has_effects(const ty_step *step) {
-  return step->kind == TY_STEP_kernel || step->kind == TY_STEP_inspection;
+  return step->kind == TY_STEP_kernel || step->kind == TY_STEP_inspection || step->kind == TY_STEP_deferral;
 }
 
 /* ---- The passes, in their order ---- */

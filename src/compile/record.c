@@ -161,6 +161,18 @@ static ty_status record_inspection(const ty_tensor *tensor, ty_inspector *inspec
   return add_step(TY_CPU_DEVICE, TY_STEP_inspection, &plan);
 }
 
+static ty_status record_deferral(const ty_tensor *const *tensors, int count, size_t argument_bytes) {
+  const ty_job *job = ty_running_job();
+  ty_any_plan plan = {.deferral = {job->call->op, job->call->operand_count, count}};
+  for (int i = 0; i < count; i++) {
+    plan.deferral.arrays[i].data = ty_numel(tensors[i]) > 0 ? ty_address(tensors[i]) : NULL;
+    plan.deferral.arrays[i].dtype = tensors[i]->dtype;
+    plan.deferral.arrays[i].shape = tensors[i]->shape;
+  }
+  if (argument_bytes > 0) memcpy(plan.deferral.arguments, job->call->arguments, argument_bytes);
+  return add_step(job->device, TY_STEP_deferral, &plan);
+}
+
 /* ---- Generators ---- */
 
 static ty_status add_generator_use(ty_generator *generator, ty_generator_event event, uint64_t seed) {
@@ -189,6 +201,7 @@ static const ty_recorder program_recorder = {
     .transfer = record_transfer,
     .kernel = record_kernel,
     .inspection = record_inspection,
+    .deferral = record_deferral,
     .use_generator = use_generator,
     .forget_latest_draw = forget_latest_draw,
 };

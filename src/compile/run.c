@@ -42,15 +42,41 @@ static void bind_plan(const ty_program *program, const ty_step *step, ty_any_pla
   plan->fill.fill.draw = draw->number;
 }
 
+/* A contiguous tensor over the memory of one of the step's uses. */
+static ty_tensor tensor_at(const ty_program *program, const ty_step *step, int use, const char *address, ty_dtype dtype,
+                           const ty_shape *shape) {
+  ty_storage *storage = storage_of(program, &program->arrays.items[step->uses.items[use].array]);
+  ty_tensor tensor = {storage, address - storage->data, .dtype = dtype};
+  ty_set_contiguous_shape(&tensor, shape);
+  return tensor;
+}
+
 static ty_status transfer(const ty_program *program, const ty_step *step, const ty_transfer_plan *plan) {
-  const char *addresses[] = {plan->to, plan->from};
-  ty_tensor ends[2];
-  for (int i = 0; i < 2; i++) {
-    ty_storage *storage = storage_of(program, &program->arrays.items[step->uses.items[i].array]);
-    ends[i] = (ty_tensor){storage, addresses[i] - storage->data, .dtype = TY_UINT8};
-    ty_set_contiguous_shape(&ends[i], &(ty_shape){1, {plan->bytes}});
+  ty_shape bytes = {1, {plan->bytes}};
+  ty_tensor to = tensor_at(program, step, 0, plan->to, TY_UINT8, &bytes);
+  ty_tensor from = tensor_at(program, step, 1, plan->from, TY_UINT8, &bytes);
+  return ty_transfer(&to, &from, false);
+}
+
+static ty_status run_deferred(const ty_program *program, const ty_step *step, const ty_deferral_plan *plan) {
+  ty_tensor tensors[TY_MOST_DEFERRED_TENSORS];
+  ty_operand operands[TY_MOST_DEFERRED_TENSORS];
+  int count = plan->operand_count;
+  for (int i = 0, use = 0; i < plan->count; i++) {
+    ty_tensor *empty;
+    if (plan->arrays[i].data) {
+      tensors[i] = tensor_at(program, step, use++, plan->arrays[i].data, plan->arrays[i].dtype, &plan->arrays[i].shape);
+    } else {
+      TY_TRY(ty_temporary(ty_running_job(), &plan->arrays[i].shape, plan->arrays[i].dtype, &empty));
+      tensors[i] = *empty;
+    }
+    operands[i] = (ty_operand)TY_TENSOR(&tensors[i]);
   }
-  return ty_transfer(&ends[0], &ends[1], false);
+  ty_tensor *second = NULL;
+  ty_call call = {plan->op, operands, count, &tensors[count], .arguments = plan->arguments};
+  if (plan->count > count + 1) call.further[0] = &second;
+  TY_TRY(ty_dispatch(&call, NULL));
+  return second ? ty_copy(&tensors[count + 1], second, false) : TY_OK;
 }
 
 ty_status ty_queue_step(const ty_program *program, const ty_step *step, const ty_queue *queue) {
@@ -63,6 +89,7 @@ ty_status ty_queue_step(const ty_program *program, const ty_step *step, const ty
     TY_PLANS(X)
 #undef X
   case TY_STEP_transfer: return transfer(program, step, &plan.transfer);
+  case TY_STEP_deferral: return run_deferred(program, step, &plan.deferral);
   case TY_STEP_kernel:
     return ty_gpu->kernel_launch(queue, plan.kernel.kernel, &plan.kernel.launch, plan.kernel.arguments);
   default: return plan.inspection.inspector(plan.inspection.elements, plan.inspection.context);

@@ -23,6 +23,15 @@ static void ty_list_inspection(ty_operand_list *list, ty_inspection_plan *plan) 
   ty_list_array(list, TY_READS | TY_ANYWHERE, &plan->elements, TY_UINT8, 0);
 }
 
+static void ty_list_deferral(ty_operand_list *list, ty_deferral_plan *plan) {
+  list->can_fault = true;
+  for (int i = 0; i < plan->count; i++) {
+    const ty_shape *shape = &plan->arrays[i].shape;
+    ty_list_array(list, i < plan->operand_count ? TY_READS : TY_WRITES, &plan->arrays[i].data, plan->arrays[i].dtype,
+                  ty_size_between(shape, 0, shape->ndim));
+  }
+}
+
 void ty_list_operands(ty_step_kind kind, ty_any_plan *plan, ty_operand_list *list) {
   ty_start_list(list);
   switch (kind) {

@@ -6,7 +6,7 @@
 
 /* Looks at elements on the host, and fails if they are not as they should be. */
 typedef ty_status ty_inspector(const void *elements, const void *context);
-enum { TY_INSPECTION_BYTES = 192 };
+enum { TY_INSPECTION_BYTES = 192, TY_MOST_DEFERRED_TENSORS = 3 };
 
 typedef enum { TY_GENERATOR_MADE, TY_GENERATOR_SEEDED, TY_GENERATOR_DRAWN } ty_generator_event;
 
@@ -24,6 +24,8 @@ typedef struct {
   ty_status (*transfer)(const ty_tensor *target, const ty_tensor *source);
   ty_status (*kernel)(int device, const ty_kernel *kernel, const ty_launch *launch, const uint64_t *arguments);
   ty_status (*inspection)(const ty_tensor *tensor, ty_inspector *inspector, const void *context, size_t size);
+  /* Each run dispatches the running operation itself, on these contiguous tensors: its operands, then its results. */
+  ty_status (*deferral)(const ty_tensor *const *tensors, int count, size_t argument_bytes);
 
   /* Each run must use its generators as the function did, even where its work has been dropped. This gives the number
    * that stands for a draw in a plan. */

@@ -28,6 +28,19 @@ ty_status ty_inspect(const ty_tensor *tensor, ty_inspector *inspector, const voi
   return inspector(ty_address(on_host), context);
 }
 
+ty_status ty_defer(ty_job *job, const ty_shape *shape, ty_dtype dtype, size_t argument_bytes) {
+  ty_tensor *tensors[TY_MOST_DEFERRED_TENSORS];
+  int count = job->call->operand_count;
+  for (int i = 0; i < count; i++) TY_TRY(ty_contiguous(ty_input(job, i), &tensors[i]));
+  TY_TRY(ty_prepare_result(job, shape, dtype));
+  tensors[count++] = job->result;
+  if (job->call->further[0]) {
+    TY_TRY(ty_temporary(job, shape, dtype, &job->further[0]));
+    tensors[count++] = job->further[0];
+  }
+  return ty_thread_recorder()->deferral((const ty_tensor *const *)tensors, count, argument_bytes);
+}
+
 ty_status ty_check_same_dtypes(const ty_tensor *a, const ty_tensor *b) {
   if (a->dtype == b->dtype) return TY_OK;
   return TY_REFUSE("the dtypes differ, %s and %s: cast one with :to()", ty_dtype_name(a->dtype),

@@ -61,6 +61,9 @@ ty_status ty_reduce_to_scalar(ty_reduction reduction, const ty_tensor *tensor, t
 /* Has `inspector` look at a contiguous temporary on the host, which waits for the GPU. A program keeps a copy of the
  * context, and does so in each run. */
 ty_status ty_inspect(const ty_tensor *tensor, ty_inspector *inspector, const void *context, size_t size);
+/* While compiling, for an operation that chooses its work by values: each run of the program calls it as an eager one,
+ * with `out`. Its operands are tensors, and a second result is like the first. */
+ty_status ty_defer(ty_job *job, const ty_shape *shape, ty_dtype dtype, size_t argument_bytes);
 ty_status ty_check_same_dtypes(const ty_tensor *a, const ty_tensor *b);
 /* For what goes with `x` in a layer, such as a norm's weight: beside a half type it may be float32. */
 static inline ty_status ty_check_same_or_math_dtype(const ty_tensor *x, const ty_tensor *other) {
