@@ -280,36 +280,6 @@ each_dtype("gradients", function(t)
   end)
 end)
 
-each_dtype("a banded system", function(t)
-  local function banded(n)
-    local places = ty.range(1, n):to("float64")
-    return (places:view(n, 1) - places):abs():eq(1) + identity(n) * 4, 4 ^ (n // 2 - places):view(n, 1)
-  end
-
-  it("keeps the digits of every unknown, whatever the units of the unknowns and the equations", function()
-    for _, n in ipairs{20, 40} do
-      local m, units = banded(n)
-      local x, ones = t.random(n, 1), units:ones_like()
-      for _, case in ipairs{{units, ones}, {ones, units}, {ones, 1 / units}, {units:sqrt(), units:sqrt()}} do
-        local rows, columns = table.unpack(case)
-        local a, b = t.place(rows * m * turned(columns)), t.place(rows * m:matmul(x))
-        t.close(exact(linalg.solve(a, b)) * columns, x)
-        t.close(exact(ty.compile(linalg.solve)(a, b)) * columns, x)
-        t.close(exact(linalg.inv(a)) * columns * turned(rows), linalg.inv(m))
-        local _, pullback = ty.vjp(function(y) return linalg.solve(a, y) end, b)
-        t.close(exact(pullback(t.place(columns * m:matmul(x)))) * rows, x)
-      end
-    end
-  end)
-
-  it("leaves the others of its batch as they would be alone", function()
-    local m, units = banded(20)
-    local usual, b = t.place(t.invertible(2, 20)), t.place(t.random(20))
-    local together = linalg.solve(ty.cat{usual, t.place(m * turned(units)):unsqueeze(1)}, b)
-    t.close(together:narrow(1, 1, 2), linalg.solve(usual, b), t.device == "cpu" and 0 or 4)
-  end)
-end)
-
 each_dtype("covariances in strips", function(t)
   it("are those of the whole product, and symmetric", function()
     local threads = select(2, core.internal.cpu_info())

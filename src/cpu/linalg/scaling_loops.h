@@ -1,5 +1,5 @@
 /* Scaling a system of equations by powers of two, while its matrix is in the cache. The exponents are those that
- * ops/linalg/scaling.c finds for a matrix that is not graded.
+ * ops/linalg/scaled_lu.c finds for other backends.
  *
  * `lanes` is 1 for one system. Or it is IN_VECTOR, and each element of the plan's arrays is a vector, with a system in
  * each lane. */

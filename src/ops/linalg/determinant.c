@@ -1,4 +1,4 @@
-/* det and slogdet, from the LU factors and in float64. Neither waits for the GPU. */
+/* det and slogdet, from the LU factors and in float64. */
 #include "ops/linalg/scaled_lu.h"
 
 #include <math.h>
@@ -37,9 +37,13 @@ static ty_status normalize_terms(determinants *d) {
 }
 
 static ty_status factor_input(const ty_job *job, ty_scaled_lu *lu) {
-  TY_TRY(ty_check_square_matrices(ty_input(job, 0)));
   *lu = (ty_scaled_lu){.wants_determinants = true};
   return ty_factor_scaled(job, ty_input(job, 0), lu);
+}
+
+static ty_status defer(ty_job *job) {
+  ty_shape batch = ty_batch_of(ty_input(job, 0));
+  return ty_defer(job, &batch, ty_input(job, 0)->dtype, 0);
 }
 
 static ty_status terms_from_pivots(ty_scaled_lu *lu, determinants *d) {
@@ -88,6 +92,8 @@ static ty_status slogdet(ty_job *job) {
   ty_scaled_lu lu;
   ty_tensor *sign, *logarithm;
   determinants d;
+  TY_TRY(ty_check_square_matrices(ty_input(job, 0)));
+  if (ty_is_compiling()) return defer(job);
   TY_TRY(factor_input(job, &lu));
   TY_TRY(find_terms(&lu, &d));
   TY_TRY(sign_and_logarithm(&d, &sign, &logarithm));
@@ -119,6 +125,8 @@ static ty_status multiply_terms(ty_scaled_lu *lu, ty_tensor **determinant) {
 static ty_status det(ty_job *job) {
   ty_scaled_lu lu;
   ty_tensor *determinant;
+  TY_TRY(ty_check_square_matrices(ty_input(job, 0)));
+  if (ty_is_compiling()) return defer(job);
   TY_TRY(factor_input(job, &lu));
   TY_TRY(multiply_terms(&lu, &determinant));
   return ty_deliver(job, determinant);
@@ -136,6 +144,7 @@ static ty_status cofactors(ty_job *job) {
   ty_scaled_lu lu = {.checks = true, .wants_determinants = true};
   TY_TRY(ty_check_square_matrices(a));
   if (ty_numel(a) == 0) return ty_prepare_result(job, &a->shape, a->dtype);
+  if (ty_is_compiling()) return ty_defer(job, &a->shape, a->dtype, 0);
   TY_TRY(ty_identity_for(job, a, &identity));
   TY_TRY(ty_solve_or_refuse(job, a, &(ty_sides){*identity, false, ty_batch_of(a)}, &lu, &inverse));
   TY_TRY(multiply_terms(&lu, &determinant));

@@ -1,14 +1,28 @@
 #include "ops/linalg/scaled_lu.h"
 
 #include "ops/linalg/condition.h"
-#include "ops/linalg/scaling.h"
+#include "ops/linalg/matching.h"
+#include "ops/linalg/residuals.h"
 
 /* ---- Scaling by elementwise operations ---- */
 
-static ty_status begin_composed(const ty_job *job, const ty_tensor *a, const ty_shape *matrices,
-                                const ty_tensor *is_graded, ty_scaled_lu *lu) {
-  ty_tensor *scaled;
-  TY_TRY(ty_find_scaling(a, is_graded, &lu->rows, &lu->columns));
+/* The exponents that bring the largest element along that dimension to about 2^`target`, once `earlier` have been
+ * applied. */
+static ty_status find_exponents(const ty_tensor *own, const ty_tensor *earlier, int64_t dim, int target,
+                                ty_tensor **exponents) {
+  ty_tensor *shifted = (ty_tensor *)own;
+  if (earlier) TY_TRY(TY_APPLY(add, &shifted, TY_TENSOR(own), TY_TENSOR(earlier)));
+  ty_reduction largest = ty_numel(shifted) > 0 ? TY_MAX : TY_SUM; /* which takes an empty dimension */
+  TY_TRY(ty_reduce(largest, shifted, &dim, 1, true, TY_DEFAULT_DTYPE, NULL, exponents));
+  return TY_APPLY_INTO(sub, *exponents, TY_NUMBER(ty_integer(target)), TY_TENSOR(*exponents));
+}
+
+/* It finds the rows' exponents unless they are set. */
+static ty_status begin_composed(const ty_job *job, const ty_tensor *a, const ty_shape *matrices, ty_scaled_lu *lu) {
+  ty_tensor *own, *scaled;
+  TY_TRY(TY_APPLY(exponent, &own, TY_TENSOR(a)));
+  if (!lu->rows) TY_TRY(find_exponents(own, NULL, -1, ty_target_exponent(a->dtype), &lu->rows));
+  TY_TRY(find_exponents(own, lu->rows, -2, ty_target_exponent(a->dtype), &lu->columns));
   TY_TRY(TY_APPLY(rescale, &scaled, TY_TENSOR(a), TY_TENSOR(lu->rows), TY_TENSOR(lu->columns)));
   lu->scaled = *scaled;
   ty_broadcast_view(&lu->scaled, matrices);
@@ -20,23 +34,19 @@ static ty_status find_shifts(const ty_tensor *b, const ty_tensor *rows, ty_tenso
   ty_tensor *own, *spare;
   int highest = ty_highest_side_exponent(b->dtype);
   TY_TRY(TY_APPLY(exponent, &own, TY_TENSOR(b)));
-  TY_TRY(ty_find_exponents(own, rows, -2, shifts));
+  TY_TRY(find_exponents(own, rows, -2, 0, shifts));
   TY_TRY(TY_APPLY(clamp, &spare, TY_TENSOR(*shifts), TY_NUMBER(ty_integer(-highest)), TY_NUMBER(ty_integer(0))));
   return TY_APPLY_INTO(sub, *shifts, TY_TENSOR(*shifts), TY_TENSOR(spare));
 }
 
-static ty_status solve_composed(ty_scaled_lu *lu, const ty_tensor *b, ty_tensor *solution) {
-  ty_tensor *x = &lu->f.b, of_unknowns = ty_transposed(*lu->columns), *shifts, *marked;
+static ty_status solve_composed(ty_scaled_lu *lu, const ty_tensor *b) {
+  ty_tensor *x = &lu->f.b, of_unknowns = ty_transposed(*lu->columns), *shifts;
   TY_TRY(find_shifts(b, lu->rows, &shifts));
   TY_TRY(TY_APPLY_INTO(rescale, x, TY_TENSOR(b), TY_TENSOR(lu->rows), TY_TENSOR(shifts)));
   TY_TRY(ty_run_factors(&lu->f));
   if (lu->checks) TY_TRY(ty_mark_doubtful_factors(&lu->f, &lu->scaled));
-  TY_TRY(ty_check_factors(&lu->f));
   TY_TRY(TY_APPLY_INTO(neg, shifts, TY_TENSOR(shifts)));
-  TY_TRY(TY_APPLY_INTO(rescale, x, TY_TENSOR(x), TY_TENSOR(&of_unknowns), TY_TENSOR(shifts)));
-  TY_TRY(ty_nan_unless_finite(&lu->f, x, &marked));
-  *solution = *marked;
-  return TY_OK;
+  return TY_APPLY_INTO(rescale, x, TY_TENSOR(x), TY_TENSOR(&of_unknowns), TY_TENSOR(shifts));
 }
 
 /* ---- Scaling by the backend ---- */
@@ -67,32 +77,155 @@ static ty_status solve_fused(ty_scaled_lu *lu, const ty_tensor *b) {
   ty_tensor first = ty_first_columns(lu->exponents, 1);
   TY_TRY(ty_run_copy(lu->f.job, &lu->f.b, b));
   TY_TRY(ty_run_factors(&lu->f));
-  TY_TRY(TY_APPLY(isfinite, &lu->f.finite, TY_TENSOR(&first)));
-  return ty_check_factors(&lu->f);
+  return TY_APPLY(isfinite, &lu->f.finite, TY_TENSOR(&first));
+}
+
+/* ---- Graded matrices ----
+ *
+ * Rows also differ in size if the unknowns are in different units, and dividing each by its largest element then spoils
+ * the pivots. So such a matrix is scaled by a matching. Small unknowns of a sparse one may still lose their digits,
+ * which only the residuals show. Its rows are then scaled by the size of their terms, which Skeel showed to be best.
+ * Each round of that gains up to the dtype's digits. */
+
+enum { ALLOWED_ROUNDINGS = 2, LEAST_CHANGE = 2, MOST_ROUNDS = 40 };
+
+static ty_tensor row_exponents(const ty_scaled_lu *lu) {
+  return lu->rows ? *lu->rows : ty_transposed(ty_first_columns(lu->exponents, lu->f.plan.n));
+}
+
+/* Whether a matrix's exponents are further apart than that, for each matrix. It is NULL if none are, which waits for
+ * the GPU. */
+static ty_status find_spread(const ty_tensor *exponents, int widest, ty_tensor **is_wider) {
+  ty_tensor *least, *spread, *truths;
+  bool is_any;
+  TY_TRY(ty_reduce(TY_MIN, exponents, &(int64_t){-2}, 1, true, TY_DEFAULT_DTYPE, NULL, &least));
+  TY_TRY(ty_reduce(TY_MAX, exponents, &(int64_t){-2}, 1, true, TY_DEFAULT_DTYPE, NULL, &spread));
+  TY_TRY(TY_APPLY_INTO(sub, spread, TY_TENSOR(spread), TY_TENSOR(least)));
+  TY_TRY(TY_APPLY(gt, &truths, TY_TENSOR(spread), TY_NUMBER(ty_integer(widest))));
+  TY_TRY(ty_may_be_any(truths, &is_any));
+  *is_wider = is_any ? truths : NULL;
+  return TY_OK;
+}
+
+/* Right-hand sides that share one matrix become its columns, as the plan sees them. */
+static ty_tensor as_in_plan(const ty_unknowns *x) {
+  ty_tensor view = x->b;
+  ty_shape by_columns = x->matrices;
+  by_columns.sizes[by_columns.ndim - 2] = x->columns;
+  ty_set_contiguous_shape(&view, &by_columns);
+  return ty_transposed(view);
+}
+
+typedef struct {
+  const ty_tensor *a;
+  ty_shape matrices;
+  ty_tensor b, x, *errors; /* of the best solutions so far */
+  ty_tensor *is_open;      /* for each solution, whether it may yet be bettered */
+  ty_tensor *rows;
+  ty_residuals latest;
+  bool is_over;
+} retrial;
+
+static ty_status keep_better(retrial *r, const ty_tensor *solution) {
+  ty_tensor *is_better;
+  TY_TRY(TY_APPLY(lt, &is_better, TY_TENSOR(r->latest.errors), TY_TENSOR(r->errors)));
+  TY_TRY(TY_APPLY_INTO(logical_and, is_better, TY_TENSOR(is_better), TY_TENSOR(r->is_open)));
+  TY_TRY(TY_APPLY_INTO(where, &r->x, TY_TENSOR(is_better), TY_TENSOR(solution), TY_TENSOR(&r->x)));
+  return TY_APPLY_INTO(where, r->errors, TY_TENSOR(is_better), TY_TENSOR(r->latest.errors), TY_TENSOR(r->errors));
+}
+
+/* A round may meet no more equations than the last, and still be nearer. So the rounds go on while the scaling moves.
+ */
+static ty_status choose_rows(retrial *r, ty_tensor **rows) {
+  ty_scalar allowed = ty_real(ALLOWED_ROUNDINGS * (double)ty_rows_of(r->a) * ty_dtypes[r->a->dtype].epsilon);
+  ty_tensor *is_unmet, *change, *has_moved;
+  TY_TRY(TY_APPLY(gt, &is_unmet, TY_TENSOR(r->errors), TY_NUMBER(allowed)));
+  TY_TRY(TY_APPLY_INTO(logical_and, r->is_open, TY_TENSOR(r->is_open), TY_TENSOR(is_unmet)));
+  TY_TRY(ty_level_equations(&r->latest, r->is_open, rows));
+  TY_TRY(TY_APPLY(sub, &change, TY_TENSOR(*rows), TY_TENSOR(r->rows)));
+  TY_TRY(find_spread(change, LEAST_CHANGE, &has_moved));
+  r->is_over = !has_moved;
+  return has_moved ? TY_APPLY_INTO(logical_and, r->is_open, TY_TENSOR(r->is_open), TY_TENSOR(has_moved)) : TY_OK;
+}
+
+/* It runs as an operation, so that each round frees its temporaries. */
+static ty_status try_again(ty_job *job) {
+  retrial *r = (retrial *)job->call->arguments;
+  ty_scaled_lu lu = {.rows = r->rows};
+  ty_residuals found;
+  TY_TRY(choose_rows(r, &lu.rows));
+  if (r->is_over) return TY_OK;
+  TY_TRY(begin_composed(job, r->a, &r->matrices, &lu));
+  TY_TRY(ty_add_columns(&lu.f, ty_columns_of(&r->b)));
+  TY_TRY(solve_composed(&lu, &r->b));
+  TY_TRY(ty_find_residuals(r->a, &lu.f.b, &r->b, &found));
+  TY_TRY(ty_run_copy(job, r->rows, lu.rows));
+  TY_TRY(ty_run_copy(job, r->latest.sizes, found.sizes));
+  TY_TRY(ty_run_copy(job, r->latest.errors, found.errors));
+  return keep_better(r, &lu.f.b);
+}
+
+static ty_status improve(const ty_scaled_lu *lu, const ty_tensor *a, const ty_sides *sides, const ty_unknowns *x,
+                         ty_tensor *is_graded) {
+  static const ty_op op = {"solve", try_again};
+  ty_unknowns b;
+  TY_TRY(ty_make_unknowns(lu->f.job, a, sides, &b));
+  TY_TRY(ty_run_copy(lu->f.job, &b.b, &sides->b));
+  retrial r = {a, x->matrices, as_in_plan(&b), as_in_plan(x)};
+  ty_tensor rows = row_exponents(lu), open = *is_graded;
+  ty_shape of_rows = ty_matrices_shape(lu->f.batch, ty_rows_of(a), 1);
+  ty_broadcast_view(&rows, &of_rows);
+  TY_TRY(ty_clone(&rows, a->dtype, NULL, false, &r.rows));
+  TY_TRY(ty_find_residuals(a, &r.x, &r.b, &r.latest));
+  TY_TRY(ty_clone(r.latest.errors, TY_FLOAT64, NULL, false, &r.errors));
+  ty_broadcast_view(&open, &r.errors->shape);
+  TY_TRY(ty_clone(&open, TY_BOOL, NULL, false, &r.is_open));
+  for (int round = 0; round < MOST_ROUNDS && !r.is_over; round++)
+    TY_TRY(ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(a)), .arguments = &r}, NULL));
+  return TY_OK;
 }
 
 /* ---- Either ---- */
 
-static ty_status begin(const ty_job *job, const ty_tensor *a, const ty_shape *matrices, const ty_tensor *is_graded,
-                       ty_scaled_lu *lu) {
-  bool is_fused = !is_graded && ty_is_on_cpu(a) && ty_size_between(matrices, 0, matrices->ndim) > 0;
-  return is_fused ? begin_fused(job, a, matrices, lu) : begin_composed(job, a, matrices, is_graded, lu);
+/* Factors, and solves if there is an `x`. */
+static ty_status attempt(const ty_job *job, const ty_tensor *a, const ty_tensor *b, const ty_unknowns *x,
+                         ty_scaled_lu *lu) {
+  const ty_shape *matrices = x ? &x->matrices : &a->shape;
+  bool is_fused = !lu->rows && ty_is_on_cpu(a) && ty_size_between(matrices, 0, matrices->ndim) > 0;
+  TY_TRY((is_fused ? begin_fused : begin_composed)(job, a, matrices, lu));
+  if (!x) return ty_run_factors(&lu->f);
+  lu->f.b = x->b;
+  lu->f.plan.columns = x->columns;
+  return (is_fused ? solve_fused : solve_composed)(lu, b);
 }
 
-/* A determinant hardly depends on the pivots, so it need not wait to learn if a matrix is graded. */
+static ty_status factor(const ty_job *job, const ty_tensor *a, const ty_tensor *b, const ty_unknowns *x,
+                        ty_scaled_lu *lu, ty_tensor **is_graded) {
+  ty_tensor *rows = NULL;
+  TY_TRY(attempt(job, a, b, x, lu));
+  ty_tensor first_rows = row_exponents(lu);
+  *is_graded = NULL;
+  if (ty_numel(&lu->f.a) > 0) TY_TRY(find_spread(&first_rows, TY_WIDEST_SPREAD, is_graded));
+  if (*is_graded) TY_TRY(ty_scale_by_matching(a, &rows));
+  if (!rows) return TY_OK;
+  *lu = (ty_scaled_lu){lu->checks, lu->wants_determinants, .rows = rows};
+  return attempt(job, a, b, x, lu);
+}
+
 ty_status ty_factor_scaled(const ty_job *job, const ty_tensor *a, ty_scaled_lu *lu) {
-  TY_TRY(begin(job, a, &a->shape, NULL, lu));
-  return ty_run_factors(&lu->f);
+  ty_tensor *is_graded;
+  return factor(job, a, NULL, NULL, lu, &is_graded);
 }
 
 ty_status ty_solve_or_refuse(const ty_job *job, const ty_tensor *a, const ty_sides *sides, ty_scaled_lu *lu,
                              ty_tensor *solution) {
   ty_unknowns x;
-  ty_tensor *is_graded;
+  ty_tensor *is_graded, *marked = &x.b;
   TY_TRY(ty_make_unknowns(job, a, sides, &x));
-  TY_TRY(ty_find_graded(a, &is_graded));
-  TY_TRY(begin(job, a, &x.matrices, is_graded, lu));
-  lu->f.b = *solution = x.b;
-  lu->f.plan.columns = x.columns;
-  return lu->exponents ? solve_fused(lu, &sides->b) : solve_composed(lu, &sides->b, solution);
+  TY_TRY(factor(job, a, &sides->b, &x, lu, &is_graded));
+  TY_TRY(ty_check_factors(&lu->f));
+  if (is_graded && ty_numel(&x.b) > 0) TY_TRY(improve(lu, a, sides, &x, is_graded));
+  if (!lu->exponents) TY_TRY(ty_nan_unless_finite(&lu->f, &x.b, &marked));
+  *solution = *marked;
+  return TY_OK;
 }

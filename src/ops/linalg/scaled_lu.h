@@ -1,5 +1,5 @@
 /* LU after scaling the rows and columns by powers of two, which is exact, and keeps the pivots well chosen and in
- * range. In the usual case the CPU scales each matrix as it factors it. Otherwise ops/linalg/scaling.c does. */
+ * range. The CPU scales each matrix as it factors it. For other backends that is composed of elementwise operations. */
 #pragma once
 
 #include "ops/linalg/factor.h"
@@ -13,6 +13,7 @@ typedef struct {
   ty_tensor scaled;          /* and what was factored */
 } ty_scaled_lu;
 
+/* Both choose their work by values, so a compiled operation must be deferred. */
 ty_status ty_factor_scaled(const ty_job *job, const ty_tensor *a, ty_scaled_lu *lu);
 /* The solution is NaN for a matrix that is not finite. */
 ty_status ty_solve_or_refuse(const ty_job *job, const ty_tensor *a, const ty_sides *sides, ty_scaled_lu *lu,

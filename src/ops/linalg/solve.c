@@ -20,6 +20,12 @@ static ty_status solve(ty_job *job) {
     while (ty_ndim(&b) < ty_ndim(&a)) ty_insert_axis(&b, 0, 1, 0); /* never to be taken for vectors */
   }
   TY_TRY(ty_read_sides(&a, &b, &sides));
+  if (ty_is_compiling()) {
+    int64_t n = ty_rows_of(&a), columns = ty_columns_of(&sides.b);
+    ty_shape shape = ty_matrices_shape(sides.batch, left ? n : columns, left ? columns : n);
+    shape.ndim -= sides.is_vectors;
+    return ty_defer(job, &shape, a.dtype, sizeof(solving));
+  }
   TY_TRY(ty_solve_or_refuse(job, &a, &sides, &lu, &x));
   if (!left) x = ty_transposed(x);
   if (sides.is_vectors) ty_remove_axis(&x, ty_ndim(&x) - 1);
@@ -46,6 +52,7 @@ static ty_status inv(ty_job *job) {
   ty_scaled_lu lu = {.checks = is_checked(job)};
   TY_TRY(ty_check_square_matrices(a));
   if (ty_numel(a) == 0) return ty_prepare_result(job, &a->shape, a->dtype);
+  if (ty_is_compiling()) return ty_defer(job, &a->shape, a->dtype, sizeof(solving));
   TY_TRY(ty_identity_for(job, a, &identity));
   TY_TRY(ty_solve_or_refuse(job, a, &(ty_sides){*identity, false, ty_batch_of(a)}, &lu, &inverse));
   return ty_deliver(job, &inverse);

@@ -8,12 +8,6 @@ op "c.exponent" {
   dtypes = "hidden", formula = "exponent_of(a)", integer_formula = "0",
 }
 
-op "c.shortfall" {
-  "Gives the square of an element's exponent once two others are added, or 0 if the element is 0.",
-  parameters = "own, first, second", dtypes = "hidden", integer_formula = "0",
-  formula = "own == exponent_of(0) ? 0 : square_of(own + first + second)",
-}
-
 op "c.rescale" {
   "Multiplies by 2 to the sum of two exponents.",
   parameters = "a, first, second", dtypes = "hidden", formula = "rescaled(a, first + second)", integer_formula = "0",
