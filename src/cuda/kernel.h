@@ -138,9 +138,12 @@ TY_PLANS(X)
 
 /* ---- What launchers use of each other ---- */
 
+/* They are of 4 bytes each. */
+ty_status gpu_clear_words(const ty_queue *queue, char *data, int64_t bytes);
 ty_status gpu_scan_in_place(const ty_queue *queue, int fold, ty_dtype dtype, ty_around_axis sizes, char *data);
 /* For elements whose higher bits are all alike. */
 ty_status gpu_sort_low_bits(const ty_queue *queue, const ty_sort_plan *plan, int key_bits);
+ty_status gpu_solve_small_systems(const ty_queue *queue, const ty_factor_plan *plan);
 ty_status gpu_factor_by_reflections(const ty_queue *queue, const ty_factor_plan *plan);
 
 /* What cuBLAS does to a product of floats as it stores it. */
@@ -162,6 +165,11 @@ enum { GPU_WORD = 16 };
  */
 static inline gpu_key gpu_key_of(gpu_kernel_id kernel, int operation, ty_dtype dtype) {
   return (gpu_key){kernel, operation, ty_math_dtype(dtype), 1, {dtype}};
+}
+
+/* For a kernel that only moves elements of that size. */
+static inline ty_dtype gpu_bits_dtype(int size) {
+  return size == 1 ? TY_UINT8 : size == 2 ? TY_UINT16 : size == 4 ? TY_UINT32 : TY_UINT64;
 }
 
 static inline gpu_key gpu_key_for(gpu_kernel_id kernel, gpu_key like) {

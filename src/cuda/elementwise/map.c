@@ -63,10 +63,12 @@ static int64_t choose_packs(const gpu_layout *walk, bool is_heavy, gpu_key *key,
 /* ---- In tiles ---- */
 
 static bool is_transposed(const ty_plan_operand *operand, int axis) {
-  return gpu_is_dense_along(operand, axis) && operand->strides[0] > operand->strides[axis];
+  int64_t across = operand->strides[0], along = operand->strides[axis];
+  bool shares_sectors = operand->data && along > 0 && along < GPU_SECTOR && across >= GPU_SECTOR;
+  return shares_sectors || (gpu_is_dense_along(operand, axis) && across > along);
 }
 
-/* Finds an axis along which an input is dense although it is not along axis 0. Gives 0 if there is none. */
+/* Finds an axis along which an input's elements lie closer together than along axis 0. Gives 0 if there is none. */
 static int transposed_axis(const gpu_layout *walk) {
   if (walk->sizes[0] < LEAST_TILED_SIDE) return 0;
   for (int axis = 1; axis < walk->ndim; axis++)
@@ -181,6 +183,12 @@ ty_status gpu_map(const ty_queue *queue, const ty_map_plan *plan) {
   int64_t blocks = arrange(&walk, false, &key, key.accesses, &parameters);
   if (gpu_fault_of(plan->op, plan->math)) TY_TRY(prepare_for_fault(queue, plan->blame, &parameters));
   return gpu_launch_chains(queue, &key, NULL, blocks, &parameters);
+}
+
+ty_status gpu_clear_words(const ty_queue *queue, char *data, int64_t bytes) {
+  const int64_t word = sizeof(uint32_t);
+  ty_walk all = {bytes / word, 1, 2, {bytes / word}, {{data, 0, TY_UINT32, {word}}, {.dtype = TY_UINT32}}};
+  return gpu_map(queue, &(ty_map_plan){TY_OP_copy, TY_UINT32, NULL, all});
 }
 
 static bool is_heavy_chain(const ty_chain *chain) {

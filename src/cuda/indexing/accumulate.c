@@ -1,5 +1,6 @@
-/* Adding by index, with the same bits on every run: see accumulate.cu. */
+/* Adding by index, with the same bits on every run: see accumulate.cu and add_lines.cu. */
 #include "cuda/indexing/accumulate_job.h"
+#include "cuda/indexing/lines.h"
 #include "cuda/rows.h"
 
 /* How many terms a thread loads before it waits for the first. */
@@ -100,11 +101,46 @@ static ty_status add_in_order(const ty_queue *queue, const ty_accumulate_plan *p
   return add_segments(queue, gpu_key_for(GPU_KERNEL_add_segments, key), sorted, sizes.outer);
 }
 
+static gpu_line_operand lines_of(const void *data, ty_dtype dtype, int64_t along, int64_t inner) {
+  int64_t size = ty_size_of(dtype);
+  return (gpu_line_operand){(char *)data, inner * size, size, along * inner * size};
+}
+
+static gpu_lines as_lines(const ty_accumulate_plan *plan) {
+  ty_around_axis sizes = plan->sizes;
+  gpu_line_operand shared_indices = {(char *)plan->indices, sizeof *plan->indices};
+  return (gpu_lines){lines_of(plan->source, plan->source_dtype, sizes.along, sizes.inner),
+                     plan->index_per_element ? lines_of(plan->indices, TY_INT64, sizes.along, sizes.inner)
+                                             : shared_indices,
+                     lines_of(plan->target, plan->dtype, plan->locator.size, sizes.inner),
+                     sizes.outer * sizes.inner,
+                     sizes.along,
+                     gpu_divisor_of(sizes.inner),
+                     plan->locator};
+}
+
+/* There are so many words that all the roundings of a line come to less than one of its largest term. */
+static ty_status add_in_fixed_point(const ty_queue *queue, const ty_accumulate_plan *plan, gpu_lines *lines) {
+  gpu_key key = key_for(plan, GPU_KERNEL_add_along_lines);
+  int headroom = (int)ty_max(gpu_bits_for(lines->along), 1), precision = ty_dtypes[key.math].precision;
+  bool can_round_up = 63 - headroom < precision;
+  lines->word_bits = 63 - headroom - can_round_up;
+  key.width = (uint8_t)ty_ceil_div(precision + headroom, lines->word_bits);
+  key.columns = plan->sizes.inner > 1;
+  return gpu_launch_lines(queue, key, lines);
+}
+
 ty_status gpu_accumulate(const ty_queue *queue, const ty_accumulate_plan *plan) {
   bool has_atomics = ty_is_integer(plan->dtype) && ty_size_of(plan->dtype) >= 4;
   if (has_atomics) return add_atomically(queue, plan);
-  enum { FEW_ELEMENTS = 1 << 20 }; /* past which slices are quicker sorted, as they then move in packs */
+  enum { FEW_ELEMENTS = 1 << 20, SHORT_SLICE = 4 };
   ty_around_axis sizes = plan->sizes;
-  bool is_worth_sorting = !plan->index_per_element && sizes.outer * sizes.along * sizes.inner > FEW_ELEMENTS;
-  return sizes.along <= TY_FEW_TERMS && !is_worth_sorting ? add_few(queue, plan) : add_in_order(queue, plan);
+  bool is_large = sizes.outer * sizes.along * sizes.inner > FEW_ELEMENTS, has_few_terms = sizes.along <= TY_FEW_TERMS;
+  /* Long slices are quicker sorted, as they then move in packs. */
+  bool has_slices = !plan->index_per_element && sizes.inner >= SHORT_SLICE;
+  gpu_lines lines = as_lines(plan);
+  if (has_few_terms && !is_large) return add_few(queue, plan);
+  if (ty_is_float(plan->dtype) && !has_slices && gpu_suits_lines(&lines))
+    return add_in_fixed_point(queue, plan, &lines);
+  return has_few_terms && plan->index_per_element ? add_few(queue, plan) : add_in_order(queue, plan);
 }

@@ -1,6 +1,9 @@
-/* Gathering and scattering: see index.cu. */
+/* Gathering and scattering: see index.cu and scatter_lines.cu. */
 #include "cuda/indexing/index_job.h"
+#include "cuda/indexing/lines.h"
 #include "cuda/walk.h"
+
+#include <stdlib.h>
 
 /* How many words a thread loads before it waits for the first. */
 enum { WIDE_STEPS = 4, NARROW_STEPS = 8 };
@@ -61,9 +64,7 @@ static ty_status claim_places(const ty_queue *queue, int64_t place_bytes, ty_wal
     bytes += (sizes[axis] - 1) * claims->strides[axis];
   }
   TY_TRY(ty_scratch(bytes, &claims->data));
-
-  ty_walk all = {bytes / word, 1, 2, {bytes / word}, {{claims->data, 0, TY_UINT32, {word}}, {.dtype = TY_UINT32}}};
-  TY_TRY(gpu_map(queue, &(ty_map_plan){TY_OP_copy, TY_UINT32, NULL, all}));
+  TY_TRY(gpu_clear_words(queue, claims->data, bytes));
   ty_walk claiming = *walk;
   claiming.numel = count;
   memcpy(claiming.sizes, sizes, (size_t)walk->ndim * sizeof *sizes);
@@ -71,8 +72,57 @@ static ty_status claim_places(const ty_queue *queue, int64_t place_bytes, ty_wal
                 *head);
 }
 
+/* Says whether each element has a position of its own, and only those along one of three axes can meet. */
+static bool find_lines(const ty_index_plan *plan, gpu_lines *lines, bool *are_columns) {
+  const ty_walk *walk = &plan->walk;
+  int along = -1, others[3] = {0}, other_count = 0;
+  if (walk->ndim > 3) return false;
+  for (int axis = 0; axis < walk->ndim; axis++) {
+    bool can_meet = walk->operands[TY_DISPLACED].strides[axis] == 0;
+    if (walk->operands[TY_DISPLACEMENTS].strides[axis] == 0 || (can_meet && along >= 0)) return false;
+    *(can_meet ? &along : &others[other_count++]) = axis;
+  }
+  if (along < 0) return false;
+  *lines = (gpu_lines){.count = walk->numel / walk->sizes[along],
+                       .along = walk->sizes[along],
+                       .inner = gpu_divisor_of(other_count > 0 ? walk->sizes[others[0]] : 1),
+                       .locator = plan->locator};
+  gpu_line_operand *operands[] = {
+      [TY_PLAIN] = &lines->terms, [TY_DISPLACED] = &lines->places, [TY_DISPLACEMENTS] = &lines->indices};
+  for (int i = 0; i < TY_COUNT_OF(operands); i++) {
+    const int64_t *strides = walk->operands[i].strides;
+    *operands[i] = (gpu_line_operand){walk->operands[i].data, strides[along], strides[others[0]], strides[others[1]]};
+  }
+  lines->places.along = plan->locator.stride;
+  *are_columns = along > 0;
+  return gpu_suits_lines(lines);
+}
+
+/* A map has tiles for a source that lies across the result, but only for one that it reads forwards. */
+static ty_status reverse_by_map(const ty_queue *queue, ty_walk walk, ty_dtype bits) {
+  ty_plan_operand *result = &walk.operands[TY_PLAIN], *source = &walk.operands[TY_DISPLACED];
+  walk.operand_count = 2;
+  result->dtype = source->dtype = bits;
+  for (int axis = 0; axis < walk.ndim; axis++) {
+    if (source->strides[axis] >= 0) continue;
+    for (ty_plan_operand *operand = result; operand <= source; operand++) {
+      operand->data += (walk.sizes[axis] - 1) * operand->strides[axis];
+      operand->strides[axis] *= -1;
+    }
+  }
+  return gpu_map(queue, &(ty_map_plan){TY_OP_copy, bits, NULL, walk});
+}
+
 ty_status gpu_index(const ty_queue *queue, const ty_index_plan *plan) {
   ty_walk walk = plan->walk;
+  gpu_lines lines;
+  ty_dtype bits = gpu_bits_dtype(ty_size_of(walk.operands[TY_DISPLACED].dtype));
+  gpu_key of_lines = {GPU_KERNEL_scatter_along_lines, 0, bits, 2, {bits, bits}};
+  if (plan->place_bytes && find_lines(plan, &lines, &of_lines.columns))
+    return gpu_launch_lines(queue, of_lines, &lines);
+  bool only_reverses = !plan->scatters && !walk.operands[TY_DISPLACEMENTS].data;
+  if (only_reverses && llabs(walk.operands[TY_DISPLACED].strides[0]) > ty_size_of(bits))
+    return reverse_by_map(queue, walk, bits);
   gpu_indexing_head head = {plan->locator};
   if (plan->place_bytes) TY_TRY(claim_places(queue, plan->place_bytes, &walk, &head));
   ty_plan_operand *displaced = &walk.operands[TY_DISPLACED];
@@ -82,7 +132,7 @@ ty_status gpu_index(const ty_queue *queue, const ty_index_plan *plan) {
   key.steps = key.width > 4 || plan->place_bytes ? WIDE_STEPS : NARROW_STEPS;
   if (key.width > size && displaced->strides[0] < 0) {
     key.operation = GPU_REVERSE;
-    key.dtypes[0] = size == 1 ? TY_UINT8 : size == 2 ? TY_UINT16 : size == 4 ? TY_UINT32 : TY_UINT64;
+    key.dtypes[0] = bits;
   }
   key.accesses[TY_PLAIN] = walk.operands[TY_PLAIN].data ? GPU_ROWS : GPU_VALUE;
   return launch(queue, key, &walk, head);
