@@ -72,7 +72,7 @@ typedef void ty_lu_routine(const ty_factor_plan *plan);
 
 /* In elements, for one matrix. */
 static inline int64_t ty_room_to_scale(const ty_factor_plan *plan) {
-  return plan->columns + (plan->probe ? (int64_t)plan->n * (plan->n + 4) : 0);
+  return plan->columns + (plan->estimates_condition ? (int64_t)plan->n * (plan->n + 4) : 0);
 }
 
 typedef struct {

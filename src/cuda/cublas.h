@@ -20,6 +20,8 @@
   X(cublasDgemv_64)                                                                                                    \
   X(cublasStrsm_64)                                                                                                    \
   X(cublasDtrsm_64)                                                                                                    \
+  X(cublasStrsmBatched)                                                                                                \
+  X(cublasDtrsmBatched)                                                                                                \
   X(cublasSgetrfBatched)                                                                                               \
   X(cublasDgetrfBatched)                                                                                               \
   X(cublasSgetrsBatched)                                                                                               \

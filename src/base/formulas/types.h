@@ -21,6 +21,7 @@ typedef double ty_float64;
 
 #define FORMULA static __device__ __forceinline__
 #define INFINITY __int_as_float(0x7f800000)
+#define NAN __int_as_float(0x7fc00000)
 
 FORMULA float float_from_bits(ty_uint32 bits) { return __uint_as_float(bits); }
 FORMULA ty_uint32 bits_of_float(float value) { return __float_as_uint(value); }

@@ -22,13 +22,16 @@ static void solve_again(ty_factor_plan p, ty_lu_routine *lu, bool transposes, T 
 
 /* Leaves x at a 1-norm of 1, and starts the residual with minus its right-hand side. */
 FORMULA void find_probes(const ty_factor_plan *p, ty_lu_routine *lu, const probing *w, int lanes) {
-  const T *given = (const T *)p->probe, small = (T)TY_PROBE_SIZE;
+  const T small = (T)TY_PROBE_SIZE;
   int64_t n = p->n;
   T lengths[IN_VECTOR] = {0};
-  DOWN_A_COLUMN(n, w->x[at] = given[i] * small);
+  for (int i = 0; i < n; i++) {
+    T given = (T)ty_probe_element(i) * small;
+    EACH_SYSTEM(lane) w->x[i * lanes + lane] = w->residual[i * lanes + lane] = given;
+  }
   solve_again(*p, lu, false, w->x);
   for (int64_t i = 0; i < n; i++) EACH_SYSTEM(lane) lengths[lane] += fabs(w->x[i * lanes + lane]);
-  DOWN_A_COLUMN(n, w->x[at] /= lengths[lane]; w->residual[at] = -(given[i] / lengths[lane]) * small;
+  DOWN_A_COLUMN(n, w->x[at] /= lengths[lane]; w->residual[at] /= -lengths[lane];
                 w->y[at] = w->x[at] == 0 ? 0 : copysign(small, w->x[at]); w->sizes[at] = 0);
   solve_again(*p, lu, true, w->y);
 }
@@ -64,13 +67,13 @@ FORMULA void mark_doubtful(const ty_factor_plan *p, ty_lu_routine *lu, const pro
 
 FORMULA void solve_scaled(const ty_factor_plan *p, ty_lu_routine *lu, T *room, int lanes) {
   T *shifts = room;
-  probing w = p->probe ? probing_in(room + (int64_t)p->columns * lanes, p->n, lanes) : (probing){0};
+  probing w = p->estimates_condition ? probing_in(room + (int64_t)p->columns * lanes, p->n, lanes) : (probing){0};
   equilibrate(p, lanes);
-  if (p->probe) memcpy(w.a, p->a, (size_t)p->n * (size_t)p->n * (size_t)lanes * sizeof(T));
+  if (p->estimates_condition) memcpy(w.a, p->a, (size_t)p->n * (size_t)p->n * (size_t)lanes * sizeof(T));
   if (p->b) scale_sides(p, shifts, lanes);
   lu(p);
   if (p->b) unscale_solutions(p, shifts, lanes);
-  if (p->probe) mark_doubtful(p, lu, &w, lanes);
+  if (p->estimates_condition) mark_doubtful(p, lu, &w, lanes);
 }
 
 static void solve_one_scaled(const ty_factor_plan *one, ty_lu_routine *lu, void *room) {

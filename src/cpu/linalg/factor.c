@@ -71,7 +71,7 @@ static bool is_upper_triangle(const ty_factor_plan *p) {
   return true;
 }
 
-/* An upper triangle is its own U. The gradients of qr and cholesky solve by one. */
+/* An upper triangle is its own U. The gradient of qr solves by one. */
 static void solve_triangle(ty_factor_plan p) {
   for (int row = 0; row < p.n; row++) p.pivots[row] = row + 1;
   p.upper = true;
@@ -125,6 +125,7 @@ static void factor_together(const ty_factor_plan *p, const workspace *w) {
   else
     call_lapack(p, w);
   if (p->fractions) ty_multiply_pivots(p);
+  if (p->exponents) ty_find_spreads(p);
 }
 
 /* For our own loops, in elements. */

@@ -30,3 +30,18 @@ void ty_multiply_pivots(const ty_factor_plan *plan) {
     plan->powers[index] = isnan(power) ? 0 : power;
   }
 }
+
+void ty_find_spreads(const ty_factor_plan *plan) {
+  for (int64_t index = 0, n = plan->n; index < plan->batches; index++) {
+    double least = ty_load_float(plan->dtype, plan->exponents, index * 2 * n), most = least;
+    for (int64_t i = 1; i < n; i++) {
+      double exponent = ty_load_float(plan->dtype, plan->exponents, index * 2 * n + i);
+      least = exponent < least ? exponent : least;
+      most = exponent > most ? exponent : most;
+    }
+    if (isnan(least))
+      plan->info[index] = 0;
+    else
+      plan->spreads[index] = (int32_t)(most - least);
+  }
+}

@@ -26,8 +26,7 @@ static ty_status form_q(gpu_solver_session *s, const ty_factor_plan *p) {
   cudaStream_t stream = s->queue->native;
   if (p->columns > reflections)
     TY_TRY(gpu_check(cudaMemsetAsync(q, 0, column_bytes * (size_t)p->columns, stream), "clear memory"));
-  TY_TRY(gpu_check(cudaMemcpyAsync(q, p->a, column_bytes * (size_t)reflections, cudaMemcpyDeviceToDevice, stream),
-                   "copy memory"));
+  TY_TRY(gpu_solver_copy(s, q, p->a, (int64_t)column_bytes * reflections));
   TY_TRY(GPU_SOLVE(s, orgqr_bufferSize, p->m, p->columns, reflections, q, p->m, tau, &s->room));
   TY_TRY(gpu_solver_reserve(s));
   return GPU_SOLVE(s, orgqr, p->m, p->columns, reflections, q, p->m, tau, s->work, s->room, s->unread_info);
@@ -50,41 +49,44 @@ static ty_status eigh(gpu_solver_session *s, const ty_factor_plan *p) {
                    p->info);
 }
 
-/* By QR iteration, which keeps the precision that Jacobi's method loses on a large matrix. */
+/* QR iteration keeps the precision that Jacobi's method loses on a large matrix. */
 static ty_status svd(gpu_solver_session *s, const ty_factor_plan *p) {
   void *a = p->a, *values = p->values, *u = p->b, *vt = p->right;
+  bool is_done;
+  TY_TRY(gpu_try_polar_svd(s, p, &is_done));
+  if (is_done) return TY_OK;
   TY_TRY(GPU_SOLVE(s, gesvd_bufferSize, p->n, p->n, &s->room));
   TY_TRY(gpu_solver_reserve(s));
-  return GPU_SOLVE(s, gesvd, 'A', 'A', p->n, p->n, a, p->n, values, u, p->n, vt, p->n, s->work, s->room, NULL, p->info);
-}
-
-ty_status gpu_factor_one(gpu_solver_session *session, const ty_factor_plan *plan) {
-  static ty_status (*const methods[])(gpu_solver_session *, const ty_factor_plan *) = {
-      [TY_LU] = lu, [TY_CHOLESKY] = cholesky, [TY_QR] = qr, [TY_EIGH] = eigh, [TY_SVD] = svd};
-  TY_TRY(gpu_solver_begin(session));
-  return methods[plan->method](session, plan);
+  signed char vectors = u ? 'A' : 'N';
+  return GPU_SOLVE(s, gesvd, vectors, vectors, p->n, p->n, a, p->n, values, u, p->n, vt, p->n, s->work, s->room, NULL,
+                   p->info);
 }
 
 static ty_status substitute(const ty_queue *queue, const ty_factor_plan *p) {
   gpu_blas_session session;
   uint64_t one = gpu_blas_number(p->dtype, 1);
   TY_TRY(gpu_blas_begin(queue, (int64_t)p->n * p->columns * ty_size_of(p->dtype), &session));
-  int rows = p->is_right ? p->columns : p->n, columns = p->is_right ? p->n : p->columns;
-  return GPU_BLAS(&session, p->dtype, trsm_64, p->is_right ? CUBLAS_SIDE_RIGHT : CUBLAS_SIDE_LEFT,
-                  p->upper ? CUBLAS_FILL_MODE_UPPER : CUBLAS_FILL_MODE_LOWER, CUBLAS_OP_N,
-                  p->has_unit_diagonal ? CUBLAS_DIAG_UNIT : CUBLAS_DIAG_NON_UNIT, rows, columns, (void *)&one,
-                  (void *)p->a, p->n, (void *)p->b, rows);
+  return GPU_BLAS(&session, p->dtype, trsm_64, GPU_TRSM_ARGUMENTS(p, &one, p->a, p->b));
+}
+
+ty_status gpu_factor_one(gpu_solver_session *session, const ty_factor_plan *plan) {
+  static ty_status (*const methods[])(gpu_solver_session *, const ty_factor_plan *) = {
+      [TY_LU] = lu, [TY_CHOLESKY] = cholesky, [TY_QR] = qr, [TY_EIGH] = eigh, [TY_SVD] = svd};
+  if (plan->method == TY_TRIANGULAR) return substitute(session->queue, plan);
+  TY_TRY(gpu_solver_begin(session));
+  return methods[plan->method](session, plan);
 }
 
 ty_status gpu_factor(const ty_queue *queue, const ty_factor_plan *plan) {
   /* Within the limits of a grid, and of a workspace that is counted in ints. */
   enum { MOST_TOGETHER = 1 << 15 };
-  if (plan->method == TY_TRIANGULAR) return substitute(queue, plan);
+  if (plan->exponents) return gpu_solve_small_systems(queue, plan);
   gpu_solver_session session = {queue, plan->dtype};
   int64_t most = gpu_factors_together(plan) ? MOST_TOGETHER : 1;
   for (int64_t done = 0; done < plan->batches; done += most) {
     ty_factor_plan some = ty_some_matrices(plan, done, ty_min(most, plan->batches - done));
-    TY_TRY(some.batches > 1 ? gpu_factor_together(&session, &some) : gpu_factor_one(&session, &some));
+    bool is_batched = some.batches > 1 || (most > 1 && plan->method == TY_SVD);
+    TY_TRY(is_batched ? gpu_factor_together(&session, &some) : gpu_factor_one(&session, &some));
   }
   return TY_OK;
 }

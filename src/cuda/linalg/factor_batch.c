@@ -6,7 +6,7 @@ enum { LARGEST_JACOBI = 32, MOST_SMALL_ELEMENTS = 1 << 16 };
 /* A batched routine gives each matrix only a few threads, so there must be enough matrices to make up for that. */
 bool gpu_factors_together(const ty_factor_plan *plan) {
   if (plan->method == TY_EIGH || plan->method == TY_SVD) return plan->n <= LARGEST_JACOBI;
-  return plan->m * ty_max(plan->n, plan->columns) <= MOST_SMALL_ELEMENTS &&
+  return (int64_t)plan->m * ty_max(plan->n, plan->columns) <= MOST_SMALL_ELEMENTS &&
          plan->batches * 16 >= ty_min(plan->m, plan->n);
 }
 
@@ -35,6 +35,15 @@ static ty_status lu(const ty_queue *queue, const ty_factor_plan *p, void *a) {
                   p->n, p->pivots, b, p->n, &bad_argument, (int)p->batches);
 }
 
+static ty_status substitute(const ty_queue *queue, const ty_factor_plan *p, void *a) {
+  gpu_blas_session session;
+  void *b;
+  uint64_t one = gpu_blas_number(p->dtype, 1);
+  TY_TRY(gpu_blas_begin(queue, bytes_of_a(p), &session));
+  TY_TRY(list_addresses(queue, p, p->b, p->n * p->columns, &b));
+  return GPU_BLAS(&session, p->dtype, trsmBatched, GPU_TRSM_ARGUMENTS(p, &one, a, b), (int)p->batches);
+}
+
 static ty_status cholesky(gpu_solver_session *s, const ty_factor_plan *p, void *a) {
   TY_TRY(gpu_solver_begin(s));
   return GPU_SOLVE(s, potrfBatched, CUBLAS_FILL_MODE_LOWER, p->n, a, p->n, p->info, (int)p->batches);
@@ -51,25 +60,17 @@ static ty_status eigh(gpu_solver_session *s, const ty_factor_plan *p) {
                    s->room, p->info, s->own.eigh_settings, (int)p->batches);
 }
 
-/* It gives V itself, which is then transposed. */
 static ty_status svd(gpu_solver_session *s, const ty_factor_plan *p) {
   void *a = p->a, *values = p->values, *u = p->b, *v;
   int n = p->n;
   TY_TRY(ty_scratch(bytes_of_a(p), &v));
+  if (!u) TY_TRY(ty_scratch(bytes_of_a(p), &u));
   TY_TRY(GPU_SOLVE(s, gesvdjBatched_bufferSize, CUSOLVER_EIG_MODE_VECTOR, n, n, a, n, values, u, n, v, n, &s->room,
                    s->own.svd_settings, (int)p->batches));
   TY_TRY(gpu_solver_reserve(s));
   TY_TRY(GPU_SOLVE(s, gesvdjBatched, CUSOLVER_EIG_MODE_VECTOR, n, n, a, n, values, u, n, v, n, s->work, s->room,
                    p->info, s->own.svd_settings, (int)p->batches));
-  int64_t size = ty_size_of(p->dtype);
-  ty_plan_operand to = {p->right, 0, p->dtype, {size, size * n, size * n * n}};
-  ty_plan_operand from = {v, 0, p->dtype, {size * n, size, size * n * n}};
-  ty_walk walk = {p->batches * n * n, 3, 2, {n, n, p->batches}, {to, from}};
-  return gpu_map(s->queue, &(ty_map_plan){TY_OP_copy, p->dtype, "svd", walk});
-}
-
-static ty_status copy(const gpu_solver_session *s, void *to, const void *from, int64_t bytes) {
-  return gpu_check(cudaMemcpyAsync(to, from, (size_t)bytes, cudaMemcpyDefault, s->queue->native), "copy memory");
+  return gpu_give_right_vectors(s, p, v);
 }
 
 /* Jacobi's methods can stall on an ill-conditioned matrix. That one is done again, alone, by the surer method. */
@@ -77,13 +78,11 @@ static ty_status redo_failures(gpu_solver_session *s, const ty_factor_plan *p, c
   enum { WORDS = 4096 };
   int32_t info[WORDS];
   for (int64_t index = 0; index < p->batches; index++) {
-    if (index % WORDS == 0) {
-      TY_TRY(copy(s, info, p->info + index, ty_min(WORDS, p->batches - index) * (int64_t)sizeof *info));
-      TY_TRY(gpu_check(cudaStreamSynchronize(s->queue->native), "wait for the GPU"));
-    }
+    if (index % WORDS == 0)
+      TY_TRY(gpu_solver_read(s, info, p->info + index, ty_min(WORDS, p->batches - index) * (int64_t)sizeof *info));
     if (info[index % WORDS] == 0) continue;
     ty_factor_plan one = ty_some_matrices(p, index, 1);
-    TY_TRY(copy(s, one.a, originals + (one.a - p->a), bytes_of_a(&one)));
+    TY_TRY(gpu_solver_copy(s, one.a, originals + (one.a - p->a), bytes_of_a(&one)));
     TY_TRY(gpu_check(cudaMemsetAsync(one.info, 0, sizeof *one.info, s->queue->native), "clear memory"));
     TY_TRY(gpu_factor_one(s, &one));
   }
@@ -94,7 +93,7 @@ static ty_status iterate(gpu_solver_session *s, const ty_factor_plan *p) {
   char *originals;
   TY_TRY(gpu_solver_begin(s));
   TY_TRY(ty_scratch(bytes_of_a(p), &originals));
-  TY_TRY(copy(s, originals, p->a, bytes_of_a(p)));
+  TY_TRY(gpu_solver_copy(s, originals, p->a, bytes_of_a(p)));
   TY_TRY(p->method == TY_EIGH ? eigh(s, p) : svd(s, p));
   return redo_failures(s, p, originals);
 }
@@ -104,5 +103,6 @@ ty_status gpu_factor_together(gpu_solver_session *session, const ty_factor_plan 
   if (plan->method == TY_EIGH || plan->method == TY_SVD) return iterate(session, plan);
   if (plan->method == TY_QR) return gpu_factor_by_reflections(session->queue, plan);
   TY_TRY(list_addresses(session->queue, plan, plan->a, plan->m * plan->n, &a));
+  if (plan->method == TY_TRIANGULAR) return substitute(session->queue, plan, a);
   return plan->method == TY_LU ? lu(session->queue, plan, a) : cholesky(session, plan, a);
 }

@@ -63,3 +63,20 @@ ty_status gpu_solver_reserve(gpu_solver_session *session) {
   session->work_bytes = bytes;
   return ty_scratch(bytes, &session->work);
 }
+
+ty_status gpu_solver_copy(const gpu_solver_session *session, void *to, const void *from, int64_t bytes) {
+  return gpu_check(cudaMemcpyAsync(to, from, (size_t)bytes, cudaMemcpyDefault, session->queue->native), "copy memory");
+}
+
+ty_status gpu_solver_read(const gpu_solver_session *session, void *to, const void *from, int64_t bytes) {
+  TY_TRY(gpu_solver_copy(session, to, from, bytes));
+  return gpu_check(cudaStreamSynchronize(session->queue->native), "wait for the GPU");
+}
+
+ty_status gpu_give_right_vectors(const gpu_solver_session *session, const ty_factor_plan *plan, char *v) {
+  int64_t size = ty_size_of(plan->dtype), n = plan->n;
+  ty_plan_operand to = {plan->right, 0, plan->dtype, {size, size * n, size * n * n}};
+  ty_plan_operand from = {v, 0, plan->dtype, {size * n, size, size * n * n}};
+  ty_walk walk = {plan->batches * n * n, 3, 2, {n, n, plan->batches}, {to, from}};
+  return gpu_map(session->queue, &(ty_map_plan){TY_OP_copy, plan->dtype, "svd", walk});
+}

@@ -16,6 +16,8 @@
   X(cusolverDnDestroySyevjInfo)                                                                                        \
   X(cusolverDnCreateGesvdjInfo)                                                                                        \
   X(cusolverDnDestroyGesvdjInfo)                                                                                       \
+  X(cusolverDnXgesvdp)                                                                                                 \
+  X(cusolverDnXgesvdp_bufferSize)                                                                                      \
   X(cusolverDnSgetrs)                                                                                                  \
   X(cusolverDnDgetrs)                                                                                                  \
   X(cusolverDnSpotrfBatched)                                                                                           \
@@ -55,16 +57,34 @@ ty_status gpu_solver_check(const gpu_solver_session *session, cusolverStatus_t s
 /* Makes `work` hold `room` elements. Calls on one stream can share it. */
 ty_status gpu_solver_reserve(gpu_solver_session *session);
 
+ty_status gpu_solver_copy(const gpu_solver_session *session, void *to, const void *from, int64_t bytes);
+/* Copies to the host, and waits for that. */
+ty_status gpu_solver_read(const gpu_solver_session *session, void *to, const void *from, int64_t bytes);
+/* Fills the plan's `right` from V, which some routines give in place of its transpose. */
+ty_status gpu_give_right_vectors(const gpu_solver_session *session, const ty_factor_plan *plan, char *v);
+
 /* Calls the routine for the session's dtype, and gives a ty_status. */
 #define GPU_SOLVE(session, name, ...)                                                                                  \
   gpu_solver_check(session, (session)->dtype == TY_FLOAT32                                                             \
                                 ? gpu_solver.cusolverDnS##name((session)->own.handle, __VA_ARGS__)                     \
                                 : gpu_solver.cusolverDnD##name((session)->own.handle, __VA_ARGS__))
 
+/* What cuBLAS's triangular solvers for one matrix and for a batch both take. */
+#define GPU_TRSM_ARGUMENTS(p, one, a, b)                                                                               \
+  (p)->is_right ? CUBLAS_SIDE_RIGHT : CUBLAS_SIDE_LEFT, (p)->upper ? CUBLAS_FILL_MODE_UPPER : CUBLAS_FILL_MODE_LOWER,  \
+      CUBLAS_OP_N, (p)->has_unit_diagonal ? CUBLAS_DIAG_UNIT : CUBLAS_DIAG_NON_UNIT,                                   \
+      (p)->is_right ? (p)->columns : (p)->n, (p)->is_right ? (p)->n : (p)->columns, (void *)(one), (void *)(a),        \
+      (p)->n, (void *)(b), (p)->is_right ? (p)->columns : (p)->n
+
 /* ---- factor.c ---- */
 
 /* For a plan of one matrix. */
 ty_status gpu_factor_one(gpu_solver_session *session, const ty_factor_plan *plan);
+
+/* ---- polar.c ---- */
+
+/* For a plan of one matrix. Unless it `is_done`, `a` and `info` are as they were. */
+ty_status gpu_try_polar_svd(gpu_solver_session *session, const ty_factor_plan *plan, bool *is_done);
 
 /* ---- factor_batch.c ---- */
 

@@ -22,8 +22,8 @@ static ty_status solve_again(const ty_factors *f, const ty_tensor *column, bool 
   return ty_run_factors(&again);
 }
 
-/* sin(i^2), to which no null vector with a pattern is orthogonal. */
-ty_status ty_make_probe(const ty_factors *f, ty_tensor **column) {
+/* The elements of ty_probe_element. */
+static ty_status make_probe(const ty_factors *f, ty_tensor **column) {
   ty_tensor *steps, *wide;
   TY_TRY(ty_steps(f->job, 1, 1, f->plan.n, &steps));
   TY_TRY(TY_APPLY_INTO(mul, steps, TY_TENSOR(steps), TY_TENSOR(steps)));
@@ -69,7 +69,7 @@ ty_status ty_mark_doubtful_factors(ty_factors *f, const ty_tensor *a) {
   if (ty_numel(a) == 0) return TY_OK;
   double epsilon = ty_dtypes[a->dtype].epsilon;
   ty_tensor x, y, *given, *b, *length, *signs, *magnitudes, *sizes, *residual, *error;
-  TY_TRY(ty_make_probe(f, &given));
+  TY_TRY(make_probe(f, &given));
   TY_TRY(solve_again(f, given, false, &x));
   TY_TRY(norm_of_column(&x, 1, &length));
   TY_TRY(TY_APPLY_INTO(div, &x, TY_TENSOR(&x), TY_TENSOR(length)));

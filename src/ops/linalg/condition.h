@@ -6,5 +6,3 @@
 /* `f` has the factors of `a`, whose rows and columns are of like size. Each matrix that is singular to within rounding,
  * or whose elimination was unstable, gets that as its `info`. */
 ty_status ty_mark_doubtful_factors(ty_factors *f, const ty_tensor *a);
-/* The right-hand side that the estimate starts from. The CPU is given it, and then does the rest as it factors. */
-ty_status ty_make_probe(const ty_factors *f, ty_tensor **column);

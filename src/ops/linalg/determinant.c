@@ -110,7 +110,12 @@ ty_status ty_slogdet(const ty_tensor *a, ty_tensor **sign, ty_tensor **logarithm
 static ty_status multiply_terms(ty_scaled_lu *lu, ty_tensor **determinant) {
   ty_tensor *product, *sign, *estimate, *fits;
   determinants d;
-  TY_TRY(find_terms(lu, &d));
+  if (lu->fractions) {
+    TY_TRY(TY_APPLY(rescale, &product, TY_TENSOR(lu->fractions), TY_TENSOR(lu->powers), TY_NUMBER(ty_integer(0))));
+    ty_set_contiguous_shape(product, &lu->f.batch);
+    return ty_cast(product, lu->f.plan.dtype, determinant);
+  }
+  TY_TRY(terms_from_pivots(lu, &d));
   TY_TRY(ty_along_rows(TY_PROD, d.terms, &product));
   TY_TRY(TY_APPLY(isfinite, &fits, TY_TENSOR(product)));
   TY_TRY(TY_APPLY_INTO(rescale, product, TY_TENSOR(product), TY_TENSOR(d.exponent), TY_NUMBER(ty_integer(0))));

@@ -119,12 +119,12 @@ static ty_factors factors_of(const ty_job *job, ty_factoring method, const ty_te
   return (ty_factors){job, {method, a->dtype, ty_size_between(&batch, 0, batch.ndim), m, n}, batch};
 }
 
-static ty_status add_arrays(ty_factors *f) {
+static ty_status add_arrays(ty_factors *f, ty_shape of_info) {
   const ty_factor_plan *plan = &f->plan;
   if (plan->method == TY_LU) TY_TRY(one_for_each(f, 1, plan->n, TY_INT32, &f->pivots));
   if (f->scale) TY_TRY(one_for_each(f, 1, ty_min(plan->m, plan->n), plan->dtype, &f->values));
   if (plan->method == TY_SVD) TY_TRY(column_major(f, plan->n, plan->n, &f->right));
-  TY_TRY(one_for_each(f, 1, 1, TY_INT32, &f->info));
+  TY_TRY(ty_temporary(f->job, &of_info, TY_INT32, &f->info));
   return ty_run_fill(f->job, f->info, ty_integer(0));
 }
 
@@ -132,14 +132,14 @@ ty_status ty_begin_factors(const ty_job *job, ty_factoring method, const ty_tens
   *f = factors_of(job, method, a);
   if (method == TY_EIGH || method == TY_SVD) TY_TRY(ty_check_iterated_order(f->plan.n));
   TY_TRY(copy_matrices(f, a));
-  return add_arrays(f);
+  return add_arrays(f, ty_matrices_shape(f->batch, 1, 1));
 }
 
 ty_status ty_begin_unchecked_factors(const ty_job *job, const ty_tensor *a, ty_factors *f) {
   *f = factors_of(job, TY_LU, a);
   TY_TRY(column_major(f, f->plan.m, f->plan.n, &f->a));
   TY_TRY(ty_run_copy(job, &f->a, a));
-  return add_arrays(f);
+  return add_arrays(f, (ty_shape){2, {2, f->plan.batches}});
 }
 
 ty_status ty_add_columns(ty_factors *f, int64_t columns) {
@@ -197,6 +197,10 @@ static ty_status check_words(const void *words, const void *context) {
   for (int64_t index = 0, count = ty_size_between(&f->batch, 0, f->batch.ndim); index < count; index++)
     if (info[index] != 0) return refuse_matrix(f, index, info[index]);
   return TY_OK;
+}
+
+ty_status ty_check_info(const ty_factors *f, const int32_t *info) {
+  return check_words(info, &(factored){f->plan.method, f->batch});
 }
 
 ty_status ty_check_factors(const ty_factors *f) {

@@ -75,13 +75,16 @@ ty_status ty_identity_for(const ty_job *job, const ty_tensor *squares, ty_tensor
 
 /* Copies the matrices, and makes room for `values`, `pivots` and `info`. */
 ty_status ty_begin_factors(const ty_job *job, ty_factoring method, const ty_tensor *a, ty_factors *f);
-/* The same for a plan that will scale the matrices itself. They are copied as they are, and `finite` is not set. */
+/* The same for a plan that will scale the matrices itself. They are copied as they are, and `finite` is not set. `info`
+ * has two rows, of which the second is for the plan's `spreads`. */
 ty_status ty_begin_unchecked_factors(const ty_job *job, const ty_tensor *a, ty_factors *f);
 /* Makes room for b, uninitialised. */
 ty_status ty_add_columns(ty_factors *f, int64_t columns);
 ty_status ty_run_factors(ty_factors *f);
 /* Refuses the first matrix that failed, or, but for LU, was not finite. This waits for the GPU. */
 ty_status ty_check_factors(const ty_factors *f);
+/* The same, for an `info` that has been brought to the host. */
+ty_status ty_check_info(const ty_factors *f, const int32_t *info);
 
 /* ---- Results ---- */
 

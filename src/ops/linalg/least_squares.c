@@ -243,7 +243,7 @@ static ty_status try_full_rank(const ty_job *job, const reduced *m, bool wants_q
     TY_TRY(ty_run_fill(job, least, ty_real(given->atol)));
     TY_TRY(times_power_of_two(least, m->exponent, -1, &least));
   }
-  return ty_try_full_rank(job, &m->tall, wants_q, share, least, &found->triangle, &found->has_full_rank);
+  return ty_try_full_rank(&m->tall, wants_q, share, least, &found->triangle, &found->has_full_rank);
 }
 
 static ty_status invert_by_svd(const cutoff *given, reduced *m, inversion *found) {
@@ -267,7 +267,7 @@ static ty_status invert(const ty_job *job, bool is_applied, inversion *found) {
   if (isnan(given->atol) || isnan(given->rtol)) return TY_REFUSE("expected a tolerance, got NaN");
   TY_TRY(widen(a, given->hermitian, &m));
   *found = (inversion){.exponent = m.exponent};
-  if (ty_is_at_hand(a) && ty_numel(a) > 0) TY_TRY(try_full_rank(job, &m, is_applied, found));
+  if (!ty_is_compiling() && ty_numel(a) > 0) TY_TRY(try_full_rank(job, &m, is_applied, found));
   if (found->has_full_rank) return TY_OK;
   TY_TRY(invert_by_svd(given, &m, found));
   if (is_wide(a)) *p = (pseudoinverse){p->v, p->u, p->values, p->kept};

@@ -1,8 +1,10 @@
-/* pinv, with more than C programs get: what its gradient would otherwise have to find again. */
+/* What gradients need beyond the operations that C programs get. */
 #pragma once
 
 #include "base/base.h"
 
-/* `wide` gets a copy of the result in float64, unless it is NULL. */
+/* pinv, where `wide` gets a copy of the result in float64, unless it is NULL. */
 TY_FOR_BACKENDS ty_status ty_pinv_saving(const ty_tensor *a, double atol, double rtol, bool hermitian, ty_tensor *out,
                                          ty_tensor **result, ty_tensor **wide);
+/* The inverse of the upper triangle. A zero on the diagonal gives infinities or NaN. */
+TY_FOR_BACKENDS ty_status ty_invert_upper(const ty_tensor *r, ty_tensor **result);

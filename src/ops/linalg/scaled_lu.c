@@ -51,33 +51,43 @@ static ty_status solve_composed(ty_scaled_lu *lu, const ty_tensor *b) {
 
 /* ---- Scaling by the backend ---- */
 
+static bool can_fuse(const ty_job *job, const ty_shape *matrices, ty_dtype dtype, int columns) {
+  int n = (int)matrices->sizes[matrices->ndim - 1];
+  int64_t batches = ty_size_between(matrices, 0, matrices->ndim - 2);
+  ty_factor_plan plan = {TY_LU, dtype, batches, n, n, columns, .exponents = &(char){0}};
+  return n > 0 && batches > 0 && job->backend->supports(job->device, TY_PLAN_factor, &plan);
+}
+
 static ty_status add_determinants(ty_scaled_lu *lu) {
-  TY_TRY(ty_temporary(lu->f.job, &lu->f.info->shape, TY_FLOAT64, &lu->fractions));
-  TY_TRY(ty_temporary(lu->f.job, &lu->f.info->shape, TY_FLOAT64, &lu->powers));
+  ty_shape each = ty_matrices_shape(lu->f.batch, 1, 1);
+  TY_TRY(ty_temporary(lu->f.job, &each, TY_FLOAT64, &lu->fractions));
+  TY_TRY(ty_temporary(lu->f.job, &each, TY_FLOAT64, &lu->powers));
   lu->f.plan.fractions = (double *)ty_address(lu->fractions);
   lu->f.plan.powers = (double *)ty_address(lu->powers);
   return TY_OK;
 }
 
 static ty_status begin_fused(const ty_job *job, const ty_tensor *a, const ty_shape *matrices, ty_scaled_lu *lu) {
-  ty_tensor spread = *a, *probe;
+  ty_tensor spread = *a;
   ty_broadcast_view(&spread, matrices);
   TY_TRY(ty_begin_unchecked_factors(job, &spread, &lu->f));
   ty_shape shape = ty_matrices_shape(lu->f.batch, 1, 2 * ty_rows_of(a));
   TY_TRY(ty_temporary(job, &shape, a->dtype, &lu->exponents));
   lu->f.plan.exponents = ty_address(lu->exponents);
-  if (lu->checks) {
-    TY_TRY(ty_make_probe(&lu->f, &probe));
-    lu->f.plan.probe = ty_address(probe);
-  }
+  lu->f.plan.spreads = (int32_t *)ty_address(lu->f.info) + lu->f.plan.batches;
+  lu->f.plan.estimates_condition = lu->checks;
   return lu->wants_determinants ? add_determinants(lu) : TY_OK;
 }
 
-static ty_status solve_fused(ty_scaled_lu *lu, const ty_tensor *b) {
-  ty_tensor first = ty_first_columns(lu->exponents, 1);
-  TY_TRY(ty_run_copy(lu->f.job, &lu->f.b, b));
+/* One wait brings all that the host has to know. `b` may be NULL. */
+static ty_status run_fused(ty_scaled_lu *lu, const ty_tensor *b) {
+  ty_tensor *on_host;
+  if (b) TY_TRY(ty_run_copy(lu->f.job, &lu->f.b, b));
   TY_TRY(ty_run_factors(&lu->f));
-  return TY_APPLY(isfinite, &lu->f.finite, TY_TENSOR(&first));
+  TY_TRY(ty_to(lu->f.info, TY_CPU_DEVICE, TY_INT32, false, &on_host));
+  lu->info = (const int32_t *)ty_address(on_host);
+  lu->spreads = lu->info + lu->f.plan.batches;
+  return TY_OK;
 }
 
 /* ---- Graded matrices ----
@@ -191,12 +201,16 @@ static ty_status improve(const ty_scaled_lu *lu, const ty_tensor *a, const ty_si
 static ty_status attempt(const ty_job *job, const ty_tensor *a, const ty_tensor *b, const ty_unknowns *x,
                          ty_scaled_lu *lu) {
   const ty_shape *matrices = x ? &x->matrices : &a->shape;
-  bool is_fused = !lu->rows && ty_is_on_cpu(a) && ty_size_between(matrices, 0, matrices->ndim) > 0;
+  bool is_fused = !lu->rows && can_fuse(job, matrices, a->dtype, x ? x->columns : 0);
   TY_TRY((is_fused ? begin_fused : begin_composed)(job, a, matrices, lu));
-  if (!x) return ty_run_factors(&lu->f);
-  lu->f.b = x->b;
-  lu->f.plan.columns = x->columns;
-  return (is_fused ? solve_fused : solve_composed)(lu, b);
+  if (x) lu->f.b = x->b, lu->f.plan.columns = x->columns;
+  return is_fused ? run_fused(lu, b) : x ? solve_composed(lu, b) : ty_run_factors(&lu->f);
+}
+
+static bool may_be_graded(const ty_scaled_lu *lu) {
+  for (int64_t i = 0; lu->spreads && i < lu->f.plan.batches; i++)
+    if (lu->spreads[i] > TY_WIDEST_SPREAD) return true;
+  return !lu->spreads && ty_numel(&lu->f.a) > 0;
 }
 
 static ty_status factor(const ty_job *job, const ty_tensor *a, const ty_tensor *b, const ty_unknowns *x,
@@ -205,7 +219,7 @@ static ty_status factor(const ty_job *job, const ty_tensor *a, const ty_tensor *
   TY_TRY(attempt(job, a, b, x, lu));
   ty_tensor first_rows = row_exponents(lu);
   *is_graded = NULL;
-  if (ty_numel(&lu->f.a) > 0) TY_TRY(find_spread(&first_rows, TY_WIDEST_SPREAD, is_graded));
+  if (may_be_graded(lu)) TY_TRY(find_spread(&first_rows, TY_WIDEST_SPREAD, is_graded));
   if (*is_graded) TY_TRY(ty_scale_by_matching(a, &rows));
   if (!rows) return TY_OK;
   *lu = (ty_scaled_lu){lu->checks, lu->wants_determinants, .rows = rows};
@@ -223,7 +237,7 @@ ty_status ty_solve_or_refuse(const ty_job *job, const ty_tensor *a, const ty_sid
   ty_tensor *is_graded, *marked = &x.b;
   TY_TRY(ty_make_unknowns(job, a, sides, &x));
   TY_TRY(factor(job, a, &sides->b, &x, lu, &is_graded));
-  TY_TRY(ty_check_factors(&lu->f));
+  TY_TRY(lu->info ? ty_check_info(&lu->f, lu->info) : ty_check_factors(&lu->f));
   if (is_graded && ty_numel(&x.b) > 0) TY_TRY(improve(lu, a, sides, &x, is_graded));
   if (!lu->exponents) TY_TRY(ty_nan_unless_finite(&lu->f, &x.b, &marked));
   *solution = *marked;

@@ -1,5 +1,5 @@
 /* LU after scaling the rows and columns by powers of two, which is exact, and keeps the pivots well chosen and in
- * range. The CPU scales each matrix as it factors it. For other backends that is composed of elementwise operations. */
+ * range. A backend may scale each matrix as it factors it. Otherwise that is composed of elementwise operations. */
 #pragma once
 
 #include "ops/linalg/factor.h"
@@ -9,6 +9,7 @@ typedef struct {
   bool checks, wants_determinants; /* unless it checks, only a pivot of 0 is refused */
   ty_factors f;
   ty_tensor *exponents, *fractions, *powers; /* the plan's, if the backend has scaled; or else NULL */
+  const int32_t *info, *spreads;             /* likewise, on the host */
   ty_tensor *rows, *columns; /* otherwise, the exponents: a column of those for the rows, and a row for the columns */
   ty_tensor scaled;          /* and what was factored */
 } ty_scaled_lu;

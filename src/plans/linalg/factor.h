@@ -3,13 +3,17 @@
 
 #include "plans/plan.h"
 
+#ifndef __CUDACC_RTC__
+#include <math.h>
+#endif
+
 typedef enum {
-  TY_TRIANGULAR, /* b becomes the solution of a x = b. a is only read. A GPU takes one matrix. */
+  TY_TRIANGULAR, /* b becomes the solution of a x = b. a is only read */
   TY_LU,         /* a becomes L and U, with `pivots`; b, if there is one, becomes the solution of a x = b */
   TY_CHOLESKY,   /* the lower triangle of a becomes L */
   TY_QR,         /* the upper triangle of a becomes R; b, if there is one, becomes the first columns of Q */
   TY_EIGH,       /* from its lower triangle, a becomes the eigenvectors, and `values` ascend */
-  TY_SVD         /* b becomes U, `right` the transpose of V, and `values` descend; a is lost. The CPU needs no b */
+  TY_SVD /* b becomes U, `right` the transpose of V, and `values` descend; a is lost. With no b, only `values` */
 } ty_factoring;
 
 /* In `info`, beside the libraries' positive codes. */
@@ -17,6 +21,9 @@ enum { TY_NOT_FINITE = -1, TY_ILL_CONDITIONED = -2, TY_UNSTABLE = -3 };
 
 /* A probe is multiplied by this, so that substitution past a tiny pivot does not overflow. */
 #define TY_PROBE_SIZE 0x1p-40
+
+/* No null vector with a pattern is orthogonal to these. The row counts from 0. */
+FORMULA double ty_probe_element(int row) { return sin((row + 1.0) * (row + 1.0)); }
 
 /* Matrices are column-major and packed, one after the other, and each has fewer than 2^31 elements. Only QR takes any
  * that are not square. Only one that is triangular or has `exponents` can have an element that is not finite. Unused
@@ -35,11 +42,12 @@ typedef struct {
   bool is_factored,
       transposes; /* for LU: a and `pivots` are from an earlier plan; the system is that of a's transpose */
 
-  /* The rest is for a new LU on the CPU. With `exponents`, the factors are of a scaled by powers of two, while b still
-   * gets the solution of the system as given. A matrix that is not finite becomes zeros, and its exponents and b NaN.
-   */
+  /* The rest is for a new LU, and a backend need not support it. With `exponents`, a is scaled by powers of two and
+   * then lost, while b gets the solution of the system as given. A matrix that is not finite keeps an `info` and a
+   * spread of 0, and all else of it becomes NaN. */
+  bool estimates_condition;   /* `info` also gets the verdict of ops/linalg/condition.c */
   char *exponents;            /* 2n a matrix: for its rows, and then for its columns */
-  const char *probe;          /* n in all: with it, `info` also gets the verdict of ops/linalg/condition.c */
+  int32_t *spreads;           /* zeros, which become the distance between the extremes of the rows' exponents */
   double *fractions, *powers; /* one a matrix: its determinant is the first times 2 to the second */
 } ty_factor_plan;
 
@@ -58,7 +66,7 @@ static inline void ty_list_factor(ty_operand_list *list, ty_factor_plan *plan) {
   ty_list_array(list, of_factors, &plan->pivots, TY_INT32, batches * plan->n);
   ty_list_array(list, TY_UPDATES, &plan->info, TY_INT32, batches);
   ty_list_array(list, TY_WRITES, &plan->exponents, plan->dtype, batches * 2 * plan->n);
-  ty_list_array(list, TY_READS, &plan->probe, plan->dtype, plan->n);
+  ty_list_array(list, TY_UPDATES, &plan->spreads, TY_INT32, batches);
   ty_list_array(list, TY_WRITES, &plan->fractions, TY_FLOAT64, batches);
   ty_list_array(list, TY_WRITES, &plan->powers, TY_FLOAT64, batches);
 }
@@ -74,7 +82,7 @@ static inline ty_factor_plan ty_some_matrices(const ty_factor_plan *plan, int64_
   if (some.values) some.values += bytes * ty_min(plan->m, plan->n);
   if (some.pivots) some.pivots += skip * plan->n;
   if (some.info) some.info += skip;
-  if (some.exponents) some.exponents += bytes * 2 * plan->n;
+  if (some.exponents) some.exponents += bytes * 2 * plan->n, some.spreads += skip;
   if (some.fractions) some.fractions += skip, some.powers += skip;
   return some;
 }

@@ -18,6 +18,12 @@ local function mirrored_lower(matrices)
   return matrices:tril() + transposed(matrices:tril(-1))
 end
 
+op "internal.invert_upper" {
+  "Gives the inverse of the upper triangle.",
+  parameters = "a: Tensor", c = "ty_invert_upper",
+  derivative = {a = function(g, result) return -chain(transposed(result), g, transposed(result)):triu() end},
+}
+
 op "linalg.cholesky" {
   "Gives the lower triangular L whose product with its transpose is a, which must be positive definite.",
   autocast = "float32",
@@ -26,7 +32,7 @@ op "linalg.cholesky" {
   out = true, c = "ty_cholesky",
   derivative = {a = function(g, result, upper)
     if upper then g, result = transposed(g), transposed(result) end
-    local inverse = linalg.inv(transposed(result), {check = false}) -- An upper triangle needs no elimination.
+    local inverse = core.internal.invert_upper(transposed(result))
     return chain(inverse, mirrored_lower(transposed(result):matmul(g)) * 0.5, transposed(inverse))
   end},
   samples = {{"ty.linalg.cholesky(symmetric(invertible(a)), $)", {2, 3, 3}, each = "{} {upper=true}"}},

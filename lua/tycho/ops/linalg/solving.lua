@@ -51,9 +51,9 @@ local function wide_pseudoinverse(a, options)
   return linalg.pinv(a, options)
 end
 
--- Gives what `term` computes, but 0 for the matrices where it is needless. The CPU can see if that is all of them.
+-- Gives what `term` computes, but 0 for the matrices where it is needless. A recording cannot see if that is all.
 local function unless(is_needless, term)
-  if is_needless:is_cpu() and not internal.is_recording() and is_needless:all() then return nil end
+  if not internal.is_recording() and is_needless:all() then return nil end
   return is_needless:where(0, term())
 end
 
