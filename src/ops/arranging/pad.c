@@ -1,4 +1,7 @@
-/* Padding: the tensor is copied into the middle of the result, and the margins are then filled an axis at a time. */
+/* Padding. Unless the backend does it in one pass, the tensor is copied into the middle of the result, and the margins
+ * are then filled an axis at a time. */
+#include "ops/arranging/pad.h"
+
 #include "ops/compose.h"
 
 #include <inttypes.h>
@@ -58,25 +61,12 @@ static ty_status fill_margin(const ty_job *job, const ty_tensor *margin, const t
   return ty_run_copy(job, margin, mirrored ? mirrored : &source);
 }
 
-static ty_status pad(ty_job *job) {
-  const padding *given = job->call->arguments;
-  ty_tensor source = *ty_input(job, 0);
-  ty_shape shape = source.shape;
-  margins all[TY_MAX_DIMS] = {0};
-  if ((unsigned)given->mode > TY_PAD_CIRCULAR) return TY_REFUSE("%d is not a way to pad", given->mode);
-  if (given->count < 0 || given->count % 2 != 0 || given->count > 2 * shape.ndim)
-    return TY_REFUSE("expected two amounts each for up to %d dimensions, got %d", shape.ndim, given->count);
-  for (int axis = 0; axis < shape.ndim; axis++) {
-    TY_TRY(read_margins(given, &source, axis, &all[axis]));
-    shape.sizes[axis] = all[axis].before + source.shape.sizes[axis] + all[axis].after;
-  }
-  TY_TRY(ty_prepare_result(job, &shape, source.dtype));
-  if (ty_numel(&source) == 0) return ty_run_fill(job, job->result, job->operands[1].scalar);
-
+static ty_status pad_in_pieces(const ty_job *job, const ty_tensor *source, const margins *all) {
   ty_tensor inside = *job->result;
+  ty_shape shape = inside.shape;
   for (int axis = 0; axis < shape.ndim; axis++)
-    ty_slice_axis(&inside, axis, all[axis].before, source.shape.sizes[axis], 1);
-  TY_TRY(ty_run_copy(job, &inside, &source));
+    ty_slice_axis(&inside, axis, all[axis].before, source->shape.sizes[axis], 1);
+  TY_TRY(ty_run_copy(job, &inside, source));
   for (int axis = shape.ndim - 1; axis >= 0; axis--) {
     ty_tensor widened = inside;
     widened.offset -= all[axis].before * ty_byte_stride(&inside, axis);
@@ -88,6 +78,63 @@ static ty_status pad(ty_job *job) {
     inside = widened;
   }
   return TY_OK;
+}
+
+_Static_assert((int)TY_PAD_REFLECT == TY_EDGE_REFLECT && (int)TY_PAD_CIRCULAR == TY_EDGE_CIRCULAR, "a mode is an edge");
+
+/* Merges neighbours that have no margins, and says whether few enough axes are left. */
+static bool list_axes(const ty_tensor *source, const ty_shape *padded, const int64_t *before, ty_pad_plan *plan) {
+  ty_padded_axis *last = NULL;
+  for (int axis = padded->ndim - 1; axis >= 0; axis--) {
+    ty_padded_axis own = {padded->sizes[axis], source->shape.sizes[axis], before[axis], ty_byte_stride(source, axis)};
+    bool is_plain = own.padded_size == own.size && own.before == 0;
+    if (is_plain && last && last->padded_size == last->size && last->before == 0 &&
+        last->size * last->stride == own.stride) {
+      last->padded_size = last->size *= own.size;
+      continue;
+    }
+    if (plan->ndim == TY_PADDED_AXES) return false;
+    last = &plan->axes[plan->ndim++];
+    *last = own;
+  }
+  return plan->ndim > 0;
+}
+
+/* A compiled program does better with the pieces, which it can read where they lie. */
+ty_status ty_try_padding(ty_job *job, const ty_tensor *source, const ty_shape *padded, const int64_t *before,
+                         ty_pad_mode mode, ty_scalar constant, bool *is_done) {
+  ty_pad_plan plan = {source->dtype, (int)mode, .data = ty_address(source)};
+  TY_TRY(ty_shape_numel(padded, &plan.count));
+  *is_done = !ty_is_compiling() && ty_numel(source) > 0 && plan.count <= INT32_MAX / 2 &&
+             list_axes(source, padded, before, &plan) && job->backend->supports(job->device, TY_PLAN_pad, &plan);
+  if (!*is_done) return TY_OK;
+  TY_TRY(ty_prepare_result(job, padded, source->dtype));
+  plan.result = ty_address(job->result);
+  if (mode == TY_PAD_CONSTANT && plan.count > ty_numel(source))
+    TY_TRY(ty_store_scalar(&plan.constant, plan.dtype, constant));
+  return job->backend->pad(job->queue, &plan);
+}
+
+static ty_status pad(ty_job *job) {
+  const padding *given = job->call->arguments;
+  ty_tensor source = *ty_input(job, 0);
+  ty_shape shape = source.shape;
+  margins all[TY_MAX_DIMS] = {0};
+  int64_t starts[TY_MAX_DIMS] = {0};
+  if ((unsigned)given->mode > TY_PAD_CIRCULAR) return TY_REFUSE("%d is not a way to pad", given->mode);
+  if (given->count < 0 || given->count % 2 != 0 || given->count > 2 * shape.ndim)
+    return TY_REFUSE("expected two amounts each for up to %d dimensions, got %d", shape.ndim, given->count);
+  for (int axis = 0; axis < shape.ndim; axis++) {
+    TY_TRY(read_margins(given, &source, axis, &all[axis]));
+    shape.sizes[axis] = all[axis].before + source.shape.sizes[axis] + all[axis].after;
+    starts[axis] = all[axis].before;
+  }
+  bool is_done;
+  TY_TRY(ty_try_padding(job, &source, &shape, starts, given->mode, job->operands[1].scalar, &is_done));
+  if (is_done) return TY_OK;
+  TY_TRY(ty_prepare_result(job, &shape, source.dtype));
+  return ty_numel(&source) > 0 ? pad_in_pieces(job, &source, all)
+                               : ty_run_fill(job, job->result, job->operands[1].scalar);
 }
 
 ty_status ty_pad(const ty_tensor *tensor, const int64_t *amounts, int count, ty_pad_mode mode, ty_scalar value,

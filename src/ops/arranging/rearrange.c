@@ -1,5 +1,6 @@
 /* Copies that repeat, reverse or rotate a tensor. */
 #include "core/walk.h"
+#include "ops/arranging/pad.h"
 #include "ops/compose.h"
 
 /* ---- tile ---- */
@@ -77,27 +78,40 @@ ty_status ty_flip(const ty_tensor *tensor, const int64_t *dims, int count, ty_te
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(tensor)), .arguments = &(dim_list){dims, count}}, result);
 }
 
-static ty_status roll_along(const ty_tensor *tensor, int64_t dim, int64_t shift, ty_tensor **result) {
-  int axis;
-  TY_TRY(ty_resolve_axis(dim, ty_ndim(tensor), &axis));
-  int64_t size = tensor->shape.sizes[axis], wrapped = size > 0 ? (shift % size + size) % size : 0;
-  ty_tensor head = *tensor, tail = *tensor;
-  ty_slice_axis(&head, axis, 0, size - wrapped, 1);
-  ty_slice_axis(&tail, axis, size - wrapped, wrapped, 1);
-  return ty_cat((const ty_tensor *[]){&tail, &head}, 2, dim, NULL, result);
+static int64_t wrapped(int64_t shift, int64_t size) { return size > 0 ? (shift % size + size) % size : 0; }
+
+/* The shifts are for each axis, and less than its size. */
+static ty_status roll_by(ty_job *job, const ty_tensor *tensor, const int64_t *shifts) {
+  bool is_done;
+  TY_TRY(ty_try_padding(job, tensor, &tensor->shape, shifts, TY_PAD_CIRCULAR, ty_integer(0), &is_done));
+  if (is_done) return TY_OK;
+  for (int axis = 0; axis < ty_ndim(tensor); axis++) {
+    if (shifts[axis] == 0) continue;
+    ty_tensor head = job->result ? *job->result : *tensor, tail = head;
+    int64_t kept = tensor->shape.sizes[axis] - shifts[axis];
+    ty_slice_axis(&head, axis, 0, kept, 1);
+    ty_slice_axis(&tail, axis, kept, shifts[axis], 1);
+    TY_TRY(ty_cat((const ty_tensor *[]){&tail, &head}, 2, axis + 1, NULL, &job->result));
+  }
+  return job->result ? TY_OK : ty_clone(tensor, TY_DEFAULT_DTYPE, NULL, false, &job->result);
 }
 
 static ty_status roll(ty_job *job) {
   const dim_list *given = job->call->arguments;
   const ty_tensor *tensor = ty_input(job, 0);
+  int64_t shifts[TY_MAX_DIMS] = {0};
   if (given->count < 1 || (!given->dims && given->count > 1))
     return TY_REFUSE("expected a shift for each dimension, or one alone, got %d", given->count);
-  for (int i = 0; given->dims && i < given->count; i++)
-    TY_TRY(roll_along(i > 0 ? job->result : tensor, given->dims[i], given->shifts[i], &job->result));
-  if (given->dims) return TY_OK;
+  for (int i = 0, axis; given->dims && i < given->count; i++) {
+    TY_TRY(ty_resolve_axis(given->dims[i], ty_ndim(tensor), &axis));
+    int64_t size = tensor->shape.sizes[axis];
+    shifts[axis] = wrapped(shifts[axis] + wrapped(given->shifts[i], size), size);
+  }
+  if (given->dims) return roll_by(job, tensor, shifts);
   ty_tensor *flat;
   TY_TRY(ty_flatten(tensor, 1, -1, &flat));
-  TY_TRY(roll_along(flat, 1, given->shifts[0], &job->result));
+  shifts[0] = wrapped(given->shifts[0], ty_numel(flat));
+  TY_TRY(roll_by(job, flat, shifts));
   ty_set_contiguous_shape(job->result, &tensor->shape);
   return TY_OK;
 }
