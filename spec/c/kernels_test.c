@@ -333,7 +333,33 @@ static void reversing_and_claiming_compile(void) {
   walk.operands[TY_DISPLACED] = matrix(TY_FLOAT16, 0, 64);
   walk.operands[TY_DISPLACEMENTS] = matrix(TY_INT64, 1, 64);
   ty_index_plan repeating = {true, 2, walk, {TY_FAULT_POSITION, 64, 2}, 2};
+  CHECK_EQUAL(KEY_OF(gpu_index(&queue, &repeating)).kernel, GPU_KERNEL_scatter_along_lines);
+  repeating.locator.size = 6400;
   CHECK_EQUAL(KEY_OF(gpu_index(&queue, &repeating)).kernel, GPU_KERNEL_map);
+}
+
+static void long_lines_take_a_launch_for_each_stage(void) {
+  enum { LONG = 1 << 20 };
+  for (ty_dtype dtype = TY_FLOAT32; dtype <= TY_FLOAT64; dtype++) {
+    ty_locator locator = {TY_FAULT_POSITION, dtype == TY_FLOAT32 ? LONG : 100, 1};
+    ty_accumulate_plan plan = {dtype, {1, LONG, 3}, ADDRESS, (int64_t *)ADDRESS, true, ADDRESS, locator, dtype};
+    CHECK_EQUAL(KEY_OF(gpu_accumulate(&queue, &plan)).kernel, GPU_KERNEL_map);
+    CHECK_EQUAL(launches, 4);
+  }
+}
+
+static void each_edge_compiles(void) {
+  for (int edge = TY_EDGE_CONSTANT; edge <= TY_EDGE_CIRCULAR; edge++) {
+    ty_pad_plan plan = {edge % 2 ? TY_FLOAT64 : TY_BOOL, edge, 2, {{9, 7, 1, 8}, {3, 3, 0, 56}}, .count = 27};
+    CHECK_EQUAL(KEY_OF(gpu_pad(&queue, &plan)).operation, edge);
+  }
+}
+
+static void short_channels_take_one_launch(void) {
+  for (int i = 0; i < 2; i++) {
+    ty_batch_norm_plan plan = {i ? TY_FLOAT16 : TY_FLOAT32, {16, 4096, 1, true, .gradient = i ? ADDRESS : NULL}};
+    CHECK(KEY_OF(gpu_batch_norm(&queue, &plan)).kernel == GPU_KERNEL_normalize_short_channels && launches == 1);
+  }
 }
 
 static void searches_medians_and_triangles_compile(void) {
@@ -545,7 +571,8 @@ static void only_integers_are_accumulated_atomically(void) {
                {TY_FLOAT32, GPU_KERNEL_list_targets, {1, 100, 768}, 50000},
                {TY_INT8, GPU_KERNEL_list_targets, {1, 200, 1}, 1LL << 32},
                {TY_BFLOAT16, GPU_KERNEL_list_targets, {1, 100, 768}, 50000},
-               {TY_FLOAT16, GPU_KERNEL_add_few_terms, {100, 20, 1}, 50}};
+               {TY_FLOAT16, GPU_KERNEL_add_few_terms, {100, 20, 1}, 50},
+               {TY_FLOAT16, GPU_KERNEL_add_along_lines, {100, 200, 1}, 50}};
   for (int i = 0; i < TY_COUNT_OF(cases); i++) {
     ty_accumulate_plan plan = {cases[i].dtype,
                                cases[i].sizes,
@@ -585,9 +612,12 @@ static void a_long_mask_is_counted_first(void) {
   CHECK_EQUAL(KEY_OF(gpu_compact(&queue, &(ty_compact_plan){ADDRESS, 1 << 20})).kernel, GPU_KERNEL_count_true);
 }
 
-static void reflections_compile_for_both_floats(void) {
-  for (ty_dtype dtype = TY_FLOAT32; dtype <= TY_FLOAT64; dtype++)
+static void small_factorizations_compile_for_both_floats(void) {
+  for (ty_dtype dtype = TY_FLOAT32; dtype <= TY_FLOAT64; dtype++) {
+    int n = dtype == TY_FLOAT32 ? 100 : 5;
+    CHECK_EQUAL(KEY_OF(gpu_solve_small_systems(&queue, &(ty_factor_plan){TY_LU, dtype, 100, n, n, 3})).math, dtype);
     CHECK_EQUAL(KEY_OF(gpu_factor_by_reflections(&queue, &(ty_factor_plan){TY_QR, dtype, 100, 5, 3, 3})).math, dtype);
+  }
 }
 
 /* ---- Products ---- */
@@ -955,6 +985,9 @@ int main(void) {
   RUN(short_columns_get_their_extremes_and_positions_at_once, NO_GPU);
   RUN(each_layout_gets_its_kind_of_scan, NO_GPU);
   RUN(the_length_and_what_is_kept_choose_the_sort, NO_GPU);
+  RUN(long_lines_take_a_launch_for_each_stage, NO_GPU);
+  RUN(each_edge_compiles, NO_GPU);
+  RUN(short_channels_take_one_launch, NO_GPU);
   RUN(only_integers_are_accumulated_atomically, NO_GPU);
   RUN(reversing_and_claiming_compile, NO_GPU);
   RUN(searches_medians_and_triangles_compile, NO_GPU);
@@ -965,7 +998,7 @@ int main(void) {
   RUN(own_products_take_any_chain_and_a_row_its_norm, NO_GPU);
   RUN(cublas_takes_only_a_row_and_the_gelu_of_halves, NO_GPU);
   RUN(hopper_takes_any_chain_after_a_product_of_halves_that_fills_the_card, NO_GPU);
-  RUN(reflections_compile_for_both_floats, NO_GPU);
+  RUN(small_factorizations_compile_for_both_floats, NO_GPU);
   RUN(only_overlapping_maxima_are_noted_before_they_spread, NO_GPU);
   RUN(pooling_with_channels_last_takes_packs, NO_GPU);
   RUN(batch_norm_goes_down_columns_unless_planes_are_long, NO_GPU);

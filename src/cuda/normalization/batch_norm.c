@@ -1,4 +1,4 @@
-/* Batch normalization: see batch_norm.cu. */
+/* Batch normalization: see batch_norm.cu and short_channels.cu. */
 #include "cuda/kernel.h"
 #include "cuda/normalization/batch_norm_job.h"
 
@@ -47,10 +47,21 @@ static gpu_channels share_out(int device, const ty_channels *all, const gpu_key 
                         .area = gpu_divisor_of(area)};
 }
 
+/* There would be too few rows to share among the threads of a block. */
+static bool has_short_channels(const ty_channels *all) {
+  enum { SHORT_CHANNEL = 32, MANY_CHANNELS = 1 << 16, LONGEST = 1024 };
+  return all->area == 1 && all->images <= (all->channels >= MANY_CHANNELS ? LONGEST : SHORT_CHANNEL);
+}
+
 static ty_status normalize_between(const ty_queue *queue, const ty_batch_norm_plan *plan, const ty_chain *before,
                                    const ty_chain *after) {
   const ty_channels *all = &plan->job;
   gpu_key key = gpu_key_of(GPU_KERNEL_sum_channels, all->gradient != NULL, plan->dtype);
+  if (has_short_channels(all) && !gpu_has_links(before) && !gpu_has_links(after)) {
+    key.steps = FEWEST_ROWS;
+    return gpu_launch(queue, gpu_key_for(GPU_KERNEL_normalize_short_channels, key),
+                      ty_ceil_div(all->channels, GPU_THREADS), all);
+  }
   key.columns = suits_columns(plan);
   key.width = (uint8_t)width_for(plan, key.columns ? all->channels * all->area : all->area);
   key.lane_bits = (uint8_t)gpu_bits_for(GPU_THREADS);

@@ -11,13 +11,6 @@ FORMULA ty_channel_sums team_total(ty_channel_sums own, bool has_gradient) {
 
 /* ---- From sums to maps ---- */
 
-FORMULA void put(char *array, ty_int64 index, double value, bool is_wide) {
-  if (is_wide)
-    ((T *)array)[index] = (T)value;
-  else
-    ((RESULT::stored *)array)[index] = written(RESULT(), (T)value);
-}
-
 KERNEL(find_channel_maps, gpu_channels, job) {
   const ty_channels &all = job.all;
   ty_int64 channel = team_in_grid(blockIdx.x), parts = channel < all.channels ? job.parts : 0;
@@ -28,14 +21,7 @@ KERNEL(find_channel_maps, gpu_channels, job) {
   if (parts == 0 || lane_in_team() != 0) return;
   ty_channel_outcome outcome = outcome_for(all, channel, sums, first_of(all, channel));
   job.maps[channel] = outcome.map;
-  if (all.is_training && all.running_mean) {
-    put(all.running_mean, channel, outcome.running.mean, all.has_wide_statistics);
-    put(all.running_variance, channel, outcome.running.variance, all.has_wide_statistics);
-  }
-  if (all.gradient) {
-    put(all.weight_gradient, channel, outcome.weight_gradient, all.has_wide_parameters);
-    put(all.bias_gradient, channel, outcome.bias_gradient, all.has_wide_parameters);
-  }
+  store_outcome(all, channel, outcome);
 }
 
 #if WIDTH

@@ -36,3 +36,22 @@ FORMULA channel_map running_map(ty_channels all, ty_int64 channel) {
   all.is_training = false, all.gradient = nullptr, all.rescales = nullptr;
   return narrowed(outcome_for(all, channel, {}, 0).map);
 }
+
+FORMULA void put(char *array, ty_int64 index, double value, bool is_wide) {
+  if (is_wide)
+    ((T *)array)[index] = (T)value;
+  else
+    ((RESULT::stored *)array)[index] = written(RESULT(), (T)value);
+}
+
+/* All of it but the map. */
+FORMULA void store_outcome(const ty_channels &all, ty_int64 channel, const ty_channel_outcome &outcome) {
+  if (all.is_training && all.running_mean) {
+    put(all.running_mean, channel, outcome.running.mean, all.has_wide_statistics);
+    put(all.running_variance, channel, outcome.running.variance, all.has_wide_statistics);
+  }
+  if (all.gradient) {
+    put(all.weight_gradient, channel, outcome.weight_gradient, all.has_wide_parameters);
+    put(all.bias_gradient, channel, outcome.bias_gradient, all.has_wide_parameters);
+  }
+}

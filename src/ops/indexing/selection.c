@@ -12,8 +12,9 @@ ty_status ty_check_positions(const ty_tensor *positions) {
   return TY_REFUSE("an index tensor must have an integer dtype, got %s", ty_dtype_name(positions->dtype));
 }
 
-ty_status ty_locate(const ty_job *job, ty_op_id locator, const ty_tensor *positions, int64_t size, int64_t stride,
-                    ty_tensor **offsets) {
+/* `earlier` is for TY_OP_locate_further, and has the shape of the positions. */
+static ty_status locate(const ty_job *job, ty_op_id locator, const ty_tensor *positions, int64_t size, int64_t stride,
+                        const ty_tensor *earlier, ty_tensor **offsets) {
   TY_TRY(ty_check_positions(positions));
   if (size == 0 && ty_numel(positions) > 0) return TY_REFUSE("every position is out of range for a size of 0");
   ty_tensor *capped = NULL;
@@ -29,7 +30,13 @@ ty_status ty_locate(const ty_job *job, ty_op_id locator, const ty_tensor *positi
   ty_walk_add(&plan.walk, capped ? capped : positions);
   ty_walk_add_value(&plan.walk, (uint64_t)size, TY_INT64);
   ty_walk_add_value(&plan.walk, (uint64_t)stride, TY_INT64);
+  if (earlier) ty_walk_add(&plan.walk, earlier);
   return ty_run_map(job, &plan);
+}
+
+ty_status ty_locate(const ty_job *job, ty_op_id locator, const ty_tensor *positions, int64_t size, int64_t stride,
+                    ty_tensor **offsets) {
+  return locate(job, locator, positions, size, stride, NULL, offsets);
 }
 
 static ty_op_id op_of(const ty_locator *locator) {
@@ -70,10 +77,14 @@ static ty_status locate_in_bytes(const ty_job *job, ty_selection *selection) {
 static ty_status add_offsets(const ty_job *job, ty_selection *selection, const ty_tensor *index, ty_locator locator) {
   ty_selection added = {.offsets = *index, .locator = locator};
   ty_tensor *sum = &added.offsets;
-  if (selection->offsets.storage) {
-    TY_TRY(locate_in_bytes(job, selection));
+  const ty_tensor *earlier = selection->offsets.storage ? &selection->offsets : NULL;
+  if (earlier) TY_TRY(locate_in_bytes(job, selection));
+  if (earlier && locator.fault == TY_FAULT_POSITION && ty_same_shape(&earlier->shape, &index->shape)) {
+    TY_TRY(locate(job, TY_OP_locate_further, index, locator.size, locator.stride, earlier, &sum));
+    added.locator = OF_BYTES;
+  } else if (earlier) {
     TY_TRY(locate_in_bytes(job, &added));
-    TY_TRY(TY_APPLY(add, &sum, TY_TENSOR(&selection->offsets), TY_TENSOR(&added.offsets)));
+    TY_TRY(TY_APPLY(add, &sum, TY_TENSOR(earlier), TY_TENSOR(&added.offsets)));
   }
   selection->offsets = *sum;
   selection->locator = added.locator;

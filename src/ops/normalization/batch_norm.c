@@ -31,17 +31,13 @@ static ty_status read_vector(const ty_job *job, int index, const char *name, boo
  * rescaled first. */
 static ty_status rescale_channels(const ty_tensor *x, ty_channels *job) {
   enum { SAFE_EXPONENT = 400 };
-  ty_tensor *packed, *largest, *own, *shifts, *rescaled, *rescales;
+  ty_tensor *packed, *largest, *rescaled, *rescales;
   TY_TRY(ty_packed_as(x, TY_FLOAT64, &packed));
   ty_tensor channels = *packed;
   ty_set_contiguous_shape(&channels, &(ty_shape){3, {job->images, job->channels, job->area}});
   TY_TRY(ty_norm(&channels, (int64_t[]){1, 3}, 2, true, INFINITY, NULL, &largest));
-  TY_TRY(TY_APPLY_INTO(maximum, largest, TY_TENSOR(largest), TY_NUMBER(ty_real(fmax(sqrt(job->epsilon), DBL_MIN)))));
-  TY_TRY(TY_APPLY(exponent, &own, TY_TENSOR(largest)));
-  TY_TRY(TY_APPLY(clamp, &shifts, TY_TENSOR(own), TY_NUMBER(ty_integer(-SAFE_EXPONENT)),
-                  TY_NUMBER(ty_integer(SAFE_EXPONENT))));
-  TY_TRY(TY_APPLY_INTO(sub, shifts, TY_TENSOR(shifts), TY_TENSOR(own)));
-  TY_TRY(TY_APPLY(rescale, &rescales, TY_NUMBER(ty_real(1)), TY_TENSOR(shifts), TY_NUMBER(ty_integer(0))));
+  TY_TRY(TY_APPLY(scale_into_range, &rescales, TY_TENSOR(largest),
+                  TY_NUMBER(ty_real(fmax(sqrt(job->epsilon), DBL_MIN))), TY_NUMBER(ty_integer(SAFE_EXPONENT))));
   TY_TRY(TY_APPLY(mul, &rescaled, TY_TENSOR(&channels), TY_TENSOR(rescales)));
   job->rescales = (const double *)ty_address(rescales);
   job->x = ty_address(rescaled);

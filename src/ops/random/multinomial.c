@@ -45,6 +45,7 @@ static ty_status draw_without_replacement(ty_job *job, const ty_tensor *weights,
   ty_tensor *scores, *best;
   TY_TRY(ty_uniform_from(s->draw, &weights->shape, job->device, &scores));
   TY_TRY(TY_APPLY_INTO(race_score, scores, TY_TENSOR(weights), TY_TENSOR(scores)));
+  if (s->count == 1) return ty_reduce(TY_ARGMAX, scores, &LAST_DIM, 1, true, TY_DEFAULT_DTYPE, NULL, &job->result);
   return ty_topk(scores, s->count, LAST_DIM, true, &best, &job->result);
 }
 

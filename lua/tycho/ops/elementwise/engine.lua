@@ -13,6 +13,12 @@ op "c.rescale" {
   parameters = "a, first, second", dtypes = "hidden", formula = "rescaled(a, first + second)", integer_formula = "0",
 }
 
+op "c.scale_into_range" {
+  "Gives the power of two that brings the exponent of the larger of two magnitudes to within `reach` of 0.",
+  parameters = "a, b, reach", dtypes = "hidden", integer_formula = "0",
+  formula = "rescaled(1, smaller(larger(exponent_of(larger(a, b)), -reach), reach) - exponent_of(larger(a, b)))",
+}
+
 op "c.power_of_half" {
   "Gives a ^ 0.5, which differs from the square root at -0 and minus infinity.",
   dtypes = "hidden", formula = "sqrt(a == T_LOWEST ? T_HIGHEST : a + 0)", integer_formula = "0",
@@ -22,6 +28,12 @@ op "c.locate" {
   "Gives the offset of a position, which may count from the end.",
   parameters = "position, size, stride", dtypes = "hidden", fault = "position",
   formula = "0", integer_formula = "offset_of(position, size, stride)",
+}
+
+op "c.locate_further" {
+  "Adds the offset of a position to an earlier one.",
+  parameters = "position, size, stride, earlier", dtypes = "hidden", fault = "position",
+  formula = "0", integer_formula = "plus(offset_of(position, size, stride), earlier)",
 }
 
 op "c.locate_label" {

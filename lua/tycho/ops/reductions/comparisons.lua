@@ -31,11 +31,17 @@ op "internal.is_close" {
   formula = "(a == b) | ((fabs(a - b) <= fabs(b) * rtol + atol) & (fabs(a - b) < T_HIGHEST))",
 }
 
+op "internal.is_within" {
+  "Tells whether a distance from b is close enough.",
+  parameters = "a, b, rtol, atol", dtypes = "test", derivative = "zero", integer_formula = "0",
+  formula = "a <= fabs(b) * rtol + atol",
+}
+
 -- The mask of the elements that are close enough.
 local function closeness(a, b, rtol, atol, equal_nan)
   if a:dtype() == "string" or b:dtype() == "string" then return a:eq(b) end
   if not (tools.traits(a).is_float or tools.traits(b).is_float) then
-    return distance(a, b):le(b:to("float64"):abs_():mul_(rtol + 0.0):add_(atol + 0.0))
+    return core.internal.is_within(distance(a, b), b:to("float64"), rtol + 0.0, atol + 0.0)
   end
   local close = core.internal.is_close(a:to("float64"), a:dim() == 0 and b:to("float64") or b, rtol + 0.0, atol + 0.0)
   return equal_nan and close:logical_or_(a:isnan() & b:isnan()) or close
