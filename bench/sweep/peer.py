@@ -19,6 +19,9 @@ LAYOUTS = dict(
     strided=lambda x: torch.stack([x, x], -1).select(-1, 0),
 )
 
+# Without a dimension these give a Lua boolean, so both libraries wait for the GPU.
+ANSWER_THE_HOST = {"any", "all"}
+
 
 def first_of(result):
     return result[0] if isinstance(result, (list, tuple)) and torch.is_tensor(result[0]) else result
@@ -65,6 +68,8 @@ class PyTorch:
         options = dict(dtype=getattr(torch, row.dtype), device=self.device) if row.call.creates else row.call.options
         call = functools.partial(twin(row.name), *argument(row.call.arguments), **options)
         work = (lambda: call()[row.call.result]) if row.call.result else call
+        if row.name in ANSWER_THE_HOST and not row.call.label:
+            return lambda: bool(call())
         return self.pullback_of(first_of(work()), [inputs[place] for place in row.wanted]) if row.wanted else work
 
     def pullback_of(self, result, leaves):
