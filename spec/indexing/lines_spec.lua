@@ -6,7 +6,7 @@ local expect = require "spec.support.expect"
 -- The sizes before the dimension, of the source and the target along it, and after it.
 local SIZES = {
   {300, 70, 33, 1}, {3, 70, 33, 37}, {2, 5000, 3001, 6}, {2, 9000, 8001, 3}, {1, 70000, 7, 1}, {1, 40000, 9, 5},
-  {2, 70001, 70001, 1}, {1, 33000, 70001, 5}, {1, 17, 15, 70001},
+  {2, 70001, 70001, 1}, {1, 33000, 70001, 5}, {1, 17, 15, 70001}, {125, 18000, 70001, 1},
 }
 
 devices.each("lines of terms", function(device, tensor)

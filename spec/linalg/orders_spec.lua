@@ -40,7 +40,7 @@ for _, case in ipairs{{"float32", 1e-4}, {"float64", 1e-12}} do
     end
 
     it("of any order has a singular value decomposition, at any rank", function()
-      for _, sizes in ipairs{{5, 5}, {40, 40}, {40, 7}, {200, 200}, {200, 60}} do
+      for _, sizes in ipairs{{5, 5}, {40, 40}, {40, 7}, {200, 200}, {200, 60}, {100, 1}, {100, 0}} do
         local n, rank = table.unpack(sizes)
         local a = random(n, rank):matmul(random(rank, n)) / n
         local u, values, vh = linalg.svd(place(a))

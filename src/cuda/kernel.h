@@ -138,7 +138,7 @@ TY_PLANS(X)
 
 /* ---- What launchers use of each other ---- */
 
-/* They are of 4 bytes each. */
+/* `bytes` is a multiple of 4. */
 ty_status gpu_clear_words(const ty_queue *queue, char *data, int64_t bytes);
 ty_status gpu_scan_in_place(const ty_queue *queue, int fold, ty_dtype dtype, ty_around_axis sizes, char *data);
 /* For elements whose higher bits are all alike. */

@@ -119,7 +119,8 @@ static gpu_lines as_lines(const ty_accumulate_plan *plan) {
                      plan->locator};
 }
 
-/* There are so many words that all the roundings of a line come to less than one of its largest term. */
+/* There are enough words that all of a line's roundings together stay below the last digit of a place's largest term.
+ * If a term has more digits than a word, it may round up to the next power of two, which takes one more bit. */
 static ty_status add_in_fixed_point(const ty_queue *queue, const ty_accumulate_plan *plan, gpu_lines *lines) {
   gpu_key key = key_for(plan, GPU_KERNEL_add_along_lines);
   int headroom = (int)ty_max(gpu_bits_for(lines->along), 1), precision = ty_dtypes[key.math].precision;

@@ -6,8 +6,8 @@ enum { BATCH_STEPS = 4, USUAL_TERMS = 8 };
 enum { MANY_TERMS = 32, MOST_THREADS = 1024 };
 /* So many neighbouring columns fill a sector of indices. */
 enum { FEWEST_COLUMNS = 4 };
-/* The tallies of a tile stay in the card's cache, if not in shared memory. */
-enum { CACHED_BYTES = 1 << 24 };
+/* Tallies that do not fit shared memory are kept for a few tiles at a time, so that they stay in the card's cache. */
+enum { CACHED_BYTES = 1 << 25 };
 
 bool gpu_suits_lines(const gpu_lines *lines) {
   enum { PLACES_PER_TERM = 4, LONGEST = 1 << 28 };
@@ -63,9 +63,14 @@ ty_status gpu_launch_lines(const ty_queue *queue, gpu_key key, gpu_lines *lines)
   bool is_spread = 2 * tiles >= gpu_multiprocessors(queue->device) || lines->along <= MANY_TERMS << key.lane_bits;
   if (key.shared_kib && is_spread) return launch_stage(queue, key, GPU_ALL_STAGES, tiles, lines);
 
-  TY_TRY(ty_scratch(tiles * together * line_bytes, &lines->tallies));
-  TY_TRY(gpu_clear_words(queue, lines->tallies, tiles * together * line_bytes));
-  TY_TRY(launch_stage(queue, key, GPU_MARKING, tiles, lines));
-  if (key.width > 0) TY_TRY(launch_stage(queue, key, GPU_SUMMING, tiles, lines));
-  return launch_stage(queue, key, GPU_FINISHING, tiles, lines);
+  int64_t tile_bytes = together * line_bytes, at_once = ty_min(ty_max(CACHED_BYTES / tile_bytes, 1), tiles);
+  TY_TRY(ty_scratch(at_once * tile_bytes, &lines->tallies));
+  for (; lines->first_tile < tiles; lines->first_tile += at_once) {
+    int64_t count = ty_min(at_once, tiles - lines->first_tile);
+    TY_TRY(gpu_clear_words(queue, lines->tallies, count * tile_bytes));
+    TY_TRY(launch_stage(queue, key, GPU_MARKING, count, lines));
+    if (key.width > 0) TY_TRY(launch_stage(queue, key, GPU_SUMMING, count, lines));
+    TY_TRY(launch_stage(queue, key, GPU_FINISHING, count, lines));
+  }
+  return TY_OK;
 }

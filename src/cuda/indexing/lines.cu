@@ -79,7 +79,7 @@ FORMULA line_share share_of(const gpu_lines &job) {
   ty_uint32 tile = blockIdx.x, run = peel(tile, job.runs);
   int in_tile = COLUMNS ? threadIdx.x % TILE_LINES : threadIdx.x / LANES;
   int lane = COLUMNS ? threadIdx.x / TILE_LINES : threadIdx.x % LANES;
-  ty_uint64 line = (ty_uint64)tile * TILE_LINES + in_tile, outer = line, inner = peel(outer, job.inner);
+  ty_uint64 line = (job.first_tile + tile) * TILE_LINES + in_tile, outer = line, inner = peel(outer, job.inner);
   auto start = [&](const gpu_line_operand &of) {
     return (char *)in_global(of.data) + outer * of.outer + inner * of.inner;
   };

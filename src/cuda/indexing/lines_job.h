@@ -22,7 +22,8 @@ typedef struct {
 
   /* The launcher fills in the rest. */
   gpu_fault_sink *fault;
-  char *tallies;    /* of all tiles, if they pass from one launch to the next */
-  gpu_divisor runs; /* the blocks that share a tile */
-  int span;         /* the terms or places of a line that a block takes */
+  ty_int64 first_tile; /* of this launch */
+  char *tallies;       /* of its tiles, if they pass from one launch to the next */
+  gpu_divisor runs;    /* the blocks that share a tile */
+  int span;            /* the terms or places of a line that a block takes */
 } gpu_lines;

@@ -20,7 +20,7 @@ enum {
   GPU_ROWS,       /* one access, as each row is dense */
   GPU_REPEATED,   /* one element serves the pack */
   GPU_STEPPED,    /* an access for each element */
-  GPU_TRANSPOSED, /* dense along axis 1, so read that way and transposed in shared memory */
+  GPU_TRANSPOSED, /* closer together along axis 1, so read that way and transposed in shared memory */
   GPU_SCATTERED,  /* each element is found afresh, as rows are shorter than a pack */
   GPU_PASSED      /* none: it passes between a chain and the kernel beside it */
 };

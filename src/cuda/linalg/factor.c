@@ -62,17 +62,16 @@ static ty_status svd(gpu_solver_session *s, const ty_factor_plan *p) {
                    p->info);
 }
 
-static ty_status substitute(const ty_queue *queue, const ty_factor_plan *p) {
-  gpu_blas_session session;
+static ty_status substitute(gpu_solver_session *s, const ty_factor_plan *p) {
   uint64_t one = gpu_blas_number(p->dtype, 1);
-  TY_TRY(gpu_blas_begin(queue, (int64_t)p->n * p->columns * ty_size_of(p->dtype), &session));
-  return GPU_BLAS(&session, p->dtype, trsm_64, GPU_TRSM_ARGUMENTS(p, &one, p->a, p->b));
+  TY_TRY(gpu_solver_begin_blas(s, (int64_t)p->n * p->columns * ty_size_of(p->dtype)));
+  return GPU_BLAS(&s->blas, p->dtype, trsm_64, GPU_TRSM_ARGUMENTS(p, &one, p->a, p->b));
 }
 
 ty_status gpu_factor_one(gpu_solver_session *session, const ty_factor_plan *plan) {
   static ty_status (*const methods[])(gpu_solver_session *, const ty_factor_plan *) = {
       [TY_LU] = lu, [TY_CHOLESKY] = cholesky, [TY_QR] = qr, [TY_EIGH] = eigh, [TY_SVD] = svd};
-  if (plan->method == TY_TRIANGULAR) return substitute(session->queue, plan);
+  if (plan->method == TY_TRIANGULAR) return substitute(session, plan);
   TY_TRY(gpu_solver_begin(session));
   return methods[plan->method](session, plan);
 }

@@ -22,26 +22,24 @@ static ty_status list_addresses(const ty_queue *queue, const ty_factor_plan *p, 
   return gpu_fill(queue, &(ty_fill_plan){TY_INTEGER_STEPS, steps, TY_INT64, *list});
 }
 
-static ty_status lu(const ty_queue *queue, const ty_factor_plan *p, void *a) {
-  gpu_blas_session session;
+static ty_status lu(gpu_solver_session *s, const ty_factor_plan *p, void *a) {
   void *b;
   int bad_argument; /* on the host, and told by the status too */
-  TY_TRY(gpu_blas_begin(queue, bytes_of_a(p), &session));
+  TY_TRY(gpu_solver_begin_blas(s, bytes_of_a(p)));
   if (!p->is_factored)
-    TY_TRY(GPU_BLAS(&session, p->dtype, getrfBatched, p->n, a, p->n, p->pivots, p->info, (int)p->batches));
+    TY_TRY(GPU_BLAS(&s->blas, p->dtype, getrfBatched, p->n, a, p->n, p->pivots, p->info, (int)p->batches));
   if (!p->b) return TY_OK;
-  TY_TRY(list_addresses(queue, p, p->b, p->n * p->columns, &b));
-  return GPU_BLAS(&session, p->dtype, getrsBatched, p->transposes ? CUBLAS_OP_T : CUBLAS_OP_N, p->n, p->columns, a,
+  TY_TRY(list_addresses(s->queue, p, p->b, p->n * p->columns, &b));
+  return GPU_BLAS(&s->blas, p->dtype, getrsBatched, p->transposes ? CUBLAS_OP_T : CUBLAS_OP_N, p->n, p->columns, a,
                   p->n, p->pivots, b, p->n, &bad_argument, (int)p->batches);
 }
 
-static ty_status substitute(const ty_queue *queue, const ty_factor_plan *p, void *a) {
-  gpu_blas_session session;
+static ty_status substitute(gpu_solver_session *s, const ty_factor_plan *p, void *a) {
   void *b;
   uint64_t one = gpu_blas_number(p->dtype, 1);
-  TY_TRY(gpu_blas_begin(queue, bytes_of_a(p), &session));
-  TY_TRY(list_addresses(queue, p, p->b, p->n * p->columns, &b));
-  return GPU_BLAS(&session, p->dtype, trsmBatched, GPU_TRSM_ARGUMENTS(p, &one, a, b), (int)p->batches);
+  TY_TRY(gpu_solver_begin_blas(s, bytes_of_a(p)));
+  TY_TRY(list_addresses(s->queue, p, p->b, p->n * p->columns, &b));
+  return GPU_BLAS(&s->blas, p->dtype, trsmBatched, GPU_TRSM_ARGUMENTS(p, &one, a, b), (int)p->batches);
 }
 
 static ty_status cholesky(gpu_solver_session *s, const ty_factor_plan *p, void *a) {
@@ -103,6 +101,6 @@ ty_status gpu_factor_together(gpu_solver_session *session, const ty_factor_plan 
   if (plan->method == TY_EIGH || plan->method == TY_SVD) return iterate(session, plan);
   if (plan->method == TY_QR) return gpu_factor_by_reflections(session->queue, plan);
   TY_TRY(list_addresses(session->queue, plan, plan->a, plan->m * plan->n, &a));
-  if (plan->method == TY_TRIANGULAR) return substitute(session->queue, plan, a);
-  return plan->method == TY_LU ? lu(session->queue, plan, a) : cholesky(session, plan, a);
+  if (plan->method == TY_TRIANGULAR) return substitute(session, plan, a);
+  return plan->method == TY_LU ? lu(session, plan, a) : cholesky(session, plan, a);
 }

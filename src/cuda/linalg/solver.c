@@ -56,6 +56,10 @@ ty_status gpu_solver_begin(gpu_solver_session *session) {
   return gpu_solver_check(session, gpu_solver.cusolverDnSetStream(own->handle, session->queue->native));
 }
 
+ty_status gpu_solver_begin_blas(gpu_solver_session *session, int64_t useful_bytes) {
+  return session->blas.handle ? TY_OK : gpu_blas_begin(session->queue, useful_bytes, &session->blas);
+}
+
 ty_status gpu_solver_reserve(gpu_solver_session *session) {
   if (session->room < 0) return TY_REFUSE("the matrix is too large for cuSOLVER");
   int64_t bytes = ty_max(session->room, 1) * ty_size_of(session->dtype);

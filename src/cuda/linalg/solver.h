@@ -40,7 +40,7 @@ typedef struct {
   gesvdjInfo_t svd_settings;
 } gpu_solver_handles;
 
-/* What one plan calls cuSOLVER with. It starts with the first two fields alone. */
+/* What one plan calls cuSOLVER and cuBLAS with. It starts with the first two fields alone. */
 typedef struct {
   const ty_queue *queue;
   ty_dtype dtype;
@@ -49,10 +49,12 @@ typedef struct {
   int room;         /* that the next call needs, in elements */
   void *work;
   int64_t work_bytes;
+  gpu_blas_session blas; /* begun once, as each beginning takes a workspace */
 } gpu_solver_session;
 
 /* Loads the library and finds this thread's handles, unless the session has them. */
 ty_status gpu_solver_begin(gpu_solver_session *session);
+ty_status gpu_solver_begin_blas(gpu_solver_session *session, int64_t useful_bytes);
 ty_status gpu_solver_check(const gpu_solver_session *session, cusolverStatus_t status);
 /* Makes `work` hold `room` elements. Calls on one stream can share it. */
 ty_status gpu_solver_reserve(gpu_solver_session *session);
