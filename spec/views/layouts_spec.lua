@@ -94,9 +94,9 @@ devices.each("elementwise work over layouts", function(device)
     expect.values(storage, layouts.stored("padded", reference.zip(before, values, subtract), shape))
   end)
 
-  it("transposes rows that are a power of two apart, with and without gaps", function()
+  it("transposes rows that are a power of two apart, few or short, with and without gaps", function()
     for _, dtype in ipairs{"uint8", "int16", "int32", "int64"} do
-      for _, shape in ipairs{{1024, 70}, {70, 1024}, {19, 131}} do
+      for _, shape in ipairs{{1024, 70}, {70, 1024}, {19, 131}, {7, 131}, {131, 15}, {3, 9}} do
         local x = ty.randint(0, 127, {shape[1], shape[2], 3}, {device = device, dtype = dtype})
         for _, source in ipairs{x:select(3, 2):clone(), x:select(3, 2)} do
           local columns = source:unbind(2)

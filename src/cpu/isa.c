@@ -54,4 +54,6 @@ static int in_use(void) {
 
 const ty_loops *ty_loops_for(ty_dtype dtype) { return isas[in_use()].loops[dtype]; }
 
+const ty_loops *ty_baseline_loops_for(ty_dtype dtype) { return isas[TY_BASELINE].loops[dtype]; }
+
 const char *ty_cpu_isa(void) { return isas[in_use()].name; }

@@ -154,6 +154,7 @@ typedef enum { TY_BASELINE, TY_AVX2, TY_AVX512 } ty_isa;
 ty_isa ty_processor_isa(void);
 /* `dtype` is neither a half type nor string. */
 const ty_loops *ty_loops_for(ty_dtype dtype);
+const ty_loops *ty_baseline_loops_for(ty_dtype dtype);
 
 static inline const ty_loops *ty_loops_for_bits(ty_dtype dtype) {
   return ty_loops_for(ty_integer_dtype(ty_size_of(dtype), true));

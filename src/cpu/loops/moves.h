@@ -181,6 +181,11 @@ static void move(const ty_grid *target, const ty_grid *source, ty_extent extent)
     (from.pitch == SIZE ? transpose : transpose_spaced)(to, from, extent);
     return;
   }
+  /* The baseline's squares are a lane wide, and so fit tiles that wider ones do not. */
+  if (to.step == SIZE && is_across && extent.width >= IN_LANE && extent.height >= IN_LANE) {
+    ty_baseline_loops_for(ty_integer_dtype(SIZE, true))->move(&to, &from, extent);
+    return;
+  }
   if (to.pitch == extent.width * to.step && from.pitch == extent.width * from.step)
     extent = (ty_extent){extent.width * extent.height, 1};
   for (int64_t row = 0; row < extent.height; row++)
