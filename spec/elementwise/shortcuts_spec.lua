@@ -68,3 +68,23 @@ devices.each("shortcuts of elementwise operations", function(device, tensor)
       device == "cpu" and {ulps = 1} or {ulps = 8, atol = 1e-5})
   end)
 end)
+
+describe("the CPU's own exponentials", function()
+  it("go on through the subnormals to 0, and up to infinity", function()
+    for dtype, reach in pairs{float32 = 200, float64 = 1500} do
+      local special = ty.tensor({0, -0.0, 1e-30, 1e30, -1e30, HUGE, -HUGE, NAN}, {dtype = dtype})
+      local x = ty.cat{special, ty.linspace(-reach, reach, 20011, {dtype = dtype})}
+      local want = x:totable()
+      for i, value in ipairs(want) do want[i] = math.exp(value) end
+      expect.values(x:exp(), ty.tensor(want, {dtype = dtype}):totable(), {ulps = 4})
+    end
+  end)
+
+  it("give the slope of gelu in float32 as float64 does", function()
+    local x = ty.cat{ty.tensor{0, 1e-40, 14, 16, -16, 1e30, -1e30, HUGE, -HUGE, NAN}, ty.linspace(-13, 13, 5003)}
+    local slope_at = ty.grad(function(a) return a:gelu():sum() end)
+    local got, want, tail = slope_at(x):to("float64"), slope_at(x:to("float64")), x:lt(-1.5)
+    ty.assert_close(got, want, {rtol = 0, atol = 5e-7, equal_nan = true})
+    ty.assert_close(got[tail], want[tail], {rtol = 2e-5, atol = 1e-44})
+  end)
+end)

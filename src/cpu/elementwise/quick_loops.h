@@ -1,5 +1,5 @@
-/* Operations whose formula has no vector form, though a simpler one is right for most elements. Each function here says
- * whether its result is, and the formula then does the others one by one. */
+/* Operations whose formula has no vector form or a slow one, though a simpler one is right for most elements. Each
+ * function here says whether its result is, and the formula then does the others one by one. */
 #pragma once
 
 #include "cpu/elementwise/map_loops.h"
@@ -34,8 +34,25 @@ FORMULA bool quick_lgamma(T a, T unused, T *result) {
   return (void)unused, (fabs(value) > 1e-5) & (fabs(value) < 1e37);
 }
 
+/* For float32, and right for every element. The slopes at a and -a add up to 1, and the one at the left is a multiple
+ * of the normal density. The fraction is a minimax fit to erfc(x) exp(x^2), with a relative error of 2e-8. */
+FORMULA bool quick_gelu_by_input(T g, T a, T *result) {
+  static const T above[] = {1, 1.23645437, 0.729452193, 0.228150651, 0.0325544812};
+  static const T below[] = {1, 2.36483383, 2.39787388, 1.32133257, 0.404413432, 0.0577006005};
+  const T flat_from = 15, peak_density = (T)0.3989422804014327;
+  T size = flat_from < fabs(a) ? flat_from : fabs(a), x = size * (T)M_SQRT1_2, top = above[4], bottom = below[5];
+  UNROLLED for (int i = 3; i >= 0; i--) top = fma(top, x, above[i]);
+  UNROLLED for (int i = 4; i >= 0; i--) bottom = fma(bottom, x, below[i]);
+  T multiple = fma(size, -peak_density, top / (2 * bottom));
+  T exponent = size * (-size / 2), rounded_off = fma(size, -size / 2, -exponent);
+  T at_left = fma(multiple, rounded_off, multiple) * exp_of_negative(exponent);
+  *result = g * (a < 0 ? at_left : 1 - at_left);
+  return true;
+}
+
+#define QUICK_FOR_FLOAT32(X, op) X(op, lgamma, T_BITS == 32, log_gamma(a)) X(op, gelu_by_input, T_BITS == 32, (T)NAN)
 #define QUICK_OPS(X, op)                                                                                               \
-  X(op, fmod, true, fmod(a, b)) X(op, remainder, true, floor_remainder(a, b)) X(op, lgamma, T_BITS == 32, log_gamma(a))
+  X(op, fmod, true, fmod(a, b)) X(op, remainder, true, floor_remainder(a, b)) QUICK_FOR_FLOAT32(X, op)
 
 #elif !T_IS_FLOAT && defined(__AVX512DQ__)
 
@@ -79,7 +96,7 @@ FORMULA bool quick_remainder(T a, T b, T *result) {
 
 /* The result may be an operand, so a block is kept aside until all of it is known. */
 #define X(op, name, applies, formula)                                                                                  \
-  FORMULA T formula_of_##name(T a, T b) { return (void)b, formula; }                                                   \
+  FORMULA T formula_of_##name(T a, T b) { return (void)a, (void)b, formula; }                                          \
   static void quickly_##name(int64_t count, void *out, const void *as, const void *bs, const void *cs,                 \
                              const void *ds) {                                                                         \
     const T *a = as, *b = TY_OP_##name == TY_OP_lgamma ? as : bs;                                                      \

@@ -34,15 +34,10 @@ FORMULA T between(T value, T least, T most) { return lower(higher(value, least),
 
 /* ---- Exponents, which are whole numbers in a T. No conversion is used, as few instruction sets vectorise one. ---- */
 
-enum { FRACTION_BITS = T_BITS == 32 ? 23 : 52, EXPONENT_BIAS = T_BITS == 32 ? 127 : 1023, EXPONENT_OF_ZERO = -10000 };
+enum { EXPONENT_OF_ZERO = -10000 };
 
 /* Added to a whole number, this leaves that number in the low bits. */
 #define FRACTION_RANGE ((T)(1ULL << FRACTION_BITS))
-
-typedef union {
-  T value;
-  same_width bits;
-} float_fields;
 
 FORMULA T whole_exponent(T a) {
   T size = fabs(a);

@@ -3,6 +3,9 @@
 
 #include "cpu/loops.h"
 
+/* Before the formulas, which call its functions. */
+#include "cpu/loops/exponential.h"
+
 #include "base/formulas/arithmetic.h"
 
 #include <string.h>
@@ -27,9 +30,6 @@ enum { VECTOR_BYTES = 16 };
 #endif
 
 #define T_IS_UNSIGNED (!T_IS_FLOAT && !T_IS_SIGNED && !T_IS_BOOL)
-
-/* An integer as wide as T. */
-typedef __typeof__(_Generic((T)0, float : 0U, double : 0ULL, default : (T)0)) same_width;
 
 /* Any byte but 0 is a true bool. */
 FORMULA T canonical(T value) { return T_IS_BOOL ? (T)(value != 0) : value; }

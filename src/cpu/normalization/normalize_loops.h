@@ -6,44 +6,6 @@
 
 #if T_IS_FLOAT
 
-/* ---- The exponential. The library's is a call, and takes a slow path for the -inf of every masked element. ---- */
-
-#ifdef __FP_FAST_FMA
-#define MULTIPLY_ADD(a, b, c) fma(a, b, c)
-#else
-#define MULTIPLY_ADD(a, b, c) ((a) * (b) + (c))
-#endif
-
-#define BY_WIDTH(for_float, for_double) (sizeof(T) == sizeof(float) ? (for_float) : (for_double))
-
-typedef union {
-  T value;
-  same_width bits;
-} element_bits;
-
-FORMULA T taylor_exp(T x) {
-  static const double inverse_factorials[] = {
-      1,          1,           1. / 2,       1. / 6,        1. / 24,        1. / 120,        1. / 720,
-      1. / 5040., 1. / 40320., 1. / 362880., 1. / 3628800., 1. / 39916800., 1. / 479001600., 1. / 6227020800.};
-  enum { DEGREE = BY_WIDTH(7, 13) };
-  T sum = (T)inverse_factorials[DEGREE];
-  UNROLLED for (int i = DEGREE - 1; i >= 0; i--) sum = MULTIPLY_ADD(sum, x, (T)inverse_factorials[i]);
-  return sum;
-}
-
-/* As 2^n e^rest. Adding `rounder` leaves n in the low bits, with the exponent's bias and 64 more, which keep the power
- * of a subnormal result normal. */
-FORMULA T exp_of_negative(T x) {
-  const T rounder = (T)BY_WIDTH(0x1.8p23 + 127 + 64, 0x1.8p52 + 1023 + 64), vanishes = (T)BY_WIDTH(-104, -746);
-  const T ln2_high = (T)BY_WIDTH(0x1.62e4p-1, 0x1.62e42feep-1);
-  const T ln2_low = (T)BY_WIDTH(0x1.7f7d1cf79abcap-20, 0x1.a39ef35793c76p-33);
-  element_bits rounded = {MULTIPLY_ADD(x, (T)M_LOG2E, rounder)};
-  element_bits power = {.bits = rounded.bits << BY_WIDTH(23, 52)};
-  T n = rounded.value - rounder, rest = MULTIPLY_ADD(n, -ln2_low, MULTIPLY_ADD(n, -ln2_high, x));
-  T raised = taylor_exp(rest) * power.value;
-  return (x < vanishes ? 0 : raised) * (T)0x1p-64;
-}
-
 /* ---- Statistics ---- */
 
 FORMULA bool is_softmax(ty_normalization rule) { return rule == TY_SOFTMAX || rule == TY_LOG_SOFTMAX; }
