@@ -123,3 +123,24 @@ devices.each("elementwise work over layouts", function(device)
     expect.filled(ty.ones{20000003, dtype = "uint8", device = device}:add_(2), 3)
   end)
 end)
+
+describe("short rows on the CPU", function()
+  it("are copied and repeated at every length, and leave their neighbours alone", function()
+    for _, dtype in ipairs{"uint8", "int16", "int32", "int64"} do
+      local source = ty.randint(1, 127, {3, 133}, {dtype = dtype})
+      local rows = source:totable()
+      for length = 1, 130 do
+        local copied, repeated = ty.zeros({3, length + 2}, {dtype = dtype}), ty.zeros({3, length + 2}, {dtype = dtype})
+        copied:narrow(2, 2, length):copy_(source:narrow(2, 3, length))
+        repeated:narrow(2, 2, length):copy_(source:narrow(2, 3, 1))
+        local want_copied, want_repeated = {}, {}
+        for y, row in ipairs(rows) do
+          want_copied[y], want_repeated[y] = {0, [length + 2] = 0}, {0, [length + 2] = 0}
+          for x = 1, length do want_copied[y][x + 1], want_repeated[y][x + 1] = row[x + 2], row[3] end
+        end
+        assert.are.same(want_copied, copied:totable())
+        assert.are.same(want_repeated, repeated:totable())
+      end
+    end
+  end)
+end)

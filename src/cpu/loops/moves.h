@@ -57,6 +57,31 @@ FORMULA void move_row(char *to, int64_t to_step, const char *from, int64_t from_
   }
 }
 
+/* ---- Short rows, for which a loop of their own would take longer than the copy ---- */
+
+/* Two words cover each row, from either end. Gives false if they are too large or too small for that. */
+FORMULA bool move_both_ends(ty_grid to, ty_grid from, ty_extent extent, int word) {
+  int64_t last = extent.width * SIZE - word;
+  if (word < 2 * SIZE || word > VECTOR_BYTES || last < 0 || last > word) return false;
+  for (int64_t row = 0; row < extent.height; row++, to.data += to.pitch, from.data += from.pitch) {
+    if (from.step == 0) {
+      const T value = *(const T *)from.data;
+      VECTORISED for (int i = 0; i < word / SIZE; i++)((T *)to.data)[i] = value;
+      VECTORISED for (int i = 0; i < word / SIZE; i++)((T *)(to.data + last))[i] = value;
+    } else {
+      memcpy(to.data, from.data, (size_t)word), memcpy(to.data + last, from.data + last, (size_t)word);
+    }
+  }
+  return true;
+}
+
+static bool move_short_rows(ty_grid to, ty_grid from, ty_extent extent) {
+  if (to.step != SIZE || (from.step != SIZE && from.step != 0) || to.data == from.data) return false;
+  return move_both_ends(to, from, extent, 4) || move_both_ends(to, from, extent, 8) ||
+         move_both_ends(to, from, extent, 16) || move_both_ends(to, from, extent, 32) ||
+         move_both_ends(to, from, extent, 64);
+}
+
 /* ---- Transposing ---- */
 
 typedef same_width line __attribute__((vector_size(SIDE * SIZE)));
@@ -170,6 +195,8 @@ static ty_grid upside_down(ty_grid grid, ty_extent extent) {
 
 static void move(const ty_grid *target, const ty_grid *source, ty_extent extent) {
   ty_grid to = *target, from = *source;
+  bool is_one_row = to.pitch == extent.width * to.step && from.pitch == extent.width * from.step;
+  if (!is_one_row && move_short_rows(to, from, extent)) return;
   if (extent.width < SHORT_RUN && extent.height > extent.width) {
     to = (ty_grid){to.data, to.pitch, to.step};
     from = (ty_grid){from.data, from.pitch, from.step};
