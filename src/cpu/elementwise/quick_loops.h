@@ -50,6 +50,7 @@ FORMULA bool quick_gelu_by_input(T g, T a, T *result) {
   return true;
 }
 
+/* The gradient of gelu leaves no element over, and so needs no formula. */
 #define QUICK_FOR_FLOAT32(X, op) X(op, lgamma, T_BITS == 32, log_gamma(a)) X(op, gelu_by_input, T_BITS == 32, (T)NAN)
 #define QUICK_OPS(X, op)                                                                                               \
   X(op, fmod, true, fmod(a, b)) X(op, remainder, true, floor_remainder(a, b)) QUICK_FOR_FLOAT32(X, op)

@@ -41,7 +41,7 @@ FORMULA T exp_of_negative(T x) {
   return (x < (T)BY_WIDTH(-104, -746) ? 0 : raised) * (T)0x1p-64;
 }
 
-/* The power is applied in two halves, which are 0 at the lower limit. */
+/* The power is applied in two halves. At the limits, their exponents are the least and the greatest that a T has. */
 FORMULA T exp_of_any(T x) {
   const T limit = (T)BY_WIDTH(176, 1418.2);
   float_fields exponent;

@@ -59,7 +59,7 @@ FORMULA void move_row(char *to, int64_t to_step, const char *from, int64_t from_
 
 /* ---- Short rows, for which a loop of their own would take longer than the copy ---- */
 
-/* Two words cover each row, from either end. Gives false if they are too large or too small for that. */
+/* Two words cover each row, from either end. Gives false if words of that size do not suit the rows. */
 FORMULA bool move_both_ends(ty_grid to, ty_grid from, ty_extent extent, int word) {
   int64_t last = extent.width * SIZE - word;
   if (word < 2 * SIZE || word > VECTOR_BYTES || last < 0 || last > word) return false;
