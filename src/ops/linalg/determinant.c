@@ -1,4 +1,5 @@
 /* det and slogdet, from the LU factors and in float64. */
+#include "ops/linalg/blocks.h"
 #include "ops/linalg/scaled_lu.h"
 
 #include <math.h>
@@ -37,8 +38,10 @@ static ty_status normalize_terms(determinants *d) {
 }
 
 static ty_status factor_input(const ty_job *job, ty_scaled_lu *lu) {
+  const ty_tensor *blocks;
   *lu = (ty_scaled_lu){.wants_determinants = true};
-  return ty_factor_scaled(job, ty_input(job, 0), lu);
+  TY_TRY(ty_irreducible_blocks(ty_input(job, 0), &blocks));
+  return ty_factor_scaled(job, blocks, lu);
 }
 
 static ty_status defer(ty_job *job) {
