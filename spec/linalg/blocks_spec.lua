@@ -1,11 +1,35 @@
--- The determinant of a block triangular matrix is that of its diagonal blocks, however large the rest is.
+-- Matrices with zeros, which elimination in their given order would fill with rounding errors.
 local ty = require "tycho"
 local devices = require "spec.support.devices"
 
 local linalg = ty.linalg
 
+-- By forward substitution, in float64.
+local function inverse_of_lower(lower)
+  local rows, inverse = lower:to("float64"), ty.eye(#lower, {dtype = "float64"})
+  for i = 1, #lower do
+    if i > 1 then inverse[i]:sub_(rows[i]:narrow(1, 1, i - 1):matmul(inverse:narrow(1, 1, i - 1))) end
+    inverse[i]:div_(rows[i][i])
+  end
+  return inverse
+end
+
+-- Hyman's method: substitution meets all but the last equation, whose miss gives the determinant.
+local function determinant_of_lower_hessenberg(matrix)
+  local rows, x, factor = matrix:totable(), {1}, 1
+  for i, row in ipairs(rows) do
+    local sum = 0
+    for j = 1, i do sum = sum + row[j] * x[j] end
+    if i == #rows then return factor * sum end
+    x[i + 1], factor = -sum / row[i + 1], -factor * row[i + 1]
+  end
+end
+
+local function log_determinant(a) return (select(2, linalg.slogdet(a))) end
+local function sum_of_determinants(a) return linalg.det(a):sum() end
+
 for dtype, tolerance in pairs{float32 = 1e-4, float64 = 1e-12} do
-  devices.each("a reducible matrix of " .. dtype, function(device)
+  devices.each("a sparse matrix of " .. dtype, function(device)
     local generator
     before_each(function() generator = ty.generator(1) end)
     local function place(t) return t:to{device = device, dtype = dtype} end
@@ -13,6 +37,11 @@ for dtype, tolerance in pairs{float32 = 1e-4, float64 = 1e-12} do
     local function close(got, want)
       ty.assert_close(got:cpu():to("float64"), want, {rtol = tolerance, atol = tolerance})
     end
+    local function close_to_largest(got, want)
+      local largest = want:abs():max()
+      close(got:cpu():to("float64") / largest, want / largest)
+    end
+    local function steep_triangle(n) return random(n, n):tril(-1) * 8 + (random(n):abs() + 1):diag() end
 
     it("has a determinant where pivoting off its diagonal would underflow", function()
       local a = place(ty.eye(200) + ty.full({199}, 2 ^ 100):diag(-1))
@@ -50,6 +79,65 @@ for dtype, tolerance in pairs{float32 = 1e-4, float64 = 1e-12} do
       assert.is_true(got:eq(0):equal(want:eq(0)))
     end)
 
+    it("has its own blocks in a large batch", function()
+      local lower = random(300, 40, 40):tril()
+      local order = random(300, 40):argsort(2)
+      local shuffled = lower:gather(2, order:unsqueeze(3):expand(300, 40, 40))
+        :gather(3, order:unsqueeze(2):expand(300, 40, 40))
+      local diagonals = lower:diagonal(0, 2, 3):to("float64")
+      local signs, logarithms = linalg.slogdet(place(shuffled))
+      close(logarithms, diagonals:abs():log():sum(2))
+      close(signs, diagonals:sign():prod(2))
+    end)
+
+    it("keeps the digits of its determinant if it has one diagonal above the main one", function()
+      for _, below in ipairs{100, 5} do
+        local a = random(100, 100):tril(1):triu(-below)
+        local want = determinant_of_lower_hessenberg(a)
+        local signs, logarithms = linalg.slogdet(place(ty.stack{a, a:t(), a:flip(1):flip(2)}))
+        ty.assert_close(logarithms:cpu():to("float64"), ty.full({3}, math.log(math.abs(want)), {dtype = "float64"}),
+          {rtol = 0, atol = 100 * tolerance})
+        assert.is_true(signs:eq(want > 0 and 1 or -1):all())
+      end
+    end)
+
+    it("has the inverse and the solutions of substitution if it is a triangle, in any order", function()
+      for _, n in ipairs{2, 3, 12, 20} do
+        local lower, b = steep_triangle(n), random(3, n, 2)
+        local rows, columns = ty.randperm(n, {generator = generator}), ty.randperm(n, {generator = generator})
+        local a = place(lower:index_select(1, rows):index_select(2, columns))
+        local want = inverse_of_lower(lower):index_select(1, columns):index_select(2, rows)
+        close_to_largest(linalg.inv(a), want)
+        close_to_largest(linalg.inv(ty.stack{a, a:t()}), ty.stack{want, want:t()})
+        close_to_largest(ty.compile(linalg.inv)(a), want)
+        close_to_largest(ty.grad(log_determinant)(a), want:t())
+        close_to_largest(linalg.solve(a, place(b)), want:matmul(b:to("float64")))
+        close_to_largest(linalg.solve(a, place(b[1]:t()), {left = false}), b[1]:t():to("float64"):matmul(want))
+        assert.are.same({0, n, 2}, linalg.solve(a, place(ty.zeros(0, n, 2))):shape())
+      end
+    end)
+
+    it("has an inverse that reaches the end of the range", function()
+      local n = dtype == "float32" and 32 or 256
+      local a = ty.eye(n) - ty.full({n - 1}, 16):diag(-1)
+      assert.is_true(linalg.inv(place(a)):cpu():to("float64"):equal(inverse_of_lower(a)))
+    end)
+
+    it("has its cofactors as the gradient of det, also beside a singular matrix, compiled or nested", function()
+      for _, n in ipairs{2, 3, 30} do
+        local lower = steep_triangle(n)
+        local want = inverse_of_lower(lower):t() * lower:diagonal():to("float64"):prod()
+        local batch = place(ty.stack{lower, ty.ones(n, n)})
+        local gradient = ty.grad(sum_of_determinants)
+        close_to_largest(gradient(batch)[1], want)
+        close_to_largest(ty.compile(gradient)(batch)[1], want)
+        close(gradient(batch)[2], (n == 2 and ty.tensor{{1, -1}, {-1, 1}} or ty.zeros(n, n)):to("float64"))
+        -- Cofactors are homogeneous of degree n - 1.
+        local along_itself = ty.grad(function(a) return (gradient(a) * batch[1]):sum() end)
+        close_to_largest(along_itself(batch[1]), want * (n - 1))
+      end
+    end)
+
     it("is NaN if an element outside its blocks is not finite", function()
       local dets = linalg.det(place(ty.tensor{{{1, 0}, {1 / 0, 2}}, {{1, 0}, {0 / 0, 2}}, {{1, 0}, {5, 2}}}))
       assert.are.same({true, true, false}, dets:isnan():totable())
@@ -57,3 +145,28 @@ for dtype, tolerance in pairs{float32 = 1e-4, float64 = 1e-12} do
     end)
   end)
 end
+
+devices.each("the gradient of det", function(device)
+  it("is right where the determinant is out of range", function()
+    for _, size in ipairs{1e-200, 1e200} do
+      local a = ty.tensor({{2, 1}, {1, 3}}, {dtype = "float64", device = device})
+      local want = ty.tensor({{3, -1}, {-1, 2}}, {dtype = "float64", device = device})
+      ty.assert_close(ty.grad(linalg.det)(a * size) / size, want)
+      ty.assert_close(ty.grad(linalg.det)(a:tril() * size) / size, want:triu())
+      ty.assert_close(ty.hessian(linalg.det)(a * size), ty.hessian(linalg.det)(a))
+    end
+  end)
+end)
+
+devices.each("a triangle with tiny elements in place of its zeros", function(device)
+  it("has its inverse refused where elimination leaves no digit of it", function()
+    local generator = ty.generator(1)
+    for _ = 1, 40 do
+      local full = ty.randn({40, 40}, {generator = generator})
+      local a = full:tril() + full:triu(1) * 1e-30
+      local is_given, inverse = pcall(linalg.inv, a:to(device))
+      local want = inverse_of_lower(full:tril())
+      assert.is_true(not is_given or (inverse:cpu() - want):norm():item() < want:norm():item() / 4)
+    end
+  end)
+end)

@@ -119,7 +119,10 @@ each_dtype("solving", function(t)
   it("refuses a matrix whose elimination loses its digits", function()
     local a = identity(60) - ty.ones(60, 60):tril(-1)
     a[{{}, -1}] = 1
-    expect.error(function() linalg.solve(t.place(a), t.place(t.random{60})) end, "use lstsq")
+    local b = t.random{60}
+    expect.error(function() linalg.solve(t.place(a + ty.ones(60, 60):triu(1) * 1e-30), t.place(b)) end, "use lstsq")
+    -- With zeros in place of the tiny elements, its columns get a better order.
+    t.close(t.place(a):matmul(linalg.solve(t.place(a), t.place(b))), b, 60)
   end)
 
   it("says which matrix is singular, and leaves `out` alone", function()

@@ -55,8 +55,10 @@ ty_status mock_run_map(const ty_queue *none, const ty_map_plan *plan) {
   return TY_OK;
 }
 
-/* A card scales only small matrices itself. The limit is lower here, so that the specs reach both ways. */
+/* A card scales and searches only small matrices itself. The limits are lower here, so that the specs reach both ways.
+ */
 bool mock_supports_factor(const ty_factor_plan *plan) { return !plan->exponents || plan->n <= 3; }
+bool mock_supports_blocks(const ty_blocks_plan *plan) { return plan->n <= 3; }
 
 ty_status mock_run_update(const ty_queue *none, const ty_update_plan *plan) {
   return plan->list.steps && mock_is_spoilt() ? TY_OK : ty_cpu_backend.update(none, plan);

@@ -28,6 +28,7 @@ FORMULA ty_uint32 bits_of_float(float value) { return __float_as_uint(value); }
 FORMULA double double_from_bits(ty_uint64 bits) { return __longlong_as_double((ty_int64)bits); }
 FORMULA ty_uint64 bits_of_double(double value) { return (ty_uint64)__double_as_longlong(value); }
 FORMULA ty_uint64 multiply_high(ty_uint64 a, ty_uint64 b) { return __umul64hi(a, b); }
+FORMULA int lowest_bit(ty_uint32 bits) { return __ffs(bits) - 1; }
 
 FORMULA float float_from_float16(ty_uint16 half) {
   float value;
@@ -62,6 +63,7 @@ FORMULA ty_uint32 bits_of_float(float value) { return (float_bits){.value = valu
 FORMULA double double_from_bits(ty_uint64 bits) { return (double_bits){.bits = bits}.value; }
 FORMULA ty_uint64 bits_of_double(double value) { return (double_bits){.value = value}.bits; }
 FORMULA ty_uint64 multiply_high(ty_uint64 a, ty_uint64 b) { return (ty_uint64)((__uint128_t)a * b >> 64); }
+FORMULA int lowest_bit(ty_uint32 bits) { return __builtin_ctz(bits); }
 
 /* A multiplication moves the exponent to float32's bias, and normalises a subnormal on the way. */
 FORMULA float float_from_float16(ty_uint16 half) {

@@ -57,7 +57,7 @@ FORMULA void mark_doubtful(const ty_factor_plan *p, ty_lu_routine *lu, const pro
     }
   }
   for (int64_t lane = 0; lane < p->batches; lane++) {
-    bool has_digits = fabs(error[lane]) + epsilon * condition[lane] < (T)(TY_PROBE_SIZE / 2);
+    bool has_digits = TY_ERROR_WEIGHT * fabs(error[lane]) + epsilon * condition[lane] < (T)(TY_PROBE_SIZE / 2);
     bool is_stable = miss[lane] < sqrt(epsilon) * size[lane];
     if (p->info[lane] == 0) p->info[lane] = !has_digits ? TY_ILL_CONDITIONED : !is_stable ? TY_UNSTABLE : 0;
   }

@@ -182,7 +182,8 @@ FORMULA int verdict_on(const linear_system &s, T epsilon) {
     error += y.at[i] * residual.at[i], condition += fabs(y.at[i] * sizes.at[i]);
     miss = fmax(miss, fabs(residual.at[i])), size = fmax(size, sizes.at[i]);
   }
-  bool has_digits = fabs(across_warp(error, adding())) + epsilon * across_warp(condition, adding()) < small / 2;
+  error = TY_ERROR_WEIGHT * fabs(across_warp(error, adding()));
+  bool has_digits = error + epsilon * across_warp(condition, adding()) < small / 2;
   bool is_stable = across_warp(miss, maximum()) < sqrt(epsilon) * across_warp(size, maximum());
   return !has_digits ? TY_ILL_CONDITIONED : !is_stable ? TY_UNSTABLE : 0;
 }

@@ -1,90 +1,64 @@
-/* The Dulmage-Mendelsohn decomposition. Each column is matched with a row, and leads to the columns in which that row
- * has no zero. The blocks are the strongly connected components of this graph, found by Tarjan's method. */
 #include "ops/linalg/blocks.h"
 
-#include "ops/linalg/matching.h"
-
-#include <string.h>
-
-enum { NONE = -1, ARRAYS = 5 };
-
-typedef struct {
-  int n, visited, held;
-  const int32_t *is_zero, *row_of;
-  int32_t *order, *lowest, *parent, *next, *stack, *block; /* for each column */
-} search;
-
-static int enter(search *s, int column, int parent) {
-  s->order[column] = s->lowest[column] = s->visited++;
-  s->parent[column] = parent, s->next[column] = 0;
-  return s->stack[s->held++] = column;
+static ty_blocks_plan plan_for(const ty_tensor *a) {
+  return (ty_blocks_plan){ty_size_between(&a->shape, 0, ty_ndim(a) - 2), (int)ty_rows_of(a)};
 }
 
-/* A column that leads back to no earlier one names a block. */
-static int leave(search *s, int column) {
-  int parent = s->parent[column];
-  while (s->lowest[column] == s->order[column] && s->block[column] == NONE) s->block[s->stack[--s->held]] = column;
-  if (parent != NONE) s->lowest[parent] = (int32_t)ty_min(s->lowest[parent], s->lowest[column]);
-  return parent;
+/* It runs as an operation, as it may have the CPU's backend where its caller has a GPU's. */
+static ty_status search(ty_job *job) {
+  const ty_tensor *is_nonzero = ty_input(job, 0);
+  ty_blocks_plan plan = plan_for(is_nonzero);
+  ty_shape shape = ty_matrices_shape(ty_batch_of(is_nonzero), TY_BLOCK_ROWS, plan.n);
+  TY_TRY(ty_packed_address(is_nonzero, &plan.is_nonzero));
+  TY_TRY(ty_prepare_result(job, &shape, TY_INT32));
+  plan.found = (int32_t *)ty_address(job->result);
+  return job->backend->blocks(job->queue, &plan);
 }
 
-/* Gives the column at which the search goes on. */
-static int advance(search *s, int column) {
-  const int32_t *is_zero = s->is_zero + (int64_t)s->row_of[column] * s->n;
-  for (int other = s->next[column]; other < s->n; other++) {
-    if (is_zero[other] || s->block[other] != NONE) continue;
-    if (s->order[other] == NONE) return s->next[column] = other + 1, enter(s, other, column);
-    s->lowest[column] = (int32_t)ty_min(s->lowest[column], s->order[other]);
-  }
-  return leave(s, column);
+ty_status ty_find_blocks(const ty_job *job, const ty_tensor *a, ty_tensor **blocks) {
+  static const ty_op op = {"blocks", search};
+  ty_scalar is_dense = ty_truth(true);
+  ty_tensor *is_nonzero, *found;
+  *blocks = NULL;
+  if (ty_numel(a) > 0) TY_TRY(ty_reduce_to_scalar(TY_ALL, a, &is_dense));
+  if (is_dense.integer) return TY_OK;
+  ty_blocks_plan plan = plan_for(a);
+  TY_TRY(ty_cast(a, TY_BOOL, &is_nonzero));
+  if (!TY_SUPPORTS(job, blocks, &plan)) TY_TRY(ty_to(is_nonzero, TY_CPU_DEVICE, TY_BOOL, false, &is_nonzero));
+  TY_TRY(ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(is_nonzero))}, &found));
+  return ty_to(found, job->device, TY_INT32, false, blocks);
 }
 
-/* Without a matching the determinant is 0, and then no row shares a block with a column. */
-static void label(int n, int32_t *is_zero, int32_t *room, int32_t *of_rows, int32_t *of_columns) {
-  const int32_t *row_of = ty_match_nonzeros(n, is_zero, room + ARRAYS * n);
-  search s = {n, 0, 0, is_zero, row_of, room, room + n, room + 2 * n, room + 3 * n, room + 4 * n, of_columns};
-  for (int i = 0; i < n; i++) s.order[i] = of_columns[i] = NONE, of_rows[i] = 0;
-  for (int root = 0; row_of && root < n; root++) {
-    if (s.order[root] == NONE)
-      for (int column = enter(&s, root, NONE); column != NONE;) column = advance(&s, column);
-    of_rows[row_of[root]] = of_columns[root];
-  }
+static ty_tensor row_of(const ty_tensor *blocks, int row) {
+  ty_tensor view = *blocks;
+  ty_slice_axis(&view, ty_ndim(&view) - 2, row, 1, 1);
+  return view;
 }
 
-/* The matrices of a batch often have their zeros in the same places. */
-static ty_status label_batch(const ty_tensor *zeros, const ty_tensor *rows, const ty_tensor *columns) {
-  int n = (int)ty_rows_of(zeros);
-  int32_t *room, *is_zero = (int32_t *)ty_address(zeros);
-  int32_t *of_rows = (int32_t *)ty_address(rows), *of_columns = (int32_t *)ty_address(columns);
-  size_t bytes = (size_t)n * sizeof *room;
-  TY_TRY(ty_host_scratch((ARRAYS + TY_MATCHING_ARRAYS) * (int64_t)bytes, &room));
-  for (int64_t at = 0, area = (int64_t)n * n; is_zero && at < ty_numel(rows); at += n, is_zero += area) {
-    if (at > 0 && memcmp(is_zero, is_zero - area, (size_t)n * bytes) == 0)
-      memcpy(of_rows + at, of_rows + at - n, bytes), memcpy(of_columns + at, of_columns + at - n, bytes);
-    else
-      label(n, is_zero, room, of_rows + at, of_columns + at);
-  }
-  return TY_OK;
+ty_status ty_order_columns(const ty_tensor *a, const ty_tensor *blocks, ty_tensor **ordered) {
+  ty_tensor order = row_of(blocks, TY_COLUMN_ORDER);
+  ty_broadcast_view(&order, &a->shape);
+  return ty_gather(a, -1, &order, NULL, ordered);
 }
 
-ty_status ty_irreducible_blocks(const ty_tensor *a, const ty_tensor **blocks) {
-  ty_tensor *is_zero, *zeros, *rows, *columns, *of_rows, *of_columns, *is_inside, *kept;
-  bool has_zeros;
-  *blocks = a;
-  if (ty_numel(a) == 0) return TY_OK;
-  TY_TRY(TY_APPLY(eq, &is_zero, TY_TENSOR(a), TY_NUMBER(ty_integer(0))));
-  TY_TRY(ty_may_be_any(is_zero, &has_zeros));
-  if (!has_zeros) return TY_OK;
+ty_status ty_restore_unknowns(const ty_tensor *x, const ty_tensor *blocks, ty_tensor **restored) {
+  ty_tensor places = ty_transposed(row_of(blocks, TY_COLUMN_PLACES));
+  ty_broadcast_view(&places, &x->shape);
+  return ty_gather(x, -2, &places, NULL, restored);
+}
 
-  TY_TRY(ty_to(is_zero, TY_CPU_DEVICE, TY_INT32, false, &zeros));
-  ty_tensor first_column = ty_first_columns(zeros, 1), as_row = ty_transposed(first_column);
-  TY_TRY(ty_clone(&first_column, TY_INT32, NULL, false, &rows));
-  TY_TRY(ty_clone(&as_row, TY_INT32, NULL, false, &columns));
-  TY_TRY(label_batch(zeros, rows, columns));
-  TY_TRY(ty_to(rows, ty_device_of(a), TY_INT32, false, &of_rows));
-  TY_TRY(ty_to(columns, ty_device_of(a), TY_INT32, false, &of_columns));
-  TY_TRY(TY_APPLY(eq, &is_inside, TY_TENSOR(of_rows), TY_TENSOR(of_columns)));
-  TY_TRY(TY_APPLY(mul, &kept, TY_TENSOR(a), TY_TENSOR(is_inside)));
-  *blocks = kept;
-  return TY_OK;
+ty_status ty_undo_sign_of_order(ty_tensor *terms, const ty_tensor *blocks) {
+  ty_tensor row = row_of(blocks, TY_ORDER_SIGN), signs = ty_first_columns(&row, 1);
+  return TY_APPLY_INTO(mul, terms, TY_TENSOR(terms), TY_TENSOR(&signs));
+}
+
+/* Negating a column undoes the sign of the order. */
+ty_status ty_keep_blocks(const ty_tensor *a, const ty_tensor *blocks, ty_tensor **kept) {
+  ty_tensor of_rows = ty_transposed(row_of(blocks, TY_BLOCKS_OF_ROWS));
+  ty_tensor of_columns = row_of(blocks, TY_BLOCKS_OF_COLUMNS), *is_inside, *inside;
+  TY_TRY(TY_APPLY(eq, &is_inside, TY_TENSOR(&of_rows), TY_TENSOR(&of_columns)));
+  TY_TRY(TY_APPLY(mul, &inside, TY_TENSOR(a), TY_TENSOR(is_inside)));
+  TY_TRY(ty_order_columns(inside, blocks, kept));
+  ty_tensor first = ty_first_columns(*kept, 1);
+  return ty_undo_sign_of_order(&first, blocks);
 }

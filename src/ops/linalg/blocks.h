@@ -1,9 +1,19 @@
-/* If its rows and columns can be ordered so that a matrix is block triangular, its determinant depends only on the
- * diagonal blocks. Elimination would take pivots from outside those, and could lose every digit. */
+/* Matrices with zeros. Elimination in the given order would fill those with rounding errors, which for a matrix as
+ * plain as a lower triangle can cost every digit. */
 #pragma once
 
 #include "ops/linalg/factor.h"
 
-/* Gives the matrices with zeros outside their smallest such blocks, and NaN where that drops an element which is not
- * finite. It waits for the GPU, and goes on to work on the host if there are any zeros. */
-ty_status ty_irreducible_blocks(const ty_tensor *a, const ty_tensor **blocks);
+/* Gives what plans/linalg/blocks.h describes, or NULL if no element is 0. This waits for the GPU. */
+ty_status ty_find_blocks(const ty_job *job, const ty_tensor *a, ty_tensor **blocks);
+
+/* With the columns in this order, each one's pivot can only be in its own block. */
+ty_status ty_order_columns(const ty_tensor *a, const ty_tensor *blocks, ty_tensor **ordered);
+/* Turns solutions for the ordered matrices into those for the given ones. */
+ty_status ty_restore_unknowns(const ty_tensor *x, const ty_tensor *blocks, ty_tensor **restored);
+/* Likewise for a factor of each determinant, in place. */
+ty_status ty_undo_sign_of_order(ty_tensor *terms, const ty_tensor *blocks);
+
+/* Gives ordered matrices of the same determinants, which are 0 outside their blocks. An element there that is not
+ * finite becomes NaN. */
+ty_status ty_keep_blocks(const ty_tensor *a, const ty_tensor *blocks, ty_tensor **kept);

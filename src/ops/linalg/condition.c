@@ -62,6 +62,7 @@ static ty_status find_forward_error(const ty_tensor *y, const ty_tensor *residua
   TY_TRY(TY_APPLY_INTO(mul, terms, TY_TENSOR(y), TY_TENSOR(residual)));
   TY_TRY(ty_reduce(TY_SUM, terms, &(int64_t){-2}, 1, true, TY_DEFAULT_DTYPE, NULL, error));
   TY_TRY(TY_APPLY_INTO(abs, *error, TY_TENSOR(*error)));
+  TY_TRY(TY_APPLY_INTO(mul, *error, TY_TENSOR(*error), TY_NUMBER(ty_real(TY_ERROR_WEIGHT))));
   return TY_APPLY_INTO(add_scaled, *error, TY_TENSOR(*error), TY_TENSOR(condition), TY_NUMBER(ty_real(epsilon)));
 }
 

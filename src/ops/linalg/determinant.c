@@ -38,10 +38,12 @@ static ty_status normalize_terms(determinants *d) {
 }
 
 static ty_status factor_input(const ty_job *job, ty_scaled_lu *lu) {
-  const ty_tensor *blocks;
+  const ty_tensor *a = ty_input(job, 0);
+  ty_tensor *blocks, *ordered = NULL;
   *lu = (ty_scaled_lu){.wants_determinants = true};
-  TY_TRY(ty_irreducible_blocks(ty_input(job, 0), &blocks));
-  return ty_factor_scaled(job, blocks, lu);
+  TY_TRY(ty_find_blocks(job, a, &blocks));
+  if (blocks) TY_TRY(ty_keep_blocks(a, blocks, &ordered));
+  return ty_factor_scaled(job, ordered ? ordered : a, lu);
 }
 
 static ty_status defer(ty_job *job) {
@@ -109,34 +111,49 @@ ty_status ty_slogdet(const ty_tensor *a, ty_tensor **sign, ty_tensor **logarithm
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(a)), .further = {logarithm}}, sign);
 }
 
-/* The product is the more precise, but that of over a thousand terms between 1 and 2 may overflow. */
-static ty_status multiply_terms(ty_scaled_lu *lu, ty_tensor **determinant) {
-  ty_tensor *product, *sign, *estimate, *fits;
-  determinants d;
-  if (lu->fractions) {
-    TY_TRY(TY_APPLY(rescale, &product, TY_TENSOR(lu->fractions), TY_TENSOR(lu->powers), TY_NUMBER(ty_integer(0))));
-    ty_set_contiguous_shape(product, &lu->f.batch);
-    return ty_cast(product, lu->f.plan.dtype, determinant);
-  }
-  TY_TRY(terms_from_pivots(lu, &d));
-  TY_TRY(ty_along_rows(TY_PROD, d.terms, &product));
+/* Leaves one term. The product is the more precise, but that of over a thousand terms between 1 and 2 may overflow. */
+static ty_status multiply_terms(determinants *d) {
+  ty_tensor *product, *fits, *each, *logarithm, *whole, *estimate;
+  TY_TRY(ty_along_rows(TY_PROD, d->terms, &product));
   TY_TRY(TY_APPLY(isfinite, &fits, TY_TENSOR(product)));
-  TY_TRY(TY_APPLY_INTO(rescale, product, TY_TENSOR(product), TY_TENSOR(d.exponent), TY_NUMBER(ty_integer(0))));
-  if (ty_is_known_to_be_one(fits)) return finish(&lu->f, product, determinant);
-  TY_TRY(sign_and_logarithm(&d, &sign, &estimate));
-  TY_TRY(TY_APPLY_INTO(exp, estimate, TY_TENSOR(estimate)));
-  TY_TRY(TY_APPLY_INTO(mul, estimate, TY_TENSOR(estimate), TY_TENSOR(sign)));
-  TY_TRY(TY_APPLY_INTO(where, product, TY_TENSOR(fits), TY_TENSOR(product), TY_TENSOR(estimate)));
-  return finish(&lu->f, product, determinant);
+  if (!ty_is_known_to_be_one(fits)) {
+    TY_TRY(TY_APPLY(abs, &each, TY_TENSOR(d->terms)));
+    TY_TRY(TY_APPLY_INTO(log2, each, TY_TENSOR(each)));
+    TY_TRY(ty_along_rows(TY_SUM, each, &logarithm));
+    TY_TRY(TY_APPLY_INTO(where, logarithm, TY_TENSOR(fits), TY_NUMBER(ty_real(0)), TY_TENSOR(logarithm)));
+    TY_TRY(TY_APPLY(floor, &whole, TY_TENSOR(logarithm)));
+    TY_TRY(TY_APPLY_INTO(add, d->exponent, TY_TENSOR(d->exponent), TY_TENSOR(whole)));
+    TY_TRY(TY_APPLY_INTO(sub, logarithm, TY_TENSOR(logarithm), TY_TENSOR(whole)));
+    TY_TRY(TY_APPLY(exp2, &estimate, TY_TENSOR(logarithm)));
+    TY_TRY(TY_APPLY_INTO(sign, each, TY_TENSOR(d->terms)));
+    TY_TRY(ty_along_rows(TY_PROD, each, &d->terms));
+    TY_TRY(TY_APPLY_INTO(mul, estimate, TY_TENSOR(estimate), TY_TENSOR(d->terms)));
+    TY_TRY(TY_APPLY_INTO(where, product, TY_TENSOR(fits), TY_TENSOR(product), TY_TENSOR(estimate)));
+  }
+  d->terms = product;
+  return normalize_terms(d);
+}
+
+/* Gives one term for each matrix, which is NaN if the matrix is not finite. */
+static ty_status find_fractions(ty_scaled_lu *lu, determinants *d) {
+  *d = (determinants){lu->fractions, lu->powers};
+  if (lu->fractions) return TY_OK;
+  TY_TRY(terms_from_pivots(lu, d));
+  TY_TRY(multiply_terms(d));
+  return ty_nan_unless_finite(&lu->f, d->terms, &d->terms);
 }
 
 static ty_status det(ty_job *job) {
   ty_scaled_lu lu;
-  ty_tensor *determinant;
+  ty_tensor *wide, *determinant;
+  determinants d;
   TY_TRY(ty_check_square_matrices(ty_input(job, 0)));
   if (ty_is_compiling()) return defer(job);
   TY_TRY(factor_input(job, &lu));
-  TY_TRY(multiply_terms(&lu, &determinant));
+  TY_TRY(find_fractions(&lu, &d));
+  TY_TRY(TY_APPLY(rescale, &wide, TY_TENSOR(d.terms), TY_TENSOR(d.exponent), TY_NUMBER(ty_integer(0))));
+  ty_set_contiguous_shape(wide, &lu.f.batch);
+  TY_TRY(ty_cast(wide, lu.f.plan.dtype, &determinant));
   return ty_deliver(job, determinant);
 }
 
@@ -145,21 +162,35 @@ ty_status ty_det(const ty_tensor *a, ty_tensor *out, ty_tensor **result) {
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(a)), out}, result);
 }
 
-/* The determinant times the transposed inverse, from one factorization. It refuses what inv does. */
+/* Makes a term NaN where the inverse failed or overflowed. */
+static ty_status mark_failures(const ty_factors *f, const ty_tensor *inverse, ty_tensor *terms) {
+  ty_tensor info = *f->info, *largest, *has_passed, *is_usable;
+  ty_set_contiguous_shape(&info, &terms->shape);
+  TY_TRY(ty_norm(inverse, (int64_t[]){-2, -1}, 2, true, INFINITY, NULL, &largest));
+  TY_TRY(TY_APPLY(isfinite, &is_usable, TY_TENSOR(largest)));
+  TY_TRY(TY_APPLY(eq, &has_passed, TY_TENSOR(&info), TY_NUMBER(ty_integer(0))));
+  TY_TRY(TY_APPLY_INTO(logical_and, is_usable, TY_TENSOR(is_usable), TY_TENSOR(has_passed)));
+  return TY_APPLY_INTO(where, terms, TY_TENSOR(is_usable), TY_TENSOR(terms), TY_NUMBER(ty_real(NAN)));
+}
+
+/* The determinant times the transposed inverse, or NaN where inv would fail. Both come from one factorization, so that
+ * the error of a small pivot cancels. The determinant itself may be out of range. */
 static ty_status cofactors(ty_job *job) {
   const ty_tensor *a = ty_input(job, 0);
-  ty_tensor *identity, *determinant, inverse;
-  ty_scaled_lu lu = {.checks = true, .wants_determinants = true};
+  ty_tensor *identity, inverse;
+  ty_scaled_lu lu = {.checks = true, .is_lenient = true, .wants_determinants = true};
+  determinants d;
   TY_TRY(ty_check_square_matrices(a));
   if (ty_numel(a) == 0) return ty_prepare_result(job, &a->shape, a->dtype);
   if (ty_is_compiling()) return ty_defer(job, &a->shape, a->dtype, 0);
   TY_TRY(ty_identity_for(job, a, &identity));
-  TY_TRY(ty_solve_or_refuse(job, a, &(ty_sides){*identity, false, ty_batch_of(a)}, &lu, &inverse));
-  TY_TRY(multiply_terms(&lu, &determinant));
-  ty_shape each = ty_matrices_shape(lu.f.batch, 1, 1);
-  ty_set_contiguous_shape(determinant, &each);
+  TY_TRY(ty_solve_scaled(job, a, &(ty_sides){*identity, false, ty_batch_of(a)}, &lu, &inverse));
+  TY_TRY(find_fractions(&lu, &d));
+  TY_TRY(mark_failures(&lu.f, &inverse, d.terms));
+  if (lu.blocks) TY_TRY(ty_undo_sign_of_order(d.terms, lu.blocks));
   inverse = ty_transposed(inverse);
-  TY_TRY(TY_APPLY_INTO(mul, &inverse, TY_TENSOR(&inverse), TY_TENSOR(determinant)));
+  TY_TRY(TY_APPLY_INTO(mul, &inverse, TY_TENSOR(&inverse), TY_TENSOR(d.terms)));
+  TY_TRY(TY_APPLY_INTO(rescale, &inverse, TY_TENSOR(&inverse), TY_TENSOR(d.exponent), TY_NUMBER(ty_integer(0))));
   return ty_deliver(job, &inverse);
 }
 

@@ -14,13 +14,7 @@ typedef struct {
   int32_t *distance, *before, *done; /* of the columns, in one search */
 } matching;
 
-static matching laid_out(int n, int32_t *costs, int32_t *room) {
-  return (matching){n, costs, room, room + n, room + 2 * n, room + 3 * n, room + 4 * n, room + 5 * n};
-}
-
-static void unmatch(const matching *m) {
-  for (int i = 0; i < m->n; i++) m->of_rows[i] = m->of_columns[i] = 0, m->row_of[i] = FREE;
-}
+enum { ARRAYS = 6 };
 
 /* Takes the paths through that row into account, and gives the nearest column that is not done, a free one first. */
 static int relax(const matching *m, int row, int via, int32_t so_far) {
@@ -60,15 +54,6 @@ static bool augment(const matching *m, int first) {
   return is_near;
 }
 
-/* A row is shifted only if its path takes a zero. */
-const int32_t *ty_match_nonzeros(int n, int32_t *is_zero, int32_t *room) {
-  matching m = laid_out(n, is_zero, room);
-  unmatch(&m);
-  for (int row = 0; row < n; row++)
-    if (!augment(&m, row) || m.of_rows[row] > 0) return NULL;
-  return m.row_of;
-}
-
 /* The exponents become costs, once the rows and then the columns have been brought to one size. */
 static void find_costs(const matching *m, const int32_t *largest) {
   int32_t *highest = m->distance;
@@ -82,10 +67,12 @@ static void find_costs(const matching *m, const int32_t *largest) {
 /* `largest` has each row's highest exponent, and is lowered by the shifts. Tells whether there were any. */
 static bool match(const matching *m, int32_t *largest) {
   int32_t least = INT32_MAX, most = INT32_MIN, shifts = 0;
-  for (int i = 0; i < m->n; i++) least = (int32_t)ty_min(least, largest[i]), most = (int32_t)ty_max(most, largest[i]);
+  for (int i = 0; i < m->n; i++) {
+    least = (int32_t)ty_min(least, largest[i]), most = (int32_t)ty_max(most, largest[i]);
+    m->of_rows[i] = m->of_columns[i] = 0, m->row_of[i] = FREE;
+  }
   if (most - least <= TY_WIDEST_SPREAD) return false;
   find_costs(m, largest);
-  unmatch(m);
   for (int row = 0; row < m->n; row++)
     if (!augment(m, row)) return false;
   for (int i = 0; i < m->n; i++) largest[i] -= STEP * m->of_rows[i], shifts |= m->of_rows[i];
@@ -99,8 +86,9 @@ ty_status ty_scale_by_matching(const ty_tensor *a, ty_tensor **rows) {
   TY_TRY(TY_APPLY(exponent, &own, TY_TENSOR(a)));
   TY_TRY(ty_to(own, TY_CPU_DEVICE, TY_INT32, false, &exponents));
   TY_TRY(ty_reduce(TY_MAX, exponents, &(int64_t){-1}, 1, true, TY_DEFAULT_DTYPE, NULL, &bounds));
-  TY_TRY(ty_host_scratch(TY_MATCHING_ARRAYS * n * (int64_t)sizeof *room, &room));
-  matching m = laid_out((int)n, (int32_t *)ty_address(exponents), room);
+  TY_TRY(ty_host_scratch(ARRAYS * n * (int64_t)sizeof *room, &room));
+  matching m = {(int)n,      (int32_t *)ty_address(exponents), room, room + n, room + 2 * n, room + 3 * n, room + 4 * n,
+                room + 5 * n};
   bool has_changed = false;
   for (int64_t first = 0; m.costs && first < ty_numel(bounds); first += n, m.costs += n * n)
     has_changed |= match(&m, (int32_t *)ty_address(bounds) + first);

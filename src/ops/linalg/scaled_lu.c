@@ -1,5 +1,6 @@
 #include "ops/linalg/scaled_lu.h"
 
+#include "ops/linalg/blocks.h"
 #include "ops/linalg/condition.h"
 #include "ops/linalg/matching.h"
 #include "ops/linalg/residuals.h"
@@ -222,7 +223,7 @@ static ty_status factor(const ty_job *job, const ty_tensor *a, const ty_tensor *
   if (may_be_graded(lu)) TY_TRY(find_spread(&first_rows, TY_WIDEST_SPREAD, is_graded));
   if (*is_graded) TY_TRY(ty_scale_by_matching(a, &rows));
   if (!rows) return TY_OK;
-  *lu = (ty_scaled_lu){lu->checks, lu->wants_determinants, .rows = rows};
+  *lu = (ty_scaled_lu){lu->checks, lu->is_lenient, lu->wants_determinants, .rows = rows};
   return attempt(job, a, b, x, lu);
 }
 
@@ -231,15 +232,45 @@ ty_status ty_factor_scaled(const ty_job *job, const ty_tensor *a, ty_scaled_lu *
   return factor(job, a, NULL, NULL, lu, &is_graded);
 }
 
-ty_status ty_solve_or_refuse(const ty_job *job, const ty_tensor *a, const ty_sides *sides, ty_scaled_lu *lu,
-                             ty_tensor *solution) {
+static ty_status solve_in_order(const ty_job *job, const ty_tensor *a, const ty_sides *sides, ty_scaled_lu *lu,
+                                ty_tensor *solution) {
   ty_unknowns x;
   ty_tensor *is_graded, *marked = &x.b;
   TY_TRY(ty_make_unknowns(job, a, sides, &x));
   TY_TRY(factor(job, a, &sides->b, &x, lu, &is_graded));
-  TY_TRY(lu->info ? ty_check_info(&lu->f, lu->info) : ty_check_factors(&lu->f));
+  if (!lu->is_lenient) TY_TRY(lu->info ? ty_check_info(&lu->f, lu->info) : ty_check_factors(&lu->f));
   if (is_graded && ty_numel(&x.b) > 0) TY_TRY(improve(lu, a, sides, &x, is_graded));
   if (!lu->exponents) TY_TRY(ty_nan_unless_finite(&lu->f, &x.b, &marked));
   *solution = *marked;
+  return TY_OK;
+}
+
+/* Zeros let a solution be far larger than its right-hand side and yet right. Its products with the scaled matrix may
+ * then overflow, so those elements are found again from a smaller side. */
+static ty_status mend_overflows(const ty_job *job, const ty_tensor *a, ty_sides sides, ty_tensor *solution) {
+  ty_scaled_lu lu = {.is_lenient = true};
+  ty_scalar is_whole, room = ty_real((double)(1ULL << ty_target_exponent(a->dtype)));
+  ty_tensor *is_finite, *smaller, again;
+  TY_TRY(TY_APPLY(isfinite, &is_finite, TY_TENSOR(solution)));
+  TY_TRY(ty_reduce_to_scalar(TY_ALL, is_finite, &is_whole));
+  if (is_whole.integer) return TY_OK;
+  TY_TRY(TY_APPLY(div, &smaller, TY_TENSOR(&sides.b), TY_NUMBER(room)));
+  sides.b = *smaller;
+  TY_TRY(solve_in_order(job, a, &sides, &lu, &again));
+  TY_TRY(TY_APPLY_INTO(mul, &again, TY_TENSOR(&again), TY_NUMBER(room)));
+  return TY_APPLY_INTO(where, solution, TY_TENSOR(is_finite), TY_TENSOR(solution), TY_TENSOR(&again));
+}
+
+ty_status ty_solve_scaled(const ty_job *job, const ty_tensor *a, const ty_sides *sides, ty_scaled_lu *lu,
+                          ty_tensor *solution) {
+  ty_tensor *blocks, *ordered, *unknowns;
+  TY_TRY(ty_find_blocks(job, a, &blocks));
+  if (!blocks) return solve_in_order(job, a, sides, lu, solution);
+  TY_TRY(ty_order_columns(a, blocks, &ordered));
+  TY_TRY(solve_in_order(job, ordered, sides, lu, solution));
+  TY_TRY(mend_overflows(job, ordered, *sides, solution));
+  TY_TRY(ty_restore_unknowns(solution, blocks, &unknowns));
+  *solution = *unknowns;
+  lu->blocks = blocks;
   return TY_OK;
 }

@@ -26,7 +26,7 @@ static ty_status solve(ty_job *job) {
     shape.ndim -= sides.is_vectors;
     return ty_defer(job, &shape, a.dtype, sizeof(solving));
   }
-  TY_TRY(ty_solve_or_refuse(job, &a, &sides, &lu, &x));
+  TY_TRY(ty_solve_scaled(job, &a, &sides, &lu, &x));
   if (!left) x = ty_transposed(x);
   if (sides.is_vectors) ty_remove_axis(&x, ty_ndim(&x) - 1);
   return ty_deliver(job, &x);
@@ -54,7 +54,7 @@ static ty_status inv(ty_job *job) {
   if (ty_numel(a) == 0) return ty_prepare_result(job, &a->shape, a->dtype);
   if (ty_is_compiling()) return ty_defer(job, &a->shape, a->dtype, sizeof(solving));
   TY_TRY(ty_identity_for(job, a, &identity));
-  TY_TRY(ty_solve_or_refuse(job, a, &(ty_sides){*identity, false, ty_batch_of(a)}, &lu, &inverse));
+  TY_TRY(ty_solve_scaled(job, a, &(ty_sides){*identity, false, ty_batch_of(a)}, &lu, &inverse));
   return ty_deliver(job, &inverse);
 }
 

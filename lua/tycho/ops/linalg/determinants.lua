@@ -1,4 +1,5 @@
 -- Determinants, whose gradients are cofactors.
+local algebra = require "tycho.ops.linalg.algebra"
 local checks = require "tycho.checks"
 local core = require "tycho.core"
 local op = require "tycho.ops.declare" ()
@@ -29,13 +30,21 @@ local function cofactors_by_svd(a)
 end
 
 op "internal.cofactors" {
-  "Gives the determinant times the transposed inverse; a singular matrix is an error.",
-  parameters = "a: Tensor", c = "ty_cofactors", derivative = "none",
+  "Gives the determinant times the transposed inverse, or NaN for a matrix that has no inverse.",
+  parameters = "a: Tensor", c = "ty_cofactors",
+  derivative = {a = function(g, a, result)
+    local inverse = transposed(linalg.inv(a))
+    return for_each_matrix((g * result):sum{-2, -1}, inverse) - algebra.chain(result, transposed(g), inverse)
+  end},
 }
 
-local function cofactors_if_invertible(a)
-  local is_invertible, cofactors = pcall(core.internal.cofactors, a)
-  return is_invertible and cofactors
+-- The SVD is accurate only beside the largest singular value, so it is the last resort. A recording cannot see if any
+-- matrix needs it.
+local function cofactors(a)
+  local by_inverse = core.internal.cofactors(a)
+  local has_failed = by_inverse:isnan()
+  if not core.internal.is_recording() and not has_failed:any() then return by_inverse end
+  return has_failed:where(cofactors_by_svd(a), by_inverse)
 end
 
 -- With more singular values of 0 than this, the cofactors and their derivatives of all usual orders are 0.
@@ -44,8 +53,7 @@ local MOST_SHIFTS = 8
 -- The SVD has no derivative where singular values repeat. But cofactors are affine along a change of rank one, so they
 -- are the mean of those on either side, where the rank is higher.
 local function cofactors_by_shifts(a, shifts_left)
-  local is_invertible, inverse = pcall(linalg.inv, a)
-  if is_invertible then return for_each_matrix(linalg.det(a), transposed(inverse)) end
+  if pcall(linalg.inv, a) then return core.internal.cofactors(a) end
   if a:dim() > 2 then
     local each = a:unbind(1)
     for i, matrices in ipairs(each) do each[i] = cofactors_by_shifts(matrices, shifts_left) end
@@ -61,12 +69,10 @@ op "linalg.det" {
   "Gives the determinant.",
   autocast = "float32",
   parameters = "a: Tensor", out = true, c = "ty_det",
-  -- In float64, as a determinant may be out of range where its cofactors are not. A recording cannot see whether a
-  -- matrix is invertible.
+  -- In float64, as an inverse may be out of range, or singular to within rounding, where the cofactors are not.
   derivative = {a = function(g, a, nested)
     a = a:to("float64")
-    if nested then return for_each_matrix(g, cofactors_by_shifts(a, MOST_SHIFTS)) end
-    return for_each_matrix(g, not core.internal.is_recording() and cofactors_if_invertible(a) or cofactors_by_svd(a))
+    return for_each_matrix(g, nested and cofactors_by_shifts(a, MOST_SHIFTS) or cofactors(a))
   end},
   samples = {{"ty.linalg.det(invertible(a))", {2, 3, 3}}},
 }
