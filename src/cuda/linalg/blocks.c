@@ -5,7 +5,7 @@
 
 /* One of the host's threads is far faster than one of the GPU's, which wins only by their number. */
 bool gpu_supports_blocks(int device, const ty_blocks_plan *plan) {
-  enum { SMALL_ORDER = 8, LARGE_BATCH = 256 };
+  enum { SMALL_ORDER = 8, LARGE_BATCH = 1024 };
   (void)device;
   return plan->n <= SMALL_ORDER || plan->batches >= LARGE_BATCH;
 }

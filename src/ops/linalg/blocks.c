@@ -15,15 +15,28 @@ static ty_status search(ty_job *job) {
   return job->backend->blocks(job->queue, &plan);
 }
 
+/* Gives NULL unless some matrix has n - 1 zeros, as it takes that many to split one into blocks. */
+static ty_status find_nonzeros(const ty_tensor *a, ty_tensor **is_nonzero) {
+  int64_t n = ty_rows_of(a);
+  ty_scalar is_dense = ty_truth(true), fewest;
+  ty_tensor *truths, *counts;
+  *is_nonzero = NULL;
+  if (n > 1 && ty_numel(a) > 0) TY_TRY(ty_reduce_to_scalar(TY_ALL, a, &is_dense));
+  if (is_dense.integer) return TY_OK;
+  TY_TRY(ty_cast(a, TY_BOOL, &truths));
+  TY_TRY(ty_reduce(TY_SUM, truths, (int64_t[]){-2, -1}, 2, false, TY_INT64, NULL, &counts));
+  TY_TRY(ty_reduce_to_scalar(TY_MIN, counts, &fewest));
+  if (n * n - fewest.integer >= n - 1) *is_nonzero = truths;
+  return TY_OK;
+}
+
 ty_status ty_find_blocks(const ty_job *job, const ty_tensor *a, ty_tensor **blocks) {
   static const ty_op op = {"blocks", search};
-  ty_scalar is_dense = ty_truth(true);
+  ty_blocks_plan plan = plan_for(a);
   ty_tensor *is_nonzero, *found;
   *blocks = NULL;
-  if (ty_numel(a) > 0) TY_TRY(ty_reduce_to_scalar(TY_ALL, a, &is_dense));
-  if (is_dense.integer) return TY_OK;
-  ty_blocks_plan plan = plan_for(a);
-  TY_TRY(ty_cast(a, TY_BOOL, &is_nonzero));
+  TY_TRY(find_nonzeros(a, &is_nonzero));
+  if (!is_nonzero) return TY_OK;
   if (!TY_SUPPORTS(job, blocks, &plan)) TY_TRY(ty_to(is_nonzero, TY_CPU_DEVICE, TY_BOOL, false, &is_nonzero));
   TY_TRY(ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(is_nonzero))}, &found));
   return ty_to(found, job->device, TY_INT32, false, blocks);

@@ -4,7 +4,7 @@
 
 #include "ops/linalg/factor.h"
 
-/* Gives what plans/linalg/blocks.h describes, or NULL if no element is 0. This waits for the GPU. */
+/* Gives what plans/linalg/blocks.h describes, or NULL if the zeros are too few to matter. This waits for the GPU. */
 ty_status ty_find_blocks(const ty_job *job, const ty_tensor *a, ty_tensor **blocks);
 
 /* With the columns in this order, each one's pivot can only be in its own block. */
