@@ -156,17 +156,38 @@ devices.each("the gradient of det", function(device)
       ty.assert_close(ty.hessian(linalg.det)(a * size), ty.hessian(linalg.det)(a))
     end
   end)
+
+  it("keeps a cofactor whose element of the inverse underflows", function()
+    local on = {dtype = "float64", device = device}
+    local batch = ty.tensor({{{1e200, 0}, {3, 1e200}}, {{1e200, 5}, {3, 1e200}}, {{1, 0}, {3, 2}}}, on)
+    local want = ty.tensor({{{1e200, -3}, {0, 1e200}}, {{1e200, -3}, {-5, 1e200}}, {{2, -3}, {0, 1}}}, on)
+    ty.assert_close(ty.grad(sum_of_determinants)(batch), want)
+    ty.assert_close(ty.compile(ty.grad(sum_of_determinants))(batch), want)
+    local bidiagonal = ty.eye(110, on) * 1000 + ty.ones({109}, on):diag(-1)
+    ty.assert_close(ty.grad(linalg.det)(bidiagonal)[1]:narrow(1, 108, 3), ty.tensor({-1e6, 1e3, -1}, on))
+  end)
 end)
 
 devices.each("a triangle with tiny elements in place of its zeros", function(device)
+  it("has the digits of its determinant in float32", function()
+    local full = ty.randn({20, 30, 30}, {generator = ty.generator(1)})
+    local a = (full:tril() + full:triu(1) * 1e-30):to(device)
+    local want = full:diagonal(0, 2, 3):to("float64"):prod(2)
+    ty.assert_close(linalg.det(a):cpu():to("float64"), want, {rtol = 1e-3, atol = 0})
+  end)
+
   it("has its inverse refused where elimination leaves no digit of it", function()
     local generator = ty.generator(1)
-    for _ = 1, 40 do
-      local full = ty.randn({40, 40}, {generator = generator})
-      local a = full:tril() + full:triu(1) * 1e-30
+    for _ = 1, 400 do
+      local full = ty.randn({60, 60}, {generator = generator})
+      local a = full:tril() + full:triu(1) * 1e-37
       local is_given, inverse = pcall(linalg.inv, a:to(device))
-      local want = inverse_of_lower(full:tril())
-      assert.is_true(not is_given or (inverse:cpu() - want):norm():item() < want:norm():item() / 4)
+      if is_given then
+        local want = inverse_of_lower(full:tril())
+        assert.is_true((inverse:cpu() - want):norm():item() < want:norm():item() / 4)
+      else
+        assert.is_truthy(inverse:find("singular") or inverse:find("loses the digits"))
+      end
     end
   end)
 end)

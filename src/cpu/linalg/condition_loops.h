@@ -27,8 +27,10 @@ FORMULA void find_probes(const ty_factor_plan *p, ty_lu_routine *lu, const probi
   T lengths[IN_VECTOR] = {0};
   for (int i = 0; i < n; i++) {
     T given = (T)ty_probe_element(i) * small;
-    EACH_SYSTEM(lane) w->x[i * lanes + lane] = w->residual[i * lanes + lane] = given;
+    EACH_SYSTEM(lane) w->y[i * lanes + lane] = given;
   }
+  solve_again(*p, lu, true, w->y);
+  DOWN_A_COLUMN(n, w->x[at] = w->residual[at] = copysign(small, w->y[at]));
   solve_again(*p, lu, false, w->x);
   for (int64_t i = 0; i < n; i++) EACH_SYSTEM(lane) lengths[lane] += fabs(w->x[i * lanes + lane]);
   DOWN_A_COLUMN(n, w->x[at] /= lengths[lane]; w->residual[at] /= -lengths[lane];
@@ -45,19 +47,22 @@ FORMULA void multiply_probe(const probing *w, int64_t n, int lanes) {
 
 /* A matrix that has already failed keeps its code. */
 FORMULA void mark_doubtful(const ty_factor_plan *p, ty_lu_routine *lu, const probing *w, int lanes) {
-  T error[IN_VECTOR] = {0}, condition[IN_VECTOR] = {0}, miss[IN_VECTOR] = {0}, size[IN_VECTOR] = {0};
+  T error[IN_VECTOR] = {0}, squares[IN_VECTOR] = {0};
+  T condition[IN_VECTOR] = {0}, miss[IN_VECTOR] = {0}, size[IN_VECTOR] = {0};
   T epsilon = (T)ty_dtypes[p->dtype].epsilon;
   find_probes(p, lu, w, lanes);
   multiply_probe(w, p->n, lanes);
   for (int64_t at = 0; at < (int64_t)p->n * lanes; at += lanes) {
     EACH_SYSTEM(lane) {
       T y = w->y[at + lane], residual = w->residual[at + lane], sizes = w->sizes[at + lane];
-      error[lane] += y * residual, condition[lane] += fabs(y * sizes);
+      T term = y * residual;
+      error[lane] += term, squares[lane] += term * term, condition[lane] += fabs(y * sizes);
       miss[lane] = higher(miss[lane], fabs(residual)), size[lane] = higher(size[lane], sizes);
     }
   }
   for (int64_t lane = 0; lane < p->batches; lane++) {
-    bool has_digits = TY_ERROR_WEIGHT * fabs(error[lane]) + epsilon * condition[lane] < (T)(TY_PROBE_SIZE / 2);
+    T shown = fabs(error[lane]) + sqrt(squares[lane]);
+    bool has_digits = TY_ERROR_WEIGHT * shown + epsilon * condition[lane] < (T)(TY_PROBE_SIZE / 2);
     bool is_stable = miss[lane] < sqrt(epsilon) * size[lane];
     if (p->info[lane] == 0) p->info[lane] = !has_digits ? TY_ILL_CONDITIONED : !is_stable ? TY_UNSTABLE : 0;
   }

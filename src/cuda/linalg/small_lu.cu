@@ -141,6 +141,12 @@ FORMULA void solve(const linear_system &s, column &x) {
   substitute<false, false>(s, x);
 }
 
+/* Here it is the solution that has that order. */
+FORMULA void solve_transposed(const linear_system &s, column &y) {
+  substitute<true, true>(s, y);
+  substitute<false, true>(s, y);
+}
+
 FORMULA void solve_for_sides(const linear_system &s, T *b, int count, int highest_allowed) {
   FOR_OWN_COLUMNS(count) {
     T *side = b + j * s.n;
@@ -159,14 +165,15 @@ FORMULA void solve_for_sides(const linear_system &s, T *b, int count, int highes
 FORMULA int verdict_on(const linear_system &s, T epsilon) {
   const T small = (T)TY_PROBE_SIZE;
   column x, y, residual, sizes = {};
-  T length = 0, error = 0, condition = 0, miss = 0, size = 0;
-  FOR_OWN_ROWS residual.at[i] = x.at[i] = row < s.n ? (T)ty_probe_element(s.order[row]) * small : 0;
+  T length = 0, error = 0, squares = 0, condition = 0, miss = 0, size = 0;
+  FOR_OWN_ROWS y.at[i] = row < s.n ? (T)ty_probe_element(row) * small : 0;
+  solve_transposed(s, y);
+  FOR_OWN_ROWS residual.at[i] = x.at[i] = row < s.n ? copysign(small, y.at[i]) : 0;
   solve(s, x);
   FOR_OWN_ROWS length += fabs(x.at[i]);
   length = across_warp(length, adding());
   FOR_OWN_ROWS x.at[i] /= length, residual.at[i] /= -length, y.at[i] = x.at[i] == 0 ? 0 : copysign(small, x.at[i]);
-  substitute<true, true>(s, y);
-  substitute<false, true>(s, y);
+  solve_transposed(s, y);
 
   UNROLLED for (int held = 0; held < STEPS; held++) {
     _Pragma("unroll 4") for (int j = held * GPU_WARP; j < min(s.n, (held + 1) * GPU_WARP); j++) {
@@ -179,10 +186,11 @@ FORMULA int verdict_on(const linear_system &s, T epsilon) {
     }
   }
   FOR_OWN_ROWS {
-    error += y.at[i] * residual.at[i], condition += fabs(y.at[i] * sizes.at[i]);
+    T term = y.at[i] * residual.at[i];
+    error += term, squares += term * term, condition += fabs(y.at[i] * sizes.at[i]);
     miss = fmax(miss, fabs(residual.at[i])), size = fmax(size, sizes.at[i]);
   }
-  error = TY_ERROR_WEIGHT * fabs(across_warp(error, adding()));
+  error = TY_ERROR_WEIGHT * (fabs(across_warp(error, adding())) + sqrt(across_warp(squares, adding())));
   bool has_digits = error + epsilon * across_warp(condition, adding()) < small / 2;
   bool is_stable = across_warp(miss, maximum()) < sqrt(epsilon) * across_warp(size, maximum());
   return !has_digits ? TY_ILL_CONDITIONED : !is_stable ? TY_UNSTABLE : 0;

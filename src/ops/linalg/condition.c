@@ -1,9 +1,11 @@
 /* Rounding seldom leaves a singular matrix a pivot of exactly 0, so this estimates Skeel's condition number, which
  * counts each element's error relative to that element, and so does not grow with bad scaling.
  *
- * A solution x for an arbitrary right-hand side points where the matrix is nearest to singular, and the solution y of
- * the transposed system for the signs of x does so on the left. With x of 1-norm 1, the estimate is |y|' |a| |x|, and
- * y' times the residual is the error that elimination has left in x. A matrix is refused if the two leave x no digit.
+ * Three solutions take turns between the system and its transpose, each for the signs of the one before, and the first
+ * for an arbitrary side. The second, x, points where the matrix is nearest to singular, and the third, y, does so on
+ * the left. With x of 1-norm 1, the estimate is |y|' |a| |x|, and y' times the residual is the error that elimination
+ * has left in x. Its terms may cancel by chance, so their length counts too. A matrix is refused if that leaves x no
+ * digit.
  */
 #include "ops/linalg/condition.h"
 
@@ -56,12 +58,14 @@ static ty_status find_backward_error(const ty_tensor *residual, const ty_tensor 
 
 static ty_status find_forward_error(const ty_tensor *y, const ty_tensor *residual, const ty_tensor *sizes,
                                     double epsilon, ty_tensor **error) {
-  ty_tensor *terms, *condition;
+  ty_tensor *terms, *condition, *length;
   TY_TRY(TY_APPLY(mul, &terms, TY_TENSOR(y), TY_TENSOR(sizes)));
   TY_TRY(norm_of_column(terms, 1, &condition));
   TY_TRY(TY_APPLY_INTO(mul, terms, TY_TENSOR(y), TY_TENSOR(residual)));
   TY_TRY(ty_reduce(TY_SUM, terms, &(int64_t){-2}, 1, true, TY_DEFAULT_DTYPE, NULL, error));
   TY_TRY(TY_APPLY_INTO(abs, *error, TY_TENSOR(*error)));
+  TY_TRY(norm_of_column(terms, 2, &length));
+  TY_TRY(TY_APPLY_INTO(add, *error, TY_TENSOR(*error), TY_TENSOR(length)));
   TY_TRY(TY_APPLY_INTO(mul, *error, TY_TENSOR(*error), TY_NUMBER(ty_real(TY_ERROR_WEIGHT))));
   return TY_APPLY_INTO(add_scaled, *error, TY_TENSOR(*error), TY_TENSOR(condition), TY_NUMBER(ty_real(epsilon)));
 }
@@ -71,6 +75,8 @@ ty_status ty_mark_doubtful_factors(ty_factors *f, const ty_tensor *a) {
   double epsilon = ty_dtypes[a->dtype].epsilon;
   ty_tensor x, y, *given, *b, *length, *signs, *magnitudes, *sizes, *residual, *error;
   TY_TRY(make_probe(f, &given));
+  TY_TRY(solve_again(f, given, true, &y));
+  TY_TRY(TY_APPLY(sign, &given, TY_TENSOR(&y)));
   TY_TRY(solve_again(f, given, false, &x));
   TY_TRY(norm_of_column(&x, 1, &length));
   TY_TRY(TY_APPLY_INTO(div, &x, TY_TENSOR(&x), TY_TENSOR(length)));

@@ -1,13 +1,9 @@
-/* det and slogdet, from the LU factors and in float64. */
+/* det and slogdet, from LU factors in float64. */
+#include "ops/linalg/determinant.h"
+
 #include "ops/linalg/blocks.h"
-#include "ops/linalg/scaled_lu.h"
 
 #include <math.h>
-
-/* Each matrix's determinant is the product of its row of `terms`, times 2 to its `exponent`. */
-typedef struct {
-  ty_tensor *terms, *exponent;
-} determinants;
 
 /* Where a pivot has overflowed, what follows from it may be finite but wrong, so that matrix counts as not finite,
  * unless it was found singular. */
@@ -28,7 +24,7 @@ static ty_status find_exponent(const ty_scaled_lu *lu, ty_tensor **exponent) {
 
 /* Moves each term's power of two into the exponent, so that neither the product nor a sum of logarithms has to undo the
  * scaling. */
-static ty_status normalize_terms(determinants *d) {
+static ty_status normalize_terms(ty_determinants *d) {
   ty_tensor *own, *total;
   TY_TRY(TY_APPLY(exponent, &own, TY_TENSOR(d->terms)));
   TY_TRY(ty_along_rows(TY_SUM, own, &total));
@@ -37,13 +33,14 @@ static ty_status normalize_terms(determinants *d) {
   return TY_APPLY_INTO(rescale, d->terms, TY_TENSOR(d->terms), TY_TENSOR(own), TY_NUMBER(ty_integer(0)));
 }
 
+/* No matrix is refused, so one that is singular to within float32's rounding must still get its digits. */
 static ty_status factor_input(const ty_job *job, ty_scaled_lu *lu) {
-  const ty_tensor *a = ty_input(job, 0);
-  ty_tensor *blocks, *ordered = NULL;
+  ty_tensor *blocks, *a;
   *lu = (ty_scaled_lu){.wants_determinants = true};
-  TY_TRY(ty_find_blocks(job, a, &blocks));
-  if (blocks) TY_TRY(ty_keep_blocks(a, blocks, &ordered));
-  return ty_factor_scaled(job, ordered ? ordered : a, lu);
+  TY_TRY(ty_find_blocks(job, ty_input(job, 0), &blocks));
+  TY_TRY(ty_cast(ty_input(job, 0), TY_FLOAT64, &a));
+  if (blocks) TY_TRY(ty_keep_blocks(a, blocks, &a));
+  return ty_factor_scaled(job, a, lu);
 }
 
 static ty_status defer(ty_job *job) {
@@ -51,7 +48,7 @@ static ty_status defer(ty_job *job) {
   return ty_defer(job, &batch, ty_input(job, 0)->dtype, 0);
 }
 
-static ty_status terms_from_pivots(ty_scaled_lu *lu, determinants *d) {
+static ty_status terms_from_pivots(ty_scaled_lu *lu, ty_determinants *d) {
   ty_tensor *diagonals, *negated, *rows, *unswapped, *singular;
   ty_factors *f = &lu->f;
   TY_TRY(find_exponent(lu, &d->exponent));
@@ -69,13 +66,13 @@ static ty_status terms_from_pivots(ty_scaled_lu *lu, determinants *d) {
 }
 
 /* A backend that has scaled the matrices has also multiplied their pivots. */
-static ty_status find_terms(ty_scaled_lu *lu, determinants *d) {
+static ty_status find_terms(ty_scaled_lu *lu, ty_determinants *d) {
   if (!lu->fractions) return terms_from_pivots(lu, d);
-  *d = (determinants){lu->fractions, lu->powers};
+  *d = (ty_determinants){lu->fractions, lu->powers};
   return TY_APPLY(isfinite, &lu->f.finite, TY_TENSOR(d->terms));
 }
 
-static ty_status sign_and_logarithm(const determinants *d, ty_tensor **sign, ty_tensor **logarithm) {
+static ty_status sign_and_logarithm(const ty_determinants *d, ty_tensor **sign, ty_tensor **logarithm) {
   ty_tensor *each;
   TY_TRY(TY_APPLY(sign, &each, TY_TENSOR(d->terms)));
   TY_TRY(ty_along_rows(TY_PROD, each, sign));
@@ -90,13 +87,13 @@ static ty_status finish(const ty_factors *f, const ty_tensor *computed, ty_tenso
   ty_tensor *marked;
   TY_TRY(ty_nan_unless_finite(f, computed, &marked));
   ty_set_contiguous_shape(marked, &f->batch);
-  return ty_cast(marked, f->plan.dtype, result);
+  return ty_cast(marked, ty_input(f->job, 0)->dtype, result);
 }
 
 static ty_status slogdet(ty_job *job) {
   ty_scaled_lu lu;
   ty_tensor *sign, *logarithm;
-  determinants d;
+  ty_determinants d;
   TY_TRY(ty_check_square_matrices(ty_input(job, 0)));
   if (ty_is_compiling()) return defer(job);
   TY_TRY(factor_input(job, &lu));
@@ -112,7 +109,7 @@ ty_status ty_slogdet(const ty_tensor *a, ty_tensor **sign, ty_tensor **logarithm
 }
 
 /* Leaves one term. The product is the more precise, but that of over a thousand terms between 1 and 2 may overflow. */
-static ty_status multiply_terms(determinants *d) {
+static ty_status multiply_terms(ty_determinants *d) {
   ty_tensor *product, *fits, *each, *logarithm, *whole, *estimate;
   TY_TRY(ty_along_rows(TY_PROD, d->terms, &product));
   TY_TRY(TY_APPLY(isfinite, &fits, TY_TENSOR(product)));
@@ -134,9 +131,8 @@ static ty_status multiply_terms(determinants *d) {
   return normalize_terms(d);
 }
 
-/* Gives one term for each matrix, which is NaN if the matrix is not finite. */
-static ty_status find_fractions(ty_scaled_lu *lu, determinants *d) {
-  *d = (determinants){lu->fractions, lu->powers};
+ty_status ty_find_determinants(ty_scaled_lu *lu, ty_determinants *d) {
+  *d = (ty_determinants){lu->fractions, lu->powers};
   if (lu->fractions) return TY_OK;
   TY_TRY(terms_from_pivots(lu, d));
   TY_TRY(multiply_terms(d));
@@ -146,55 +142,18 @@ static ty_status find_fractions(ty_scaled_lu *lu, determinants *d) {
 static ty_status det(ty_job *job) {
   ty_scaled_lu lu;
   ty_tensor *wide, *determinant;
-  determinants d;
+  ty_determinants d;
   TY_TRY(ty_check_square_matrices(ty_input(job, 0)));
   if (ty_is_compiling()) return defer(job);
   TY_TRY(factor_input(job, &lu));
-  TY_TRY(find_fractions(&lu, &d));
+  TY_TRY(ty_find_determinants(&lu, &d));
   TY_TRY(TY_APPLY(rescale, &wide, TY_TENSOR(d.terms), TY_TENSOR(d.exponent), TY_NUMBER(ty_integer(0))));
   ty_set_contiguous_shape(wide, &lu.f.batch);
-  TY_TRY(ty_cast(wide, lu.f.plan.dtype, &determinant));
+  TY_TRY(ty_cast(wide, ty_input(job, 0)->dtype, &determinant));
   return ty_deliver(job, determinant);
 }
 
 ty_status ty_det(const ty_tensor *a, ty_tensor *out, ty_tensor **result) {
   static const ty_op op = {"det", det};
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(a)), out}, result);
-}
-
-/* Makes a term NaN where the inverse failed or overflowed. */
-static ty_status mark_failures(const ty_factors *f, const ty_tensor *inverse, ty_tensor *terms) {
-  ty_tensor info = *f->info, *largest, *has_passed, *is_usable;
-  ty_set_contiguous_shape(&info, &terms->shape);
-  TY_TRY(ty_norm(inverse, (int64_t[]){-2, -1}, 2, true, INFINITY, NULL, &largest));
-  TY_TRY(TY_APPLY(isfinite, &is_usable, TY_TENSOR(largest)));
-  TY_TRY(TY_APPLY(eq, &has_passed, TY_TENSOR(&info), TY_NUMBER(ty_integer(0))));
-  TY_TRY(TY_APPLY_INTO(logical_and, is_usable, TY_TENSOR(is_usable), TY_TENSOR(has_passed)));
-  return TY_APPLY_INTO(where, terms, TY_TENSOR(is_usable), TY_TENSOR(terms), TY_NUMBER(ty_real(NAN)));
-}
-
-/* The determinant times the transposed inverse, or NaN where inv would fail. Both come from one factorization, so that
- * the error of a small pivot cancels. The determinant itself may be out of range. */
-static ty_status cofactors(ty_job *job) {
-  const ty_tensor *a = ty_input(job, 0);
-  ty_tensor *identity, inverse;
-  ty_scaled_lu lu = {.checks = true, .is_lenient = true, .wants_determinants = true};
-  determinants d;
-  TY_TRY(ty_check_square_matrices(a));
-  if (ty_numel(a) == 0) return ty_prepare_result(job, &a->shape, a->dtype);
-  if (ty_is_compiling()) return ty_defer(job, &a->shape, a->dtype, 0);
-  TY_TRY(ty_identity_for(job, a, &identity));
-  TY_TRY(ty_solve_scaled(job, a, &(ty_sides){*identity, false, ty_batch_of(a)}, &lu, &inverse));
-  TY_TRY(find_fractions(&lu, &d));
-  TY_TRY(mark_failures(&lu.f, &inverse, d.terms));
-  if (lu.blocks) TY_TRY(ty_undo_sign_of_order(d.terms, lu.blocks));
-  inverse = ty_transposed(inverse);
-  TY_TRY(TY_APPLY_INTO(mul, &inverse, TY_TENSOR(&inverse), TY_TENSOR(d.terms)));
-  TY_TRY(TY_APPLY_INTO(rescale, &inverse, TY_TENSOR(&inverse), TY_TENSOR(d.exponent), TY_NUMBER(ty_integer(0))));
-  return ty_deliver(job, &inverse);
-}
-
-ty_status ty_cofactors(const ty_tensor *a, ty_tensor **result) {
-  static const ty_op op = {"cofactors", cofactors};
-  return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(a))}, result);
 }

@@ -22,9 +22,8 @@ enum { TY_NOT_FINITE = -1, TY_ILL_CONDITIONED = -2, TY_UNSTABLE = -3 };
 /* A probe is multiplied by this, so that substitution past a tiny pivot does not overflow. */
 #define TY_PROBE_SIZE 0x1p-40
 
-/* The error that a probe shows counts this many times. It is only of first order, and near a half the rest takes over.
- */
-#define TY_ERROR_WEIGHT 8
+/* The error that a probe shows counts this many times, as it is only the first term of a series. */
+#define TY_ERROR_WEIGHT 4
 
 /* No null vector with a pattern is orthogonal to these. The row counts from 0. */
 FORMULA double ty_probe_element(int row) { return sin((row + 1.0) * (row + 1.0)); }
