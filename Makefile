@@ -102,7 +102,7 @@ $(BUILD)/obj/binding/embedded.o: CPPFLAGS += $(LIST_OF_LUA_FILES)
 $(BUILD)/obj/binding/embedded.o: $(LUA_FILES) $(DECLARED_ANNOTATIONS) $(sort $(dir $(LUA_FILES)))
 
 $(BINDING): $(filter-out $(MODULE_ENTRY),$(MODULE_OBJECTS)) $(ENGINE)
-	$(LINK_SHARED) -Wl,-soname,$(@F) $^ -lm -o $@
+	$(LINK_SHARED) -Wl,-soname,$(@F) $^ -ljansson -lm -o $@
 
 $(MODULE): $(MODULE_ENTRY) $(BINDING) $(ENGINE)
 	$(LINK_SHARED) $^ -o $@

@@ -8,6 +8,7 @@ void need_permission(call *c, unsigned permission) {
   refuse(c, "the host does not allow %s",
          permission == TY_LUA_FILES     ? "file access"
          : permission == TY_LUA_KERNELS ? "custom kernels"
+         : permission == TY_LUA_NETWORK ? "network access"
                                         : "changing what the whole process shares");
 }
 

@@ -16,7 +16,7 @@ static const struct {
     {"internal", layout_functions},      {"internal", journal_functions},   {"internal", optim_functions},
     {"internal", compiling_functions},   {"internal", signature_functions}, {"internal", tracing_functions},
     {"internal", fingerprint_functions}, {"internal", table_functions},     {"internal", tree_functions},
-    {"functions", autocast_functions},   {"internal", role_functions},
+    {"functions", autocast_functions},   {"internal", role_functions},      {"internal", json_functions},
 };
 
 static const struct {

@@ -15,6 +15,7 @@ TY_BEGIN_PUBLIC
 #define TY_LUA_FILES 1U    /* load and save */
 #define TY_LUA_KERNELS 2U  /* run its own CUDA C, which can reach all memory of the GPU */
 #define TY_LUA_SETTINGS 4U /* change the whole process: threads, TF32, the current GPU, the default arenas' limits */
+#define TY_LUA_NETWORK 8U  /* with TY_LUA_FILES, download into Hugging Face's cache, with the user's token */
 #define TY_LUA_EVERYTHING (~0U)
 
 /* Pushes the module, which `require "tycho"` then gives too. It reads no file, sets no global, and needs none of Lua's

@@ -12,10 +12,13 @@ ty_status ty_check_json_size(uint64_t size, const char *what) {
   return TY_BAD_FILE("the %s has %" PRIu64 " bytes, and the limit is %d", what, size, LARGEST_JSON);
 }
 
+int ty_byte_order_mark(const char *text, int64_t size) {
+  return size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+}
+
 static ty_status parse_json(const char *text, int64_t size, const char *what, json_t **object) {
-  static const char BYTE_ORDER_MARK[] = "\xef\xbb\xbf";
   json_error_t error;
-  int skip = size >= 3 && memcmp(text, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0;
+  int skip = ty_byte_order_mark(text, size);
   *object = json_loadb(text + skip, (size_t)(size - skip), JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &error);
   if (*object) return json_is_object(*object) ? TY_OK : TY_BAD_FILE("the %s is not a JSON object", what);
   if (!error.text[0] || json_error_code(&error) == json_error_out_of_memory) return TY_NO_HOST_MEMORY();

@@ -7,6 +7,8 @@
 
 /* `what` names the text in errors. */
 ty_status ty_check_json_size(uint64_t size, const char *what);
+/* The length of the one that the text starts with, or 0. */
+int ty_byte_order_mark(const char *text, int64_t size);
 /* Parses the next `size` bytes, which must be an object. */
 ty_status ty_read_json(ty_source *source, int64_t size, const char *what, json_t **object);
 /* Compact, and with sorted keys. The caller frees it. NULL if memory ran out. */
