@@ -210,6 +210,7 @@ static ty_status multiply(const ty_job *job, const ty_product *product, ty_tenso
   if (ty_numel(result) == 0) return TY_OK;
   if (plan.k == 0 || ty_scalar_real(product->alpha) == 0)
     return adds ? only_the_addend(product, result) : ty_run_fill(job, result, ty_integer(0));
+  if (product->b->dtype != plan.dtype) return multiply_in_float32(job, product, result);
   if (ty_is_half(plan.dtype) && !TY_SUPPORTS(job, product, &plan)) return multiply_in_float32(job, product, result);
   if (may_cut && suits_elementwise(job, product, &plan)) return multiply_elementwise(product, result);
   int64_t run_length = may_cut ? run_length_for(job, product, &plan, shape->ndim) : 0;

@@ -55,10 +55,14 @@ static ty_status widen_for_out(const ty_job *job, ty_tensor *operand) {
   return TY_OK;
 }
 
+static ty_status read_shapes(const ty_tensor *a, const ty_tensor *b, factors *f) {
+  if (match_factors(a, b, f) == TY_OK) return TY_OK;
+  return TY_REFUSE("cannot multiply %s by %s: %s", ty_shape_text(&a->shape).text, ty_shape_text(&b->shape).text,
+                   ty_error_message());
+}
+
 static ty_status read_factors(const ty_job *job, const ty_tensor *a, const ty_tensor *b, factors *f) {
-  if (match_factors(a, b, f) != TY_OK)
-    return TY_REFUSE("cannot multiply %s by %s: %s", ty_shape_text(&a->shape).text, ty_shape_text(&b->shape).text,
-                     ty_error_message());
+  TY_TRY(read_shapes(a, b, f));
   TY_TRY(check_dtypes(job));
   TY_TRY(widen_for_out(job, &f->a));
   return widen_for_out(job, &f->b);
@@ -121,9 +125,14 @@ static ty_status linear(ty_job *job) {
     return TY_REFUSE("expected a weight of {outputs,inputs} for an input of {...,inputs}, got %s for %s",
                      ty_shape_text(&weight.shape).text, ty_shape_text(&x->shape).text);
   ty_swap_axes(&weight, 0, 1);
-  TY_TRY(read_factors(job, x, &weight, &f));
-  if (bias) TY_TRY(ty_check_broadcasts_to(&bias->shape, &f.visible));
-  return multiply_into_result(job, &f, bias);
+  bool is_mixed = x->dtype == TY_FLOAT32 && ty_is_half(weight.dtype);
+  TY_TRY(is_mixed ? read_shapes(x, &weight, &f) : read_factors(job, x, &weight, &f));
+  if (!bias) return multiply_into_result(job, &f, NULL);
+  TY_TRY(ty_check_broadcasts_to(&bias->shape, &f.visible));
+  if (bias->dtype != weight.dtype) TY_TRY(ty_check_same_dtypes(x, bias));
+  ty_tensor *addend;
+  TY_TRY(ty_cast(bias, x->dtype, &addend));
+  return multiply_into_result(job, &f, addend);
 }
 
 ty_status ty_linear(const ty_tensor *x, const ty_tensor *weight, const ty_tensor *bias, ty_tensor **result) {

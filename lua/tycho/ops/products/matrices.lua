@@ -79,7 +79,9 @@ op "nn.linear" {
   autocast = "half",
   parameters = "x: Tensor, weight: Tensor, bias?: Tensor", c = "ty_linear",
   derivative = {
-    x = function(g, weight) return g:matmul(weight) end,
+    x = function(g, weight)
+      return g:dtype() == weight:dtype() and g:matmul(weight) or core.nn.linear(g, weight:t())
+    end,
     weight = function(g, x)
       if x:dim() ~= 2 then g, x = tools.as_rows(g), tools.as_rows(x) end
       return core.internal.transposed_matmul(g, x)
