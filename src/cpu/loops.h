@@ -138,6 +138,11 @@ typedef struct {
   void (*attend_block)(const ty_attention_block *block);
   void (*attend_block_backward)(const ty_attention_block *block);
 
+  /* float32 only. The first takes rows of neighbouring tiles, from the row `first` of their strip on. The second
+   * takes all 16 rows, and gives false if a value is not finite or too large for the format. */
+  void (*dequantize_rows)(int format, const char *tiles, int first, ty_extent extent, const ty_grid *out);
+  bool (*quantize_tile)(int format, const ty_grid *rows, char *tile);
+
   /* Unsigned integers only: they stand for every type of their size. */
   void (*move)(const ty_grid *to, const ty_grid *from, ty_extent extent);
   /* These two give false if they met an element of the index that is out of range. */

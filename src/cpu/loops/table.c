@@ -25,6 +25,7 @@
 #include "cpu/products/cdist_loops.h"
 #include "cpu/products/product_loops.h"
 #include "cpu/products/vector_product_loops.h"
+#include "cpu/quantized/dequantize_loops.h"
 #include "cpu/reductions/reduce_loops.h"
 #include "cpu/reductions/scan_loops.h"
 #include "cpu/reductions/term_loops.h"
@@ -69,6 +70,7 @@ const ty_loops JOIN(JOIN(ty_loops_, ISA), JOIN(_, ELEMENT)) = {
     .find_maxima = T_IS_FLOAT ? find_maxima : NULL,
     .find_maxima_of_planes = T_IS_FLOAT ? find_maxima_of_planes : NULL,
     ATTENTION_ENTRIES,
+    .dequantize_rows = T_HAS_HALVES ? dequantize_rows : NULL,
     .move = T_IS_UNSIGNED ? move : NULL,
     .gather = T_IS_UNSIGNED ? gather : NULL,
     .scatter = T_IS_UNSIGNED ? scatter : NULL,
