@@ -71,6 +71,7 @@ local ty = merged(methods, core.functions, {
     clip_grad_norm = written_in("tycho.optim.clipping", "clip_grad_norm", "grads max_norm", false),
     loss_scaler = written_in("tycho.optim.scaler", "loss_scaler", "optimizer options?", false),
   },
+  hub = {fetch = written_in("tycho.hub", "fetch", "repository file", "revision")},
   print_options = written_in("tycho.printing", "print_options", "", "precision threshold edge_items line_width"),
   progress = written_in("tycho.terminal.progress", "progress", "total", "label"),
   help = loaded_at_first_call("tycho.help", "help"),

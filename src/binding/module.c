@@ -17,6 +17,7 @@ static const struct {
     {"internal", compiling_functions},   {"internal", signature_functions}, {"internal", tracing_functions},
     {"internal", fingerprint_functions}, {"internal", table_functions},     {"internal", tree_functions},
     {"functions", autocast_functions},   {"internal", role_functions},      {"internal", json_functions},
+    {"internal", hub_functions},
 };
 
 static const struct {
@@ -28,7 +29,7 @@ static const struct {
     {&synced_kind, synced_methods},   {&guard_kind, guard_methods},       {&stream_kind, stream_methods},
     {&event_kind, event_methods},     {&kernel_kind, kernel_methods},     {&generator_kind, generator_methods},
     {&watcher_kind, watcher_methods}, {&profile_kind, profile_methods},   {&recording_kind, recording_methods},
-    {&journal_kind, journal_methods}, {&autocast_kind, autocast_methods},
+    {&journal_kind, journal_methods}, {&autocast_kind, autocast_methods}, {&download_kind, download_methods},
 };
 
 /* Its address is the registry's key for the module, which a second require gets again. */

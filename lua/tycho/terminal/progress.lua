@@ -9,6 +9,7 @@ local clock = core.functions.clock
 local progress = {}
 
 local SECONDS_BETWEEN_DRAWS, LONGEST_BAR, SHORTEST_BAR = 0.1, 30, 10
+local MEGABYTE = 1e6
 local CLEAR_REST = "\27[K"
 -- From here on a character may be two columns wide.
 local FIRST_WIDE = 0x1100
@@ -36,9 +37,11 @@ end
 
 local function figures(bar)
   local seconds = clock() - bar.started
-  local text = ("%d/%d %s"):format(bar.done, bar.total, duration(seconds))
-  if bar.done > 0 and not bar.is_closed then
-    text = ("%s, %s left"):format(text, duration(seconds / bar.done * (bar.total - bar.done)))
+  local count = bar.counts_bytes and ("%.0f/%.0f MB"):format(bar.done / MEGABYTE, bar.total / MEGABYTE) or
+    ("%d/%d"):format(bar.done, bar.total)
+  local text = ("%s %s"):format(count, duration(seconds))
+  if bar.done > bar.first and not bar.is_closed then
+    text = ("%s, %s left"):format(text, duration(seconds / (bar.done - bar.first) * (bar.total - bar.done)))
   end
   local status = type(bar.status) == "function" and bar.status() or bar.status
   return status and ("%s  %s"):format(text, status) or text
@@ -65,12 +68,19 @@ local function check_call(bar, status)
   checks.argument(kind == "nil" or kind == "string" or kind == "function", "a string or a function", "status", status)
 end
 
+---@param bar table
+---@param done integer
+---@param status? string|fun(): string
+function progress.advance(bar, done, status)
+  if bar.is_closed then return end
+  bar.done, bar.status = done, status or bar.status
+  if bar.done == bar.total then return close(bar) end
+  if bar.is_shown and clock() >= bar.next_draw then draw(bar) end
+end
+
 function Progress:step(status, ...)
   errors.arguments_of("step", check_call, self, status, ...)
-  if self.is_closed then return end
-  self.done, self.status = self.done + 1, status or self.status
-  if self.done == self.total then return close(self) end
-  if self.is_shown and clock() >= self.next_draw then draw(self) end
+  progress.advance(self, self.done + 1, status)
 end
 
 function Progress:close(status, ...)
@@ -85,15 +95,28 @@ function Progress:__tostring()
   return ("progress %s%d/%d"):format(self.label, self.done, self.total)
 end
 
-function progress.progress(total, options)
-  checks.argument(math.type(total) and math.tointeger(total) and total >= 0, "an integer from 0", "total", total)
-  checks.argument(options.label == nil or type(options.label) == "string", "a string", "label", options.label)
+local function start(label, total, done, counts_bytes)
   local bar = setmetatable({
-    total = math.tointeger(total), done = 0, label = options.label and options.label .. " " or "", started = clock(),
-    is_shown = screen.of(screen.STDERR).is_terminal, is_closed = total == 0,
+    total = total, done = done, first = done, counts_bytes = counts_bytes, label = label and label .. " " or "",
+    started = clock(), is_shown = screen.of(screen.STDERR).is_terminal, is_closed = total == 0,
   }, Progress)
   if bar.is_shown then draw(bar) end
   return bar
+end
+
+function progress.progress(total, options)
+  checks.argument(math.type(total) and math.tointeger(total) and total >= 0, "an integer from 0", "total", total)
+  checks.argument(options.label == nil or type(options.label) == "string", "a string", "label", options.label)
+  return start(options.label, math.tointeger(total), 0, false)
+end
+
+---A bar for a download, of which `done` bytes are there at the start.
+---@param label string
+---@param total integer
+---@param done integer
+---@return table
+function progress.of_bytes(label, total, done)
+  return start(label, total, done, true)
 end
 
 return progress

@@ -1,5 +1,6 @@
 -- Where a model's files are: in a folder, in one GGUF file, or in a repository of the hub.
 local checks = require "tycho.checks"
+local names = require "tycho.hub.names"
 
 local source = {}
 
@@ -18,20 +19,57 @@ local function exists(path)
 end
 
 local function find_in_folder(self, file)
+  checks.argument(names.is_path(file), "a path inside the folder", "file", file)
   local path = self.name:gsub("/*$", "/", 1) .. file
   return exists(path) and path or nil
 end
 
-local function find_nothing() return nil end
+local function in_repository(name, revision)
+  local repository, has_answered = require("tycho.hub").repository(name, revision), false
+  local function find(_, file)
+    local path, reason, folder = repository:find(file)
+    if reason and folder then
+      checks.refuse("%s. To use only the files that are cached, load the folder %s", reason, folder)
+    elseif reason then
+      -- The name may as well be a folder's, mistyped.
+      local is_known = has_answered or repository.commit and not revision
+      checks.refuse("%s%s", is_known and "" or ("there is no folder '%s', and Tycho "):format(name), reason)
+    end
+    has_answered = true
+    return path
+  end
+  return {name = name, find = find}
+end
+
+local function in_gguf(name, path)
+  return {name = name, gguf = path, find = function() return nil end}
+end
+
+local function is_gguf(name)
+  return name:lower():find("%.gguf$") ~= nil
+end
+
+local function open_whole(name, revision)
+  if exists(name) then
+    if revision ~= nil then checks.refuse("'revision' is for a repository, but '%s' is on this machine", name) end
+    return exists(name .. "/.") and {name = name, find = find_in_folder} or in_gguf(name, name)
+  end
+  -- Many repositories end in ".GGUF", but few files do.
+  if name:find("%.gguf$") then checks.refuse("there is no file '%s'", name) end
+  if not names.is_repository(name) then checks.refuse("there is no folder or file '%s'", name) end
+  return in_repository(name, revision)
+end
 
 ---@param name string
----@param _options? table
+---@param options? {file?: string, revision?: string} `file` is a GGUF file in the repository or the folder.
 ---@return tycho.text.Source
-function source.open(name, _options)
-  checks.argument(type(name) == "string" and name ~= "", "a folder, a .gguf file or a repository", "source", name)
-  if exists(name .. "/.") then return {name = name, find = find_in_folder} end
-  if exists(name) then return {name = name, gguf = name, find = find_nothing} end
-  checks.refuse("there is no folder or file '%s'", name)
+function source.open(name, options)
+  local is_text = type(name) == "string" and name:find("^[^\0]+$")
+  checks.argument(is_text, "a folder, a .gguf file or a repository", "source", name)
+  local file, whole = options and options.file, open_whole(name, options and options.revision)
+  if file == nil then return whole end
+  checks.argument(type(file) == "string" and is_gguf(file), "the name of a .gguf file", "file", file)
+  return in_gguf(name .. "/" .. file, whole:find(file) or checks.refuse("'%s' has no file '%s'", name, file))
 end
 
 return source
