@@ -77,6 +77,17 @@ $(PROGRAMS)/shortage_test: $(TEST_OBJECTS)/shortage.o $(MODULE_OBJECTS)
 $(PROGRAMS)/shortage_test: WRAPPED = malloc calloc aligned_alloc realloc free mmap mprotect pthread_create
 $(TEST_OBJECTS)/%.o: CPPFLAGS += $(LUA_CFLAGS)
 
+# The specs of downloads start this server on loopback.
+c-tests run-test: $(PROGRAMS)/hub_server
+$(BUILD)/obj/spec/hub/server.o: CPPFLAGS += $(LUA_CFLAGS)
+$(PROGRAMS)/hub_server: $(BUILD)/obj/spec/hub/server.o
+	@mkdir -p $(@D)
+	$(LINK) $^ $(LUA_LIBS) -o $@
+
+.PHONY: differential-hub
+differential-hub: all $(PROGRAMS)/hub_server
+	$(IN_CHECKOUT) LUA=$(LUA) $(PYTHON) spec/differential/hub.py $(PROGRAMS)/hub_server
+
 # ---- Benchmarks. For the mock, run one with LD_LIBRARY_PATH=build/mock/tycho. ----
 
 C_BENCHES = $(BUILD)/bench/arena

@@ -1,7 +1,9 @@
 /* Opening Tycho in a host's state, what a script may do there, and tensors on the stack. */
 #include "scripts.h"
 
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* ---- Opening ---- */
 
@@ -58,6 +60,7 @@ static void check_withheld(lua_State *L) {
   CHECK_RAISES(L, "ty.load('Makefile')", "load: the host does not allow file access");
   CHECK_RAISES(L, "ty.save('no/such/folder.npy', ty.ones(1))", "save: the host does not allow file access");
   CHECK_RAISES(L, "ty.profile(ty.clock):save_trace('no/such/folder')", "the host does not allow file access");
+  CHECK_RAISES(L, "ty.hub.fetch('acme/model', 'config.json')", "fetch: the host does not allow file access");
   CHECK_RAISES(L, "ty.cuda.kernel('', 'k')", "kernel: the host does not allow custom kernels");
   CHECK_RAISES(L, "ty.set_threads(1)", "the host does not allow");
   CHECK_RAISES(L, "ty.cuda.allow_tf32(true)", "the host does not allow");
@@ -75,6 +78,24 @@ static void permissions_are_each_their_own(void) {
   lua_close(none), lua_close(files);
 }
 
+/* libcurl refuses this endpoint before it connects, which shows that the request got that far. */
+static void the_network_needs_its_permission(void) {
+  char cache[] = "/tmp/tycho-XXXXXX";
+  CHECK(mkdtemp(cache));
+  setenv("HF_HOME", cache, true);
+  setenv("HF_HUB_CACHE", cache, true);
+  setenv("HF_ENDPOINT", "http://127.0.0.1:no-port", true);
+  setenv("HF_HUB_OFFLINE", "0", true);
+  const char *fetch = "ty.hub.fetch('acme/model', 'config.json')";
+  lua_State *files = new_sandbox(~TY_LUA_NETWORK, NULL), *network = new_sandbox(TY_LUA_NETWORK, NULL);
+  lua_State *both = new_sandbox(TY_LUA_FILES | TY_LUA_NETWORK, NULL);
+  CHECK_RAISES(files, fetch, "it is not in the cache, and the host does not allow network access");
+  CHECK_RAISES(network, fetch, "fetch: the host does not allow file access");
+  CHECK_RAISES(both, fetch, "the connection to 127.0.0.1:no-port failed");
+  CHECK_EQUAL(rmdir(cache), 0);
+  lua_close(files), lua_close(network), lua_close(both);
+}
+
 static void requiring_it_again_brings_no_permission(void) {
   lua_State *L = luaL_newstate();
   luaL_openlibs(L);
@@ -86,6 +107,10 @@ static void requiring_it_again_brings_no_permission(void) {
                 "core = require 'tycho.core'");
   CHECK_RAISES(L, "core.functions.load('Makefile')", "the host does not allow file access");
   CHECK_RAISES(L, "core.cuda.kernel('', 'k')", "the host does not allow custom kernels");
+  CHECK_RAISES(L, "core.internal.start_download('')", "the host does not allow network access");
+  CHECK_RAISES(L, "core.internal.read_json('.luarc.json')", "the host does not allow file access");
+  CHECK_RAISES(L, "core.internal.make_folder('')", "the host does not allow file access");
+  CHECK_RAISES(L, "core.internal.make_link('', '')", "the host does not allow file access");
   CHECK_RUNS(L, "ty = dofile 'lua/tycho/init.lua'");
   check_withheld(L);
 
@@ -193,6 +218,7 @@ int main(void) {
   RUN(it_prints_through_the_states_own_print, NO_GPU);
   RUN(every_module_is_built_in, NO_GPU);
   RUN(permissions_are_each_their_own, NO_GPU);
+  RUN(the_network_needs_its_permission, NO_GPU);
   RUN(requiring_it_again_brings_no_permission, NO_GPU);
   RUN_EVERYWHERE(a_script_works_in_the_hosts_memory);
   RUN(a_script_reaches_only_the_view_that_it_is_given, NO_GPU);

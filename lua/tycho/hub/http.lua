@@ -178,7 +178,7 @@ function http.refusal(response)
   end
   local answer = ("%s answers with status %d%s"):format(host, status, message and ": " .. http.quote(message) or "")
   if response.is_from_hub and (code == "RepoNotFound" or status == 401 or status == 403 or status == 404) then
-    return {reason = ("it does not exist, or it is private and %s (%s)"):format(advice_on_token(), answer)}
+    return {reason = ("it does not exist, or it is private: %s (%s)"):format(advice_on_token(), answer)}
   end
   local may_pass = status == 408 or status == 429 or status >= 500
   return {reason = answer, may_pass = may_pass, pause = http.count(headers["retry-after"])}

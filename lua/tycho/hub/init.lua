@@ -117,7 +117,7 @@ function Repository:find(file)
   if not failure then return path or nil end
   local revision = self.revision == "main" and "" or (" at '%s'"):format(self.revision)
   return nil, ("cannot get %s from the repository '%s'%s: %s"):format(file, self.name, revision, failure.reason),
-    commit and self.cache:snapshot(commit) or nil
+    commit and self.cache:find(commit, LANDMARK) and self.cache:snapshot(commit) or nil
 end
 
 ---@param name string

@@ -25,18 +25,14 @@ local function find_in_folder(self, file)
 end
 
 local function in_repository(name, revision)
-  local repository, has_answered = require("tycho.hub").repository(name, revision), false
+  local repository = require("tycho.hub").repository(name, revision)
   local function find(_, file)
     local path, reason, folder = repository:find(file)
-    if reason and folder then
-      checks.refuse("%s. To use only the files that are cached, load the folder %s", reason, folder)
-    elseif reason then
-      -- The name may as well be a folder's, mistyped.
-      local is_known = has_answered or repository.commit and not revision
-      checks.refuse("%s%s", is_known and "" or ("there is no folder '%s', and Tycho "):format(name), reason)
-    end
-    has_answered = true
-    return path
+    if not reason then return path end
+    if folder then checks.refuse("%s. To use only the files that are cached, load the folder %s", reason, folder) end
+    if repository.commit then checks.refuse("%s", reason) end
+    -- The name may as well be a folder's, mistyped.
+    checks.refuse("there is no folder '%s', and Tycho %s", name, reason)
   end
   return {name = name, find = find}
 end
