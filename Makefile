@@ -45,7 +45,7 @@ LINK = $(CC) -pthread $(LDFLAGS) $(SANITIZERS)
 LINK_SHARED = $(LINK) -shared -Wl,-z,nodelete -Wl,-rpath,'$$ORIGIN'
 
 # The folders of src, lowest first. No include and no call goes to a later one, which `make lint` checks.
-LAYERS = include base plans devices memory cpu cuda core ops compile io binding
+LAYERS = include base plans devices memory cpu cuda core ops compile io text binding
 
 objects_in = $(patsubst src/%.c,$(BUILD)/obj/%.o,$(filter-out src/cpu/loops/%,$(wildcard $(1:%=src/%/*.c) $(1:%=src/%/*/*.c))))
 

@@ -91,6 +91,9 @@ local ty = merged(methods, core.functions, {
     flatten = written_in("tycho.trees", "flatten", "tree", false),
     unflatten = written_in("tycho.trees", "unflatten", "flat", false),
   },
+  text = {
+    tokenizer = written_in("tycho.text.tokenizer", "tokenizer", "source", "revision file"),
+  },
   compile = written_in("tycho.compile", "compile", "f", false),
   explain = written_in("tycho.compile", "explain", "compiled"),
   info = written_in("tycho.info", "info", ""),

@@ -23,6 +23,7 @@ local function public_names()
   add_functions(public, "optimizer:", getmetatable(ty.optim.sgd(ty.ones(1))).__index)
   add_functions(public, "loss_scaler:", require("tycho.optim.scaler").methods)
   add_functions(public, "module:", require("tycho.nn.modules").methods)
+  add_functions(public, "tokenizer:", require("tycho.text.tokenizer").methods)
   return public
 end
 

@@ -99,7 +99,7 @@ struct object {
 
 extern const object_kind tensor_kind, shape_kind, arena_kind, buffer_kind, generator_kind, synced_kind, stream_kind,
     event_kind, kernel_kind, guard_kind, profile_kind, watcher_kind, contents_kind, program_kind, recording_kind,
-    journal_kind, autocast_kind, json_kind, download_kind;
+    journal_kind, autocast_kind, json_kind, encoder_kind, download_kind;
 
 /* ---- Functions ---- */
 
@@ -436,4 +436,5 @@ extern const function_row generator_functions[], generator_methods[], query_func
     profile_methods[], internal_functions[], lua_body_functions[], optim_functions[], compiling_functions[],
     recording_methods[], signature_functions[], tracing_functions[], fingerprint_functions[], table_functions[],
     tape_functions[], watcher_methods[], layout_functions[], journal_functions[], journal_methods[], tree_functions[],
-    autocast_functions[], autocast_methods[], role_functions[], json_functions[], hub_functions[], download_methods[];
+    autocast_functions[], autocast_methods[], role_functions[], json_functions[], encoder_functions[], hub_functions[],
+    download_methods[];

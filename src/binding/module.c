@@ -17,7 +17,7 @@ static const struct {
     {"internal", compiling_functions},   {"internal", signature_functions}, {"internal", tracing_functions},
     {"internal", fingerprint_functions}, {"internal", table_functions},     {"internal", tree_functions},
     {"functions", autocast_functions},   {"internal", role_functions},      {"internal", json_functions},
-    {"internal", hub_functions},
+    {"internal", encoder_functions},     {"internal", hub_functions},
 };
 
 static const struct {

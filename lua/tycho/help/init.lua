@@ -13,7 +13,7 @@ local help = {}
 local WIDEST = 100
 local WRITTEN_IN = {
   module = "tycho.nn.modules", optimizer = "tycho.optim", profile = "tycho.profiling",
-  progress = "tycho.terminal.progress", loss_scaler = "tycho.optim.scaler",
+  progress = "tycho.terminal.progress", loss_scaler = "tycho.optim.scaler", tokenizer = "tycho.text.tokenizer",
 }
 local declared = declarations.read(core.internal.sources())
 

@@ -14,6 +14,7 @@
 ---@field linalg tycho.Linalg Solutions and factorizations, for a matrix or a batch of them, in float32 or float64.
 ---@field nn tycho.Nn What neural networks are made of.
 ---@field hub tycho.Hub Downloads from Hugging Face.
+---@field text tycho.Text Language models and their tokenizers.
 ---@field optim tycho.Optim Optimisers, and the clipping of gradients.
 ---@field tree tycho.Trees Nested tables of tensors, as a whole.
 local ty = {}
