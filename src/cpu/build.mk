@@ -8,11 +8,15 @@ CPU_ISAS = baseline
 WIDE_LOOPS ?= $(if $(SANITIZE),,$(filter x86_64-%,$(shell $(CC) -dumpmachine)))
 ifneq ($(WIDE_LOOPS),)
 CPU_ISAS += avx2 avx512
+DOT_PRODUCT_ISAS = avx2_vnni avx512_vnni avx512_bf16
 $(BUILD)/obj/cpu/isa.o: CPPFLAGS += -DTY_WIDE_LOOPS
 endif
 
 ISA_FLAGS_avx2 = -mavx2 -mfma -mf16c
 ISA_FLAGS_avx512 = $(ISA_FLAGS_avx2) -mavx512f -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512
+ISA_FLAGS_avx2_vnni = $(ISA_FLAGS_avx2) -mavxvnni
+ISA_FLAGS_avx512_vnni = $(ISA_FLAGS_avx512) -mavx512vnni
+ISA_FLAGS_avx512_bf16 = $(ISA_FLAGS_avx512_vnni) -mavx512bf16
 
 # None of these changes a value. Without contraction, a loop's scalar tail rounds as its body does.
 LOOP_FLAGS := -ftree-vectorize -fopenmp-simd -fno-math-errno -fno-trapping-math -ffp-contract=off -g1
@@ -30,3 +34,11 @@ ENGINE_OBJECTS += $(LOOP_OBJECTS)
 $(LOOP_OBJECTS): $(BUILD)/obj/cpu/loops/%.o: src/cpu/loops/table.c | generated
 	@mkdir -p $(@D)
 	$(COMPILE) $(LOOP_FLAGS) $(ISA_FLAGS_$(*D)) -DISA=$(*D) -DELEMENT=$(*F) -c $< -o $@
+
+# Only the micro-kernels of products gain from the instructions for dot products.
+KERNEL_OBJECTS := $(patsubst %,$(BUILD)/obj/cpu/loops/%/kernels.o,$(CPU_ISAS) $(DOT_PRODUCT_ISAS))
+ENGINE_OBJECTS += $(KERNEL_OBJECTS)
+
+$(KERNEL_OBJECTS): $(BUILD)/obj/cpu/loops/%/kernels.o: src/cpu/loops/kernels.c | generated
+	@mkdir -p $(@D)
+	$(COMPILE) $(LOOP_FLAGS) $(ISA_FLAGS_$*) -DISA=$* -c $< -o $@

@@ -1,9 +1,14 @@
 /* Chooses the widest loops that the processor runs. TYCHO_ISA can ask for narrower ones. */
 #include "cpu/loops.h"
+#include "cpu/products/kernels.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
 
 /* clang-format off */
 #define ELEMENTS(X, isa) \
@@ -18,14 +23,27 @@ ELEMENTS(DECLARATION, baseline)
 ELEMENTS(DECLARATION, avx2)
 ELEMENTS(DECLARATION, avx512)
 
+extern const ty_product_kernels ty_product_kernels_baseline, ty_product_kernels_avx2, ty_product_kernels_avx2_vnni,
+    ty_product_kernels_avx512, ty_product_kernels_avx512_vnni, ty_product_kernels_avx512_bf16;
+
+enum { AVX_VNNI = 1, AVX512_VNNI = 2, AVX512_BF16 = 4 };
+
+/* From the slowest to the fastest. */
 static const struct {
   const char *name;
   const ty_loops *loops[TY_DTYPE_COUNT];
+  const ty_product_kernels *kernels;
+  ty_isa vectors;
+  int extensions;
 } isas[] = {
-    [TY_BASELINE] = {"baseline", {ELEMENTS(ENTRY, baseline)}},
+#define ROW(name, loops, ...) {#name, {ELEMENTS(ENTRY, loops)}, &ty_product_kernels_##name, __VA_ARGS__}
+    ROW(baseline, baseline, TY_BASELINE),
 #ifdef TY_WIDE_LOOPS
-    [TY_AVX2] = {"avx2", {ELEMENTS(ENTRY, avx2)}},
-    [TY_AVX512] = {"avx512", {ELEMENTS(ENTRY, avx512)}},
+    ROW(avx2, avx2, TY_AVX2),
+    ROW(avx2_vnni, avx2, TY_AVX2, AVX_VNNI),
+    ROW(avx512, avx512, TY_AVX512),
+    ROW(avx512_vnni, avx512, TY_AVX512, AVX512_VNNI),
+    ROW(avx512_bf16, avx512, TY_AVX512, AVX512_VNNI | AVX512_BF16),
 #endif
 };
 
@@ -38,12 +56,26 @@ ty_isa ty_processor_isa(void) {
   return TY_BASELINE;
 }
 
+/* Not every compiler has a name for AVX-VNNI. */
+static int processor_extensions(void) {
+#ifdef __x86_64__
+  unsigned features, unused;
+  bool has_avx_vnni = __get_cpuid_count(7, 1, &features, &unused, &unused, &unused) && (features >> 4 & 1);
+  return (has_avx_vnni ? AVX_VNNI : 0) | (__builtin_cpu_supports("avx512vnni") ? AVX512_VNNI : 0) |
+         (__builtin_cpu_supports("avx512bf16") ? AVX512_BF16 : 0);
+#else
+  return 0;
+#endif
+}
+
 static int choose(void) {
   const char *asked = getenv("TYCHO_ISA");
-  int widest = (int)ty_min(ty_processor_isa(), TY_COUNT_OF(isas) - 1);
-  for (int isa = 0; asked && isa < widest; isa++)
-    if (strcmp(asked, isas[isa].name) == 0) return isa;
-  return widest;
+  int best = 0, extensions = processor_extensions();
+  for (int isa = 0; isa < TY_COUNT_OF(isas); isa++) {
+    if (isas[isa].vectors <= ty_processor_isa() && (isas[isa].extensions & ~extensions) == 0) best = isa;
+    if (asked && strcmp(asked, isas[isa].name) == 0) break;
+  }
+  return best;
 }
 
 static int in_use(void) {
@@ -54,6 +86,8 @@ static int in_use(void) {
 
 const ty_loops *ty_loops_for(ty_dtype dtype) { return isas[in_use()].loops[dtype]; }
 
-const ty_loops *ty_baseline_loops_for(ty_dtype dtype) { return isas[TY_BASELINE].loops[dtype]; }
+const ty_loops *ty_baseline_loops_for(ty_dtype dtype) { return isas[0].loops[dtype]; }
+
+const ty_product_kernels *ty_product_kernels_in_use(void) { return isas[in_use()].kernels; }
 
 const char *ty_cpu_isa(void) { return isas[in_use()].name; }

@@ -1,11 +1,12 @@
-/* Matrix products. Large ones of floats go to OpenBLAS. Our own loops take the integers, and the products that are
- * small or thin, for which they and our threads are quicker. */
+/* Matrix products. Halves and bytes have micro-kernels, and large products of other floats go to OpenBLAS. Our own
+ * loops take the other integers, and the products that are small or thin, for which they and our threads are quicker. */
 #include "base/threads.h"
 #include "cpu/cpu.h"
 #include "cpu/floats.h"
 #include "cpu/loops.h"
 #include "cpu/openblas.h"
 #include "cpu/products/gemm.h"
+#include "cpu/products/narrow.h"
 #include "cpu/products/parts.h"
 
 /* In multiplications. */
@@ -158,6 +159,7 @@ static bool shares_batches(const ty_product_plan *plan) {
 
 ty_status ty_cpu_product(const ty_queue *queue, const ty_product_plan *plan) {
   (void)queue;
+  if (ty_is_narrow(plan)) return ty_multiply_narrow(plan);
   if (suits_blocks(plan)) return multiply_by_loops(plan), TY_OK;
   if (suits_vector_loop(plan)) return multiply_with_vector(plan), TY_OK;
   if (multiplications(plan->m, plan->n, plan->k) <= TINY_PRODUCT) return multiply_by_loops(plan), TY_OK;
@@ -165,10 +167,9 @@ ty_status ty_cpu_product(const ty_queue *queue, const ty_product_plan *plan) {
   return ty_with_openblas(!shared, shared ? side_by_side : in_turn, (void *)plan);
 }
 
-/* There are no loops for half types, and BLAS adds no bias, so the operation casts and adds. */
+/* BLAS adds no bias, so the operation adds it. */
 bool ty_cpu_supports_product(const ty_product_plan *plan) {
-  if (ty_is_half(plan->dtype)) return false;
-  return !plan->bias || (ty_is_float(plan->dtype) && plan->beta == 0 && suits_blocks(plan));
+  return !plan->bias || (ty_is_float(plan->dtype) && plan->beta == 0 && (ty_is_narrow(plan) || suits_blocks(plan)));
 }
 
 TY_CPU_LACKS(fused_product)

@@ -117,13 +117,17 @@ static ty_status multiply_on_words(const ty_job *job, ty_product_plan *plan) {
 
 /* ---- Multiplying ---- */
 
-static ty_status multiply_in_float32(const ty_job *job, const ty_product *product, ty_tensor *result) {
-  ty_tensor *a, *b, *addend = NULL, *wide;
-  TY_TRY(ty_cast(product->a, TY_FLOAT32, &a));
+static ty_status multiply_widened(const ty_job *job, const ty_product *product, ty_tensor *result) {
+  ty_tensor *b;
   TY_TRY(ty_cast(product->b, TY_FLOAT32, &b));
+  return ty_multiply(job, &(ty_product){product->a, b, product->addend, product->alpha, product->beta}, result);
+}
+
+static ty_status sum_in_float32(const ty_job *job, const ty_product *product, ty_tensor *result) {
+  ty_tensor *addend = NULL, *wide;
   if (product->addend) TY_TRY(ty_cast(product->addend, TY_FLOAT32, &addend));
   TY_TRY(ty_temporary(job, &result->shape, TY_FLOAT32, &wide));
-  TY_TRY(ty_multiply(job, &(ty_product){a, b, addend, product->alpha, product->beta}, wide));
+  TY_TRY(ty_multiply(job, &(ty_product){product->a, product->b, addend, product->alpha, product->beta}, wide));
   return ty_run_copy(job, result, wide);
 }
 
@@ -157,7 +161,8 @@ static int64_t run_length_for(const ty_job *job, const ty_product *product, cons
   bool are_dots = shorter == 1 && are_dense_along_the_sum(product) && job->device.kind == TY_CPU;
   int64_t length = are_dots ? RUN_OF_DOTS : ty_max(SHORTEST_RUN, 16 * shorter);
   bool are_few = !are_dots && (sums < WIDE || (shorter > 1 && sums <= FEW_SUMS));
-  bool gains = ty_is_float(plan->dtype) && !ty_is_half(plan->dtype) && (sums > 1 || are_dots);
+  bool can_sum = ty_is_float(plan->dtype) && (!ty_is_half(plan->dtype) || job->device.kind == TY_CPU);
+  bool gains = can_sum && (sums > 1 || are_dots);
   bool is_long = plan->k > (are_few ? LONG_FOR_FEW : LONG) && plan->k >= 2 * length;
   return gains && is_long && ndim < TY_MAX_DIMS ? length : 0;
 }
@@ -210,12 +215,14 @@ static ty_status multiply(const ty_job *job, const ty_product *product, ty_tenso
   if (ty_numel(result) == 0) return TY_OK;
   if (plan.k == 0 || ty_scalar_real(product->alpha) == 0)
     return adds ? only_the_addend(product, result) : ty_run_fill(job, result, ty_integer(0));
-  if (product->b->dtype != plan.dtype) return multiply_in_float32(job, product, result);
-  if (ty_is_half(plan.dtype) && !TY_SUPPORTS(job, product, &plan)) return multiply_in_float32(job, product, result);
+  if (product->b->dtype != plan.dtype && job->device.kind != TY_CPU) return multiply_widened(job, product, result);
   if (may_cut && suits_elementwise(job, product, &plan)) return multiply_elementwise(product, result);
   int64_t run_length = may_cut ? run_length_for(job, product, &plan, shape->ndim) : 0;
+  if (run_length && ty_is_half(plan.dtype)) return sum_in_float32(job, product, result);
   if (run_length) return multiply_in_runs(job, product, run_length, result);
 
+  if (product->a->dtype != plan.dtype) plan.a.stored = product->a->dtype;
+  if (product->b->dtype != plan.dtype) plan.b.stored = product->b->dtype;
   TY_TRY(describe(product->a, shape, &plan.a));
   TY_TRY(describe(product->b, shape, &plan.b));
   plan.c = (ty_matrix){ty_address(result), false, plan.n, plan.m * plan.n};
