@@ -7,6 +7,7 @@
 # make differential   holds every operation against PyTorch: ARGS=--help
 # make differential-training   does the same for 20 steps of training
 # make differential-train-gpt  does the same for a run of examples/train_gpt.lua: ARGS=--help
+# make differential-tokenizers holds the tokenizers against the `tokenizers` package: ARGS=--help
 # make gpt2       generates text with examples/gpt2: ARGS=--help. make differential-gpt2 holds it against transformers
 # make dlpack     exchanges tensors with NumPy; with ARGS="numpy torch cuda", with PyTorch on the CPU and a GPU too
 # make install    installs the library, its headers and the module: PREFIX=, DESTDIR=
@@ -66,7 +67,7 @@ LIST_OF_LUA_FILES = -D'LUA_FILES=$(patsubst %,EMBED("","%"),$(LUA_FILES)) \
 
 .PHONY: all install rock clean test run-test demo run-demo differential bench bench-memory lint run-lint lint-c-format lint-lua
 .PHONY: lint-layers reference lint-reference install-module dlpack differential-training gpt2 run-gpt2 differential-gpt2 sweep
-.PHONY: differential-train-gpt
+.PHONY: differential-train-gpt differential-tokenizers
 .DELETE_ON_ERROR:
 all: $(LIBRARIES)
 
@@ -179,6 +180,9 @@ differential-train-gpt: all
 
 differential-gpt2: all
 	$(IN_CHECKOUT) LUA=$(LUA) $(PYTHON) spec/differential/gpt2.py $(ARGS)
+
+differential-tokenizers: all
+	$(IN_CHECKOUT) LUA=$(LUA) $(PYTHON) spec/differential/tokenizing.py $(ARGS)
 
 dlpack: all
 	$(PYTHON) spec/hosts/exchange.py $(ENGINE) $(ARGS)

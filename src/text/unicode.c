@@ -71,18 +71,26 @@ bool ty_is_word_char(int32_t code) {
          is_within(code, 0x1f130, 0x1f149) || is_within(code, 0x1f150, 0x1f169) || is_within(code, 0x1f170, 0x1f189);
 }
 
+/* The characters that these four name are those whose category the package's version of Unicode gives otherwise. */
+
 static bool is_number(int32_t code) {
-  return code < 0x80 ? is_within(code, '0', '9') : is_within(category(code), ND, NO);
+  if (code < 0x80) return is_within(code, '0', '9');
+  return is_within(category(code), ND, NO) || is_within(code, 0x11de0, 0x11de9) || is_within(code, 0x16ff4, 0x16ff6);
 }
 
-static bool is_mark(int32_t code) { return is_within(category(code), MN, ME) && !ty_is_new_to_normal_forms(code); }
+static bool is_mark(int32_t code) {
+  return (is_within(category(code), MN, ME) && !ty_is_new_to_normal_forms(code)) || is_within(code, 0x1cf2, 0x1cf3);
+}
 
-static bool is_accent(int32_t code) { return code >= 0x80 && category(code) == MN && !ty_is_new_to_bert(code); }
+static bool is_accent(int32_t code) {
+  if (code == 0x1734 || code == 0x1171e) return true;
+  return code >= 0x80 && category(code) == MN && code != 0x111c9 && !ty_is_new_to_bert(code);
+}
 
 /* With the symbols of ASCII, such as "$". */
 static bool is_punctuation(int32_t code) {
   if (code < 0x80) return is_within(code, '!', '~') && !is_within(code, '0', '9') && !is_within(code | 32, 'a', 'z');
-  return is_within(category(code), PC, PO) && !ty_is_new_to_bert(code);
+  return (is_within(category(code), PC, PO) && !ty_is_new_to_bert(code)) || code == 0x166d || code == 0x111c9;
 }
 
 /* What BERT drops. */

@@ -42,12 +42,23 @@ function MODELS.WordPiece(given)
   return model.unknown and model or checks.refuse("'unk_token' is missing")
 end
 
+-- The `tokenizers` package reads a number as its digits over a power of ten, which rounds twice. The last bit decides
+-- between equal sums, such as those of "-" "--" and "--" "-".
+local function as_the_package_reads(score)
+  if math.type(score) ~= "float" then return score end
+  local text = ("%.15e"):format(score)
+  if tonumber(text) ~= score then text = ("%.16e"):format(score) end
+  local first, others, exponent = text:match("^(-?%d)%p(%d-)0*e(.*)")
+  local places = first and #others - tonumber(exponent)
+  return places and places > 0 and places < 300 and tonumber(first .. others) / 10 ^ places or score
+end
+
 function MODELS.Unigram(given)
   if not given.tokens then
     given.tokens, given.scores = {}, {}
     for position, pair in ipairs(fields.list(given, "vocab")) do
       if type(pair) ~= "table" then checks.refuse("token %d is not a string with a score", position - 1) end
-      given.tokens[position], given.scores[position] = pair[1] or false, pair[2]
+      given.tokens[position], given.scores[position] = pair[1] or false, as_the_package_reads(pair[2])
     end
   end
   return with_vocabulary({kind = "Unigram", byte_fallback = optional(given, "byte_fallback", "boolean")}, given)
