@@ -61,6 +61,7 @@ static void check_withheld(lua_State *L) {
   CHECK_RAISES(L, "ty.save('no/such/folder.npy', ty.ones(1))", "save: the host does not allow file access");
   CHECK_RAISES(L, "ty.profile(ty.clock):save_trace('no/such/folder')", "the host does not allow file access");
   CHECK_RAISES(L, "ty.hub.fetch('acme/model', 'config.json')", "fetch: the host does not allow file access");
+  CHECK_RAISES(L, "ty.text.tokenizer('spec')", "tokenizer: the host does not allow file access");
   CHECK_RAISES(L, "ty.cuda.kernel('', 'k')", "kernel: the host does not allow custom kernels");
   CHECK_RAISES(L, "ty.set_threads(1)", "the host does not allow");
   CHECK_RAISES(L, "ty.cuda.allow_tf32(true)", "the host does not allow");

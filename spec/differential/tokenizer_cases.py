@@ -12,10 +12,11 @@ SENTENCES = """It's 1969, and they've just landed on the Moon. I'LL do not what 
 東京は日本の首都です。ｶﾞｷﾞ ＡＢＣ１２３ ㈱ 我们明天去北京。다람쥐 헌 쳇바퀴에 타고파
 مرحبا بالعالم ﷺ ٣٤٥ שָׁלוֹם עוֹלָם नमस्ते दुनिया क्षत्रिय বাংলা ভাষা தமிழ் สวัสดีครับ ສະບາຍດີ ሰላም
 👩‍👩‍👧 🇫🇷🇩🇪 👍🏽 ❤️ 🫠 🫩 1️⃣ ½ Ⅷ x² ﬁn ™ … “quoted” — 3.14159 1,000,000 $5 a_b""".splitlines()
-ODD = [" ", "  ", "    ", "\n", "\n\n", " \n ", "\t", "\r\n", "\r", "\v", "\f", "\0", "\x1c", "\x7f", "\x85", "\xa0", "\xad",
+ODD = [" ", "  ", "    ", "\n", "\n\n", " \n ", "\t", "\r\n", "\r", "\v", "\f", "\0", "\x1c", "\x7f", "\x85", "\xa0",
        "\u1680", "\u180e", "\u2003", "\u200b", "\u200d", "\u2028", "\u202f", "\u3000", "\ufeff", "\ufffd", "▁", "▁▁", "##",
        "e\u0301", "\u0323\u0307\u0316", "\u0345", "\u1100\u1161\u11a8", "\uac00\u11a7", "'ſ", "'S", "aaaaaaa", "======",
-       "<|endoftext|>", "<|im_start|>", "<|end", "<s>", "</s>", "<unk>", "<mask>", "[MASK]", "[SEP]", "<0x41>", "＜/s＞"]
+       "<|endoftext|>", "<|im_start|>", "<|end", "<s>", "</s>", "<unk>", "<mask>", "[MASK]", "[SEP]", "<0x41>", "＜/s＞",
+       "\xad"]
 CHARACTERS = [chr(code) for code in range(0x110000) if not 0xd800 <= code < 0xe000]
 ASSIGNED = [c for c in CHARACTERS[:0x1f800] if unicodedata.category(c) not in ("Cn", "Co")]
 MARKS = [c for c in ASSIGNED if unicodedata.combining(c)]
@@ -27,8 +28,8 @@ def mixed_text(rng, size):
         start = rng.randrange(len(text))
         return text[start:start + rng.randint(1, most)]
 
-    makers = [lambda: excerpt(rng.choice(SENTENCES), 60), lambda: excerpt(CODE, min(size, 120)), lambda: rng.choice(ODD),
-              lambda: rng.choice(ASSIGNED), lambda: rng.choice(MARKS),
+    makers = [lambda: excerpt(rng.choice(SENTENCES), 60), lambda: excerpt(CODE, min(size, 120)),
+              lambda: rng.choice(ODD), lambda: rng.choice(ASSIGNED), lambda: rng.choice(MARKS),
               lambda: unicodedata.normalize("NFD", excerpt(rng.choice(SENTENCES), 20))]
     parts = []
     while size > 0:

@@ -137,7 +137,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", nargs="*", default=PUBLISHED, help="repositories or folders")
     parser.add_argument("--random", type=int, default=100, help="how many random tokenizers to try")
-    parser.add_argument("--gguf", metavar="FOLDER", help="llama.cpp's folder `models`, for its vocabularies and their ids")
+    parser.add_argument("--gguf", metavar="FOLDER", help="llama.cpp's folder `models`, with vocabularies and ids")
     parser.add_argument("--speed", action="store_true", help="time the models instead")
     options = parser.parse_args()
     if options.speed:

@@ -57,6 +57,7 @@ static ty_status add_tokens_by_name(call *c, ty_encoder *encoder, int ids) {
 /* Either `ids` by token, or a list of `tokens` that may have `scores`. */
 static ty_status add_vocabulary(call *c, ty_encoder *encoder, int model) {
   lua_State *L = c->L;
+  bool is_decimal = flag_field(c, model, "has_decimal_scores");
   int ids = field(c, model, "ids"), tokens = field(c, model, "tokens"), scores = field(c, model, "scores");
   if (lua_istable(L, ids)) return add_tokens_by_name(c, encoder, ids);
   for (int64_t id = 0, count = list_length(c, tokens); id < count; id++, lua_settop(L, scores)) {
@@ -64,7 +65,7 @@ static ty_status add_vocabulary(call *c, ty_encoder *encoder, int model) {
     if (has_score && lua_rawgeti(L, scores, id + 1) != LUA_TNUMBER) refuse(c, "token %lld has no score", (long long)id);
     double score = has_score ? lua_tonumber(L, -1) : 0;
     if (lua_rawgeti(L, tokens, id + 1) != LUA_TSTRING) refuse(c, "token %lld is not a string", (long long)id);
-    TRY(ty_encoder_add_token(encoder, slice_at(c, -1), id, score));
+    TRY(ty_encoder_add_token(encoder, slice_at(c, -1), id, is_decimal ? ty_decimal_score(score) : score));
   }
   return TY_OK;
 }

@@ -58,6 +58,9 @@ void ty_encoder_free(ty_encoder *encoder);
 /* ---- Building, in this order. After a failure the encoder can only be freed. ---- */
 
 ty_status ty_encoder_add_token(ty_encoder *encoder, ty_slice token, int64_t id, double score);
+/* A score of tokenizer.json as the `tokenizers` package reads it: its digits over a power of ten, which rounds twice.
+ * The last bit decides between equal sums, such as those of "-" "--" and "--" "-". */
+double ty_decimal_score(double score);
 /* Ends the vocabulary. `prefix` marks the tokens of WordPiece that continue a word. */
 ty_status ty_encoder_set_model(ty_encoder *encoder, ty_model_settings settings, ty_slice prefix);
 /* The earlier a merge is added, the sooner it applies. */

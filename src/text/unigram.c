@@ -1,6 +1,23 @@
 /* Unigram finds the tokens whose scores have the greatest sum, by Viterbi's algorithm. */
 #include "text/parts.h"
 
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* The file has the shortest digits that give the score. */
+double ty_decimal_score(double score) {
+  if (!(fabs(score) > 1e-6 && fabs(score) < 1e6)) return score;
+  char text[32], *letter = text;
+  snprintf(text, sizeof text, "%.15e", score);
+  if (strtod(text, NULL) != score) snprintf(text, sizeof text, "%.16e", score);
+  int64_t digits = 0, places = -1;
+  for (; *letter != 'e'; letter++)
+    if (*letter >= '0' && *letter <= '9') digits = 10 * digits + (*letter - '0'), places++;
+  for (places -= strtol(letter + 1, NULL, 10); digits % 10 == 0 && places > 0; places--) digits /= 10;
+  return copysign((double)digits / pow(10, (double)places), score);
+}
+
 /* The best way to spell the word up to one byte. */
 typedef struct {
   double score;

@@ -99,7 +99,7 @@ method("decoder", "tokenizer options?", function(parts, options)
 end)
 
 method("decode", "tokenizer ids options?", function(parts, ids, options)
-  if core.functions.is_tensor(ids) and ids:ndim() == 1 then ids = ids:totable() end
+  if core.functions.is_tensor(ids) and ids:dim() == 1 then ids = ids:totable() end
   checks.argument(type(ids) == "table" and (#ids > 0 or not next(ids)), "a list or a vector", "ids", ids)
   local decode, texts = start_decoding(parts, options), {}
   for position = 1, #ids do texts[position] = decode(ids[position] or false) end

@@ -42,26 +42,17 @@ function MODELS.WordPiece(given)
   return model.unknown and model or checks.refuse("'unk_token' is missing")
 end
 
--- The `tokenizers` package reads a number as its digits over a power of ten, which rounds twice. The last bit decides
--- between equal sums, such as those of "-" "--" and "--" "-".
-local function as_the_package_reads(score)
-  if math.type(score) ~= "float" then return score end
-  local text = ("%.15e"):format(score)
-  if tonumber(text) ~= score then text = ("%.16e"):format(score) end
-  local first, others, exponent = text:match("^(-?%d)%p(%d-)0*e(.*)")
-  local places = first and #others - tonumber(exponent)
-  return places and places > 0 and places < 300 and tonumber(first .. others) / 10 ^ places or score
-end
-
 function MODELS.Unigram(given)
+  local model = {kind = "Unigram", byte_fallback = optional(given, "byte_fallback", "boolean")}
   if not given.tokens then
+    model.has_decimal_scores = true
     given.tokens, given.scores = {}, {}
     for position, pair in ipairs(fields.list(given, "vocab")) do
       if type(pair) ~= "table" then checks.refuse("token %d is not a string with a score", position - 1) end
-      given.tokens[position], given.scores[position] = pair[1] or false, as_the_package_reads(pair[2])
+      given.tokens[position], given.scores[position] = pair[1] or false, pair[2]
     end
   end
-  return with_vocabulary({kind = "Unigram", byte_fallback = optional(given, "byte_fallback", "boolean")}, given)
+  return with_vocabulary(model, given)
 end
 
 ---@param description table A tokenizer.json. Older ones do not name their model.
@@ -105,18 +96,17 @@ local function is_marker(content)
     and content:sub(utf8.offset(content, 2), last - 1):find("[%w\xd0-\xef]") ~= nil
 end
 
--- The model's ids for the tokens that are wanted, and the first id that it does not use.
+-- The model's ids, for at least the tokens that are wanted, and the first id past its own.
 local function find_ids(model, wanted)
-  local ids, size = {}, 0
-  for key, value in pairs(model.ids or model.tokens) do
-    local token, id = key, value
-    if not model.ids then token, id = value, math.type(key) and key - 1 end
-    if math.type(id) == "integer" then
-      size = math.max(size, id + 1)
-      if wanted[token] then ids[token] = id end
-    end
+  local ids, last, number_type = model.ids or {}, -1, math.type
+  for _, id in next, ids do
+    if number_type(id) == "integer" and id > last then last = id end
   end
-  return ids, size
+  for position, token in ipairs(model.tokens or {}) do
+    last = position - 1
+    if wanted[token] then ids[token] = last end
+  end
+  return ids, last + 1
 end
 
 ---As in the `tokenizers` package, a token that the model lacks gets the next free id, whichever the file gives it.
@@ -137,7 +127,7 @@ function vocabulary.added_tokens(description, model)
   end
   local ids, size = find_ids(model, by_content)
   for _, token in ipairs(tokens) do
-    token.id = ids[token.content] or size
+    token.id = math.tointeger(ids[token.content] or size) or checks.refuse("the vocabulary must map tokens to ids")
     size = math.max(size, token.id + 1)
   end
   return tokens, size
