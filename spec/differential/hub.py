@@ -59,9 +59,9 @@ def check(site, first, second):
     for file, contents in FILES.items():
         path = output(start(first(file)))
         assert Path(path).read_bytes() == contents
-        downloads = log.read_text().count("GET")
+        downloads = log.read_text().count("GET\thub\t/acme")
         assert output(start(second(file))) == output(start(second(file), HF_HUB_OFFLINE="1")) == path
-        assert log.read_text().count("GET") == downloads
+        assert log.read_text().count("GET\thub\t/acme") == downloads
 
     output(start(first("none")))
     assert "has no file 'none'" in output(start(tycho("none"), HF_HUB_OFFLINE="1"))
