@@ -39,7 +39,7 @@ static void push_value(lua_State *L, json_t *value) {
     lua_createtable(L, (int)json_array_size(value), 0);
     for (size_t i = 0; i < json_array_size(value); i++) {
       json_t *entry = json_array_get(value, i);
-      push_value(L, json_is_null(entry) ? json_false() : entry);
+      push_value(L, json_typeof(entry) == JSON_NULL ? json_false() : entry);
       lua_rawseti(L, -2, (lua_Integer)i + 1);
     }
     break;

@@ -49,7 +49,7 @@ static void rewrite_number(rewriter *self) {
   const char *start = self->next;
   bool is_integer = true;
   keep(self, 1);
-  for (; self->next < self->end && (is_digit(*self->next) || memchr(".eE+-", *self->next, 5)); keep(self, 1))
+  for (; self->next < self->end && *self->next && strchr("0123456789.eE+-", *self->next); keep(self, 1))
     is_integer &= is_digit(*self->next);
   const char *limit = *start == '-' ? "-9223372036854775808" : "9223372036854775807";
   size_t length = (size_t)(self->next - start), most = strlen(limit);

@@ -33,9 +33,9 @@ local function start_of(response, file, asked)
   end
   local first, size = 0, response.headers["content-length"]
   if response.status == 206 then
-    first, size = (response.headers["content-range"] or ""):match("^bytes (%d+)%-%d+/([%d*]+)$")
-    first = http.count(first)
-    if not first or first > asked then return nil, {reason = "the server sent another range than it was asked for"} end
+    local from, whole = (response.headers["content-range"] or ""):match("^bytes (%d+)%-%d+/([%d*]+)$")
+    first, size = http.count(from) or math.maxinteger, whole
+    if first > asked then return nil, {reason = "the server sent another range than it was asked for"} end
   end
   size = http.count(size) or file.size
   if size ~= file.size then return nil, wrong_size(file, size) end

@@ -137,7 +137,7 @@ end
 ---@return string
 function hub.fetch(repository, file, options)
   local path, reason = hub.repository(repository, options.revision):find(file)
-  return path or checks.refuse("%s", reason or ("the repository '%s' has no file '%s'"):format(repository, file))
+  return path or error(reason or ("the repository '%s' has no file '%s'"):format(repository, file), 0)
 end
 
 return hub

@@ -54,7 +54,7 @@ function settings.offline()
 end
 
 local function saved_token()
-  if not variable("HF_TOKEN_PATH", "HF_HOME", "XDG_CACHE_HOME", "HOME") then return nil end
+  if not variable("HF_TOKEN_PATH", "HF_HOME", "XDG_CACHE_HOME", "HOME") then return nil, "" end
   local path = path_in("HF_TOKEN_PATH") or hf_home() .. "/token"
   local file <close> = io.open(path)
   return file and file:read("a"), path
