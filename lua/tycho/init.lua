@@ -35,6 +35,8 @@ methods.plot = written_in("tycho.terminal.curve", "plot", "values", "width heigh
 core.tensor_metatable.__tostring = written_in("tycho.printing", "tostring", "tensor", nil, true)
 core.tensor_metatable.__advice = loaded_at_first_call("tycho.help.advice", "on_tensor_method")
 core.record_metatable.__tostring = loaded_at_first_call("tycho.records", "tostring")
+core.quantized_metatable.__index = loaded_at_first_call("tycho.quantized", "look_up")
+core.quantized_metatable.__tostring = loaded_at_first_call("tycho.quantized", "tostring")
 
 local LAYERS, MODULES, OPTIM = "tycho.nn.layers", "tycho.nn.modules", "tycho.optim"
 
@@ -94,6 +96,7 @@ local ty = merged(methods, core.functions, {
   text = {
     tokenizer = written_in("tycho.text.tokenizer", "tokenizer", "source", "revision file"),
   },
+  quantize = written_in("tycho.quantized", "quantize", "weight format"),
   compile = written_in("tycho.compile", "compile", "f", false),
   explain = written_in("tycho.compile", "explain", "compiled"),
   info = written_in("tycho.info", "info", ""),

@@ -1,5 +1,6 @@
 -- Copying and comparing a script's tables.
 local checks = require "tycho.checks"
+local core = require "tycho.core"
 
 ---@class tycho.TableTools
 ---@field copy fun(original: table): table the same entries, with no metatable
@@ -7,7 +8,7 @@ local checks = require "tycho.checks"
 ---@field clone fun(original: table): table both of those
 ---@field are_same fun(a: any, b: any): boolean raw equality that tells 1 from 1.0 and 0.0 from -0.0, and finds NaN
 ---@field changes fun(before: table, after: table): table<any, true>? the keys whose values differ, if any do
-local tables = require("tycho.core").internal.table_tools()
+local tables = core.internal.table_tools()
 
 ---Whether it is the metatable of one of Tycho's kinds of object.
 ---@param metatable table?
@@ -15,6 +16,12 @@ local tables = require("tycho.core").internal.table_tools()
 function tables.is_tychos(metatable)
   local name = metatable and rawget(metatable, "__name")
   return type(name) == "string" and name:find("^tycho%.") ~= nil
+end
+
+---@param value any
+---@return boolean
+function tables.is_quantized(value)
+  return type(value) == "table" and debug.getmetatable(value) == core.quantized_metatable
 end
 
 ---The name of its kind, if its metatable has one.

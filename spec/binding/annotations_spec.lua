@@ -24,6 +24,7 @@ local function public_names()
   add_functions(public, "loss_scaler:", require("tycho.optim.scaler").methods)
   add_functions(public, "module:", require("tycho.nn.modules").methods)
   add_functions(public, "tokenizer:", require("tycho.text.tokenizer").methods)
+  add_functions(public, "quantized:", require("tycho.quantized").methods)
   return public
 end
 

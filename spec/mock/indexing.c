@@ -16,6 +16,12 @@ ty_status mock_run_index(const ty_queue *none, const ty_index_plan *plan) {
   return ty_cpu_backend.index(none, &unchecked);
 }
 
+ty_status mock_run_dequantize(const ty_queue *none, const ty_dequantize_plan *plan) {
+  ty_dequantize_plan unchecked = *plan;
+  TY_TRY(note_faults(&unchecked.locator, plan->index));
+  return ty_cpu_backend.dequantize(none, &unchecked);
+}
+
 ty_status mock_run_accumulate(const ty_queue *none, const ty_accumulate_plan *plan) {
   ty_accumulate_plan unchecked = *plan;
   TY_TRY(note_faults(&unchecked.locator, plan->indices));

@@ -1,5 +1,5 @@
 /* Reads Lua values as the engine's, and pushes them back. No reader converts a string to a number or the reverse. */
-#include "binding/binding.h"
+#include "binding/quantized.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -18,6 +18,8 @@ short_text describe_value(lua_State *L, int index) {
     snprintf(result.text, sizeof result.text, "the string '%.60s'", lua_tostring(L, index));
   else if (kind)
     snprintf(result.text, sizeof result.text, "%s", kind->phrase);
+  else if (is_quantized_at(L, index))
+    snprintf(result.text, sizeof result.text, "a quantised matrix");
   else if (lua_isnoneornil(L, index))
     snprintf(result.text, sizeof result.text, "nil");
   else
@@ -201,7 +203,7 @@ ty_arena *arena_option(call *c, ty_device otherwise) {
 /* ---- Lists ---- */
 
 int64_t list_length(call *c, int index) {
-  if (!lua_istable(c->L, index)) refuse_value(c, index, "a list");
+  if (!lua_istable(c->L, index) || is_quantized_at(c->L, index)) refuse_value(c, index, "a list");
   if (index <= c->top) c->list = index;
   return (int64_t)lua_rawlen(c->L, index);
 }

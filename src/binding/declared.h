@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "binding/binding.h"
+#include "binding/quantized.h"
 #include "ops/arranging/diagonals.h"
 #include "ops/attention/attention.h"
 #include "ops/elementwise/elementwise.h"
@@ -49,7 +49,7 @@ ty_status push_median(call *c, const int64_t *dim, bool keepdim);
 ty_status push_indexed(call *c);
 ty_status assign_indexed(call *c);
 /* Refuses an argument that is given, and is not the position of a row of `weight`. */
-void check_padding(call *c, const ty_tensor *weight, int padding);
+void check_padding(call *c, ty_weight weight, int padding);
 /* The shortcut of __index. */
 int index_tensor(lua_State *L);
 

@@ -173,6 +173,8 @@ bool ty_lua_open_core(lua_State *L, unsigned permissions, ty_budget *budget) {
   lua_setfield(L, -2, "tensor_metatable");
   push_record_metatable(L);
   lua_setfield(L, -2, "record_metatable");
+  push_quantized_metatable(L);
+  lua_setfield(L, -2, "quantized_metatable");
   set_string_field(L, "version", TY_VERSION);
   open_host_functions(L, state);
 

@@ -1,5 +1,5 @@
 /* A tensor from nested Lua tables. The first value suggests the dtype; a later one of a wider kind starts it again. */
-#include "binding/binding.h"
+#include "binding/quantized.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -46,6 +46,7 @@ static void measure(reader *r, int index) {
   lua_pushvalue(L, index);
   for (r->shape.ndim = 0; lua_istable(L, -1); lua_rawgeti(L, -1, 1)) {
     if (r->shape.ndim == TY_MAX_DIMS) refuse(r->c, "the tables nest deeper than %d dimensions", TY_MAX_DIMS);
+    if (is_quantized_at(L, -1)) refuse(r->c, "a quantised matrix is no list of values: use dequantize()");
     r->shape.sizes[r->shape.ndim++] = (int64_t)lua_rawlen(L, -1);
   }
   ty_scalar first;

@@ -1,5 +1,5 @@
 /* Sorts what a call was given into arguments and options, and refuses what its row does not list. */
-#include "binding/binding.h"
+#include "binding/quantized.h"
 
 #include <string.h>
 
@@ -77,7 +77,7 @@ static bool is_only_options(const call *c, int index) {
   const function *called = c->function;
   int type = lua_type(c->L, index);
   if (type == LUA_TNIL) return !called->variadic || (called->row.options && lua_istable(c->L, index - 1));
-  return type == LUA_TTABLE && called->row.options && lua_rawlen(c->L, index) == 0;
+  return type == LUA_TTABLE && called->row.options && lua_rawlen(c->L, index) == 0 && !is_quantized_at(c->L, index);
 }
 
 void refuse_surplus(call *c, int index) {
@@ -97,7 +97,7 @@ void arrange_arguments(call *c) {
 
   int first = called->row.flags & OPTIONS_APART ? called->listed + 1 : c->self ? 2 : 1;
   for (int index = first; index <= given; index++) {
-    if (!lua_istable(L, index)) continue;
+    if (!lua_istable(L, index) || is_quantized_at(L, index)) continue;
     take_options(c, index);
     c->options_end = c->top = lua_gettop(L);
   }

@@ -8,6 +8,7 @@ local overwrites = require "tycho.gradients.overwrites"
 local rules = require "tycho.gradients.rules"
 local Tape = require "tycho.gradients.tape"
 local core = require "tycho.core"
+local tables = require "tycho.tables"
 
 local locate, hold, call_watched = core.internal.locator(), Tape.hold, core.internal.call_watched
 local layout_of, read, add, write, type = layouts.of, Tape.read, Tape.add, Tape.write, type
@@ -24,6 +25,10 @@ local DEEPEST_ARGUMENT = 2
 local function snapshot(step, value, depth)
   if type(value) == "userdata" then
     return hold(step, value) or value
+  elseif tables.is_quantized(value) then
+    local copy = tables.clone(value)
+    copy.strips = snapshot(step, value.strips, depth)
+    return copy
   elseif type(value) == "table" and depth < DEEPEST_ARGUMENT then
     local copy = {}
     for i = 1, rawlen(value) do copy[i] = snapshot(step, rawget(value, i), depth + 1) end

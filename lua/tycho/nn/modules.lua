@@ -69,7 +69,7 @@ local function giving_role(role)
   return function(self, is_chosen)
     if is_chosen ~= nil then checks.callable(is_chosen, "is_chosen") end
     local chosen = {}
-    for _, leaf in ipairs(names.places(self, "module")) do
+    for _, leaf in ipairs(names.all_places(self, "module")) do
       if not leaf.is_buffer and states.is_float(leaf.tensor)
         and (not is_chosen or internal.call_as_script(is_chosen, leaf.name, leaf.tensor)) then
         chosen[#chosen + 1] = leaf.tensor
@@ -87,7 +87,12 @@ method("unfreeze", "self is_chosen?", giving_role(nil))
 
 -- A tensor that need not change stays the same one, as an optimiser may hold it. A new one must outlive any scope.
 -- Running statistics never take a half type, in which they would overflow or stop moving.
+-- A quantised matrix keeps its format, and takes only the device.
 local function moved(leaf, where)
+  if leaf.is_quantized then
+    local result = leaf.tensor:to(core.functions.empty({0}, {device = leaf.tensor:device()}):to(where):device())
+    return rawequal(result, leaf.tensor) and result or result:keep()
+  end
   local tensor, is_statistic = leaf.tensor, leaf.is_buffer and tostring(leaf.keys[#leaf.keys]):find("^running_")
   local result = tensor:to(where)
   if not states.is_float(tensor) then
@@ -102,7 +107,7 @@ local function moved(leaf, where)
 end
 
 local function move(self, where)
-  local leaves, results = names.places(self, "module"), {}
+  local leaves, results = names.all_places(self, "module"), {}
   for _, leaf in ipairs(leaves) do results[leaf.tensor] = results[leaf.tensor] or moved(leaf, where) end
   for _, leaf in ipairs(leaves) do rawset(leaf.holder, leaf.keys[#leaf.keys], results[leaf.tensor]) end
 end
@@ -117,10 +122,11 @@ end)
 
 local function describe(self)
   local lines, count, frozen, seen = {""}, 0, 0, {}
-  for i, leaf in ipairs(names.places(self, "module")) do
-    lines[i + 1] = ("  %s: %s%s"):format(leaf.name, states.describe(leaf.tensor), leaf.is_frozen and ", frozen" or "")
+  for i, leaf in ipairs(names.all_places(self, "module")) do
+    local is_frozen = leaf.is_frozen or leaf.is_quantized
+    lines[i + 1] = ("  %s: %s%s"):format(leaf.name, states.describe(leaf.tensor), is_frozen and ", frozen" or "")
     local numel = not leaf.is_buffer and not seen[leaf.tensor] and leaf.tensor:numel() or 0
-    count, frozen, seen[leaf.tensor] = count + numel, frozen + (leaf.is_frozen and numel or 0), true
+    count, frozen, seen[leaf.tensor] = count + numel, frozen + (is_frozen and numel or 0), true
   end
   lines[1] = ("%s with %d parameters%s"):format(debug.getmetatable(self).__name, count,
     frozen > 0 and (", of which %d are frozen"):format(frozen) or "")

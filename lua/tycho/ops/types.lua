@@ -18,6 +18,10 @@ return {
   Mask = {annotation = "tycho.Tensor", c = TENSOR, read = "tensor_at(call, $)"},
   Tensors = {annotation = "tycho.Tensor[]", c = "tensor_list", read = "tensor_list_at(call, $)", has_gradient = true},
   Operand = {annotation = "tycho.Operand", c = "ty_operand", read = "operand_at(call, $)", has_gradient = true},
+  -- A weight is a tensor or a quantised matrix, which itself has no gradient.
+  Weight = {annotation = "tycho.Tensor|tycho.Quantized", c = "ty_weight", read = "weight_at(call, $)",
+    has_gradient = true},
+  Quantized = {annotation = "tycho.Quantized", c = "ty_weight", read = "quantized_at(call, $)"},
 
   boolean = {annotation = "boolean", c = "bool", read = "boolean_at(call, $)", push = "lua_pushboolean"},
   integer = {annotation = "integer", c = "int64_t", read = "integer_at(call, $)", push = "lua_pushinteger"},

@@ -25,7 +25,7 @@ local stops_at_objects = trees.stops_at_objects
 
 function trees.flatten(tree)
   local flat = {}
-  for _, place in ipairs(names.places(tree, "tree", stops_at_objects)) do flat[place.name] = place.tensor end
+  for _, place in ipairs(names.all_places(tree, "tree", stops_at_objects)) do flat[place.name] = place.tensor end
   return flat
 end
 
@@ -39,7 +39,7 @@ end
 
 -- A gradient has no entry for these.
 local function is_untrained(place)
-  return place.is_buffer or place.is_frozen or not core.dtypes[place.tensor:dtype()].is_float
+  return place.is_buffer or place.is_frozen or place.is_quantized or not core.dtypes[place.tensor:dtype()].is_float
 end
 
 -- Gives the arguments of `f` for a place, unless the place is to keep its tensor.
@@ -56,7 +56,7 @@ end
 
 local function read_other(tree, root, own_names)
   local by_name = {}
-  for _, place in ipairs(names.places(tree, root, stops_at_objects)) do
+  for _, place in ipairs(names.all_places(tree, root, stops_at_objects)) do
     if not own_names[place.name] and not is_untrained(place) then
       checks.refuse("%s has no counterpart in the first tree", names.path(root, place.keys))
     end
@@ -79,7 +79,7 @@ end
 -- Gives the arguments of each call, in the order of the names.
 local function plan_calls(f, given)
   checks.callable(f, "f")
-  local places, own_names, others = names.places(given[1], "tree", stops_at_objects), {}, {}
+  local places, own_names, others = names.all_places(given[1], "tree", stops_at_objects), {}, {}
   for _, place in ipairs(places) do own_names[place.name] = true end
   for i = 2, given.n do others[i - 1] = read_other(given[i], "tree " .. i, own_names) end
   local calls, by_tensor = {}, {}
@@ -127,7 +127,7 @@ end
 
 function trees.zero_(tree)
   local is_done = {}
-  for _, place in ipairs(names.places(tree, "tree", stops_at_objects)) do
+  for _, place in ipairs(names.all_places(tree, "tree", stops_at_objects)) do
     is_done[place.tensor] = is_done[place.tensor] or place.tensor:fill_(0)
   end
   return tree

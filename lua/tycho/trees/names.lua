@@ -40,7 +40,8 @@ end
 ---@alias tycho.Role "frozen"|"buffer"
 
 ---@class tycho.TreePlace
----@field tensor tycho.Tensor
+---@field tensor tycho.Tensor Or a quantised matrix.
+---@field is_quantized boolean
 ---@field holder? table
 ---@field keys any[]
 ---@field name string
@@ -55,7 +56,7 @@ local function each_path(flat, root, visit)
     local node, depth, i = flat.nodes[position], #keys + 1, first_edges[position]
     if is_open[position] then checks.refuse("%s contains itself, as %s", root, names.path(root, keys)) end
     visit(node, keys, holder, is_buffer)
-    if not i then return end
+    if not i or tables.is_quantized(node) then return end
     if depth > MOST_LEVELS then checks.refuse("%s has more than %d levels of tables", root, MOST_LEVELS) end
     local buffers = tables.buffers_of(debug.getmetatable(node))
     is_open[position] = true
@@ -69,28 +70,44 @@ local function each_path(flat, root, visit)
   enter(1, nil, false)
 end
 
----Each place that holds a tensor, in the order of the names.
+---Each place that holds a tensor or a quantised matrix, in the order of the names.
 ---@param tree any
 ---@param root string What errors call the tree.
 ---@param rule? tycho.TreeRule
 ---@param check_table? fun(holder: table, keys: any[])
 ---@return tycho.TreePlace[]
-function names.places(tree, root, rule, check_table)
+function names.all_places(tree, root, rule, check_table)
   checks.argument(type(tree) == "table" or is_tensor(tree), "a tensor or a table", root, tree)
   local places = {}
   each_path(structure.flatten(tree, rule), root, function(node, keys, holder, is_buffer)
-    if check_table and type(node) == "table" then check_table(node, keys) end
-    if not is_tensor(node) then return end
-    if internal.is_freed(node) then checks.refuse("%s has been freed", names.path(root, keys)) end
+    local is_quantized = tables.is_quantized(node)
+    if check_table and type(node) == "table" and not is_quantized then check_table(node, keys) end
+    if not is_quantized and not is_tensor(node) then return end
+    if internal.is_freed(is_quantized and node.strips or node) then
+      checks.refuse("%s has been freed", names.path(root, keys))
+    end
     local role = internal.role_of(node)
     places[#places + 1] = {
       tensor = node, holder = holder, keys = table.move(keys, 1, #keys, 1, {}), name = dotted(root, keys),
-      is_buffer = is_buffer or role == "buffer", is_frozen = role == "frozen",
+      is_buffer = is_buffer or role == "buffer", is_frozen = role == "frozen", is_quantized = is_quantized,
     }
   end)
   table.sort(places, function(a, b) return a.name < b.name end)
   for i = 2, #places do
     if places[i].name == places[i - 1].name then checks.refuse("%s has two of the name '%s'", root, places[i].name) end
+  end
+  return places
+end
+
+---The same without the quantised matrices, which play no part in gradients.
+---@param tree any
+---@param root string
+---@param rule? tycho.TreeRule
+---@return tycho.TreePlace[]
+function names.places(tree, root, rule)
+  local places = {}
+  for _, place in ipairs(names.all_places(tree, root, rule)) do
+    places[#places + 1] = not place.is_quantized and place or nil
   end
   return places
 end
@@ -130,7 +147,7 @@ end
 ---@return table<string, tycho.Tensor>
 function names.for_file(tree)
   local flat = {}
-  for _, place in ipairs(names.places(tree, "value", nil, check_holds_only_tensors)) do
+  for _, place in ipairs(names.all_places(tree, "value", nil, check_holds_only_tensors)) do
     flat[place.name] = place.tensor
   end
   return flat

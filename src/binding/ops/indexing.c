@@ -145,9 +145,8 @@ const function_row indexing_methods[] = {
     {NULL},
 };
 
-void check_padding(call *c, const ty_tensor *weight, int padding) {
-  const ty_shape *shape = ty_tensor_shape(weight);
-  if (!is_given(c, padding) || shape->ndim != 2) return;
-  int64_t row = integer_at(c, padding), count = shape->sizes[0];
+void check_padding(call *c, ty_weight weight, int padding) {
+  if (!is_given(c, padding) || (!weight.is_quantized && ty_ndim(weight.tensor) != 2)) return;
+  int64_t row = integer_at(c, padding), count = weight.is_quantized ? weight.rows : weight.tensor->shape.sizes[0];
   if (row == 0 || row > count || row < -count) refuse_value(c, padding, "the position of a row");
 }

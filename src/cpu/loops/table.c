@@ -26,6 +26,7 @@
 #include "cpu/products/product_loops.h"
 #include "cpu/products/vector_product_loops.h"
 #include "cpu/quantized/dequantize_loops.h"
+#include "cpu/quantized/quantize_loops.h"
 #include "cpu/reductions/reduce_loops.h"
 #include "cpu/reductions/scan_loops.h"
 #include "cpu/reductions/term_loops.h"
@@ -71,6 +72,7 @@ const ty_loops JOIN(JOIN(ty_loops_, ISA), JOIN(_, ELEMENT)) = {
     .find_maxima_of_planes = T_IS_FLOAT ? find_maxima_of_planes : NULL,
     ATTENTION_ENTRIES,
     .dequantize_rows = T_HAS_HALVES ? dequantize_rows : NULL,
+    .quantize_tile = T_HAS_HALVES ? quantize_tile : NULL,
     .move = T_IS_UNSIGNED ? move : NULL,
     .gather = T_IS_UNSIGNED ? gather : NULL,
     .scatter = T_IS_UNSIGNED ? scatter : NULL,

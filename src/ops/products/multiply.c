@@ -225,7 +225,8 @@ static ty_status multiply(const ty_job *job, const ty_product *product, ty_tenso
   if (product->b->dtype != plan.dtype) plan.b.stored = product->b->dtype;
   TY_TRY(describe(product->a, shape, &plan.a));
   TY_TRY(describe(product->b, shape, &plan.b));
-  plan.c = (ty_matrix){ty_address(result), false, plan.n, plan.m * plan.n};
+  int64_t leading = shape->ndim == 2 && plan.m > 1 ? result->strides[0] : plan.n;
+  plan.c = (ty_matrix){ty_address(result), false, leading, plan.m * plan.n};
   stack_batches(&plan);
   TY_TRY(ty_store_scalar(&plan.alpha, ty_math_dtype(plan.dtype), product->alpha));
   if (adds) TY_TRY(plan_addend(job, product, result, &plan));

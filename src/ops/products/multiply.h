@@ -11,5 +11,6 @@ typedef struct {
   ty_scalar alpha, beta;
 } ty_product;
 
-/* `result` is contiguous, has the broadcast batch dimensions, rows and columns, and overlaps neither factor. */
+/* `result` has the broadcast batch dimensions, rows and columns, and overlaps neither factor. It is contiguous, or some
+ * neighbouring columns of a contiguous matrix. */
 ty_status ty_multiply(const ty_job *job, const ty_product *product, ty_tensor *result);

@@ -62,10 +62,11 @@ op "index_add" {
 }
 
 op "nn.embedding" {
-  "Gives the row of the weight for each label, counted from 1.",
-  parameters = "index: Index, weight: Tensor",
+  "Gives the row of the weight for each label, counted from 1. A quantised matrix gives `float32`.",
+  parameters = "index: Index, weight: Weight",
   options = {"padding_idx?: integer -- A row that gets no gradient. A negative one counts from the end."},
-  c = "(check_padding(call, weight, at_padding_idx), ty_embedding(index, weight, result))",
+  c = "(check_padding(call, weight, at_padding_idx), weight.is_quantized"
+    .. " ? ty_quantized_embedding(index, weight, result) : ty_embedding(index, weight.tensor, result))",
   derivative = {weight = function(g, index, padding_idx, input_shape)
     if padding_idx then
       local label = padding_idx < 0 and padding_idx + input_shape[1] + 1 or padding_idx

@@ -77,9 +77,11 @@ op "internal.transposed_matmul" {
 op "nn.linear" {
   "Gives x:matmul(weight:t()) + bias, for a weight of {outputs, inputs}.",
   autocast = "half",
-  parameters = "x: Tensor, weight: Tensor, bias?: Tensor", c = "ty_linear",
+  parameters = "x: Tensor, weight: Weight, bias?: Tensor",
+  c = "weight.is_quantized ? ty_quantized_linear(x, weight, bias, result) : ty_linear(x, weight.tensor, bias, result)",
   derivative = {
     x = function(g, weight)
+      if type(weight) == "table" then return core.internal.quantized_matmul(g, weight) end
       return g:dtype() == weight:dtype() and g:matmul(weight) or core.nn.linear(g, weight:t())
     end,
     weight = function(g, x)
