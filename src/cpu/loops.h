@@ -137,6 +137,11 @@ typedef struct {
   /* Floats only. */
   void (*attend_block)(const ty_attention_block *block);
   void (*attend_block_backward)(const ty_attention_block *block);
+  void (*attend_run)(const ty_attention_run *run);
+  /* Gives the queries their results, from the partials of `count` runs, which are `step` bytes apart. */
+  void (*merge_runs)(const ty_attention_run *first, int64_t count, int64_t step);
+  /* `row` counts the tokens of all batches. Indexed parts write at `place`, unless that is -1. */
+  void (*turn_token)(const ty_rope_plan *plan, const double *frequencies, int64_t row, int64_t place);
 
   /* float32 only. The first takes rows of neighbouring tiles, from the row `first` of their strip on. The second
    * takes all 16 rows, and gives false if a value is not finite or too large for the format. */

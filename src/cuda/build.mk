@@ -2,7 +2,7 @@
 
 CUDA_RUNTIME := $(firstword $(wildcard $(patsubst %,$(CUDA_HOME)/%/libcudart.so,lib64 lib targets/*/lib lib/*-linux-gnu)))
 CUDA_CFLAGS = $(if $(filter /usr,$(CUDA_HOME)),,-isystem $(CUDA_HOME)/include)
-CUDA_LIBS = $(foreach folder,$(dir $(CUDA_RUNTIME)),-L$(folder) -Wl,-rpath,$(folder)) -lcudart -ldl
+CUDA_LIBS = $(foreach folder,$(dir $(CUDA_RUNTIME)),-L$(folder) -Wl,-rpath,$(folder)) -lcudart -ldl -lm
 CUDA_OBJECTS := $(call objects_in,cuda)
 
 $(CUDA_OBJECTS): CPPFLAGS += $(CUDA_CFLAGS)

@@ -165,6 +165,8 @@ ty_status ty_fault_error(const ty_fault *fault, bool late) {
     ty_set_error("integer division by zero");
   else if (fault->kind == TY_FAULT_RATE)
     ty_set_error("the function for 'lr' gave a rate that is negative or not finite");
+  else if (fault->kind == TY_FAULT_LENGTH)
+    ty_set_error("the length %lld is out of range for %lld keys", fault->value, fault->bound);
   else if (fault->kind == TY_FAULT_LABEL && fault->value < 1)
     ty_set_error("%lld is no label: labels count from 1, so add 1 to ids that count from 0", fault->value);
   else if (fault->kind == TY_FAULT_LABEL)

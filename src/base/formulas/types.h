@@ -117,7 +117,7 @@ FORMULA double odd_double(ty_uint64 bits, bool is_signed) {
 
 /* A fault is what a kernel found wrong with its data. A kernel cannot stop, so it leaves this for the next wait to
  * report. */
-enum { TY_FAULT_NONE, TY_FAULT_DIVISION, TY_FAULT_POSITION, TY_FAULT_LABEL, TY_FAULT_RATE };
+enum { TY_FAULT_NONE, TY_FAULT_DIVISION, TY_FAULT_POSITION, TY_FAULT_LABEL, TY_FAULT_RATE, TY_FAULT_LENGTH };
 
 typedef struct {
   ty_int64 kind;

@@ -1,14 +1,15 @@
 /* Shares attention and its gradient among the threads, in blocks of queries: see attend_loops.h. */
 #include "base/threads.h"
-#include "cpu/attention/blocks.h"
+#include "cpu/attention/attention.h"
 #include "cpu/cpu.h"
-#include "cpu/loops.h"
+#include "devices/stream.h"
 
 #include <stdatomic.h>
 #include <string.h>
 
-/* Fewer queries would leave most of each vector empty. The operation composes them of products with vectors. */
-enum { FEWEST_QUERIES = 5 };
+/* Fewer queries would leave most of each vector empty. They go in runs, or else the operation composes them of
+ * products. That is faster where many batches share their keys. */
+enum { FEWEST_QUERIES = 5, MOST_QUERIES_OF_RUNS = 64 };
 enum { SCORES_PER_THREAD = 1 << 12, ENOUGH_TASKS = 32, MOST_RUNS = 8, CACHE_LINE = 64 };
 
 /* Each worker has buffers of its own, and takes tasks until none is left. */
@@ -27,22 +28,21 @@ static void take_tasks(void *context, int64_t begin, int64_t end) {
   for (int64_t task; (task = job->next_task++) < job->tasks;) job->run(job, begin, task);
 }
 
-static ty_status aligned_scratch(int64_t bytes, char **address) {
+ty_status ty_aligned_scratch(int64_t bytes, char **address) {
   TY_TRY(ty_scratch(bytes + CACHE_LINE, address));
   *address += -(uintptr_t)*address % CACHE_LINE;
   return TY_OK;
 }
 
-static ty_status prepare_workers(attention_job *job) {
+static ty_status prepare_workers(attention_job *job, int64_t most_keys) {
   const ty_attend_plan *plan = &job->plan->forward;
   int64_t batches = ty_attention_batches(plan), size = ty_size_of(ty_math_dtype(plan->dtype));
   job->tasks = batches * job->runs;
-  job->workers =
-      ty_min(ty_min(ty_threads(), job->tasks), ty_ceil_div(batches * plan->queries * plan->keys, SCORES_PER_THREAD));
+  job->workers = ty_min(ty_min(ty_threads(), job->tasks), 1 + batches * plan->queries * most_keys / SCORES_PER_THREAD);
   job->pitch = ty_round_up(ty_max(plan->head_dim, plan->value_head_dim), TY_ROW_ALIGNMENT) | TY_ROW_ALIGNMENT;
   job->buffer_bytes = ty_attention_buffer_size(job->pitch) * size;
   job->total_bytes = plan->keys * job->pitch * size;
-  return aligned_scratch(job->workers * job->buffer_bytes, &job->buffers);
+  return ty_aligned_scratch(job->workers * job->buffer_bytes, &job->buffers);
 }
 
 /* The last queries go first, as causal attention gives them the most to do. */
@@ -62,13 +62,35 @@ static void attend_block(const attention_job *job, int64_t worker, int64_t task)
   loops_of(job)->attend_block(&block);
 }
 
-bool ty_cpu_supports_attend(const ty_attend_plan *plan) { return plan->queries >= FEWEST_QUERIES; }
+static bool suits_runs(const ty_attend_plan *plan) {
+  return plan->queries < FEWEST_QUERIES && !plan->dropout.seed &&
+         (ty_has_bounds(plan) || ty_group_size(plan) * plan->queries <= MOST_QUERIES_OF_RUNS);
+}
+
+static bool suits_blocks(const ty_attend_plan *plan) { return plan->queries >= FEWEST_QUERIES || ty_has_bounds(plan); }
+
+bool ty_cpu_supports_attend(const ty_attend_plan *plan) { return suits_runs(plan) || suits_blocks(plan); }
+
+/* Checks the lengths, and finds the most keys that the queries of one batch see between them. */
+static ty_status count_keys(const ty_attend_plan *plan, int64_t *most_keys) {
+  const int64_t *lengths = (const int64_t *)plan->length.data;
+  *most_keys = lengths ? 0 : plan->keys;
+  for (int64_t batch = 0; lengths && batch < ty_attention_batches(plan); batch++) {
+    int64_t length = lengths[ty_batch_start(plan, &plan->length, batch)], usable = ty_usable_length(length, plan->keys);
+    if (usable != length && plan->blame) return ty_fault_error(&(ty_fault){TY_FAULT_LENGTH, length, plan->keys}, false);
+    *most_keys = ty_max(*most_keys, usable);
+  }
+  if (plan->window) *most_keys = ty_min(*most_keys, plan->window + plan->queries - 1);
+  return TY_OK;
+}
 
 ty_status ty_cpu_attend(const ty_queue *queue, const ty_attend_plan *plan) {
   (void)queue;
-  int64_t blocks = ty_ceil_div(plan->queries, TY_BLOCK_QUERIES);
+  int64_t blocks = ty_ceil_div(plan->queries, TY_BLOCK_QUERIES), most_keys;
+  TY_TRY(count_keys(plan, &most_keys));
+  if (suits_runs(plan)) return ty_attend_in_runs(plan, most_keys);
   attention_job job = {&(ty_attend_gradient_plan){*plan}, attend_block, blocks, blocks};
-  TY_TRY(prepare_workers(&job));
+  TY_TRY(prepare_workers(&job, most_keys));
   ty_parallel(job.workers, 1, take_tasks, &job);
   return TY_OK;
 }
@@ -105,13 +127,15 @@ static void join_runs(void *context, int64_t begin, int64_t end) {
     store_totals(job, batch, job->totals + 2 * batch * job->runs * job->total_bytes);
 }
 
+bool ty_cpu_supports_attend_gradient(const ty_attend_gradient_plan *plan) { return suits_blocks(&plan->forward); }
+
 ty_status ty_cpu_attend_gradient(const ty_queue *queue, const ty_attend_gradient_plan *plan) {
   (void)queue;
   int64_t blocks = ty_ceil_div(plan->forward.queries, TY_BLOCK_QUERIES), batches = ty_attention_batches(&plan->forward);
   attention_job job = {plan, attend_run_backward, blocks,
                        ty_min(ty_ceil_div(ENOUGH_TASKS, batches), ty_min(ty_ceil_div(blocks, 2), MOST_RUNS))};
-  TY_TRY(prepare_workers(&job));
-  TY_TRY(aligned_scratch(2 * (job.runs > 1 ? job.tasks : job.workers) * job.total_bytes, &job.totals));
+  TY_TRY(prepare_workers(&job, plan->forward.keys));
+  TY_TRY(ty_aligned_scratch(2 * (job.runs > 1 ? job.tasks : job.workers) * job.total_bytes, &job.totals));
   ty_parallel(job.workers, 1, take_tasks, &job);
   if (job.runs > 1) ty_parallel(batches, 1, join_runs, &job);
   return TY_OK;

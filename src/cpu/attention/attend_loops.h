@@ -19,16 +19,13 @@ typedef struct {
   const ty_attend_plan *plan;
   int64_t queries, width; /* the second is rounded up to whole vectors */
   int64_t first_key, keys, end;
+  ty_span seen; /* by the first query */
   any_matrix k, v;
   T *q_rows, *gradient_rows, *k_rows, *v_rows;
   by_query *q, *gradient, *sums, *scores, *by_weights;
 } attention_tile;
 
 #define EACH_QUERY(tile) VECTORISED for (int64_t query = 0; query < (tile)->width; query++)
-
-FORMULA int64_t keys_seen_by(const ty_attend_plan *plan, int64_t query) {
-  return plan->causal ? plan->keys - plan->queries + query + 1 : plan->keys;
-}
 
 FORMULA void *take_buffer(T **next, int64_t size) { return (*next += size) - size; }
 
@@ -59,7 +56,9 @@ static attention_tile begin_tiles(const ty_attention_block *block) {
   const ty_attend_plan *plan = &block->plan->forward;
   int64_t queries = ty_min(TY_BLOCK_QUERIES, plan->queries - block->first_query), size = block->pitch * TY_TURNED_PITCH;
   attention_tile tile = {block, plan, queries, ty_round_up(queries, IN_VECTOR),
-                         .end = keys_seen_by(plan, block->first_query + queries - 1)};
+                         .seen = ty_keys_seen_by(plan, ty_attention_length(block), block->first_query)};
+  tile.first_key = ty_max(tile.seen.begin, 0) / TY_DROPOUT_SQUARE * TY_DROPOUT_SQUARE;
+  tile.end = tile.seen.end + (plan->causal ? queries - 1 : 0);
   T *next = (T *)block->buffers;
   tile.q_rows = take_buffer(&next, size), tile.gradient_rows = take_buffer(&next, size);
   tile.q = take_buffer(&next, size), tile.gradient = take_buffer(&next, size), tile.sums = take_buffer(&next, size);
@@ -108,9 +107,12 @@ static bool next_tile(attention_tile *tile) {
   multiply_tiles((tile_product){*tile->scores, tile->k, *tile->q, TY_TURNED_PITCH, tile->keys, tile->width,
                                 plan->head_dim, (T)plan->scale});
   if (plan->mask.data) mask_scores(tile);
-  int64_t seen_by_all = keys_seen_by(plan, tile->block->first_query) - tile->first_key;
+  int64_t seen_by_all = tile->seen.end - tile->first_key, begin = tile->seen.begin - tile->first_key;
   for (int64_t key = ty_max(seen_by_all, 0); key < tile->keys; key++)
     for (int64_t query = 0; query <= key - seen_by_all; query++) tile->scores[key][query] = T_LOWEST;
+  for (int64_t key = 0; plan->window && key < ty_min(begin + tile->queries, tile->keys); key++)
+    for (int64_t query = ty_max(key - begin + 1, 0); query < tile->queries; query++)
+      tile->scores[key][query] = T_LOWEST;
   return true;
 }
 
@@ -240,11 +242,5 @@ static void attend_block_backward(const ty_attention_block *block) {
   }
   store_sums(tile, &block->plan->of_q, plan->head_dim);
 }
-
-#define ATTENTION_ENTRIES .attend_block = attend_block, .attend_block_backward = attend_block_backward
-
-#else
-
-#define ATTENTION_ENTRIES .attend_block = NULL
 
 #endif

@@ -11,10 +11,15 @@ static int64_t math_size_of(const ty_attention_block *block) {
 
 char *ty_attention_row(const ty_attention_block *block, const ty_batched *array, int64_t row) {
   const ty_attend_plan *plan = &block->plan->forward;
-  int64_t start = row * array->row_step, batch = block->batch;
-  for (int axis = 0; axis < TY_BATCH_AXES; batch /= plan->batches[axis++])
-    start += batch % plan->batches[axis] * array->batch_steps[axis];
-  return array->data + start * ty_size_of(array == &plan->mask ? plan->mask_dtype : plan->dtype);
+  int64_t size = ty_size_of(array == &plan->mask ? plan->mask_dtype : plan->dtype);
+  return array->data + (ty_batch_start(plan, array, block->batch) + row * array->row_step) * size;
+}
+
+int64_t ty_attention_length(const ty_attention_block *block) {
+  const ty_attend_plan *plan = &block->plan->forward;
+  const int64_t *lengths = (const int64_t *)plan->length.data;
+  return lengths ? ty_usable_length(lengths[ty_batch_start(plan, &plan->length, block->batch)], plan->keys)
+                 : plan->keys;
 }
 
 void ty_load_attention_rows(const ty_attention_block *block, void *buffer, ty_attention_rows from) {
@@ -22,6 +27,7 @@ void ty_load_attention_rows(const ty_attention_block *block, void *buffer, ty_at
   ty_convert_loop *convert = ty_loops_for(ty_math_dtype(dtype))->from[dtype];
   int64_t size = math_size_of(block), padding = (block->pitch - from.columns) * size;
   char *to = buffer, *first = ty_attention_row(block, from.array, from.first);
+  if (!padding && from.array->row_step == from.columns) from.columns *= from.count, from.count = 1;
   for (int64_t row = 0; row < from.count; row++, to += block->pitch * size) {
     convert(from.columns, to, first + row * from.array->row_step * ty_size_of(dtype));
     if (padding) memset(to + from.columns * size, 0, (size_t)padding);

@@ -8,6 +8,8 @@
 #include "cpu/loops/vector_math.h"
 
 #include "cpu/attention/attend_loops.h"
+#include "cpu/attention/rope_loops.h"
+#include "cpu/attention/run_loops.h"
 #include "cpu/convolution/pool_loops.h"
 #include "cpu/creation/fill_loops.h"
 #include "cpu/elementwise/quick_loops.h"
@@ -47,6 +49,11 @@ const ty_loops JOIN(JOIN(ty_loops_, ISA), JOIN(_, ELEMENT)) = {
     .multiply = T_IS_FLOAT || T_IS_UNSIGNED ? multiply : NULL,
     .multiply_vector = T_IS_FLOAT ? multiply_vector : NULL,
 #if T_IS_FLOAT
+    .attend_block = attend_block,
+    .attend_block_backward = attend_block_backward,
+    .attend_run = attend_run,
+    .merge_runs = merge_runs,
+    .turn_token = turn_token,
     .differentiate_rows = differentiate_rows,
     .softmax_columns = softmax_columns,
     .measure_distances = measure_distances,
@@ -70,7 +77,6 @@ const ty_loops JOIN(JOIN(ty_loops_, ISA), JOIN(_, ELEMENT)) = {
     .map_channel_columns = T_IS_FLOAT ? map_channel_columns : NULL,
     .find_maxima = T_IS_FLOAT ? find_maxima : NULL,
     .find_maxima_of_planes = T_IS_FLOAT ? find_maxima_of_planes : NULL,
-    ATTENTION_ENTRIES,
     .dequantize_rows = T_HAS_HALVES ? dequantize_rows : NULL,
     .quantize_tile = T_HAS_HALVES ? quantize_tile : NULL,
     .move = T_IS_UNSIGNED ? move : NULL,

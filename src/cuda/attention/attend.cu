@@ -79,16 +79,28 @@ struct running_softmax {
 struct run {
   const stored *q, *k, *v; /* at the thread's first pack */
   ty_int64 mask_row;
-  ty_uint32 row;
-  int first, end;
+  ty_uint32 row, batch;
+  int query, number, first, end;
 };
 
 FORMULA int key_at(int first, int ahead) { return first + ahead * TEAMS + threadIdx.x / LANES; }
 
+/* The runs share out the keys that the query sees, so the later ones may have none. */
+FORMULA int run_length_for(const gpu_attention &job, sight seen, int query) {
+  ty_uint32 shortest_runs = max(seen.end(job, query) - seen.begin(job, query) - 1, 0) / GPU_SHORTEST_RUN;
+  return (quotient(shortest_runs, job.runs) + 1) * GPU_SHORTEST_RUN;
+}
+
+FORMULA void find_keys(const gpu_attention &job, sight seen, run &own) {
+  int length = run_length_for(job, seen, own.query);
+  own.first = seen.begin(job, own.query) + own.number * length;
+  own.end = min(own.first + length, seen.end(job, own.query));
+}
+
 /* The keys of a KV cache are seldom still in the GPU's L2 cache, so they are prefetched. */
 FORMULA run prefetch_run(const gpu_attention &job) {
   ty_uint32 row = blockIdx.x;
-  int first = peel(row, job.runs) * job.run_length;
+  int number = peel(row, job.runs);
   ty_uint32 batch = row;
   int query = peel(batch, job.queries_in_batch);
   run own = {matrix_of(job, job.q, batch) + query * job.q.row_step + column_of(0),
@@ -96,10 +108,12 @@ FORMULA run prefetch_run(const gpu_attention &job) {
              matrix_of(job, job.v, batch) + column_of(0),
              start_of(job, job.mask, batch) + query * job.mask.row_step,
              row,
-             first,
-             min(first + job.run_length, keys_seen_by(job, query))};
-  int end = blockIdx.x < PREFETCHING_BLOCKS ? min(own.end, first + KEYS_AHEAD * TEAMS) : 0;
-  _Pragma("unroll 1") for (int key = key_at(first, 0); key < end; key += TEAMS) {
+             batch,
+             query,
+             number};
+  find_keys(job, unchecked_sight(job, batch), own);
+  int end = blockIdx.x < PREFETCHING_BLOCKS ? min(own.end, own.first + KEYS_AHEAD * TEAMS) : 0;
+  _Pragma("unroll 1") for (int key = key_at(own.first, 0); key < end; key += TEAMS) {
     if (column_of(0) < job.head_dim) prefetch(own.k + key * job.k.row_step);
     if (column_of(0) < job.value_head_dim) prefetch(own.v + key * job.v.row_step);
   }
@@ -113,7 +127,7 @@ FORMULA running_softmax attend_to_run(const gpu_attention &job, const run &own) 
     row_part q, keys[KEYS_AHEAD], values[KEYS_AHEAD];
     mask_entry masks[KEYS_AHEAD];
     T scores[KEYS_AHEAD];
-    load_together(job.run_length, [&] {
+    load_together(job.keys, [&] {
       q = load_part(own.q, job.head_dim);
       UNROLLED for (int ahead = 0; ahead < KEYS_AHEAD; ahead++) {
         ty_uint32 key = min(key_at(first, ahead), own.end - 1);
@@ -136,6 +150,8 @@ FORMULA running_softmax attend_to_run(const gpu_attention &job, const run &own) 
 PREPARED_KERNEL(attend_by_query, gpu_attention, job, prefetch_run, BLOCK,
                 KEYS_AHEAD *STEPS > 4 || sizeof(T) == 8 ? 1 : 2) {
   __shared__ partial of_warps[BLOCK_WARPS];
+  if (HAS_BOUNDS) find_keys(job, sight_of(job, prepared.batch), prepared);
+  if (prepared.number > 0 && prepared.first >= prepared.end) return;
   running_softmax own = attend_to_run(job, prepared);
   own.sum = across_teams(own.sum, adding());
   UNROLLED for (int i = 0; i < STEPS * WIDTH; i++) own.values[i] = across_teams(own.values[i], adding());
@@ -149,5 +165,9 @@ PREPARED_KERNEL(attend_by_query, gpu_attention, job, prefetch_run, BLOCK,
 }
 
 KERNEL(merge_attention, gpu_attention, job) {
-  merge(job, (const partial *)job.partials + blockIdx.x * job.runs.value, (int)job.runs.value, nullptr, blockIdx.x);
+  ty_uint32 batch = blockIdx.x;
+  int query = peel(batch, job.queries_in_batch);
+  sight seen = sight_of(job, batch);
+  int used = max(seen.end(job, query) - seen.begin(job, query) - 1, 0) / run_length_for(job, seen, query) + 1;
+  merge(job, (const partial *)job.partials + blockIdx.x * job.runs.value, used, nullptr, blockIdx.x);
 }

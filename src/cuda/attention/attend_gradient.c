@@ -9,7 +9,8 @@ bool gpu_supports_attend_gradient(int device, const ty_attend_gradient_plan *pla
 }
 
 ty_status gpu_attend_gradient(const ty_queue *queue, const ty_attend_gradient_plan *plan) {
-  gpu_attention_gradient job = {gpu_attention_job(&plan->forward), plan->gradient, plan->of_q, plan->of_k, plan->of_v};
+  gpu_attention_gradient job = {.gradient = plan->gradient, plan->of_q, plan->of_k, plan->of_v};
+  TY_TRY(gpu_attention_job(queue->device, &plan->forward, &job.forward));
   if (gpu_hopper_suits(queue->device, &plan->forward, plan)) return gpu_attend_back_on_hopper(queue, plan, &job);
   return gpu_attend_back_in_tiles(queue, plan, &job);
 }

@@ -9,9 +9,12 @@ constexpr int HEAD_DIM = 16 * STEPS, KEYS = TILE, SCORES = KEYS / 2, STAGES = 32
 constexpr bool TAKE_TURNS = GROUPS == 3;
 
 /* The tiles are counted from the last query, so that the one that is not full has the least to do. It starts below 0.
- */
+ * With bounds, tiles of keys are counted from the end too. The copy engine then reads none past the length, and gives
+ * zeros for those below 0. */
 struct query_tile {
-  int batch, first, end; /* `end` is that of the keys, of which there is always a tile */
+  int batch, first;
+  int begin, end; /* of the keys, of which there is always a tile */
+  sight seen;
 };
 
 /* A mask that all queries share, over a tile of keys: what to add, or else a bit for each key that is seen. */
@@ -86,8 +89,11 @@ FORMULA query_tile query_tile_at(const gpu_hopper_attention &all, ty_uint32 inde
   const gpu_attention &job = all.attention;
   tile_of_batch own = tile_at(all.order, index);
   int last = ((job.queries - 1) | (GPU_GROUP_ROWS - 1)) - own.rank * QUERIES;
-  int end = keys_seen_by(job, min(last, job.queries - 1));
-  return {own.batch, last + 1 - QUERIES, max(MASKS_KEYS ? without_padding(job, own.batch, end) : end, 1)};
+  sight seen = unchecked_sight(job, own.batch);
+  int first = last + 1 - QUERIES, end = seen.end(job, min(last, job.queries - 1));
+  if (!HAS_BOUNDS) return {own.batch, first, 0, max(MASKS_KEYS ? without_padding(job, own.batch, end) : end, 1)};
+  int tiles = max(end - seen.begin(job, max(first, 0)) - 1, 0) / KEYS + 1;
+  return {own.batch, first, end - tiles * KEYS, end, seen};
 }
 
 FORMULA void store_mask(key_mask &to, const tile_mask<false, SCORES> &mask) {
@@ -110,7 +116,7 @@ FORMULA void copy_tiles(const gpu_hopper_attention &all, shared_state &shared) {
     shared.taken[round % 2] = tile;
     copy_as_warp(shared.q[round % 2], has_queries, all.q, job.q, batch, tile.first);
     has_queries.arrive_as_warp();
-    _Pragma("unroll 1") for (int key = 0; key < tile.end; key += KEYS, turn++) {
+    _Pragma("unroll 1") for (int key = tile.begin; key < tile.end; key += KEYS, turn++) {
       tile_mask<false, SCORES> mask(job, start_of(job, job.mask, tile.batch), {0, key});
       barrier &has_turn = shared.of_k.await_room(turn);
       copy_as_warp(shared.k[turn % STAGES], has_turn, all.k, job.k, batch, key);
@@ -157,10 +163,12 @@ FORMULA void compute(const gpu_hopper_attention &all, shared_state &shared, int 
     query_tile tile = shared.taken[round % 2];
     if (tile.batch == NO_MORE) break;
     int row = tile.first + threadIdx.x / GPU_WARP * GPU_WARP_ROWS + own_row();
-    int seen_by_all = min(keys_seen_by(job, tile.first + group * GPU_GROUP_ROWS), job.keys);
+    int first = tile.first + group * GPU_GROUP_ROWS, begin = HAS_BOUNDS ? tile.begin : 0;
+    int begin_for_all = tile.seen.begin(job, first + GPU_GROUP_ROWS - 1);
+    int end_for_all = min(tile.seen.end(job, first), tile.seen.length(job));
     ty_int64 mask_start = start_of(job, job.mask, tile.batch);
     softmax_rows softmax;
-    _Pragma("unroll 1") for (corner at = {row, 0}; at.column < tile.end; at.column += KEYS, turn++) {
+    _Pragma("unroll 1") for (corner at = {row, begin}; at.column < tile.end; at.column += KEYS, turn++) {
       float scores[SCORES], kept[2];
       kept_scores<false, SCORES> dropout(job, tile.batch, at);
       shared.of_k.await_filled(turn);
@@ -177,7 +185,8 @@ FORMULA void compute(const gpu_hopper_attention &all, shared_state &shared, int 
       else
         tile_mask<false, SCORES>(job, mask_start, at).apply<false>(scores, job, mask_start, at);
       shared.of_k.free_as_warp(turn);
-      if (at.column + KEYS > seen_by_all) hide_unseen<false>(scores, job, at);
+      if (at.column + KEYS > end_for_all || (HAS_BOUNDS && at.column < begin_for_all))
+        hide_unseen<false>(scores, job, tile.seen, at);
       softmax.add(scores, unit * LOG2_E, kept);
       dropout.drop(scores);
 
@@ -185,7 +194,7 @@ FORMULA void compute(const gpu_hopper_attention &all, shared_state &shared, int 
       pin(weights);
       if (turn > 0) shared.of_v.free_as_warp(turn - 1);
       round_to_pairs(weights, scores);
-      if (at.column > 0) {
+      if (at.column > begin) {
         scale_rows(results, kept);
       } else {
         ending.store(job, results);

@@ -5,24 +5,30 @@
 #include "cuda/tensor_map.h"
 #include "plans/attention/attend_gradient.h"
 
-/* A kernel's operation is a kind of mask, with any of the two flags. */
+/* A kernel's operation is a kind of mask, with any of the flags. */
 enum { GPU_NO_MASK, GPU_BOOL_MASK, GPU_ADDED_MASK, GPU_WIDE_MASK }; /* the last is added too, and is float32 */
 enum { GPU_MASK_KINDS = 4, GPU_MASKS_KEYS = 4 /* alike for all queries */, GPU_DROPS = 8 };
+enum { GPU_HAS_BOUNDS = 16 }; /* a length or a window */
 
 /* The rows of scores that a warp holds, and the most columns of two gradients that it has registers for. */
 enum { GPU_WARP_ROWS = 16, GPU_MOST_GRADIENT_COLUMNS = 128 };
 
 typedef struct {
-  ty_batched q, k, v, mask, result;
+  ty_batched q, k, v, mask, result, length;
   char *statistics, *partials;
+  gpu_fault_sink *fault;
+  const char *blame;
   const char *seed;
   double scale;
   gpu_divisor batch_sizes[TY_BATCH_AXES - 1], batches, queries_in_batch, runs;
-  int queries, keys, head_dim, value_head_dim, run_length;
+  int queries, keys, head_dim, value_head_dim, window;
   float float_scale, kept_factor;
   ty_uint32 threshold; /* of dropout */
   bool causal;
 } gpu_attention;
+
+/* The keys of a query are shared among blocks in runs, whose lengths are multiples of this. */
+enum { GPU_SHORTEST_RUN = 256 };
 
 /* What the gradient needs of a query. `expected` is the result times its gradient, which is the mean gradient of the
  * query's probabilities. */

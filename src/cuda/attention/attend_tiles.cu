@@ -15,7 +15,7 @@ BOUNDED_KERNEL(attend_in_tiles, gpu_attention, job, BLOCK_THREADS, IS_HALF &&HEA
   float results[HEAD_DIM / 2] = {}, factors[2];
   pass_keys(job, own, tiles.k, tiles.v, [&](corner at, const tile_row *keys, const tile_row *values) {
     float scores[SCORES];
-    find_scores<false>(scores, tiles.q, keys, job, mask_start, at, at.column + TILE > own.seen_by_all);
+    find_scores<false>(scores, tiles.q, keys, job, mask_start, own.seen, at, own.has_unseen(at.column));
     softmax.add(scores, LOG2_E, factors);
     scale_rows(results, factors);
     kept_scores<false, SCORES>(job, own.batch, at).drop(scores);

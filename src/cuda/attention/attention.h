@@ -11,10 +11,13 @@ static inline int64_t gpu_head_dim_of(const ty_attend_plan *plan) {
   return ty_max(plan->head_dim, plan->value_head_dim);
 }
 
+/* That one query can see. */
+static inline int64_t gpu_most_keys(const ty_attend_plan *plan) { return plan->window ? plan->window : plan->keys; }
+
 /* ---- job.c ---- */
 
-gpu_attention gpu_attention_job(const ty_attend_plan *plan);
-/* With the dtype, the mask and dropout. */
+ty_status gpu_attention_job(int device, const ty_attend_plan *plan, gpu_attention *job);
+/* With the dtype, the mask, dropout and the bounds. */
 gpu_key gpu_attention_key(gpu_kernel_id kernel, const ty_attend_plan *plan);
 /* Whether each row of the plan's arrays is aligned words of GPU_WORD bytes. `backward` is NULL, or holds `plan`. */
 bool gpu_has_whole_words(const ty_attend_plan *plan, const ty_attend_gradient_plan *backward);

@@ -38,16 +38,18 @@ struct corner {
 
 /* ---- Masks ---- */
 
-/* Keys past the end, and those in a causal query's future. */
-template <bool BY_KEYS, int N> FORMULA void hide_unseen(float (&scores)[N], const gpu_attention &job, corner at) {
-  int bounds[2];
+/* Keys past the length, and those in a causal query's future or before its window. */
+template <bool BY_KEYS, int N>
+FORMULA void hide_unseen(float (&scores)[N], const gpu_attention &job, sight seen, corner at) {
+  int begins[2], ends[2], first = at.column + own_column();
   UNROLLED for (int half = 0; half < 2; half++) {
-    int row = at.row + 8 * half;
-    int bound = !BY_KEYS ? min(keys_seen_by(job, row), job.keys) : row < job.keys ? first_to_see(job, row) : 0x7fffffff;
-    bounds[half] = bound - at.column - own_column();
+    int row = at.row + 8 * half, length = seen.length(job);
+    begins[half] = (!BY_KEYS ? seen.begin(job, row) : row < length ? seen.first_to_see(job, row) : 0x7fffffff) - first;
+    ends[half] = (BY_KEYS ? seen.end_of_seers(job, row) : min(seen.end(job, row), length)) - first;
   }
   UNROLLED for (int i = 0; i < N; i++) {
-    if (BY_KEYS == column_of(i) < bounds[half_of(i)]) scores[i] = T_LOWEST;
+    if ((HAS_BOUNDS || BY_KEYS) && column_of(i) < begins[half_of(i)]) scores[i] = T_LOWEST;
+    if ((HAS_BOUNDS || !BY_KEYS) && column_of(i) >= ends[half_of(i)]) scores[i] = T_LOWEST;
   }
 }
 

@@ -10,7 +10,7 @@ constexpr int HEAD_DIM = 16 * STEPS, KEYS = GPU_HOPPER_TILE, QUERIES = TILE, SCO
 constexpr int QUERY_BLOCKS = QUERIES / GPU_GROUP_ROWS, COMPUTING_WARPS = 8;
 /* A tile of the gradient of q has a part for each warpgroup: half of its queries, or else of its columns. */
 constexpr int PART = GPU_GROUP_ROWS * GPU_PANEL, PART_SUMS = PART / WARPGROUP;
-static_assert(QUERIES * HEAD_DIM == 2 * PART);
+static_assert(QUERIES * HEAD_DIM == 2 * PART && !HAS_BOUNDS);
 
 /* A part on its way to global memory. Its sums are in the order of the threads' registers, there too. */
 struct outbox {
@@ -31,7 +31,7 @@ struct shared_state {
 
 /* The first keys take all the queries, so that those that see no key get their zeros. */
 FORMULA int first_query_tile(const gpu_attention &job, int rank) {
-  return rank ? first_to_see(job, rank * KEYS) / QUERIES : 0;
+  return rank ? sight().first_to_see(job, rank * KEYS) / QUERIES : 0;
 }
 
 /* ---- The thread that copies tiles in ---- */
@@ -127,7 +127,7 @@ struct late_product {
   __device__ void finish(float (&sums)[PART_SUMS], const gpu_hopper_gradient &whole, shared_state &shared, int group) {
     const gpu_attention &job = whole.all.forward;
     int part = 2 * (batch * whole.query_tiles + tile) + group;
-    if (keys_seen_by(job, min((tile + 1) * QUERIES, job.queries) - 1) > (rank + 1) * KEYS)
+    if (sight().end(job, min((tile + 1) * QUERIES, job.queries) - 1) > (rank + 1) * KEYS)
       return send(sums, shared, group, part);
     if (rank > 0) {
       await_earlier_keys(whole.turns + part, rank);
@@ -187,7 +187,7 @@ FORMULA void compute(const gpu_hopper_gradient &whole, shared_state &shared, int
     if (own.batch == NO_MORE) break;
     int row = own.rank * KEYS + threadIdx.x / GPU_WARP * GPU_WARP_ROWS + own_row();
     int last_key = own.rank * KEYS + (group + 1) * GPU_GROUP_ROWS - 1, first = first_query_tile(job, own.rank);
-    int sees_all = last_key < job.keys ? first_to_see(job, last_key) : job.queries;
+    int sees_all = last_key < job.keys ? sight().first_to_see(job, last_key) : job.queries;
     ty_int64 mask_start = start_of(job, job.mask, own.batch);
     tile_mask<true, SCORES> mask(job, mask_start, {row});
     float of_k[HEAD_DIM / 2] = {}, of_v[HEAD_DIM / 2] = {};
@@ -207,7 +207,7 @@ FORMULA void compute(const gpu_hopper_gradient &whole, shared_state &shared, int
 
       await_product<1>(scores);
       mask.apply<false>(scores, job, mask_start, at);
-      if (at.column < sees_all) hide_unseen<true>(scores, job, at);
+      if (at.column < sees_all) hide_unseen<true>(scores, job, sight(), at);
       to_probabilities(scores, blocks, has_peaks, ADDS_MASK ? 1 : job.float_scale);
       pin(scores);
       await_product<0>(by_weights);

@@ -44,7 +44,7 @@ BOUNDED_KERNEL(attend_back_to_queries, gpu_attention_gradient, all, BLOCK_THREAD
   pass_keys(
       job, own, tiles.passing, tiles.passing_second, [&](corner at, const tile_row *keys, const tile_row *values) {
         float scores[SCORES], by_weights[SCORES];
-        find_scores<false>(scores, tiles.own, keys, job, mask_start, at, at.column + TILE > own.seen_by_all);
+        find_scores<false>(scores, tiles.own, keys, job, mask_start, own.seen, at, own.has_unseen(at.column));
         multiply_rows(by_weights, tiles.own_second, values);
         kept_scores<false, SCORES> kept(job, own.batch, at);
         UNROLLED for (int i = 0; i < SCORES; i++) {
@@ -79,20 +79,22 @@ BOUNDED_KERNEL(attend_back_to_keys, gpu_attention_gradient, all, BLOCK_THREADS) 
   shared_tiles &tiles = in_shared_memory<shared_tiles>();
   ty_uint32 rank = blockIdx.x, batch = peel(rank, job.batches);
   int first = rank * OWN_ROWS, warp_first = first + first_row_of_warp(), warp_last = warp_first + GPU_WARP_ROWS - 1;
-  int start = first_to_see(job, first) / TILE * TILE, row = warp_first + own_row();
+  sight seen = sight_of(job, batch);
+  int length = seen.length(job), start = seen.first_to_see(job, first) / TILE * TILE, row = warp_first + own_row();
+  int end = first < length ? seen.end_of_seers(job, first + OWN_ROWS - 1) : 0;
   int first_column = OWN_COLUMNS < HEAD_DIM ? all.first_column : 0;
   ty_int64 mask_start = start_of(job, job.mask, batch);
-  fetch(tiles.own, matrix_of(job, job.k, batch), job.k.row_step, first, job.keys, job.head_dim);
-  fetch(tiles.own_second, matrix_of(job, job.v, batch), job.v.row_step, first, job.keys, job.value_head_dim);
+  fetch(tiles.own, matrix_of(job, job.k, batch), job.k.row_step, first, length, job.head_dim);
+  fetch(tiles.own_second, matrix_of(job, job.v, batch), job.v.row_step, first, length, job.value_head_dim);
   float of_k[OWN_COLUMNS / 2] = {}, of_v[OWN_COLUMNS / 2] = {};
-  for (int query = start - TILE, stage = 1; query < job.queries; query += TILE, stage ^= 1) {
+  for (int query = start - TILE, stage = 1; query < end; query += TILE, stage ^= 1) {
     if (query >= start) await_copies(), __syncthreads();
-    if (query + TILE < job.queries) fetch_queries(tiles, stage ^ 1, all, batch, query + TILE);
-    if (query < start || warp_first >= job.keys || query + TILE <= first_to_see(job, warp_first)) continue;
+    if (query + TILE < end) fetch_queries(tiles, stage ^ 1, all, batch, query + TILE);
+    if (query < start || warp_first >= length || query + TILE <= seen.first_to_see(job, warp_first)) continue;
     float scores[SCORES], by_weights[SCORES];
     corner at = {row, query};
-    find_scores<true>(scores, tiles.own, tiles.passing[stage], job, mask_start, at,
-                      query < first_to_see(job, warp_last));
+    find_scores<true>(scores, tiles.own, tiles.passing[stage], job, mask_start, seen, at,
+                      HAS_BOUNDS || query < seen.first_to_see(job, warp_last));
     multiply_rows(by_weights, tiles.own_second, tiles.passing_second[stage]);
     kept_scores<true, SCORES> kept(job, batch, at);
     UNROLLED for (int i = 0; i < SCORES; i++) {
@@ -104,6 +106,7 @@ BOUNDED_KERNEL(attend_back_to_keys, gpu_attention_gradient, all, BLOCK_THREADS) 
     add_weighted_rows(of_v, scores, tiles.passing_second[stage], first_column);
     add_weighted_rows(of_k, by_weights, tiles.passing[stage], first_column);
   }
+  await_copies();
   store_rows(of_k, {job.float_scale, job.float_scale}, matrix_of(job, all.of_k, batch), all.of_k.row_step,
              {row, first_column}, job.keys, job.head_dim);
   store_rows(of_v, {job.kept_factor, job.kept_factor}, matrix_of(job, all.of_v, batch), all.of_v.row_step,

@@ -15,8 +15,10 @@ static bool can_be_mapped(const ty_batched *array, int64_t rows) {
   return steps < (uint64_t)1 << 38 && (array->row_step > 0 || rows == 1);
 }
 
-/* The kernels look for the peak before they scale the scores, so the scale must be positive. */
+/* The kernels look for the peak before they scale the scores, so the scale must be positive. With bounds, tiles of keys
+ * start anywhere, which masks and dropout do not allow. */
 bool gpu_hopper_suits(int device, const ty_attend_plan *plan, const ty_attend_gradient_plan *backward) {
+  if (ty_has_bounds(plan) && (backward || plan->mask.data || plan->dropout.seed)) return false;
   return ty_is_half(plan->dtype) && gpu_head_dim_of(plan) <= LARGEST_HEAD_DIM && plan->scale > 0x1p-60 &&
          plan->scale < 0x1p60 && can_be_mapped(&plan->q, plan->queries) && can_be_mapped(&plan->k, plan->keys) &&
          can_be_mapped(&plan->v, plan->keys) && (!backward || can_be_mapped(&backward->gradient, plan->queries)) &&
@@ -56,6 +58,7 @@ static int warpgroups_for(const ty_attend_plan *plan, int64_t multiprocessors) {
   static const double relative_times[] = {[2] = 1, [3] = 0.86, [4] = 0.93};
   if (gpu_head_dim_of(plan) > GPU_PANEL || plan->dropout.seed || (plan->mask.data && plan->mask.row_step != 0))
     return 2;
+  if (ty_has_bounds(plan)) return 3; /* so that a new number of queries needs no new kernel */
   int best = 0;
   double times[TY_COUNT_OF(relative_times)];
   for (int groups = 2; groups < TY_COUNT_OF(times); groups++) {
@@ -73,17 +76,20 @@ ty_status gpu_attend_on_hopper(const ty_queue *queue, const ty_attend_plan *plan
   int groups = warpgroups_for(plan, multiprocessors), queries = groups * GPU_GROUP_ROWS;
   gpu_key key = key_for(GPU_KERNEL_attend_on_hopper, plan, groups);
   key.tile = groups < 4 ? GPU_HOPPER_TILE : GPU_HOPPER_TILE / 2;
-  int64_t batch_bytes = plan->keys * (plan->head_dim + plan->value_head_dim) * ty_size_of(plan->dtype);
+  int64_t likely_keys = plan->length.data ? plan->queries : plan->keys;
+  int64_t batch_bytes =
+      ty_ceil_div(likely_keys * (plan->head_dim + plan->value_head_dim) * ty_size_of(plan->dtype), ty_group_size(plan));
   gpu_tile_order order =
       order_of(plan, ty_ceil_div(plan->queries, queries), plan->causal ? CACHED_BYTES / batch_bytes : 1);
-  gpu_hopper_attention job = {.attention = gpu_attention_job(plan), order};
+  gpu_hopper_attention job = {.order = order};
+  TY_TRY(gpu_attention_job(queue->device, plan, &job.attention));
   TY_TRY(map_array(queue->device, &job.q, plan, &plan->q, plan->queries, plan->head_dim, queries));
   TY_TRY(map_array(queue->device, &job.k, plan, &plan->k, plan->keys, plan->head_dim, key.tile));
   TY_TRY(map_array(queue->device, &job.v, plan, &plan->v, plan->keys, plan->value_head_dim, key.tile));
   int64_t blocks = ty_min(multiprocessors, job.order.count);
-  if (plan->causal && job.order.count > blocks) { /* the tiles differ in their work */
+  if (plan->length.data || (plan->causal && job.order.count > blocks)) { /* the tiles differ in their work */
     TY_TRY(ty_scratch(sizeof *job.tickets, &job.tickets));
-    TY_TRY(gpu_launch(queue, gpu_key_of(GPU_KERNEL_clear_tickets, 0, TY_INT32), 1, &job.tickets));
+    TY_TRY(gpu_launch(queue, gpu_key_of(GPU_KERNEL_clear_tickets, GPU_HAS_BOUNDS, TY_FLOAT32), 1, &job));
   }
   return gpu_launch(queue, key, blocks, &job);
 }

@@ -1,13 +1,15 @@
 /* From a plan of attention to what all its kernels take. */
 #include "cuda/attention/attention.h"
 
-gpu_attention gpu_attention_job(const ty_attend_plan *plan) {
-  return (gpu_attention){plan->q,
+ty_status gpu_attention_job(int device, const ty_attend_plan *plan, gpu_attention *job) {
+  *job = (gpu_attention){plan->q,
                          plan->k,
                          plan->v,
                          plan->mask,
                          plan->result,
+                         plan->length,
                          plan->statistics,
+                         .blame = plan->blame,
                          .seed = plan->dropout.seed,
                          .scale = plan->scale,
                          .batch_sizes = {gpu_divisor_of(plan->batches[0]), gpu_divisor_of(plan->batches[1])},
@@ -17,14 +19,16 @@ gpu_attention gpu_attention_job(const ty_attend_plan *plan) {
                          .keys = (int)plan->keys,
                          .head_dim = (int)plan->head_dim,
                          .value_head_dim = (int)plan->value_head_dim,
+                         .window = (int)gpu_most_keys(plan),
                          .float_scale = (float)plan->scale,
                          .kept_factor = plan->dropout.seed ? (float)plan->dropout.factor : 1,
                          .threshold = plan->dropout.threshold,
                          .causal = plan->causal};
+  return plan->blame ? gpu_fault_sink_of(device, &job->fault) : TY_OK;
 }
 
 gpu_key gpu_attention_key(gpu_kernel_id kernel, const ty_attend_plan *plan) {
-  int operation = plan->dropout.seed ? GPU_DROPS : 0;
+  int operation = (plan->dropout.seed ? GPU_DROPS : 0) | (ty_has_bounds(plan) ? GPU_HAS_BOUNDS : 0);
   if (plan->mask.data) {
     operation |= plan->mask_dtype == TY_BOOL       ? GPU_BOOL_MASK
                  : plan->mask_dtype == plan->dtype ? GPU_ADDED_MASK

@@ -1,6 +1,7 @@
 /* What the kernels of attention share. A softmax is kept as a peak, and as sums of the
  * exponentials of the scores less that, which are scaled down whenever the peak rises. */
 #include "cuda/attention/attend_job.h"
+#include "cuda/kernels/fault.cu"
 #include "cuda/kernels/team.cu"
 
 typedef RESULT::stored stored;
@@ -18,14 +19,47 @@ FORMULA stored *matrix_of(const gpu_attention &job, const ty_batched &array, ty_
   return (stored *)array.data + start_of(job, array, batch);
 }
 
-/* It may be negative. */
-FORMULA int keys_seen_by(const gpu_attention &job, int query) {
-  return job.causal ? job.keys - job.queries + query + 1 : job.keys;
+constexpr bool HAS_BOUNDS = OPERATION & GPU_HAS_BOUNDS;
+
+/* Which of a batch's keys its queries see. Without a window, the job has one as long as all the keys. */
+struct sight {
+  int keys_in_use;
+
+  __device__ int length(const gpu_attention &job) const { return HAS_BOUNDS ? keys_in_use : job.keys; }
+  /* Of the keys that a query sees. It may be negative. */
+  __device__ int end(const gpu_attention &job, int query) const {
+    return job.causal ? length(job) - job.queries + query + 1 : length(job);
+  }
+  __device__ int begin(const gpu_attention &job, int query) const {
+    return HAS_BOUNDS ? max(end(job, query) - job.window, 0) : 0;
+  }
+  __device__ int first_to_see(const gpu_attention &job, int key) const {
+    return job.causal ? max(key - length(job) + job.queries, 0) : 0;
+  }
+  /* Of the queries that see a key. */
+  __device__ int end_of_seers(const gpu_attention &job, int key) const {
+    return HAS_BOUNDS && job.causal ? min(key - length(job) + job.window, 0) + job.queries : job.queries;
+  }
+};
+
+FORMULA ty_int64 given_length(const gpu_attention &job, ty_uint32 batch) {
+  if (!HAS_BOUNDS || !job.length.data) return job.keys;
+  return __ldcg((const ty_int64 *)job.length.data + start_of(job, job.length, batch));
 }
 
-/* The first query that does. */
-FORMULA int first_to_see(const gpu_attention &job, int key) {
-  return job.causal ? max(key - job.keys + job.queries, 0) : 0;
+/* Before the wait this is only a guess, as an earlier kernel may still write the length. */
+FORMULA sight unchecked_sight(const gpu_attention &job, ty_uint32 batch) {
+  return {(int)ty_usable_length(given_length(job, batch), job.keys)};
+}
+
+FORMULA sight checked_sight(const gpu_attention &job, ty_int64 length) {
+  int usable = (int)ty_usable_length(length, job.keys);
+  if (HAS_BOUNDS && usable != length && job.blame) report(job.fault, job.blame, TY_FAULT_LENGTH, length, job.keys);
+  return {usable};
+}
+
+FORMULA sight sight_of(const gpu_attention &job, ty_uint32 batch) {
+  return checked_sight(job, given_length(job, batch));
 }
 
 constexpr int MASK = OPERATION % GPU_MASK_KINDS;

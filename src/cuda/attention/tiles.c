@@ -35,7 +35,8 @@ static int64_t blocks_for(const ty_attend_plan *plan, gpu_key key, int64_t rows)
 
 ty_status gpu_attend_in_tiles(const ty_queue *queue, const ty_attend_plan *plan) {
   gpu_key key = key_for(queue->device, GPU_KERNEL_attend_in_tiles, plan, NULL);
-  gpu_attention job = gpu_attention_job(plan);
+  gpu_attention job;
+  TY_TRY(gpu_attention_job(queue->device, plan, &job));
   return gpu_launch(queue, key, blocks_for(plan, key, plan->queries), &job);
 }
 

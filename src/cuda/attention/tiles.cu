@@ -89,18 +89,20 @@ FORMULA void add_weighted_rows(float (&sums)[N], const float (&weights)[SCORES],
 /* Scaled and masked. `has_unseen` says whether hide_unseen may find anything. */
 template <bool BY_KEYS>
 FORMULA void find_scores(float (&scores)[SCORES], const tile_row *own, const tile_row *passing,
-                         const gpu_attention &job, ty_int64 mask_start, corner at, bool has_unseen) {
+                         const gpu_attention &job, ty_int64 mask_start, sight seen, corner at, bool has_unseen) {
   tile_mask<BY_KEYS, SCORES> mask(job, mask_start, at);
   multiply_rows(scores, own, passing);
   mask.template apply<true>(scores, job, mask_start, at);
-  if (has_unseen) hide_unseen<BY_KEYS>(scores, job, at);
+  if (has_unseen) hide_unseen<BY_KEYS>(scores, job, seen, at);
 }
 
-/* A block's own queries, and how far the keys go for it and for the warp. The last queries go first, as causal
+/* A block's own queries, and which keys it and the warp see. The last queries go first, as causal
  * attention gives them the most to do. */
 struct own_queries {
   ty_uint32 batch;
-  int first, row, end, warp_end, seen_by_all;
+  sight seen;
+  int first, row, begin, end, warp_begin, warp_end;
+  int begin_for_all, end_for_all; /* of the keys that every query of the warp sees */
 
   __device__ own_queries(const gpu_attention &job) {
     ty_uint32 from_end = blockIdx.x;
@@ -108,10 +110,14 @@ struct own_queries {
     first = ((job.queries - 1) / OWN_ROWS - from_end) * OWN_ROWS;
     int warp_first = first + first_row_of_warp();
     row = warp_first + own_row();
-    end = keys_seen_by(job, min(first + OWN_ROWS, job.queries) - 1);
-    warp_end = warp_first < job.queries ? keys_seen_by(job, warp_first + GPU_WARP_ROWS - 1) : 0;
-    seen_by_all = keys_seen_by(job, warp_first);
+    seen = sight_of(job, batch);
+    begin = seen.begin(job, first) / TILE * TILE, end = seen.end(job, min(first + OWN_ROWS, job.queries) - 1);
+    warp_begin = seen.begin(job, warp_first) / TILE * TILE;
+    warp_end = warp_first < job.queries ? seen.end(job, warp_first + GPU_WARP_ROWS - 1) : 0;
+    begin_for_all = seen.begin(job, warp_first + GPU_WARP_ROWS - 1), end_for_all = seen.end(job, warp_first);
   }
+
+  __device__ bool has_unseen(int key) const { return key + TILE > end_for_all || (HAS_BOUNDS && key < begin_for_all); }
 };
 
 /* Calls `use` on each tile of keys that the warp sees, while the next is on its way. */
@@ -119,13 +125,13 @@ template <class Use>
 FORMULA void pass_keys(const gpu_attention &job, const own_queries &own, tile_row (&keys)[2][TILE],
                        tile_row (&values)[2][TILE], Use use) {
   const stored *k = matrix_of(job, job.k, own.batch), *v = matrix_of(job, job.v, own.batch);
-  for (int key = -TILE, stage = 1; key < own.end; key += TILE, stage ^= 1) {
-    if (key >= 0) await_copies(), __syncthreads();
+  for (int key = own.begin - TILE, stage = 1; key < own.end; key += TILE, stage ^= 1) {
+    if (key >= own.begin) await_copies(), __syncthreads();
     if (key + TILE < own.end) {
       fetch(keys[stage ^ 1], k, job.k.row_step, key + TILE, own.end, job.head_dim);
       fetch(values[stage ^ 1], v, job.v.row_step, key + TILE, own.end, job.value_head_dim);
     }
-    if (key >= 0 && key < own.warp_end) use(corner{own.row, key}, keys[stage], values[stage]);
+    if (key >= own.warp_begin && key < own.warp_end) use(corner{own.row, key}, keys[stage], values[stage]);
   }
   await_copies();
 }

@@ -1,5 +1,6 @@
 /* Attention and its gradient where a backend does not fuse them. They go in blocks of queries, so that the scores of
  * all the queries are never held at once. */
+#include "devices/stream.h"
 #include "ops/attention/operands.h"
 #include "ops/products/multiply.h"
 
@@ -11,7 +12,7 @@ enum { CPU_SCORES = 1 << 20, GPU_SCORES = 1 << 24, LEAST_QUERIES = 64, MOST_QUER
 /* Some queries, and the keys that they can see. Its tensors have the math dtype, but for those that rows go into. */
 typedef struct {
   const ty_attention_operands *all;
-  ty_tensor *future;   /* for causal attention: true above the diagonal */
+  ty_tensor *future;   /* for causal attention with no bounds: true above the diagonal */
   ty_tensor *result;   /* the output, or the gradient of q */
   ty_tensor *gradient; /* of the output; NULL in the forward pass */
   ty_tensor *of_k, *of_v;
@@ -41,6 +42,28 @@ static ty_status hide_future(const block *own, const ty_tensor *scores) {
   return TY_APPLY_INTO(where, &corner, TY_TENSOR(&future), TY_NUMBER(ty_real(-INFINITY)), TY_TENSOR(&corner));
 }
 
+static bool has_bounds(const ty_attention_operands *all) { return all->has_length || all->window; }
+
+/* The keys outside a query's window, past the length, or in its future. */
+static ty_status hide_out_of_bounds(const ty_job *job, const block *own, ty_tensor *scores) {
+  const ty_attention_operands *all = own->all;
+  ty_operand length =
+      all->has_length ? (ty_operand)TY_TENSOR(&all->length) : (ty_operand)TY_NUMBER(ty_integer(all->keys));
+  bool causal = all->options.causal;
+  ty_tensor *keys, *last_seen, *ages, *is_hidden, *is_old;
+  TY_TRY(ty_steps(job, 0, 1, own->keys, &keys));
+  TY_TRY(ty_steps(job, causal ? own->first - all->queries : -1, 1, causal ? own->queries : 1, &last_seen));
+  ty_insert_axis(last_seen, 1, 1, 0);
+  TY_TRY(TY_APPLY(add, &last_seen, TY_TENSOR(last_seen), length));
+  TY_TRY(TY_APPLY(sub, &ages, TY_TENSOR(last_seen), TY_TENSOR(keys)));
+  TY_TRY(TY_APPLY(lt, &is_hidden, TY_TENSOR(ages), TY_NUMBER(ty_integer(0))));
+  if (all->window) {
+    TY_TRY(TY_APPLY(ge, &is_old, TY_TENSOR(ages), TY_NUMBER(ty_integer(all->window))));
+    TY_TRY(TY_APPLY(maximum, &is_hidden, TY_TENSOR(is_hidden), TY_TENSOR(is_old)));
+  }
+  return TY_APPLY_INTO(where, scores, TY_TENSOR(is_hidden), TY_NUMBER(ty_real(-INFINITY)), TY_TENSOR(scores));
+}
+
 static ty_status apply_mask(const block *own, ty_tensor *scores) {
   ty_tensor mask = columns_in(rows_in(own->all->mask, own->first, own->queries), 0, own->keys);
   if (mask.dtype != TY_BOOL) return TY_APPLY_INTO(add, scores, TY_TENSOR(scores), TY_TENSOR(&mask));
@@ -61,8 +84,9 @@ static ty_status find_probabilities(const ty_job *job, const block *own, ty_tens
                   all->options.scale, &scores));
   if (all->is_masked) TY_TRY(apply_mask(own, scores));
   if (own->future) TY_TRY(hide_future(own, scores));
+  if (has_bounds(all)) TY_TRY(hide_out_of_bounds(job, own, scores));
   TY_TRY(ty_softmax(scores, -1, TY_DEFAULT_DTYPE, NULL, probabilities));
-  return all->is_masked ? clear_blind_rows(scores, *probabilities) : TY_OK;
+  return all->is_masked || all->has_length ? clear_blind_rows(scores, *probabilities) : TY_OK;
 }
 
 ty_status ty_mark_kept(const ty_job *job, ty_attention_dropout dropout, const ty_shape *scores, int64_t first_query,
@@ -143,6 +167,19 @@ static ty_status mark_future(const ty_job *job, int64_t size, ty_tensor **future
   return TY_APPLY(gt, future, TY_TENSOR(keys), TY_TENSOR(&queries));
 }
 
+/* A weight of 0 would not keep a NaN past the length out of a product. */
+static ty_status clear_unused_keys(const ty_job *job, ty_attention_operands *all) {
+  ty_tensor *keys, *is_used, *cleared, *factors[] = {&all->k, &all->v};
+  TY_TRY(ty_steps(job, 0, 1, all->keys, &keys));
+  ty_insert_axis(keys, 1, 1, 0);
+  TY_TRY(TY_APPLY(lt, &is_used, TY_TENSOR(keys), TY_TENSOR(&all->length)));
+  for (int i = 0; i < TY_COUNT_OF(factors); i++) {
+    TY_TRY(TY_APPLY(where, &cleared, TY_TENSOR(is_used), TY_TENSOR(factors[i]), TY_NUMBER(ty_real(0))));
+    *factors[i] = *cleared;
+  }
+  return TY_OK;
+}
+
 /* Each block is an operation of its own, so that its temporaries go when it ends. */
 static ty_status attend_in_blocks(const ty_job *job, ty_attention_operands *all, block own) {
   static const ty_op op = {"attention", attend_block};
@@ -152,10 +189,11 @@ static ty_status attend_in_blocks(const ty_job *job, ty_attention_operands *all,
   int64_t blind = all->options.causal ? ty_max(all->queries - all->keys, 0) : 0;
   ty_tensor unseeing = rows_in(*own.result, 0, blind);
   TY_TRY(ty_run_fill(job, &unseeing, ty_integer(0)));
+  if (all->has_length) TY_TRY(clear_unused_keys(job, all));
   ty_tensor *factors[] = {&all->q, &all->k, &all->v, own.gradient};
   for (int i = 0; i < TY_COUNT_OF(factors) && factors[i]; i++)
     TY_TRY(prepare_factor(factors[i], height < all->queries));
-  if (all->options.causal && height > 1) TY_TRY(mark_future(job, height, &own.future));
+  if (all->options.causal && height > 1 && !has_bounds(all)) TY_TRY(mark_future(job, height, &own.future));
 
   for (own.first = blind; own.first < all->queries; own.first += height) {
     own.queries = ty_min(height, all->queries - own.first);
@@ -165,8 +203,27 @@ static ty_status attend_in_blocks(const ty_job *job, ty_attention_operands *all,
   return TY_OK;
 }
 
-ty_status ty_attend_composed(const ty_job *job, ty_attention_operands all) {
-  return attend_in_blocks(job, &all, (block){&all, .result = job->result});
+ty_status ty_attend_composed(const ty_job *job, ty_attention_operands all, ty_tensor *result) {
+  return attend_in_blocks(job, &all, (block){&all, .result = result});
+}
+
+typedef struct {
+  int64_t count, keys;
+} length_check;
+
+static ty_status check_each_length(const void *elements, const void *context) {
+  const length_check *check = context;
+  for (const int64_t *length = elements, *end = length + check->count; length < end; length++)
+    if (*length != ty_usable_length(*length, check->keys))
+      return ty_fault_error(&(ty_fault){TY_FAULT_LENGTH, *length, check->keys}, false);
+  return TY_OK;
+}
+
+ty_status ty_check_lengths(const ty_attention_operands *all) {
+  ty_tensor *lengths;
+  if (ty_numel(&all->length) == 0) return TY_OK;
+  TY_TRY(ty_clone(&all->length, TY_DEFAULT_DTYPE, NULL, false, &lengths));
+  return ty_inspect(lengths, check_each_length, &(length_check){ty_numel(lengths), all->keys}, sizeof(length_check));
 }
 
 static ty_status zeros_over_batch(const ty_job *job, const ty_attention_operands *all, const ty_tensor *like,

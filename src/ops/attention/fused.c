@@ -1,7 +1,7 @@
 /* Attention and its gradient as one plan each. */
 #include "ops/attention/operands.h"
 
-enum { MOST_ARRAYS = 9 };
+enum { MOST_ARRAYS = 10 };
 
 /* The arrays of a plan, and the tensors that they are to describe. */
 typedef struct {
@@ -66,19 +66,23 @@ static ty_status start_plan(array_list *list, const ty_tensor *result, ty_attend
                            columns_of(&all->q),
                            columns_of(&all->v),
                            .scale = all->options.scale,
-                           .dropout = all->dropout};
+                           .dropout = all->dropout,
+                           .window = all->window};
   TY_TRY(add_with_adjacent_columns(list, &plan->q, &all->q));
   TY_TRY(add_with_adjacent_columns(list, &plan->k, &all->k));
   TY_TRY(add_with_adjacent_columns(list, &plan->v, &all->v));
   if (all->is_masked) add_array(list, &plan->mask, &all->mask);
+  if (all->has_length) add_array(list, &plan->length, &all->length);
   return add_with_adjacent_columns(list, &plan->result, result);
 }
 
-ty_status ty_attend_fused(const ty_job *job, const ty_attention_operands *all, ty_tensor **statistics, bool *done) {
+ty_status ty_attend_fused(const ty_job *job, const ty_attention_operands *all, const ty_tensor *result,
+                          ty_tensor **statistics, bool *done) {
   array_list list;
   ty_attend_plan plan;
   list.all = all, list.count = 0;
-  TY_TRY(start_plan(&list, job->result, &plan));
+  TY_TRY(start_plan(&list, result, &plan));
+  plan.blame = all->has_length ? job->blame : NULL;
   *done = find_batch_axes(&list, plan.batches) && TY_SUPPORTS(job, attend, &plan);
   if (!*done) return TY_OK;
   if (statistics) {

@@ -3,14 +3,17 @@
 
 #include "ops/compose.h"
 
-/* The batch dimensions of q, k and v broadcast to `batch`. The mask has the shape of the scores. */
+/* The batch dimensions of q, k and v broadcast to `batch`. For that, grouped heads are split into two dimensions: the
+ * groups, and the heads in each. The mask has the shape of the scores, and the lengths are int64 matrices of 1 by 1. */
 typedef struct {
   ty_attention_options options;
   ty_attention_dropout dropout;
   ty_shape batch;
   int64_t queries, keys;
-  ty_tensor q, k, v, mask;
-  bool is_masked;
+  ty_tensor q, k, v, mask, length;
+  bool is_masked, has_length;
+  int64_t window;
+  int64_t group_size; /* 1 if the heads are not split */
 } ty_attention_operands;
 
 /* These have the whole batch. */
@@ -34,14 +37,17 @@ static inline ty_shape shape_over_batch(const ty_attention_operands *all, const 
 /* ---- fused.c. These do nothing where the backend lacks the plan. ---- */
 
 /* `statistics` is NULL if they are not wanted. */
-ty_status ty_attend_fused(const ty_job *job, const ty_attention_operands *all, ty_tensor **statistics, bool *done);
+ty_status ty_attend_fused(const ty_job *job, const ty_attention_operands *all, const ty_tensor *result,
+                          ty_tensor **statistics, bool *done);
 ty_status ty_attend_backward_fused(const ty_job *job, const ty_attention_operands *all, const ty_tensor *result,
                                    const ty_tensor *statistics, const ty_tensor *gradient,
                                    ty_attention_gradients *found);
 
 /* ---- composed.c ---- */
 
-ty_status ty_attend_composed(const ty_job *job, ty_attention_operands all);
+ty_status ty_attend_composed(const ty_job *job, ty_attention_operands all, ty_tensor *result);
+/* This waits for the GPU. */
+ty_status ty_check_lengths(const ty_attention_operands *all);
 /* The gradients have the math dtype. */
 ty_status ty_attend_backward_composed(const ty_job *job, ty_attention_operands all, ty_tensor gradient,
                                       ty_attention_gradients *found);

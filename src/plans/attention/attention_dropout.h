@@ -4,6 +4,8 @@
 #include "plans/plan.h"
 
 enum { TY_DROPOUT_BITS = 16 };
+/* Tiles of scores must start at multiples of this, as random numbers are drawn for such squares. */
+enum { TY_DROPOUT_SQUARE = 16 };
 
 /* The seed is in the device's memory. So a replay and a gradient get it as they get any other tensor. */
 typedef struct {
