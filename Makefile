@@ -8,7 +8,8 @@
 # make differential-training   does the same for 20 steps of training
 # make differential-train-gpt  does the same for a run of examples/train_gpt.lua: ARGS=--help
 # make differential-tokenizers holds the tokenizers against the `tokenizers` package: ARGS=--help
-# make gpt2       generates text with examples/gpt2: ARGS=--help. make differential-gpt2 holds it against transformers
+# make differential-models     holds ty.text against transformers: ARGS=--help. differential-gpt2 takes only GPT-2
+# make chat       holds a conversation with examples/chat.lua, and make gpt2 continues a text: ARGS=--help
 # make dlpack     exchanges tensors with NumPy; with ARGS="numpy torch cuda", with PyTorch on the CPU and a GPU too
 # make install    installs the library, its headers and the module: PREFIX=, DESTDIR=
 #
@@ -68,6 +69,7 @@ LIST_OF_LUA_FILES = -D'LUA_FILES=$(patsubst %,EMBED("","%"),$(LUA_FILES)) \
 .PHONY: all install rock clean test run-test demo run-demo differential bench bench-memory lint run-lint lint-c-format lint-lua
 .PHONY: lint-layers reference lint-reference install-module dlpack differential-training gpt2 run-gpt2 differential-gpt2 sweep
 .PHONY: differential-train-gpt differential-tokenizers
+.PHONY: differential-models chat run-chat
 .DELETE_ON_ERROR:
 all: $(LIBRARIES)
 
@@ -146,7 +148,7 @@ clean:
 
 # ---- Running from the checkout. A second make starts once the packages are there, to find their headers. ----
 
-test demo gpt2 lint:
+test demo gpt2 chat lint:
 	.ci/provide $@
 	$(MAKE) run-$@
 
@@ -167,6 +169,9 @@ run-demo: all
 run-gpt2: all
 	$(IN_CHECKOUT) $(LUA) examples/gpt2/main.lua $(ARGS)
 
+run-chat: all
+	$(IN_CHECKOUT) $(LUA) examples/chat.lua $(ARGS)
+
 PYTHON ?= python3
 
 differential: all
@@ -178,8 +183,8 @@ differential-training: all
 differential-train-gpt: all
 	$(IN_CHECKOUT) LUA=$(LUA) $(PYTHON) spec/differential/train_gpt.py $(ARGS)
 
-differential-gpt2: all
-	$(IN_CHECKOUT) LUA=$(LUA) $(PYTHON) spec/differential/gpt2.py $(ARGS)
+differential-models differential-gpt2: all
+	$(IN_CHECKOUT) LUA=$(LUA) $(PYTHON) spec/differential/models.py $(if $(filter %gpt2,$@),--only gpt2) $(ARGS)
 
 differential-tokenizers: all
 	$(IN_CHECKOUT) LUA=$(LUA) $(PYTHON) spec/differential/tokenizing.py $(ARGS)

@@ -1,6 +1,7 @@
 -- Tycho's side of the rows that are whole programs. programs.py has the peers'.
 local ty = require "tycho"
-local Model = require "examples.gpt2.model"
+local Cache = require "tycho.text.cache"
+local models = require "tycho.text.model"
 
 local programs = {}
 
@@ -36,9 +37,15 @@ local function random_gpt2(noise)
     for _, part in ipairs(BLOCK) do add(("h.%d.%s"):format(layer, part[1]), part[2] * WIDTH, part[3] * WIDTH) end
   end
   add("ln_f", 0, WIDTH)
-  local model = Model.new(tensors, {n_layer = LAYERS, n_head = HEADS}, {dtype = noise:is_cuda() and "bfloat16" or nil})
-  local cache = model:new_cache(SLOTS)
-  for _, cached in ipairs(cache) do cached:copy_(draw(1, 2 * HEADS * SLOTS, WIDTH // HEADS):view(cached:shape())) end
+  local dtype = noise:is_cuda() and "bfloat16" or "float32"
+  local function weight(name) return tensors[name:gsub("^transformer%.", "")] end
+  local model = ty.text.build({model_type = "gpt2"}, weight, {dtype = dtype})
+  local cache = Cache.new(models.about(model).network, 1, SLOTS, dtype, noise:device())
+  for layer = 1, LAYERS do
+    local cached = draw(1, 2 * HEADS * SLOTS, WIDTH // HEADS):view(2, HEADS, SLOTS, -1)
+    cache.keys[layer]:copy_(cached[1])
+    cache.values[layer]:copy_(cached[2])
+  end
   return model, cache
 end
 
@@ -46,7 +53,11 @@ end
 function programs.gpt2(prepare)
   return function(noise)
     local model, cache = random_gpt2(noise)
-    local function forward(token, position) return model:forward(token, position, cache) end
+    local network = models.about(model).network
+    local function forward(token, position)
+      local pass = cache:pass(position:view(1, 1), position)
+      return network.head(model, network.hidden(model, token:view(1, 1), pass)):flatten()
+    end
     local decode, where = prepare and prepare(forward) or forward, {device = noise:device()}
     local token, position = ty.tensor({TOKEN}, where), ty.tensor({POSITION}, where)
     return function() return decode(token, position) end

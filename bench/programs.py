@@ -152,7 +152,7 @@ def gpt2_dtype(torch, noise):
 
 
 def gpt2(prepare):
-    """The model of examples/gpt2, line for line, but with the keys and the values apart, which suits the compiler."""
+    """ty.text's GPT-2, but with a mask over the cache, so that no shape changes as it fills."""
 
     def set_up(torch, noise):
         functional, (weights, caches) = torch.nn.functional, random_gpt2(noise, gpt2_dtype(torch, noise))

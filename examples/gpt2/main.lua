@@ -1,6 +1,7 @@
 -- Continues a prompt with GPT-2.
-package.path = arg[0]:gsub("[^/]*$", "?.lua;", 1) .. package.path
+package.path = arg[0]:gsub("[^/]*$", "../?.lua;", 1) .. package.path
 local ty = require "tycho"
+local command = require "command"
 
 local USAGE = [[
 usage: lua5.4 main.lua [options] [--] [prompt]
@@ -11,71 +12,30 @@ usage: lua5.4 main.lua [options] [--] [prompt]
   --dtype NAME      a float dtype (bfloat16 on a GPU, and otherwise float32)
   --folder PATH     of config.json, vocab.json, merges.txt and model.safetensors (the published model, fetched once)]]
 
-local function parse(arguments)
-  local given = {count = 50, temperature = 0.8, seed = math.random(0), device = false, dtype = false, folder = false}
-  local prompts, i = {}, 1
-  while arguments[i] and arguments[i] ~= "--" do
-    local name = arguments[i]:match("^%-%-(.+)")
-    if name == "help" then
-      print(USAGE)
-      os.exit()
-    elseif name then
-      assert(given[name] ~= nil, ("unknown option --%s\n%s"):format(name, USAGE))
-      given[name], i = assert(arguments[i + 1], ("--%s needs a value"):format(name)), i + 2
-    else
-      prompts[#prompts + 1], i = arguments[i], i + 1
-    end
+local DEFAULTS = {count = 50, temperature = 0.8, seed = math.random(0), device = false, dtype = false, folder = false}
+
+command.run("gpt2", USAGE, DEFAULTS, function(options)
+  local dtype = options.dtype or options.device == "cpu" and "float32" or "bfloat16"
+  local source = options.folder and options.folder .. "/." or "openai-community/gpt2"
+  local model = ty.text.load(source, {device = options.device, dtype = dtype})
+  local end_of_text = model.tokenizer:token_to_id("<|endoftext|>")
+  local prompt = options.words == "" and {end_of_text} or model.tokenizer:encode(options.words)
+  local excess = "the prompt's %d tokens and %d more do not fit the model's %d positions"
+  assert(options.count <= model.context - #prompt, excess:format(#prompt, options.count, model.context))
+
+  local reply = model:generate(prompt, {
+    max_tokens = options.count, temperature = options.temperature, generator = options.generator,
+    stop_ids = end_of_text,
+  })
+  command.write(options.words)
+  -- The first two tokens wait for the prompt and for compiling.
+  local start, uncounted
+  for piece in reply do
+    command.write(piece)
+    if not start and #reply.ids >= 2 then start, uncounted = ty.clock(), #reply.ids end
   end
-  table.move(arguments, i + 1, #arguments, #prompts + 1, prompts)
-  given.prompt = table.concat(prompts, " ")
-  return given
-end
-
-local function checked(options)
-  options.count, options.seed = math.tointeger(tonumber(options.count)), math.tointeger(tonumber(options.seed))
-  options.temperature = tonumber(options.temperature)
-  assert(options.count and options.count >= 1, "--count must be a whole number from 1")
-  assert(options.seed, "--seed must be a whole number")
-  assert(options.temperature and options.temperature >= 0, "--temperature must be a number from 0")
-  options.device = ty.empty{0, device = options.device or ty.cuda.is_available() and "cuda" or "cpu"}:device()
-  options.dtype = options.dtype or options.device == "cpu" and "float32" or "bfloat16"
-  assert(ty.empty{0, dtype = options.dtype}:dtype():find("float"), "--dtype must be a float dtype")
-  return options
-end
-
--- The first two tokens wait for the prompt and for compiling.
-local function report_speed(times, options)
-  if #times <= 2 then return end
-  local rate = (#times - 2) / (times[#times] - times[2])
-  io.stderr:write(("%d tokens, %.0f a second, in %s on %s\n"):format(#times, rate, options.dtype, options.device))
-end
-
-local function main(options)
-  for module, package_name in pairs{dkjson = "lua-dkjson", rex_pcre2 = "lua-rex-pcre2"} do
-    assert(pcall(require, module), ("the module %s is missing (Debian's %s)"):format(module, package_name))
-  end
-  local folder, Model, Tokenizer = require "folder", require "model", require "tokenizer"
-  local path = options.folder or folder.published()
-  local config, tokenizer = folder.config(path), Tokenizer.new(folder.vocabulary(path))
-  local prompt = options.prompt == "" and {tokenizer.end_of_text} or tokenizer:encode(options.prompt)
-  local placement = {device = options.device, dtype = options.dtype}
-  local model = Model.new(ty.load(path .. "/model.safetensors"), config, placement)
-
-  local tokens = model:generate(prompt, options.count, options.temperature, ty.generator(options.seed))
-  local decode, times = tokenizer:decoder(), {}
-  io.stdout:setvbuf("no")
-  io.write(options.prompt)
-  for token in tokens do
-    if token == tokenizer.end_of_text then break end
-    io.write(decode(token))
-    times[#times + 1] = ty.clock()
-  end
-  print(decode())
-  report_speed(times, options)
-end
-
-local succeeded, message = pcall(function() main(checked(parse(arg))) end)
-if not succeeded then
-  io.stderr:write("gpt2: ", (message:gsub("^[^\n]-%.lua:%d+: ", "")), "\n")
-  os.exit(1)
-end
+  print()
+  if not start or #reply.ids == uncounted then return end
+  local rate = (#reply.ids - uncounted) / (ty.clock() - start)
+  io.stderr:write(("%d tokens, %.0f a second, in %s on %s\n"):format(#reply.ids, rate, dtype, options.device))
+end)

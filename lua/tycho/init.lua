@@ -94,6 +94,9 @@ local ty = merged(methods, core.functions, {
     unflatten = written_in("tycho.trees", "unflatten", "flat", false),
   },
   text = {
+    load = written_in("tycho.text.loading", "load", "source",
+      "quantize device dtype context revision file chat_template"),
+    build = written_in("tycho.text.loading", "build", "config weight options?", false),
     tokenizer = written_in("tycho.text.tokenizer", "tokenizer", "source", "revision file"),
   },
   quantize = written_in("tycho.quantized", "quantize", "weight format"),

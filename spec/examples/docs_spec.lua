@@ -1,6 +1,8 @@
 -- Runs each Lua example of the manual. What it prints must match its `-->` comments, or the text block right after it.
 local ty = require "tycho"
 local devices = require "spec.support.devices"
+local files = require "spec.support.files"
+local models = require "spec.support.language_models"
 local piped = require "spec.support.piped"
 
 local pages = {}
@@ -18,6 +20,18 @@ local function check(example, shown, title)
   if #promised > 0 then assert.are.same(promised, printed) end
 end
 
+-- A tiny model stands in for the published one, so the text that these examples write is not checked.
+local PUBLISHED = '"HuggingFaceTB/SmolLM2-135M-Instruct"'
+
+local function check_with_stand_in(example, folder, title)
+  local config, written = models.config("llama", {max_position_embeddings = 500}), false
+  local path = ("%q"):format(models.write(folder, config, select(2, models.random(config))))
+  local function write() written = true end
+  local globals = setmetatable({ty = ty, print = write, io = {write = write}}, {__index = _G})
+  assert(load(example:gsub(PUBLISHED:gsub("%p", "%%%0"), path), "=" .. title, "t", globals))()
+  assert.is_true(written)
+end
+
 local function group_for(example)
   if example:find("cuda.kernel", 1, true) then return devices.card end
   if example:find("is_available") then return function(...) describe(...) devices.gpu(...) end end
@@ -31,7 +45,12 @@ for _, path in ipairs(pages) do
     count = count + 1
     local title, shown = ("example %d of %s"):format(count, path), pages[path]:match("^\n```text\n(.-)```", after)
     group_for(example)(title, function()
-      it("prints what it says", function() check(example, shown, title) end)
+      if example:find("text.load(" .. PUBLISHED, 1, true) then
+        local folder = files.folder()
+        it("runs", function() check_with_stand_in(example, folder, title) end)
+      else
+        it("prints what it says", function() check(example, shown, title) end)
+      end
     end)
   end
 end

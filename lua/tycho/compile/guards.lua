@@ -129,6 +129,19 @@ function Guards:review()
   return name
 end
 
+---Gives a test of whether nothing has changed, and no tensor in reach has been written from now on.
+---@return fun(): boolean
+function Guards:watch()
+  local tensors, versions = self.reach.tensors, {}
+  for i, tensor in ipairs(tensors) do versions[i] = select(2, locate(tensor)) end
+  return function()
+    for i, tensor in ipairs(tensors) do
+      if select(2, locate(tensor)) ~= versions[i] then return false end
+    end
+    return self.hold() or not self:review()
+  end
+end
+
 ---@param reach tycho.Reach which stops growing
 ---@return tycho.Guards
 function Guards.new(reach)

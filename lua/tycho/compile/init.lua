@@ -144,6 +144,17 @@ function compiling.explain(compiled)
   return ("%s\nrecorded for each call or run as it is written, because %s"):format(text or "no kernels", hindrance)
 end
 
+---Gives a test of whether the Lua values that its latest call read are still the same, and their tensors unwritten.
+---It gives nothing if that cannot be known.
+---@param compiled function
+---@return (fun(): boolean)?
+function compiling.watch(compiled)
+  local state = states[compiled]
+  local guards = not state.obstacle and state.recordings[1] and state.recordings[1].guards
+  if not guards or must_run_plainly() or not guards.hold() then return nil end
+  return guards:watch()
+end
+
 ---How often the function has been recorded.
 ---@param compiled function
 ---@return integer

@@ -1,0 +1,57 @@
+-- The keys and values of the tokens that a batch of sequences has had.
+local layers = require "tycho.text.layers"
+local ty = require "tycho"
+
+---For each layer, `keys` and `values` of {kv_heads, batch * slots, head_dim}. Slots hold nothing until written.
+---@class tycho.text.Cache
+---@field batch integer
+---@field slots integer
+---@field keys tycho.Tensor[]
+---@field values tycho.Tensor[]
+---@field private starts tycho.Tensor The number of slots before each sequence's own.
+local Cache = {}
+Cache.__index = Cache
+
+---@param network tycho.text.Network
+---@param batch integer
+---@param slots integer
+---@param dtype tycho.Dtype
+---@param device tycho.Device
+---@return tycho.text.Cache
+function Cache.new(network, batch, slots, dtype, device)
+  local self = {batch = batch, slots = slots, keys = {}, values = {}}
+  local shape = {network.kv_heads, batch * slots, network.head_dim, dtype = dtype, device = device}
+  for index = 1, network.layers do self.keys[index], self.values[index] = ty.empty(shape), ty.empty(shape) end
+  self.starts = ty.range(0, (batch - 1) * slots, slots, {device = device}):view(batch, 1)
+  ty.tree.map(ty.keep, self)
+  return setmetatable(self, Cache)
+end
+
+local function store(stored, rows, heads)
+  return stored:index_copy_(2, rows, heads:to(stored:dtype()))
+end
+
+---Gives the pass that stores each sequence's latest tokens, and attends to all that it has.
+---@param positions tycho.Tensor Of the tokens, as {batch, tokens}. Of several at one position, the last is stored.
+---@param lengths tycho.Tensor Of each sequence, with these tokens.
+---@return tycho.text.Pass
+function Cache:pass(positions, lengths)
+  local rows = (self.batch == 1 and positions or positions + self.starts):flatten()
+  local function remember(index, k, v) return store(self.keys[index], rows, k), store(self.values[index], rows, v) end
+  return {batch = self.batch, positions = positions:flatten(), lengths = lengths, remember = remember}
+end
+
+---Takes over the first slots of each sequence from another cache, and frees that as it goes.
+---@param other tycho.text.Cache
+---@param count integer
+function Cache:take(other, count)
+  local function start_of(stored) return layers.by_sequence(stored, self.batch):narrow(3, 1, count) end
+  for _, kind in ipairs{"keys", "values"} do
+    for index, stored in ipairs(other[kind]) do
+      ty.scope(function() start_of(self[kind][index]):copy_(start_of(stored)) end)
+      stored:free()
+    end
+  end
+end
+
+return Cache

@@ -1,0 +1,165 @@
+-- The layers that the architectures share. Each takes its tensors by name from a function, `weight(name, shape)`.
+local Config = require "tycho.text.config"
+local ty = require "tycho"
+
+local nn = ty.nn
+
+local layers = {}
+
+---@alias tycho.text.Weight fun(name: string, shape: integer[], layout?: "transposed"|"dense"): any
+
+---One run of some tokens through the layers.
+---@class tycho.text.Pass
+---@field batch integer
+---@field positions tycho.Tensor Of each token, from 1, as {batch * tokens}.
+---@field lengths? tycho.Tensor Of each sequence, with the tokens that came before these.
+---Stores a layer's new keys and values, and gives all that it has, as {heads, batch * slots, head_dim}.
+---@field remember? fun(index: integer, k: tycho.Tensor, v: tycho.Tensor): tycho.Tensor, tycho.Tensor
+---@field frees? boolean Whether to free what each layer makes as soon as it ends.
+
+-- A model that was moved to another device may have its vectors in another dtype than its activations.
+local function like(x, vector)
+  return vector and vector:to(x:dtype())
+end
+
+local function linear(self, x)
+  return nn.linear(x, self.weight, like(x, self.bias))
+end
+
+---@param weight tycho.text.Weight
+---@param name string
+---@param inputs integer
+---@param outputs integer
+---@param has_bias? boolean
+---@return tycho.Module
+function layers.Linear(weight, name, inputs, outputs, has_bias)
+  local matrix = weight(name .. ".weight", {outputs, inputs})
+  return nn.Module({weight = matrix, bias = has_bias and weight(name .. ".bias", {outputs}) or nil}, linear)
+end
+
+local function transposed_linear(self, x)
+  return nn.linear(x, ty.is_tensor(self.weight) and self.weight:t() or self.weight, like(x, self.bias))
+end
+
+---A linear layer with a bias, whose weight is {inputs, outputs} unless it is quantised.
+---@param weight tycho.text.Weight
+---@param name string
+---@param inputs integer
+---@param outputs integer
+---@return tycho.Module
+function layers.Conv1D(weight, name, inputs, outputs)
+  local matrix = weight(name .. ".weight", {inputs, outputs}, "transposed")
+  return nn.Module({weight = matrix, bias = weight(name .. ".bias", {outputs})}, transposed_linear)
+end
+
+---@param matrix any
+---@return tycho.Module
+function layers.Embedding(matrix)
+  return nn.Module({weight = matrix}, function(self, labels) return nn.embedding(labels, self.weight) end)
+end
+
+---The layer that gives the logits, which may share the matrix of the tokens' embeddings.
+---@param weight tycho.text.Weight
+---@param config tycho.text.Config
+---@param embeddings any
+---@param width integer
+---@return tycho.Module
+function layers.Head(weight, config, embeddings, width)
+  if config:flag "tie_word_embeddings" then return nn.Module({weight = embeddings}, linear) end
+  return layers.Linear(weight, "lm_head", width, config:size "vocab_size")
+end
+
+---@param weight tycho.text.Weight
+---@param name string
+---@param width integer
+---@param eps number
+---@return tycho.Module
+function layers.RMSNorm(weight, name, width, eps)
+  return nn.Module({weight = weight(name .. ".weight", {width})}, function(self, x)
+    return nn.rms_norm(x, like(x, self.weight), {eps = eps})
+  end)
+end
+
+---@param weight tycho.text.Weight
+---@param name string
+---@param width integer
+---@param eps number
+---@return tycho.Module
+function layers.LayerNorm(weight, name, width, eps)
+  local parts = {weight = weight(name .. ".weight", {width}), bias = weight(name .. ".bias", {width})}
+  return nn.Module(parts, function(self, x)
+    return nn.layer_norm(x, like(x, self.weight), like(x, self.bias), {eps = eps})
+  end)
+end
+
+local function gelu_tanh(x)
+  return x:gelu({approximate = "tanh"})
+end
+
+local ACTIVATIONS = {
+  silu = ty.silu, gelu = ty.gelu, relu = ty.relu, gelu_new = gelu_tanh, gelu_pytorch_tanh = gelu_tanh,
+}
+
+---@param config tycho.text.Config
+---@param name string Of the setting.
+---@return fun(x: tycho.Tensor): tycho.Tensor
+function layers.activation(config, name)
+  return Config.choose(name, config:get(name), ACTIVATIONS)
+end
+
+---From {batch, tokens, heads * head_dim} to {heads, batch * tokens, head_dim}.
+---@param x tycho.Tensor
+---@param head_dim integer
+---@param norm? tycho.Module For each head.
+---@return tycho.Tensor
+function layers.split_heads(x, head_dim, norm)
+  local heads = x:reshape(x:size(1) * x:size(2), -1, head_dim)
+  return (norm and norm(heads) or heads):transpose(1, 2)
+end
+
+---From {heads, batch * tokens, head_dim} to {batch, heads, tokens, head_dim}.
+---@param heads tycho.Tensor
+---@param batch integer
+---@return tycho.Tensor
+function layers.by_sequence(heads, batch)
+  return heads:view(heads:size(1), batch, -1, heads:size(3)):transpose(1, 2)
+end
+
+---Takes split heads, and gives {batch, tokens, heads * head_dim}.
+---@param pass tycho.text.Pass
+---@param layer {index: integer, scale: number, window?: integer}
+---@param q tycho.Tensor
+---@param k tycho.Tensor
+---@param v tycho.Tensor
+---@return tycho.Tensor
+function layers.attend(pass, layer, q, k, v)
+  if pass.remember then k, v = pass.remember(layer.index, k, v) end
+  q, k, v = layers.by_sequence(q, pass.batch), layers.by_sequence(k, pass.batch), layers.by_sequence(v, pass.batch)
+  local options = {causal = true, length = pass.lengths, scale = layer.scale, window = layer.window}
+  return nn.attention(q, k, v, options):transpose(2, 3):flatten(3)
+end
+
+---@param blocks tycho.Module[]
+---@param x tycho.Tensor
+---@param pass tycho.text.Pass
+---@return tycho.Tensor
+function layers.in_turn(blocks, x, pass)
+  for _, block in ipairs(blocks) do
+    local input = x
+    x = pass.frees and ty.scope(function() return block(input, pass) end) or block(input, pass)
+    if pass.frees and x ~= input then input:free() end
+  end
+  return x
+end
+
+---The dtype of the activations. The CPU widens half weights as it reads them, and does the rest faster in float32.
+---@param embedding tycho.Module
+---@param norm tycho.Module
+---@return tycho.Dtype
+---@return tycho.Device
+function layers.placement(embedding, norm)
+  local dtype = (ty.is_tensor(embedding.weight) and embedding or norm).weight:dtype()
+  return norm.weight:is_cpu() and dtype ~= "float64" and "float32" or dtype, norm.weight:device()
+end
+
+return layers
