@@ -2,7 +2,7 @@
 #include "cuda/attention/attend_job.h"
 #include "cuda/convolution/pool_job.h"
 #include "cuda/losses/cross_entropy_job.h"
-#include "cuda/products/product_job.h"
+#include "cuda/products/projections_job.h"
 #include "harness.h"
 
 #include "cuda/compiler.h"
@@ -40,6 +40,7 @@ ty_status __wrap_gpu_launch_chains(const ty_queue *on, const gpu_key *given, con
   if (key.kernel == GPU_KERNEL_attend_in_tiles || key.kernel == GPU_KERNEL_attend_back_to_queries ||
       key.kernel == GPU_KERNEL_attend_back_to_keys || key.kernel == GPU_KERNEL_convolve_tiles)
     architecture = 80;
+  if (key.kernel == GPU_KERNEL_project_rows && architecture < 80) architecture = 80;
   if (key.kernel == GPU_KERNEL_attend_on_hopper || key.kernel == GPU_KERNEL_attend_back_on_hopper ||
       key.kernel == GPU_KERNEL_find_query_terms || key.kernel == GPU_KERNEL_multiply_on_hopper)
     architecture = 90;
@@ -669,6 +670,47 @@ static ty_fused_product_plan layer_of(ty_dtype dtype, int64_t m, int64_t n, int6
   return fused;
 }
 
+/* Weights of 4096 by 4096, in the formats up to a negative one. */
+static ty_projections_plan projections_of(ty_dtype dtype, int64_t m, const int *formats) {
+  ty_projections_plan plan = {dtype, m, 4096, ADDRESS, 4096};
+  for (; *formats >= 0; formats++)
+    plan.parts[plan.count++] = (ty_projection){4096, *formats == GPU_DENSE, {*formats, ADDRESS, true}, NULL, ADDRESS};
+  return plan;
+}
+
+static void projections_take_every_format_and_leave_room_for_the_next(void) {
+  const int formats[][4] = {{GPU_DENSE, -1}, {TY_Q4_0, TY_Q5_0, TY_Q8_0, -1}, {TY_Q4_K, TY_Q5_K, TY_Q6_K, -1}};
+  for (int i = 0; i < 2 * TY_COUNT_OF(formats); i++) {
+    ty_projections_plan plan = projections_of(i % 3 ? TY_BFLOAT16 : TY_FLOAT16, i % 2 ? 16 : 1, formats[i / 2]);
+    CHECK(gpu_supports_projections(queue.device, &plan));
+    gpu_key key = KEY_OF(gpu_projections(&queue, &plan));
+    CHECK_EQUAL(key.tile_rows, plan.m);
+    CHECK(2 * (key.shared_kib + 2) <= 228);
+  }
+}
+
+static void a_pair_of_projections_takes_a_norm_and_a_chain(void) {
+  ty_projections_plan plan = projections_of(TY_BFLOAT16, 1, (int[]){TY_Q4_K, TY_Q4_K, -1});
+  plan.normalizes = true;
+  plan.norm = (ty_normalize_plan){TY_RMS_NORM, plan.dtype, 1, plan.k, ADDRESS, .weight = ADDRESS};
+  plan.after = layer_of(plan.dtype, 1, 4096, 4096, TY_OP_silu).after;
+  plan.second_input = 2;
+  plan.x = plan.after.operands[2].data = NULL;
+  CHECK_EQUAL(KEY_OF(gpu_projections(&queue, &plan)).operation, GPU_RMS_NORMED_ROW);
+  CHECK_EQUAL(chains_launched.in_role[GPU_CHAIN_AFTER].accesses[2], GPU_PASSED);
+}
+
+static void a_few_rows_read_packed_weights_in_any_dtype(void) {
+  ty_quantized_product_plan plan = {TY_FLOAT32, 3, 100, 512, ADDRESS, 512, {TY_Q6_K, ADDRESS}, NULL, ADDRESS};
+  CHECK(gpu_supports_quantized_product(queue.device, &plan));
+  CHECK_EQUAL(KEY_OF(gpu_quantized_product(&queue, &plan)).kernel, GPU_KERNEL_multiply_quantized);
+  plan.m = 20;
+  CHECK(!gpu_supports_quantized_product(queue.device, &plan));
+  plan.dtype = TY_BFLOAT16;
+  CHECK_EQUAL(KEY_OF(gpu_quantized_product(&queue, &plan)).kernel, GPU_KERNEL_project_rows);
+  CHECK_EQUAL(launches, 2);
+}
+
 static void own_products_take_any_chain_and_a_row_its_norm(void) {
   for (int m = 1; m <= 64; m *= 64) {
     ty_fused_product_plan fused = layer_of(TY_FLOAT32, m, 300, 300, TY_OP_relu);
@@ -995,6 +1037,9 @@ int main(void) {
   RUN(every_fill_compiles, NO_GPU);
   RUN(a_long_mask_is_counted_first, NO_GPU);
   RUN(the_shape_and_the_dtype_choose_the_product, NO_GPU);
+  RUN(projections_take_every_format_and_leave_room_for_the_next, NO_GPU);
+  RUN(a_pair_of_projections_takes_a_norm_and_a_chain, NO_GPU);
+  RUN(a_few_rows_read_packed_weights_in_any_dtype, NO_GPU);
   RUN(own_products_take_any_chain_and_a_row_its_norm, NO_GPU);
   RUN(cublas_takes_only_a_row_and_the_gelu_of_halves, NO_GPU);
   RUN(hopper_takes_any_chain_after_a_product_of_halves_that_fills_the_card, NO_GPU);

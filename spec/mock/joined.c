@@ -78,6 +78,23 @@ ty_status mock_run_fused_product(const ty_queue *none, const ty_fused_product_pl
   return mock_run_chain(none, &parts.after);
 }
 
+bool mock_supports_projections(const ty_projections_plan *plan) {
+  return ty_is_half(plan->dtype) && plan->m <= TY_MOST_PROJECTED_ROWS;
+}
+
+ty_status mock_run_projections(const ty_queue *none, const ty_projections_plan *joined) {
+  ty_projections_plan plan = *joined;
+  if (plan.normalizes) {
+    TY_TRY(ty_scratch(plan.k * ty_size_of(plan.dtype), &plan.norm.result));
+    TY_TRY(ty_cpu_backend.normalize(none, &plan.norm));
+    plan.x = plan.norm.result;
+  }
+  if (plan.after.link_count > 0) TY_TRY(make_real(&plan.after, plan.after.output_count, &plan.parts[0].result));
+  if (plan.second_input) TY_TRY(make_real(&plan.after, plan.second_input, &plan.parts[1].result));
+  for (int i = 0; i < plan.count; i++) TY_TRY(mock_run_linear(&plan, &plan.parts[i]));
+  return plan.after.link_count > 0 ? mock_run_chain(none, &plan.after) : TY_OK;
+}
+
 MOCK_SUPPORTS_ALL(fused_normalize)
 
 ty_status mock_run_fused_normalize(const ty_queue *none, const ty_fused_normalize_plan *fused) {

@@ -64,6 +64,8 @@ TY_PLANS(X)
 
 bool mock_supports(ty_device device, ty_plan_kind kind, const void *plan);
 ty_status mock_convert(ty_walk walk, ty_plan_operand to, ty_plan_operand from);
+/* One part of the projections, without their norm and their chain. */
+ty_status mock_run_linear(const ty_projections_plan *rows, const ty_projection *part);
 
 /* ---- scratch.c ---- */
 

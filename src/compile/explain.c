@@ -30,6 +30,18 @@ static void write_before(FILE *out, const ty_chain *before) {
   if (before->link_count > 0) fputs(", then ", out);
 }
 
+static void write_norm(FILE *out, const ty_normalize_plan *norm) {
+  fputs(norm->rule == TY_LAYER_NORM ? "layer_norm, then " : "rms_norm, then ", out);
+}
+
+static void write_projections(FILE *out, const char *name, const ty_projections_plan *plan) {
+  if (plan->normalizes) write_norm(out, &plan->norm);
+  fprintf(out, "%s of {%" PRId64 ",%" PRId64 "}", name, plan->m, plan->k);
+  for (int i = 0; i < plan->count; i++)
+    fprintf(out, " %s {%" PRId64 ",%" PRId64 "}", i ? "and" : "by", plan->k, plan->parts[i].n);
+  write_after(out, &plan->after);
+}
+
 static void write_step(FILE *out, const ty_step *step) {
   const ty_any_plan *plan = step->plan;
   switch (step->kind) {
@@ -50,11 +62,11 @@ static void write_step(FILE *out, const ty_step *step) {
     write_after(out, &plan->fused_reduce.after);
     break;
   case TY_STEP_fused_product:
-    if (plan->fused_product.normalizes)
-      fputs(plan->fused_product.norm.rule == TY_LAYER_NORM ? "layer_norm, then " : "rms_norm, then ", out);
+    if (plan->fused_product.normalizes) write_norm(out, &plan->fused_product.norm);
     write_product(out, step->name, &plan->fused_product.plan);
     write_after(out, &plan->fused_product.after);
     break;
+  case TY_STEP_projections: write_projections(out, step->name, &plan->projections); break;
   case TY_STEP_fused_normalize:
     write_before(out, &plan->fused_normalize.before);
     fputs(step->name, out);

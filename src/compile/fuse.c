@@ -62,25 +62,27 @@ static bool join_norm_to_product(fusion *f) {
   ty_fused_product_plan *fused = &f->plan.fused_product;
   if (f->earlier->kind != TY_STEP_normalize || f->later->kind != TY_STEP_product) return false;
   start_from(f, f->later, TY_STEP_product, TY_STEP_fused_product);
-  const ty_normalize_plan *norm = &f->earlier->plan->normalize;
   const ty_product_plan *product = &f->later->plan->product;
   fused->normalizes = true;
-  fused->norm = *norm;
-  fused->norm.result = fused->plan.a.data = NULL;
-  return ty_is_norm(norm->rule) && !norm->is_backward && norm->rows == 1 && norm->dtype == product->dtype &&
-         product->batches * product->m == 1 && product->k == norm->length && product->a.data == norm->result &&
-         (!product->a.transposed || product->a.leading == 1) && !is_wanted_elsewhere(f, norm->result) &&
-         count_uses(f->later, ty_array_at(norm->result)) == 1 && share_nothing_else(f, norm->result);
+  fused->plan.a.data = NULL;
+  return product->batches * product->m == 1 && (!product->a.transposed || product->a.leading == 1) &&
+         take_in_norm(f, product->a.data, product->dtype, product->k, &fused->norm);
 }
 
 static bool join_neighbours(fusion *f) {
   ty_device device = f->later->device;
   bool joins = join_chain_to_reduction(f) || join_reduction_to_chain(f) || join_product_to_chain(f) ||
-               join_norm_to_product(f) || ty_join_image_steps(f);
+               join_norm_to_product(f) || ty_join_to_projections(f) || ty_join_image_steps(f);
   return joins && ty_backend_of(device)->supports(device, (ty_plan_kind)f->kind, &f->plan);
 }
 
 /* ---- The pass ---- */
+
+/* `join` is tried on the steps that `are_related`. */
+typedef struct {
+  bool (*are_related)(const ty_step *earlier, const ty_step *later);
+  bool (*join)(fusion *f);
+} rule;
 
 static bool feeds(const ty_step *earlier, const ty_step *later) {
   TY_EACH(written, earlier->uses)
@@ -119,45 +121,47 @@ static ty_status replace(fusion *f, ty_step *kept, ty_step *dropped, ty_step **e
 }
 
 /* Joins the last step before `end` to as many earlier ones as it can. */
-static ty_status join_backwards(fusion *f, bool (*join)(fusion *f), ty_step **end) {
+static ty_status join_backwards(fusion *f, rule by, ty_step **end) {
   ty_step *later = *end - 1;
   for (int distance = 1; distance <= ty_min(WINDOW, later - f->program->steps.items); distance++) {
     ty_step *earlier = later - distance;
     f->earlier = earlier;
     f->later = later;
-    if (!ty_same_device(earlier->device, later->device) || !feeds(earlier, later)) continue;
+    if (!ty_same_device(earlier->device, later->device) || !by.are_related(earlier, later)) continue;
     bool rises = can_pass(f, later);
-    if (!(rises || can_pass(f, earlier)) || !join(f)) continue;
+    if (!(rises || can_pass(f, earlier)) || !by.join(f)) continue;
     TY_TRY(replace(f, rises ? earlier : later, rises ? later : earlier, end, &later));
     distance = 0;
   }
   return TY_OK;
 }
 
-static ty_status join_each(fusion *f, bool (*join)(fusion *f)) {
+static ty_status join_each(fusion *f, rule by) {
   ty_step *end = f->program->steps.items;
   TY_EACH(step, f->program->steps) tally_reads(f, step, 1);
   TY_EACH(step, f->program->steps) {
     ty_step next = *step;
     *step = (ty_step){0};
     *end++ = next;
-    TY_TRY(join_backwards(f, join, &end));
+    TY_TRY(join_backwards(f, by, &end));
   }
   ty_pack_steps(f->program);
   return TY_OK;
 }
 
-static ty_status join_all(ty_program *program, bool (*join)(fusion *f)) {
+static ty_status join_all(ty_program *program, rule by) {
   fusion f = {program, calloc((size_t)program->arrays.count + 1, sizeof *f.reads)};
-  ty_status status = f.reads ? join_each(&f, join) : TY_NO_HOST_MEMORY();
+  ty_status status = f.reads ? join_each(&f, by) : TY_NO_HOST_MEMORY();
   free(f.reads);
   return status;
 }
 
 ty_status ty_fuse_steps(ty_program *program) {
-  TY_TRY(join_all(program, join_chains));
+  TY_TRY(join_all(program, (rule){feeds, join_chains}));
   TY_TRY(ty_recompute_idle_results(program));
   /* Before the products, whose own kernels are no faster than cuBLAS, take the same chains. */
-  TY_TRY(join_all(program, ty_join_rows));
-  return join_all(program, join_neighbours);
+  TY_TRY(join_all(program, (rule){feeds, ty_join_rows}));
+  TY_TRY(join_all(program, (rule){ty_both_multiply, ty_join_siblings}));
+  TY_TRY(ty_project_lone_products(program));
+  return join_all(program, (rule){feeds, join_neighbours});
 }

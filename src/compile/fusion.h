@@ -39,17 +39,19 @@ static inline uint32_t unwanted_outputs(const fusion *f) {
   return unwanted;
 }
 
-/* In a fused kernel, one block stores results while another is still reading. So the array at `handed` is the only
- * memory that one step may write and the other use. */
-static inline bool share_nothing_else(const fusion *f, const char *handed) {
+/* In a fused kernel, one block stores results while another is still reading. So the arrays that are handed over are
+ * the only memory that one step may write and the other use. */
+static inline bool share_only(const fusion *f, const char *handed, const char *also_handed) {
   TY_EACH(one, f->earlier->uses)
     TY_EACH(other, f->later->uses) {
-      bool is_handed_over =
-          one->writes && !one->reads && one->array == ty_array_at(handed) && other->array == one->array;
+      bool is_handed_over = one->writes && !one->reads && other->array == one->array &&
+                            (one->array == ty_array_at(handed) || one->array == ty_array_at(also_handed));
       if (!is_handed_over && (one->writes || other->writes) && ty_uses_overlap(f->program, one, other)) return false;
     }
   return true;
 }
+
+static inline bool share_nothing_else(const fusion *f, const char *handed) { return share_only(f, handed, handed); }
 
 static inline bool is_whole_array(const fusion *f, const char *address, ty_dtype dtype, int64_t count) {
   return ty_offset_at(address) == 0 &&
@@ -61,6 +63,16 @@ static inline bool add_chain_after(const fusion *f, char **result, ty_dtype dtyp
   if (!*result || !is_whole_array(f, *result, dtype, count) || !share_nothing_else(f, *result)) return false;
   *result = NULL;
   return ty_chain_after(f->program, array, count, is_wanted_elsewhere(f, array.data), &f->later->plan->chain, after);
+}
+
+/* Whether the earlier step is a norm that gives just this row, for the later step alone. */
+static inline bool take_in_norm(const fusion *f, const char *row, ty_dtype dtype, int64_t length,
+                                ty_normalize_plan *norm) {
+  *norm = f->earlier->plan->normalize;
+  bool gives_row = norm->result == row && norm->rows == 1 && norm->dtype == dtype && norm->length == length;
+  norm->result = NULL;
+  return gives_row && ty_is_norm(norm->rule) && !norm->is_backward && !is_wanted_elsewhere(f, row) &&
+         count_uses(f->later, ty_array_at(row)) == 1 && share_nothing_else(f, row);
 }
 
 /* Starts from the step's plan, whether or not that has been joined to anything. */
@@ -79,6 +91,13 @@ bool ty_join_rows(fusion *f);
 /* ---- fuse_images.c ---- */
 
 bool ty_join_image_steps(fusion *f);
+
+/* ---- fuse_projections.c ---- */
+
+bool ty_both_multiply(const ty_step *earlier, const ty_step *later);
+bool ty_join_siblings(fusion *f);
+ty_status ty_project_lone_products(ty_program *program);
+bool ty_join_to_projections(fusion *f);
 
 /* ---- recompute.c ---- */
 

@@ -242,9 +242,21 @@ ty_status ty_put_host_steps_first(ty_program *program) {
 
 /* ---- Once all has been joined ---- */
 
-static void note_if_steady(const ty_program *program, ty_matrix *matrix) {
-  const ty_array *array = matrix->data ? &program->arrays.items[ty_array_at(matrix->data)] : NULL;
-  matrix->is_steady = array && !array->is_written && !array->is_tied;
+static bool is_steady(const ty_program *program, const char *address) {
+  const ty_array *array = address ? &program->arrays.items[ty_array_at(address)] : NULL;
+  return array && !array->is_written && !array->is_tied;
+}
+
+static void note_steady_factors(const ty_program *program, ty_step *step) {
+  ty_product_plan *product = &step->plan->product;
+  if (step->kind == TY_STEP_product || step->kind == TY_STEP_fused_product) {
+    product->a.is_steady = is_steady(program, product->a.data);
+    product->b.is_steady = is_steady(program, product->b.data);
+  }
+  for (int i = 0; step->kind == TY_STEP_projections && i < step->plan->projections.count; i++) {
+    ty_strips *weights = &step->plan->projections.parts[i].weights;
+    weights->is_steady = is_steady(program, weights->data);
+  }
 }
 
 /* A chain of one link becomes a map again, and so shares its kernel with eager code. */
@@ -253,9 +265,7 @@ ty_status ty_finish_plans(ty_program *program) {
     ty_any_plan plan;
     if (step->kind == TY_STEP_chain && ty_chain_as_map(&step->plan->chain, &plan.map))
       TY_TRY(ty_set_plan(program, step, TY_STEP_map, &plan));
-    if (step->kind != TY_STEP_product && step->kind != TY_STEP_fused_product) continue;
-    note_if_steady(program, &step->plan->product.a);
-    note_if_steady(program, &step->plan->product.b);
+    note_steady_factors(program, step);
   }
   return TY_OK;
 }

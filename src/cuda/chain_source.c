@@ -117,8 +117,8 @@ void gpu_write_chain(FILE *out, const gpu_chain_key *chain, ty_dtype own_math) {
   start_macro(out, "CHAIN_INPUTS", "(X)");
   for (int i = chain->output_count; i < chain->operand_count; i++) write_operand(out, chain, i);
   start_macro(out, "CHAIN_PASSED", "");
-  for (int i = 0; i < chain->operand_count; i++)
-    if (chain->accesses[i] == GPU_PASSED) fprintf(out, " v%d", i);
+  const uint8_t *passed = memchr(chain->accesses, GPU_PASSED, chain->operand_count);
+  if (passed) fprintf(out, " v%d", (int)(passed - chain->accesses));
   start_macro(out, "CHAIN_LINKS", "");
   for (int i = 0; i < chain->link_count; i++) write_link(out, chain, i, own_math);
   fputc('\n', out);

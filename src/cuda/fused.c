@@ -41,5 +41,6 @@ ty_status gpu_launch_fused(const ty_queue *queue, gpu_key key, int64_t blocks, v
   if (gpu_has_links(fusion.after))
     add_chain(fusion.after, fusion.after_width, NULL, fusion.after->output_count, &chains.in_role[GPU_CHAIN_AFTER],
               &all);
+  if (fusion.second_input) chains.in_role[GPU_CHAIN_AFTER].accesses[fusion.second_input] = GPU_PASSED;
   return gpu_launch_chains(queue, &key, &chains, blocks, all.bytes);
 }

@@ -15,21 +15,20 @@ typedef enum {
 
 /* All that a kernel is specialised by. Keys are compared as bytes, so they have no gaps, and unused fields are 0. */
 typedef struct {
-  uint16_t kernel;    /* a gpu_kernel_id */
-  uint16_t operation; /* the op, fold, rule or stage */
-  uint16_t math;
-  uint8_t operand_count, dtypes[GPU_OPERANDS], accesses[GPU_OPERANDS]; /* the result, then the inputs */
-  uint8_t width;                                                       /* elements in a pack */
-  uint8_t steps;                                                       /* packs that a thread holds at a time */
+  uint16_t kernel;                                                           /* a gpu_kernel_id */
+  uint16_t operation;                                                        /* the op, fold, rule or stage */
+  uint8_t math, operand_count, dtypes[GPU_OPERANDS], accesses[GPU_OPERANDS]; /* the result, then the inputs */
+  uint8_t width;                                                             /* elements in a pack */
+  uint8_t steps;                                                             /* packs that a thread holds at a time */
   uint8_t axes, tile, lane_bits;
-  uint8_t warps;                 /* in a block, where gpu_block_size is not to choose */
-  uint8_t shared_kib;            /* a block's dynamic shared memory, up to gpu_most_shared_bytes */
-  uint8_t tile_rows, norm_steps; /* of a product */
-  uint16_t term;                 /* of a reduction: its op plus 1, or 0 */
-  bool steady;                   /* likewise: see ty_matrix */
-  bool wide;                     /* 32 bits cannot count the elements */
-  bool ragged;                   /* rows are not whole packs or, in tiles, whole sectors */
-  bool split;                    /* an axis is shared among blocks, in runs */
+  uint8_t warps;                             /* in a block, where gpu_block_size is not to choose */
+  uint8_t shared_kib;                        /* a block's dynamic shared memory, up to gpu_most_shared_bytes */
+  uint8_t tile_rows, norm_steps, norm_width; /* of a product */
+  uint16_t term;                             /* of a reduction: its op plus 1, or 0 */
+  bool steady;                               /* likewise: see ty_matrix */
+  bool wide;                                 /* 32 bits cannot count the elements */
+  bool ragged;                               /* rows are not whole packs or, in tiles, whole sectors */
+  bool split;                                /* an axis is shared among blocks, in runs */
   bool columns, transposed, positions, given_positions;
 } gpu_key;
 
@@ -102,6 +101,7 @@ typedef struct {
   const ty_chain *before, *after;
   int before_width, after_width;
   int before_patch[2]; /* the extents, if it takes that chain in patches and folds axis 0 */
+  int second_input;    /* of the chain after, which the kernel passes too; or 0 */
 } gpu_fusion;
 
 static inline bool gpu_has_links(const ty_chain *chain) { return chain && chain->link_count > 0; }

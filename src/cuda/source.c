@@ -35,6 +35,7 @@ static void define_layout(FILE *out, const gpu_key *key) {
                  {"TILE", key->tile},
                  {"TILE_ROWS", key->tile_rows},
                  {"NORM_STEPS", key->norm_steps},
+                 {"NORM_WIDTH", key->norm_width ? key->norm_width : 1},
                  {"STEADY", key->steady},
                  {"TRANSPOSED", key->transposed},
                  {"WIDE", key->wide},

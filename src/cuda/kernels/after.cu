@@ -7,6 +7,14 @@ template <int N> FORMULA void finish(inputs<N> &given, const gpu_walk &walk, ind
   compute_and_store(walk, given, span_at<N>(walk, element));
 }
 
+/* For a kernel with two results. This gives the second, and `finish` then gives the first. */
+FORMULA void pass_second(inputs<1> &given, T value) {
+#define X(operand, name, format, access)                                                                               \
+  if constexpr (access == GPU_PASSED) given.name.at[0] = written(RESULT(), value);
+  CHAIN_INPUTS(X)
+#undef X
+}
+
 FORMULA void finish(inputs<1> &given, const gpu_walk &walk, index_type element, T value) {
   const T values[] = {value};
   finish(given, walk, element, values);

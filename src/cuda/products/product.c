@@ -1,7 +1,7 @@
 /* Matrix products. A row times a matrix has a kernel, and so have integers and small products. cuBLAS takes the rest,
  * unless it cannot run the chain after one and Hopper's kernel can. */
 #include "cuda/products/hopper_product.h"
-#include "cuda/products/product_job.h"
+#include "cuda/products/normed_row.h"
 
 /* Numbers of blocks, chosen for the multiprocessors of a large GPU. The card's own number is not used, as results would
  * then differ between cards. */
@@ -181,12 +181,8 @@ static void lay_teams_along(launch *made, int size) {
 }
 
 static void describe_norm(const ty_normalize_plan *norm, launch *made) {
-  made->key.operation = norm->rule == TY_LAYER_NORM ? GPU_LAYER_NORMED_ROW : GPU_RMS_NORMED_ROW;
-  made->key.norm_steps = (uint8_t)ty_ceil_div(norm->length, GPU_THREADS);
   made->job.a = (gpu_matrix){(char *)norm->data, 0, 1, 0};
-  made->job.norm_weight = norm->weight;
-  made->job.norm_bias = norm->bias;
-  made->job.epsilon = norm->epsilon;
+  made->job.norm = gpu_describe_row_norm(norm, &made->key);
 }
 
 static void describe_rows(const ty_product_plan *plan, const ty_normalize_plan *norm, launch *made) {

@@ -3,12 +3,11 @@
  *
  * If the matrix is dense along its COLUMNS, a team lies across the outputs, and the teams share the inner axis.
  * Otherwise a team lies along that axis, and makes TILE outputs. The elements of a TRANSPOSED row lie apart. */
-#include "cuda/normalization/extreme_row.cu"
 #include "cuda/products/deliver.cu"
+#include "cuda/products/normed_row.cu"
 
 constexpr int SHARERS = COLUMNS ? TEAMS : LANES, SUMS = COLUMNS ? WIDTH : TILE, OUTPUTS = BLOCK / SHARERS * SUMS;
 constexpr int INNER_WIDTH = COLUMNS ? 1 : WIDTH, LINES = COLUMNS ? 1 : TILE, ROUND = STEPS * SHARERS * INNER_WIDTH;
-constexpr int BLOCK_WARPS = BLOCK / GPU_WARP;
 /* These two limits keep the prefetched weights well within the cache. */
 constexpr int PREFETCHING_BLOCKS = 256, PREFETCHED_ROUNDS = SPLIT ? 3 : 1;
 
@@ -25,7 +24,6 @@ struct share {
   piece own;
   spot output; /* all threads have one, as a branch among the loads would hold some of them back */
   bool delivers;
-  T share_of_one; /* element, in a mean over the row */
   const stored *lines[LINES];
 };
 
@@ -34,7 +32,6 @@ FORMULA share share_of(const product &job) {
   piece own = own_piece(job, 1, OUTPUTS);
   int count = (int)min(job.n - own.column, (ty_int64)OUTPUTS), last = count - (COLUMNS ? WIDTH : 1);
   share found = {own, {own.batch, own.row, own.column + min((int)threadIdx.x, count - 1)}, threadIdx.x < count};
-  found.share_of_one = 1 / (T)(int)job.k;
   UNROLLED for (int line = 0; line < LINES; line++) {
     found.lines[line] = own.b + min(first_output() + line, last) * (COLUMNS ? 1 : job.b.column_step);
   }
@@ -60,89 +57,6 @@ FORMULA matrix_part load_round(const product &job, const share &mine, int start)
     part.packs[step][line].load((const char *)in_global(at));
   });
   return part;
-}
-
-/* ---- The norm of the row, which each block works out for itself ---- */
-
-constexpr bool NORMALIZES = OPERATION != GPU_PLAIN_ROW, CENTERED = OPERATION == GPU_LAYER_NORMED_ROW;
-constexpr int HELD = NORMALIZES ? NORM_STEPS : 1;
-
-struct norm_part {
-  stored values[HELD], weights[HELD], biases[HELD];
-};
-
-FORMULA int norm_inner(int step) { return step * BLOCK + threadIdx.x; }
-
-FORMULA norm_part load_norm(const product &job, const stored *row) {
-  norm_part part = {};
-  UNROLLED for (int step = 0; step < NORM_STEPS; step++) {
-    int inner = min(norm_inner(step), (int)job.k - 1);
-    part.values[step] = row[inner];
-    if (job.norm_weight) part.weights[step] = ((const stored *)job.norm_weight)[inner];
-    if (job.norm_bias) part.biases[step] = ((const stored *)job.norm_bias)[inner];
-  }
-  return part;
-}
-
-/* Each N has its own memory, which needs a barrier before it is used again. */
-template <int N, class Merge> FORMULA void fold_over_block(T (&terms)[N], Merge merge) {
-  __shared__ __align__(16) T of_warps[N][BLOCK_WARPS];
-  UNROLLED for (int i = 0; i < N; i++) terms[i] = across_lanes<GPU_WARP>(terms[i], merge);
-  UNROLLED for (int i = 0; i < N; i++) {
-    if (threadIdx.x % GPU_WARP == 0) of_warps[i][threadIdx.x / GPU_WARP] = terms[i];
-  }
-  __syncthreads();
-  UNROLLED for (int i = 0; i < N; i++) {
-    terms[i] = of_warps[i][0];
-    UNROLLED for (int warp = 1; warp < BLOCK_WARPS; warp++) terms[i] = merge(terms[i], of_warps[i][warp]);
-  }
-}
-
-struct whole_block {
-  enum { THREADS = BLOCK };
-  static __device__ int own() { return threadIdx.x; }
-  template <class Merge> static __device__ T fold(T x, Merge merge) {
-    T terms[] = {x};
-    __syncthreads();
-    fold_over_block(terms, merge);
-    return terms[0];
-  }
-};
-
-FORMULA void redo_extreme(const product &job, const stored *given, stored *result) {
-  extreme_row row = {(const stored *)job.norm_weight, (const stored *)job.norm_bias, job.k, job.epsilon};
-  normalize_extreme<whole_block>(
-      row, CENTERED, [&](ty_int64 i) { return RESULT::read(given[i]); },
-      [&](ty_int64 i, T value) { result[i] = written(RESULT(), value); });
-}
-
-/* Subtracting the mean distance from the center corrects the rounding of the center. */
-FORMULA const stored *normalized(const product &job, const stored *given, const norm_part &part, T share_of_one) {
-  __shared__ __align__(16) stored row[HELD * BLOCK];
-  T total[1] = {}, moments[2] = {}, distances[HELD];
-  if (CENTERED) {
-    UNROLLED for (int step = 0; step < HELD; step++) {
-      if (norm_inner(step) < (int)job.k) total[0] += RESULT::read(part.values[step]);
-    }
-    fold_over_block(total, adding());
-  }
-  T center = total[0] * share_of_one;
-  UNROLLED for (int step = 0; step < HELD; step++) {
-    distances[step] = norm_inner(step) < (int)job.k ? RESULT::read(part.values[step]) - center : 0;
-    moments[0] += distances[step], moments[1] += distances[step] * distances[step];
-  }
-  fold_over_block(moments, adding());
-  T shift = CENTERED ? moments[0] * share_of_one : 0;
-  T factor = rsqrt(larger(moments[1] * share_of_one - shift * shift, 0) + (T)job.epsilon);
-  UNROLLED for (int step = 0; step < HELD; step++) {
-    T value = (distances[step] - shift) * factor;
-    if (job.norm_weight) value *= RESULT::read(part.weights[step]);
-    row[norm_inner(step)] = written(RESULT(), value + RESULT::read(part.biases[step]));
-  }
-  if (__builtin_expect(ty_needs_rescale(moments[1] + center * center + (T)job.epsilon), false))
-    redo_extreme(job, given, row);
-  __syncthreads();
-  return row;
 }
 
 /* ---- The product ---- */
@@ -193,11 +107,7 @@ FORMULA share prefetch_weights(const product &job) {
     for_each_pack(job, mine, round * ROUND, [](int, int, const stored *at) { prefetch(at); });
   }
   if (job.bias) prefetch(bias_at(job, mine.output));
-  UNROLLED for (int step = 0; step < NORM_STEPS; step++) {
-    int inner = norm_inner(step);
-    if (inner < (int)job.k && job.norm_weight) prefetch((const stored *)job.norm_weight + inner);
-    if (inner < (int)job.k && job.norm_bias) prefetch((const stored *)job.norm_bias + inner);
-  }
+  prefetch_norm(job.norm);
   return mine;
 }
 
@@ -219,13 +129,15 @@ PREPARED_KERNEL(multiply_row, product, job, start_early, BLOCK, 2) {
   row_part factors;
   addends given;
   load_together(job.batches.shift, [&] {
-    if (NORMALIZES) norm = load_norm(job, row);
+    if (NORMALIZES) norm = load_norm(job.norm, row);
     if (!STEADY) part = load_round(job, mine, 0);
     if (!NORMALIZES) factors = load_row(job, row, 0);
     given = load_addends(job, mine.output);
   });
   if constexpr (NORMALIZES) {
-    row = normalized(job, row, norm, mine.share_of_one);
+    __shared__ __align__(16) stored normed[NORMED_LENGTH];
+    normalize(job.norm, row, norm, normed);
+    row = normed;
     factors = load_row(job, row, 0);
   }
 

@@ -4,8 +4,9 @@
 #include "cuda/kernels/parameters.h"
 #include "plans/quantized/dequantize.h"
 
+/* A block makes 16 rows of TY_WIDEST_BLOCK columns. */
 typedef struct {
   ty_dequantize_plan plan;
-  gpu_divisor quads; /* in a row */
+  gpu_divisor blocks_across;
   gpu_fault_sink *fault;
 } gpu_dequantize_job;

@@ -1,0 +1,3 @@
+#include "cpu/cpu.h"
+
+TY_CPU_LACKS(projections)
