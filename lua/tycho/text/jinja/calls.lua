@@ -1,5 +1,6 @@
 -- Passes a template's arguments, by position or by name, to the Lua functions behind its filters, tests and methods.
 local refuse = require "tycho.checks".refuse
+local strings = require "tycho.text.jinja.strings"
 local values = require "tycho.text.jinja.values"
 
 local calls = {}
@@ -22,9 +23,10 @@ function calls.bind(name, parameters, arguments)
   local positions = {}
   for i, parameter in ipairs(parameters) do positions[parameter] = i end
   for _, key in ipairs(named.keys) do
-    if not positions[key] then refuse("the argument '%s' of '%s' is not supported", key, name) end
-    if bound[positions[key]] ~= nil then refuse("'%s' got the argument '%s' twice", name, key) end
-    bound[positions[key]] = values.get(named, key)
+    local position = positions[strings.bytes(key)]
+    if not position then refuse("the argument '%s' of '%s' is not supported", strings.excerpt(key), name) end
+    if bound[position] ~= nil then refuse("'%s' got the argument '%s' twice", name, parameters[position]) end
+    bound[position] = values.get(named, key)
   end
   return bound
 end

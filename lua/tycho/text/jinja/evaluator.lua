@@ -59,8 +59,26 @@ local function evaluate_all(nodes, scope)
 end
 
 local function arguments_of(node, scope)
-  local arguments = evaluate_all(node.arguments, scope)
-  arguments.named = EXPRESSIONS.dict(node.arguments.named, scope)
+  local arguments = {named = values.dict()}
+  local function add(value) arguments[#arguments + 1] = value end
+  local function add_named(name, value)
+    if values.get(arguments.named, name) ~= nil then refuse("'%s' is given twice", strings.excerpt(name)) end
+    values.put(arguments.named, name, value)
+  end
+  for _, argument in ipairs(node.arguments) do
+    local value = evaluate(argument.value, scope)
+    if argument.name then
+      add_named(argument.name, value)
+    elseif argument.stars == "**" then
+      for _, pair in ipairs(values.pairs(values.expect(value, "dict", "'**'"))) do
+        add_named(values.expect(pair[1], "string", "the name of an argument"), pair[2])
+      end
+    elseif argument.stars then
+      values.map(value, add)
+    else
+      add(value)
+    end
+  end
   return arguments
 end
 

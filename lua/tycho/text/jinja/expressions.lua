@@ -115,19 +115,15 @@ function Parser:primary()
   return node
 end
 
--- After the opening bracket. The positional ones are at 1, 2, 3 and so on.
-function Parser:arguments()
-  local named, is_taken = {}, {}
-  local arguments = self:items(")", function()
-    if self:sees("*") or self:sees("**") then refuse("'%s' before an argument is not supported", self:peek().value) end
-    if not self:sees("=", 1) then return #named == 0 and self:expression() or self:fail("a named argument") end
-    local name = self:name()
-    if is_taken[name] then refuse("the argument '%s' is given twice", name) end
+-- One of `value`, `name=value`, `*list` and `**dict`.
+function Parser:argument()
+  local argument = {stars = self:accept("*", "**")}
+  if not argument.stars and self:sees("=", 1) then
+    argument.name = self:name()
     self:advance()
-    named[#named + 1], is_taken[name] = {key = {type = "constant", value = name}, value = self:expression()}, true
-  end)
-  arguments.named = {type = "dict", entries = named}
-  return arguments
+  end
+  argument.value = self:expression()
+  return argument
 end
 
 -- After the opening bracket.
@@ -138,7 +134,8 @@ function Parser:subscript(subject)
   local node = {type = "item", subject = subject, key = self:sees(":") and bound() or self:expression()}
   if self:accept(":") then
     node = {type = "slice", subject = subject, start = node.key, stop = bound()}
-    node.step = (self:accept(":") or self:sees("]") or self:fail("']'")) and bound()
+    if not self:sees("]") then self:expect(":") end
+    node.step = bound()
   end
   self:expect("]")
   return node
@@ -149,7 +146,7 @@ function Parser:postfix(node)
     if self:accept("[") then
       node = self:subscript(node)
     elseif self:accept("(") then
-      node = {type = "call", subject = node, arguments = self:arguments()}
+      node = {type = "call", subject = node, arguments = self:items(")", self.argument)}
     elseif not self:accept(".") then
       return node
     elseif math.type(self:peek().value) == "integer" then
@@ -160,27 +157,23 @@ function Parser:postfix(node)
   end
 end
 
-local function no_arguments()
-  return {named = {type = "dict", entries = {}}}
-end
-
 -- After the bar.
 function Parser:filter(subject)
-  local name = self:name()
-  return {type = "filter", subject = subject, name = name, arguments = self:accept("(") and self:arguments()
-    or no_arguments()}
+  local node = {type = "filter", subject = subject, name = self:name()}
+  node.arguments = self:accept("(") and self:items(")", self.argument) or {}
+  return node
 end
 
 -- After `is`. One argument needs no brackets, as in `n is divisibleby 3`.
 function Parser:test(subject)
   local is_negated = self:accept("not")
-  local node = {type = "test", subject = subject, name = self:name(), arguments = no_arguments()}
+  local node = {type = "test", subject = subject, name = self:name(), arguments = {}}
   local type = self:peek().type
   if self:accept("(") then
-    node.arguments = self:arguments()
+    node.arguments = self:items(")", self.argument)
   elseif type == "constant" or self:sees("[") or self:sees("{")
     or type == "name" and not (self:sees("else") or self:sees("or") or self:sees("and")) then
-    node.arguments[1] = self:postfix(self:primary())
+    node.arguments[1] = {value = self:postfix(self:primary())}
   end
   return is_negated and {type = "not", subject = node} or node
 end
