@@ -57,6 +57,11 @@ GRAMMAR = {
     "Y": ["@X", "@X", "{{ loop.index }}{{ loop.last }}", "{{ loop.previtem }}{{ loop.nextitem }}",
           "{{ loop.revindex0 ~ loop.length ~ loop.cycle(1, 2) }}", "@<if @B@>@<break@>@<endif@>",
           "@<if @B@>@<continue@>@<endif@>"],
+    # Statements that only set and read variables
+    "Z": ["{{ @V }},", "{{ n }};", "@Z@Z", "@Z@Z@Z", "{% set @V = @V ~ 1 %}", "{% set n = 5 %}", "{{ m(1) }}",
+          "{% if @V %}@Z{% else %}@Z{% endif %}", "{% for @V in 'xy' if @V %}@Z@Z{% else %}@Z{% endfor %}",
+          "{% for i in 'xy' %}@Z@Z{% endfor %}", "{% macro m(a, b=@V) %}@Z@Z{% endmacro %}",
+          "{% set @V %}@Z@Z{% endset %}", "{% generation %}@Z@Z{% endgeneration %}"],
     "W": ["", "", "\n", "  ", "\n\t", " \r\n\n", "§", "\xa0", "§ \n "],
     "<": ["@W{% ", "@W{% ", "@W{%- ", "@W{%+ "],
     ">": [" %}@W", " %}@W", " -%}@W", " +%}@W"],
@@ -76,5 +81,5 @@ def expand(entry, depth, generator):
 
 def make(count, seed):
     generator = random.Random(seed)
-    starts = ["{{ @S }}", "{{ @A }}", "{{ @L }}", "{{ [@I, @F, @B] }}", "@X@X", "@X@X@X"]
+    starts = ["{{ @S }}", "{{ @A }}", "{{ @L }}", "{{ [@I, @F, @B] }}", "@X@X", "@X@X@X", "@Z@Z@Z"]
     return [PRELUDE + expand(generator.choice(starts), generator.randint(1, 4), generator) for _ in range(count)]

@@ -1,6 +1,7 @@
 /* The encoders of tokenizers. lua/tycho/text/tokenizer describes one, and wraps it. */
 #include "binding/binding.h"
 #include "text/encoder.h"
+#include "text/unicode.h"
 
 #include <malloc.h>
 
@@ -212,11 +213,22 @@ static ty_status id_to_token(call *c) {
   return TY_OK;
 }
 
+/* For the strings of chat templates. */
+static ty_status describe_character(call *c) {
+  int32_t code = (int32_t)integer_at(c, 1), cases[3];
+  const char *category;
+  TRY(ty_describe_char(code, &category, cases));
+  lua_pushstring(c->L, category);
+  for (int i = 0; i < TY_COUNT_OF(cases); i++) lua_pushinteger(c->L, cases[i]);
+  return TY_OK;
+}
+
 const function_row encoder_functions[] = {
     {"new_encoder", new_encoder, "model steps", NULL, &encoder_kind, .flags = ANY_TABLES},
     {"trim_heap", trim_heap, ""},
     {"encode", encode, "encoder text plain?", .flags = ANY_TABLES},
     {"token_to_id", token_to_id, "encoder token"},
     {"id_to_token", id_to_token, "encoder id"},
+    {"describe_character", describe_character, "code"},
     {NULL},
 };

@@ -15,7 +15,8 @@ typedef struct {
 
 static struct {
   const properties *(*get_property)(int32_t code);
-  int32_t (*tolower)(int32_t code);
+  const char *(*category_string)(int32_t code);
+  int32_t (*tolower)(int32_t code), (*toupper)(int32_t code), (*totitle)(int32_t code);
   ptrdiff_t (*decompose_char)(int32_t code, int32_t *parts, ptrdiff_t room, int options, int *state);
   ptrdiff_t (*normalize_utf32)(int32_t *codes, ptrdiff_t count, int options);
   bool (*grapheme_break_stateful)(int32_t before, int32_t after, int32_t *state);
@@ -24,7 +25,10 @@ static struct {
 ty_status ty_load_unicode(void) {
   static const ty_symbol symbols[] = {
       {"utf8proc_get_property", &utf8proc.get_property},
+      {"utf8proc_category_string", &utf8proc.category_string},
       {"utf8proc_tolower", &utf8proc.tolower},
+      {"utf8proc_toupper", &utf8proc.toupper},
+      {"utf8proc_totitle", &utf8proc.totitle},
       {"utf8proc_decompose_char", &utf8proc.decompose_char},
       {"utf8proc_normalize_utf32", &utf8proc.normalize_utf32},
       {"utf8proc_grapheme_break_stateful", &utf8proc.grapheme_break_stateful},
@@ -138,6 +142,15 @@ int ty_lowercase(int32_t code, int32_t lower[2]) {
   lower[0] = recent ? recent : utf8proc.tolower(code);
   lower[1] = DOT_ABOVE;
   return code == DOTTED_CAPITAL_I ? 2 : 1;
+}
+
+ty_status ty_describe_char(int32_t code, const char **name, int32_t cases[3]) {
+  TY_TRY(ty_load_unicode());
+  *name = utf8proc.category_string(code);
+  cases[0] = utf8proc.tolower(code);
+  cases[1] = utf8proc.toupper(code);
+  cases[2] = utf8proc.totitle(code);
+  return TY_OK;
 }
 
 int ty_decompose(int32_t code, bool compatibly, int32_t parts[TY_LONGEST_DECOMPOSITION]) {

@@ -69,6 +69,11 @@ int ty_combining_class(int32_t code);
 /* `state` is 0 at the start of a grapheme. */
 bool ty_is_grapheme_break(int32_t before, int32_t after, int32_t *state);
 
+#pragma GCC visibility push(default)
+/* The general category, such as "Lu", and the lower, upper and title case, as utf8proc has them. It loads that. */
+ty_status ty_describe_char(int32_t code, const char **name, int32_t cases[3]);
+#pragma GCC visibility pop
+
 /* ---- unicode_versions.c ---- */
 
 /* For a character that the libraries may not know, an old one of the same category and length. Otherwise itself. */

@@ -36,7 +36,6 @@ local IS_INDEXED = set_of "string list tuple range"
 
 local function find_attribute(value, name)
   local kind = kind_of(value)
-  if kind == "markup" then refuse("attributes of %s are not supported", values.noun(value)) end
   if methods[kind] and methods[kind][name] then return calls.value(name, methods[kind][name], value) end
   if UNSUPPORTED[kind] and UNSUPPORTED[kind][name] then
     refuse("'%s' of %s is not supported", name, values.noun(value))
@@ -57,7 +56,6 @@ end
 local function find_item(value, key)
   local kind, index = kind_of(value), values.number(key)
   if kind == "dict" then return values.get(value, key) end
-  if kind == "markup" then refuse("indexing %s is not supported", values.noun(value)) end
   if not IS_INDEXED[kind] or math.type(index or 0.0) ~= "integer" then return nil end
   local length = values.length(value)
   if index < 0 then index = index + length end
@@ -70,7 +68,7 @@ end
 ---@param name string
 ---@return any
 function access.attribute(value, name)
-  local found = find_attribute(values.defined(value), name)
+  local found = find_attribute(values.unmarked(values.defined(value)), name)
   if found == nil then found = find_item(value, name) end
   return found == nil and values.undefined(name, value) or found
 end
@@ -79,7 +77,7 @@ end
 ---@param key any
 ---@return any
 function access.item(value, key)
-  local found = find_item(values.defined(value), key)
+  local found = find_item(values.unmarked(values.defined(value)), key)
   if found == nil and kind_of(key) == "string" then found = find_attribute(value, strings.read(key)) end
   return found == nil and values.undefined(key, value) or found
 end

@@ -18,6 +18,7 @@ local nested, is_true = limits.nested, values.is_true
 
 ---@class tycho.jinja.Scope
 ---@field variables table<string, any>
+---@field hidden? table<string, true> See tycho.jinja.Block.
 ---@field outer? tycho.jinja.Scope
 ---@field place {line: integer}
 
@@ -27,8 +28,8 @@ local EXPRESSIONS = {}
 ---@type table<string, fun(node: table, scope: tycho.jinja.Scope, output: tycho.jinja.String[]): string?>
 local STATEMENTS = {}
 
-local function inside(scope)
-  return {variables = {}, outer = scope, place = scope.place}
+local function inside(scope, body)
+  return {variables = {}, hidden = body.hidden, outer = scope, place = scope.place}
 end
 
 local function evaluate(node, scope)
@@ -90,6 +91,7 @@ function EXPRESSIONS.variable(node, scope)
   repeat
     local value = scope.variables[node.name]
     if value ~= nil then return value end
+    if scope.hidden and scope.hidden[node.name] then return values.undefined(node.name) end
     scope = scope.outer
   until not scope
   return globals[node.name] or values.undefined(node.name)
@@ -106,7 +108,7 @@ function EXPRESSIONS.dict(node, scope)
 end
 
 function EXPRESSIONS.capture(node, scope)
-  return text_of(node.body, inside(scope))
+  return text_of(node.body, inside(scope, node.body))
 end
 
 function EXPRESSIONS.attribute(node, scope)
@@ -208,30 +210,30 @@ STATEMENTS["if"] = function(node, scope, output)
 end
 
 STATEMENTS["for"] = function(node, scope, output)
-  local function scope_with(item)
+  local function scope_with(item, body)
     limits.steps(1)
-    local inner = inside(scope)
+    local inner = inside(scope, body)
     assign(node.target, item, inner)
     return inner
   end
-  local function is_wanted(item) return is_true(evaluate(node.condition, scope_with(item))) end
+  local function is_wanted(item) return is_true(evaluate(node.condition, scope_with(item, {}))) end
   local loop = loops.start(values.items(evaluate(node.items, scope)), node.condition and is_wanted)
   -- Jinja runs the `else` unless some pass has reached the end of the body.
   local has_finished_one = false
   for item in loop.advance do
-    local inner = scope_with(item)
+    local inner = scope_with(item, node.body)
     inner.variables.loop = loop
     local jump = run(node.body, inner, output)
     if jump == "break" then break end
     has_finished_one = has_finished_one or not jump
   end
-  if not has_finished_one then return run(node.otherwise, inside(scope), output) end
+  if not has_finished_one then return run(node.otherwise, inside(scope, node.otherwise), output) end
 end
 
 function STATEMENTS.macro(node, scope)
   scope.variables[node.name] = calls.value(node.name, function(_, arguments)
     limits.steps(#node.parameters)
-    local inner, bound = inside(scope), calls.bind(node.name, node.parameters, arguments)
+    local inner, bound = inside(scope, node.body), calls.bind(node.name, node.parameters, arguments)
     for i, name in ipairs(node.parameters) do
       inner.variables[name] = bound[i] == nil and values.undefined(name) or bound[i]
     end
@@ -248,7 +250,7 @@ end
 ---@param place {line: integer}
 ---@return tycho.jinja.String
 function evaluator.render(body, variables, place)
-  return text_of(body, inside{variables = variables, place = place})
+  return text_of(body, inside({variables = variables, place = place}, body))
 end
 
 return evaluator

@@ -17,8 +17,8 @@ local ARITHMETIC = {{"+", "-"}, {"~"}, {"*", "/", "//", "%"}, {"**"}}
 ---@field position integer
 ---@field place {line: integer}
 ---@field nesting integer
----@field is_in_loop boolean
----@field is_in_macro boolean
+---@field block tycho.jinja.Block The innermost one that is open.
+---@field blocks tycho.jinja.Block[] All so far.
 local Parser = {}
 Parser.__index = Parser
 
@@ -88,17 +88,17 @@ function Parser:entry()
   return {key = key, value = self:expression()}
 end
 
-function Parser:variable()
-  local name = self:name()
+function Parser:variable(name)
   if CONSTANTS[name] ~= nil then return {type = "constant", value = CONSTANTS[name]} end
-  if name == "self" or self.is_in_macro and (name == "varargs" or name == "kwargs" or name == "caller") then
+  if name == "self" or self.block.is_in_macro and (name == "varargs" or name == "kwargs" or name == "caller") then
     refuse("'%s' is not supported", name)
   end
+  self.block.mentioned[name] = true
   return {type = "variable", name = name}
 end
 
 function Parser:primary()
-  if self:peek().type == "name" then return self:variable() end
+  if self:peek().type == "name" then return self:variable(self:name()) end
   if self:peek().type == "constant" then
     local pieces = {self:advance().value}
     if type(pieces[1]) == "number" then return {type = "constant", value = pieces[1]} end

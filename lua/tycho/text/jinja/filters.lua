@@ -26,10 +26,8 @@ end)
 
 -- ---- Text ----
 
--- Jinja's filters would keep the mark, and escape what they add.
 local function text_of(value)
-  if kind_of(value) == "markup" then refuse("filtering %s is not supported", values.noun(value)) end
-  return printing.str(value)
+  return printing.str(values.unmarked(value))
 end
 
 local function call_method(name, value, ...)
@@ -99,13 +97,15 @@ local NAMED_FLOATS = {inf = math.huge, infinity = math.huge, nan = 0 / 0}
 
 -- Gives nil for what Python cannot read as a number.
 local function to_number(value)
-  if kind_of(values.defined(value)) ~= "string" and kind_of(value) ~= "markup" then return values.number(value) end
-  local text = strings.read(strings.strip(text_of(value), "both"))
-  limits.steps(#text // 4)
-  if text:find("[\128-\255]") and unicode.has_digits(text) then refuse("digits outside ASCII are not supported") end
-  local sign, rest = text:lower():gsub("%f[_]_%f[%d]", "\0"):gsub("%f[%d\0]\0", "_"):match("^([+-]?)(.*)")
-  if NAMED_FLOATS[rest] then return sign == "-" and -NAMED_FLOATS[rest] or NAMED_FLOATS[rest] end
-  return not text:find("[^%d.eE_+-]") and tonumber(sign .. rest:gsub("\0", "")) or nil
+  if kind_of(values.unmarked(values.defined(value))) ~= "string" then return values.number(value) end
+  limits.steps(#strings.bytes(value))
+  local text = strings.bytes(strings.strip(value, "both")):gsub("(%d)_%f[%d]", "%1")
+  for _, code in utf8.codes(text) do
+    if unicode.is_other_digit(code) then refuse("digits outside ASCII are not supported") end
+  end
+  local named = NAMED_FLOATS[text:lower():match("^[+-]?(.*)")]
+  if named then return text:find("^%-") and -named or named end
+  return not text:find("[^%d.eE+-]") and tonumber(text) or nil
 end
 
 define("float", "default?", function(value, default)
@@ -168,11 +168,13 @@ end)
 define("reverse", "", function(value)
   local kind = kind_of(value)
   local reversed = access.slice(kind == "string" and value or sequence("list", values.map(value)), nil, nil, -1)
-  return (kind == "string" or kind == "generator") and reversed or sequence("generator", reversed)
+  return (kind == "string" or kind == "generator") and reversed or values.generator(function() return reversed end)
 end)
 
 define("items", "", function(value)
-  return sequence("generator", kind_of(value) == "undefined" and {} or values.pairs(expect(value, "dict", "items")))
+  return values.generator(function()
+    return kind_of(value) == "undefined" and {} or values.pairs(expect(value, "dict", "items"))
+  end)
 end)
 
 define("join", "d? attribute?", function(value, separator, path)
@@ -210,12 +212,13 @@ end
 
 define("unique", "case_sensitive? attribute?", function(value, is_case_sensitive, path)
   local key_of, seen = sort_key(path, is_case_sensitive), {}
-  return sequence("generator", values.map(value, function(item)
+  local function if_new(item)
     local hash = values.hash(key_of(item))
     if seen[hash] then return nil end
     seen[hash] = true
     return item
-  end))
+  end
+  return values.generator(function() return values.map(value, if_new) end)
 end)
 
 -- A function that applies the filter or test named by the argument at `position`, with the arguments after it.
@@ -231,7 +234,7 @@ end
 
 -- These take whatever is false for an empty sequence, none included.
 local function generate(value, change)
-  return sequence("generator", values.is_true(value) and values.map(value, change) or {})
+  return values.generator(function() return values.is_true(value) and values.map(value, change) or {} end)
 end
 
 define("map", "...", function(value, arguments)

@@ -36,8 +36,10 @@ end
 ---@return string text
 ---@return integer[] plain
 function jinja.render(body, variables, size)
-  limits.start(size)
-  local text = with_lines(function(place) return evaluator.render(body, variables, place) end)
+  limits.start(size, #variables.messages)
+  local text = with_lines(function(place)
+    return strings.sub(evaluator.render(body, variables, place), 1) -- which joins a rope
+  end)
   return strings.bytes(text), strings.users_ranges(text)
 end
 

@@ -6,14 +6,19 @@ local limits = {}
 
 local BASE_STEPS, STEPS_PER_BYTE = 1000000, 16
 local BASE_BYTES, BYTES_PER_BYTE = 16 << 20, 128
+-- Some templates go through all the messages again for each one.
+local STEPS_PER_PAIR, MOST_PAIRED = 8, 2000
 local MOST_DEPTH = 1000
 
 local most_steps, most_bytes, steps, bytes, depth = 0, 0, 0, 0, 0
 
 ---Starts the counts again, for an input of `size` bytes.
 ---@param size integer
-function limits.start(size)
-  most_steps, most_bytes = BASE_STEPS + STEPS_PER_BYTE * size, BASE_BYTES + BYTES_PER_BYTE * size
+---@param messages? integer
+function limits.start(size, messages)
+  local paired = math.min(messages or 0, MOST_PAIRED)
+  most_steps = BASE_STEPS + STEPS_PER_BYTE * size + STEPS_PER_PAIR * paired * paired
+  most_bytes = BASE_BYTES + BYTES_PER_BYTE * size
   steps, bytes, depth = 0, 0, 0
 end
 

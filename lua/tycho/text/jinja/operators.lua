@@ -27,7 +27,9 @@ end
 local function floor_divide(a, b)
   local quotient = a // divisor(b)
   if math.type(quotient) == "integer" or quotient == 0 then return quotient end
-  return ((a - a % b) / b + 0.5) // 1
+  local rest = math.fmod(a, b)
+  quotient = (a - rest) / b - (rest ~= 0 and (rest < 0) ~= (b < 0) and 1 or 0)
+  return quotient // 1 + (quotient % 1 > 0.5 and 1 or 0)
 end
 
 local function remainder(a, b)
@@ -47,7 +49,7 @@ local ARITHMETIC = {
 
 local HTML = {["&"] = "&amp;", ["<"] = "&lt;", [">"] = "&gt;", ["'"] = "&#39;", ['"'] = "&#34;"}
 
--- Jinja escapes whatever is added to a string marked safe, and published templates were trained with the outcome.
+-- Jinja escapes for HTML whatever is added to a string from `safe`, and some published templates do add to one.
 local function escaped(value)
   if kind_of(value) == "markup" then return value.text end
   return strings.gsub(values.expect(value, "string", "'+'"), "[&<>'\"]", function(c) return HTML[c] end)
@@ -59,7 +61,7 @@ local function concatenate(a, b)
     return {kind = "markup", text = strings.join{escaped(a), escaped(b)}}
   end
   if kind ~= kind_of(b) then return nil end
-  if kind == "string" then return strings.join{a, b} end
+  if kind == "string" then return strings.concatenate(a, b) end
   if kind ~= "list" and kind ~= "tuple" then return nil end
   limits.items(#a + #b)
   return table.move(b, 1, #b, #a + 1, table.move(a, 1, #a, 1, {kind = kind}))
@@ -108,7 +110,7 @@ for symbol, compute in pairs(ARITHMETIC) do
   end
 end
 
-operators["~"] = function(a, b) return strings.join{printing.str(a), printing.str(b)} end
+operators["~"] = function(a, b) return strings.concatenate(printing.str(a), printing.str(b)) end
 
 -- ---- Comparisons ----
 

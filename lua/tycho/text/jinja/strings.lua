@@ -7,6 +7,7 @@ local strings = {}
 ---@alias tycho.jinja.String string|{kind: "string", bytes: string, mask: string}
 
 local USERS, OWN = "u", "-"
+local SHORTEST_ROPE = 1024
 
 local SPACES = {}
 for _, code in utf8.codes("\t\n\v\f\r\x1c\x1d\x1e\x1f \u{85}\u{a0}\u{1680}\u{2028}\u{2029}\u{202f}\u{205f}\u{3000}") do
@@ -18,6 +19,10 @@ strings.SPACES = SPACES
 
 local function masked(bytes, mask)
   return mask:find(USERS, 1, true) and {kind = "string", bytes = bytes, mask = mask} or bytes
+end
+
+local function mask_of(s)
+  return type(s) == "string" and OWN:rep(#s) or s.mask
 end
 
 ---@param bytes string
@@ -77,9 +82,38 @@ function strings.join(pieces, separator)
   limits.bytes(size)
   local bytes = table.concat(texts, bytes_of(separator))
   if is_own then return bytes end
-  local function mask_of(s) return type(s) == "string" and OWN:rep(#s) or s.mask end
   for i, piece in ipairs(pieces) do texts[i] = mask_of(piece) end
   return masked(bytes, table.concat(texts, mask_of(separator)))
+end
+
+-- A rope is a string whose two halves are joined only when its bytes are first read.
+local Rope = {}
+
+function Rope.__index(rope, field)
+  local pieces, pending = {}, {rope}
+  while #pending > 0 do
+    limits.steps(1)
+    local s = table.remove(pending)
+    if type(s) == "table" and rawget(s, "halves") then
+      table.move({s.halves[2], s.halves[1]}, 1, 2, #pending + 1, pending)
+    else
+      pieces[#pieces + 1] = s
+    end
+  end
+  local whole = strings.join(pieces)
+  setmetatable(rope, nil)
+  rope.bytes, rope.mask, rope.halves = bytes_of(whole), mask_of(whole), nil
+  return rope[field]
+end
+
+---As join, but a template that adds each message to one long string does not copy all of it each time.
+---@param a tycho.jinja.String
+---@param b tycho.jinja.String
+---@return tycho.jinja.String
+function strings.concatenate(a, b)
+  local function is_long(s) return getmetatable(s) == Rope or #bytes_of(s) >= SHORTEST_ROPE end
+  if not is_long(a) and not is_long(b) then return strings.join{a, b} end
+  return setmetatable({kind = "string", halves = {a, b}}, Rope)
 end
 
 ---@param s tycho.jinja.String
@@ -94,13 +128,13 @@ end
 ---Replaces each match of one of Tycho's own patterns, unless `replace` gives nil. What replaces users' text is theirs.
 ---@param s tycho.jinja.String
 ---@param pattern string
----@param replace fun(match: string): tycho.jinja.String?
+---@param replace fun(match: string, position: integer): tycho.jinja.String?
 ---@return tycho.jinja.String
 function strings.gsub(s, pattern, replace)
   local pieces, position = {}, 1
   for first, match, after in strings.read(s):gmatch("()(" .. pattern .. ")()") do
     limits.steps(1)
-    local new = replace(match)
+    local new = replace(match, first)
     if new and new ~= match then
       if type(strings.sub(s, first, after - 1)) ~= "string" then new = strings.from_user(strings.read(new)) end
       pieces[#pieces + 1] = strings.sub(s, position, first - 1)
@@ -115,9 +149,11 @@ end
 ---@return tycho.jinja.String[]
 function strings.characters(s)
   limits.steps(utf8.len(strings.read(s)) --[[@as integer]])
-  local characters = {}
-  for first, after in bytes_of(s):gmatch("()" .. utf8.charpattern .. "()") do
-    characters[#characters + 1] = strings.sub(s, first, after - 1)
+  local characters, mask, of_users = {}, mask_of(s), {}
+  for first, character in bytes_of(s):gmatch("()(" .. utf8.charpattern .. ")") do
+    local is_users = mask:sub(first, first) == USERS
+    if is_users and not of_users[character] then of_users[character] = strings.from_user(character) end
+    characters[#characters + 1] = is_users and of_users[character] or character
   end
   return characters
 end

@@ -8,11 +8,11 @@ local values = {}
 
 local NOUNS = {
   none = "none", boolean = "a boolean", integer = "an integer", float = "a float", string = "a string",
-  markup = "a string marked safe", list = "a list", tuple = "a tuple", range = "a range", dict = "a dict",
+  list = "a list", tuple = "a tuple", range = "a range", dict = "a dict",
   view = "a view of a dict", generator = "a generator", namespace = "a namespace", loop = "the loop",
   ["function"] = "a function",
 }
--- These hold their items at 1, 2, 3 and so on. So does a generator, but it has no length.
+-- These hold their items at 1, 2, 3 and so on.
 local HAS_ITEMS = {list = true, tuple = true, range = true, view = true}
 
 values.NONE = {kind = "none"}
@@ -45,11 +45,18 @@ function values.defined(value)
   refuse("%s has no %s", values.noun(value.owner), name)
 end
 
----For a message about a value of the wrong kind. If it is undefined, that is the error instead.
+---Jinja's `safe` gives a string of the kind "markup". Most operations on one would escape their other operands.
+---@param value any
+---@return any value
+function values.unmarked(value)
+  return kind_of(value) == "markup" and refuse("a string from 'safe' supports only printing, '+' and '~'") or value
+end
+
+---For a message about a value of the wrong kind. If it is undefined or markup, that is the error instead.
 ---@param value any
 ---@return string
 function values.noun(value)
-  return NOUNS[kind_of(values.defined(value))]
+  return NOUNS[kind_of(values.unmarked(values.defined(value)))]
 end
 
 ---@param value any
@@ -79,12 +86,19 @@ end
 -- ---- Collections ----
 
 ---Makes a value of a fresh Lua list.
----@param kind "list"|"tuple"|"range"|"view"|"generator"
+---@param kind "list"|"tuple"|"range"|"view"
 ---@param items any[]
 ---@return table
 function values.sequence(kind, items)
   items.kind = kind
   return items
+end
+
+---What `map` and `select` give. It is always true, has no length, and makes its items when they are first needed.
+---@param produce fun(): any[]
+---@return table
+function values.generator(produce)
+  return {kind = "generator", produce = produce}
 end
 
 ---@class tycho.jinja.Dict
@@ -104,7 +118,7 @@ function values.hash(key)
   local kind, number = kind_of(key), values.number(key)
   if kind == "string" then return strings.read(key) end
   if number then return "\255" .. (math.tointeger(number) or ("%a"):format(number)) end
-  if kind ~= "none" and kind ~= "undefined" then refuse("%s as a key is not supported", NOUNS[kind]) end
+  if kind ~= "none" and kind ~= "undefined" then refuse("%s as a key is not supported", values.noun(key)) end
   return "\255" .. kind
 end
 
@@ -144,9 +158,9 @@ function values.items(value)
   if kind == "generator" then
     if value.is_used then refuse("going through a generator twice is not supported") end
     value.is_used = true
-  elseif kind ~= "dict" and not HAS_ITEMS[kind] then
-    refuse("cannot loop over %s", NOUNS[kind])
+    return limits.nested(value.produce)
   end
+  if kind ~= "dict" and not HAS_ITEMS[kind] then refuse("cannot loop over %s", values.noun(value)) end
   return kind == "dict" and value.keys or value
 end
 
@@ -169,7 +183,7 @@ function values.length(value)
   local kind = kind_of(value)
   if kind == "string" then return utf8.len(strings.read(value)) --[[@as integer]] end
   if kind ~= "dict" and kind ~= "undefined" and not HAS_ITEMS[kind] then
-    refuse("cannot take the length of %s", NOUNS[kind])
+    refuse("cannot take the length of %s", values.noun(value))
   end
   return #values.items(value)
 end
