@@ -19,6 +19,13 @@ local GGUF_TOKENS = {
   bos_token = "bos", eos_token = "eos", unk_token = "unknown", pad_token = "padding", sep_token = "seperator",
   mask_token = "mask",
 }
+-- What transformers takes for a tokenizer whose files name no special token, as GPT-2's do not.
+local DEFAULT_TOKENS = {
+  gpt2 = {bos_token = "<|endoftext|>", eos_token = "<|endoftext|>", unk_token = "<|endoftext|>"},
+  llama = {bos_token = "<s>", eos_token = "</s>", unk_token = "<unk>"},
+  qwen2 = {eos_token = "<|endoftext|>", pad_token = "<|endoftext|>", unk_token = "<|endoftext|>"},
+  gemma = {bos_token = "<bos>", eos_token = "<eos>", pad_token = "<pad>", unk_token = "<unk>"},
+}
 
 -- ---- Rendering ----
 
@@ -57,14 +64,14 @@ local function prepare_messages(messages)
     if role == nil then checks.refuse("messages[%d] has no role", i) end
     values.expect(role, "string", ("messages[%d].role"):format(i))
     if USUAL_ROLES[strings.bytes(role)] then values.put(message, "role", strings.bytes(role)) end
+    alias_reasoning(message)
     -- Many templates would print a missing content as nothing, which hides a misspelt key.
-    if content == nil and not values.get(message, "tool_calls") and not values.get(message, "tool_responses") then
+    if content == nil and not (values.get(message, "tool_calls") or values.get(message, "thinking")) then
       checks.refuse("messages[%d] has no content", i)
     end
-    if content ~= nil and type(content) ~= "table" and content ~= "" then
+    if values.number(content) then
       checks.refuse("expected a string or a table for messages[%d].content, got %s", i, values.noun(content))
     end
-    alias_reasoning(message)
   end
 end
 
@@ -164,6 +171,11 @@ local function texts_in_files(source, settings)
     or texts_of(read_settings(source, "chat_template.json").chat_template, "chat_template.json")
 end
 
+local function default_tokens(source, settings)
+  local class = settings.tokenizer_class or read_settings(source, "config.json").model_type
+  return DEFAULT_TOKENS[tostring(class):lower():gsub("tokenizer.*", "")] or {}
+end
+
 local function tokens_in_files(source, settings)
   local tokens = {}
   local function take(entries, takes_all)
@@ -175,12 +187,12 @@ local function tokens_in_files(source, settings)
     end
   end
   -- transformers reads the second file only for settings from before it listed the added tokens.
-  for _, file in ipairs{settings, not settings.added_tokens_decoder and read_settings(source, "special_tokens_map.json")
-    or nil} do
+  local older = settings.added_tokens_decoder and {} or read_settings(source, "special_tokens_map.json")
+  for _, file in ipairs{settings, older} do
     take(file, false)
     take(file.extra_special_tokens, true)
   end
-  return tokens
+  return next(tokens) and tokens or default_tokens(source, settings)
 end
 
 local function tokens_in_gguf(metadata)

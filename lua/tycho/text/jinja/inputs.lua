@@ -17,8 +17,8 @@ local USUAL_ORDER = {
   "role", "type", "id", "name", "description", "content", "function", "arguments", "parameters", "properties", "items",
   "enum", "required",
 }
--- An empty table is a list, except under these keys, and directly inside `properties`.
-local HOLDS_DICT = {arguments = true, parameters = true, properties = true, items = true, additionalProperties = true}
+-- Inside a tool, an empty table is a dict, except under these keys of a JSON schema.
+local HOLDS_LIST = {required = true, enum = true, default = true, examples = true, anyOf = true, oneOf = true}
 
 local function ranks_of(order)
   local ranks = {}
@@ -69,7 +69,8 @@ end
 local function is_empty_dict(state, source)
   local stated, keys = hint(source, "__jsontype"), state.keys
   if stated then return stated == "object" end
-  return keys[#keys - 1] == "properties" or HOLDS_DICT[keys[#keys]] and keys[#keys - 1] ~= "arguments"
+  if keys[1] ~= "tools" then return keys[#keys] == "arguments" end
+  return #keys > 1 and (keys[#keys - 1] == "properties" or not HOLDS_LIST[keys[#keys]])
 end
 
 local function convert_table(state, source)

@@ -119,7 +119,7 @@ TAGS["if"] = function(self)
 end
 
 TAGS["for"] = function(self)
-  local node, closer = {type = "for", target = target(self), otherwise = {}}, nil
+  local node = {type = "for", target = target(self), otherwise = {}}
   self:expect("in")
   node.items = self:tuple(self.disjunction)
   if self:accept("if") then
@@ -130,6 +130,7 @@ TAGS["for"] = function(self)
   if self:sees("recursive") then refuse("a recursive loop is not supported") end
   open_block(self, true)
   declare(self.block, node.target)
+  local closer
   node.body, closer = block_body(self, "else", "endfor")
   if closer == "else" then
     open_block(self, self.block.is_in_loop)
