@@ -26,7 +26,7 @@ end
 
 local FOUR_MIB = {1 << 20, device = "cuda"}
 
-return {
+local rows = {
   copy = function(a, b) return b:copy_(a) end,
   add = add,
   add_row = add,
@@ -88,7 +88,6 @@ return {
   resnet_training_compiled = resnet.training(ty.compile),
   resnet_inference = resnet.inference(),
   resnet_inference_compiled = resnet.inference(ty.compile),
-  matmul_bfloat16 = matmul,
   matmul_float32 = matmul,
   matmul_float64 = matmul,
   get = function(a) return a:get(2, 3) end,
@@ -103,3 +102,10 @@ return {
   to_gpu = function(a) return a:cuda() end,
   to_host = function(a) return a:cpu() end,
 }
+
+for _, dtype in ipairs{"bfloat16", "float16", "int8"} do
+  rows["matmul_" .. dtype], rows["row_matrix_" .. dtype] = matmul, matmul
+  for _, count in ipairs{1, 16, 128} do rows[("linear_%d_%s"):format(count, dtype)] = ty.nn.linear end
+end
+
+return rows

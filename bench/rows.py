@@ -10,7 +10,7 @@ import programs
 import resnet
 import training
 
-ELEMENT_BYTES = {"bfloat16": 2, "float32": 4, "float64": 8}
+ELEMENT_BYTES = {"int8": 1, "float16": 2, "bfloat16": 2, "float32": 4, "float64": 8}
 
 
 @dataclass
@@ -151,6 +151,22 @@ def product(name, side, dtype, **options):
     return Row(name, [Input((side, side), dtype)] * 2, matmul, flops=2 * side**3, **options)
 
 
+def narrow_products(dtype):
+    """PyTorch's quick product of int8 has another name, and gives int32."""
+    def multiply(torch, a, b):
+        return torch._int_mm(a, b).to(torch.int8) if dtype == "int8" else a @ b
+
+    def linear(torch, x, weight):
+        return multiply(torch, x, weight.T) if dtype == "int8" else torch.nn.functional.linear(x, weight)
+
+    def row(name, rows, side, work):
+        inputs = [Input((rows, side), dtype), Input((side, side), dtype)]
+        return Row(f"{name}_{dtype}", inputs, work, only_torch=True, flops=2 * rows * side**2)
+
+    return [row("matmul", 1024, 1024, multiply), row("row_matrix", 1, 4096, multiply),
+            *(row(f"linear_{rows}", rows, 4096, linear) for rows in (1, 16, 128))]
+
+
 def training_inputs(image):
     count = 64 * training.BATCH
     return [Input((count, *image)), Input((count,), positions_in=10), Input((1 << 20,))]
@@ -218,6 +234,7 @@ def on_cpu():
     return [
         product("matmul_float32", 2048, "float32"),
         product("matmul_float64", 2048, "float64"),
+        *(row for dtype in ("bfloat16", "float16", "int8") for row in narrow_products(dtype)),
         Row("get", [Input((4, 4))], lambda _, a: a[1, 2].item(), lambda _, a: a.item(1, 2)),
         Row("view", [Input((4, 4))], lambda _, a: a.t(), lambda _, a: a.T),
         Row("from_table", [Input((10**6,), as_list=True)], lambda xp, values: xp.asarray(values, dtype=xp.float32)),

@@ -6,7 +6,7 @@ import time
 ROUNDS = 3
 BATCH_SECONDS = 0.01  # long enough to hide the clock and the wait for the GPU
 SPIN_SECONDS = 0.15  # the idle threads of one library spin for a while, on cores that the next one needs
-TOLERANCES = {"bfloat16": 1e-2, "float32": 1e-4, "float64": 1e-10}
+TOLERANCES = {"bfloat16": 1e-2, "float16": 2e-3, "float32": 1e-4, "float64": 1e-10}
 
 
 def fills_batch(library, calls):

@@ -36,7 +36,8 @@ static const struct {
   ty_isa vectors;
   int extensions;
 } isas[] = {
-#define ROW(name, loops, ...) {#name, {ELEMENTS(ENTRY, loops)}, &ty_product_kernels_##name, __VA_ARGS__}
+#define ROW(name, loops, ...)                                                                                          \
+  { #name, {ELEMENTS(ENTRY, loops) }, &ty_product_kernels_##name, __VA_ARGS__ }
     ROW(baseline, baseline, TY_BASELINE),
 #ifdef TY_WIDE_LOOPS
     ROW(avx2, avx2, TY_AVX2),

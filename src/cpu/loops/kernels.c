@@ -11,6 +11,7 @@ const ty_product_kernels JOIN(ty_product_kernels_, ISA) = {
     .multiplies_bfloats = MULTIPLIES_BFLOATS,
     .multiply_panels = multiply_panels,
     .multiply_lines = multiply_lines,
+    .weigh_rows = weigh_rows,
     .band_rows = BAND_ROWS,
     .round_row = round_row,
     .multiply_strips = multiply_strips,

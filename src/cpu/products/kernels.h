@@ -18,7 +18,7 @@ typedef struct {
   int64_t pitch;  /* in bytes, from one line to the next if they are dense, or else from one term to the next */
 } ty_factor;
 
-/* c = alpha * a * b + beta * addend. The rows of c and of the addend are contiguous. */
+/* c = alpha * a * b + beta * addend. */
 typedef struct {
   ty_word_kind kind;
   ty_dtype dtype; /* of c and the addend */
@@ -31,6 +31,7 @@ typedef struct {
 
 /* In words. A *panel* is a copy of this many lines of b, or of fewer where vectors are narrower. */
 enum { TY_PANEL_COLUMNS = 64, TY_WIDEST_VECTOR = 16 };
+enum { TY_FEW_ROWS = 32 };
 
 /* The memory of one thread, which takes `depth` words of each line at a time. */
 typedef struct {
@@ -39,6 +40,11 @@ typedef struct {
   char *panel;       /* and of TY_PANEL_COLUMNS columns of b */
   char *sums;        /* a word for each of c in whole panels, or NULL if `depth` takes all the terms */
 } ty_narrow_room;
+
+/* The length of equal pieces, as a multiple of `unit`, if there are as few as could be with `most` in each. */
+static inline int64_t ty_even_piece(int64_t length, int64_t most, int64_t unit) {
+  return ty_ceil_div(ty_ceil_div(length, ty_ceil_div(length, most)), unit) * unit;
+}
 
 /* ---- Quantised products ---- */
 
@@ -64,8 +70,10 @@ typedef struct {
 typedef struct {
   bool multiplies_bfloats; /* or else it does not take TY_TWO_BFLOATS */
   void (*multiply_panels)(const ty_narrow_block *block, const ty_narrow_room *room);
-  /* Both factors are dense, and are read where they lie. b is a half type or uint8. */
+  /* These take at most TY_FEW_ROWS, and read b where it lies. For the first, both factors are dense. For the second, b
+   * is not, and is not float32. */
   void (*multiply_lines)(const ty_narrow_block *block);
+  void (*weigh_rows)(const ty_narrow_block *block);
 
   int band_rows;
   void (*round_row)(const ty_rounded_rows *x, int64_t row);

@@ -1,30 +1,34 @@
-/* A few dense rows times dense columns, of halves or bytes. Memory is the limit, so b is read once, where it lies. */
+/* A few rows times a matrix of halves or bytes. Memory is the limit, so b is read once, where it lies. */
 #pragma once
 
 #include "cpu/products/narrow_loops.h"
 
-enum { STREAMS = 4, LINE_ROWS = VECTOR_BYTES == 64 ? 4 : 2, MOST_LINE_ROWS = 16, BYTES_AHEAD = 8 << 10 };
+enum { STREAMS = 4, LINE_ROWS = VECTOR_BYTES == 64 ? 4 : 2, BYTES_AHEAD = 8 << 10 };
 
-typedef uint32_t of_streams __attribute__((vector_size(4 * STREAMS)));
+/* ---- Dense rows times dense columns ---- */
+
+typedef uint32_t of_streams __attribute__((vector_size(4 * STREAMS), aligned(4), may_alias));
+
+FORMULA of_streams joined_totals(ty_word_kind kind, of_streams a, of_streams b) {
+  typedef float as_floats __attribute__((vector_size(sizeof a)));
+  typedef uint16_t as_shorts __attribute__((vector_size(sizeof a)));
+  if (kind != TY_FOUR_BYTES) return (of_streams)((as_floats)a + (as_floats)b);
+  return (of_streams)((as_shorts)a + (as_shorts)b);
+}
 
 /* Adds up the lanes of each vector. */
 FORMULA of_streams totals_of(ty_word_kind kind, const words vectors[STREAMS]) {
   _Static_assert(+STREAMS == +IN_LANE, "the vectors are transposed within each 16 bytes");
   line turned[SIDE] = {0};
-  memcpy(turned, vectors, STREAMS * sizeof *vectors);
+  UNROLLED for (int x = 0; x < STREAMS; x++) turned[x] = (line)vectors[x];
   transpose_units(turned, IN_LANE, 1);
   union {
     words whole;
     of_streams parts[IN_VECTOR / STREAMS];
   } sums = {joined_sums(kind, joined_sums(kind, (words)turned[0], (words)turned[1]),
                         joined_sums(kind, (words)turned[2], (words)turned[3]))};
-  typedef float four_floats __attribute__((vector_size(sizeof(of_streams))));
-  typedef uint16_t eight_shorts __attribute__((vector_size(sizeof(of_streams))));
   of_streams totals = sums.parts[0];
-  UNROLLED for (int i = 1; i < IN_VECTOR / STREAMS; i++) {
-    totals = kind == TY_FOUR_BYTES ? (of_streams)((eight_shorts)totals + (eight_shorts)sums.parts[i])
-                                   : (of_streams)((four_floats)totals + (four_floats)sums.parts[i]);
-  }
+  UNROLLED for (int i = 1; i < IN_VECTOR / STREAMS; i++) totals = joined_totals(kind, totals, sums.parts[i]);
   return totals;
 }
 
@@ -37,8 +41,11 @@ typedef struct {
 typedef struct {
   ty_factor a;
   const char *columns[STREAMS];
-  int64_t depth, ahead;
+  int64_t depth;
+  const char *fetched; /* for each cache line of a column, STREAMS are fetched, `apart`, and this moves by `pace` */
+  int64_t apart, pace;
   uint32_t *totals; /* with TY_PANEL_COLUMNS to a row */
+  bool adds;
 } line_group;
 
 FORMULA void add_terms(line_types t, const line_group *g, int rows, words sums[][STREAMS], int64_t first, int64_t left) {
@@ -55,50 +62,131 @@ FORMULA void multiply_group(line_types t, line_group *g, int rows) {
   words sums[LINE_ROWS][STREAMS] = {0};
   int64_t size = size_of(t.of_b), step = IN_VECTOR * ty_terms_in(t.kind), i = 0;
   for (; i + CACHE_LINE / size <= g->depth; i += CACHE_LINE / size) {
-    UNROLLED for (int x = 0; x < STREAMS; x++) __builtin_prefetch(g->columns[x] + i * size + g->ahead, 0, 2);
+    UNROLLED for (int x = 0; x < STREAMS; x++) __builtin_prefetch(g->fetched + x * g->apart);
+    g->fetched += g->pace;
     UNROLLED for (int part = 0; part < CACHE_LINE / size; part += step) add_terms(t, g, rows, sums, i + part, step);
   }
   for (; i < g->depth; i += step) add_terms(t, g, rows, sums, i, g->depth - i);
   UNROLLED for (int y = 0; y < rows; y++, g->totals += TY_PANEL_COLUMNS, g->a.data += g->a.pitch) {
-    of_streams totals = totals_of(t.kind, sums[y]);
-    memcpy(g->totals, &totals, sizeof totals);
+    of_streams totals = totals_of(t.kind, sums[y]), *kept = (of_streams *)g->totals;
+    *kept = g->adds ? joined_totals(t.kind, *kept, totals) : totals;
   }
 }
 
-/* Prefetches go to the same place in later columns, or further along in long ones. Columns past the last repeat it. */
-FORMULA void multiply_lines_as(line_types t, const ty_narrow_block *block, const ty_matrix_part *part, uint32_t *totals) {
-  int64_t bytes = block->depth * size_of(t.of_b), pitch = block->b.pitch, width = part->extent.width;
-  int64_t ahead = bytes > 2 * BYTES_AHEAD ? BYTES_AHEAD / STREAMS
-                                          : ty_ceil_div(BYTES_AHEAD, STREAMS * bytes) * STREAMS * pitch;
+/* Later columns are fetched at an even pace, and in the order of memory if they have no gaps, as one stream is a fifth
+ * quicker than four. Columns past the last repeat it. */
+FORMULA void multiply_lines_as(line_types t, const ty_narrow_block *block, uint32_t *totals, bool adds) {
+  enum { LONG_LINE = 32 << 10 };
+  int64_t bytes = block->depth * size_of(t.of_b), pitch = block->b.pitch, width = block->extent.width;
+  int64_t ahead = bytes > LONG_LINE ? BYTES_AHEAD / STREAMS : ty_ceil_div(BYTES_AHEAD, STREAMS * bytes) * STREAMS * pitch;
+  int64_t passes = block->extent.height / LINE_ROWS + __builtin_popcountll(block->extent.height % LINE_ROWS);
+  int64_t pace = ty_ceil_div(CACHE_LINE, passes);
+  bool is_one_stream = pitch == bytes && bytes <= LONG_LINE;
   for (int64_t first = 0; first < width; first += STREAMS) {
-    line_group g = {factor_from(block->a, part->row, 0), {0}, block->depth, ahead, totals + first};
+    line_group g = {.a = block->a, .depth = block->depth,
+                    .fetched = block->b.data + first * pitch + ahead,
+                    .apart = is_one_stream ? pace : pitch, .pace = is_one_stream ? STREAMS * pace : pace,
+                    .totals = totals + first, .adds = adds};
     UNROLLED for (int x = 0; x < STREAMS; x++) g.columns[x] =
-        block->b.data + (part->column + ty_min(first + x, width - 1)) * pitch;
-    int64_t rows = part->extent.height;
+        block->b.data + ty_min(first + x, width - 1) * pitch;
+    int64_t rows = block->extent.height;
     for (; rows >= LINE_ROWS; rows -= LINE_ROWS) multiply_group(t, &g, LINE_ROWS);
-    for (; rows > 0; rows--) multiply_group(t, &g, 1);
+    for (; rows >= 2; rows -= 2) multiply_group(t, &g, 2);
+    if (rows > 0) multiply_group(t, &g, 1);
   }
 }
 
-static void find_totals(const ty_narrow_block *block, const ty_matrix_part *part, uint32_t *totals) {
+static void find_totals(const ty_narrow_block *block, uint32_t *totals, bool adds) {
 #define CASE(wanted_kind, of_a, of_b)                                                                                  \
   if (block->kind == wanted_kind && block->a.dtype == of_a && block->b.dtype == of_b)                                  \
-    multiply_lines_as((line_types){wanted_kind, of_a, of_b}, block, part, totals);
+    multiply_lines_as((line_types){wanted_kind, of_a, of_b}, block, totals, adds);
   CASE(TY_ONE_FLOAT, TY_FLOAT32, TY_FLOAT16) CASE(TY_ONE_FLOAT, TY_FLOAT32, TY_BFLOAT16)
   CASE(TY_ONE_FLOAT, TY_FLOAT16, TY_FLOAT16) CASE(TY_FOUR_BYTES, TY_UINT8, TY_UINT8)
+  CASE(TY_ONE_FLOAT, TY_FLOAT16, TY_FLOAT32) CASE(TY_ONE_FLOAT, TY_BFLOAT16, TY_FLOAT32)
   CASE((MULTIPLIES_BFLOATS ? TY_TWO_BFLOATS : TY_ONE_FLOAT), TY_BFLOAT16, TY_BFLOAT16)
 #undef CASE
 }
 
+/* Several rows take the terms in runs, so that their part of a stays in the nearest cache. */
 static void multiply_lines(const ty_narrow_block *block) {
-  _Alignas(64) uint32_t totals[MOST_LINE_ROWS][TY_PANEL_COLUMNS];
-  ty_extent whole = block->extent;
-  for (int64_t row = 0; row < whole.height; row += MOST_LINE_ROWS) {
-    for (int64_t column = 0; column < whole.width; column += TY_PANEL_COLUMNS) {
-      ty_extent extent = {ty_min(TY_PANEL_COLUMNS, whole.width - column), ty_min(MOST_LINE_ROWS, whole.height - row)};
-      ty_matrix_part part = {0, row, column, extent};
-      find_totals(block, &part, *totals);
-      store_sums(block, &part, (const words *)totals);
+  enum { BYTES_OF_A = 24 << 10, SHORTEST_RUN = 512 };
+  _Alignas(64) uint32_t totals[TY_FEW_ROWS][TY_PANEL_COLUMNS];
+  int64_t height = block->extent.height, longest = ty_max(BYTES_OF_A / height / size_of(block->a.dtype), SHORTEST_RUN);
+  int64_t length = height <= LINE_ROWS ? block->depth : ty_even_piece(block->depth, longest, CACHE_LINE);
+  for (int64_t column = 0; column < block->extent.width; column += TY_PANEL_COLUMNS) {
+    ty_matrix_part part = {0, 0, column, {ty_min(TY_PANEL_COLUMNS, block->extent.width - column), height}};
+    for (int64_t first = 0; first < block->depth; first += length) {
+      ty_narrow_block run = {block->kind, .a = factor_from(block->a, 0, first), .b = factor_from(block->b, column, first),
+                             .extent = part.extent, .depth = ty_min(length, block->depth - first)};
+      find_totals(&run, *totals, first > 0);
     }
+    store_sums(block, &part, (const words *)totals);
   }
+}
+
+/* ---- A b whose rows are contiguous, a few of which are added to the sums at a time ---- */
+
+enum { MOST_SUMS = 8 << 10, WORDS_OF_A = 64 };
+
+/* The sums lie by panels, as store_sums takes them. */
+typedef struct {
+  ty_factor b;
+  ty_extent extent;
+  int64_t ahead;
+  words *sums;
+} weighing;
+
+FORMULA void weigh_vector(line_types t, const weighing *w, const uint32_t *a, int64_t x, ty_extent left) {
+  int terms = ty_terms_in(t.kind);
+  const char *from = w->b.data + x * size_of(t.of_b);
+  words b[STREAMS] = {0};
+  UNROLLED for (int i = 0; i < STREAMS; i++, left.height -= terms) {
+    if (left.height > 0) b[i] = load_across(t.kind, t.of_b, from + i * terms * w->b.pitch, w->b.pitch, left);
+  }
+  words *sums = w->sums + (size_t)x / TY_PANEL_COLUMNS * w->extent.height * IN_ROW_OF_SUMS + (size_t)x % TY_PANEL_COLUMNS / IN_VECTOR;
+  for (int64_t y = 0; y < w->extent.height; y++, sums += IN_ROW_OF_SUMS, a += WORDS_OF_A) {
+    words sum = *sums;
+    UNROLLED for (int i = 0; i < STREAMS; i++) sum = plus_words(t.kind, sum, repeated_word(a + i), b[i]);
+    *sums = sum;
+  }
+}
+
+FORMULA void weigh_rows_as(line_types t, weighing w, const uint32_t *a, int64_t depth) {
+  int at_once = STREAMS * ty_terms_in(t.kind), size = size_of(t.of_b), in_line = CACHE_LINE / size;
+  for (; depth > 0; depth -= at_once, a += STREAMS, w.b.data += at_once * w.b.pitch) {
+    int64_t x = 0;
+    for (; depth >= at_once && x + in_line <= w.extent.width; x += in_line) {
+      UNROLLED for (int i = 0; i < at_once; i++) __builtin_prefetch(w.b.data + i * w.b.pitch + x * size + w.ahead, 0, 2);
+      for (int part = 0; part < in_line; part += IN_VECTOR) weigh_vector(t, &w, a, x + part, (ty_extent){IN_VECTOR, at_once});
+    }
+    for (; x < w.extent.width; x += IN_VECTOR) weigh_vector(t, &w, a, x, (ty_extent){w.extent.width - x, depth});
+  }
+}
+
+static void weigh_strip(const ty_narrow_block *block, int64_t column, int64_t width) {
+  _Alignas(64) uint32_t sums[MOST_SUMS], a[TY_FEW_ROWS][WORDS_OF_A];
+  ty_word_kind kind = block->kind;
+  int64_t height = block->extent.height, terms = ty_terms_in(kind), bytes = width * size_of(block->b.dtype);
+  weighing w = {.extent = {width, height}, .sums = (words *)sums};
+  w.ahead = ty_ceil_div(BYTES_AHEAD, STREAMS * terms * bytes) * STREAMS * terms * block->b.pitch;
+  memset(sums, 0, (size_t)height * ty_round_up((size_t)width, TY_PANEL_COLUMNS) * sizeof *sums);
+  for (int64_t first = 0; first < block->depth; first += WORDS_OF_A * terms) {
+    int64_t depth = ty_min(WORDS_OF_A * terms, block->depth - first);
+    pack(kind, (packed){(char *)a, sizeof *a, true}, factor_from(block->a, 0, first), (ty_extent){height, depth});
+    w.b = factor_from(block->b, column, first);
+#define CASE(wanted_kind, stored)                                                                                      \
+  if (kind == wanted_kind && w.b.dtype == stored) weigh_rows_as((line_types){wanted_kind, .of_b = stored}, w, *a, depth);
+    CASE(TY_ONE_FLOAT, TY_FLOAT16) CASE(TY_ONE_FLOAT, TY_BFLOAT16) CASE(TY_FOUR_BYTES, TY_UINT8)
+    if (MULTIPLIES_BFLOATS) CASE(TY_TWO_BFLOATS, TY_BFLOAT16)
+#undef CASE
+  }
+  for (int64_t x = 0; x < width; x += TY_PANEL_COLUMNS)
+    store_sums(block, &(ty_matrix_part){0, 0, column + x, {ty_min(TY_PANEL_COLUMNS, width - x), height}},
+               (const words *)(sums + x * height));
+}
+
+static void weigh_rows(const ty_narrow_block *block) {
+  int64_t widest = MOST_SUMS / block->extent.height / TY_PANEL_COLUMNS * TY_PANEL_COLUMNS;
+  for (int64_t column = 0; column < block->extent.width; column += widest)
+    weigh_strip(block, column, ty_min(widest, block->extent.width - column));
 }

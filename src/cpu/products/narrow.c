@@ -8,20 +8,24 @@
 enum { CACHE_LINE = 64, WORD = 4 };
 
 typedef struct {
-  const ty_product_plan *plan;
   const ty_product_kernels *kernels;
-  ty_narrow_block whole; /* of the first batch */
-  int64_t a_step, b_step, c_step; /* in bytes, from one batch to the next */
+  ty_narrow_block whole; /* the first batch */
+  int64_t batches;
+  int64_t a_step, b_step, c_step, addend_step; /* in bytes, from one batch to the next */
   ty_parts parts;
   ty_narrow_room room; /* the first thread's */
   int64_t room_bytes;
   _Atomic int64_t next_part;
 } narrow_job;
 
-/* Few bytes are quicker in the plain loops. */
+bool ty_fills_vectors(const ty_product_plan *plan) {
+  enum { MANY = 64, SMALL_FACTOR = 64, SMALL_PRODUCT = 512 };
+  if (plan->batches * plan->m < MANY) return true;
+  return plan->n * plan->k >= SMALL_FACTOR && plan->m >= ty_ceil_div(SMALL_PRODUCT, plan->n * plan->k);
+}
+
 bool ty_is_narrow(const ty_product_plan *plan) {
-  enum { FEW_TERMS = 4 };
-  if (ty_is_integer(plan->dtype)) return ty_size_of(plan->dtype) == 1 && plan->k > FEW_TERMS;
+  if (ty_is_integer(plan->dtype)) return ty_size_of(plan->dtype) == 1 && plan->k > 1 && ty_fills_vectors(plan);
   return ty_is_half(ty_dtype_of_factor(plan, &plan->b));
 }
 
@@ -36,25 +40,32 @@ static ty_factor factor_of(const ty_product_plan *plan, const ty_matrix *matrix,
                      matrix->leading * ty_size_of(dtype)};
 }
 
-/* A matrix times a column is taken as a row times its transpose. */
-static void describe(narrow_job *job) {
-  const ty_product_plan *plan = job->plan;
+static void describe(narrow_job *job, const ty_product_plan *plan) {
   int64_t size = ty_size_of(plan->dtype);
-  ty_factor a = factor_of(plan, &plan->a, !plan->a.transposed, plan->m);
-  ty_factor b = factor_of(plan, &plan->b, plan->b.transposed, plan->n);
-  int64_t a_step = plan->a.batch_step * ty_size_of(a.dtype), b_step = plan->b.batch_step * ty_size_of(b.dtype);
-  bool turns = plan->n == 1 && plan->c.leading == 1 && !plan->bias && a.dtype == b.dtype;
-  job->whole = (ty_narrow_block){
+  ty_narrow_block *whole = &job->whole;
+  *whole = (ty_narrow_block){
       .dtype = unsigned_if_integer(plan->dtype),
-      .a = turns ? b : a,
-      .b = turns ? a : b,
+      .a = factor_of(plan, &plan->a, !plan->a.transposed, plan->m),
+      .b = factor_of(plan, &plan->b, plan->b.transposed, plan->n),
       .c = {plan->c.data, size, plan->c.leading * size},
-      .extent = turns ? (ty_extent){plan->m, 1} : (ty_extent){plan->n, plan->m},
+      .extent = {plan->n, plan->m},
       .depth = plan->k,
       .alpha = plan->alpha,
-      .beta = plan->bias ? bits_of_float(1) : plan->beta,
+      .beta = plan->beta,
   };
-  job->a_step = turns ? b_step : a_step, job->b_step = turns ? a_step : b_step, job->c_step = plan->c.batch_step * size;
+  job->batches = plan->batches, job->c_step = plan->c.batch_step * size;
+  job->a_step = plan->a.batch_step * ty_size_of(whole->a.dtype);
+  job->b_step = plan->b.batch_step * ty_size_of(whole->b.dtype);
+  if (plan->beta != 0) whole->addend = whole->c, job->addend_step = job->c_step;
+  if (plan->bias) whole->addend = (ty_grid){(char *)plan->bias, size}, whole->beta = bits_of_float(1);
+}
+
+/* The product of the transposes, in the other order. */
+static ty_narrow_block turned(ty_narrow_block given) {
+  ty_narrow_block block = given;
+  block.a = given.b, block.b = given.a, block.extent = (ty_extent){given.extent.height, given.extent.width};
+  block.c = ty_turned(given.c), block.addend = ty_turned(given.addend);
+  return block;
 }
 
 /* `rounds` allows float32 rows to be rounded to bfloat16. */
@@ -73,68 +84,75 @@ static ty_narrow_block block_at(const narrow_job *job, const ty_matrix_part *par
   block.a.data += part->batch * job->a_step + part->row * line_step(&block.a);
   block.b.data += part->batch * job->b_step + part->column * line_step(&block.b);
   block.c.data = ty_grid_at(&block.c, part->row, part->column) + part->batch * job->c_step;
-  if (job->plan->beta != 0) block.addend = block.c;
-  if (job->plan->bias) block.addend = (ty_grid){(char *)job->plan->bias + part->column * block.c.step, block.c.step};
+  if (block.addend.data)
+    block.addend.data = ty_grid_at(&block.addend, part->row, part->column) + part->batch * job->addend_step;
   return block;
 }
 
 /* ---- A few rows, which read b where it lies ---- */
 
-enum { GROUP_COLUMNS = 16 };
+/* Dense lines end by adding up their lanes, which takes as long as several terms for each row. */
+static bool has_few_rows(const ty_narrow_block *whole) {
+  enum { TERMS_PER_ROW = 8, NARROW = 16 };
+  int64_t rows = whole->extent.height;
+  if (!whole->b.is_dense) return rows <= TY_FEW_ROWS / 2 && whole->b.dtype != TY_FLOAT32;
+  return whole->a.is_dense && rows <= TY_FEW_ROWS &&
+         (whole->depth >= rows * TERMS_PER_ROW || whole->extent.width < NARROW);
+}
 
-static bool suits_lines(const ty_narrow_block *whole) {
-  enum { FEW_ROWS = 8, SHORT_LINE = 32 };
-  return whole->a.is_dense && whole->b.is_dense && whole->extent.height <= FEW_ROWS &&
-         (whole->depth >= SHORT_LINE || whole->extent.width < GROUP_COLUMNS);
+static void turn_if_thin(narrow_job *job) {
+  enum { SHORT_LINE = 64 };
+  ty_extent extent = job->whole.extent;
+  if (extent.width >= extent.height || extent.width > TY_FEW_ROWS / 2) return;
+  ty_narrow_block other = turned(job->whole);
+  if (!has_few_rows(&other) || (extent.width > 1 && other.depth < SHORT_LINE)) return;
+  int64_t a_step = job->a_step;
+  job->whole = other, job->a_step = job->b_step, job->b_step = a_step;
 }
 
 static void multiply_groups(void *context, int64_t begin, int64_t end) {
   const narrow_job *job = context;
   ty_extent whole = job->whole.extent;
-  int64_t groups = ty_ceil_div(whole.width, GROUP_COLUMNS);
+  int64_t groups = job->parts.across, each = job->parts.extent.width;
   for (int64_t batch = begin / groups; batch * groups < end; batch++) {
-    int64_t first = ty_max(begin - batch * groups, 0) * GROUP_COLUMNS;
-    int64_t width = ty_min((end - batch * groups) * GROUP_COLUMNS, whole.width) - first;
+    int64_t first = ty_max(begin - batch * groups, 0) * each;
+    int64_t width = ty_min((end - batch * groups) * each, whole.width) - first;
     ty_narrow_block block = block_at(job, &(ty_matrix_part){batch, 0, first, {width, whole.height}});
-    job->kernels->multiply_lines(&block);
+    (block.b.is_dense ? job->kernels->multiply_lines : job->kernels->weigh_rows)(&block);
   }
 }
 
-static void multiply_by_lines(narrow_job *job) {
-  enum { CALL_COST = 512, BYTES_PER_THREAD = 32 << 10 };
+/* Where the rows of b are contiguous, each thread takes as wide a group of columns as it can. */
+static void multiply_few_rows(narrow_job *job) {
+  enum { DENSE_GROUP = 16, CALL_COST = 512, BYTES_PER_THREAD = 32 << 10 };
   ty_narrow_block *whole = &job->whole;
+  int64_t width = whole->extent.width, share = ty_ceil_div(width, ty_ceil_div(ty_threads(), job->batches));
+  int64_t each = whole->b.is_dense ? DENSE_GROUP : (int64_t)ty_round_up((size_t)share, TY_PANEL_COLUMNS);
+  int64_t bytes = ty_min(width, each) * whole->depth * ty_size_of(whole->b.dtype);
   whole->kind = kind_for(job, false);
-  int64_t bytes = ty_min(whole->extent.width, GROUP_COLUMNS) * whole->depth * ty_size_of(whole->b.dtype);
-  ty_parallel(job->plan->batches * ty_ceil_div(whole->extent.width, GROUP_COLUMNS),
-              BYTES_PER_THREAD / (bytes + CALL_COST), multiply_groups, job);
+  job->parts = (ty_parts){.extent = {each}, .across = ty_ceil_div(width, each)};
+  ty_parallel(job->batches * job->parts.across, BYTES_PER_THREAD / (bytes + CALL_COST), multiply_groups, job);
 }
 
 /* ---- Panels ---- */
 
-/* As long as the others, not longer than `most`, and a multiple of `unit`. */
-static int64_t even_piece(int64_t length, int64_t most, int64_t unit) {
-  return ty_ceil_div(ty_ceil_div(length, ty_ceil_div(length, most)), unit) * unit;
-}
-
-/* Every part packs its own rows and columns, so it is as large as the second cache allows, and as leaves no thread idle.
- * A few rows take a b that is not dense in wide and shallow pieces, and so read along its memory. */
+/* Every part packs its own rows and columns. So it is as large as the second cache allows, unless a thread would be
+ * idle. A panel of a b that is not dense is shallower, as its many short rows may share few sets of the cache. */
 static void cut(narrow_job *job) {
-  enum { MOST_ROWS = 264, MOST_COLUMNS = 512, MOST_WORDS = 384, ROW_UNIT = 12, FEW_ROWS = 12, WIDE = 4096 };
+  enum { MOST_ROWS = 264, MOST_COLUMNS = 512, MOST_WORDS = 384, ROW_UNIT = 12 };
   const ty_narrow_block *whole = &job->whole;
   ty_extent extent = whole->extent;
-  bool streams = !whole->b.is_dense && extent.height <= FEW_ROWS;
   int64_t words = ty_ceil_div(whole->depth, ty_terms_in(whole->kind)), threads = ty_threads();
-  job->room.depth = even_piece(words, streams ? TY_WIDEST_VECTOR : MOST_WORDS, TY_WIDEST_VECTOR);
-  int64_t down = ty_ceil_div(extent.height, MOST_ROWS), across = ty_ceil_div(extent.width, streams ? WIDE : MOST_COLUMNS);
-  for (;;) {
-    ty_extent part = {(int64_t)ty_round_up((size_t)ty_ceil_div(extent.width, across), TY_PANEL_COLUMNS),
-                      ty_ceil_div(ty_ceil_div(extent.height, down), ROW_UNIT) * ROW_UNIT};
-    ty_parts parts = {extent, part, ty_ceil_div(extent.width, part.width), ty_ceil_div(extent.height, part.height)};
-    parts.count = job->plan->batches * parts.across * parts.down;
-    job->parts = parts;
-    bool is_even = parts.count % threads == 0 || parts.count >= 4 * threads;
+  job->room.depth = ty_even_piece(words, whole->b.is_dense ? MOST_WORDS : MOST_WORDS / 3, TY_WIDEST_VECTOR);
+  for (int64_t down = ty_ceil_div(extent.height, MOST_ROWS), across = ty_ceil_div(extent.width, MOST_COLUMNS);;) {
+    ty_extent part = {ty_ceil_div(extent.width, across * TY_PANEL_COLUMNS) * TY_PANEL_COLUMNS,
+                      ty_ceil_div(extent.height, down * ROW_UNIT) * ROW_UNIT};
+    ty_parts *parts = &job->parts;
+    *parts = (ty_parts){extent, part, ty_ceil_div(extent.width, part.width), ty_ceil_div(extent.height, part.height)};
+    parts->count = job->batches * parts->across * parts->down;
+    bool is_even = parts->count % threads == 0 || parts->count >= 4 * threads;
     bool is_least = part.width == TY_PANEL_COLUMNS && part.height <= TY_PANEL_COLUMNS;
-    if (is_even || is_least || ty_grain_of_parts(&parts, words) > 0) return;
+    if (is_even || is_least || ty_grain_of_parts(parts, words) > 0) return;
     *(part.width > part.height ? &across : &down) += 1;
   }
 }
@@ -153,15 +171,16 @@ static ty_status find_rooms(narrow_job *job, int64_t count) {
   return TY_OK;
 }
 
+static int64_t grain_of(const narrow_job *job) { return ty_max(ty_grain_of_parts(&job->parts, job->whole.depth), 1); }
+
 static void take_parts(void *context, int64_t worker, int64_t end) {
   narrow_job *job = context;
   (void)end;
   ty_narrow_room room = job->room;
   room.rows += worker * job->room_bytes, room.panel += worker * job->room_bytes;
   if (room.sums) room.sums += worker * job->room_bytes;
-  int64_t at_once = ty_max(ty_grain_of_parts(&job->parts, job->whole.depth), 1);
-  for (int64_t first; (first = atomic_fetch_add(&job->next_part, at_once)) < job->parts.count;) {
-    for (int64_t number = first; number < ty_min(first + at_once, job->parts.count); number++) {
+  for (int64_t grain = grain_of(job), first; (first = atomic_fetch_add(&job->next_part, grain)) < job->parts.count;) {
+    for (int64_t number = first; number < ty_min(first + grain, job->parts.count); number++) {
       ty_matrix_part part = ty_part_at(&job->parts, number);
       ty_narrow_block block = block_at(job, &part);
       job->kernels->multiply_panels(&block, &room);
@@ -170,17 +189,17 @@ static void take_parts(void *context, int64_t worker, int64_t end) {
 }
 
 static ty_status multiply_by_panels(narrow_job *job) {
-  job->whole.kind = kind_for(job, job->whole.extent.height >= 32);
+  job->whole.kind = kind_for(job, job->whole.extent.height > TY_FEW_ROWS);
   cut(job);
-  int64_t grain = ty_max(ty_grain_of_parts(&job->parts, job->whole.depth), 1);
-  int64_t workers = ty_min(ty_threads(), ty_max(job->parts.count / grain, 1));
+  int64_t workers = ty_min(ty_threads(), ty_max(job->parts.count / grain_of(job), 1));
   TY_TRY(find_rooms(job, workers));
   ty_parallel(workers, 1, take_parts, job);
   return TY_OK;
 }
 
 ty_status ty_multiply_narrow(const ty_product_plan *plan) {
-  narrow_job job = {plan, ty_product_kernels_in_use()};
-  describe(&job);
-  return suits_lines(&job.whole) ? multiply_by_lines(&job), TY_OK : multiply_by_panels(&job);
+  narrow_job job = {ty_product_kernels_in_use()};
+  describe(&job, plan);
+  turn_if_thin(&job);
+  return has_few_rows(&job.whole) ? multiply_few_rows(&job), TY_OK : multiply_by_panels(&job);
 }

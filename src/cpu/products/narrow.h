@@ -3,5 +3,7 @@
 
 #include "plans/backend.h"
 
+/* Many products of a few terms each do not, and are quicker in the plain loops. */
+bool ty_fills_vectors(const ty_product_plan *plan);
 bool ty_is_narrow(const ty_product_plan *plan);
 ty_status ty_multiply_narrow(const ty_product_plan *plan);

@@ -25,46 +25,80 @@ FORMULA words joined_sums(ty_word_kind kind, words a, words b) {
 
 /* ---- From sums to c ---- */
 
-FORMULA void store_bytes(const ty_narrow_block *block, char *c, const char *addend, words sums, int64_t count) {
-  typedef uint8_t bytes __attribute__((vector_size(IN_VECTOR)));
-  edge buffer;
+enum { IN_ROW_OF_SUMS = TY_PANEL_COLUMNS / IN_VECTOR, ROWS_AHEAD = 12 };
+
+/* `addend` may be NULL. The instruction that rounds to bfloat16 flushes subnormals, as the one for products does. */
+FORMULA void store_vector(ty_dtype dtype, char *c, const char *addend, words sums, const words scales[2], int64_t count) {
+  if (dtype == TY_UINT8) {
+    edge buffer;
 #ifndef DOT_OF_BYTES
-  sums += sums >> 16;
+    sums += sums >> 16;
 #endif
-  sums *= (uint32_t)block->alpha;
-  if (addend) sums += load_spread(1, padded(&buffer, addend, count, IN_VECTOR)) * (uint32_t)block->beta;
-  bytes low = __builtin_convertvector(sums, bytes);
-  if (count >= IN_VECTOR)
-    memcpy(c, &low, IN_VECTOR);
-  else
-    memcpy(c, &low, (size_t)count);
+    sums *= scales[0];
+    if (addend) sums += load_spread(1, padded(&buffer, addend, count, IN_VECTOR)) * scales[1];
+    store_low_bytes(1, c, sums, count);
+    return;
+  }
+  floats values = (floats)scales[0] * (floats)sums;
+  if (addend) values = plus_products(values, (floats)scales[1], load_some_floats(dtype, addend, count));
+#ifdef DOT_OF_BFLOATS
+  if (dtype == TY_BFLOAT16 && !addend) {
+    _mm256_mask_storeu_epi16(c, count >= IN_VECTOR ? 0xffff : (1 << count) - 1, (__m256i)_mm512_cvtneps_pbh(values));
+    return;
+  }
+#endif
+  store_some_floats(dtype, c, values, count);
 }
 
-FORMULA void store_as(ty_dtype dtype, ty_narrow_block block, const ty_matrix_part *part, const words *sums) {
-  floats alpha = (floats)repeated_word(&block.alpha), beta = (floats)repeated_word(&block.beta);
-  int64_t width = part->extent.width, size = size_of(dtype);
-  for (int64_t y = part->row; y < part->row + part->extent.height; y++, sums += TY_PANEL_COLUMNS / IN_VECTOR) {
-    char *c = ty_grid_at(&block.c, y, part->column);
-    const char *addend = block.addend.data ? ty_grid_at(&block.addend, y, part->column) : NULL;
-    for (int64_t x = 0; x < width; x += IN_VECTOR) {
-      if (dtype == TY_UINT8) {
-        store_bytes(&block, c + x, addend ? addend + x : NULL, sums[x / IN_VECTOR], width - x);
-        continue;
-      }
-      floats values = alpha * (floats)sums[x / IN_VECTOR];
-      if (addend) values = plus_products(values, beta, load_some_floats(dtype, addend + x * size, width - x));
-      store_some_floats(dtype, c + x * size, values, width - x);
-    }
+FORMULA void store_as(ty_dtype dtype, const ty_narrow_block *block, ty_matrix_part part, const words *sums) {
+  const words scales[2] = {repeated_word(&block->alpha), repeated_word(&block->beta)};
+  ty_grid c = block->c, addend = block->addend;
+  int64_t size = size_of(dtype), width = part.extent.width, x;
+  c.data = ty_grid_at(&c, part.row, part.column);
+  if (addend.data) addend.data = ty_grid_at(&addend, part.row, part.column);
+  for (int64_t y = 0; y < part.extent.height; y++, sums += IN_ROW_OF_SUMS, c.data += c.pitch) {
+#define STORE(count)                                                                                                   \
+  store_vector(dtype, c.data + x * size, addend.data ? addend.data + y * addend.pitch + x * size : NULL,               \
+               sums[x / IN_VECTOR], scales, count)
+    for (x = 0; x < width * size; x += CACHE_LINE) __builtin_prefetch(c.data + ROWS_AHEAD * c.pitch + x, 1);
+    for (x = 0; x + IN_VECTOR <= width; x += IN_VECTOR) STORE(IN_VECTOR);
+    if (x < width) STORE(width - x);
+#undef STORE
   }
 }
 
-/* The sums have TY_PANEL_COLUMNS to a row. */
-static void store_sums(const ty_narrow_block *block, const ty_matrix_part *part, const words *sums) {
+static void store_rows(const ty_narrow_block *block, const ty_matrix_part *part, const words *sums) {
   switch (block->dtype) {
-  case TY_FLOAT32: store_as(TY_FLOAT32, *block, part, sums); break;
-  case TY_FLOAT16: store_as(TY_FLOAT16, *block, part, sums); break;
-  case TY_BFLOAT16: store_as(TY_BFLOAT16, *block, part, sums); break;
-  default: store_as(TY_UINT8, *block, part, sums);
+  case TY_FLOAT32: store_as(TY_FLOAT32, block, *part, sums); break;
+  case TY_FLOAT16: store_as(TY_FLOAT16, block, *part, sums); break;
+  case TY_BFLOAT16: store_as(TY_BFLOAT16, block, *part, sums); break;
+  default: store_as(TY_UINT8, block, *part, sums);
+  }
+}
+
+FORMULA void copy_elements(ty_grid to, ty_grid from, int size, int64_t count) {
+  for (int64_t x = 0; x < count; x++) {
+    char *target = to.data + x * to.step, *source = from.data + x * from.step;
+    size == 4 ? memcpy(target, source, 4) : size == 2 ? memcpy(target, source, 2) : memcpy(target, source, 1);
+  }
+}
+
+/* The sums have TY_PANEL_COLUMNS to a row. A row of c that is not contiguous passes through a buffer. */
+static void store_sums(const ty_narrow_block *block, const ty_matrix_part *part, const words *sums) {
+  int size = size_of(block->dtype);
+  if (block->c.step == size && (!block->addend.data || block->addend.step == size)) {
+    store_rows(block, part, sums);
+    return;
+  }
+  uint32_t buffer[TY_PANEL_COLUMNS];
+  ty_narrow_block row = *block;
+  row.c = (ty_grid){(char *)buffer, size};
+  if (block->addend.data) row.addend = row.c;
+  for (int64_t y = part->row; y < part->row + part->extent.height; y++, sums += IN_ROW_OF_SUMS) {
+    if (row.addend.data)
+      copy_elements(row.c, (ty_grid){ty_grid_at(&block->addend, y, part->column), block->addend.step}, size, part->extent.width);
+    store_rows(&row, &(ty_matrix_part){.extent = {part->extent.width, 1}}, sums);
+    copy_elements((ty_grid){ty_grid_at(&block->c, y, part->column), block->c.step}, row.c, size, part->extent.width);
   }
 }
 
@@ -72,7 +106,14 @@ static void store_sums(const ty_narrow_block *block, const ty_matrix_part *part,
 
 /* As many sums as leave registers for the factors. */
 enum { SUM_ROWS = 6, SUM_VECTORS = VECTOR_BYTES == 64 ? 4 : 2 };
-enum { CORNER_COLUMNS = SUM_VECTORS * IN_VECTOR, IN_ROW_OF_SUMS = TY_PANEL_COLUMNS / IN_VECTOR };
+enum { CORNER_COLUMNS = SUM_VECTORS * IN_VECTOR };
+
+/* Some rows of memory that will soon be read. Prefetches that come in a burst are dropped. So a corner takes its words in
+ * runs, and during each it fetches one row, moving by `step` bytes with each word. */
+typedef struct {
+  const char *data;
+  int64_t pitch, run, step;
+} upcoming;
 
 /* Some rows of a times a panel. Their sums stay in registers. */
 typedef struct {
@@ -82,15 +123,22 @@ typedef struct {
   ty_extent extent;
   int64_t depth; /* in words */
   bool adds;
+  upcoming next;
 } corner;
 
 FORMULA void multiply_corner_of(ty_word_kind kind, const corner *p, int rows, int vectors) {
   words sums[SUM_ROWS][SUM_VECTORS] = {0};
-  const char *a = p->a.data;
-  for (const words *b = p->b, *end = b + p->depth * SUM_VECTORS; b < end; b += SUM_VECTORS, a += 4) {
-    UNROLLED for (int y = 0; y < rows; y++) {
-      words of_a = repeated_word(a + y * p->a.pitch);
-      UNROLLED for (int x = 0; x < vectors; x++) sums[y][x] = plus_words(kind, sums[y][x], of_a, b[x]);
+  const char *a = p->a.data, *row = p->next.data;
+  const words *b = p->b;
+  int64_t run = p->next.run, step = p->next.step;
+  for (int64_t left = p->depth; left > 0; left -= run, row += p->next.pitch) {
+    const char *fetched = row;
+    for (const char *end = a + 4 * ty_min(run, left); a < end; a += 4, b += SUM_VECTORS, fetched += step) {
+      __builtin_prefetch(fetched, 0, 2);
+      UNROLLED for (int y = 0; y < rows; y++) {
+        words of_a = repeated_word(a + y * p->a.pitch);
+        UNROLLED for (int x = 0; x < vectors; x++) sums[y][x] = plus_words(kind, sums[y][x], of_a, b[x]);
+      }
     }
   }
   words *kept = p->sums;
@@ -108,23 +156,21 @@ FORMULA int corner_rows(ty_word_kind kind) {
   return (void)kind, SUM_ROWS;
 }
 
-FORMULA void multiply_rows_of(ty_word_kind kind, corner p, int vectors) {
-  if (p.extent.height == corner_rows(kind)) {
-    multiply_corner_of(kind, &p, corner_rows(kind), vectors);
+FORMULA void multiply_rows_of(ty_word_kind kind, const corner *p, int vectors) {
+  if (p->extent.height == corner_rows(kind)) {
+    multiply_corner_of(kind, p, corner_rows(kind), vectors);
     return;
   }
-  for (; p.extent.height > 1; p.extent.height -= 2, p.a.data += 2 * p.a.pitch, p.sums += 2 * IN_ROW_OF_SUMS)
-    multiply_corner_of(kind, &p, 2, vectors);
-  if (p.extent.height > 0) multiply_corner_of(kind, &p, 1, vectors);
+  corner few = *p;
+  for (; few.extent.height > 1; few.extent.height -= 2, few.a.data += 2 * few.a.pitch, few.sums += 2 * IN_ROW_OF_SUMS)
+    multiply_corner_of(kind, &few, 2, vectors);
+  if (few.extent.height > 0) multiply_corner_of(kind, &few, 1, vectors);
 }
 
 FORMULA void multiply_columns_of(ty_word_kind kind, const corner *p) {
-  if (p->extent.width <= IN_VECTOR)
-    multiply_rows_of(kind, *p, 1);
-  else if (p->extent.width <= CORNER_COLUMNS / 2)
-    multiply_rows_of(kind, *p, SUM_VECTORS / 2);
-  else
-    multiply_rows_of(kind, *p, SUM_VECTORS);
+  UNROLLED for (int vectors = 1; vectors <= SUM_VECTORS; vectors++) {
+    if (ty_ceil_div(p->extent.width, IN_VECTOR) == vectors) multiply_rows_of(kind, p, vectors);
+  }
 }
 
 __attribute__((noinline)) static void multiply_words(ty_word_kind kind, const corner *p) {
@@ -133,41 +179,60 @@ __attribute__((noinline)) static void multiply_words(ty_word_kind kind, const co
   if (kind == TY_FOUR_BYTES) multiply_columns_of(TY_FOUR_BYTES, p);
 }
 
-/* Fetches the `share`th of `shares` of a piece of a factor, whose extent is as for `pack`. */
-FORMULA void prefetch_share(ty_factor piece, ty_extent extent, int64_t share, int64_t shares) {
-  int64_t rows = piece.is_dense ? extent.width : extent.height, each = ty_ceil_div(rows, shares);
+/* Has each of `corners` of `depth` words fetch a share of a piece of a factor, and gives the rows of one share. */
+FORMULA int64_t plan_fetches(upcoming *next, ty_factor piece, ty_extent extent, int64_t corners, int64_t depth) {
+  int64_t share = ty_ceil_div(piece.is_dense ? extent.width : extent.height, corners), run = ty_ceil_div(depth, share);
   int64_t bytes = (piece.is_dense ? extent.height : extent.width) * size_of(piece.dtype);
-  for (int64_t y = share * each; y < ty_min(share * each + each, rows); y++)
-    for (int64_t x = 0; x < bytes; x += CACHE_LINE) __builtin_prefetch(piece.data + y * piece.pitch + x, 0, 2);
+  *next = (upcoming){piece.data, piece.pitch, run, ty_min(ty_ceil_div(bytes, run), CACHE_LINE)};
+  return share;
 }
 
-/* While the rows of a pass over one panel, the next is fetched. */
-static void multiply_panel_of(const ty_narrow_block *block, const ty_narrow_room *room, int64_t column, ty_span terms) {
+/* Rows that meet only a panel or two are not worth a copy, if they are words already. */
+FORMULA bool reads_rows_in_place(const ty_narrow_block *block) {
+  int terms = ty_terms_in(block->kind);
+  return block->a.is_dense && size_of(block->a.dtype) * terms == 4 && block->depth % terms == 0 &&
+         block->extent.width <= 2 * TY_PANEL_COLUMNS;
+}
+
+/* While the rows of a pass over one panel, what is read next is fetched: the next rows, or else the next panel. */
+static void multiply_panel_of(const ty_narrow_block *block, const ty_narrow_room *room, packed a, int64_t column, ty_span terms) {
+  enum { SHALLOW = 64 };
   _Alignas(64) words few_sums[SUM_ROWS * IN_ROW_OF_SUMS];
   ty_word_kind kind = block->kind;
   int64_t height = block->extent.height, left = block->extent.width - column, depth = terms.end - terms.begin;
-  int64_t rows = corner_rows(kind), shares = ty_ceil_div(height, rows);
-  corner p = {{room->rows, 4 * room->depth},  (const words *)room->panel,           few_sums,
-              {ty_min(CORNER_COLUMNS, left)}, ty_ceil_div(depth, ty_terms_in(kind)), terms.begin > 0};
-  ty_factor b = factor_from(block->b, column, terms.begin);
-  pack(kind, (packed){room->panel, SUM_VECTORS * VECTOR_BYTES}, b, (ty_extent){p.extent.width, depth});
-  ty_extent of_next = {ty_min(CORNER_COLUMNS, left - p.extent.width), depth};
+  int64_t rows = corner_rows(kind), corners = ty_ceil_div(height, rows), words_deep = ty_ceil_div(depth, ty_terms_in(kind));
+  corner p = {a, (const words *)room->panel, few_sums, {ty_min(CORNER_COLUMNS, left)}, words_deep, terms.begin > 0, {room->panel, .run = words_deep}};
+  pack(kind, (packed){room->panel, SUM_VECTORS * VECTOR_BYTES}, factor_from(block->b, column, terms.begin),
+       (ty_extent){p.extent.width, depth});
+
+  int64_t share = 0;
+  if (column == 0 && a.data != room->rows && words_deep >= SHALLOW)
+    share = plan_fetches(&p.next, factor_from(block->a, rows, terms.begin), (ty_extent){rows, depth}, 1, words_deep);
+  else if (left > CORNER_COLUMNS && words_deep >= SHALLOW)
+    share = plan_fetches(&p.next, factor_from(block->b, column + CORNER_COLUMNS, terms.begin), (ty_extent){CORNER_COLUMNS, depth}, corners, words_deep);
+  else if (terms.end < block->depth)
+    share = plan_fetches(&p.next, factor_from(block->b, 0, terms.end), (ty_extent){CORNER_COLUMNS, depth}, corners, words_deep);
+
   int64_t first_sum = column / TY_PANEL_COLUMNS * height * TY_PANEL_COLUMNS + column % TY_PANEL_COLUMNS;
-  for (int64_t share = 0, row = 0; row < height; share++, row += rows, p.a.data += rows * p.a.pitch) {
-    if (of_next.width > 0) prefetch_share(factor_from(b, CORNER_COLUMNS, 0), of_next, share, shares);
-    if (room->sums) p.sums = (words *)(room->sums + 4 * (first_sum + row * TY_PANEL_COLUMNS));
-    p.extent.height = ty_min(rows, height - row);
+  for (ty_matrix_part part = {0, 0, column, p.extent}; part.row < height; part.row += rows) {
+    if (room->sums) p.sums = (words *)(room->sums + 4 * (first_sum + part.row * TY_PANEL_COLUMNS));
+    p.extent.height = part.extent.height = ty_min(rows, height - part.row);
     multiply_words(kind, &p);
-    if (terms.end == block->depth) store_sums(block, &(ty_matrix_part){0, row, column, p.extent}, p.sums);
+    if (terms.end == block->depth) store_sums(block, &part, p.sums);
+    p.a.data += rows * p.a.pitch, p.next.data += share * p.next.pitch;
   }
 }
 
 static void multiply_panels(const ty_narrow_block *block, const ty_narrow_room *room) {
   for (ty_span terms = {0}; terms.end < block->depth; terms.begin = terms.end) {
     terms.end = ty_min(terms.begin + room->depth * ty_terms_in(block->kind), block->depth);
-    pack(block->kind, (packed){room->rows, 4 * room->depth, true}, factor_from(block->a, 0, terms.begin),
-         (ty_extent){block->extent.height, terms.end - terms.begin});
+    ty_factor rows = factor_from(block->a, 0, terms.begin);
+    packed a = {room->rows, 4 * room->depth, true};
+    if (reads_rows_in_place(block))
+      a = (packed){(char *)rows.data, rows.pitch, true};
+    else
+      pack(block->kind, a, rows, (ty_extent){block->extent.height, terms.end - terms.begin});
     for (int64_t column = 0; column < block->extent.width; column += CORNER_COLUMNS)
-      multiply_panel_of(block, room, column, terms);
+      multiply_panel_of(block, room, a, column, terms);
   }
 }

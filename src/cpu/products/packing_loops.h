@@ -47,28 +47,35 @@ typedef struct {
   bool is_dense; /* a row is a line, as for a. Or else it has a word of each line, as for b */
 } packed;
 
-/* A square of IN_VECTOR lines by as many words, as it lies in the factor. `left` is as above. */
-FORMULA void copy_square(ty_word_kind kind, ty_dtype dtype, char *to, int64_t to_pitch, ty_factor from, ty_extent left) {
-  int terms = ty_terms_in(kind);
-  if (from.is_dense) {
-    for (int64_t y = 0; y < ty_min(IN_VECTOR, left.width); y++, to += to_pitch, from.data += from.pitch)
-      *(words *)to = load_along(kind, dtype, from.data, left.height);
+/* A row of a square of IN_VECTOR lines by as many words, as it lies in the factor. Past the edge it has zeros. */
+FORMULA words row_of_square(ty_word_kind kind, ty_dtype dtype, ty_factor from, int y, ty_extent left) {
+  if (from.is_dense) return y < left.width ? load_along(kind, dtype, from.data + y * from.pitch, left.height) : (words){0};
+  int skipped = y * ty_terms_in(kind);
+  left.height -= skipped;
+  return left.height > 0 ? load_across(kind, dtype, from.data + skipped * from.pitch, from.pitch, left) : (words){0};
+}
+
+FORMULA void copy_square(ty_word_kind kind, ty_dtype dtype, char *to, int64_t pitch, ty_factor from, ty_extent left) {
+  ty_extent whole = {IN_VECTOR, IN_VECTOR * ty_terms_in(kind)};
+  if (left.width < whole.width || left.height < whole.height) {
+    for (int y = 0; y < IN_VECTOR; y++) *(words *)(to + y * pitch) = row_of_square(kind, dtype, from, y, left);
   } else {
-    for (int y = 0; y < IN_VECTOR && left.height > 0; y++, to += to_pitch, from.data += terms * from.pitch)
-      *(words *)to = load_across(kind, dtype, from.data, from.pitch, left), left.height -= terms;
+    int64_t step = from.is_dense ? from.pitch : ty_terms_in(kind) * from.pitch;
+    for (int y = 0; y < IN_VECTOR; y++, to += pitch, from.data += step) *(words *)to = row_of_square(kind, dtype, from, 0, whole);
   }
 }
 
-/* What lies beyond the last line or word of a square is left as it was. Its sums are never stored. */
+/* The squares are taken in the order of the factor's memory. */
 FORMULA void pack_as(ty_word_kind kind, ty_dtype dtype, packed to, ty_factor from, ty_extent extent) {
-  _Alignas(64) words square[IN_VECTOR] = {0};
+  _Alignas(64) words square[IN_VECTOR];
+  bool turns = from.is_dense != to.is_dense;
   int64_t terms = ty_terms_in(kind), down = ty_ceil_div(extent.width, IN_VECTOR);
   int64_t across = ty_ceil_div(extent.height, IN_VECTOR * terms);
+  from.dtype = dtype;
   for (int64_t outer = 0; outer < (from.is_dense ? down : across); outer++) {
     for (int64_t inner = 0; inner < (from.is_dense ? across : down); inner++) {
       int64_t first = (from.is_dense ? outer : inner) * IN_VECTOR, word = (from.is_dense ? inner : outer) * IN_VECTOR;
       char *place = to.data + (to.is_dense ? first * to.pitch + 4 * word : word * to.pitch + 4 * first);
-      bool turns = from.is_dense != to.is_dense;
       copy_square(kind, dtype, turns ? (char *)square : place, turns ? VECTOR_BYTES : to.pitch,
                   factor_from(from, first, word * terms),
                   (ty_extent){extent.width - first, extent.height - word * terms});

@@ -39,3 +39,5 @@ static inline int64_t ty_grain_of_parts(const ty_parts *parts, int64_t depth) {
   ty_extent extent = ty_part_at(parts, 0).extent;
   return TERMS_PER_THREAD / (extent.width * extent.height * ty_min(depth, TERMS_PER_THREAD) + CALL_COST);
 }
+
+static inline ty_grid ty_turned(ty_grid grid) { return (ty_grid){grid.data, grid.pitch, grid.step}; }

@@ -78,8 +78,6 @@ static void multiply_by_loops(const ty_product_plan *plan) {
 
 /* ---- A matrix with a vector ---- */
 
-static ty_grid turned(ty_grid grid) { return (ty_grid){grid.data, grid.pitch, grid.step}; }
-
 /* A batch of dot products is one row of outputs, each with a row of a of its own. */
 static bool are_dots(const ty_product_plan *plan) { return plan->m == 1 && plan->n == 1; }
 
@@ -88,7 +86,7 @@ static ty_product_block as_row_product(const ty_product_plan *plan, int64_t batc
   ty_grid a = grid_at(plan, &plan->a, batch, 0, 0), b = grid_at(plan, &plan->b, batch, 0, 0);
   ty_grid c = grid_at(plan, &plan->c, batch, 0, 0);
   ty_product_block block = {a, b, c, {plan->n, 1}, plan->k, plan->alpha, plan->beta};
-  if (plan->m > 1) block.a = turned(b), block.b = turned(a), block.c = turned(c), block.extent.width = plan->m;
+  if (plan->m > 1) block.a = ty_turned(b), block.b = ty_turned(a), block.c = ty_turned(c), block.extent.width = plan->m;
   block.a.pitch = 0;
   if (are_dots(plan)) {
     int64_t size = ty_size_of(plan->dtype);
@@ -167,8 +165,9 @@ ty_status ty_cpu_product(const ty_queue *queue, const ty_product_plan *plan) {
   return ty_with_openblas(!shared, shared ? side_by_side : in_turn, (void *)plan);
 }
 
-/* BLAS adds no bias, so the operation adds it. */
+/* The plain loops take no halves, and BLAS adds no bias, so the operation casts and adds. */
 bool ty_cpu_supports_product(const ty_product_plan *plan) {
+  if (ty_is_narrow(plan) && !ty_fills_vectors(plan)) return false;
   return !plan->bias || (ty_is_float(plan->dtype) && plan->beta == 0 && (ty_is_narrow(plan) || suits_blocks(plan)));
 }
 

@@ -86,17 +86,20 @@ FORMULA words rounded_to_bfloats(floats values) {
   return ((bits + 0x7fff + (bits >> 16 & 1)) >> 16 & ~is_nan) | (0x7fc0 & is_nan);
 }
 
-FORMULA void store_floats(ty_dtype dtype, char *to, floats values) {
-  typedef uint16_t halves __attribute__((vector_size(VECTOR_BYTES / 2), aligned(1), may_alias));
-  if (dtype == TY_FLOAT32)
-    *(floats *)to = values;
-  else if (dtype == TY_BFLOAT16)
-    *(halves *)to = __builtin_convertvector(rounded_to_bfloats(values), halves);
-  else
-#ifdef WIDE
-    *(half_as_wide *)to = WIDE(cvtps_ph)(values, _MM_FROUND_TO_NEAREST_INT);
+/* Stores the low `size` bytes of each of the first `count` lanes, which may be more than all. */
+FORMULA void store_low_bytes(int size, char *to, words lanes, int64_t count) {
+#ifdef __AVX512F__
+  __mmask16 mask = count >= IN_VECTOR ? 0xffff : (1 << count) - 1;
+  if (size == 4) _mm512_mask_storeu_epi32(to, mask, (integers)lanes);
+  if (size == 2) _mm256_mask_storeu_epi16(to, mask, _mm512_cvtepi32_epi16((integers)lanes));
+  if (size == 1) _mm_mask_storeu_epi8(to, mask, _mm512_cvtepi32_epi8((integers)lanes));
 #else
-    VECTORISED for (int i = 0; i < IN_VECTOR; i++) ((uint16_t *)to)[i] = float16_from_float(values[i]);
+  typedef uint16_t low_halves __attribute__((vector_size(2 * IN_VECTOR)));
+  typedef uint8_t low_bytes __attribute__((vector_size(IN_VECTOR)));
+  low_halves halves = __builtin_convertvector(lanes, low_halves);
+  low_bytes bytes = __builtin_convertvector(halves, low_bytes);
+  const void *from = size == 4 ? (void *)&lanes : size == 2 ? (void *)&halves : &bytes;
+  count >= IN_VECTOR ? memcpy(to, from, IN_VECTOR * size) : memcpy(to, from, (size_t)count * size);
 #endif
 }
 
@@ -129,7 +132,11 @@ FORMULA floats load_some_floats(ty_dtype dtype, const char *from, int64_t count)
 }
 
 FORMULA void store_some_floats(ty_dtype dtype, char *to, floats values, int64_t count) {
-  edge buffer;
-  store_floats(dtype, count >= IN_VECTOR ? to : (char *)&buffer, values);
-  if (count < IN_VECTOR) memcpy(to, &buffer, (size_t)count * size_of(dtype));
+  words lanes = dtype == TY_BFLOAT16 ? rounded_to_bfloats(values) : (words)values;
+#ifdef WIDE
+  if (dtype == TY_FLOAT16) lanes = (words)WIDE(cvtepu16_epi32)(WIDE(cvtps_ph)(values, _MM_FROUND_TO_NEAREST_INT));
+#else
+  for (int i = 0; i < IN_VECTOR && dtype == TY_FLOAT16; i++) lanes[i] = float16_from_float(values[i]);
+#endif
+  store_low_bytes(size_of(dtype), to, lanes, count);
 }

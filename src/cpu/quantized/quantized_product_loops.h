@@ -8,11 +8,8 @@
 #include <float.h>
 
 /* As many sums as leave registers for the codes: each has one for integers and one for floats. */
-#ifndef BAND_ROWS_
-#define BAND_ROWS_ (VECTOR_BYTES == 64 ? 6 : 4)
-#define BAND_VECTORS_ (VECTOR_BYTES == 64 ? 2 : 1)
-#endif
-enum { BAND_ROWS = BAND_ROWS_, BAND_VECTORS = BAND_VECTORS_, QUADS = TY_ROUNDED_COLUMNS / 4 };
+enum { BAND_ROWS = VECTOR_BYTES == 64 ? 6 : 4, BAND_VECTORS = VECTOR_BYTES == 64 ? 2 : 1 };
+enum { BAND_COLUMNS = BAND_VECTORS * IN_VECTOR, QUADS = TY_ROUNDED_COLUMNS / 4, LEAST_AHEAD = 8 << 10 };
 
 /* ---- Rounding x ---- */
 
@@ -41,7 +38,8 @@ FORMULA void round_block(ty_block_traits weights, ty_rounded_block *block, const
 #pragma omp simd reduction(+ : first_half, total)
   for (int i = 0; i < TY_ROUNDED_COLUMNS; i++) {
     float ratio = values[i] / scale;
-    int32_t code = (int32_t)(bits_of_float((ratio == ratio ? ratio : copysignf(1, values[i])) + 0x1.8p23F) - 0x4b400000);
+    int32_t code =
+        (int32_t)(bits_of_float((ratio == ratio ? ratio : copysignf(1, values[i])) + 0x1.8p23F) - 0x4b400000);
     block->codes[i] = (int8_t)code;
     first_half += i < TY_ROUNDED_COLUMNS / 2 ? code : 0, total += code;
   }
@@ -59,7 +57,7 @@ static void round_row(const ty_rounded_rows *x, int64_t row) {
   const char *from = plan->x + row * plan->x_step * size;
   for (int64_t column = 0; column < plan->k; column += TY_ROUNDED_COLUMNS, block += x->band_rows) {
     _Alignas(64) float values[TY_ROUNDED_COLUMNS];
-    UNROLLED for (int i = 0; i < TY_ROUNDED_COLUMNS; i += IN_VECTOR) *(floats *)&values[i] =
+    UNROLLED for (int i = 0; i < TY_ROUNDED_COLUMNS; i += IN_VECTOR) * (floats *)&values[i] =
         load_floats(plan->dtype, from + (column + i) * size);
     round_block(weights, block, values);
   }
@@ -176,21 +174,21 @@ FORMULA void add_group(int format, int rows, band_sums sums, const tile_rows *w,
 /* Some rows of x, from one band, by BAND_VECTORS vectors of rows of the weights. */
 typedef struct {
   const ty_rounded_block *x;
-  int64_t band_rows, tiles, ahead;
+  int64_t band_rows, tiles;
+  const char *fetched; /* later weights, `pace` bytes of which are fetched with each group */
+  int64_t pace;
   tile_rows weights[BAND_VECTORS];
 } band;
 
 FORMULA void multiply_band_as(int format, int rows, const band *given, floats (*results)[BAND_VECTORS]) {
   ty_block_traits traits = ty_block_of(format);
-  int groups = traits.columns / traits.group_columns, share = ty_tile_bytes(format) / groups;
+  int groups = traits.columns / traits.group_columns;
   band b = *given;
   band_sums sums = {0};
   for (int64_t tile = 0; tile < b.tiles; tile++) {
     for (int group = 0; group < groups; group++) {
-      UNROLLED for (int v = 0; v < BAND_VECTORS; v++) {
-        UNROLLED for (int at = 0; at < share; at += TY_LINE_BYTES)
-            __builtin_prefetch(b.weights[v].tile + b.ahead + group * share + at, 0, 2);
-      }
+      for (int64_t at = 0; at < b.pace; at += CACHE_LINE) __builtin_prefetch(b.fetched + at);
+      b.fetched += b.pace;
       add_group(format, rows, sums, b.weights, group, b.x);
       if ((group + 1) * traits.group_columns % TY_ROUNDED_COLUMNS == 0) b.x += b.band_rows;
     }
@@ -228,21 +226,27 @@ static void store_band(const ty_quantized_product_plan *plan, const ty_matrix_pa
   }
 }
 
-/* A vector past the last row of the weights repeats the one before. */
+/* A vector past the last row of the weights repeats the one before. The next weights are fetched at an even pace, in
+ * the order of memory. */
 static void multiply_strips(const ty_rounded_rows *x, const ty_matrix_part *part) {
   const ty_quantized_product_plan *plan = x->plan;
   int format = plan->weights.format;
   int64_t strip_bytes = ty_strip_bytes(format, plan->k);
   int64_t last_column = part->column + part->extent.width - 1, end_row = part->row + part->extent.height;
-  band b = {NULL, x->band_rows, plan->k / ty_block_of(format).columns, BAND_VECTORS * strip_bytes};
+  int64_t row_bytes = strip_bytes / TY_STRIP_ROWS, groups = plan->k / ty_block_of(format).group_columns;
+  int64_t ahead = ty_max(ty_max(BAND_COLUMNS, TY_STRIP_ROWS) * row_bytes, LEAST_AHEAD);
+  band b = {NULL, x->band_rows, plan->k / ty_block_of(format).columns,
+            .pace = ty_ceil_div(BAND_COLUMNS * row_bytes, groups * ty_ceil_div(part->extent.height, BAND_ROWS))};
   band_sums results;
-  for (int64_t column = part->column; column <= last_column; column += BAND_VECTORS * IN_VECTOR) {
+  for (int64_t column = part->column; column <= last_column; column += BAND_COLUMNS) {
     for (int v = 0; v < BAND_VECTORS; v++) {
       int64_t first = ty_min(column + v * IN_VECTOR, last_column / IN_VECTOR * IN_VECTOR);
-      b.weights[v] = (tile_rows){plan->weights.data + first / TY_STRIP_ROWS * strip_bytes, (int)(first % TY_STRIP_ROWS)};
+      b.weights[v] =
+          (tile_rows){plan->weights.data + first / TY_STRIP_ROWS * strip_bytes, (int)(first % TY_STRIP_ROWS)};
     }
-    for (int64_t row = part->row; row < end_row; row += BAND_ROWS) {
-      ty_extent extent = {ty_min(BAND_VECTORS * IN_VECTOR, last_column + 1 - column), ty_min(BAND_ROWS, end_row - row)};
+    b.fetched = plan->weights.data + column * row_bytes + ahead;
+    for (int64_t row = part->row; row < end_row; row += BAND_ROWS, b.fetched += groups * b.pace) {
+      ty_extent extent = {ty_min(BAND_COLUMNS, last_column + 1 - column), ty_min(BAND_ROWS, end_row - row)};
       b.x = x->blocks + row * (plan->k / TY_ROUNDED_COLUMNS);
       multiply_band[format](b, extent.height, results);
       store_band(plan, &(ty_matrix_part){0, row, column, extent}, results);

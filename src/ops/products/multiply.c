@@ -117,18 +117,19 @@ static ty_status multiply_on_words(const ty_job *job, ty_product_plan *plan) {
 
 /* ---- Multiplying ---- */
 
-static ty_status multiply_widened(const ty_job *job, const ty_product *product, ty_tensor *result) {
-  ty_tensor *b;
-  TY_TRY(ty_cast(product->b, TY_FLOAT32, &b));
-  return ty_multiply(job, &(ty_product){product->a, b, product->addend, product->alpha, product->beta}, result);
+/* The factors stay as they are unless it `casts` them. */
+static ty_status multiply_in_float32(const ty_job *job, const ty_product *product, bool casts, ty_tensor *result) {
+  ty_tensor *a, *b, *addend = NULL, *wide = result;
+  TY_TRY(ty_cast(product->a, casts ? TY_FLOAT32 : product->a->dtype, &a));
+  TY_TRY(ty_cast(product->b, casts ? TY_FLOAT32 : product->b->dtype, &b));
+  if (product->addend) TY_TRY(ty_cast(product->addend, TY_FLOAT32, &addend));
+  if (result->dtype != TY_FLOAT32) TY_TRY(ty_temporary(job, &result->shape, TY_FLOAT32, &wide));
+  TY_TRY(ty_multiply(job, &(ty_product){a, b, addend, product->alpha, product->beta}, wide));
+  return wide == result ? TY_OK : ty_run_copy(job, result, wide);
 }
 
-static ty_status sum_in_float32(const ty_job *job, const ty_product *product, ty_tensor *result) {
-  ty_tensor *addend = NULL, *wide;
-  if (product->addend) TY_TRY(ty_cast(product->addend, TY_FLOAT32, &addend));
-  TY_TRY(ty_temporary(job, &result->shape, TY_FLOAT32, &wide));
-  TY_TRY(ty_multiply(job, &(ty_product){product->a, product->b, addend, product->alpha, product->beta}, wide));
-  return ty_run_copy(job, result, wide);
+static bool takes_halves(const ty_job *job, const ty_product_plan *plan) {
+  return (ty_is_half(plan->dtype) || job->device.kind == TY_CPU) && TY_SUPPORTS(job, product, plan);
 }
 
 static ty_status only_the_addend(const ty_product *product, ty_tensor *result) {
@@ -215,14 +216,15 @@ static ty_status multiply(const ty_job *job, const ty_product *product, ty_tenso
   if (ty_numel(result) == 0) return TY_OK;
   if (plan.k == 0 || ty_scalar_real(product->alpha) == 0)
     return adds ? only_the_addend(product, result) : ty_run_fill(job, result, ty_integer(0));
-  if (product->b->dtype != plan.dtype && job->device.kind != TY_CPU) return multiply_widened(job, product, result);
-  if (may_cut && suits_elementwise(job, product, &plan)) return multiply_elementwise(product, result);
-  int64_t run_length = may_cut ? run_length_for(job, product, &plan, shape->ndim) : 0;
-  if (run_length && ty_is_half(plan.dtype)) return sum_in_float32(job, product, result);
-  if (run_length) return multiply_in_runs(job, product, run_length, result);
-
   if (product->a->dtype != plan.dtype) plan.a.stored = product->a->dtype;
   if (product->b->dtype != plan.dtype) plan.b.stored = product->b->dtype;
+  if (ty_is_half(product->b->dtype) && !takes_halves(job, &plan))
+    return multiply_in_float32(job, product, true, result);
+  if (may_cut && suits_elementwise(job, product, &plan)) return multiply_elementwise(product, result);
+  int64_t run_length = may_cut ? run_length_for(job, product, &plan, shape->ndim) : 0;
+  if (run_length && ty_is_half(plan.dtype)) return multiply_in_float32(job, product, false, result);
+  if (run_length) return multiply_in_runs(job, product, run_length, result);
+
   TY_TRY(describe(product->a, shape, &plan.a));
   TY_TRY(describe(product->b, shape, &plan.b));
   int64_t leading = shape->ndim == 2 && plan.m > 1 ? result->strides[0] : plan.n;

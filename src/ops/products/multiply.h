@@ -3,8 +3,8 @@
 
 #include "core/dispatch.h"
 
-/* alpha * (a times b) + beta * addend. a and b have two dimensions or more. All have the dtype of the result, except that b
- * may be of a half type where that is float32. On the CPU, a may then have that type too. */
+/* alpha * (a times b) + beta * addend. a and b have two dimensions or more. All have the dtype of the result, except
+ * that b may be of a half type where that is float32. On the CPU, a may then have that type too. */
 typedef struct {
   const ty_tensor *a, *b;
   const ty_tensor *addend; /* or NULL; it broadcasts to the result, and may be the result itself */
