@@ -6,6 +6,7 @@
 
 #include "cpu/products/line_loops.h"
 #include "cpu/quantized/quantized_product_loops.h"
+#include "cpu/quantized/rounding_loops.h"
 
 const ty_product_kernels JOIN(ty_product_kernels_, ISA) = {
     .multiplies_bfloats = MULTIPLIES_BFLOATS,

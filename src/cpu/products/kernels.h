@@ -35,10 +35,10 @@ enum { TY_FEW_ROWS = 32 };
 
 /* The memory of one thread, which takes `depth` words of each line at a time. */
 typedef struct {
-  int64_t depth;     /* a multiple of TY_WIDEST_VECTOR, to which the numbers of lines below are rounded up too */
-  char *rows;        /* that much of each row of a */
-  char *panel;       /* and of TY_PANEL_COLUMNS columns of b */
-  char *sums;        /* a word for each of c in whole panels, or NULL if `depth` takes all the terms */
+  int64_t depth; /* a multiple of TY_WIDEST_VECTOR, to which the numbers of lines below are rounded up too */
+  char *rows;    /* that much of each row of a */
+  char *panel;   /* and of TY_PANEL_COLUMNS columns of b */
+  char *sums;    /* a word for each of c in whole panels, or NULL if `depth` takes all the terms */
 } ty_narrow_room;
 
 /* The length of equal pieces, as a multiple of `unit`, if there are as few as could be with `most` in each. */

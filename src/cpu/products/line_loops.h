@@ -48,7 +48,8 @@ typedef struct {
   bool adds;
 } line_group;
 
-FORMULA void add_terms(line_types t, const line_group *g, int rows, words sums[][STREAMS], int64_t first, int64_t left) {
+FORMULA void add_terms(line_types t, const line_group *g, int rows, words sums[][STREAMS], int64_t first,
+                       int64_t left) {
   words a[LINE_ROWS];
   UNROLLED for (int y = 0; y < rows; y++) a[y] =
       load_along(t.kind, t.of_a, g->a.data + y * g->a.pitch + first * size_of(t.of_a), left);
@@ -78,17 +79,20 @@ FORMULA void multiply_group(line_types t, line_group *g, int rows) {
 FORMULA void multiply_lines_as(line_types t, const ty_narrow_block *block, uint32_t *totals, bool adds) {
   enum { LONG_LINE = 32 << 10 };
   int64_t bytes = block->depth * size_of(t.of_b), pitch = block->b.pitch, width = block->extent.width;
-  int64_t ahead = bytes > LONG_LINE ? BYTES_AHEAD / STREAMS : ty_ceil_div(BYTES_AHEAD, STREAMS * bytes) * STREAMS * pitch;
+  int64_t ahead =
+      bytes > LONG_LINE ? BYTES_AHEAD / STREAMS : ty_ceil_div(BYTES_AHEAD, STREAMS * bytes) * STREAMS * pitch;
   int64_t passes = block->extent.height / LINE_ROWS + __builtin_popcountll(block->extent.height % LINE_ROWS);
   int64_t pace = ty_ceil_div(CACHE_LINE, passes);
   bool is_one_stream = pitch == bytes && bytes <= LONG_LINE;
   for (int64_t first = 0; first < width; first += STREAMS) {
-    line_group g = {.a = block->a, .depth = block->depth,
+    line_group g = {.a = block->a,
+                    .depth = block->depth,
                     .fetched = block->b.data + first * pitch + ahead,
-                    .apart = is_one_stream ? pace : pitch, .pace = is_one_stream ? STREAMS * pace : pace,
-                    .totals = totals + first, .adds = adds};
-    UNROLLED for (int x = 0; x < STREAMS; x++) g.columns[x] =
-        block->b.data + ty_min(first + x, width - 1) * pitch;
+                    .apart = is_one_stream ? pace : pitch,
+                    .pace = is_one_stream ? STREAMS * pace : pace,
+                    .totals = totals + first,
+                    .adds = adds};
+    UNROLLED for (int x = 0; x < STREAMS; x++) g.columns[x] = block->b.data + ty_min(first + x, width - 1) * pitch;
     int64_t rows = block->extent.height;
     for (; rows >= LINE_ROWS; rows -= LINE_ROWS) multiply_group(t, &g, LINE_ROWS);
     for (; rows >= 2; rows -= 2) multiply_group(t, &g, 2);
@@ -100,10 +104,12 @@ static void find_totals(const ty_narrow_block *block, uint32_t *totals, bool add
 #define CASE(wanted_kind, of_a, of_b)                                                                                  \
   if (block->kind == wanted_kind && block->a.dtype == of_a && block->b.dtype == of_b)                                  \
     multiply_lines_as((line_types){wanted_kind, of_a, of_b}, block, totals, adds);
-  CASE(TY_ONE_FLOAT, TY_FLOAT32, TY_FLOAT16) CASE(TY_ONE_FLOAT, TY_FLOAT32, TY_BFLOAT16)
-  CASE(TY_ONE_FLOAT, TY_FLOAT16, TY_FLOAT16) CASE(TY_FOUR_BYTES, TY_UINT8, TY_UINT8)
-  CASE(TY_ONE_FLOAT, TY_FLOAT16, TY_FLOAT32) CASE(TY_ONE_FLOAT, TY_BFLOAT16, TY_FLOAT32)
-  CASE((MULTIPLIES_BFLOATS ? TY_TWO_BFLOATS : TY_ONE_FLOAT), TY_BFLOAT16, TY_BFLOAT16)
+  CASE(TY_ONE_FLOAT, TY_FLOAT32, TY_FLOAT16)
+  CASE(TY_ONE_FLOAT, TY_FLOAT32, TY_BFLOAT16)
+  CASE(TY_ONE_FLOAT, TY_FLOAT16, TY_FLOAT16)
+  CASE(TY_FOUR_BYTES, TY_UINT8, TY_UINT8) CASE(TY_ONE_FLOAT, TY_FLOAT16, TY_FLOAT32)
+      CASE(TY_ONE_FLOAT, TY_BFLOAT16, TY_FLOAT32)
+          CASE((MULTIPLIES_BFLOATS ? TY_TWO_BFLOATS : TY_ONE_FLOAT), TY_BFLOAT16, TY_BFLOAT16)
 #undef CASE
 }
 
@@ -116,8 +122,9 @@ static void multiply_lines(const ty_narrow_block *block) {
   for (int64_t column = 0; column < block->extent.width; column += TY_PANEL_COLUMNS) {
     ty_matrix_part part = {0, 0, column, {ty_min(TY_PANEL_COLUMNS, block->extent.width - column), height}};
     for (int64_t first = 0; first < block->depth; first += length) {
-      ty_narrow_block run = {block->kind, .a = factor_from(block->a, 0, first), .b = factor_from(block->b, column, first),
-                             .extent = part.extent, .depth = ty_min(length, block->depth - first)};
+      ty_narrow_block run = {block->kind, .a = factor_from(block->a, 0, first),
+                             .b = factor_from(block->b, column, first), .extent = part.extent,
+                             .depth = ty_min(length, block->depth - first)};
       find_totals(&run, *totals, first > 0);
     }
     store_sums(block, &part, (const words *)totals);
@@ -143,7 +150,8 @@ FORMULA void weigh_vector(line_types t, const weighing *w, const uint32_t *a, in
   UNROLLED for (int i = 0; i < STREAMS; i++, left.height -= terms) {
     if (left.height > 0) b[i] = load_across(t.kind, t.of_b, from + i * terms * w->b.pitch, w->b.pitch, left);
   }
-  words *sums = w->sums + (size_t)x / TY_PANEL_COLUMNS * w->extent.height * IN_ROW_OF_SUMS + (size_t)x % TY_PANEL_COLUMNS / IN_VECTOR;
+  words *sums = w->sums + (size_t)x / TY_PANEL_COLUMNS * w->extent.height * IN_ROW_OF_SUMS +
+                (size_t)x % TY_PANEL_COLUMNS / IN_VECTOR;
   for (int64_t y = 0; y < w->extent.height; y++, sums += IN_ROW_OF_SUMS, a += WORDS_OF_A) {
     words sum = *sums;
     UNROLLED for (int i = 0; i < STREAMS; i++) sum = plus_words(t.kind, sum, repeated_word(a + i), b[i]);
@@ -156,8 +164,10 @@ FORMULA void weigh_rows_as(line_types t, weighing w, const uint32_t *a, int64_t 
   for (; depth > 0; depth -= at_once, a += STREAMS, w.b.data += at_once * w.b.pitch) {
     int64_t x = 0;
     for (; depth >= at_once && x + in_line <= w.extent.width; x += in_line) {
-      UNROLLED for (int i = 0; i < at_once; i++) __builtin_prefetch(w.b.data + i * w.b.pitch + x * size + w.ahead, 0, 2);
-      for (int part = 0; part < in_line; part += IN_VECTOR) weigh_vector(t, &w, a, x + part, (ty_extent){IN_VECTOR, at_once});
+      UNROLLED for (int i = 0; i < at_once; i++)
+          __builtin_prefetch(w.b.data + i * w.b.pitch + x * size + w.ahead, 0, 2);
+      for (int part = 0; part < in_line; part += IN_VECTOR)
+        weigh_vector(t, &w, a, x + part, (ty_extent){IN_VECTOR, at_once});
     }
     for (; x < w.extent.width; x += IN_VECTOR) weigh_vector(t, &w, a, x, (ty_extent){w.extent.width - x, depth});
   }
@@ -175,9 +185,11 @@ static void weigh_strip(const ty_narrow_block *block, int64_t column, int64_t wi
     pack(kind, (packed){(char *)a, sizeof *a, true}, factor_from(block->a, 0, first), (ty_extent){height, depth});
     w.b = factor_from(block->b, column, first);
 #define CASE(wanted_kind, stored)                                                                                      \
-  if (kind == wanted_kind && w.b.dtype == stored) weigh_rows_as((line_types){wanted_kind, .of_b = stored}, w, *a, depth);
-    CASE(TY_ONE_FLOAT, TY_FLOAT16) CASE(TY_ONE_FLOAT, TY_BFLOAT16) CASE(TY_FOUR_BYTES, TY_UINT8)
-    if (MULTIPLIES_BFLOATS) CASE(TY_TWO_BFLOATS, TY_BFLOAT16)
+  if (kind == wanted_kind && w.b.dtype == stored)                                                                      \
+    weigh_rows_as((line_types){wanted_kind, .of_b = stored}, w, *a, depth);
+    CASE(TY_ONE_FLOAT, TY_FLOAT16)
+    CASE(TY_ONE_FLOAT, TY_BFLOAT16)
+    CASE(TY_FOUR_BYTES, TY_UINT8) if (MULTIPLIES_BFLOATS) CASE(TY_TWO_BFLOATS, TY_BFLOAT16)
 #undef CASE
   }
   for (int64_t x = 0; x < width; x += TY_PANEL_COLUMNS)

@@ -76,7 +76,9 @@ static ty_word_kind kind_for(const narrow_job *job, bool rounds) {
   return suits && job->kernels->multiplies_bfloats ? TY_TWO_BFLOATS : TY_ONE_FLOAT;
 }
 
-static int64_t line_step(const ty_factor *factor) { return factor->is_dense ? factor->pitch : ty_size_of(factor->dtype); }
+static int64_t line_step(const ty_factor *factor) {
+  return factor->is_dense ? factor->pitch : ty_size_of(factor->dtype);
+}
 
 static ty_narrow_block block_at(const narrow_job *job, const ty_matrix_part *part) {
   ty_narrow_block block = job->whole;

@@ -28,7 +28,8 @@ FORMULA words joined_sums(ty_word_kind kind, words a, words b) {
 enum { IN_ROW_OF_SUMS = TY_PANEL_COLUMNS / IN_VECTOR, ROWS_AHEAD = 12 };
 
 /* `addend` may be NULL. The instruction that rounds to bfloat16 flushes subnormals, as the one for products does. */
-FORMULA void store_vector(ty_dtype dtype, char *c, const char *addend, words sums, const words scales[2], int64_t count) {
+FORMULA void store_vector(ty_dtype dtype, char *c, const char *addend, words sums, const words scales[2],
+                          int64_t count) {
   if (dtype == TY_UINT8) {
     edge buffer;
 #ifndef DOT_OF_BYTES
@@ -96,7 +97,8 @@ static void store_sums(const ty_narrow_block *block, const ty_matrix_part *part,
   if (block->addend.data) row.addend = row.c;
   for (int64_t y = part->row; y < part->row + part->extent.height; y++, sums += IN_ROW_OF_SUMS) {
     if (row.addend.data)
-      copy_elements(row.c, (ty_grid){ty_grid_at(&block->addend, y, part->column), block->addend.step}, size, part->extent.width);
+      copy_elements(row.c, (ty_grid){ty_grid_at(&block->addend, y, part->column), block->addend.step}, size,
+                    part->extent.width);
     store_rows(&row, &(ty_matrix_part){.extent = {part->extent.width, 1}}, sums);
     copy_elements((ty_grid){ty_grid_at(&block->c, y, part->column), block->c.step}, row.c, size, part->extent.width);
   }
@@ -108,8 +110,8 @@ static void store_sums(const ty_narrow_block *block, const ty_matrix_part *part,
 enum { SUM_ROWS = 6, SUM_VECTORS = VECTOR_BYTES == 64 ? 4 : 2 };
 enum { CORNER_COLUMNS = SUM_VECTORS * IN_VECTOR };
 
-/* Some rows of memory that will soon be read. Prefetches that come in a burst are dropped. So a corner takes its words in
- * runs, and during each it fetches one row, moving by `step` bytes with each word. */
+/* Some rows of memory that will soon be read. Prefetches that come in a burst are dropped. So a corner takes its words
+ * in runs, and during each it fetches one row, moving by `step` bytes with each word. */
 typedef struct {
   const char *data;
   int64_t pitch, run, step;
@@ -195,13 +197,21 @@ FORMULA bool reads_rows_in_place(const ty_narrow_block *block) {
 }
 
 /* While the rows of a pass over one panel, what is read next is fetched: the next rows, or else the next panel. */
-static void multiply_panel_of(const ty_narrow_block *block, const ty_narrow_room *room, packed a, int64_t column, ty_span terms) {
+static void multiply_panel_of(const ty_narrow_block *block, const ty_narrow_room *room, packed a, int64_t column,
+                              ty_span terms) {
   enum { SHALLOW = 64 };
   _Alignas(64) words few_sums[SUM_ROWS * IN_ROW_OF_SUMS];
   ty_word_kind kind = block->kind;
   int64_t height = block->extent.height, left = block->extent.width - column, depth = terms.end - terms.begin;
-  int64_t rows = corner_rows(kind), corners = ty_ceil_div(height, rows), words_deep = ty_ceil_div(depth, ty_terms_in(kind));
-  corner p = {a, (const words *)room->panel, few_sums, {ty_min(CORNER_COLUMNS, left)}, words_deep, terms.begin > 0, {room->panel, .run = words_deep}};
+  int64_t rows = corner_rows(kind), corners = ty_ceil_div(height, rows),
+          words_deep = ty_ceil_div(depth, ty_terms_in(kind));
+  corner p = {a,
+              (const words *)room->panel,
+              few_sums,
+              {ty_min(CORNER_COLUMNS, left)},
+              words_deep,
+              terms.begin > 0,
+              {room->panel, .run = words_deep}};
   pack(kind, (packed){room->panel, SUM_VECTORS * VECTOR_BYTES}, factor_from(block->b, column, terms.begin),
        (ty_extent){p.extent.width, depth});
 
@@ -209,9 +219,11 @@ static void multiply_panel_of(const ty_narrow_block *block, const ty_narrow_room
   if (column == 0 && a.data != room->rows && words_deep >= SHALLOW)
     share = plan_fetches(&p.next, factor_from(block->a, rows, terms.begin), (ty_extent){rows, depth}, 1, words_deep);
   else if (left > CORNER_COLUMNS && words_deep >= SHALLOW)
-    share = plan_fetches(&p.next, factor_from(block->b, column + CORNER_COLUMNS, terms.begin), (ty_extent){CORNER_COLUMNS, depth}, corners, words_deep);
+    share = plan_fetches(&p.next, factor_from(block->b, column + CORNER_COLUMNS, terms.begin),
+                         (ty_extent){CORNER_COLUMNS, depth}, corners, words_deep);
   else if (terms.end < block->depth)
-    share = plan_fetches(&p.next, factor_from(block->b, 0, terms.end), (ty_extent){CORNER_COLUMNS, depth}, corners, words_deep);
+    share = plan_fetches(&p.next, factor_from(block->b, 0, terms.end), (ty_extent){CORNER_COLUMNS, depth}, corners,
+                         words_deep);
 
   int64_t first_sum = column / TY_PANEL_COLUMNS * height * TY_PANEL_COLUMNS + column % TY_PANEL_COLUMNS;
   for (ty_matrix_part part = {0, 0, column, p.extent}; part.row < height; part.row += rows) {

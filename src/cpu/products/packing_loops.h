@@ -49,7 +49,8 @@ typedef struct {
 
 /* A row of a square of IN_VECTOR lines by as many words, as it lies in the factor. Past the edge it has zeros. */
 FORMULA words row_of_square(ty_word_kind kind, ty_dtype dtype, ty_factor from, int y, ty_extent left) {
-  if (from.is_dense) return y < left.width ? load_along(kind, dtype, from.data + y * from.pitch, left.height) : (words){0};
+  if (from.is_dense)
+    return y < left.width ? load_along(kind, dtype, from.data + y * from.pitch, left.height) : (words){0};
   int skipped = y * ty_terms_in(kind);
   left.height -= skipped;
   return left.height > 0 ? load_across(kind, dtype, from.data + skipped * from.pitch, from.pitch, left) : (words){0};
@@ -61,7 +62,8 @@ FORMULA void copy_square(ty_word_kind kind, ty_dtype dtype, char *to, int64_t pi
     for (int y = 0; y < IN_VECTOR; y++) *(words *)(to + y * pitch) = row_of_square(kind, dtype, from, y, left);
   } else {
     int64_t step = from.is_dense ? from.pitch : ty_terms_in(kind) * from.pitch;
-    for (int y = 0; y < IN_VECTOR; y++, to += pitch, from.data += step) *(words *)to = row_of_square(kind, dtype, from, 0, whole);
+    for (int y = 0; y < IN_VECTOR; y++, to += pitch, from.data += step)
+      *(words *)to = row_of_square(kind, dtype, from, 0, whole);
   }
 }
 
@@ -88,9 +90,9 @@ FORMULA void pack_as(ty_word_kind kind, ty_dtype dtype, packed to, ty_factor fro
 static void pack(ty_word_kind kind, packed to, ty_factor from, ty_extent extent) {
 #define CASE(wanted_kind, wanted_dtype)                                                                                \
   if (kind == wanted_kind && from.dtype == wanted_dtype) pack_as(wanted_kind, wanted_dtype, to, from, extent);
-  CASE(TY_ONE_FLOAT, TY_FLOAT32) CASE(TY_ONE_FLOAT, TY_FLOAT16) CASE(TY_ONE_FLOAT, TY_BFLOAT16)
-  CASE(TY_FOUR_BYTES, TY_UINT8)
-  if (!MULTIPLIES_BFLOATS) return;
+  CASE(TY_ONE_FLOAT, TY_FLOAT32)
+  CASE(TY_ONE_FLOAT, TY_FLOAT16)
+  CASE(TY_ONE_FLOAT, TY_BFLOAT16) CASE(TY_FOUR_BYTES, TY_UINT8) if (!MULTIPLIES_BFLOATS) return;
   CASE(TY_TWO_BFLOATS, TY_FLOAT32) CASE(TY_TWO_BFLOATS, TY_BFLOAT16)
 #undef CASE
 }

@@ -1,5 +1,6 @@
 /* Matrix products. Halves and bytes have micro-kernels, and large products of other floats go to OpenBLAS. Our own
- * loops take the other integers, and the products that are small or thin, for which they and our threads are quicker. */
+ * loops take the other integers, and the products that are small or thin, for which they and our threads are quicker.
+ */
 #include "base/threads.h"
 #include "cpu/cpu.h"
 #include "cpu/floats.h"
