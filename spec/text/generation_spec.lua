@@ -116,6 +116,14 @@ devices.each("generation", function(device)
     assert.are.same(models.greedy(model, {1, 2}, 5), ids_of(fresh, {1, 2}, FIVE))
   end)
 
+  it("refuses logits that are not numbers", function()
+    local fresh = new_model()
+    fresh.lm_head.weight:set_(9, 1, 0 / 0)
+    for _, options in ipairs{{}, {temperature = 1}, {top_k = 5}, {top_p = 0.5}} do
+      expect.error(function() ids_of(fresh, {1}, options) end, "generate: the logits are not finite")
+    end
+  end)
+
   it("frees its cache with the model", function()
     local function in_use()
       for _ = 1, 4 do collectgarbage() end
@@ -297,6 +305,10 @@ devices.each("a chat", function(device)
       function() scale = -1 end,
       function() scale = 1 end,
       function() shift:add_(1) end,
+      function()
+        for _ in model:chat({FIRST}, {max_tokens = 9, stop_ids = {}}) do scale = 2 end
+        scale = 1
+      end,
     } do
       answer{FIRST}
       change()

@@ -155,6 +155,13 @@ function compiling.watch(compiled)
   return guards:watch()
 end
 
+---Frees its recordings now, and with them their hold on the tensors that they used.
+---@param compiled function Any other function is left alone.
+function compiling.forget(compiled)
+  local recordings = states[compiled] and states[compiled].recordings or {}
+  while recordings[1] do internal.free_program(table.remove(recordings).program) end
+end
+
 ---How often the function has been recorded.
 ---@param compiled function
 ---@return integer

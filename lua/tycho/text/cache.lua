@@ -17,13 +17,24 @@ Cache.__index = Cache
 ---@param slots integer
 ---@param dtype tycho.Dtype
 ---@param device tycho.Device
+---@param smaller? tycho.text.Cache One to replace. It is freed a layer at a time, so that both are never whole.
+---@param kept? integer How many of each sequence's slots are copied from that.
 ---@return tycho.text.Cache
-function Cache.new(network, batch, slots, dtype, device)
+function Cache.new(network, batch, slots, dtype, device, smaller, kept)
+  local function start_of(stored) return layers.by_sequence(stored, batch):narrow(3, 1, kept) end
+  local function new_part(old)
+    local part = ty.empty{network.kv_heads, batch * slots, network.head_dim, dtype = dtype, device = device}:keep()
+    if not old then return part end
+    start_of(part):copy_(start_of(old))
+    old:free()
+    return part
+  end
   local self = {batch = batch, slots = slots, keys = {}, values = {}}
-  local shape = {network.kv_heads, batch * slots, network.head_dim, dtype = dtype, device = device}
-  for index = 1, network.layers do self.keys[index], self.values[index] = ty.empty(shape), ty.empty(shape) end
-  self.starts = ty.range(0, (batch - 1) * slots, slots, {device = device}):view(batch, 1)
-  ty.tree.map(ty.keep, self)
+  for index = 1, network.layers do
+    self.keys[index] = ty.scope(new_part, smaller and smaller.keys[index])
+    self.values[index] = ty.scope(new_part, smaller and smaller.values[index])
+  end
+  self.starts = ty.range(0, (batch - 1) * slots, slots, {device = device}):view(batch, 1):keep()
   return setmetatable(self, Cache)
 end
 
@@ -39,19 +50,6 @@ function Cache:pass(positions, lengths)
   local rows = (self.batch == 1 and positions or positions + self.starts):flatten()
   local function remember(index, k, v) return store(self.keys[index], rows, k), store(self.values[index], rows, v) end
   return {batch = self.batch, positions = positions:flatten(), lengths = lengths, remember = remember}
-end
-
----Takes over the first slots of each sequence from another cache, and frees that as it goes.
----@param other tycho.text.Cache
----@param count integer
-function Cache:take(other, count)
-  local function start_of(stored) return layers.by_sequence(stored, self.batch):narrow(3, 1, count) end
-  for _, kind in ipairs{"keys", "values"} do
-    for index, stored in ipairs(other[kind]) do
-      ty.scope(function() start_of(self[kind][index]):copy_(start_of(stored)) end)
-      stored:free()
-    end
-  end
 end
 
 return Cache

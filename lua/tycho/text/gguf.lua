@@ -97,8 +97,9 @@ local function generation_defaults(metadata)
     if END_TOKENS[token] then ends[#ends + 1] = position - 1 end
   end
   local function setting(name) return metadata["general.sampling." .. name] end
+  local top_k = math.type(setting "top_k") and math.max(setting "top_k", 0)
   return {
-    eos_token_id = ends, temperature = setting "temp", top_k = setting "top_k", top_p = setting "top_p",
+    eos_token_id = ends, temperature = setting "temp", top_k = top_k, top_p = setting "top_p",
     min_p = setting "min_p", repetition_penalty = setting "penalty_repeat",
     do_sample = (setting "temp" or setting "top_k" or setting "top_p" or setting "min_p") ~= nil,
   }

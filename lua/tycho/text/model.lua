@@ -136,13 +136,17 @@ end
 function models.new(about)
   local model = ty.nn.Module(about.network.parts, methods.logits)
   local metatable = debug.getmetatable(model)
-  local look_up = metatable.__index
+  local look_up, add_part = metatable.__index, metatable.__newindex
   about.network.parts = nil -- It would keep the tensors that `to` replaces.
   about.network.prepare(select(2, about.network.placement(model)))
   metatable.__name, metatable.__language_model = "LanguageModel", about
   function metatable.__index(self, name)
     if name == "tokenizer" or name == "context" then return about[name] end
     return methods[name] or look_up(self, name)
+  end
+  function metatable.__newindex(self, name, value)
+    if name == "tokenizer" or name == "context" then error(("a model's %s cannot be changed"):format(name), 2) end
+    return add_part(self, name, value)
   end
   return model
 end

@@ -81,6 +81,9 @@ local function extend(state, index, id, reason)
 end
 
 local function accept(state, index, id)
+  if id < 0 then
+    errors.in_name_of(state.name, checks.refuse, "the logits are not finite: a weight is not, or the dtype overflows")
+  end
   if state.ends[id] then return extend(state, index, nil, state.ends[id]) end
   local reason = state.count == state.max_tokens and "max_tokens"
     or #state.prompts[index] + state.count == state.about.context and "context" or nil

@@ -103,7 +103,10 @@ local function draw(weights, generator)
 end
 
 local function pick(self, logits, method)
-  if method == "greedy" then return logits:argmax(2, {keepdim = true}) end
+  if method == "greedy" then
+    local likeliest = logits:argmax(2, {keepdim = true})
+    return likeliest, logits:gather(2, likeliest)
+  end
   local temperature, top_k, top_p, min_p = table.unpack(self.numbers:split(1))
   local labels
   if method ~= "all" then
@@ -114,19 +117,22 @@ local function pick(self, logits, method)
   local weights = ((logits - largest) / temperature):exp()
   if labels then weights = within_top(weights, top_k, top_p) end
   local chosen = draw(weights:masked_fill(weights:lt(min_p), 0), self.generator)
-  return labels and labels:gather(2, chosen) or chosen
+  return labels and labels:gather(2, chosen) or chosen, largest
 end
 
 ---@param logits tycho.Tensor As {batch, vocabulary}.
 ---@param method string
 ---@param penalizes boolean
 ---@return tycho.Tensor labels The ids plus 1, as {batch, 1}.
+---@return tycho.Tensor is_valid False where a logit is NaN, or the largest is infinite.
 function Sampler:choose(logits, method, penalizes)
-  if not penalizes then return pick(self, logits, method) end
-  local penalty, wide = self.numbers:narrow(1, -1, 1), logits:to("float32")
-  local labels = pick(self, self.seen:where(wide:lt(0):where(wide * penalty, wide / penalty), wide), method)
-  self.seen:logical_or_(ty.range(1, logits:size(2), {device = logits:device()}):eq(labels))
-  return labels
+  if penalizes then
+    local penalty, wide = self.numbers:narrow(1, -1, 1), logits:to("float32")
+    logits = self.seen:where(wide:lt(0):where(wide * penalty, wide / penalty), wide)
+  end
+  local labels, largest = pick(self, logits, method)
+  if penalizes then self.seen:logical_or_(ty.range(1, logits:size(2), {device = logits:device()}):eq(labels)) end
+  return labels, largest:isfinite()
 end
 
 return Sampler

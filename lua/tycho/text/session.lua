@@ -13,6 +13,7 @@ local wrapped = require "tycho.wrapped"
 ---@field private about tycho.text.About
 ---@field private batch integer
 ---@field private setting string What it was made for.
+---@field private dtype tycho.Dtype
 ---@field private device tycho.Device
 ---@field private is_on_gpu boolean
 ---@field private cache tycho.text.Cache
@@ -20,7 +21,11 @@ local wrapped = require "tycho.wrapped"
 ---@field private labels tycho.Tensor What the next step takes: ids plus 1, as {batch, 1}.
 ---@field private lengths tycho.Tensor Of what the cache holds.
 ---@field private held integer[] The same as ids, for a batch of one.
----@field private is_unchanged? fun(): boolean Whether the model is still the one that computed those.
+---@field private latest integer The id that comes after those.
+---@field private prompt_length integer
+---@field private is_first boolean Whether the reply has yet to take a step.
+---@field private recording? integer Which one the last step replayed.
+---@field private is_unchanged? fun(): boolean Whether the model is still the one that filled the cache.
 ---@field private feed function
 ---@field private step function
 ---@field private method string
@@ -33,8 +38,8 @@ Session.__index = Session
 
 -- On a GPU, prompts are padded to these numbers of tokens. The CPU takes any number up to its own.
 local GPU_CHUNKS, CPU_CHUNK = {128, 512, 2048}, 256
--- A larger cache needs new recordings, which a GPU feels more, while the CPU is shorter of memory.
-local FEWEST_GPU_SLOTS, FEWEST_CPU_SLOTS = 4096, 256
+-- A larger cache needs new recordings. A GPU feels those, so its cache doubles. The CPU's stays close to what is used.
+local FEWEST_GPU_SLOTS, SLOTS_AT_A_TIME, CPU_GROWTH = 4096, 256, 1.125
 -- Feeding a prompt in other chunks rounds otherwise. A common start that is shorter than this is not worth that.
 local SHORTEST_REUSE = 64
 
@@ -58,14 +63,18 @@ local function adopt(self, cache)
     network.hidden(model, chunk:narrow(2, 1, count), pass)
   end
   -- A sequence that has ended goes on with the rest of its batch, and must stay within its own slots.
+  -- The second result is another for each recording.
+  local recordings = 0
   local function step(method, penalizes)
+    recordings = recordings + 1
     lengths:copy_((lengths + 1):clamp(nil, cache.slots))
     local hidden = network.hidden(model, labels, cache:pass(lengths:view(-1, 1), lengths))
-    local chosen = self.sampler:choose(network.head(model, hidden):squeeze(2), method, penalizes)
+    local chosen, is_valid = self.sampler:choose(network.head(model, hidden):squeeze(2), method, penalizes)
     labels:copy_(chosen)
-    return chosen - 1
+    return is_valid:where(chosen - 1, -1), recordings
   end
-  self.cache, self.feed, self.step = cache, self.is_on_gpu and compiled(model, feed) or feed, compiled(model, step)
+  self.feed, self.step = self.is_on_gpu and compiled(model, feed) or feed, compiled(model, step)
+  self.cache, self.recording = cache, nil
 end
 
 -- ---- Prompts ----
@@ -140,9 +149,10 @@ end
 local function slots_for(self, needed)
   local about = self.about
   if self.is_on_gpu and about.is_context_given and self.batch == 1 then return about.context end
-  local slots = self.is_on_gpu and FEWEST_GPU_SLOTS // self.batch or FEWEST_CPU_SLOTS
-  slots = math.max(slots, FEWEST_CPU_SLOTS)
-  while slots < needed do slots = 2 * slots end
+  local slots = math.max(self.is_on_gpu and FEWEST_GPU_SLOTS // self.batch or 0, SLOTS_AT_A_TIME)
+  while slots < needed do
+    slots = math.ceil(slots * (self.is_on_gpu and 2 or CPU_GROWTH) / SLOTS_AT_A_TIME) * SLOTS_AT_A_TIME
+  end
   return math.min(slots, about.context)
 end
 
@@ -150,10 +160,10 @@ end
 local function make_room(self, needed, kept)
   local old = self.cache
   if old and old.slots >= needed then return end
-  local cache = Cache.new(self.about.network, self.batch, slots_for(self, needed), self.dtype, self.device)
-  self.cache = nil -- An interruption must not leave half of one.
-  if old and kept > 0 then cache:take(old, kept) end
-  adopt(self, cache)
+  self.cache = nil -- An error must not leave half of one.
+  compiling.forget(self.feed)
+  compiling.forget(self.step)
+  adopt(self, Cache.new(self.about.network, self.batch, slots_for(self, needed), self.dtype, self.device, old, kept))
   if self.is_on_gpu and kept == 0 then warm_up(self) end
 end
 
@@ -214,17 +224,21 @@ end
 
 local function launch(self, length)
   make_room(self, length, length - 1)
-  return self.step(self.method, self.penalizes):keep()
+  local result, recording = self.step(self.method, self.penalizes)
+  if self.is_first then self.is_unchanged = compiling.watch(self.step) end
+  -- Another recording means that the model has changed within the reply, even if it is changed back later.
+  if self.recording and self.recording ~= recording and not self.is_first then self.is_unchanged = nil end
+  self.recording, self.is_first = recording, false
+  return result:keep()
 end
 
----Gives each sequence's next id, as a list of lists of one.
+---Gives each sequence's next id, as a list of lists of one. It is -1 if the logits are not numbers.
 ---@param length integer Of the longest sequence that has not ended.
 ---@param is_last boolean If not, a GPU starts on the next step before the host waits for this one.
 ---@return integer[][]
 function Session:advance(length, is_last)
   local result <close> = self.ahead or launch(self, length)
   self.ahead = nil
-  if self.is_first then self.is_first, self.is_unchanged = false, compiling.watch(self.step) end
   if self.is_on_gpu then
     do
       local _ <close> = ty.cuda.use(self.courier)
