@@ -1,9 +1,11 @@
 /* Tensors in files. A file's names are flat: lua/tycho/trees goes between those and nested tables. */
-#include "binding/binding.h"
+#include "binding/quantized.h"
+#include "io/contents.h"
 
 #include <string.h>
 
 #define NAMES "tycho.trees.names"
+#define GGUF "tycho.gguf"
 
 static void release_contents(object *self) { ty_contents_free(self->pointer); }
 
@@ -32,7 +34,8 @@ static void push_taken(call *c, ty_named_tensor *named) {
   named->tensor = NULL;
 }
 
-static void push_tensors(call *c, ty_contents *contents, bool nested) {
+static void push_tensors(call *c, ty_full_contents *full, bool nested) {
+  ty_contents *contents = &full->plain;
   if (contents->count == 1 && !contents->tensors[0].name) {
     push_taken(c, &contents->tensors[0]);
     return;
@@ -40,6 +43,7 @@ static void push_tensors(call *c, ty_contents *contents, bool nested) {
   lua_newtable(c->L);
   for (int64_t i = 0; i < contents->count; i++) {
     push_taken(c, &contents->tensors[i]);
+    if (full->weights[i].is_quantized) wrap_strips(c->L, full->weights[i].format, full->weights[i].rows);
     lua_setfield(c->L, -2, contents->tensors[i].name);
   }
   if (nested) convert_in_lua(c, NAMES, "nested", text_at(c, 1));
@@ -58,12 +62,36 @@ static ty_status load(call *c) {
   int64_t key_count = 0;
   const char **keys = keys_option(c, &key_count);
   bool nested = flag_option(c, "nested");
-  ty_contents *contents;
-  TRY(ty_load(text_at(c, 1), keys, key_count, arena_option(c, CPU), &contents));
+  bool skips_metadata = option(c, "metadata") != ABSENT && !flag_option(c, "metadata");
+  ty_full_contents *contents;
+  TRY(ty_load_full(&(ty_load_request){text_at(c, 1), keys, key_count, arena_option(c, CPU), skips_metadata},
+                   &contents));
   holder->pointer = contents;
   lua_settop(c->L, c->top + 1);
   push_tensors(c, contents, nested);
-  if (contents->metadata) push_metadata(c->L, contents);
+  if (contents->plain.metadata) push_metadata(c->L, &contents->plain);
+  if (contents->encoded_metadata) {
+    lua_pushlstring(c->L, contents->encoded_metadata, (size_t)contents->encoded_size);
+    convert_in_lua(c, GGUF, "decode", text_at(c, 1));
+  }
+  release_object(holder);
+  lua_remove(c->L, c->top + 1);
+  return TY_OK;
+}
+
+/* Gives a list of them, and reads none of the tensors. */
+ty_status push_tensor_names(call *c) {
+  need_permission(c, TY_LUA_FILES);
+  object *holder = push_object(c, &contents_kind);
+  ty_load_request request = {text_at(c, 1), &(const char *){NULL}, 0, arena_option(c, CPU), true, true};
+  ty_full_contents *contents;
+  TRY(ty_load_full(&request, &contents));
+  holder->pointer = contents;
+  lua_newtable(c->L);
+  for (int64_t i = 0; i < contents->plain.count; i++) {
+    lua_pushstring(c->L, contents->plain.tensors[i].name);
+    lua_rawseti(c->L, -2, i + 1);
+  }
   release_object(holder);
   lua_remove(c->L, c->top + 1);
   return TY_OK;
@@ -91,8 +119,17 @@ static void gather_metadata(call *c, int given, ty_contents *contents) {
     *entry++ = (ty_metadata_entry){lua_tostring(L, -2), scalar_at(c, -1)};
 }
 
-static void gather_tensors(call *c, int table, ty_contents *contents) {
+static void encode_metadata(call *c, int given, ty_full_contents *contents) {
+  size_t size;
+  lua_pushvalue(c->L, given);
+  convert_in_lua(c, GGUF, "encode", NULL);
+  contents->encoded_metadata = (char *)bytes_at(c, -1, &size);
+  contents->encoded_size = (int64_t)size;
+}
+
+static void gather_tensors(call *c, int table, ty_full_contents *full) {
   lua_State *L = c->L;
+  ty_contents *contents = &full->plain;
   lua_pushvalue(L, table);
   convert_in_lua(c, NAMES, "for_file", NULL);
   int flat = lua_gettop(L);
@@ -100,30 +137,38 @@ static void gather_tensors(call *c, int table, ty_contents *contents) {
   contents->count = 0;
   for (lua_pushnil(L); lua_next(L, flat); lua_pop(L, 1)) contents->count++;
   ty_named_tensor *named = contents->tensors = lua_newuserdatauv(L, (size_t)contents->count * sizeof *named, 0);
+  full->weights = lua_newuserdatauv(L, (size_t)contents->count * sizeof *full->weights, 0);
   lua_pushnil(L);
-  for (int64_t i = 0; i < contents->count && lua_next(L, flat); i++, lua_pop(L, 1))
-    named[i] = (ty_named_tensor){text_at(c, -2), tensor_at(c, -1)};
+  for (int64_t i = 0; i < contents->count && lua_next(L, flat); i++, lua_pop(L, 1)) {
+    full->weights[i] = weight_at(c, -1);
+    named[i] = (ty_named_tensor){text_at(c, -2), (ty_tensor *)full->weights[i].tensor};
+  }
 }
 
 static ty_status save(call *c) {
   enum { PATH = 1, VALUE };
   const char *path = text_at(c, PATH);
   ty_named_tensor alone = {NULL};
-  ty_contents contents = {&alone, 1};
-  if (option(c, "metadata") != ABSENT) gather_metadata(c, option(c, "metadata"), &contents);
+  ty_full_contents contents = {{&alone, 1}};
+  int metadata = option(c, "metadata");
+  if (metadata != ABSENT && ty_is_gguf(path))
+    encode_metadata(c, metadata, &contents);
+  else if (metadata != ABSENT)
+    gather_metadata(c, metadata, &contents.plain);
+  if (is_quantized_at(c->L, VALUE)) refuse(c, "a quantised matrix goes in .gguf, in a table that names it");
   if (lua_istable(c->L, VALUE))
     gather_tensors(c, VALUE, &contents);
   else if (to_object(c->L, VALUE, &tensor_kind))
     alone.tensor = tensor_at(c, VALUE);
   else
     refuse_value(c, VALUE, "a tensor or a table of them");
-  TRY(ty_save(path, &contents, flag_option(c, "compress")));
+  TRY(ty_save_full(path, &contents, flag_option(c, "compress")));
   lua_settop(c->L, c->top);
   return TY_OK;
 }
 
 const function_row file_functions[] = {
-    {"load", load, "path", PLACE_OPTIONS " keys nested"},
+    {"load", load, "path", PLACE_OPTIONS " keys nested metadata"},
     {"save", save, "path value", "metadata compress", .flags = OPTIONS_APART},
     {NULL},
 };

@@ -71,6 +71,7 @@ const function_row internal_functions[] = {
     {"count_keeps", count_keeps, "value", .flags = ANY_TABLES},
     {"terminal_size", terminal_size, "descriptor"},
     {"sources", push_sources, ""},
+    {"tensor_names", push_tensor_names, "path"},
     {"cpu_info", cpu_info, ""},
     {"blas_info", blas_info, ""},
     {"collections", collections, ""},

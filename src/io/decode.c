@@ -2,6 +2,7 @@
 #include "base/threads.h"
 #include "core/copies/transfer.h"
 #include "core/dispatch.h"
+#include "cpu/quantized/strips.h"
 #include "io/elements.h"
 
 #include <inttypes.h>
@@ -105,7 +106,20 @@ typedef struct {
 /* Each of these reads `count` elements, of which `first` came before. */
 typedef ty_status piece_reader(const reading *r, int64_t first, int64_t count);
 
-static ty_status read_numbers(const reading *r, char *elements, int64_t count) {
+/* The piece is whole strips. */
+static ty_status read_blocks(const reading *r, char *elements, int64_t first, int64_t count) {
+  const ty_weight *matrix = &r->encoding->blocks;
+  int64_t row_bytes = r->tensor->strides[0] / TY_STRIP_ROWS, tiles = r->tensor->shape.sizes[1];
+  ty_host_strips piece = {matrix->format, ty_min(count / row_bytes, matrix->rows - first / row_bytes),
+                          tiles * ty_block_of(matrix->format).columns, elements};
+  TY_TRY(ty_make_room(&r->decoder->scratch, piece.rows * row_bytes, false));
+  TY_TRY(ty_read(r->source, ty_address(r->decoder->scratch), piece.rows * row_bytes, "elements"));
+  ty_interleave_blocks(&piece, ty_address(r->decoder->scratch));
+  return TY_OK;
+}
+
+static ty_status read_numbers(const reading *r, char *elements, int64_t first, int64_t count) {
+  if (r->encoding->blocks.is_quantized) return read_blocks(r, elements, first, count);
   conversion job = {elements};
   char *bytes = elements;
   if (r->encoding->float8) {
@@ -121,7 +135,7 @@ static ty_status read_numbers(const reading *r, char *elements, int64_t count) {
 }
 
 static ty_status read_to_host(const reading *r, int64_t first, int64_t count) {
-  return read_numbers(r, ty_address(r->tensor) + first * ty_size_of(r->tensor->dtype), count);
+  return read_numbers(r, ty_address(r->tensor) + first * ty_size_of(r->tensor->dtype), first, count);
 }
 
 /* One pinned slot is filled while the GPU empties the other. */
@@ -131,7 +145,7 @@ static ty_status read_to_gpu(const reading *r, int64_t first, int64_t count) {
   slots[0] = slots[1];
   slots[1] = busy;
   TY_TRY(ty_make_room(&slots[0], count * size, true));
-  TY_TRY(read_numbers(r, ty_address(slots[0]), count));
+  TY_TRY(read_numbers(r, ty_address(slots[0]), first, count));
   /* Wait before this piece is queued, as a later wait would include it. */
   if (busy) TY_TRY(ty_storage_await(busy->storage, NULL, true));
 
@@ -156,6 +170,8 @@ static ty_status read_all(const reading *r) {
   int64_t numel = ty_numel(r->tensor), size = ty_max(r->encoding->element_bytes, ty_size_of(r->tensor->dtype));
   bool needs_pieces = read_piece != read_to_host || conversion_for(r->encoding);
   int64_t step = needs_pieces ? ty_max(TY_PIECE_BYTES / size, 1) : numel;
+  if (r->encoding->blocks.is_quantized && numel > 0)
+    step = ty_max(TY_PIECE_BYTES / r->tensor->strides[0], 1) * r->tensor->strides[0];
   /* Pinned memory may have had an owner whose copy is still running. */
   if (ty_is_on_cpu(r->tensor)) TY_TRY(ty_storage_await(r->tensor->storage, NULL, true));
   for (int64_t first = 0; first < numel; first += step) TY_TRY(read_piece(r, first, ty_min(step, numel - first)));

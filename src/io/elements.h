@@ -1,8 +1,8 @@
 /* Elements on their way between a file and a tensor. They go piece by piece, so no second copy is ever whole. */
 #pragma once
 
-#include "core/tensor.h"
 #include "io/source.h"
+#include "ops/quantized/quantized.h"
 
 enum { TY_PIECE_BYTES = 8 << 20 };
 
@@ -20,6 +20,7 @@ typedef struct {
   bool big_endian, column_major;
   bool utf32;              /* of strings, which zeros pad to one width */
   const ty_float8 *float8; /* widened to bfloat16 */
+  ty_weight blocks;        /* if it is quantised, the file has GGUF's blocks, and the rest describes their strips */
 } ty_encoding;
 
 /* The bytes of all elements. Fails for a shape that no tensor can have. */

@@ -6,6 +6,7 @@ static const ty_format FORMATS[] = {
     {".npy", ty_read_npy, ty_write_npy},
     {".npz", ty_read_npz, ty_write_npz, .has_names = true, .compresses = true},
     {".safetensors", ty_read_safetensors, ty_write_safetensors, .has_names = true, .has_metadata = true},
+    {".gguf", ty_read_gguf, .has_names = true},
     {".json", ty_read_shards, .has_names = true},
     {"", ty_read_idx},
 };
@@ -24,6 +25,8 @@ const ty_format *ty_format_of(const char *path) {
   while (!ty_has_extension(path, format->extension)) format++;
   return format;
 }
+
+bool ty_is_gguf(const char *path) { return ty_format_of(path)->read == ty_read_gguf; }
 
 ty_status ty_failing_in(const char *kind, const char *name, ty_status status) {
   if (status == TY_OK) return TY_OK;

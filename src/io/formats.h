@@ -2,6 +2,7 @@
 #pragma once
 
 #include "io/atomic_file.h"
+#include "io/contents.h"
 #include "io/json.h"
 
 /* Puts "kind 'name': " before the message of a failure, or with a NULL kind the bare name. */
@@ -13,8 +14,9 @@ ty_status ty_failing_in(const char *kind, const char *name, ty_status status);
 typedef struct {
   const char *path;
   bool only_checks;
+  bool is_full, skips_metadata, only_names; /* as ty_load_full was asked */
   ty_decoder decoder;
-  ty_contents *contents;
+  ty_full_contents *contents;
   int64_t capacity;
   json_t *keys, *names; /* sets: those asked for, or NULL for all, and those met so far */
 } ty_loader;
@@ -25,7 +27,11 @@ ty_status ty_loader_wants(ty_loader *loader, const char *name, bool *wanted);
 ty_status ty_loader_add(ty_loader *loader, const char *name, ty_source *source, const ty_encoding *encoding);
 /* `object` may be NULL or null. */
 ty_status ty_loader_set_metadata(ty_loader *loader, json_t *object);
+/* Or room is made for that many entries, which are then added one by one. */
+ty_status ty_loader_start_metadata(ty_loader *loader, size_t count);
+ty_status ty_loader_add_metadata(ty_loader *loader, const char *name, ty_scalar value);
 
+ty_status ty_read_gguf(ty_loader *loader, ty_source *file);
 ty_status ty_read_idx(ty_loader *loader, ty_source *unopened);
 ty_status ty_read_npy(ty_loader *loader, ty_source *file);
 ty_status ty_read_npz(ty_loader *loader, ty_source *file);
@@ -38,6 +44,8 @@ ty_status ty_read_shards(ty_loader *loader, ty_source *index);
 ty_status ty_write_npy(ty_atomic_file *file, ty_contents *contents, bool compress);
 ty_status ty_write_npz(ty_atomic_file *file, ty_contents *contents, bool compress);
 ty_status ty_write_safetensors(ty_atomic_file *file, ty_contents *contents, bool compress);
+/* This one gets them as they were given. */
+ty_status ty_write_gguf(ty_atomic_file *file, const ty_full_contents *contents);
 
 /* Orders ty_named_tensors by name, for qsort. */
 int ty_compare_names(const void *a, const void *b);

@@ -18,6 +18,8 @@ void ty_contents_free(ty_contents *contents) {
   for (int64_t i = 0; i < contents->metadata_count; i++) free((char *)contents->metadata[i].name);
   free(contents->tensors);
   free(contents->metadata);
+  free(((ty_full_contents *)contents)->weights);
+  free(((ty_full_contents *)contents)->encoded_metadata);
   free(contents);
 }
 
@@ -29,51 +31,70 @@ static char *copy_of(const char *name, const char *text, size_t length) {
   return copy;
 }
 
-ty_status ty_loader_add(ty_loader *loader, const char *name, ty_source *source, const ty_encoding *encoding) {
-  ty_contents *contents = loader->contents;
-  if (loader->only_checks) return TY_OK;
-  if (contents->count == loader->capacity) {
-    ty_named_tensor *grown = realloc(contents->tensors, (size_t)(2 * loader->capacity + 1) * sizeof *grown);
-    if (!grown) return TY_NO_HOST_MEMORY();
-    contents->tensors = grown;
-    loader->capacity = 2 * loader->capacity + 1;
+static ty_status add_name(ty_loader *loader, const char *name, ty_weight weight) {
+  ty_full_contents *contents = loader->contents;
+  if (contents->plain.count == loader->capacity) {
+    size_t capacity = (size_t)(2 * loader->capacity + 1);
+    ty_named_tensor *tensors = realloc(contents->plain.tensors, capacity * sizeof *tensors);
+    if (tensors) contents->plain.tensors = tensors;
+    ty_weight *weights = realloc(contents->weights, capacity * sizeof *weights);
+    if (weights) contents->weights = weights;
+    if (!tensors || !weights) return TY_NO_HOST_MEMORY();
+    loader->capacity = (int64_t)capacity;
   }
-  ty_named_tensor *added = &contents->tensors[contents->count++];
+  contents->weights[contents->plain.count] = weight;
+  ty_named_tensor *added = &contents->plain.tensors[contents->plain.count++];
   *added = (ty_named_tensor){name ? copy_of(name, "", 0) : NULL};
-  if (name && !added->name) return TY_NO_HOST_MEMORY();
-  return ty_decode(&loader->decoder, source, encoding, &added->tensor);
+  return name && !added->name ? TY_NO_HOST_MEMORY() : TY_OK;
+}
+
+ty_status ty_loader_add(ty_loader *loader, const char *name, ty_source *source, const ty_encoding *encoding) {
+  ty_contents *contents = &loader->contents->plain;
+  if (loader->only_checks) return TY_OK;
+  TY_TRY(add_name(loader, name, encoding->blocks));
+  return ty_decode(&loader->decoder, source, encoding, &contents->tensors[contents->count - 1].tensor);
+}
+
+ty_status ty_loader_start_metadata(ty_loader *loader, size_t count) {
+  loader->contents->plain.metadata = calloc(count + 1, sizeof(ty_metadata_entry));
+  return loader->contents->plain.metadata ? TY_OK : TY_NO_HOST_MEMORY();
+}
+
+ty_status ty_loader_add_metadata(ty_loader *loader, const char *name, ty_scalar value) {
+  ty_contents *contents = &loader->contents->plain;
+  bool is_text = value.kind == TY_SCALAR_STRING;
+  char *copy = copy_of(name, is_text ? value.bytes : "", is_text ? value.length : 0);
+  if (!copy) return TY_NO_HOST_MEMORY();
+  if (is_text) value.bytes = copy + strlen(name) + 1;
+  contents->metadata[contents->metadata_count++] = (ty_metadata_entry){copy, value};
+  return TY_OK;
 }
 
 /* What is neither text, a number nor a boolean is given as its JSON. */
-static ty_status add_metadata(ty_contents *contents, const char *name, const json_t *value) {
+static ty_status add_json(ty_loader *loader, const char *name, const json_t *value) {
   ty_scalar scalar = {TY_SCALAR_STRING, .bytes = json_string_value(value), .length = json_string_length(value)};
   char *dumped = NULL;
   if (json_is_integer(value)) scalar = (ty_scalar){TY_SCALAR_INTEGER, .integer = json_integer_value(value)};
   if (json_is_real(value)) scalar = (ty_scalar){TY_SCALAR_FLOAT, .real = json_real_value(value)};
   if (json_is_boolean(value)) scalar = (ty_scalar){TY_SCALAR_BOOLEAN, .integer = json_is_true(value)};
-  bool is_text = scalar.kind == TY_SCALAR_STRING;
-  if (is_text && !scalar.bytes) {
+  if (scalar.kind == TY_SCALAR_STRING && !scalar.bytes) {
     scalar.bytes = dumped = ty_json_text(value);
     if (!dumped) return TY_NO_HOST_MEMORY();
     scalar.length = strlen(dumped);
   }
-  char *copy = copy_of(name, is_text ? scalar.bytes : "", scalar.length);
+  ty_status status = ty_loader_add_metadata(loader, name, scalar);
   free(dumped);
-  if (!copy) return TY_NO_HOST_MEMORY();
-  if (is_text) scalar.bytes = copy + strlen(name) + 1;
-  contents->metadata[contents->metadata_count++] = (ty_metadata_entry){copy, scalar};
-  return TY_OK;
+  return status;
 }
 
 ty_status ty_loader_set_metadata(ty_loader *loader, json_t *object) {
   if (!object || json_is_null(object)) return TY_OK;
   if (!json_is_object(object)) return TY_BAD_FILE("the metadata is not a JSON object");
-  if (loader->only_checks) return TY_OK;
-  loader->contents->metadata = calloc(json_object_size(object) + 1, sizeof(ty_metadata_entry));
-  if (!loader->contents->metadata) return TY_NO_HOST_MEMORY();
+  if (loader->only_checks || loader->skips_metadata) return TY_OK;
+  TY_TRY(ty_loader_start_metadata(loader, json_object_size(object)));
   const char *name;
   json_t *value;
-  json_object_foreach(object, name, value) TY_TRY(add_metadata(loader->contents, name, value));
+  json_object_foreach(object, name, value) TY_TRY(add_json(loader, name, value));
   return TY_OK;
 }
 
@@ -82,6 +103,7 @@ ty_status ty_loader_set_metadata(ty_loader *loader, json_t *object) {
 ty_status ty_loader_wants(ty_loader *loader, const char *name, bool *wanted) {
   *wanted = !loader->keys || json_object_get(loader->keys, name);
   if (json_object_get(loader->names, name)) return TY_BAD_FILE("two tensors are named '%.200s'", name);
+  if (loader->only_names && !loader->only_checks) TY_TRY(add_name(loader, name, (ty_weight){0}));
   return ty_json_put(loader->names, name, json_null());
 }
 
@@ -140,32 +162,46 @@ static ty_status load(ty_job *job) {
   return status;
 }
 
-static ty_status load_as(request asked, const char *path, ty_arena *arena, ty_contents **contents) {
+static ty_status load_as(const ty_format *format, const ty_load_request *asked, bool is_full,
+                         ty_full_contents **contents) {
   static const ty_op op = {"load", load, TY_NEEDS_VALUES | TY_UNMANAGED};
-  ty_loader loader = {path, .decoder = {arena}, .contents = calloc(1, sizeof **contents)};
+  ty_loader loader = {asked->path,
+                      false,
+                      is_full,
+                      asked->skips_metadata,
+                      asked->only_names,
+                      {asked->arena},
+                      calloc(1, sizeof **contents)};
   if (!loader.contents) return TY_NO_HOST_MEMORY();
-  asked.loader = &loader;
-  ty_status status = ty_dispatch(&(ty_call){&op, .arena = arena, .arguments = &asked}, NULL);
+  request arguments = {format, asked->keys, asked->key_count, &loader};
+  ty_status status = ty_dispatch(&(ty_call){&op, .arena = asked->arena, .arguments = &arguments}, NULL);
   ty_decoder_close(&loader.decoder);
   json_decref(loader.keys);
   json_decref(loader.names);
   if (status == TY_OK)
     *contents = loader.contents;
   else
-    ty_contents_free(loader.contents);
-  return ty_failing_in(NULL, path, status);
+    ty_contents_free(&loader.contents->plain);
+  return ty_failing_in(NULL, asked->path, status);
+}
+
+ty_status ty_load_full(const ty_load_request *asked, ty_full_contents **contents) {
+  return load_as(ty_format_of(asked->path), asked, true, contents);
 }
 
 ty_status ty_load(const char *path, const char *const *keys, int64_t key_count, ty_arena *arena,
                   ty_contents **contents) {
-  return load_as((request){ty_format_of(path), keys, key_count}, path, arena, contents);
+  ty_full_contents *full = NULL;
+  TY_TRY(load_as(ty_format_of(path), &(ty_load_request){path, keys, key_count, arena}, false, &full));
+  *contents = (ty_contents *)full;
+  return TY_OK;
 }
 
 ty_status ty_load_idx(const char *path, ty_arena *arena, ty_tensor **result) {
-  ty_contents *contents = NULL;
-  TY_TRY(load_as((request){ty_format_of("")}, path, arena, &contents));
-  *result = contents->tensors[0].tensor;
-  contents->tensors[0].tensor = NULL;
-  ty_contents_free(contents);
+  ty_full_contents *contents = NULL;
+  TY_TRY(load_as(ty_format_of(""), &(ty_load_request){path, .arena = arena}, false, &contents));
+  *result = contents->plain.tensors[0].tensor;
+  contents->plain.tensors[0].tensor = NULL;
+  ty_contents_free(&contents->plain);
   return TY_OK;
 }

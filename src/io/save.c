@@ -8,7 +8,7 @@
 
 typedef struct {
   const char *path;
-  const ty_contents *contents;
+  const ty_full_contents *contents;
   bool compress;
 } request;
 
@@ -17,8 +17,13 @@ int ty_compare_names(const void *a, const void *b) {
 }
 
 static ty_status check_fits(const ty_format *format, const request *asked) {
-  const ty_contents *contents = asked->contents;
-  if (!format->write) return TY_REFUSE("the extension must be .npy, .npz or .safetensors");
+  const ty_contents *contents = &asked->contents->plain;
+  bool is_gguf = ty_is_gguf(asked->path);
+  if (!format->write && !is_gguf) return TY_REFUSE("the extension must be .npy, .npz, .safetensors or .gguf");
+  for (int64_t i = 0; !is_gguf && asked->contents->weights && i < contents->count; i++)
+    if (asked->contents->weights[i].is_quantized)
+      return TY_REFUSE("'%.200s' is a quantised matrix, which only .gguf holds", contents->tensors[i].name);
+  if (contents->metadata_count > 0 && is_gguf) return TY_REFUSE("only Lua writes the metadata of .gguf");
   if (asked->compress && !format->compresses)
     return TY_REFUSE("%s is never compressed; .npz can be", format->extension);
   if (contents->metadata_count > 0 && !format->has_metadata)
@@ -49,26 +54,32 @@ static ty_status sort_by_name(ty_contents *contents) {
 static ty_status save(ty_job *job) {
   const request *asked = job->call->arguments;
   const ty_format *format = ty_format_of(asked->path);
-  ty_contents contents = *asked->contents;
+  ty_contents contents = asked->contents->plain;
   TY_TRY(check_fits(format, asked));
   if (format->has_names) TY_TRY(sort_by_name(&contents));
   ty_atomic_file file;
   ty_status status = ty_atomic_file_open(asked->path, &file);
-  if (status == TY_OK) status = format->write(&file, &contents, asked->compress);
+  if (status == TY_OK)
+    status = format->write ? format->write(&file, &contents, asked->compress) : ty_write_gguf(&file, asked->contents);
   if (status == TY_OK) status = ty_atomic_file_publish(&file);
   ty_atomic_file_close(&file);
   return status;
 }
 
-ty_status ty_save(const char *path, const ty_contents *contents, bool compress) {
+ty_status ty_save_full(const char *path, const ty_full_contents *full, bool compress) {
   static const ty_op op = {"save", save, TY_NEEDS_VALUES | TY_UNMANAGED | TY_TAKES_STRINGS};
+  const ty_contents *contents = &full->plain;
   if (contents->count < 0 || contents->count > INT_MAX)
     return TY_REFUSE("cannot save %" PRId64 " tensors", contents->count);
   ty_operand *operands = calloc((size_t)contents->count + 1, sizeof *operands);
   if (!operands) return TY_NO_HOST_MEMORY();
   for (int64_t i = 0; i < contents->count; i++) operands[i] = (ty_operand)TY_TENSOR(contents->tensors[i].tensor);
-  ty_status status = ty_dispatch(
-      &(ty_call){&op, operands, (int)contents->count, .arguments = &(request){path, contents, compress}}, NULL);
+  ty_status status =
+      ty_dispatch(&(ty_call){&op, operands, (int)contents->count, .arguments = &(request){path, full, compress}}, NULL);
   free(operands);
   return ty_failing_in(NULL, path, status);
+}
+
+ty_status ty_save(const char *path, const ty_contents *contents, bool compress) {
+  return ty_save_full(path, &(ty_full_contents){*contents}, compress);
 }

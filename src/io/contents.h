@@ -1,0 +1,26 @@
+/* Loading and saving with what ty_contents has no room for, and only GGUF holds. */
+#pragma once
+
+#include "ops/quantized/quantized.h"
+
+typedef struct {
+  ty_contents plain;  /* the tensor of a quantised matrix is its strips */
+  ty_weight *weights; /* NULL, or what each tensor is; their own `tensor` is not used */
+  /* NULL, or GGUF's metadata as the file has it, after the number of its keys in 8 bytes. */
+  char *encoded_metadata;
+  int64_t encoded_size;
+} ty_full_contents;
+
+typedef struct {
+  const char *path;
+  const char *const *keys;
+  int64_t key_count;
+  ty_arena *arena;
+  bool skips_metadata;
+  bool only_names; /* with no `keys` to read: the contents have every name, and no tensors */
+} ty_load_request;
+
+/* The caller gives `plain` to ty_contents_free, which frees the rest too. */
+TY_FOR_BACKENDS ty_status ty_load_full(const ty_load_request *request, ty_full_contents **contents);
+TY_FOR_BACKENDS ty_status ty_save_full(const char *path, const ty_full_contents *contents, bool compress);
+TY_FOR_BACKENDS bool ty_is_gguf(const char *path);
