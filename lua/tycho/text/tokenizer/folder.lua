@@ -7,7 +7,8 @@ local folder = {}
 
 local function read_object(path)
   local value = core.internal.read_json(path)
-  return type(value) == "table" and value or checks.refuse("%s: expected a JSON object", path)
+  if type(value) ~= "table" then checks.refuse("%s: expected a JSON object", path) end
+  return value
 end
 
 local function read_merges(path)

@@ -91,9 +91,12 @@ end
 local function is_marker(content)
   local tag = content:match("^</?(%w+)>$")
   if tag and HTML_TAGS:find("%s" .. tag .. "%s") or not utf8.len(content) then return false end
-  local last = utf8.offset(content, -1)
-  return is_delimiter(utf8.codepoint(content)) and is_delimiter(utf8.codepoint(content, last))
-    and content:sub(utf8.offset(content, 2), last - 1):find("[%w\xd0-\xef]") ~= nil
+  local first, last = utf8.codepoint(content), utf8.codepoint(content, utf8.offset(content, -1))
+  if not (is_delimiter(first) and is_delimiter(last)) then return false end
+  for _, code in utf8.codes(content) do
+    if not is_delimiter(code) then return true end
+  end
+  return false
 end
 
 -- The model's ids, for at least the tokens that are wanted, and the first id past its own.
