@@ -57,6 +57,21 @@ function samples.files()
   assert(os.remove(ARCHIVE) and os.remove(SHARD) and os.remove(INDEX))
 end
 
+function samples.tokenizers()
+  local internal = require("tycho.core").internal
+  for _, kind in ipairs{"BPE", "WordPiece", "Unigram"} do
+    local encoder = internal.new_encoder({kind = kind, tokens = {"?", "é", "b", "éb"}, unknown = 0}, {
+      {kind = "normal_form", compose = true},
+      {kind = "added_tokens", tokens = {{content = "<s>", id = 4, is_control = true}}},
+      {kind = "split", pattern = " ", behavior = "Removed"},
+    })
+    assert(table.concat(internal.encode(encoder, "e\u{301}b<s> b", {1, 4})) == "342")
+  end
+end
+
+-- This opens utf8proc, whose loader has errors of its own.
+samples.tokenizers()
+
 function samples.gpu()
   local x, event = compute("cuda:0"), ty.cuda.event()
   do

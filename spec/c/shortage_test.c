@@ -142,6 +142,8 @@ static void opening_the_module_survives_every_failure(void) { fail_each_allocati
 
 static void a_cpu_program_survives_every_failure(void) { check_sample("cpu"); }
 
+static void tokenizers_survive_every_failure(void) { check_sample("tokenizers"); }
+
 static void saving_and_loading_survive_every_failure(void) { check_sample("files"); }
 
 static void a_gpu_program_survives_every_failure(void) {
@@ -163,6 +165,7 @@ int main(void) {
   RUN(opening_the_module_survives_every_failure, NO_GPU);
   RUN(a_cpu_program_survives_every_failure, NO_GPU);
   RUN(saving_and_loading_survive_every_failure, NO_GPU);
+  RUN(tokenizers_survive_every_failure, NO_GPU);
   RUN(a_gpu_program_survives_every_failure, TWO_GPUS);
   RUN(compiling_survives_every_failure, NO_GPU);
   RUN(graphs_survive_every_failure, TWO_GPUS);
