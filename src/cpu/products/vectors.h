@@ -12,6 +12,8 @@ typedef VECTOR_OF(uint32_t) words;
 typedef VECTOR_OF(int32_t) signed_words;
 typedef VECTOR_OF(uint16_t) shorts;
 typedef VECTOR_OF(int16_t) signed_shorts;
+typedef uint16_t low_halves __attribute__((vector_size(2 * IN_VECTOR), aligned(1), may_alias));
+typedef uint8_t low_bytes __attribute__((vector_size(IN_VECTOR), aligned(1), may_alias));
 
 #if defined(__AVX512F__)
 #define WIDE(name) _mm512_##name
@@ -62,9 +64,8 @@ FORMULA words load_spread(int size, const char *from) {
 #ifdef WIDE
   return (words)WIDE(cvtepu16_epi32)(*(const half_as_wide *)from);
 #else
-  words lanes;
-  UNROLLED for (int i = 0; i < IN_VECTOR; i++) lanes[i] = size == 1 ? (uint8_t)from[i] : ((const uint16_t *)from)[i];
-  return lanes;
+  if (size == 1) return __builtin_convertvector(__builtin_convertvector(*(const low_bytes *)from, low_halves), words);
+  return __builtin_convertvector(*(const low_halves *)from, words);
 #endif
 }
 
@@ -74,9 +75,9 @@ FORMULA floats load_floats(ty_dtype dtype, const char *from) {
 #ifdef WIDE
   return WIDE(cvtph_ps)(*(const half_as_wide *)from);
 #else
-  floats lanes = {0};
-  VECTORISED for (int i = 0; i < IN_VECTOR; i++) lanes[i] = float_from_float16(((const uint16_t *)from)[i]);
-  return lanes;
+  words halves = load_spread(2, from), magnitudes = (halves & 0x7fff) << 13; /* as float_from_float16 does */
+  words beyond = (words)((signed_words)magnitudes >= 0x7c00 << 13) & 0x7f800000;
+  return (floats)((words)((floats)magnitudes * 0x1p112F) | beyond | (halves & 0x8000) << 16);
 #endif
 }
 
@@ -94,8 +95,6 @@ FORMULA void store_low_bytes(int size, char *to, words lanes, int64_t count) {
   if (size == 2) _mm256_mask_storeu_epi16(to, mask, _mm512_cvtepi32_epi16((integers)lanes));
   if (size == 1) _mm_mask_storeu_epi8(to, mask, _mm512_cvtepi32_epi8((integers)lanes));
 #else
-  typedef uint16_t low_halves __attribute__((vector_size(2 * IN_VECTOR)));
-  typedef uint8_t low_bytes __attribute__((vector_size(IN_VECTOR)));
   low_halves halves = __builtin_convertvector(lanes, low_halves);
   low_bytes bytes = __builtin_convertvector(halves, low_bytes);
   const void *from = size == 4 ? (void *)&lanes : size == 2 ? (void *)&halves : &bytes;

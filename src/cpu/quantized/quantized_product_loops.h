@@ -58,81 +58,86 @@ FORMULA floats factor_of(int format, tile_rows w, int which, int group) {
 
 #ifndef DOT_OF_BYTES
 
-/* Each two unsigned codes times their two signed ones. */
-FORMULA shorts sums_of_two(words codes, words x) {
+/* Adds each two unsigned codes times their two signed ones. The empty assembly keeps the compiler from regrouping the
+ * sums, which would take more registers than there are. */
+FORMULA shorts plus_two(shorts sums, words codes, words x) {
 #ifdef WIDE
-  return (shorts)WIDE(maddubs_epi16)((integers)codes, (integers)x);
+  sums += (shorts)WIDE(maddubs_epi16)((integers)codes, (integers)x);
+  __asm__ volatile("" : "+v"(sums));
+  return sums;
 #else
-  return ((shorts)codes & 255) * (shorts)((signed_shorts)((shorts)x << 8) >> 8) +
+  return sums + ((shorts)codes & 255) * (shorts)((signed_shorts)((shorts)x << 8) >> 8) +
          ((shorts)codes >> 8) * (shorts)((signed_shorts)x >> 8);
 #endif
 }
 
-FORMULA signed_words sums_of_halves(shorts sums) {
+FORMULA signed_words sums_of_halves(shorts sums, short factor) {
 #ifdef WIDE
-  return (signed_words)WIDE(madd_epi16)((integers)sums, WIDE(set1_epi16)(1));
+  return (signed_words)WIDE(madd_epi16)((integers)sums, WIDE(set1_epi16)(factor));
 #else
-  return ((signed_words)((words)sums << 16) >> 16) + ((signed_words)sums >> 16);
+  return (((signed_words)((words)sums << 16) >> 16) + ((signed_words)sums >> 16)) * factor;
 #endif
 }
 
 #endif
-
-/* Adds a group's codes, from the quad `first` on, times those of one row of x. Without an instruction for it, the sums
- * are kept in 16 bits for as long as they fit, and codes of 8 bits are taken a nibble at a time. */
-FORMULA void add_quads(ty_block_traits traits, signed_words *sums, words codes[][QUADS], int first, const int8_t *x) {
-  int end = first + traits.group_columns / 4;
-#ifdef DOT_OF_BYTES
-  UNROLLED for (int i = first; i < end; i++) {
-    words of_x = repeated_word(x + 4 * i);
-    UNROLLED for (int v = 0; v < BAND_VECTORS; v++) __asm__(DOT_OF_BYTES : "+v"(sums[v]) : "v"(codes[v][i]), "v"(of_x));
-  }
-#else
-  int nibbles = traits.bits == 8 ? 2 : 1, run = QUADS >> (traits.bits / nibbles - 4);
-  UNROLLED for (; first < end; first += run) {
-    shorts narrow[BAND_VECTORS][2] = {0};
-    UNROLLED for (int i = first; i < first + run; i++) {
-      UNROLLED for (int n = 0; n < nibbles * BAND_VECTORS; n++) narrow[n / nibbles][n % nibbles] += sums_of_two(
-          codes[n / nibbles][i] >> n % nibbles * 4 & (nibbles == 1 ? ~0U : 0x0f0f0f0f), repeated_word(x + 4 * i));
-    }
-    UNROLLED for (int n = 0; n < nibbles * BAND_VECTORS; n++) sums[n / nibbles] +=
-        (signed_words)((words)sums_of_halves(narrow[n / nibbles][n % nibbles]) << n % nibbles * 4);
-  }
-#endif
-}
 
 /* ---- Multiplying ---- */
 
+#define EACH_VECTOR(v) UNROLLED for (int v = 0; v < BAND_VECTORS; v++)
+#define EACH_SUM(y, v) UNROLLED for (int y = 0; y < rows; y++) EACH_VECTOR(v)
+
 typedef floats band_sums[BAND_ROWS][BAND_VECTORS];
 
-/* Takes the `number`th 32 columns of a tile. The scale of x comes last, so that a row overflows or underflows only if
- * its result does. */
-FORMULA void add_block(int format, int rows, band_sums sums, const tile_rows *w, int number,
-                       const ty_rounded_block *x) {
-  ty_block_traits traits = ty_block_of(format);
-  int groups = TY_ROUNDED_COLUMNS / traits.group_columns, quads = QUADS / groups;
-  words codes[BAND_VECTORS][QUADS];
-  floats scales[BAND_VECTORS][2], minima[BAND_VECTORS];
-  UNROLLED for (int v = 0; v < BAND_VECTORS; v++) {
-    UNROLLED for (int i = 0; i < QUADS; i++) codes[v][i] = codes_of(format, w[v], number * QUADS, i);
-    UNROLLED for (int g = 0; g < groups; g++) scales[v][g] = factor_of(format, w[v], 0, number * groups + g);
-    if (traits.halves > 1) minima[v] = factor_of(format, w[v], 1, number);
+/* The `number`th 32 columns of a tile, and the same of some rows of x. */
+typedef struct {
+  int format, rows;
+  const tile_rows *weights;
+  int number;
+  const ty_rounded_block *x;
+} block_pair;
+
+/* Adds the products of the codes of some quads. Without an instruction for it, the sums are kept in 16 bits for as long
+ * as they fit, and codes of 8 bits are taken a nibble at a time. */
+FORMULA void add_quads(block_pair p, signed_words totals[][BAND_VECTORS], int first, int end) {
+  int rows = p.rows;
+#ifdef DOT_OF_BYTES
+  UNROLLED for (int i = first; i < end; i++) EACH_SUM(y, v) {
+    words codes = codes_of(p.format, p.weights[v], p.number * QUADS, i), x = repeated_word(p.x[y].codes + 4 * i);
+    __asm__ volatile(DOT_OF_BYTES : "+v"(totals[y][v]) : "v"(codes), "v"(x));
   }
-  UNROLLED for (int y = 0; y < rows; y++) {
-    floats terms[BAND_VECTORS];
-    UNROLLED for (int g = 0; g < groups; g++) {
-      signed_words totals[BAND_VECTORS];
-      UNROLLED for (int v = 0; v < BAND_VECTORS; v++) totals[v] =
-          traits.zero ? (signed_words)repeated_word(&x[y].offsets[g]) : (signed_words){0};
-      add_quads(traits, totals, codes, g * quads, x[y].codes);
-      UNROLLED for (int v = 0; v < BAND_VECTORS; v++) {
-        floats total = floats_from(totals[v]);
-        terms[v] = g == 0 ? (floats)(total * scales[v][g]) : plus_products(terms[v], total, scales[v][g]);
+#else
+  int bits = ty_block_of(p.format).bits, nibbles = bits == 8 ? 2 : 1, run = QUADS >> (bits / nibbles - 4);
+  UNROLLED for (; first < end; first += run) {
+    shorts narrow[BAND_ROWS][BAND_VECTORS][2] = {0};
+    UNROLLED for (int i = first; i < first + run; i++) EACH_SUM(y, v) {
+      words codes = codes_of(p.format, p.weights[v], p.number * QUADS, i), x = repeated_word(p.x[y].codes + 4 * i);
+      UNROLLED for (int n = 0; n < nibbles; n++) {
+        narrow[y][v][n] = plus_two(narrow[y][v][n], codes >> 4 * n & (nibbles == 1 ? ~0U : 0x0f0f0f0f), x);
       }
     }
-    UNROLLED for (int v = 0; v < BAND_VECTORS; v++) {
-      if (traits.halves > 1) terms[v] = plus_products(terms[v], -minima[v], (floats)repeated_word(&x[y].total));
-      sums[y][v] = plus_products(sums[y][v], terms[v], (floats)repeated_word(&x[y].scale));
+    EACH_SUM(y, v)
+    UNROLLED for (int n = 0; n < nibbles; n++) totals[y][v] += sums_of_halves(narrow[y][v][n], 1 << 4 * n);
+  }
+#endif
+}
+
+/* The scale of x comes last, so that a row overflows or underflows only if its result does. */
+FORMULA void add_block(block_pair p, band_sums sums) {
+  ty_block_traits traits = ty_block_of(p.format);
+  int rows = p.rows, groups = TY_ROUNDED_COLUMNS / traits.group_columns;
+  band_sums terms;
+  UNROLLED for (int group = 0; group < groups; group++) {
+    signed_words totals[BAND_ROWS][BAND_VECTORS] = {0};
+    if (traits.zero) EACH_SUM(y, v) totals[y][v] = (signed_words)repeated_word(&p.x[y].offsets[group]);
+    add_quads(p, totals, group * QUADS / groups, (group + 1) * QUADS / groups);
+    EACH_SUM(y, v) {
+      floats total = floats_from(totals[y][v]), scale = factor_of(p.format, p.weights[v], 0, p.number * groups + group);
+      terms[y][v] = group == 0 ? (floats)(total * scale) : plus_products(terms[y][v], total, scale);
+      if (group + 1 < groups) continue;
+      if (traits.halves > 1)
+        terms[y][v] = plus_products(terms[y][v], -factor_of(p.format, p.weights[v], 1, p.number),
+                                    (floats)repeated_word(&p.x[y].total));
+      sums[y][v] = plus_products(sums[y][v], terms[y][v], (floats)repeated_word(&p.x[y].scale));
     }
   }
 }
@@ -152,14 +157,12 @@ FORMULA void multiply_band_as(int format, int rows, const band *given, int64_t f
   for (int64_t tile = 0; tile < b.tiles; tile++) {
     for (int number = 0; number < ty_block_of(format).columns / TY_ROUNDED_COLUMNS; number++) {
       for (int64_t at = 0; at < b.pace; at += CACHE_LINE) __builtin_prefetch(b.fetched + at);
-      add_block(format, rows, sums, b.weights, number, b.x + first);
+      add_block((block_pair){format, rows, b.weights, number, b.x + first}, sums);
       b.fetched += b.pace, b.x += b.band_rows;
     }
-    UNROLLED for (int v = 0; v < BAND_VECTORS; v++) b.weights[v].tile += ty_tile_bytes(format);
+    EACH_VECTOR(v) b.weights[v].tile += ty_tile_bytes(format);
   }
-  UNROLLED for (int y = 0; y < rows; y++) {
-    UNROLLED for (int v = 0; v < BAND_VECTORS; v++) results[first + y][v] = sums[y][v];
-  }
+  EACH_SUM(y, v) results[first + y][v] = sums[y][v];
 }
 
 #define X(name, format, ...)                                                                                           \
