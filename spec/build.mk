@@ -103,13 +103,17 @@ $(C_BENCHES): $(BUILD)/%: %.c $(ENGINE)
 
 .PHONY: round-trips collection fuzz
 
+.PHONY: differential-quantized
+differential-quantized: all
+	$(IN_CHECKOUT) LUA=$(LUA) $(PYTHON) spec/differential/quantized.py $(ARGS)
+
 round-trips: all
 	$(IN_CHECKOUT) LUA=$(LUA) $(PYTHON) spec/interop/round_trips.py $(ARGS)
 
 collection: all
 	$(IN_CHECKOUT) $(LUA) spec/interop/collection.lua $(FOLDER)
 
-FUZZ_FORMATS ?= npy npz safetensors json idx
+FUZZ_FORMATS ?= npy npz safetensors json idx gguf
 FUZZ_SECONDS ?= 30
 FUZZ = $(BUILD)/fuzz
 # Only the code for files is instrumented. The rest of the engine is linked as it is.

@@ -10,7 +10,8 @@ local UINT8, UINT32, INT32, FLOAT32, BOOL, STRING, ARRAY, UINT64, INT64, FLOAT64
 local LAYOUTS = {[0] = "<I1", "<i1", "<I2", "<i2", "<I4", "<i4", "<f", "<I1", "<s8", nil, "<I8", "<i8", "<d"}
 local RANGES = {
   [0] = {0, 0xff}, {-0x80, 0x7f}, {0, 0xffff}, {-0x8000, 0x7fff}, {0, 0xffffffff}, {-0x80000000, 0x7fffffff},
-  [UINT64] = {math.mininteger, math.maxinteger}, [INT64] = {math.mininteger, math.maxinteger},
+  [INT64] = {math.mininteger, math.maxinteger},
+  [UINT64] = {math.mininteger, math.maxinteger}, -- the upper half wraps, as in a tensor
 }
 local MOST_LEVELS = 16
 
@@ -53,16 +54,19 @@ end
 
 -- ---- Writing ----
 
+local LUA_TYPES = {
+  [FLOAT32] = "number", [FLOAT64] = "number", [BOOL] = "boolean", [STRING] = "string", [ARRAY] = "table",
+}
+
+-- A float may be rounded, but must not overflow or vanish.
 local function fits(value, kind)
   local range = RANGES[kind]
   if range then return math.type(value) == "integer" and value >= range[1] and value <= range[2] end
-  if kind == FLOAT32 and math.type(value) == "integer" then return value >= -2 ^ 24 and value <= 2 ^ 24 end
-  if kind == FLOAT32 and math.type(value) then
-    local size, traits = math.abs(value), core.dtypes.float32
-    return not (size > traits.largest and size < math.huge or size > 0 and size < 2 ^ -149)
-  end
-  return type(value) == (kind == FLOAT64 and "number" or kind == BOOL and "boolean" or kind == STRING and "string"
-    or "table")
+  if type(value) ~= LUA_TYPES[kind] then return false end
+  if kind ~= FLOAT32 then return true end
+  if math.type(value) == "integer" then return value >= -2 ^ 24 and value <= 2 ^ 24 end
+  local size = math.abs(value)
+  return not (size > core.dtypes.float32.largest and size < math.huge or size > 0 and size < 2 ^ -149)
 end
 
 -- The first type that fits is taken. llama.cpp's counts are unsigned, its lists signed, and its floats of 32 bits.

@@ -1,5 +1,5 @@
 /* A libFuzzer target for one format, which EXTENSION names. What loads must also save, and then load the same. */
-#include "tycho.h"
+#include "io/contents.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -48,6 +48,32 @@ static void check_round_trip(ty_tensor *tensor) {
   ty_contents_free(again);
 }
 
+/* A quantised matrix is given only to Lua, and only .gguf holds it. */
+static void check_quantized_round_trip(const ty_named_tensor *named, ty_weight matrix) {
+  ty_full_contents *again = NULL;
+  ty_tensor *values = NULL;
+  matrix.tensor = named->tensor;
+  require(ty_dequantize(matrix, TY_FLOAT32, &values) == TY_OK, "it has no values");
+  require(ty_save_full("saved.gguf", &(ty_full_contents){{&(ty_named_tensor){"x", named->tensor}, 1}, &matrix},
+                       false) == TY_OK,
+          "it does not save");
+  require(ty_load_full(&(ty_load_request){"saved.gguf"}, &again) == TY_OK, "it does not load");
+  require(again->weights[0].rows == matrix.rows && same_elements(named->tensor, again->plain.tensors[0].tensor),
+          "it came back changed");
+  ty_free(&values);
+  ty_contents_free(&again->plain);
+}
+
+static void load_as_lua_does(void) {
+  ty_full_contents *contents = NULL;
+  ty_status status = ty_load_full(&(ty_load_request){"input.gguf", .arena = arena}, &contents);
+  require(status == TY_OK || status == TY_FILE_ERROR, "the error does not blame the file");
+  for (int64_t i = 0; contents && i < contents->plain.count; i++)
+    if (contents->weights[i].is_quantized)
+      check_quantized_round_trip(&contents->plain.tensors[i], contents->weights[i]);
+  ty_contents_free((ty_contents *)contents);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
   if (!arena) {
     require(ty_arena_new((ty_device){TY_CPU}, false, &arena) == TY_OK && ty_set_threads(1) == TY_OK, "no arena");
@@ -60,6 +86,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
   require(status == TY_OK || status == TY_FILE_ERROR, "the error does not blame the file");
   for (int64_t i = 0; contents && i < contents->count; i++) check_round_trip(contents->tensors[i].tensor);
   ty_contents_free(contents);
+  if (ty_is_gguf("input." EXTENSION)) load_as_lua_does();
   require(ty_arena_get_stats(arena).in_use == 0, "a tensor was left behind");
   return 0;
 }

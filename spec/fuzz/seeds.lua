@@ -38,6 +38,15 @@ function seeds.safetensors()
   end
 end
 
+function seeds.gguf()
+  local metadata = {text = "t", count = 1, real = 0.5, flag = true, words = {"a", ""}, nested = {{1}, {0.5}}}
+  ty.save(next_path(), {a = numbers.a, c = numbers.c, d = numbers.d}, {metadata = metadata})
+  for _, format in ipairs{"q4_0", "q5_0", "q8_0", "q4_k", "q5_k", "q6_k"} do
+    local matrix = ty.quantize(ty.randn(2, 256), format)
+    ty.save(next_path(), {matrix}, {metadata = {["general.alignment"] = 8, ["split.count"] = 1, ["split.no"] = 0}})
+  end
+end
+
 function seeds.json()
   ty.save("s.safetensors", numbers)
   write('{"metadata":{"n":1,"x":0.5,"l":[true],"s":"t"},"weight_map":{"a":"s.safetensors","b":"./s.safetensors"}}')

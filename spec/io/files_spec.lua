@@ -166,7 +166,7 @@ describe("saving and loading", function()
     refuses("a.npz", one, nil, ".npy")
     refuses("a.npz", {one}, {metadata = {a = "b"}}, ".safetensors")
     refuses("a.safetensors", {one}, {compress = true}, ".npz")
-    refuses("a.pt", one, nil, ".npy, .npz or .safetensors")
+    refuses("a.pt", one, nil, ".npy, .npz, .safetensors or .gguf")
     refuses("a.npz", {one}, {compressed = true}, "unknown option 'compressed'")
   end)
 
