@@ -11,13 +11,13 @@ usage: lua5.4 chat.lua [options] [model]
   --quantize NAME   such as q8_0 or q4_k_m (the weights stay as they are)
   --context N       the most tokens in a conversation (the model's)
   --count N         the most tokens in an answer (1024)
-  --temperature T   0 takes the likeliest token each time (the publisher's, or else 1)
+  --temperature T   0 takes the likeliest token each time (0.5)
   --seed N          the same seed gives the same answers (a new one each run)
   --device cpu|cuda (a GPU if there is one)
   --dtype NAME      a float dtype (the model's)]]
 
 local DEFAULTS = {
-  file = false, system = false, quantize = false, context = false, count = 1024, temperature = false,
+  file = false, system = false, quantize = false, context = false, count = 1024, temperature = 0.5,
   seed = math.random(0), device = false, dtype = false,
 }
 
@@ -27,7 +27,7 @@ end
 
 local function answer(model, messages, options)
   local reply <close> = model:chat(messages, {
-    max_tokens = options.count, temperature = options.temperature or nil, generator = options.generator,
+    max_tokens = options.count, temperature = options.temperature, generator = options.generator,
   })
   for piece in reply do command.write(piece) end
   print()

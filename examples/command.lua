@@ -28,11 +28,10 @@ local function check(options)
   for _, name in ipairs{"count", "context"} do
     local number = math.tointeger(tonumber(options[name]))
     assert(not options[name] or number and number >= 1, ("--%s must be a whole number from 1"):format(name))
-    options[name] = number
+    options[name] = number or false
   end
-  local temperature = tonumber(options.temperature)
-  assert(not options.temperature or temperature and temperature >= 0, "--temperature must be a number from 0")
-  options.temperature = temperature
+  options.temperature = tonumber(options.temperature) or false
+  assert(options.temperature and options.temperature >= 0, "--temperature must be a number from 0")
   options.generator = ty.generator((assert(math.tointeger(tonumber(options.seed)), "--seed must be a whole number")))
   options.device = ty.empty{0, device = options.device or ty.cuda.is_available() and "cuda" or "cpu"}:device()
   assert(ty.empty{0, dtype = options.dtype or nil}:dtype():find("float"), "--dtype must be a float dtype")

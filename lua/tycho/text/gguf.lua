@@ -143,6 +143,28 @@ local function restored(value, name, kind, config)
   return kind == "gpt2" and name:find("%.c_%l+%.weight$") and value:dim() == 2 and value:t() or value
 end
 
+-- Gives a function that reads a tensor, and two tables by name: of all tensors, and those that it has not yet been asked for.
+-- Each load goes through the whole header, with its vocabulary, so the tensors of a layer are loaded together.
+local function open_tensors(path)
+  local names, unread, groups, waiting = {}, {}, {}, {}
+  for _, name in ipairs(core.internal.tensor_names(path)) do
+    local group = name:match("^blk%.%d+%.") or name
+    groups[group] = groups[group] or {}
+    names[name], unread[name], groups[group][#groups[group] + 1] = groups[group], true, name
+  end
+  return function(name, device)
+    if not names[name] then return nil end
+    if not waiting[name] then
+      waiting = ty.load(path, {keys = names[name], device = device, metadata = false})
+      for _, value in pairs(waiting) do value:keep() end
+    end
+    local value = waiting[name]
+    waiting[name], unread[name] = nil, nil
+    core.internal.let_go(ty.is_tensor(value) and value or value.strips) -- into the caller's scope
+    return value
+  end, names, unread
+end
+
 -- The values of `general.file_type` whose matrices are not quantised.
 local DENSE_FILES = {[0] = true, [1] = true, [32] = true}
 
@@ -155,13 +177,7 @@ return function(source)
   local kind = metadata["general.architecture"]
   local to_config = Config.choose("general.architecture", kind, CONFIGS)
   Config.new(metadata):assume{["split.count"] = metadata["split.count"] == 0 and 0 or 1}
-  local names, unread = {}, {}
-  for _, name in ipairs(core.internal.tensor_names(path)) do names[name], unread[name] = true, true end
-
-  local function read_stored(name, device)
-    unread[name] = nil
-    return names[name] and ty.load(path, {keys = {name}, device = device, metadata = false})[name]
-  end
+  local read_stored, names, unread = open_tensors(path)
 
   local own, other_settings = own_settings(metadata, kind .. ".")
   local values = to_config(own, names, read_stored, kind)

@@ -90,7 +90,8 @@ local OPTIONS = {
 local CHAT_OPTIONS = {"tools", "variables", table.unpack(OPTIONS)}
 
 local function tokenizer_of(about)
-  return about.tokenizer or checks.refuse("the model has no tokenizer, so it takes only ids")
+  if not about.tokenizer then checks.refuse("the model has no tokenizer, so it takes only ids") end
+  return about.tokenizer
 end
 
 local function read_prompt(about, prompt)
@@ -148,7 +149,7 @@ function models.new(about)
     if name == "tokenizer" or name == "context" then error(("a model's %s cannot be changed"):format(name), 2) end
     return add_part(self, name, value)
   end
-  return model
+  return model --[[@as tycho.LanguageModel]]
 end
 
 return models

@@ -9,6 +9,12 @@ local internal = core.internal
 -- Constants that older versions saved, and the parts of a multimodal model that see pictures.
 local UNUSED = {"%.inv_freq$", "%.attn%.bias$", "%.attn%.masked_bias$", "vision_tower%.", "multi_modal_projector%."}
 
+local function find(source, file, description)
+  local path = source:find(file)
+  if not path then checks.refuse("'%s' has no %s", source.name, description) end
+  return path --[[@as string]]
+end
+
 local function read_object(path)
   local value = internal.read_json(path)
   if type(value) ~= "table" then checks.refuse("%s is not a JSON object", path) end
@@ -17,33 +23,27 @@ end
 
 -- Null means no window, and a config without the setting means the architecture's own.
 local function read_config(source)
-  local path = source:find "config.json"
-    or checks.refuse("'%s' has no config.json; for a repository of GGUF files, give the option 'file'", source.name)
+  local path = find(source, "config.json", "config.json; for a repository of GGUF files, give the option 'file'")
   local config = read_object(path)
   local file <close> = assert(io.open(path, "rb"))
   if file:read("a"):find('"sliding_window"%s*:%s*null') then config.sliding_window = false end
   return config
 end
 
-local function read_header(path)
-  ty.load(path, {keys = {}}) -- checks it
-  local file <close> = assert(io.open(path, "rb"))
-  local header = internal.parse_json(file:read((string.unpack("<I8", file:read(8)))))
-  header.__metadata__ = nil
-  return header
+local function names_in(path)
+  local names = {}
+  for _, name in ipairs(internal.tensor_names(path)) do names[name] = true end
+  return names
 end
 
 -- Gives the path to load from, and a table whose keys are the names of the tensors.
 local function find_tensors(source)
   local path = source:find "model.safetensors"
-  if path then return path, read_header(path) end
-  path = source:find "model.safetensors.index.json"
-    or checks.refuse("'%s' has neither model.safetensors nor model.safetensors.index.json", source.name)
-  ty.load(path, {keys = {}})
+  if path then return path, names_in(path) end
+  path = find(source, "model.safetensors.index.json", "model.safetensors, and no index of its shards")
+  ty.load(path, {keys = {}}) -- checks the names of the shards
   local shards, is_found = read_object(path).weight_map, {}
-  for _, shard in pairs(shards) do
-    is_found[shard] = is_found[shard] or source:find(shard) or checks.refuse("'%s' has no %s", source.name, shard)
-  end
+  for _, shard in pairs(shards) do is_found[shard] = is_found[shard] or find(source, shard, shard) end
   return path, shards
 end
 
@@ -80,7 +80,10 @@ return function(source)
   -- A file may have both of two tied matrices. If they differ, they were trained apart.
   if config:flag "tie_word_embeddings" and stored_name(names, "lm_head.weight") then
     local embeddings = values.model_type == "gpt2" and "transformer.wte.weight" or "model.embed_tokens.weight"
-    config.values.tie_word_embeddings = ty.scope(function() return read "lm_head.weight":equal(read(embeddings)) end)
+    config.values.tie_word_embeddings = ty.scope(function()
+      local head, other = read "lm_head.weight", read(embeddings)
+      return head:dtype() == other:dtype() and head:equal(other)
+    end)
   end
   return {
     architecture = architecture, config = config, defaults = defaults and read_object(defaults) or {}, read = read,
