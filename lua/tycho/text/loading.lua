@@ -94,6 +94,8 @@ function loading.load(name, options)
     options)
   check_all_read(checkpoint)
   about.tokenizer, about.template = tokenizer, template
+  collectgarbage()
+  core.internal.trim_heap()
   ty.allocator("cpu"):trim()
   return models.new(about)
 end

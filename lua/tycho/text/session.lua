@@ -5,6 +5,7 @@
 local Cache = require "tycho.text.cache"
 local compiling = require "tycho.compile"
 local Sampler = require "tycho.text.sampling"
+local tables = require "tycho.tables"
 local ty = require "tycho"
 local wrapped = require "tycho.wrapped"
 
@@ -36,8 +37,9 @@ local wrapped = require "tycho.wrapped"
 local Session = {}
 Session.__index = Session
 
--- On a GPU, prompts are padded to these numbers of tokens. The CPU takes any number up to its own.
-local GPU_CHUNKS, CPU_CHUNK = {128, 512, 2048}, 256
+-- On a GPU, prompts are padded to these numbers of tokens. The CPU takes any number up to its own, which is less for
+-- quantised weights: they need no repacking for each chunk, and the activations would be large beside them.
+local GPU_CHUNKS, CPU_CHUNK, QUANTIZED_CPU_CHUNK = {128, 512, 2048}, 256, 128
 -- A larger cache needs new recordings. A GPU feels those, so its cache doubles. The CPU's stays close to what is used.
 local FEWEST_GPU_SLOTS, SLOTS_AT_A_TIME, CPU_GROWTH = 4096, 256, 1.125
 -- Feeding a prompt in other chunks rounds otherwise. A common start that is shorter than this is not worth that.
@@ -90,7 +92,8 @@ end
 
 -- A chunk may be a quarter padding, unless it is the smallest.
 local function chunk_size(self, wanted)
-  if not self.is_on_gpu then return math.min(wanted, math.max(CPU_CHUNK // self.batch, 1)) end
+  local most = tables.is_quantized(self.model.lm_head.weight) and QUANTIZED_CPU_CHUNK or CPU_CHUNK
+  if not self.is_on_gpu then return math.min(wanted, math.max(most // self.batch, 1)) end
   local sizes = chunk_sizes(self)
   while sizes[2] and wanted < 0.75 * sizes[#sizes] do sizes[#sizes] = nil end
   return sizes[#sizes]

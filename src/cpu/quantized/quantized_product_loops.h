@@ -7,7 +7,8 @@
 
 /* As many sums as leave registers for the codes: each has one for integers and one for floats. */
 enum { BAND_ROWS = VECTOR_BYTES == 64 ? 6 : 4, BAND_VECTORS = VECTOR_BYTES == 64 ? 2 : 1 };
-enum { BAND_COLUMNS = BAND_VECTORS * IN_VECTOR, QUADS = TY_ROUNDED_COLUMNS / 4, LEAST_AHEAD = 8 << 10 };
+/* A lone row takes one strip at a time, and so reads memory in order. */
+enum { STRIP_VECTORS = TY_STRIP_ROWS / IN_VECTOR, MOST_VECTORS = 4, QUADS = TY_ROUNDED_COLUMNS / 4 };
 
 /* ---- Reading a tile, as the plan's formulas do for one row ---- */
 
@@ -83,14 +84,14 @@ FORMULA signed_words sums_of_halves(shorts sums, short factor) {
 
 /* ---- Multiplying ---- */
 
-#define EACH_VECTOR(v) UNROLLED for (int v = 0; v < BAND_VECTORS; v++)
+#define EACH_VECTOR(v) UNROLLED for (int v = 0; v < vectors; v++)
 #define EACH_SUM(y, v) UNROLLED for (int y = 0; y < rows; y++) EACH_VECTOR(v)
 
-typedef floats band_sums[BAND_ROWS][BAND_VECTORS];
+typedef floats band_sums[BAND_ROWS][MOST_VECTORS];
 
 /* The `number`th 32 columns of a tile, and the same of some rows of x. */
 typedef struct {
-  int format, rows;
+  int format, rows, vectors;
   const tile_rows *weights;
   int number;
   const ty_rounded_block *x;
@@ -98,8 +99,8 @@ typedef struct {
 
 /* Adds the products of the codes of some quads. Without an instruction for it, the sums are kept in 16 bits for as long
  * as they fit, and codes of 8 bits are taken a nibble at a time. */
-FORMULA void add_quads(block_pair p, signed_words totals[][BAND_VECTORS], int first, int end) {
-  int rows = p.rows;
+FORMULA void add_quads(block_pair p, signed_words totals[][MOST_VECTORS], int first, int end) {
+  int rows = p.rows, vectors = p.vectors;
 #ifdef DOT_OF_BYTES
   UNROLLED for (int i = first; i < end; i++) EACH_SUM(y, v) {
     words codes = codes_of(p.format, p.weights[v], p.number * QUADS, i), x = repeated_word(p.x[y].codes + 4 * i);
@@ -108,7 +109,7 @@ FORMULA void add_quads(block_pair p, signed_words totals[][BAND_VECTORS], int fi
 #else
   int bits = ty_block_of(p.format).bits, nibbles = bits == 8 ? 2 : 1, run = QUADS >> (bits / nibbles - 4);
   UNROLLED for (; first < end; first += run) {
-    shorts narrow[BAND_ROWS][BAND_VECTORS][2] = {0};
+    shorts narrow[BAND_ROWS][MOST_VECTORS][2] = {0};
     UNROLLED for (int i = first; i < first + run; i++) EACH_SUM(y, v) {
       words codes = codes_of(p.format, p.weights[v], p.number * QUADS, i), x = repeated_word(p.x[y].codes + 4 * i);
       UNROLLED for (int n = 0; n < nibbles; n++) {
@@ -124,10 +125,10 @@ FORMULA void add_quads(block_pair p, signed_words totals[][BAND_VECTORS], int fi
 /* The scale of x comes last, so that a row overflows or underflows only if its result does. */
 FORMULA void add_block(block_pair p, band_sums sums) {
   ty_block_traits traits = ty_block_of(p.format);
-  int rows = p.rows, groups = TY_ROUNDED_COLUMNS / traits.group_columns;
+  int rows = p.rows, vectors = p.vectors, groups = TY_ROUNDED_COLUMNS / traits.group_columns;
   band_sums terms;
   UNROLLED for (int group = 0; group < groups; group++) {
-    signed_words totals[BAND_ROWS][BAND_VECTORS] = {0};
+    signed_words totals[BAND_ROWS][MOST_VECTORS] = {0};
     if (traits.zero) EACH_SUM(y, v) totals[y][v] = (signed_words)repeated_word(&p.x[y].offsets[group]);
     add_quads(p, totals, group * QUADS / groups, (group + 1) * QUADS / groups);
     EACH_SUM(y, v) {
@@ -142,22 +143,22 @@ FORMULA void add_block(block_pair p, band_sums sums) {
   }
 }
 
-/* Some rows of x, from one band, by BAND_VECTORS vectors of rows of the weights. */
+/* Some rows of x, from one band, by some vectors of rows of the weights. */
 typedef struct {
   const ty_rounded_block *x;
   int64_t band_rows, tiles;
   const char *fetched; /* later weights, `pace` bytes of which are fetched with each 32 columns */
   int64_t pace;
-  tile_rows weights[BAND_VECTORS];
+  tile_rows weights[MOST_VECTORS];
 } band;
 
-FORMULA void multiply_band_as(int format, int rows, const band *given, int64_t first, band_sums results) {
+FORMULA void multiply_band_as(int format, int rows, int vectors, const band *given, int64_t first, band_sums results) {
   band b = *given;
   band_sums sums = {0};
   for (int64_t tile = 0; tile < b.tiles; tile++) {
     for (int number = 0; number < ty_block_of(format).columns / TY_ROUNDED_COLUMNS; number++) {
       for (int64_t at = 0; at < b.pace; at += CACHE_LINE) __builtin_prefetch(b.fetched + at);
-      add_block((block_pair){format, rows, b.weights, number, b.x + first}, sums);
+      add_block((block_pair){format, rows, vectors, b.weights, number, b.x + first}, sums);
       b.fetched += b.pace, b.x += b.band_rows;
     }
     EACH_VECTOR(v) b.weights[v].tile += ty_tile_bytes(format);
@@ -165,12 +166,20 @@ FORMULA void multiply_band_as(int format, int rows, const band *given, int64_t f
   EACH_SUM(y, v) results[first + y][v] = sums[y][v];
 }
 
+FORMULA void multiply_rows_as(int format, const band *b, int64_t rows, band_sums results) {
+  if (b->band_rows == 1) {
+    multiply_band_as(format, 1, STRIP_VECTORS, b, 0, results);
+  } else if (rows == BAND_ROWS) {
+    multiply_band_as(format, BAND_ROWS, BAND_VECTORS, b, 0, results);
+  } else {
+    for (int64_t y = 0; y + 2 <= rows; y += 2) multiply_band_as(format, 2, BAND_VECTORS, b, y, results);
+    if (rows % 2) multiply_band_as(format, 1, BAND_VECTORS, b, rows - 1, results);
+  }
+}
+
 #define X(name, format, ...)                                                                                           \
   static void multiply_##name(const band *b, int64_t rows, band_sums results) {                                        \
-    int64_t y = 0;                                                                                                     \
-    if (rows == BAND_ROWS) multiply_band_as(format, BAND_ROWS, b, 0, results), y = rows;                               \
-    for (; y + 2 <= rows; y += 2) multiply_band_as(format, 2, b, y, results);                                          \
-    if (y < rows) multiply_band_as(format, 1, b, y, results);                                                          \
+    multiply_rows_as(format, b, rows, results);                                                                        \
   }
 TY_QUANTIZED_FORMATS(X)
 #undef X
@@ -196,23 +205,24 @@ FORMULA void store_band(ty_dtype dtype, const ty_quantized_product_plan *plan, t
  * the order of memory. */
 static void multiply_strips(const ty_rounded_rows *x, const ty_matrix_part *part) {
   const ty_quantized_product_plan *plan = x->plan;
-  int format = plan->weights.format;
-  int64_t strip_bytes = ty_strip_bytes(format, plan->k);
+  enum { LEAST_AHEAD = 8 << 10 };
+  int format = plan->weights.format, vectors = plan->m == 1 ? STRIP_VECTORS : BAND_VECTORS, width = vectors * IN_VECTOR;
+  int64_t strip_bytes = ty_strip_bytes(format, plan->k), row_bytes = strip_bytes / TY_STRIP_ROWS;
   int64_t last_column = part->column + part->extent.width - 1, end_row = part->row + part->extent.height;
-  int64_t row_bytes = strip_bytes / TY_STRIP_ROWS, blocks = plan->k / TY_ROUNDED_COLUMNS;
-  int64_t ahead = ty_max(ty_max(BAND_COLUMNS, TY_STRIP_ROWS) * row_bytes, LEAST_AHEAD);
+  int64_t ahead = ty_max(plan->m == 1 ? 0 : ty_max(width, TY_STRIP_ROWS) * row_bytes, LEAST_AHEAD);
+  int64_t blocks = plan->k / TY_ROUNDED_COLUMNS, bands = ty_ceil_div(part->extent.height, BAND_ROWS);
   band b = {NULL, x->band_rows, plan->k / ty_block_of(format).columns,
-            .pace = ty_ceil_div(BAND_COLUMNS * row_bytes, blocks * ty_ceil_div(part->extent.height, BAND_ROWS))};
+            .pace = ty_ceil_div(width * row_bytes, blocks * bands)};
   band_sums results;
-  for (int64_t column = part->column; column <= last_column; column += BAND_COLUMNS) {
-    for (int v = 0; v < BAND_VECTORS; v++) {
+  for (int64_t column = part->column; column <= last_column; column += width) {
+    for (int v = 0; v < vectors; v++) {
       int64_t first = ty_min(column + v * IN_VECTOR, last_column / IN_VECTOR * IN_VECTOR);
       b.weights[v] =
           (tile_rows){plan->weights.data + first / TY_STRIP_ROWS * strip_bytes, (int)(first % TY_STRIP_ROWS)};
     }
     b.fetched = plan->weights.data + column * row_bytes + ahead;
     for (int64_t row = part->row; row < end_row; row += BAND_ROWS, b.fetched += blocks * b.pace) {
-      ty_extent extent = {ty_min(BAND_COLUMNS, last_column + 1 - column), ty_min(BAND_ROWS, end_row - row)};
+      ty_extent extent = {ty_min(width, last_column + 1 - column), ty_min(BAND_ROWS, end_row - row)};
       b.x = x->blocks + row * blocks;
       multiply_band[format](&b, extent.height, results);
       ty_matrix_part done = {0, row, column, extent};
