@@ -31,7 +31,7 @@ describe("Jinja", function()
   })
 
   cases("has Python's operators", {
-    "{{ -7 // 2, -7 % 3, 2 ** 3 ** 2, 2 ** -1, 1 // 0.1, true + 1, -2 ** 2 }}", "(-4, 2, 64, 0.5, 9.0, 2, 4)",
+    "{{ -7 // 2, -7 % 3, 2 ** 3 ** 2, 2 ** -1, 1 // 0.1, true + 1 }}", "(-4, 2, 64, 0.5, 9.0, 2)",
     "{{ 2 * 3 ~ 'a' * 2 }} {{ [1] + [2] * 2 }} {{ '%s %d%%' % ('a', 5) }}", "6aa [1, 2, 2] a 5%",
     "{{ 1 < 2 < 2, 1 == 1.0 == true, [1] == (1,), 'é' > 'z', [1, 2] < [1, 3] }}", "(False, True, False, True, True)",
     "{{ 0 or '' or 'a', [] and 1, not {}, 'b' not in 'abc', 1 in {1.0: 0} }}", "('a', [], True, False, True)",
@@ -140,6 +140,7 @@ describe("Jinja", function()
       ["{% macro m() %}{{ varargs }}{% endmacro %}"] = "'varargs'", ["{{ '{:5}'.format(1) }}"] = "the format '{:5}'",
       ["{{ '%5s' % 1 }}"] = "the format '%5'", ["{{ 2 ** 64 }}"] = "integers of more than 64 bits",
       ["{{ range(3) }}"] = "printing a range", ["{{ strftime_now('%c') }}"] = "'%c' in strftime_now",
+      ["{{ -2 ** 2 }}"] = "a power of a negative number",
       ["{{ 'ﬁ'|upper }}"] = "the capital of U+FB01", ["{{ '٣'|int }}"] = "digits outside ASCII",
       ["{% set g = [1]|select %}{{ g|first }}{{ g|first }}"] = "a generator twice", ["{{ joiner() }}"] = "'joiner'",
     } do

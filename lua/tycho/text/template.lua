@@ -30,9 +30,9 @@ local DEFAULT_TOKENS = {
 -- ---- Rendering ----
 
 ---@class tycho.text.Template
----@field private texts table<string, string> By name. Most models have only "default".
----@field private parsed table<string, table[]>
----@field private tokens table<string, string>
+---@field package texts table<string, string> By name. Most models have only "default".
+---@field package parsed table<string, table[]>
+---@field package tokens table<string, string>
 local Template = {}
 Template.__index = Template
 
@@ -143,7 +143,7 @@ local function read_text(source, file)
   local path = source:find(file)
   if not path then return nil end
   local opened <close>, reason = io.open(path, "rb")
-  if not opened then checks.refuse("%s", reason) end
+  if not opened then return checks.refuse("%s", reason) end
   local text, failure = opened:read(jinja.MOST_BYTES + 4)
   if failure then checks.refuse("%s: %s", path, failure) end
   return ((text or ""):gsub("^\u{feff}", ""))

@@ -121,7 +121,8 @@ define("int", "default?", function(value, default)
 end)
 
 define("abs", "", function(value)
-  local number = values.number(value) or refuse("expected a number for abs, got %s", values.noun(value))
+  local number = values.number(value)
+  if not number then return refuse("expected a number for abs, got %s", values.noun(value)) end
   return number < 0 and operators["-"](0, number) or math.abs(number)
 end)
 
@@ -224,7 +225,8 @@ end)
 -- A function that applies the filter or test named by the argument at `position`, with the arguments after it.
 local function applying(builtins, noun, arguments, position)
   local name = strings.read(expect(arguments[position], "string", "the name of a " .. noun))
-  local builtin = builtins[name] or refuse("the %s '%s' is not supported", noun, strings.excerpt(name))
+  local builtin = builtins[name]
+  if not builtin then refuse("the %s '%s' is not supported", noun, strings.excerpt(name)) end
   local rest = table.move(arguments, position + 1, #arguments, 1, {named = arguments.named})
   return function(item)
     limits.steps(#rest)

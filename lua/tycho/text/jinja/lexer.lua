@@ -88,7 +88,7 @@ end
 local function read_symbol(source, position, brackets)
   local symbol = source:sub(position, position + 1)
   symbol = PAIRS[symbol] and symbol or symbol:match("^[-+*/%%~<>=.:|,()[%]{}]")
-    or refuse("unexpected '%s'", source:match("^" .. utf8.charpattern, position))
+  if not symbol then refuse("unexpected '%s'", source:match("^" .. utf8.charpattern, position)) end
   if CLOSERS[symbol] then
     brackets[#brackets + 1] = CLOSERS[symbol]
   elseif symbol:find("[)%]}]") and table.remove(brackets) ~= symbol then

@@ -46,7 +46,8 @@ end
 
 local function separator_size(separator)
   local size = #bytes_of(expect(separator, "string", "the separator"))
-  return size > 0 and size or refuse("the separator is empty")
+  if size == 0 then refuse("the separator is empty") end
+  return size
 end
 
 -- As strings.places, but it takes them from the end.
@@ -69,8 +70,8 @@ define("rsplit", "sep maxsplit?", function(s, separator, count)
 end)
 
 define("splitlines", "", function(s)
-  local bytes, lines, first = strings.read(s), {}, 1
-  for position, character in bytes:gmatch("()([\n-\r\x1c-\x1e\xC2\xE2][\x80-\xBF]*)") do
+  local bytes, lines, first = bytes_of(s), {}, 1
+  for position, character in strings.matches(s, "[\n-\r\x1c-\x1e\xC2\xE2][\x80-\xBF]*") do
     limits.steps(1)
     local is_break = #character == 1 or character == "\u{85}" or character == "\u{2028}" or character == "\u{2029}"
     if is_break and position >= first then
@@ -123,8 +124,8 @@ for _, name in ipairs{"lower", "upper", "capitalize", "title"} do define(name, "
 
 define("format", "...", function(s, arguments)
   local count, is_numbered = 0, false
-  local pieces, position, bytes = {}, 1, strings.read(s)
-  for first, brace in bytes:gmatch("()([{}])") do
+  local pieces, position, bytes = {}, 1, bytes_of(s)
+  for first, brace in strings.matches(s, "[{}]") do
     limits.steps(1)
     if first >= position then
       local field, after = bytes:match("^{([%w_]*)}()", first)

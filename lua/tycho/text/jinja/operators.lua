@@ -16,7 +16,9 @@ local function divisor(x)
 end
 
 local function power(a, b)
-  if a == 0 and b < 0 or a < 0 and b % 1 ~= 0 then refuse("%s ** %s is no real number", a, b) end
+  -- Whether Jinja takes -2 ** n for (-2) ** n depends on which operands are constants.
+  if a < 0 or a == 0 and 1 / a < 0 then refuse("a power of a negative number is not supported") end
+  if b < 0 then divisor(a) end
   if math.type(a) == "float" or math.type(b) == "float" or b < 0 then return a ^ b end
   local result = 1
   while b > 0 do result, a, b = b & 1 == 1 and result * a or result, a * a, b >> 1 end

@@ -146,14 +146,14 @@ for _, name in ipairs{"break", "continue"} do
   end
 end
 
-function TAGS.set(self)
+TAGS["set"] = function(self)
   local node = {type = "set", target = target(self)}
   node.value = self:accept("=") and self:tuple(self.expression) or filtered_body(self, false, "endset")
   declare(self.block, node.target)
   return node
 end
 
-function TAGS.macro(self)
+TAGS["macro"] = function(self)
   local node = {type = "macro", name = self:name(), defaults = {}}
   declare(self.block, {type = "variable", name = node.name})
   open_block(self, false, true)
@@ -167,12 +167,12 @@ function TAGS.macro(self)
   return node
 end
 
-function TAGS.filter(self)
+TAGS["filter"] = function(self)
   return {type = "print", value = filtered_body(self, true, "endfilter")}
 end
 
 -- With this tag, transformers marks what the assistant says. It changes no text.
-function TAGS.generation(self)
+TAGS["generation"] = function(self)
   open_block(self, false, true)
   return {type = "print", value = {type = "capture", body = block_body(self, "endgeneration")}}
 end

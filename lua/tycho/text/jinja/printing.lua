@@ -37,7 +37,7 @@ local function quoted(s)
   local quote = bytes:find("'", 1, true) and not bytes:find('"', 1, true) and '"' or "'"
   return join{quote, strings.gsub(s, "[\0-\31\\" .. quote .. "\127\xC2-\xF4][\x80-\xBF]*", function(character)
     local code = utf8.codepoint(character)
-    if ESCAPES[character] or character == quote then return ESCAPES[character] or "\\" .. quote end
+    if ESCAPES[character] or character == quote then return ESCAPES[character] or ("\\" .. quote) end
     if unicode.is_printable(code) then return nil end
     return (code < 0x100 and "\\x%02x" or code < 0x10000 and "\\u%04x" or "\\U%08x"):format(code)
   end), quote}

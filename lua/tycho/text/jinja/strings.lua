@@ -46,6 +46,14 @@ function strings.read(s)
   return bytes_of(s)
 end
 
+---Iterates over where each match of one of Tycho's own patterns starts, and its bytes.
+---@param s tycho.jinja.String
+---@param pattern string
+---@return fun(): integer, string
+function strings.matches(s, pattern)
+  return strings.read(s):gmatch("()(" .. pattern .. ")") --[[@as fun(): integer, string]]
+end
+
 ---The first and last byte of each run of users' text, in one flat list.
 ---@param s tycho.jinja.String
 ---@return integer[]
@@ -132,9 +140,9 @@ end
 ---@return tycho.jinja.String
 function strings.gsub(s, pattern, replace)
   local pieces, position = {}, 1
-  for first, match, after in strings.read(s):gmatch("()(" .. pattern .. ")()") do
+  for first, match in strings.matches(s, pattern) do
     limits.steps(1)
-    local new = replace(match, first)
+    local new, after = replace(match, first), first + #match
     if new and new ~= match then
       if type(strings.sub(s, first, after - 1)) ~= "string" then new = strings.from_user(strings.read(new)) end
       pieces[#pieces + 1] = strings.sub(s, position, first - 1)
@@ -148,9 +156,9 @@ end
 ---@param s tycho.jinja.String
 ---@return tycho.jinja.String[]
 function strings.characters(s)
-  limits.steps(utf8.len(strings.read(s)) --[[@as integer]])
+  limits.steps(utf8.len(bytes_of(s)) --[[@as integer]])
   local characters, mask, of_users = {}, mask_of(s), {}
-  for first, character in bytes_of(s):gmatch("()(" .. utf8.charpattern .. ")") do
+  for first, character in strings.matches(s, utf8.charpattern) do
     local is_users = mask:sub(first, first) == USERS
     if is_users and not of_users[character] then of_users[character] = strings.from_user(character) end
     characters[#characters + 1] = is_users and of_users[character] or character

@@ -87,7 +87,7 @@ end
 
 ---Makes a value of a fresh Lua list.
 ---@param kind "list"|"tuple"|"range"|"view"
----@param items any[]
+---@param items table
 ---@return table
 function values.sequence(kind, items)
   items.kind = kind
