@@ -98,9 +98,9 @@ def check_random(count):
     equal = 0
     for seed in range(count):
         rng = random.Random(seed)
-        reference = cases.random_tokenizer(rng, corpus)
         with tempfile.TemporaryDirectory() as folder:
-            reference.save(f"{folder}/tokenizer.json")
+            cases.random_tokenizer(rng, corpus).save(f"{folder}/tokenizer.json")
+            _, reference = open_published(folder)  # reading may change the last bit of a score
             jobs = short_jobs(reference, rng, 200) + encodings(reference, [cases.mixed_text(rng, 20000)])
             equal += compare(f"random tokenizer {seed}", folder, jobs, quiet=True)
     print(f"random tokenizers: {equal} of {count} equal")

@@ -167,6 +167,18 @@ describe("the tokenizer of a GGUF file", function()
     equal("▁ab ▁ b a b <unk> </s>", cut(tokenizer, " X  bXY"))
   end)
 
+  describe("on disk", function()
+    local folder = files.folder()
+
+    it("is read from the metadata", function()
+      ty.save(folder:path("a.gguf"), {weight = ty.ones{2, dtype = "float32"}}, {metadata = {
+        ["tokenizer.ggml.model"] = "llama", ["tokenizer.ggml.tokens"] = tokenizers.words("<unk> <s> </s> ▁ a ▁a"),
+        ["tokenizer.ggml.scores"] = {0.0, 0.0, 0.0, -1.0, -2.0, -0.5},
+      }})
+      same({1, 5, 4, 0}, ty.text.tokenizer(folder:path("a.gguf")):encode("aa!"))
+    end)
+  end)
+
   it("is refused by name, if it is of another kind", function()
     assert.error_matches(function() open{model = "rwkv"} end, "a.gguf: the tokenizer.ggml.model 'rwkv' is not")
     assert.error_matches(function() open{model = "gpt2", tokens = {"a"}, pre = "viking"} end, "pre 'viking' is not")

@@ -70,9 +70,11 @@ describe("a tokenizer's", function()
       end)
     end
 
-    it("can put a space before the first piece only", function()
+    it("can put a space only before what comes of the first character", function()
       local first = {type = "Metaspace", replacement = "▁", prepend_scheme = "first"}
       equal("▁a<s>b", pieces("a<s>b", nil, first, tokenizers.special("<s>")))
+      local digits = {type = "Sequence", pretokenizers = {{type = "Digits", individual_digits = true}, first}}
+      equal("▁3▁01", pieces("㉚1", {type = "NFKC"}, digits))
     end)
   end)
 

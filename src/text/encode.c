@@ -107,7 +107,7 @@ ty_status ty_encode_text(ty_encoder *encoder, ty_slice text, const char *plain, 
   for (int i = 0; i < encoder->step_count; i++)
     encoder->steps[i].allowance = MOST_GROWTH * text.length + TY_LONGEST_TOKEN;
   encoder->ids.size = 0;
-  TY_TRY(run_steps(encoder, encoder->steps, (ty_piece){text, plain, true}));
+  TY_TRY(run_steps(encoder, encoder->steps, (ty_piece){text, plain, text.length > 0 ? ty_char_end(text, 0) : 0}));
   *ids = encoder->ids.data;
   *count = TY_LENGTH(encoder->ids, int32_t);
   return TY_OK;

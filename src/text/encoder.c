@@ -122,7 +122,7 @@ ty_status ty_encoder_add_added_token(ty_encoder *encoder, ty_slice text, int64_t
                                      ty_slice *matched) {
   TY_TRY(set_by_id(&encoder->traits, id, &(uint8_t){(uint8_t)traits}, 1));
   if (ty_valid_utf8(text) < text.length) return TY_REFUSE("token %" PRId64 " is not UTF-8", id);
-  ty_piece piece = {text, .is_first = true};
+  ty_piece piece = {text};
   for (int i = 0; i < encoder->step_count; i++) {
     encoder->steps[i].allowance = TY_LONGEST_TOKEN;
     TY_TRY(ty_rewrite(&encoder->steps[i], &piece));

@@ -7,13 +7,14 @@
 
 typedef struct {
   ty_slice text;
-  const char *plain; /* as for ty_encode_text */
-  bool is_first;     /* it starts where the whole text does */
+  const char *plain;  /* as for ty_encode_text */
+  size_t first_bytes; /* how many come of the first character of the whole text */
 } ty_piece;
 
 static inline ty_piece ty_subpiece(ty_piece piece, size_t start, size_t end) {
+  size_t first_end = piece.first_bytes < end ? piece.first_bytes : end;
   return (ty_piece){ty_subslice(piece.text, start, end), piece.plain ? piece.plain + start : NULL,
-                    piece.is_first && start == 0};
+                    first_end > start ? first_end - start : 0};
 }
 
 static inline bool ty_has_plain(ty_piece piece, size_t start, size_t end) {
@@ -36,8 +37,9 @@ typedef struct {
 typedef struct {
   ty_step *step;
   ty_piece source;
-  size_t done; /* bytes of the source that the output covers */
-  bool has_changed, is_first;
+  size_t done;        /* bytes of the source that the output covers */
+  size_t first_bytes; /* of the output */
+  bool has_changed;
 } ty_rewriter;
 
 ty_status ty_substitute(ty_rewriter *rewriter, size_t start, size_t end, ty_slice replacement);

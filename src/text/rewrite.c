@@ -11,7 +11,7 @@ static ty_status write_text(ty_step *step, ty_slice text) {
 
 static ty_status keep_until(ty_rewriter *rewriter, size_t end) {
   ty_piece kept = ty_subpiece(rewriter->source, rewriter->done, end);
-  if (rewriter->step->output.size == 0) rewriter->is_first = kept.is_first;
+  if (kept.first_bytes > 0) rewriter->first_bytes = rewriter->step->output.size + kept.first_bytes;
   TY_TRY(write_text(rewriter->step, kept.text));
   return kept.plain ? ty_array_append(&rewriter->step->plain, kept.plain, kept.text.length) : TY_OK;
 }
@@ -20,6 +20,11 @@ ty_status ty_substitute(ty_rewriter *rewriter, size_t start, size_t end, ty_slic
   ty_step *step = rewriter->step;
   TY_TRY(keep_until(rewriter, start));
   TY_TRY(write_text(step, replacement));
+  if (start < rewriter->source.first_bytes) {
+    /* What else was replaced with the first character is its marks, which keep their length or join it. */
+    int64_t marks = ty_max(0, (int64_t)end - (int64_t)rewriter->source.first_bytes);
+    rewriter->first_bytes = step->output.size - (size_t)ty_min(marks, ty_max(0, (int64_t)replacement.length - 1));
+  }
   rewriter->done = end;
   rewriter->has_changed = true;
   if (!rewriter->source.plain) return TY_OK;
@@ -46,7 +51,7 @@ static ty_status replace(ty_rewriter *rewriter) {
 static ty_status prepend(ty_rewriter *rewriter) {
   const ty_step_settings *settings = &rewriter->step->settings;
   ty_slice text = ty_slice_of(&rewriter->step->text);
-  if (settings->only_first && !rewriter->source.is_first) return TY_OK;
+  if (settings->only_first && rewriter->source.first_bytes == 0) return TY_OK;
   if (settings->unless_present && ty_starts_with(rewriter->source.text, text)) return TY_OK;
   return ty_substitute(rewriter, 0, 0, text);
 }
@@ -115,6 +120,6 @@ ty_status ty_rewrite(ty_step *step, ty_piece *piece) {
   if (piece->text.length > 0) TY_TRY(find_changes(&rewriter));
   if (!rewriter.has_changed) return TY_OK;
   TY_TRY(keep_until(&rewriter, piece->text.length));
-  *piece = (ty_piece){ty_slice_of(&step->output), piece->plain ? step->plain.data : NULL, rewriter.is_first};
+  *piece = (ty_piece){ty_slice_of(&step->output), piece->plain ? step->plain.data : NULL, rewriter.first_bytes};
   return TY_OK;
 }
