@@ -172,6 +172,26 @@ devices.each("linear", function(device, tensor)
     end
   end)
 
+  for _, dtype in ipairs{"float16", "bfloat16"} do
+    it("takes float32 with a weight of " .. dtype .. ", and has its gradients", function()
+      local p = {x = tensor{{4097.0, 1}, {0.5, -1}}, weight = tensor({{1, 2}, {3, 0}, {0, -1}}, dtype)}
+      for _, bias_dtype in ipairs{"float32", dtype} do
+        p.bias = tensor({1, 2, 3}, bias_dtype)
+        local function layer(own) return ty.nn.linear(own.x, own.weight, own.bias) end
+        local gradients = ty.grad(function(own) return (layer(own) * tensor{{0.0, 0, 0}, {2, 4, 1 / 1024}}):sum() end)
+        for _, wrap in ipairs{function(f) return f end, ty.compile} do
+          expect.tensor(wrap(layer)(p), {{4100, 12293, 2}, {-0.5, 3.5, 4}}, "float32")
+          local by = wrap(gradients)(p)
+          expect.tensor(by.x, {{0, 0}, {14, 4 - 1 / 1024}}, "float32")
+          expect.tensor(by.weight, {{1, -2}, {2, -4}, {1 / 2048, -1 / 1024}}, dtype)
+          expect.tensor(by.bias, {2, 4, 1 / 1024}, bias_dtype)
+        end
+      end
+      expect.error(function() ty.nn.linear(p.weight, p.x) end, "linear", dtype, "float32")
+      expect.error(function() ty.nn.linear(p.x, p.weight, p.bias:to("float64")) end, "linear", "float32", "float64")
+    end)
+  end
+
   it("refuses what does not fit", function()
     local x = ty.ones{2, 3, device = device}
     expect.error(function() ty.nn.linear(x, x:t()) end, "linear", "{3,2}", "{2,3}")

@@ -3,6 +3,7 @@ local devices = require "spec.support.devices"
 local dtypes = require "spec.support.dtypes"
 local expect = require "spec.support.expect"
 local layouts = require "spec.support.layouts"
+local memory = require "spec.support.memory"
 local reference = require "spec.support.reference"
 
 -- Rows, inner size, columns.
@@ -284,6 +285,24 @@ devices.card("allow_tf32", function(device)
     assert.is_near(2049, x:matmul(identity):get(1, 1), 1)
     assert.is_true(ty.cuda.allow_tf32(false))
     expect.filled(x:matmul(identity), 2049)
+  end)
+end)
+
+describe("a product of halves on the CPU", function()
+  it("makes no wide copy of a factor, even for a long sum", function()
+    for _, sizes in ipairs{{1, 2048, 4096}, {40, 2048, 4096}, {1, 1 << 20, 8}} do
+      local rows, inner, columns = table.unpack(sizes)
+      local weight = ty.ones{columns, inner, dtype = "bfloat16"}
+      for _, dtype in ipairs{"bfloat16", "float32"} do
+        local x, threads = ty.ones{rows, inner, dtype = dtype}, ty.info().threads
+        local _ <close> = memory.on_close(function() ty.set_threads(threads) end)
+        ty.set_threads(2)
+        local arena, in_use = memory.settle("cpu")
+        arena:reset_peak()
+        assert.is_true(ty.nn.linear(x, weight):eq(inner):all())
+        assert.is_true(arena:stats().peak_in_use - in_use < weight:nbytes() // 8)
+      end
+    end
   end)
 end)
 

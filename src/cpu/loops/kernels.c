@@ -4,6 +4,7 @@
 #endif
 #define ELEMENT float32
 
+#include "cpu/products/corner_loops.h"
 #include "cpu/products/line_loops.h"
 #include "cpu/quantized/quantized_product_loops.h"
 #include "cpu/quantized/rounding_loops.h"

@@ -1,7 +1,7 @@
 /* A few rows times a matrix of halves or bytes. Memory is the limit, so b is read once, where it lies. */
 #pragma once
 
-#include "cpu/products/narrow_loops.h"
+#include "cpu/products/sum_loops.h"
 
 enum { STREAMS = 4, LINE_ROWS = VECTOR_BYTES == 64 ? 4 : 2, BYTES_AHEAD = 8 << 10 };
 
@@ -51,8 +51,9 @@ typedef struct {
 FORMULA void add_terms(line_types t, const line_group *g, int rows, words sums[][STREAMS], int64_t first,
                        int64_t left) {
   words a[LINE_ROWS];
-  UNROLLED for (int y = 0; y < rows; y++) a[y] =
-      load_along(t.kind, t.of_a, g->a.data + y * g->a.pitch + first * size_of(t.of_a), left);
+  UNROLLED for (int y = 0; y < rows; y++) {
+    a[y] = load_along(t.kind, t.of_a, g->a.data + y * g->a.pitch + first * size_of(t.of_a), left);
+  }
   UNROLLED for (int x = 0; x < STREAMS; x++) {
     words b = load_along(t.kind, t.of_b, g->columns[x] + first * size_of(t.of_b), left);
     UNROLLED for (int y = 0; y < rows; y++) sums[y][x] = plus_words(t.kind, sums[y][x], a[y], b);
@@ -110,7 +111,7 @@ static void find_totals(const ty_narrow_block *block, uint32_t *totals, bool add
   CASE(TY_FOUR_BYTES, TY_UINT8, TY_UINT8)
   CASE(TY_ONE_FLOAT, TY_FLOAT16, TY_FLOAT32)
   CASE(TY_ONE_FLOAT, TY_BFLOAT16, TY_FLOAT32)
-      CASE((MULTIPLIES_BFLOATS ? TY_TWO_BFLOATS : TY_ONE_FLOAT), TY_BFLOAT16, TY_BFLOAT16)
+  CASE((MULTIPLIES_BFLOATS ? TY_TWO_BFLOATS : TY_ONE_FLOAT), TY_BFLOAT16, TY_BFLOAT16)
 #undef CASE
 }
 
@@ -185,13 +186,14 @@ static void weigh_strip(const ty_narrow_block *block, int64_t column, int64_t wi
     int64_t depth = ty_min(WORDS_OF_A * terms, block->depth - first);
     pack(kind, (packed){(char *)a, sizeof *a, true}, factor_from(block->a, 0, first), (ty_extent){height, depth});
     w.b = factor_from(block->b, column, first);
-#define CASE(wanted_kind, stored)                                                                                      \
-  if (kind == wanted_kind && w.b.dtype == stored)                                                                      \
-    weigh_rows_as((line_types){wanted_kind, .of_b = stored}, w, *a, depth);
-    CASE(TY_ONE_FLOAT, TY_FLOAT16)
-    CASE(TY_ONE_FLOAT, TY_BFLOAT16)
-    CASE(TY_FOUR_BYTES, TY_UINT8) if (MULTIPLIES_BFLOATS) CASE(TY_TWO_BFLOATS, TY_BFLOAT16)
-#undef CASE
+    if (kind == TY_FOUR_BYTES)
+      weigh_rows_as((line_types){TY_FOUR_BYTES, .of_b = TY_UINT8}, w, *a, depth);
+    else if (kind == TY_TWO_BFLOATS && MULTIPLIES_BFLOATS)
+      weigh_rows_as((line_types){TY_TWO_BFLOATS, .of_b = TY_BFLOAT16}, w, *a, depth);
+    else if (w.b.dtype == TY_BFLOAT16)
+      weigh_rows_as((line_types){TY_ONE_FLOAT, .of_b = TY_BFLOAT16}, w, *a, depth);
+    else
+      weigh_rows_as((line_types){TY_ONE_FLOAT, .of_b = TY_FLOAT16}, w, *a, depth);
   }
   for (int64_t x = 0; x < width; x += TY_PANEL_COLUMNS)
     store_sums(block, &(ty_matrix_part){0, 0, column + x, {ty_min(TY_PANEL_COLUMNS, width - x), height}},

@@ -1,3 +1,4 @@
+/* Chooses a micro-kernel for a product of halves or bytes, and shares its parts among the threads. */
 #include "cpu/products/narrow.h"
 
 #include "cpu/products/kernels.h"

@@ -61,19 +61,33 @@ FORMULA void copy_square(ty_word_kind kind, ty_dtype dtype, char *to, int64_t pi
   if (left.width < whole.width || left.height < whole.height) {
     for (int y = 0; y < IN_VECTOR; y++) *(words *)(to + y * pitch) = row_of_square(kind, dtype, from, y, left);
   } else {
-    int64_t step = from.is_dense ? from.pitch : ty_terms_in(kind) * from.pitch;
-    for (int y = 0; y < IN_VECTOR; y++, to += pitch, from.data += step)
-      *(words *)to = row_of_square(kind, dtype, from, 0, whole);
+    UNROLLED for (int y = 0; y < IN_VECTOR; y++) {
+      *(words *)(to + y * pitch) = row_of_square(kind, dtype, from, y, whole);
+    }
+  }
+}
+
+FORMULA void copy_lines(ty_word_kind kind, ty_dtype dtype, packed to, ty_factor from, ty_extent extent) {
+  enum { LINES_AHEAD = 2 };
+  int64_t step = IN_VECTOR * ty_terms_in(kind), size = size_of(dtype);
+  for (int64_t y = 0; y < extent.width; y++, from.data += from.pitch, to.data += to.pitch) {
+    words *next = (words *)to.data;
+    for (int64_t x = 0; x < extent.height; x += step) {
+      for (int64_t at = 0; at < step * size; at += CACHE_LINE)
+        __builtin_prefetch(from.data + LINES_AHEAD * from.pitch + x * size + at);
+      *next++ = load_along(kind, dtype, from.data + x * size, extent.height - x);
+    }
   }
 }
 
 /* The squares are taken in the order of the factor's memory. */
-FORMULA void pack_as(ty_word_kind kind, ty_dtype dtype, packed to, ty_factor from, ty_extent extent) {
+FORMULA void copy_squares(ty_word_kind kind, ty_dtype dtype, bool is_dense, packed to, ty_factor from,
+                          ty_extent extent) {
   _Alignas(64) words square[IN_VECTOR];
-  bool turns = from.is_dense != to.is_dense;
+  from.dtype = dtype, from.is_dense = is_dense; /* as constants */
+  bool turns = is_dense || to.is_dense;
   int64_t terms = ty_terms_in(kind), down = ty_ceil_div(extent.width, IN_VECTOR);
   int64_t across = ty_ceil_div(extent.height, IN_VECTOR * terms);
-  from.dtype = dtype;
   for (int64_t outer = 0; outer < (from.is_dense ? down : across); outer++) {
     for (int64_t inner = 0; inner < (from.is_dense ? across : down); inner++) {
       int64_t first = (from.is_dense ? outer : inner) * IN_VECTOR, word = (from.is_dense ? inner : outer) * IN_VECTOR;
@@ -86,13 +100,26 @@ FORMULA void pack_as(ty_word_kind kind, ty_dtype dtype, packed to, ty_factor fro
   }
 }
 
-/* The extent's width is in lines, and its height in terms. Only dense float32 can be rounded to bfloat16. */
+FORMULA void pack_as(ty_word_kind kind, ty_dtype dtype, packed to, ty_factor from, ty_extent extent) {
+  if (from.is_dense && to.is_dense)
+    copy_lines(kind, dtype, to, from, extent);
+  else if (kind == TY_ONE_FLOAT || dtype != TY_FLOAT32)
+    from.is_dense ? copy_squares(kind, dtype, true, to, from, extent)
+                  : copy_squares(kind, dtype, false, to, from, extent);
+}
+
+/* The extent's width is in lines, and its height in terms. Only dense rows of float32 can be rounded to bfloat16. */
 static void pack(ty_word_kind kind, packed to, ty_factor from, ty_extent extent) {
-#define CASE(wanted_kind, wanted_dtype)                                                                                \
-  if (kind == wanted_kind && from.dtype == wanted_dtype) pack_as(wanted_kind, wanted_dtype, to, from, extent);
-  CASE(TY_ONE_FLOAT, TY_FLOAT32)
-  CASE(TY_ONE_FLOAT, TY_FLOAT16)
-  CASE(TY_ONE_FLOAT, TY_BFLOAT16) CASE(TY_FOUR_BYTES, TY_UINT8) if (!MULTIPLIES_BFLOATS) return;
-  CASE(TY_TWO_BFLOATS, TY_FLOAT32) CASE(TY_TWO_BFLOATS, TY_BFLOAT16)
-#undef CASE
+  bool pairs = MULTIPLIES_BFLOATS && kind == TY_TWO_BFLOATS;
+  switch (from.dtype) {
+  case TY_FLOAT32:
+    pairs ? pack_as(TY_TWO_BFLOATS, TY_FLOAT32, to, from, extent) : pack_as(TY_ONE_FLOAT, TY_FLOAT32, to, from, extent);
+    break;
+  case TY_BFLOAT16:
+    pairs ? pack_as(TY_TWO_BFLOATS, TY_BFLOAT16, to, from, extent)
+          : pack_as(TY_ONE_FLOAT, TY_BFLOAT16, to, from, extent);
+    break;
+  case TY_FLOAT16: pack_as(TY_ONE_FLOAT, TY_FLOAT16, to, from, extent); break;
+  default: pack_as(TY_FOUR_BYTES, TY_UINT8, to, from, extent);
+  }
 }
