@@ -58,7 +58,8 @@ function Parser:expect(word)
 end
 
 function Parser:name()
-  return self:peek().type == "name" and self:advance().value or self:fail("a name")
+  if self:peek().type ~= "name" then self:fail("a name") end
+  return self:advance().value
 end
 
 -- Calls a method one level deeper. All recursion goes through here.

@@ -154,15 +154,14 @@ TAGS["set"] = function(self)
 end
 
 TAGS["macro"] = function(self)
-  local defaults = {}
-  local node = {type = "macro", name = self:name(), defaults = defaults}
+  local node = {type = "macro", name = self:name(), defaults = {}}
   declare(self.block, {type = "variable", name = node.name})
   open_block(self, false, true)
   self:expect("(")
   node.parameters = self:items(")", function()
     local name = self:name()
     declare(self.block, {type = "variable", name = name})
-    defaults[name] = self:accept("=") and self:expression()
+    node.defaults[name] = self:accept("=") and self:expression()
     return name
   end)
   node.body = block_body(self, "endmacro")
