@@ -678,7 +678,7 @@ static ty_projections_plan projections_of(ty_dtype dtype, int64_t m, const int *
   return plan;
 }
 
-static void projections_take_every_format_and_leave_room_for_the_next(void) {
+static void projections_take_every_format_in_half_a_multiprocessor(void) {
   const int formats[][4] = {{GPU_DENSE, -1}, {TY_Q4_0, TY_Q5_0, TY_Q8_0, -1}, {TY_Q4_K, TY_Q5_K, TY_Q6_K, -1}};
   for (int i = 0; i < 2 * TY_COUNT_OF(formats); i++) {
     ty_projections_plan plan = projections_of(i % 3 ? TY_BFLOAT16 : TY_FLOAT16, i % 2 ? 16 : 1, formats[i / 2]);
@@ -1037,7 +1037,7 @@ int main(void) {
   RUN(every_fill_compiles, NO_GPU);
   RUN(a_long_mask_is_counted_first, NO_GPU);
   RUN(the_shape_and_the_dtype_choose_the_product, NO_GPU);
-  RUN(projections_take_every_format_and_leave_room_for_the_next, NO_GPU);
+  RUN(projections_take_every_format_in_half_a_multiprocessor, NO_GPU);
   RUN(a_pair_of_projections_takes_a_norm_and_a_chain, NO_GPU);
   RUN(a_few_rows_read_packed_weights_in_any_dtype, NO_GPU);
   RUN(own_products_take_any_chain_and_a_row_its_norm, NO_GPU);

@@ -4,6 +4,8 @@
 
 /* MOST_STEPS is what the registers of a multiprocessor can hold. */
 enum { USUAL_STEPS = 8, MOST_STEPS = 25 };
+/* Rows that cannot fill the card are done soonest if each thread has little to do. */
+enum { FEW_ROWS = 256, STEPS_FOR_FEW = 1, LONGEST_OF_FEW = 8192 };
 enum { MOMENTS = 4 };
 
 static ty_status measure_split_rows(const ty_queue *queue, gpu_key key, int64_t tiles, gpu_normalization *job) {
@@ -27,7 +29,9 @@ static ty_status normalize(const ty_queue *queue, const ty_normalize_plan *plan,
   gpu_key key = key_for(GPU_KERNEL_normalize_rows, plan);
   gpu_normalization job = {
       {plan->data, plan->result, plan->rows, plan->length}, plan->weight, plan->bias, plan->epsilon};
-  int64_t blocks = gpu_arrange_rows(&key, &job.rows, (gpu_row_steps){USUAL_STEPS, MOST_STEPS});
+  bool are_few = plan->rows <= FEW_ROWS && plan->length <= LONGEST_OF_FEW;
+  int64_t blocks =
+      gpu_arrange_rows(&key, &job.rows, (gpu_row_steps){are_few ? STEPS_FOR_FEW : USUAL_STEPS, MOST_STEPS});
   if (key.split) TY_TRY(measure_split_rows(queue, key, blocks, &job));
   return gpu_launch_fused(queue, key, blocks, &job, sizeof job, (gpu_fusion){before, after, key.width, key.width});
 }

@@ -2,11 +2,12 @@
 #include "cuda/products/normed_row.h"
 #include "cuda/products/projections_job.h"
 
-/* The multiprocessors of a large GPU. The card's own number would make results differ between cards. */
-enum { USUAL_BLOCKS = 132 };
-enum { LONGEST = 1 << 24, LONGEST_NORM = 32 * GPU_THREADS, LONGEST_HELD_ROW = 1 << 15 };
-/* In bytes of shared memory. Two blocks, and one of a small kernel between them, fit a Hopper's multiprocessor. */
-enum { USUAL_SHARED = 96 << 10, STATIC_SHARED = 1 << 10, FEWEST_SLOTS = 2, MOST_SLOTS = 8 };
+/* Two for each multiprocessor of a large GPU. The card's own number would make results differ between cards. */
+enum { USUAL_BLOCKS = 264 };
+enum { LONGEST = 1 << 24, LONGEST_NORM = 32 * GPU_THREADS, MOST_HELD = 1 << 15 };
+/* In bytes of shared memory. Two blocks fit a Hopper's multiprocessor, usually with room for a small kernel's. */
+enum { USUAL_SHARED = 96 << 10, SHARED_OF_TWO = 111 << 10, SHARED_OF_ONE = 150 << 10, STATIC_SHARED = 1 << 10 };
+enum { FEWEST_SLOTS = 2, MOST_SLOTS = 8 };
 
 /* In columns of dense weights. Several rows of x come from the cache, whose latency a wide stage shares out. */
 enum { NARROW_STAGE = 64, WIDE_STAGE = 128 };
@@ -27,14 +28,13 @@ static int count_sharers(const gpu_key *key, int64_t k, int64_t strips) {
 }
 
 /* Gives the bytes that a block needs, as projections.cu lays them out. */
-static int64_t lay_out_shared(int device, gpu_key *key, gpu_projections_job *job) {
+static int64_t lay_out_shared(int64_t budget, gpu_key *key, gpu_projections_job *job) {
   int64_t threads = gpu_block_size(key), warps = threads / GPU_WARP;
   int64_t sums = key->tile_rows == 1 ? threads * key->tile : 2 * warps * key->tile_rows * TY_STRIP_ROWS;
-  int64_t row =
-      key->tile_rows == 1 ? (int64_t)ty_round_up((size_t)job->k, (size_t)(threads * ty_max(key->norm_width, 1))) : 0;
-  int64_t fixed = sums * (int64_t)sizeof(float) + row * (int64_t)sizeof(uint16_t);
-  int64_t room = ty_min(USUAL_SHARED, gpu_most_shared_bytes(device) - STATIC_SHARED) - fixed;
-  key->steps = (uint8_t)ty_min(ty_max(room / (warps * job->slot_bytes), FEWEST_SLOTS), MOST_SLOTS);
+  int64_t padded = (int64_t)ty_round_up((size_t)job->k, (size_t)ty_max(threads * key->norm_width, TY_WIDEST_BLOCK));
+  job->held_step = (int)padded + 16; /* so that neighbouring rows start in other banks */
+  int64_t fixed = sums * (int64_t)sizeof(float) + (key->wide ? 0 : job->m * job->held_step * (int64_t)sizeof(uint16_t));
+  key->steps = (uint8_t)ty_min(ty_max((budget - fixed) / (warps * job->slot_bytes), FEWEST_SLOTS), MOST_SLOTS);
   return fixed + warps * key->steps * job->slot_bytes;
 }
 
@@ -57,26 +57,31 @@ static int64_t describe_parts(const ty_projections_plan *plan, gpu_key *key, gpu
 }
 
 /* Gives the blocks, or 0 if they do not fit the card. */
-static int64_t describe(int device, const ty_projections_plan *plan, int rows, gpu_key *key, gpu_projections_job *job) {
+static int64_t describe(int device, const ty_projections_plan *plan, bool holds, gpu_key *key,
+                        gpu_projections_job *job) {
   *key = gpu_key_of(GPU_KERNEL_project_rows, GPU_PLAIN_ROW, plan->dtype);
   *job = (gpu_projections_job){.x = plan->x, plan->x_step, .m = (int)plan->m, (int)plan->k};
-  key->tile_rows = (uint8_t)rows;
-  key->width = rows == 1 ? NARROW_STAGE : WIDE_STAGE;
+  key->wide = !holds;
+  key->tile_rows = plan->m == 1 && holds ? 1 : plan->m <= 8 ? 8 : 16;
+  key->width = holds ? NARROW_STAGE : WIDE_STAGE;
   if (plan->normalizes) job->x = plan->norm.data, job->norm = gpu_describe_row_norm(&plan->norm, key);
   int64_t strips = describe_parts(plan, key, job), units = plan->second_input ? strips / 2 : strips;
   key->tile = (uint8_t)count_sharers(key, plan->k, strips);
-  int64_t shared = lay_out_shared(device, key, job),
-          blocks = ty_min(units, gpu_multiprocessors(device) * (rows == 1 ? 1 : 2));
+  int64_t most = gpu_most_shared_bytes(device) - STATIC_SHARED;
+  int64_t shared = lay_out_shared(ty_min(holds ? USUAL_SHARED : SHARED_OF_TWO, most), key, job);
+  int64_t blocks = ty_min(units, (int64_t)gpu_multiprocessors(device) * (shared <= SHARED_OF_TWO ? 2 : 1));
+  if (shared > SHARED_OF_TWO) shared = lay_out_shared(ty_min(SHARED_OF_ONE, most), key, job);
   key->shared_kib = (uint8_t)ty_ceil_div(shared, 1024);
   job->units_each = (int)(units / blocks);
   job->units_left = (int)(units % blocks);
-  return shared <= gpu_most_shared_bytes(device) - STATIC_SHARED ? blocks : 0;
+  return shared <= most ? blocks : 0;
 }
 
-/* A single row is held in shared memory if it fits. */
+/* Several rows of x are worth holding beside quantised weights, which are far smaller than they. */
 static int64_t choose(int device, const ty_projections_plan *plan, gpu_key *key, gpu_projections_job *job) {
-  int64_t blocks = plan->m == 1 && plan->k <= LONGEST_HELD_ROW ? describe(device, plan, 1, key, job) : 0;
-  return blocks > 0 || plan->normalizes ? blocks : describe(device, plan, plan->m <= 8 ? 8 : 16, key, job);
+  bool holds = plan->m * plan->k <= MOST_HELD && (plan->m == 1 || !plan->parts->is_dense);
+  int64_t blocks = holds ? describe(device, plan, true, key, job) : 0;
+  return blocks > 0 || plan->normalizes ? blocks : describe(device, plan, false, key, job);
 }
 
 bool gpu_supports_projections(int device, const ty_projections_plan *plan) {

@@ -1,8 +1,8 @@
-/* A few rows times up to three large weights, which memory bounds. Each multiprocessor has one block, which takes a
- * range of strips. TILE warps share a strip, and each has a ring of STEPS slots that it keeps filled with stages.
+/* A few rows times up to three large weights, which memory bounds. A block takes a range of strips. TILE warps share a
+ * strip, and each has a ring of STEPS slots that it keeps filled with stages.
  *
- * A block takes under half of a multiprocessor. So the blocks of the next product start early and fill their rings,
- * and memory stays busy while this one ends. */
+ * The blocks of the next product start as these end, and fill their rings before they wait, so memory stays busy. They
+ * fill the card: with one block for each multiprocessor, some would get two and others none. */
 #include "cuda/products/normed_row.cu"
 #include "cuda/products/stages.cu"
 
@@ -37,7 +37,7 @@ FORMULA strip_place locate(const projections &job, unsigned item) {
 
 /* ---- Shared memory ---- */
 
-/* The slots follow this, and then a single row of x. */
+/* The slots follow this, and then the rows of x. */
 struct partial_sums {
   float at[ROUND][TILE][TILE_ROWS][TY_STRIP_ROWS];
 };
@@ -83,19 +83,27 @@ FORMULA reader start_reading(const projections &job) {
 
 /* ---- The rows of x ---- */
 
+FORMULA void hold_rows(const projections &job, const stored *x, stored *held) {
+  int padded = job.k + TY_WIDEST_BLOCK - 1 & -TY_WIDEST_BLOCK, readers = TILE_ROWS == 1 ? BLOCK : GPU_WARP;
+  for (int row = threadIdx.x / readers; row < job.m; row += BLOCK / readers) {
+    for (int column = threadIdx.x % readers * 8; column < padded; column += readers * 8)
+      copy_to_shared(held + row * job.held_step + column, x + row * job.x_step + column, column < job.k);
+  }
+  await_copies();
+  __syncthreads();
+}
+
 FORMULA own_rows gather_rows(const projections &job) {
   const stored *x = in_global((const stored *)job.x);
   stored *held = (stored *)slot_at(job, BLOCK_WARPS, 0);
-  own_rows rows = {{held}, job.k};
-  if constexpr (NORMALIZES) {
+  if constexpr (NORMALIZES)
     normalize(job.norm, x, load_norm(job.norm, x), held);
-  } else if constexpr (TILE_ROWS == 1) {
-    for (int column = threadIdx.x * 8; column < (job.k + TY_WIDEST_BLOCK - 1 & -TY_WIDEST_BLOCK); column += BLOCK * 8)
-      copy_to_shared(held + column, x + column, column < job.k);
-    await_copies();
-    __syncthreads();
-  } else {
-    UNROLLED for (int i = 0; i < EIGHTS; i++) rows.starts[i] = x + min(8 * i + own_pair(), job.m - 1) * job.x_step;
+  else if constexpr (!WIDE)
+    hold_rows(job, x, held);
+  own_rows rows = {{}, job.k};
+  UNROLLED for (int i = 0; i < EIGHTS; i++) {
+    int row = TILE_ROWS == 1 ? 0 : min(8 * i + own_pair(), job.m - 1);
+    rows.starts[i] = WIDE ? x + row * job.x_step : held + row * job.held_step;
   }
   return rows;
 }

@@ -31,4 +31,5 @@ typedef struct {
   ty_int64 x_step;
   gpu_row_norm norm;
   int m, k, units_each, units_left, slot_bytes;
+  int held_step; /* from one row of x to the next in shared memory, in elements */
 } gpu_projections_job;

@@ -22,13 +22,14 @@ FORMULA void copy_weights(void *to, const void *from, bool exists) {
       : "memory");
 }
 
-/* The rows of x that this lane reads. A single row is in shared memory, with zeros up to a whole stage. */
+/* The rows of x that this lane reads. They are in shared memory, with zeros up to a whole stage, unless they are too
+ * WIDE for it. */
 struct own_rows {
   const RESULT::stored *starts[EIGHTS];
   int length;
 
   template <class Word> __device__ Word at(int eight, int column) const {
-    return TILE_ROWS == 1 || column < length ? *(const Word *)(starts[eight] + column) : Word{};
+    return !WIDE || column < length ? *(const Word *)(starts[eight] + column) : Word{};
   }
 };
 
