@@ -57,6 +57,15 @@ function samples.files()
   assert(os.remove(ARCHIVE) and os.remove(SHARD) and os.remove(INDEX))
 end
 
+function samples.quantized()
+  local path = STEM .. ".gguf"
+  ty.save(path, {weight = ty.quantize(ty.ones(2, 32), "q4_0"), bias = ty.ones(2)}, {metadata = {list = {"a"}}})
+  local layer, metadata = ty.load(path)
+  local function total(x) return ty.nn.linear(x, layer.weight, layer.bias):sum() end
+  assert(metadata.list[1] == "a" and ty.grad(total)(ty.nn.embedding(ty.tensor(2), layer.weight))[1] == 2)
+  assert(os.remove(path))
+end
+
 function samples.tokenizers()
   local internal = require("tycho.core").internal
   for _, kind in ipairs{"BPE", "WordPiece", "Unigram"} do

@@ -54,7 +54,8 @@ devices.each("nn.linear with a quantised weight", function(device)
     local inputs = {x = normal(2, 3, 32), bias = normal(40)}
     local function loss(given, weight) return (nn.linear(given.x, weight, given.bias) ^ 3):sum() end
     local function slope(given, weight) return (ty.grad(loss)(given, weight).x ^ 2):sum() end
-    for _, gradient in ipairs{ty.grad(loss), ty.grad(slope), ty.compile(ty.grad(slope)), ty.grad(ty.checkpoint(loss))} do
+    local second = ty.grad(slope)
+    for _, gradient in ipairs{ty.grad(loss), second, ty.compile(second), ty.grad(ty.checkpoint(loss))} do
       for _ = 1, 3 do
         local got, want = gradient(inputs, matrix), gradient(inputs, values)
         assert_near(got.x, want.x, 0.05)
@@ -71,6 +72,12 @@ devices.each("nn.linear with a quantised weight", function(device)
       return y:sum()
     end)(normal(32))
     assert_near(gradient, values:sum(1))
+  end)
+
+  it("passes through a function with a gradient of its own", function()
+    local matrix, values = quantized.random("q4_0", 4, 32, device)
+    local f = ty.custom_vjp(nn.linear, function(g, _, _, weight) return g:matmul(weight:dequantize()) end)
+    assert_near(ty.grad(function(x) return f(x, matrix):sum() end)(normal(32)), values:sum(1))
   end)
 
   it("follows autocast", function()
@@ -100,18 +107,26 @@ devices.each("nn.linear with a quantised weight", function(device)
   end)
 end)
 
-devices.each("a quantised weight of several slabs", function(device)
-  local ROWS, COLUMNS = 4200, 1024 -- more than 32 MiB of float64
-
-  it("is multiplied either way", function()
-    local few = ty.quantize(ty.randn(7, COLUMNS), "q4_0")
-    local rows = ty.randint(1, 7, {ROWS})
-    local matrix, values = few:index_select(1, rows):to(device), few:dequantize("float64")
-    local x, bias, g = ty.randn{2, COLUMNS, dtype = "float64"}, ty.randn{ROWS, dtype = "float64"}, ty.randn{2, ROWS, dtype = "float64"}
-    local y, pullback = ty.vjp(function(input) return nn.linear(input, matrix, bias:to(device)) end, x:to(device))
-    assert_near(y:cpu(), nn.linear(x, values):index_select(2, rows) + bias, 1e-12)
-    assert_near(pullback(g:to(device)):cpu(), ty.zeros{2, 7, dtype = "float64"}:index_add_(2, rows, g):matmul(values), 1e-12)
-  end)
+devices.each("a quantised weight of more than one slab", function(device)
+  for dtype, rows in pairs{float64 = 4200, bfloat16 = 16500} do
+    it("is multiplied either way in " .. dtype .. ", also compiled", function()
+      local function normal(...) return ty.randn({...}, {device = device, dtype = dtype}) end
+      local few, picked = ty.quantize(normal(7, 1024), "q4_0"), ty.randint(1, 7, {rows}, {device = device})
+      local matrix, values = few:index_select(1, picked), few:dequantize("float64")
+      local x, bias, g = normal(2, 1024), normal(rows), normal(2, rows)
+      local function both_ways(input)
+        local y, pullback = ty.vjp(function(own) return -nn.linear(own, matrix, bias) end, input)
+        return y, pullback(g)
+      end
+      local want = nn.linear(x:to("float64"), values):index_select(2, picked) + bias
+      local totals = ty.zeros{2, 7, dtype = "float64", device = device}:index_add_(2, picked, g:to("float64"))
+      for _, f in ipairs{both_ways, ty.compile(both_ways)} do
+        local y, gradient = f(x)
+        assert_near(-y, want, dtype == "float64" and 1e-12)
+        assert_near(-gradient, totals:matmul(values), dtype == "float64" and 1e-12)
+      end
+    end)
+  end
 end)
 
 devices.each("a module with quantised weights", function(device)

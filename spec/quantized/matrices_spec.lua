@@ -50,8 +50,8 @@ devices.each("a quantised matrix", function(device)
     local matrix = quantized.random("q8_0", 5, 32, device)
     for _, dtype in ipairs{"int64", "int32"} do
       for _, label in ipairs{0, 6, -1} do
-        expect.error(function() ty.nn.embedding(ty.tensor({1, label}, {device = device, dtype = dtype}), matrix):cpu() end,
-          "embedding", "label", tostring(label))
+        local labels = ty.tensor({1, label}, {device = device, dtype = dtype})
+        expect.error(function() ty.nn.embedding(labels, matrix):cpu() end, "embedding", "label", tostring(label))
       end
     end
     expect.error(function() ty.nn.embedding(ty.ones{1, device = device}, matrix) end, "integer dtype")

@@ -7,7 +7,8 @@ local quantized = {formats = {"q4_0", "q5_0", "q8_0", "q4_k", "q5_k", "q6_k"}}
 local function half_at(block, offset)
   local bits = string.unpack("<I2", block, offset + 1)
   local exponent, fraction = bits >> 10 & 31, bits & 1023
-  return (bits >> 15 == 1 and -1 or 1) * (exponent == 0 and fraction * 2 ^ -24 or (1024 + fraction) * 2 ^ (exponent - 25))
+  local size = exponent == 0 and fraction * 2 ^ -24 or (1024 + fraction) * 2 ^ (exponent - 25)
+  return bits >> 15 == 1 and -size or size
 end
 
 local function bits_at(block, offset, shift, count)

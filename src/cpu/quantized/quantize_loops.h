@@ -42,36 +42,40 @@ typedef struct {
 
 static code_sums sums_of_codes(const code_group *group, const per_row *inverse, const per_row *minimum) {
   code_sums sums = {0};
-  for (int column = 0; column < group->count; column++) IN_LANES(row) {
+  for (int column = 0; column < group->count; column++) {
+    IN_LANES(row) {
       float value = group->columns[column].of[row] + minimum->of[row];
       float code = nearest_whole(value * inverse->of[row], group->lowest, group->highest);
       sums.codes.of[row] += code;
       sums.squares.of[row] += code * code;
       sums.products.of[row] += code * value;
     }
+  }
   return sums;
 }
 
 /* The value that is furthest from 0, with its sign. */
 static per_row extreme_of(const per_row *columns, int count) {
   per_row extreme = {0};
-  for (int column = 0; column < count; column++)
-    IN_LANES(row)
-    extreme.of[row] =
-        fabsf(columns[column].of[row]) > fabsf(extreme.of[row]) ? columns[column].of[row] : extreme.of[row];
+  for (int column = 0; column < count; column++) {
+    IN_LANES(row) {
+      float value = columns[column].of[row];
+      extreme.of[row] = fabsf(value) > fabsf(extreme.of[row]) ? value : extreme.of[row];
+    }
+  }
   return extreme;
 }
 
 /* There is one more negative code than positive ones, so the extreme value goes to that end, or near it. */
-static code_map fit_scale(const code_group *group, int tries_each_way, float step) {
+static code_map fit_scale(const code_group *group, int tries_each_way) {
   per_row extreme = extreme_of(group->columns, group->count), best = {0}, inverse;
   code_map map = {0};
   for (int try = -tries_each_way; try <= tries_each_way; try++) {
-    IN_LANES(row) inverse.of[row] = (group->lowest + (float)try * step) * inverse_or_0(extreme.of[row]);
+    IN_LANES(row) inverse.of[row] = (group->lowest + (float)try * 0.2F) * inverse_or_0(extreme.of[row]);
     code_sums sums = sums_of_codes(group, &inverse, &map.minimum);
     IN_LANES(row) {
-      float scale = sums.products.of[row] * inverse_or_0(sums.squares.of[row]),
-            explained = scale * sums.products.of[row];
+      float scale = sums.products.of[row] * inverse_or_0(sums.squares.of[row]);
+      float explained = scale * sums.products.of[row];
       map.scale.of[row] = explained > best.of[row] ? scale : map.scale.of[row];
       best.of[row] = explained > best.of[row] ? explained : best.of[row];
     }
@@ -79,25 +83,34 @@ static code_map fit_scale(const code_group *group, int tries_each_way, float ste
   return map;
 }
 
-/* The minimum is never negative, as the factors that store it have no sign. */
+/* The first tries put the lowest value on the code 0, and the refits round as the best so far does. The minimum is
+ * never negative, as the factors that store it have no sign. */
 static code_map fit_scale_and_minimum(const code_group *group) {
-  enum { TRIES_EACH_WAY = 7 };
+  enum { TRIES_EACH_WAY = 7, REFITS = 3 };
   per_row depth = {0}, top = group->columns[0], total = {0}, best = {0}, inverse;
-  for (int column = 0; column < group->count; column++) IN_LANES(row) {
+  for (int column = 0; column < group->count; column++) {
+    IN_LANES(row) {
       float value = group->columns[column].of[row];
       depth.of[row] = -value > depth.of[row] ? -value : depth.of[row];
       top.of[row] = value > top.of[row] ? value : top.of[row];
     }
+  }
   for (int column = 0; column < group->count; column++)
     IN_LANES(row) total.of[row] += group->columns[column].of[row] + depth.of[row];
 
   code_map map = {.minimum = depth};
   float count = (float)group->count;
-  for (int try = -TRIES_EACH_WAY; try <= TRIES_EACH_WAY; try++) {
-    IN_LANES(row) inverse.of[row] = (group->highest + (float)try * 0.15F) * inverse_or_0(top.of[row] + depth.of[row]);
-    code_sums sums = sums_of_codes(group, &inverse, &depth);
+  for (int try = -TRIES_EACH_WAY; try <= TRIES_EACH_WAY + REFITS; try++) {
+    bool refits = try > TRIES_EACH_WAY;
+    per_row minimum = refits ? map.minimum : depth;
+    IN_LANES(row) {
+      float stretched = (group->highest + (float)try * 0.15F) * inverse_or_0(top.of[row] + depth.of[row]);
+      inverse.of[row] = refits ? inverse_or_0(map.scale.of[row]) : stretched;
+    }
+    code_sums sums = sums_of_codes(group, &inverse, &minimum);
     IN_LANES(row) { /* a line through the codes and the values + depth, which is at `lift` for the code 0 */
-      float codes = sums.codes.of[row], squares = sums.squares.of[row], products = sums.products.of[row];
+      float codes = sums.codes.of[row], squares = sums.squares.of[row];
+      float products = sums.products.of[row] + (depth.of[row] - minimum.of[row]) * codes;
       float lift = (squares * total.of[row] - codes * products) * inverse_or_0(count * squares - codes * codes);
       lift = lift < depth.of[row] ? lift : depth.of[row];
       float scale = (products - lift * codes) * inverse_or_0(squares);
@@ -131,11 +144,13 @@ static bool store_unit(const per_row *values, int count, float factor, ty_uint16
 static per_row squared_error(const code_group *group, const code_map *map) {
   per_row error = {0}, inverse;
   IN_LANES(row) inverse.of[row] = inverse_or_0(map->scale.of[row]);
-  for (int column = 0; column < group->count; column++) IN_LANES(row) {
+  for (int column = 0; column < group->count; column++) {
+    IN_LANES(row) {
       float value = group->columns[column].of[row] + map->minimum.of[row];
       float miss = value - map->scale.of[row] * nearest_whole(value * inverse.of[row], group->lowest, group->highest);
       error.of[row] += miss * miss;
     }
+  }
   return error;
 }
 
@@ -199,10 +214,10 @@ FORMULA void store_codes(int format, char *tile, int number, const code_group *g
   for (int column = 0; column < block.group_columns; column++) {
     int quad = (number * block.group_columns + column) / 4, shift = column % 4 * 8;
     ty_bits_place low = place_of_low_bits(format, quad), high = place_of_high_bits(format, quad);
-    IN_LANES(row)
-    codes.of[row] = nearest_whole((group->columns[column].of[row] + minimum.of[row]) * inverse.of[row], group->lowest,
-                                  group->highest) +
-                    (float)(format == TY_Q8_0 ? 0 : block.zero);
+    IN_LANES(row) {
+      float steps = (group->columns[column].of[row] + minimum.of[row]) * inverse.of[row];
+      codes.of[row] = nearest_whole(steps, group->lowest, group->highest) + (float)(format == TY_Q8_0 ? 0 : block.zero);
+    }
     store_bits(line_in_tile(tile, ty_low_at(format), low.word), shift + low.shift, &codes, 0,
                format == TY_Q8_0 ? 8 : 4);
     if (block.high_words)
@@ -227,15 +242,14 @@ FORMULA bool quantize_tile_as(int format, const ty_grid *rows, char *tile) {
   const int count = block.columns / block.group_columns;
   const bool has_minimum = block.halves == 2;
   /* q8_0 leaves out -128, which kernels that move signs about could not negate. */
-  float lowest = (float)(format == TY_Q8_0 ? 1 - block.zero : -block.zero),
-        highest = (float)((1 << block.bits) - 1 - block.zero);
+  float lowest = (float)(format == TY_Q8_0 ? 1 - block.zero : -block.zero);
+  float highest = (float)((1 << block.bits) - 1 - block.zero);
   per_row columns[TY_WIDEST_BLOCK], scales[MOST_GROUPS], minima[MOST_GROUPS];
   code_group groups[MOST_GROUPS];
   if (!read_columns(rows, block.columns, columns)) return false;
   for (int i = 0; i < count; i++) {
     groups[i] = (code_group){columns + i * block.group_columns, block.group_columns, lowest, highest};
-    code_map map =
-        has_minimum ? fit_scale_and_minimum(&groups[i]) : fit_scale(&groups[i], format == TY_Q8_0 ? 0 : 5, 0.2F);
+    code_map map = has_minimum ? fit_scale_and_minimum(&groups[i]) : fit_scale(&groups[i], format == TY_Q8_0 ? 0 : 5);
     scales[i] = map.scale, minima[i] = map.minimum;
   }
 
