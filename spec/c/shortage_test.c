@@ -145,6 +145,7 @@ static void a_cpu_program_survives_every_failure(void) { check_sample("cpu"); }
 static void tokenizers_survive_every_failure(void) { check_sample("tokenizers"); }
 
 static void saving_and_loading_survive_every_failure(void) { check_sample("files"); }
+static void quantized_matrices_survive_every_failure(void) { check_sample("quantized"); }
 
 static void a_gpu_program_survives_every_failure(void) {
   include_gpu_in_shortage();
@@ -165,6 +166,7 @@ int main(void) {
   RUN(opening_the_module_survives_every_failure, NO_GPU);
   RUN(a_cpu_program_survives_every_failure, NO_GPU);
   RUN(saving_and_loading_survive_every_failure, NO_GPU);
+  RUN(quantized_matrices_survive_every_failure, NO_GPU);
   RUN(tokenizers_survive_every_failure, NO_GPU);
   RUN(a_gpu_program_survives_every_failure, TWO_GPUS);
   RUN(compiling_survives_every_failure, NO_GPU);

@@ -77,7 +77,8 @@ def main():
     arguments = parser.parse_args()
     weights = {"normal": RANDOM.normal(0, 0.02, SHAPE), "uniform": RANDOM.uniform(-1, 1, SHAPE),
                "heavy-tailed": RANDOM.standard_t(3, SHAPE), "positive": RANDOM.lognormal(0, 0.5, SHAPE),
-               "small": RANDOM.normal(0, 1e-4, SHAPE), "sparse": RANDOM.normal(0, 1, SHAPE) * (RANDOM.random(SHAPE) < 0.1)}
+               "small": RANDOM.normal(0, 1e-4, SHAPE),
+               "sparse": RANDOM.normal(0, 1, SHAPE) * (RANDOM.random(SHAPE) < 0.1)}
     weights = {name: weight.astype(np.float32) for name, weight in weights.items()}
     with tempfile.TemporaryDirectory() as folder:
         write_random_file(folder + "/theirs.gguf")

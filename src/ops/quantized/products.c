@@ -159,7 +159,7 @@ static ty_status linear(ty_job *job) {
                                     ty_address(&f.x),
                                     m > 1 ? f.x.strides[0] : k,
                                     f.weights.strips,
-                                    f.bias ? ty_address(bias) : NULL,
+                                    f.bias ? ty_address(f.bias) : NULL,
                                     ty_address(&f.result)};
   TY_TRY(k > 0 && TY_SUPPORTS(job, quantized_product, &plan) ? job->backend->quantized_product(job->queue, &plan)
                                                              : multiply_by_transposed_slabs(job, &f));
