@@ -170,6 +170,7 @@ CALLS = {
     "blas.trsm_": lambda r, c: writes(values(min(r, 512), c), definite(min(r, 512), min(r, 512)), dtypes=WIDE_FLOATS),
 
     "nn.attention": lambda r, c: [floats(*[heads(r, c)] * 3, options=dict(causal=True))],
+    "nn.rope": lambda r, c: [floats(heads(r, c), positions(4096, heads(r, c).shape[2]))],
     "nn.conv2d": lambda r, c: [floats(values(*images(r, c)), values(*[images(r, c)[1]] * 2, 3, 3),
                                       values(images(r, c)[1]), options=dict(padding=1))],
     "nn.max_pool2d": lambda r, c: [floats(values(*images(r, c)), 2)],

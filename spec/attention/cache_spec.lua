@@ -23,7 +23,7 @@ devices.each("attention to a cache", function(device, tensor)
 
   -- Heads, queries, lengths, slots, head_dim and window. Between them they reach each kernel, and end inside its tiles.
   for _, case in ipairs{
-    {8, 1, {1100, 1, 0}, 1200, 64, 300}, {6, 3, {2, 150}, 150, 128, 20}, {22, 1, {33, 16}, 40, 80, 1},
+    {8, 1, {1100, 1, 0}, 1200, 64, 300}, {6, 3, {2, 150}, 150, 128, 20}, {22, 1, {33, 16}, 40, 80, 2},
     {4, 2, {290}, 300, 256, 130}, {4, 4, {9, 30}, 30, 5, 7}, {4, 210, {210, 400, 90}, 410, 64, 150},
     {2, 70, {0, 333}, 340, 96, 33}, {4, 40, {100}, 130, 256, 50}, {4, 6, {3, 20}, 25, 300, 4},
   } do

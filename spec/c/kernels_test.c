@@ -21,7 +21,7 @@
 /* ---- Standing in for the GPU ---- */
 
 static const ty_queue queue;
-static gpu_key first_launched;
+static gpu_key first_launched, last_launched;
 static gpu_chains chains_launched; /* the latest in each role */
 static int launches, blas_calls;
 static ty_product_plan blas_plan;
@@ -44,6 +44,8 @@ ty_status __wrap_gpu_launch_chains(const ty_queue *on, const gpu_key *given, con
   if (key.kernel == GPU_KERNEL_attend_on_hopper || key.kernel == GPU_KERNEL_attend_back_on_hopper ||
       key.kernel == GPU_KERNEL_find_query_terms || key.kernel == GPU_KERNEL_multiply_on_hopper)
     architecture = 90;
+  if (key.kernel == GPU_KERNEL_attend_by_group || key.kernel == GPU_KERNEL_merge_groups)
+    architecture = is_hopper ? 90 : 80;
   CHECK(key.shared_kib << 10 <= (is_hopper ? 227 : 99) << 10);
   char *source;
   gpu_binary binary;
@@ -54,6 +56,7 @@ ty_status __wrap_gpu_launch_chains(const ty_queue *on, const gpu_key *given, con
   free(binary.bytes);
   free(source);
   if (launches++ == 0) first_launched = key;
+  last_launched = key;
   for (int role = 0; chains && role < GPU_CHAIN_ROLES; role++)
     if (chains->in_role[role].link_count) chains_launched.in_role[role] = chains->in_role[role];
   compiled[key.kernel] = true;
@@ -898,6 +901,62 @@ static void older_cards_fuse_attention_and_its_gradient(void) {
   is_hopper = true;
 }
 
+/* Eight groups of four heads, with a length. */
+static ty_attend_plan cached_attention_of(ty_dtype dtype, int64_t queries, int64_t slots, int64_t head_dim) {
+  ty_batched own = {ADDRESS, {head_dim, 4 * head_dim}, 32 * head_dim, 1};
+  ty_batched shared = {ADDRESS, {0, slots * head_dim}, head_dim, 1};
+  return (ty_attend_plan){dtype,      true, TY_BOOL, {4, 8, 1}, queries,       slots, head_dim,
+                          head_dim,   own,  shared,  shared,    .result = own, 0.125, .length = {ADDRESS},
+                          "attention"};
+}
+
+static void with_a_length_only_few_or_many_queries_choose_the_attention(void) {
+  const struct {
+    ty_dtype dtype;
+    int head_dim, queries[2], kernel, launches;
+  } cases[] = {{TY_BFLOAT16, 64, {1, 4}, GPU_KERNEL_attend_by_group, 1},
+               {TY_BFLOAT16, 64, {5, 2048}, GPU_KERNEL_clear_tickets, 2},
+               {TY_FLOAT32, 64, {1, 4}, GPU_KERNEL_attend_by_query, 2},
+               {TY_FLOAT32, 64, {5, 2048}, GPU_KERNEL_attend_in_tiles, 1},
+               {TY_FLOAT32, 256, {1, 2048}, GPU_KERNEL_attend_by_query, 2}};
+  for (int i = 0; i < TY_COUNT_OF(cases); i++) {
+    gpu_key keys[2];
+    for (int j = 0; j < 2; j++) {
+      ty_attend_plan plan = cached_attention_of(cases[i].dtype, cases[i].queries[j], 1024 << 5 * j, cases[i].head_dim);
+      CHECK_EQUAL(attend_with(plan), cases[i].kernel);
+      CHECK_EQUAL(launches, cases[i].launches);
+      keys[j] = last_launched;
+    }
+    CHECK(memcmp(&keys[0], &keys[1], sizeof keys[0]) == 0);
+  }
+  CHECK_EQUAL(attend_back_with(cached_attention_of(TY_BFLOAT16, 64, 1024, 64)), GPU_KERNEL_attend_back_to_queries);
+  is_hopper = false;
+  CHECK_EQUAL(attend_with(cached_attention_of(TY_FLOAT16, 1, 1024, 200)), GPU_KERNEL_attend_by_group);
+  CHECK_EQUAL(last_launched.kernel, GPU_KERNEL_merge_groups);
+  is_hopper = true;
+}
+
+static void rope_takes_packs_where_the_pairs_allow(void) {
+  const struct {
+    ty_dtype dtype;
+    int pairs, width;
+  } cases[] = {{TY_BFLOAT16, 32, 4}, {TY_FLOAT32, 5, 1}, {TY_FLOAT64, 8, 2}};
+  for (int i = 0; i < TY_COUNT_OF(cases); i++) {
+    ty_rope_plan plan = {cases[i].dtype,
+                         TY_FLOAT64,
+                         i % 2,
+                         false,
+                         1,
+                         1,
+                         64,
+                         cases[i].pairs,
+                         .base = 100,
+                         .part_count = 1,
+                         .parts = {{{ADDRESS, 0, 64}, {ADDRESS, 0, 64}, 8, true}}};
+    CHECK_EQUAL(KEY_OF(gpu_rope(&queue, &plan)).width, cases[i].width);
+  }
+}
+
 /* A kernel that needs more of its key than this has to be launched by a test above. */
 static void every_other_kernel_compiles_for_float32(void) {
   for (gpu_kernel_id kernel = 0; kernel < GPU_KERNEL_COUNT; kernel++) {
@@ -1052,6 +1111,8 @@ int main(void) {
   RUN(cross_entropy_takes_two_launches_each_way, NO_GPU);
   RUN(the_queries_and_the_dtype_choose_the_attention, NO_GPU);
   RUN(older_cards_fuse_attention_and_its_gradient, NO_GPU);
+  RUN(with_a_length_only_few_or_many_queries_choose_the_attention, NO_GPU);
+  RUN(rope_takes_packs_where_the_pairs_allow, NO_GPU);
   RUN(every_other_kernel_compiles_for_float32, NO_GPU);
   RUN(the_compiler_describes_the_parameters, NO_GPU);
   RUN(errors_point_into_the_users_text, NO_GPU);

@@ -1,4 +1,4 @@
-"""Convolution, pooling, batch normalization, losses and attention, and their gradients."""
+"""Convolution, pooling, batch normalization, losses, attention and rope, and their gradients."""
 import math
 
 import torch
@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from case import Case, from_zero, operation
 from inputs import FLOATS
 from literals import lua
+from twins import twin
 
 CALLS = {}
 
@@ -117,12 +118,46 @@ def attention(draw, _, dtype):
             3 + (kind == dtype and draw.chance(0.5)), 100 * (queries + keys + depth))
 
 
+@maker("cached_attention")
+def cached_attention(draw, _, dtype):
+    batch, groups, group_size = draw.randint(1, 3), draw.randint(1, 3), draw.choice([1, 2, 3, 4, 9])
+    queries, slots = draw.choice([1, 1, 2, 4, 17, 70, 200]), draw.choice([1, 20, 129, 300, 1100])
+    depth, window = draw.choice([5, 24, 64, 80, 96, 128, 256]), draw.choice([None, None, 1, 7, 150])
+    for shape in [[batch, groups * group_size, queries, depth], *[[batch, groups, slots, depth]] * 2]:
+        draw.tensor(shape, dtype, tame=True)
+    draw.positions(draw.choice([[], [batch]]), slots)
+    options = dict(causal=draw.chance(0.7), **({"window": window} if window else {}))
+
+    def reference(q, k, v, length):
+        last = torch.arange(1 - queries, 1)[:, None] * (options["causal"] or bool(window))
+        ages = length.long().reshape(-1, 1, 1, 1) + last - torch.arange(1, slots + 1)
+        return F.scaled_dot_product_attention(q, k, v, (ages >= 0) & (ages < (window or slots)), enable_gqa=True)
+
+    return f"ty.nn.attention(a, b, c, {{length = d, {lua(options)[1:]})", reference, 3, 100 * (queries + slots + depth)
+
+
+@maker("rope")
+def rope(draw, _, dtype):
+    batch = draw.choice([[], [2], [2, 3], [3, 2, 2]])
+    tokens, pairs = draw.choice([1, 2, 9]), draw.choice([1, 3, 32, 40])
+    draw.tensor([*batch, tokens, 2 * pairs], dtype, tame=True)
+    draw.positions([*batch[:draw.randint(0, 1)], tokens], draw.choice([5, 131072]))
+    options, has_frequencies = keep(draw, dict(base=500000, interleaved=True)), draw.chance(0.5)
+    if has_frequencies:
+        draw.tensor([draw.randint(0, pairs)], draw.choice(FLOATS), tame=True)
+
+    def reference(x, positions, frequencies=None):
+        return twin("nn.rope")(x, positions.long() - 1, frequencies=frequencies, **options)
+
+    return f"ty.nn.rope(a, b, {{frequencies = c, {lua(options)[1:]})", reference, 1, 1e12 if dtype == "float64" else 100
+
+
 @operation(*CALLS)
 def layer(draw, name):
     """Tensor cores round the shares of attention to halves, and a bias is added to a rounded convolution."""
     dtype = draw.choice(FLOATS)
     call, reference, _, terms = CALLS[name](draw, name, dtype)
-    twice = 0 if name not in ("attention", "conv2d") or dtype in FLOATS[2:] else 2**12 if name == "attention" else 2**15
+    twice = 0 if dtype in FLOATS[2:] else 2**12 if name.endswith("attention") else 2**15 if name == "conv2d" else 0
     scale = max(math.sqrt(terms), twice * (8 if dtype == "bfloat16" else 1))
     return Case(call, reference, ulps=8, scale=lambda *_: torch.tensor(scale), any_zero=True)
 

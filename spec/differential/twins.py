@@ -15,6 +15,21 @@ WITHOUT_TWIN = {
 }
 
 
+def rope(x, positions, base=10000, interleaved=False, frequencies=None):
+    """PyTorch has none, so this composes it. The positions count from 0."""
+    if frequencies is None:
+        frequencies = base ** (torch.arange(0, x.shape[-1], 2, dtype=torch.float64, device=x.device) / -x.shape[-1])
+    pairs = len(frequencies)
+    angles = positions.double()[..., None] * frequencies.double()
+    if positions.dim() == 2:
+        angles = angles.reshape(len(angles), *[1] * (x.dim() - 3), *angles.shape[1:])
+    turned = x[..., :2 * pairs].to(torch.promote_types(x.dtype, torch.float32))
+    a, b = (turned[..., 0::2], turned[..., 1::2]) if interleaved else (turned[..., :pairs], turned[..., pairs:])
+    cos, sin = angles.cos().to(a.dtype), angles.sin().to(a.dtype)
+    turned = torch.stack([a * cos - b * sin, b * cos + a * sin], -1 if interleaved else -2).flatten(-2).to(x.dtype)
+    return turned if 2 * pairs == x.shape[-1] else torch.cat([turned, x[..., 2 * pairs:]], -1)
+
+
 def assign(a, key, value):
     a[key] = value
     return a
@@ -48,6 +63,7 @@ OTHERWISE = {
     "nn.attention": lambda *given, causal=False: F.scaled_dot_product_attention(*given, is_causal=causal),
     "nn.layer_norm": lambda x, weight, bias, **options: F.layer_norm(x, weight.shape, weight, bias, **options),
     "nn.rms_norm": lambda x, weight, **options: F.rms_norm(x, weight.shape, weight, **options),
+    "nn.rope": rope,
     "norm": lambda a, dim=None, keepdim=False, p=2: torch.linalg.vector_norm(a, p, dim, keepdim),
     "pin": torch.Tensor.pin_memory,
     "set_": lambda a, *rest: assign(a, rest[:-1], rest[-1]),

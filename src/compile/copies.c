@@ -34,6 +34,14 @@ static view view_of_batched(const ty_attend_plan *plan, ty_batched *array, int64
   return made;
 }
 
+static view view_of_head_rows(const ty_rope_plan *plan, ty_head_rows *rows) {
+  return (view){&rows->data,
+                {plan->head_dim, plan->tokens, plan->parts->heads, plan->batches, 1},
+                {1, rows->token_step, rows->head_step, rows->batch_step},
+                {NULL, &rows->token_step, &rows->head_step, &rows->batch_step},
+                ty_size_of(plan->dtype)};
+}
+
 static int list_views(ty_step_kind kind, ty_any_plan *plan, view *views) {
   int count = 0;
   if (kind == TY_STEP_cross_entropy) {
@@ -45,6 +53,10 @@ static int list_views(ty_step_kind kind, ty_any_plan *plan, view *views) {
       views[count].data = count ? &loss->of_logits : (char **)&loss->logits;
       views[count].steps[0] = 1, views[count].steps[1] = *step, views[count].fields[1] = step;
     }
+  }
+  if (kind == TY_STEP_rope) {
+    views[count++] = view_of_head_rows(&plan->rope, &plan->rope.parts->from);
+    views[count++] = view_of_head_rows(&plan->rope, &plan->rope.parts->to);
   }
   if (kind != TY_STEP_attend && kind != TY_STEP_attend_gradient) return count;
   ty_attend_plan *forward = &plan->attend;

@@ -42,6 +42,12 @@ static void write_projections(FILE *out, const char *name, const ty_projections_
   write_after(out, &plan->after);
 }
 
+static void write_rope(FILE *out, const ty_rope_plan *plan) {
+  for (const ty_rope_part *part = plan->parts; part < plan->parts + plan->part_count; part++)
+    fprintf(out, "%s%s%s", part > plan->parts ? ", and " : "", part->is_turned ? "rope" : "copy",
+            part->is_indexed ? " by index" : "");
+}
+
 static void write_step(FILE *out, const ty_step *step) {
   const ty_any_plan *plan = step->plan;
   switch (step->kind) {
@@ -88,6 +94,7 @@ static void write_step(FILE *out, const ty_step *step) {
     fputs(plan->fused_convolve.normalizes ? "conv2d, then batch_norm" : "conv2d", out);
     write_after(out, &plan->fused_convolve.after);
     break;
+  case TY_STEP_rope: write_rope(out, &plan->rope); break;
   case TY_STEP_transfer: fprintf(out, "transfer of %s", ty_bytes_text((size_t)plan->transfer.bytes, false).text); break;
   case TY_STEP_inspection: fprintf(out, "check for %s", step->name); break;
   default: fputs(step->name, out);

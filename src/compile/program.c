@@ -213,6 +213,7 @@ static ty_status optimize(ty_program *program) {
   TY_TRY(ty_put_host_steps_first(program));
   TY_TRY(ty_simplify_losses(program));
   TY_TRY(ty_drop_copies(program));
+  TY_TRY(ty_join_ropes(program));
   TY_TRY(ty_fuse_steps(program));
   TY_TRY(ty_read_sources_of_pieces(program));
   TY_TRY(ty_drop_dead_steps(program));

@@ -277,6 +277,8 @@ ty_status ty_put_host_steps_first(ty_program *program);
 ty_status ty_simplify_losses(ty_program *program);
 /* copies.c */
 ty_status ty_drop_copies(ty_program *program);
+/* ropes.c */
+ty_status ty_join_ropes(ty_program *program);
 /* fuse.c */
 ty_status ty_fuse_steps(ty_program *program);
 /* pieces.c */

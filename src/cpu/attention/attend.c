@@ -8,8 +8,8 @@
 #include <string.h>
 
 /* Fewer queries would leave most of each vector empty. They go in runs, or else the operation composes them of
- * products. That is faster where many batches share their keys. */
-enum { FEWEST_QUERIES = 5, MOST_QUERIES_OF_RUNS = 64 };
+ * products. Those are faster on few keys, or where many batches share theirs. */
+enum { FEWEST_QUERIES = 5, MOST_QUERIES_OF_RUNS = 64, FEWEST_KEYS_OF_RUNS = 32 };
 enum { SCORES_PER_THREAD = 1 << 12, ENOUGH_TASKS = 32, MOST_RUNS = 8, CACHE_LINE = 64 };
 
 /* Each worker has buffers of its own, and takes tasks until none is left. */
@@ -64,7 +64,8 @@ static void attend_block(const attention_job *job, int64_t worker, int64_t task)
 
 static bool suits_runs(const ty_attend_plan *plan) {
   return plan->queries < FEWEST_QUERIES && !plan->dropout.seed &&
-         (ty_has_bounds(plan) || ty_group_size(plan) * plan->queries <= MOST_QUERIES_OF_RUNS);
+         (ty_has_bounds(plan) ||
+          (ty_group_size(plan) * plan->queries <= MOST_QUERIES_OF_RUNS && plan->keys >= FEWEST_KEYS_OF_RUNS));
 }
 
 static bool suits_blocks(const ty_attend_plan *plan) { return plan->queries >= FEWEST_QUERIES || ty_has_bounds(plan); }

@@ -49,6 +49,7 @@ bool gpu_supports_attend(int device, const ty_attend_plan *plan) {
 }
 
 ty_status gpu_attend(const ty_queue *queue, const ty_attend_plan *plan) {
+  if (plan->queries <= FEW_QUERIES && gpu_groups_suit(queue->device, plan)) return gpu_attend_by_group(queue, plan);
   bool prefers_tiles = plan->queries > FEW_QUERIES && (ty_is_half(plan->dtype) || ty_has_bounds(plan)) &&
                        gpu_tiles_suit(queue->device, plan);
   if (suits_by_query(plan) && !prefers_tiles) return attend_by_query(queue, plan);

@@ -30,6 +30,21 @@ typedef struct {
 /* The keys of a query are shared among blocks in runs, whose lengths are multiples of this. */
 enum { GPU_SHORTEST_RUN = 256 };
 
+/* A unit is one query of up to GPU_MOST_HEADS heads that share their keys. A warp takes GPU_WARP_KEYS keys at a time.
+ */
+enum { GPU_MOST_HEADS = 8, GPU_WARP_KEYS = 16 };
+
+typedef struct {
+  gpu_attention attention;
+  gpu_divisor units_in_group; /* for each query */
+  int group_size;
+} gpu_grouped_attention;
+
+/* Two columns of one head's result, over some of the keys. */
+typedef struct __attribute__((aligned(16))) {
+  float peak, sum, first, second;
+} gpu_result_part;
+
 /* What the gradient needs of a query. `expected` is the result times its gradient, which is the mean gradient of the
  * query's probabilities. */
 typedef struct {

@@ -22,6 +22,11 @@ gpu_key gpu_attention_key(gpu_kernel_id kernel, const ty_attend_plan *plan);
 /* Whether each row of the plan's arrays is aligned words of GPU_WORD bytes. `backward` is NULL, or holds `plan`. */
 bool gpu_has_whole_words(const ty_attend_plan *plan, const ty_attend_gradient_plan *backward);
 
+/* ---- groups.c: from compute capability 8.0, for few queries ---- */
+
+bool gpu_groups_suit(int device, const ty_attend_plan *plan);
+ty_status gpu_attend_by_group(const ty_queue *queue, const ty_attend_plan *plan);
+
 /* ---- tiles.c: from compute capability 8.0 ---- */
 
 bool gpu_tiles_suit(int device, const ty_attend_plan *plan);

@@ -19,7 +19,7 @@ struct share {
 FORMULA share find_share(const gpu_rope_job &job) {
   const ty_rope_plan &plan = job.plan;
   share own = {};
-  ty_uint64 row = (ty_uint64)blockIdx.x * (GPU_THREADS / GPU_WARP) + threadIdx.x / GPU_WARP,
+  ty_uint64 row = (ty_uint64)blockIdx.x * (BLOCK_THREADS / GPU_WARP) + threadIdx.x / GPU_WARP,
             warp = peel(row, job.warps);
   UNROLLED for (int part = 1; part < TY_ROPE_PARTS; part++) own.part += warp >= job.first_warps[part];
   ty_uint64 batch = row, item = (warp - job.first_warps[own.part]) * GPU_WARP + threadIdx.x % GPU_WARP;
@@ -38,10 +38,14 @@ FORMULA share find_share(const gpu_rope_job &job) {
 /* -1 also if a later token has the same place, as the last write stays. The whole warp must call it. */
 FORMULA ty_int64 place_to_write(const gpu_rope_job &job, ty_int64 row) {
   const ty_rope_plan &plan = job.plan;
-  ty_int64 place = ty_place_of_token(&plan, row), rows = plan.batches * plan.tokens;
+  constexpr int AT_ONCE = 16;
+  ty_int64 place = ty_place_of_token(&plan, row);
+  int rows = plan.batches * plan.tokens, lane = threadIdx.x % GPU_WARP;
   bool comes_again = false;
-  _Pragma("unroll 8") for (ty_int64 later = row + 1 + threadIdx.x % GPU_WARP; later < rows; later += GPU_WARP) {
-    comes_again |= ty_place_of_token(&plan, later) == place;
+  _Pragma("unroll 1") for (int first = row + 1; first < rows; first += AT_ONCE * GPU_WARP) {
+    ty_int64 later[AT_ONCE];
+    UNROLLED for (int i = 0; i < AT_ONCE; i++) later[i] = plan.index[min(first + i * GPU_WARP + lane, rows - 1)];
+    UNROLLED for (int i = 0; i < AT_ONCE; i++) comes_again |= later[i] == place + 1 | later[i] == place - plan.places;
   }
   if (place < 0 && plan.blame) report(job.fault, plan.blame, TY_FAULT_POSITION, plan.index[row], plan.places);
   return __any_sync(WHOLE_WARP, comes_again) ? -1 : place;
@@ -63,7 +67,7 @@ FORMULA void turn(elements (&rows)[STEPS][2], const ty_rope_plan &plan, const sh
   }
 }
 
-PREPARED_KERNEL(rope, gpu_rope_job, job, find_share, GPU_THREADS) {
+PREPARED_KERNEL(rope, gpu_rope_job, job, find_share, BLOCK_THREADS, 6) {
   const ty_rope_plan &plan = job.plan;
   share &own = prepared;
   const ty_rope_part &part = plan.parts[own.part];

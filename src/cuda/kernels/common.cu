@@ -30,14 +30,19 @@ constexpr __device__ bool is_same_text(const char *a, const char *b) {
 /* Opens the body of a kernel, with the launch bounds that follow `prepare`. That function of the job runs before the
  * wait, and the body sees its result as `prepared`. It may prefetch anything, but may read only what no kernel of the
  * same graph writes. Kernels other than the ENTRY stay empty, which saves the compiler's time. */
-#define PREPARED_KERNEL(name, type, job, prepare, ...)                                                                 \
+#define PREPARED_KERNEL(name, type, job, prepare, ...) OPEN_ENTRY(false, name, type, job, prepare, __VA_ARGS__)
+/* The same, but no later kernel starts until those before this one have ended. */
+#define LATE_KERNEL(name, type, job, prepare, ...) OPEN_ENTRY(true, name, type, job, prepare, __VA_ARGS__)
+
+#define OPEN_ENTRY(is_late, name, type, job, prepare, ...)                                                             \
   typedef decltype(prepare(*(const type *)0)) name##_prepared;                                                         \
   FORMULA void name##_body(const type &job, name##_prepared &prepared);                                                \
   extern "C" __global__ void __launch_bounds__(__VA_ARGS__) name(const __grid_constant__ type job) {                   \
     if constexpr (is_same_text(#name, ENTRY)) {                                                                        \
-      let_later_kernels_start();                                                                                       \
+      if (!is_late) let_later_kernels_start();                                                                         \
       name##_prepared prepared = prepare(job);                                                                         \
       wait_for_earlier_kernels();                                                                                      \
+      if (is_late) let_later_kernels_start();                                                                          \
       name##_body(job, prepared);                                                                                      \
     }                                                                                                                  \
   }                                                                                                                    \
