@@ -86,7 +86,7 @@ function quantized.look_up(_, name)
   error(("a quantised matrix has no %s: %s"):format(math.type(name) and "elements" or ("'%s'"):format(name), ADVICE), 2)
 end
 
----@param self tycho.Quantized
+---@param self table
 ---@return string
 function quantized.tostring(self)
   if internal.is_freed(self.strips) then return "quantised matrix (freed)" end

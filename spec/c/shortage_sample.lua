@@ -61,8 +61,8 @@ function samples.quantized()
   local path = STEM .. ".gguf"
   ty.save(path, {weight = ty.quantize(ty.ones(2, 32), "q4_0"), bias = ty.ones(2)}, {metadata = {list = {"a"}}})
   local layer, metadata = ty.load(path)
-  local function total(x) return ty.nn.linear(x, layer.weight, layer.bias):sum() end
-  assert(metadata.list[1] == "a" and ty.grad(total)(ty.nn.embedding(ty.tensor(2), layer.weight))[1] == 2)
+  local y = ty.nn.linear(ty.nn.embedding(ty.tensor(2), layer.weight), layer.weight, layer.bias)
+  assert(metadata.list[1] == "a" and math.abs(y[1] - 33) < 0.01)
   assert(os.remove(path))
 end
 

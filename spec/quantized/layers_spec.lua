@@ -174,6 +174,7 @@ devices.each("a module with quantised weights", function(device)
     assert.same({"1.bias"}, {(next(ty.tree.flatten(gradients)))})
     local stepped = ty.tree.map(function(parameter, gradient) return parameter - gradient end, net, gradients)
     ty.assert_close(stepped(ids), net(ids) - 2)
+    expect.error(function() ty.tree.zero_(net) end, "tree[1].weight is a quantised matrix")
   end)
 
   it("trains LoRA over them", function()

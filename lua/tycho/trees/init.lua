@@ -126,8 +126,11 @@ function trees.map(f, ...)
 end
 
 function trees.zero_(tree)
-  local is_done = {}
-  for _, place in ipairs(names.all_places(tree, "tree", stops_at_objects)) do
+  local places, is_done = names.all_places(tree, "tree", stops_at_objects), {}
+  for _, place in ipairs(places) do
+    if place.is_quantized then checks.refuse("%s is a quantised matrix", names.path("tree", place.keys)) end
+  end
+  for _, place in ipairs(places) do
     is_done[place.tensor] = is_done[place.tensor] or place.tensor:fill_(0)
   end
   return tree
