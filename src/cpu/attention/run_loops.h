@@ -51,11 +51,12 @@ FORMULA void add_up_lanes(T *scores, T *lanes, T scale) {
   VECTORISED for (int i = 0; i < FOLDED_KEYS; i++) scores[i] = from[i] * scale;
 }
 
-FORMULA void prefetch_row(const char *row, int64_t bytes) {
-  for (int64_t at = 0; at < bytes; at += 64) __builtin_prefetch(row + at, 0, 2);
+FORMULA void prefetch_row(const char *row, int64_t bytes, bool is_needed_soon) {
+  for (int64_t at = 0; at < bytes; at += 64)
+    is_needed_soon ? __builtin_prefetch(row + at, 0, 3) : __builtin_prefetch(row + at, 0, 2);
 }
 
-/* Keys past the end repeat the last. The values are fetched meanwhile. */
+/* Keys past the end repeat the last. The values and the next keys are fetched meanwhile. */
 static void score_run(const ty_attention_run *run, by_key *scores, const T *q, any_matrix k) {
   const ty_attend_plan *plan = &run->block.plan->forward;
   const char *values = ty_attention_row(&run->block, &plan->v, run->keys.begin);
@@ -67,7 +68,8 @@ static void score_run(const ty_attention_run *run, by_key *scores, const T *q, a
       UNROLLED for (int i = 0; i < KEYS_AT_ONCE; i++) {
         int64_t key = ty_min(first + done + i, count - 1);
         keys[i] = k.data + key * k.row_step;
-        prefetch_row(values + key * plan->v.row_step * size, plan->value_head_dim * size);
+        prefetch_row(values + key * plan->v.row_step * size, plan->value_head_dim * size, false);
+        prefetch_row((const char *)(keys[i] + FOLDED_KEYS * k.row_step), plan->head_dim * size, true);
       }
       for (int64_t query = 0; query < run->count; query++)
         multiply_lanes(products[query] + done, q + query * run->block.pitch, keys, plan->head_dim);

@@ -11,6 +11,16 @@ enum { LONGEST_UNSPLIT = 2 * GPU_SHORTEST_RUN };
  */
 enum { PACKS_AHEAD = 4, FEW_BLOCKS = 128 };
 
+/* With a length, many runs may have no keys, so there are only as many as start at once. The number of queries must not
+ * choose the kernels then. */
+static int64_t runs_for(const ty_attend_plan *plan) {
+  int64_t batches = ty_attention_batches(plan), keys = gpu_most_keys(plan);
+  int64_t wanted = ty_ceil_div(ENOUGH_BLOCKS, batches * plan->queries);
+  if (plan->length.data) wanted = ty_max(FEW_BLOCKS / (batches * plan->queries), batches < ENOUGH_BLOCKS ? 2 : 1);
+  if (keys <= LONGEST_UNSPLIT) return 1;
+  return ty_ceil_div(keys, ty_ceil_div(keys, ty_min(wanted, MOST_RUNS) * GPU_SHORTEST_RUN) * GPU_SHORTEST_RUN);
+}
+
 static ty_status attend_by_query(const ty_queue *queue, const ty_attend_plan *plan) {
   gpu_attention job;
   TY_TRY(gpu_attention_job(queue->device, plan, &job));
@@ -22,12 +32,7 @@ static ty_status attend_by_query(const ty_queue *queue, const ty_attend_plan *pl
   key.steps = (uint8_t)ty_ceil_div(packs, 1 << key.lane_bits);
   int64_t slots = (int64_t)key.steps * key.width << key.lane_bits;
   key.ragged = ty_min(job.head_dim, job.value_head_dim) < slots;
-  /* With a length, neither the number of queries nor the size of the cache may choose the kernels. */
-  int64_t blocks = plan->length.data ? ty_attention_batches(plan) : rows, keys = gpu_most_keys(plan);
-  int64_t wanted_runs = keys <= LONGEST_UNSPLIT ? 1 : ty_min(ty_ceil_div(ENOUGH_BLOCKS, blocks), MOST_RUNS);
-  if (plan->length.data) wanted_runs = ty_min(wanted_runs, ty_max(ty_ceil_div(ENOUGH_BLOCKS, rows), 2));
-  int64_t runs = ty_ceil_div(keys, ty_ceil_div(keys, wanted_runs * GPU_SHORTEST_RUN) * GPU_SHORTEST_RUN);
-  blocks *= plan->length.data ? 1 : runs;
+  int64_t runs = runs_for(plan), blocks = plan->length.data ? ty_attention_batches(plan) : rows * runs;
   int64_t partial_bytes = (2 + slots) * ty_size_of(key.math);
   key.tile = (uint8_t)ty_max(1, (blocks <= FEW_BLOCKS ? 2 * PACKS_AHEAD : PACKS_AHEAD) / key.steps);
   job.runs = gpu_divisor_of(runs);
