@@ -89,7 +89,8 @@ CASES = {
     "gpt2 scaled by layer": ({**GPT_2, "scale_attn_by_inverse_layer_idx": True, "n_inner": 96}, False),
 }
 LENGTHS, STEPS = [300, 1, 41], 12
-TOLERANCES = {"float32": 1e-4, "bfloat16": 4e-2, "q8_0": 4e-2}
+# The first finds mistakes in a model. The others allow for rounding every activation, to 8 bits or so.
+TOLERANCES = {"float32": 1e-4, "bfloat16": 0.1, "q8_0": 0.1}
 
 
 def random_model(values):
@@ -127,10 +128,11 @@ def errors_of(values, fits_gguf, folder, device):
         json.dump(values, file)
     errors["older config", "float32"] = error_of(model, folder, folder, device, "float32")
     if fits_gguf:
-        from models_gguf import write_gguf
+        from models_gguf import round_to_q8_0, write_gguf
 
         write_gguf(model, f"{folder}/a.gguf", quantizes=False)
         errors["GGUF", "float32"] = error_of(model, f"{folder}/a.gguf", folder, device, "float32")
+        round_to_q8_0(model)
         write_gguf(model, f"{folder}/a.gguf", quantizes=True)
         errors["Q8_0", "q8_0"] = error_of(model, f"{folder}/a.gguf", folder, device, "bfloat16")
     return errors

@@ -49,6 +49,15 @@ def as_stored(name, tensor, kind, config):
     return tensor.t() if kind == "gpt2" and ".c_" in name else tensor
 
 
+def round_to_q8_0(model):
+    """With that done, quantising changes no weight."""
+    q8_0 = gguf.GGMLQuantizationType.Q8_0
+    for name, tensor in model.named_parameters():
+        if tensor.dim() == 2:
+            rows = tensor.t() if ".c_" in name else tensor
+            rows.copy_(torch.from_numpy(gguf.dequantize(gguf.quantize(rows.detach().contiguous().numpy(), q8_0), q8_0)))
+
+
 def write_gguf(model, path, quantizes):
     kind = KINDS.get(model.config.model_type, model.config.model_type)
     writer, q8_0 = gguf.GGUFWriter(path, kind), gguf.GGMLQuantizationType.Q8_0

@@ -237,6 +237,17 @@ devices.each("a reply's text", function(device)
     assert.is_nil(reply())
   end)
 
+  it("keeps the space that starts a continuation, but not one that starts an answer", function()
+    models.write_scripted(folder, {2, 3, 1, models.END})
+    folder:write("tokenizer.json", [[{
+      "model": {"type": "Unigram", "unk_id": 0, "vocab": [["?", 0], ["▁a", -1], ["▁b", -1], ["▁c", -1]]},
+      "pre_tokenizer": {"type": "Metaspace", "replacement": "▁"}, "decoder": {"type": "Metaspace", "replacement": "▁"}
+    }]])
+    model = ty.text.load(folder.root, {device = device, chat_template = "{{ messages[0].content }}"})
+    assert.are.equal(" c a", model:generate("b"):finish().text)
+    assert.are.equal("c a", model:chat{{role = "user", content = "b"}}:finish().text)
+  end)
+
   it("follows generation_config.json", function()
     folder:write("generation_config.json", '{"eos_token_id": [256, 121], "do_sample": true, "temperature": 1e6}')
     model = ty.text.load(folder.root, {device = device})
