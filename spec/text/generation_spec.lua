@@ -141,6 +141,10 @@ devices.each("generation", function(device)
     } do
       expect.error(function() model:generate({1}, {[name] = value}) end, "generate: ", name)
     end
+    for _, prompt in ipairs{{1, 260}, {-1}, {1.5}, {1, "a"}, {{1}, {true}}, {1, {2}}} do
+      expect.error(function() model:generate(prompt) end, "generate: expected ids from 0 to 259")
+    end
+    expect.error(function() model:generate{} end, "the prompt has no tokens")
   end)
 end)
 
@@ -239,10 +243,10 @@ devices.each("a reply's text", function(device)
 
   it("keeps the space that starts a continuation, but not one that starts an answer", function()
     models.write_scripted(folder, {2, 3, 1, models.END})
-    folder:write("tokenizer.json", [[{
+    folder:write("tokenizer.json", [=[{
       "model": {"type": "Unigram", "unk_id": 0, "vocab": [["?", 0], ["▁a", -1], ["▁b", -1], ["▁c", -1]]},
       "pre_tokenizer": {"type": "Metaspace", "replacement": "▁"}, "decoder": {"type": "Metaspace", "replacement": "▁"}
-    }]])
+    }]=])
     model = ty.text.load(folder.root, {device = device, chat_template = "{{ messages[0].content }}"})
     assert.are.equal(" c a", model:generate("b"):finish().text)
     assert.are.equal("c a", model:chat{{role = "user", content = "b"}}:finish().text)
@@ -294,8 +298,18 @@ devices.each("a chat", function(device)
   it("reuses the cache of its earlier turns", function()
     expect_answer({FIRST}, 0)
     expect_answer(LATER, 16)
-    expect_answer(LATER, #ids_for(LATER) - 1)
+    expect_answer(LATER, #ids_for(LATER))
+    expect_answer({FIRST}, 15)
     expect_answer({{role = "user", content = "Help"}}, 0)
+  end)
+
+  it("reuses a prompt that had a reply of one token, and when its cache grows", function()
+    local long, prompt = ty.text.load(folder.root, {device = device, context = 900}), models.ids(600)
+    for _, lengths in ipairs{{200, 0}, {600, 200}, {600, 600}, {599, 598}} do
+      local start = {table.unpack(prompt, 1, lengths[1])}
+      local reply = long:generate(start, {max_tokens = 1, stop_ids = {}}):finish()
+      assert.are.same({models.greedy(long, start, 1), lengths[2]}, {reply.ids, reply.reused})
+    end
   end)
 
   it("reuses its own answer too", function()

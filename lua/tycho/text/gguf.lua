@@ -143,7 +143,7 @@ local function restored(value, name, kind, config)
   return kind == "gpt2" and name:find("%.c_%l+%.weight$") and value:dim() == 2 and value:t() or value
 end
 
--- Gives a function that reads a tensor, and two tables by name: of all tensors, and those that it has not yet been asked for.
+-- Gives a function that reads a tensor, and two tables by name: of all tensors, and of those not yet asked for.
 -- Each load goes through the whole header, with its vocabulary, so the tensors of a layer are loaded together.
 local function open_tensors(path)
   local names, unread, groups, waiting = {}, {}, {}, {}

@@ -15,6 +15,8 @@ local layers = {}
 ---@field lengths? tycho.Tensor Of each sequence, with the tokens that came before these.
 ---Stores a layer's new keys and values, and gives all that it has, as {heads, batch * slots, head_dim}.
 ---@field remember? fun(index: integer, k: tycho.Tensor, v: tycho.Tensor): tycho.Tensor, tycho.Tensor
+---@field defers_last? boolean Whether the last block only stores its keys and values, and its input is the result.
+---@field only_stores? boolean True within that block, which may then stop after its attention.
 ---@field frees? boolean Whether to free what each layer makes as soon as it ends.
 
 -- A model that was moved to another device may have its vectors in another dtype than its activations.
@@ -134,6 +136,9 @@ end
 ---@return tycho.Tensor
 function layers.attend(pass, layer, q, k, v)
   if pass.remember then k, v = pass.remember(layer.index, k, v) end
+  if pass.only_stores then
+    return ty.zeros{pass.batch, 1, q:size(1) * q:size(3), dtype = q:dtype(), device = q:device()}
+  end
   q, k, v = layers.by_sequence(q, pass.batch), layers.by_sequence(k, pass.batch), layers.by_sequence(v, pass.batch)
   local options = {causal = true, length = pass.lengths, scale = layer.scale, window = layer.window}
   return nn.attention(q, k, v, options):transpose(2, 3):flatten(3)
@@ -144,9 +149,11 @@ end
 ---@param pass tycho.text.Pass
 ---@return tycho.Tensor
 function layers.in_turn(blocks, x, pass)
-  for _, block in ipairs(blocks) do
+  for index, block in ipairs(blocks) do
     local input = x
+    pass.only_stores = pass.defers_last and index == #blocks
     x = pass.frees and ty.scope(function() return block(input, pass) end) or block(input, pass)
+    if pass.only_stores then return input end
     if pass.frees and x ~= input then input:free() end
   end
   return x

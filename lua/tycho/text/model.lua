@@ -5,6 +5,7 @@ local errors = require "tycho.errors"
 local modules = require "tycho.nn.modules"
 local replies = require "tycho.text.reply"
 local Session = require "tycho.text.session"
+local tables = require "tycho.tables"
 local ty = require "tycho"
 
 local models = {}
@@ -15,6 +16,7 @@ local models = {}
 ---@field vocabulary integer
 ---@field context integer
 ---@field is_context_given boolean
+---@field is_quantized? boolean
 ---@field defaults table As in generation_config.json.
 ---@field tokenizer? table
 ---@field template? table
@@ -94,10 +96,15 @@ local function tokenizer_of(about)
   return about.tokenizer
 end
 
+-- A GPU waits for this, so a list is gone through in Lua only to find what is wrong with it.
 local function read_prompt(about, prompt)
-  if type(prompt) == "string" then return read_ids(about, tokenizer_of(about):encode(prompt), "prompt") end
-  checks.argument(type(prompt) == "table" or ty.is_tensor(prompt), "a string or a list of ids", "prompt", prompt)
-  return read_ids(about, ty.is_tensor(prompt) and prompt:totable() or prompt, "prompt")
+  if type(prompt) == "string" then prompt = tokenizer_of(about):encode(prompt) end
+  if ty.is_tensor(prompt) then prompt = prompt:totable() end
+  checks.argument(type(prompt) == "table", "a string or a list of ids", "prompt", prompt)
+  local is_made, ids = pcall(ty.tensor, prompt)
+  local is_valid = is_made and ids:dtype() == "int64" and ids:dim() == 1 and #ids > 0
+    and ids:min():item() >= 0 and ids:max():item() < about.vocabulary
+  return (is_valid and ids or ty.tensor(read_ids(about, prompt, "prompt"))):keep()
 end
 
 methods.generate = core.internal.define("generate", "self prompt options?", false, function(model, prompt, options)
@@ -113,12 +120,12 @@ methods.chat = core.internal.define("chat", "self messages options?", false, fun
   local about, prompts = models.about(model), {}
   options = checks.options(options, CHAT_OPTIONS)
   checks.argument(type(messages) == "table" and messages[1], "a list of messages", "messages", messages)
-  local tokenizer, template = tokenizer_of(about), about.template
-  if not template then checks.refuse("the model has no chat template: use generate, or give one to ty.text.load") end
+  local tokenizer = tokenizer_of(about)
+  if not about.template then checks.refuse("the model has no chat template: use generate, or load it with one") end
   local is_batch = type(messages[1]) == "table" and messages[1][1] ~= nil
   local rendering = {add_generation_prompt = true, tools = options.tools, variables = options.variables}
   for i, conversation in ipairs(is_batch and messages or {messages}) do
-    prompts[i] = read_ids(about, tokenizer:encode_marked(template:render(conversation, rendering)), "prompt")
+    prompts[i] = read_prompt(about, tokenizer:encode_marked(about.template:render(conversation, rendering)))
   end
   return replies.new(model, about, {name = "chat", prompts = prompts, is_batch = is_batch, options = options})
 end)
@@ -138,6 +145,7 @@ function models.new(about)
   local model = ty.nn.Module(about.network.parts, methods.logits)
   local metatable = debug.getmetatable(model)
   local look_up, add_part = metatable.__index, metatable.__newindex
+  about.is_quantized = tables.is_quantized(model.lm_head.weight)
   about.network.parts = nil -- It would keep the tensors that `to` replaces.
   about.network.prepare(select(2, about.network.placement(model)))
   metatable.__name, metatable.__language_model = "LanguageModel", about

@@ -162,7 +162,7 @@ end
 
 ---@class tycho.text.Request
 ---@field name "generate"|"chat"
----@field prompts integer[][]
+---@field prompts tycho.Tensor[] Their ids, on the CPU.
 ---@field is_batch boolean
 ---@field options table
 

@@ -64,17 +64,18 @@ end
 ---Gives the last two arguments of `choose`, which are all that a recording depends on.
 ---@param settings tycho.text.Sampling
 ---@param seed integer
----@param prompts integer[][]
+---@param prompts tycho.Tensor[]
 ---@return "greedy"|"few"|"sorted"|"all" method
 ---@return boolean penalizes
 function Sampler:begin(settings, seed, prompts)
   local vocabulary, penalizes = self.seen:size(2), settings.repetition_penalty ~= 1
+  if settings.temperature == 0 and not penalizes then return "greedy", false end
   local top_k = settings.top_k == 0 and vocabulary or math.min(settings.top_k, vocabulary)
   local temperature = math.max(COLDEST, math.min(settings.temperature, HOTTEST))
   self.numbers:copy_(ty.tensor{temperature + 0.0, top_k, settings.top_p, settings.min_p, settings.repetition_penalty})
   self.generator:load_state_(ty.generator(seed):state())
   for row, ids in ipairs(penalizes and prompts or {}) do
-    self.seen[row]:fill_(false)[ty.tensor(ids, {device = self.seen:device()}) + 1] = true
+    self.seen[row]:fill_(false)[ids:to(self.seen:device()) + 1] = true
   end
   if settings.temperature == 0 then return "greedy", penalizes end
   if top_k <= FEW_CANDIDATES then return "few", penalizes end

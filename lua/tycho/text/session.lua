@@ -1,11 +1,12 @@
 -- A cache, and the compiled functions that fill it and take a step from it. One reply uses it at a time.
 --
--- A prompt is fed without its last token, and gives no logits. Each step then takes one token of each sequence and
--- chooses the next. The tokens and the lengths stay on the device.
+-- A prompt is fed in chunks, for which the last block only stores keys and values. Its last token then goes through
+-- that block to choose the first new one. Each step takes one token of each sequence, and chooses the next. The tokens
+-- and the lengths stay on the device.
 local Cache = require "tycho.text.cache"
 local compiling = require "tycho.compile"
+local prompts = require "tycho.text.prompts"
 local Sampler = require "tycho.text.sampling"
-local tables = require "tycho.tables"
 local ty = require "tycho"
 local wrapped = require "tycho.wrapped"
 
@@ -21,13 +22,14 @@ local wrapped = require "tycho.wrapped"
 ---@field private sampler tycho.text.Sampler
 ---@field private labels tycho.Tensor What the next step takes: ids plus 1, as {batch, 1}.
 ---@field private lengths tycho.Tensor Of what the cache holds.
----@field private held integer[] The same as ids, for a batch of one.
----@field private latest integer The id that comes after those.
----@field private prompt_length integer
----@field private is_first boolean Whether the reply has yet to take a step.
----@field private recording? integer Which one the last step replayed.
+---@field private residual tycho.Tensor What the last block takes for the last token of each prompt.
+---@field private prompt? tycho.Tensor The first sequence's.
+---@field private chosen integer[] The ids that have followed it. The cache holds all but the last.
 ---@field private is_unchanged? fun(): boolean Whether the model is still the one that filled the cache.
+---@field private recording? integer Which one the latest step replayed.
+---@field private variant? string How that step chose.
 ---@field private feed function
+---@field private conclude function
 ---@field private step function
 ---@field private method string
 ---@field private penalizes boolean
@@ -37,9 +39,6 @@ local wrapped = require "tycho.wrapped"
 local Session = {}
 Session.__index = Session
 
--- On a GPU, prompts are padded to these numbers of tokens. The CPU takes any number up to its own, which is less for
--- quantised weights: they need no repacking for each chunk, and the activations would be large beside them.
-local GPU_CHUNKS, CPU_CHUNK, QUANTIZED_CPU_CHUNK = {128, 512, 2048}, 256, 128
 -- A larger cache needs new recordings. A GPU feels those, so its cache doubles. The CPU's stays close to what is used.
 local FEWEST_GPU_SLOTS, SLOTS_AT_A_TIME, CPU_GROWTH = 4096, 256, 1.125
 -- Feeding a prompt in other chunks rounds otherwise. A common start that is shorter than this is not worth that.
@@ -56,95 +55,68 @@ local function compiled(model, f)
 end
 
 local function adopt(self, cache)
-  local model, network, labels, lengths = self.model, self.about.network, self.labels, self.lengths
-  -- A chunk has a row for each sequence: the labels, their positions, and then the sequence's length.
+  local model, network, lengths, recordings = self.model, self.about.network, self.lengths, 0
   local function feed(chunk)
-    local count = chunk:size(2) // 2
-    local pass = cache:pass(chunk:narrow(2, count + 1, count), chunk:select(2, -1):contiguous())
-    pass.frees = not self.is_on_gpu
-    network.hidden(model, chunk:narrow(2, 1, count), pass)
+    local labels, positions, ends = prompts.unpack(chunk)
+    local pass = cache:pass(positions, lengths:copy_(ends))
+    pass.frees, pass.defers_last = not self.is_on_gpu, true
+    self.residual:copy_(network.hidden(model, labels, pass):narrow(2, -1, 1))
+  end
+  local function choose(hidden, method, penalizes)
+    local labels, is_valid = self.sampler:choose(network.head(model, hidden):squeeze(2), method, penalizes)
+    self.labels:copy_(labels)
+    return is_valid:where(labels - 1, -1)
+  end
+  local function conclude(...)
+    return choose(network.last_block(model)(self.residual, cache:pass(lengths:view(-1, 1), lengths)), ...)
   end
   -- A sequence that has ended goes on with the rest of its batch, and must stay within its own slots.
   -- The second result is another for each recording.
-  local recordings = 0
-  local function step(method, penalizes)
+  local function step(...)
     recordings = recordings + 1
     lengths:copy_((lengths + 1):clamp(nil, cache.slots))
-    local hidden = network.hidden(model, labels, cache:pass(lengths:view(-1, 1), lengths))
-    local chosen, is_valid = self.sampler:choose(network.head(model, hidden):squeeze(2), method, penalizes)
-    labels:copy_(chosen)
-    return is_valid:where(chosen - 1, -1), recordings
+    return choose(network.hidden(model, self.labels, cache:pass(lengths:view(-1, 1), lengths)), ...), recordings
   end
-  self.feed, self.step = self.is_on_gpu and compiled(model, feed) or feed, compiled(model, step)
-  self.cache, self.recording = cache, nil
+  self.feed = self.is_on_gpu and compiled(model, feed) or feed
+  self.conclude, self.step = self.is_on_gpu and compiled(model, conclude) or conclude, compiled(model, step)
+  self.cache, self.recording, self.variant = cache, nil, nil
 end
 
 -- ---- Prompts ----
 
-local function chunk_sizes(self)
-  local sizes = {}
-  for _, size in ipairs(GPU_CHUNKS) do
-    sizes[#sizes + 1] = math.max(size // self.batch, 1)
-    if sizes[#sizes] >= self.about.context then break end
-  end
-  return sizes
+local function feed_chunk(self, sequences, left, size)
+  self.feed(prompts.chunk(sequences, left, size):to(self.device))
 end
 
--- A chunk may be a quarter padding, unless it is the smallest.
-local function chunk_size(self, wanted)
-  local most = tables.is_quantized(self.model.lm_head.weight) and QUANTIZED_CPU_CHUNK or CPU_CHUNK
-  if not self.is_on_gpu then return math.min(wanted, math.max(most // self.batch, 1)) end
-  local sizes = chunk_sizes(self)
-  while sizes[2] and wanted < 0.75 * sizes[#sizes] do sizes[#sizes] = nil end
-  return sizes[#sizes]
-end
-
--- Padding goes on the left, where attention leaves it out of the real tokens' sight. It takes the position of the first
--- of those, which then overwrites it.
-local function chunk_row(ids, first, last, size)
-  local row = {}
-  for column = 1, size do
-    local position = math.max(last - size + column, first)
-    row[column] = ids[position] + 1
-  end
-  for column = 1, size do row[size + column] = math.max(last - size + column, first) end
-  row[2 * size + 1] = last
-  return row
-end
-
-local function feed_rows(self, rows)
-  ty.scope(function() self.feed(ty.tensor(rows, {device = self.device})) end)
-end
-
--- The sequences end together, so a shorter one starts in a later chunk.
-local function feed_prompts(self, prompts, reused)
+local function feed_prompts(self, sequences, reused)
   local left = 0
-  for _, ids in ipairs(prompts) do left = math.max(left, #ids - 1 - reused) end
+  for _, ids in ipairs(sequences) do left = math.max(left, #ids - reused) end
   while left > 0 do
-    local size, rows = chunk_size(self, left), {}
-    local after = math.max(left - size, 0)
-    for i, ids in ipairs(prompts) do
-      rows[i] = chunk_row(ids, math.max(#ids - left, 1), math.max(#ids - 1 - after, 0), size)
-    end
-    feed_rows(self, rows)
-    left = after
+    local size = prompts.chunk_size(self.about, self.batch, self.is_on_gpu, left)
+    ty.scope(feed_chunk, self, sequences, left, size)
+    left = left - size
   end
 end
 
 -- Each size of chunk may need kernels of its own. With all compiled now, no later prompt waits for that.
 local function warm_up(self)
-  for _, size in ipairs(chunk_sizes(self)) do
-    local rows = {}
-    for i = 1, self.batch do rows[i] = chunk_row({0}, 1, 1, size) end
-    feed_rows(self, rows)
-  end
+  local sequences = ty.zeros{self.batch, 1, dtype = "int64"}:unbind(1)
+  for _, size in ipairs(prompts.gpu_sizes(self.about, self.batch)) do ty.scope(feed_chunk, self, sequences, 1, size) end
 end
 
+local function common_start(a, b)
+  local count = math.min(#a, #b)
+  local differs = a:narrow(1, 1, count):ne(b:narrow(1, 1, count))
+  return differs:any() and differs:to("uint8"):argmax():item() - 1 or count
+end
+
+-- The last token must be fed for its `residual`, unless that is there from the same prompt.
 local function reusable(self, ids)
-  local held, count = self.held, 0
-  while count < #ids - 1 and held[count + 1] == ids[count + 1] do count = count + 1 end
-  local is_worthwhile = count >= math.min(SHORTEST_REUSE, #ids - 1, self.prompt_length - 1)
-  return is_worthwhile and self.is_unchanged and self.is_unchanged() and count or 0
+  if self.batch > 1 or not self.is_unchanged or ids[1] ~= self.prompt[1] then return 0 end
+  local held = ty.cat{self.prompt, ty.tensor(self.chosen, {dtype = "int64"})}
+  local count = common_start(held:narrow(1, 1, math.max(#held - 1, #self.prompt)), ids)
+  if count < math.min(SHORTEST_REUSE, #ids, #self.prompt) or not self.is_unchanged() then return 0 end
+  return #ids == #self.prompt and count or math.min(count, #ids - 1)
 end
 
 -- ---- Room ----
@@ -164,8 +136,7 @@ local function make_room(self, needed, kept)
   local old = self.cache
   if old and old.slots >= needed then return end
   self.cache = nil -- An error must not leave half of one.
-  compiling.forget(self.feed)
-  compiling.forget(self.step)
+  for _, f in ipairs{self.feed, self.conclude, self.step} do compiling.forget(f) end
   adopt(self, Cache.new(self.about.network, self.batch, slots_for(self, needed), self.dtype, self.device, old, kept))
   if self.is_on_gpu and kept == 0 then warm_up(self) end
 end
@@ -186,9 +157,10 @@ function Session.take(model, about, batch)
   local is_on_gpu = device ~= "cpu"
   return setmetatable({
     model = model, about = about, batch = batch, setting = setting, dtype = dtype, device = device,
-    is_on_gpu = is_on_gpu, held = {}, prompt_length = 0, sampler = Sampler.new(batch, about.vocabulary, device),
+    is_on_gpu = is_on_gpu, chosen = {}, sampler = Sampler.new(batch, about.vocabulary, device),
     labels = ty.ones{batch, 1, dtype = "int64", device = device}:keep(),
     lengths = ty.zeros{batch, dtype = "int64", device = device}:keep(),
+    residual = ty.zeros{batch, 1, about.network.width, dtype = dtype, device = device}:keep(),
     mailbox = is_on_gpu and ty.zeros{batch, 1, dtype = "int64", pinned = true}:keep() or nil,
     courier = is_on_gpu and ty.cuda.stream(tonumber(device:match("%d+"))) or nil,
   }, Session)
@@ -206,33 +178,40 @@ function Session.forget(model)
 end
 
 ---Feeds the prompts, and gives the number of tokens that the cache already had.
----@param prompts integer[][]
+---@param sequences tycho.Tensor[] Their ids, on the CPU.
 ---@param slots integer How many each sequence is expected to need.
 ---@param settings tycho.text.Sampling
 ---@param seed integer
 ---@return integer
-function Session:begin(prompts, slots, settings, seed)
-  local reused, labels, lengths = self.batch == 1 and reusable(self, prompts[1]) or 0, {}, {}
-  self.held, self.is_unchanged, self.ahead = {}, nil, nil
+function Session:begin(sequences, slots, settings, seed)
+  local reused = reusable(self, sequences[1])
+  self.prompt, self.chosen, self.is_unchanged, self.ahead = sequences[1], {}, nil, nil
   make_room(self, slots, reused)
-  feed_prompts(self, prompts, reused)
-  for i, ids in ipairs(prompts) do labels[i], lengths[i] = {ids[#ids] + 1}, #ids - 1 end
-  self.labels:copy_(ty.tensor(labels))
-  self.lengths:copy_(ty.tensor(lengths))
-  self.method, self.penalizes = self.sampler:begin(settings, seed, prompts)
-  self.held, self.prompt_length = table.move(prompts[1], 1, #prompts[1] - 1, 1, {}), #prompts[1]
-  self.latest, self.is_first = prompts[1][#prompts[1]], true
+  self.method, self.penalizes = self.sampler:begin(settings, seed, sequences)
+  if reused == #self.prompt then self.lengths:fill_(reused) end
+  feed_prompts(self, sequences, reused)
   return reused
+end
+
+local function variant_of(self)
+  return self.method .. tostring(self.penalizes)
 end
 
 local function launch(self, length)
   make_room(self, length, length - 1)
   local result, recording = self.step(self.method, self.penalizes)
-  if self.is_first then self.is_unchanged = compiling.watch(self.step) end
   -- Another recording means that the model has changed within the reply, even if it is changed back later.
-  if self.recording and self.recording ~= recording and not self.is_first then self.is_unchanged = nil end
-  self.recording, self.is_first = recording, false
+  if self.recording and self.recording ~= recording then self.is_unchanged = nil end
+  self.recording, self.variant = recording, variant_of(self)
   return result:keep()
+end
+
+-- The step's guards say whether the model changes. If it has no recording for the model as it is, one is made now.
+local function watch(self, length)
+  self.is_unchanged = self.variant == variant_of(self) and compiling.watch(self.step) or nil
+  if self.is_unchanged then return end
+  self.ahead = launch(self, length + 1)
+  self.is_unchanged = compiling.watch(self.step)
 end
 
 ---Gives each sequence's next id, as a list of lists of one. It is -1 if the logits are not numbers.
@@ -240,17 +219,18 @@ end
 ---@param is_last boolean If not, a GPU starts on the next step before the host waits for this one.
 ---@return integer[][]
 function Session:advance(length, is_last)
-  local result <close> = self.ahead or launch(self, length)
+  local is_first = not self.chosen[1]
+  local result <close> = is_first and ty.scope(self.conclude, self.method, self.penalizes)
+    or self.ahead or launch(self, length)
   self.ahead = nil
   if self.is_on_gpu then
-    do
-      local _ <close> = ty.cuda.use(self.courier)
-      self.mailbox:copy_(result, {non_blocking = true})
-    end
-    if not is_last then self.ahead = launch(self, length + 1) end
+    local _ <close> = ty.cuda.use(self.courier)
+    self.mailbox:copy_(result, {non_blocking = true})
   end
+  if is_first then watch(self, length) end
+  if self.is_on_gpu and not is_last then self.ahead = self.ahead or launch(self, length + 1) end
   local ids = (self.mailbox or result):totable()
-  self.held[#self.held + 1], self.latest = self.latest, ids[1][1]
+  self.chosen[#self.chosen + 1] = ids[1][1]
   return ids
 end
 

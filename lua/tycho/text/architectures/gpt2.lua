@@ -45,7 +45,7 @@ local function Block(weight, config, index)
     ln_2 = Norm(weight, name .. "ln_2", config), mlp = Mlp(weight, name .. "mlp", config),
   }, function(self, x, pass)
     x = x + self.attn(self.ln_1(x), pass)
-    return x + self.mlp(self.ln_2(x))
+    return pass.only_stores and x or x + self.mlp(self.ln_2(x))
   end)
 end
 
@@ -69,9 +69,11 @@ function gpt2.build(config, weight)
   body.ln_f = Norm(weight, "transformer.ln_f", config)
   return {
     parts = {transformer = nn.Module(body, through_blocks), lm_head = head},
-    layers = #body.h, kv_heads = heads, head_dim = width // heads, positions = positions, prepare = function() end,
+    layers = #body.h, width = width, kv_heads = heads, head_dim = width // heads, positions = positions,
+    prepare = function() end,
     placement = function(self) return layers.placement(self.transformer.wte, self.transformer.ln_f) end,
     hidden = function(self, labels, pass) return self.transformer(labels, pass) end,
+    last_block = function(self) return self.transformer.h[#self.transformer.h] end,
     head = function(self, x) return self.lm_head(self.transformer.ln_f(x)) end,
   }
 end

@@ -38,11 +38,12 @@ end
 
 local function norm_before(self, x, pass)
   x = x + self.self_attn(self.input_layernorm(x), pass)
-  return x + self.mlp(self.post_attention_layernorm(x))
+  return pass.only_stores and x or x + self.mlp(self.post_attention_layernorm(x))
 end
 
 local function norm_around(self, x, pass)
   x = x + self.post_attention_layernorm(self.self_attn(self.input_layernorm(x), pass))
+  if pass.only_stores then return x end
   return x + self.post_feedforward_layernorm(self.mlp(self.pre_feedforward_layernorm(x)))
 end
 
@@ -80,13 +81,14 @@ return function(config, weight, design)
   end)
   return {
     parts = {model = body, lm_head = head},
-    layers = design.layers, kv_heads = design.kv_heads, head_dim = design.head_dim,
+    layers = design.layers, width = design.width, kv_heads = design.kv_heads, head_dim = design.head_dim,
     positions = config:size "max_position_embeddings", extrapolates = true,
     placement = function(self) return layers.placement(self.model.embed_tokens, self.model.norm) end,
     prepare = function(device)
       for index = 1, design.layers do design.rope_of(index).prepare(device) end
     end,
     hidden = function(self, labels, pass) return self.model(labels, pass) end,
+    last_block = function(self) return self.model.layers[#self.model.layers] end,
     head = function(self, x)
       local logits = self.lm_head(self.model.norm(x))
       return softcap and (logits / softcap):tanh() * softcap or logits
