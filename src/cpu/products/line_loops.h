@@ -62,11 +62,11 @@ FORMULA void add_terms(line_types t, const line_group *g, int rows, words sums[]
 
 FORMULA void multiply_group(line_types t, line_group *g, int rows) {
   words sums[LINE_ROWS][STREAMS] = {0};
-  int64_t size = size_of(t.of_b), step = IN_VECTOR * ty_terms_in(t.kind), i = 0;
-  for (; i + CACHE_LINE / size <= g->depth; i += CACHE_LINE / size) {
+  int64_t in_line = CACHE_LINE / size_of(t.of_b), step = IN_VECTOR * ty_terms_in(t.kind), i = 0;
+  for (; i + in_line <= g->depth; i += in_line) {
     UNROLLED for (int x = 0; x < STREAMS; x++) __builtin_prefetch(g->fetched + x * g->apart);
     g->fetched += g->pace;
-    UNROLLED for (int part = 0; part < CACHE_LINE / size; part += step) add_terms(t, g, rows, sums, i + part, step);
+    UNROLLED for (int64_t part = 0; part < in_line; part += step) add_terms(t, g, rows, sums, i + part, step);
   }
   for (; i < g->depth; i += step) add_terms(t, g, rows, sums, i, g->depth - i);
   UNROLLED for (int y = 0; y < rows; y++, g->totals += TY_PANEL_COLUMNS, g->a.data += g->a.pitch) {

@@ -4,6 +4,12 @@
 #include "cpu/loops/squares.h"
 #include "cpu/products/kernels.h"
 
+/* Given a count, Clang unrolls a loop before it knows its length, and the sums then stay in memory. */
+#ifdef __clang__
+#undef UNROLLED
+#define UNROLLED _Pragma("clang loop unroll(full)")
+#endif
+
 enum { IN_VECTOR = VECTOR_BYTES / 4, CACHE_LINE = 64 };
 
 #define VECTOR_OF(type) type __attribute__((vector_size(VECTOR_BYTES), aligned(1), may_alias))

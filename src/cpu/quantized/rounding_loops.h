@@ -40,7 +40,7 @@ FORMULA floats scales_for(ty_dtype dtype, const char *from, int count) {
 /* Adding 1.5 * 2^23 rounds to the nearest integer. An infinity gets a code of 1 or -1, times an infinite scale. */
 FORMULA signed_words codes_for(floats values, float scale) {
   floats ratios = values / scale;
-  return chosen(ratios == ratios, (signed_words)((words)(ratios + 0x1.8p23F) - 0x4b400000),
+  return chosen(ratios < INFINITY, (signed_words)((words)(ratios + 0x1.8p23F) - 0x4b400000),
                 (signed_words)values >> 31 | 1);
 }
 
