@@ -90,7 +90,8 @@ end
 local function expect_within_bound(x, weight, values, bias, label)
   local largest = wide(x):abs():reshape(#x, -1, 32):max(3, {keepdim = true}):expand(#x, x:size(2) // 32, 32)
   local want = linear(wide(x), values, bias and wide(bias))
-  local bound = linear(largest:reshape(#x, -1), values:abs()) / 253 + want:abs() * 2 ^ (x:dtype() == "float32" and -20 or -8)
+  local rounding = want:abs() * 2 ^ (x:dtype() == "float32" and -20 or -8)
+  local bound = linear(largest:reshape(#x, -1), values:abs()) / 253 + rounding
   assert((linear(x, weight, bias) - want):abs():le(bound + 2 ^ -140):all(), label .. " passes its bound")
 end
 
@@ -105,7 +106,7 @@ function checks.quantized_sums()
       local error = (linear(x, weight, bias) - linear(wide(x), values, wide(bias))):abs()
       assert(error:le(1e-6 * (linear(wide(x):abs(), values:abs()) + 1)):all(), format .. " is wrong")
       for _, dtype in ipairs{"float32", "bfloat16", "float16"} do
-        expect_within_bound((ty.randn{m, k} / 64):to(dtype), weight, values, bias:to(dtype), format .. " with " .. dtype)
+        expect_within_bound((ty.randn{m, k} / 64):to(dtype), weight, values, bias:to(dtype), format .. " by " .. dtype)
       end
     end)
   end
