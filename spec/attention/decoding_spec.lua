@@ -43,7 +43,10 @@ devices.each("compiled rope", function(device, tensor)
   end)
 
   it("lets the last of many tokens with one place stay", function()
-    assert.matches(JOINED, check(layer, ty.range(1, 300, {device = device}) * 7 % 40 + 1))
+    local counts = ty.range(1, 300, {device = device})
+    for _, rows in ipairs{counts * 7 % 40 + 1, counts // 8 + 1, counts:gt(2):where(counts // 9 + 7, -2)} do
+      assert.matches(JOINED, check(layer, rows))
+    end
   end)
 
   it("joins batches, frequencies, and a cache whose heads lie side by side", function()

@@ -7,7 +7,7 @@
 #include "cuda/attention/tensor_cores.cu"
 #include "cuda/kernels/hopper.cu"
 
-constexpr int STAGES = WIDTH, CLUSTER = TILE, BLOCK_WARPS = BLOCK_THREADS / GPU_WARP;
+constexpr int TILES = WIDTH, CLUSTER = TILE, BLOCK_WARPS = BLOCK_THREADS / GPU_WARP;
 /* How many of its first tiles a warp prefetches. */
 constexpr int PREFETCHED = 2;
 
@@ -21,8 +21,9 @@ struct inbox {
 
   /* No block goes on until every inbox is open. */
   __device__ void open() {
-    if (threadIdx.x == 0) filled.start(1), filled.announce(sizeof parts);
+    if (threadIdx.x == 0) filled.start(1);
     asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
+    if (threadIdx.x == 0) filled.announce(sizeof parts);
   }
 
   __device__ void send(int number, part sent) {
@@ -53,21 +54,20 @@ struct tile {
     int chunk = own_lane() % CHUNKS, first = own_lane() / CHUNKS;
     int left = RAGGED && chunk * CHUNK >= columns ? 0 : count - first;
     UNROLLED for (int row = 0; row < GPU_WARP_KEYS; row += GPU_WARP / CHUNKS) {
-      if (count > 0) copy_to_shared(&at(first + row, chunk), from + row * row_step, row < left);
+      copy_to_shared(&at(first + row, chunk), from + row * row_step, row < left);
     }
-    asm volatile("cp.async.commit_group;" ::: "memory");
   }
 };
 
-/* The oldest of those on their way. */
-FORMULA void await_tile() {
-  asm volatile("cp.async.wait_group %0;" ::"n"(2 * STAGES - 1) : "memory");
+/* Keys and values are fetched in turn, and this waits for the earlier of the two. */
+FORMULA void await_tiles() {
+  asm volatile("cp.async.wait_group 1;" ::: "memory");
   __syncwarp();
 }
 
 union memory_of_warp {
   struct {
-    tile k[STAGES], v[STAGES];
+    tile k[TILES], v[TILES];
   };
   struct {
     float2 statistics[HEADS];
@@ -78,7 +78,7 @@ union memory_of_warp {
 /* A row of q or k is in four lanes, by chunks, as a sum of products does not depend on which columns each has. A
  * product has 16 rows for the 8 heads: so the upper ones take half of each chunk of q, and the lower ones the rest.
  * Only the upper scores are set. */
-FORMULA void find_scores(float (&scores)[8], const uint4 (&q)[CHUNKS / 4], tile &keys) {
+FORMULA void find_scores(float *scores, const uint4 (&q)[CHUNKS / 4], tile &keys) {
   float upper[8] = {}, lower[8] = {};
   UNROLLED for (int i = 0; i < CHUNKS / 4; i++) {
     ty_uint32 heads[] = {q[i].x, q[i].z, q[i].y, q[i].w};
@@ -93,11 +93,8 @@ FORMULA void find_scores(float (&scores)[8], const uint4 (&q)[CHUNKS / 4], tile 
 }
 
 /* The results are transposed, with a column for each head, so that they take half as many registers. */
-FORMULA void add_values(float (&results)[HEAD_DIM / 4], float kept, const float (&scores)[8], tile &values) {
-  float factors[] = {__shfl_sync(WHOLE_WARP, kept, 4 * own_column()),
-                     __shfl_sync(WHOLE_WARP, kept, 4 * own_column() + 4)};
+FORMULA void add_values(float (&results)[HEAD_DIM / 4], const float *scores, tile &values) {
   ty_uint32 weights[] = {pair_of(scores[0], scores[1]), pair_of(scores[4], scores[5])}, transposed[4];
-  UNROLLED for (int i = 0; i < HEAD_DIM / 4; i++) results[i] *= factors[i % 2];
   UNROLLED for (int i = 0; i < CHUNKS / 2; i++) {
     load_transposed(transposed, &values.at(own_lane() / 16 * 8 + own_lane() % 8, 2 * i + own_lane() / 8 % 2));
     multiply_add(results + 4 * i, transposed, weights);
@@ -145,7 +142,8 @@ FORMULA walk start_walk(const gpu_grouped_attention &all) {
   return way;
 }
 
-/* Each tile is fetched as soon as its place is free. The warp's sums then take the place of the tiles. */
+/* A turn takes TILES tiles, and the next are fetched as soon as their place is free. The warp's sums then take the
+ * place of the tiles. */
 FORMULA void attend_to_tiles(const gpu_attention &job, const walk &way, memory_of_warp &memory) {
   sight seen = unchecked_sight(job, way.own.batch);
   uint4 q[CHUNKS / 4] = {};
@@ -153,31 +151,34 @@ FORMULA void attend_to_tiles(const gpu_attention &job, const walk &way, memory_o
     if (!RAGGED || (4 * i + own_lane() % 4) * CHUNK < job.head_dim) q[i] = __ldcg((const uint4 *)way.q + 4 * i);
   }
   int first = seen.begin(job, way.own.query) + way.offset, end = seen.end(job, way.own.query), stride = stride_of(job);
-  auto fetch_keys = [&](tile &to, int key) {
-    to.fetch(way.k + key * job.k.row_step, job.k.row_step, end - key, job.head_dim);
+  auto fetch = [&](tile(&to)[TILES], const stored *from, ty_int64 row_step, int columns, int key) {
+    __syncwarp();
+    if (key < end) {
+      UNROLLED for (int i = 0; i < TILES; i++, key += stride) to[i].fetch(from + key * row_step, row_step, end - key,
+                                                                          columns);
+    }
+    asm volatile("cp.async.commit_group;" ::: "memory");
   };
-  auto fetch_values = [&](tile &to, int key) {
-    to.fetch(way.v + key * job.v.row_step, job.v.row_step, end - key, job.value_head_dim);
-  };
-  UNROLLED for (int stage = 0; stage < STAGES; stage++) {
-    fetch_keys(memory.k[stage], first + stage * stride), fetch_values(memory.v[stage], first + stage * stride);
-  }
+  fetch(memory.k, way.k, job.k.row_step, job.head_dim, first);
+  fetch(memory.v, way.v, job.v.row_step, job.value_head_dim, first);
   softmax_rows softmax;
   float results[HEAD_DIM / 4] = {};
-  _Pragma("unroll 1") for (int stage = 0; first < end; first += stride, stage = (stage + 1) % STAGES) {
-    float scores[8], kept[2];
-    await_tile();
-    find_scores(scores, q, memory.k[stage]);
-    __syncwarp();
-    fetch_keys(memory.k[stage], first + STAGES * stride);
-    UNROLLED for (int i = 0; i < 8; i++) {
-      if (!half_of(i)) scores[i] = first + own_column() + column_of(i) < end ? scores[i] * job.float_scale : T_LOWEST;
+  _Pragma("unroll 1") for (; first < end; first += TILES * stride) {
+    float scores[8 * TILES], kept[2];
+    await_tiles();
+    UNROLLED for (int i = 0; i < TILES; i++) find_scores(scores + 8 * i, q, memory.k[i]);
+    fetch(memory.k, way.k, job.k.row_step, job.head_dim, first + TILES * stride);
+    UNROLLED for (int i = 0; i < 8 * TILES; i++) {
+      int key = first + i / 8 * stride + own_column() + column_of(i % 8);
+      if (!half_of(i)) scores[i] = key < end ? scores[i] * job.float_scale : T_LOWEST;
     }
     softmax.add(scores, LOG2_E, kept);
-    await_tile();
-    add_values(results, kept[0], scores, memory.v[stage]);
-    __syncwarp();
-    fetch_values(memory.v[stage], first + STAGES * stride);
+    float factors[] = {__shfl_sync(WHOLE_WARP, kept[0], 4 * own_column()),
+                       __shfl_sync(WHOLE_WARP, kept[0], 4 * own_column() + 4)};
+    UNROLLED for (int i = 0; i < HEAD_DIM / 4; i++) results[i] *= factors[i % 2];
+    await_tiles();
+    UNROLLED for (int i = 0; i < TILES; i++) add_values(results, scores + 8 * i, memory.v[i]);
+    fetch(memory.v, way.v, job.v.row_step, job.value_head_dim, first + TILES * stride);
   }
   float sum = across_lanes<4>(softmax.sums[0], adding());
   if (own_column() == 0 && own_row() < HEADS) memory.statistics[own_row()] = {softmax.peaks[0], sum};

@@ -16,12 +16,12 @@ bool gpu_groups_suit(int device, const ty_attend_plan *plan) {
 /* It depends on neither the number of queries nor that of keys. `units` is for one query. */
 static gpu_key key_for(int device, const ty_attend_plan *plan, int64_t units) {
   int64_t head_dim = ty_max(1 << gpu_bits_for(gpu_head_dim_of(plan)), GPU_PANEL);
-  int64_t stages = SHARED_KIB * 1024L / (2 * head_dim * GPU_WARP_KEYS * ty_size_of(plan->dtype));
+  int64_t tiles = SHARED_KIB * 1024L / (2 * head_dim * GPU_WARP_KEYS * ty_size_of(plan->dtype));
   gpu_key key = gpu_attention_key(GPU_KERNEL_attend_by_group, plan);
   key.steps = (uint8_t)(head_dim / GPU_PANEL);
   key.ragged = ty_min(plan->head_dim, plan->value_head_dim) < head_dim;
   key.tile_rows = (uint8_t)(1 << gpu_bits_for(ty_min(ty_group_size(plan), GPU_MOST_HEADS)));
-  key.warps = (uint8_t)ty_min(stages, MOST_WARPS), key.width = (uint8_t)(stages / key.warps);
+  key.warps = (uint8_t)ty_min(tiles, MOST_WARPS), key.width = (uint8_t)(tiles / key.warps);
   key.shared_kib = SHARED_KIB;
   int64_t cluster = gpu_is_hopper(device) ? ty_min(gpu_multiprocessors(device) / units, LARGEST_CLUSTER) : 1;
   for (key.tile = 1; 2L * key.tile <= cluster;) key.tile *= 2;

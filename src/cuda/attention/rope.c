@@ -21,13 +21,13 @@ ty_status gpu_rope(const ty_queue *queue, const ty_rope_plan *plan) {
   key.width = (uint8_t)width_for(plan), key.steps = HEADS_IN_THREAD, key.warps = WARPS;
   int64_t slots = ty_ceil_div(plan->head_dim, 2 * (int64_t)key.width), warps = 0;
   gpu_rope_job job = {*plan, gpu_divisor_of(plan->tokens), .slots = gpu_divisor_of(slots)};
-  for (int i = 0; i < TY_ROPE_PARTS; i++) {
+  for (int i = 0; i < TY_ROPE_PARTS; i++) { /* those that are not there have no heads */
     job.first_warps[i] = warps;
-    if (i < plan->part_count) warps += ty_ceil_div(ty_ceil_div(plan->parts[i].heads, key.steps) * slots, GPU_WARP);
+    warps += ty_ceil_div(ty_ceil_div(plan->parts[i].heads, key.steps) * slots, GPU_WARP);
   }
   job.warps = gpu_divisor_of(warps);
   if (!plan->frequencies && plan->pairs > 0) job.log2_ratio = -log2(plan->base) / (double)plan->pairs;
   job.ratio = exp2(job.log2_ratio), job.has_float32_frequencies = plan->frequency_dtype == TY_FLOAT32;
   if (plan->blame) TY_TRY(gpu_fault_sink_of(queue->device, &job.fault));
-  return gpu_launch(queue, key, ty_ceil_div(plan->batches * plan->tokens * warps, WARPS), &job);
+  return gpu_launch(queue, key, ty_ceil_div(plan->batches * plan->tokens, WARPS) * warps, &job);
 }

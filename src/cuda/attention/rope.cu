@@ -1,5 +1,6 @@
-/* rope, and the writes to caches that are joined to it. A warp works on one token of one part. A thread has a slot of
- * two packs in the rows of STEPS heads, which all turn by the same WIDTH angles. */
+/* rope, and the writes to caches that are joined to it. The warps of a block do the same share of one part, each for
+ * another token. A thread has a slot of two packs in the rows of STEPS heads, which all turn by the same WIDTH angles.
+ */
 #include "cuda/attention/rope_job.h"
 #include "cuda/kernels/fault.cu"
 
@@ -7,6 +8,7 @@ typedef RESULT::stored stored;
 typedef pack<RESULT, WIDTH> elements;
 
 constexpr bool INTERLEAVED = OPERATION;
+constexpr int BLOCK_TOKENS = BLOCK_THREADS / GPU_WARP;
 
 struct share {
   ty_int64 row, batch, token, head, first_pair;
@@ -19,8 +21,8 @@ struct share {
 FORMULA share find_share(const gpu_rope_job &job) {
   const ty_rope_plan &plan = job.plan;
   share own = {};
-  ty_uint64 row = (ty_uint64)blockIdx.x * (BLOCK_THREADS / GPU_WARP) + threadIdx.x / GPU_WARP,
-            warp = peel(row, job.warps);
+  ty_uint32 block = blockIdx.x, warp = peel(block, job.warps);
+  ty_uint64 row = (ty_uint64)block * BLOCK_TOKENS + threadIdx.x / GPU_WARP;
   UNROLLED for (int part = 1; part < TY_ROPE_PARTS; part++) own.part += warp >= job.first_warps[part];
   ty_uint64 batch = row, item = (warp - job.first_warps[own.part]) * GPU_WARP + threadIdx.x % GPU_WARP;
   own.token = peel(batch, job.tokens), own.first_pair = peel(item, job.slots) * WIDTH;
@@ -35,26 +37,40 @@ FORMULA share find_share(const gpu_rope_job &job) {
   return own;
 }
 
-/* -1 also if a later token has the same place, as the last write stays. The whole warp must call it. */
-FORMULA ty_int64 place_to_write(const gpu_rope_job &job, ty_int64 row) {
-  const ty_rope_plan &plan = job.plan;
-  constexpr int AT_ONCE = 16;
-  ty_int64 place = ty_place_of_token(&plan, row);
-  int rows = plan.batches * plan.tokens, lane = threadIdx.x % GPU_WARP;
-  bool comes_again = false;
-  _Pragma("unroll 1") for (int first = row + 1; first < rows; first += AT_ONCE * GPU_WARP) {
-    ty_int64 later[AT_ONCE];
-    UNROLLED for (int i = 0; i < AT_ONCE; i++) later[i] = plan.index[min(first + i * GPU_WARP + lane, rows - 1)];
-    UNROLLED for (int i = 0; i < AT_ONCE; i++) comes_again |= later[i] == place + 1 | later[i] == place - plan.places;
+/* The end of the tokens that may have the same place as this one. Places mostly ascend, and then the block can tell
+ * together that none after its own do. */
+FORMULA int end_of_rivals(const ty_rope_plan &plan, int row, ty_int64 element) {
+  constexpr int AT_ONCE = 8;
+  int rows = plan.batches * plan.tokens, end = min((row / BLOCK_TOKENS + 1) * BLOCK_TOKENS, rows);
+  if (rows - end <= GPU_WARP) return rows;
+  ty_int64 bound = plan.index[end - 1];
+  bool ascend = true;
+  _Pragma("unroll 1") for (int first = end + threadIdx.x; first < rows; first += AT_ONCE * BLOCK_THREADS) {
+    UNROLLED for (int i = 0; i < AT_ONCE; i++) ascend &= plan.index[min(first + i * BLOCK_THREADS, rows - 1)] > bound;
   }
-  if (place < 0 && plan.blame) report(job.fault, plan.blame, TY_FAULT_POSITION, plan.index[row], plan.places);
-  return __any_sync(WHOLE_WARP, comes_again) ? -1 : place;
+  return __syncthreads_and(ascend) && element > 0 && element <= bound ? end : rows;
+}
+
+/* -1 also if a later token has the same place, as the last write stays. */
+FORMULA ty_int64 place_to_write(const gpu_rope_job &job, int row) {
+  const ty_rope_plan &plan = job.plan;
+  int last = plan.batches * plan.tokens - 1, lane = threadIdx.x % GPU_WARP;
+  ty_int64 element = plan.index[row], other = plan.index[min(row + 1 + lane, last)];
+  ty_int64 place = ty_place_of(TY_FAULT_POSITION, plan.places, element);
+  _Pragma("unroll 1") for (int first = row + 1, end = end_of_rivals(plan, row, element); first < end;) {
+    if (__any_sync(WHOLE_WARP, place >= 0 && ty_place_of(TY_FAULT_POSITION, plan.places, other) == place)) return -1;
+    if ((first += GPU_WARP) < end) other = plan.index[min(first + lane, last)];
+  }
+  if (place < 0 && plan.blame) report(job.fault, plan.blame, TY_FAULT_POSITION, element, plan.places);
+  return place;
 }
 
 FORMULA void turn(elements (&rows)[STEPS][2], const ty_rope_plan &plan, const share &own, ty_int64 position) {
   UNROLLED for (int i = 0; i < WIDTH; i++) {
     T half_turns = (T)((plan.is_inverse ? -2 : 2) * ty_turn_at(position, own.frequencies[i])), sine, cosine;
-    if constexpr (sizeof(T) == sizeof(float))
+    if constexpr (is_half<RESULT>)
+      __sincosf(half_turns * (T)(TY_WHOLE_TURN / 2), (float *)&sine, (float *)&cosine);
+    else if constexpr (sizeof(T) == sizeof(float))
       sincospif(half_turns, (float *)&sine, (float *)&cosine);
     else
       sincospi(half_turns, (double *)&sine, (double *)&cosine);
@@ -67,7 +83,7 @@ FORMULA void turn(elements (&rows)[STEPS][2], const ty_rope_plan &plan, const sh
   }
 }
 
-PREPARED_KERNEL(rope, gpu_rope_job, job, find_share, BLOCK_THREADS, 6) {
+PREPARED_KERNEL(rope, gpu_rope_job, job, find_share, BLOCK_THREADS, sizeof(T) == sizeof(float) ? 8 : 4) {
   const ty_rope_plan &plan = job.plan;
   share &own = prepared;
   const ty_rope_part &part = plan.parts[own.part];
