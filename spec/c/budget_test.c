@@ -62,6 +62,17 @@ static void gradients_and_profiles_count(void) {
   close_capped_state(L);
 }
 
+static void parsing_json_counts(void) {
+  lua_State *L = new_capped_state();
+  lua_getfield(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
+  lua_setglobal(L, "preload");
+  CHECK_RUNS(
+      L, "function parse(count) preload['tycho.core']().internal.parse_json('[' .. ('[],'):rep(count) .. '1]') end");
+  CHECK_RUNS(L, "for _ = 1, 5 do parse(10000) end");
+  CHECK_RAISES(L, "parse(100000)", OVER);
+  close_capped_state(L);
+}
+
 static void strings_and_views_count(void) {
   lua_State *L = new_capped_state();
   CHECK_RUNS(L, "text, x = ('x'):rep(MIB), ty.ones(1)");
@@ -123,6 +134,7 @@ int main(void) {
   RUN_EVERYWHERE(compiled_functions_count);
   RUN(temporaries_count, NO_GPU);
   RUN(gradients_and_profiles_count, NO_GPU);
+  RUN(parsing_json_counts, NO_GPU);
   RUN(strings_and_views_count, NO_GPU);
   RUN_EVERYWHERE(own_arenas_count_with_their_idle_pages);
   RUN(the_host_and_other_states_are_not_capped, NO_GPU);

@@ -1,6 +1,7 @@
 #include "io/python_json.h"
 
 #include "io/formats.h"
+#include "memory/budget.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +13,7 @@ typedef struct {
   const char *next, *end;
   char *result; /* NULL while measuring */
   size_t length;
+  size_t values; /* about how many there are. A list or an object counts for three. */
 } rewriter;
 
 static void put(rewriter *self, const char *text, size_t length) {
@@ -59,6 +61,7 @@ static void rewrite_number(rewriter *self) {
 static void rewrite(rewriter *self) {
   while (self->next < self->end) {
     char first = *self->next;
+    self->values += first == '[' || first == '{' ? 3 : first == ',' || first == ':';
     if (first == 'N' && replace(self, "NaN", "\"\\u0001nan\"")) continue;
     if (first == 'I' && replace(self, "Infinity", "\"\\u0001inf\"")) continue;
     if (first == '-' && replace(self, "-Infinity", "\"\\u0001-inf\"")) continue;
@@ -84,11 +87,22 @@ static ty_status parse(const char *text, size_t size, json_t **value) {
   return TY_BAD_FILE("not valid JSON: %s, in line %d", error.text, error.line);
 }
 
+/* Jansson's memory cannot be charged as it is taken, so the budget must have room for about all of it. */
+static ty_status check_budget(size_t bytes) {
+  ty_budget *budget = ty_budget_selected();
+  if (!budget) return TY_OK;
+  TY_TRY(ty_budget_hold(budget, TY_CPU, bytes));
+  ty_budget_let_go(budget, TY_CPU, bytes);
+  return TY_OK;
+}
+
 ty_status ty_parse_python_json(const char *text, size_t size, json_t **value) {
+  enum { BYTES_PER_VALUE = 64 };
   TY_TRY(ty_check_json_size(size, "JSON"));
   const char *start = text + ty_byte_order_mark(text, (int64_t)size), *end = text + size;
   rewriter measured = {start, end};
   rewrite(&measured);
+  TY_TRY(check_budget(size + measured.length + BYTES_PER_VALUE * measured.values));
   if (measured.length == (size_t)(end - start)) return parse(start, measured.length, value);
   rewriter written = {start, end, malloc(measured.length + 1)};
   if (!written.result) return TY_NO_HOST_MEMORY();
@@ -100,6 +114,7 @@ ty_status ty_parse_python_json(const char *text, size_t size, json_t **value) {
 
 static ty_status read_whole(ty_source *file, json_t **value) {
   TY_TRY(ty_check_json_size((uint64_t)file->size, "JSON"));
+  TY_TRY(check_budget((size_t)file->size));
   char *text = malloc((size_t)file->size);
   if (!text) return TY_NO_HOST_MEMORY();
   ty_status status = ty_read(file, text, file->size, "JSON");
