@@ -39,6 +39,13 @@ describe("a download", function()
     assert.are.same({"-", "bytes=1000-"}, hub:ranges())
   end)
 
+  it("starts again if the server refuses the range", function()
+    hub:serve[[if request.range then return {status = 416} end
+      response.cut = is_body and request.number <= 3 and 1000 or nil]]
+    expect_weights()
+    assert.are.same({"-", "-"}, hub:ranges())
+  end)
+
   it("gives up on a server that never gets further", function()
     hub:serve("return is_body and {status = 200, body = response.whole or response.body, cut = 1000}")
     expect_failure("1000 partial", "cannot get model.bin from the repository 'acme/model'", "the connection to")
@@ -80,6 +87,14 @@ describe("a download", function()
     assert.matches("^error: [^\n]*interrupted!\n[^\n]*/model%.bin\n$", client:read("a"))
     client:close()
     expect_weights()
+  end)
+
+  it("stops at Ctrl-C in a coroutine too", function()
+    local client, id = start_stalled("try(coroutine.wrap(function() ty.hub.fetch('acme/model', 'model.bin') end))")
+    os.execute("kill -INT " .. id)
+    assert.matches("interrupted!", client:read("a"))
+    client:close()
+    assert.are.same({"-"}, hub:ranges())
   end)
 
   it("does not continue the part of a file that has changed since", function()

@@ -10,6 +10,16 @@
 #include <time.h>
 #include <unistd.h>
 
+/* At Ctrl-C, the `lua` program sets a hook like this on its main thread. A coroutine would wait on without it. */
+static void pass_on_interrupt(lua_State *L) {
+  enum { EVERY_EVENT = LUA_MASKCALL | LUA_MASKRET | LUA_MASKLINE | LUA_MASKCOUNT };
+  lua_rawgeti(L, LUA_REGISTRYINDEX, LUA_RIDX_MAINTHREAD);
+  lua_State *main_thread = lua_tothread(L, -1);
+  lua_pop(L, 1);
+  if (!lua_gethook(L) && lua_gethookmask(main_thread) == EVERY_EVENT && lua_gethookcount(main_thread) == 1)
+    lua_sethook(L, lua_gethook(main_thread), EVERY_EVENT, 1);
+}
+
 /* ---- Requests ---- */
 
 static void release_download(object *self) { ty_http_close(self->pointer); }
@@ -76,6 +86,7 @@ static ty_status receive(call *c) {
     ty_http_close(http);
   else
     holder->pointer = http;
+  pass_on_interrupt(c->L);
   return outcome == LUA_OK ? TY_OK : (ty_status)lua_error(c->L);
 }
 
@@ -85,6 +96,7 @@ static ty_status sleep_for(call *c) {
   double seconds = magnitude_at(c, 1);
   int64_t span = (int64_t)((seconds < LONGEST ? seconds : LONGEST) * NANOSECONDS);
   nanosleep(&(struct timespec){span / NANOSECONDS, span % NANOSECONDS}, NULL);
+  pass_on_interrupt(c->L);
   return TY_OK;
 }
 

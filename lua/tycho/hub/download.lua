@@ -9,6 +9,7 @@ local settings = require "tycho.hub.settings"
 local internal, must = core.internal, require("tycho.hub.cache").must
 
 local SECONDS_BETWEEN_LOOKS, SMALLEST_SHOWN = 0.1, 1000000
+local RANGE_REFUSED = 416
 
 ---@class tycho.hub.File
 ---@field name string
@@ -62,6 +63,7 @@ local function continue(file, partial, path, bar)
   end
 
   local response, failure = http.request(file.url, {range = had > 0 and had .. "-" or nil, take = take})
+  if response and response.status == RANGE_REFUSED then response, failure = http.request(file.url, {take = take}) end
   if response and not position then return nil, http.refusal(response) end
   if response and position == file.size then return true end
   -- A whole answer of another size is some other file, and a later download must not build on it.
