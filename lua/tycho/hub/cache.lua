@@ -84,7 +84,7 @@ function Cache:lacks(commit, file)
   if internal.file_size(("%s/.no_exist/%s/%s"):format(self.folder, commit, file)) then return true end
   local path = ("%s/trees/%s.json"):format(self.folder, commit)
   if not internal.file_size(path) then return false end
-  local tree = internal.read_json(path)
+  local _, tree = pcall(internal.read_json, path) -- A damaged list says nothing, and the hub can still be asked.
   return type(tree) == "table" and tree.format_version == 1 and type(tree.files) == "table" and not tree.files[file]
 end
 

@@ -48,11 +48,15 @@ end
 local function open_whole(name, revision)
   if exists(name) then
     if revision ~= nil then checks.refuse("'revision' is for a repository, but '%s' is on this machine", name) end
-    return exists(name .. "/.") and {name = name, find = find_in_folder} or in_gguf(name, name)
+    if exists(name .. "/.") then return {name = name, find = find_in_folder} end
+    if is_gguf(name) then return in_gguf(name, name) end
+    checks.refuse("'%s' is neither a folder nor a .gguf file: give the folder that holds it", name)
   end
   -- Many repositories end in ".GGUF", but few files do.
   if name:find("%.gguf$") then checks.refuse("there is no file '%s'", name) end
-  if not names.is_repository(name) then checks.refuse("there is no folder or file '%s'", name) end
+  if not names.is_repository(name) then
+    checks.refuse("there is no folder or file '%s', and a repository has a name such as 'owner/model'", name)
+  end
   return in_repository(name, revision)
 end
 
