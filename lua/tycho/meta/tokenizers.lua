@@ -27,12 +27,12 @@ function tokenizer:encode(text, options) end
 function tokenizer:encode_marked(text, plain) end
 
 ---@class tycho.BatchOptions
----@field add_special_tokens? boolean True at first.
+---@field add_special_tokens? boolean True by default.
 ---@field max_length? integer Cuts the texts so that no row is longer. Of a pair, the longer text is cut first.
----@field length? integer Pads to this length; to that of the longest row at first.
----@field padding_side? "left"|"right" The right at first.
----@field truncation_side? "left"|"right" The right at first.
----@field pad_id? integer The publisher's at first, or else the id that ends a text.
+---@field length? integer Pads to this length; to that of the longest row by default.
+---@field padding_side? "left"|"right" The right by default.
+---@field truncation_side? "left"|"right" The right by default.
+---@field pad_id? integer By default the publisher's, or else the id that ends a text.
 ---@field device? string
 
 ---Encodes texts, or pairs of them, as the padded rows of three int64 matrices.

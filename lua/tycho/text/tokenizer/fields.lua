@@ -8,6 +8,18 @@ local NOUNS = {
   string = "a string", boolean = "true or false", integer = "an integer", table = "a list or an object",
 }
 
+---Gives the object in a JSON file, or nil if the source has no such file.
+---@param source tycho.text.Source
+---@param file string
+---@return table? object
+---@return string? path
+function fields.read(source, file)
+  local path = source:find(file)
+  local object = path and core.internal.read_json(path)
+  if path and type(object) ~= "table" then checks.refuse("%s holds no JSON object", path) end
+  return object, path
+end
+
 ---Gives nil if the field is absent.
 ---@param object any
 ---@param name string

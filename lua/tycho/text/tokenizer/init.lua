@@ -102,7 +102,10 @@ method("decode", "tokenizer ids options?", function(parts, ids, options)
   if core.functions.is_tensor(ids) and ids:dim() == 1 then ids = ids:totable() end
   checks.argument(type(ids) == "table" and (#ids > 0 or not next(ids)), "a list or a vector", "ids", ids)
   local decode, texts = start_decoding(parts, options), {}
-  for position = 1, #ids do texts[position] = decode(ids[position] or false) end
+  for position = 1, #ids do
+    if ids[position] == nil then checks.refuse("the ids have a gap at %d", position) end
+    texts[position] = decode(ids[position])
+  end
   return table.concat(texts) .. decode()
 end)
 
