@@ -29,7 +29,7 @@ describe("a model's chat template", function()
     equal("third", render())
     folder:write("chat_template.jinja", "\u{FEFF}second\r\n")
     equal("second", render())
-    equal("first!", render(nil, "first{{ eos_token }}"))
+    equal("first!", render(nil, "\u{FEFF}first{{ eos_token }}"))
   end)
 
   it("may be another for tools", function()

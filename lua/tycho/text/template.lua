@@ -1,6 +1,7 @@
 -- A model's chat template, which turns messages into a prompt as apply_chat_template does in transformers.
 local checks = require "tycho.checks"
 local core = require "tycho.core"
+local fields = require "tycho.text.tokenizer.fields"
 local inputs = require "tycho.text.jinja.inputs"
 local jinja = require "tycho.text.jinja"
 local strings = require "tycho.text.jinja.strings"
@@ -133,11 +134,7 @@ end
 
 -- ---- Finding a model's ----
 
-local function read_settings(source, file)
-  local path = source:find(file)
-  local settings = path and core.internal.read_json(path) or {}
-  return type(settings) == "table" and settings or checks.refuse("%s holds no JSON object", path)
-end
+local function read_settings(source, file) return fields.read(source, file) or {} end
 
 local function read_text(source, file)
   local path = source:find(file)
@@ -146,7 +143,7 @@ local function read_text(source, file)
   if not opened then return checks.refuse("%s", reason) end
   local text, failure = opened:read(jinja.MOST_BYTES + 4)
   if failure then checks.refuse("%s: %s", path, failure) end
-  return ((text or ""):gsub("^\u{feff}", ""))
+  return text or ""
 end
 
 -- `stored` is a text, a list of {name =, template =}, or texts by name.

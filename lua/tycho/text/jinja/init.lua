@@ -22,6 +22,7 @@ end
 ---@param source string
 ---@return table[] body
 function jinja.parse(source)
+  source = source:gsub("^\u{feff}", "")
   if #source > jinja.MOST_BYTES then refuse("the chat template is over %d KiB", jinja.MOST_BYTES >> 10) end
   local is_valid, position = utf8.len(source)
   if not is_valid then refuse("the chat template is not valid UTF-8 at byte %d", position) end
