@@ -134,7 +134,7 @@ static void multiply_few_rows(narrow_job *job) {
   int64_t bytes = ty_min(width, each) * whole->depth * ty_size_of(whole->b.dtype);
   whole->kind = kind_for(job, false);
   job->parts = (ty_parts){.extent = {each}, .across = ty_ceil_div(width, each)};
-  ty_parallel(job->batches * job->parts.across, BYTES_PER_THREAD / (bytes + CALL_COST), multiply_groups, job);
+  ty_stream_in_parallel(job->batches * job->parts.across, BYTES_PER_THREAD / (bytes + CALL_COST), multiply_groups, job);
 }
 
 /* ---- Panels ---- */

@@ -41,3 +41,9 @@ static inline int64_t ty_grain_of_parts(const ty_parts *parts, int64_t depth) {
 }
 
 static inline ty_grid ty_turned(ty_grid grid) { return (ty_grid){grid.data, grid.pitch, grid.step}; }
+
+/* Taking a piece interrupts a stream of memory. So pieces have several times the `least` items that are worth a thread,
+ * if each thread still gets two. */
+static inline void ty_stream_in_parallel(int64_t count, int64_t least, ty_work *work, void *context) {
+  ty_parallel(count, ty_max(least, ty_min(4 * least, count / (2 * ty_threads()))), work, context);
+}

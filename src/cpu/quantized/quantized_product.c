@@ -1,8 +1,8 @@
 /* x is rounded to bytes, with a scale for each 32 columns, so that the codes of the weights are multiplied as they are.
  */
-#include "base/threads.h"
 #include "cpu/cpu.h"
 #include "cpu/products/kernels.h"
+#include "cpu/products/parts.h"
 
 /* A *slab* of rows of x stays in the cache while a *group* of rows of the weights passes over it. */
 enum { SLAB_BYTES = 256 << 10, LEAST_SLAB_BANDS = 8, GROUP_ROWS = 2 * TY_STRIP_ROWS };
@@ -44,7 +44,7 @@ ty_status ty_cpu_quantized_product(const ty_queue *queue, const ty_quantized_pro
       kernels, {plan, NULL, band_rows}, ty_ceil_div(bands, slabs) * band_rows, ty_ceil_div(plan->n, GROUP_ROWS)};
   TY_TRY(ty_scratch(bands * band_bytes, &job.x.blocks));
   ty_parallel(bands, ROUNDED_PER_THREAD / (band_rows * plan->k), round_bands, &job);
-  ty_parallel(ty_ceil_div(plan->m, job.slab_rows) * job.groups,
-              TERMS_PER_THREAD / (job.slab_rows * GROUP_ROWS * plan->k), multiply_groups, &job);
+  ty_stream_in_parallel(ty_ceil_div(plan->m, job.slab_rows) * job.groups,
+                        TERMS_PER_THREAD / (job.slab_rows * GROUP_ROWS * plan->k), multiply_groups, &job);
   return TY_OK;
 }
