@@ -16,7 +16,7 @@ local DEFAULTS = {count = 50, temperature = 0.8, seed = math.random(0), device =
 
 command.run("gpt2", USAGE, DEFAULTS, function(options)
   local dtype = options.dtype or options.device == "cpu" and "float32" or "bfloat16"
-  local source = options.folder and options.folder .. "/." or "openai-community/gpt2"
+  local source = options.folder and options.folder .. "/" or "openai-community/gpt2"
   local model = ty.text.load(source, {device = options.device, dtype = dtype})
   local end_of_text = model.tokenizer:token_to_id("<|endoftext|>")
   local prompt = options.words == "" and {end_of_text} or model.tokenizer:encode(options.words)

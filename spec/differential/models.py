@@ -90,7 +90,7 @@ CASES = {
 }
 LENGTHS, STEPS = [300, 1, 41], 12
 # The first finds mistakes in a model. The others allow for rounding every activation, to 8 bits or so.
-TOLERANCES = {"float32": 1e-4, "bfloat16": 0.1, "q8_0": 0.1}
+TOLERANCES = {"float32": 1e-4, "bfloat16": 6e-2, "q8_0": 6e-2}
 
 
 def random_model(values):

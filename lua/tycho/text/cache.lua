@@ -21,7 +21,7 @@ Cache.__index = Cache
 ---@param kept? integer How many of each sequence's slots are copied from that.
 ---@return tycho.text.Cache
 function Cache.new(network, batch, slots, dtype, device, smaller, kept)
-  local function start_of(stored) return layers.by_sequence(stored, batch):narrow(3, 1, kept) end
+  local function start_of(stored) return layers.by_sequence(stored, batch):narrow(3, 1, kept or 0) end
   local function new_part(old)
     local part = ty.empty{network.kv_heads, batch * slots, network.head_dim, dtype = dtype, device = device}:keep()
     if not old then return part end

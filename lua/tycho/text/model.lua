@@ -135,7 +135,7 @@ end)
 for _, name in ipairs{"to", "cpu", "cuda"} do
   methods[name] = function(model, ...)
     Session.forget(model)
-    return modules.methods[name](model, ...)
+    return errors.in_name_of(name, modules.methods[name], model, ...)
   end
 end
 

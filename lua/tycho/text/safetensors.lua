@@ -68,6 +68,7 @@ return function(source)
     for _, pattern in ipairs(UNUSED) do unread[name] = unread[name] and not name:find(pattern) or nil end
   end
 
+  ---@return any
   local function read(name, device)
     local is_embeddings = name:find("embed_tokens") or name:find("wte")
     local key = stored_name(names, name)

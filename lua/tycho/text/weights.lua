@@ -85,9 +85,9 @@ function weights.placer(architecture, config, options)
     local format = options.quantize and #shape == 2 and layout ~= "dense"
       and format_for(options.quantize, name, value:shape()[2], config)
     if format then value = quantized(value, format) end
-    if not ty.is_tensor(value) then return value:to(device) end
-    value = value:to{device = device, dtype = dtype_for(value)}:contiguous()
-    return is_transposed and value:t() or value
+    if not ty.is_tensor(value) then return value:to(device --[[@as string]]) end
+    local tensor = ty.to(value --[[@as any]], {device = device, dtype = dtype_for(value)}):contiguous()
+    return is_transposed and tensor:t() or tensor
   end
 end
 
