@@ -68,7 +68,8 @@ YARN = {"type": "yarn", "factor": 4.0, "original_max_position_embeddings": 128}
 GEMMA = {**SMALL, "model_type": "gemma3_text", "head_dim": 256, "sliding_window": 24, "sliding_window_pattern": 3,
          "rope_local_base_freq": 500.0, "rope_scaling": {"rope_type": "linear", "factor": 8.0}}
 GPT_2 = {"model_type": "gpt2", "vocab_size": 321, "n_embd": 256, "n_layer": 3, "n_head": 4, "n_positions": 512}
-VISION = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 1, "image_size": 32}
+VISION = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 1,
+          "image_size": 32}
 # Each config is as transformers 4 writes it, and whether GGUF can hold it.
 CASES = {
     "llama": ({**SMALL, "model_type": "llama", "rope_theta": 5e4, "rms_norm_eps": 1e-2}, True),
@@ -154,7 +155,8 @@ CHUNK = 512
 
 
 def check_perplexity(program, path, text, chunks, device):
-    command = [program, "--model", path, "--file", text, "--ctx-size", str(CHUNK), "--chunks", str(chunks), "--no-escape"]
+    command = [program, "--model", path, "--file", text, "--ctx-size", str(CHUNK), "--chunks", str(chunks),
+               "--no-escape"]
     output = subprocess.check_output(command, stderr=subprocess.STDOUT, text=True, errors="replace")
     wanted = float(re.search(r"PPL = ([\d.]+)", output)[1])
     got = float(tycho("perplexity", path, device, text, chunks, CHUNK)[0])
@@ -170,7 +172,8 @@ def main():
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--only", default="", help="the start of the names to check, such as gpt2")
     parser.add_argument("--folder", help="of the model, in place of the published one")
-    parser.add_argument("--perplexity", nargs=3, metavar=("PROGRAM", "GGUF", "TEXT"), help="PROGRAM is llama-perplexity")
+    parser.add_argument("--perplexity", nargs=3, metavar=("PROGRAM", "GGUF", "TEXT"),
+                        help="PROGRAM is llama-perplexity")
     parser.add_argument("--chunks", type=int, default=8, help=f"of {CHUNK} tokens, for --perplexity")
     options = parser.parse_args()
     torch.manual_seed(0)

@@ -172,7 +172,6 @@ local DENSE_FILES = {[0] = true, [1] = true, [32] = true}
 ---@return tycho.text.Checkpoint
 return function(source)
   local path = source.gguf --[[@as string]]
-  if not path:lower():find("%.gguf$") then checks.refuse("'%s' is neither a folder nor a .gguf file", path) end
   local _, metadata = ty.load(path, {keys = {}}) --[[@as table]]
   local kind = metadata["general.architecture"]
   local to_config = Config.choose("general.architecture", kind, CONFIGS)
