@@ -56,7 +56,7 @@ end
 local END_OF_TEXT = "<|endoftext|>"
 
 local function gpt2(source, config, merges_path)
-  local ids, merges = fields.read(source, "vocab.json"), {}
+  local ids, merges = fields.read(source, "vocab.json") or {}, {}
   check_class(source, config.tokenizer_class or not ids["</s>"] and "gpt2" or nil, "gpt2")
   if config.add_bos_token then refuse(source, "it sets 'add_bos_token'") end
   for number, line in ipairs(read_lines(merges_path)) do
