@@ -66,6 +66,12 @@ function samples.quantized()
   assert(os.remove(path))
 end
 
+function samples.gradients()
+  local parameters = {weight = ty.ones(2, 3)}
+  local gradients = ty.grad(function(own, x) return ty.nn.linear(x, own.weight):sum() end)(parameters, ty.ones(4, 3))
+  assert(gradients.weight[{2, 3}] == 4)
+end
+
 function samples.tokenizers()
   local internal = require("tycho.core").internal
   for _, kind in ipairs{"BPE", "WordPiece", "Unigram"} do

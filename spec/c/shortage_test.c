@@ -142,6 +142,8 @@ static void opening_the_module_survives_every_failure(void) { fail_each_allocati
 
 static void a_cpu_program_survives_every_failure(void) { check_sample("cpu"); }
 
+static void gradients_survive_every_failure(void) { check_sample("gradients"); }
+
 static void tokenizers_survive_every_failure(void) { check_sample("tokenizers"); }
 
 static void saving_and_loading_survive_every_failure(void) { check_sample("files"); }
@@ -165,6 +167,7 @@ int main(void) {
   RUN(budgets_and_exports_leave_nothing_behind, NO_GPU);
   RUN(opening_the_module_survives_every_failure, NO_GPU);
   RUN(a_cpu_program_survives_every_failure, NO_GPU);
+  RUN(gradients_survive_every_failure, NO_GPU);
   RUN(saving_and_loading_survive_every_failure, NO_GPU);
   RUN(quantized_matrices_survive_every_failure, NO_GPU);
   RUN(tokenizers_survive_every_failure, NO_GPU);

@@ -47,6 +47,11 @@ end
 -- What a derivative may ask for beside the contents of its step.
 local context, arguments = {}, {}
 
+-- Left in that list, they would keep tensors alive after a pass, also after one that failed.
+local forgetting_arguments = setmetatable({}, {__close = function()
+  for i in next, arguments do arguments[i] = nil end
+end})
+
 local function compute_plain(step, f, needs)
   local count = #needs
   if count == 2 then return f(step[needs[1]], step[needs[2]]) end
@@ -177,9 +182,9 @@ end
 ---@return tycho.Tensor[]
 function backward.run(tape, seeds, leaves)
   local _ <close> = tape.is_reusable and reuse(tape, leaves)
+  local _ <close> = forgetting_arguments
   local next_entry = ty.scope(begin, tape, seeds)
   while next_entry > 0 do next_entry = ty.scope(propagate_some, tape, next_entry) end
-  for i in pairs(arguments) do arguments[i] = nil end -- They would keep a pullback's saved tensors alive.
   local gradients, taken = internal.new_table(#leaves, 0), internal.new_table(0, #leaves + 1)
   for _, seed in ipairs(seeds) do taken[select(5, layout_of(seed[3]))] = true end
   for i = 1, #leaves do
