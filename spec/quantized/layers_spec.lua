@@ -177,6 +177,16 @@ devices.each("a module with quantised weights", function(device)
     expect.error(function() ty.tree.zero_(net) end, "tree[1].weight is a quantised matrix")
   end)
 
+  it("has no entry for them among its gradients", function()
+    local net = model()
+    local function loss(self) return self(ids):sum() end
+    for _, gradients in ipairs{ty.grad(loss)(net), ty.zero_gradients(net), ty.jacobian(loss)(net)} do
+      assert.is_nil(gradients[1].weight)
+      assert.is_nil(gradients[2].weight)
+      expect.shape(gradients[2].bias, {10})
+    end
+  end)
+
   it("trains LoRA over them", function()
     local function normal(...) return ty.randn({...}, {device = device}) end
     local function lora(weight)

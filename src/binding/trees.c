@@ -1,6 +1,6 @@
 /* Flattening nested tables, which lua/tycho/trees/structure.lua describes. Each gradient and each step of an
  * optimiser takes several, so these skip the trampoline. */
-#include "binding/binding.h"
+#include "binding/quantized.h"
 
 /* An edge is three entries of a list. */
 enum { HOLDER, KEY, HELD, EDGE_LENGTH };
@@ -174,8 +174,10 @@ static int add_holders(lua_State *L) {
   return 0;
 }
 
-/* Each table is made with room for its entries. Those of one table lie together among the edges. */
+/* Each table is made with room for its entries. Those of one table lie together among the edges. A quantised matrix is
+ * a leaf, so it gets none. */
 static int plain(lua_State *L) {
+  enum { OLD_NODE = OLD_EDGES + 1 };
   lua_Integer length = open_structure(L), count = (lua_Integer)lua_rawlen(L, OLD_NODES), edge = 1;
   luaL_checktype(L, MADE, LUA_TTABLE);
   for (lua_Integer position = 1; position <= count; position++, lua_settop(L, OLD_EDGES)) {
@@ -183,7 +185,7 @@ static int plain(lua_State *L) {
     int entries = 0, fields = 0;
     for (; edge < length && push_position(L, OLD_EDGES, edge + HOLDER) == position; edge += EDGE_LENGTH, lua_pop(L, 2))
       lua_rawgeti(L, OLD_EDGES, edge + KEY) == LUA_TNUMBER ? entries++ : fields++;
-    if (lua_rawgeti(L, MADE, position) != LUA_TNIL) continue;
+    if (lua_rawgeti(L, MADE, position) != LUA_TNIL || is_quantized_at(L, OLD_NODE)) continue;
     lua_createtable(L, entries, fields);
     lua_rawseti(L, MADE, position);
   }
