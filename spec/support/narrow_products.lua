@@ -77,6 +77,22 @@ function checks.nan_in_halves()
   end
 end
 
+-- Small whole numbers times powers of two, so that every sum is exact.
+function checks.subnormal_bfloats()
+  for _, powers in ipairs{{-133, 120}, {120, -133}, {-66, -65}, {-126, -5}} do
+    for _, sizes in ipairs{{1, 70, 21}, {5, 70, 21}, {40, 70, 70}, {40, 64, 33}, {50, 70, 3}} do
+      local m, k, n = table.unpack(sizes)
+      local a, b = wide(ty.randint(-3, 3, {m, k})) * 2 ^ powers[1], wide(ty.randint(-3, 3, {k, n})) * 2 ^ powers[2]
+      a[1]:narrow(1, 1, k - 1):fill_(0)
+      for _, right in ipairs(layouts_of(b:to("bfloat16"))) do
+        for _, dtype in ipairs{"bfloat16", "float32"} do
+          assert(linear(a:to(dtype), right:t()):equal(a:matmul(b):to(dtype)), dtype .. " loses subnormals")
+        end
+      end
+    end
+  end
+end
+
 -- ---- Quantised matrices ----
 
 local function each_format(rows, check)

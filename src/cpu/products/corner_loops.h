@@ -22,7 +22,7 @@ typedef struct {
   upcoming next;
 } corner;
 
-FORMULA void multiply_corner_of(ty_word_kind kind, const corner *p, int rows, int vectors) {
+FORMULA void multiply_corner_of(ty_word_kind kind, bool widens, const corner *p, int rows, int vectors) {
   words sums[SUM_ROWS][SUM_VECTORS] = {0};
   const char *a = p->a.data, *row = p->next.data;
   const words *b = p->b;
@@ -33,7 +33,7 @@ FORMULA void multiply_corner_of(ty_word_kind kind, const corner *p, int rows, in
       __builtin_prefetch(fetched, 0, 2);
       UNROLLED for (int y = 0; y < rows; y++) {
         words of_a = repeated_word(a + y * p->a.pitch);
-        UNROLLED for (int x = 0; x < vectors; x++) sums[y][x] = plus_words(kind, sums[y][x], of_a, b[x]);
+        UNROLLED for (int x = 0; x < vectors; x++) sums[y][x] = plus_terms(kind, widens, sums[y][x], of_a, b[x]);
       }
     }
   }
@@ -54,13 +54,13 @@ FORMULA int corner_rows(ty_word_kind kind) {
 
 FORMULA void multiply_rows_of(ty_word_kind kind, const corner *p, int vectors) {
   if (p->extent.height == corner_rows(kind)) {
-    multiply_corner_of(kind, p, corner_rows(kind), vectors);
+    multiply_corner_of(kind, false, p, corner_rows(kind), vectors);
     return;
   }
   corner few = *p;
   for (; few.extent.height > 1; few.extent.height -= 2, few.a.data += 2 * few.a.pitch, few.sums += 2 * IN_ROW_OF_SUMS)
-    multiply_corner_of(kind, &few, 2, vectors);
-  if (few.extent.height > 0) multiply_corner_of(kind, &few, 1, vectors);
+    multiply_corner_of(kind, false, &few, 2, vectors);
+  if (few.extent.height > 0) multiply_corner_of(kind, false, &few, 1, vectors);
 }
 
 FORMULA void multiply_columns_of(ty_word_kind kind, const corner *p) {
@@ -71,8 +71,17 @@ FORMULA void multiply_columns_of(ty_word_kind kind, const corner *p) {
 
 __attribute__((noinline)) static void multiply_words(ty_word_kind kind, const corner *p) {
   if (kind == TY_ONE_FLOAT) multiply_columns_of(TY_ONE_FLOAT, p);
-  if (kind == TY_TWO_BFLOATS && MULTIPLIES_BFLOATS) multiply_columns_of(TY_TWO_BFLOATS, p);
+  if (takes_pairs(kind)) multiply_columns_of(TY_TWO_BFLOATS, p);
   if (kind == TY_FOUR_BYTES) multiply_columns_of(TY_FOUR_BYTES, p);
+}
+
+__attribute__((noinline)) static void multiply_widened(corner p) {
+  for (words *end = p.sums + p.extent.height * IN_ROW_OF_SUMS; p.sums < end; p.sums += IN_ROW_OF_SUMS) {
+    UNROLLED for (int vectors = 1; vectors <= SUM_VECTORS; vectors++) {
+      if (ty_ceil_div(p.extent.width, IN_VECTOR) == vectors) multiply_corner_of(TY_TWO_BFLOATS, true, &p, 1, vectors);
+    }
+    p.a.data += p.a.pitch;
+  }
 }
 
 /* Rows that meet only a panel or two are not worth a copy, if they are words already. */
@@ -100,8 +109,8 @@ static upcoming what_follows(const ty_narrow_block *block, int64_t column, ty_sp
   return shared_out(next, (ty_extent){CORNER_COLUMNS, length}, ty_ceil_div(block->extent.height, rows), depth);
 }
 
-static void multiply_panel_of(const ty_narrow_block *block, const ty_narrow_room *room, packed a, int64_t column,
-                              ty_span terms) {
+static void multiply_panel_of(const ty_narrow_block *block, const ty_narrow_room *room, packed a, int unsafe,
+                              int64_t column, ty_span terms) {
   _Alignas(64) words few_sums[SUM_ROWS * IN_ROW_OF_SUMS];
   ty_word_kind kind = block->kind;
   ty_extent of_b = {ty_min(CORNER_COLUMNS, block->extent.width - column), terms.end - terms.begin};
@@ -109,12 +118,15 @@ static void multiply_panel_of(const ty_narrow_block *block, const ty_narrow_room
 
   int64_t height = block->extent.height, rows = corner_rows(kind), depth = ty_ceil_div(of_b.height, ty_terms_in(kind));
   corner p = {a, (const words *)room->panel, few_sums, {of_b.width}, depth, terms.begin > 0};
+  bool widens =
+      takes_pairs(kind) &&
+      reaches_exponent(least_in(room->panel, SUM_VECTORS * VECTOR_BYTES, (ty_extent){depth, 2 * of_b.width}), unsafe);
   p.next = what_follows(block, column, terms, depth);
   int64_t first_sum = column / TY_PANEL_COLUMNS * height * TY_PANEL_COLUMNS + column % TY_PANEL_COLUMNS;
   for (ty_matrix_part part = {0, 0, column, p.extent}; part.row < height; part.row += rows) {
     if (room->sums) p.sums = (words *)(room->sums + 4 * (first_sum + part.row * TY_PANEL_COLUMNS));
     p.extent.height = part.extent.height = ty_min(rows, height - part.row);
-    multiply_words(kind, &p);
+    widens ? multiply_widened(p) : multiply_words(kind, &p);
     if (terms.end == block->depth) store_sums(block, &part, p.sums);
     p.a.data += rows * p.a.pitch, p.next.data += p.next.rows * p.next.pitch;
   }
@@ -125,11 +137,13 @@ static void multiply_panels(const ty_narrow_block *block, const ty_narrow_room *
     terms.end = ty_min(terms.begin + room->depth * ty_terms_in(block->kind), block->depth);
     ty_factor rows = factor_from(block->a, 0, terms.begin);
     packed a = {room->rows, 4 * room->depth, true};
+    ty_extent of_a = {block->extent.height, terms.end - terms.begin};
     if (reads_rows_in_place(block))
       a = (packed){(char *)rows.data, rows.pitch, true};
     else
-      pack(block->kind, a, rows, (ty_extent){block->extent.height, terms.end - terms.begin});
+      pack(block->kind, a, rows, of_a);
+    int unsafe = takes_pairs(block->kind) ? unsafe_exponent(least_in(a.data, a.pitch, of_a)) : 0;
     for (int64_t column = 0; column < block->extent.width; column += CORNER_COLUMNS)
-      multiply_panel_of(block, room, a, column, terms);
+      multiply_panel_of(block, room, a, unsafe, column, terms);
   }
 }

@@ -36,6 +36,7 @@ FORMULA of_streams totals_of(ty_word_kind kind, const words vectors[STREAMS]) {
 typedef struct {
   ty_word_kind kind;
   ty_dtype of_a, of_b;
+  bool widens;
 } line_types;
 
 typedef struct {
@@ -56,7 +57,7 @@ FORMULA void add_terms(line_types t, const line_group *g, int rows, words sums[]
   }
   UNROLLED for (int x = 0; x < STREAMS; x++) {
     words b = load_along(t.kind, t.of_b, g->columns[x] + first * size_of(t.of_b), left);
-    UNROLLED for (int y = 0; y < rows; y++) sums[y][x] = plus_words(t.kind, sums[y][x], a[y], b);
+    UNROLLED for (int y = 0; y < rows; y++) sums[y][x] = plus_terms(t.kind, t.widens, sums[y][x], a[y], b);
   }
 }
 
@@ -75,7 +76,22 @@ FORMULA void multiply_group(line_types t, line_group *g, int rows) {
   }
 }
 
-/* Later columns are fetched at an even pace, and in the order of memory if they have no gaps, as one stream is a fifth
+FORMULA void multiply_groups(line_types t, line_group *g, int64_t rows) {
+  for (; rows >= LINE_ROWS; rows -= LINE_ROWS) multiply_group(t, g, LINE_ROWS);
+  for (; rows >= 2; rows -= 2) multiply_group(t, g, 2);
+  if (rows > 0) multiply_group(t, g, 1);
+}
+
+FORMULA bool is_unsafe(const line_group *g, int exponent) {
+  UNROLLED for (int x = 0; x < STREAMS; x++) {
+    if (reaches_exponent(least_in(g->columns[x], 0, (ty_extent){1, g->depth}), exponent)) return true;
+  }
+  return false;
+}
+
+/* A few rows are widened more quickly than the columns could be looked over.
+ *
+ * Later columns are fetched at an even pace, and in the order of memory if they have no gaps, as one stream is a fifth
  * quicker than four. Columns past the last repeat it. */
 FORMULA void multiply_lines_as(line_types t, const ty_narrow_block *block, uint32_t *totals, bool adds) {
   enum { LONG_LINE = 32 << 10 };
@@ -85,6 +101,11 @@ FORMULA void multiply_lines_as(line_types t, const ty_narrow_block *block, uint3
   int64_t passes = block->extent.height / LINE_ROWS + __builtin_popcountll(block->extent.height % LINE_ROWS);
   int64_t pace = ty_ceil_div(CACHE_LINE, passes);
   bool is_one_stream = pitch == bytes && bytes <= LONG_LINE;
+  bool is_checked = takes_pairs(t.kind) && block->extent.height > LINE_ROWS;
+  int unsafe =
+      is_checked
+          ? unsafe_exponent(least_in(block->a.data, block->a.pitch, (ty_extent){block->extent.height, block->depth}))
+          : 0;
   for (int64_t first = 0; first < width; first += STREAMS) {
     line_group g = {.a = block->a,
                     .depth = block->depth,
@@ -94,10 +115,10 @@ FORMULA void multiply_lines_as(line_types t, const ty_narrow_block *block, uint3
                     .totals = totals + first,
                     .adds = adds};
     UNROLLED for (int x = 0; x < STREAMS; x++) g.columns[x] = block->b.data + ty_min(first + x, width - 1) * pitch;
-    int64_t rows = block->extent.height;
-    for (; rows >= LINE_ROWS; rows -= LINE_ROWS) multiply_group(t, &g, LINE_ROWS);
-    for (; rows >= 2; rows -= 2) multiply_group(t, &g, 2);
-    if (rows > 0) multiply_group(t, &g, 1);
+    if (takes_pairs(t.kind) && (!is_checked || is_unsafe(&g, unsafe)))
+      multiply_groups((line_types){t.kind, t.of_a, t.of_b, true}, &g, block->extent.height);
+    else
+      multiply_groups(t, &g, block->extent.height);
   }
 }
 
@@ -143,7 +164,16 @@ typedef struct {
   ty_extent extent;
   int64_t ahead;
   words *sums;
+  int unsafe; /* see unsafe_exponent */
 } weighing;
+
+FORMULA void add_weighed(ty_word_kind kind, bool widens, words *sums, const uint32_t *a, const words *b, int64_t rows) {
+  for (int64_t y = 0; y < rows; y++, sums += IN_ROW_OF_SUMS, a += WORDS_OF_A) {
+    words sum = *sums;
+    UNROLLED for (int i = 0; i < STREAMS; i++) sum = plus_terms(kind, widens, sum, repeated_word(a + i), b[i]);
+    *sums = sum;
+  }
+}
 
 FORMULA void weigh_vector(line_types t, const weighing *w, const uint32_t *a, int64_t x, ty_extent left) {
   int terms = ty_terms_in(t.kind);
@@ -154,11 +184,12 @@ FORMULA void weigh_vector(line_types t, const weighing *w, const uint32_t *a, in
   }
   words *sums = w->sums + (size_t)x / TY_PANEL_COLUMNS * w->extent.height * IN_ROW_OF_SUMS +
                 (size_t)x % TY_PANEL_COLUMNS / IN_VECTOR;
-  for (int64_t y = 0; y < w->extent.height; y++, sums += IN_ROW_OF_SUMS, a += WORDS_OF_A) {
-    words sum = *sums;
-    UNROLLED for (int i = 0; i < STREAMS; i++) sum = plus_words(t.kind, sum, repeated_word(a + i), b[i]);
-    *sums = sum;
-  }
+  shorts least = ~(shorts){0};
+  UNROLLED for (int i = 0; i < STREAMS; i++) least = least_so_far(least, b[i]);
+  if (takes_pairs(t.kind) && reaches_exponent(least, w->unsafe))
+    add_weighed(t.kind, true, sums, a, b, w->extent.height);
+  else
+    add_weighed(t.kind, false, sums, a, b, w->extent.height);
 }
 
 FORMULA void weigh_rows_as(line_types t, weighing w, const uint32_t *a, int64_t depth) {
@@ -186,9 +217,10 @@ static void weigh_strip(const ty_narrow_block *block, int64_t column, int64_t wi
     int64_t depth = ty_min(WORDS_OF_A * terms, block->depth - first);
     pack(kind, (packed){(char *)a, sizeof *a, true}, factor_from(block->a, 0, first), (ty_extent){height, depth});
     w.b = factor_from(block->b, column, first);
+    if (takes_pairs(kind)) w.unsafe = unsafe_exponent(least_in((const char *)a, sizeof *a, (ty_extent){height, depth}));
     if (kind == TY_FOUR_BYTES)
       weigh_rows_as((line_types){TY_FOUR_BYTES, .of_b = TY_UINT8}, w, *a, depth);
-    else if (kind == TY_TWO_BFLOATS && MULTIPLIES_BFLOATS)
+    else if (takes_pairs(kind))
       weigh_rows_as((line_types){TY_TWO_BFLOATS, .of_b = TY_BFLOAT16}, w, *a, depth);
     else if (w.b.dtype == TY_BFLOAT16)
       weigh_rows_as((line_types){TY_ONE_FLOAT, .of_b = TY_BFLOAT16}, w, *a, depth);

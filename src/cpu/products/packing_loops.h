@@ -15,13 +15,26 @@ FORMULA ty_factor factor_from(ty_factor factor, int64_t line_number, int64_t ter
   return factor;
 }
 
+#ifdef DOT_OF_BFLOATS
+/* The instructions that round to bfloat16 take those as zero. */
+FORMULA bool has_subnormals(floats values) { return _mm512_fpclass_ps_mask(values, 0x20) != 0; }
+
+FORMULA words rounded_to_pairs(const floats *two) {
+  if (!has_subnormals(two[0]) && !has_subnormals(two[1])) return (words)_mm512_cvtne2ps_pbh(two[1], two[0]);
+  return (words)_mm512_inserti64x4(_mm512_castsi256_si512(_mm512_cvtepi32_epi16((integers)rounded_to_bfloats(two[0]))),
+                                   _mm512_cvtepi32_epi16((integers)rounded_to_bfloats(two[1])), 1);
+}
+#endif
+
+FORMULA bool takes_pairs(ty_word_kind kind) { return MULTIPLIES_BFLOATS && kind == TY_TWO_BFLOATS; }
+
 /* The next words of a dense line, which has `terms` left. */
 FORMULA words load_along(ty_word_kind kind, ty_dtype dtype, const char *from, int64_t terms) {
   edge buffer;
   from = padded(&buffer, from, terms * size_of(dtype), IN_VECTOR * ty_terms_in(kind) * size_of(dtype));
   if (kind == TY_ONE_FLOAT) return (words)load_floats(dtype, from);
 #ifdef DOT_OF_BFLOATS
-  if (dtype == TY_FLOAT32) return (words)_mm512_cvtne2ps_pbh(((const floats *)from)[1], *(const floats *)from);
+  if (dtype == TY_FLOAT32) return rounded_to_pairs((const floats *)from);
 #endif
   return *(const words *)from;
 }
@@ -110,7 +123,7 @@ FORMULA void pack_as(ty_word_kind kind, ty_dtype dtype, packed to, ty_factor fro
 
 /* The extent's width is in lines, and its height in terms. Only dense rows of float32 can be rounded to bfloat16. */
 static void pack(ty_word_kind kind, packed to, ty_factor from, ty_extent extent) {
-  bool pairs = MULTIPLIES_BFLOATS && kind == TY_TWO_BFLOATS;
+  bool pairs = takes_pairs(kind);
   switch (from.dtype) {
   case TY_FLOAT32:
     pairs ? pack_as(TY_TWO_BFLOATS, TY_FLOAT32, to, from, extent) : pack_as(TY_ONE_FLOAT, TY_FLOAT32, to, from, extent);

@@ -1,7 +1,7 @@
 /* The sums of products of halves, which are float32, and of bytes, which wrap: adding to them, and storing them. */
 #pragma once
 
-#include "cpu/products/packing_loops.h"
+#include "cpu/products/underflow_loops.h"
 
 /* A *corner* of c has as many sums as leave registers for the factors. */
 enum { SUM_ROWS = 6, SUM_VECTORS = VECTOR_BYTES == 64 ? 4 : 2 };
@@ -22,6 +22,11 @@ FORMULA words plus_words(ty_word_kind kind, words sums, words a, words b) {
 #endif
 }
 
+/* Pairs of bfloat16 may have to be widened: see underflow_loops.h. */
+FORMULA words plus_terms(ty_word_kind kind, bool widens, words sums, words a, words b) {
+  return widens ? plus_widened_pairs(sums, a, b) : plus_words(kind, sums, a, b);
+}
+
 FORMULA words joined_sums(ty_word_kind kind, words a, words b) {
   if (kind != TY_FOUR_BYTES) return (words)((floats)a + (floats)b);
   return (words)((shorts)a + (shorts)b);
@@ -31,7 +36,7 @@ FORMULA words joined_sums(ty_word_kind kind, words a, words b) {
 
 enum { IN_ROW_OF_SUMS = TY_PANEL_COLUMNS / IN_VECTOR, ROWS_AHEAD = 12 };
 
-/* `addend` may be NULL. The instruction that rounds to bfloat16 flushes subnormals, as the one for products does. */
+/* `addend` may be NULL. */
 FORMULA void store_vector(ty_dtype dtype, char *c, const char *addend, words sums, const words scales[2],
                           int64_t count) {
   if (dtype == TY_UINT8) {
@@ -47,7 +52,7 @@ FORMULA void store_vector(ty_dtype dtype, char *c, const char *addend, words sum
   floats values = (floats)scales[0] * (floats)sums;
   if (addend) values = plus_products(values, (floats)scales[1], load_some_floats(dtype, addend, count));
 #ifdef DOT_OF_BFLOATS
-  if (dtype == TY_BFLOAT16 && !addend) {
+  if (dtype == TY_BFLOAT16 && !has_subnormals(values)) {
     _mm256_mask_storeu_epi16(c, count >= IN_VECTOR ? 0xffff : (1 << count) - 1, (__m256i)_mm512_cvtneps_pbh(values));
     return;
   }
