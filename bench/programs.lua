@@ -40,7 +40,7 @@ local function random_gpt2(noise)
   local dtype = noise:is_cuda() and "bfloat16" or "float32"
   local function weight(name) return tensors[name:gsub("^transformer%.", "")] end
   local model = ty.text.build({model_type = "gpt2"}, weight, {dtype = dtype})
-  local cache = Cache.new(models.about(model).network, 1, SLOTS, dtype, noise:device())
+  local cache = Cache.new(models.about(model).network, model, 1, SLOTS)
   for layer = 1, LAYERS do
     local cached = draw(1, 2 * HEADS * SLOTS, WIDTH // HEADS):view(2, HEADS, SLOTS, -1)
     cache.keys[layer]:copy_(cached[1])

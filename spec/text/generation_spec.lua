@@ -106,6 +106,26 @@ devices.each("generation", function(device)
     end))
   end)
 
+  it("follows blocks that are replaced, moved, repeated or removed", function()
+    local fresh, prompt = new_model(), models.ids(70)
+    local blocks = fresh.model.layers
+    local first, last = blocks[1], blocks[2]
+    for _, changed in ipairs{
+      {first, last}, {first, function(x, pass) return -last(x, pass) end}, {last, first}, {first, last, last}, {last},
+    } do
+      table.move(changed, 1, 3, 1, blocks)
+      assert.are.same(models.greedy(fresh, prompt, 5), ids_of(fresh, prompt, FIVE))
+    end
+  end)
+
+  it("lets the embeddings and the last norm be replaced", function()
+    local fresh = new_model()
+    for _, name in ipairs{"norm", "embed_tokens"} do
+      fresh.model[name] = ty.nn.Module({base = fresh.model[name]}, function(self, x) return self.base(x) end)
+      assert.are.same(models.greedy(model, {1, 2}, 5), ids_of(fresh, {1, 2}, FIVE))
+    end
+  end)
+
   it("recovers from an error in a layer", function()
     local fresh = new_model()
     local layer = fresh.model.layers[2]

@@ -2,7 +2,7 @@
 local layers = require "tycho.text.layers"
 local ty = require "tycho"
 
----For each layer, `keys` and `values` of {kv_heads, batch * slots, head_dim}. Slots hold nothing until written.
+---For each block, `keys` and `values` of {kv_heads, batch * slots, head_dim}. Slots hold nothing until written.
 ---@class tycho.text.Cache
 ---@field batch integer
 ---@field slots integer
@@ -13,14 +13,14 @@ local Cache = {}
 Cache.__index = Cache
 
 ---@param network tycho.text.Network
+---@param model table
 ---@param batch integer
 ---@param slots integer
----@param dtype tycho.Dtype
----@param device tycho.Device
 ---@param smaller? tycho.text.Cache One to replace. It is freed a layer at a time, so that both are never whole.
 ---@param kept? integer How many of each sequence's slots are copied from that.
 ---@return tycho.text.Cache
-function Cache.new(network, batch, slots, dtype, device, smaller, kept)
+function Cache.new(network, model, batch, slots, smaller, kept)
+  local dtype, device = network.placement(model)
   local function start_of(stored) return layers.by_sequence(stored, batch):narrow(3, 1, kept or 0) end
   local function new_part(old)
     local part = ty.empty{network.kv_heads, batch * slots, network.head_dim, dtype = dtype, device = device}:keep()
@@ -30,7 +30,7 @@ function Cache.new(network, batch, slots, dtype, device, smaller, kept)
     return part
   end
   local self = {batch = batch, slots = slots, keys = {}, values = {}}
-  for index = 1, network.layers do
+  for index = 1, #network.blocks(model) do
     self.keys[index] = ty.scope(new_part, smaller and smaller.keys[index])
     self.values[index] = ty.scope(new_part, smaller and smaller.values[index])
   end

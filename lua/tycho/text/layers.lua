@@ -13,7 +13,8 @@ local layers = {}
 ---@field batch integer
 ---@field positions tycho.Tensor Of each token, from 1, as {batch * tokens}.
 ---@field lengths? tycho.Tensor Of each sequence, with the tokens that came before these.
----Stores a layer's new keys and values, and gives all that it has, as {heads, batch * slots, head_dim}.
+---@field index? integer The place of the block that is running, which decides its part of the cache.
+---Stores a block's new keys and values, and gives all that it has, as {heads, batch * slots, head_dim}.
 ---@field remember? fun(index: integer, k: tycho.Tensor, v: tycho.Tensor): tycho.Tensor, tycho.Tensor
 ---@field defers_last? boolean Whether the last block only stores its keys and values, and its input is the result.
 ---@field only_stores? boolean True within that block, which may then stop after its attention.
@@ -129,13 +130,13 @@ end
 
 ---Takes split heads, and gives {batch, tokens, heads * head_dim}.
 ---@param pass tycho.text.Pass
----@param layer {index: integer, scale: number, window?: integer}
+---@param layer {scale: number, window?: integer}
 ---@param q tycho.Tensor
 ---@param k tycho.Tensor
 ---@param v tycho.Tensor
 ---@return tycho.Tensor
 function layers.attend(pass, layer, q, k, v)
-  if pass.remember then k, v = pass.remember(layer.index, k, v) end
+  if pass.remember then k, v = pass.remember(pass.index, k, v) end
   if pass.only_stores then
     return ty.zeros{pass.batch, 1, q:size(1) * q:size(3), dtype = q:dtype(), device = q:device()}
   end
@@ -151,7 +152,7 @@ end
 function layers.in_turn(blocks, x, pass)
   for index, block in ipairs(blocks) do
     local input = x
-    pass.only_stores = pass.defers_last and index == #blocks
+    pass.index, pass.only_stores = index, pass.defers_last and index == #blocks
     x = pass.frees and ty.scope(function() return block(input, pass) end) or block(input, pass)
     if pass.only_stores then return input end
     if pass.frees and x ~= input then input:free() end
@@ -159,14 +160,38 @@ function layers.in_turn(blocks, x, pass)
   return x
 end
 
+---Runs the block that a pass has deferred. A recording watches a list only if Tycho's code goes through all of it.
+---@param blocks tycho.Module[]
+---@param x tycho.Tensor
+---@param pass tycho.text.Pass
+---@return tycho.Tensor
+function layers.last_turn(blocks, x, pass)
+  for index in ipairs(blocks) do pass.index = index end
+  return blocks[pass.index](x, pass)
+end
+
+local function dense_weight(layer)
+  return type(layer) == "table" and ty.is_tensor(layer.weight) and layer.weight
+end
+
+-- Both of the usual layers may have been replaced.
+local function first_dense_weight(body)
+  local first, tensors = nil, ty.tree.flatten(body)
+  for name, tensor in pairs(tensors) do
+    if ty.is_tensor(tensor) and name:find("weight$") and not (first and first < name) then first = name end
+  end
+  return tensors[first]
+end
+
 ---The dtype of the activations. The CPU widens half weights as it reads them, and does the rest faster in float32.
----@param embedding tycho.Module
----@param norm tycho.Module
+---@param body tycho.Module
+---@param embedding any
+---@param norm any
 ---@return tycho.Dtype
 ---@return tycho.Device
-function layers.placement(embedding, norm)
-  local dtype = (ty.is_tensor(embedding.weight) and embedding or norm).weight:dtype()
-  return norm.weight:is_cpu() and dtype ~= "float64" and "float32" or dtype, norm.weight:device()
+function layers.placement(body, embedding, norm)
+  local weight = dense_weight(embedding) or dense_weight(norm) or first_dense_weight(body)
+  return weight:is_cpu() and weight:dtype() ~= "float64" and "float32" or weight:dtype(), weight:device()
 end
 
 return layers

@@ -5,6 +5,7 @@
 -- and the lengths stay on the device.
 local Cache = require "tycho.text.cache"
 local compiling = require "tycho.compile"
+local layers = require "tycho.text.layers"
 local prompts = require "tycho.text.prompts"
 local Sampler = require "tycho.text.sampling"
 local ty = require "tycho"
@@ -15,7 +16,6 @@ local wrapped = require "tycho.wrapped"
 ---@field private about tycho.text.About
 ---@field private batch integer
 ---@field private setting string What it was made for.
----@field private dtype tycho.Dtype
 ---@field private device tycho.Device
 ---@field private is_on_gpu boolean
 ---@field private cache tycho.text.Cache
@@ -67,15 +67,16 @@ local function adopt(self, cache)
     self.labels:copy_(labels)
     return is_valid:where(labels - 1, -1)
   end
+  local function latest_pass() return cache:pass(lengths:view(-1, 1), lengths) end
   local function conclude(...)
-    return choose(network.last_block(model)(self.residual, cache:pass(lengths:view(-1, 1), lengths)), ...)
+    return choose(layers.last_turn(network.blocks(model), self.residual, latest_pass()), ...)
   end
   -- A sequence that has ended goes on with the rest of its batch, and must stay within its own slots.
   -- The second result is another for each recording.
   local function step(...)
     recordings = recordings + 1
     lengths:copy_((lengths + 1):clamp(nil, cache.slots))
-    return choose(network.hidden(model, self.labels, cache:pass(lengths:view(-1, 1), lengths)), ...), recordings
+    return choose(network.hidden(model, self.labels, latest_pass()), ...), recordings
   end
   self.feed = self.is_on_gpu and compiled(model, feed) or feed
   self.conclude, self.step = self.is_on_gpu and compiled(model, conclude) or conclude, compiled(model, step)
@@ -137,7 +138,7 @@ local function make_room(self, needed, kept)
   if old and old.slots >= needed then return end
   self.cache = nil -- An error must not leave half of one.
   for _, f in ipairs{self.feed, self.conclude, self.step} do compiling.forget(f) end
-  adopt(self, Cache.new(self.about.network, self.batch, slots_for(self, needed), self.dtype, self.device, old, kept))
+  adopt(self, Cache.new(self.about.network, self.model, self.batch, slots_for(self, needed), old, kept))
   if self.is_on_gpu and kept == 0 then warm_up(self) end
 end
 
@@ -149,18 +150,19 @@ end
 ---@param batch integer
 ---@return tycho.text.Session
 function Session.take(model, about, batch)
-  local dtype, device = about.network.placement(model)
-  local setting, self = ("%d %s %s %s"):format(batch, dtype, device, ty.autocast_dtype()), idle[model]
+  local network = about.network
+  local blocks, dtype, device = #network.blocks(model), network.placement(model)
+  local setting, self = ("%d %d %s %s %s"):format(batch, blocks, dtype, device, ty.autocast_dtype()), idle[model]
   idle[model] = nil
   if self and self.setting == setting and self.cache then return self end
-  about.network.prepare(device)
+  network.prepare(device)
   local is_on_gpu = device ~= "cpu"
   return setmetatable({
-    model = model, about = about, batch = batch, setting = setting, dtype = dtype, device = device,
-    is_on_gpu = is_on_gpu, chosen = {}, sampler = Sampler.new(batch, about.vocabulary, device),
+    model = model, about = about, batch = batch, setting = setting, device = device, is_on_gpu = is_on_gpu,
+    chosen = {}, sampler = Sampler.new(batch, about.vocabulary, device),
     labels = ty.ones{batch, 1, dtype = "int64", device = device}:keep(),
     lengths = ty.zeros{batch, dtype = "int64", device = device}:keep(),
-    residual = ty.zeros{batch, 1, about.network.width, dtype = dtype, device = device}:keep(),
+    residual = ty.zeros{batch, 1, network.width, dtype = dtype, device = device}:keep(),
     mailbox = is_on_gpu and ty.zeros{batch, 1, dtype = "int64", pinned = true}:keep() or nil,
     courier = is_on_gpu and ty.cuda.stream(tonumber(device:match("%d+"))) or nil,
   }, Session)

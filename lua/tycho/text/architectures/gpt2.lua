@@ -21,7 +21,7 @@ local function Attention(weight, name, config, index)
     c_proj = Conv1D(weight, name .. ".c_proj", width, width),
   }, function(self, x, pass)
     local q, k, v = table.unpack(layers.split_heads(self.c_attn(x), width // heads):chunk(3, 1))
-    return self.c_proj(layers.attend(pass, {index = index, scale = scale}, q, k, v))
+    return self.c_proj(layers.attend(pass, {scale = scale}, q, k, v))
   end)
 end
 
@@ -49,8 +49,12 @@ local function Block(weight, config, index)
   end)
 end
 
+local function placement(body)
+  return layers.placement(body, body.wte, body.ln_f)
+end
+
 local function through_blocks(body, labels, pass)
-  local dtype = layers.placement(body.wte, body.ln_f)
+  local dtype = placement(body)
   local x = body.wte(labels):to(dtype) + body.wpe(pass.positions:view(labels:shape())):to(dtype)
   return layers.in_turn(body.h, x, pass)
 end
@@ -69,11 +73,11 @@ function gpt2.build(config, weight)
   body.ln_f = Norm(weight, "transformer.ln_f", config)
   return {
     parts = {transformer = nn.Module(body, through_blocks), lm_head = head},
-    layers = #body.h, width = width, kv_heads = heads, head_dim = width // heads, positions = positions,
+    width = width, kv_heads = heads, head_dim = width // heads, positions = positions,
     prepare = function() end,
-    placement = function(self) return layers.placement(self.transformer.wte, self.transformer.ln_f) end,
+    placement = function(self) return placement(self.transformer) end,
     hidden = function(self, labels, pass) return self.transformer(labels, pass) end,
-    last_block = function(self) return self.transformer.h[#self.transformer.h] end,
+    blocks = function(self) return self.transformer.h end,
     head = function(self, x) return self.lm_head(self.transformer.ln_f(x)) end,
   }
 end

@@ -6,7 +6,6 @@ local tables = require "tycho.tables"
 ---What an architecture builds. The functions take the model, since a gradient's function gets a copy of it.
 ---@class tycho.text.Network
 ---@field parts table The layers, under the publisher's names.
----@field layers integer
 ---@field width integer
 ---@field kv_heads integer
 ---@field head_dim integer
@@ -15,7 +14,7 @@ local tables = require "tycho.tables"
 ---@field placement fun(model: table): tycho.Dtype, tycho.Device Of the activations.
 ---@field prepare fun(device: tycho.Device) Puts its constants on a device, ahead of a recording.
 ---@field hidden fun(model: table, labels: tycho.Tensor, pass: tycho.text.Pass): tycho.Tensor Labels are ids plus 1.
----@field last_block fun(model: table): tycho.Module
+---@field blocks fun(model: table): tycho.Module[]
 ---@field head fun(model: table, hidden: tycho.Tensor): tycho.Tensor Gives the logits.
 
 ---@class tycho.text.Architecture

@@ -8,7 +8,7 @@ local nn, Linear, split_heads = ty.nn, layers.Linear, layers.split_heads
 local function Attention(weight, name, design, index)
   local width, head_dim, rope = design.width, design.head_dim, design.rope_of(index)
   local queries, keys = design.heads * head_dim, design.kv_heads * head_dim
-  local layer = {index = index, scale = design.scale * rope.gain, window = design.window_of(index)}
+  local layer = {scale = design.scale * rope.gain, window = design.window_of(index)}
   return nn.Module({
     q_proj = Linear(weight, name .. ".q_proj", width, queries, design.qkv_bias),
     k_proj = Linear(weight, name .. ".k_proj", width, keys, design.qkv_bias),
@@ -60,6 +60,10 @@ local function Block(weight, design, index)
   }, design.norms_outputs and norm_around or norm_before)
 end
 
+local function placement(body)
+  return layers.placement(body, body.embed_tokens, body.norm)
+end
+
 ---@param config tycho.text.Config
 ---@param weight tycho.text.Weight
 ---@param design table What the variant has read from the config.
@@ -76,19 +80,19 @@ return function(config, weight, design)
 
   local parts = {embed_tokens = layers.Embedding(embeddings), layers = blocks, norm = norm}
   local body = nn.Module(parts, function(self, labels, pass)
-    local x = self.embed_tokens(labels):to((layers.placement(self.embed_tokens, self.norm)))
+    local x = self.embed_tokens(labels):to((placement(self)))
     return layers.in_turn(self.layers, design.embedding_scale and x * design.embedding_scale or x, pass)
   end)
   return {
     parts = {model = body, lm_head = head},
-    layers = design.layers, width = design.width, kv_heads = design.kv_heads, head_dim = design.head_dim,
+    width = design.width, kv_heads = design.kv_heads, head_dim = design.head_dim,
     positions = config:size "max_position_embeddings", extrapolates = true,
-    placement = function(self) return layers.placement(self.model.embed_tokens, self.model.norm) end,
+    placement = function(self) return placement(self.model) end,
     prepare = function(device)
       for index = 1, design.layers do design.rope_of(index).prepare(device) end
     end,
     hidden = function(self, labels, pass) return self.model(labels, pass) end,
-    last_block = function(self) return self.model.layers[#self.model.layers] end,
+    blocks = function(self) return self.model.layers end,
     head = function(self, x)
       local logits = self.lm_head(self.model.norm(x))
       return softcap and (logits / softcap):tanh() * softcap or logits
