@@ -70,20 +70,42 @@ devices.each("nn.linear with a quantised weight", function(device)
     end
   end)
 
-  it("keeps the weight for the backward pass, though it is freed", function()
-    local matrix, values = quantized.random("q5_0", 4, 32, device)
-    local gradient = ty.grad(function(x)
-      local y = nn.linear(x, matrix)
-      matrix:free()
-      return y:sum()
-    end)(normal(32))
-    assert_near(gradient, values:sum(1))
-  end)
+  for name, linear in pairs{
+    plainly = nn.linear,
+    ["in a checkpoint"] = ty.checkpoint(nn.linear),
+    ["in custom_vjp"] = ty.custom_vjp(nn.linear, function(g, _, _, weight) return g:matmul(weight:dequantize()) end),
+  } do
+    local function gradient_despite(change, matrix)
+      return ty.grad(function(x)
+        local y = linear(x, matrix)
+        change(matrix)
+        return y:sum()
+      end)(normal(32))
+    end
 
-  it("passes through a function with a gradient of its own", function()
-    local matrix, values = quantized.random("q4_0", 4, 32, device)
-    local f = ty.custom_vjp(nn.linear, function(g, _, _, weight) return g:matmul(weight:dequantize()) end)
-    assert_near(ty.grad(function(x) return f(x, matrix):sum() end)(normal(32)), values:sum(1))
+    it("keeps the weight for the backward pass though it is freed, " .. name, function()
+      local matrix, values = quantized.random("q5_0", 4, 32, device)
+      assert_near(gradient_despite(matrix.free, matrix), values:sum(1))
+    end)
+
+    it("refuses a weight that is overwritten before the backward pass, " .. name, function()
+      local function overwrite(matrix)
+        nn.Module({weight = matrix}, print):load_state_{weight = quantized.random("q5_0", 4, 32, device)}
+      end
+      expect.error(function() gradient_despite(overwrite, (quantized.random("q5_0", 4, 32, device))) end, "in place")
+    end)
+  end
+
+  it("refuses a checkpoint that finds another weight when it runs again", function()
+    local matrix = quantized.random("q4_0", 4, 32, device)
+    local layer = ty.checkpoint(function(x) return nn.linear(x, matrix) end)
+    expect.error(function()
+      ty.grad(function(x)
+        local y = layer(x)
+        matrix = quantized.random("q4_0", 4, 32, device)
+        return y:sum()
+      end)(normal(32))
+    end, "did something else when it ran again")
   end)
 
   it("follows autocast", function()

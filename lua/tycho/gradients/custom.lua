@@ -131,6 +131,7 @@ end
 
 -- A result may be an argument or a constant, so it gets a handle of its own to be tracked by.
 local function output_for(place)
+  if place.is_quantized then return nil end
   local tensor = place.tensor
   local layout = layout_of(tensor)
   if is_tracked(tensor) then
@@ -172,10 +173,12 @@ end
 
 -- Buffers are copied, as each later call of their module may update them.
 local function save(entry, taken)
+  local function hold(tensor) return Tape.hold(entry, tensor) end
   return trees.snapshot(trees.untied(taken, "arguments", function(place)
-    if not place.is_buffer then return Tape.hold(entry, place.tensor) end
+    if place.is_quantized then return trees.replaced(place.tensor, hold) end
+    if not place.is_buffer then return hold(place.tensor) end
     local copy <close> = place.tensor:clone()
-    return Tape.hold(entry, copy)
+    return hold(copy)
   end))
 end
 

@@ -76,6 +76,7 @@ function Trail:add(input, depth)
     checks.refuse("the function of a checkpoint reads a tensor that has since been freed: pass that as an argument")
   end
   if type(input) ~= "table" then return add_value(self, type(input) ~= "userdata" and input) end
+  if tables.is_quantized(input) then return self:add_hash(input) end
   for i = 1, depth ~= DEEPEST_INPUT and rawlen(input) or 0 do self:add(rawget(input, i), (depth or 0) + 1) end
 end
 

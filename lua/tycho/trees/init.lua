@@ -148,12 +148,17 @@ function trees.has_tensor(value)
   return false
 end
 
+local function enters_quantized(holder)
+  if not tables.is_quantized(holder) then return stops_at_objects(holder) end
+end
+
 ---The tree with `replace(tensor)` for each live tensor, unless that gives nil. Only the tables around those are copied.
+---The strips of a quantised matrix count as a tensor.
 ---@param tree any
 ---@param replace fun(tensor: tycho.Tensor): tycho.Tensor?
 ---@return any
 function trees.replaced(tree, replace)
-  local flat, made = structure.flatten(tree, stops_at_objects), {}
+  local flat, made = structure.flatten(tree, enters_quantized), {}
   for position, node in ipairs(flat.nodes) do
     if is_tensor(node) and not internal.is_freed(node) then made[position] = replace(node) end
   end
@@ -161,15 +166,15 @@ function trees.replaced(tree, replace)
   return structure.unflatten(flat, made) or tree
 end
 
----The tree with `replace(place)` for each place of a tensor, unless that gives nil. The tables around those are copied
----for each place, so a tensor that was tied can have two replacements.
+---The tree with `replace(place)` for each place of a tensor or a quantised matrix, unless that gives nil. The tables
+---around those are copied for each place, so a tensor that was tied can have two replacements.
 ---@param tree table
 ---@param root string What errors call the tree.
 ---@param replace fun(place: tycho.TreePlace): tycho.Tensor?
 ---@return table
 function trees.untied(tree, root, replace)
   local copy, is_copy = tables.clone(tree), {}
-  for _, place in ipairs(names.places(tree, root, stops_at_objects)) do
+  for _, place in ipairs(names.all_places(tree, root, stops_at_objects)) do
     local holder, keys = copy, place.keys
     for i = 1, #keys - 1 do
       local inner = rawget(holder, keys[i])
