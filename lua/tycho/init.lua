@@ -95,7 +95,7 @@ local ty = merged(methods, core.functions, {
   },
   text = {
     load = written_in("tycho.text.loading", "load", "source",
-      "quantize device dtype context revision file chat_template"),
+      "quantize device dtype context revision file chat_template generation_config"),
     build = written_in("tycho.text.loading", "build", "config weight options?", false),
     tokenizer = written_in("tycho.text.tokenizer", "tokenizer", "source", "revision file"),
   },

@@ -136,6 +136,16 @@ devices.each("generation", function(device)
     assert.are.same(models.greedy(model, {1, 2}, 5), ids_of(fresh, {1, 2}, FIVE))
   end)
 
+  it("generates inside ty.grad, and saves nothing for the gradient", function()
+    local fresh = models.random(models.config("llama"), {device = device, quantize = "q8_0", dtype = "float32"})
+    local want = ids_of(fresh, {1, 2}, FIVE)
+    ty.grad(function(tracked)
+      assert.are.same({want, want}, {ids_of(tracked, {1, 2}, FIVE), ids_of(fresh, {1, 2}, FIVE)})
+      assert.are.equal(0, #require("tycho.gradients.forward").open[1])
+      return tracked:logits(want):sum()
+    end)(fresh)
+  end)
+
   it("refuses logits that are not numbers", function()
     local fresh = new_model()
     fresh.lm_head.weight:set_(9, 1, 0 / 0)
@@ -165,6 +175,9 @@ devices.each("generation", function(device)
       expect.error(function() model:generate(prompt) end, "generate: expected ids from 0 to 259")
     end
     expect.error(function() model:generate{} end, "the prompt has no tokens")
+    expect.error(function() model:generate({1}, {stop_ids = {[5] = true}}) end, "a list", "stop_ids")
+    expect.error(function() model:generate{1}.finish() end, "finish: ", "a reply")
+    expect.error(function() model:logits(ty.tensor{1, -1}) end, "logits: expected ids from 0 to 259, got -1")
   end)
 end)
 
@@ -277,6 +290,25 @@ devices.each("a reply's text", function(device)
     model = ty.text.load(folder.root, {device = device})
     assert.are.equal("bcé東x", model:generate("a", {temperature = 0}):finish().text)
     assert.are_not.equal("bc", model:generate("a", {max_tokens = 2, generator = ty.generator(1)}):finish().text)
+    folder:write("generation_config.json", '{"stop_strings": ["é"]}')
+    assert.are.equal("bc", ty.text.load(folder.root, {device = device}):generate("a"):finish().text)
+  end)
+
+  it("follows config.json if there is no generation_config.json", function()
+    models.write_scripted(folder, {"abc", models.END}, {max_new_tokens = 1})
+    assert.are.equal("b", ty.text.load(folder.root, {device = device}):generate("a"):finish().text)
+  end)
+
+  it("refuses the publisher's settings that it cannot follow, until they are removed", function()
+    local function load(changes) return ty.text.load(folder.root, {device = device, generation_config = changes}) end
+    folder:write("generation_config.json", [=[{
+      "num_beams": 4, "suppress_tokens": [0], "typical_p": 1.0, "bad_words_ids": [], "min_new_tokens": null,
+      "max_length": 4096, "cache_implementation": "hybrid", "pad_token_id": 0, "transformers_version": "4.50.0"
+    }]=])
+    expect.error(function() load() end, "load: ", "generation_config = {num_beams = false, suppress_tokens = false}")
+    expect.error(function() load{beams = 1} end, "'beams'")
+    model = load{num_beams = false, suppress_tokens = false, max_new_tokens = 2}
+    assert.are.equal("bc", model:generate("a"):finish().text)
   end)
 end)
 

@@ -95,6 +95,8 @@ devices.each("loading safetensors", function(device)
       {{rope_scaling = {rope_type = "yarn", factor = 2, mscale = 1}}, "mscale = 1"},
       {{rope_scaling = {rope_type = "linear"}}, "'factor'"},
       {{partial_rotary_factor = 0.5}, "partial_rotary_factor = 0.5"},
+      {{is_causal = false}, "is_causal = false"},
+      {{model_type = "gemma3_text", rope_parameters = {rope_type = "linear", factor = 8}}, "rope_type = linear"},
       {{quantization_config = {bits = 4}}, "quantization_config"},
       {{model_type = "gemma3_text", attn_logit_softcapping = 50}, "attn_logit_softcapping"},
       {{model_type = "qwen2", layer_types = {"chunked_attention"}}, "layer_types 'chunked_attention'"},
@@ -168,6 +170,22 @@ devices.each("loading GGUF", function(device)
     expect_same(loaded, model)
   end)
 
+  it("finds all the parts of a split file", function()
+    local whole = load("llama", select(2, models.random(models.config("llama"))), paired)
+    local stored, metadata = ty.load(folder:path("a.gguf"))
+    local parts = {stored, {["output.weight"] = stored["output.weight"]}}
+    stored["output.weight"] = nil
+    for i, part in ipairs(parts) do -- ty.save refuses the real keys.
+      local name = ("a-%05d-of-00002.gguf"):format(i)
+      ty.save(folder:path(name), part, {metadata = models.merged(metadata, {split_no = i - 1, split_count = 2})})
+      folder:write(name, (folder:read(name):gsub("split_", "split.")))
+    end
+    local options = {device = device, file = "a-00001-of-00002.gguf"}
+    expect_same(ty.text.load(folder.root, options), whole)
+    folder:shell("rm a-00002-of-00002.gguf")
+    expect.error(function() ty.text.load(folder.root, options) end, "has no file 'a-00002-of-00002.gguf'")
+  end)
+
   it("takes 1 from Gemma's norms", function()
     local config = models.config("gemma3_text", {sliding_window = 3, query_pre_attn_scalar = 8})
     local model, weights = models.random(config, {device = device})
@@ -180,6 +198,7 @@ devices.each("loading GGUF", function(device)
     expect.error(function() load("rwkv7", weights, paired) end, "general.architecture 'rwkv7'")
     expect.error(function() load("llama", weights, paired, {expert_count = 8}) end, "llama.expert_count = 8")
     expect.error(function() load("llama", weights, paired, {["rope.dimension_count"] = 4}) end, "rope.dimension_count")
+    expect.error(function() load("llama", weights, paired, {["attention.causal"] = false}) end, "causal = false")
     expect.error(function() load("llama", weights, paired, {block_count = 1}) end, "the weights have blk.1.")
   end)
 end)

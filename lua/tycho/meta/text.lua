@@ -19,6 +19,7 @@ local language_model = {}
 ---@field revision? string Of a repository.
 ---@field file? string The name of a GGUF file in a repository.
 ---@field chat_template? string Jinja, in place of the publisher's.
+---@field generation_config? table Settings to replace those of `generation_config.json`. False removes one.
 
 ---Reads a Llama, Mistral, Qwen 2, Qwen 3, Gemma 3 or GPT-2, with its tokenizer and chat template.
 ---@param source string A folder, a `.gguf` file, or the name of a repository on huggingface.co.

@@ -1,4 +1,4 @@
--- The settings of a model, under the names of its config.json. Each is checked as it is read. JSON's null is false.
+-- The settings of a model, under the names of its config.json. Each is checked as it is read. False means null.
 local checks = require "tycho.checks"
 
 ---@class tycho.text.Config
@@ -81,7 +81,7 @@ end
 function Config:assume(neutral)
   for name, value in pairs(neutral) do
     local given = self.values[name]
-    if given and given ~= value then
+    if given ~= nil and given ~= value and (given or value == true) then
       local setting = type(given) == "table" and name or ("%s = %s"):format(name, given)
       checks.refuse("the setting %s is not supported", setting)
     end

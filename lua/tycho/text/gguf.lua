@@ -101,6 +101,7 @@ local function generation_defaults(metadata)
   return {
     eos_token_id = ends, temperature = setting "temp", top_k = top_k, top_p = setting "top_p",
     min_p = setting "min_p", repetition_penalty = setting "penalty_repeat",
+    mirostat = setting "mirostat", xtc_probability = setting "xtc_probability",
     do_sample = (setting "temp" or setting "top_k" or setting "top_p" or setting "min_p") ~= nil,
   }
 end
@@ -175,7 +176,6 @@ return function(source)
   local _, metadata = ty.load(path, {keys = {}}) --[[@as table]]
   local kind = metadata["general.architecture"]
   local to_config = Config.choose("general.architecture", kind, CONFIGS)
-  Config.new(metadata):assume{["split.count"] = metadata["split.count"] == 0 and 0 or 1}
   local read_stored, names, unread = open_tensors(path)
 
   local own, other_settings = own_settings(metadata, kind .. ".")

@@ -3,6 +3,7 @@ local architectures = require "tycho.text.architectures"
 local checks = require "tycho.checks"
 local core = require "tycho.core"
 local models = require "tycho.text.model"
+local read_defaults = require "tycho.text.defaults"
 local templates = require "tycho.text.template"
 local tokenizers = require "tycho.text.tokenizer"
 local ty = require "tycho"
@@ -32,7 +33,7 @@ local function assemble(architecture, config, weight, defaults, options)
   if options.context and options.context > network.positions and not network.extrapolates then
     checks.refuse("a context of %d is more than the model's %d positions", options.context, network.positions)
   end
-  defaults.eos_token_id = defaults.eos_token_id or config:get "eos_token_id"
+  if defaults.eos_token_id == nil then defaults.eos_token_id = config:get "eos_token_id" end
   return {
     network = network, vocabulary = config:size "vocab_size", defaults = defaults,
     context = math.tointeger(options.context or network.positions), is_context_given = options.context ~= nil,
@@ -77,21 +78,32 @@ local function read_text(source, metadata, chat_template)
   return tokenizers.open(source, metadata), templates.open(source, metadata, chat_template)
 end
 
+-- The later parts of a split GGUF file must be beside the first before that is read.
+local function open_source(name, options)
+  local sources = require "tycho.text.source"
+  local source = sources.open(name, options)
+  local stem, count = (options.file or ""):match("^(.*)%-00001%-of%-(%d%d%d%d%d)%.gguf$")
+  for part = 2, tonumber(count) or 0 do
+    sources.open(name, {revision = options.revision, file = ("%s-%05d-of-%s.gguf"):format(stem, part, count)})
+  end
+  return source
+end
+
 ---@param name string
 ---@param options tycho.ModelSourceOptions
 ---@return tycho.LanguageModel
 function loading.load(name, options)
   check_options(options)
-  local source = require("tycho.text.source").open(name, options)
+  local source = open_source(name, options)
   local checkpoint = require(source.gguf and "tycho.text.gguf" or "tycho.text.safetensors")(source)
+  local defaults = read_defaults(checkpoint.defaults, options.generation_config)
   local tokenizer, template = read_text(source, checkpoint.metadata, options.chat_template)
   checkpoint.metadata = nil -- Its lists are large, so they go before the weights come.
   collectgarbage()
   core.internal.trim_heap()
   options.device = ty.empty{0, device = options.device}:device()
   if options.device ~= "cpu" then options.dtype = options.dtype or checkpoint.dtype end
-  local about = assemble(checkpoint.architecture, checkpoint.config, reader(checkpoint, options), checkpoint.defaults,
-    options)
+  local about = assemble(checkpoint.architecture, checkpoint.config, reader(checkpoint, options), defaults, options)
   check_all_read(checkpoint)
   about.tokenizer, about.template = tokenizer, template
   collectgarbage()

@@ -64,6 +64,10 @@ local function checked_ids(model, given)
   local ids = as_tensor(about, given)
   checks.argument(ids:dtype():find("int") and (ids:dim() == 1 or ids:dim() == 2) and ids:numel() > 0,
     "integers of {tokens} or {batch, tokens}", "ids", ids)
+  -- Elsewhere the values are not at hand, and the embedding checks them.
+  if ids == given and ids:is_cpu() and not core.internal.is_recording() then
+    read_ids(about, {ids:min():item(), ids:max():item()}, "sequence")
+  end
   if ids:size(-1) > about.context then
     checks.refuse("the context is full: %d tokens do not fit its %d positions", ids:size(-1), about.context)
   end

@@ -1,6 +1,7 @@
 -- What `generate` and `chat` give: an iterator over the pieces of text that continue some prompts.
 local checks = require "tycho.checks"
 local errors = require "tycho.errors"
+local forward = require "tycho.gradients.forward"
 local Sampler = require "tycho.text.sampling"
 local Session = require "tycho.text.session"
 local stopping = require "tycho.text.stopping"
@@ -15,15 +16,18 @@ local states = setmetatable({}, {__mode = "k"})
 
 -- ---- Options ----
 
-local function as_list(value)
-  return type(value) == "table" and value or {value or nil}
+-- For an option that is one value or a list of them.
+local function read_list(options, name, default)
+  local value = options[name]
+  if value == nil then value = default or {} end
+  if type(value) ~= "table" then return {value} end
+  checks.argument(value[1] ~= nil or not next(value), "one value or a list", name, value)
+  return value
 end
 
-local function read_stops(stop)
+local function read_stops(options, about)
   local stops = {}
-  checks.argument(stop == nil or type(stop) == "string" or type(stop) == "table" and (stop[1] or not next(stop)),
-    "a string or a list of them", "stop", stop)
-  for i, text in ipairs(as_list(stop)) do
+  for i, text in ipairs(read_list(options, "stop", about.tokenizer and about.defaults.stop_strings)) do
     checks.argument(type(text) == "string" and text ~= "" and utf8.len(text), "UTF-8 that is not empty", "stop", text)
     stops[i] = text
   end
@@ -33,8 +37,8 @@ end
 -- A stop that names a special token would never be seen in the text.
 local function read_ends(options, about, stops)
   local ends, tokenizer = {}, about.tokenizer
-  for _, id in ipairs(as_list(options.stop_ids or about.defaults.eos_token_id)) do
-    ends[checks.integer(id, options.stop_ids and "stop_ids" or "eos_token_id")] = "end"
+  for _, id in ipairs(read_list(options, "stop_ids", about.defaults.eos_token_id)) do
+    ends[checks.integer(id, options.stop_ids == nil and "eos_token_id" or "stop_ids")] = "end"
   end
   if stops[1] and not tokenizer then checks.refuse("'stop' needs a tokenizer, and the model has none") end
   for _, stop in ipairs(stops) do
@@ -156,8 +160,15 @@ function Reply:__close()
 end
 
 function methods:finish()
+  errors.in_name_of("finish", checks.argument, states[self], "a reply", "self", self)
   while self() do end
   return self
+end
+
+-- Tokens have no gradient, so inside ty.grad nothing is to be saved for one.
+local function untracked(model)
+  if not forward.is_running() then return model end
+  return ty.tree.map(function(weight) return ty.is_tensor(weight) and weight:detach():keep() or weight end, model)
 end
 
 ---@class tycho.text.Request
@@ -172,11 +183,12 @@ end
 ---@param request tycho.text.Request
 ---@return table, nil, nil, table
 function replies.new(model, about, request)
-  local options, reply, stops = request.options, setmetatable({}, Reply), read_stops(request.options.stop)
+  local options, reply, stops = request.options, setmetatable({}, Reply), read_stops(request.options, about)
   local skips = options.skip_special_tokens
   checks.argument(skips == nil or type(skips) == "boolean", "a boolean", "skip_special_tokens", skips)
   local state = {
-    model = model, about = about, name = request.name, prompts = request.prompts, is_batch = request.is_batch,
+    model = untracked(model), about = about, name = request.name, prompts = request.prompts,
+    is_batch = request.is_batch,
     settings = Sampler.settings(options, about.defaults), max_tokens = read_max_tokens(options, about.defaults),
     ends = read_ends(options, about, stops), sequences = {}, pieces = {}, count = 0, seed = 0,
   }

@@ -60,7 +60,7 @@ end
 return function(source)
   local values = read_config(source)
   local architecture, config = architectures.find(values) -- before any weights are downloaded
-  local defaults = source:find "generation_config.json"
+  local defaults = source:find "generation_config.json" -- Older models have these settings in their config.
   local path, names = find_tensors(source)
   local unread = {}
   for name in pairs(names) do
@@ -87,7 +87,7 @@ return function(source)
     end)
   end
   return {
-    architecture = architecture, config = config, defaults = defaults and read_object(defaults) or {}, read = read,
-    unread = unread,
+    architecture = architecture, config = config, defaults = defaults and read_object(defaults) or values,
+    read = read, unread = unread,
   }
 end

@@ -37,7 +37,9 @@ function architectures.find(values)
   whole:assume{quantization_config = false}
   local text = tables.copy(values.model_type == "gemma3" and whole:table "text_config" or values)
   text.eos_token_id = values.eos_token_id or text.eos_token_id
-  return architecture, Config.new(text, architecture.defaults)
+  local config = Config.new(text, architecture.defaults)
+  config:assume{is_causal = true}
+  return architecture, config
 end
 
 return architectures

@@ -110,6 +110,7 @@ variants.gemma3_text = {
 function variants.gemma3_text.build(config, weight)
   config:assume{use_bidirectional_attention = false}
   local design, by_type = common_design(config, "hidden_activation"), Config.new(config:table "rope_parameters" or {})
+  by_type:assume{rope_type = false, rope_theta = false} -- Each type of layer has its own.
   local scaling = config:table "rope_scaling" or by_type:table "full_attention"
   local far = rope_of(config, scaling, config:get "rope_theta", design.head_dim)
   local near = rope_of(config, by_type:table "sliding_attention", config:get "rope_local_base_freq", design.head_dim)
