@@ -41,6 +41,7 @@ end
 
 method("shape", "", function(self) return internal.quantized_shape(self) end)
 method("format", "", function(self) return self.format_name end)
+method("dim", "", function() return 2 end)
 method("device", "", function(self) return self.strips:device() end)
 method("nbytes", "", function(self) return self.strips:numel() end)
 method("numel", "", function(self) return self:shape():numel() end)
@@ -63,6 +64,11 @@ method("to", " device", function(self, device)
   checks.argument(type(device) == "string", "a device", "device", device)
   local probe <close> = core.functions.empty({0}, {device = device})
   return on_device(self, probe:device())
+end)
+
+method("cpu", "", function(self) return on_device(self, "cpu") end)
+method("cuda", " index?", function(self, index)
+  return self:to(index == nil and "cuda" or ("cuda:%d"):format(checks.integer(index, "index")))
 end)
 
 -- Blocks are whole rows, so no value changes.

@@ -34,6 +34,8 @@ devices.each("a quantised matrix", function(device)
     assert.equal("q4_0 {20,64} on " .. place, tostring(matrix))
     assert.equal(matrix, matrix:to(device))
     assert.equal("cpu", matrix:to{device = "cpu"}:device())
+    assert.same({2, "cpu"}, {matrix:dim(), matrix:cpu():device()})
+    if device ~= "cpu" then assert.same({place, place}, {matrix:cpu():cuda():device(), matrix:cuda(0):device()}) end
   end)
 
   it("may have no rows or no columns", function()

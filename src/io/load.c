@@ -165,13 +165,12 @@ static ty_status load(ty_job *job) {
 static ty_status load_as(const ty_format *format, const ty_load_request *asked, bool is_full,
                          ty_full_contents **contents) {
   static const ty_op op = {"load", load, TY_NEEDS_VALUES | TY_UNMANAGED};
-  ty_loader loader = {asked->path,
-                      false,
-                      is_full,
-                      asked->skips_metadata,
-                      asked->only_names,
-                      {asked->arena},
-                      calloc(1, sizeof **contents)};
+  ty_loader loader = {.path = asked->path,
+                      .is_full = is_full,
+                      .skips_metadata = asked->skips_metadata,
+                      .only_names = asked->only_names,
+                      .decoder = {asked->arena},
+                      .contents = calloc(1, sizeof **contents)};
   if (!loader.contents) return TY_NO_HOST_MEMORY();
   request arguments = {format, asked->keys, asked->key_count, &loader};
   ty_status status = ty_dispatch(&(ty_call){&op, .arena = asked->arena, .arguments = &arguments}, NULL);

@@ -24,6 +24,10 @@ function quantized:dequantize(dtype) end
 ---@return tycho.Shape
 function quantized:shape() end
 
+---Gives 2.
+---@return integer
+function quantized:dim() end
+
 ---Gives the size of one dimension.
 ---@param dim integer
 ---@return integer
@@ -49,6 +53,15 @@ function quantized:device() end
 ---@param device string
 ---@return tycho.Quantized
 function quantized:to(device) end
+
+---Is `to("cpu")`.
+---@return tycho.Quantized
+function quantized:cpu() end
+
+---Is `to("cuda")`, or takes the GPU of that number.
+---@param index? integer
+---@return tycho.Quantized
+function quantized:cuda(index) end
 
 ---Gives a copy.
 ---@return tycho.Quantized
