@@ -56,7 +56,7 @@ function checks.sums()
 end
 
 function checks.digits_of_float32()
-  for _, case in ipairs{{"bfloat16", 32, 1e-6}, {"bfloat16", 33, 2 ^ -8}, {"float16", 33, 1e-6}} do
+  for _, case in ipairs{{"bfloat16", 32, 1e-6}, {"bfloat16", 33, 1e-6}, {"float16", 33, 1e-6}} do
     local dtype, rows, tolerance = table.unpack(case)
     local x, weight = ty.randn{rows, 77}, ty.randn{50, 77}:to(dtype)
     local error = (linear(x, weight) - linear(wide(x), wide(weight))):abs()

@@ -71,6 +71,9 @@ static inline ty_status gpu_launch(const ty_queue *queue, gpu_key key, int64_t b
   return gpu_launch_chains(queue, &key, NULL, blocks, (void *)parameters);
 }
 
+/* Whether launches only note their kernels, so that a program's can all be compiled at once. */
+bool gpu_is_rehearsing(void);
+
 /* Whether it has the instructions of attention/tensor_cores.cu. */
 bool gpu_has_tensor_cores(int device);
 /* Whether it has those of kernels/hopper.cu, which later cards lack too. */

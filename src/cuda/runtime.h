@@ -75,8 +75,6 @@ int gpu_attribute(int device, CUdevice_attribute attribute);
 
 /* Compiles for `device`, which must be current, whatever architecture the program names. */
 ty_status gpu_load(int device, gpu_program program, CUmodule *module, CUfunction *function);
-/* Whether steps are being gone through only to learn their kernels. A library must not be called then. */
-bool gpu_is_rehearsing(void);
 
 /* ---- graph.c ---- */
 

@@ -1,5 +1,6 @@
 -- The layers that the architectures share. Each takes its tensors by name from a function, `weight(name, shape)`.
 local Config = require "tycho.text.config"
+local core = require "tycho.core"
 local ty = require "tycho"
 
 local nn = ty.nn
@@ -25,8 +26,20 @@ local function like(x, vector)
   return vector and vector:to(x:dtype())
 end
 
+-- Where the processor multiplies bfloat16 itself, many rows are twice as quick in that.
+local FEW_ROWS, MULTIPLIES_BFLOATS = 32, core.internal.cpu_info() == "avx512_bf16"
+
+local function project(x, weight, bias)
+  if MULTIPLIES_BFLOATS and ty.is_tensor(weight) and weight:dtype() == "bfloat16" and x:dtype() == "float32"
+    and x:is_cpu() and x:numel() > FEW_ROWS * x:size(-1) then
+    local narrow = x:to("bfloat16")
+    return nn.linear(narrow, weight, like(narrow, bias)):to("float32")
+  end
+  return nn.linear(x, weight, like(x, bias))
+end
+
 local function linear(self, x)
-  return nn.linear(x, self.weight, like(x, self.bias))
+  return project(x, self.weight, self.bias)
 end
 
 ---@param weight tycho.text.Weight
@@ -41,7 +54,7 @@ function layers.Linear(weight, name, inputs, outputs, has_bias)
 end
 
 local function transposed_linear(self, x)
-  return nn.linear(x, ty.is_tensor(self.weight) and self.weight:t() or self.weight, like(x, self.bias))
+  return project(x, ty.is_tensor(self.weight) and self.weight:t() or self.weight, self.bias)
 end
 
 ---A linear layer with a bias, whose weight is {inputs, outputs} unless it is quantised.

@@ -69,11 +69,10 @@ static ty_narrow_block turned(ty_narrow_block given) {
   return block;
 }
 
-/* `rounds` allows float32 rows to be rounded to bfloat16. */
-static ty_word_kind kind_for(const narrow_job *job, bool rounds) {
+static ty_word_kind kind_for(const narrow_job *job) {
   const ty_narrow_block *whole = &job->whole;
   if (whole->dtype == TY_UINT8) return TY_FOUR_BYTES;
-  bool suits = whole->b.dtype == TY_BFLOAT16 && (whole->a.dtype == TY_BFLOAT16 || (rounds && whole->a.is_dense));
+  bool suits = whole->b.dtype == TY_BFLOAT16 && whole->a.dtype == TY_BFLOAT16;
   return suits && job->kernels->multiplies_bfloats ? TY_TWO_BFLOATS : TY_ONE_FLOAT;
 }
 
@@ -132,7 +131,7 @@ static void multiply_few_rows(narrow_job *job) {
   int64_t width = whole->extent.width, share = ty_ceil_div(width, ty_ceil_div(ty_threads(), job->batches));
   int64_t each = whole->b.is_dense ? DENSE_GROUP : (int64_t)ty_round_up((size_t)share, TY_PANEL_COLUMNS);
   int64_t bytes = ty_min(width, each) * whole->depth * ty_size_of(whole->b.dtype);
-  whole->kind = kind_for(job, false);
+  whole->kind = kind_for(job);
   job->parts = (ty_parts){.extent = {each}, .across = ty_ceil_div(width, each)};
   ty_stream_in_parallel(job->batches * job->parts.across, BYTES_PER_THREAD / (bytes + CALL_COST), multiply_groups, job);
 }
@@ -192,7 +191,7 @@ static void take_parts(void *context, int64_t worker, int64_t end) {
 }
 
 static ty_status multiply_by_panels(narrow_job *job) {
-  job->whole.kind = kind_for(job, job->whole.extent.height > TY_FEW_ROWS);
+  job->whole.kind = kind_for(job);
   cut(job);
   int64_t workers = ty_min(ty_threads(), ty_max(job->parts.count / grain_of(job), 1));
   TY_TRY(find_rooms(job, workers));

@@ -15,27 +15,13 @@ FORMULA ty_factor factor_from(ty_factor factor, int64_t line_number, int64_t ter
   return factor;
 }
 
-#ifdef DOT_OF_BFLOATS
-/* The instructions that round to bfloat16 take those as zero. */
-FORMULA bool has_subnormals(floats values) { return _mm512_fpclass_ps_mask(values, 0x20) != 0; }
-
-FORMULA words rounded_to_pairs(const floats *two) {
-  if (!has_subnormals(two[0]) && !has_subnormals(two[1])) return (words)_mm512_cvtne2ps_pbh(two[1], two[0]);
-  return (words)_mm512_inserti64x4(_mm512_castsi256_si512(_mm512_cvtepi32_epi16((integers)rounded_to_bfloats(two[0]))),
-                                   _mm512_cvtepi32_epi16((integers)rounded_to_bfloats(two[1])), 1);
-}
-#endif
-
 FORMULA bool takes_pairs(ty_word_kind kind) { return MULTIPLIES_BFLOATS && kind == TY_TWO_BFLOATS; }
 
 /* The next words of a dense line, which has `terms` left. */
 FORMULA words load_along(ty_word_kind kind, ty_dtype dtype, const char *from, int64_t terms) {
-  edge buffer;
+  words buffer;
   from = padded(&buffer, from, terms * size_of(dtype), IN_VECTOR * ty_terms_in(kind) * size_of(dtype));
   if (kind == TY_ONE_FLOAT) return (words)load_floats(dtype, from);
-#ifdef DOT_OF_BFLOATS
-  if (dtype == TY_FLOAT32) return rounded_to_pairs((const floats *)from);
-#endif
   return *(const words *)from;
 }
 
@@ -44,7 +30,7 @@ FORMULA words load_across(ty_word_kind kind, ty_dtype dtype, const char *from, i
   if (kind == TY_ONE_FLOAT) return load_along(kind, dtype, from, left.width);
   int size = 4 / ty_terms_in(kind);
   words joined = {0};
-  edge buffer;
+  words buffer;
   UNROLLED for (int term = 0; term < ty_terms_in(kind); term++) {
     if (term >= left.height) break;
     joined |= load_spread(size, padded(&buffer, from + term * pitch, left.width * size, IN_VECTOR * size))
@@ -116,21 +102,18 @@ FORMULA void copy_squares(ty_word_kind kind, ty_dtype dtype, bool is_dense, pack
 FORMULA void pack_as(ty_word_kind kind, ty_dtype dtype, packed to, ty_factor from, ty_extent extent) {
   if (from.is_dense && to.is_dense)
     copy_lines(kind, dtype, to, from, extent);
-  else if (kind == TY_ONE_FLOAT || dtype != TY_FLOAT32)
+  else
     from.is_dense ? copy_squares(kind, dtype, true, to, from, extent)
                   : copy_squares(kind, dtype, false, to, from, extent);
 }
 
-/* The extent's width is in lines, and its height in terms. Only dense rows of float32 can be rounded to bfloat16. */
+/* The extent's width is in lines, and its height in terms. */
 static void pack(ty_word_kind kind, packed to, ty_factor from, ty_extent extent) {
-  bool pairs = takes_pairs(kind);
   switch (from.dtype) {
-  case TY_FLOAT32:
-    pairs ? pack_as(TY_TWO_BFLOATS, TY_FLOAT32, to, from, extent) : pack_as(TY_ONE_FLOAT, TY_FLOAT32, to, from, extent);
-    break;
+  case TY_FLOAT32: pack_as(TY_ONE_FLOAT, TY_FLOAT32, to, from, extent); break;
   case TY_BFLOAT16:
-    pairs ? pack_as(TY_TWO_BFLOATS, TY_BFLOAT16, to, from, extent)
-          : pack_as(TY_ONE_FLOAT, TY_BFLOAT16, to, from, extent);
+    takes_pairs(kind) ? pack_as(TY_TWO_BFLOATS, TY_BFLOAT16, to, from, extent)
+                      : pack_as(TY_ONE_FLOAT, TY_BFLOAT16, to, from, extent);
     break;
   case TY_FLOAT16: pack_as(TY_ONE_FLOAT, TY_FLOAT16, to, from, extent); break;
   default: pack_as(TY_FOUR_BYTES, TY_UINT8, to, from, extent);

@@ -40,7 +40,7 @@ enum { IN_ROW_OF_SUMS = TY_PANEL_COLUMNS / IN_VECTOR, ROWS_AHEAD = 12 };
 FORMULA void store_vector(ty_dtype dtype, char *c, const char *addend, words sums, const words scales[2],
                           int64_t count) {
   if (dtype == TY_UINT8) {
-    edge buffer;
+    words buffer;
 #ifndef DOT_OF_BYTES
     sums += sums >> 16;
 #endif
@@ -52,7 +52,8 @@ FORMULA void store_vector(ty_dtype dtype, char *c, const char *addend, words sum
   floats values = (floats)scales[0] * (floats)sums;
   if (addend) values = plus_products(values, (floats)scales[1], load_some_floats(dtype, addend, count));
 #ifdef DOT_OF_BFLOATS
-  if (dtype == TY_BFLOAT16 && !has_subnormals(values)) {
+  enum { SUBNORMAL = 0x20 }; /* which the instruction that rounds would take as zero */
+  if (dtype == TY_BFLOAT16 && !_mm512_fpclass_ps_mask(values, SUBNORMAL)) {
     _mm256_mask_storeu_epi16(c, count >= IN_VECTOR ? 0xffff : (1 << count) - 1, (__m256i)_mm512_cvtneps_pbh(values));
     return;
   }

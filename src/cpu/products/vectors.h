@@ -109,18 +109,10 @@ FORMULA void store_low_bytes(int size, char *to, words lanes, int64_t count) {
 }
 
 /* At the edge of a matrix, the bytes that are there pass through a buffer, with zeros after them. */
-typedef struct {
-  words vectors[2];
-} edge;
-
-FORMULA const char *padded(edge *buffer, const char *from, int64_t bytes, int wanted) {
+FORMULA const char *padded(words *buffer, const char *from, int64_t bytes, int wanted) {
   if (__builtin_expect(bytes >= wanted, true)) return from;
 #ifdef __AVX512F__
-  UNROLLED for (int i = 0; i * VECTOR_BYTES < wanted; i++) {
-    int64_t left = bytes - i * VECTOR_BYTES;
-    uint64_t mask = left >= VECTOR_BYTES ? ~0ULL : (1ULL << ty_max(left, 0)) - 1;
-    buffer->vectors[i] = (words)_mm512_maskz_loadu_epi8(mask, from + i * VECTOR_BYTES);
-  }
+  *buffer = (words)_mm512_maskz_loadu_epi8((1ULL << ty_max(bytes, 0)) - 1, from);
 #else
   memset(buffer, 0, sizeof *buffer);
   memcpy(buffer, from, (size_t)bytes);
@@ -132,7 +124,7 @@ FORMULA int size_of(ty_dtype dtype) { return dtype == TY_FLOAT32 ? 4 : dtype == 
 
 /* These two take the first `count` lanes, which may be more than all. */
 FORMULA floats load_some_floats(ty_dtype dtype, const char *from, int64_t count) {
-  edge buffer;
+  words buffer;
   return load_floats(dtype, padded(&buffer, from, count * size_of(dtype), IN_VECTOR * size_of(dtype)));
 }
 

@@ -48,5 +48,7 @@ ty_status gpu_attend_by_group(const ty_queue *queue, const ty_attend_plan *plan)
   if (runs > 1) TY_TRY(ty_scratch(parts * runs * (int64_t)sizeof(gpu_result_part), &job.attention.partials));
   TY_TRY(gpu_launch(queue, key, units * plan->queries * runs * key.tile, &job));
   key.kernel = GPU_KERNEL_merge_groups, key.warps = key.tile = 1, key.shared_kib = 0;
-  return runs > 1 ? gpu_launch(queue, key, parts / GPU_WARP, &job) : TY_OK;
+  /* A cache may grow until it needs the second kernel, and no token should wait for the compiler then. */
+  return runs > 1 || (plan->length.data && gpu_is_rehearsing()) ? gpu_launch(queue, key, parts / GPU_WARP, &job)
+                                                                : TY_OK;
 }
