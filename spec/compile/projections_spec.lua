@@ -138,6 +138,20 @@ devices.gpu("projections", function(device)
     check("weights", three_layers, x, w, shifted(w), w:clone(), bias)
   end)
 
+  it("takes huge and infinite rows as the weights' values would", function()
+    for _, format in ipairs{"q4_0", "q8_0", "q4_k", "q6_k"} do
+      local w = weight(format, nil, 20, 256)
+      for _, rows in ipairs{1, 3} do
+        local x = random("bfloat16", rows, 256)
+        local want = nn.linear(exactly(x), exactly(w))
+        assert_near(nn.linear(x * 2 ^ 122, w) / 2 ^ 122, want, format)
+        x[{rows, 7}] = math.huge
+        local got, column = exactly(nn.linear(x, w)[rows]), exactly(w):select(2, 7)
+        assert.is_true(got:eq(column * math.huge):logical_or(column:eq(0)):all())
+      end
+    end
+  end)
+
   it("keeps a row that is not finite from the others", function()
     for _, format in ipairs{"q4_0", "q8_0", "q4_k"} do
       local x = random("bfloat16", 3, 256)

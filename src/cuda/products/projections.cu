@@ -17,6 +17,7 @@ constexpr int FIRST_FORMAT = FORMATS[0], SECOND_FORMAT = FORMATS[1 % PARTS], THI
 constexpr int UNIT = AFTER ? PARTS : 1, CREWS = BLOCK_WARPS / TILE, UNIT_OUTPUTS = TILE_ROWS * TY_STRIP_ROWS;
 constexpr int ROUND = TILE_ROWS == 1 ? BLOCK / TY_STRIP_ROWS : 2 * CREWS;
 
+FORMULA int format_of(int part) { return part == 0 ? FIRST_FORMAT : part == 1 ? SECOND_FORMAT : THIRD_FORMAT; }
 FORMULA int own_warp() { return threadIdx.x / GPU_WARP; }
 
 /* Calls the function for the part's kind of stage. NVRTC has no generic lambdas. */
@@ -93,6 +94,11 @@ FORMULA void hold_rows(const projections &job, const stored *x, stored *held) {
   __syncthreads();
 }
 
+FORMULA const stored *row_of_x(const projections &job, int row) {
+  if (WIDE) return in_global((const stored *)job.x) + row * job.x_step;
+  return (const stored *)slot_at(job, BLOCK_WARPS, 0) + (TILE_ROWS == 1 ? 0 : row * job.held_step);
+}
+
 FORMULA own_rows gather_rows(const projections &job) {
   const stored *x = in_global((const stored *)job.x);
   stored *held = (stored *)slot_at(job, BLOCK_WARPS, 0);
@@ -101,10 +107,7 @@ FORMULA own_rows gather_rows(const projections &job) {
   else if constexpr (!WIDE)
     hold_rows(job, x, held);
   own_rows rows = {{}, job.k};
-  UNROLLED for (int i = 0; i < EIGHTS; i++) {
-    int row = TILE_ROWS == 1 ? 0 : min(8 * i + own_pair(), job.m - 1);
-    rows.starts[i] = WIDE ? x + row * job.x_step : held + row * job.held_step;
-  }
+  UNROLLED for (int i = 0; i < EIGHTS; i++) rows.starts[i] = row_of_x(job, min(8 * i + own_pair(), job.m - 1));
   return rows;
 }
 
@@ -164,12 +167,28 @@ FORMULA output find_output(const projections &job, int first, int end, unsigned 
   return found;
 }
 
+/* The sums of codes overflow before those of the weights would, and make NaN of an infinite x. */
+FORMULA T multiply_plainly(const projections &job, int part, ty_uint32 index) {
+  const gpu_projection &own = job.parts[part];
+  int format = format_of(part), column = index % own.n;
+  const stored *x = row_of_x(job, index / own.n);
+  T sum = 0;
+  _Pragma("unroll 1") for (int i = 0; i < job.k; i++) {
+    T weight =
+        value_in_strip(format, own.weights + column / TY_STRIP_ROWS * own.strip_bytes, column % TY_STRIP_ROWS, i);
+    sum = fma(weight, RESULT::read(x[i]), sum);
+  }
+  return sum;
+}
+
 FORMULA void deliver(const projections &job, output &own, unsigned number) {
   T values[UNIT] = {};
   UNROLLED for (int i = 0; i < UNIT; i++) {
     UNROLLED for (int warp = 0; warp < TILE; warp++) {
       values[i] += (&shared_sums().at[number / UNIT_OUTPUTS * UNIT + i][warp][0][0])[number % UNIT_OUTPUTS];
     }
+    if (format_of(own.part + i) != GPU_DENSE && __builtin_expect(!(fabsf(values[i]) < INFINITY), false))
+      values[i] = multiply_plainly(job, own.part + i, own.index);
     values[i] += RESULT::read(own.biases[i]);
   }
 #if AFTER

@@ -193,5 +193,13 @@ template <int OWN_FORMAT> struct quantized_stage {
   }
 };
 
+FORMULA float value_in_strip(int format, const char *strip, int row, unsigned column) {
+  const ty_block_traits block = ty_block_of(format);
+  const char *tile = strip + column / block.columns * ty_tile_bytes(format);
+  int within = column % block.columns, group = within / block.group_columns;
+  return value_of_code(format, byte_of(codes_of_quad(format, tile, row, within / 4), within % 4),
+                       scale_of_group(format, tile, row, group), minimum_of_group(format, tile, row, group));
+}
+
 template <int FORMAT> struct stage_of { typedef quantized_stage<FORMAT> type; };
 template <> struct stage_of<GPU_DENSE> { typedef dense_stage type; };

@@ -130,9 +130,9 @@ static ty_status linear(ty_job *job) {
   if (!bias) return multiply_into_result(job, &f, NULL);
   TY_TRY(ty_check_broadcasts_to(&bias->shape, &f.visible));
   if (bias->dtype != weight.dtype) TY_TRY(ty_check_same_dtypes(x, bias));
-  ty_tensor *addend;
-  TY_TRY(ty_cast(bias, x->dtype, &addend));
-  return multiply_into_result(job, &f, addend);
+  ty_tensor *widened = NULL;
+  if (bias->dtype != x->dtype) TY_TRY(ty_cast(bias, x->dtype, &widened));
+  return multiply_into_result(job, &f, widened ? widened : bias);
 }
 
 ty_status ty_linear(const ty_tensor *x, const ty_tensor *weight, const ty_tensor *bias, ty_tensor **result) {

@@ -75,7 +75,7 @@ op "internal.transposed_matmul" {
 }
 
 op "nn.linear" {
-  "Gives x:matmul(weight:t()) + bias, for a weight of {outputs, inputs}. With float32, that may be of a half type.",
+  "Gives x:matmul(weight:t()) + bias, for a weight of {outputs, inputs}. A float32 x also takes a half weight.",
   autocast = "half",
   parameters = "x: Tensor, weight: Weight, bias?: Tensor",
   c = "weight.is_quantized ? ty_quantized_linear(x, weight, bias, result) : ty_linear(x, weight.tensor, bias, result)",
