@@ -35,8 +35,10 @@ return function(published, changes)
   for name in pairs(UNSUPPORTED) do
     if not is_neutral(name, defaults[name]) then refused[#refused + 1] = name end
   end
-  if not refused[1] then return defaults end
-  table.sort(refused)
-  return checks.refuse("generating with %s is not supported: to do without, give generation_config = {%s = false}",
-    table.concat(refused, " and "), table.concat(refused, " = false, "))
+  if refused[1] then
+    table.sort(refused)
+    checks.refuse("generating with %s is not supported: to do without, give generation_config = {%s = false}",
+      table.concat(refused, " and "), table.concat(refused, " = false, "))
+  end
+  return defaults
 end
