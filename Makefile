@@ -2,6 +2,7 @@
 # make test       runs the tests, or those in TESTS=   make demo   runs examples/knn.lua with ARGS=
 # make lint       runs the linters                     make rock   packs the last commit as a source rock
 # make bench      compares with PyTorch, NumPy and CuPy: ARGS=--help
+# make bench-decoding   times language models on a GPU; ARGS= picks rows. bench/text_cpu.lua does so on the CPU
 # make sweep      times every operation and its gradient beside PyTorch: ARGS=--help
 # make reference  writes docs/reference from the annotations
 # make differential   holds every operation against PyTorch: ARGS=--help
@@ -70,7 +71,7 @@ LIST_OF_LUA_FILES = -D'LUA_FILES=$(patsubst %,EMBED("","%"),$(LUA_FILES)) \
 .PHONY: all install rock clean test run-test demo run-demo differential bench bench-memory lint run-lint lint-c-format lint-lua
 .PHONY: lint-layers reference lint-reference install-module dlpack differential-training gpt2 run-gpt2 differential-gpt2 sweep
 .PHONY: differential-train-gpt differential-tokenizers differential-templates
-.PHONY: differential-models chat run-chat
+.PHONY: differential-models chat run-chat bench-decoding
 .DELETE_ON_ERROR:
 all: $(LIBRARIES)
 
@@ -203,6 +204,9 @@ bench: all $(BARE_LAUNCH)
 sweep: all
 	set -f; $(IN_CHECKOUT) LUA=$(LUA) PYTHONPATH=bench:spec/differential \
 	  $(PYTHON) bench/sweep/main.py --json $(BUILD)/sweep.json $(ARGS)
+
+bench-decoding: all
+	$(IN_CHECKOUT) $(LUA) bench/decoding.lua $(ARGS)
 
 bench-memory: all c-benches
 	for program in $(C_BENCHES); do $$program || exit; done

@@ -16,7 +16,8 @@ end
 local SMALL, LARGE = llama(2048, 8192, 16, true), llama(4096, 14336, 32, false)
 
 local ROWS = {
-  {"1b", SMALL}, {"1b_long_cache", SMALL, context = 32768}, {"1b_sampled", SMALL, top_k = 50, top_p = 0.9},
+  {"1b", SMALL}, {"1b_long_cache", SMALL, context = 32768},
+  {"1b_top_k", SMALL, top_k = 50, top_p = 0.9}, {"1b_top_p", SMALL, top_p = 0.9},
   {"1b_batch", SMALL, batch = 16}, {"1b_prompt", SMALL, is_prompt = true},
   {"1b_q8_0", SMALL, quantize = "q8_0"}, {"1b_q4_0", SMALL, quantize = "q4_0"},
   {"1b_q4_0_batch", SMALL, quantize = "q4_0", batch = 16},

@@ -71,7 +71,7 @@ static inline ty_status gpu_launch(const ty_queue *queue, gpu_key key, int64_t b
   return gpu_launch_chains(queue, &key, NULL, blocks, (void *)parameters);
 }
 
-/* Whether launches only note their kernels, so that a program's can all be compiled at once. */
+/* Whether steps are being gone through only to learn their kernels. A library must not be called then. */
 bool gpu_is_rehearsing(void);
 
 /* Whether it has the instructions of attention/tensor_cores.cu. */

@@ -64,7 +64,7 @@ ty_status ty_apply_charsmap(ty_rewriter *rewriter) {
   enum { LONGEST_WHOLE = 5 };
   charsmap map = parts_of(ty_slice_of(&rewriter->step->text));
   ty_slice text = rewriter->source.text;
-  for (size_t start = 0, end, grapheme = 0; start < text.length; start = end) {
+  for (size_t start = 0, end = 0, grapheme = 0; start < text.length; start = end) {
     ty_slice replacement = {NULL};
     if (start == grapheme) {
       end = grapheme = grapheme_end(text, start);

@@ -34,7 +34,7 @@ static int64_t lay_out_shared(int64_t budget, gpu_key *key, gpu_projections_job 
   int64_t padded = (int64_t)ty_round_up((size_t)job->k, (size_t)ty_max(threads * key->norm_width, TY_WIDEST_BLOCK));
   job->held_step = (int)padded + 16; /* so that neighbouring rows start in other banks */
   int64_t fixed = sums * (int64_t)sizeof(float) + (key->wide ? 0 : job->m * job->held_step * (int64_t)sizeof(uint16_t));
-  key->steps = (uint8_t)ty_min(ty_max((budget - fixed) / (warps * job->slot_bytes), FEWEST_SLOTS), MOST_SLOTS);
+  key->steps = (uint8_t)ty_min(ty_max((budget - fixed) / ty_max(warps * job->slot_bytes, 1), FEWEST_SLOTS), MOST_SLOTS);
   return fixed + warps * key->steps * job->slot_bytes;
 }
 
@@ -69,7 +69,7 @@ static int64_t describe(int device, const ty_projections_plan *plan, bool holds,
   key->tile = (uint8_t)count_sharers(key, plan->k, strips);
   int64_t most = gpu_most_shared_bytes(device) - STATIC_SHARED;
   int64_t shared = lay_out_shared(ty_min(holds ? USUAL_SHARED : SHARED_OF_TWO, most), key, job);
-  int64_t blocks = ty_min(units, (int64_t)gpu_multiprocessors(device) * (shared <= SHARED_OF_TWO ? 2 : 1));
+  int64_t blocks = ty_max(ty_min(units, (int64_t)gpu_multiprocessors(device) * (shared <= SHARED_OF_TWO ? 2 : 1)), 1);
   if (shared > SHARED_OF_TWO) shared = lay_out_shared(ty_min(SHARED_OF_ONE, most), key, job);
   key->shared_kib = (uint8_t)ty_ceil_div(shared, 1024);
   job->units_each = (int)(units / blocks);
@@ -107,8 +107,8 @@ static ty_status put_rows_on_words(const ty_queue *queue, const ty_projections_p
 }
 
 ty_status gpu_projections(const ty_queue *queue, const ty_projections_plan *plan) {
-  gpu_key key;
-  gpu_projections_job job;
+  gpu_key key = {0};
+  gpu_projections_job job = {0};
   int64_t blocks = choose(queue->device, plan, &key, &job);
   TY_TRY(put_rows_on_words(queue, plan, &job));
   return gpu_launch_fused(queue, key, blocks, &job, sizeof job,
