@@ -48,7 +48,7 @@ class Row:
         return self.name.endswith("_") or self.name == "__newindex"
 
     def is_apart(self, device):
-        """The CPU has no loops of its own for these, so they have a mean of their own."""
+        """PyTorch gives these to oneDNN, whose speed depends on the processor, so they have a mean of their own."""
         return device == "cpu" and (self.name == "nn.conv2d" or self.name in PRODUCTS and self.dtype == "bfloat16")
 
 
