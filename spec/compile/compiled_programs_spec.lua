@@ -3,7 +3,7 @@ local ty = require "tycho"
 local devices = require "spec.support.devices"
 local programs = require "spec.support.programs"
 
-local SEED = tonumber(os.getenv("TYCHO_SPEC_SEED")) or 1
+local SEED = require "spec.support.seed"
 local GROUPS, PROGRAMS_PER_GROUP, ROUNDS = 12, 6, 4
 
 -- Two inputs are arguments and two are captured. The later rounds run as a graph, and with moved arguments.

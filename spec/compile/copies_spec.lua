@@ -27,8 +27,6 @@ devices.each("compiling", function(device)
     return nn.attention(heads(parts[1]), heads(parts[2]), heads(parts[3]), {causal = true})
   end
 
-  before_each(function() ty.seed(2) end)
-
   it("has attention write its heads side by side, and its gradients into one array", function()
     assert.equal(2, steps_of(function(qkv, g)
       local result, pullback = ty.vjp(function(own) return merged(attend(own)) end, qkv)

@@ -141,7 +141,7 @@ devices.gpu("a compiled net", function(device)
 end)
 
 devices.gpu("random programs over images", function(device)
-  local seed, count_of_programs = tonumber(os.getenv("TYCHO_SPEC_SEED")) or 1, devices.has_card and 6 or 150
+  local seed, count_of_programs = require "spec.support.seed", devices.has_card and 6 or 150
 
   it("agree with the uncompiled ones, in their results and in what they write", function()
     for number = 1, count_of_programs do

@@ -26,8 +26,6 @@ devices.each("a module", function(device, tensor)
     return ty.randn({...}, here)
   end
 
-  before_each(function() ty.seed(3) end)
-
   it("applies its function to its tensors", function()
     local x, ids, window = random(2, 4, 6, 6), tensor{3, 1}, {stride = {2, 1}, padding = 1, dilation = 2, groups = 2}
     local linear, conv, embedding = nn.Linear(6, 2, here), nn.Conv2d(4, 2, {3, 2}, window), nn.Embedding(3, 2, here)

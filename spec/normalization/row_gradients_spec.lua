@@ -37,8 +37,6 @@ local function expect_close(got, want, tolerance, label)
 end
 
 devices.each("the gradient of rows", function(device)
-  before_each(function() ty.seed(5) end)
-
   local function random(dtype, ...) return ty.randn({...}, {device = device, dtype = dtype}) end
 
   local function check(name, parameters, g)

@@ -62,8 +62,6 @@ devices.each("an optimiser", function(device, tensor)
     for i, parameter in ipairs(params) do assert.is_true(parameter:tobytes() == alone[i]:tobytes(), i) end
   end
 
-  before_each(function() ty.seed(7) end)
-
   for number, setting in ipairs(SETTINGS) do
     local name, options = setting[1], setting[2]
     it(("follows the formula of %s, in setting %d"):format(name, number), function()

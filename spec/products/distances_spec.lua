@@ -95,7 +95,9 @@ devices.each("cdist", function(device, tensor)
   it("has a gradient that is 0 for equal points, and is the same in pieces", function()
     expect.near(ty.grad(function(x) return x:cdist(x):sum() end)(tensor{{0.0, 0.0}, {3.0, 4.0}}), {{-1.2, -1.6}, {1.2,
       1.6}})
-    local points = {ty.randn{70, 64, device = device}, ty.randn{1024, 64, device = device}}
+    -- On a grid the differences are exact, so the same ones are greatest in float32 and in the reference's float64.
+    local function on_grid(rows) return (ty.randn{rows, 64, device = device} * 64):round() / 64 end
+    local points = {on_grid(70), on_grid(1024)}
     ty.tree.map(function(got, want) ty.assert_close(got, want, {atol = 1e-3}) end,
       ty.grad(function(p) return p[1]:cdist(p[2], {p = math.huge}):sum() end)(points),
       ty.grad(function(p) return by_norms(p[1], p[2], math.huge):sum() end)(points))

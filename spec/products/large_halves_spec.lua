@@ -15,8 +15,6 @@ end
 devices.gpu("a large product of halves", function(device)
   local function random(dtype, ...) return ty.randn({...}, {device = device, dtype = dtype}) end
 
-  before_each(function() ty.seed(11) end)
-
   it("takes any sizes, layouts and offsets", function()
     local m, n, k = 1027, 1029, 1031
     local a, b, bias = random("bfloat16", m, k), random("bfloat16", k, n), random("bfloat16", n) * 20

@@ -7,7 +7,7 @@ local expect = require "spec.support.expect"
 local layouts = require "spec.support.layouts"
 local reference = require "spec.support.reference"
 
-local SEED = tonumber(os.getenv("TYCHO_SPEC_SEED")) or 1
+local SEED = require "spec.support.seed"
 local CALLS_PER_OPERATION = 52
 local LAYOUTS = {"unaligned", "windows", table.unpack(layouts.all)}
 local WRITABLE = {"unaligned", table.unpack(layouts.writable)}
