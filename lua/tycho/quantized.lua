@@ -6,7 +6,7 @@ local tables = require "tycho.tables"
 
 local internal = core.internal
 
-local quantized = {}
+local quantized = {STRIP_ROWS = 16}
 
 local methods = {}
 quantized.methods = methods
@@ -27,6 +27,24 @@ end
 function quantized.quantize(weight, format)
   checks.tensor(weight, "weight")
   return core.functions.scope(function() return on_device(internal.quantize(weight:cpu(), format), weight:device()) end)
+end
+
+---Joins pieces of `count` rows, which is whole strips, while holding only one of them.
+---@param rows integer
+---@param count integer
+---@param piece_at fun(skipped: integer, count: integer): table
+---@return tycho.Quantized
+function quantized.from_pieces(rows, count, piece_at)
+  local whole = piece_at(0, 0)
+  local _, tiles, bytes = table.unpack(whole.strips:shape())
+  whole = with_strips(whole, core.functions.empty{math.ceil(rows / quantized.STRIP_ROWS), tiles, bytes, dtype = "uint8"})
+  whole.rows = rows
+  local function fill(skipped)
+    local strips = piece_at(skipped, count).strips
+    whole.strips:narrow(1, skipped // quantized.STRIP_ROWS + 1, #strips):copy_(strips)
+  end
+  for skipped = 0, rows - 1, count do core.functions.scope(fill, skipped) end
+  return whole
 end
 
 -- ---- Methods ----

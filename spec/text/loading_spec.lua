@@ -3,6 +3,7 @@ local ty = require "tycho"
 local devices = require "spec.support.devices"
 local expect = require "spec.support.expect"
 local files = require "spec.support.files"
+local memory = require "spec.support.memory"
 local models = require "spec.support.language_models"
 
 local IDS = models.ids(10)
@@ -61,6 +62,41 @@ devices.each("loading safetensors", function(device)
   it("unties a head that differs from the embeddings", function()
     models.write(folder, models.config("llama", {tie_word_embeddings = true}), tensors)
     expect_same(load(), model)
+  end)
+
+  it("ties a head only if its last row too is that of the embeddings", function()
+    local stored = models.merged(tensors, {["lm_head.weight"] = tensors["model.embed_tokens.weight"]:clone()})
+    for _, is_tied in ipairs{true, false} do
+      models.write(folder, models.config("llama", {tie_word_embeddings = true}), stored)
+      local loaded = load()
+      assert.are.equal(is_tied, rawequal(loaded.lm_head.weight, loaded.model.embed_tokens.weight))
+      stored["lm_head.weight"][-1]:add_(1)
+    end
+  end)
+
+  it("quantises the embeddings and the head as it would whole ones, and never holds them whole", function()
+    local large = models.config("llama", {vocab_size = 30001, hidden_size = 64})
+    local whole, stored = models.random(large, {quantize = "q4_0"})
+    models.write(folder, large, stored)
+    local arena, before = memory.settle("cpu")
+    arena:reset_peak()
+    local loaded = load{quantize = "q4_0"}
+    assert.is_true(arena:stats().peak_in_use - before < stored["lm_head.weight"]:nbytes() / 2)
+    for name, matrix in pairs(ty.tree.flatten(loaded)) do
+      if name:find("embed") or name:find("head") then
+        assert.is_true(matrix:cpu():dequantize():equal(ty.tree.flatten(whole)[name]:dequantize()), name)
+      end
+    end
+  end)
+
+  it("names embeddings that it cannot quantise", function()
+    for _, case in ipairs{
+      {ty.ones(261, 32), "{260,32}", "{261,32}"}, {ty.ones(260), "{260}"}, {ty.tensor(1.0), "no rows"},
+      {ty.ones{260, 32, dtype = "int8"}, "a float tensor"},
+    } do
+      models.write(folder, config, models.merged(tensors, {["model.embed_tokens.weight"] = case[1]}))
+      expect.error(function() load{quantize = "q4_0"} end, "embed_tokens", table.unpack(case, 2))
+    end
   end)
 
   it("keeps the file's dtype, and on the CPU computes in float32", function()
@@ -168,6 +204,18 @@ devices.each("loading GGUF", function(device)
     end)
     assert.are.equal("q4_0", loaded.model.layers[1].self_attn.q_proj.weight:format())
     expect_same(loaded, model)
+  end)
+
+  it("gives packed embeddings another format, or leaves them in their own", function()
+    local _, weights = models.random(models.config("llama"))
+    local packed = load("llama", weights, function(name, weight)
+      return weight:dim() == 2 and ty.quantize(paired(name, weight), "q8_0") or weight
+    end).model.embed_tokens.weight:cpu():dequantize()
+    for format, want in pairs{q8_0 = packed, q4_0 = ty.quantize(packed, "q4_0"):dequantize()} do
+      local got = ty.text.load(folder:path("a.gguf"), {device = device, quantize = format}).model.embed_tokens.weight
+      assert.are.equal(format, got:format())
+      assert.is_true(got:cpu():dequantize():equal(want))
+    end
   end)
 
   it("finds all the parts of a split file", function()

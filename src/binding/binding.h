@@ -414,6 +414,7 @@ void push_dtype_traits(lua_State *L);
 void push_location(lua_State *L, ty_location location);
 ty_status push_bytes(call *c);
 ty_status push_tensor_names(call *c);
+ty_status push_stored_rows(call *c);
 ty_status push_data_pointer(call *c);
 /* Fills `result` from the nested table or value at `index`. `staging` is an empty tensor object. */
 ty_status tensor_from_lua(call *c, int index, ty_dtype dtype, ty_arena *arena, object *staging, ty_tensor **result);

@@ -29,21 +29,23 @@ static const char **keys_option(call *c, int64_t *count) {
   return keys;
 }
 
-static void push_taken(call *c, ty_named_tensor *named) {
-  *push_result(c) = named->tensor;
-  named->tensor = NULL;
+/* Takes it from the contents. */
+static void push_stored(call *c, ty_full_contents *full, int64_t index) {
+  const ty_weight *weight = &full->weights[index];
+  *push_result(c) = full->plain.tensors[index].tensor;
+  full->plain.tensors[index].tensor = NULL;
+  if (weight->is_quantized) wrap_strips(c->L, weight->format, weight->rows);
 }
 
 static void push_tensors(call *c, ty_full_contents *full, bool nested) {
   ty_contents *contents = &full->plain;
   if (contents->count == 1 && !contents->tensors[0].name) {
-    push_taken(c, &contents->tensors[0]);
+    push_stored(c, full, 0);
     return;
   }
   lua_newtable(c->L);
   for (int64_t i = 0; i < contents->count; i++) {
-    push_taken(c, &contents->tensors[i]);
-    if (full->weights[i].is_quantized) wrap_strips(c->L, full->weights[i].format, full->weights[i].rows);
+    push_stored(c, full, i);
     lua_setfield(c->L, -2, contents->tensors[i].name);
   }
   if (nested) convert_in_lua(c, NAMES, "nested", text_at(c, 1));
@@ -92,6 +94,24 @@ ty_status push_tensor_names(call *c) {
     lua_pushstring(c->L, contents->plain.tensors[i].name);
     lua_rawseti(c->L, -2, i + 1);
   }
+  release_object(holder);
+  lua_remove(c->L, c->top + 1);
+  return TY_OK;
+}
+
+/* Gives some rows of one tensor, on the CPU, and the number that it has. */
+ty_status push_stored_rows(call *c) {
+  enum { PATH = 1, KEY, SKIPPED, COUNT };
+  need_permission(c, TY_LUA_FILES);
+  object *holder = push_object(c, &contents_kind);
+  const char *key = text_at(c, KEY);
+  ty_row_range rows = {count_at(c, SKIPPED), count_at(c, COUNT)};
+  ty_full_contents *contents;
+  TRY(ty_load_full(&(ty_load_request){text_at(c, PATH), &key, 1, arena_option(c, CPU), true, .rows = &rows},
+                   &contents));
+  holder->pointer = contents;
+  push_stored(c, contents, 0);
+  lua_pushinteger(c->L, rows.total);
   release_object(holder);
   lua_remove(c->L, c->top + 1);
   return TY_OK;

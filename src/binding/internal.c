@@ -72,6 +72,7 @@ const function_row internal_functions[] = {
     {"terminal_size", terminal_size, "descriptor"},
     {"sources", push_sources, ""},
     {"tensor_names", push_tensor_names, "path"},
+    {"load_rows", push_stored_rows, "path key skipped count"},
     {"cpu_info", cpu_info, ""},
     {"blas_info", blas_info, ""},
     {"collections", collections, ""},

@@ -11,13 +11,20 @@ typedef struct {
   int64_t encoded_size;
 } ty_full_contents;
 
+/* Some rows of a tensor, or as many of them as it has. Of a quantised matrix, they start on a strip. */
+typedef struct {
+  int64_t first, count;
+  int64_t total; /* is set to the number that the tensor has */
+} ty_row_range;
+
 typedef struct {
   const char *path;
   const char *const *keys;
   int64_t key_count;
   ty_arena *arena;
   bool skips_metadata;
-  bool only_names; /* with no `keys` to read: the contents have every name, and no tensors */
+  bool only_names;    /* with no `keys` to read: the contents have every name, and no tensors */
+  ty_row_range *rows; /* NULL for all */
 } ty_load_request;
 
 /* The caller gives `plain` to ty_contents_free, which frees the rest too. */

@@ -5,9 +5,9 @@
 static const ty_format FORMATS[] = {
     {".npy", ty_read_npy, ty_write_npy},
     {".npz", ty_read_npz, ty_write_npz, .has_names = true, .compresses = true},
-    {".safetensors", ty_read_safetensors, ty_write_safetensors, .has_names = true, .has_metadata = true},
-    {".gguf", ty_read_gguf, .has_names = true},
-    {".json", ty_read_shards, .has_names = true},
+    {".safetensors", ty_read_safetensors, ty_write_safetensors, .has_names = true, .has_metadata = true, .seeks = true},
+    {".gguf", ty_read_gguf, .has_names = true, .seeks = true},
+    {".json", ty_read_shards, .has_names = true, .seeks = true},
     {"", ty_read_idx},
 };
 

@@ -15,6 +15,7 @@ typedef struct {
   const char *path;
   bool only_checks;
   bool is_full, skips_metadata, only_names; /* as ty_load_full was asked */
+  ty_row_range *rows;
   ty_decoder decoder;
   ty_full_contents *contents;
   int64_t capacity;
@@ -56,7 +57,7 @@ typedef struct {
   const char *extension;
   ty_status (*read)(ty_loader *loader, ty_source *file);
   ty_status (*write)(ty_atomic_file *file, ty_contents *contents, bool compress);
-  bool has_names, has_metadata, compresses;
+  bool has_names, has_metadata, compresses, seeks;
 } ty_format;
 
 /* IDX, which has no extension, if no other fits. */

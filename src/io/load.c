@@ -48,11 +48,26 @@ static ty_status add_name(ty_loader *loader, const char *name, ty_weight weight)
   return name && !added->name ? TY_NO_HOST_MEMORY() : TY_OK;
 }
 
+static ty_status narrow_to_rows(ty_row_range *rows, ty_source *source, ty_encoding *encoding) {
+  ty_shape *shape = &encoding->shape;
+  int64_t unit = encoding->blocks.is_quantized ? TY_STRIP_ROWS : 1;
+  if (shape->ndim == 0) return TY_BAD_FILE("it is a single number, and has no rows");
+  if (rows->first % unit != 0) return TY_REFUSE("the rows must start on a strip");
+  rows->total = encoding->blocks.is_quantized ? encoding->blocks.rows : shape->sizes[0];
+  int64_t first = ty_min(rows->first, rows->total), count = ty_min(rows->count, rows->total - first);
+  source->position += first / unit * ty_size_between(shape, 1, shape->ndim) * encoding->element_bytes;
+  shape->sizes[0] = ty_ceil_div(count, unit);
+  encoding->blocks.rows = count;
+  return TY_OK;
+}
+
 ty_status ty_loader_add(ty_loader *loader, const char *name, ty_source *source, const ty_encoding *encoding) {
   ty_contents *contents = &loader->contents->plain;
+  ty_encoding wanted = *encoding;
   if (loader->only_checks) return TY_OK;
-  TY_TRY(add_name(loader, name, encoding->blocks));
-  return ty_decode(&loader->decoder, source, encoding, &contents->tensors[contents->count - 1].tensor);
+  if (loader->rows) TY_TRY(narrow_to_rows(loader->rows, source, &wanted));
+  TY_TRY(add_name(loader, name, wanted.blocks));
+  return ty_decode(&loader->decoder, source, &wanted, &contents->tensors[contents->count - 1].tensor);
 }
 
 ty_status ty_loader_start_metadata(ty_loader *loader, size_t count) {
@@ -153,6 +168,7 @@ static ty_status load(ty_job *job) {
   const request *asked = job->call->arguments;
   const ty_format *format = asked->format;
   if (asked->keys && !format->has_names) return TY_REFUSE("the format has no names, so 'keys' cannot pick from it");
+  if (asked->loader->rows && !format->seeks) return TY_REFUSE("the format's tensors can only be read whole");
   if (format->read == ty_read_idx) return ty_read_idx(asked->loader, NULL);
   ty_source file;
   TY_TRY(ty_open_source(asked->loader->path, &file));
@@ -169,6 +185,7 @@ static ty_status load_as(const ty_format *format, const ty_load_request *asked, 
                       .is_full = is_full,
                       .skips_metadata = asked->skips_metadata,
                       .only_names = asked->only_names,
+                      .rows = asked->rows,
                       .decoder = {asked->arena},
                       .contents = calloc(1, sizeof **contents)};
   if (!loader.contents) return TY_NO_HOST_MEMORY();

@@ -3,6 +3,7 @@ local architectures = require "tycho.text.architectures"
 local checks = require "tycho.checks"
 local Config = require "tycho.text.config"
 local core = require "tycho.core"
+local pieces = require "tycho.text.pieces"
 local ty = require "tycho"
 
 -- ---- Settings ----
@@ -181,19 +182,25 @@ return function(source)
   local own, other_settings = own_settings(metadata, kind .. ".")
   local values = to_config(own, names, read_stored, kind)
   if not names["token_embd.weight"] then checks.refuse("the weights lack token_embd.weight") end
-  values.vocab_size = ty.scope(function() return read_stored "token_embd.weight":shape()[1] end)
+  values.vocab_size = pieces.describe(path, "token_embd.weight")[1]
   values.tie_word_embeddings = not names["output.weight"]
   own:get "vocab_size" -- Gemma's counts rows that the file leaves out.
   for name in pairs(other_settings) do Config.new(other_settings):assume{[name] = false} end
   local architecture, config = architectures.find(values)
+
+  local function claim(name)
+    local key = stored_name(name, kind)
+    unread[key] = nil
+    return names[key] and key
+  end
 
   local function read(name, device)
     local value = read_stored(stored_name(name, kind), device)
     return value and restored(value, name, kind, config)
   end
   return {
-    architecture = architecture, config = config, defaults = generation_defaults(metadata), read = read,
-    unread = unread, metadata = metadata,
+    architecture = architecture, config = config, defaults = generation_defaults(metadata), metadata = metadata,
+    path = path, claim = claim, read = read, unread = unread,
     dtype = not DENSE_FILES[metadata["general.file_type"] or 0] and "bfloat16" or nil,
   }
 end

@@ -17,6 +17,8 @@ local loading = {}
 ---@field config tycho.text.Config
 ---@field defaults table As in generation_config.json.
 ---@field read fun(name: string, device?: tycho.Device): any Gives nil for a weight that it lacks.
+---@field path string What to load the tensors from.
+---@field claim fun(name: string): string? Gives a weight's name in the file, and counts it as read.
 ---@field unread table<string, true> The tensors that have not been read, by their names in the file.
 ---@field metadata? table Of a GGUF file.
 ---@field dtype? tycho.Dtype For a GPU, if that is not to be the embeddings' own.
@@ -61,7 +63,10 @@ end
 local function reader(checkpoint, options)
   local place = weights.placer(checkpoint.architecture, checkpoint.config, options)
   local device = options.quantize and "cpu" or options.device
-  local function read(name, ...) return place(checkpoint.read(name, device), name, ...) end
+  local function read(name, shape, layout)
+    local value = weights.read_in_pieces(checkpoint, options, name, shape) or checkpoint.read(name, device)
+    return place(value, name, shape, layout)
+  end
   return function(...) return ty.scope(read, ...) end
 end
 

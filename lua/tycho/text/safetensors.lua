@@ -2,6 +2,7 @@
 local architectures = require "tycho.text.architectures"
 local checks = require "tycho.checks"
 local core = require "tycho.core"
+local pieces = require "tycho.text.pieces"
 local ty = require "tycho"
 
 local internal = core.internal
@@ -68,26 +69,27 @@ return function(source)
     for _, pattern in ipairs(UNUSED) do unread[name] = unread[name] and not name:find(pattern) or nil end
   end
 
-  ---@return any
-  local function read(name, device)
+  local function claim(name)
     local is_embeddings = name:find("embed_tokens") or name:find("wte")
     local key = stored_name(names, name)
       or is_embeddings and config:flag "tie_word_embeddings" and stored_name(names, "lm_head.weight")
-    if not key then return nil end
-    unread[key] = nil
-    return ty.load(path, {keys = {key}, device = device})[key]
+    if key then unread[key] = nil end
+    return key
+  end
+
+  ---@return any
+  local function read(name, device)
+    local key = claim(name)
+    return key and ty.load(path, {keys = {key}, device = device})[key]
   end
 
   -- A file may have both of two tied matrices. If they differ, they were trained apart.
   if config:flag "tie_word_embeddings" and stored_name(names, "lm_head.weight") then
     local embeddings = values.model_type == "gpt2" and "transformer.wte.weight" or "model.embed_tokens.weight"
-    config.values.tie_word_embeddings = ty.scope(function()
-      local head, other = read "lm_head.weight", read(embeddings)
-      return head:dtype() == other:dtype() and head:equal(other)
-    end)
+    config.values.tie_word_embeddings = pieces.are_equal(path, claim "lm_head.weight", claim(embeddings))
   end
   return {
     architecture = architecture, config = config, defaults = defaults and read_object(defaults) or values,
-    read = read, unread = unread,
+    path = path, claim = claim, read = read, unread = unread,
   }
 end

@@ -2,10 +2,15 @@
 local checks = require "tycho.checks"
 local Config = require "tycho.text.config"
 local core = require "tycho.core"
+local pieces = require "tycho.text.pieces"
 local tables = require "tycho.tables"
 local ty = require "tycho"
 
 local weights = {}
+
+local VOCABULARY_MATRICES = {
+  ["model.embed_tokens.weight"] = true, ["transformer.wte.weight"] = true, ["lm_head.weight"] = true,
+}
 
 -- ---- Formats ----
 
@@ -38,15 +43,32 @@ end
 
 -- ---- Placing ----
 
-local function check(value, name, shape, layout)
+-- `found` is the shape of the weight, if `value` is only a part of it.
+local function check(value, name, shape, layout, found)
   if value == nil then checks.refuse("the weights lack %s", name) end
   local is_dense = ty.is_tensor(value)
   checks.argument(is_dense and core.dtypes[value:dtype()].is_float or tables.is_quantized(value),
     "a float tensor or a quantised matrix", name, value)
   if not is_dense and layout == "transposed" then shape = {shape[2], shape[1]} end
-  if value:shape() ~= shape then
-    checks.refuse("the config implies %s for %s, but the weights have %s", ty.shape(shape), name, value:shape())
+  found = found or value:shape()
+  if found ~= shape then
+    checks.refuse("the config implies %s for %s, but the weights have %s", ty.shape(shape), name, found)
   end
+end
+
+---Reads the embeddings or the head in pieces, if that is to be quantised. Gives nil for any other weight.
+---@param checkpoint tycho.text.Checkpoint
+---@param options tycho.ModelOptions
+---@param name string
+---@param shape integer[]
+---@return tycho.Quantized?
+function weights.read_in_pieces(checkpoint, options, name, shape)
+  if not (options.quantize and VOCABULARY_MATRICES[name]) then return nil end
+  local format, key = format_for(options.quantize, name, shape[2], checkpoint.config), checkpoint.claim(name)
+  if not (format and key) then return nil end
+  local found, none = pieces.describe(checkpoint.path, key)
+  check(none, name, shape, nil, found)
+  return pieces.quantize(checkpoint.path, key, shape[1], function(piece) return quantized(piece, format) end)
 end
 
 ---@param options tycho.ModelOptions
