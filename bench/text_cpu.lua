@@ -2,11 +2,12 @@
 -- tokens after an empty one. Each figure is the best of its rounds. Build llama.cpp on the machine that runs it.
 local ty = require "tycho"
 
-local USAGE = "usage: lua5.4 bench/text_cpu.lua MODEL.gguf [--llama-bench PATH] [--threads N] [--rounds N]"
+local USAGE = "usage: lua5.4 bench/text_cpu.lua MODEL [--llama-bench PATH] [--quantize FORMAT] [--threads N]"
+  .. " [--rounds N]"
 local PROMPT, TOKENS = 512, 128
 
 local path = assert(arg[1], USAGE)
-local options = {["llama-bench"] = false, threads = ty.info().threads, rounds = 5}
+local options = {["llama-bench"] = false, quantize = false, threads = ty.info().threads, rounds = 5}
 for i = 2, #arg, 2 do
   local name = arg[i]:match("^%-%-(.+)$")
   assert(options[name] ~= nil and arg[i + 1], USAGE)
@@ -14,7 +15,7 @@ for i = 2, #arg, 2 do
 end
 ty.set_threads(options.threads)
 
-local model = ty.text.load(path)
+local model = ty.text.load(path, {quantize = options.quantize or nil})
 
 -- Each prompt starts with another token, so that none reuses the cache.
 local first_id = 0
