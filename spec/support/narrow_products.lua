@@ -13,6 +13,7 @@ local function wide(tensor) return tensor:to("float64") end
 local SIZES = {
   {1, 1, 1}, {1, 5, 3}, {1, 333, 1}, {1, 131, 70}, {70, 131, 1}, {3, 67, 21}, {7, 33, 130}, {2, 9, 4200}, {9, 1700, 19},
   {13, 7, 35}, {37, 801, 67}, {275, 45, 531}, {3, 9001, 2}, {150, 99, 7}, {31, 1100, 70}, {35, 1600, 45}, {70, 3, 2},
+  {131, 2, 2}, {301, 4, 1}, {277, 6, 16}, {133, 5, 17}, {145, 16, 32}, {29, 8, 48}, {50, 12, 49}, {31, 200, 15},
 }
 
 -- What lies between the rows of the last would spoil any sum that it entered.
@@ -80,7 +81,7 @@ end
 -- Small whole numbers times powers of two, so that every sum is exact.
 function checks.subnormal_bfloats()
   for _, powers in ipairs{{-133, 120}, {120, -133}, {-66, -65}, {-126, -5}} do
-    for _, sizes in ipairs{{1, 70, 21}, {5, 70, 21}, {40, 70, 70}, {40, 64, 33}, {50, 70, 3}} do
+    for _, sizes in ipairs{{1, 70, 21}, {5, 70, 21}, {40, 70, 70}, {40, 64, 33}, {50, 70, 3}, {140, 2, 3}, {40, 5, 40}} do
       local m, k, n = table.unpack(sizes)
       local a, b = wide(ty.randint(-3, 3, {m, k})) * 2 ^ powers[1], wide(ty.randint(-3, 3, {k, n})) * 2 ^ powers[2]
       a[1]:narrow(1, 1, k - 1):fill_(0)
@@ -91,6 +92,13 @@ function checks.subnormal_bfloats()
       end
     end
   end
+end
+
+-- Only the scale takes these sums below the normal range.
+function checks.subnormal_scaled_sums()
+  local ones = ty.ones{40, 8, dtype = "bfloat16"}
+  local y = ty.zeros{40, 40, dtype = "bfloat16"}:addmm(ones, ones:t(), {alpha = 2 ^ -133, beta = 0})
+  assert(wide(y):eq(2 ^ -130):all())
 end
 
 -- ---- Quantised matrices ----

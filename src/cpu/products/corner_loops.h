@@ -1,7 +1,7 @@
 /* Many rows times a matrix of halves or bytes, which is copied a panel at a time. */
 #pragma once
 
-#include "cpu/products/sum_loops.h"
+#include "cpu/products/shallow_loops.h"
 
 /* Some rows of memory that will soon be read. Prefetches that come in a burst are dropped. So a corner takes its words
  * in runs, and during each it fetches one row, moving by `step` bytes with each word. */
@@ -31,10 +31,7 @@ FORMULA void multiply_corner_of(ty_word_kind kind, bool widens, const corner *p,
     const char *fetched = row;
     for (const char *end = a + 4 * ty_min(run, left); a < end; a += 4, b += SUM_VECTORS, fetched += step) {
       __builtin_prefetch(fetched, 0, 2);
-      UNROLLED for (int y = 0; y < rows; y++) {
-        words of_a = repeated_word(a + y * p->a.pitch);
-        UNROLLED for (int x = 0; x < vectors; x++) sums[y][x] = plus_terms(kind, widens, sums[y][x], of_a, b[x]);
-      }
+      add_word(kind, widens, sums, (packed){(char *)a, p->a.pitch}, b, rows, vectors);
     }
   }
   words *kept = p->sums;
@@ -42,14 +39,6 @@ FORMULA void multiply_corner_of(ty_word_kind kind, bool widens, const corner *p,
   UNROLLED for (int y = 0; y < rows; y++, kept += IN_ROW_OF_SUMS) {
     UNROLLED for (int x = 0; x < vectors; x++) kept[x] = adds ? joined_sums(kind, kept[x], sums[y][x]) : sums[y][x];
   }
-}
-
-/* Bytes take more registers where they have no instruction. */
-FORMULA int corner_rows(ty_word_kind kind) {
-#ifndef DOT_OF_BYTES
-  if (kind == TY_FOUR_BYTES) return 4;
-#endif
-  return (void)kind, SUM_ROWS;
 }
 
 FORMULA void multiply_rows_of(ty_word_kind kind, const corner *p, int vectors) {
@@ -123,7 +112,10 @@ static void multiply_panel_of(const ty_narrow_block *block, const ty_narrow_room
       reaches_exponent(least_in(room->panel, SUM_VECTORS * VECTOR_BYTES, (ty_extent){depth, 2 * of_b.width}), unsafe);
   p.next = what_follows(block, column, terms, depth);
   int64_t first_sum = column / TY_PANEL_COLUMNS * height * TY_PANEL_COLUMNS + column % TY_PANEL_COLUMNS;
-  for (ty_matrix_part part = {0, 0, column, p.extent}; part.row < height; part.row += rows) {
+  ty_matrix_part part = {0, 0, column, p.extent};
+  if (!room->sums && !widens) part.row = multiply_shallow(&(shallow_product){block, a, p.b, column, of_b.width, depth});
+  p.a.data += part.row * p.a.pitch;
+  for (; part.row < height; part.row += rows) {
     if (room->sums) p.sums = (words *)(room->sums + 4 * (first_sum + part.row * TY_PANEL_COLUMNS));
     p.extent.height = part.extent.height = ty_min(rows, height - part.row);
     widens ? multiply_widened(p) : multiply_words(kind, &p);
@@ -138,10 +130,12 @@ static void multiply_panels(const ty_narrow_block *block, const ty_narrow_room *
     ty_factor rows = factor_from(block->a, 0, terms.begin);
     packed a = {room->rows, 4 * room->depth, true};
     ty_extent of_a = {block->extent.height, terms.end - terms.begin};
-    if (reads_rows_in_place(block))
+    if (reads_rows_in_place(block)) {
       a = (packed){(char *)rows.data, rows.pitch, true};
-    else
+    } else {
       pack(block->kind, a, rows, of_a);
+      of_a.height = (int64_t)ty_round_up((size_t)of_a.height, 2 * IN_VECTOR); /* the zeros may join the rows up */
+    }
     int unsafe = takes_pairs(block->kind) ? unsafe_exponent(least_in(a.data, a.pitch, of_a)) : 0;
     for (int64_t column = 0; column < block->extent.width; column += CORNER_COLUMNS)
       multiply_panel_of(block, room, a, unsafe, column, terms);

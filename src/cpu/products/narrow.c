@@ -19,9 +19,18 @@ typedef struct {
   _Atomic int64_t next_part;
 } narrow_job;
 
+/* Whether the loops of shallow_loops.h beat the plain ones, which they seldom do if each row must be padded. */
+static bool suits_shallow_loops(const ty_product_plan *plan) {
+  enum { TALL = 128 };
+  if (plan->m < TALL) return false;
+  if (ty_is_integer(plan->dtype)) return plan->k >= ty_terms_in(TY_FOUR_BYTES) || plan->n == 1;
+  return plan->dtype == TY_BFLOAT16 && plan->k % 2 == 0 && plan->n > 1 &&
+         ty_product_kernels_in_use()->multiplies_bfloats;
+}
+
 bool ty_fills_vectors(const ty_product_plan *plan) {
   enum { MANY = 64, SMALL_FACTOR = 64, SMALL_PRODUCT = 512 };
-  if (plan->batches * plan->m < MANY) return true;
+  if (plan->batches * plan->m < MANY || suits_shallow_loops(plan)) return true;
   return plan->n * plan->k >= SMALL_FACTOR && plan->m >= ty_ceil_div(SMALL_PRODUCT, plan->n * plan->k);
 }
 

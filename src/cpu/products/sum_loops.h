@@ -27,6 +27,23 @@ FORMULA words plus_terms(ty_word_kind kind, bool widens, words sums, words a, wo
   return widens ? plus_widened_pairs(sums, a, b) : plus_words(kind, sums, a, b);
 }
 
+/* One word of each row and of each column. */
+FORMULA void add_word(ty_word_kind kind, bool widens, words sums[][SUM_VECTORS], packed a, const words *b, int rows,
+                      int vectors) {
+  UNROLLED for (int y = 0; y < rows; y++) {
+    words of_a = repeated_word(a.data + y * a.pitch);
+    UNROLLED for (int x = 0; x < vectors; x++) sums[y][x] = plus_terms(kind, widens, sums[y][x], of_a, b[x]);
+  }
+}
+
+/* Bytes take more registers where they have no instruction. */
+FORMULA int corner_rows(ty_word_kind kind) {
+#ifndef DOT_OF_BYTES
+  if (kind == TY_FOUR_BYTES) return 4;
+#endif
+  return (void)kind, SUM_ROWS;
+}
+
 FORMULA words joined_sums(ty_word_kind kind, words a, words b) {
   if (kind != TY_FOUR_BYTES) return (words)((floats)a + (floats)b);
   return (words)((shorts)a + (shorts)b);
@@ -103,10 +120,15 @@ FORMULA void copy_elements(ty_grid to, ty_grid from, int size, int64_t count) {
   }
 }
 
+FORMULA bool has_contiguous_rows(const ty_narrow_block *block) {
+  int size = size_of(block->dtype);
+  return block->c.step == size && (!block->addend.data || block->addend.step == size);
+}
+
 /* The sums have TY_PANEL_COLUMNS to a row. A row of c that is not contiguous passes through a buffer. */
 static void store_sums(const ty_narrow_block *block, const ty_matrix_part *part, const words *sums) {
   int size = size_of(block->dtype);
-  if (block->c.step == size && (!block->addend.data || block->addend.step == size)) {
+  if (has_contiguous_rows(block)) {
     store_rows(block, part, sums);
     return;
   }

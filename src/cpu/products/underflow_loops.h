@@ -27,6 +27,7 @@ FORMULA bool reaches_exponent(shorts least, int exponent) {
 FORMULA shorts least_in(const char *data, int64_t pitch, ty_extent extent) {
   shorts least = ~(shorts){0}, other = least;
   int64_t step = 2 * IN_VECTOR;
+  if (pitch == 2 * extent.height) extent = (ty_extent){1, extent.width * extent.height};
   for (int64_t y = 0, x; y < extent.width; y++, data += pitch) {
     for (x = 0; x + 2 * step <= extent.height; x += 2 * step) {
       least = least_so_far(least, *(const words *)(data + 2 * x));
