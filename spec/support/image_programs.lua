@@ -72,15 +72,17 @@ end
 function image_programs.draw(seed, length)
   math.randomseed(seed)
   local program = {shape = SHAPES[math.random(#SHAPES)], dtype = seed % 4 == 0 and "float32" or "float16", lines = {}}
-  local lines = program.lines
+  local lines, misses = program.lines, 0
   while #lines < length do
     local count = #lines + 2
     local function recent() return ("v[%d]"):format(math.random(math.max(1, count - 2), count)) end
     local names = {A = recent(), B = recent()}
-    local expression = EXPRESSIONS[math.random(#lines % 3 == 0 and 8 or #EXPRESSIONS)]
+    -- Every third line is a convolution, unless the recent values are too large for any.
+    local expression = EXPRESSIONS[math.random(#lines % 3 == 0 and misses < 50 and 8 or #EXPRESSIONS)]
     expression = expression:gsub("%f[%w][AB]%f[%W]", names):gsub("#", function() return math.random(3) end)
     lines[#lines + 1] = ("v[%d] = %s"):format(count + 1, expression)
     if not runs_tamely(program) then lines[#lines] = nil end
+    misses = #lines + 2 == count and misses + 1 or 0
   end
   program.kept = {length + 2, length + 1, math.random(length + 2)}
   program.text = ("seed %d, %s:\n%s"):format(seed, program.dtype, table.concat(lines, "\n"))
