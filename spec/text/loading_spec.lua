@@ -99,6 +99,13 @@ devices.each("loading safetensors", function(device)
     end
   end)
 
+  it("gives the place in the whole matrix of a value that it cannot quantise", function()
+    local embeddings = tensors["model.embed_tokens.weight"]:clone()
+    embeddings[200][3] = 0 / 0
+    models.write(folder, config, models.merged(tensors, {["model.embed_tokens.weight"] = embeddings}))
+    expect.error(function() load{quantize = "q4_0"} end, "nan at {200,3}")
+  end)
+
   it("keeps the file's dtype, and on the CPU computes in float32", function()
     models.write(folder, config, ty.tree.map(function(tensor) return tensor:to("float16") end, tensors))
     assert.are.equal("float16", load().lm_head.weight:dtype())

@@ -45,6 +45,12 @@ function pieces.are_equal(path, key, other_key)
   return true
 end
 
+-- The error for a value that cannot be quantised counts rows from the start of its piece.
+local function with_row_in_whole(problem, skipped)
+  if type(problem) ~= "string" then return problem end
+  return (problem:gsub(" at {(%d+),", function(row) return (" at {%d,"):format(tonumber(row) + skipped) end))
+end
+
 ---Gives the whole of a matrix, in the format that `quantize` gives its pieces.
 ---@param path string
 ---@param key string
@@ -53,7 +59,8 @@ end
 ---@return tycho.Quantized
 function pieces.quantize(path, key, rows, quantize)
   return quantized.from_pieces(rows, rows_in_piece(rows), function(skipped, count)
-    return quantize((load_rows(path, key, skipped, count)))
+    local is_done, result = pcall(quantize, (load_rows(path, key, skipped, count)))
+    return is_done and result or error(with_row_in_whole(result, skipped), 0)
   end)
 end
 
