@@ -37,7 +37,8 @@ end
 function quantized.from_pieces(rows, count, piece_at)
   local whole = piece_at(0, 0)
   local _, tiles, bytes = table.unpack(whole.strips:shape())
-  whole = with_strips(whole, core.functions.empty{math.ceil(rows / quantized.STRIP_ROWS), tiles, bytes, dtype = "uint8"})
+  local strip_count = math.ceil(rows / quantized.STRIP_ROWS)
+  whole = with_strips(whole, core.functions.empty{strip_count, tiles, bytes, dtype = "uint8"})
   whole.rows = rows
   local function fill(skipped)
     local strips = piece_at(skipped, count).strips

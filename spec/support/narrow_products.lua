@@ -81,7 +81,9 @@ end
 -- Small whole numbers times powers of two, so that every sum is exact.
 function checks.subnormal_bfloats()
   for _, powers in ipairs{{-133, 120}, {120, -133}, {-66, -65}, {-126, -5}} do
-    for _, sizes in ipairs{{1, 70, 21}, {5, 70, 21}, {40, 70, 70}, {40, 64, 33}, {50, 70, 3}, {140, 2, 3}, {40, 5, 40}} do
+    for _, sizes in ipairs{
+      {1, 70, 21}, {5, 70, 21}, {40, 70, 70}, {40, 64, 33}, {50, 70, 3}, {140, 2, 3}, {40, 5, 40},
+    } do
       local m, k, n = table.unpack(sizes)
       local a, b = wide(ty.randint(-3, 3, {m, k})) * 2 ^ powers[1], wide(ty.randint(-3, 3, {k, n})) * 2 ^ powers[2]
       a[1]:narrow(1, 1, k - 1):fill_(0)
