@@ -89,6 +89,15 @@ devices.each("loading safetensors", function(device)
     end
   end)
 
+  it("says that the embeddings are missing", function()
+    local stored = models.merged(tensors)
+    stored["model.embed_tokens.weight"] = nil
+    models.write(folder, config, stored)
+    for _, options in ipairs{{}, {quantize = "q4_0"}} do
+      expect.error(function() load(options) end, "the weights lack model.embed_tokens.weight")
+    end
+  end)
+
   it("names embeddings that it cannot quantise", function()
     for _, case in ipairs{
       {ty.ones(261, 32), "{260,32}", "{261,32}"}, {ty.ones(260), "{260}"}, {ty.tensor(1.0), "no rows"},

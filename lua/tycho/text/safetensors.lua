@@ -73,7 +73,8 @@ return function(source)
     local is_embeddings = name:find("embed_tokens") or name:find("wte")
     local key = stored_name(names, name)
       or is_embeddings and config:flag "tie_word_embeddings" and stored_name(names, "lm_head.weight")
-    if key then unread[key] = nil end
+    if not key then return nil end
+    unread[key] = nil
     return key
   end
 
@@ -86,7 +87,8 @@ return function(source)
   -- A file may have both of two tied matrices. If they differ, they were trained apart.
   if config:flag "tie_word_embeddings" and stored_name(names, "lm_head.weight") then
     local embeddings = values.model_type == "gpt2" and "transformer.wte.weight" or "model.embed_tokens.weight"
-    config.values.tie_word_embeddings = pieces.are_equal(path, claim "lm_head.weight", claim(embeddings))
+    local head, other = assert(claim "lm_head.weight"), assert(claim(embeddings))
+    config.values.tie_word_embeddings = pieces.are_equal(path, head, other)
   end
   return {
     architecture = architecture, config = config, defaults = defaults and read_object(defaults) or values,
