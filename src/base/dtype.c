@@ -22,6 +22,8 @@ const ty_dtype_traits ty_dtypes[TY_DTYPE_COUNT] = {
     [TY_FLOAT64] = {"float64", 8, TY_CATEGORY_FLOAT, TY_FLOAT64, false, 'f', 53, "f8", "F64", DBL_EPSILON, DBL_MIN,
                     DBL_MAX},
     [TY_STRING] = {"string", sizeof(void *), TY_CATEGORY_STRING, TY_STRING, false},
+    [TY_COMPLEX64] = {"complex64", 8, TY_CATEGORY_COMPLEX, TY_COMPLEX64, false, 'c', 0, "c8", "C64"},
+    [TY_COMPLEX128] = {"complex128", 16, TY_CATEGORY_COMPLEX, TY_COMPLEX128, false, 'c', 0, "c16"},
 };
 
 static bool exists(ty_dtype dtype) { return dtype >= 0 && (int)dtype < TY_DTYPE_COUNT; }
@@ -68,6 +70,8 @@ ty_status ty_promote(ty_dtype a, ty_dtype b, ty_dtype *promoted) {
     *promoted = a;
   } else if (a == TY_STRING || b == TY_STRING) {
     return TY_REFUSE("cannot mix %s and %s", ty_dtype_name(a), ty_dtype_name(b));
+  } else if (ty_is_complex(a) || ty_is_complex(b)) {
+    *promoted = ty_complex_dtype(ty_real_dtype(a) == TY_FLOAT64 ? a : b);
   } else if (ty_category_of(a) != ty_category_of(b)) {
     *promoted = ty_category_of(a) > ty_category_of(b) ? a : b;
   } else if (ty_is_half(a) && ty_is_half(b)) {

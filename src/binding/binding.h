@@ -287,6 +287,10 @@ static inline void push_scalar(lua_State *L, ty_scalar scalar) {
   case TY_SCALAR_BOOLEAN: lua_pushboolean(L, scalar.integer != 0); break;
   case TY_SCALAR_INTEGER: lua_pushinteger(L, scalar.integer); break;
   case TY_SCALAR_FLOAT: lua_pushnumber(L, scalar.real); break;
+  case TY_SCALAR_COMPLEX:
+    lua_pushnumber(L, scalar.real);
+    lua_pushnumber(L, scalar.imaginary);
+    break;
   case TY_SCALAR_STRING: lua_pushlstring(L, scalar.bytes, scalar.length);
   }
 }

@@ -12,7 +12,7 @@ static void set_number_field(lua_State *L, const char *name, double value) {
 }
 
 void push_dtype_traits(lua_State *L) {
-  enum { FIELDS = 8 };
+  enum { FIELDS = 11 };
   lua_createtable(L, 0, TY_DTYPE_COUNT);
   TY_EACH_DTYPE(dtype) {
     const ty_dtype_traits *traits = &ty_dtypes[dtype];
@@ -20,6 +20,9 @@ void push_dtype_traits(lua_State *L) {
     set_integer_field(L, "size", traits->size);
     set_string_field(L, "math", ty_dtypes[traits->math].name);
     set_boolean_field(L, "is_float", ty_is_float(dtype));
+    set_string_field(L, "real", ty_dtypes[ty_real_dtype(dtype)].name);
+    set_string_field(L, "complex", ty_dtypes[ty_complex_dtype(dtype)].name);
+    set_boolean_field(L, "is_complex", ty_is_complex(dtype));
     set_boolean_field(L, "is_half", ty_is_half(dtype));
     set_boolean_field(L, "is_integer", ty_is_integer(dtype));
     if (ty_is_float(dtype)) {

@@ -116,19 +116,22 @@ ty_status ty_begin_write(const ty_tensor *tensor) {
 
 /* ---- Before an operation ---- */
 
-static bool is_live_and_numeric(const ty_tensor *tensor) {
-  return tensor && tensor->dtype != TY_STRING && !tensor->storage->revoked;
+static bool is_live_and_real(const ty_tensor *tensor) {
+  return tensor && tensor->dtype < TY_STRING && !tensor->storage->revoked;
 }
 
 static ty_status check_operands(const ty_call *call) {
   if (call->in_place || call->out) TY_TRY(ty_check_alive(call->out));
   for (int i = 0; i < call->operand_count; i++) {
     const ty_operand *operand = &call->operands[i];
-    if (is_live_and_numeric(operand->tensor)) continue;
+    if (is_live_and_real(operand->tensor)) continue;
     TY_TRY(ty_check_not_revoked(operand->tensor));
     bool is_string = operand->tensor ? operand->tensor->dtype == TY_STRING : operand->scalar.kind == TY_SCALAR_STRING;
     if (is_string && !operand->scalar.bytes) TY_TRY(ty_check_alive(operand->tensor));
     if (is_string && !(call->op->flags & TY_TAKES_STRINGS)) return TY_REFUSE("not defined for strings");
+    bool is_complex =
+        operand->tensor ? ty_is_complex(operand->tensor->dtype) : operand->scalar.kind == TY_SCALAR_COMPLEX;
+    if (is_complex && !(call->op->flags & TY_TAKES_COMPLEX)) return TY_REFUSE("not defined for complex numbers");
   }
   return TY_OK;
 }

@@ -23,7 +23,8 @@ enum {
   /* It moves almost no bytes, however large its tensors are. A profile needs to know. */
   TY_NO_TRAFFIC = 8,
   /* The host reads or writes elements itself, which cannot be recorded. */
-  TY_NEEDS_VALUES = 16
+  TY_NEEDS_VALUES = 16,
+  TY_TAKES_COMPLEX = 32
 };
 
 enum { TY_FURTHER_RESULTS = 3 };

@@ -211,6 +211,12 @@ void ty_slice_axis(ty_tensor *view, int axis, int64_t first, int64_t count, int6
   if (count > 1) view->strides[axis] *= step;
 }
 
+void ty_view_as_pairs(ty_tensor *view) {
+  view->dtype = ty_real_dtype(view->dtype);
+  for (int axis = 0; axis < ty_ndim(view); axis++) view->strides[axis] *= 2;
+  ty_insert_axis(view, ty_ndim(view), 2, 1);
+}
+
 void ty_broadcast_view(ty_tensor *view, const ty_shape *shape) {
   for (int axis = shape->ndim - 1, own = view->shape.ndim - 1; axis >= 0; axis--, own--) {
     view->strides[axis] = own >= 0 && view->shape.sizes[own] == shape->sizes[axis] ? view->strides[own] : 0;

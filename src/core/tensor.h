@@ -62,6 +62,8 @@ void ty_swap_axes(ty_tensor *view, int axis, int other);
 /* Keeps `count` elements, `step` apart, from index `first`. */
 void ty_slice_axis(ty_tensor *view, int axis, int64_t first, int64_t count, int64_t step);
 void ty_broadcast_view(ty_tensor *view, const ty_shape *shape);
+/* Sees complex numbers as pairs of reals, along a new last axis, for which there must be room. */
+void ty_view_as_pairs(ty_tensor *view);
 
 /* ---- Overlap ---- */
 

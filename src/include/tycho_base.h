@@ -48,7 +48,9 @@ typedef enum {
   TY_BFLOAT16,
   TY_FLOAT32,
   TY_FLOAT64,
-  TY_STRING
+  TY_STRING,
+  TY_COMPLEX64, /* a float32 real part, then the imaginary one */
+  TY_COMPLEX128
 } ty_dtype;
 
 const char *ty_dtype_name(ty_dtype dtype);
@@ -82,7 +84,13 @@ typedef struct {
 /* Fails for a negative size, and for more elements than a tensor can have. */
 ty_status ty_shape_numel(const ty_shape *shape, int64_t *numel);
 
-typedef enum { TY_SCALAR_BOOLEAN, TY_SCALAR_INTEGER, TY_SCALAR_FLOAT, TY_SCALAR_STRING } ty_scalar_kind;
+typedef enum {
+  TY_SCALAR_BOOLEAN,
+  TY_SCALAR_INTEGER,
+  TY_SCALAR_FLOAT,
+  TY_SCALAR_STRING,
+  TY_SCALAR_COMPLEX
+} ty_scalar_kind;
 
 /* One element outside a tensor. uint64 elements cross as integers, bit for bit. */
 typedef struct {
@@ -92,7 +100,10 @@ typedef struct {
     double real;
     const char *bytes; /* borrowed */
   };
-  size_t length; /* of a string */
+  union {
+    size_t length;    /* of a string */
+    double imaginary; /* of a complex number */
+  };
 } ty_scalar;
 
 typedef struct ty_tensor ty_tensor;
