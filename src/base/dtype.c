@@ -26,6 +26,16 @@ const ty_dtype_traits ty_dtypes[TY_DTYPE_COUNT] = {
     [TY_COMPLEX128] = {"complex128", 16, TY_CATEGORY_COMPLEX, TY_COMPLEX128, false, 'c', 0, "c16"},
 };
 
+static _Thread_local ty_dtype default_float = TY_FLOAT32;
+
+ty_dtype ty_default_float(void) { return default_float; }
+
+ty_dtype ty_select_default_float(ty_dtype dtype) {
+  ty_dtype before = default_float;
+  default_float = dtype;
+  return before;
+}
+
 static bool exists(ty_dtype dtype) { return dtype >= 0 && (int)dtype < TY_DTYPE_COUNT; }
 
 const char *ty_dtype_name(ty_dtype dtype) { return exists(dtype) ? ty_dtypes[dtype].name : "no dtype"; }

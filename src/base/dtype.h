@@ -54,6 +54,11 @@ static inline ty_dtype ty_dtype_or(ty_dtype dtype, ty_dtype fallback) {
   return dtype == TY_DEFAULT_DTYPE ? fallback : dtype;
 }
 
+/* The dtype of floats that have no other to follow. It is float32, unless the binding has selected float64 on this
+ * thread for the length of a script's call. Selecting gives the one that was selected before. */
+__attribute__((visibility("default"))) ty_dtype ty_default_float(void);
+__attribute__((visibility("default"))) ty_dtype ty_select_default_float(ty_dtype dtype);
+
 ty_status ty_check_dtype(ty_dtype dtype);
 ty_dtype ty_integer_dtype(int size, bool is_unsigned);
 /* The dtype that an operation on these two works in. */

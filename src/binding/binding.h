@@ -49,6 +49,8 @@ typedef struct {
 typedef struct {
   collector collector;
   int64_t open_guards, open_autocasts;
+  bool prefers_float64;        /* outside any block of ty.use_dtype */
+  int64_t dtype_settings;      /* the open ones of those blocks, and one more if it does */
   bool is_guarding;            /* a call has selected a guard's GPU or stream, and not yet put back */
   ty_cuda_selection unguarded; /* the thread's own */
   unsigned permissions;
@@ -99,7 +101,7 @@ struct object {
 
 extern const object_kind tensor_kind, shape_kind, arena_kind, buffer_kind, generator_kind, synced_kind, stream_kind,
     event_kind, kernel_kind, guard_kind, profile_kind, watcher_kind, contents_kind, program_kind, recording_kind,
-    journal_kind, autocast_kind, json_kind, encoder_kind, download_kind;
+    journal_kind, autocast_kind, dtype_block_kind, json_kind, encoder_kind, download_kind;
 
 /* ---- Functions ---- */
 
@@ -178,6 +180,9 @@ void check_room(call *c, double bytes);
 /* Calls the first argument with the others, and leaves all results. If that fails, the to-be-closed slot at `closing`
  * is closed before a script can go on. */
 void call_first_argument(call *c, int closing);
+/* Calls the running C function again with its arguments, and gives what lua_pcall gives. A setting of the thread needs
+ * this, or an error would leave it selected for the host and for other states. */
+int call_again_protected(lua_State *L);
 
 /* ---- options.c ---- */
 
@@ -383,6 +388,15 @@ ty_dtype autocast_of(call *c);
 ty_dtype widened_by_autocast(call *c, const ty_tensor *tensor);
 void push_autocast(lua_State *L, ty_dtype dtype);
 
+/* ---- default_dtype.c ---- */
+
+/* That of this coroutine. */
+ty_dtype default_dtype_of(lua_State *L, const module_state *state);
+/* Whether the call may need that, and this thread has another. */
+bool is_off_default_dtype(lua_State *L, const function *called);
+/* Calls the running C function again, with that put right. */
+int call_with_default_dtype(lua_State *L, const module_state *state);
+
 /* ---- embedded.c, hosts.c ---- */
 
 ty_status push_sources(call *c);
@@ -442,5 +456,5 @@ extern const function_row generator_functions[], generator_methods[], query_func
     profile_methods[], internal_functions[], lua_body_functions[], optim_functions[], compiling_functions[],
     recording_methods[], signature_functions[], tracing_functions[], fingerprint_functions[], table_functions[],
     tape_functions[], watcher_methods[], layout_functions[], journal_functions[], journal_methods[], tree_functions[],
-    autocast_functions[], autocast_methods[], role_functions[], json_functions[], encoder_functions[], hub_functions[],
-    download_methods[];
+    autocast_functions[], autocast_methods[], default_dtype_functions[], dtype_block_methods[], role_functions[],
+    json_functions[], encoder_functions[], hub_functions[], download_methods[];

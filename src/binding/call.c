@@ -106,6 +106,14 @@ void call_first_argument(call *c, int closing) {
   refuse(c, "too many results");
 }
 
+int call_again_protected(lua_State *L) {
+  lua_Debug running;
+  lua_getstack(L, 0, &running);
+  lua_getinfo(L, "f", &running);
+  lua_insert(L, 1);
+  return lua_pcall(L, lua_gettop(L) - 1, LUA_MULTRET, 0);
+}
+
 static inline ty_status run_body(call *c, const object_kind *makes) {
   if (makes) c->made = push_object(c, makes);
   const module_state *state = c->state;
@@ -175,6 +183,8 @@ int call_uncast(lua_State *L) {
 
 int trampoline(lua_State *L) {
   const function *called = lua_touserdata(L, lua_upvalueindex(FUNCTION_UPVALUE));
+  if (called->state->dtype_settings && is_off_default_dtype(L, called))
+    return call_with_default_dtype(L, called->state);
   if (called->state->open_autocasts && called->row.flags & (TAKES_HALF | TAKES_FLOAT32 | TAKES_WIDEST))
     return call_autocast(L, called);
   return called->state->taping ? call_taped(L, called) : call_function(L, called);

@@ -28,15 +28,10 @@ void give_budget(module_state *state, ty_budget *budget) {
   state->budget = budget;
 }
 
-/* The call is protected, or an error would leave the budget selected for the host and for other states. */
 int call_on_budget(lua_State *L, module_state *state) {
-  lua_Debug running;
-  lua_getstack(L, 0, &running);
-  lua_getinfo(L, "f", &running);
-  lua_insert(L, 1);
   ty_budget *before = ty_budget_selected();
   ty_budget_select(state->budget);
-  int outcome = lua_pcall(L, lua_gettop(L) - 1, LUA_MULTRET, 0);
+  int outcome = call_again_protected(L);
   ty_budget_select(before);
   return outcome == LUA_OK ? lua_gettop(L) : lua_error(L);
 }

@@ -17,19 +17,32 @@ static const struct {
     {"internal", compiling_functions},   {"internal", signature_functions}, {"internal", tracing_functions},
     {"internal", fingerprint_functions}, {"internal", table_functions},     {"internal", tree_functions},
     {"functions", autocast_functions},   {"internal", role_functions},      {"internal", json_functions},
-    {"internal", encoder_functions},     {"internal", hub_functions},
+    {"internal", encoder_functions},     {"internal", hub_functions},       {"functions", default_dtype_functions},
 };
 
 static const struct {
   const object_kind *kind;
   const function_row *rows;
 } method_groups[] = {
-    {&tensor_kind, indexing_methods}, {&tensor_kind, ordering_methods},   {&tensor_kind, lifetime_methods},
-    {&shape_kind, shape_methods},     {&arena_kind, arena_methods},       {&buffer_kind, buffer_methods},
-    {&synced_kind, synced_methods},   {&guard_kind, guard_methods},       {&stream_kind, stream_methods},
-    {&event_kind, event_methods},     {&kernel_kind, kernel_methods},     {&generator_kind, generator_methods},
-    {&watcher_kind, watcher_methods}, {&profile_kind, profile_methods},   {&recording_kind, recording_methods},
-    {&journal_kind, journal_methods}, {&autocast_kind, autocast_methods}, {&download_kind, download_methods},
+    {&tensor_kind, indexing_methods},
+    {&tensor_kind, ordering_methods},
+    {&tensor_kind, lifetime_methods},
+    {&shape_kind, shape_methods},
+    {&arena_kind, arena_methods},
+    {&buffer_kind, buffer_methods},
+    {&synced_kind, synced_methods},
+    {&guard_kind, guard_methods},
+    {&stream_kind, stream_methods},
+    {&event_kind, event_methods},
+    {&kernel_kind, kernel_methods},
+    {&generator_kind, generator_methods},
+    {&watcher_kind, watcher_methods},
+    {&profile_kind, profile_methods},
+    {&recording_kind, recording_methods},
+    {&journal_kind, journal_methods},
+    {&autocast_kind, autocast_methods},
+    {&download_kind, download_methods},
+    {&dtype_block_kind, dtype_block_methods},
 };
 
 /* Its address is the registry's key for the module, which a second require gets again. */

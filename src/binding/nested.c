@@ -18,10 +18,11 @@ typedef struct {
   ty_scalar batch[BATCH];
 } reader;
 
-static const ty_dtype dtype_of_kind[] = {[TY_SCALAR_BOOLEAN] = TY_BOOL,
-                                         [TY_SCALAR_INTEGER] = TY_INT64,
-                                         [TY_SCALAR_FLOAT] = TY_FLOAT32,
-                                         [TY_SCALAR_STRING] = TY_STRING};
+static ty_dtype dtype_of_kind(ty_scalar_kind kind) {
+  static const ty_dtype dtypes[] = {
+      [TY_SCALAR_BOOLEAN] = TY_BOOL, [TY_SCALAR_INTEGER] = TY_INT64, [TY_SCALAR_STRING] = TY_STRING};
+  return kind == TY_SCALAR_FLOAT ? ty_default_float() : dtypes[kind];
+}
 
 /* About the value on top of the stack, which lies that many tables deep. */
 static _Noreturn void refuse_entry(const reader *r, int depth) {
@@ -127,7 +128,7 @@ static ty_status read_on_host(reader *r, int index, ty_dtype dtype, ty_arena *ar
   lua_State *L = r->c->L;
   for (bool holds = false; !holds; lua_pop(L, 1)) {
     ty_free(result);
-    TRY(ty_empty(&r->shape, r->infers_dtype ? dtype_of_kind[r->widest] : dtype, arena, result));
+    TRY(ty_empty(&r->shape, r->infers_dtype ? dtype_of_kind(r->widest) : dtype, arena, result));
     r->target = *result;
     r->wants = kind_of_dtype(ty_tensor_dtype(r->target));
     r->written = r->pending = 0;

@@ -2,9 +2,10 @@
 #include "binding/binding.h"
 
 const object_kind *const all_kinds[] = {
-    &tensor_kind,    &shape_kind,   &arena_kind,    &buffer_kind,  &generator_kind, &synced_kind,   &stream_kind,
-    &event_kind,     &kernel_kind,  &guard_kind,    &profile_kind, &watcher_kind,   &contents_kind, &program_kind,
-    &recording_kind, &journal_kind, &autocast_kind, &json_kind,    &encoder_kind,   &download_kind, NULL};
+    &tensor_kind,   &shape_kind,   &arena_kind,     &buffer_kind,  &generator_kind, &synced_kind,
+    &stream_kind,   &event_kind,   &kernel_kind,    &guard_kind,   &profile_kind,   &watcher_kind,
+    &contents_kind, &program_kind, &recording_kind, &journal_kind, &autocast_kind,  &dtype_block_kind,
+    &json_kind,     &encoder_kind, &download_kind,  NULL};
 
 /* Their addresses are keys in the registry. */
 static const char state_key, latecomers_key;

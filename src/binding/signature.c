@@ -123,9 +123,9 @@ static void describe(describer *d, int index, int level) {
   }
 }
 
-/* Gives a string that is the same for arguments that are alike under one autocast, and a list of the tensors, tables
- * and other objects in them, each once. Tables count by their contents, and functions, metatables and userdata by their
- * addresses. */
+/* Gives a string that is the same for arguments that are alike under one autocast and default dtype, and a list of
+ * the tensors, tables and other objects in them, each once. Tables count by their contents, and functions, metatables
+ * and userdata by their addresses. */
 static ty_status signature(call *c) {
   lua_State *L = c->L;
   char first_room[FIRST_ROOM];
@@ -135,6 +135,7 @@ static ty_status signature(call *c) {
   lua_createtable(L, c->count, 0);
   lua_pushnil(L);
   write_tag(&d, (char)autocast_setting(L, c->state));
+  write_tag(&d, (char)default_dtype_of(L, c->state));
   for (int index = 1; index <= c->count; index++) describe(&d, index, 0);
   lua_pushlstring(L, d.key, d.length);
   lua_replace(L, d.spilled_key);

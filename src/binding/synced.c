@@ -15,7 +15,7 @@ static ty_device_kind side_of(const call *c) { return (ty_device_kind)c->functio
 static ty_status synced(call *c) {
   ty_shape shape = shape_at(c, 1);
   ty_device gpu = device_option(c, (ty_device){TY_CUDA, TY_CURRENT_GPU});
-  return ty_synced_new(&shape, dtype_option(c, TY_FLOAT32), gpu, &c->made->synced);
+  return ty_synced_new(&shape, dtype_option(c, ty_default_float()), gpu, &c->made->synced);
 }
 
 static ty_status readable_side(call *c) { return ty_synced_side(self_of(c), side_of(c), false, result_of(c)); }

@@ -32,7 +32,7 @@ ty_dtype ty_scalar_dtype(ty_scalar scalar) {
   switch (scalar.kind) {
   case TY_SCALAR_BOOLEAN: return TY_BOOL;
   case TY_SCALAR_INTEGER: return TY_INT64;
-  case TY_SCALAR_FLOAT: return TY_FLOAT32;
+  case TY_SCALAR_FLOAT: return ty_default_float();
   default: return TY_STRING;
   }
 }

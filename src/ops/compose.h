@@ -24,7 +24,7 @@ static inline ty_status ty_cast(const ty_tensor *tensor, ty_dtype dtype, ty_tens
 ty_status ty_packed_address(const ty_tensor *tensor, const char **address);
 
 /* The dtype of a result that is a float even where the operand is not. */
-static inline ty_dtype ty_float_or_default(ty_dtype dtype) { return ty_is_float(dtype) ? dtype : TY_FLOAT32; }
+static inline ty_dtype ty_float_or_default(ty_dtype dtype) { return ty_is_float(dtype) ? dtype : ty_default_float(); }
 
 /* Widens the dtype for a wider `out`, so that a float result neither overflows nor is rounded on its way there. */
 static inline ty_dtype ty_as_wide_as_out(const ty_job *job, ty_dtype dtype) {

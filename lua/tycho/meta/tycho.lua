@@ -72,6 +72,21 @@ function ty.clock() end
 ---@param count integer
 function ty.set_threads(count) end
 
+---Gives the dtype of floats that have no other to follow: those of `ty.zeros(3)`, `ty.tensor{0.5}` or `ty.range(3) / 2`.
+---@return "float32"|"float64"
+function ty.default_dtype() end
+
+---Sets the default dtype of this Lua state, and returns the previous one. It is float32 at first.
+---@param dtype "float32"|"float64"
+---@return "float32"|"float64"
+function ty.set_default_dtype(dtype) end
+
+---Sets the default dtype for this coroutine, until the block ends: `local _ <close> = ty.use_dtype "float64"`.
+---@param dtype "float32"|"float64"
+---@return tycho.Guard
+---@nodiscard
+function ty.use_dtype(dtype) end
+
 ---@class tycho.Info
 ---@field version string
 ---@field isa string The CPU's vector instructions in use.

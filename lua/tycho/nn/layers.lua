@@ -53,7 +53,7 @@ end
 -- ---- Starting values ----
 
 local function filled(shape, value, options)
-  local tensor = ty.full(shape, value, {dtype = options.dtype or "float32", device = options.device})
+  local tensor = ty.full(shape, value, {dtype = options.dtype or ty.default_dtype(), device = options.device})
   checks.argument(states.is_float(tensor), "a float dtype", "dtype", options.dtype)
   return tensor
 end

@@ -103,7 +103,7 @@ end
 
 ---The dtype of a result that is a float whatever the input is.
 function tools.float_dtype(tensor)
-  return tools.traits(tensor).is_float and tensor:dtype() or "float32"
+  return tools.traits(tensor).is_float and tensor:dtype() or ty.default_dtype()
 end
 
 ---Moves a 0-d tensor from the CPU to the device of `other`. Once expanded, it could not be mixed with GPU tensors.

@@ -18,7 +18,7 @@ static ty_status make_empty(ty_job *job) {
 
 ty_status ty_empty(const ty_shape *shape, ty_dtype dtype, ty_arena *arena, ty_tensor **result) {
   static const ty_op op = {"empty", make_empty, TY_UNMANAGED | TY_NO_TRAFFIC};
-  return ty_create(&op, &(ty_creation){shape, ty_dtype_or(dtype, TY_FLOAT32)}, arena, result);
+  return ty_create(&op, &(ty_creation){shape, ty_dtype_or(dtype, ty_default_float())}, arena, result);
 }
 
 /* ---- One value ---- */
@@ -36,7 +36,7 @@ ty_status ty_full(const ty_shape *shape, ty_scalar value, ty_dtype dtype, ty_are
 
 ty_status ty_zeros(const ty_shape *shape, ty_dtype dtype, ty_arena *arena, ty_tensor **result) {
   if (dtype == TY_STRING) return ty_empty(shape, dtype, arena, result);
-  return ty_full(shape, ty_integer(0), ty_dtype_or(dtype, TY_FLOAT32), arena, result);
+  return ty_full(shape, ty_integer(0), ty_dtype_or(dtype, ty_default_float()), arena, result);
 }
 
 static ty_status make_eye(ty_job *job) {
@@ -48,7 +48,7 @@ static ty_status make_eye(ty_job *job) {
 
 ty_status ty_eye(int64_t rows, int64_t columns, ty_dtype dtype, ty_arena *arena, ty_tensor **result) {
   static const ty_op op = {"eye", make_eye};
-  ty_creation creation = {&(ty_shape){2, {rows, columns}}, ty_dtype_or(dtype, TY_FLOAT32), ty_integer(0)};
+  ty_creation creation = {&(ty_shape){2, {rows, columns}}, ty_dtype_or(dtype, ty_default_float()), ty_integer(0)};
   return ty_create(&op, &creation, arena, result);
 }
 
@@ -132,7 +132,7 @@ ty_status ty_range(ty_scalar first, ty_scalar last, ty_scalar step, ty_dtype dty
     first = as_integer_if_whole(first), step = as_integer_if_whole(step);
   bool in_integers = first.kind == TY_SCALAR_INTEGER && step.kind == TY_SCALAR_INTEGER;
   ty_shape shape = {1};
-  ty_creation creation = {&shape, ty_dtype_or(dtype, in_integers ? TY_INT64 : TY_FLOAT32)};
+  ty_creation creation = {&shape, ty_dtype_or(dtype, in_integers ? TY_INT64 : ty_default_float())};
   TY_TRY(in_integers ? plan_integer_range(first.integer, last, step.integer, &creation)
                      : plan_real_range(ty_scalar_real(first), ty_scalar_real(last), ty_scalar_real(step), &creation));
   shape.sizes[0] = creation.fill.count;
@@ -143,7 +143,7 @@ static const ty_op linspace = {"linspace", ty_make_filled};
 
 ty_status ty_integer_linspace(int64_t first, int64_t last, int64_t count, ty_dtype dtype, ty_arena *arena,
                               ty_tensor **result) {
-  dtype = ty_dtype_or(dtype, TY_FLOAT32);
+  dtype = ty_dtype_or(dtype, ty_default_float());
   TY_TRY(ty_check_dtype(dtype));
   if (!ty_is_integer(dtype) || count > (int64_t)1 << 32)
     return ty_linspace((double)first, (double)last, count, dtype, arena, result);
@@ -160,7 +160,7 @@ ty_status ty_linspace(double first, double last, int64_t count, ty_dtype dtype, 
   TY_TRY(check_finite("the last value", ty_real(last)));
   /* Halving first keeps the distance between two finite ends finite. */
   double step = count > 1 ? fmax(-DBL_MAX, fmin((last / 2 - first / 2) / (double)(count - 1) * 2, DBL_MAX)) : 0;
-  ty_creation creation = {&(ty_shape){1, {count}}, ty_dtype_or(dtype, TY_FLOAT32), .rule = TY_EVEN_SPACING,
+  ty_creation creation = {&(ty_shape){1, {count}}, ty_dtype_or(dtype, ty_default_float()), .rule = TY_EVEN_SPACING,
                           .fill = {.first = first, .step = step, .last = last}};
   TY_TRY(ty_check_ends_fit(ty_real(first), ty_real(last), creation.dtype));
   return ty_create(&linspace, &creation, arena, result);

@@ -52,7 +52,7 @@ static ty_status choose_dtype(expression *e) {
   e->dtype = common;
 
   if (e->rule == TY_RULE_REAL && e->dtype == TY_UINT64) read_integers_as_unsigned(e);
-  if (e->rule == TY_RULE_REAL && !ty_is_float(e->dtype)) e->dtype = TY_FLOAT32;
+  if (e->rule == TY_RULE_REAL && !ty_is_float(e->dtype)) e->dtype = ty_default_float();
   if (e->rule == TY_RULE_TEST && e->count == 2) TY_TRY(ty_make_comparison_exact(e->op, e->operands, &e->dtype));
   bool takes_bools = e->rule != TY_RULE_NUMERIC && e->rule != TY_RULE_SHIFT;
   bool takes_floats = e->rule != TY_RULE_BITS && e->rule != TY_RULE_SHIFT;

@@ -136,7 +136,7 @@ static ty_status create_random(const ty_op *op, ty_generator *generator, ty_crea
 /* ---- Floats ---- */
 
 static ty_status plan_floats(int rule, const ty_shape *shape, ty_dtype dtype, ty_creation *creation) {
-  dtype = ty_dtype_or(dtype, TY_FLOAT32);
+  dtype = ty_dtype_or(dtype, ty_default_float());
   TY_TRY(ty_check_dtype(dtype));
   if (!ty_is_float(dtype)) return TY_REFUSE("the dtype must be a float, got %s", ty_dtype_name(dtype));
   *creation = (ty_creation){shape, dtype, .rule = rule, .fill.precision = ty_dtypes[dtype].precision};
