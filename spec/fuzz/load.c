@@ -54,8 +54,8 @@ static void check_quantized_round_trip(const ty_named_tensor *named, ty_weight m
   ty_tensor *values = NULL;
   matrix.tensor = named->tensor;
   require(ty_dequantize(matrix, TY_FLOAT32, &values) == TY_OK, "it has no values");
-  require(ty_save_full("saved.gguf", &(ty_full_contents){{&(ty_named_tensor){"x", named->tensor}, 1}, &matrix},
-                       false) == TY_OK,
+  require(ty_save_full(&(ty_save_request){
+              "saved.gguf", &(ty_full_contents){{&(ty_named_tensor){"x", named->tensor}, 1}, &matrix}}) == TY_OK,
           "it does not save");
   require(ty_load_full(&(ty_load_request){"saved.gguf"}, &again) == TY_OK, "it does not load");
   require(again->weights[0].rows == matrix.rows && same_elements(named->tensor, again->plain.tensors[0].tensor),
@@ -86,7 +86,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
   require(status == TY_OK || status == TY_FILE_ERROR, "the error does not blame the file");
   for (int64_t i = 0; contents && i < contents->count; i++) check_round_trip(contents->tensors[i].tensor);
   ty_contents_free(contents);
-  if (ty_is_gguf("input." EXTENSION)) load_as_lua_does();
+  if (ty_saves_as_gguf("input." EXTENSION, NULL)) load_as_lua_does();
   require(ty_arena_get_stats(arena).in_use == 0, "a tensor was left behind");
   return 0;
 }

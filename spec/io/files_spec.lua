@@ -166,7 +166,7 @@ describe("saving and loading", function()
     refuses("a.npz", one, nil, ".npy")
     refuses("a.npz", {one}, {metadata = {a = "b"}}, ".safetensors")
     refuses("a.safetensors", {one}, {compress = true}, ".npz")
-    refuses("a.pt", one, nil, ".npy, .npz, .safetensors or .gguf")
+    refuses("a.pt", one, nil, ".npy, .npz", ".gguf", ".safetensors")
     refuses("a.npz", {one}, {compressed = true}, "unknown option 'compressed'")
   end)
 
@@ -175,11 +175,9 @@ describe("saving and loading", function()
       folder:refuses(name, "version 1\noid sha256:0123\nsize 9\n", "Git LFS")
       folder:refuses(name, "<!DOCTYPE html>", "web page")
     end
-    for _, name in ipairs{"a.npy", "a.npz", "a.safetensors", "a.csv"} do
+    for _, name in ipairs{"a.npy", "a.npz", "a.safetensors"} do
       folder:refuses(name, "Entry not found", "looks like text")
     end
-    folder:refuses("model.pt", files.zip{{"data.pkl", ""}}, "PyTorch", ".safetensors")
-    folder:refuses("a.npz", files.npy("|u1", "", "x"), "looks like a .npy file")
   end)
 
   it("refuses what is not a regular file, without waiting for it", function()

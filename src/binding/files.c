@@ -11,6 +11,51 @@ static void release_contents(object *self) { ty_contents_free(self->pointer); }
 
 const object_kind contents_kind = {"contents", "a file's contents", release_contents};
 
+/* ---- The options that only some formats take. Their rows, in io/formats.c, say which. ---- */
+
+#define LOAD_OPTIONS ""
+#define SAVE_OPTIONS "compress"
+
+/* The list is copied, so that its strings live on, whatever a finalizer does to the caller's table. */
+static ty_named_values values_at(call *c, const char *name, int index) {
+  lua_State *L = c->L;
+  bool is_list = lua_istable(L, index);
+  int64_t count = is_list ? list_length(c, index) : 1, entries = 0;
+  luaL_checkstack(L, LUA_MINSTACK, NULL);
+  ty_scalar *values = lua_newuserdatauv(L, (size_t)count * sizeof *values, 0);
+  if (!is_list) {
+    *values = scalar_at(c, index);
+    return (ty_named_values){name, false, 1, values};
+  }
+  lua_createtable(L, (int)count, 0);
+  for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) entries++;
+  for (int64_t i = 0; i < count; i++) {
+    lua_rawgeti(L, index, i + 1);
+    if (!to_scalar(L, -1, &values[i])) refuse_value(c, index, "a list of strings or numbers");
+    lua_rawseti(L, -2, i + 1);
+  }
+  if (entries != count) refuse_value(c, index, "a list");
+  return (ty_named_values){name, true, count, values};
+}
+
+/* Allocates, so call it before any other reader. */
+static ty_options format_options(call *c, const char *names) {
+  lua_State *L = c->L;
+  ty_named_values *given = lua_newuserdatauv(L, (size_t)(c->options_end - c->options_start) * sizeof *given, 0);
+  ty_options options = {given};
+  for (size_t length; *(names += strspn(names, " ")); names += length) {
+    length = strcspn(names, " ");
+    int index = option(c, lua_pushlstring(L, names, length));
+    lua_pop(L, 1);
+    if (index != ABSENT) given[options.count++] = values_at(c, lua_tostring(L, index - 1), index);
+  }
+  return options;
+}
+
+static const char *format_option(call *c) {
+  return option(c, "format") == ABSENT ? NULL : text_at(c, option(c, "format"));
+}
+
 /* ---- Loading ---- */
 
 /* Allocates, so call it before any other reader. */
@@ -51,27 +96,39 @@ static void push_tensors(call *c, ty_full_contents *full, bool nested) {
   if (nested) convert_in_lua(c, NAMES, "nested", text_at(c, 1));
 }
 
-static void push_metadata(lua_State *L, const ty_contents *contents) {
+static void push_metadata(lua_State *L, const ty_full_contents *full) {
   lua_newtable(L);
-  for (int64_t i = 0; i < contents->metadata_count; i++) {
-    push_scalar(L, contents->metadata[i].value);
-    lua_setfield(L, -2, contents->metadata[i].name);
+  for (int64_t i = 0; i < full->plain.metadata_count; i++) {
+    push_scalar(L, full->plain.metadata[i].value);
+    lua_setfield(L, -2, full->plain.metadata[i].name);
+  }
+  for (int64_t i = 0; i < full->list_count; i++) {
+    lua_newtable(L);
+    for (int64_t position = 1; position <= full->lists[i].count; position++) {
+      push_scalar(L, full->lists[i].values[position - 1]);
+      lua_rawseti(L, -2, position);
+    }
+    lua_setfield(L, -2, full->lists[i].name);
   }
 }
 
 static ty_status load(call *c) {
   object *holder = push_object(c, &contents_kind);
-  int64_t key_count = 0;
-  const char **keys = keys_option(c, &key_count);
+  ty_load_request request = {.options = format_options(c, LOAD_OPTIONS)};
+  request.keys = keys_option(c, &request.key_count);
   bool nested = flag_option(c, "nested");
-  bool skips_metadata = option(c, "metadata") != ABSENT && !flag_option(c, "metadata");
+  request.path = text_at(c, 1);
+  request.arena = arena_option(c, CPU);
+  request.skips_metadata = option(c, "metadata") != ABSENT && !flag_option(c, "metadata");
+  request.format = format_option(c);
+  request.dtype = dtype_option(c, TY_DEFAULT_DTYPE);
+  request.converts = request.dtype != TY_DEFAULT_DTYPE;
   ty_full_contents *contents;
-  TRY(ty_load_full(&(ty_load_request){text_at(c, 1), keys, key_count, arena_option(c, CPU), skips_metadata},
-                   &contents));
+  TRY(ty_load_full(&request, &contents));
   holder->pointer = contents;
   lua_settop(c->L, c->top + 1);
   push_tensors(c, contents, nested);
-  if (contents->plain.metadata) push_metadata(c->L, &contents->plain);
+  if (contents->plain.metadata) push_metadata(c->L, contents);
   if (contents->encoded_metadata) {
     lua_pushlstring(c->L, contents->encoded_metadata, (size_t)contents->encoded_size);
     convert_in_lua(c, GGUF, "decode", text_at(c, 1));
@@ -170,8 +227,9 @@ static ty_status save(call *c) {
   const char *path = text_at(c, PATH);
   ty_named_tensor alone = {NULL};
   ty_full_contents contents = {{&alone, 1}};
+  ty_save_request request = {path, &contents, format_option(c), format_options(c, SAVE_OPTIONS)};
   int metadata = option(c, "metadata");
-  if (metadata != ABSENT && ty_is_gguf(path))
+  if (metadata != ABSENT && ty_saves_as_gguf(path, request.format))
     encode_metadata(c, metadata, &contents);
   else if (metadata != ABSENT)
     gather_metadata(c, metadata, &contents.plain);
@@ -182,13 +240,13 @@ static ty_status save(call *c) {
     alone.tensor = tensor_at(c, VALUE);
   else
     refuse_value(c, VALUE, "a tensor or a table of them");
-  TRY(ty_save_full(path, &contents, flag_option(c, "compress")));
+  TRY(ty_save_full(&request));
   lua_settop(c->L, c->top);
   return TY_OK;
 }
 
 const function_row file_functions[] = {
-    {"load", load, "path", PLACE_OPTIONS " keys nested metadata"},
-    {"save", save, "path value", "metadata compress", .flags = OPTIONS_APART},
+    {"load", load, "path", PLACE_OPTIONS " format dtype keys nested metadata " LOAD_OPTIONS},
+    {"save", save, "path value", "format metadata " SAVE_OPTIONS, .flags = OPTIONS_APART},
     {NULL},
 };

@@ -156,6 +156,17 @@ static ty_status read_to_gpu(const reading *r, int64_t first, int64_t count) {
   return ty_transfer(&to, &from, true);
 }
 
+static ty_status read_converted(const reading *r, int64_t first, int64_t count) {
+  TY_TRY(ty_make_room(&r->decoder->unconverted, count * ty_size_of(r->encoding->dtype), !ty_is_on_cpu(r->tensor)));
+  ty_tensor from = *r->decoder->unconverted, to = *r->tensor;
+  TY_TRY(read_numbers(r, ty_address(&from), first, count));
+  from.dtype = r->encoding->dtype;
+  ty_set_contiguous_shape(&from, &(ty_shape){1, {count}});
+  ty_set_contiguous_shape(&to, &from.shape);
+  to.offset += first * ty_size_of(to.dtype);
+  return ty_copy(&to, &from, false);
+}
+
 static ty_status read_strings(const reading *r, int64_t first, int64_t count) {
   int64_t size = count * r->encoding->element_bytes;
   TY_TRY(ty_make_room(&r->decoder->scratch, size + r->encoding->element_bytes, false));
@@ -167,6 +178,7 @@ static ty_status read_strings(const reading *r, int64_t first, int64_t count) {
 static ty_status read_all(const reading *r) {
   bool is_text = r->tensor->dtype == TY_STRING;
   piece_reader *read_piece = is_text ? read_strings : ty_is_on_cpu(r->tensor) ? read_to_host : read_to_gpu;
+  if (r->tensor->dtype != r->encoding->dtype) read_piece = read_converted;
   int64_t numel = ty_numel(r->tensor), size = ty_max(r->encoding->element_bytes, ty_size_of(r->tensor->dtype));
   bool needs_pieces = read_piece != read_to_host || conversion_for(r->encoding);
   int64_t step = needs_pieces ? ty_max(TY_PIECE_BYTES / size, 1) : numel;
@@ -182,12 +194,42 @@ static void reverse_axes(ty_tensor *view) {
   for (int low = 0, high = ty_ndim(view) - 1; low < high; low++, high--) ty_swap_axes(view, low, high);
 }
 
-ty_status ty_decode(ty_decoder *decoder, ty_source *source, const ty_encoding *encoding, ty_tensor **result) {
+ty_dtype ty_decoded_dtype(const ty_decoder *decoder, ty_dtype stored) {
+  ty_dtype asked = decoder->dtype;
+  if (asked == TY_DEFAULT_DTYPE || stored == TY_STRING) return stored;
+  if (ty_is_complex(stored)) return ty_is_complex(asked) ? asked : stored;
+  bool is_kept = decoder->keeps_integers && !ty_is_float(stored) && (ty_is_float(asked) || ty_is_complex(asked));
+  return is_kept ? stored : asked;
+}
+
+/* Strings are only ever in plain memory of the CPU. */
+static ty_arena *arena_for(const ty_decoder *decoder, ty_dtype dtype) {
   ty_location place = ty_arena_location(decoder->arena);
-  bool must_stay = encoding->dtype == TY_STRING && (place.device.kind != TY_CPU || place.pinned);
+  return dtype == TY_STRING && (place.device.kind != TY_CPU || place.pinned) ? NULL : decoder->arena;
+}
+
+static bool needs_settling(const ty_decoder *decoder, ty_dtype stored, ty_device device) {
+  if (stored == TY_STRING) return false;
+  return ty_decoded_dtype(decoder, stored) != stored || ty_arena_location(decoder->arena).device.kind != device.kind;
+}
+
+ty_arena *ty_arena_to_fill(const ty_decoder *decoder, ty_dtype stored) {
+  return needs_settling(decoder, stored, TY_CPU_DEVICE) ? NULL : arena_for(decoder, stored);
+}
+
+ty_status ty_settle(const ty_decoder *decoder, ty_tensor **tensor) {
+  if (!needs_settling(decoder, (*tensor)->dtype, ty_device_of(*tensor))) return TY_OK;
+  ty_tensor *filled = ty_adopt(*tensor);
+  *tensor = NULL;
+  TY_TRY(ty_tensor_new(&filled->shape, ty_decoded_dtype(decoder, filled->dtype), decoder->arena, tensor));
+  return ty_copy(*tensor, filled, false);
+}
+
+ty_status ty_decode(ty_decoder *decoder, ty_source *source, const ty_encoding *encoding, ty_tensor **result) {
+  ty_dtype dtype = encoding->blocks.is_quantized ? encoding->dtype : ty_decoded_dtype(decoder, encoding->dtype);
   ty_tensor stored = {.shape = encoding->shape};
   if (encoding->column_major) reverse_axes(&stored);
-  TY_TRY(ty_tensor_new(&stored.shape, encoding->dtype, must_stay ? NULL : decoder->arena, result));
+  TY_TRY(ty_tensor_new(&stored.shape, dtype, arena_for(decoder, dtype), result));
   TY_TRY(read_all(&(reading){decoder, source, encoding, *result}));
   if (encoding->column_major) reverse_axes(*result);
   return TY_OK;
@@ -195,5 +237,6 @@ ty_status ty_decode(ty_decoder *decoder, ty_source *source, const ty_encoding *e
 
 void ty_decoder_close(ty_decoder *decoder) {
   ty_free(&decoder->scratch);
+  ty_free(&decoder->unconverted);
   for (int i = 0; i < TY_COUNT_OF(decoder->slots); i++) ty_free(&decoder->slots[i]);
 }

@@ -34,8 +34,16 @@ ty_status ty_make_room(ty_tensor **buffer, int64_t size, bool for_gpu);
 /* It keeps its buffers from one tensor to the next. */
 typedef struct {
   ty_arena *arena;
-  ty_tensor *scratch, *slots[2];
+  ty_dtype dtype; /* to convert to, or TY_DEFAULT_DTYPE */
+  bool keeps_integers;
+  ty_tensor *scratch, *unconverted, *slots[2];
 } ty_decoder;
+
+/* The dtype that elements of `stored` are to have. */
+ty_dtype ty_decoded_dtype(const ty_decoder *decoder, ty_dtype stored);
+/* Where a reader makes a tensor that it fills itself, and what then gives that its place and its dtype. */
+ty_arena *ty_arena_to_fill(const ty_decoder *decoder, ty_dtype stored);
+ty_status ty_settle(const ty_decoder *decoder, ty_tensor **tensor);
 
 /* The result is the caller's to free, also after a failure. */
 ty_status ty_decode(ty_decoder *decoder, ty_source *source, const ty_encoding *encoding, ty_tensor **result);

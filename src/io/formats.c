@@ -1,15 +1,53 @@
+/* The formats, and which of them a file has. */
 #include "io/formats.h"
 
+#include <stdio.h>
 #include <string.h>
 
+/* A file has the first format that recognises it, so those with the weakest signs come last. */
 static const ty_format FORMATS[] = {
-    {".npy", ty_read_npy, ty_write_npy},
-    {".npz", ty_read_npz, ty_write_npz, .has_names = true, .compresses = true},
-    {".safetensors", ty_read_safetensors, ty_write_safetensors, .has_names = true, .has_metadata = true, .seeks = true},
-    {".gguf", ty_read_gguf, .has_names = true, .seeks = true},
-    {".json", ty_read_shards, .has_names = true, .seeks = true},
-    {"", ty_read_idx},
+    {"npy", ".npy", ty_is_npy, ty_read_npy, ty_write_npy, TY_HOLDS_ONE | TY_STREAMS},
+    {"npz", ".npz", ty_is_zip, ty_read_npz, ty_write_npz, TY_HOLDS_MODELS, .save_options = "compress"},
+    {"gguf", ".gguf", ty_is_gguf, ty_read_gguf, ty_write_gguf, TY_HOLDS_MODELS | TY_READS_ROWS | TY_HOLDS_QUANTIZED,
+     .save_options = "metadata"},
+    {"safetensors", ".safetensors", ty_is_safetensors, ty_read_safetensors, ty_write_safetensors,
+     TY_HOLDS_MODELS | TY_READS_ROWS, .save_options = "metadata"},
+    {"idx", ".idx", ty_is_idx, ty_read_idx, NULL, TY_HOLDS_ONE | TY_STREAMS},
+    {"shards", ".json", ty_is_json_object, ty_read_shards, NULL, TY_HOLDS_MODELS | TY_READS_ROWS},
 };
+
+#define EACH_FORMAT(format)                                                                                            \
+  for (const ty_format *format = FORMATS; (format) < FORMATS + TY_COUNT_OF(FORMATS); (format)++)
+
+/* ---- Lists of words, with a space between each two ---- */
+
+typedef struct {
+  char text[32];
+} word;
+
+/* Says whether there was another. */
+static bool take_word(const char **words, word *taken) {
+  if (!*words || !**words) return false;
+  int length = (int)strcspn(*words, " ");
+  snprintf(taken->text, sizeof taken->text, "%.*s", length, *words);
+  *words += length + ((*words)[length] == ' ');
+  return true;
+}
+
+static bool has_word(const char *words, const char *wanted) {
+  for (word next; take_word(&words, &next);)
+    if (strcmp(next.text, wanted) == 0) return true;
+  return false;
+}
+
+static void add_to_list(ty_text *list, const char *words) {
+  for (word next; take_word(&words, &next);) {
+    size_t length = strlen(list->text);
+    snprintf(list->text + length, sizeof list->text - length, "%s%s", length > 0 ? ", " : "", next.text);
+  }
+}
+
+/* ---- By name ---- */
 
 /* Not strcasecmp, which follows the locale. */
 bool ty_has_extension(const char *path, const char *extension) {
@@ -20,13 +58,79 @@ bool ty_has_extension(const char *path, const char *extension) {
   return true;
 }
 
-const ty_format *ty_format_of(const char *path) {
-  const ty_format *format = FORMATS;
-  while (!ty_has_extension(path, format->extension)) format++;
-  return format;
+const ty_format *ty_format_by_extension(const char *path) {
+  EACH_FORMAT(format) {
+    const char *extensions = format->extensions;
+    for (word extension; take_word(&extensions, &extension);)
+      if (ty_has_extension(path, extension.text)) return format;
+  }
+  return NULL;
 }
 
-bool ty_is_gguf(const char *path) { return ty_format_of(path)->read == ty_read_gguf; }
+ty_status ty_format_named(const char *name, const ty_format **found) {
+  ty_text names = {""};
+  word extension;
+  snprintf(extension.text, sizeof extension.text, ".%s", name);
+  EACH_FORMAT(format) {
+    *found = format;
+    if (strcmp(name, format->name) == 0 || has_word(format->extensions, extension.text)) return TY_OK;
+    add_to_list(&names, format->name);
+  }
+  return TY_REFUSE("unknown format '%.40s'; the formats are %s", name, names.text);
+}
+
+ty_status ty_format_to_save(const char *path, const char *name, const ty_format **found) {
+  ty_text written = {""};
+  *found = ty_format_by_extension(path);
+  if (name) TY_TRY(ty_format_named(name, found));
+  if (*found && (*found)->write) return TY_OK;
+  EACH_FORMAT(format) add_to_list(&written, !format->write ? NULL : name ? format->name : format->extensions);
+  if (name) return TY_REFUSE("the format %s is only read; those that are written are %s", name, written.text);
+  return TY_REFUSE("the extension must be one of %s, unless the option 'format' is given", written.text);
+}
+
+bool ty_saves_as_gguf(const char *path, const char *name) {
+  const ty_format *format;
+  return ty_format_to_save(path, name, &format) == TY_OK && format->write == ty_write_gguf;
+}
+
+/* ---- By contents ---- */
+
+/* Under the name of a binary format, a line of text is more likely a server's error than a table. */
+static bool has_rows_of_cells(const uint8_t *start, int64_t size) {
+  int lines = 0;
+  bool has_cells = false;
+  for (int64_t i = 0; i < size; i++) {
+    lines += start[i] == '\n' && has_cells;
+    has_cells = start[i] != '\n' && (has_cells || (start[i] && strchr(",;\t", start[i])));
+  }
+  return lines + has_cells >= 2;
+}
+
+ty_status ty_format_of_contents(const char *path, const uint8_t *start, int64_t size, const ty_format **found) {
+  const ty_format *named = ty_format_by_extension(path);
+  bool is_named_text = named && named->flags & TY_IS_TEXT, is_known = ty_recognise(start, size);
+  bool may_be_text = !is_known && (!named || is_named_text || has_rows_of_cells(start, size));
+  EACH_FORMAT(format) {
+    bool is_text = format->flags & TY_IS_TEXT;
+    if (!format->recognises || (is_text && !may_be_text) || !format->recognises(start, size)) continue;
+    *found = is_text && is_named_text ? named : format;
+    return TY_OK;
+  }
+  /* Its reader can say best what is wrong with it. */
+  *found = named;
+  return named && !is_known ? TY_OK : ty_wrong_format("a format that Tycho reads", start, size);
+}
+
+/* ---- Options ---- */
+
+ty_status ty_check_takes(const ty_format *format, bool is_saving, const char *option) {
+  if (has_word(is_saving ? format->save_options : format->load_options, option)) return TY_OK;
+  ty_text takers = {""};
+  EACH_FORMAT(other)
+  if (has_word(is_saving ? other->save_options : other->load_options, option)) add_to_list(&takers, other->extensions);
+  return TY_REFUSE("the format %s has no option '%s', which is for %s", format->name, option, takers.text);
+}
 
 ty_status ty_failing_in(const char *kind, const char *name, ty_status status) {
   if (status == TY_OK) return TY_OK;

@@ -106,7 +106,7 @@ ty_status ty_gguf_take_metadata(ty_gguf_header *header, ty_loader *loader, ty_gg
   *facts = (ty_gguf_facts){.alignment = 32, .tensors_in_all = -1};
   TY_TRY(ty_gguf_take(header, &count, sizeof count));
   if (count > TY_GGUF_MOST_NAMES) return TY_BAD_FILE("the metadata has more than %d keys", TY_GGUF_MOST_NAMES);
-  if (loader) TY_TRY(ty_loader_start_metadata(loader, count));
+  if (loader) TY_TRY(ty_loader_start_metadata(loader));
   for (char key[TY_GGUF_LONGEST_NAME + 1]; count > 0; count--) {
     TY_TRY(ty_gguf_take_name(header, key));
     if (json_object_get(keys, key)) return TY_BAD_FILE("the metadata has '%.200s' twice", key);

@@ -190,6 +190,11 @@ static ty_status read_later_part(ty_loader *loader, const char *path, const ty_g
   return status;
 }
 
+bool ty_is_gguf(const uint8_t *start, int64_t size) {
+  return TY_STARTS_WITH(start, size, "GGUF") &&
+         (size == 4 || !ty_is_plain_text(start, ty_min(size, TY_SIGNATURE_BYTES)));
+}
+
 ty_status ty_read_gguf(ty_loader *loader, ty_source *file) {
   ty_gguf_facts facts;
   char suffix[64], path[PATH_MAX + sizeof suffix];

@@ -117,7 +117,10 @@ static ty_status write_all(writer *w, const ty_full_contents *contents) {
   return pad(w);
 }
 
-ty_status ty_write_gguf(ty_atomic_file *file, const ty_full_contents *contents) {
+ty_status ty_write_gguf(ty_atomic_file *file, ty_contents *sorted, const ty_save_request *request) {
+  (void)sorted;
+  const ty_full_contents *contents = request->contents;
+  if (contents->plain.metadata_count > 0) return TY_REFUSE("only Lua writes the metadata of .gguf");
   writer w = {file};
   ty_status status = write_all(&w, contents);
   ty_free(&w.strips);

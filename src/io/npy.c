@@ -170,13 +170,18 @@ ty_status ty_read_npy_as(ty_loader *loader, const char *name, ty_source *source)
   if (encoding.element_bytes == 0) return TY_BAD_FILE("cannot load strings of width 0");
   TY_TRY(ty_encoded_size(&encoding, &size));
   TY_TRY(ty_check_holds(source, size, "elements"));
-  if (ty_bytes_left(source) > size)
+  if (ty_bytes_left(source) > size && !source->is_stream)
     return TY_BAD_FILE("the file goes on for %" PRId64 " bytes after its %s tensor", ty_bytes_left(source) - size,
                        ty_shape_text(&encoding.shape).text);
   return ty_loader_add(loader, name, source, &encoding);
 }
 
-ty_status ty_read_npy(ty_loader *loader, ty_source *file) { return ty_read_npy_as(loader, NULL, file); }
+bool ty_is_npy(const uint8_t *start, int64_t size) { return TY_STARTS_WITH(start, size, SIGNATURE); }
+
+ty_status ty_read_npy(ty_loader *loader, ty_source *file) {
+  TY_TRY(ty_read_npy_as(loader, NULL, file));
+  return ty_check_at_end(file);
+}
 
 /* ---- Writing ---- */
 
@@ -210,8 +215,8 @@ ty_status ty_make_npy_header(const ty_tensor *tensor, ty_npy_header *header) {
   return TY_OK;
 }
 
-ty_status ty_write_npy(ty_atomic_file *file, ty_contents *contents, bool compress) {
-  (void)compress;
+ty_status ty_write_npy(ty_atomic_file *file, ty_contents *contents, const ty_save_request *request) {
+  (void)request;
   ty_npy_header header;
   TY_TRY(ty_make_npy_header(contents->tensors[0].tensor, &header));
   TY_TRY(ty_atomic_file_write(file, header.bytes, header.size));

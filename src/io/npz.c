@@ -98,6 +98,10 @@ static ty_status explain_unopened(ty_source *file, int code) {
   return TY_BAD_FILE("the file is cut off or corrupt: its list of members cannot be read");
 }
 
+bool ty_is_zip(const uint8_t *start, int64_t size) {
+  return TY_STARTS_WITH(start, size, "PK\3\4") || TY_STARTS_WITH(start, size, "PK\5\6");
+}
+
 ty_status ty_read_npz(ty_loader *loader, ty_source *file) {
   int code, given_away = fcntl(file->descriptor, F_DUPFD_CLOEXEC, 0);
   if (given_away < 0) return ty_system_error(errno);
@@ -241,9 +245,11 @@ static ty_status fill_and_close(zip_t *archive, writer *self, const ty_contents 
   return self->status != TY_OK ? self->status : zip_failure(zip_get_error(archive));
 }
 
-ty_status ty_write_npz(ty_atomic_file *file, ty_contents *contents, bool compress) {
+ty_status ty_write_npz(ty_atomic_file *file, ty_contents *contents, const ty_save_request *request) {
   /* libzip writes no archive without members. */
   static const char EMPTY_ARCHIVE[22] = "PK\5\6";
+  bool compress = false;
+  TY_TRY(ty_flag_option(&request->options, "compress", &compress));
   if (contents->count == 0) return ty_atomic_file_write(file, EMPTY_ARCHIVE, sizeof EMPTY_ARCHIVE);
   writer self = {file};
   zip_source_t *sink = zip_source_function_create(serve_archive, &self, NULL);

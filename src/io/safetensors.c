@@ -140,6 +140,11 @@ static ty_status read_header(ty_source *file, json_t **header) {
   return ty_read_json(file, (int64_t)size, "header", header);
 }
 
+/* The header is an object, and its size is far below 2^32. */
+bool ty_is_safetensors(const uint8_t *start, int64_t size) {
+  return size > 8 && memcmp(start + 4, "\0\0\0\0", 4) == 0 && ty_is_json_object(start + 8, size - 8);
+}
+
 ty_status ty_read_safetensors(ty_loader *loader, ty_source *file) {
   json_auto_t *header = NULL;
   TY_TRY(read_header(file, &header));
@@ -218,8 +223,8 @@ static int compare_widths(const void *a, const void *b) {
   return wider != 0 ? wider : ty_compare_names(a, b);
 }
 
-ty_status ty_write_safetensors(ty_atomic_file *file, ty_contents *contents, bool compress) {
-  (void)compress;
+ty_status ty_write_safetensors(ty_atomic_file *file, ty_contents *contents, const ty_save_request *request) {
+  (void)request;
   if (contents->count > 0) qsort(contents->tensors, (size_t)contents->count, sizeof *contents->tensors, compare_widths);
   TY_TRY(write_header(file, contents));
   for (int64_t i = 0; i < contents->count; i++) {

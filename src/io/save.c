@@ -6,33 +6,31 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef struct {
-  const char *path;
-  const ty_full_contents *contents;
-  bool compress;
-} request;
-
 int ty_compare_names(const void *a, const void *b) {
   return strcmp(((const ty_named_tensor *)a)->name, ((const ty_named_tensor *)b)->name);
 }
 
-static ty_status check_fits(const ty_format *format, const request *asked) {
-  const ty_contents *contents = &asked->contents->plain;
-  bool is_gguf = ty_is_gguf(asked->path);
-  if (!format->write && !is_gguf) return TY_REFUSE("the extension must be .npy, .npz, .safetensors or .gguf");
-  for (int64_t i = 0; !is_gguf && asked->contents->weights && i < contents->count; i++)
-    if (asked->contents->weights[i].is_quantized)
+static bool has_names(const ty_contents *contents) { return contents->count != 1 || contents->tensors[0].name; }
+
+static ty_status check_fits(const ty_format *format, const ty_save_request *asked) {
+  const ty_full_contents *full = asked->contents;
+  const ty_contents *contents = &full->plain;
+  for (int64_t i = 0; !(format->flags & TY_HOLDS_QUANTIZED) && full->weights && i < contents->count; i++)
+    if (full->weights[i].is_quantized)
       return TY_REFUSE("'%.200s' is a quantised matrix, which only .gguf holds", contents->tensors[i].name);
-  if (contents->metadata_count > 0 && is_gguf) return TY_REFUSE("only Lua writes the metadata of .gguf");
-  if (asked->compress && !format->compresses)
-    return TY_REFUSE("%s is never compressed; .npz can be", format->extension);
-  if (contents->metadata_count > 0 && !format->has_metadata)
-    return TY_REFUSE("%s has no metadata; .safetensors has", format->extension);
-  if (!format->has_names && (contents->count != 1 || contents->tensors[0].name))
-    return TY_REFUSE("%s holds one tensor; a table of them goes in .npz or .safetensors", format->extension);
-  for (int64_t i = 0; format->has_names && i < contents->count; i++)
-    if (!contents->tensors[i].name)
-      return TY_REFUSE("%s holds a table of tensors by name; one alone goes in .npy", format->extension);
+  for (int i = 0; i < asked->options.count; i++) {
+    const ty_named_values *option = &asked->options.given[i];
+    bool is_off = strcmp(option->name, "compress") == 0 && !option->is_list &&
+                  option->values->kind == TY_SCALAR_BOOLEAN && !option->values->integer;
+    if (!is_off) TY_TRY(ty_check_takes(format, true, option->name));
+  }
+  if (contents->metadata_count > 0) TY_TRY(ty_check_takes(format, true, "metadata"));
+  if (has_names(contents) && !(format->flags & TY_HOLDS_NAMES))
+    return TY_REFUSE(".%s holds one tensor; a table of them goes in .npz or .safetensors", format->name);
+  if (!has_names(contents) && !(format->flags & TY_HOLDS_ONE))
+    return TY_REFUSE(".%s holds a table of tensors by name; one alone goes in .npy", format->name);
+  for (int64_t i = 0; has_names(contents) && i < contents->count; i++)
+    if (!contents->tensors[i].name) return TY_REFUSE("each of several tensors needs a name");
   return TY_OK;
 }
 
@@ -52,34 +50,34 @@ static ty_status sort_by_name(ty_contents *contents) {
 }
 
 static ty_status save(ty_job *job) {
-  const request *asked = job->call->arguments;
-  const ty_format *format = ty_format_of(asked->path);
+  const ty_save_request *asked = job->call->arguments;
+  const ty_format *format;
+  TY_TRY(ty_format_to_save(asked->path, asked->format, &format));
   ty_contents contents = asked->contents->plain;
   TY_TRY(check_fits(format, asked));
-  if (format->has_names) TY_TRY(sort_by_name(&contents));
+  if (has_names(&contents)) TY_TRY(sort_by_name(&contents));
   ty_atomic_file file;
   ty_status status = ty_atomic_file_open(asked->path, &file);
-  if (status == TY_OK)
-    status = format->write ? format->write(&file, &contents, asked->compress) : ty_write_gguf(&file, asked->contents);
+  if (status == TY_OK) status = format->write(&file, &contents, asked);
   if (status == TY_OK) status = ty_atomic_file_publish(&file);
   ty_atomic_file_close(&file);
   return status;
 }
 
-ty_status ty_save_full(const char *path, const ty_full_contents *full, bool compress) {
-  static const ty_op op = {"save", save, TY_NEEDS_VALUES | TY_UNMANAGED | TY_TAKES_STRINGS};
-  const ty_contents *contents = &full->plain;
+ty_status ty_save_full(const ty_save_request *request) {
+  static const ty_op op = {"save", save, TY_NEEDS_VALUES | TY_UNMANAGED | TY_TAKES_STRINGS | TY_TAKES_COMPLEX};
+  const ty_contents *contents = &request->contents->plain;
   if (contents->count < 0 || contents->count > INT_MAX)
     return TY_REFUSE("cannot save %" PRId64 " tensors", contents->count);
   ty_operand *operands = calloc((size_t)contents->count + 1, sizeof *operands);
   if (!operands) return TY_NO_HOST_MEMORY();
   for (int64_t i = 0; i < contents->count; i++) operands[i] = (ty_operand)TY_TENSOR(contents->tensors[i].tensor);
-  ty_status status =
-      ty_dispatch(&(ty_call){&op, operands, (int)contents->count, .arguments = &(request){path, full, compress}}, NULL);
+  ty_status status = ty_dispatch(&(ty_call){&op, operands, (int)contents->count, .arguments = request}, NULL);
   free(operands);
-  return ty_failing_in(NULL, path, status);
+  return ty_failing_in(NULL, request->path, status);
 }
 
 ty_status ty_save(const char *path, const ty_contents *contents, bool compress) {
-  return ty_save_full(path, &(ty_full_contents){*contents}, compress);
+  ty_named_values option = {"compress", .count = 1, &(ty_scalar){TY_SCALAR_BOOLEAN, .integer = compress}};
+  return ty_save_full(&(ty_save_request){path, &(ty_full_contents){*contents}, .options = {&option, 1}});
 }

@@ -47,12 +47,24 @@ static ty_status read_shard(ty_loader *loader, const char *shard, json_t *names)
   return status;
 }
 
+static int64_t skip_spaces(const uint8_t *start, int64_t at, int64_t size) {
+  while (at < size && start[at] && strchr(" \t\r\n", start[at])) at++;
+  return at;
+}
+
+bool ty_is_json_object(const uint8_t *start, int64_t size) {
+  int64_t at = skip_spaces(start, ty_byte_order_mark((const char *)start, size), size);
+  if (at == size || start[at] != '{') return false;
+  at = skip_spaces(start, at + 1, size);
+  return at == size || start[at] == '"' || start[at] == '}';
+}
+
 ty_status ty_read_shards(ty_loader *loader, ty_source *index) {
   json_auto_t *fields = NULL, *shards = json_object();
   if (!shards) return TY_NO_HOST_MEMORY();
   TY_TRY(ty_read_json(index, index->size, "index", &fields));
   json_t *weight_map = json_object_get(fields, "weight_map"), *names;
-  if (!json_is_object(weight_map)) return TY_BAD_FILE("not an index of shards: it has no weight_map");
+  if (!json_is_object(weight_map)) return TY_BAD_FILE("it is JSON, but not an index of shards: it has no weight_map");
   TY_TRY(ty_loader_set_metadata(loader, json_object_get(fields, "metadata")));
   TY_TRY(group_by_shard(loader, weight_map, shards));
   const char *shard;

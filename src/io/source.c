@@ -2,6 +2,7 @@
 #include "io/source.h"
 
 #include "base/threads.h"
+#include "core/dispatch.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -54,9 +55,11 @@ static ty_status measure(ty_source *source) {
   return source->size > 0 ? TY_OK : TY_BAD_FILE("the file is empty");
 }
 
+ty_source ty_source_of(int descriptor, int64_t size) { return (ty_source){read_file, size, .descriptor = descriptor}; }
+
 ty_status ty_open_source(const char *path, ty_source *source) {
   /* Opening a named pipe would otherwise wait for its writer. */
-  *source = (ty_source){read_file, .descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
+  *source = ty_source_of(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK), 0);
   if (source->descriptor < 0) return ty_system_error(errno);
   ty_status status = measure(source);
   if (status != TY_OK) close(source->descriptor);
@@ -70,7 +73,9 @@ static ty_status cut_off(int64_t present, int64_t size, const char *what) {
 }
 
 ty_status ty_check_holds(const ty_source *source, int64_t size, const char *what) {
-  return size <= ty_bytes_left(source) ? TY_OK : cut_off(ty_bytes_left(source), size, what);
+  if (size <= ty_bytes_left(source)) return TY_OK;
+  if (!source->is_stream) return cut_off(ty_bytes_left(source), size, what);
+  return TY_BAD_FILE("the file is cut off: it cannot unpack to the %" PRId64 " bytes of its %s", size, what);
 }
 
 ty_status ty_read(ty_source *source, void *bytes, int64_t size, const char *what) {
@@ -79,6 +84,13 @@ ty_status ty_read(ty_source *source, void *bytes, int64_t size, const char *what
   if (size > 0) TY_TRY(source->read(source, bytes, size, &got));
   source->position += got;
   return got == size ? TY_OK : cut_off(got, size, what);
+}
+
+ty_status ty_read_rest(ty_source *source, char **bytes, int64_t *size) {
+  *size = ty_bytes_left(source);
+  TY_TRY(ty_host_scratch(*size + 1, bytes));
+  (*bytes)[*size] = 0;
+  return ty_read(source, *bytes, *size, "contents");
 }
 
 ty_status ty_check_at_end(ty_source *source) {
@@ -97,7 +109,7 @@ static const struct {
     {"\x80\2", "a pickle"},         {"\x80\3", "a pickle"},
     {"\x80\4", "a pickle"},         {"\x80\5", "a pickle"},
     {"\x1f\x8b", "a gzipped file"}, {"\x89HDF", "an HDF5 file"},
-    {"GGUF", "a GGUF file"},        {"version ", "a Git LFS pointer, whose file has not been fetched"},
+    {"GGUF\3", "a GGUF file"},      {"version ", "a Git LFS pointer, whose file has not been fetched"},
     {"<!DOCTYP", "a web page"},     {"<!doctyp", "a web page"},
     {"<html", "a web page"},
 };

@@ -3,12 +3,15 @@
 
 #include "base/base.h"
 
+#include <string.h>
+
 #define TY_BAD_FILE(...) TY_FAIL(TY_FILE_ERROR, __VA_ARGS__)
 
 typedef struct ty_source {
   /* Gives fewer than `size` bytes only at the end. */
   ty_status (*read)(struct ty_source *source, char *bytes, int64_t size, int64_t *got);
   int64_t size, position;
+  bool is_stream; /* it cannot go back or skip, and `size` is only the most that it can have */
   union {
     int descriptor;
     void *stream;
@@ -17,16 +20,22 @@ typedef struct ty_source {
 
 /* A regular file, whose descriptor the caller closes. */
 ty_status ty_open_source(const char *path, ty_source *source);
+ty_source ty_source_of(int descriptor, int64_t size);
 
 static inline int64_t ty_bytes_left(const ty_source *source) { return source->size - source->position; }
 
 /* Call this before allocating what a header promises. `what` names that part of the file. */
 ty_status ty_check_holds(const ty_source *source, int64_t size, const char *what);
 ty_status ty_read(ty_source *source, void *bytes, int64_t size, const char *what);
+/* All that is left, and then a zero, in memory that the caller may change and that lasts as long as the load. */
+ty_status ty_read_rest(ty_source *source, char **bytes, int64_t *size);
 /* Also makes a compressed source verify its checksum. */
 ty_status ty_check_at_end(ty_source *source);
 
 enum { TY_SIGNATURE_BYTES = 8, TY_DEFLATE_BEST_RATIO = 1032 };
+
+#define TY_STARTS_WITH(start, size, literal)                                                                           \
+  ((size) >= (int64_t)sizeof(literal) - 1 && memcmp(start, literal, sizeof(literal) - 1) == 0)
 
 /* Whether there are bytes, and all are printable ASCII or white space. */
 bool ty_is_plain_text(const void *start, int64_t size);

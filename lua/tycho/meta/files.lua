@@ -4,11 +4,14 @@
 local ty = {}
 
 ---@class tycho.LoadOptions: tycho.Place
+---@field format? string Such as `"npy"`; at first the file's contents decide.
+---@field dtype? tycho.Dtype Converts the numbers. A float one leaves the integers of a checkpoint as they are.
 ---@field keys? string[] The whole names of the tensors to read; all at first.
 ---@field nested? boolean Splits names at their dots into nested tables, where 0 becomes position 1.
 ---@field metadata? boolean With `false` it is not read.
 
 ---@class tycho.SaveOptions
+---@field format? string Such as `"npy"`; at first the extension decides.
 ---@field metadata? table<string, any> Strings for `.safetensors`; for `.gguf` also numbers, booleans and lists.
 ---@field compress? boolean For `.npz`.
 
