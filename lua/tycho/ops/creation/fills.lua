@@ -28,9 +28,9 @@ for _, row in ipairs{
   local name, fill, what = table.unpack(row)
 
   op("ty." .. name) {
-    ("Makes %s, float32 unless told."):format(what),
+    ("Makes %s, of the default dtype unless told."):format(what),
     parameters = "shape...: Integers", options = NEW,
-    c = fill:format("&shape", "ty_dtype_or(dtype, TY_FLOAT32)", "arena_option(call, CPU)"),
+    c = fill:format("&shape", "ty_dtype_or(dtype, ty_default_float())", "arena_option(call, CPU)"),
     samples = {{"ty.@(2, 3, {device = device}), ty.@{4, dtype = 'int8'}"}},
   }
 
@@ -69,13 +69,13 @@ op "fill_" {
 op "ty.eye" {
   "Makes a matrix of ones on the diagonal and zeros elsewhere, which is square unless told.",
   parameters = "rows: integer, columns?: integer", options = NEW,
-  c = "ty_eye(rows, has_columns ? columns : rows, ty_dtype_or(dtype, TY_FLOAT32), arena_option(call, CPU), result)",
+  c = "ty_eye(rows, has_columns ? columns : rows, dtype, arena_option(call, CPU), result)",
   samples = {{"ty.eye(2, 3, {device = device})"}},
 }
 
 op "ty.range" {
   "Counts from first in steps, and includes last if a step lands on it, to within rounding.",
-  "Gives int64 if first and step are integers, and otherwise float32.",
+  "Gives int64 if first and step are integers, and otherwise the default dtype.",
   parameters = "first: Scalar, last: Scalar, step: Scalar = 1", options = NEW,
   c = "ty_range(first, last, step, dtype, arena_option(call, CPU), result)",
   samples = {{"ty.range(1, 9, 2, {device = device})"}},
@@ -84,7 +84,7 @@ op "ty.range" {
 op "ty.linspace" {
   "Spaces numbers evenly from first to last, both included.",
   parameters = "first: Scalar, last: Scalar, count: count", options = NEW,
-  c = "linspace_of(first, last, count, ty_dtype_or(dtype, TY_FLOAT32), arena_option(call, CPU), result)",
+  c = "linspace_of(first, last, count, dtype, arena_option(call, CPU), result)",
   samples = {{"ty.linspace(0, 1, 5, {device = device})"}},
 }
 

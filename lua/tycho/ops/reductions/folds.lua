@@ -37,7 +37,7 @@ op "sum" {
 }
 
 op "mean" {
-  "Averages the dimensions given, or all; integers and bools give float32.",
+  "Averages the dimensions given, or all; integers and bools give the default dtype.",
   autocast = "float32",
   parameters = OVER_DIMS, options = {KEEPDIM, DTYPE}, out = true, c = reduce("TY_MEAN", "dtype"),
   derivative = {tensor = function(g, dims, input_shape)
