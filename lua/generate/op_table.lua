@@ -86,6 +86,14 @@ function op_table.rows(operations)
   return rows, #groups.public
 end
 
+local function complex_line(row)
+  local operation = row.operation
+  if row.is_derivative or not operation.complex_formula then return nil end
+  local gives = row.rule == "TEST" and "BOOL" or operation.gives_real and "REAL" or "COMPLEX"
+  return ("  X(%s, %d, %s, %s)")
+    :format(row.key, #row.operands, gives, tracing.substituted(operation, operation.complex_formula))
+end
+
 ---@param rows generate.Row[]
 ---@param public_count integer
 ---@return string
@@ -95,7 +103,10 @@ function op_table.header(rows, public_count)
     lines[#lines + 1] = ("  X(%s, %d, %s, %s, %s, %s, %s)")
       :format(row.key, #row.operands, row.rule, row.fault, row.steps, row.for_floats, row.for_integers)
   end
-  return ("#define TY_PUBLIC_OP_COUNT %d\n\n%s\n"):format(public_count, table.concat(lines, " \\\n"))
+  local complex_lines = {"#define TY_COMPLEX_OPS(X)"}
+  for _, row in ipairs(rows) do complex_lines[#complex_lines + 1] = complex_line(row) end
+  return ("#define TY_PUBLIC_OP_COUNT %d\n\n%s\n\n%s\n")
+    :format(public_count, table.concat(lines, " \\\n"), table.concat(complex_lines, " \\\n"))
 end
 
 return op_table

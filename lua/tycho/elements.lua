@@ -39,10 +39,19 @@ local function is_finite(value)
   return math.abs(value) < math.huge
 end
 
+-- An entry of `totable`, as in 1.5-2i.
+local function joined_parts(value, format_part)
+  local sign = (value.im < 0 or 1 / value.im < 0) and "-" or "+"
+  return format_part(value.re) .. sign .. format_part(math.abs(value.im)) .. "i"
+end
+
 ---Shows one element with every digit that tells it from its neighbours.
 function elements.exact(value, dtype)
   if dtype == "string" then return quoted(value) end
   if dtype == "uint64" then return unsigned(value) end
+  if type(value) == "table" then
+    return joined_parts(value, function(part) return elements.exact(part, dtypes[dtype].real) end)
+  end
   if value ~= value then return "nan" end
   if math.type(value) == "float" and is_finite(value) then return shortest(value, dtype, "g", 6, MOST_DIGITS) end
   return tostring(value)
@@ -63,9 +72,17 @@ local function float_formatter(values, dtype, precision)
   end
 end
 
+local function complex_formatter(values, dtype, precision)
+  local parts = {}
+  for i, value in ipairs(values) do parts[2 * i - 1], parts[2 * i] = value.re, value.im end
+  local format_part = float_formatter(parts, dtypes[dtype].real, precision)
+  return function(value) return joined_parts(value, format_part) end
+end
+
 ---Shows a list of elements in one style, right-aligned to one width.
 function elements.aligned(values, dtype, precision)
   local format_float = dtypes[dtype].is_float and float_formatter(values, dtype, precision)
+    or dtypes[dtype].is_complex and complex_formatter(values, dtype, precision)
   local texts, width = {}, 0
   for i, value in ipairs(values) do
     texts[i] = format_float and format_float(value) or elements.exact(value, dtype)

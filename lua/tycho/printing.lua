@@ -87,7 +87,7 @@ end
 local function body(tensor)
   local shape, dtype = tensor:shape(), tensor:dtype()
   if shape:numel() == 0 then return "{}" end
-  if #shape == 0 then return elements.aligned({tensor:item()}, dtype, settings.precision)[1] end
+  if #shape == 0 then return elements.aligned({tensor:totable()}, dtype, settings.precision)[1] end
   local values = {}
   local items = gather(shape:numel() > settings.threshold and tensor or tensor:cpu(), plan_edges(shape), 1, values)
   return render(items, elements.aligned(values, dtype, settings.precision), 1, #shape)

@@ -50,6 +50,9 @@ static inline ty_dtype ty_complex_dtype(ty_dtype dtype) {
   return ty_real_dtype(dtype) == TY_FLOAT64 ? TY_COMPLEX128 : TY_COMPLEX64;
 }
 
+/* Floats and complex numbers. */
+static inline bool ty_is_inexact(ty_dtype dtype) { return ty_is_float(ty_real_dtype(dtype)); }
+
 static inline ty_dtype ty_dtype_or(ty_dtype dtype, ty_dtype fallback) {
   return dtype == TY_DEFAULT_DTYPE ? fallback : dtype;
 }

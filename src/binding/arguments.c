@@ -1,4 +1,5 @@
 /* Reads Lua values as the engine's, and pushes them back. No reader converts a string to a number or the reverse. */
+#include "binding/complex_values.h"
 #include "binding/quantized.h"
 
 #include <limits.h>
@@ -139,7 +140,8 @@ bool to_scalar(lua_State *L, int index, ty_scalar *scalar) {
 
 ty_scalar scalar_at(call *c, int index) {
   ty_scalar scalar;
-  if (!to_scalar(c->L, index, &scalar)) refuse_value(c, index, "a number, a boolean or a string");
+  if (!to_scalar(c->L, index, &scalar) && !to_complex_value(c, index, &scalar))
+    refuse_value(c, index, "a number, a boolean or a string");
   return scalar;
 }
 

@@ -424,6 +424,8 @@ int call_taped(lua_State *L, const function *called);
 bool push_shared_cast(lua_State *L, module_state *state, ty_dtype dtype);
 /* Whether the value is a tensor that depends on the parameters of a gradient that is being taken. */
 bool is_on_a_tape(lua_State *L, int index);
+/* The same within the body of a call, for which the tape has been switched off. */
+bool is_tracked_by_a_tape(const call *c, int index);
 ty_cuda_selection *selection_of(guard *self);
 /* NULL if the call has no such option. */
 ty_generator *generator_option(call *c);

@@ -81,6 +81,7 @@ ty_status push_sizes(call *c, const int64_t *sizes);
 ty_status push_size(call *c, int64_t dim);
 ty_status push_item(call *c);
 ty_status push_element(call *c);
+ty_scalar complex_at(call *c, int real, int imaginary);
 ty_status set_element(call *c);
 ty_status push_lists(call *c);
 

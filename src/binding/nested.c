@@ -1,4 +1,5 @@
 /* A tensor from nested Lua tables. The first value suggests the dtype; a later one of a wider kind starts it again. */
+#include "binding/complex_values.h"
 #include "binding/quantized.h"
 
 #include <math.h>
@@ -21,6 +22,7 @@ typedef struct {
 static ty_dtype dtype_of_kind(ty_scalar_kind kind) {
   static const ty_dtype dtypes[] = {
       [TY_SCALAR_BOOLEAN] = TY_BOOL, [TY_SCALAR_INTEGER] = TY_INT64, [TY_SCALAR_STRING] = TY_STRING};
+  if (kind == TY_SCALAR_COMPLEX) return ty_complex_dtype(ty_default_float());
   return kind == TY_SCALAR_FLOAT ? ty_default_float() : dtypes[kind];
 }
 
@@ -44,13 +46,13 @@ static _Noreturn void refuse_entry(const reader *r, int depth) {
 static void measure(reader *r, int index) {
   lua_State *L = r->c->L;
   int top = lua_gettop(L);
+  ty_scalar first;
   lua_pushvalue(L, index);
-  for (r->shape.ndim = 0; lua_istable(L, -1); lua_rawgeti(L, -1, 1)) {
+  for (r->shape.ndim = 0; lua_istable(L, -1) && !to_complex_entry(r->c, -1, &first); lua_rawgeti(L, -1, 1)) {
     if (r->shape.ndim == TY_MAX_DIMS) refuse(r->c, "the tables nest deeper than %d dimensions", TY_MAX_DIMS);
     if (is_quantized_at(L, -1)) refuse(r->c, "a quantised matrix is no list of values: use dequantize()");
     r->shape.sizes[r->shape.ndim++] = (int64_t)lua_rawlen(L, -1);
   }
-  ty_scalar first;
   r->widest = to_scalar(L, -1, &first) ? first.kind : TY_SCALAR_FLOAT;
   lua_settop(L, top);
 }
@@ -66,7 +68,7 @@ static ty_status flush(reader *r) {
 
 static bool read_value(reader *r) {
   ty_scalar *value = &r->batch[r->pending++];
-  if (!to_scalar(r->c->L, -1, value)) refuse_entry(r, r->shape.ndim);
+  if (!to_scalar(r->c->L, -1, value) && !to_complex_entry(r->c, -1, value)) refuse_entry(r, r->shape.ndim);
   if (!r->infers_dtype || value->kind <= r->widest || value->kind == TY_SCALAR_STRING) return true;
   r->widest = value->kind;
   return false;

@@ -5,8 +5,9 @@
 
 #include <stdlib.h>
 
-/* Their addresses are keys in the registry: for the state's `tapes`, the hooks, and what is known of each function. */
-static const char tapes_key, hooks_key, treatments_key;
+/* Their addresses are keys in the registry: for the state's `tapes`, the hooks, and what is known of each function: in
+ * calls on reals, and in those with a complex tensor. */
+static const char tapes_key, hooks_key, treatments_keys[2];
 
 enum { TREAT = 1, BEFORE, AFTER, BEFORE_ANY, SHARED_CAST }; /* the hooks */
 
@@ -68,10 +69,33 @@ bool is_on_a_tape(lua_State *L, int index) {
   return found && found->state->taping && is_tracked_at(L, index, found->state->tapes);
 }
 
+bool is_tracked_by_a_tape(const call *c, int index) {
+  return c->state->tapes && is_tracked_at(c->L, index, c->state->tapes);
+}
+
 static bool is_given_tracked(lua_State *L, int count, lua_State *tapes) {
   for (int index = 1; index <= count; index++)
     if (lua_istable(L, index) ? holds_tracked(L, index, tapes) : is_tracked_at(L, index, tapes)) return true;
   return false;
+}
+
+static bool is_complex_at(lua_State *L, int index) {
+  const object *found = to_object(L, index, &tensor_kind);
+  return found && found->tensor && ty_is_complex(ty_tensor_dtype(found->tensor));
+}
+
+/* Operations on lists only move elements, which needs no other derivative. */
+static bool is_given_complex(lua_State *L, const function *called, int count) {
+  bool found = false;
+  for (int index = 1; index <= count && !found; index++) {
+    found = is_complex_at(L, index);
+    if (!called->row.options || !lua_istable(L, index)) continue;
+    lua_pushliteral(L, "out");
+    lua_rawget(L, index);
+    found = is_complex_at(L, -1);
+    lua_pop(L, 1);
+  }
+  return found;
 }
 
 /* ---- Calling ---- */
@@ -153,7 +177,7 @@ static bool call_off_tape(lua_State *L, module_state *state, int count, int resu
 
 /* What to do in place of the running call, as rules.make says: false to make it with the tape on, a string to refuse
  * it, a Lua function to call with the tape on, or a C function to call with the tape off. */
-static void push_new_treatment(lua_State *L, const function *called) {
+static void push_new_treatment(lua_State *L, const function *called, bool is_complex) {
   const function_row *row = &called->row;
   if (!row->module && row->flags & (UNTAPED | RUNS_LUA)) {
     lua_pushboolean(L, row->flags & UNTAPED);
@@ -162,17 +186,18 @@ static void push_new_treatment(lua_State *L, const function *called) {
     lua_pushstring(L, called->title);
     lua_pushstring(L, row->module);
     lua_pushstring(L, row->declared_name);
-    if (!call_off_tape(L, called->state, 3, 1)) lua_error(L);
+    lua_pushboolean(L, is_complex);
+    if (!call_off_tape(L, called->state, 4, 1)) lua_error(L);
   }
   if (lua_istable(L, -1) || (lua_isboolean(L, -1) && lua_toboolean(L, -1))) wrap_rule(L);
 }
 
-static int push_treatment(lua_State *L, const function *called) {
-  lua_rawgetp(L, LUA_REGISTRYINDEX, &treatments_key);
+static int push_treatment(lua_State *L, const function *called, bool is_complex) {
+  lua_rawgetp(L, LUA_REGISTRYINDEX, &treatments_keys[is_complex]);
   lua_pushvalue(L, lua_upvalueindex(FUNCTION_UPVALUE));
   if (lua_rawget(L, -2) == LUA_TNIL) {
     lua_pop(L, 1);
-    push_new_treatment(L, called);
+    push_new_treatment(L, called, is_complex);
     lua_pushvalue(L, lua_upvalueindex(FUNCTION_UPVALUE));
     lua_pushvalue(L, -2);
     lua_rawset(L, -4);
@@ -184,7 +209,7 @@ static int push_treatment(lua_State *L, const function *called) {
 static int call_treated(lua_State *L, const function *called) {
   int count = lua_gettop(L);
   if (!is_given_tracked(L, count, called->state->tapes)) return call_untaped(L);
-  int kind = push_treatment(L, called);
+  int kind = push_treatment(L, called, is_given_complex(L, called, count));
   if (kind == LUA_TSTRING)
     refuse(&(call){.L = L, .function = called, .state = called->state}, "%s", lua_tostring(L, -1));
   if (kind == LUA_TBOOLEAN) {
@@ -259,8 +284,10 @@ static void adopt_hooks(call *c, int hooks, lua_State *tapes) {
   lua_pop(L, 1);
   if (!are_new) return;
   if (lua_gettop(tapes) > 0) refuse(c, "gradients from two loads of Tycho cannot be nested");
-  push_weak_table(L);
-  lua_rawsetp(L, LUA_REGISTRYINDEX, &treatments_key);
+  for (int i = 0; i < TY_COUNT_OF(treatments_keys); i++) {
+    push_weak_table(L);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, &treatments_keys[i]);
+  }
   lua_pushvalue(L, hooks);
   lua_rawsetp(L, LUA_REGISTRYINDEX, &hooks_key);
 }

@@ -56,6 +56,9 @@ static void write_step(FILE *out, const ty_step *step) {
             ty_op_rows[plan->map.op].rule != TY_RULE_HIDDEN ? ty_op_rows[plan->map.op].name : step->name,
             plan->map.walk.numel);
     break;
+  case TY_STEP_complex_map:
+    fprintf(out, "complex %s of %" PRId64, ty_op_rows[plan->complex_map.op].name, plan->complex_map.walk.numel);
+    break;
   case TY_STEP_chain:
     write_links(out, &plan->chain);
     fprintf(out, " of %" PRId64, plan->chain.numel);

@@ -115,7 +115,7 @@ static ty_status run_step(ty_job *job) {
 
 /* Each step runs as an operation, so that any scratch which it takes from the arena is freed when the step ends. */
 static ty_status run_steps(const ty_program *program, const ty_graph_segment *segment) {
-  static const ty_op op = {"step", run_step};
+  static const ty_op op = {"step", run_step, TY_TAKES_COMPLEX};
   ty_step *steps = &program->steps.items[segment->first];
   ty_arena *arena;
   TY_TRY(ty_arena_default(steps->device, false, &arena));
@@ -273,7 +273,7 @@ static void release_idle_workspaces(ty_program *program) {
 
 ty_status ty_program_run(ty_program *program, const ty_tensor *const *arguments, int count, ty_tensor **results,
                          bool *fit) {
-  static const ty_op op = {"compiled", run, TY_UNMANAGED};
+  static const ty_op op = {"compiled", run, TY_UNMANAGED | TY_TAKES_COMPLEX};
   *fit = ty_check_signature(program, arguments, count) == TY_OK;
   if (!*fit) return TY_BAD_ARGUMENT;
   if (ty_is_compiling()) return TY_REFUSE("a program cannot run while another is recorded");

@@ -90,8 +90,13 @@ static bool overlaps_an_operand(const ty_job *job, const ty_tensor *tensor) {
   return false;
 }
 
+static ty_status check_takes_complex(const ty_op *op) {
+  return op->flags & TY_TAKES_COMPLEX ? TY_OK : TY_REFUSE("not defined for complex numbers");
+}
+
 ty_status ty_prepare_result(ty_job *job, const ty_shape *shape, ty_dtype dtype) {
   ty_tensor *out = job->out;
+  if (dtype == TY_COMPLEX64 || dtype == TY_COMPLEX128) TY_TRY(check_takes_complex(job->call->op));
   if (out) TY_TRY(ty_check_out(job, shape, dtype));
   if (out && out->dtype == dtype && ty_tensor_is_contiguous(out) && !overlaps_an_operand(job, out)) {
     job->result = out;
@@ -122,6 +127,7 @@ static bool is_live_and_real(const ty_tensor *tensor) {
 
 static ty_status check_operands(const ty_call *call) {
   if (call->in_place || call->out) TY_TRY(ty_check_alive(call->out));
+  if (call->out && ty_is_complex(call->out->dtype)) TY_TRY(check_takes_complex(call->op));
   for (int i = 0; i < call->operand_count; i++) {
     const ty_operand *operand = &call->operands[i];
     if (is_live_and_real(operand->tensor)) continue;
@@ -131,7 +137,7 @@ static ty_status check_operands(const ty_call *call) {
     if (is_string && !(call->op->flags & TY_TAKES_STRINGS)) return TY_REFUSE("not defined for strings");
     bool is_complex =
         operand->tensor ? ty_is_complex(operand->tensor->dtype) : operand->scalar.kind == TY_SCALAR_COMPLEX;
-    if (is_complex && !(call->op->flags & TY_TAKES_COMPLEX)) return TY_REFUSE("not defined for complex numbers");
+    if (is_complex) TY_TRY(check_takes_complex(call->op));
   }
   return TY_OK;
 }

@@ -24,7 +24,9 @@ enum {
   TY_NO_TRAFFIC = 8,
   /* The host reads or writes elements itself, which cannot be recorded. */
   TY_NEEDS_VALUES = 16,
-  TY_TAKES_COMPLEX = 32
+  /* Without this, complex numbers are refused as operands, as `out` and in ty_prepare_result. */
+  TY_TAKES_COMPLEX = 32,
+  TY_TAKES_ANY_DTYPE = TY_TAKES_STRINGS | TY_TAKES_COMPLEX
 };
 
 enum { TY_FURTHER_RESULTS = 3 };

@@ -1,5 +1,6 @@
 #include "core/maps.h"
 
+#include "core/complex_maps.h"
 #include "core/walk.h"
 
 #include <string.h>
@@ -68,6 +69,7 @@ static ty_status finish_copy(const ty_job *job, ty_map_plan *plan) {
 }
 
 ty_status ty_run_copy(const ty_job *job, const ty_tensor *target, const ty_tensor *source) {
+  if (ty_is_complex(target->dtype) || ty_is_complex(source->dtype)) return ty_run_complex_copy(job, target, source);
   ty_map_plan plan;
   start_copy(&plan, target);
   ty_walk_add_input(job, &plan.walk, source);
@@ -75,6 +77,8 @@ ty_status ty_run_copy(const ty_job *job, const ty_tensor *target, const ty_tenso
 }
 
 ty_status ty_run_fill(const ty_job *job, const ty_tensor *target, ty_scalar value) {
+  if (target->dtype == TY_COMPLEX128)
+    return ty_run_complex_map(job, TY_OP_copy, target->dtype, target, &(ty_operand)TY_NUMBER(value), 1);
   ty_map_plan plan;
   start_copy(&plan, target);
   TY_TRY(ty_walk_add_scalar(&plan.walk, value, target->dtype));

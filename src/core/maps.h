@@ -14,5 +14,5 @@ ty_status ty_run_fill(const ty_job *job, const ty_tensor *target, ty_scalar valu
 
 /* Adds a tensor to a walk on the job's device; a 0-d CPU tensor goes to a GPU by value. */
 void ty_walk_add_input(const ty_job *job, ty_walk *walk, const ty_tensor *tensor);
-/* Adds a scalar as an element of `dtype`, which it must fit. */
+/* Adds a scalar as an element of `dtype`, which it must fit. That is not complex128. */
 ty_status ty_walk_add_scalar(ty_walk *walk, ty_scalar scalar, ty_dtype dtype);

@@ -7,10 +7,26 @@ static inline ty_scalar ty_integer(int64_t value) { return (ty_scalar){TY_SCALAR
 static inline ty_scalar ty_real(double value) { return (ty_scalar){TY_SCALAR_FLOAT, .real = value}; }
 static inline ty_scalar ty_truth(bool value) { return (ty_scalar){TY_SCALAR_BOOLEAN, .integer = value}; }
 
+static inline ty_scalar ty_complex_scalar(double real, double imaginary) {
+  return (ty_scalar){TY_SCALAR_COMPLEX, .real = real, .imaginary = imaginary};
+}
+
 /* Of a number or a boolean. */
 static inline double ty_scalar_real(ty_scalar scalar) {
-  return scalar.kind == TY_SCALAR_FLOAT ? scalar.real : (double)scalar.integer;
+  return scalar.kind == TY_SCALAR_FLOAT || scalar.kind == TY_SCALAR_COMPLEX ? scalar.real : (double)scalar.integer;
 }
+
+static inline double ty_scalar_imaginary(ty_scalar scalar) {
+  return scalar.kind == TY_SCALAR_COMPLEX ? scalar.imaginary : 0;
+}
+
+/* Room for an element of any dtype. */
+typedef struct {
+  uint64_t words[2];
+} ty_element_bytes;
+
+/* For a complex number that was to become one of `dtype`. */
+ty_status ty_refuse_dropping_imaginary(ty_dtype dtype);
 
 /* The dtype of a tensor made from it. */
 ty_dtype ty_scalar_dtype(ty_scalar scalar);

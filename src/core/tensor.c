@@ -211,9 +211,14 @@ void ty_slice_axis(ty_tensor *view, int axis, int64_t first, int64_t count, int6
   if (count > 1) view->strides[axis] *= step;
 }
 
-void ty_view_as_pairs(ty_tensor *view) {
+void ty_view_part(ty_tensor *view, int part) {
   view->dtype = ty_real_dtype(view->dtype);
   for (int axis = 0; axis < ty_ndim(view); axis++) view->strides[axis] *= 2;
+  if (ty_numel(view) > 0) view->offset += (int64_t)part * ty_size_of(view->dtype);
+}
+
+void ty_view_as_pairs(ty_tensor *view) {
+  ty_view_part(view, TY_REAL_PART);
   ty_insert_axis(view, ty_ndim(view), 2, 1);
 }
 

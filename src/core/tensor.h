@@ -64,6 +64,9 @@ void ty_slice_axis(ty_tensor *view, int axis, int64_t first, int64_t count, int6
 void ty_broadcast_view(ty_tensor *view, const ty_shape *shape);
 /* Sees complex numbers as pairs of reals, along a new last axis, for which there must be room. */
 void ty_view_as_pairs(ty_tensor *view);
+enum { TY_REAL_PART, TY_IMAGINARY_PART };
+/* Sees one part of each complex number. */
+void ty_view_part(ty_tensor *view, int part);
 
 /* ---- Overlap ---- */
 

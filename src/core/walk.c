@@ -52,6 +52,14 @@ void ty_walk_split_into_bytes(ty_walk *walk) {
   for (int i = 0; i < walk->operand_count; i++) walk->operands[i].dtype = TY_UINT8;
 }
 
+void ty_walk_split_into_parts(ty_walk *walk) {
+  append_axis(walk, 2, 0);
+  for (ty_plan_operand *operand = walk->operands; operand < walk->operands + walk->operand_count; operand++) {
+    operand->dtype = ty_real_dtype(operand->dtype);
+    operand->strides[walk->ndim - 1] = ty_size_of(operand->dtype);
+  }
+}
+
 static void swap(int64_t *a, int64_t *b) {
   int64_t kept = *a;
   *a = *b;

@@ -9,6 +9,8 @@ void ty_walk_add(ty_walk *walk, const ty_tensor *tensor);
 void ty_walk_add_value(ty_walk *walk, uint64_t value, ty_dtype dtype);
 /* Makes each element a run of uint8, which needs no alignment. All operands must have one dtype. */
 void ty_walk_split_into_bytes(ty_walk *walk);
+/* Makes each complex element its two parts. All operands must be complex. */
+void ty_walk_split_into_parts(ty_walk *walk);
 /* Merges the neighbouring axes that it can, and keeps the order of the elements. */
 void ty_walk_merge(ty_walk *walk);
 /* Orders the axes as they lie in the first operand's memory, and then merges. */

@@ -35,6 +35,13 @@ $(LOOP_OBJECTS): $(BUILD)/obj/cpu/loops/%.o: src/cpu/loops/table.c | generated
 	@mkdir -p $(@D)
 	$(COMPILE) $(LOOP_FLAGS) $(ISA_FLAGS_$(*D)) -DISA=$(*D) -DELEMENT=$(*F) -c $< -o $@
 
+COMPLEX_OBJECTS := $(foreach element,float32 float64,$(CPU_ISAS:%=$(BUILD)/obj/cpu/complex_loops/%/$(element).o))
+ENGINE_OBJECTS += $(COMPLEX_OBJECTS)
+
+$(COMPLEX_OBJECTS): $(BUILD)/obj/cpu/complex_loops/%.o: src/cpu/loops/complex.c | generated
+	@mkdir -p $(@D)
+	$(COMPILE) $(LOOP_FLAGS) $(ISA_FLAGS_$(*D)) -DISA=$(*D) -DELEMENT=$(*F) -c $< -o $@
+
 # Only the micro-kernels of products gain from the instructions for dot products.
 KERNEL_OBJECTS := $(patsubst %,$(BUILD)/obj/cpu/loops/%/kernels.o,$(CPU_ISAS) $(DOT_PRODUCT_ISAS))
 ENGINE_OBJECTS += $(KERNEL_OBJECTS)

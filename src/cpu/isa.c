@@ -1,4 +1,5 @@
 /* Chooses the widest loops that the processor runs. TYCHO_ISA can ask for narrower ones. */
+#include "cpu/complex/loops.h"
 #include "cpu/loops.h"
 #include "cpu/products/kernels.h"
 
@@ -23,6 +24,10 @@ ELEMENTS(DECLARATION, baseline)
 ELEMENTS(DECLARATION, avx2)
 ELEMENTS(DECLARATION, avx512)
 
+extern const ty_complex_loops ty_complex_loops_baseline_float32, ty_complex_loops_baseline_float64,
+    ty_complex_loops_avx2_float32, ty_complex_loops_avx2_float64, ty_complex_loops_avx512_float32,
+    ty_complex_loops_avx512_float64;
+
 extern const ty_product_kernels ty_product_kernels_baseline, ty_product_kernels_avx2, ty_product_kernels_avx2_vnni,
     ty_product_kernels_avx512, ty_product_kernels_avx512_vnni, ty_product_kernels_avx512_bf16;
 
@@ -32,12 +37,16 @@ enum { AVX_VNNI = 1, AVX512_VNNI = 2, AVX512_BF16 = 4 };
 static const struct {
   const char *name;
   const ty_loops *loops[TY_DTYPE_COUNT];
+  const ty_complex_loops *complex64, *complex128;
   const ty_product_kernels *kernels;
   ty_isa vectors;
   int extensions;
 } isas[] = {
 #define ROW(name, loops, ...)                                                                                          \
-  { #name, {ELEMENTS(ENTRY, loops) }, &ty_product_kernels_##name, __VA_ARGS__ }
+  {                                                                                                                    \
+#name, {ELEMENTS(ENTRY, loops) }, &ty_complex_loops_##loops##_float32, &ty_complex_loops_##loops##_float64,        \
+            &ty_product_kernels_##name, __VA_ARGS__                                                                    \
+  }
     ROW(baseline, baseline, TY_BASELINE),
 #ifdef TY_WIDE_LOOPS
     ROW(avx2, avx2, TY_AVX2),
@@ -88,6 +97,10 @@ static int in_use(void) {
 const ty_loops *ty_loops_for(ty_dtype dtype) { return isas[in_use()].loops[dtype]; }
 
 const ty_loops *ty_baseline_loops_for(ty_dtype dtype) { return isas[0].loops[dtype]; }
+
+const ty_complex_loops *ty_complex_loops_for(ty_dtype dtype) {
+  return dtype == TY_COMPLEX64 ? isas[in_use()].complex64 : isas[in_use()].complex128;
+}
 
 const ty_product_kernels *ty_product_kernels_in_use(void) { return isas[in_use()].kernels; }
 

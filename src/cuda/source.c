@@ -50,6 +50,13 @@ static void define_layout(FILE *out, const gpu_key *key) {
   for (int i = 0; i < TY_COUNT_OF(numbers); i++) fprintf(out, "#define %s %d\n", numbers[i].name, numbers[i].value);
 }
 
+static void define_complex_formula(FILE *out, ty_op_id op) {
+#define X(name, arity, gives, expression) [TY_OP_##name] = #expression,
+  static const char *const formulas[TY_OP_COUNT] = {TY_COMPLEX_OPS(X)};
+#undef X
+  fprintf(out, "#define COMPLEX_FORMULA %s\n", formulas[op]);
+}
+
 /* ---- Chains ---- */
 
 /* The walk of a map or an index, and the one link of a map. */
@@ -109,7 +116,7 @@ static void write_chains(FILE *out, const gpu_chains *chains, ty_dtype own_math)
 
 ty_status gpu_kernel_source(const gpu_key *key, const gpu_chains *chains, char **source) {
   gpu_chains implied = {0};
-  if (key->kernel == GPU_KERNEL_map || key->kernel == GPU_KERNEL_move_by_index)
+  if (key->kernel == GPU_KERNEL_map || key->kernel == GPU_KERNEL_move_by_index || key->kernel == GPU_KERNEL_complex_map)
     implied.in_role[GPU_OWN_CHAIN] = chain_in_key(key);
   if (!chains) chains = &implied;
   size_t size;
@@ -118,6 +125,7 @@ ty_status gpu_kernel_source(const gpu_key *key, const gpu_chains *chains, char *
   fprintf(out, "#define ENTRY \"%s\"\n", gpu_kernel_name(key));
   define_operands(out, key);
   define_layout(out, key);
+  if (key->kernel == GPU_KERNEL_complex_map) define_complex_formula(out, key->operation);
   fprintf(out, "%s%s", base_formulas_types_h, cuda_kernels_parameters_h);
   write_all_formulas(out, chains, key->math);
   if (key->term) gpu_write_term(out, key->term - 1);

@@ -6,6 +6,11 @@
 
 TY_BEGIN_PUBLIC
 
+/* ---- Complex numbers, from real operands. Two scalars give complex128. ---- */
+
+ty_status ty_from_parts(ty_operand real, ty_operand imaginary, ty_tensor *out, ty_tensor **result);
+ty_status ty_from_polar(ty_operand length, ty_operand angle, ty_tensor *out, ty_tensor **result);
+
 /* ---- Indexing ---- */
 
 typedef enum { TY_INDEX_ALL, TY_INDEX_POSITION, TY_INDEX_RANGE, TY_INDEX_TENSOR } ty_index_kind;

@@ -154,6 +154,12 @@ ty_status ty_narrow(const ty_tensor *tensor, int64_t dim, int64_t first, int64_t
 ty_status ty_select(const ty_tensor *tensor, int64_t dim, int64_t position, ty_tensor **result);
 ty_status ty_unfold(const ty_tensor *tensor, int64_t dim, int64_t size, int64_t step, ty_tensor **result);
 ty_status ty_diagonal(const ty_tensor *tensor, int64_t offset, int64_t dim, int64_t other_dim, ty_tensor **result);
+/* The parts of complex numbers. A real tensor is its own real part, and has read-only zeros for the other. */
+ty_status ty_real_part(const ty_tensor *tensor, ty_tensor **result);
+ty_status ty_imaginary_part(const ty_tensor *tensor, ty_tensor **result);
+/* Between complex numbers and pairs of reals along a last dimension. */
+ty_status ty_view_as_real(const ty_tensor *tensor, ty_tensor **result);
+ty_status ty_view_as_complex(const ty_tensor *tensor, ty_tensor **result);
 /* Any view of the tensor's memory. `strides` are in elements and not negative. */
 ty_status ty_strided(const ty_tensor *tensor, int64_t byte_offset, const ty_shape *shape, const int64_t *strides,
                      ty_tensor **result);

@@ -57,7 +57,8 @@ ty_status ty_read_scale(const char *name, ty_scalar given, ty_dtype dtype, ty_sc
   uint64_t element = 0;
   *scale = given;
   if (given.kind == TY_SCALAR_STRING) return TY_REFUSE("%s must be a number", name);
-  if (ty_is_float(dtype)) return TY_OK;
+  if (given.kind == TY_SCALAR_COMPLEX && !ty_is_complex(dtype)) return ty_refuse_dropping_imaginary(dtype);
+  if (ty_is_inexact(dtype)) return TY_OK;
   if (given.kind == TY_SCALAR_FLOAT && given.real != floor(given.real))
     return TY_REFUSE("%s must be an integer for %s, got %g", name, ty_dtype_name(dtype), given.real);
   TY_TRY(ty_store_scalar(&element, dtype, given));

@@ -26,8 +26,14 @@ ty_status ty_packed_address(const ty_tensor *tensor, const char **address);
 /* The dtype of a result that is a float even where the operand is not. */
 static inline ty_dtype ty_float_or_default(ty_dtype dtype) { return ty_is_float(dtype) ? dtype : ty_default_float(); }
 
+/* The same, where it may be complex. */
+static inline ty_dtype ty_inexact_or_default(ty_dtype dtype) {
+  return ty_is_complex(dtype) ? dtype : ty_float_or_default(dtype);
+}
+
 /* Widens the dtype for a wider `out`, so that a float result neither overflows nor is rounded on its way there. */
 static inline ty_dtype ty_as_wide_as_out(const ty_job *job, ty_dtype dtype) {
+  if (job->out && job->out->dtype == TY_COMPLEX128 && dtype == TY_COMPLEX64) return TY_COMPLEX128;
   if (!job->out || !ty_is_float(dtype) || !ty_is_float(job->out->dtype) || job->out->dtype == dtype) return dtype;
   return job->out->dtype == TY_FLOAT64 ? TY_FLOAT64 : ty_math_dtype(dtype);
 }
@@ -42,6 +48,12 @@ static inline ty_tensor ty_at_least_1d(const ty_tensor *tensor) {
   ty_tensor view = *tensor;
   if (ty_ndim(&view) == 0) ty_insert_axis(&view, 0, 1, 1);
   return view;
+}
+
+/* TY_REAL_PART or TY_IMAGINARY_PART of complex numbers. */
+static inline ty_tensor ty_part_of(ty_tensor numbers, int part) {
+  ty_view_part(&numbers, part);
+  return numbers;
 }
 
 static inline ty_tensor ty_transposed(ty_tensor matrices) {

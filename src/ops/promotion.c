@@ -35,6 +35,8 @@ ty_status ty_common_dtype(const ty_operand *operands, int count, ty_dtype *commo
     if (own == TY_DEFAULT_DTYPE) continue;
     if (*common == TY_DEFAULT_DTYPE)
       *common = own;
+    else if (ty_is_complex(own) && ty_is_float(*common))
+      *common = ty_complex_dtype(*common);
     else if (*common == TY_STRING || ty_category_of(own) > ty_category_of(*common))
       TY_TRY(ty_promote(*common, own, common));
   }

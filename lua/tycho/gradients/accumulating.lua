@@ -27,6 +27,10 @@ local function conversion_for(given, layout)
 end
 
 local function conformed(g, given, layout)
+  if given.is_complex and not layout.is_complex then
+    g = g:real()
+    given = layout_of(g)
+  end
   local conversion = given.conversions[layout.type] or conversion_for(given, layout)
   given.conversions[layout.type] = conversion
   if conversion.summed then g = g:sum(conversion.summed) end
@@ -90,8 +94,8 @@ local function owned_gradient(node)
   if node.unfinished then zero_the_rest(node) end
   node.terms = (node.terms or 0) + 1
   if node.total then return node.total end
-  if node.terms == MOST_FLOAT32_TERMS and node.layout.element_size < 8 then
-    widen(node, "float64")
+  if node.terms == MOST_FLOAT32_TERMS and core.dtypes[node.layout.dtype].real ~= "float64" then
+    widen(node, node.layout.is_complex and "complex128" or "float64")
   elseif node.layout.is_half and not node.is_wide then
     widen(node, "float32")
   elseif not node.is_owned then
@@ -140,21 +144,26 @@ local function add_overlapping(node, layout, g)
   local whole = node.layout
   local dim = layouts.overlapping_dim(layout, MOST_ADDED_APART)
   if dim then return add_apart(node, layout, g, dim) end
+  local total = owned_gradient(node):view(-1)
+  if whole.dtype ~= layout.dtype then whole, total = layouts.as_pairs(whole), total:view_as_real():view(-1) end
   local positions = layouts.cut(ty.range(1, whole.numel, {device = whole.device}), whole, layout)
-  local total = owned_gradient(node)
-  total:view(-1):index_add_(1, positions:reshape(-1), g:to(total:dtype()):reshape(-1))
+  total:index_add_(1, positions:reshape(-1), g:to(total:dtype()):reshape(-1))
 end
 
 -- `g` is the gradient of the view of the node that has that layout.
 local function deliver(node, layout, g)
   local whole = node.layout
   if layout == whole then return add(node, g) end
+  if layout.is_complex and not whole.is_complex then
+    return deliver(node, layouts.as_pairs(layout), g:view_as_real())
+  end
+  local is_alike = layout.dtype == whole.dtype -- or else it has parts of complex numbers
   if layout.repeated then g = g:sum(layout.repeated, {keepdim = true}) end
-  if layout.dense_numel == whole.numel then
+  if is_alike and layout.dense_numel == whole.numel then
     add(node, (layout.is_contiguous and g or g:permute(layout.order)):reshape(whole.shape))
   elseif layout.overlaps then
     add_overlapping(node, layout, g)
-  elseif node.total or not add_slice(node, layout, g) then
+  elseif node.total or not is_alike or not add_slice(node, layout, g) then
     if node.gradient or node.total then return layouts.cut(owned_gradient(node), whole, layout):add_(g) end
     replace(node, ty.zeros(whole.shape, whole.options)) -- one term needs no wider dtype
     layouts.cut(node.gradient, whole, layout):copy_(g)

@@ -29,7 +29,7 @@ local function survey(alias_groups, value)
   local memories, is_tracked, is_frozen = {}, false, false
   for _, node in ipairs(structure.flatten(value).nodes) do
     local layout, group, _, _, memory = layout_of(node)
-    if layout and layout.is_float then memories[memory], is_tracked = true, is_tracked or alias_groups[group] end
+    if layout and layout.is_inexact then memories[memory], is_tracked = true, is_tracked or alias_groups[group] end
     is_frozen = is_frozen or role_of(node) == "frozen"
   end
   return memories, is_tracked, is_frozen

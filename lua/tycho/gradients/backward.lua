@@ -169,7 +169,8 @@ end
 ---@param label string
 function backward.check_gradient(g, layout, label)
   local given = layout_of(g)
-  if given and given.is_float and given.shape == layout.shape then return end
+  local fits = given and given.is_inexact and (layout.is_complex or not given.is_complex)
+  if fits and given.shape == layout.shape then return end
   local got = given and ("%s %s"):format(given.dtype, given.shape)
     or ty.is_tensor(g) and "a tensor that has been freed" or internal.describe(g)
   checks.refuse("expected floats of shape %s for %s, got %s", layout.shape, label, got)

@@ -104,7 +104,7 @@ local function read_arguments(arguments)
   local inputs, has_tensor = {}, {}
   for _, place in ipairs(names.places(arguments, "arguments", trees.stops_at_objects)) do
     has_tensor[place.keys[1]], has_tensor[place.name] = true, true
-    inputs[#inputs + 1] = layout_of(place.tensor).is_float and place or nil
+    inputs[#inputs + 1] = layout_of(place.tensor).is_inexact and place or nil
   end
   return inputs, has_tensor
 end
@@ -137,7 +137,7 @@ local function output_for(place)
   if is_tracked(tensor) then
     checks.refuse("the forward function used a tensor that depends on the parameters, but is not among its arguments")
   end
-  if layout.is_float then return (layout.repeated or layout.overlaps) and tensor:clone() or tensor:detach() end
+  if layout.is_inexact then return (layout.repeated or layout.overlaps) and tensor:clone() or tensor:detach() end
 end
 
 local function add_entry(tape, entry, results)
@@ -146,7 +146,7 @@ local function add_entry(tape, entry, results)
   local positions = structure.positions_of(entry.result_structure)
   for _, tensor in ipairs(structure.flatten(results, trees.stops_at_objects).nodes) do
     local layout, group, version = layout_of(tensor)
-    if layout and layout.is_float then
+    if layout and layout.is_inexact then
       local node = {position = positions[tensor], layout = layout}
       table.insert(entry.further, node)
       tape:add(tensor, node, layout, group, version)

@@ -18,7 +18,9 @@ local function check_loss(loss)
   if not layout then
     local got = ty.is_tensor(loss) and "one that has been freed" or internal.describe(loss)
     checks.refuse("the function must return a tensor first, got %s", got)
-  elseif layout.numel ~= 1 or not layout.is_float then
+  elseif layout.is_complex then
+    checks.refuse("the function must return a real loss, got %s: take its real() or abs()", layout.dtype)
+  elseif layout.numel ~= 1 or not layout.is_inexact then
     checks.refuse("the function must return one float, got a %s %s tensor: reduce it with sum or mean", layout.shape,
       layout.dtype)
   end

@@ -27,7 +27,7 @@ local function read_result(stand_ins, result)
   for _, place in ipairs((type(result) == "table" or ty.is_tensor(result)) and names.places(result, "result") or {}) do
     local node, view = stand_ins.tape:read(place.tensor)
     local layout = view or layouts.of(place.tensor)
-    outputs[#outputs + 1] = layout.is_float and {keys = place.keys, layout = layout, node = node} or nil
+    outputs[#outputs + 1] = layout.is_inexact and {keys = place.keys, layout = layout, node = node} or nil
   end
   if not outputs[1] then
     local got = ty.is_tensor(result) and "a tensor of " .. result:dtype() or internal.describe(result)

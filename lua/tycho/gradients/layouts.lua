@@ -57,7 +57,8 @@ local function completed(dtype, device, shape, strides, offset, is_contiguous)
   local layout = {
     shape = shape, strides = strides, offset = offset, numel = shape:numel(),
     dtype = dtype, device = device, element_size = traits.size, is_contiguous = is_contiguous,
-    is_float = traits.is_float, is_half = traits.is_half, options = {dtype = dtype, device = device},
+    is_inexact = traits.is_float or traits.is_complex, is_complex = traits.is_complex, is_half = traits.is_half,
+    options = {dtype = dtype, device = device},
     type = tostring(shape) .. dtype .. device, conversions = {},
   }
   study_strides(layout)
@@ -121,7 +122,7 @@ local function without_gaps(dims, distance, times)
 end
 
 local function study_within(view, whole)
-  if whole.overlaps or whole.repeated or view.offset < whole.offset then return false end
+  if whole.overlaps or whole.repeated or view.offset < whole.offset or view.dtype ~= whole.dtype then return false end
   local dims, size, strides = merged_dims(whole), whole.element_size, {}
   local first = without_gaps(dims, (view.offset - whole.offset) // size, 1)
   if not first then return false end
@@ -151,14 +152,31 @@ function layouts.overlapping_dim(layout, most)
   end
 end
 
----Whether `part` has the dtype of `whole`, and starts on one of its elements.
+---Whether `part` has the dtype of `whole`, or one has the parts of the other, and it starts on an element of either.
 function layouts.fits(part, whole)
-  return part.dtype == whole.dtype and (part.offset - whole.offset) % part.element_size == 0
+  return core.dtypes[part.dtype].real == core.dtypes[whole.dtype].real
+    and (part.offset - whole.offset) % math.min(part.element_size, whole.element_size) == 0
+end
+
+---The layout of view_as_real.
+function layouts.as_pairs(layout)
+  if layout.as_pairs then return layout.as_pairs end
+  local sizes, strides = {table.unpack(layout.shape)}, {}
+  for dim, stride in ipairs(layout.strides) do strides[dim] = 2 * stride end
+  sizes[#sizes + 1], strides[#sizes + 1] = 2, 1
+  layout.as_pairs = completed(core.dtypes[layout.dtype].real, layout.device, ty.shape(sizes), strides, layout.offset,
+    layout.is_contiguous)
+  return layout.as_pairs
 end
 
 ---`tensor` is laid out like `whole`. Gives the view of it that matches `part`, with expanded dimensions cut to 1.
 function layouts.cut(tensor, whole, part)
-  return internal.strided(tensor, (part.offset - whole.offset) // whole.element_size, part.distinct, part.strides)
+  if part.is_complex and not whole.is_complex then
+    return layouts.cut(tensor, whole, layouts.as_pairs(part)):view_as_complex()
+  elseif whole.is_complex and not part.is_complex then
+    tensor = tensor:view(-1):view_as_real()
+  end
+  return internal.strided(tensor, (part.offset - whole.offset) // part.element_size, part.distinct, part.strides)
 end
 
 return layouts

@@ -36,7 +36,7 @@ end
 local function add_leaf(self, tensor, position, is_nested)
   local layout, original = layout_of(tensor)
   if not layout and ty.is_tensor(tensor) then checks.refuse("a tensor among the parameters has been freed") end
-  if not (layout and layout.is_float) then return end
+  if not (layout and layout.is_inexact) then return end
   local role = role_of(tensor)
   if role then -- The table of a frozen tensor is copied too, as what the function assigns there is for one call.
     self.copies[position], self.has_roles = role == "frozen" and tensor or nil, true

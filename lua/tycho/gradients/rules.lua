@@ -34,6 +34,27 @@ local function by_its_parts(traced)
   end
 end
 
+-- ---- Holomorphic functions ----
+
+local function conjugate(gradient)
+  if type(gradient) ~= "table" then return tools.conj(gradient) end
+  local list = {}
+  for i, member in pairs(gradient) do list[i] = tools.conj(member) end
+  return list
+end
+
+local function conjugating(declared)
+  return function(...)
+    local arguments = table.pack(...)
+    for position, name in ipairs(declared.asks) do
+      if name == "g" or name:find("^g_") then arguments[position] = tools.conj(arguments[position]) end
+    end
+    local gradients = table.pack(declared.compute(table.unpack(arguments, 1, arguments.n)))
+    for i = 1, gradients.n do gradients[i] = conjugate(gradients[i]) end
+    return table.unpack(gradients, 1, gradients.n)
+  end
+end
+
 -- ---- Rules ----
 
 -- What the backward pass supplies beside the contents of a step.
@@ -50,18 +71,20 @@ local function read_derivative(rule, operation, declared)
     takes_operands = takes_operands or is_result[name] or operation.parameters[operation.positions[name]]
   end
   local kernel = declared.kernel and core.internal[declared.kernel]
+  local is_identity = declared.compute == tools.same
   return {
-    compute = kernel or declared.compute, needs = needs, is_plain = is_plain and needs[1],
+    compute = kernel or declared.conjugates and not is_identity and conjugating(declared) or declared.compute,
+    needs = needs, is_plain = is_plain and needs[1],
     slots = declared.inputs[2] and positions_in(declared.inputs),
-    is_identity = declared.compute == tools.same,
+    is_identity = is_identity,
     rounds = operation.formula and takes_operands,
   }
 end
 
-local function add_derivatives(rule, operation)
+local function add_derivatives(rule, operation, derivative)
   local read = {}
   for position, input in ipairs(operation.inputs) do
-    local declared = operation.derivative[input.name]
+    local declared = derivative[input.name]
     rule.inputs[position], rule.defaults[position] = input.name, input.default
     if declared then table.insert(rule.differentiable, position) end
     if type(declared) == "table" then
@@ -92,19 +115,21 @@ local WITHOUT_RULE = {parts = false, reads = rules.DROPS_GRADIENT, none = NO_DER
 ---@param title string
 ---@param module? string Of its declaration, if it has one.
 ---@param name string
+---@param is_complex? boolean For the calls that have a complex tensor.
 ---@return boolean|string|function|table
-function rules.make(title, module, name)
+function rules.make(title, module, name, is_complex)
   if not module then return NO_DERIVATIVE .. (title == "kernel" and ", or ty.custom_vjp" or "") end
   local subject = require(module)
-  if subject.traced[name] then return by_its_parts(subject.traced[name]) end
+  if subject.traced[name] then return is_complex or by_its_parts(subject.traced[name]) end -- it will refuse them
   local operation = subject.named[name]
-  if WITHOUT_RULE[operation.derivative] ~= nil then return WITHOUT_RULE[operation.derivative] end
+  local derivative = is_complex and operation.complex_derivative or operation.derivative
+  if WITHOUT_RULE[derivative] ~= nil then return WITHOUT_RULE[derivative] end
 
   local rule = rules.new(title)
   rule.writes_first, rule.before_taping = title:sub(-1) == "_", operation.before_taping
   for input, position in pairs(operation.positions) do rule.places[input] = position end
   for position, result in ipairs(operation.results) do rule.result_names[position] = result.name end
-  if type(operation.derivative) == "table" then add_derivatives(rule, operation) end
+  if type(derivative) == "table" then add_derivatives(rule, operation, derivative) end
   return (rule.inputs[1] or rule.writes_first or operation.out) and rule or true
 end
 

@@ -42,7 +42,7 @@ function Tape:read(tensor)
   local node = self.alias_groups[group]
   if not node or layout.numel == 0 then return nil end
   if node.version == version and layout == node.layout then return node, layout end
-  if node == UNTRACEABLE and not layout.is_float then return nil end
+  if node == UNTRACEABLE and not layout.is_inexact then return nil end
   check_access(node, version, layout)
   if node.old or not node.part then return node, layout end
   -- A strided parameter is a patch on memory that may be much larger. Its views need no gradient for the rest.
@@ -91,10 +91,10 @@ function Tape:write(tensor, value)
   local layout, group, version, bytes, first_group = layout_of(tensor)
   local old = self.alias_groups[group]
   if old then old.version = version end
-  if layout.numel == 0 or not layout.is_float or not (value or old) then return end
+  if layout.numel == 0 or not layout.is_inexact or not (value or old) then return end
   if value then value.layout = layout end
   if value then outdate_originals(self, group, first_group) end
-  local numel = old and old.layout.numel or bytes // layout.element_size
+  local numel = (old and old.layout.numel * old.layout.element_size or bytes) // layout.element_size
   if not layout.is_contiguous or layout.numel ~= numel then value = add_patch(self, tensor, old, layout, value) end
   if value then value.version = version end
   self.alias_groups[group] = value
@@ -102,7 +102,7 @@ end
 
 ---The same for the first tensor of an alias group, which has no views outside itself. The rest is from layouts.of.
 function Tape:add(tensor, node, layout, group, version)
-  if layout.numel == 0 or not layout.is_float then return end
+  if layout.numel == 0 or not layout.is_inexact then return end
   node.layout = layout
   if not layout.is_contiguous then node = add_patch(self, tensor, nil, layout, node) end
   node.version, self.alias_groups[group] = version, node

@@ -52,6 +52,8 @@ local ty = {}
 ---| "bfloat16"
 ---| "float32"
 ---| "float64"
+---| "complex64"
+---| "complex128"
 ---| "string"
 
 ---@alias tycho.Device "cpu"|"cuda"|"cuda:0"|string

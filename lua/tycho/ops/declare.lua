@@ -30,6 +30,7 @@ local variables = require "tycho.ops.variables"
 ---@field lua? function Or a body that takes the inputs in that order, checked and with their defaults. It runs in a
 ---scope. The binding adds the name and the line to its errors.
 ---@field derivative? tycho.DerivativeWord|table<string, function|"zero"|"none"> See tycho.ops.derivatives.
+---@field complex_derivative? "holomorphic"|"none"|table<string, function|"zero"|"none"> For calls on complex tensors.
 ---@field samples? tycho.Sample[] Calls for the sweeps. A formula needs none.
 ---@field autocast? "half"|"float32"|"widest"|"own" What ty.autocast does to a script's call; by default nothing, even
 ---to the parts of a body in Lua. "half" casts the parameters to the dtype in force. "float32" casts halves to that,
@@ -45,6 +46,8 @@ local variables = require "tycho.ops.variables"
 ---@field formula? string|function An expression that is both C and CUDA C, in the parameters as type T: see
 ---formulas/arithmetic.h. Or, for a part of a derivative, a function of other elementwise operations.
 ---@field integer_formula? string For integers and bools, where it differs.
+---@field complex_formula? string In the parameters as type Z: see complex_formulas.h. Without one they are refused.
+---@field gives_real? boolean That formula gives a T.
 ---@field dtypes? string Which it takes and gives: a ty_rule, in lower case; by default "real".
 ---@field fault? string What it can meet in integers: a kind of ty_fault, in lower case.
 ---@field operator? string Its metamethod.
@@ -65,6 +68,7 @@ local variables = require "tycho.ops.variables"
 ---@field inputs tycho.Variable[] The parameters, then the options that are not parameters too.
 ---@field positions table<string, integer> Among the inputs.
 ---@field derivative tycho.DerivativeWord|table<string, tycho.Derivative|"zero"|"none">
+---@field complex_derivative tycho.DerivativeWord|table<string, tycho.Derivative|"zero"|"none">
 
 local IS_PUBLIC = {tensor = true, ty = true, nn = true, blas = true, linalg = true, internal = false, c = false}
 
@@ -72,12 +76,13 @@ local FIELDS = {
   parameters = "string table", options = "string table", results = "string table", out = "boolean",
   in_place = "boolean", c = "string", lua = "function", derivative = "string table", samples = "table",
   saves_copy = "string", is_cheap = "boolean", before_taping = "function", shortcut = "string",
-  reads_tables = "boolean", autocast = "string",
+  reads_tables = "boolean", autocast = "string", complex_derivative = "string table",
 }
 
 local FIELDS_OF_FORMULAS = {
   formula = "string function", integer_formula = "string", dtypes = "string", fault = "string", operator = "string",
   chooses_kernels = "boolean", needs_float64 = "boolean", domain = "table", known = "table",
+  complex_formula = "string", gives_real = "boolean",
 }
 
 local FIELDS_OF_SAMPLES = {each = "string", reads_values = "boolean", needs_gpu = "boolean"}
@@ -177,6 +182,7 @@ local function checked(name, given)
   end
   local usual = given.lua and "parts" or (body or namespace == "c") and "none" or nil
   operation.derivative = derivatives.read(operation, given.derivative or usual)
+  operation.complex_derivative = derivatives.read_complex(operation, given.complex_derivative)
   if given.saves_copy and not operation.positions[given.saves_copy] then refuse("it has no '%s'", given.saves_copy) end
   check_samples(operation)
   return operation

@@ -14,6 +14,11 @@
 -- and gets the input's dtype and device. For a gradient that is mostly zeros it may give a function instead, which adds
 -- it to a tensor of the input's shape and any float dtype, and returns that. Higher derivatives come from those of the
 -- operations that it calls.
+--
+-- The gradient of a real loss by z is that by its real part plus i times that by its imaginary part. A call with a
+-- complex tensor takes `complex_derivative` if there is one, which moves and sums do not need. It is a table like the
+-- other, or "holomorphic": each function D of `derivative` also holds for complex numbers, and conj(D(conj(g))) is
+-- taken. A real input gets the real part of what it is given.
 local derivatives = {}
 
 ---@alias tycho.DerivativeWord
@@ -29,6 +34,7 @@ local WORDS = {zero = true, view = true, parts = true, reads = true, none = true
 ---@field compute function
 ---@field asks string[] The names of its arguments.
 ---@field inputs string[] Those whose gradients it gives.
+---@field conjugates? boolean It is to be given the conjugates of the gradients, and gives conjugates.
 ---@field kernel? string For an elementwise operation, the name of the kernel that the build may make of it.
 
 local function refuse(format, ...)
@@ -121,6 +127,23 @@ function derivatives.read(operation, given)
     end
   end
   return by_input or "zero"
+end
+
+---The build's kernels take only reals, so these have none.
+---@param operation tycho.Operation With its `derivative`.
+---@param given any
+---@return tycho.DerivativeWord|table<string, tycho.Derivative|"zero"|"none">
+function derivatives.read_complex(operation, given)
+  local is_holomorphic = given == "holomorphic"
+  local usual = (given == nil or is_holomorphic) and operation.derivative or derivatives.read(operation, given)
+  if type(usual) ~= "table" then return is_holomorphic and refuse("it has no derivative to conjugate") or usual end
+  local by_input, copies = {}, {}
+  for name, entry in pairs(usual) do
+    copies[entry] = copies[entry] or type(entry) ~= "table" and entry
+      or {compute = entry.compute, asks = entry.asks, inputs = entry.inputs, conjugates = is_holomorphic}
+    by_input[name] = copies[entry]
+  end
+  return by_input
 end
 
 return derivatives

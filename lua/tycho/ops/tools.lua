@@ -27,6 +27,11 @@ function tools.same(g)
   return g
 end
 
+---Copies no real tensor, and passes a number or nil.
+function tools.conj(value)
+  return ty.is_tensor(value) and value:is_complex() and value:conj() or value
+end
+
 function tools.scaled(g, factor)
   return factor == 1 and g or g * factor
 end
@@ -83,7 +88,10 @@ end
 ---@class tycho.DtypeTraits
 ---@field size integer
 ---@field math tycho.Dtype That it is computed in.
+---@field real tycho.Dtype Of a complex dtype's parts. Any other is its own.
+---@field complex tycho.Dtype Of the same precision, or else complex64.
 ---@field is_float boolean
+---@field is_complex boolean
 ---@field is_half boolean
 ---@field is_integer boolean
 ---@field epsilon number Of a float, as are the next two.
@@ -101,9 +109,10 @@ function tools.widened(tensor)
   return dtypes[tensor:dtype()].is_half and tensor:to("float32") or tensor
 end
 
----The dtype of a result that is a float whatever the input is.
+---The dtype of a result that is a float, or complex, whatever the input is.
 function tools.float_dtype(tensor)
-  return tools.traits(tensor).is_float and tensor:dtype() or ty.default_dtype()
+  local traits = tools.traits(tensor)
+  return (traits.is_float or traits.is_complex) and tensor:dtype() or ty.default_dtype()
 end
 
 ---Moves a 0-d tensor from the CPU to the device of `other`. Once expanded, it could not be mixed with GPU tensors.

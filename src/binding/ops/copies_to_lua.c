@@ -1,4 +1,5 @@
 /* A tensor's elements as Lua values. */
+#include "binding/complex_values.h"
 #include "binding/declared.h"
 
 #include <limits.h>
@@ -42,15 +43,20 @@ int get_element(lua_State *L) {
     positions[i] = lua_tointeger(L, i + 2);
   }
   ty_scalar value;
-  if (ty_get(self->tensor, positions, count, &value) != TY_OK) return trampoline(L);
+  if (ty_get(self->tensor, positions, count, &value) != TY_OK || value.kind == TY_SCALAR_COMPLEX) return trampoline(L);
   push_scalar(L, value);
   return 1;
 }
 
+ty_scalar complex_at(call *c, int real, int imaginary) {
+  return (ty_scalar){TY_SCALAR_COMPLEX, .real = real_at(c, real), .imaginary = real_at(c, imaginary)};
+}
+
 ty_status set_element(call *c) {
   int64_t positions[TY_MAX_DIMS];
-  ty_scalar value = scalar_at(c, c->count < 2 ? 2 : c->count);
-  int count = read_positions(c, c->count - 1, positions);
+  bool has_parts = ty_is_complex(ty_tensor_dtype(self_of(c))) && c->count == ty_tensor_shape(self_of(c))->ndim + 3;
+  ty_scalar value = has_parts ? complex_at(c, c->count - 1, c->count) : scalar_at(c, c->count < 2 ? 2 : c->count);
+  int count = read_positions(c, c->count - 1 - has_parts, positions);
   return ty_set(self_of(c), positions, count, value);
 }
 
@@ -77,6 +83,10 @@ typedef struct {
   ty_scalar batch[BATCH];
 } writer;
 
+static inline void push_entry(lua_State *L, ty_scalar value) {
+  value.kind == TY_SCALAR_COMPLEX ? push_complex_entry(L, value) : push_scalar(L, value);
+}
+
 static inline void push_next(writer *w, lua_State *L) {
   if (w->next == w->available) {
     int64_t left = ty_tensor_numel(w->source) - w->read;
@@ -85,7 +95,7 @@ static inline void push_next(writer *w, lua_State *L) {
     w->read += w->available;
     w->next = 0;
   }
-  push_scalar(L, w->batch[w->next++]);
+  push_entry(L, w->batch[w->next++]);
 }
 
 static void push_list(writer *w, int depth) {
@@ -102,7 +112,7 @@ static void push_list(writer *w, int depth) {
   }
 }
 
-static void check_tables_fit(call *c, const ty_shape *shape) {
+static void check_tables_fit(call *c, const ty_shape *shape, bool has_complex) {
   double tables = 1, bytes = 0;
   for (int axis = 0; axis < shape->ndim && tables > 0; axis++) {
     if (shape->sizes[axis] > INT_MAX)
@@ -110,7 +120,7 @@ static void check_tables_fit(call *c, const ty_shape *shape) {
     bytes += tables * (BYTES_PER_TABLE + BYTES_PER_ENTRY * (double)shape->sizes[axis]);
     tables *= (double)shape->sizes[axis];
   }
-  check_room(c, bytes);
+  check_room(c, bytes + (has_complex ? tables * 2 * BYTES_PER_TABLE : 0));
 }
 
 /* Strings are copied, as a finalizer could replace one that has been read and not yet pushed. */
@@ -123,8 +133,13 @@ static ty_status pack_on_host(const ty_tensor *tensor, ty_tensor **packed) {
 }
 
 ty_status push_lists(call *c) {
-  if (ty_tensor_shape(self_of(c))->ndim == 0) return push_item(c);
-  check_tables_fit(c, ty_tensor_shape(self_of(c)));
+  if (ty_tensor_shape(self_of(c))->ndim == 0) {
+    ty_scalar value;
+    TRY(ty_item(self_of(c), &value));
+    push_entry(c->L, value);
+    return TY_OK;
+  }
+  check_tables_fit(c, ty_tensor_shape(self_of(c)), ty_is_complex(ty_tensor_dtype(self_of(c))));
   luaL_checkstack(c->L, TY_MAX_DIMS + LUA_MINSTACK, NULL);
   object *packed = push_object(c, &tensor_kind);
   TRY(pack_on_host(self_of(c), &packed->tensor));

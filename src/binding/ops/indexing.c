@@ -75,6 +75,16 @@ static _Noreturn void refuse_method(call *c) {
   refuse(c, "a tensor has no method '%.60s'%s", lua_tostring(L, KEY), advice ? advice : "");
 }
 
+/* An index gives one Lua value, so that is a 0-d tensor. It is a copy, as a real element would be. */
+static ty_status push_complex_element(call *c, const parsed_key *key) {
+  object *result = push_object(c, &tensor_kind);
+  ty_tensor *view;
+  TRY(ty_index(self_of(c), key->entries, key->count, &view));
+  ty_status status = ty_clone(view, TY_DEFAULT_DTYPE, NULL, false, &result->tensor);
+  ty_free(&view);
+  return status;
+}
+
 ty_status push_indexed(call *c) {
   if (lua_type(c->L, KEY) == LUA_TSTRING) refuse_method(c);
   parsed_key key;
@@ -84,6 +94,7 @@ ty_status push_indexed(call *c) {
     return TY_OK;
   }
   if (names_one_element(c, &key)) {
+    if (ty_is_complex(ty_tensor_dtype(self_of(c)))) return push_complex_element(c, &key);
     ty_scalar value;
     TRY(ty_get(self_of(c), key.positions, key.count, &value));
     push_scalar(c->L, value);

@@ -5,7 +5,7 @@
 #include "core/maps.h"
 #include "core/recorder.h"
 
-enum { ANY_TENSOR = TY_TAKES_STRINGS | TY_UNMANAGED };
+enum { ANY_TENSOR = TY_TAKES_ANY_DTYPE | TY_UNMANAGED };
 
 typedef struct {
   ty_dtype dtype;
@@ -17,6 +17,8 @@ typedef struct {
 static ty_status check_copy(const ty_tensor *target, const ty_tensor *source) {
   if ((target->dtype == TY_STRING) != (source->dtype == TY_STRING))
     return TY_REFUSE("cannot convert %s to %s", ty_dtype_name(source->dtype), ty_dtype_name(target->dtype));
+  if (ty_is_complex(source->dtype) && !ty_is_complex(target->dtype) && target->dtype != TY_BOOL)
+    return ty_refuse_dropping_imaginary(target->dtype);
   return ty_check_broadcasts_to(&source->shape, &target->shape);
 }
 
@@ -46,7 +48,7 @@ static ty_status copy_between_devices(ty_job *job) {
 }
 
 ty_status ty_copy(ty_tensor *target, const ty_tensor *source, bool non_blocking) {
-  static const ty_op within = {"copy_", copy_on_one_device, TY_TAKES_STRINGS | TY_TAKES_HOST_VALUES};
+  static const ty_op within = {"copy_", copy_on_one_device, TY_TAKES_ANY_DTYPE | TY_TAKES_HOST_VALUES};
   static const ty_op between = {"copy_", copy_between_devices, ANY_TENSOR};
   bool travels = target && source && !ty_same_device(ty_device_of(target), ty_device_of(source)) &&
                  (!ty_is_host_value(source) || ty_is_compiling());
@@ -58,7 +60,7 @@ ty_status ty_copy(ty_tensor *target, const ty_tensor *source, bool non_blocking)
 static ty_status fill(ty_job *job) { return ty_run_fill(job, job->out, job->operands[0].scalar); }
 
 ty_status ty_fill(ty_tensor *target, ty_scalar value) {
-  static const ty_op op = {"fill_", fill, TY_TAKES_STRINGS};
+  static const ty_op op = {"fill_", fill, TY_TAKES_ANY_DTYPE};
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_NUMBER(value)), target, .in_place = true}, NULL);
 }
 

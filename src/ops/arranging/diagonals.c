@@ -22,6 +22,6 @@ static ty_status diag_embed(ty_job *job) {
 }
 
 ty_status ty_diag_embed(const ty_tensor *tensor, int64_t offset, ty_tensor **result) {
-  static const ty_op op = {"diag_embed", diag_embed, TY_TAKES_STRINGS};
+  static const ty_op op = {"diag_embed", diag_embed, TY_TAKES_ANY_DTYPE};
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(tensor)), .arguments = &offset}, result);
 }

@@ -46,7 +46,7 @@ static ty_status dispatch_list(const ty_op *op, const ty_tensor *const *tensors,
 }
 
 ty_status ty_cat(const ty_tensor *const *tensors, int count, int64_t dim, ty_tensor *out, ty_tensor **result) {
-  static const ty_op op = {"cat", cat, TY_TAKES_STRINGS};
+  static const ty_op op = {"cat", cat, TY_TAKES_ANY_DTYPE};
   return dispatch_list(&op, tensors, count, dim, out, result);
 }
 
@@ -66,6 +66,6 @@ static ty_status stack(ty_job *job) {
 }
 
 ty_status ty_stack(const ty_tensor *const *tensors, int count, int64_t dim, ty_tensor *out, ty_tensor **result) {
-  static const ty_op op = {"stack", stack, TY_TAKES_STRINGS};
+  static const ty_op op = {"stack", stack, TY_TAKES_ANY_DTYPE};
   return dispatch_list(&op, tensors, count, dim, out, result);
 }

@@ -103,15 +103,16 @@ static bool list_axes(const ty_tensor *source, const ty_shape *padded, const int
 /* A compiled program does better with the pieces, which it can read where they lie. */
 ty_status ty_try_padding(ty_job *job, const ty_tensor *source, const ty_shape *padded, const int64_t *before,
                          ty_pad_mode mode, ty_scalar constant, bool *is_done) {
-  ty_pad_plan plan = {source->dtype, (int)mode, .data = ty_address(source)};
+  ty_pad_plan plan = {source->dtype == TY_COMPLEX64 ? TY_UINT64 : source->dtype, (int)mode, .data = ty_address(source)};
   TY_TRY(ty_shape_numel(padded, &plan.count));
-  *is_done = !ty_is_compiling() && ty_numel(source) > 0 && plan.count <= INT32_MAX / 2 &&
-             list_axes(source, padded, before, &plan) && job->backend->supports(job->device, TY_PLAN_pad, &plan);
+  *is_done = !ty_is_compiling() && source->dtype != TY_COMPLEX128 && ty_numel(source) > 0 &&
+             plan.count <= INT32_MAX / 2 && list_axes(source, padded, before, &plan) &&
+             job->backend->supports(job->device, TY_PLAN_pad, &plan);
   if (!*is_done) return TY_OK;
   TY_TRY(ty_prepare_result(job, padded, source->dtype));
   plan.result = ty_address(job->result);
   if (mode == TY_PAD_CONSTANT && plan.count > ty_numel(source))
-    TY_TRY(ty_store_scalar(&plan.constant, plan.dtype, constant));
+    TY_TRY(ty_store_scalar(&plan.constant, source->dtype, constant));
   return job->backend->pad(job->queue, &plan);
 }
 
@@ -139,7 +140,7 @@ static ty_status pad(ty_job *job) {
 
 ty_status ty_pad(const ty_tensor *tensor, const int64_t *amounts, int count, ty_pad_mode mode, ty_scalar value,
                  ty_tensor **result) {
-  static const ty_op op = {"pad", pad};
+  static const ty_op op = {"pad", pad, TY_TAKES_COMPLEX};
   padding given = {amounts, count, mode};
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(tensor), TY_NUMBER(value)), .arguments = &given}, result);
 }

@@ -2,6 +2,7 @@
 #include "core/walk.h"
 #include "ops/arranging/pad.h"
 #include "ops/compose.h"
+#include "ops/indexing/selection.h"
 
 /* ---- tile ---- */
 
@@ -39,7 +40,7 @@ static ty_status tile(ty_job *job) {
 }
 
 ty_status ty_tile(const ty_tensor *tensor, const ty_shape *repeats, ty_tensor **result) {
-  static const ty_op op = {"tile", tile, TY_TAKES_STRINGS};
+  static const ty_op op = {"tile", tile, TY_TAKES_ANY_DTYPE};
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(tensor)), .arguments = repeats}, result);
 }
 
@@ -70,11 +71,11 @@ static ty_status flip(ty_job *job) {
   ty_walk_add(&plan.walk, &backwards);
   ty_walk_add_value(&plan.walk, 0, TY_INT64);
   ty_walk_merge(&plan.walk);
-  return job->backend->index(job->queue, &plan);
+  return ty_run_index(job, &plan);
 }
 
 ty_status ty_flip(const ty_tensor *tensor, const int64_t *dims, int count, ty_tensor **result) {
-  static const ty_op op = {"flip", flip, TY_TAKES_STRINGS};
+  static const ty_op op = {"flip", flip, TY_TAKES_ANY_DTYPE};
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(tensor)), .arguments = &(dim_list){dims, count}}, result);
 }
 
@@ -117,7 +118,7 @@ static ty_status roll(ty_job *job) {
 }
 
 ty_status ty_roll(const ty_tensor *tensor, const int64_t *shifts, const int64_t *dims, int count, ty_tensor **result) {
-  static const ty_op op = {"roll", roll, TY_TAKES_STRINGS};
+  static const ty_op op = {"roll", roll, TY_TAKES_ANY_DTYPE};
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(tensor)), .arguments = &(dim_list){dims, count, shifts}},
                      result);
 }

@@ -14,11 +14,22 @@ static ty_tensor around_triangle(ty_tensor matrices, const ty_triangle_plan *pla
   return matrices;
 }
 
+/* For elements that are larger than the plan's. */
+static ty_status keep_by_mask(ty_job *job, const triangle *given, const ty_tensor *tensor) {
+  const int64_t *sizes = tensor->shape.sizes + ty_ndim(tensor) - 2;
+  ty_tensor *mask;
+  TY_TRY(ty_temporary(job, &(ty_shape){2, {sizes[0], sizes[1]}}, TY_BOOL, &mask));
+  TY_TRY(ty_run_fill(job, mask, ty_truth(true)));
+  TY_TRY((given->keeps_upper ? ty_triu : ty_tril)(mask, given->diagonal, mask, NULL));
+  return TY_APPLY_AS_RESULT(where, job, TY_TENSOR(mask), TY_TENSOR(tensor), TY_NUMBER(ty_integer(0)));
+}
+
 static ty_status keep_triangle(ty_job *job) {
   const triangle *given = job->call->arguments;
   const ty_tensor *tensor = ty_input(job, 0);
   int ndim = ty_ndim(tensor);
   if (ndim < 2) return TY_REFUSE("expected matrices, got shape %s", ty_shape_text(&tensor->shape).text);
+  if (tensor->dtype == TY_COMPLEX128 && ty_numel(tensor) > 0) return keep_by_mask(job, given, tensor);
   bool is_packed = ty_tensor_is_contiguous(tensor);
   if (is_packed && job->out && job->out->dtype == tensor->dtype && ty_same_elements(job->out, tensor))
     job->result = job->out;
@@ -43,13 +54,13 @@ static ty_status keep_triangle(ty_job *job) {
 }
 
 ty_status ty_tril(const ty_tensor *tensor, int64_t diagonal, ty_tensor *out, ty_tensor **result) {
-  static const ty_op op = {"tril", keep_triangle};
+  static const ty_op op = {"tril", keep_triangle, TY_TAKES_COMPLEX};
   triangle given = {diagonal, false};
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(tensor)), out, .arguments = &given}, result);
 }
 
 ty_status ty_triu(const ty_tensor *tensor, int64_t diagonal, ty_tensor *out, ty_tensor **result) {
-  static const ty_op op = {"triu", keep_triangle};
+  static const ty_op op = {"triu", keep_triangle, TY_TAKES_COMPLEX};
   triangle given = {diagonal, true};
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(tensor)), out, .arguments = &given}, result);
 }

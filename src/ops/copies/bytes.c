@@ -56,7 +56,7 @@ static ty_status from_buffer(ty_job *job) {
 
 ty_status ty_from_buffer(const ty_tensor *buffer, int64_t byte_offset, const ty_shape *shape, ty_dtype dtype,
                          ty_tensor **result) {
-  static const ty_op op = {"from_buffer", from_buffer, TY_UNMANAGED};
+  static const ty_op op = {"from_buffer", from_buffer, TY_UNMANAGED | TY_TAKES_COMPLEX};
   return ty_dispatch(
       &(ty_call){&op, TY_OPERANDS(TY_TENSOR(buffer)), .arguments = &(overlay){byte_offset, shape, dtype}}, result);
 }
@@ -122,7 +122,7 @@ static ty_status read_bytes(ty_job *job) {
 }
 
 ty_status ty_read_bytes(const ty_tensor *tensor, void *bytes, size_t size) {
-  static const ty_op op = {"tobytes", read_bytes, TY_TAKES_STRINGS | TY_UNMANAGED | TY_NEEDS_VALUES};
+  static const ty_op op = {"tobytes", read_bytes, TY_TAKES_ANY_DTYPE | TY_UNMANAGED | TY_NEEDS_VALUES};
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(tensor)), .arguments = &(host_bytes){bytes, size}}, NULL);
 }
 
@@ -133,7 +133,7 @@ static ty_status write_bytes(ty_job *job) {
 }
 
 ty_status ty_write_bytes(ty_tensor *tensor, const void *bytes, size_t size) {
-  static const ty_op op = {"write_", write_bytes, TY_UNMANAGED};
+  static const ty_op op = {"write_", write_bytes, TY_UNMANAGED | TY_TAKES_COMPLEX};
   return ty_dispatch(&(ty_call){&op, .out = tensor, .in_place = true, .arguments = &(host_bytes){(void *)bytes, size}},
                      NULL);
 }
@@ -147,7 +147,7 @@ static ty_status from_bytes(ty_job *job) {
 
 ty_status ty_from_bytes(const void *bytes, size_t size, const ty_shape *shape, ty_dtype dtype, ty_arena *arena,
                         ty_tensor **result) {
-  static const ty_op op = {"from_bytes", from_bytes, TY_UNMANAGED};
+  static const ty_op op = {"from_bytes", from_bytes, TY_UNMANAGED | TY_TAKES_COMPLEX};
   host_bytes given = {(void *)bytes, size, shape, ty_dtype_or(dtype, TY_FLOAT32)};
   return ty_dispatch(&(ty_call){&op, .arena = arena, .arguments = &given}, result);
 }

@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-enum { ORDERS_ITSELF = TY_TAKES_STRINGS | TY_UNMANAGED };
+enum { ORDERS_ITSELF = TY_TAKES_ANY_DTYPE | TY_UNMANAGED };
 
 /* ---- One element, on any device ---- */
 
@@ -53,7 +53,7 @@ static ty_status get(ty_job *job) {
   int64_t offset;
   TY_TRY(find_offset(tensor, access, &offset));
   ty_tensor element = element_at(tensor, offset);
-  uint64_t bytes;
+  ty_element_bytes bytes;
   TY_TRY(ty_read_bytes(&element, &bytes, (size_t)ty_size_of(tensor->dtype)));
   ty_load_scalars((const char *)&bytes, tensor->dtype, 1, access->value);
   return TY_OK;

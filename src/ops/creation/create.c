@@ -17,7 +17,7 @@ static ty_status make_empty(ty_job *job) {
 }
 
 ty_status ty_empty(const ty_shape *shape, ty_dtype dtype, ty_arena *arena, ty_tensor **result) {
-  static const ty_op op = {"empty", make_empty, TY_UNMANAGED | TY_NO_TRAFFIC};
+  static const ty_op op = {"empty", make_empty, TY_UNMANAGED | TY_NO_TRAFFIC | TY_TAKES_COMPLEX};
   return ty_create(&op, &(ty_creation){shape, ty_dtype_or(dtype, ty_default_float())}, arena, result);
 }
 
@@ -30,7 +30,7 @@ static ty_status make_full(ty_job *job) {
 }
 
 ty_status ty_full(const ty_shape *shape, ty_scalar value, ty_dtype dtype, ty_arena *arena, ty_tensor **result) {
-  static const ty_op op = {"full", make_full};
+  static const ty_op op = {"full", make_full, TY_TAKES_COMPLEX};
   return ty_create(&op, &(ty_creation){shape, ty_dtype_or(dtype, ty_scalar_dtype(value)), value}, arena, result);
 }
 
@@ -47,28 +47,47 @@ static ty_status make_eye(ty_job *job) {
 }
 
 ty_status ty_eye(int64_t rows, int64_t columns, ty_dtype dtype, ty_arena *arena, ty_tensor **result) {
-  static const ty_op op = {"eye", make_eye};
+  static const ty_op op = {"eye", make_eye, TY_TAKES_COMPLEX};
   ty_creation creation = {&(ty_shape){2, {rows, columns}}, ty_dtype_or(dtype, ty_default_float()), ty_integer(0)};
   return ty_create(&op, &creation, arena, result);
 }
 
 /* ---- Ranges ---- */
 
-ty_status ty_make_filled(ty_job *job) {
+static ty_status fill_by_rule(const ty_job *job, const ty_tensor *target) {
   const ty_creation *creation = job->call->arguments;
-  TY_TRY(make_empty(job));
   ty_fill_plan plan;
   memset(&plan, 0, sizeof plan); /* with its padding, as a program compares plans by their bytes */
   plan.rule = creation->rule;
   plan.fill = creation->fill;
-  plan.dtype = creation->dtype;
-  plan.data = ty_address(job->result);
-  plan.fill.count = ty_numel(job->result);
+  plan.dtype = target->dtype;
+  plan.data = ty_address(target);
+  plan.fill.count = ty_numel(target);
   return plan.fill.count > 0 ? job->backend->fill(job->queue, &plan) : TY_OK;
 }
 
+/* A range is real. Both parts of a draw are drawn, and those of a normal one share its variance of 1. */
+static ty_status fill_complex(const ty_job *job, int rule) {
+  ty_tensor parts = *job->result, *reals;
+  parts.dtype = ty_real_dtype(parts.dtype);
+  if (rule != TY_UNIFORM && rule != TY_NORMAL) {
+    TY_TRY(ty_temporary(job, &parts.shape, parts.dtype, &reals));
+    TY_TRY(fill_by_rule(job, reals));
+    return ty_run_copy(job, job->result, reals);
+  }
+  ty_set_contiguous_shape(&parts, &(ty_shape){1, {2 * ty_numel(&parts)}});
+  TY_TRY(fill_by_rule(job, &parts));
+  return rule == TY_NORMAL ? TY_APPLY_INTO(mul, &parts, TY_TENSOR(&parts), TY_NUMBER(ty_real(M_SQRT1_2))) : TY_OK;
+}
+
+ty_status ty_make_filled(ty_job *job) {
+  const ty_creation *creation = job->call->arguments;
+  TY_TRY(make_empty(job));
+  return ty_is_complex(creation->dtype) ? fill_complex(job, creation->rule) : fill_by_rule(job, job->result);
+}
+
 ty_status ty_check_ends_fit(ty_scalar first, ty_scalar last, ty_dtype dtype) {
-  uint64_t element;
+  ty_element_bytes element;
   TY_TRY(ty_check_dtype(dtype));
   TY_TRY(ty_store_scalar(&element, dtype, first));
   return ty_store_scalar(&element, dtype, last);
@@ -122,7 +141,7 @@ static ty_scalar as_integer_if_whole(ty_scalar value) {
 
 ty_status ty_range(ty_scalar first, ty_scalar last, ty_scalar step, ty_dtype dtype, ty_arena *arena,
                    ty_tensor **result) {
-  static const ty_op op = {"range", ty_make_filled};
+  static const ty_op op = {"range", ty_make_filled, TY_TAKES_COMPLEX};
   TY_TRY(check_finite("the first value", first));
   TY_TRY(check_finite("the last value", last));
   TY_TRY(check_finite("the step", step));
@@ -139,7 +158,7 @@ ty_status ty_range(ty_scalar first, ty_scalar last, ty_scalar step, ty_dtype dty
   return ty_create(&op, &creation, arena, result);
 }
 
-static const ty_op linspace = {"linspace", ty_make_filled};
+static const ty_op linspace = {"linspace", ty_make_filled, TY_TAKES_COMPLEX};
 
 ty_status ty_integer_linspace(int64_t first, int64_t last, int64_t count, ty_dtype dtype, ty_arena *arena,
                               ty_tensor **result) {

@@ -1,9 +1,11 @@
 /* Every operation of the op table: choose the dtypes, broadcast, and map. */
+#include "core/complex_maps.h"
 #include "core/walk.h"
 #include "ops/compose.h"
 #include "ops/promotion.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 typedef struct {
@@ -19,7 +21,7 @@ static ty_status run_elementwise(ty_job *job);
 static const ty_op ops[TY_OP_COUNT] = {
 #define X(name, arity, rule, ...)                                                                                      \
   {#name, run_elementwise,                                                                                             \
-   TY_TAKES_HOST_VALUES | (TY_RULE_##rule == TY_RULE_TEST && (arity) == 2 ? TY_TAKES_STRINGS : 0)},
+   TY_TAKES_HOST_VALUES | TY_TAKES_COMPLEX | (TY_RULE_##rule == TY_RULE_TEST && (arity) == 2 ? TY_TAKES_STRINGS : 0)},
     TY_ELEMENTWISE_OPS(X)
 #undef X
 };
@@ -50,6 +52,7 @@ static ty_status choose_dtype(expression *e) {
   ty_dtype common;
   TY_TRY(ty_common_dtype(e->operands + masks, e->count - masks, &common));
   e->dtype = common;
+  if (ty_is_complex(common)) return TY_OK;
 
   if (e->rule == TY_RULE_REAL && e->dtype == TY_UINT64) read_integers_as_unsigned(e);
   if (e->rule == TY_RULE_REAL && !ty_is_float(e->dtype)) e->dtype = ty_default_float();
@@ -124,15 +127,63 @@ static ty_status find_shape(const expression *e, ty_shape *widened, const ty_sha
   return TY_OK;
 }
 
-static ty_status choose_target(ty_job *job, const expression *e) {
+static ty_status choose_target(ty_job *job, const expression *e, ty_dtype dtype) {
   ty_shape widened;
   const ty_shape *shape;
   TY_TRY(find_shape(e, &widened, &shape));
-  ty_dtype dtype = e->rule == TY_RULE_TEST ? TY_BOOL : e->dtype;
   if (!job->out || !can_write_directly(e, job->out, dtype)) return ty_prepare_result(job, shape, dtype);
   job->result = job->out;
   return ty_check_out(job, shape, dtype);
 }
+
+/* ---- Complex numbers ---- */
+
+static const struct {
+  bool has_formula;
+  int gives;
+} complex_rows[TY_OP_COUNT] = {
+#define X(name, arity, gives, expression) [TY_OP_##name] = {true, TY_GIVES_##gives},
+    TY_COMPLEX_OPS(X)
+#undef X
+};
+
+/* These are exact, or nearly, where the way through a logarithm is not. */
+static void choose_complex_power(expression *e) {
+  enum { LARGEST_WHOLE_POWER = 127 };
+  ty_scalar given = e->operands[1].scalar;
+  double exponent = ty_scalar_real(given);
+  if (ty_scalar_imaginary(given) != 0) return;
+  if (exponent == 2) {
+    e->op = TY_OP_mul;
+    e->operands[1] = e->operands[0];
+  } else if (fabs(exponent) == 0.5) {
+    e->op = exponent > 0 ? TY_OP_sqrt : TY_OP_rsqrt;
+    e->count = 1;
+  } else if (exponent == trunc(exponent) && fabs(exponent) <= LARGEST_WHOLE_POWER) {
+    e->op = TY_OP_whole_power;
+  }
+}
+
+static ty_status run_complex(ty_job *job, expression *e) {
+  if (!complex_rows[e->op].has_formula) return TY_REFUSE("not defined for complex numbers");
+  if (e->op == TY_OP_pow && !e->operands[1].tensor) choose_complex_power(e);
+  int gives = complex_rows[e->op].gives;
+  ty_dtype dtype = gives == TY_GIVES_BOOL ? TY_BOOL : gives == TY_GIVES_REAL ? ty_real_dtype(e->dtype) : e->dtype;
+  TY_TRY(choose_target(job, e, dtype));
+  return ty_run_complex_map(job, e->op, e->dtype, job->result, e->operands, e->count);
+}
+
+static ty_status take_complex_as_bools(expression *e) {
+  for (ty_operand *operand = e->operands; operand < e->operands + e->count; operand++) {
+    ty_tensor *mask;
+    if (!operand->tensor || !ty_is_complex(operand->tensor->dtype)) continue;
+    TY_TRY(ty_cast(operand->tensor, TY_BOOL, &mask));
+    operand->tensor = mask;
+  }
+  return TY_OK;
+}
+
+/* ---- Any case ---- */
 
 static ty_status run_any(ty_job *job, ty_op_id op) {
   expression e;
@@ -142,8 +193,10 @@ static ty_status run_any(ty_job *job, ty_op_id op) {
   e.operands[0] = job->operands[0];
   for (int i = 1; i < e.count; i++) e.operands[i] = job->operands[i];
   TY_TRY(choose_dtype(&e));
+  if (ty_is_complex(e.dtype)) return run_complex(job, &e);
+  if (e.rule == TY_RULE_LOGIC) TY_TRY(take_complex_as_bools(&e));
   if (e.count == 2 && !e.operands[1].tensor) TY_TRY(consider_right_scalar(&e));
-  TY_TRY(choose_target(job, &e));
+  TY_TRY(choose_target(job, &e, e.rule == TY_RULE_TEST ? TY_BOOL : e.dtype));
   if (e.rule == TY_RULE_TEST && e.count == 1 && !ty_is_float(e.dtype))
     return ty_run_fill(job, job->result, ty_truth(op == TY_OP_isfinite));
 

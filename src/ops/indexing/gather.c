@@ -39,13 +39,13 @@ static ty_status index_select(ty_job *job) { return read_along(job, false); }
 
 ty_status ty_index_select(const ty_tensor *tensor, int64_t dim, const ty_tensor *index, ty_tensor *out,
                           ty_tensor **result) {
-  static const ty_op op = {"index_select", index_select, TY_TAKES_STRINGS};
+  static const ty_op op = {"index_select", index_select, TY_TAKES_ANY_DTYPE};
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(tensor), TY_TENSOR(index)), out, .arguments = &dim}, result);
 }
 
 static ty_status gather(ty_job *job) { return read_along(job, true); }
 
 ty_status ty_gather(const ty_tensor *tensor, int64_t dim, const ty_tensor *index, ty_tensor *out, ty_tensor **result) {
-  static const ty_op op = {"gather", gather, TY_TAKES_STRINGS};
+  static const ty_op op = {"gather", gather, TY_TAKES_ANY_DTYPE};
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(tensor), TY_TENSOR(index)), out, .arguments = &dim}, result);
 }

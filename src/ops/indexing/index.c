@@ -116,8 +116,8 @@ static ty_status read_picked(ty_job *job) {
 }
 
 ty_status ty_index(const ty_tensor *tensor, const ty_index_entry *entries, int count, ty_tensor **result) {
-  static const ty_op view = {"index", read_view, TY_TAKES_STRINGS | TY_UNMANAGED};
-  static const ty_op copy = {"index", read_picked, TY_TAKES_STRINGS};
+  static const ty_op view = {"index", read_view, TY_TAKES_ANY_DTYPE | TY_UNMANAGED};
+  static const ty_op copy = {"index", read_picked, TY_TAKES_ANY_DTYPE};
   indexing index;
   TY_TRY(read_entries(tensor, entries, count, (ty_operand){tensor}, &index));
   return ty_dispatch(
@@ -148,7 +148,7 @@ static ty_status fill_masked(ty_tensor *view, int axis, const ty_tensor *mask, t
 }
 
 static ty_status assign_picked(const ty_job *job, ty_operand value) {
-  static const ty_op op = {"index", write_picked, TY_TAKES_STRINGS};
+  static const ty_op op = {"index", write_picked, TY_TAKES_ANY_DTYPE};
   indexing index = *(const indexing *)job->call->arguments;
   if (value.tensor) {
     ty_tensor *converted;
@@ -180,7 +180,7 @@ static ty_status assign(ty_job *job) {
 }
 
 ty_status ty_index_assign(ty_tensor *tensor, const ty_index_entry *entries, int count, ty_operand value) {
-  static const ty_op op = {"index assignment", assign, TY_TAKES_STRINGS | TY_UNMANAGED};
+  static const ty_op op = {"index assignment", assign, TY_TAKES_ANY_DTYPE | TY_UNMANAGED};
   indexing index;
   TY_TRY(read_entries(tensor, entries, count, value, &index));
   return ty_dispatch(&(ty_call){&op, index.operands, index.operand_count, tensor, true, .arguments = &index}, NULL);

@@ -19,7 +19,7 @@ static ty_status masked_fill(ty_job *job) {
 
 ty_status ty_masked_fill(const ty_tensor *tensor, const ty_tensor *mask, ty_operand value, ty_tensor *out,
                          ty_tensor **result) {
-  static const ty_op op = {"masked_fill", masked_fill, TY_UNMANAGED};
+  static const ty_op op = {"masked_fill", masked_fill, TY_UNMANAGED | TY_TAKES_COMPLEX};
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(tensor), TY_TENSOR(mask), value), out}, result);
 }
 
@@ -38,7 +38,7 @@ static ty_status masked_select(ty_job *job) {
 }
 
 ty_status ty_masked_select(const ty_tensor *tensor, const ty_tensor *mask, ty_tensor **result) {
-  static const ty_op op = {"masked_select", masked_select, TY_TAKES_STRINGS};
+  static const ty_op op = {"masked_select", masked_select, TY_TAKES_ANY_DTYPE};
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(tensor), TY_TENSOR(mask))}, result);
 }
 
@@ -58,6 +58,6 @@ static ty_status nonzero(ty_job *job) {
 }
 
 ty_status ty_nonzero(const ty_tensor *tensor, ty_tensor **result) {
-  static const ty_op op = {"nonzero", nonzero};
+  static const ty_op op = {"nonzero", nonzero, TY_TAKES_COMPLEX};
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(tensor))}, result);
 }

@@ -102,6 +102,29 @@ static ty_status add_to(const ty_job *job, ty_picking *picking, const ty_tensor 
   return ty_address(sums) == ty_address(&reached) ? TY_OK : ty_run_copy(job, &reached, sums);
 }
 
+/* Whole slices take their parts along, as a last axis. Single elements go one part after the other. */
+static ty_status add_complex_to(const ty_job *job, const ty_picking *picking, const ty_tensor *source,
+                                ty_scalar alpha) {
+  ty_tensor *terms, *index;
+  bool is_scaled = ty_scalar_real(alpha) != 1 || ty_scalar_imaginary(alpha) != 0;
+  TY_TRY(is_scaled ? TY_APPLY(mul, &terms, TY_TENSOR(source), TY_NUMBER(alpha)) : ty_contiguous(source, &terms));
+  if (!picking->one_each && ty_ndim(terms) < TY_MAX_DIMS) {
+    ty_picking pairs = *picking;
+    ty_view_as_pairs(&pairs.tensor);
+    ty_view_as_pairs(terms);
+    return add_to(job, &pairs, terms, ty_integer(1));
+  }
+  bool would_change = ty_may_overlap(&picking->tensor, &picking->index);
+  if (would_change) TY_TRY(ty_clone(&picking->index, TY_DEFAULT_DTYPE, NULL, false, &index));
+  for (int part = TY_REAL_PART; part <= TY_IMAGINARY_PART; part++) {
+    ty_picking parts = {ty_part_of(picking->tensor, part), would_change ? *index : picking->index, picking->axis,
+                        picking->one_each};
+    ty_tensor addends = ty_part_of(*terms, part);
+    TY_TRY(add_to(job, &parts, &addends, ty_integer(1)));
+  }
+  return TY_OK;
+}
+
 static ty_status accumulate(ty_job *job) {
   const scatter_arguments *given = job->call->arguments;
   ty_picking picking;
@@ -111,7 +134,8 @@ static ty_status accumulate(ty_job *job) {
   TY_TRY(read_source(job, &picking, &source));
   TY_TRY(ty_read_scale("alpha", given->alpha, source.dtype, &alpha));
   TY_TRY(start_from_subject(job, &picking));
-  return add_to(job, &picking, &source, alpha);
+  return ty_is_complex(source.dtype) ? add_complex_to(job, &picking, &source, alpha)
+                                     : add_to(job, &picking, &source, alpha);
 }
 
 static ty_status dispatch_scatter(const ty_op *op, const ty_tensor *tensor, const ty_tensor *index, ty_operand source,
@@ -122,34 +146,34 @@ static ty_status dispatch_scatter(const ty_op *op, const ty_tensor *tensor, cons
 
 ty_status ty_scatter(const ty_tensor *tensor, int64_t dim, const ty_tensor *index, ty_operand source, ty_tensor *out,
                      ty_tensor **result) {
-  static const ty_op op = {"scatter", replace, TY_TAKES_STRINGS};
+  static const ty_op op = {"scatter", replace, TY_TAKES_ANY_DTYPE};
   return dispatch_scatter(&op, tensor, index, source, &(scatter_arguments){dim, true}, out, result);
 }
 
 ty_status ty_scatter_distinct(const ty_tensor *tensor, int64_t dim, const ty_tensor *index, const ty_tensor *source,
                               ty_tensor **result) {
-  static const ty_op op = {"scatter", replace};
+  static const ty_op op = {"scatter", replace, TY_TAKES_COMPLEX};
   scatter_arguments given = {dim, true, .is_distinct = true};
   return dispatch_scatter(&op, tensor, index, (ty_operand)TY_TENSOR(source), &given, NULL, result);
 }
 
 ty_status ty_index_copy(const ty_tensor *tensor, int64_t dim, const ty_tensor *index, const ty_tensor *source,
                         ty_tensor *out, ty_tensor **result) {
-  static const ty_op op = {"index_copy", replace, TY_TAKES_STRINGS};
+  static const ty_op op = {"index_copy", replace, TY_TAKES_ANY_DTYPE};
   return dispatch_scatter(&op, tensor, index, (ty_operand)TY_TENSOR(source), &(scatter_arguments){dim, false}, out,
                           result);
 }
 
 ty_status ty_scatter_add(const ty_tensor *tensor, int64_t dim, const ty_tensor *index, const ty_tensor *source,
                          ty_tensor *out, ty_tensor **result) {
-  static const ty_op op = {"scatter_add", accumulate};
+  static const ty_op op = {"scatter_add", accumulate, TY_TAKES_COMPLEX};
   scatter_arguments given = {dim, true, ty_integer(1)};
   return dispatch_scatter(&op, tensor, index, (ty_operand)TY_TENSOR(source), &given, out, result);
 }
 
 ty_status ty_index_add(const ty_tensor *tensor, int64_t dim, const ty_tensor *index, const ty_tensor *source,
                        ty_scalar alpha, ty_tensor *out, ty_tensor **result) {
-  static const ty_op op = {"index_add", accumulate};
+  static const ty_op op = {"index_add", accumulate, TY_TAKES_COMPLEX};
   scatter_arguments given = {dim, false, alpha};
   return dispatch_scatter(&op, tensor, index, (ty_operand)TY_TENSOR(source), &given, out, result);
 }

@@ -190,11 +190,39 @@ static bool has_elements(const ty_selection *selection) {
   return ty_numel(&selection->base) > 0 && ty_numel(&selection->offsets) > 0;
 }
 
+ty_status ty_run_index(const ty_job *job, ty_index_plan *plan) {
+  enum { WORD = sizeof(uint64_t) };
+  ty_walk *walk = &plan->walk;
+  ty_plan_operand *plain = &walk->operands[TY_PLAIN], *displaced = &walk->operands[TY_DISPLACED];
+  ty_dtype dtype = displaced->dtype;
+  if (ty_is_complex(dtype)) plain->dtype = displaced->dtype = TY_UINT64;
+  if (dtype != TY_COMPLEX128) return job->backend->index(job->queue, plan);
+
+  bool has_rows = plain->strides[0] == ty_size_of(dtype) && displaced->strides[0] == ty_size_of(dtype) &&
+                  walk->operands[TY_DISPLACEMENTS].strides[0] == 0;
+  if (has_rows && !plan->place_bytes) {
+    plain->strides[0] = displaced->strides[0] = WORD;
+    walk->sizes[0] *= 2;
+    walk->numel *= 2;
+  } else {
+    TY_TRY(job->backend->index(job->queue, plan));
+    plain->data += WORD;
+    displaced->data += WORD;
+  }
+  return job->backend->index(job->queue, plan);
+}
+
 static ty_status move(const ty_job *job, const ty_selection *selection, const aligned_views *views, ty_operand plain,
                       ty_index_plan *plan) {
   enum { WIDEST_ACCESS = 256 };
   plan->granule = (int64_t)1 << __builtin_ctzll((uint64_t)selection->stride_bits | WIDEST_ACCESS);
   plan->locator = selection->locator;
+  if (!plain.tensor && views->displaced.dtype == TY_COMPLEX128) { /* it is too large to go by value */
+    ty_tensor *holder;
+    TY_TRY(ty_temporary(job, &(ty_shape){0}, TY_COMPLEX128, &holder));
+    TY_TRY(ty_run_fill(job, holder, plain.scalar));
+    plain.tensor = holder;
+  }
   ty_walk_start(&plan->walk, &views->displaced.shape);
   if (plain.tensor)
     ty_walk_add(&plan->walk, plain.tensor);
@@ -205,7 +233,7 @@ static ty_status move(const ty_job *job, const ty_selection *selection, const al
   ty_walk_add(&plan->walk, &views->displacements);
   /* Row-major order says which of several writes to one place is the last. */
   ty_walk_merge(&plan->walk);
-  return job->backend->index(job->queue, plan);
+  return ty_run_index(job, plan);
 }
 
 /* A bad position must leave an `out` as it was, and the CPU checks those of a gather only as it goes. */

@@ -31,6 +31,8 @@ ty_status ty_check_mask_covers(const ty_tensor *mask, const ty_shape *shape, int
 /* The row-major indices, from 0, of a mask's true elements. This waits for the GPU, to learn their number. */
 ty_status ty_true_indices(const ty_job *job, const ty_tensor *mask, ty_tensor **indices);
 
+/* Runs a plan whose walk has been merged. A backend's elements are no larger than a word, so complex ones are cut. */
+ty_status ty_run_index(const ty_job *job, ty_index_plan *plan);
 /* Makes the picked elements the job's result. */
 ty_status ty_gather_selection(ty_job *job, ty_selection *selection);
 /* `value` is broadcast to the picked elements. It has their dtype, and does not overlap them. Of several

@@ -138,12 +138,12 @@ static ty_status create_random(const ty_op *op, ty_generator *generator, ty_crea
 static ty_status plan_floats(int rule, const ty_shape *shape, ty_dtype dtype, ty_creation *creation) {
   dtype = ty_dtype_or(dtype, ty_default_float());
   TY_TRY(ty_check_dtype(dtype));
-  if (!ty_is_float(dtype)) return TY_REFUSE("the dtype must be a float, got %s", ty_dtype_name(dtype));
-  *creation = (ty_creation){shape, dtype, .rule = rule, .fill.precision = ty_dtypes[dtype].precision};
+  if (!ty_is_inexact(dtype)) return TY_REFUSE("the dtype must be a float, got %s", ty_dtype_name(dtype));
+  *creation = (ty_creation){shape, dtype, .rule = rule, .fill.precision = ty_dtypes[ty_real_dtype(dtype)].precision};
   return TY_OK;
 }
 
-static const ty_op uniform = {"rand", ty_make_filled};
+static const ty_op uniform = {"rand", ty_make_filled, TY_TAKES_COMPLEX};
 
 ty_status ty_rand(ty_generator *generator, const ty_shape *shape, ty_dtype dtype, ty_arena *arena, ty_tensor **result) {
   ty_creation creation;
@@ -163,7 +163,7 @@ ty_status ty_uniform_from(ty_draw draw, const ty_shape *shape, ty_device device,
 
 ty_status ty_randn(ty_generator *generator, const ty_shape *shape, ty_dtype dtype, ty_arena *arena,
                    ty_tensor **result) {
-  static const ty_op op = {"randn", ty_make_filled};
+  static const ty_op op = {"randn", ty_make_filled, TY_TAKES_COMPLEX};
   ty_creation creation;
   TY_TRY(plan_floats(TY_NORMAL, shape, dtype, &creation));
   return create_random(&op, generator, &creation, arena, result);

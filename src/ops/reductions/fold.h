@@ -30,7 +30,7 @@ ty_status ty_map_term(const ty_job *job, const ty_term *term, const ty_tensor *t
 
 /* The dtype of a sum or a product, which is wide for integers. */
 static inline ty_dtype ty_total_dtype(ty_dtype dtype) {
-  return ty_is_float(dtype) || dtype == TY_UINT64 ? dtype : TY_INT64;
+  return ty_is_inexact(dtype) || dtype == TY_UINT64 ? dtype : TY_INT64;
 }
 
 /* The shape that is left of `shape`, with the folded axes as sizes of 1 or without them. */

@@ -1,4 +1,5 @@
 /* Reductions that are one fold. */
+#include "ops/complex/products.h"
 #include "ops/compose.h"
 #include "ops/reductions/fold.h"
 
@@ -27,13 +28,13 @@ static ty_status choose_dtype(const ty_job *job, const reduction_op *op, ty_dtyp
   if (asked != TY_DEFAULT_DTYPE) {
     TY_TRY(ty_check_dtype(asked));
     *dtype = asked;
-    bool possible = op->gives == FLOATS ? ty_is_float(asked) : op->gives == WIDE_INTEGERS && asked != TY_STRING;
+    bool possible = op->gives == FLOATS ? ty_is_inexact(asked) : op->gives == WIDE_INTEGERS && asked != TY_STRING;
     return possible ? TY_OK : TY_REFUSE("the result cannot have dtype %s", ty_dtype_name(asked));
   }
   switch (op->gives) {
   case OWN_DTYPE: *dtype = own; break;
   case WIDE_INTEGERS: *dtype = ty_as_wide_as_out(job, ty_total_dtype(own)); break;
-  case FLOATS: *dtype = ty_as_wide_as_out(job, ty_float_or_default(own)); break;
+  case FLOATS: *dtype = ty_as_wide_as_out(job, ty_inexact_or_default(own)); break;
   case POSITIONS: *dtype = TY_INT64; break;
   default: *dtype = TY_BOOL;
   }
@@ -58,6 +59,21 @@ static int fold_for(int fold, ty_dtype dtype) {
   return fold == TY_FOLD_SUM || fold == TY_FOLD_MAX ? TY_FOLD_MAX : TY_FOLD_MIN;
 }
 
+/* The tensor or the result is complex. A sum is that of the pairs. */
+static ty_status fold_complex(const ty_job *job, ty_folding folding, const ty_tensor *tensor, ty_axes axes) {
+  ty_tensor result = *job->result, *terms;
+  bool are_complex = ty_is_complex(tensor->dtype) && ty_is_complex(result.dtype);
+  TY_TRY(ty_cast(tensor, are_complex ? tensor->dtype : result.dtype, &terms));
+  if (result.dtype == TY_BOOL) return ty_fold(job, &folding, terms, axes, &result);
+  if (folding.fold == TY_FOLD_PRODUCT) return ty_multiply_complex(job, terms, axes, &result);
+  TY_TRY(ty_check_ndim(ty_ndim(terms) + 1));
+  axes &= (1U << ty_ndim(terms)) - 1;
+  ty_view_as_pairs(terms);
+  ty_view_as_pairs(&result);
+  folding.math = result.dtype;
+  return ty_fold(job, &folding, terms, axes, &result);
+}
+
 static ty_status reduce(ty_job *job) {
   const reduction_op *op = (const reduction_op *)job->call->op;
   const reduce_arguments *given = job->call->arguments;
@@ -77,19 +93,20 @@ static ty_status reduce(ty_job *job) {
   if (ty_numel(tensor) == 0) return ty_run_fill(job, job->result, ty_real(op->identity));
   ty_folding folding = {fold_for(op->fold, dtype), math_for(op, tensor->dtype, dtype, count),
                         op->gives == FLOATS ? (double)count : 0, op->gives == POSITIONS};
+  if (ty_is_complex(tensor->dtype) || ty_is_complex(dtype)) return fold_complex(job, folding, tensor, axes);
   return ty_fold(job, &folding, tensor, axes, job->result);
 }
 
 static const reduction_op reductions[] = {
-    [TY_SUM] = {{"sum", reduce}, TY_FOLD_SUM, WIDE_INTEGERS, true, 0},
-    [TY_MEAN] = {{"mean", reduce}, TY_FOLD_SUM, FLOATS, true, NAN},
+    [TY_SUM] = {{"sum", reduce, TY_TAKES_COMPLEX}, TY_FOLD_SUM, WIDE_INTEGERS, true, 0},
+    [TY_MEAN] = {{"mean", reduce, TY_TAKES_COMPLEX}, TY_FOLD_SUM, FLOATS, true, NAN},
     [TY_MIN] = {{"min", reduce}, TY_FOLD_MIN, OWN_DTYPE},
     [TY_MAX] = {{"max", reduce}, TY_FOLD_MAX, OWN_DTYPE},
     [TY_ARGMIN] = {{"argmin", reduce}, TY_FOLD_MIN, POSITIONS},
     [TY_ARGMAX] = {{"argmax", reduce}, TY_FOLD_MAX, POSITIONS},
-    [TY_PROD] = {{"prod", reduce}, TY_FOLD_PRODUCT, WIDE_INTEGERS, true, 1},
-    [TY_ANY] = {{"any", reduce}, TY_FOLD_MAX, TRUTHS, true, 0},
-    [TY_ALL] = {{"all", reduce}, TY_FOLD_MIN, TRUTHS, true, 1},
+    [TY_PROD] = {{"prod", reduce, TY_TAKES_COMPLEX}, TY_FOLD_PRODUCT, WIDE_INTEGERS, true, 1},
+    [TY_ANY] = {{"any", reduce, TY_TAKES_COMPLEX}, TY_FOLD_MAX, TRUTHS, true, 0},
+    [TY_ALL] = {{"all", reduce, TY_TAKES_COMPLEX}, TY_FOLD_MIN, TRUTHS, true, 1},
 };
 
 ty_status ty_reduce(ty_reduction reduction, const ty_tensor *tensor, const int64_t *dims, int count, bool keepdim,
@@ -109,6 +126,6 @@ static ty_status trace(ty_job *job) {
 }
 
 ty_status ty_trace(const ty_tensor *tensor, ty_tensor **result) {
-  static const ty_op op = {"trace", trace};
+  static const ty_op op = {"trace", trace, TY_TAKES_COMPLEX};
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(tensor))}, result);
 }

@@ -1,4 +1,5 @@
 /* Running sums, products and extremes. */
+#include "ops/complex/products.h"
 #include "ops/compose.h"
 #include "ops/reductions/fold.h"
 
@@ -21,6 +22,17 @@ static ty_status run_scan(const ty_job *job, const ty_tensor *tensor, ty_scan_pl
 
 /* ---- Sums and products ---- */
 
+/* The tensor or the result is complex. Running sums are those of the pairs. */
+static ty_status scan_complex(const ty_job *job, int fold, const ty_tensor *tensor, int axis) {
+  ty_tensor *terms;
+  TY_TRY(ty_packed_as(tensor, job->result->dtype, &terms));
+  if (fold == TY_FOLD_PRODUCT) return ty_scan_complex_products(job, terms, axis, job->result);
+  ty_scan_plan plan = plan_scan(fold, terms, axis, ty_real_dtype(terms->dtype), job->result);
+  plan.dtype = plan.result_dtype = plan.math;
+  plan.sizes.inner *= 2;
+  return run_scan(job, terms, plan);
+}
+
 static ty_status scan(ty_job *job) {
   const scan_arguments *given = job->call->arguments;
   ty_tensor tensor = ty_at_least_1d(ty_input(job, 0));
@@ -31,17 +43,18 @@ static ty_status scan(ty_job *job) {
   TY_TRY(ty_check_dtype(dtype));
   TY_TRY(ty_prepare_result(job, &ty_input(job, 0)->shape, dtype));
   if (ty_numel(&tensor) == 0) return TY_OK;
+  if (ty_is_complex(tensor.dtype) || ty_is_complex(dtype)) return scan_complex(job, given->fold, &tensor, axis);
   return run_scan(job, &tensor, plan_scan(given->fold, &tensor, axis, ty_math_dtype(dtype), job->result));
 }
 
 ty_status ty_cumsum(const ty_tensor *tensor, int64_t dim, ty_dtype dtype, ty_tensor *out, ty_tensor **result) {
-  static const ty_op op = {"cumsum", scan};
+  static const ty_op op = {"cumsum", scan, TY_TAKES_COMPLEX};
   scan_arguments given = {TY_FOLD_SUM, dim, dtype};
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(tensor)), out, .arguments = &given}, result);
 }
 
 ty_status ty_cumprod(const ty_tensor *tensor, int64_t dim, ty_dtype dtype, ty_tensor *out, ty_tensor **result) {
-  static const ty_op op = {"cumprod", scan};
+  static const ty_op op = {"cumprod", scan, TY_TAKES_COMPLEX};
   scan_arguments given = {TY_FOLD_PRODUCT, dim, dtype};
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(tensor)), out, .arguments = &given}, result);
 }

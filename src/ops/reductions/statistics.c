@@ -2,6 +2,7 @@
  * to a half. */
 #include "ops/reductions/statistics.h"
 
+#include "ops/complex/statistics.h"
 #include "ops/compose.h"
 #include "ops/reductions/fold.h"
 
@@ -19,6 +20,7 @@ typedef struct {
 typedef struct {
   ty_op op;
   ty_status (*compute)(const statistic *s);
+  ty_status (*compute_complex)(ty_job *job);
   const char *parameter_name;
 } statistic_op;
 
@@ -152,6 +154,7 @@ static ty_status nanmean(const statistic *s) {
 static ty_status run_statistic(ty_job *job) {
   const ty_statistic_options *given = job->call->arguments;
   const statistic_op *op = (const statistic_op *)job->call->op;
+  if (ty_is_complex(ty_input(job, 0)->dtype)) return op->compute_complex(job);
   ty_dtype own = ty_input(job, 0)->dtype, dtype = ty_as_wide_as_out(job, ty_float_or_default(own));
   if (given->is_wide) dtype = ty_math_dtype(dtype);
   statistic s = {job, ty_input(job, 0), .math = ty_math_from(own, dtype), .parameter = given->parameter};
@@ -168,14 +171,14 @@ static ty_status run_statistic(ty_job *job) {
 ty_status ty_statistic(ty_statistic_kind kind, const ty_tensor *tensor, const ty_statistic_options *options,
                        ty_tensor *out, ty_tensor **result) {
   static const statistic_op ops[] = {
-      [TY_VARIANCE] = {{"var", run_statistic}, variance, "correction"},
-      [TY_DEVIATION] = {{"std", run_statistic}, deviation, "correction"},
-      [TY_NORM] = {{"norm", run_statistic}, norm, "p"},
+      [TY_VARIANCE] = {{"var", run_statistic, TY_TAKES_COMPLEX}, variance, ty_complex_variance, "correction"},
+      [TY_DEVIATION] = {{"std", run_statistic, TY_TAKES_COMPLEX}, deviation, ty_complex_deviation, "correction"},
+      [TY_NORM] = {{"norm", run_statistic, TY_TAKES_COMPLEX}, norm, ty_complex_norm, "p"},
       [TY_LOGSUMEXP] = {{"logsumexp", run_statistic}, logsumexp},
-      [TY_NANSUM] = {{"nansum", run_statistic}, nansum},
-      [TY_NANMEAN] = {{"nanmean", run_statistic}, nanmean},
+      [TY_NANSUM] = {{"nansum", run_statistic, TY_TAKES_COMPLEX}, nansum, ty_complex_nansum},
+      [TY_NANMEAN] = {{"nanmean", run_statistic, TY_TAKES_COMPLEX}, nanmean, ty_complex_nanmean},
   };
-  if (kind == TY_NANSUM && !ty_is_float(tensor->dtype))
+  if (kind == TY_NANSUM && !ty_is_inexact(tensor->dtype))
     return ty_reduce(TY_SUM, tensor, options->dims, options->count, options->keepdim, TY_DEFAULT_DTYPE, out, result);
   return ty_dispatch(&(ty_call){&ops[kind].op, TY_OPERANDS(TY_TENSOR(tensor)), out, .arguments = options}, result);
 }

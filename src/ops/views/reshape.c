@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-enum { VIEWING = TY_TAKES_STRINGS | TY_UNMANAGED };
+enum { VIEWING = TY_TAKES_ANY_DTYPE | TY_UNMANAGED };
 
 static ty_status complete_shape(const ty_tensor *tensor, const ty_shape *wanted, ty_shape *shape) {
   TY_TRY(ty_check_ndim(wanted->ndim));

@@ -21,7 +21,7 @@ static ty_status run_view(ty_job *job) {
 }
 
 #define RETURN_VIEW(name, ...)                                                                                         \
-  static const view_op op = {{#name, run_view, TY_TAKES_STRINGS | TY_TAKES_COMPLEX | TY_UNMANAGED}, edit_##name};      \
+  static const view_op op = {{#name, run_view, TY_TAKES_ANY_DTYPE | TY_UNMANAGED}, edit_##name};                       \
   return ty_dispatch(&(ty_call){&op.op, TY_OPERANDS(TY_TENSOR(tensor)), .arguments = &(view_arguments){__VA_ARGS__}},  \
                      result)
 

@@ -60,7 +60,8 @@ op "full_like" {
 
 op "fill_" {
   "Sets every element to one value.",
-  parameters = "tensor: Tensor, value: Value", c = "ty_fill", derivative = "zero",
+  parameters = {"tensor: Tensor", "value: Value", "imag?: (number) -- Its imaginary part, for a complex tensor."},
+  c = "ty_fill(tensor, has_imag ? complex_at(call, at_value, imag) : value)", derivative = "zero",
   samples = {{"a:clone():fill_(1) * a", {2, 3}}},
 }
 

@@ -6,7 +6,8 @@ local core = require "tycho.core"
 local op = require "tycho.ops.declare" ()
 local tools = require "tycho.ops.tools"
 
-local internal, same, scaled = core.internal, tools.same, tools.scaled
+local ty, internal, same, scaled = core.functions, core.internal, tools.same, tools.scaled
+local times_conj, over_conj = internal.times_conj, internal.over_conj
 
 -- ---- Adding and multiplying ----
 
@@ -19,6 +20,7 @@ op "add" {
   c = "has_alpha ? MAP(add_scaled, a, b, (ty_operand){.scalar = alpha}) : MAP(add, a, b)",
   chooses_kernels = true, derivative = {a = same, b = function(g, alpha) return scaled(g, alpha) end},
   samples = {{"a:add(b, {alpha = -3}), a:clone():add_(b, {alpha = 0.5})", {2, 3}, {3}}},
+  complex_formula = "z_add(a, b)",
 }
 
 op "sub" {
@@ -28,18 +30,21 @@ op "sub" {
   c = "has_alpha ? MAP(sub_scaled, a, b, (ty_operand){.scalar = alpha}) : MAP(sub, a, b)",
   chooses_kernels = true, derivative = {a = same, b = function(g, alpha) return alpha == 1 and -g or g * -alpha end},
   samples = {{"a:sub(b, {alpha = -3}), a:clone():sub_(b, {alpha = 0.5})", {2, 3}, {3}}},
+  complex_formula = "z_sub(a, b)",
 }
 
 op "c.add_scaled" {
   "Does add with an alpha.",
   parameters = "a, b, alpha", dtypes = "numeric", formula = "a + b * alpha",
   integer_formula = "plus(a, times(b, alpha))",
+  complex_formula = "z_add(a, z_mul(b, alpha))",
 }
 
 op "c.sub_scaled" {
   "Does sub with an alpha.",
   parameters = "a, b, alpha",
   dtypes = "numeric", formula = "a - b * alpha", integer_formula = "minus(a, times(b, alpha))",
+  complex_formula = "z_sub(a, z_mul(b, alpha))",
 }
 
 op "mul" {
@@ -47,23 +52,36 @@ op "mul" {
   parameters = "a, b", operator = "__mul", dtypes = "any", formula = "a * b", integer_formula = "times(a, b)",
   derivative = {a = function(g, b) return g * b end, b = function(g, a) return g * a end},
   samples = {{"a * a, a * int{1, 2, 3}, a * int{1, 0, 1}:to('bool')", {2, 3}}},
+  complex_formula = "z_mul(a, b)",
+  complex_derivative = {
+    a = function(g, b) return times_conj(g, b) end,
+    b = function(g, a) return times_conj(g, a) end,
+  },
 }
 
 op "neg" {
   "Negates: -a.",
   operator = "__unm", dtypes = "numeric", formula = "-a", integer_formula = "minus(0, a)",
   derivative = {a = function(g) return -g end},
+  complex_formula = "z_neg(a)",
 }
 
 op "abs" {
   "Gives the absolute value.",
   dtypes = "any", formula = "fabs(a)", integer_formula = "is_negative(a) ? minus(0, a) : a",
   derivative = {a = function(g, a) return g * a:sign() end},
+  complex_formula = "z_abs(a)", gives_real = true,
 }
 
 op "sign" {
-  "Gives -1, 0 or 1.",
+  "Gives -1, 0 or 1, and for a complex number a / |a|, or 0.",
   dtypes = "any", formula = "(a > 0) - (a < 0)", integer_formula = "(a > 0) - is_negative(a)", derivative = "zero",
+  complex_formula = "z_sign(a)",
+  complex_derivative = {a = function(g, a)
+    local length = a:abs()
+    local across = times_conj(g, a:sign()):imag() / length:eq(0):where(1, length)
+    return ty.complex(0, across) * a:sign()
+  end},
 }
 
 op "lerp" {
@@ -75,6 +93,7 @@ op "lerp" {
     weight = function(g, a, b) return g * (b - a) end,
   },
   known = {{1, 5, 0.25, 2}, {1, 5, 1.5, 7}},
+  complex_formula = "z_lerp(a, b, weight)", complex_derivative = "holomorphic",
 }
 
 -- ---- Dividing ----
@@ -91,6 +110,11 @@ op "div" {
   samples = {
     {"(a * 9):div(b, {rounding_mode = '$'}) * a", {2, 3}, {3}, each = "trunc floor"},
     {"int{1, 2, 3} / a", {2, 3}},
+  },
+  complex_formula = "z_div(a, b)",
+  complex_derivative = {
+    a = function(g, b) return over_conj(g, b) end,
+    b = function(g, a, b) return times_conj(-g, a / b / b) end,
   },
 }
 
@@ -129,6 +153,7 @@ op "fmod" {
 op "reciprocal" {
   "Gives 1 / a.",
   formula = "1 / a", saves_copy = "a", is_cheap = true, derivative = {a = function(g, a) return -g / a / a end},
+  complex_formula = "z_reciprocal(a)", complex_derivative = "holomorphic",
 }
 
 -- ---- Powers and roots ----
@@ -140,6 +165,11 @@ local SLOPES_OF_POWERS = {
   [-1] = internal.inverse_by_base, [-2] = internal.inverse_square_by_base,
   [0.5] = internal.root_by_base, [-0.5] = internal.inverse_root_by_base, [1.5] = internal.root_of_cube_by_base,
 }
+
+-- A real base may be negative, and then has only a complex logarithm.
+local function as_complex(base, like)
+  return ty.is_tensor(base) and base:to(like:dtype()) or ty.complex(base, 0)
+end
 
 op "pow" {
   "Raises to a power, keeping integers whole: a ^ b.",
@@ -158,6 +188,22 @@ op "pow" {
     {"a ^ 0 * a, a ^ 1, a ^ 2, a ^ 3.0, a ^ 4, a ^ 5, a ^ int{1, 0, 3}, int{1, 2, 3} ^ a", {2, 3}},
     {"(a + 2) ^ -1, (a + 2) ^ 0.5", {2, 3}},
   },
+  complex_formula = "z_pow(a, b)",
+  complex_derivative = {
+    a = function(g, a, b)
+      if not ty.is_tensor(b) then return b ~= 0 and times_conj(g, a ^ (b - 1) * b) or nil end
+      return times_conj(g, b:eq(0):where(1, as_complex(a, g)) ^ (b - 1) * b)
+    end,
+    b = function(g, a, result)
+      a = as_complex(a, g)
+      return times_conj(g, result * a:eq(0):where(1, a):log())
+    end,
+  },
+}
+
+op "c.whole_power" {
+  "Raises a complex number to a small whole power.",
+  parameters = "a, b", formula = "pow(a, b)", complex_formula = "z_whole_power(a, b.re)",
 }
 
 op "c.cube" {"Does a ^ 3.", dtypes = "numeric", formula = "a * a * a", integer_formula = "times(times(a, a), a)"}
@@ -227,12 +273,14 @@ op "internal.pow_by_exponent" {
 op "sqrt" {
   "Gives the square root.",
   formula = "sqrt(a)", derivative = {a = function(g, result) return g / (result * 2) end}, domain = {0.5, 2.5},
+  complex_formula = "z_sqrt(a)", complex_derivative = "holomorphic",
 }
 
 op "rsqrt" {
   "Gives 1 over the square root.",
   formula = "1 / sqrt(a)", saves_copy = "a", is_cheap = true, domain = {0.5, 2.5},
   derivative = {a = function(g, a) return g * a:rsqrt() * -0.5 / a end},
+  complex_formula = "z_reciprocal(z_sqrt(a))", complex_derivative = "holomorphic",
 }
 
 -- ---- Rounding ----

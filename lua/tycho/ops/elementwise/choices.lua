@@ -73,6 +73,7 @@ op "where" {
     b = function(g, mask) return where(mask, 0, g) end,
   },
   samples = {{"ty.where(a:gt(0), a, b), a:gt(0):where(2.0, b), ty.where(true, a, b)", {2, 3}, {3}}},
+  complex_formula = "z_choose(mask.re != 0, a, b)",
 }
 
 op "internal.replace_non_finite" {
@@ -87,6 +88,9 @@ op "nan_to_num" {
   parameters = "tensor: Tensor", options = "nan: number = 0, posinf?: number, neginf?: number",
   lua = function(tensor, nan, posinf, neginf)
     local traits = tools.traits(tensor)
+    if traits.is_complex then
+      return tensor:view_as_real():nan_to_num{nan = nan, posinf = posinf, neginf = neginf}:view_as_complex()
+    end
     if not traits.is_float then return tensor:clone() end
     return internal.replace_non_finite(tensor, nan, posinf or traits.largest, neginf or -traits.largest)
   end,

@@ -1,7 +1,7 @@
 -- The maps from which the engine builds other operations. It chooses their dtypes itself.
 local op = require "tycho.ops.declare" ()
 
-op "c.copy" {"Gives its operand.", dtypes = "hidden", formula = "a"}
+op "c.copy" {"Gives its operand.", dtypes = "hidden", formula = "a", complex_formula = "a"}
 
 op "c.exponent" {
   "Gives the exponent of the power of two next below the magnitude.",

@@ -11,6 +11,8 @@ local POSITIVE = {0.5, 2.5}
 op "exp" {
   "Raises e to the power a.",
   formula = "exp(a)", derivative = {a = function(g, result) return g * result end},
+  complex_formula = "z_exp(a)",
+  complex_derivative = {a = function(g, result) return core.internal.times_conj(g, result) end},
 }
 
 op "exp2" {
@@ -20,31 +22,37 @@ op "exp2" {
     local root = (a * 0.5):exp2()
     return g * root * math.log(2) * root
   end},
+  complex_formula = "z_exp2(a)", complex_derivative = "holomorphic",
 }
 
 op "expm1" {
   "Gives exp(a) - 1, accurately near 0.",
   formula = "expm1(a)", saves_copy = "a", is_cheap = true, derivative = {a = function(g, a) return g * a:exp() end},
+  complex_formula = "z_expm1(a)", complex_derivative = "holomorphic",
 }
 
 op "log" {
   "Gives the natural logarithm.",
   formula = "log(a)", derivative = {a = function(g, a) return g / a end}, domain = POSITIVE,
+  complex_formula = "z_log(a)", complex_derivative = "holomorphic",
 }
 
 op "log1p" {
   "Gives log(1 + a), accurately near 0.",
   formula = "log1p(a)", derivative = {a = function(g, a) return g / (a + 1) end}, domain = POSITIVE,
+  complex_formula = "z_log1p(a)", complex_derivative = "holomorphic",
 }
 
 op "log2" {
   "Gives the logarithm to base 2.",
   formula = "log2(a)", derivative = {a = function(g, a) return g * (1 / math.log(2)) / a end}, domain = POSITIVE,
+  complex_formula = "z_log_over(a, Z_LN2)", complex_derivative = "holomorphic",
 }
 
 op "log10" {
   "Gives the logarithm to base 10.",
   formula = "log10(a)", derivative = {a = function(g, a) return g * (1 / math.log(10)) / a end}, domain = POSITIVE,
+  complex_formula = "z_log_over(a, Z_LN10)", complex_derivative = "holomorphic",
 }
 
 op "logaddexp" {

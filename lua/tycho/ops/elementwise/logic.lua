@@ -5,14 +5,14 @@ local function declare(dtypes, parameters, rows)
   for _, row in ipairs(rows) do
     op(row[1]) {
       row[3], parameters = parameters, dtypes = dtypes, formula = row[2], integer_formula = row.integer_formula,
-      operator = row.operator, derivative = "zero",
+      complex_formula = row.complex_formula, operator = row.operator, derivative = "zero",
     }
   end
 end
 
 declare("test", "a, b", {
-  {"eq", "a == b", "Gives the mask of a == b."},
-  {"ne", "a != b", "Gives the mask of a ~= b."},
+  {"eq", "a == b", "Gives the mask of a == b.", complex_formula = "z_equal(a, b)"},
+  {"ne", "a != b", "Gives the mask of a ~= b.", complex_formula = "!z_equal(a, b)"},
   {"lt", "a < b", "Gives the mask of a < b."},
   {"le", "a <= b", "Gives the mask of a <= b."},
   {"gt", "a > b", "Gives the mask of a > b."},
@@ -20,9 +20,11 @@ declare("test", "a, b", {
 })
 
 declare("test", "a", {
-  {"isnan", "a != a", "Gives the mask of NaNs.", integer_formula = "0"},
-  {"isinf", "fabs(a) == T_HIGHEST", "Gives the mask of infinities.", integer_formula = "0"},
-  {"isfinite", "fabs(a) < T_HIGHEST", "Gives the mask of what is neither infinite nor NaN.", integer_formula = "1"},
+  {"isnan", "a != a", "Gives the mask of NaNs.", integer_formula = "0", complex_formula = "z_is_nan(a)"},
+  {"isinf", "fabs(a) == T_HIGHEST", "Gives the mask of infinities.", integer_formula = "0",
+    complex_formula = "z_is_infinite(a)"},
+  {"isfinite", "fabs(a) < T_HIGHEST", "Gives the mask of what is neither infinite nor NaN.", integer_formula = "1",
+    complex_formula = "z_is_finite(a)"},
 })
 
 declare("logic", "a, b", {

@@ -2,18 +2,24 @@
 local core = require "tycho.core"
 local op = require "tycho.ops.declare" ()
 
-local times_sech_squared = core.internal.times_sech_squared
+local times_sech_squared, over_conj = core.internal.times_sech_squared, core.internal.over_conj
+
+local function over_conj_squared(g, root)
+  return over_conj(over_conj(g, root), root)
+end
 
 -- ---- Circular ----
 
 op "sin" {
   "Gives the sine of radians.",
   formula = "sin(a)", derivative = {a = function(g, a) return g * a:cos() end},
+  complex_formula = "z_swapped(z_hyperbolic(z_swapped(a), true))", complex_derivative = "holomorphic",
 }
 
 op "cos" {
   "Gives the cosine of radians.",
   formula = "cos(a)", derivative = {a = function(g, a) return -g * a:sin() end},
+  complex_formula = "z_hyperbolic(z_of(-a.im, a.re), false)", complex_derivative = "holomorphic",
 }
 
 op "tan" {
@@ -23,18 +29,22 @@ op "tan" {
     local tangent = a:tan()
     return g * (tangent * tangent + 1)
   end},
+  complex_formula = "z_swapped(z_tanh(z_swapped(a)))",
+  complex_derivative = {a = function(g, a) return over_conj_squared(g, a:cos()) end},
 }
 
 op "asin" {
   "Gives the arc sine.",
   formula = "asin(a)", derivative = {a = function(g, a) return g * ((1 - a) * (1 + a)):rsqrt() end},
   domain = {-0.9, 0.9},
+  complex_formula = "z_asin(a)", complex_derivative = "holomorphic",
 }
 
 op "acos" {
   "Gives the arc cosine.",
   formula = "acos(a)", derivative = {a = function(g, a) return -g * ((1 - a) * (1 + a)):rsqrt() end},
   domain = {-0.9, 0.9},
+  complex_formula = "z_acos(a)", complex_derivative = "holomorphic",
 }
 
 op "atan" {
@@ -44,6 +54,8 @@ op "atan" {
     local length = a:hypot(1)
     return g / length / length
   end},
+  complex_formula = "z_swapped(z_atanh(z_swapped(a)))",
+  complex_derivative = {a = function(g, a) return over_conj(g, a * a + 1) end},
 }
 
 -- ---- Of a point in the plane. Between subnormals and overflow, float32 has no room for their derivatives ----
@@ -87,11 +99,13 @@ op "hypot" {
 op "sinh" {
   "Gives the hyperbolic sine.",
   formula = "sinh(a)", derivative = {a = function(g, a) return g * a:cosh() end},
+  complex_formula = "z_hyperbolic(a, true)", complex_derivative = "holomorphic",
 }
 
 op "cosh" {
   "Gives the hyperbolic cosine.",
   formula = "cosh(a)", derivative = {a = function(g, a) return g * a:sinh() end},
+  complex_formula = "z_hyperbolic(a, false)", complex_derivative = "holomorphic",
 }
 
 -- The slope could be had from the result, but not once that has been rounded: tanh(5) is 1 in float16.
@@ -99,6 +113,8 @@ op "tanh" {
   "Gives the hyperbolic tangent.",
   formula = "tanh(a)", saves_copy = "a", is_cheap = true,
   derivative = {a = function(g, a) return times_sech_squared(g, a, 1) end},
+  complex_formula = "z_tanh(a)",
+  complex_derivative = {a = function(g, a) return over_conj_squared(g, a:cosh()) end},
 }
 
 op "internal.times_sech_squared" {
@@ -116,17 +132,21 @@ op "internal.times_sech_squared" {
 op "asinh" {
   "Gives the inverse of sinh.",
   formula = "asinh(a)", derivative = {a = function(g, a) return g / a:hypot(1) end},
+  complex_formula = "z_swapped(z_asin(z_swapped(a)))",
+  complex_derivative = {a = function(g, a) return over_conj(g, (a * a + 1):sqrt()) end},
 }
 
 op "acosh" {
   "Gives the inverse of cosh.",
   formula = "acosh(a)", domain = {1.5, 3.5},
   derivative = {a = function(g, a) return g * (a - 1):rsqrt() * (a + 1):rsqrt() end},
+  complex_formula = "z_acosh(a)", complex_derivative = "holomorphic",
 }
 
 op "atanh" {
   "Gives the inverse of tanh.",
   formula = "atanh(a)", derivative = {a = function(g, a) return g / (1 - a) / (1 + a) end}, domain = {-0.9, 0.9},
+  complex_formula = "z_atanh(a)", complex_derivative = "holomorphic",
 }
 
 return op

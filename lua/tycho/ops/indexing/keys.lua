@@ -53,6 +53,12 @@ op "__index" {
   parameters = "tensor: Tensor, key: (any)", results = "result: (any)", c = "push_indexed(call)",
   shortcut = "index_tensor",
   derivative = {tensor = function(g, key, input_shape)
+    if not holds_tensors(key) then -- one complex element
+      return function(total)
+        view_at(total, key):add_(g)
+        return total
+      end
+    end
     local index, dim = lone_index(key)
     if not (index and dim) then return tools.moved_back(g, input_shape, function(x) return x[key] end) end
     if index:dtype() == "bool" then
@@ -99,10 +105,10 @@ op "__newindex" {
 
 op "set_" {
   "Sets the element at one position for each dimension.",
-  parameters = {"tensor: Tensor", "positions_and_value...: (Value) -- The positions, then the value."},
+  parameters = {"tensor: Tensor", "positions_and_value...: (Value) -- The positions, then the value or its two parts."},
   reads_tables = true, c = "set_element(call)",
   before_taping = function(step)
-    step[KEY] = table.move(step[KEY], 1, #step[KEY] - 1, 1, {})
+    step[KEY] = table.move(step[KEY], 1, math.min(#step[KEY] - 1, step[TENSOR]:dim()), 1, {})
     narrow_to_view(step)
   end,
   derivative = {tensor = "zero"},

@@ -14,6 +14,8 @@ question("strides", "strides: (Shape)", "push_sizes(call, ty_tensor_strides(tens
 question("dim", "count: integer", "ty_tensor_shape(tensor)->ndim", "Gives the number of dimensions.")
 question("numel", "count: integer", "ty_tensor_numel(tensor)", "Gives the number of elements.")
 question("dtype", "dtype: Dtype", "ty_tensor_dtype(tensor)", "Gives the elements' type.")
+question("is_complex", "answer: boolean", "ty_is_complex(ty_tensor_dtype(tensor))",
+  "Tells whether its dtype is complex64 or complex128.")
 question("element_size", "bytes: integer", "ty_size_of(ty_tensor_dtype(tensor))", "Gives the bytes of one element.")
 question("nbytes", "bytes: integer", "ty_tensor_numel(tensor) * ty_size_of(ty_tensor_dtype(tensor))",
   "Gives the bytes of all elements.")

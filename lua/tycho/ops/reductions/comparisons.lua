@@ -17,9 +17,12 @@ local TOLERANCES = {
   float64 = {rtol = 1e-7, atol = 1e-7},
 }
 
+local function is_either_complex(a, b) return a:is_complex() or b:is_complex() end
+
 -- Integers are subtracted first, as float64 cannot tell large neighbours apart.
 local function distance(a, b)
   if a:dtype() == "string" or b:dtype() == "string" then return a:ne(b):to("float64") end
+  if is_either_complex(a, b) then return (a:to("complex128") - b:to("complex128")):abs() end
   if tools.traits(a).is_float or tools.traits(b).is_float then return (a:to("float64") - b:to("float64")):abs_() end
   local difference = a:to("uint64") - b:to("uint64")
   return a:ge(b):where(difference, -difference):to("float64")
@@ -40,10 +43,15 @@ op "internal.is_within" {
 -- The mask of the elements that are close enough.
 local function closeness(a, b, rtol, atol, equal_nan)
   if a:dtype() == "string" or b:dtype() == "string" then return a:eq(b) end
-  if not (tools.traits(a).is_float or tools.traits(b).is_float) then
+  local close
+  if is_either_complex(a, b) then
+    local apart, size = distance(a, b), b:to("complex128"):abs()
+    close = a:eq(b) | core.internal.is_within(apart, size, rtol + 0.0, atol + 0.0) & apart:isfinite()
+  elseif tools.traits(a).is_float or tools.traits(b).is_float then
+    close = core.internal.is_close(a:to("float64"), a:dim() == 0 and b:to("float64") or b, rtol + 0.0, atol + 0.0)
+  else
     return core.internal.is_within(distance(a, b), b:to("float64"), rtol + 0.0, atol + 0.0)
   end
-  local close = core.internal.is_close(a:to("float64"), a:dim() == 0 and b:to("float64") or b, rtol + 0.0, atol + 0.0)
   return equal_nan and close:logical_or_(a:isnan() & b:isnan()) or close
 end
 
@@ -75,11 +83,12 @@ local function on_host(value, other)
   if ty.is_tensor(value) then return value:cpu() end
   local tensor = ty.tensor(value)
   if tensor:dtype() == "int64" and ty.is_tensor(other) and other:dtype() == "uint64" then return tensor:to("uint64") end
+  if tensor:is_complex() then return ty.tensor(value, {dtype = "complex128"}) end
   return tensor:dtype() == "float32" and ty.tensor(value, {dtype = "float64"}) or tensor
 end
 
 local function looser_tolerance(a, b)
-  local first, second = TOLERANCES[a:dtype()] or EXACT, TOLERANCES[b:dtype()] or EXACT
+  local first, second = TOLERANCES[tools.traits(a).real] or EXACT, TOLERANCES[tools.traits(b).real] or EXACT
   return first.rtol > second.rtol and first or second
 end
 
@@ -100,8 +109,9 @@ local function assert_close(got, want, rtol, atol, equal_nan)
   local close = closeness(got, want, rtol, atol, equal_nan)
   if close:all() then return end
 
-  local worst = positions_of(close:where(-1.0, distance(got, want)):argmax():item(), shape)
-  local function worst_of(tensor) return elements.exact(tensor:get(table.unpack(worst)), tensor:dtype()) end
+  local place = close:where(-1.0, distance(got, want)):argmax():item()
+  local worst = positions_of(place, shape)
+  local function worst_of(tensor) return elements.exact(tensor:flatten():select(1, place):totable(), tensor:dtype()) end
   checks.refuse("%d of %d elements are not close (rtol %g, atol %g); the worst is at {%s}: got %s, expected %s",
     close:numel() - close:sum():item(), close:numel(), rtol, atol, table.concat(worst, ","), worst_of(got),
     worst_of(want))

@@ -63,4 +63,10 @@ function dimensions.of_norm(g, tensor, result, dims, p, input_shape)
   return internal.norm_by_input(kept(g, dims, input_shape), tensor, norm, p - 1)
 end
 
+---That of the magnitudes, in the direction of each number.
+function dimensions.of_complex_norm(g, tensor, result, dims, p, input_shape)
+  local slopes = dimensions.of_norm(g:real(), tensor:abs(), result:real(), dims, p, input_shape)
+  return slopes and slopes * tensor:sign()
+end
+
 return dimensions

@@ -65,13 +65,15 @@ op "prod" {
   parameters = OVER_DIMS, options = {KEEPDIM, DTYPE}, out = true, c = reduce("TY_PROD", "dtype"),
   derivative = {tensor = function(g, tensor, dims, input_shape)
     local x = tensor:to(g:dtype())
+    local wide = x:is_complex() and "complex128" or "float64"
     local products = tools.can_look_at(x) and x:dim() > 0
-      and x:prod(reduced_dims(dims, input_shape), {keepdim = true, dtype = "float64"})
+      and x:prod(reduced_dims(dims, input_shape), {keepdim = true, dtype = wide})
     if products and tools.are_moderate(products) then
       return widened(kept(g, dims, input_shape)) * (products:to(tools.traits(g).math) / x)
     end
     return kept(g, dims, input_shape) * products_of_others(widened(x), dims, input_shape)
   end},
+  complex_derivative = "holomorphic",
   samples = SAMPLES,
 }
 
@@ -96,6 +98,9 @@ op "nansum" {
   derivative = {tensor = function(g, tensor, dims, input_shape)
     return internal.unless_nan(kept(g, dims, input_shape), tensor)
   end},
+  complex_derivative = {tensor = function(g, tensor, dims, input_shape)
+    return tensor:isnan():where(0, kept(g, dims, input_shape))
+  end},
   samples = {{"a:nansum(2), a:masked_fill(a:gt(0.7), 0 / 0):nansum()", {2, 3, 4}}},
 }
 
@@ -106,6 +111,11 @@ op "nanmean" {
   derivative = {tensor = function(g, tensor, dims, input_shape)
     g = kept(g, dims, input_shape)
     return internal.unless_nan((g / internal.count_numbers(tensor, g)):to(g:dtype()), tensor)
+  end},
+  complex_derivative = {tensor = function(g, tensor, dims, input_shape)
+    local are_numbers = tensor:eq(tensor)
+    local counts = are_numbers:sum(reduced_dims(dims, input_shape), {keepdim = true})
+    return are_numbers:where(kept(g, dims, input_shape) / counts, 0)
   end},
   samples = {{"a:nanmean(), a:masked_fill(a:gt(0.7), 0 / 0):nanmean(3)", {2, 3, 4}}},
 }
@@ -160,6 +170,11 @@ local function wide_mean(x, dims, shape)
   return x:mean(reduced_dims(dims, shape), {keepdim = true, dtype = tools.traits(x).math})
 end
 
+local function of_complex_variance(g, tensor, dims, correction, input_shape)
+  local shares = kept(g:real(), dims, input_shape) * (2 / freedom(dims, correction, input_shape))
+  return shares * (tensor - wide_mean(tensor, dims, input_shape))
+end
+
 local SPREAD = {KEEPDIM, "correction: number = 1 -- What is taken off the count before dividing."}
 local SAMPLES_OF_SPREAD = {OVER_ANY_DIMS, {"a:@(2, {correction = 0})", {2, 3, 4}}}
 
@@ -172,6 +187,7 @@ op "var" {
     local mean, divisor = wide_mean(tensor, dims, input_shape), freedom(dims, correction, input_shape) / 2
     return internal.times_deviation(kept(g, dims, input_shape), tensor, mean, divisor)
   end},
+  complex_derivative = {tensor = of_complex_variance},
   samples = SAMPLES_OF_SPREAD,
 }
 
@@ -185,6 +201,9 @@ op "std" {
     local shares = kept(widened(g), dims, input_shape) / freedom(dims, correction, input_shape)
     return internal.times_direction(shares, tensor, wide_mean(tensor, dims, input_shape), spread)
   end},
+  complex_derivative = {tensor = function(g, tensor, result, dims, correction, input_shape)
+    return of_complex_variance(g / (result:eq(0):where(1, result) * 2), tensor, dims, correction, input_shape)
+  end},
   samples = SAMPLES_OF_SPREAD,
 }
 
@@ -194,7 +213,7 @@ op "norm" {
   parameters = "tensor: Tensor, dims?: (Integers)", out = true,
   options = {KEEPDIM, "p: number = 2 -- The order, which may be 0 or infinite."},
   c = ("norm_over(call, tensor, dims, keepdim, has_p, p, %s, out, result)"):format(IS_WIDE),
-  derivative = {tensor = dimensions.of_norm},
+  derivative = {tensor = dimensions.of_norm}, complex_derivative = {tensor = dimensions.of_complex_norm},
   samples = {
     OVER_ANY_DIMS, {"a:norm()", {}},
     {"a:norm{p = $}, a:norm(2, {p = $}), a:norm{p = 0} * a", {2, 3, 4}, each = "1 3 0.5 -1.5 math.huge -math.huge"},

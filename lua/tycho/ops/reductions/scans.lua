@@ -37,6 +37,7 @@ op "cumprod" {
     if not (products and tools.are_moderate(products)) then return of_cumprod_by_doubling(g, x, dim) end
     return (g * products):flip(dim):cumsum(dim):flip(dim) / x
   end},
+  complex_derivative = "holomorphic",
   samples = {{"a:@(1), a:@(-1), a:@(2), b:@(), c:@()", {2, 3, 4}, {9}, {}}},
 }
 

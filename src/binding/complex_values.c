@@ -1,0 +1,37 @@
+/* Lua has no complex numbers. One stands alone as a 0-d tensor, and in lists also as a table {re = 1, im = 2}. */
+#include "binding/complex_values.h"
+
+#include <string.h>
+
+bool to_complex_value(call *c, int index, ty_scalar *value) {
+  const object *found = to_object(c->L, index, &tensor_kind);
+  if (!found || !found->tensor) return false;
+  if (!ty_is_complex(ty_tensor_dtype(found->tensor)) || ty_tensor_shape(found->tensor)->ndim > 0) return false;
+  if (c->state->recording || is_tracked_by_a_tape(c, index))
+    refuse(c, "a tensor cannot stand for a plain value %s: use copy_ or stack",
+           c->state->recording ? "in a compiled function" : "if it depends on the parameters");
+  must(c, ty_item(found->tensor, value));
+  return true;
+}
+
+/* It walks the table, as looking a name up could allocate. */
+bool to_complex_entry(call *c, int index, ty_scalar *value) {
+  lua_State *L = c->L;
+  if (!lua_istable(L, index)) return to_complex_value(c, index, value);
+  int table = lua_absindex(L, index), parts = 0;
+  *value = (ty_scalar){TY_SCALAR_COMPLEX};
+  for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1), parts++) {
+    const char *key = lua_type(L, -2) == LUA_TSTRING && lua_type(L, -1) == LUA_TNUMBER ? lua_tostring(L, -2) : "";
+    bool is_real = strcmp(key, "re") == 0;
+    if (!is_real && strcmp(key, "im") != 0) return lua_pop(L, 2), false;
+    *(is_real ? &value->real : &value->imaginary) = lua_tonumber(L, -1);
+  }
+  return parts == 2;
+}
+
+void push_complex_entry(lua_State *L, ty_scalar value) {
+  lua_createtable(L, 0, 2);
+  push_scalar(L, value);
+  lua_setfield(L, -3, "im");
+  lua_setfield(L, -2, "re");
+}
