@@ -113,7 +113,7 @@ round-trips: all
 collection: all
 	$(IN_CHECKOUT) $(LUA) spec/interop/collection.lua $(FOLDER)
 
-FUZZ_FORMATS ?= npy npz safetensors json idx gguf
+FUZZ_FORMATS ?= csv npy npz safetensors json idx gguf
 FUZZ_SECONDS ?= 30
 FUZZ = $(BUILD)/fuzz
 # Only the code for files is instrumented. The rest of the engine is linked as it is.

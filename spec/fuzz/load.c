@@ -74,6 +74,39 @@ static void load_as_lua_does(void) {
   ty_contents_free((ty_contents *)contents);
 }
 
+/* The size of the input picks an option. The whole table must come back from a CSV file of its own. */
+static void load_as_table(size_t size) {
+  static const ty_scalar WORDS[] = {{TY_SCALAR_STRING, .bytes = ",", .length = 1},
+                                    {TY_SCALAR_STRING, .bytes = " ", .length = 1}};
+  static const ty_scalar NO = {TY_SCALAR_BOOLEAN}, YES = {TY_SCALAR_BOOLEAN, .integer = 1};
+  static const ty_scalar ONE = {TY_SCALAR_INTEGER, .integer = 1};
+  static const ty_named_values OPTIONS[] = {{"decimal", false, 1, WORDS}, {"delimiter", false, 1, WORDS + 1},
+                                            {"header", false, 1, &NO},    {"header", false, 1, &YES},
+                                            {"header", true, 2, WORDS},   {"skip", false, 1, &ONE}};
+  size_t pick = size % (TY_COUNT_OF(OPTIONS) + 3);
+  ty_options options = pick < TY_COUNT_OF(OPTIONS) ? (ty_options){OPTIONS + pick, 1} : (ty_options){NULL};
+  ty_full_contents *table = NULL, *again = NULL;
+  ty_status status = ty_load_full(&(ty_load_request){"input.csv", .format = "csv", .options = options}, &table);
+  require(status == TY_OK || status == TY_FILE_ERROR, "the error does not blame the file");
+  if (!table) return;
+  const char *path = size % 2 ? "saved.csv" : "saved.tsv";
+  ty_options order = {table->lists, (int)table->list_count};
+  require(ty_save_full(&(ty_save_request){path, table, .options = order}) == TY_OK, "it does not save");
+  require(ty_load_full(&(ty_load_request){path}, &again) == TY_OK, "it does not load");
+  require(again->plain.count == table->plain.count, "a column was lost");
+  for (int64_t i = 0; i < table->plain.count; i++) {
+    const ty_named_tensor *saved = &table->plain.tensors[i], *loaded = &again->plain.tensors[i];
+    int64_t count = ty_tensor_numel(saved->tensor);
+    require((saved->name ? loaded->name && !strcmp(saved->name, loaded->name) : !loaded->name) &&
+                ty_tensor_numel(loaded->tensor) == count &&
+                ty_tensor_dtype(loaded->tensor) == ty_tensor_dtype(saved->tensor) &&
+                same_elements(saved->tensor, loaded->tensor),
+            "it came back changed");
+  }
+  ty_contents_free(&table->plain);
+  ty_contents_free(&again->plain);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
   if (!arena) {
     require(ty_arena_new((ty_device){TY_CPU}, false, &arena) == TY_OK && ty_set_threads(1) == TY_OK, "no arena");
@@ -87,6 +120,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
   for (int64_t i = 0; contents && i < contents->count; i++) check_round_trip(contents->tensors[i].tensor);
   ty_contents_free(contents);
   if (ty_saves_as_gguf("input." EXTENSION, NULL)) load_as_lua_does();
+  if (strcmp(EXTENSION, "csv") == 0) load_as_table(size);
   require(ty_arena_get_stats(arena).in_use == 0, "a tensor was left behind");
   return 0;
 }

@@ -4,6 +4,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#define CSV_FLAGS (TY_HOLDS_ONE | TY_HOLDS_NAMES | TY_IS_TEXT)
+#define CSV_LOAD_OPTIONS "encoding delimiter decimal header skip strings missing"
+
 /* A file has the first format that recognises it, so those with the weakest signs come last. */
 static const ty_format FORMATS[] = {
     {"npy", ".npy", ty_is_npy, ty_read_npy, ty_write_npy, TY_HOLDS_ONE | TY_STREAMS},
@@ -14,6 +17,8 @@ static const ty_format FORMATS[] = {
      TY_HOLDS_MODELS | TY_READS_ROWS, .save_options = "metadata"},
     {"idx", ".idx", ty_is_idx, ty_read_idx, NULL, TY_HOLDS_ONE | TY_STREAMS},
     {"shards", ".json", ty_is_json_object, ty_read_shards, NULL, TY_HOLDS_MODELS | TY_READS_ROWS},
+    {"csv", ".csv", ty_is_csv, ty_read_csv, ty_write_csv, CSV_FLAGS, CSV_LOAD_OPTIONS, "columns"},
+    {"tsv", ".tsv", NULL, ty_read_tsv, ty_write_tsv, CSV_FLAGS, CSV_LOAD_OPTIONS, "columns"},
 };
 
 #define EACH_FORMAT(format)                                                                                            \

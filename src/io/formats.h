@@ -29,6 +29,8 @@ ty_status ty_loader_add(ty_loader *loader, const char *name, ty_source *source, 
 /* Or gives a contiguous tensor on the CPU, which the reader fills and does not free. Once the reader has returned, it
  * gets the dtype and the place that were asked for. */
 ty_status ty_loader_new(ty_loader *loader, const char *name, const ty_shape *shape, ty_dtype dtype, ty_tensor **tensor);
+/* Or takes a handle on such a tensor, for a reader that learns the shape as it fills. */
+ty_status ty_loader_share(ty_loader *loader, const char *name, const ty_tensor *filled);
 
 /* These copy what they are given. `object` may be NULL or null. */
 ty_status ty_loader_set_metadata(ty_loader *loader, json_t *object);
@@ -69,8 +71,10 @@ typedef struct {
   const char *load_options, *save_options;
 } ty_format;
 
-ty_recogniser ty_is_gguf, ty_is_idx, ty_is_json_object, ty_is_npy, ty_is_safetensors, ty_is_zip;
+ty_recogniser ty_is_csv, ty_is_gguf, ty_is_idx, ty_is_json_object, ty_is_npy, ty_is_safetensors, ty_is_zip;
 ty_reader ty_read_gguf, ty_read_idx, ty_read_npy, ty_read_npz, ty_read_safetensors, ty_read_shards;
+ty_reader ty_read_csv, ty_read_tsv;
+ty_writer ty_write_csv, ty_write_tsv;
 ty_writer ty_write_gguf, ty_write_npy, ty_write_npz, ty_write_safetensors;
 
 /* Orders ty_named_tensors by name, for qsort. */

@@ -82,6 +82,12 @@ ty_status ty_loader_new(ty_loader *loader, const char *name, const ty_shape *sha
   return ty_storage_await((*added)->storage, NULL, true);
 }
 
+ty_status ty_loader_share(ty_loader *loader, const char *name, const ty_tensor *filled) {
+  ty_contents *contents = &loader->contents->plain;
+  TY_TRY(add_name(loader, name, (ty_weight){0}));
+  return ty_new_handle(filled, &contents->tensors[contents->count - 1].tensor);
+}
+
 /* ---- Metadata ---- */
 
 /* Makes room for one more entry in the array at `address`. */

@@ -39,26 +39,9 @@ ty_status ty_load_unicode(void) {
   return ty_load_library(&library);
 }
 
-/* ---- UTF-8 ---- */
+/* ---- Classes ---- */
 
 static bool is_within(int32_t code, int32_t first, int32_t last) { return code >= first && code <= last; }
-
-size_t ty_valid_utf8(ty_slice text) {
-  static const int32_t LEAST[] = {[2] = 0x80, 0x800, 0x10000};
-  for (size_t at = 0, length; at < text.length; at += length) {
-    uint8_t lead = (uint8_t)text.bytes[at];
-    length = lead < 0x80 ? 1 : lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
-    if (length == 1) continue;
-    if (!is_within(lead, 0xc2, 0xf4) || length > text.length - at) return at;
-    for (size_t i = 1; i < length; i++)
-      if (!ty_is_continuation(text.bytes[at + i])) return at;
-    int32_t code = ty_char_at(text, at);
-    if (!is_within(code, LEAST[length], 0x10ffff) || is_within(code, 0xd800, 0xdfff)) return at;
-  }
-  return text.length;
-}
-
-/* ---- Classes ---- */
 
 static int category(int32_t code) { return utf8proc.get_property(ty_stand_in(code))->category; }
 

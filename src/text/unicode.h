@@ -1,12 +1,13 @@
 /* Characters, as the `tokenizers` package sees them. All text here has been checked to be UTF-8. */
 #pragma once
 
+#include "base/utf8.h"
 #include "text/array.h"
 
 /* ---- UTF-8 ---- */
 
 /* The offset of the first byte that is not valid, or the length. */
-size_t ty_valid_utf8(ty_slice text);
+static inline size_t ty_valid_utf8(ty_slice text) { return ty_utf8_prefix(text.bytes, text.length); }
 
 static inline bool ty_is_continuation(char byte) { return (byte & 0xc0) == 0x80; }
 

@@ -9,11 +9,19 @@ local ty = {}
 ---@field keys? string[] The whole names of the tensors to read; all at first.
 ---@field nested? boolean Splits names at their dots into nested tables, where 0 becomes position 1.
 ---@field metadata? boolean With `false` it is not read.
+---@field encoding? string Of a CSV file, as iconv names it; at first UTF-8, or what a byte order mark says.
+---@field delimiter? string The character between a CSV file's cells; at first it is inferred, as are the next three.
+---@field decimal? "."|"," The decimal mark.
+---@field header? boolean|string[] Whether a row names the columns, or the names for a file that has no such row.
+---@field skip? integer The number of lines above the table.
+---@field strings? string[] The columns of a CSV file to read as text.
+---@field missing? string[] Further cells that stand for NaN, such as `"?"`.
 
 ---@class tycho.SaveOptions
 ---@field format? string Such as `"npy"`; at first the extension decides.
 ---@field metadata? table<string, any> Strings for `.safetensors`; for `.gguf` also numbers, booleans and lists.
 ---@field compress? boolean For `.npz`.
+---@field columns? string[] For `.csv` and `.tsv`: the order of a table's columns, or the names of a matrix's.
 
 ---Reads `.npy`, `.npz`, `.gguf`, `.safetensors` or the `.json` index of its shards, and any other file as IDX.
 ---@param path string

@@ -1,0 +1,246 @@
+/* What a cell says: a number, a missing value or a string. The C library sees only digits and an exponent, with no
+ * decimal mark, so the locale plays no part. */
+#include "io/csv.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* A halfway point between two doubles has at most 768 digits. Of the later ones, it only matters if any is not 0. */
+enum { SAFE_DIGITS = 19, DECISIVE_DIGITS = 768, LARGEST_EXACT_POWER = 22 };
+
+static bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
+
+/* ---- From digits to a double ---- */
+
+static char *put_integer(char *text, uint64_t value) {
+  char digits[20], *first = digits + sizeof digits;
+  do *--first = (char)('0' + value % 10);
+  while (value /= 10);
+  return mempcpy(text, first, (size_t)(digits + sizeof digits - first));
+}
+
+/* The digits from `at` to `end`, whatever lies between them, times a power of ten. */
+static double round_digits(const char *at, const char *end, int64_t exponent) {
+  char text[DECISIVE_DIGITS + 32], *next = text;
+  bool has_more = false;
+  for (; at < end; at++) {
+    if (!is_digit(*at) || (*at == '0' && next == text)) continue;
+    if (next < text + DECISIVE_DIGITS)
+      *next++ = *at;
+    else
+      has_more |= *at != '0', exponent++;
+  }
+  if (next == text) return 0;
+  if (has_more) *next++ = '1', exponent--;
+  *put_integer(stpcpy(next, exponent < 0 ? "e-" : "e"), (uint64_t)llabs(exponent)) = 0;
+  return strtod(text, NULL);
+}
+
+/* If both factors are exact doubles, one operation on them rounds correctly. */
+static bool scale_exactly(uint64_t digits, int64_t exponent, double *value) {
+  static const double POWERS[LARGEST_EXACT_POWER + 1] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
+                                                         1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
+                                                         1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
+  if (digits > (uint64_t)1 << DBL_MANT_DIG || llabs(exponent) > LARGEST_EXACT_POWER) return false;
+  *value = exponent < 0 ? (double)(int64_t)digits / POWERS[-exponent] : (double)(int64_t)digits * POWERS[exponent];
+  return true;
+}
+
+/* ---- Reading ---- */
+
+typedef struct {
+  const char *at, *end;
+  uint64_t digits; /* wraps around */
+  int64_t count;
+} scanner;
+
+static inline bool take(scanner *s, const char *word) {
+  size_t length = strlen(word);
+  if ((size_t)(s->end - s->at) < length || memcmp(s->at, word, length) != 0) return false;
+  s->at += length;
+  return true;
+}
+
+static inline int64_t take_digits(scanner *s) {
+  const char *first = s->at;
+  for (; s->at < s->end && is_digit(*s->at); s->at++) s->digits = 10 * s->digits + (uint64_t)(*s->at - '0');
+  s->count += s->at - first;
+  return s->at - first;
+}
+
+/* Says whether it was a minus, which some locales write as U+2212. */
+static inline bool take_sign(scanner *s) { return take(s, "-") || (!take(s, "+") && take(s, "\u2212")); }
+
+/* Gives the number of groups of thousands that follow, or -1 if one is not three digits. */
+static int take_groups(scanner *s, char decimal, bool *has_mark) {
+  const char *const separators[] = {decimal == '.' ? "," : ".", " ", "\u00a0", "\u202f", "'", "\u2019"};
+  for (int i = 0; i < TY_COUNT_OF(separators); i++) {
+    int groups = 0;
+    for (; take(s, separators[i]); groups++)
+      if (take_digits(s) != 3) return -1;
+    *has_mark = groups > 0 && i == 0;
+    if (groups > 0) return groups;
+  }
+  return 0;
+}
+
+static inline bool take_exponent(scanner *s, int64_t *exponent) {
+  bool is_negative = take_sign(s);
+  const char *first = s->at;
+  for (; s->at < s->end && is_digit(*s->at); s->at++) *exponent = ty_min(10 * *exponent + *s->at - '0', INT64_MAX / 16);
+  if (is_negative) *exponent = -*exponent;
+  return s->at > first;
+}
+
+static bool overflows(const char *at, const char *end) {
+  uint64_t value = 0;
+  for (; at < end; at++)
+    if (is_digit(*at) &&
+        (__builtin_mul_overflow(value, 10, &value) || __builtin_add_overflow(value, *at - '0', &value)))
+      return true;
+  return false;
+}
+
+static bool parse_number(const char *start, const char *end, char decimal, ty_csv_value *value) {
+  scanner s = {start, end};
+  bool is_negative = take_sign(&s), has_mark = false;
+  const char *first = s.at;
+  int64_t whole = take_digits(&s), places = 0, exponent = 0, groups = 0;
+  bool may_have_groups = whole >= 1 && whole <= 3 && *first != '0';
+  if (may_have_groups && s.at < end && *s.at != decimal) {
+    scanner grouped = s;
+    if ((groups = take_groups(&grouped, decimal, &has_mark)) < 0) return false;
+    s = grouped;
+  }
+  bool has_fraction = s.at < end && *s.at == decimal;
+  if (has_fraction) s.at++, places = take_digits(&s);
+  const char *last = s.at;
+  bool has_exponent = take(&s, "e") || take(&s, "E");
+  if (s.count == 0 || (has_exponent && !take_exponent(&s, &exponent)) || s.at < end) return false;
+
+  bool is_integer = !has_fraction && !has_exponent;
+  bool has_one_triple = has_fraction ? groups == 0 && places == 3 : groups == 1 && has_mark;
+  *value = (ty_csv_value){is_integer ? TY_CELL_INTEGER : TY_CELL_REAL,
+                          .decimal = has_mark || has_fraction ? decimal : 0,
+                          .is_two_way = may_have_groups && has_one_triple && !has_exponent,
+                          .is_negative = is_negative,
+                          .has_leading_zero = is_integer && whole > 1 && *start == '0',
+                          .overflows = is_integer && s.count > SAFE_DIGITS && overflows(first, last),
+                          .magnitude = s.digits};
+  if (s.count > SAFE_DIGITS || !scale_exactly(s.digits, exponent - places, &value->real))
+    value->real = round_digits(first, last, exponent - places);
+  if (is_negative) value->real = -value->real;
+  return true;
+}
+
+static bool is_one_of(const char *at, const char *end, const char *const *words) {
+  for (; *words; words++)
+    if (**words == *at && strlen(*words) == (size_t)(end - at) && memcmp(*words, at, (size_t)(end - at)) == 0)
+      return true;
+  return false;
+}
+
+static void parse_word(const char *start, const char *end, ty_csv_value *value) {
+  static const char *const MISSING[] = {"NA",   "N/A", "n/a",  "#N/A", "<NA>", "NaN", "nan",
+                                        "-nan", "NAN", "NULL", "null", "None", NULL};
+  static const char *const INFINITE[] = {"inf", "Inf", "INF", "infinity", "Infinity", NULL};
+  scanner s = {start, end};
+  bool is_negative = take_sign(&s);
+  *value = (ty_csv_value){start == end ? TY_CELL_EMPTY : TY_CELL_TEXT, .real = NAN};
+  if (s.at == end) return;
+  if (is_one_of(start, end, MISSING)) value->kind = TY_CELL_MISSING;
+  if (is_one_of(s.at, end, INFINITE)) *value = (ty_csv_value){TY_CELL_REAL, .real = is_negative ? -INFINITY : INFINITY};
+}
+
+void ty_csv_parse(const char *bytes, size_t length, char decimal, bool certain, ty_csv_value *value) {
+  const char *end = bytes + length;
+  while (bytes < end && *bytes == ' ') bytes++;
+  while (bytes < end && end[-1] == ' ') end--;
+  if (parse_number(bytes, end, decimal, value)) return;
+  /* Points alone do not show a decimal comma: 192.168.100.200 is no number. */
+  bool tries_other = !certain && (decimal == ',' || memchr(bytes, ',', (size_t)(end - bytes)));
+  if (!tries_other || !parse_number(bytes, end, decimal == '.' ? ',' : '.', value)) parse_word(bytes, end, value);
+}
+
+void ty_csv_read_cell(const ty_csv_cell *cell, const ty_csv_options *options, char decimal, ty_csv_value *value) {
+  ty_csv_parse(cell->bytes, cell->length, options->decimal ? options->decimal : decimal, options->decimal, value);
+  for (int64_t i = 0; options->missing && i < options->missing->count; i++)
+    if (cell->length > 0 && strcmp(cell->bytes, options->missing->values[i].bytes) == 0)
+      *value = (ty_csv_value){TY_CELL_MISSING, .real = NAN};
+}
+
+/* ---- Writing ---- */
+
+typedef struct {
+  uint64_t digits;
+  int exponent;
+} decimal_number;
+
+static bool gives(decimal_number number, double wanted, bool is_single) {
+  char text[TY_CSV_NUMBER_BYTES];
+  double value;
+  if (!scale_exactly(number.digits, number.exponent, &value))
+    value = round_digits(text, put_integer(text, number.digits), number.exponent);
+  return (is_single ? (float)value : value) == wanted;
+}
+
+/* Of the numbers with some count of digits, only the two beside the value can give it. Up to DBL_DIG digits, any that
+ * does is the same one with more zeros, unless the value is subnormal. */
+static decimal_number shortest(double value, bool is_single) {
+  char text[2 * TY_CSV_NUMBER_BYTES];
+  const char *letter = text;
+  decimal_number full = {0};
+  snprintf(text, sizeof text, "%.*e", SAFE_DIGITS - 1, value);
+  for (; *letter != 'e'; letter++)
+    if (is_digit(*letter)) full.digits = 10 * full.digits + (uint64_t)(*letter - '0');
+  full.exponent = (int)strtol(letter + 1, NULL, 10) - (SAFE_DIGITS - 1);
+
+  int dropped = SAFE_DIGITS - (value < (is_single ? FLT_MIN : DBL_MIN) ? 1 : is_single ? FLT_DIG : DBL_DIG);
+  uint64_t unit = 1;
+  for (int i = 0; i < dropped; i++) unit *= 10;
+  for (; dropped > 0; dropped--, unit /= 10) {
+    uint64_t below = full.digits / unit, rest = full.digits % unit;
+    bool rounds_up = 2 * rest + below % 2 > unit;
+    decimal_number nearer = {below + rounds_up, full.exponent + dropped},
+                   further = {below + !rounds_up, nearer.exponent};
+    if (gives(nearer, value, is_single)) return nearer;
+    /* The gap above a power of two is twice the one below. */
+    if (!rounds_up && frexp(value, &(int){0}) == 0.5 && gives(further, value, is_single)) return further;
+  }
+  return full;
+}
+
+int ty_csv_format_real(double value, bool is_single, char *text) {
+  enum { LEAST_PLAIN = -3, MOST_PLAIN = 16 };
+  char digits[TY_CSV_NUMBER_BYTES], *next = text;
+  if (signbit(value) && !isnan(value)) *next++ = '-';
+  if (!isfinite(value) || value == 0) return (int)(stpcpy(next, isnan(value) ? "NaN" : value ? "inf" : "0.0") - text);
+  decimal_number number = shortest(fabs(value), is_single);
+  for (; number.digits % 10 == 0; number.digits /= 10) number.exponent++;
+  int count = (int)(put_integer(digits, number.digits) - digits), whole = count + number.exponent;
+  bool is_plain = whole >= LEAST_PLAIN && whole <= MOST_PLAIN;
+  int point = is_plain ? whole : 1, end = is_plain ? (int)ty_max(count, point + 1) : count;
+  for (int i = (int)ty_min(point - 1, 0); i < end; i++) {
+    if (i == point) *next++ = '.';
+    *next++ = i >= 0 && i < count ? digits[i] : '0';
+  }
+  return (int)(next - text) + (is_plain ? 0 : sprintf(next, "e%+03d", whole - 1));
+}
+
+/* ---- Strings ---- */
+
+/* Apostrophes that the string starts with are passed over, so that reading can tell the added one from them. */
+bool ty_csv_needs_apostrophe(const char *bytes, size_t length) {
+  ty_csv_value value;
+  while (length > 0 && (*bytes == '\'' || *bytes == ' ')) bytes++, length--;
+  if (length > 0 && strchr("=+-@\t\r\n", *bytes)) return true;
+  ty_csv_parse(bytes, length, ',', false, &value);
+  return ty_csv_is_number(value.kind);
+}
+
+ty_scalar ty_csv_string(const ty_csv_cell *cell) {
+  bool drops = cell->is_quoted && cell->bytes[0] == '\'' && ty_csv_needs_apostrophe(cell->bytes, cell->length);
+  return (ty_scalar){TY_SCALAR_STRING, .bytes = cell->bytes + drops, .length = cell->length - drops};
+}

@@ -1,0 +1,135 @@
+/* The first rows of a file, and the delimiter that splits them best. */
+#include "io/csv.h"
+
+/* Rows so long that they hold more bytes are no titles, and a few of them are enough. */
+enum { SAMPLED_BYTES = 256 << 10, FEWEST_ROWS = 4 };
+
+/* ---- Sampling ---- */
+
+static bool is_date(const ty_csv_cell *cell) {
+  size_t length = strspn(cell->bytes, "0123456789-/.:");
+  return length >= strlen("12:30") && strcspn(cell->bytes, "-/.:") < length;
+}
+
+void ty_csv_sample_row(const ty_csv_sample *sample, ty_sampled_row *row) {
+  const ty_csv_rows *rows = sample->rows;
+  *row = (ty_sampled_row){rows->start,          rows->next,   rows->comment,
+                          rows->count,          rows->filled, .follows_gap = rows->follows_gap,
+                          .is_all_quoted = true};
+  for (int i = 0; i < ty_min(rows->count, TY_SAMPLED_CELLS); i++) {
+    const ty_csv_cell *cell = &rows->cells[i];
+    ty_csv_value value;
+    ty_csv_read_cell(cell, sample->options, ty_csv_usual_decimal(rows->delimiter), &value);
+    bool is_label = value.kind == TY_CELL_INTEGER && value.real >= 0 && value.real <= INT16_MAX;
+    bool is_text = value.kind == TY_CELL_TEXT, is_number = ty_csv_is_number(value.kind);
+    row->cells[i] = (ty_sampled_cell){value.kind, is_label ? (int16_t)value.real : -1, is_text && is_date(cell)};
+    row->texts += is_text;
+    row->numbers += is_number;
+    row->has_bare_number |= is_number && !cell->is_quoted;
+    if (cell->length > 0 && (!cell->is_quoted || (is_number && strchr(cell->bytes, rows->delimiter))))
+      row->is_all_quoted = false;
+  }
+}
+
+static int64_t common_width(const ty_csv_sample *sample) {
+  int64_t width = 1;
+  for (int i = 0, most = 0; i < sample->count; i++) {
+    int alike = 0;
+    for (int other = 0; other < sample->count; other++) alike += sample->at[other].count == sample->at[i].count;
+    if (sample->at[i].count > 1 && alike >= most) most = alike, width = sample->at[i].count;
+  }
+  return width;
+}
+
+/* After an error, the sample has the rows before it. */
+static ty_status sample_with(ty_csv_sample *sample, char delimiter) {
+  ty_csv_rows *rows = sample->rows;
+  rows->delimiter = delimiter;
+  sample->count = 0;
+  ty_status status = ty_csv_row_at(rows, sample->start);
+  for (; status == TY_OK && rows->count > 0; status = ty_csv_next_row(rows)) {
+    ty_csv_sample_row(sample, &sample->at[sample->count++]);
+    if (sample->count == TY_SAMPLED_ROWS) break;
+    if (sample->count >= FEWEST_ROWS && rows->next - sample->start > SAMPLED_BYTES) break;
+  }
+  sample->width = common_width(sample);
+  return status;
+}
+
+/* ---- The delimiter ---- */
+
+bool ty_csv_is_one_number(const char *line) {
+  ty_csv_value value;
+  ty_csv_parse(line, strcspn(line, "\r\n"), ',', false, &value);
+  return ty_csv_is_number(value.kind);
+}
+
+/* The longest run of rows that the delimiter splits. The comma in "1,5;2" splits the data, but not the header. */
+static int score_of(const ty_csv_sample *sample) {
+  int split = 0, run = 0, longest = 0;
+  for (const ty_sampled_row *row = sample->at; row < sample->at + sample->count; row++) {
+    split += row->count > 1;
+    if (row->count == 1 && row->texts > 0) run = 0;
+    if (row->count > 1 && (run > 0 || row->count == sample->width)) run++;
+    longest = (int)ty_max(longest, run);
+  }
+  /* Otherwise it is just a character in a few cells of a single column. */
+  return 2 * split >= sample->count || run >= 2 ? longest : 0;
+}
+
+/* Spaces are common in text, so they delimit only rows of numbers. */
+static bool has_rows_of_numbers(const ty_csv_sample *sample) {
+  int count = 0;
+  bool is_last = false;
+  for (const ty_sampled_row *row = sample->at; row < sample->at + sample->count; row++)
+    count += is_last = row->count > 1 && row->texts == 0;
+  return is_last || (count > 0 && 2 * count + 1 >= sample->count);
+}
+
+static bool is_one_column(const ty_csv_sample *sample) {
+  const ty_sampled_row *first = sample->at, *last = &sample->at[sample->count - 1];
+  if (sample->options->prefers_tabs && first->count == 1 && last->numbers == 0) return true;
+  return sample->options->decimal == ',' && ty_csv_is_one_number(last->start) &&
+         (first->count == 1 || ty_csv_is_one_number(first->start));
+}
+
+/* Excel takes the delimiter from a first line such as "sep=;". */
+static char take_declared_delimiter(const char **start) {
+  const char *line = *start;
+  if (strncmp(line, "sep=", 4) != 0 || !line[4] || !strchr(",;\t|: ", line[4])) return 0;
+  *start = ty_csv_next_line(line);
+  return line[4];
+}
+
+static ty_status try_delimiter(ty_csv_sample *sample, char delimiter) {
+  ty_status status = sample_with(sample, delimiter);
+  return status == TY_FILE_ERROR ? TY_OK : status;
+}
+
+/* In a tie, the delimiter that is rarer within cells wins. */
+static ty_status choose_delimiter(ty_csv_sample *sample, char *chosen) {
+  size_t length = strnlen(sample->start, SAMPLED_BYTES);
+  int best = 0;
+  *chosen = sample->options->prefers_tabs || sample->options->decimal == ',' ? '\t' : ',';
+  for (const char *candidate = "\t;|,"; *candidate; candidate++) {
+    if (!memchr(sample->start, *candidate, length)) continue;
+    TY_TRY(try_delimiter(sample, *candidate));
+    int score = score_of(sample);
+    if (score > best && (*candidate == '\t' || !is_one_column(sample))) best = score, *chosen = *candidate;
+  }
+  if (best > 0 || !memchr(sample->start, ' ', length)) return TY_OK;
+  TY_TRY(try_delimiter(sample, ' '));
+  if (has_rows_of_numbers(sample) && !is_one_column(sample)) *chosen = ' ';
+  return TY_OK;
+}
+
+ty_status ty_csv_take_sample(ty_csv_sample *sample) {
+  const char *text = sample->start = sample->rows->text;
+  char delimiter = take_declared_delimiter(&sample->start);
+  for (int64_t i = 0; i < sample->options->skip && *text; i++) text = ty_csv_next_line(text);
+  if (text > sample->start) sample->start = text;
+  if (sample->options->delimiter) delimiter = sample->options->delimiter;
+  sample->rows->skips_comments = true;
+  if (!delimiter) TY_TRY(choose_delimiter(sample, &delimiter));
+  return sample_with(sample, delimiter);
+}
