@@ -6,7 +6,7 @@ local reference = require "spec.support.reference"
 
 local folder = assert(arg[1], "expected a folder with an expected.json")
 local NAMED_NUMBERS = {nan = 0 / 0, inf = math.huge, ["-inf"] = -math.huge}
-local REFUSALS = {complex = "complex", void = "record"}
+local REFUSALS = {void = "record"}
 local CONVERSIONS = {str = "string", bytes = "string", float8 = "bfloat16"}
 
 local function by_prefix(choices, dtype)
@@ -25,12 +25,24 @@ local function check_same(what, got, want, tolerance)
   assert(is_same, ("%s is %s, expected %s"):format(what, got, want))
 end
 
+local function check_values(tensor, first, sum)
+  local values = reference.flatten(tensor:totable())
+  for i, value in ipairs(first) do check_same("element " .. i, values[i], value) end
+  if sum then check_same("the sum", tensor:to("float64"):sum():item(), sum, 1e-9) end
+end
+
 local function check_tensor(tensor, wanted)
   check_same("the dtype", tensor:dtype(), by_prefix(CONVERSIONS, wanted.dtype) or wanted.dtype)
   check_same("the shape", tensor:shape(), wanted.shape)
-  local values = reference.flatten(tensor:totable())
-  for i, value in ipairs(wanted.first) do check_same("element " .. i, values[i], value) end
-  if wanted.sum then check_same("the sum", tensor:to("float64"):sum():item(), wanted.sum, 1e-9) end
+  if tensor:is_complex() then -- Each value is a list of its two parts.
+    for i, part in ipairs{tensor:real(), tensor:imag()} do
+      local first = {}
+      for position, value in ipairs(wanted.first) do first[position] = value[i] end
+      check_values(part, first, wanted.sum and wanted.sum[i])
+    end
+    return
+  end
+  check_values(tensor, wanted.first, wanted.sum)
 end
 
 local function check_load(load, wanted)

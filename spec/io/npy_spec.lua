@@ -90,7 +90,7 @@ describe(".npy", function()
   end)
 
   it("names the kinds of array that it cannot load", function()
-    for descr, cause in pairs{["|O"] = "pickled", ["<c8"] = "complex", ["<V2"] = "bfloat16", ["<M8[ns]"] = "dates",
+    for descr, cause in pairs{["|O"] = "pickled", ["<c32"] = "complex", ["<V2"] = "bfloat16", ["<M8[ns]"] = "dates",
                               ["<f16"] = "'<f16'", ["<U0"] = "width 0", [""] = "''"} do
       folder:refuses("a.npy", npy(descr, "1,", "12345678"), cause)
     end

@@ -60,9 +60,9 @@ describe(".safetensors", function()
   end)
 
   it("names a dtype that it cannot load, and gives the others by their keys", function()
-    local bytes = file_of("\5abcdefghi", entry("a", "U8", "", 0, 1), entry("z", "C64", "", 1, 9),
+    local bytes = file_of("\5abcdefghi", entry("a", "U8", "", 0, 1), entry("z", "C128", "", 1, 9),
       entry("nibbles", "F4", "2", 9, 10))
-    refuses(bytes, "'z'", "complex")
+    refuses(bytes, "'z'", "'C128'")
     expect.error(function() folder:load("a.safetensors", bytes, {keys = {"nibbles"}}) end, "'F4'")
     expect.tensor(folder:load("a.safetensors", bytes, {keys = {"a"}}).a, 5)
   end)

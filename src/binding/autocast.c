@@ -51,7 +51,8 @@ static bool is_to_cast(ty_dtype own, ty_dtype target) {
   return own != TY_DEFAULT_DTYPE && own != target && ty_math_dtype(own) == TY_FLOAT32;
 }
 
-/* A call with `out` has been told its dtype, and one with float64 needs that precision. Options are not cast. */
+/* A call with `out` has been told its dtype, and one with float64 or complex numbers needs that precision. Options are
+ * not cast. */
 static bool needs_casts(lua_State *L, const function *called, ty_dtype target) {
   bool needs = false, is_exempt = false, has_float32 = false;
   for (int index = lua_gettop(L); index > 0; index--) {
@@ -62,9 +63,10 @@ static bool needs_casts(lua_State *L, const function *called, ty_dtype target) {
     }
     for (lua_Integer entry = is_table ? (lua_Integer)lua_rawlen(L, index) : 1; entry > 0; entry--) {
       is_table ? (void)lua_rawgeti(L, index, entry) : lua_pushvalue(L, index);
-      needs |= is_to_cast(dtype_of(L, -1), target);
-      has_float32 |= dtype_of(L, -1) == TY_FLOAT32;
-      is_exempt |= dtype_of(L, -1) == TY_FLOAT64;
+      ty_dtype own = dtype_of(L, -1);
+      needs |= is_to_cast(own, target);
+      has_float32 |= own == TY_FLOAT32;
+      is_exempt |= own == TY_FLOAT64 || own == TY_COMPLEX64 || own == TY_COMPLEX128;
       lua_pop(L, 1);
     }
   }

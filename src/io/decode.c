@@ -91,7 +91,7 @@ static ty_work *conversion_for(const ty_encoding *encoding) {
   static ty_work *const swaps[9] = {[2] = swap16, [4] = swap32, [8] = swap64};
   if (encoding->float8) return widen;
   if (encoding->dtype == TY_BOOL) return clean_bools;
-  return encoding->big_endian ? swaps[encoding->element_bytes] : NULL;
+  return encoding->big_endian ? swaps[ty_size_of(ty_real_dtype(encoding->dtype))] : NULL;
 }
 
 /* ---- Reading ---- */
@@ -130,7 +130,8 @@ static ty_status read_numbers(const reading *r, char *elements, int64_t first, i
   }
   TY_TRY(ty_read(r->source, bytes, count * r->encoding->element_bytes, "elements"));
   ty_work *convert = conversion_for(r->encoding);
-  if (convert) ty_parallel(count, TY_BYTES_PER_THREAD / r->encoding->element_bytes, convert, &job);
+  int64_t parts = count << ty_is_complex(r->encoding->dtype);
+  if (convert) ty_parallel(parts, TY_BYTES_PER_THREAD / r->encoding->element_bytes, convert, &job);
   return TY_OK;
 }
 

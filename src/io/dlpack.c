@@ -9,7 +9,7 @@ enum { MAJOR_VERSION = 1 };
 
 static DLDataType foreign_dtype(ty_dtype dtype) {
   static const uint8_t codes[128] = {
-      ['b'] = kDLBool, ['i'] = kDLInt, ['u'] = kDLUInt, ['f'] = kDLFloat, ['B'] = kDLBfloat};
+      ['b'] = kDLBool, ['i'] = kDLInt, ['u'] = kDLUInt, ['f'] = kDLFloat, ['B'] = kDLBfloat, ['c'] = kDLComplex};
   return (DLDataType){codes[(int)ty_dtypes[dtype].kind], (uint8_t)(8 * ty_size_of(dtype)), 1};
 }
 

@@ -55,7 +55,7 @@ static bool take_count(const char **at, int64_t *count) {
 static const char *unsupported_kind(char letter) {
   switch (letter) {
   case 'O': return "pickled Python objects";
-  case 'c': return "complex numbers";
+  case 'c': return "complex numbers of extended precision";
   case 'V': return "raw records, which is also how NumPy saves bfloat16";
   case 'M': return "dates";
   case 'm': return "time spans";

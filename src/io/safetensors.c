@@ -48,7 +48,7 @@ static ty_status parse_dtype(const json_t *value, ty_encoding *encoding) {
     if (strcmp(name, FLOAT8S[i].name) == 0)
       *encoding = (ty_encoding){.dtype = TY_BFLOAT16, 1, .float8 = &FLOAT8S[i].kind};
   if (encoding->element_bytes > 0) return TY_OK;
-  return TY_BAD_FILE("cannot load %s '%.40s'", strcmp(name, "C64") == 0 ? "the complex dtype" : "the dtype", name);
+  return TY_BAD_FILE("cannot load the dtype '%.40s'", name);
 }
 
 static ty_status parse_shape(const json_t *sizes, ty_shape *shape) {
@@ -176,7 +176,9 @@ static ty_status describe_metadata(json_t *metadata, const ty_metadata_entry *gi
 static ty_status describe_tensor(json_t *header, const ty_named_tensor *named, int64_t *offset) {
   const ty_tensor *tensor = named->tensor;
   json_int_t begin = *offset;
-  if (tensor->dtype == TY_STRING) return TY_REFUSE(".safetensors has no strings; .npz and .npy have");
+  if (!ty_dtypes[tensor->dtype].safetensors)
+    return TY_REFUSE(".safetensors has no %s; .npz and .npy have",
+                     tensor->dtype == TY_STRING ? "strings" : ty_dtype_name(tensor->dtype));
   if (strcmp(named->name, METADATA) == 0) return TY_REFUSE("the format keeps that name for its metadata");
   if (__builtin_add_overflow(*offset, ty_nbytes(tensor), offset)) return TY_REFUSE("no file can be that large");
   json_t *fields = json_pack("{s:s, s:[], s:[II]}", "dtype", ty_dtypes[tensor->dtype].safetensors, "shape",

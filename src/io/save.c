@@ -65,7 +65,7 @@ static ty_status save(ty_job *job) {
 }
 
 ty_status ty_save_full(const ty_save_request *request) {
-  static const ty_op op = {"save", save, TY_NEEDS_VALUES | TY_UNMANAGED | TY_TAKES_ANY_DTYPE | TY_TAKES_COMPLEX};
+  static const ty_op op = {"save", save, TY_NEEDS_VALUES | TY_UNMANAGED | TY_TAKES_ANY_DTYPE};
   const ty_contents *contents = &request->contents->plain;
   if (contents->count < 0 || contents->count > INT_MAX)
     return TY_REFUSE("cannot save %" PRId64 " tensors", contents->count);

@@ -76,6 +76,6 @@ static ty_status launch_kernel(ty_job *job) {
 }
 
 ty_status ty_kernel_launch(const ty_kernel *kernel, const ty_launch *launch, const ty_operand *arguments, int count) {
-  static const ty_op op = {"kernel", launch_kernel, TY_UNMANAGED};
+  static const ty_op op = {"kernel", launch_kernel, TY_UNMANAGED | TY_TAKES_COMPLEX};
   return ty_dispatch(&(ty_call){&op, arguments, count, .arguments = &(kernel_call){kernel, launch}}, NULL);
 }

@@ -86,11 +86,25 @@ end
 local function row_of(stand_ins, output, position)
   local layout = output.layout
   local unit = ty.range(1, layout.numel, {device = layout.device}):eq(position):to(layout.dtype):view(layout.shape)
-  return backward.run(stand_ins.tape, {{output.node, layout, unit}}, stand_ins.leaves)
+  local row = backward.run(stand_ins.tape, {{output.node, layout, unit}}, stand_ins.leaves)
+  if not layout.is_complex then return row end
+  local of_imaginary = backward.run(stand_ins.tape, {{output.node, layout, ty.complex(0, 1) * unit}}, stand_ins.leaves)
+  for i, of_real in ipairs(row) do row[i] = ty.complex(of_real, of_imaginary[i]) end
+  return row
 end
 
--- One backward pass for each element of the output.
+local function check_real_by_complex(stand_ins, output)
+  for _, leaf in ipairs(output.layout.is_complex and stand_ins.leaves or {}) do
+    if leaf.layout.is_complex then
+      checks.refuse("a complex result has two derivatives by each complex number: take view_as_real() of the result, "
+        .. "or view_as_complex() of a real argument")
+    end
+  end
+end
+
+-- One backward pass for each element of the output, or for each of its parts.
 local function blocks_of(stand_ins, output)
+  check_real_by_complex(stand_ins, output)
   local rows, blocks = {}, {}
   for position = 1, output.node and output.layout.numel or 0 do
     rows[position] = ty.scope(row_of, stand_ins, output, position)
@@ -99,6 +113,7 @@ local function blocks_of(stand_ins, output)
     local shape, column = joined(output.layout.shape, leaf.layout.shape), {}
     for position, row in ipairs(rows) do column[position] = row[i] end
     blocks[i] = rows[1] and ty.stack(column):view(shape) or ty.zeros(shape, leaf.layout.options)
+    if output.layout.is_complex then blocks[i] = blocks[i]:to(core.dtypes[leaf.layout.dtype].complex) end
   end
   return blocks
 end

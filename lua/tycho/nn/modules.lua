@@ -70,7 +70,7 @@ local function giving_role(role)
     if is_chosen ~= nil then checks.callable(is_chosen, "is_chosen") end
     local chosen = {}
     for _, leaf in ipairs(names.all_places(self, "module")) do
-      if not leaf.is_buffer and states.is_float(leaf.tensor)
+      if not leaf.is_buffer and states.is_inexact(leaf.tensor)
         and (not is_chosen or internal.call_as_script(is_chosen, leaf.name, leaf.tensor)) then
         chosen[#chosen + 1] = leaf.tensor
       end
@@ -87,15 +87,17 @@ method("unfreeze", "self is_chosen?", giving_role(nil))
 
 -- A tensor that need not change stays the same one, as an optimiser may hold it. A new one must outlive any scope.
 -- Running statistics never take a half type, in which they would overflow or stop moving.
--- A quantised matrix keeps its format, and takes only the device.
+-- A quantised matrix keeps its format, and takes only the device. Complex numbers take the precision, and stay complex.
 local function moved(leaf, where)
   if leaf.is_quantized then
     local result = leaf.tensor:to(core.functions.empty({0}, {device = leaf.tensor:device()}):to(where):device())
     return rawequal(result, leaf.tensor) and result or result:keep()
   end
   local tensor, is_statistic = leaf.tensor, leaf.is_buffer and tostring(leaf.keys[#leaf.keys]):find("^running_")
-  local result = tensor:to(where)
-  if not states.is_float(tensor) then
+  local result = (tensor:is_complex() and tensor:real() or tensor):to(where)
+  if tensor:is_complex() then
+    result = tensor:to{device = result:device(), dtype = core.dtypes[result:dtype()].complex}
+  elseif not states.is_float(tensor) then
     result = tensor:to(result:device())
   elseif not states.is_float(result) then
     checks.refuse("expected a float dtype, got %s", result:dtype())

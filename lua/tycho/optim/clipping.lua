@@ -15,7 +15,7 @@ function clipping.clip_grad_norm(grads, max_norm)
   Pairing.check_one_device(leaves, "grads")
   for _, leaf in ipairs(leaves) do
     local gradient = leaf.tensor
-    if not states.is_float(gradient) then
+    if not states.is_inexact(gradient) then
       checks.refuse("expected floats for %s, got %s", names.path("grads", leaf.keys), gradient:dtype())
     end
     if not clipped[gradient] then tensors[#tensors + 1], clipped[gradient] = gradient, gradient:empty_like() end

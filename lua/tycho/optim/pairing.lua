@@ -42,7 +42,7 @@ local function trained_structure(params)
     local buffers = tables.buffers_of(debug.getmetatable(holder))
     return function(key, value)
       return buffers and buffers[key] or internal.role_of(value) == "buffer"
-        or not (type(value) == "table" or ty.is_tensor(value) and states.is_float(value))
+        or not (type(value) == "table" or ty.is_tensor(value) and states.is_inexact(value))
     end
   end)
 end
@@ -62,7 +62,7 @@ end
 function Pairing.new(params, group_of, usual)
   local all, firsts = {}, {}
   for _, place in ipairs(names.places(params, "params")) do
-    if not place.is_buffer and states.is_float(place.tensor) then
+    if not place.is_buffer and states.is_inexact(place.tensor) then
       ---@cast place tycho.Parameter
       all[#all + 1], place.group, firsts[place.tensor] = place, usual, firsts[place.tensor] or place
       add_name(firsts[place.tensor], place, group_of(place), usual)

@@ -43,7 +43,7 @@ end
 local function take_count(given, name)
   local count = given[name]
   given[name] = nil
-  checks.argument(not count or count:dim() == 0 and not states.is_float(count), "a 0-d integer", name, count)
+  checks.argument(not count or count:dim() == 0 and not states.is_inexact(count), "a 0-d integer", name, count)
   return count and settings.check_amount(count:item(), name)
 end
 

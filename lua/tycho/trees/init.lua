@@ -3,6 +3,7 @@ local checks = require "tycho.checks"
 local core = require "tycho.core"
 local errors = require "tycho.errors"
 local names = require "tycho.trees.names"
+local states = require "tycho.trees.states"
 local structure = require "tycho.trees.structure"
 local tables = require "tycho.tables"
 
@@ -39,7 +40,7 @@ end
 
 -- A gradient has no entry for these.
 local function is_untrained(place)
-  return place.is_buffer or place.is_frozen or place.is_quantized or not core.dtypes[place.tensor:dtype()].is_float
+  return place.is_buffer or place.is_frozen or not states.is_inexact(place.tensor)
 end
 
 -- Gives the arguments of `f` for a place, unless the place is to keep its tensor.

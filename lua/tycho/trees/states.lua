@@ -12,6 +12,11 @@ function states.is_float(tensor)
   return not is_quantized(tensor) and core.dtypes[tensor:dtype()].is_float
 end
 
+-- Floats and complex numbers.
+function states.is_inexact(tensor)
+  return not is_quantized(tensor) and core.dtypes[core.dtypes[tensor:dtype()].real].is_float
+end
+
 local function kind_of(tensor)
   return is_quantized(tensor) and tensor:format() or tensor:dtype()
 end
@@ -32,7 +37,9 @@ end
 
 local function check_source(name, source, target)
   local formats_differ = (is_quantized(source) or is_quantized(target)) and kind_of(source) ~= kind_of(target)
-  if source:shape() ~= target:shape() or states.is_float(source) ~= states.is_float(target) or formats_differ then
+  local kinds_differ = states.is_float(source) ~= states.is_float(target)
+    or states.is_inexact(source) ~= states.is_inexact(target)
+  if source:shape() ~= target:shape() or kinds_differ or formats_differ then
     checks.refuse("expected %s %s for '%s', got %s %s", kind_of(target), target:shape(), name, kind_of(source),
       source:shape())
   end

@@ -2,7 +2,7 @@
  *
  * The operands are the values, each of their moments, the master copies, the step count if there is one, and then what
  * is only read: the gradients, the learning rate, and the sum of squares and the loss's scale if there are any. All
- * that can fail comes before the first write. */
+ * that can fail comes before the first write. The two parts of a complex number are updated as two reals. */
 #include "ops/optim/update.h"
 
 #include "ops/compose.h"
@@ -44,7 +44,7 @@ static ty_status expect(const ty_job *job, int index, const char *role, const ty
 
 static ty_status check_entry(const ty_job *job, int i) {
   const ty_tensor *values = ty_input(job, i);
-  if (!ty_is_float(values->dtype)) return TY_REFUSE("expected floats, got %s", ty_dtype_name(values->dtype));
+  if (!ty_is_inexact(values->dtype)) return TY_REFUSE("expected floats, got %s", ty_dtype_name(values->dtype));
   TY_TRY(expect(job, i, "a tensor", &values->shape, values->dtype));
   for (int moment = 0; moment < TY_MOMENTS_OF(arguments_of(job)->plan.rule); moment++)
     TY_TRY(expect(job, moment_index(job, moment, i), "a moment", &values->shape, ty_math_dtype(values->dtype)));
@@ -114,7 +114,8 @@ static ty_status write_back(const ty_job *job, ty_tensor *const *packed) {
 
 /* ---- A launch for each dtype, and for each TY_UPDATE_ARRAYS tensors ---- */
 
-static int64_t chunks_of(const ty_tensor *tensor) { return ty_ceil_div(ty_numel(tensor), TY_UPDATE_CHUNK); }
+static int64_t reals_in(const ty_tensor *tensor) { return ty_numel(tensor) << ty_is_complex(tensor->dtype); }
+static int64_t chunks_of(const ty_tensor *tensor) { return ty_ceil_div(reals_in(tensor), TY_UPDATE_CHUNK); }
 
 static ty_status flush(const ty_job *job, ty_update_plan *plan) {
   if (plan->list.count > 0) TY_TRY(job->backend->update(job->queue, plan));
@@ -126,7 +127,7 @@ static ty_status flush(const ty_job *job, ty_update_plan *plan) {
 static void append(const ty_job *job, ty_update_plan *plan, ty_tensor *const *packed, int i, int master) {
   ty_update_array *array = &plan->list.arrays[plan->list.count++];
   *array = (ty_update_array){plan->rule == TY_UPDATE_SQUARES ? NULL : ty_address(packed[i]),
-                             ty_address(packed[gradient_index(job, i)]), .count = ty_numel(packed[i]),
+                             ty_address(packed[gradient_index(job, i)]), .count = reals_in(packed[i]),
                              .first_chunk = plan->list.chunks};
   for (int moment = 0; moment < TY_MOMENTS_OF(plan->rule); moment++)
     array->moments[moment] = ty_address(packed[moment_index(job, moment, i)]);
@@ -136,7 +137,7 @@ static void append(const ty_job *job, ty_update_plan *plan, ty_tensor *const *pa
 
 static ty_status run_over_dtype(const ty_job *job, ty_update_plan *plan, ty_tensor *const *packed) {
   for (int i = 0, master = first_master(job); i < arguments_of(job)->count; master += has_master(job, i++)) {
-    if (packed[i]->dtype == plan->dtype && has_wide_gradient(job, i) == plan->has_wide_gradients &&
+    if (ty_real_dtype(packed[i]->dtype) == plan->dtype && has_wide_gradient(job, i) == plan->has_wide_gradients &&
         ty_numel(packed[i]) > 0)
       append(job, plan, packed, i, master);
     if (plan->list.count == TY_UPDATE_ARRAYS) TY_TRY(flush(job, plan));
@@ -224,7 +225,7 @@ int ty_optimizer_moments(const ty_optimizer *optimizer) { return TY_MOMENTS_OF(r
 
 ty_status ty_optimize_group(const ty_optimizer *optimizer, const ty_group_step *group, ty_tensor *const *parameters,
                             const ty_tensor *const *gradients, ty_tensor *const *moments, int count) {
-  static const ty_op op = {"optimize", optimize};
+  static const ty_op op = {"optimize", optimize, TY_TAKES_COMPLEX};
   if ((unsigned)optimizer->kind > TY_ADAMW) return TY_REFUSE("there is no optimiser of kind %d", (int)optimizer->kind);
   if (count != 0) TY_TRY(check_count(count));
   update_arguments given = {{rule_of(optimizer)}, count, optimizer->masters != NULL, group->counts};
@@ -258,7 +259,7 @@ static ty_status check_parameters(ty_job *job) {
 }
 
 ty_status ty_check_parameters(const ty_tensor *const *tensors, int count) {
-  static const ty_op op = {"check_parameters", check_parameters, TY_NO_TRAFFIC};
+  static const ty_op op = {"check_parameters", check_parameters, TY_NO_TRAFFIC | TY_TAKES_COMPLEX};
   TY_TRY(check_count(count));
   return dispatch_lists((ty_call){&op, .written = count}, &(tensor_list){tensors, count}, 1, NULL);
 }
@@ -283,7 +284,7 @@ static ty_status sum_of_squares(ty_job *job) {
 
 /* As nothing is written, each tensor is both a value and its gradient. */
 ty_status ty_sum_of_squares(const ty_tensor *const *tensors, int count, ty_tensor **result) {
-  static const ty_op op = {"sum_of_squares", sum_of_squares};
+  static const ty_op op = {"sum_of_squares", sum_of_squares, TY_TAKES_COMPLEX};
   TY_TRY(check_count(count));
   update_arguments given = {{TY_UPDATE_SQUARES}, count};
   return dispatch_lists((ty_call){&op, .arguments = &given}, &(tensor_list){tensors, count}, 1, result);
@@ -295,7 +296,7 @@ static ty_status clip(ty_job *job) {
   ty_dtype dtype = TY_FLOAT32;
   TY_TRY(pack_operands(job, &packed));
   for (int i = 0; i < arguments_of(job)->count; i++)
-    if (packed[i]->dtype == TY_FLOAT64) dtype = TY_FLOAT64;
+    if (ty_real_dtype(packed[i]->dtype) == TY_FLOAT64) dtype = TY_FLOAT64;
   TY_TRY(add_up_squares(job, packed, &total));
   TY_TRY(ty_prepare_result(job, &total->shape, dtype));
   TY_TRY(TY_APPLY_INTO(sqrt, job->result, TY_TENSOR(total)));
@@ -306,7 +307,7 @@ static ty_status clip(ty_job *job) {
 
 ty_status ty_clip_by_norm(const ty_tensor *const *tensors, int count, double max_norm, ty_tensor *const *outs,
                           ty_tensor **norm) {
-  static const ty_op op = {"clip_by_norm", clip};
+  static const ty_op op = {"clip_by_norm", clip, TY_TAKES_COMPLEX};
   if (!(max_norm >= 0)) return TY_REFUSE("the largest norm must not be negative, got %g", max_norm);
   TY_TRY(check_count(count));
   update_arguments given = {{TY_UPDATE_CLIP, .list.largest_norm = max_norm}, count};

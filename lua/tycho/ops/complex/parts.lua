@@ -70,7 +70,7 @@ op "conj" {
 op "angle" {
   "Gives the angle of a complex number, from -pi to pi. That of a negative real is pi.",
   formula = "is_nan(a) ? a : a < 0 ? (T)3.141592653589793 : 0", derivative = "zero",
-  complex_formula = "z_angle(a)", gives_real = true,
+  complex_formula = "z_angle(a)", gives_real = true, saves_copy = "a",
   complex_derivative = {a = function(g, a)
     local is_zero = a:eq(0)
     return internal.over_conj(ty.complex(0, is_zero:where(0, g:real())), is_zero:where(1, a))

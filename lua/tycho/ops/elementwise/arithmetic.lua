@@ -76,7 +76,7 @@ op "abs" {
 op "sign" {
   "Gives -1, 0 or 1, and for a complex number a / |a|, or 0.",
   dtypes = "any", formula = "(a > 0) - (a < 0)", integer_formula = "(a > 0) - is_negative(a)", derivative = "zero",
-  complex_formula = "z_sign(a)",
+  complex_formula = "z_sign(a)", saves_copy = "a",
   complex_derivative = {a = function(g, a)
     local length = a:abs()
     local across = times_conj(g, a:sign()):imag() / length:eq(0):where(1, length)

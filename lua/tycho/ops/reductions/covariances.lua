@@ -28,6 +28,14 @@ local function deviations_of(tensor)
   return rows, scales
 end
 
+-- Gives the products of the deviations with their conjugates, and the number of observations.
+local function complex_products(tensor)
+  if tensor:dim() > 2 then tools.refuse_shape("a vector or a matrix", tensor) end
+  local rows = (tensor:dim() == 2 and tensor or tensor:reshape(1, tensor:numel())):to("complex128")
+  for _ = 1, 2 do rows = rows - rows:mean(2, {keepdim = true}) end
+  return rows:matmul(rows:conj():t()), rows:size(2)
+end
+
 op "internal.gram" {
   "Gives rows:matmul(rows:t()).",
   parameters = "rows: Tensor", c = "ty_gram",
@@ -40,6 +48,10 @@ op "cov" {
   parameters = "tensor: Tensor", options = {"correction: number = 1 -- What is taken off the count before dividing."},
   lua = function(tensor, correction)
     checks.argument(correction == correction, "a number", "correction", correction)
+    if tensor:is_complex() then
+      local products, count = complex_products(tensor)
+      return (products / math.max(count - 1.0 * correction, 0)):squeeze():to(tensor:dtype())
+    end
     local rows, scales = deviations_of(tensor)
     local products = core.internal.gram(rows) / math.max(rows:size(2) - 1.0 * correction, 0)
     if scales then products = products * scales:minimum(scales:t()) * scales:maximum(scales:t()) end
@@ -53,6 +65,12 @@ op "corrcoef" {
   autocast = "float32",
   parameters = "tensor: Tensor",
   lua = function(tensor)
+    if tensor:is_complex() then
+      local products = complex_products(tensor)
+      local lengths = products:diagonal():real():sqrt()
+      return (products / lengths:outer(lengths)):view_as_real():clamp(-1, 1):view_as_complex():squeeze()
+        :to(tensor:dtype())
+    end
     local rows = deviations_of(tensor)
     local products = core.internal.gram(rows)
     local lengths = products:diagonal():sqrt()
