@@ -3,12 +3,13 @@ import torch
 import torch.nn.functional as F
 
 from case import Case, from_one, from_zero, moving, operation
-from inputs import ALL, FLOATS, IN_TORCH
+from inputs import ALL, COMPLEX, FLOATS, IN_TORCH
 from literals import lua
 
 
 def subject(draw, least_dims=0, dtypes=ALL, **options):
-    shape, dtype = draw.shape(least_dims, empty=options.pop("empty", True)), draw.choice(dtypes)
+    """Complex numbers move as all others do."""
+    shape, dtype = draw.shape(least_dims, empty=options.pop("empty", True)), draw.choice(dtypes + COMPLEX)
     draw.tensor(shape, dtype, **options)
     return shape, dtype
 
@@ -38,7 +39,7 @@ def join(draw, name):
     dim = draw.dim(shape + [1] * (name == "stack"))
     for _ in range(2):
         draw.tensor(resized(shape, dim, draw.randint(0, 4)) if name == "cat" else shape,
-                    draw.choice(IN_TORCH) if dtype in IN_TORCH and draw.chance(0.2) else dtype)
+                    draw.choice(IN_TORCH + COMPLEX) if dtype in IN_TORCH + COMPLEX and draw.chance(0.2) else dtype)
     return Case(f"ty.{name}({{a, b, c}}, {from_one(dim)})", moving(lambda *parts: getattr(torch, name)(parts, dim)))
 
 

@@ -10,6 +10,7 @@ SIGNED = ["int8", "int16", "int32", "int64"]
 WIDE_UNSIGNED = ["uint16", "uint32", "uint64"]  # PyTorch has few operations for these
 INTEGERS = SIGNED + ["uint8"] + WIDE_UNSIGNED
 FLOATS = ["float16", "bfloat16", "float32", "float64"]
+COMPLEX = ["complex64", "complex128"]
 NUMERIC = INTEGERS + FLOATS
 ALL = ["bool"] + NUMERIC
 IN_TORCH = [dtype for dtype in ALL if dtype not in WIDE_UNSIGNED]
@@ -72,6 +73,9 @@ class Draw(random.Random):
         """Tame values are small and finite, for operations where the order of the arithmetic would matter."""
         if dtype == "bool":
             return torch.from_numpy(np.asarray(self.arrays.random(shape) < self.choice([0.02, 0.5, 0.98])))
+        if dtype in COMPLEX:
+            part = "float32" if dtype == "complex64" else "float64"
+            return torch.complex(self.values(shape, part, tame), self.values(shape, part, tame))
         if dtype in FLOATS:
             limits = torch.finfo(getattr(torch, dtype))
             array = self.arrays.standard_normal(shape) * self.choice([1] if tame else [0.5, 1, 4, 100])

@@ -1,4 +1,6 @@
 """Decides whether Tycho's results for a case agree with the reference."""
+from dataclasses import replace
+
 import numpy as np
 import torch
 
@@ -6,7 +8,7 @@ from inputs import WIDE_UNSIGNED, name_of
 
 
 def as_list(results):
-    return list(results) if isinstance(results, (list, tuple)) else [results]
+    return [x.resolve_conj() for x in (results if isinstance(results, (list, tuple)) else [results])]
 
 
 def reference_results(case, operands):
@@ -20,10 +22,25 @@ def reference_results(case, operands):
 
 
 def widened(operands):
-    return [x.double() if x.is_floating_point() or len(operands) == 1 else x for x in operands]
+    return [x.cdouble() if x.is_complex() else x.double() if x.is_floating_point() or len(operands) == 1 else x
+            for x in operands]
+
+
+def complex_numbers_agree(case, got, want, operands):
+    """An error counts against the magnitude of the whole number. Of one that is not finite, only that must agree."""
+    exactly = replace(case, ulps=0)
+    agree = floats_agree(exactly, got.real, want.real, operands) & floats_agree(exactly, got.imag, want.imag, operands)
+    if not case.ulps:
+        return agree
+    limits, got, want = torch.finfo(got.dtype), got.cdouble(), want.cdouble()
+    scale = case.scale(*widened(operands)).abs().nan_to_num(0, torch.inf) if case.scale else 0
+    is_near = (got - want).abs() <= case.ulps * limits.eps * (want.abs() + scale) + limits.tiny
+    return agree | torch.where(want.isfinite(), is_near, ~got.isfinite())
 
 
 def floats_agree(case, got, want, operands):
+    if got.is_complex():
+        return complex_numbers_agree(case, got, want, operands)
     limits = torch.finfo(got.dtype)
     is_half = got.element_size() == 2
     got, want = got.double(), want.double()
@@ -39,10 +56,10 @@ def floats_agree(case, got, want, operands):
 
 def differences(case, got, want, operands, index):
     """Gives the elements that differ. Where PyTorch rounds more than once, float64 has the last word."""
-    if not got.is_floating_point():
+    if not (got.is_floating_point() or got.is_complex()):
         return torch.from_numpy(np.asarray(got.numpy() != want.numpy()))
     differ = ~floats_agree(case, got, want, operands)
-    if differ.any() and got.dtype != torch.float64:
+    if differ.any() and got.dtype not in (torch.float64, torch.complex128):
         precise = as_list(case.torch(*widened(operands)))[index]
         differ &= ~floats_agree(case, got, precise.to(got.dtype), operands)
     return differ

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import torch
 
+import complex_numbers  # noqa: F401
 import reducing, arranging, composed, elementwise, layers  # noqa: E401, F401 (each registers its operations)
 from case import MAKERS
 from inputs import Draw, name_of

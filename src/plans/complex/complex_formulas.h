@@ -57,8 +57,11 @@ FORMULA T z_abs(Z a) {
 
 FORMULA T z_angle(Z a) { return atan2(a.im, a.re); }
 
+/* Beside an infinite part, a finite one counts as 0. */
+FORMULA T z_share_of_infinity(T part) { return fabs(part) == T_HIGHEST ? copysign((T)1, part) : 0 * part; }
+
 FORMULA Z z_sign(Z a) {
-  a = z_scaled(a, z_balance(a));
+  a = z_choose(z_is_infinite(a), z_of(z_share_of_infinity(a.re), z_share_of_infinity(a.im)), z_scaled(a, z_balance(a)));
   T length = z_abs(a);
   return z_choose(z_is_zero(a), z_of(0, 0), z_of(a.re / length, a.im / length));
 }
@@ -94,7 +97,10 @@ FORMULA Z z_div(Z a, Z b) {
   return z_scaled(z_of((top.re + top.im * slope) / divisor, (top.im - top.re * slope) / divisor), down / up);
 }
 
-FORMULA Z z_reciprocal(Z a) { return z_div(z_of(1, 0), a); }
+FORMULA Z z_reciprocal(Z a) {
+  Z inverse = z_div(z_of(1, 0), a);
+  return z_of(copysign(inverse.re, a.re), copysign(inverse.im, -a.im));
+}
 
 /* From the nearer end, so that both are met exactly. */
 FORMULA Z z_lerp(Z a, Z b, Z weight) {
