@@ -49,3 +49,10 @@ ENGINE_OBJECTS += $(KERNEL_OBJECTS)
 $(KERNEL_OBJECTS): $(BUILD)/obj/cpu/loops/%/kernels.o: src/cpu/loops/kernels.c | generated
 	@mkdir -p $(@D)
 	$(COMPILE) $(LOOP_FLAGS) $(ISA_FLAGS_$*) -DISA=$* -c $< -o $@
+
+RESAMPLING_OBJECTS := $(foreach element,float32 float64,$(CPU_ISAS:%=$(BUILD)/obj/cpu/resampling/%/$(element).o))
+ENGINE_OBJECTS += $(RESAMPLING_OBJECTS)
+
+$(RESAMPLING_OBJECTS): $(BUILD)/obj/cpu/resampling/%.o: src/cpu/loops/resampling.c | generated
+	@mkdir -p $(@D)
+	$(COMPILE) $(LOOP_FLAGS) $(ISA_FLAGS_$(*D)) -DISA=$(*D) -DELEMENT=$(*F) -c $< -o $@

@@ -1,5 +1,6 @@
 /* Chooses the widest loops that the processor runs. TYCHO_ISA can ask for narrower ones. */
 #include "cpu/complex/loops.h"
+#include "cpu/convolution/weighted_rows.h"
 #include "cpu/loops.h"
 #include "cpu/products/kernels.h"
 
@@ -100,6 +101,20 @@ const ty_loops *ty_baseline_loops_for(ty_dtype dtype) { return isas[0].loops[dty
 
 const ty_complex_loops *ty_complex_loops_for(ty_dtype dtype) {
   return dtype == TY_COMPLEX64 ? isas[in_use()].complex64 : isas[in_use()].complex128;
+}
+
+ty_weighing_loop ty_weigh_rows_baseline_float32, ty_weigh_rows_avx2_float32, ty_weigh_rows_avx512_float32,
+    ty_weigh_rows_baseline_float64, ty_weigh_rows_avx2_float64, ty_weigh_rows_avx512_float64;
+
+ty_weighing_loop *ty_weighing_loop_for(ty_dtype dtype) {
+  static ty_weighing_loop *const loops[][2] = {
+      [TY_BASELINE] = {ty_weigh_rows_baseline_float32, ty_weigh_rows_baseline_float64},
+#ifdef TY_WIDE_LOOPS
+      [TY_AVX2] = {ty_weigh_rows_avx2_float32, ty_weigh_rows_avx2_float64},
+      [TY_AVX512] = {ty_weigh_rows_avx512_float32, ty_weigh_rows_avx512_float64},
+#endif
+  };
+  return loops[isas[in_use()].vectors][dtype == TY_FLOAT64];
 }
 
 const ty_product_kernels *ty_product_kernels_in_use(void) { return isas[in_use()].kernels; }
