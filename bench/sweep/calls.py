@@ -175,6 +175,8 @@ CALLS = {
                                       values(images(r, c)[1]), options=dict(padding=1))],
     "nn.max_pool2d": lambda r, c: [floats(values(*images(r, c)), 2)],
     "nn.avg_pool2d": lambda r, c: [floats(values(*images(r, c)), 2)],
+    "nn.interpolate": lambda r, c: [floats(values(*images(r, c)), options=dict(scale_factor=factor, mode=mode))
+                                    for mode, factor in [("nearest", 2), ("bilinear", 2), ("bicubic", 1.5)]],
     "nn.batch_norm": lambda r, c: normalized((r, c)) + normalized(images(r, c)),
     "nn.layer_norm": lambda r, c: [floats(values(r, c), values(c), values(c))],
     "nn.rms_norm": lambda r, c: [floats(values(r, c), values(c), options=dict(eps=1e-5))],

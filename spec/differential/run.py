@@ -17,6 +17,7 @@ import torch
 
 import complex_numbers  # noqa: F401
 import reducing, arranging, composed, elementwise, layers  # noqa: E401, F401 (each registers its operations)
+import resizing  # noqa: F401
 from case import MAKERS
 from inputs import Draw, name_of
 from judge import reference_results, verdict

@@ -14,7 +14,7 @@ const object_kind contents_kind = {"contents", "a file's contents", release_cont
 /* ---- The options that only some formats take. Their rows, in io/formats.c, say which. ---- */
 
 #define LOAD_OPTIONS "encoding delimiter decimal header skip strings missing"
-#define SAVE_OPTIONS "columns compress"
+#define SAVE_OPTIONS "columns compress quality sample_rate bits"
 
 /* The list is copied, so that its strings live on, whatever a finalizer does to the caller's table. */
 static ty_named_values values_at(call *c, const char *name, int index) {

@@ -1,6 +1,8 @@
 /* The formats, and which of them a file has. */
 #include "io/formats.h"
 
+#include "io/media/media.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -15,6 +17,13 @@ static const ty_format FORMATS[] = {
      .save_options = "metadata"},
     {"safetensors", ".safetensors", ty_is_safetensors, ty_read_safetensors, ty_write_safetensors,
      TY_HOLDS_MODELS | TY_READS_ROWS, .save_options = "metadata"},
+    {"png", ".png", ty_is_png, ty_read_png, ty_write_png, TY_HOLDS_ONE},
+    {"jpeg", ".jpg .jpeg", ty_is_jpeg, ty_read_jpeg, ty_write_jpeg, TY_HOLDS_ONE, .save_options = "quality"},
+    {"wav", ".wav", ty_is_sound, ty_read_sound, ty_write_wav, TY_HOLDS_ONE, .save_options = "sample_rate bits"},
+    {"flac", ".flac", NULL, ty_read_sound, ty_write_flac, TY_HOLDS_ONE, .save_options = "sample_rate bits"},
+    {"ogg", ".ogg", NULL, ty_read_sound, ty_write_ogg, TY_HOLDS_ONE, .save_options = "sample_rate"},
+    {"opus", ".opus", NULL, ty_read_sound, NULL, TY_HOLDS_ONE},
+    {"mp3", ".mp3", NULL, ty_read_sound, NULL, TY_HOLDS_ONE},
     {"idx", ".idx", ty_is_idx, ty_read_idx, NULL, TY_HOLDS_ONE | TY_STREAMS},
     {"shards", ".json", ty_is_json_object, ty_read_shards, NULL, TY_HOLDS_MODELS | TY_READS_ROWS},
     {"csv", ".csv", ty_is_csv, ty_read_csv, ty_write_csv, CSV_FLAGS, CSV_LOAD_OPTIONS, "columns"},

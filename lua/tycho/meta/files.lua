@@ -22,6 +22,9 @@ local ty = {}
 ---@field metadata? table<string, any> Strings for `.safetensors`; for `.gguf` also numbers, booleans and lists.
 ---@field compress? boolean For `.npz`.
 ---@field columns? string[] For `.csv` and `.tsv`: the order of a table's columns, or the names of a matrix's.
+---@field quality? integer For JPEG, from 1 to 100; at first 95.
+---@field sample_rate? integer For sound, which needs it.
+---@field bits? integer For WAV and FLAC, stores integers of 16 or 24 bits, or for WAV of 32.
 
 ---Reads `.npy`, `.npz`, `.gguf`, `.safetensors` or the `.json` index of its shards, and any other file as IDX.
 ---@param path string

@@ -189,8 +189,8 @@ static void run_part(const resampling *job, int64_t part, char *room) {
   ty_span needed = job->stack > 1 ? (ty_span){0, job->down.from} : inputs_of(&job->rows, band);
   int64_t images = length_of(stack), source_row = stack.begin * job->down.from + needed.begin;
   array from = after((array){(char *)plan->source, plan->dtype}, source_row * job->across.from * job->pixel);
-  array to =
-      after((array){plan->result, plan->dtype}, (stack.begin * job->down.to + band.begin) * job->across.to * job->pixel);
+  array to = after((array){plan->result, plan->dtype},
+                   (stack.begin * job->down.to + band.begin) * job->across.to * job->pixel);
   array between = {room, job->math};
   char *tiles = room + job->between_bytes;
   if (plan->down.is_kept) {

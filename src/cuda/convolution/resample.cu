@@ -40,7 +40,8 @@ struct spot {
 
 FORMULA spot own_spot(const gpu_resampling &job) {
   index_type index = (index_type)blockIdx.x * GPU_THREADS + threadIdx.x, group = index;
-  index_type pack = COLUMNS ? peel(group, job.packs) : 0, column = peel(group, job.width), row = peel(group, job.height);
+  index_type pack = COLUMNS ? peel(group, job.packs) : 0, column = peel(group, job.width),
+             row = peel(group, job.height);
   return {index, group, row, column, pack, COLUMNS ? (index_type)job.packs.value : 1};
 }
 
@@ -71,8 +72,8 @@ KERNEL(pick_nearest, gpu_resampling, job) {
   index_type row = OPERATION & GPU_KEEPS_DOWN ? own.row : ty_nearest_to(&job.down, own.row);
   index_type column = OPERATION & GPU_KEEPS_ACROSS ? own.column : ty_nearest_to(&job.across, own.column);
   outputs results[STEPS];
-  UNROLLED for (int step = 0; step < STEPS; step++)
-    results[step] = fetch<outputs>(job, own, start_of(job, own, step), row, column);
+  UNROLLED for (int step = 0; step < STEPS; step++) results[step] =
+      fetch<outputs>(job, own, start_of(job, own, step), row, column);
   put(job, own, results);
 }
 
@@ -103,8 +104,8 @@ template <int MOST, bool IS_KEPT> struct window {
     if constexpr (MOST > 0) {
       UNROLLED for (int tap = 0; tap < MOST; tap++) {
         values x = read(tap < count ? first + tap : first);
-        UNROLLED for (int i = 0; i < WIDTH; i++)
-          sums.at[i] = tap < count ? fma(held[tap], x.at[i], sums.at[i]) : sums.at[i];
+        UNROLLED for (int i = 0; i < WIDTH; i++) sums.at[i] =
+            tap < count ? fma(held[tap], x.at[i], sums.at[i]) : sums.at[i];
       }
     } else {
       _Pragma("unroll 8") for (int tap = 0; tap < count; tap++) {
@@ -138,8 +139,8 @@ KERNEL(mix_taps, gpu_resampling, job) {
       if (OPERATION & GPU_CLAMPS_ROWS) UNROLLED for (int i = 0; i < WIDTH; i++) mixed.at[i] = clamped(mixed.at[i]);
       return mixed;
     });
-    UNROLLED for (int i = 0; i < WIDTH; i++)
-      results[step].at[i] = written(RESULT(), sizeof(RESULT::stored) == 1 ? clamped(sums.at[i] + (T)0.5) : sums.at[i]);
+    UNROLLED for (int i = 0; i < WIDTH; i++) results[step].at[i] =
+        written(RESULT(), sizeof(RESULT::stored) == 1 ? clamped(sums.at[i] + (T)0.5) : sums.at[i]);
   }
   put(job, own, results);
 }

@@ -192,8 +192,9 @@ ty_status ty_write_jpeg(ty_atomic_file *file, ty_contents *contents, const ty_sa
   if (!handle) return TY_NO_HOST_MEMORY();
   uint8_t *bytes = NULL;
   unsigned long size = 0;
-  int failed = tj.Compress2(handle, picture.pixels, (int)picture.width, 0, (int)picture.height,
-                            is_grey ? TJPF_GRAY : TJPF_RGB, &bytes, &size, subsampling, (int)quality, TJFLAG_ACCURATEDCT);
+  int failed =
+      tj.Compress2(handle, picture.pixels, (int)picture.width, 0, (int)picture.height, is_grey ? TJPF_GRAY : TJPF_RGB,
+                   &bytes, &size, subsampling, (int)quality, TJFLAG_ACCURATEDCT);
   ty_status status = failed ? TY_BAD_FILE("libturbojpeg: %s", tj.GetErrorStr2(handle))
                             : ty_atomic_file_write(file, bytes, (int64_t)size);
   tj.Free(bytes);

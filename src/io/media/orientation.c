@@ -51,7 +51,8 @@ ty_status ty_note_exif(ty_orientation *orientation, const uint8_t *bytes, int64_
   if (!data) return TY_NO_HOST_MEMORY();
   const exif_entry *entry = exif.content_get_entry(data->first_directory, EXIF_TAG_ORIENTATION);
   if (entry && entry->format == EXIF_FORMAT_SHORT && entry->size >= 2)
-    orientation->by_exif = (int)ty_number_at(entry->data, 2, exif.data_get_byte_order(data) == EXIF_BYTE_ORDER_MOTOROLA);
+    orientation->by_exif =
+        (int)ty_number_at(entry->data, 2, exif.data_get_byte_order(data) == EXIF_BYTE_ORDER_MOTOROLA);
   exif.data_unref(data);
   return TY_OK;
 }

@@ -2,7 +2,7 @@
 
 #include "base/threads.h"
 #include "core/dispatch.h"
-#include "cpu/loops.h"
+#include "io/media/bytes.h"
 
 #include <inttypes.h>
 
@@ -19,49 +19,46 @@ ty_status ty_make_pixels(ty_picture *picture) {
 
 enum { TILE = 64 };
 
-/* The grids are those of the first channel. */
+/* The upright picture. Its first pixel is at `corner`, and the next are `across` and `down` bytes from that. */
 typedef struct {
-  const ty_picture *picture;
-  ty_grid to, from;
-  ty_extent extent;
-  int64_t tile_width;
+  const char *corner;
+  int64_t across, down, height, width, channels, size, tile_width;
+  char *planes;
 } turning;
 
-static void turn_bands(void *context, int64_t begin, int64_t end) {
-  const turning *job = context;
-  const ty_loops *loops = ty_loops_for_bits(job->picture->dtype);
-  int64_t size = job->to.step, plane = job->extent.height * job->to.pitch;
-  for (int64_t row = begin * TILE; row < ty_min(end * TILE, job->extent.height); row += TILE) {
-    for (int64_t column = 0; column < job->extent.width; column += job->tile_width) {
-      ty_extent tile = {ty_min(job->tile_width, job->extent.width - column), ty_min(TILE, job->extent.height - row)};
-      ty_grid to = job->to, from = job->from;
-      to.data = ty_grid_at(&to, row, column), from.data = ty_grid_at(&from, row, column);
-      for (int64_t channel = 0; channel < job->picture->channels; channel++, to.data += plane, from.data += size)
-        loops->move(&to, &from, tile);
+static void turn_tile(const turning *job, int64_t top, int64_t left) {
+  int64_t count = ty_min(job->tile_width, job->width - left);
+  for (int64_t row = top; row < ty_min(top + TILE, job->height); row++) {
+    for (int64_t channel = 0; channel < job->channels; channel++) {
+      char *to = job->planes + ((channel * job->height + row) * job->width + left) * job->size;
+      const char *from = job->corner + row * job->down + left * job->across + channel * job->size;
+      if (job->size == 1)
+        ty_pack_channel(to, from, job->across, count, 1);
+      else
+        ty_pack_channel(to, from, job->across, count, 2);
     }
   }
 }
 
+static void turn_bands(void *context, int64_t begin, int64_t end) {
+  const turning *job = context;
+  for (int64_t band = begin; band < end; band++)
+    for (int64_t left = 0; left < job->width; left += job->tile_width) turn_tile(job, band * TILE, left);
+}
+
 ty_status ty_load_picture(ty_loader *loader, const ty_picture *picture, int orientation) {
-  int64_t size = ty_size_of(picture->dtype), pixel = picture->channels * size;
-  turning job = {picture, .from = {picture->pixels, pixel, picture->width * pixel}, {picture->width, picture->height}};
-  ty_grid *from = &job.from;
+  int64_t size = ty_size_of(picture->dtype), pixel = picture->channels * size, width = picture->width;
+  turning job = {picture->pixels, pixel, width * pixel, picture->height, width, picture->channels, size, width};
   if (orientation == 2 || orientation == 3 || orientation == 7 || orientation == 8)
-    *from = (ty_grid){ty_grid_at(from, 0, picture->width - 1), -from->step, from->pitch};
+    job.corner += (job.width - 1) * job.across, job.across = -job.across;
   if (orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7)
-    *from = (ty_grid){ty_grid_at(from, picture->height - 1, 0), from->step, -from->pitch};
-  bool is_sideways = orientation >= 5 && orientation <= 8;
-  if (is_sideways) {
-    *from = (ty_grid){from->data, from->pitch, from->step};
-    job.extent = (ty_extent){picture->height, picture->width};
-  }
+    job.corner += (job.height - 1) * job.down, job.down = -job.down;
+  if (orientation >= 5 && orientation <= 8)
+    job = (turning){job.corner, job.down, job.across, job.width, job.height, job.channels, size, TILE};
   ty_tensor *tensor;
-  ty_shape shape = {3, {picture->channels, job.extent.height, job.extent.width}};
-  TY_TRY(ty_loader_new(loader, NULL, &shape, picture->dtype, &tensor));
-  job.to = (ty_grid){ty_address(tensor), size, job.extent.width * size};
-  job.tile_width = is_sideways ? TILE : job.extent.width;
-  ty_parallel(ty_ceil_div(job.extent.height, TILE), ty_ceil_div(TY_BYTES_PER_THREAD, TILE * job.extent.width * pixel),
-              turn_bands, &job);
+  TY_TRY(ty_loader_new(loader, NULL, &(ty_shape){3, {job.channels, job.height, job.width}}, picture->dtype, &tensor));
+  job.planes = ty_address(tensor);
+  ty_parallel(ty_ceil_div(job.height, TILE), ty_ceil_div(TY_BYTES_PER_THREAD, TILE * job.width * pixel), turn_bands, &job);
   return TY_OK;
 }
 

@@ -1,7 +1,7 @@
 /* What PNG and JPEG share. Their libraries keep a pixel's channels together, while a tensor has a plane for each. */
 #pragma once
 
-#include "io/formats.h"
+#include "io/media/media.h"
 
 /* Rows of pixels, with nothing between them. The dtype is uint8 or uint16. */
 typedef struct {

@@ -10,7 +10,15 @@
 /* ---- The library. These numbers and the struct belong to its ABI. ---- */
 
 enum { GREY = 0, COLOUR = 2, PALETTE = 3, HAS_ALPHA = 4 };
-enum { SPNG_RGBA8 = 1, SPNG_RGBA16 = 2, SPNG_RGB8 = 4, SPNG_GA8 = 16, SPNG_GA16 = 32, SPNG_G8 = 64, SPNG_AS_FILE = 256 };
+enum {
+  SPNG_RGBA8 = 1,
+  SPNG_RGBA16 = 2,
+  SPNG_RGB8 = 4,
+  SPNG_GA8 = 16,
+  SPNG_GA16 = 32,
+  SPNG_G8 = 64,
+  SPNG_AS_FILE = 256
+};
 enum { SPNG_CTX_ENCODER = 2, SPNG_DECODE_TRNS = 1, SPNG_ENCODE_FINALIZE = 2, SPNG_IO_ERROR = -2, SPNG_EMEM = 2 };
 
 typedef struct {

@@ -3,7 +3,7 @@
 #include "io/media/sound.h"
 
 #include "core/dispatch.h"
-#include "cpu/loops.h"
+#include "io/media/bytes.h"
 
 #include <inttypes.h>
 
@@ -25,11 +25,16 @@ static ty_status fill(const ty_sound *sound, int64_t most, piece *into) {
   return sound->decode(sound->decoder, into->samples, ty_min(most, SAMPLES_IN_PIECE / sound->channels), &into->frames);
 }
 
-static void split_channels(ty_tensor *tensor, int64_t first, piece *from) {
+static void split_channels(const ty_tensor *tensor, int64_t first, const piece *frames) {
   int64_t size = ty_size_of(tensor->dtype), channels = tensor->shape.sizes[0];
-  ty_loops_for_bits(tensor->dtype)
-      ->move(&(ty_grid){ty_address(tensor) + first * size, size, tensor->shape.sizes[1] * size},
-             &(ty_grid){(char *)from->samples, channels * size, size}, (ty_extent){from->frames, channels});
+  for (int64_t channel = 0; channel < channels; channel++) {
+    char *to = ty_address(tensor) + (channel * tensor->shape.sizes[1] + first) * size;
+    const char *from = (const char *)frames->samples + channel * size;
+    if (size == sizeof(float))
+      ty_pack_channel(to, from, channels * size, frames->frames, sizeof(float));
+    else
+      ty_pack_channel(to, from, channels * size, frames->frames, sizeof(double));
+  }
 }
 
 static ty_status cut_off(int64_t frames, const ty_sound *sound) {

@@ -1,7 +1,7 @@
 /* What the decoders of sound share. A frame is a sample of each channel. */
 #pragma once
 
-#include "io/formats.h"
+#include "io/media/media.h"
 
 typedef struct {
   /* Gives fewer than `most` frames only at the end. */

@@ -16,9 +16,10 @@ typedef struct {
 } container;
 
 bool ty_is_sound(const uint8_t *start, int64_t size) {
-  bool is_riff = TY_STARTS_WITH(start, size, "RIFF") || TY_STARTS_WITH(start, size, "RIFX") ||
-                 TY_STARTS_WITH(start, size, "RF64");
-  return (is_riff && size > 8 && TY_STARTS_WITH(start + 8, size - 8, "WAVE")) || TY_STARTS_WITH(start, size, "OggS\0") ||
+  bool is_riff =
+      TY_STARTS_WITH(start, size, "RIFF") || TY_STARTS_WITH(start, size, "RIFX") || TY_STARTS_WITH(start, size, "RF64");
+  return (is_riff && size > 8 && TY_STARTS_WITH(start + 8, size - 8, "WAVE")) ||
+         TY_STARTS_WITH(start, size, "OggS\0") ||
          (TY_STARTS_WITH(start, size, "fLaC") && size > 4 && (start[4] & 0x7f) == 0) ||
          (TY_STARTS_WITH(start, size, "ID3") && size > 3 && start[3] <= 4) || ty_is_mpeg_audio(start, size);
 }

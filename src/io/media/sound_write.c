@@ -1,7 +1,7 @@
 /* Saving WAV, FLAC and Ogg Vorbis, through libsndfile. Samples are rounded here, as the library would scale them by
  * 32767 where it reads them by 32768, and would wrap those that are too large. */
 #include "core/dispatch.h"
-#include "io/formats.h"
+#include "io/media/media.h"
 #include "io/media/sndfile.h"
 
 #include <inttypes.h>
@@ -103,7 +103,8 @@ static ty_status write_bytes(ty_sound_file *file, void *bytes, int64_t size) {
   return ty_atomic_file_write(target, bytes, size);
 }
 
-static ty_status save(const container *kind, ty_atomic_file *target, const ty_tensor *tensor, const ty_options *options) {
+static ty_status save(const container *kind, ty_atomic_file *target, const ty_tensor *tensor,
+                      const ty_options *options) {
   TY_TRY(check_sound(tensor, kind));
   recording self = {*tensor};
   if (ty_ndim(tensor) == 1) ty_insert_axis(&self.frames, 0, 1, 1);
