@@ -145,7 +145,7 @@ describe(".npz", function()
   end)
 
   it("names a member that is not an array, however short", function()
-    folder:refuses("a.npz", files.zip{{"notes.json", "{}"}}, "'notes.json'", "not a .npy file: it looks like text")
+    folder:refuses("a.npz", files.zip{{"notes.json", "{}"}}, "'notes.json'", "not a .npy file: it looks like JSON")
   end)
 
   it("refuses a file cut off at any byte", function()

@@ -1,5 +1,6 @@
 local json = require "dkjson"
 local ty = require "tycho"
+local checkpoints = require "spec.support.checkpoints"
 local devices = require "spec.support.devices"
 local expect = require "spec.support.expect"
 local files = require "spec.support.files"
@@ -47,6 +48,15 @@ devices.each("loading safetensors", function(device)
     assert.is_nil(load().tokenizer)
     folder:shell("rm 2.safetensors")
     expect.error(function() load() end, "has no 2.safetensors")
+  end)
+
+  it("reads pytorch_model.bin, also in pieces", function()
+    folder:write("config.json", json.encode(config))
+    folder:write("pytorch_model.bin", checkpoints.legacy(checkpoints.of(tensors)))
+    expect_same(load(), model)
+    local embeddings = ty.text.load(folder.root, {quantize = "q8_0"}).model.embed_tokens.weight
+    local whole = ty.quantize(tensors["model.embed_tokens.weight"]:to("cpu"), "q8_0")
+    assert.is_true(embeddings:dequantize("float32"):equal(whole:dequantize("float32")))
   end)
 
   it("finds the text model in a multimodal checkpoint", function()

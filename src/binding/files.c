@@ -129,6 +129,8 @@ static ty_status load(call *c) {
   lua_settop(c->L, c->top + 1);
   push_tensors(c, contents, nested);
   if (contents->plain.metadata) push_metadata(c->L, contents);
+  if (contents->plain.metadata && contents->has_dotted_metadata && nested)
+    convert_in_lua(c, NAMES, "nested", text_at(c, 1));
   if (contents->encoded_metadata) {
     lua_pushlstring(c->L, contents->encoded_metadata, (size_t)contents->encoded_size);
     convert_in_lua(c, GGUF, "decode", text_at(c, 1));

@@ -12,6 +12,7 @@ typedef struct {
   int64_t encoded_size;
   ty_named_values *lists; /* the metadata that has several values */
   int64_t list_count;
+  bool has_dotted_metadata; /* its names stand for nested tables, as those of tensors do */
 } ty_full_contents;
 
 /* Some rows of a tensor, or as many of them as it has. Of a quantised matrix, they start on a strip. */

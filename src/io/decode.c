@@ -64,6 +64,21 @@ static void widen(void *context, int64_t begin, int64_t end) {
   for (int64_t i = begin; i < end; i++) elements[i] = job->widened[job->float8s[i]];
 }
 
+static const struct {
+  const char *name;
+  ty_float8 kind;
+} FLOAT8S[] = {
+    {"F8_E4M3", {4, 7, TY_NAN_IS_ALL_ONES}},          {"F8_E5M2", {5, 15, TY_NAN_AS_IEEE}},
+    {"F8_E4M3FNUZ", {4, 8, TY_NAN_IS_NEGATIVE_ZERO}}, {"F8_E5M2FNUZ", {5, 16, TY_NAN_IS_NEGATIVE_ZERO}},
+    {"F8_E8M0", {8, 127, TY_NAN_IS_ALL_ONES}},
+};
+
+const ty_float8 *ty_float8_named(const char *name) {
+  for (int i = 0; i < TY_COUNT_OF(FLOAT8S); i++)
+    if (strcmp(name, FLOAT8S[i].name) == 0) return &FLOAT8S[i].kind;
+  return NULL;
+}
+
 static float float8_value(const ty_float8 *kind, int byte) {
   if (kind->exponent_bits == 8) return byte == 0xff ? NAN : ldexpf(1, byte - kind->bias);
   int fraction_bits = 7 - kind->exponent_bits, one = 1 << fraction_bits;
@@ -157,6 +172,28 @@ static ty_status read_to_gpu(const reading *r, int64_t first, int64_t count) {
   return ty_transfer(&to, &from, true);
 }
 
+/* A cast would wrap or cut off what an integer dtype cannot hold, and the script would never see the file's value. */
+static ty_status check_convertible(const ty_tensor *from, ty_dtype dtype) {
+  enum { AT_ONCE = 256 };
+  ty_scalar values[AT_ONCE];
+  if (!ty_is_integer(dtype) || dtype == from->dtype) return TY_OK;
+  bool is_unsigned = ty_dtypes[dtype].is_unsigned;
+  double beyond = ldexp(1, 8 * ty_size_of(dtype) - !is_unsigned), least = is_unsigned ? 0 : -beyond;
+  for (int64_t first = 0, numel = ty_numel(from); first < numel; first += AT_ONCE) {
+    int64_t count = ty_min(AT_ONCE, numel - first);
+    ty_load_scalars(ty_address(from) + first * ty_size_of(from->dtype), from->dtype, count, values);
+    for (int64_t i = 0; i < count; i++) {
+      double value = from->dtype == TY_UINT64 ? (double)(uint64_t)values[i].integer : ty_scalar_real(values[i]);
+      /* As a double, the greatest int64 would round up. */
+      bool fits = from->dtype == TY_UINT64 && dtype == TY_INT64 ? values[i].integer >= 0 : value < beyond;
+      if (!fits || value < least || value != floor(value))
+        return TY_REFUSE("%s cannot hold its value %.17g; load it as it is, and then use to()", ty_dtype_name(dtype),
+                         value);
+    }
+  }
+  return TY_OK;
+}
+
 static ty_status read_converted(const reading *r, int64_t first, int64_t count) {
   TY_TRY(ty_make_room(&r->decoder->unconverted, count * ty_size_of(r->encoding->dtype), !ty_is_on_cpu(r->tensor)));
   ty_tensor from = *r->decoder->unconverted, to = *r->tensor;
@@ -165,6 +202,7 @@ static ty_status read_converted(const reading *r, int64_t first, int64_t count) 
   ty_set_contiguous_shape(&from, &(ty_shape){1, {count}});
   ty_set_contiguous_shape(&to, &from.shape);
   to.offset += first * ty_size_of(to.dtype);
+  TY_TRY(check_convertible(&from, to.dtype));
   return ty_copy(&to, &from, false);
 }
 
@@ -222,7 +260,9 @@ ty_status ty_settle(const ty_decoder *decoder, ty_tensor **tensor) {
   if (!needs_settling(decoder, (*tensor)->dtype, ty_device_of(*tensor))) return TY_OK;
   ty_tensor *filled = ty_adopt(*tensor);
   *tensor = NULL;
-  TY_TRY(ty_tensor_new(&filled->shape, ty_decoded_dtype(decoder, filled->dtype), decoder->arena, tensor));
+  ty_dtype dtype = ty_decoded_dtype(decoder, filled->dtype);
+  TY_TRY(check_convertible(filled, dtype));
+  TY_TRY(ty_tensor_new(&filled->shape, dtype, decoder->arena, tensor));
   return ty_copy(*tensor, filled, false);
 }
 

@@ -12,6 +12,9 @@ typedef struct {
   enum { TY_NAN_AS_IEEE, TY_NAN_IS_ALL_ONES, TY_NAN_IS_NEGATIVE_ZERO } nan;
 } ty_float8;
 
+/* By its name in safetensors, or NULL. */
+const ty_float8 *ty_float8_named(const char *name);
+
 /* How a file holds a tensor. */
 typedef struct {
   ty_shape shape;

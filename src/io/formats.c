@@ -1,6 +1,7 @@
 /* The formats, and which of them a file has. */
 #include "io/formats.h"
 
+#include "io/archive.h"
 #include "io/media/media.h"
 
 #include <stdio.h>
@@ -11,12 +12,13 @@
 
 /* A file has the first format that recognises it, so those with the weakest signs come last. */
 static const ty_format FORMATS[] = {
-    {"npy", ".npy", ty_is_npy, ty_read_npy, ty_write_npy, TY_HOLDS_ONE | TY_STREAMS},
-    {"npz", ".npz", ty_is_zip, ty_read_npz, ty_write_npz, TY_HOLDS_MODELS, .save_options = "compress"},
-    {"gguf", ".gguf", ty_is_gguf, ty_read_gguf, ty_write_gguf, TY_HOLDS_MODELS | TY_READS_ROWS | TY_HOLDS_QUANTIZED,
-     .save_options = "metadata"},
     {"safetensors", ".safetensors", ty_is_safetensors, ty_read_safetensors, ty_write_safetensors,
      TY_HOLDS_MODELS | TY_READS_ROWS, .save_options = "metadata"},
+    {"npy", ".npy", ty_is_npy, ty_read_npy, ty_write_npy, TY_HOLDS_ONE | TY_STREAMS},
+    {"npz", ".npz", ty_is_zip, ty_read_npz, ty_write_npz, TY_HOLDS_MODELS, .save_options = "compress"},
+    {"pytorch", ".pt .pth .bin .ckpt", ty_is_legacy_pytorch, ty_read_pytorch, NULL, TY_HOLDS_MODELS | TY_READS_ROWS},
+    {"gguf", ".gguf", ty_is_gguf, ty_read_gguf, ty_write_gguf, TY_HOLDS_MODELS | TY_READS_ROWS | TY_HOLDS_QUANTIZED,
+     .save_options = "metadata"},
     {"png", ".png", ty_is_png, ty_read_png, ty_write_png, TY_HOLDS_ONE},
     {"jpeg", ".jpg .jpeg", ty_is_jpeg, ty_read_jpeg, ty_write_jpeg, TY_HOLDS_ONE, .save_options = "quality"},
     {"wav", ".wav", ty_is_sound, ty_read_sound, ty_write_wav, TY_HOLDS_ONE, .save_options = "sample_rate bits"},
@@ -123,7 +125,7 @@ static bool has_rows_of_cells(const uint8_t *start, int64_t size) {
 
 ty_status ty_format_of_contents(const char *path, const uint8_t *start, int64_t size, const ty_format **found) {
   const ty_format *named = ty_format_by_extension(path);
-  bool is_named_text = named && named->flags & TY_IS_TEXT, is_known = ty_recognise(start, size);
+  bool is_named_text = named && named->flags & TY_IS_TEXT, is_known = ty_recognise_any(start, size);
   bool may_be_text = !is_known && (!named || is_named_text || has_rows_of_cells(start, size));
   EACH_FORMAT(format) {
     bool is_text = format->flags & TY_IS_TEXT;
@@ -134,6 +136,16 @@ ty_status ty_format_of_contents(const char *path, const uint8_t *start, int64_t 
   /* Its reader can say best what is wrong with it. */
   *found = named;
   return named && !is_known ? TY_OK : ty_wrong_format("a format that Tycho reads", start, size);
+}
+
+ty_status ty_format_of_archive(const ty_source *file, const ty_format **found) {
+  ty_archive archive;
+  TY_TRY(ty_open_archive(file, &archive));
+  bool has_pickle = ty_find_in_top_folder(&archive, "data.pkl") >= 0;
+  bool is_workbook = ty_find_in_top_folder(&archive, "workbook.xml") >= 0;
+  ty_close_archive(&archive);
+  if (is_workbook) return TY_BAD_FILE("not a format that Tycho reads: it looks like an Excel workbook; save it as CSV");
+  return ty_format_named(has_pickle ? "pytorch" : "npz", found);
 }
 
 /* ---- Options ---- */

@@ -29,8 +29,10 @@ ty_status ty_loader_add(ty_loader *loader, const char *name, ty_source *source, 
 /* Or gives a contiguous tensor on the CPU, which the reader fills and does not free. Once the reader has returned, it
  * gets the dtype and the place that were asked for. */
 ty_status ty_loader_new(ty_loader *loader, const char *name, const ty_shape *shape, ty_dtype dtype, ty_tensor **tensor);
-/* Or takes a handle on such a tensor, for a reader that learns the shape as it fills. */
+/* Or takes a new handle on such a tensor, or on a view of what ty_decode gave. */
 ty_status ty_loader_share(ty_loader *loader, const char *name, const ty_tensor *filled);
+/* Cuts the shape down to those rows, and says how many it passed over. */
+ty_status ty_narrow_to_rows(ty_row_range *rows, ty_shape *shape, int64_t *skipped);
 
 /* These copy what they are given. `object` may be NULL or null. */
 ty_status ty_loader_set_metadata(ty_loader *loader, json_t *object);
@@ -71,8 +73,8 @@ typedef struct {
   const char *load_options, *save_options;
 } ty_format;
 
-ty_recogniser ty_is_csv, ty_is_gguf, ty_is_idx, ty_is_json_object, ty_is_npy, ty_is_safetensors, ty_is_zip;
-ty_reader ty_read_gguf, ty_read_idx, ty_read_npy, ty_read_npz, ty_read_safetensors, ty_read_shards;
+ty_recogniser ty_is_csv, ty_is_gguf, ty_is_idx, ty_is_legacy_pytorch, ty_is_npy, ty_is_safetensors, ty_is_zip;
+ty_reader ty_read_gguf, ty_read_idx, ty_read_npy, ty_read_npz, ty_read_pytorch, ty_read_safetensors, ty_read_shards;
 ty_reader ty_read_csv, ty_read_tsv;
 ty_writer ty_write_csv, ty_write_tsv;
 ty_writer ty_write_gguf, ty_write_npy, ty_write_npz, ty_write_safetensors;
@@ -88,9 +90,14 @@ const ty_format *ty_format_by_extension(const char *path);
 /* An extension without its dot also names a format. */
 ty_status ty_format_named(const char *name, const ty_format **found);
 ty_status ty_format_of_contents(const char *path, const uint8_t *start, int64_t size, const ty_format **found);
+/* The first bytes of a zip archive do not say what it holds. */
+ty_status ty_format_of_archive(const ty_source *file, const ty_format **found);
 /* `name` may be NULL. */
 ty_status ty_format_to_save(const char *path, const char *name, const ty_format **found);
 ty_status ty_check_takes(const ty_format *format, bool is_saving, const char *option);
+
+/* If the path is a folder's, makes it that of the model's weights in it. `room` has PATH_MAX bytes. */
+ty_status ty_find_weights(const char **path, char *room);
 
 /* ---- What .npz needs of .npy ---- */
 
@@ -103,7 +110,9 @@ typedef struct {
 ty_status ty_make_npy_header(const ty_tensor *tensor, ty_npy_header *header);
 ty_status ty_read_npy_as(ty_loader *loader, const char *name, ty_source *source);
 
-/* ---- What an index of shards needs of .safetensors ---- */
+/* ---- What an index needs of its shards ---- */
 
-/* Reads exactly the tensors in the set `names`, and no metadata. */
-ty_status ty_read_shard(ty_loader *loader, ty_source *file, json_t *names);
+/* These read exactly the tensors in the set `names`, and no metadata. */
+ty_status ty_read_pytorch_shard(ty_loader *loader, ty_source *file, json_t *names);
+ty_status ty_read_safetensors_shard(ty_loader *loader, ty_source *file, json_t *names);
+ty_status ty_shard_lacks(const char *name);

@@ -1,6 +1,7 @@
 #include "io/input.h"
 
 #include "core/dispatch.h"
+#include "io/formats.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -63,7 +64,10 @@ ty_status ty_open_input(const char *path, bool takes_pipes, ty_input_file *input
   input->packed_size = file.size;
   input->start_size = ty_min(file.size, TY_START_BYTES);
   TY_TRY(ty_read(&file, input->start, input->start_size, "start"));
-  return TY_STARTS_WITH(input->start, input->start_size, "\x1f\x8b") ? open_stream(input) : TY_OK;
+  /* The size that safetensors starts with can be any number. */
+  bool is_gzipped = TY_STARTS_WITH(input->start, input->start_size, "\x1f\x8b") &&
+                    !ty_is_safetensors(input->start, input->start_size);
+  return is_gzipped ? open_stream(input) : TY_OK;
 }
 
 /* ---- Gathering a stream ---- */

@@ -59,23 +59,39 @@ static ty_status check_first(ty_loader *loader, const ty_format *format, ty_sour
   return TY_OK;
 }
 
+static ty_status open_input(const char *path, const char *format_name, ty_input_file *input, const ty_format **format) {
+  if (format_name) TY_TRY(ty_format_named(format_name, format));
+  /* A pipe under the name of a file is a mistake, and waiting for its writer could take for ever. */
+  TY_TRY(ty_open_input(path, !ty_format_by_extension(path), input));
+  if (!format_name) TY_TRY(ty_format_of_contents(path, input->start, input->start_size, format));
+  if (!((*format)->flags & TY_STREAMS)) TY_TRY(ty_make_seekable(input));
+  return !format_name && (*format)->read == ty_read_npz ? ty_format_of_archive(&input->source, format) : TY_OK;
+}
+
+/* Among others, a tensor of strings or of complex numbers keeps its dtype. Alone, it would ignore the option. */
+static ty_status settle_all(ty_loader *loader) {
+  ty_contents *contents = &loader->contents->plain;
+  for (int64_t i = 0; i < contents->count; i++) {
+    ty_named_tensor *named = &contents->tensors[i];
+    if (!named->tensor || loader->contents->weights[i].is_quantized) continue;
+    TY_TRY(ty_settle(&loader->decoder, &named->tensor));
+    ty_dtype dtype = named->tensor->dtype, asked = ty_dtype_or(loader->decoder.dtype, dtype);
+    if (!named->name && dtype != asked)
+      return TY_REFUSE("cannot convert its %s elements to %s", ty_dtype_name(dtype), ty_dtype_name(asked));
+  }
+  return TY_OK;
+}
+
 static ty_status read_input(ty_loader *loader, const ty_load_request *asked, ty_input_file *input) {
-  const ty_format *format = NULL;
-  if (asked->format) TY_TRY(ty_format_named(asked->format, &format));
-  TY_TRY(ty_open_input(loader->path, !ty_format_by_extension(loader->path), input));
-  if (!format) TY_TRY(ty_format_of_contents(loader->path, input->start, input->start_size, &format));
+  const ty_format *format;
+  TY_TRY(open_input(loader->path, asked->format, input, &format));
   TY_TRY(check_request(format, asked));
   TY_TRY(gather_keys(loader, asked));
   loader->decoder.keeps_integers = format->flags & TY_KEEPS_INTEGERS;
-  if (!(format->flags & TY_STREAMS)) TY_TRY(ty_make_seekable(input));
   if (format->flags & TY_CHECKS_FIRST) TY_TRY(check_first(loader, format, input->source));
   TY_TRY(format->read(loader, &input->source));
   TY_TRY(check_keys_were_met(loader));
-  ty_contents *contents = &loader->contents->plain;
-  for (int64_t i = 0; i < contents->count; i++)
-    if (contents->tensors[i].tensor && !loader->contents->weights[i].is_quantized)
-      TY_TRY(ty_settle(&loader->decoder, &contents->tensors[i].tensor));
-  return TY_OK;
+  return settle_all(loader);
 }
 
 static ty_status load(ty_job *job) {
@@ -98,7 +114,10 @@ static ty_status load_as(const ty_load_request *asked, bool is_full, ty_full_con
                       .decoder = {asked->arena, asked->converts ? asked->dtype : TY_DEFAULT_DTYPE},
                       .contents = calloc(1, sizeof **contents)};
   if (!loader.contents) return TY_NO_HOST_MEMORY();
-  ty_status status = ty_dispatch(&(ty_call){&op, .arena = asked->arena, .arguments = &(loading){asked, &loader}}, NULL);
+  char room[PATH_MAX];
+  ty_status status = ty_find_weights(&loader.path, room);
+  if (status == TY_OK)
+    status = ty_dispatch(&(ty_call){&op, .arena = asked->arena, .arguments = &(loading){asked, &loader}}, NULL);
   ty_decoder_close(&loader.decoder);
   json_decref(loader.keys);
   json_decref(loader.names);
@@ -106,7 +125,7 @@ static ty_status load_as(const ty_load_request *asked, bool is_full, ty_full_con
     *contents = loader.contents;
   else
     ty_contents_free(&loader.contents->plain);
-  return ty_failing_in(NULL, asked->path, status);
+  return ty_failing_in(NULL, loader.path, status);
 }
 
 ty_status ty_load_full(const ty_load_request *asked, ty_full_contents **contents) {

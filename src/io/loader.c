@@ -49,16 +49,23 @@ static ty_status add_name(ty_loader *loader, const char *name, ty_weight weight)
   return name && !added->name ? TY_NO_HOST_MEMORY() : TY_OK;
 }
 
+ty_status ty_narrow_to_rows(ty_row_range *rows, ty_shape *shape, int64_t *skipped) {
+  if (shape->ndim == 0) return TY_BAD_FILE("it is a single number, and has no rows");
+  rows->total = shape->sizes[0];
+  *skipped = ty_min(rows->first, rows->total);
+  shape->sizes[0] = ty_min(rows->count, rows->total - *skipped);
+  return TY_OK;
+}
+
 static ty_status narrow_to_rows(ty_row_range *rows, ty_source *source, ty_encoding *encoding) {
   ty_shape *shape = &encoding->shape;
-  int64_t unit = encoding->blocks.is_quantized ? TY_STRIP_ROWS : 1;
-  if (shape->ndim == 0) return TY_BAD_FILE("it is a single number, and has no rows");
+  int64_t unit = encoding->blocks.is_quantized ? TY_STRIP_ROWS : 1, skipped;
   if (rows->first % unit != 0) return TY_REFUSE("the rows must start on a strip");
-  rows->total = encoding->blocks.is_quantized ? encoding->blocks.rows : shape->sizes[0];
-  int64_t first = ty_min(rows->first, rows->total), count = ty_min(rows->count, rows->total - first);
-  source->position += first / unit * ty_size_between(shape, 1, shape->ndim) * encoding->element_bytes;
-  shape->sizes[0] = ty_ceil_div(count, unit);
-  encoding->blocks.rows = count;
+  if (encoding->blocks.is_quantized) shape->sizes[0] = encoding->blocks.rows;
+  TY_TRY(ty_narrow_to_rows(rows, shape, &skipped));
+  source->position += skipped / unit * ty_size_between(shape, 1, shape->ndim) * encoding->element_bytes;
+  encoding->blocks.rows = shape->sizes[0];
+  shape->sizes[0] = ty_ceil_div(shape->sizes[0], unit);
   return TY_OK;
 }
 

@@ -1,101 +1,47 @@
 /* NumPy's .npz: a zip archive of .npy files. */
 #include "core/dispatch.h"
+#include "io/archive.h"
 #include "io/formats.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
-#include <zip.h>
 
 #define MEMBER_EXTENSION ".npy"
 
 enum { EXTENSION_SIZE = sizeof MEMBER_EXTENSION - 1 };
 
-static ty_status zip_failure(zip_error_t *error) {
-  switch (zip_error_code_zip(error)) {
-  case ZIP_ER_MEMORY: return TY_NO_HOST_MEMORY();
-  case ZIP_ER_CRC: return TY_BAD_FILE("the data is corrupt: its checksum is wrong");
-  case ZIP_ER_ZLIB: return TY_BAD_FILE("the compressed data is corrupt");
-  default: return TY_BAD_FILE("zip archive: %s", zip_error_strerror(error));
-  }
-}
-
 /* ---- Reading ---- */
 
-static ty_status read_unpacked(ty_source *source, char *bytes, int64_t size, int64_t *got) {
-  /* A member is read in small pieces, so that each is still in the cache when its checksum is taken. */
-  enum { PIECE = 256 << 10 };
-  zip_int64_t more = 1;
-  for (*got = 0; *got < size && more > 0; *got += more) {
-    more = zip_fread(source->stream, bytes + *got, (zip_uint64_t)ty_min(size - *got, PIECE));
-    if (more < 0) return zip_failure(zip_file_get_error(source->stream));
-  }
-  return TY_OK;
+static ty_status read_member(ty_loader *loader, ty_archive *archive, int64_t index, const char *name) {
+  zip_stat_t facts;
+  ty_member member;
+  TY_TRY(ty_claim_member(archive, index, &facts));
+  TY_TRY(ty_open_member(archive, &facts, &member));
+  return ty_close_member(&member, ty_read_npy_as(loader, name, &member.source));
 }
 
-/* `*unclaimed` is the bytes of the archive that earlier members have not used. In a zip bomb, many members share the
- * same bytes. */
-static ty_status check_sizes(const zip_stat_t *member, int64_t *unclaimed) {
-  if (member->comp_size > (zip_uint64_t)*unclaimed)
-    return TY_BAD_FILE("it claims %" PRIu64 " bytes where %" PRId64 " are left: members overlap or are cut off",
-                       member->comp_size, *unclaimed);
-  *unclaimed -= (int64_t)member->comp_size;
-  if (member->comp_method != ZIP_CM_STORE && member->comp_method != ZIP_CM_DEFLATE)
-    return TY_BAD_FILE("it is compressed by zip's method %d, and only deflate can be read", member->comp_method);
-  if (member->size / (member->comp_method == ZIP_CM_STORE ? 1 : TY_DEFLATE_BEST_RATIO) > member->comp_size)
-    return TY_BAD_FILE("its %" PRIu64 " bytes cannot unpack to the %" PRIu64 " that it claims", member->comp_size,
-                       member->size);
-  return TY_OK;
-}
-
-static ty_status read_member(ty_loader *loader, zip_t *archive, const zip_stat_t *member, const char *name) {
-  ty_source source = {read_unpacked, (int64_t)member->size, .stream = zip_fopen_index(archive, member->index, 0)};
-  if (!source.stream) return zip_failure(zip_get_error(archive));
-  ty_status status = ty_read_npy_as(loader, name, &source);
-  if (status == TY_OK && !loader->only_checks) status = ty_check_at_end(&source);
-  zip_fclose(source.stream);
-  return status;
-}
-
-static ty_status read_if_wanted(ty_loader *loader, zip_t *archive, const zip_stat_t *member, const char *name,
-                                int64_t *unclaimed) {
+static ty_status read_if_wanted(ty_loader *loader, ty_archive *archive, int64_t index, const char *name) {
   bool wanted;
   TY_TRY(ty_loader_wants(loader, name, &wanted));
-  if (!wanted) return TY_OK;
-  TY_TRY(ty_failing_in("tensor", name, check_sizes(member, unclaimed)));
-  return ty_failing_in("tensor", name, read_member(loader, archive, member, name));
+  return wanted ? ty_failing_in("tensor", name, read_member(loader, archive, index, name)) : TY_OK;
 }
 
 /* Folders, and what macOS adds to an archive. */
 static bool is_clutter(const char *name) { return ty_has_extension(name, "/") || strncmp(name, "__MACOSX/", 9) == 0; }
 
-static ty_status read_members(ty_loader *loader, zip_t *archive, int64_t unclaimed) {
-  for (zip_int64_t i = 0; i < zip_get_num_entries(archive, 0); i++) {
-    zip_stat_t member;
-    if (zip_stat_index(archive, (zip_uint64_t)i, ZIP_FL_ENC_RAW, &member) != 0)
-      return zip_failure(zip_get_error(archive));
-    if (is_clutter(member.name)) continue;
-    size_t extension = ty_has_extension(member.name, MEMBER_EXTENSION) ? EXTENSION_SIZE : 0;
-    size_t size = strlen(member.name) - extension + 1;
-    char *name = malloc(size);
-    if (name) snprintf(name, size, "%s", member.name);
-    ty_status status = name ? read_if_wanted(loader, archive, &member, name, &unclaimed) : TY_NO_HOST_MEMORY();
+static ty_status read_members(ty_loader *loader, ty_archive *archive) {
+  for (zip_int64_t i = 0; i < zip_get_num_entries(archive->zip, 0); i++) {
+    const char *path = zip_get_name(archive->zip, (zip_uint64_t)i, ZIP_FL_ENC_RAW);
+    if (!path) return ty_zip_failure(zip_get_error(archive->zip));
+    if (is_clutter(path)) continue;
+    char *name = strndup(path, strlen(path) - (ty_has_extension(path, MEMBER_EXTENSION) ? EXTENSION_SIZE : 0));
+    ty_status status = name ? read_if_wanted(loader, archive, i, name) : TY_NO_HOST_MEMORY();
     free(name);
     TY_TRY(status);
   }
   return TY_OK;
-}
-
-static ty_status explain_unopened(ty_source *file, int code) {
-  char start[TY_SIGNATURE_BYTES];
-  if (code == ZIP_ER_MEMORY) return TY_NO_HOST_MEMORY();
-  TY_TRY(ty_read(file, start, sizeof start, "signature"));
-  if (memcmp(start, "PK", 2) != 0) return ty_wrong_format("a .npz file", start, sizeof start);
-  return TY_BAD_FILE("the file is cut off or corrupt: its list of members cannot be read");
 }
 
 bool ty_is_zip(const uint8_t *start, int64_t size) {
@@ -103,15 +49,10 @@ bool ty_is_zip(const uint8_t *start, int64_t size) {
 }
 
 ty_status ty_read_npz(ty_loader *loader, ty_source *file) {
-  int code, given_away = fcntl(file->descriptor, F_DUPFD_CLOEXEC, 0);
-  if (given_away < 0) return ty_system_error(errno);
-  zip_t *archive = zip_fdopen(given_away, 0, &code);
-  if (!archive) {
-    close(given_away);
-    return explain_unopened(file, code);
-  }
-  ty_status status = read_members(loader, archive, file->size);
-  zip_discard(archive);
+  ty_archive archive;
+  TY_TRY(ty_open_archive(file, &archive));
+  ty_status status = read_members(loader, &archive);
+  ty_close_archive(&archive);
   return status;
 }
 
@@ -213,7 +154,7 @@ static ty_status add_member(zip_t *archive, new_member *member, const char *name
   }
   int method = compress ? ZIP_CM_DEFLATE : ZIP_CM_STORE;
   if (zip_set_file_compression(archive, (zip_uint64_t)index, method, ZLIB_DEFAULT_LEVEL) == 0) return TY_OK;
-  return zip_failure(zip_get_error(archive));
+  return ty_zip_failure(zip_get_error(archive));
 }
 
 static ty_status check_member_name(const ty_contents *contents, const char *member) {
@@ -242,7 +183,7 @@ static ty_status fill_and_close(zip_t *archive, writer *self, const ty_contents 
   for (int64_t i = 0; i < contents->count; i++)
     TY_TRY(ty_failing_in("tensor", contents->tensors[i].name, add_tensor(archive, self, contents, i, compress)));
   if (zip_close(archive) == 0) return TY_OK;
-  return self->status != TY_OK ? self->status : zip_failure(zip_get_error(archive));
+  return self->status != TY_OK ? self->status : ty_zip_failure(zip_get_error(archive));
 }
 
 ty_status ty_write_npz(ty_atomic_file *file, ty_contents *contents, const ty_save_request *request) {

@@ -10,15 +10,6 @@
 
 enum { ALIGNMENT = 8 };
 
-static const struct {
-  const char *name;
-  ty_float8 kind;
-} FLOAT8S[] = {
-    {"F8_E4M3", {4, 7, TY_NAN_IS_ALL_ONES}},          {"F8_E5M2", {5, 15, TY_NAN_AS_IEEE}},
-    {"F8_E4M3FNUZ", {4, 8, TY_NAN_IS_NEGATIVE_ZERO}}, {"F8_E5M2FNUZ", {5, 16, TY_NAN_IS_NEGATIVE_ZERO}},
-    {"F8_E8M0", {8, 127, TY_NAN_IS_ALL_ONES}},
-};
-
 /* ---- One tensor's entry ---- */
 
 typedef struct {
@@ -44,9 +35,7 @@ static ty_status parse_dtype(const json_t *value, ty_encoding *encoding) {
   TY_EACH_DTYPE(dtype)
     if (ty_dtypes[dtype].safetensors && strcmp(name, ty_dtypes[dtype].safetensors) == 0)
       *encoding = (ty_encoding){.dtype = dtype, ty_size_of(dtype)};
-  for (int i = 0; i < TY_COUNT_OF(FLOAT8S); i++)
-    if (strcmp(name, FLOAT8S[i].name) == 0)
-      *encoding = (ty_encoding){.dtype = TY_BFLOAT16, 1, .float8 = &FLOAT8S[i].kind};
+  if (ty_float8_named(name)) *encoding = (ty_encoding){.dtype = TY_BFLOAT16, 1, .float8 = ty_float8_named(name)};
   if (encoding->element_bytes > 0) return TY_OK;
   return TY_BAD_FILE("cannot load the dtype '%.40s'", name);
 }
@@ -152,13 +141,12 @@ ty_status ty_read_safetensors(ty_loader *loader, ty_source *file) {
   return read_tensors(loader, file, header, NULL);
 }
 
-ty_status ty_read_shard(ty_loader *loader, ty_source *file, json_t *names) {
+ty_status ty_read_safetensors_shard(ty_loader *loader, ty_source *file, json_t *names) {
   json_auto_t *header = NULL;
   TY_TRY(read_header(file, &header));
   for (void *at = json_object_iter(names); at; at = json_object_iter_next(names, at)) {
     const char *name = json_object_iter_key(at);
-    if (!json_object_get(header, name) || strcmp(name, METADATA) == 0)
-      return TY_BAD_FILE("it lacks the tensor '%.200s' that the index promises", name);
+    if (!json_object_get(header, name) || strcmp(name, METADATA) == 0) return ty_shard_lacks(name);
   }
   return read_tensors(loader, file, header, names);
 }

@@ -1,4 +1,5 @@
-/* Sharded safetensors: an index in JSON, whose weight_map gives the file that holds each tensor. */
+/* A model in shards of safetensors or of PyTorch's: an index in JSON, whose weight_map gives the file that holds each
+ * tensor. */
 #include "io/formats.h"
 
 #include <string.h>
@@ -37,26 +38,26 @@ static ty_status group_by_shard(ty_loader *loader, json_t *weight_map, json_t *s
   return TY_OK;
 }
 
+ty_status ty_shard_lacks(const char *name) {
+  return TY_BAD_FILE("it lacks the tensor '%.200s' that the index promises", name);
+}
+
+static ty_status read_either_kind(ty_loader *loader, ty_source *file, json_t *names) {
+  uint8_t start[256];
+  int64_t size;
+  TY_TRY(ty_peek(file, start, sizeof start, &size));
+  if (ty_is_zip(start, size) || ty_is_legacy_pytorch(start, size)) return ty_read_pytorch_shard(loader, file, names);
+  return ty_read_safetensors_shard(loader, file, names);
+}
+
 static ty_status read_shard(ty_loader *loader, const char *shard, json_t *names) {
   char path[PATH_MAX];
   ty_source file;
   TY_TRY(ty_path_beside(loader->path, shard, path));
   TY_TRY(ty_open_source(path, &file));
-  ty_status status = ty_read_shard(loader, &file, names);
+  ty_status status = read_either_kind(loader, &file, names);
   close(file.descriptor);
   return status;
-}
-
-static int64_t skip_spaces(const uint8_t *start, int64_t at, int64_t size) {
-  while (at < size && start[at] && strchr(" \t\r\n", start[at])) at++;
-  return at;
-}
-
-bool ty_is_json_object(const uint8_t *start, int64_t size) {
-  int64_t at = skip_spaces(start, ty_byte_order_mark((const char *)start, size), size);
-  if (at == size || start[at] != '{') return false;
-  at = skip_spaces(start, at + 1, size);
-  return at == size || start[at] == '"' || start[at] == '}';
 }
 
 ty_status ty_read_shards(ty_loader *loader, ty_source *index) {

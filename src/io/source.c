@@ -8,10 +8,10 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zlib.h>
 
 ty_status ty_system_error(int code) { return code == ENOMEM ? TY_NO_HOST_MEMORY() : TY_BAD_FILE("%s", strerror(code)); }
 
@@ -28,15 +28,22 @@ typedef struct {
 
 static void read_range(void *context, int64_t begin, int64_t end) {
   shared_read *job = context;
-  while (begin < end) {
-    ssize_t got =
-        pread(job->source->descriptor, job->bytes + begin, (size_t)(end - begin), job->source->position + begin);
+  const ty_source *file = job->source;
+  uLong crc = 0;
+  for (int64_t next = begin; next < end;) {
+    int64_t size = file->checksum ? ty_min(end - next, TY_CHECKSUM_PIECE) : end - next;
+    ssize_t got = pread(file->descriptor, job->bytes + next, (size_t)size, file->position + next);
     if (got < 0 && errno == EINTR) continue;
     if (got < 0) job->error = errno;
     if (got <= 0) return;
-    begin += got;
+    if (file->checksum) crc = crc32(crc, (const Bytef *)job->bytes + next, (uInt)got);
+    next += got;
     job->got += got;
   }
+  if (!file->checksum) return;
+  /* A CRC is linear, so each range adds its own, shifted past the bytes that follow it. */
+  file->checksum->value ^= (uint32_t)crc32_combine(crc, 0, ty_bytes_left(file) - end);
+  file->checksum->bytes += end - begin;
 }
 
 static ty_status read_file(ty_source *source, char *bytes, int64_t size, int64_t *got) {
@@ -86,6 +93,12 @@ ty_status ty_read(ty_source *source, void *bytes, int64_t size, const char *what
   return got == size ? TY_OK : cut_off(got, size, what);
 }
 
+ty_status ty_peek(const ty_source *file, void *bytes, int64_t size, int64_t *got) {
+  ty_source copy = *file;
+  *got = ty_min(size, ty_bytes_left(file));
+  return ty_read(&copy, bytes, *got, "start");
+}
+
 ty_status ty_read_rest(ty_source *source, char **bytes, int64_t *size) {
   *size = ty_bytes_left(source);
   TY_TRY(ty_host_scratch(*size + 1, bytes));
@@ -98,43 +111,4 @@ ty_status ty_check_at_end(ty_source *source) {
   int64_t got;
   TY_TRY(source->read(source, &byte, 1, &got));
   return got == 0 ? TY_OK : TY_BAD_FILE("the file goes on after its tensor");
-}
-
-/* ---- Files that are not what their name says ---- */
-
-static const struct {
-  const char *signature, *name;
-} KNOWN[] = {
-    {"\x93NUMPY", "a .npy file"},   {"PK\3\4", "a zip archive, as .npz files and PyTorch's pickled checkpoints are"},
-    {"\x80\2", "a pickle"},         {"\x80\3", "a pickle"},
-    {"\x80\4", "a pickle"},         {"\x80\5", "a pickle"},
-    {"\x1f\x8b", "a gzipped file"}, {"\x89HDF", "an HDF5 file"},
-    {"GGUF\3", "a GGUF file"},      {"version ", "a Git LFS pointer, whose file has not been fetched"},
-    {"<!DOCTYP", "a web page"},     {"<!doctyp", "a web page"},
-    {"<html", "a web page"},
-};
-
-bool ty_is_plain_text(const void *start, int64_t size) {
-  const uint8_t *bytes = start;
-  for (int64_t i = 0; i < size; i++)
-    if (bytes[i] > '~' || (bytes[i] < ' ' && (bytes[i] < '\t' || bytes[i] > '\r'))) return false;
-  return size > 0;
-}
-
-const char *ty_recognise(const void *start, int64_t size) {
-  for (int i = 0; i < TY_COUNT_OF(KNOWN); i++) {
-    size_t length = strlen(KNOWN[i].signature);
-    if ((int64_t)length <= size && memcmp(start, KNOWN[i].signature, length) == 0) return KNOWN[i].name;
-  }
-  return NULL;
-}
-
-ty_status ty_wrong_format(const char *expected, const void *start, int64_t size) {
-  const char *found = ty_recognise(start, size);
-  if (!found && ty_is_plain_text(start, size)) found = "text";
-  if (found) return TY_BAD_FILE("not %s: it looks like %s", expected, found);
-  char text[3 * TY_SIGNATURE_BYTES + 1] = "";
-  for (int i = 0; i < ty_min(size, TY_SIGNATURE_BYTES); i++)
-    snprintf(text + 3 * i, 4, " %02x", ((const uint8_t *)start)[i]);
-  return TY_BAD_FILE("not %s: it starts with the bytes%s", expected, text);
 }

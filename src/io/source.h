@@ -7,6 +7,16 @@
 
 #define TY_BAD_FILE(...) TY_FAIL(TY_FILE_ERROR, __VA_ARGS__)
 
+/* Zip's CRC-32 of the bytes from `begin` to the end of a source, which may be read in any order, each once. */
+typedef struct {
+  int64_t begin;
+  _Atomic int64_t bytes; /* so far */
+  _Atomic uint32_t value;
+} ty_checksum;
+
+/* So many bytes are still in the cache when their checksum is taken. */
+enum { TY_CHECKSUM_PIECE = 256 << 10 };
+
 typedef struct ty_source {
   /* Gives fewer than `size` bytes only at the end. */
   ty_status (*read)(struct ty_source *source, char *bytes, int64_t size, int64_t *got);
@@ -16,6 +26,7 @@ typedef struct ty_source {
     int descriptor;
     void *stream;
   };
+  ty_checksum *checksum; /* of a file, or NULL */
 } ty_source;
 
 /* A regular file, whose descriptor the caller closes. */
@@ -27,10 +38,16 @@ static inline int64_t ty_bytes_left(const ty_source *source) { return source->si
 /* Call this before allocating what a header promises. `what` names that part of the file. */
 ty_status ty_check_holds(const ty_source *source, int64_t size, const char *what);
 ty_status ty_read(ty_source *source, void *bytes, int64_t size, const char *what);
+/* Reads the next `size` bytes of a file, or as many as it has, and stays where it is. */
+ty_status ty_peek(const ty_source *file, void *bytes, int64_t size, int64_t *got);
 /* All that is left, and then a zero, in memory that the caller may change and that lasts as long as the load. */
 ty_status ty_read_rest(ty_source *source, char **bytes, int64_t *size);
 /* Also makes a compressed source verify its checksum. */
 ty_status ty_check_at_end(ty_source *source);
+/* The error that errno stands for. */
+ty_status ty_system_error(int code);
+
+/* ---- signatures.c ---- */
 
 enum { TY_SIGNATURE_BYTES = 8, TY_DEFLATE_BEST_RATIO = 1032 };
 
@@ -39,9 +56,9 @@ enum { TY_SIGNATURE_BYTES = 8, TY_DEFLATE_BEST_RATIO = 1032 };
 
 /* Whether there are bytes, and all are printable ASCII or white space. */
 bool ty_is_plain_text(const void *start, int64_t size);
-/* What a file with that start is, such as "a pickle", or NULL. */
+/* What a file with that start is, such as "a web page", or NULL. Only the second knows JSON. */
 const char *ty_recognise(const void *start, int64_t size);
+const char *ty_recognise_any(const void *start, int64_t size);
+bool ty_is_json_object(const uint8_t *start, int64_t size);
 /* The error for a file that starts with other bytes than those of `expected`. */
 ty_status ty_wrong_format(const char *expected, const void *start, int64_t size);
-/* The error that errno stands for. */
-ty_status ty_system_error(int code);

@@ -1,4 +1,4 @@
--- A model as transformers saves it: config.json, generation_config.json, and safetensors in one file or in shards.
+-- A model as transformers saves it: config.json, generation_config.json, and its weights in one file or in shards.
 local architectures = require "tycho.text.architectures"
 local checks = require "tycho.checks"
 local core = require "tycho.core"
@@ -37,15 +37,22 @@ local function names_in(path)
   return names
 end
 
--- Gives the path to load from, and a table whose keys are the names of the tensors.
-local function find_tensors(source)
-  local path = source:find "model.safetensors"
-  if path then return path, names_in(path) end
-  path = find(source, "model.safetensors.index.json", "model.safetensors, and no index of its shards")
+local function names_in_shards(source, path)
   ty.load(path, {keys = {}}) -- checks the names of the shards
   local shards, is_found = read_object(path).weight_map, {}
   for _, shard in pairs(shards) do is_found[shard] = is_found[shard] or find(source, shard, shard) end
-  return path, shards
+  return shards
+end
+
+-- Gives the path to load from, and a table whose keys are the names of the tensors.
+local function find_tensors(source)
+  for _, file in ipairs{"model.safetensors", "pytorch_model.bin"} do
+    local path = source:find(file)
+    if path then return path, names_in(path) end
+    path = source:find(file .. ".index.json")
+    if path then return path, names_in_shards(source, path) end
+  end
+  return checks.refuse("'%s' has no model.safetensors or pytorch_model.bin, and no index of shards", source.name)
 end
 
 -- Files of a bare decoder lack the first part of each name, and those of a multimodal model have more.
@@ -81,7 +88,7 @@ return function(source)
   ---@return any
   local function read(name, device)
     local key = claim(name)
-    return key and ty.load(path, {keys = {key}, device = device})[key]
+    return key and ty.load(path, {keys = {key}, device = device, metadata = false})[key]
   end
 
   -- A file may have both of two tied matrices. If they differ, they were trained apart.
