@@ -8,7 +8,9 @@ for _, path in ipairs{select(2, ...)} do
 end
 local declared = declarations.read(sources)
 
-local TITLES = {tycho = "The library", blas = "BLAS", cuda = "CUDA", linalg = "Linear algebra"}
+local TITLES = {
+  tycho = "The library", blas = "BLAS", cuda = "CUDA", fft = "Fourier transforms", linalg = "Linear algebra",
+}
 
 local function title_of(page)
   return TITLES[page] or page:gsub("_", " "):gsub("^%l", string.upper)

@@ -3,6 +3,7 @@ local annotations = {}
 
 local CLASSES = {
   tensor = "tycho.Operations", ty = "tycho", nn = "tycho.Nn", blas = "tycho.Blas", linalg = "tycho.Linalg",
+  fft = "tycho.Fft",
 }
 
 local OUT = {name = "out", type = {annotation = "tycho.Tensor"}, about = "Takes the result, and must have its shape."}

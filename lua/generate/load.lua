@@ -5,7 +5,7 @@ local tracing = require "generate.tracing"
 local function stand_in_core()
   local functions = setmetatable({}, {__index = function(_, name) return tracing.methods[name] end})
   return {
-    functions = functions, internal = functions, nn = functions, blas = functions, linalg = functions,
+    functions = functions, internal = functions, nn = functions, blas = functions, linalg = functions, fft = functions,
     methods = {tensor = functions}, dtypes = {},
   }
 end

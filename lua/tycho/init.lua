@@ -65,6 +65,7 @@ local ty = merged(methods, core.functions, {
   cuda = core.cuda,
   blas = core.blas,
   linalg = core.linalg,
+  fft = core.fft,
   nn = merged(core.nn),
   optim = {
     sgd = written_in(OPTIM, "sgd", "params options?", false),

@@ -74,6 +74,13 @@ ty_status linspace_of(ty_scalar first, ty_scalar last, int64_t count, ty_dtype d
 ty_device gpu_for(call *c, const ty_tensor *tensor, int index);
 ty_status move_to(call *c, const ty_tensor *tensor, int target, ty_dtype dtype, bool non_blocking, ty_tensor **result);
 
+/* ---- fft.c ---- */
+
+/* A list that was not given is NULL. Without `dims`, it takes the last `count`, or for 0 as many as there are lengths.
+ */
+ty_status fft_over(ty_fft_kind kind, const ty_tensor *tensor, const ty_shape *n, const ty_shape *s,
+                   const ty_shape *dims, int count, ty_fft_norm norm, ty_tensor **result);
+
 /* ---- queries.c, reading.c ---- */
 
 /* One for each dimension of the call's tensor, as a shape. */

@@ -56,3 +56,11 @@ ENGINE_OBJECTS += $(RESAMPLING_OBJECTS)
 $(RESAMPLING_OBJECTS): $(BUILD)/obj/cpu/resampling/%.o: src/cpu/loops/resampling.c | generated
 	@mkdir -p $(@D)
 	$(COMPILE) $(LOOP_FLAGS) $(ISA_FLAGS_$(*D)) -DISA=$(*D) -DELEMENT=$(*F) -c $< -o $@
+
+# A Fourier transform has no scalar tails, and fused multiply-add makes it both faster and more accurate.
+FFT_OBJECTS := $(foreach bits,32 64,$(CPU_ISAS:%=$(BUILD)/obj/cpu/loops/%/fft$(bits).o))
+ENGINE_OBJECTS += $(FFT_OBJECTS)
+
+$(FFT_OBJECTS): $(BUILD)/obj/cpu/loops/%.o: src/cpu/loops/fft.c | generated
+	@mkdir -p $(@D)
+	$(COMPILE) -ffp-contract=fast -g1 $(ISA_FLAGS_$(*D)) -DISA=$(*D) -DBITS=$(*F:fft%=%) -c $< -o $@

@@ -1,6 +1,7 @@
 /* Chooses the widest loops that the processor runs. TYCHO_ISA can ask for narrower ones. */
 #include "cpu/complex/loops.h"
 #include "cpu/convolution/weighted_rows.h"
+#include "cpu/fft/kernels.h"
 #include "cpu/loops.h"
 #include "cpu/products/kernels.h"
 
@@ -118,5 +119,19 @@ ty_weighing_loop *ty_weighing_loop_for(ty_dtype dtype) {
 }
 
 const ty_product_kernels *ty_product_kernels_in_use(void) { return isas[in_use()].kernels; }
+
+extern const ty_fft_kernels ty_fft_kernels_baseline_32, ty_fft_kernels_baseline_64, ty_fft_kernels_avx2_32,
+    ty_fft_kernels_avx2_64, ty_fft_kernels_avx512_32, ty_fft_kernels_avx512_64;
+
+const ty_fft_kernels *ty_fft_kernels_for(ty_dtype dtype) {
+  static const ty_fft_kernels *const kernels[][2] = {
+      [TY_BASELINE] = {&ty_fft_kernels_baseline_32, &ty_fft_kernels_baseline_64},
+#ifdef TY_WIDE_LOOPS
+      [TY_AVX2] = {&ty_fft_kernels_avx2_32, &ty_fft_kernels_avx2_64},
+      [TY_AVX512] = {&ty_fft_kernels_avx512_32, &ty_fft_kernels_avx512_64},
+#endif
+  };
+  return kernels[isas[in_use()].vectors][dtype == TY_FLOAT64];
+}
 
 const char *ty_cpu_isa(void) { return isas[in_use()].name; }

@@ -16,6 +16,12 @@ typedef struct {
   CUgraphNode ends[MOST_ENDS];
 } graph_step;
 
+typedef struct kept_object {
+  void *object;
+  void (*release)(void *object);
+  struct kept_object *next;
+} kept_object;
+
 typedef struct {
   ty_queue queue; /* that it was captured on */
   bool overlaps_launches;
@@ -23,6 +29,7 @@ typedef struct {
   CUgraphExec executable;
   CUgraphNode *launches;
   int launch_count, launch_capacity;
+  kept_object *kept;
   graph_step steps[];
 } gpu_graph;
 
@@ -96,6 +103,16 @@ ty_status gpu_queue_kernel(const ty_queue *queue, const gpu_kernel_call *call) {
 }
 
 /* ---- Capturing ---- */
+
+bool gpu_is_capturing(void) { return redirection.capturing != NULL; }
+
+ty_status gpu_keep_for_graph(void *object, void (*release)(void *object)) {
+  kept_object *kept = malloc(sizeof *kept);
+  if (!kept) return TY_NO_HOST_MEMORY();
+  *kept = (kept_object){object, release, redirection.capturing->kept};
+  redirection.capturing->kept = kept;
+  return TY_OK;
+}
 
 static ty_status follow_needs(const gpu_graph *self, const ty_graph_steps *steps, int index) {
   int needs[TY_GRAPH_NEEDS], need_count = steps->list_needs(steps->context, index, needs);
@@ -200,6 +217,11 @@ void gpu_graph_free(void *graph) {
   gpu_graph *self = graph;
   if (self->executable) gpu_ignore(gpu_driver.cuGraphExecDestroy(self->executable));
   if (self->graph) gpu_ignore(gpu_driver.cuGraphDestroy(self->graph));
+  for (kept_object *next; self->kept; self->kept = next) {
+    next = self->kept->next;
+    self->kept->release(self->kept->object);
+    free(self->kept);
+  }
   free(self->launches);
   free(self);
 }

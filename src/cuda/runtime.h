@@ -87,6 +87,10 @@ typedef struct {
 /* Every launch of one of Tycho's own kernels ends here. Each has one parameter. */
 ty_status gpu_queue_kernel(const ty_queue *queue, const gpu_kernel_call *call);
 
+bool gpu_is_capturing(void);
+/* Calls `release` when the graph that is being captured is freed. */
+ty_status gpu_keep_for_graph(void *object, void (*release)(void *object));
+
 /* ---- The rest of ty_gpu_backend ---- */
 
 void gpu_load_kernels(int device, const ty_graph_steps *steps);

@@ -23,6 +23,7 @@
 
 #include "tycho_base.h"     /* errors, dtypes, devices, shapes and scalars */
 #include "tycho_devices.h"  /* GPUs, streams, events, kernels, threads and profiles */
+#include "tycho_fft.h"      /* Fourier transforms */
 #include "tycho_files.h"    /* loading and saving */
 #include "tycho_linalg.h"   /* BLAS, solving and factoring */
 #include "tycho_memory.h"   /* arenas, budgets and synced memory */

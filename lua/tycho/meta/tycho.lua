@@ -12,6 +12,7 @@
 ---@field memory tycho.Memory Reports on the memory that tensors hold.
 ---@field blas tycho.Blas The routines of BLAS, on any strides.
 ---@field linalg tycho.Linalg Solutions and factorizations, for a matrix or a batch of them, in float32 or float64.
+---@field fft tycho.Fft Fourier transforms, their frequencies and windows.
 ---@field nn tycho.Nn What neural networks are made of.
 ---@field hub tycho.Hub Downloads from Hugging Face.
 ---@field text tycho.Text Language models and their tokenizers.

@@ -70,7 +70,9 @@ local variables = require "tycho.ops.variables"
 ---@field derivative tycho.DerivativeWord|table<string, tycho.Derivative|"zero"|"none">
 ---@field complex_derivative tycho.DerivativeWord|table<string, tycho.Derivative|"zero"|"none">
 
-local IS_PUBLIC = {tensor = true, ty = true, nn = true, blas = true, linalg = true, internal = false, c = false}
+local IS_PUBLIC = {
+  tensor = true, ty = true, nn = true, blas = true, linalg = true, fft = true, internal = false, c = false,
+}
 
 local FIELDS = {
   parameters = "string table", options = "string table", results = "string table", out = "boolean",

@@ -1,0 +1,161 @@
+/* Moving lines into a bundle and out of it, and the whole transform of short lines. */
+#pragma once
+
+#include "cpu/fft/butterfly_loops.h"
+
+/* Up to LANES lines. Two neighbouring reals of a line make one element, whether or not they are a complex number. */
+typedef struct {
+  real *data;
+  int64_t count;
+  int64_t reals; /* in each */
+  int64_t pitch; /* the reals from one row of the array to the next */
+} lines;
+
+/* The processor does not foresee steps from row to row. */
+enum { ROWS_AHEAD = 8 };
+
+INLINE vector part_at(const element *x, const int32_t *places, int64_t index) {
+  return index % 2 ? x[places[index / 2]].im : x[places[index / 2]].re;
+}
+
+/* ---- Lines that are rows ---- */
+
+INLINE void load_square(lines from, int64_t first, int64_t count, int64_t reals, vector *to) {
+  vector square[LANES];
+  UNROLLED for (int i = 0; i < LANES; i++) square[i] =
+      i < count ? load(from.data + i * from.pitch + first, reals) : (vector){0};
+  transpose(square);
+  UNROLLED for (int i = 0; i < LANES; i++) if (i < reals) to[first + i] = square[i];
+}
+
+static void load_rows(lines from, element *x) {
+  int64_t first = 0;
+  for (; from.count == LANES && first + LANES <= from.reals; first += LANES)
+    load_square(from, first, LANES, LANES, &x->re);
+  for (; first < from.reals; first += LANES) load_square(from, first, from.count, from.reals - first, &x->re);
+}
+
+INLINE void store_square(lines to, int64_t first, int64_t count, int64_t reals, const element *x, const int32_t *places,
+                         real scale) {
+  vector square[LANES];
+  UNROLLED for (int i = 0; i < LANES; i++) square[i] =
+      i < reals ? part_at(x, places + first / 2, i) * scale : (vector){0};
+  transpose(square);
+  UNROLLED for (int i = 0; i < LANES; i++) if (i < count) store(to.data + i * to.pitch + first, reals, square[i]);
+}
+
+static void store_rows(lines to, const element *x, const int32_t *places, real scale) {
+  int64_t first = 0;
+  for (; to.count == LANES && first + LANES <= to.reals; first += LANES)
+    store_square(to, first, LANES, LANES, x, places, scale);
+  for (; first < to.reals; first += LANES) store_square(to, first, to.count, to.reals - first, x, places, scale);
+}
+
+/* ---- Lines that are columns ---- */
+
+static void load_real_columns(lines from, element *x) {
+  vector *parts = &x->re;
+  for (int64_t i = 0; i < from.reals; i++) parts[i] = load(from.data + i * from.pitch, from.count);
+}
+
+static void store_real_columns(lines to, const element *x, const int32_t *places, real scale) {
+  for (int64_t i = 0; i < to.reals; i++) store(to.data + i * to.pitch, to.count, part_at(x, places, i) * scale);
+}
+
+static void load_complex_columns(lines from, element *x) {
+  for (int64_t i = 0; i < from.reals / 2; i++, from.data += from.pitch) {
+    __builtin_prefetch(from.data + ROWS_AHEAD * from.pitch);
+    __builtin_prefetch(from.data + ROWS_AHEAD * from.pitch + LANES);
+    x[i] = load_complex(from.data, from.count);
+  }
+}
+
+static void store_complex_columns(lines to, const element *x, const int32_t *places, real scale) {
+  for (int64_t i = 0; i < to.reals / 2; i++, to.data += to.pitch) {
+    __builtin_prefetch(to.data + ROWS_AHEAD * to.pitch, 1);
+    __builtin_prefetch(to.data + ROWS_AHEAD * to.pitch + LANES, 1);
+    store_complex(to.data, to.count, scaled(x[places[i]], scale));
+  }
+}
+
+/* ---- Reals ---- */
+
+/* Turns bins k and length - k of the pairs into those of the reals, or back. The way forward doubles them. */
+INLINE void untangle_bins(element *low, element *high, element twiddle, real scale) {
+  element sum = plus(*low, conjugate(*high)), turned = times(minus(*low, conjugate(*high)), twiddle);
+  *low = scaled(plus(sum, turned), scale);
+  *high = scaled(conjugate(minus(sum, turned)), scale);
+}
+
+/* Likewise for bin 0 of the pairs, which holds bin 0 and the Nyquist bin of the reals. */
+INLINE void untangle_ends(element *low, element *high, bool is_inverse) {
+  vector a = low->re, b = is_inverse ? high->re : low->im;
+  *low = (element){a + b, is_inverse ? a - b : (vector){0}};
+  *high = (element){a - b};
+}
+
+static void transform_reals(const ty_fft_recipe *recipe, int64_t bins, element *x) {
+  int64_t length = recipe->length, reals = recipe->problem.length;
+  const int32_t *places = recipe->bundled.places[0];
+  const vector *parts = &x->re;
+  if (length == reals)
+    for (int64_t i = length - 1; i >= 0; i--) x[i] = (element){parts[i]};
+  transform_bundle(&recipe->bundled, x, x);
+  if (length == reals) {
+    x->im = (vector){0};
+  } else {
+    untangle_ends(x, x + length, false);
+    for (int64_t k = 1; k <= length / 2; k++)
+      untangle_bins(x + places[k], x + places[length - k], entry(recipe->untangling, k), 0.5F);
+  }
+  for (int64_t k = reals / 2 + 1; k < bins; k++) x[places[k]] = conjugate(x[places[reals - k]]);
+}
+
+static void transform_to_reals(const ty_fft_recipe *recipe, element *x) {
+  int64_t length = recipe->length, reals = recipe->problem.length;
+  const int32_t *places = recipe->bundled.places[1];
+  if (length == reals) {
+    x->im = (vector){0};
+    for (int64_t k = 1; k <= length / 2; k++) x[length - k] = conjugate(x[k]);
+  } else {
+    untangle_ends(x, x + length, true);
+    for (int64_t k = 1; k <= length / 2; k++)
+      untangle_bins(x + k, x + length - k, conjugate(entry(recipe->untangling, k)), 1);
+  }
+  transform_bundle(&recipe->bundled, x, x);
+  if (length == reals)
+    for (int64_t i = 0; i < length; i += 2)
+      x[places[i / 2]] = (element){x[places[i]].re, x[places[ty_min(i + 1, length - 1)]].re};
+}
+
+/* ---- Whole plans ---- */
+
+static lines lines_of(const ty_fft_plan *plan, const void *array, int64_t reals, bool is_real, int64_t bundle) {
+  real *data = (real *)array;
+  if (plan->inner == 1)
+    return (lines){data + bundle * LANES * reals, ty_min(plan->outer - bundle * LANES, LANES), reals, reals};
+  int64_t across = ty_ceil_div(plan->inner, LANES), column = bundle % across * LANES, parts = is_real ? 1 : 2;
+  return (lines){data + bundle / across * reals * plan->inner + column * parts, ty_min(plan->inner - column, LANES),
+                 reals, plan->inner * parts};
+}
+
+static void transform_lines(const ty_fft_pass *pass, int64_t begin, int64_t end, void *room) {
+  const ty_fft_plan *plan = pass->plan;
+  const ty_bundle_fft *fft = &pass->recipe->bundled;
+  bool are_rows = plan->inner == 1;
+  bool takes_reals = plan->domains == TY_REAL_TO_COMPLEX, gives_reals = plan->domains == TY_COMPLEX_TO_REAL;
+  for (int64_t bundle = begin; bundle < end; bundle++) {
+    lines from = lines_of(plan, pass->from, ty_fft_reals_in(plan), takes_reals, bundle);
+    lines to = lines_of(plan, pass->to, ty_fft_reals_out(plan), gives_reals, bundle);
+    (are_rows ? load_rows : takes_reals ? load_real_columns : load_complex_columns)(from, room);
+    if (takes_reals)
+      transform_reals(pass->recipe, plan->bins, room);
+    else if (gives_reals)
+      transform_to_reals(pass->recipe, room);
+    else
+      transform_bundle(fft, room, room);
+    (are_rows      ? store_rows
+     : gives_reals ? store_real_columns
+                   : store_complex_columns)(to, room, fft->places[pass->is_inverse], (real)pass->scale);
+  }
+}
