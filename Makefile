@@ -3,6 +3,7 @@
 # make lint       runs the linters                     make rock   packs the last commit as a source rock
 # make bench      compares with PyTorch, NumPy and CuPy: ARGS=--help
 # make bench-decoding   times language models on a GPU; ARGS= picks rows. bench/text_cpu.lua does so on the CPU
+# make bench-fft  times ty.fft beside SciPy and PyTorch: ARGS=--help
 # make sweep      times every operation and its gradient beside PyTorch: ARGS=--help
 # make reference  writes docs/reference from the annotations
 # make differential   holds every operation against PyTorch: ARGS=--help
@@ -71,7 +72,7 @@ LIST_OF_LUA_FILES = -D'LUA_FILES=$(patsubst %,EMBED("","%"),$(LUA_FILES)) \
 .PHONY: all install rock clean test run-test demo run-demo differential bench bench-memory lint run-lint lint-c-format lint-lua
 .PHONY: lint-layers reference lint-reference install-module dlpack differential-training gpt2 run-gpt2 differential-gpt2 sweep
 .PHONY: differential-train-gpt differential-tokenizers differential-templates
-.PHONY: differential-models chat run-chat bench-decoding
+.PHONY: differential-models chat run-chat bench-decoding bench-fft
 .DELETE_ON_ERROR:
 all: $(LIBRARIES)
 
@@ -207,6 +208,9 @@ sweep: all
 
 bench-decoding: all
 	$(IN_CHECKOUT) $(LUA) bench/decoding.lua $(ARGS)
+
+bench-fft: all
+	set -f; $(IN_CHECKOUT) LUA=$(LUA) $(PYTHON) bench/fft.py $(ARGS)
 
 bench-memory: all c-benches
 	for program in $(C_BENCHES); do $$program || exit; done

@@ -305,6 +305,18 @@ QUERIES = """shape strides dim numel dtype element_size nbytes byte_offset is_co
     size __len data_ptr detach""".split()
 CALLS.update(dict.fromkeys(QUERIES, lambda r, c: writes(values(8, 8), dtypes=("float32",))))
 
+CALLS.update({f"fft.{kind}": lambda r, c: along(
+    lambda dim: call(values(r, c), options=dict(dim=dim), dtypes=WIDE_FLOATS))
+    for kind in "fft ifft rfft irfft hfft ihfft".split()})
+CALLS.update({f"fft.{kind}{suffix}": lambda r, c: [call(values(r, c), dtypes=WIDE_FLOATS)]
+              for kind in "fft ifft rfft irfft".split() for suffix in "2n"})
+CALLS.update({f"fft.{name}{suffix}": lambda r, c: creates(c, dtypes=WIDE_FLOATS)
+              for name in "hann hamming blackman bartlett kaiser".split() for suffix in ("", "_window")})
+CALLS.update(dict.fromkeys(["fft.fftfreq", "fft.rfftfreq"], lambda r, c: creates(c, dtypes=WIDE_FLOATS)))
+CALLS["fft.stft"] = lambda r, c: [call(values(r * c // 4), min(r * c // 8, 512), dtypes=WIDE_FLOATS)]
+CALLS["fft.istft"] = lambda r, c: [call(Tensor((257, max(r * c // 512, 2)), dtype=dtype), 512, label=dtype,
+                                        dtypes=("float32",)) for dtype in ("complex64", "complex128")]
+
 # These take other paths than the calls above or the declared ones.
 FURTHER = {
     "add": lambda r, c: [call(values(r, c), values(c), label="a row"),

@@ -28,9 +28,23 @@ static void compute(void) {
   ty_free(&tensor);
 }
 
+/* The lengths are many, so that the cache of their tables keeps changing. */
+static void transform(void) {
+  static atomic_int calls;
+  int64_t length = 1 + calls++ % 100;
+  ty_tensor *ones = filled(NULL, length, 1), *spectrum;
+  ty_scalar mean;
+  CHECK_OK(ty_fft(TY_RFFT, ones, NULL, NULL, 1, TY_FFT_FORWARD, &spectrum));
+  CHECK_OK(ty_get(spectrum, (int64_t[]){1}, 1, &mean));
+  CHECK(mean.real > 0.999 && mean.real < 1.001);
+  ty_free(&ones);
+  ty_free(&spectrum);
+}
+
 static void trace_and_compute(void) {
   CHECK_OK(ty_memory_trace("a site"));
   compute();
+  transform();
   ty_memory_trim();
 }
 

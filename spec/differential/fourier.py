@@ -1,7 +1,8 @@
-"""Cases for ty.fft. Complex numbers travel as their parts, and rounding is relative to the largest element."""
+"""Cases for ty.fft. Rounding is relative to the largest element."""
 import torch
 
 from case import Case, from_one, operation
+from inputs import COMPLEX
 from literals import lua
 
 DTYPES = ["float32", "float64"] * 4 + ["float16", "bfloat16", "int16", "int64", "uint8", "bool"]
@@ -11,34 +12,19 @@ WINDOWS = ["hann", "hamming", "blackman", "bartlett", "kaiser"]
 
 def promoted(x):
     """PyTorch has no transforms of halves on the CPU."""
-    return x if x.dtype == torch.float64 else x.float()
+    return x if x.dtype == torch.float64 or x.is_complex() else x.float()
 
 
-def as_reals(x):
-    return torch.view_as_real(x.resolve_conj()) if x.is_complex() else x
+def case_of(call, function, ulps=16):
+    def reference(a, *rest):
+        return function(promoted(a), *rest).resolve_conj()
 
-
-def case_of(call, function, gives_complex, ulps=16):
-    def reference(*operands):
-        return as_reals(function(*operands))
-
-    def largest(*operands):
-        result = reference(*operands)
-        return result.abs().max() if result.numel() else 0 * result.sum()
-
-    return Case(call + ":view_as_real()" * gives_complex, reference, ulps=ulps, scale=largest, any_zero=True)
+    return Case(call, reference, ulps=ulps, any_zero=True,
+                scale=lambda *given: torch.nn.functional.pad(reference(*given).abs().flatten(), (0, 1)).max())
 
 
 def draw_signal(draw, shape, is_complex):
-    """Gives its Lua text, and what makes it of the first operands."""
-    dtype = draw.choice(DTYPES[:2] if is_complex else DTYPES)
-    for _ in range(1 + is_complex):
-        draw.tensor(shape, dtype, tame=True)
-    if not is_complex:
-        return "a", lambda a, *_: promoted(a)
-    if len(shape) > 1 and draw.chance(0.3):
-        return "ty.complex(a:transpose(1, -1), b:transpose(1, -1)):transpose(1, -1)", lambda a, b, *_: torch.complex(a, b)
-    return "ty.complex(a, b)", lambda a, b, *_: torch.complex(a, b)
+    draw.tensor(shape, draw.choice(COMPLEX if is_complex else DTYPES), tame=True)
 
 
 def draw_shape(draw, least_dims):
@@ -58,7 +44,7 @@ def draw_length(draw, size):
 def transform(draw, name):
     key = name.removeprefix("fft.")
     shape, is_several = draw_shape(draw, 2 if key.endswith("2") else 1), key[-1] in "2n"
-    text, signal = draw_signal(draw, shape, not key.startswith(("rfft", "ihfft")) and draw.chance(0.7))
+    draw_signal(draw, shape, not key.startswith(("rfft", "ihfft")) and draw.chance(0.7))
     count = {"2": 2, "n": draw.randint(1, len(shape))}.get(key[-1], 1)
     has_dims, options = draw.chance(0.6), dict(norm=draw.choice(NORMS))
     dims = draw.sample(range(len(shape)), count) if has_dims else list(range(-count, 0))
@@ -69,8 +55,7 @@ def transform(draw, name):
     if draw.chance(0.5):
         lengths = [draw_length(draw, shape[dim]) for dim in dims]
         options["n"] = theirs["s" if is_several else "n"] = lengths if is_several else lengths[0]
-    return case_of(f"ty.{name}({text}, {lua(options)})", lambda *given: getattr(torch.fft, key)(signal(*given), **theirs),
-                   not key.startswith(("irfft", "hfft")))
+    return case_of(f"ty.{name}(a, {lua(options)})", lambda a: getattr(torch.fft, key)(a, **theirs))
 
 
 @operation("fft.fftshift", "fft.ifftshift")
@@ -89,10 +74,10 @@ def vector(draw, name):
     options = dict(periodic=draw.chance(0.5)) if is_window else dict(d=draw.choice([1, 0.1, 1 / 16000, -3]))
     if "kaiser" in name:
         options["beta"] = draw.choice([0, 0.5, 5, 12, 14.77, 80])
-    n = max(n, not is_window)
+    n = n if is_window else max(n, 1)
     make = getattr(torch if is_window else torch.fft, name[4:])
     call = f"ty.{name}({n}, {lua(options)[:-1]}, dtype = a:dtype(), device = a:device()}})"
-    return case_of(call, lambda a: make(n, **options, dtype=torch.float64).to(a.dtype), False, 64)
+    return case_of(call, lambda a: make(n, **options, dtype=torch.float64).to(a.dtype), 64)
 
 
 def draw_framing(draw):
@@ -109,31 +94,30 @@ def with_window(draw, n_fft, options):
     """Gives the options' Lua text, and PyTorch's from the operands."""
     if draw.chance(0.2):
         return lua(options), lambda given: options
-    dtype = promoted(draw.operands[0].values).dtype
+    dtype = promoted(draw.operands[0].values).real.dtype
     draw.operand(torch.from_numpy(draw.arrays.uniform(0.5, 1, options.get("win_length", n_fft))).to(dtype))
-    name = "abcd"[len(draw.operands) - 1]
-    return f"{lua(options)[:-1]}, window = {name}}}", lambda given: dict(options, window=given[-1])
+    return f"{lua(options)[:-1]}, window = b}}", lambda given: dict(options, window=given[-1])
 
 
 @operation("fft.stft")
 def stft(draw, _):
     (n_fft, options), is_complex = draw_framing(draw), draw.chance(0.3)
-    text, signal = draw_signal(draw, [3] * draw.chance(0.5) + [n_fft + draw.randint(0, 300)], is_complex)
+    draw_signal(draw, [3] * draw.chance(0.5) + [n_fft + draw.randint(0, 300)], is_complex)
     options["pad_mode"] = draw.choice(["constant", "reflect", "replicate", "circular"])
     if draw.chance(0.3):
         options["onesided"] = False
     ours, theirs = with_window(draw, n_fft, options)
-    return case_of(f"ty.fft.stft({text}, {n_fft}, {ours})",
-                   lambda *given: torch.stft(signal(*given), n_fft, return_complex=True, **theirs(given)), True)
+    return case_of(f"ty.fft.stft(a, {n_fft}, {ours})",
+                   lambda *given: torch.stft(given[0], n_fft, return_complex=True, **theirs(given)))
 
 
 @operation("fft.istft")
 def istft(draw, _):
     (n_fft, options), is_onesided, frames = draw_framing(draw), draw.chance(0.6), draw.randint(2, 30)
-    text, spectra = draw_signal(draw, [3] * draw.chance(0.5) + [n_fft // 2 + 1 if is_onesided else n_fft, frames], True)
+    draw_signal(draw, [3] * draw.chance(0.5) + [n_fft // 2 + 1 if is_onesided else n_fft, frames], True)
     options["return_complex"] = not is_onesided and draw.chance(0.5)
     if draw.chance(0.5):
         options["length"] = draw.randint(1, n_fft + frames * options.get("hop_length", n_fft // 4))
     ours, theirs = with_window(draw, n_fft, options)
-    return case_of(f"ty.fft.istft({text}, {n_fft}, {ours})",
-                   lambda *given: torch.istft(spectra(*given), n_fft, **theirs(given)), options["return_complex"])
+    return case_of(f"ty.fft.istft(a, {n_fft}, {ours})",
+                   lambda *given: torch.istft(given[0], n_fft, **theirs(given)))

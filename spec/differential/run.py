@@ -16,6 +16,7 @@ from pathlib import Path
 import torch
 
 import complex_numbers  # noqa: F401
+import fourier  # noqa: F401
 import reducing, arranging, composed, elementwise, layers  # noqa: E401, F401 (each registers its operations)
 import resizing  # noqa: F401
 from case import MAKERS

@@ -53,6 +53,8 @@ OTHERWISE = {
     "cross": lambda a, b, dim=-1: torch.linalg.cross(a, b, dim=dim),
     "device": operator.attrgetter("device"),
     "dtype": operator.attrgetter("dtype"),
+    "fft.stft": lambda *given, **options: torch.stft(*given, return_complex=True, **options),
+    **{f"fft.{name}": getattr(torch, name + "_window") for name in "hann hamming blackman bartlett kaiser".split()},
     "flip": torch.Tensor.flip,
     "get": lambda a, *positions: a[positions].item(),
     "is_cpu": operator.attrgetter("is_cpu"),
@@ -78,7 +80,8 @@ OTHERWISE = {
     "ty.range": lambda first, last, **options: torch.arange(first, last + 1, **options),
 }
 
-HOMES = {"": (torch, torch.Tensor, F), "ty": (torch,), "nn": (F,), "linalg": (torch.linalg,), "blas": (torch,)}
+HOMES = {"": (torch, torch.Tensor, F), "ty": (torch,), "nn": (F,), "linalg": (torch.linalg,), "blas": (torch,),
+         "fft": (torch.fft, torch)}
 
 
 def twin(name):

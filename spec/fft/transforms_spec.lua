@@ -152,7 +152,7 @@ end)
 
 describe("Fourier transforms on the CPU", function()
   it("give the same bits on any number of threads", function()
-    local threads = ty.threads()
+    local threads = ty.info().threads
     finally(function() ty.set_threads(threads) end)
     for _, shape in ipairs{{1 << 17}, {50021}, {59049}, {5, 1 << 14}, {300, 250}} do
       local x, results = ty.randn(shape), {}

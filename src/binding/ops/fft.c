@@ -8,6 +8,6 @@ ty_status fft_over(ty_fft_kind kind, const ty_tensor *tensor, const ty_shape *n,
   if (listed && listed->ndim == 0) return TY_REFUSE("expected at least one dimension, got an empty list");
   if (dims || count == 0) count = listed ? listed->ndim : 0;
   if (lengths && lengths->ndim != count)
-    return TY_REFUSE("expected a length for each of %d dimensions, got %s", count, ty_shape_text(lengths).text);
+    return TY_REFUSE("expected a length for each of %d dimensions, got %d", count, lengths->ndim);
   return ty_fft(kind, tensor, dims ? dims->sizes : NULL, lengths ? lengths->sizes : NULL, count, norm, result);
 }

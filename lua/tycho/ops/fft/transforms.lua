@@ -123,8 +123,7 @@ op "fft.hfft" {
   "Gives the real spectrum of a Hermitian signal, from the first half of that.",
   parameters = "tensor: Tensor", options = options_of_one("irfft"),
   lua = function(tensor, n, dim, norm)
-    local conjugate = tools.traits(tensor).is_complex and tensor:conj() or tensor
-    return fft.irfft(conjugate, {n = n, dim = dim, norm = OPPOSITE_NORM[norm]})
+    return fft.irfft(tools.conj(tensor), {n = n, dim = dim, norm = OPPOSITE_NORM[norm]})
   end,
   samples = {{"ty.fft.hfft(ty.complex(a, b))", {2, 4}, {2, 4}}},
 }
