@@ -18,6 +18,7 @@ import torch
 import complex_numbers  # noqa: F401
 import fourier  # noqa: F401
 import reducing, arranging, composed, elementwise, layers  # noqa: E401, F401 (each registers its operations)
+import linear_algebra  # noqa: F401
 import resizing  # noqa: F401
 from case import MAKERS
 from inputs import Draw, name_of

@@ -59,6 +59,7 @@ OTHERWISE = {
     "get": lambda a, *positions: a[positions].item(),
     "is_cpu": operator.attrgetter("is_cpu"),
     "is_cuda": operator.attrgetter("is_cuda"),
+    "linalg.cholesky_solve": torch.cholesky_solve,
     "logsumexp": lambda a, dim=None, keepdim=False: a.logsumexp(tuple(range(a.dim())) if dim is None else dim, keepdim),
     "max": torch.amax,
     "min": torch.amin,

@@ -388,23 +388,39 @@ end)
 
 devices.each("every function of linalg", function(device, tensor)
   local POSITIVE_DEFINITE = {4, 1, 2, 1, 5, 3, 2, 3, 6}
-  local GIVES_NAN = {solve = true, inv = true, det = true, slogdet = true, qr = true}
+  local GIVES_NAN = {
+    solve = true, inv = true, det = true, slogdet = true, qr = true, lu = true, matrix_exp = true,
+    solve_triangular = true, cholesky_solve = true,
+  }
+  local HAS_SIDES = {solve = true, lstsq = true, solve_triangular = true, cholesky_solve = true}
+
+  -- The norms are reductions, which take any dtype and size.
+  local functions = {}
+  for name, f in pairs(linalg) do functions[name] = not name:find("norm") and f or nil end
+
+  local function call_with(name, a, b)
+    if name == "cholesky_solve" then return linalg[name](b, a) end
+    return linalg[name](a, b, name == "solve_triangular" and {upper = false} or nil)
+  end
 
   local function call(name, a)
-    if name ~= "solve" and name ~= "lstsq" then return linalg[name](a) end
-    return linalg[name](a, ty.ones{a:size(-2), dtype = a:dtype(), device = device})
+    if not HAS_SIDES[name] then return linalg[name](a) end
+    return call_with(name, a, ty.ones{a:size(-2), dtype = a:dtype(), device = device})
   end
+
+  local function real(t) return t:is_complex() and t:view_as_real() or t end
 
   it("takes any layout, and leaves its input alone", function()
     local values = reference.broadcast(POSITIVE_DEFINITE, {9}, {2, 9})
-    for name in pairs(linalg) do
-      local want = flat(call(name, tensor(values, "float32"):view(2, 3, 3)))
+    for name in pairs(functions) do
+      local want = flat(real(call(name, tensor(values, "float32"):view(2, 3, 3))))
       for _, layout in ipairs(layouts.all) do
         local a, _, storage = layouts.build(layout, values, {2, 3, 3}, "float32", device)
-        expect.values(call(name, a), want, {label = name .. " " .. layout})
+        expect.values(real(call(name, a)), want, {label = name .. " " .. layout})
         expect.values(storage, layouts.stored(layout, values, {2, 3, 3}), {label = name})
       end
-      expect.values(call(name, layouts.over_buffer(5, values, {2, 3, 3}, "float32", device)), want, {label = name})
+      local unaligned = layouts.over_buffer(5, values, {2, 3, 3}, "float32", device)
+      expect.values(real(call(name, unaligned)), want, {label = name})
     end
   end)
 
@@ -412,7 +428,7 @@ devices.each("every function of linalg", function(device, tensor)
     local count = 40000
     local scales = ty.linspace(1, 2, count, {device = device})
     local a = tensor(POSITIVE_DEFINITE, "float32"):view(3, 3) * scales:view(-1, 1, 1)
-    for name in pairs(linalg) do
+    for name in pairs(functions) do
       for i, got in ipairs{call(name, a)} do
         local alone = select(i, call(name, a[count]))
         expect.values(got:select(1, count):abs(), flat(alone:abs()), {ulps = 200, atol = 1e-4, label = name})
@@ -431,7 +447,9 @@ devices.each("every function of linalg", function(device, tensor)
       solve = "{0,3} {2,0}", inv = "{0,3,3} {2,0,0}", det = "{0} {2}", slogdet = "{0} {0} {2} {2}",
       cholesky = "{0,3,3} {2,0,0}", qr = "{0,3,3} {0,3,3} {2,0,0} {2,0,0}", eigh = "{0,3} {0,3,3} {2,0} {2,0,0}",
       svd = "{0,3,3} {0,3} {0,3,3} {2,0,0} {2,0} {2,0,0}", pinv = "{0,3,3} {2,0,0}",
-      lstsq = "{0,3} {0,1} {0} {0,3} {2,0} {2,1} {2} {2,0}",
+      lstsq = "{0,3} {0,1} {0} {0,3} {2,0} {2,1} {2} {2,0}", eig = "{0,3} {0,3,3} {2,0} {2,0,0}",
+      lu = "{0,3,3} {0,3,3} {0,3,3} {2,0,0} {2,0,0} {2,0,0}", matrix_exp = "{0,3,3} {2,0,0}", svdvals = "{0,3} {2,0}",
+      solve_triangular = "{0,3} {2,0}", cholesky_solve = "{0,3} {2,0}", eigvalsh = "{0,3} {2,0}",
     } do
       assert.are.equal(want, shapes(call(name, zeros(0, 3, 3))) .. " " .. shapes(call(name, zeros(2, 0, 0))))
     end
@@ -442,9 +460,9 @@ devices.each("every function of linalg", function(device, tensor)
   end)
 
   it("gives NaN for a matrix that is not finite, or says which it is", function()
-    for _, bad in ipairs{NAN, INFINITY, -INFINITY} do
-      local a = tensor{{{2, 1}, {1, 2}}, {{2, 1}, {bad, 2}}}
-      for name in pairs(linalg) do
+    for _, bad in ipairs{NAN, INFINITY, -INFINITY, ty.complex(1, NAN), ty.complex(0, INFINITY)} do
+      local a = tensor{{{0, 0}, {0, 0}}, {{0, 0}, {1, 0}}}:eq(1):where(bad, tensor{{2.0, 1}, {1, 2}})
+      for name in pairs(functions) do
         if GIVES_NAN[name] then
           local got = call(name, a)
           assert.is_true(got:select(1, 1):isfinite():all() and got:select(1, 2):isnan():all(), name)
@@ -462,7 +480,9 @@ devices.each("every function of linalg", function(device, tensor)
         for _, shape in ipairs{{40, 40}, {3, 5, 5}, {6, 2}} do
           local a = ty.randn(shape):sign():to(%q) * value
           for _, f in pairs(ty.linalg) do
-            if not pcall(f, a) then pcall(f, a, a) end
+            for _, given in ipairs{a, ty.complex(a, a)} do
+              if not pcall(f, given) then pcall(f, given, given) end
+            end
           end
         end
       end
@@ -472,9 +492,11 @@ devices.each("every function of linalg", function(device, tensor)
 
   it("refuses what it cannot do", function()
     local square, wide = ty.eye(2, {device = device}), ty.ones{2, 3, device = device}
-    for name, f in pairs(linalg) do
-      expect.error(function() call(name, tensor{{1}}) end, name, "float32 or float64, got int64")
-      expect.error(function() f(square[1], (name == "solve" or name == "lstsq") and square or nil) end, "matrices")
+    for name, f in pairs(functions) do
+      expect.error(function() call(name, tensor{{1}}) end, name, "float32, float64 or complex numbers, got int64")
+      expect.error(function()
+        return HAS_SIDES[name] and call_with(name, square[1], square) or f(square[1])
+      end, "matrices")
       expect.error(function() call(name, tensor{{1.0}}:expand(1 << 16, 1 << 16)) end, "too large")
     end
     expect.error(function() linalg.inv(wide) end, "square", "{2,3}")

@@ -55,9 +55,13 @@ ty_status mock_run_map(const ty_queue *none, const ty_map_plan *plan) {
   return TY_OK;
 }
 
-/* A card scales and searches only small matrices itself. The limits are lower here, so that the specs reach both ways.
- */
-bool mock_supports_factor(const ty_factor_plan *plan) { return !plan->exponents || plan->n <= 3; }
+/* A card scales and searches only small matrices itself, and finds the eigenvalues only of large ones. The limits are
+ * lower here, so that the specs reach both ways. */
+bool mock_supports_factor(const ty_factor_plan *plan) {
+  if (plan->method == TY_EIG) return plan->n > 3;
+  return !plan->exponents || (plan->n <= 3 && !ty_is_complex(plan->dtype));
+}
+
 bool mock_supports_blocks(const ty_blocks_plan *plan) { return plan->n <= 3; }
 
 ty_status mock_run_update(const ty_queue *none, const ty_update_plan *plan) {

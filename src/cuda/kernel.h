@@ -146,6 +146,7 @@ ty_status gpu_clear_words(const ty_queue *queue, char *data, int64_t bytes);
 ty_status gpu_scan_in_place(const ty_queue *queue, int fold, ty_dtype dtype, ty_around_axis sizes, char *data);
 /* For elements whose higher bits are all alike. */
 ty_status gpu_sort_low_bits(const ty_queue *queue, const ty_sort_plan *plan, int key_bits);
+bool gpu_are_small_systems(int device, const ty_factor_plan *plan);
 ty_status gpu_solve_small_systems(const ty_queue *queue, const ty_factor_plan *plan);
 ty_status gpu_factor_by_reflections(const ty_queue *queue, const ty_factor_plan *plan);
 

@@ -25,7 +25,7 @@ ty_status ty_blas_syrk(ty_tensor *c, const ty_tensor *a, ty_scalar alpha, ty_sca
 /* b becomes the x of a x = alpha b, or of x a = alpha b unless `left`. Only one triangle of a is read. */
 ty_status ty_blas_trsm(ty_tensor *b, const ty_tensor *a, ty_scalar alpha, bool upper, bool left, bool unitriangular);
 
-/* ---- Linear algebra, on batches of float32 or float64 matrices. A result but the first may be NULL. ---- */
+/* ---- Linear algebra, on batches of float32, float64 or complex matrices. A result but the first may be NULL. ---- */
 
 /* The x of a x = b, or of x a = b unless `left`. These two refuse a matrix that is singular to within rounding. */
 ty_status ty_solve(const ty_tensor *a, const ty_tensor *b, bool left, ty_tensor *out, ty_tensor **result);
@@ -40,12 +40,24 @@ ty_status ty_slogdet(const ty_tensor *a, ty_tensor **sign, ty_tensor **logarithm
 ty_status ty_cholesky(const ty_tensor *a, bool upper, ty_tensor *out, ty_tensor **result);
 ty_status ty_eigh(const ty_tensor *a, bool upper, ty_tensor **values, ty_tensor **vectors);
 
+/* The values and the vectors are complex, and in no particular order. */
+ty_status ty_eig(const ty_tensor *a, ty_tensor **values, ty_tensor **vectors);
+/* a = p l u, where p is a permutation and l has ones on its diagonal. */
+ty_status ty_lu(const ty_tensor *a, ty_tensor **p, ty_tensor **l, ty_tensor **u);
+/* These two read one triangle, and refuse a zero on its diagonal. b is matrices, or one vector. */
+ty_status ty_solve_triangular(const ty_tensor *a, const ty_tensor *b, bool upper, bool left, bool unitriangular,
+                              ty_tensor *out, ty_tensor **result);
+ty_status ty_cholesky_solve(const ty_tensor *b, const ty_tensor *factor, bool upper, ty_tensor *out,
+                            ty_tensor **result);
+ty_status ty_matrix_exp(const ty_tensor *a, ty_tensor *out, ty_tensor **result);
+
 /* For TY_QR_R, q is an empty vector. */
 typedef enum { TY_QR_REDUCED, TY_QR_COMPLETE, TY_QR_R } ty_qr_mode;
 
 ty_status ty_qr(const ty_tensor *a, ty_qr_mode mode, ty_tensor **q, ty_tensor **r);
 /* a = u diag(values) vh, and the values descend. */
 ty_status ty_svd(const ty_tensor *a, bool full_matrices, ty_tensor **u, ty_tensor **values, ty_tensor **vh);
+ty_status ty_svdvals(const ty_tensor *a, ty_tensor **values);
 
 /* For `rcond` and `rtol`: drops only the singular values that rounding can explain. It is 0 beside a positive `atol`.
  */

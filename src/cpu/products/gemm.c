@@ -1,6 +1,6 @@
 #include "cpu/products/gemm.h"
 
-#include "cpu/loops.h"
+#include "cpu/floats.h"
 #include "cpu/openblas.h"
 
 #include <limits.h>
@@ -15,29 +15,58 @@ typedef struct {
   double alpha, beta;
 } product;
 
-#define CBLAS(p, name, ...)                                                                                            \
-  ((p)->dtype == TY_FLOAT32 ? ty_openblas.cblas_s##name(__VA_ARGS__) : ty_openblas.cblas_d##name(__VA_ARGS__))
+#define CBLAS(p, name, ...) TY_REAL_ROUTINE(p, cblas_, name, __VA_ARGS__)
+#define COMPLEX_CBLAS(p, name, ...) TY_COMPLEX_ROUTINE(p, cblas_, name, __VA_ARGS__)
 
 static int64_t row_step(const ty_matrix *matrix) { return matrix->transposed ? 1 : matrix->leading; }
 static int64_t column_step(const ty_matrix *matrix) { return matrix->transposed ? matrix->leading : 1; }
 static int form(bool transposed) { return transposed ? CBLAS_TRANSPOSED : CBLAS_AS_IS; }
 
-static void dot(const product *p) {
+/* Adds to the real part of a sum, and to the imaginary one. */
+static void add_dot(const product *p, int64_t first, double sum[2]) {
   int64_t a_step = column_step(&p->a), b_step = row_step(&p->b), size = ty_size_of(p->dtype);
-  double sum = 0, old = 0;
-  for (int64_t i = 0; i < p->k; i += DOT_BLOCK)
-    sum += CBLAS(p, dot, ty_min(DOT_BLOCK, p->k - i), p->a.data + i * a_step * size, a_step,
-                 p->b.data + i * b_step * size, b_step);
-  if (p->beta != 0) ty_loops_for(TY_FLOAT64)->from[p->dtype](1, &old, p->c.data);
-  double result = p->alpha * sum + p->beta * old;
-  ty_loops_for(p->dtype)->from[TY_FLOAT64](1, p->c.data, &result);
+  int64_t count = ty_min(DOT_BLOCK, p->k - first);
+  const char *a = p->a.data + first * a_step * size, *b = p->b.data + first * b_step * size;
+  if (!ty_is_complex(p->dtype)) {
+    sum[0] += CBLAS(p, dot, count, a, a_step, b, b_step);
+    return;
+  }
+  ty_complex_factor found;
+  COMPLEX_CBLAS(p, dotu_sub, count, a, a_step, b, b_step, &found);
+  for (int part = 0; part < 2; part++) sum[part] += p->dtype == TY_COMPLEX64 ? found.narrow[part] : found.wide[part];
+}
+
+static void dot(const product *p) {
+  ty_dtype real = ty_real_dtype(p->dtype);
+  double sum[2] = {0};
+  for (int64_t first = 0; first < p->k; first += DOT_BLOCK) add_dot(p, first, sum);
+  for (int part = 0; part <= ty_is_complex(p->dtype); part++) {
+    double old = p->beta != 0 ? ty_load_float(real, p->c.data, part) : 0;
+    ty_store_float(real, p->c.data, part, p->alpha * sum[part] + p->beta * old);
+  }
 }
 
 /* c = matrix * vector, for `outputs` elements of c. */
 static void gemv(const product *p, const ty_matrix *matrix, bool transposed, int64_t outputs, const char *vector,
                  int64_t vector_step, int64_t c_step) {
-  CBLAS(p, gemv, CBLAS_ROW_MAJOR, form(transposed), transposed ? p->k : outputs, transposed ? outputs : p->k, p->alpha,
-        matrix->data, matrix->leading, vector, vector_step, p->beta, p->c.data, c_step);
+  int64_t rows = transposed ? p->k : outputs, columns = transposed ? outputs : p->k;
+  ty_complex_factor alpha = ty_as_complex_factor(p->dtype, p->alpha), beta = ty_as_complex_factor(p->dtype, p->beta);
+  if (ty_is_complex(p->dtype))
+    COMPLEX_CBLAS(p, gemv, CBLAS_ROW_MAJOR, form(transposed), rows, columns, &alpha, matrix->data, matrix->leading,
+                  vector, vector_step, &beta, p->c.data, c_step);
+  else
+    CBLAS(p, gemv, CBLAS_ROW_MAJOR, form(transposed), rows, columns, p->alpha, matrix->data, matrix->leading, vector,
+          vector_step, p->beta, p->c.data, c_step);
+}
+
+static void gemm(const product *p) {
+  ty_complex_factor alpha = ty_as_complex_factor(p->dtype, p->alpha), beta = ty_as_complex_factor(p->dtype, p->beta);
+  if (ty_is_complex(p->dtype))
+    COMPLEX_CBLAS(p, gemm, CBLAS_ROW_MAJOR, form(p->a.transposed), form(p->b.transposed), p->m, p->n, p->k, &alpha,
+                  p->a.data, p->a.leading, p->b.data, p->b.leading, &beta, p->c.data, p->c.leading);
+  else
+    CBLAS(p, gemm, CBLAS_ROW_MAJOR, form(p->a.transposed), form(p->b.transposed), p->m, p->n, p->k, p->alpha, p->a.data,
+          p->a.leading, p->b.data, p->b.leading, p->beta, p->c.data, p->c.leading);
 }
 
 static void call_library(const product *p) {
@@ -48,8 +77,7 @@ static void call_library(const product *p) {
   else if (p->m == 1)
     gemv(p, &p->b, !p->b.transposed, p->n, p->a.data, column_step(&p->a), 1);
   else
-    CBLAS(p, gemm, CBLAS_ROW_MAJOR, form(p->a.transposed), form(p->b.transposed), p->m, p->n, p->k, p->alpha, p->a.data,
-          p->a.leading, p->b.data, p->b.leading, p->beta, p->c.data, p->c.leading);
+    gemm(p);
 }
 
 /* ---- The library counts in ints, so a product with larger sizes or steps is halved until it has none ---- */
@@ -98,9 +126,8 @@ static void multiply(product p) {
 
 void ty_gemm(const ty_product_plan *plan, int64_t batch) {
   product p = {plan->dtype, plan->m, plan->n, plan->k, plan->a, plan->b, plan->c};
-  ty_convert_loop *to_double = ty_loops_for(TY_FLOAT64)->from[plan->dtype];
-  to_double(1, &p.alpha, &plan->alpha);
-  to_double(1, &p.beta, &plan->beta);
+  p.alpha = ty_load_float(ty_real_dtype(plan->dtype), (const char *)&plan->alpha, 0);
+  p.beta = ty_load_float(ty_real_dtype(plan->dtype), (const char *)&plan->beta, 0);
   int64_t bytes = batch * ty_size_of(plan->dtype);
   p.a.data += bytes * p.a.batch_step;
   p.b.data += bytes * p.b.batch_step;

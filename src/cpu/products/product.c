@@ -6,6 +6,7 @@
 #include "cpu/floats.h"
 #include "cpu/loops.h"
 #include "cpu/openblas.h"
+#include "cpu/products/complex.h"
 #include "cpu/products/gemm.h"
 #include "cpu/products/narrow.h"
 #include "cpu/products/parts.h"
@@ -156,14 +157,20 @@ static bool shares_batches(const ty_product_plan *plan) {
   return each < (double)PRODUCT_PER_THREAD * threads || (keeps_all_busy && each < LARGE_PRODUCT);
 }
 
+static ty_status multiply_by_blas(const ty_product_plan *plan) {
+  bool shared = shares_batches(plan);
+  return ty_with_openblas(!shared, shared ? side_by_side : in_turn, (void *)plan);
+}
+
 ty_status ty_cpu_product(const ty_queue *queue, const ty_product_plan *plan) {
   (void)queue;
+  if (ty_is_tiny_and_complex(plan)) return ty_multiply_tiny_complex(plan), TY_OK;
+  if (ty_is_complex(plan->dtype)) return multiply_by_blas(plan);
   if (ty_is_narrow(plan)) return ty_multiply_narrow(plan);
   if (suits_blocks(plan)) return multiply_by_loops(plan), TY_OK;
   if (suits_vector_loop(plan)) return multiply_with_vector(plan), TY_OK;
   if (multiplications(plan->m, plan->n, plan->k) <= TINY_PRODUCT) return multiply_by_loops(plan), TY_OK;
-  bool shared = shares_batches(plan);
-  return ty_with_openblas(!shared, shared ? side_by_side : in_turn, (void *)plan);
+  return multiply_by_blas(plan);
 }
 
 /* The plain loops take no halves, and BLAS adds no bias, so the operation casts and adds. */

@@ -4,9 +4,9 @@
 static ty_status lu(gpu_solver_session *s, const ty_factor_plan *p) {
   void *a = p->a, *b = p->b;
   if (!p->is_factored) {
-    TY_TRY(GPU_SOLVE(s, getrf_bufferSize, p->n, p->n, a, p->n, &s->room));
+    TY_TRY(GPU_SOLVE(s, getrf_bufferSize, p->m, p->n, a, p->m, &s->room));
     TY_TRY(gpu_solver_reserve(s));
-    TY_TRY(GPU_SOLVE(s, getrf, p->n, p->n, a, p->n, s->work, p->pivots, p->info));
+    TY_TRY(GPU_SOLVE(s, getrf, p->m, p->n, a, p->m, s->work, p->pivots, p->info));
   }
   cublasOperation_t form = p->transposes ? CUBLAS_OP_T : CUBLAS_OP_N;
   return b ? GPU_SOLVE(s, getrs, form, p->n, p->columns, a, p->n, p->pivots, b, p->n, s->unread_info) : TY_OK;
@@ -27,9 +27,11 @@ static ty_status form_q(gpu_solver_session *s, const ty_factor_plan *p) {
   if (p->columns > reflections)
     TY_TRY(gpu_check(cudaMemsetAsync(q, 0, column_bytes * (size_t)p->columns, stream), "clear memory"));
   TY_TRY(gpu_solver_copy(s, q, p->a, (int64_t)column_bytes * reflections));
-  TY_TRY(GPU_SOLVE(s, orgqr_bufferSize, p->m, p->columns, reflections, q, p->m, tau, &s->room));
+  TY_TRY(
+      GPU_SOLVE_EITHER(s, orgqr_bufferSize, ungqr_bufferSize, p->m, p->columns, reflections, q, p->m, tau, &s->room));
   TY_TRY(gpu_solver_reserve(s));
-  return GPU_SOLVE(s, orgqr, p->m, p->columns, reflections, q, p->m, tau, s->work, s->room, s->unread_info);
+  return GPU_SOLVE_EITHER(s, orgqr, ungqr, p->m, p->columns, reflections, q, p->m, tau, s->work, s->room,
+                          s->unread_info);
 }
 
 static ty_status qr(gpu_solver_session *s, const ty_factor_plan *p) {
@@ -42,11 +44,12 @@ static ty_status qr(gpu_solver_session *s, const ty_factor_plan *p) {
 
 static ty_status eigh(gpu_solver_session *s, const ty_factor_plan *p) {
   void *a = p->a, *values = p->values;
-  TY_TRY(GPU_SOLVE(s, syevd_bufferSize, CUSOLVER_EIG_MODE_VECTOR, CUBLAS_FILL_MODE_LOWER, p->n, a, p->n, values,
-                   &s->room));
+  cusolverEigMode_t mode = gpu_vectors_if(!p->skips_vectors);
+  TY_TRY(GPU_SOLVE_EITHER(s, syevd_bufferSize, heevd_bufferSize, mode, CUBLAS_FILL_MODE_LOWER, p->n, a, p->n, values,
+                          &s->room));
   TY_TRY(gpu_solver_reserve(s));
-  return GPU_SOLVE(s, syevd, CUSOLVER_EIG_MODE_VECTOR, CUBLAS_FILL_MODE_LOWER, p->n, a, p->n, values, s->work, s->room,
-                   p->info);
+  return GPU_SOLVE_EITHER(s, syevd, heevd, mode, CUBLAS_FILL_MODE_LOWER, p->n, a, p->n, values, s->work, s->room,
+                          p->info);
 }
 
 /* QR iteration keeps the precision that Jacobi's method loses on a large matrix. */
@@ -63,17 +66,22 @@ static ty_status svd(gpu_solver_session *s, const ty_factor_plan *p) {
 }
 
 static ty_status substitute(gpu_solver_session *s, const ty_factor_plan *p) {
-  uint64_t one = gpu_blas_number(p->dtype, 1);
+  gpu_blas_factor one = gpu_blas_one(p->dtype);
   TY_TRY(gpu_solver_begin_blas(s, (int64_t)p->n * p->columns * ty_size_of(p->dtype)));
   return GPU_BLAS(&s->blas, p->dtype, trsm_64, GPU_TRSM_ARGUMENTS(p, &one, p->a, p->b));
 }
 
 ty_status gpu_factor_one(gpu_solver_session *session, const ty_factor_plan *plan) {
   static ty_status (*const methods[])(gpu_solver_session *, const ty_factor_plan *) = {
-      [TY_LU] = lu, [TY_CHOLESKY] = cholesky, [TY_QR] = qr, [TY_EIGH] = eigh, [TY_SVD] = svd};
+      [TY_LU] = lu, [TY_CHOLESKY] = cholesky, [TY_QR] = qr, [TY_EIGH] = eigh, [TY_SVD] = svd, [TY_EIG] = gpu_eig};
   if (plan->method == TY_TRIANGULAR) return substitute(session, plan);
   TY_TRY(gpu_solver_begin(session));
   return methods[plan->method](session, plan);
+}
+
+bool gpu_supports_factor(int device, const ty_factor_plan *plan) {
+  if (plan->method == TY_EIG) return gpu_suits_eig(plan);
+  return !plan->exponents || gpu_are_small_systems(device, plan);
 }
 
 ty_status gpu_factor(const ty_queue *queue, const ty_factor_plan *plan) {

@@ -6,6 +6,8 @@ enum { LARGEST_JACOBI = 32, MOST_SMALL_ELEMENTS = 1 << 16 };
 /* A batched routine gives each matrix only a few threads, so there must be enough matrices to make up for that. */
 bool gpu_factors_together(const ty_factor_plan *plan) {
   if (plan->method == TY_EIGH || plan->method == TY_SVD) return plan->n <= LARGEST_JACOBI;
+  if (plan->method == TY_EIG || (plan->method == TY_LU && plan->m != plan->n)) return false;
+  if (plan->method == TY_QR && ty_is_complex(plan->dtype)) return false;
   return (int64_t)plan->m * ty_max(plan->n, plan->columns) <= MOST_SMALL_ELEMENTS &&
          plan->batches * 16 >= ty_min(plan->m, plan->n);
 }
@@ -36,7 +38,7 @@ static ty_status lu(gpu_solver_session *s, const ty_factor_plan *p, void *a) {
 
 static ty_status substitute(gpu_solver_session *s, const ty_factor_plan *p, void *a) {
   void *b;
-  uint64_t one = gpu_blas_number(p->dtype, 1);
+  gpu_blas_factor one = gpu_blas_one(p->dtype);
   TY_TRY(gpu_solver_begin_blas(s, bytes_of_a(p)));
   TY_TRY(list_addresses(s->queue, p, p->b, p->n * p->columns, &b));
   return GPU_BLAS(&s->blas, p->dtype, trsmBatched, GPU_TRSM_ARGUMENTS(p, &one, a, b), (int)p->batches);
@@ -51,11 +53,12 @@ static ty_status cholesky(gpu_solver_session *s, const ty_factor_plan *p, void *
 
 static ty_status eigh(gpu_solver_session *s, const ty_factor_plan *p) {
   void *a = p->a, *values = p->values;
-  TY_TRY(GPU_SOLVE(s, syevjBatched_bufferSize, CUSOLVER_EIG_MODE_VECTOR, CUBLAS_FILL_MODE_LOWER, p->n, a, p->n, values,
-                   &s->room, s->own.eigh_settings, (int)p->batches));
+  cusolverEigMode_t mode = gpu_vectors_if(!p->skips_vectors);
+  TY_TRY(GPU_SOLVE_EITHER(s, syevjBatched_bufferSize, heevjBatched_bufferSize, mode, CUBLAS_FILL_MODE_LOWER, p->n, a,
+                          p->n, values, &s->room, s->own.eigh_settings, (int)p->batches));
   TY_TRY(gpu_solver_reserve(s));
-  return GPU_SOLVE(s, syevjBatched, CUSOLVER_EIG_MODE_VECTOR, CUBLAS_FILL_MODE_LOWER, p->n, a, p->n, values, s->work,
-                   s->room, p->info, s->own.eigh_settings, (int)p->batches);
+  return GPU_SOLVE_EITHER(s, syevjBatched, heevjBatched, mode, CUBLAS_FILL_MODE_LOWER, p->n, a, p->n, values, s->work,
+                          s->room, p->info, s->own.eigh_settings, (int)p->batches);
 }
 
 static ty_status svd(gpu_solver_session *s, const ty_factor_plan *p) {

@@ -15,8 +15,8 @@ static gpu_key key_for(const ty_factor_plan *plan) {
   return key;
 }
 
-bool gpu_supports_factor(int device, const ty_factor_plan *plan) {
-  if (!plan->exponents) return true;
+bool gpu_are_small_systems(int device, const ty_factor_plan *plan) {
+  if (ty_is_complex(plan->dtype)) return false;
   return plan->n <= LARGEST_ORDER && plan->columns <= MOST_COLUMNS && plan->batches <= INT32_MAX &&
          (key_for(plan).shared_kib + STATIC_KIB) * 1024 <= gpu_most_shared_bytes(device);
 }

@@ -82,5 +82,7 @@ ty_status gpu_give_right_vectors(const gpu_solver_session *session, const ty_fac
   ty_plan_operand to = {plan->right, 0, plan->dtype, {size, size * n, size * n * n}};
   ty_plan_operand from = {v, 0, plan->dtype, {size * n, size, size * n * n}};
   ty_walk walk = {plan->batches * n * n, 3, 2, {n, n, plan->batches}, {to, from}};
+  if (ty_is_complex(plan->dtype))
+    return gpu_complex_map(session->queue, &(ty_complex_map_plan){TY_OP_conj, plan->dtype, .walk = walk});
   return gpu_map(session->queue, &(ty_map_plan){TY_OP_copy, plan->dtype, "svd", walk});
 }

@@ -5,8 +5,11 @@
 
 #include <cusolverDn.h>
 
-#define GPU_SOLVER_ROUTINE(X, name)                                                                                    \
-  X(cusolverDnS##name) X(cusolverDnD##name) X(cusolverDnS##name##_bufferSize) X(cusolverDnD##name##_bufferSize)
+/* Some routines have another name for complex numbers. */
+#define GPU_SOLVER_NAMES(X, real, complex)                                                                             \
+  X(cusolverDnS##real) X(cusolverDnD##real) X(cusolverDnC##complex) X(cusolverDnZ##complex)
+#define GPU_SOLVER_ROUTINES(X, real, complex)                                                                          \
+  GPU_SOLVER_NAMES(X, real, complex) GPU_SOLVER_NAMES(X, real##_bufferSize, complex##_bufferSize)
 
 #define GPU_SOLVER_FUNCTIONS(X)                                                                                        \
   X(cusolverDnCreate)                                                                                                  \
@@ -18,18 +21,16 @@
   X(cusolverDnDestroyGesvdjInfo)                                                                                       \
   X(cusolverDnXgesvdp)                                                                                                 \
   X(cusolverDnXgesvdp_bufferSize)                                                                                      \
-  X(cusolverDnSgetrs)                                                                                                  \
-  X(cusolverDnDgetrs)                                                                                                  \
-  X(cusolverDnSpotrfBatched)                                                                                           \
-  X(cusolverDnDpotrfBatched)                                                                                           \
-  GPU_SOLVER_ROUTINE(X, getrf)                                                                                         \
-  GPU_SOLVER_ROUTINE(X, potrf)                                                                                         \
-  GPU_SOLVER_ROUTINE(X, geqrf)                                                                                         \
-  GPU_SOLVER_ROUTINE(X, orgqr)                                                                                         \
-  GPU_SOLVER_ROUTINE(X, syevd)                                                                                         \
-  GPU_SOLVER_ROUTINE(X, gesvd)                                                                                         \
-  GPU_SOLVER_ROUTINE(X, syevjBatched)                                                                                  \
-  GPU_SOLVER_ROUTINE(X, gesvdjBatched)
+  GPU_FOR_EACH_DTYPE(X, cusolverDn, getrs)                                                                             \
+  GPU_FOR_EACH_DTYPE(X, cusolverDn, potrfBatched)                                                                      \
+  GPU_SOLVER_ROUTINES(X, getrf, getrf)                                                                                 \
+  GPU_SOLVER_ROUTINES(X, potrf, potrf)                                                                                 \
+  GPU_SOLVER_ROUTINES(X, geqrf, geqrf)                                                                                 \
+  GPU_SOLVER_ROUTINES(X, orgqr, ungqr)                                                                                 \
+  GPU_SOLVER_ROUTINES(X, syevd, heevd)                                                                                 \
+  GPU_SOLVER_ROUTINES(X, gesvd, gesvd)                                                                                 \
+  GPU_SOLVER_ROUTINES(X, syevjBatched, heevjBatched)                                                                   \
+  GPU_SOLVER_ROUTINES(X, gesvdjBatched, gesvdjBatched)
 
 /* Filled in once there is a handle. */
 extern struct gpu_solver { GPU_SOLVER_FUNCTIONS(GPU_POINTER_TO) } gpu_solver;
@@ -66,15 +67,22 @@ ty_status gpu_solver_read(const gpu_solver_session *session, void *to, const voi
 ty_status gpu_give_right_vectors(const gpu_solver_session *session, const ty_factor_plan *plan, char *v);
 
 /* Calls the routine for the session's dtype, and gives a ty_status. */
-#define GPU_SOLVE(session, name, ...)                                                                                  \
-  gpu_solver_check(session, (session)->dtype == TY_FLOAT32                                                             \
-                                ? gpu_solver.cusolverDnS##name((session)->own.handle, __VA_ARGS__)                     \
-                                : gpu_solver.cusolverDnD##name((session)->own.handle, __VA_ARGS__))
+#define GPU_SOLVE(session, name, ...) GPU_SOLVE_EITHER(session, name, name, __VA_ARGS__)
+#define GPU_SOLVE_EITHER(session, real, complex, ...)                                                                  \
+  gpu_solver_check(session,                                                                                            \
+                   GPU_BY_DTYPE((session)->dtype, gpu_solver.cusolverDnS##real((session)->own.handle, __VA_ARGS__),    \
+                                gpu_solver.cusolverDnD##real((session)->own.handle, __VA_ARGS__),                      \
+                                gpu_solver.cusolverDnC##complex((session)->own.handle, __VA_ARGS__),                   \
+                                gpu_solver.cusolverDnZ##complex((session)->own.handle, __VA_ARGS__)))
+
+static inline cusolverEigMode_t gpu_vectors_if(bool are_wanted) {
+  return are_wanted ? CUSOLVER_EIG_MODE_VECTOR : CUSOLVER_EIG_MODE_NOVECTOR;
+}
 
 /* What cuBLAS's triangular solvers for one matrix and for a batch both take. */
 #define GPU_TRSM_ARGUMENTS(p, one, a, b)                                                                               \
   (p)->is_right ? CUBLAS_SIDE_RIGHT : CUBLAS_SIDE_LEFT, (p)->upper ? CUBLAS_FILL_MODE_UPPER : CUBLAS_FILL_MODE_LOWER,  \
-      CUBLAS_OP_N, (p)->has_unit_diagonal ? CUBLAS_DIAG_UNIT : CUBLAS_DIAG_NON_UNIT,                                   \
+      (p)->transposes ? CUBLAS_OP_T : CUBLAS_OP_N, (p)->has_unit_diagonal ? CUBLAS_DIAG_UNIT : CUBLAS_DIAG_NON_UNIT,   \
       (p)->is_right ? (p)->columns : (p)->n, (p)->is_right ? (p)->n : (p)->columns, (void *)(one), (void *)(a),        \
       (p)->n, (void *)(b), (p)->is_right ? (p)->columns : (p)->n
 
@@ -87,6 +95,12 @@ ty_status gpu_factor_one(gpu_solver_session *session, const ty_factor_plan *plan
 
 /* For a plan of one matrix. Unless it `is_done`, `a` and `info` are as they were. */
 ty_status gpu_try_polar_svd(gpu_solver_session *session, const ty_factor_plan *plan, bool *is_done);
+
+/* ---- eig.c ---- */
+
+bool gpu_suits_eig(const ty_factor_plan *plan);
+/* For a plan of one matrix. */
+ty_status gpu_eig(gpu_solver_session *session, const ty_factor_plan *plan);
 
 /* ---- factor_batch.c ---- */
 

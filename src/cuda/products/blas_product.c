@@ -1,4 +1,5 @@
-/* Products of floats. cuBLAS is column-major, and so sees each matrix transposed: it is asked for c' = b' a'. */
+/* Products of floats and of complex numbers. cuBLAS is column-major, and so sees each matrix transposed: it is asked
+ * for c' = b' a'. */
 #include "cuda/cublas.h"
 
 #define BLAS_TRY(call)                                                                                                 \
@@ -7,14 +8,8 @@
     if (tried != CUBLAS_STATUS_SUCCESS) return tried;                                                                  \
   } while (0)
 
-static cudaDataType type_of(ty_dtype dtype) {
-  static const cudaDataType types[TY_DTYPE_COUNT] = {
-      [TY_FLOAT16] = CUDA_R_16F, [TY_BFLOAT16] = CUDA_R_16BF, [TY_FLOAT32] = CUDA_R_32F, [TY_FLOAT64] = CUDA_R_64F};
-  return types[dtype];
-}
-
 static cublasComputeType_t arithmetic_of(ty_dtype dtype) {
-  if (dtype == TY_FLOAT64) return CUBLAS_COMPUTE_64F;
+  if (ty_real_dtype(dtype) == TY_FLOAT64) return CUBLAS_COMPUTE_64F;
   return dtype == TY_FLOAT32 && ty_tf32_allowed() ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
 }
 
@@ -24,17 +19,15 @@ static cublasOperation_t operation_of(ty_matrix matrix) { return matrix.transpos
 static int64_t row_step(ty_matrix matrix) { return matrix.transposed ? 1 : matrix.leading; }
 static int64_t column_step(ty_matrix matrix) { return matrix.transposed ? matrix.leading : 1; }
 
-static uint64_t one_of(ty_dtype dtype) { return dtype == TY_FLOAT64 ? 0x3ff0000000000000 : bits_of_float(1); }
-
 /* ---- Without a bias ---- */
 
 /* The result stays on the GPU: into a host pointer, a dot would wait. */
 static cublasStatus_t dot(cublasHandle_t handle, const ty_product_plan *plan) {
-  cudaDataType type = type_of(plan->dtype);
+  cudaDataType type = gpu_type_of(plan->dtype);
   BLAS_TRY(gpu_blas.cublasSetPointerMode(handle, CUBLAS_POINTER_MODE_DEVICE));
   cublasStatus_t status =
       gpu_blas.cublasDotEx_64(handle, plan->k, plan->a.data, type, column_step(plan->a), plan->b.data, type,
-                              row_step(plan->b), plan->c.data, type, type_of(ty_math_dtype(plan->dtype)));
+                              row_step(plan->b), plan->c.data, type, gpu_type_of(ty_math_dtype(plan->dtype)));
   gpu_blas.cublasSetPointerMode(handle, CUBLAS_POINTER_MODE_HOST);
   return status;
 }
@@ -42,38 +35,37 @@ static cublasStatus_t dot(cublasHandle_t handle, const ty_product_plan *plan) {
 static cublasStatus_t gemv(cublasHandle_t handle, const ty_product_plan *plan) {
   bool gives_column = plan->n == 1;
   ty_matrix matrix = gives_column ? plan->a : plan->b;
-  const void *x = gives_column ? plan->b.data : plan->a.data, *alpha = &plan->alpha, *beta = &plan->beta;
+  const void *x = gives_column ? plan->b.data : plan->a.data;
+  const void *alpha = &(gpu_blas_factor){plan->alpha}, *beta = &(gpu_blas_factor){plan->beta};
   int64_t x_step = gives_column ? row_step(plan->b) : column_step(plan->a);
   int64_t length = gives_column ? plan->m : plan->n, y_step = gives_column ? plan->c.leading : 1;
   bool dense_along_k = gives_column != matrix.transposed;
   cublasOperation_t operation = dense_along_k ? CUBLAS_OP_T : CUBLAS_OP_N;
   int64_t rows = dense_along_k ? plan->k : length, columns = dense_along_k ? length : plan->k;
   void *data = matrix.data, *y = plan->c.data;
-  if (plan->dtype == TY_FLOAT64)
-    return gpu_blas.cublasDgemv_64(handle, operation, rows, columns, alpha, data, matrix.leading, x, x_step, beta, y,
-                                   y_step);
-  return gpu_blas.cublasSgemv_64(handle, operation, rows, columns, alpha, data, matrix.leading, x, x_step, beta, y,
-                                 y_step);
+  return GPU_CALL_BLAS(plan->dtype, gemv_64, handle, operation, rows, columns, alpha, data, matrix.leading, x, x_step,
+                       beta, y, y_step);
 }
 
 static cublasStatus_t gemm(cublasHandle_t handle, const ty_product_plan *plan, ty_dtype result) {
   ty_matrix a = plan->a, b = plan->b, c = plan->c;
-  cudaDataType type = type_of(plan->dtype);
+  cudaDataType type = gpu_type_of(plan->dtype);
+  gpu_blas_factor alpha = {plan->alpha}, beta = {plan->beta};
   if (plan->batches == 1)
-    return gpu_blas.cublasGemmEx_64(handle, operation_of(b), operation_of(a), plan->n, plan->m, plan->k, &plan->alpha,
-                                    b.data, type, b.leading, a.data, type, a.leading, &plan->beta, c.data,
-                                    type_of(result), c.leading, arithmetic_of(plan->dtype), CUBLAS_GEMM_DEFAULT);
-  return gpu_blas.cublasGemmStridedBatchedEx_64(
-      handle, operation_of(b), operation_of(a), plan->n, plan->m, plan->k, &plan->alpha, b.data, type, b.leading,
-      b.batch_step, a.data, type, a.leading, a.batch_step, &plan->beta, c.data, type, c.leading, c.batch_step,
-      plan->batches, arithmetic_of(plan->dtype), CUBLAS_GEMM_DEFAULT);
+    return gpu_blas.cublasGemmEx_64(handle, operation_of(b), operation_of(a), plan->n, plan->m, plan->k, &alpha, b.data,
+                                    type, b.leading, a.data, type, a.leading, &beta, c.data, gpu_type_of(result),
+                                    c.leading, arithmetic_of(plan->dtype), CUBLAS_GEMM_DEFAULT);
+  return gpu_blas.cublasGemmStridedBatchedEx_64(handle, operation_of(b), operation_of(a), plan->n, plan->m, plan->k,
+                                                &alpha, b.data, type, b.leading, b.batch_step, a.data, type, a.leading,
+                                                a.batch_step, &beta, c.data, type, c.leading, c.batch_step,
+                                                plan->batches, arithmetic_of(plan->dtype), CUBLAS_GEMM_DEFAULT);
 }
 
 static bool is_thin(const ty_product_plan *plan) { return plan->m == 1 || plan->n == 1; }
 
 static ty_status multiply(const gpu_blas_session *session, const ty_product_plan *plan, ty_dtype result) {
   bool thin = plan->batches == 1 && is_thin(plan) && result == plan->dtype;
-  bool is_dot = thin && plan->m == plan->n && plan->alpha == one_of(plan->dtype) && plan->beta == 0;
+  bool is_dot = thin && plan->m == plan->n && plan->alpha == gpu_blas_one(plan->dtype).real && plan->beta == 0;
   return gpu_blas_check(session->stream, is_dot                             ? dot(session->handle, plan)
                                          : thin && !ty_is_half(plan->dtype) ? gemv(session->handle, plan)
                                                                             : gemm(session->handle, plan, result));
@@ -89,7 +81,7 @@ typedef struct {
 
 static cublasStatus_t describe_matrix(cublasLtMatrixLayout_t *layout, ty_dtype dtype, ty_matrix matrix, int64_t rows,
                                       int64_t columns) {
-  return gpu_blas.cublasLtMatrixLayoutCreate(layout, type_of(dtype), matrix.transposed ? rows : columns,
+  return gpu_blas.cublasLtMatrixLayoutCreate(layout, gpu_type_of(dtype), matrix.transposed ? rows : columns,
                                              matrix.transposed ? columns : rows, matrix.leading);
 }
 
@@ -108,7 +100,7 @@ static cublasStatus_t describe_product(const ty_product_plan *plan, cublasLtEpil
                   {CUBLASLT_MATMUL_DESC_EPILOGUE, &(uint32_t){epilogue}, sizeof(uint32_t)},
                   {CUBLASLT_MATMUL_DESC_BIAS_POINTER, &plan->bias, sizeof plan->bias}};
   BLAS_TRY(gpu_blas.cublasLtMatmulDescCreate(&made->product, arithmetic_of(plan->dtype),
-                                             type_of(ty_math_dtype(plan->dtype))));
+                                             gpu_type_of(ty_math_dtype(plan->dtype))));
   for (int i = 0; i < TY_COUNT_OF(settings); i++)
     BLAS_TRY(gpu_blas.cublasLtMatmulDescSetAttribute(made->product, settings[i].attribute, settings[i].value,
                                                      settings[i].size));
@@ -241,7 +233,7 @@ static ty_status multiply_and_spread(const ty_queue *queue, const gpu_blas_sessi
     return pass_over(queue, &plan, TY_OP_add, plan.bias);
   }
   TY_TRY(pass_over(queue, &plan, TY_OP_copy, plan.bias));
-  plan.beta = one_of(plan.dtype);
+  plan.beta = gpu_blas_one(plan.dtype).real;
   return multiply(session, &plan, plan.dtype);
 }
 
@@ -294,7 +286,7 @@ static ty_status multiply_in_parts(const ty_queue *queue, const gpu_blas_session
     rest.a.data = element_at(plan.a, plan.dtype, 0, plan.k);
     rest.b.data = element_at(plan.b, plan.dtype, plan.k, 0);
     TY_TRY(multiply(session, &rest, epilogue.dtype));
-    plan.beta = one_of(plan.dtype);
+    plan.beta = gpu_blas_one(plan.dtype).real;
   }
   return multiply_whole(queue, session, &plan, epilogue);
 }

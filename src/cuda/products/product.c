@@ -219,6 +219,7 @@ static ty_status launch_with(const ty_queue *queue, launch *made, const ty_chain
 
 ty_status gpu_product(const ty_queue *queue, const ty_product_plan *plan) {
   launch made;
+  if (ty_is_complex(plan->dtype)) return gpu_multiply_by_blas(queue, plan, (gpu_epilogue){TY_OP_copy, plan->dtype});
   if (!ty_is_float(plan->dtype)) return multiply_integers(queue, plan);
   if (suits_rows(plan))
     describe_rows(plan, NULL, &made);

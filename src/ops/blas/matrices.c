@@ -94,14 +94,15 @@ static ty_status trsm(ty_job *job) {
   ty_scalar alpha;
   TY_TRY(check_ndims(job, "ba", "22"));
   TY_TRY(ty_check_same_dtypes(job->out, a));
-  if (!ty_is_float(a->dtype)) return TY_REFUSE("expected floats, got %s: cast with :to()", ty_dtype_name(a->dtype));
+  if (!ty_is_float(ty_real_dtype(a->dtype)))
+    return TY_REFUSE("expected floats, got %s: cast with :to()", ty_dtype_name(a->dtype));
   ty_tensor transposed_a = given->left ? ty_transposed(*a) : *a,
             transposed_b = given->left ? ty_transposed(*job->out) : *job->out;
   int64_t n = ty_columns_of(&transposed_b);
   if (ty_rows_of(a) != n || ty_columns_of(a) != n)
     return refuse_shapes(job, given->left ? "b of {n,k} and a of {n,n}" : "b of {k,n} and a of {n,n}");
   TY_TRY(ty_check_matrix_size(n, n));
-  TY_TRY(ty_read_scale("alpha", given->alpha, a->dtype, &alpha));
+  TY_TRY(ty_read_scale("alpha", given->alpha, ty_real_dtype(a->dtype), &alpha));
   if (ty_numel(job->out) == 0) return TY_OK;
 
   ty_dtype math = ty_math_dtype(a->dtype);
@@ -121,7 +122,7 @@ static ty_status trsm(ty_job *job) {
 /* ---- The target is the first operand too ---- */
 
 #define RETURN_IN_PLACE(name, given, target, ...)                                                                      \
-  static const ty_op op = {#name, name};                                                                               \
+  static const ty_op op = {#name, name, TY_TAKES_COMPLEX};                                                             \
   return ty_dispatch(                                                                                                  \
       &(ty_call){&op, TY_OPERANDS(TY_TENSOR(target), __VA_ARGS__), target, true, .arguments = &(given)}, NULL)
 

@@ -30,7 +30,7 @@ static ty_status asum(ty_job *job) {
   const ty_tensor *x = ty_input(job, 0);
   ty_tensor *magnitudes;
   TY_TRY(check_vector(x));
-  if (ty_is_float(x->dtype)) return ty_norm(x, NULL, 0, false, 1, NULL, &job->result);
+  if (!ty_is_integer(x->dtype)) return ty_norm(x, NULL, 0, false, 1, NULL, &job->result);
   TY_TRY(magnitudes_of(x, &magnitudes));
   return ty_reduce(TY_SUM, magnitudes, NULL, 0, false, ty_total_dtype(x->dtype), NULL, &job->result);
 }
@@ -43,17 +43,17 @@ static ty_status iamax(ty_job *job) {
 }
 
 ty_status ty_blas_nrm2(const ty_tensor *x, ty_tensor **result) {
-  static const ty_op op = {"nrm2", nrm2};
+  static const ty_op op = {"nrm2", nrm2, TY_TAKES_COMPLEX};
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(x))}, result);
 }
 
 ty_status ty_blas_asum(const ty_tensor *x, ty_tensor **result) {
-  static const ty_op op = {"asum", asum};
+  static const ty_op op = {"asum", asum, TY_TAKES_COMPLEX};
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(x))}, result);
 }
 
 ty_status ty_blas_iamax(const ty_tensor *x, ty_tensor **result) {
-  static const ty_op op = {"iamax", iamax};
+  static const ty_op op = {"iamax", iamax, TY_TAKES_COMPLEX};
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(x))}, result);
 }
 
@@ -71,7 +71,7 @@ static ty_status scal(ty_job *job) {
 }
 
 ty_status ty_blas_scal(ty_tensor *x, ty_scalar alpha) {
-  static const ty_op op = {"scal", scal};
+  static const ty_op op = {"scal", scal, TY_TAKES_COMPLEX};
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(x)), x, true, .arguments = &alpha}, NULL);
 }
 
@@ -86,6 +86,6 @@ static ty_status axpy(ty_job *job) {
 }
 
 ty_status ty_blas_axpy(ty_tensor *y, ty_scalar alpha, const ty_tensor *x) {
-  static const ty_op op = {"axpy", axpy};
+  static const ty_op op = {"axpy", axpy, TY_TAKES_COMPLEX};
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(y), TY_TENSOR(x)), y, true, .arguments = &alpha}, NULL);
 }

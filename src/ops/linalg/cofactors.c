@@ -26,7 +26,7 @@ static ty_status find_underflows(const ty_determinants *d, const ty_tensor *inve
   ty_tensor *sizes, *is_tiny, *is_large;
   bool is_any;
   TY_TRY(TY_APPLY(abs, &sizes, TY_TENSOR(inverse)));
-  TY_TRY(TY_APPLY(lt, &is_tiny, TY_TENSOR(sizes), TY_NUMBER(ty_real(ty_dtypes[inverse->dtype].smallest_normal))));
+  TY_TRY(TY_APPLY(lt, &is_tiny, TY_TENSOR(sizes), TY_NUMBER(ty_real(ty_traits_of_parts(inverse)->smallest_normal))));
   TY_TRY(TY_APPLY(gt, &is_large, TY_TENSOR(d->exponent), TY_NUMBER(ty_integer(LARGE_EXPONENT))));
   TY_TRY(TY_APPLY_INTO(logical_and, is_tiny, TY_TENSOR(is_tiny), TY_TENSOR(is_large)));
   TY_TRY(ty_may_be_any(is_tiny, &is_any));
@@ -76,6 +76,6 @@ static ty_status cofactors(ty_job *job) {
 }
 
 ty_status ty_cofactors(const ty_tensor *a, ty_tensor **result) {
-  static const ty_op op = {"cofactors", cofactors};
+  static const ty_op op = {"cofactors", cofactors, TY_TAKES_COMPLEX};
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(a))}, result);
 }

@@ -29,10 +29,17 @@ static ty_status make_probe(const ty_factors *f, ty_tensor **column) {
   ty_tensor *steps, *wide;
   TY_TRY(ty_steps(f->job, 1, 1, f->plan.n, &steps));
   TY_TRY(TY_APPLY_INTO(mul, steps, TY_TENSOR(steps), TY_TENSOR(steps)));
-  TY_TRY(ty_cast(steps, f->plan.dtype, &wide));
+  TY_TRY(ty_cast(steps, ty_real_dtype(f->plan.dtype), &wide));
   TY_TRY(TY_APPLY(sin, column, TY_TENSOR(wide)));
   ty_insert_axis(*column, 1, 1, 1);
   return TY_OK;
+}
+
+/* The factors of magnitude 1 that make each element real and positive. */
+static ty_status find_signs(const ty_tensor *column, ty_tensor **signs) {
+  ty_tensor conjugate;
+  TY_TRY(ty_conjugated(column, &conjugate));
+  return TY_APPLY(sign, signs, TY_TENSOR(&conjugate));
 }
 
 static ty_status norm_of_column(const ty_tensor *column, double p, ty_tensor **norm) {
@@ -63,7 +70,7 @@ static ty_status find_forward_error(const ty_tensor *y, const ty_tensor *residua
   TY_TRY(norm_of_column(terms, 1, &condition));
   TY_TRY(TY_APPLY_INTO(mul, terms, TY_TENSOR(y), TY_TENSOR(residual)));
   TY_TRY(ty_reduce(TY_SUM, terms, &(int64_t){-2}, 1, true, TY_DEFAULT_DTYPE, NULL, error));
-  TY_TRY(TY_APPLY_INTO(abs, *error, TY_TENSOR(*error)));
+  TY_TRY(ty_take_magnitudes(error));
   TY_TRY(norm_of_column(terms, 2, &length));
   TY_TRY(TY_APPLY_INTO(add, *error, TY_TENSOR(*error), TY_TENSOR(length)));
   TY_TRY(TY_APPLY_INTO(mul, *error, TY_TENSOR(*error), TY_NUMBER(ty_real(TY_ERROR_WEIGHT))));
@@ -72,21 +79,21 @@ static ty_status find_forward_error(const ty_tensor *y, const ty_tensor *residua
 
 ty_status ty_mark_doubtful_factors(ty_factors *f, const ty_tensor *a) {
   if (ty_numel(a) == 0) return TY_OK;
-  double epsilon = ty_dtypes[a->dtype].epsilon;
-  ty_tensor x, y, *given, *b, *length, *signs, *magnitudes, *sizes, *residual, *error;
+  double epsilon = ty_traits_of_parts(a)->epsilon;
+  ty_tensor x, y, *given, *b, *length, *signs, *magnitudes, *of_x, *sizes, *residual, *error;
   TY_TRY(make_probe(f, &given));
   TY_TRY(solve_again(f, given, true, &y));
-  TY_TRY(TY_APPLY(sign, &given, TY_TENSOR(&y)));
+  TY_TRY(find_signs(&y, &given));
   TY_TRY(solve_again(f, given, false, &x));
   TY_TRY(norm_of_column(&x, 1, &length));
   TY_TRY(TY_APPLY_INTO(div, &x, TY_TENSOR(&x), TY_TENSOR(length)));
   TY_TRY(TY_APPLY(div, &b, TY_TENSOR(given), TY_TENSOR(length)));
-  TY_TRY(TY_APPLY(sign, &signs, TY_TENSOR(&x)));
+  TY_TRY(find_signs(&x, &signs));
   TY_TRY(solve_again(f, signs, true, &y));
 
   TY_TRY(TY_APPLY(abs, &magnitudes, TY_TENSOR(a)));
-  TY_TRY(TY_APPLY_INTO(mul, signs, TY_TENSOR(signs), TY_TENSOR(&x)));
-  TY_TRY(ty_precise_matmul(magnitudes, signs, &sizes));
+  TY_TRY(TY_APPLY(abs, &of_x, TY_TENSOR(&x)));
+  TY_TRY(ty_precise_matmul(magnitudes, of_x, &sizes));
   TY_TRY(ty_precise_matmul(a, &x, &residual));
   TY_TRY(TY_APPLY_INTO(sub_scaled, residual, TY_TENSOR(residual), TY_TENSOR(b), TY_NUMBER(ty_real(TY_PROBE_SIZE))));
 

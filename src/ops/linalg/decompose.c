@@ -26,15 +26,29 @@ static ty_status give_values(const ty_factors *f, ty_tensor **values) {
   return TY_OK;
 }
 
-/* ---- Symmetric matrices, of which the other triangle may hold anything ---- */
+/* A complex vector could have any phase. The one that makes its largest element real and positive is the same on each
+ * device, and has a derivative. This gives a row of the phases that the columns had. */
+static ty_status settle_phases(ty_tensor *columns, ty_tensor **phases) {
+  ty_tensor *magnitudes, *places, *largest, undoing;
+  TY_TRY(TY_APPLY(abs, &magnitudes, TY_TENSOR(columns)));
+  TY_TRY(ty_reduce(TY_ARGMAX, magnitudes, &(int64_t){-2}, 1, true, TY_DEFAULT_DTYPE, NULL, &places));
+  TY_TRY(ty_gather(columns, -2, places, NULL, &largest));
+  TY_TRY(TY_APPLY(sign, phases, TY_TENSOR(largest)));
+  TY_TRY(ty_conjugated(*phases, &undoing));
+  return TY_APPLY_INTO(mul, columns, TY_TENSOR(columns), TY_TENSOR(&undoing));
+}
+
+static bool has_phases(const ty_tensor *vectors) { return ty_is_complex(vectors->dtype) && ty_numel(vectors) > 0; }
+
+/* ---- Symmetric and Hermitian matrices, of which the other triangle may hold anything ---- */
 
 static ty_status factor_symmetric(const ty_job *job, ty_factoring method, ty_factors *f) {
-  const ty_tensor *a = ty_input(job, 0);
-  ty_tensor *triangle;
-  TY_TRY(ty_check_square_matrices(a));
-  ty_tensor lower = *(const bool *)job->call->arguments ? ty_transposed(*a) : *a;
-  TY_TRY(ty_tril(&lower, 0, NULL, &triangle));
+  ty_tensor lower = *ty_input(job, 0), *triangle;
+  TY_TRY(ty_check_square_matrices(&lower));
+  if (*(const bool *)job->call->arguments) TY_TRY(ty_adjoint(ty_input(job, 0), &lower));
+  TY_TRY(ty_lower_of_hermitian(&lower, &triangle));
   TY_TRY(ty_begin_factors(job, method, triangle, f));
+  f->plan.skips_vectors = method == TY_EIGH && !job->call->further[0];
   return run_and_check(f);
 }
 
@@ -42,14 +56,15 @@ static ty_status cholesky(ty_job *job) {
   ty_factors f;
   TY_TRY(factor_symmetric(job, TY_CHOLESKY, &f));
   bool upper = *(const bool *)job->call->arguments;
-  ty_tensor factor = upper ? ty_transposed(f.a) : f.a;
+  ty_tensor factor = f.a;
+  if (upper) TY_TRY(ty_adjoint(&f.a, &factor));
   /* The CPU's factorization leaves the zeros of the other triangle alone. */
   if (ty_is_on_cpu(&factor)) return ty_deliver(job, &factor);
   return (upper ? ty_triu : ty_tril)(&factor, 0, job->out, &job->result);
 }
 
 ty_status ty_cholesky(const ty_tensor *a, bool upper, ty_tensor *out, ty_tensor **result) {
-  static const ty_op op = {"cholesky", cholesky};
+  static const ty_op op = {"cholesky", cholesky, TY_TAKES_COMPLEX};
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(a)), out, .arguments = &upper}, result);
 }
 
@@ -57,11 +72,13 @@ static ty_status eigh(ty_job *job) {
   ty_factors f;
   TY_TRY(factor_symmetric(job, TY_EIGH, &f));
   TY_TRY(give_values(&f, &job->result));
-  return ty_contiguous(&f.a, &job->further[0]);
+  if (f.plan.skips_vectors) return TY_OK;
+  TY_TRY(ty_contiguous(&f.a, &job->further[0]));
+  return has_phases(&f.a) ? settle_phases(job->further[0], &(ty_tensor *){NULL}) : TY_OK;
 }
 
 ty_status ty_eigh(const ty_tensor *a, bool upper, ty_tensor **values, ty_tensor **vectors) {
-  static const ty_op op = {"eigh", eigh};
+  static const ty_op op = {"eigh", eigh, TY_TAKES_COMPLEX};
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(a)), .arguments = &upper, .further = {vectors}}, values);
 }
 
@@ -100,7 +117,7 @@ static ty_status qr(ty_job *job) {
 }
 
 ty_status ty_qr(const ty_tensor *a, ty_qr_mode mode, ty_tensor **q, ty_tensor **r) {
-  static const ty_op op = {"qr", qr};
+  static const ty_op op = {"qr", qr, TY_TAKES_COMPLEX};
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(a)), .arguments = &mode, .further = {r}}, q);
 }
 
@@ -124,6 +141,17 @@ static ty_status svd_of_tall(const ty_job *job, const ty_tensor *a, bool full, t
   return full ? ty_copy(&basis, rotated, false) : TY_OK;
 }
 
+static ty_status settle_singular_vectors(ty_tensor *u, const ty_tensor *vh) {
+  int64_t count = ty_min(ty_columns_of(u), ty_rows_of(vh));
+  ty_tensor left = ty_first_columns(u, count), right = *vh, *phases;
+  ty_slice_axis(&right, ty_ndim(vh) - 2, 0, count, 1);
+  if (!has_phases(&left)) return TY_OK;
+  TY_TRY(settle_phases(&left, &phases));
+  ty_tensor of_rows = ty_transposed(*phases);
+  return TY_APPLY_INTO(mul, &right, TY_TENSOR(&right), TY_TENSOR(&of_rows));
+}
+
+/* A wide matrix is transposed with no conjugate, as a' = (vh)' s u' is a decomposition too. */
 static ty_status svd(ty_job *job) {
   const ty_tensor *a = ty_input(job, 0);
   ty_factors f;
@@ -134,11 +162,29 @@ static ty_status svd(ty_job *job) {
   ty_tensor u = is_wide ? ty_transposed(f.right) : f.b, vh = is_wide ? ty_transposed(f.b) : f.right;
   TY_TRY(ty_contiguous(&u, &job->result));
   TY_TRY(give_values(&f, &job->further[0]));
-  return ty_contiguous(&vh, &job->further[1]);
+  TY_TRY(ty_contiguous(&vh, &job->further[1]));
+  return settle_singular_vectors(job->result, job->further[1]);
 }
 
 ty_status ty_svd(const ty_tensor *a, bool full_matrices, ty_tensor **u, ty_tensor **values, ty_tensor **vh) {
-  static const ty_op op = {"svd", svd};
+  static const ty_op op = {"svd", svd, TY_TAKES_COMPLEX};
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(a)), .arguments = &full_matrices, .further = {values, vh}},
                      u);
+}
+
+static ty_status svdvals(ty_job *job) {
+  const ty_tensor *a = ty_input(job, 0);
+  ty_tensor *q, *r = NULL;
+  ty_factors f;
+  TY_TRY(ty_check_matrices(a));
+  ty_tensor tall = ty_rows_of(a) < ty_columns_of(a) ? ty_transposed(*a) : *a;
+  if (ty_rows_of(a) != ty_columns_of(a)) TY_TRY(ty_qr(&tall, TY_QR_R, &q, &r));
+  TY_TRY(ty_begin_factors(job, TY_SVD, r ? r : a, &f));
+  TY_TRY(run_and_check(&f));
+  return give_values(&f, &job->result);
+}
+
+ty_status ty_svdvals(const ty_tensor *a, ty_tensor **values) {
+  static const ty_op op = {"svdvals", svdvals, TY_TAKES_COMPLEX};
+  return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(a))}, values);
 }

@@ -1,4 +1,4 @@
-/* det and slogdet, from LU factors in float64. */
+/* det and slogdet, from LU factors in float64 or complex128. */
 #include "ops/linalg/determinant.h"
 
 #include "ops/linalg/blocks.h"
@@ -38,14 +38,19 @@ static ty_status factor_input(const ty_job *job, ty_scaled_lu *lu) {
   ty_tensor *blocks, *a;
   *lu = (ty_scaled_lu){.wants_determinants = true};
   TY_TRY(ty_find_blocks(job, ty_input(job, 0), &blocks));
-  TY_TRY(ty_cast(ty_input(job, 0), TY_FLOAT64, &a));
+  TY_TRY(ty_cast(ty_input(job, 0), ty_wide_dtype(ty_input(job, 0)->dtype), &a));
   if (blocks) TY_TRY(ty_keep_blocks(a, blocks, &a));
   return ty_factor_scaled(job, a, lu);
 }
 
+/* A deferred logarithm arrives in the dtype of the sign. */
 static ty_status defer(ty_job *job) {
   ty_shape batch = ty_batch_of(ty_input(job, 0));
-  return ty_defer(job, &batch, ty_input(job, 0)->dtype, 0);
+  ty_tensor *logarithm;
+  TY_TRY(ty_defer(job, &batch, ty_input(job, 0)->dtype, 0));
+  if (!job->further[0] || !ty_is_complex(job->result->dtype)) return TY_OK;
+  TY_TRY(ty_real_part(job->further[0], &logarithm));
+  return ty_clone(logarithm, TY_DEFAULT_DTYPE, NULL, false, &job->further[0]);
 }
 
 static ty_status terms_from_pivots(ty_scaled_lu *lu, ty_determinants *d) {
@@ -54,7 +59,7 @@ static ty_status terms_from_pivots(ty_scaled_lu *lu, ty_determinants *d) {
   TY_TRY(find_exponent(lu, &d->exponent));
   TY_TRY(ty_diagonals_of(f, &diagonals));
   TY_TRY(note_overflows(f, diagonals));
-  TY_TRY(ty_clone(diagonals, TY_FLOAT64, NULL, false, &d->terms));
+  TY_TRY(ty_clone(diagonals, ty_wide_dtype(diagonals->dtype), NULL, false, &d->terms));
   if (f->plan.n == 0) return TY_OK;
   TY_TRY(ty_steps(f->job, 1, 1, f->plan.n, &rows));
   TY_TRY(TY_APPLY(eq, &unswapped, TY_TENSOR(f->pivots), TY_TENSOR(rows)));
@@ -76,7 +81,7 @@ static ty_status sign_and_logarithm(const ty_determinants *d, ty_tensor **sign, 
   ty_tensor *each;
   TY_TRY(TY_APPLY(sign, &each, TY_TENSOR(d->terms)));
   TY_TRY(ty_along_rows(TY_PROD, each, sign));
-  TY_TRY(TY_APPLY_INTO(abs, each, TY_TENSOR(d->terms)));
+  TY_TRY(TY_APPLY(abs, &each, TY_TENSOR(d->terms)));
   TY_TRY(TY_APPLY_INTO(log, each, TY_TENSOR(each)));
   TY_TRY(ty_along_rows(TY_SUM, each, logarithm));
   return TY_APPLY_INTO(add_scaled, *logarithm, TY_TENSOR(*logarithm), TY_TENSOR(d->exponent),
@@ -87,7 +92,8 @@ static ty_status finish(const ty_factors *f, const ty_tensor *computed, ty_tenso
   ty_tensor *marked;
   TY_TRY(ty_nan_unless_finite(f, computed, &marked));
   ty_set_contiguous_shape(marked, &f->batch);
-  return ty_cast(marked, ty_input(f->job, 0)->dtype, result);
+  ty_dtype given = ty_input(f->job, 0)->dtype;
+  return ty_cast(marked, ty_is_complex(computed->dtype) ? given : ty_real_dtype(given), result);
 }
 
 static ty_status slogdet(ty_job *job) {
@@ -104,7 +110,7 @@ static ty_status slogdet(ty_job *job) {
 }
 
 ty_status ty_slogdet(const ty_tensor *a, ty_tensor **sign, ty_tensor **logarithm) {
-  static const ty_op op = {"slogdet", slogdet};
+  static const ty_op op = {"slogdet", slogdet, TY_TAKES_COMPLEX};
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(a)), .further = {logarithm}}, sign);
 }
 
@@ -122,9 +128,9 @@ static ty_status multiply_terms(ty_determinants *d) {
     TY_TRY(TY_APPLY_INTO(add, d->exponent, TY_TENSOR(d->exponent), TY_TENSOR(whole)));
     TY_TRY(TY_APPLY_INTO(sub, logarithm, TY_TENSOR(logarithm), TY_TENSOR(whole)));
     TY_TRY(TY_APPLY(exp2, &estimate, TY_TENSOR(logarithm)));
-    TY_TRY(TY_APPLY_INTO(sign, each, TY_TENSOR(d->terms)));
+    TY_TRY(TY_APPLY(sign, &each, TY_TENSOR(d->terms)));
     TY_TRY(ty_along_rows(TY_PROD, each, &d->terms));
-    TY_TRY(TY_APPLY_INTO(mul, estimate, TY_TENSOR(estimate), TY_TENSOR(d->terms)));
+    TY_TRY(TY_APPLY(mul, &estimate, TY_TENSOR(estimate), TY_TENSOR(d->terms)));
     TY_TRY(TY_APPLY_INTO(where, product, TY_TENSOR(fits), TY_TENSOR(product), TY_TENSOR(estimate)));
   }
   d->terms = product;
@@ -154,6 +160,6 @@ static ty_status det(ty_job *job) {
 }
 
 ty_status ty_det(const ty_tensor *a, ty_tensor *out, ty_tensor **result) {
-  static const ty_op op = {"det", det};
+  static const ty_op op = {"det", det, TY_TAKES_COMPLEX};
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(a)), out}, result);
 }

@@ -7,7 +7,36 @@
 #include <stdio.h>
 
 /* Past this, the size of the workspace of eigh or SVD does not fit an int. */
-enum { LARGEST_ITERATED = 23000 };
+enum { LARGEST_ITERATED = 23000, LARGEST_ITERATED_COMPLEX = 20000 };
+
+/* ---- Real and complex matrices alike ---- */
+
+ty_status ty_conjugated(const ty_tensor *matrices, ty_tensor *conjugate) {
+  ty_tensor *computed = NULL;
+  if (ty_is_complex(matrices->dtype)) TY_TRY(TY_APPLY(conj, &computed, TY_TENSOR(matrices)));
+  *conjugate = computed ? *computed : *matrices;
+  return TY_OK;
+}
+
+ty_status ty_adjoint(const ty_tensor *matrices, ty_tensor *adjoint) {
+  TY_TRY(ty_conjugated(matrices, adjoint));
+  *adjoint = ty_transposed(*adjoint);
+  return TY_OK;
+}
+
+ty_status ty_lower_of_hermitian(const ty_tensor *matrices, ty_tensor **lower) {
+  ty_tensor *diagonal;
+  TY_TRY(ty_tril(matrices, 0, NULL, lower));
+  if (!ty_is_complex(matrices->dtype)) return TY_OK;
+  TY_TRY(ty_diagonal(*lower, 0, -2, -1, &diagonal));
+  ty_view_part(diagonal, TY_IMAGINARY_PART);
+  return ty_fill(diagonal, ty_integer(0));
+}
+
+ty_status ty_take_magnitudes(ty_tensor **tensor) {
+  if (ty_is_complex((*tensor)->dtype)) return TY_APPLY(abs, tensor, TY_TENSOR(*tensor));
+  return TY_APPLY_INTO(abs, *tensor, TY_TENSOR(*tensor));
+}
 
 /* ---- Checks ---- */
 
@@ -19,8 +48,9 @@ ty_status ty_check_matrix_size(int64_t rows, int64_t columns) {
 
 ty_status ty_check_matrices(const ty_tensor *a) {
   if (ty_ndim(a) < 2) return TY_REFUSE("expected matrices, got shape %s", ty_shape_text(&a->shape).text);
-  if (a->dtype != TY_FLOAT32 && a->dtype != TY_FLOAT64)
-    return TY_REFUSE("expected float32 or float64, got %s: cast it with :to()", ty_dtype_name(a->dtype));
+  if (a->dtype != TY_FLOAT32 && a->dtype != TY_FLOAT64 && !ty_is_complex(a->dtype))
+    return TY_REFUSE("expected float32, float64 or complex numbers, got %s: cast it with :to()",
+                     ty_dtype_name(a->dtype));
   return ty_check_matrix_size(ty_rows_of(a), ty_columns_of(a));
 }
 
@@ -30,25 +60,34 @@ ty_status ty_check_square_matrices(const ty_tensor *a) {
   return TY_REFUSE("expected square matrices, got shape %s", ty_shape_text(&a->shape).text);
 }
 
-ty_status ty_check_iterated_order(int64_t order) {
-  if (order <= LARGEST_ITERATED) return TY_OK;
-  return TY_REFUSE("a matrix of order %" PRId64 " is too large: the limit is %d", order, LARGEST_ITERATED);
+ty_status ty_check_iterated_order(int64_t order, ty_dtype dtype) {
+  int largest = ty_is_complex(dtype) ? LARGEST_ITERATED_COMPLEX : LARGEST_ITERATED;
+  if (order <= largest) return TY_OK;
+  return TY_REFUSE("a matrix of order %" PRId64 " is too large: the limit is %d", order, largest);
 }
 
 /* ---- Right-hand sides ---- */
 
+ty_status ty_match_sides(const ty_tensor *a, const ty_tensor *b, ty_sides *sides) {
+  TY_TRY(ty_check_same_dtypes(a, b));
+  TY_TRY(ty_check_matrices(b));
+  if (ty_rows_of(b) != ty_rows_of(a))
+    return TY_REFUSE("the matrix has %" PRId64 " equations, but the right-hand side has %" PRId64, ty_rows_of(a),
+                     ty_rows_of(b));
+  *sides = (ty_sides){*b, false, ty_batch_of(a)};
+  ty_shape own_batch = ty_batch_of(b);
+  return ty_broadcast(&sides->batch, &own_batch);
+}
+
 ty_status ty_read_sides(const ty_tensor *a, const ty_tensor *b, ty_sides *sides) {
+  ty_tensor matrices = *b;
   ty_shape vectors = a->shape;
   vectors.ndim--;
-  TY_TRY(ty_check_same_dtypes(a, b));
-  *sides = (ty_sides){*b, ty_ndim(b) == 1 || ty_same_shape(&b->shape, &vectors), ty_batch_of(a)};
-  if (sides->is_vectors) ty_insert_axis(&sides->b, ty_ndim(b), 1, 1);
-  TY_TRY(ty_check_matrices(&sides->b));
-  if (ty_rows_of(&sides->b) != ty_rows_of(a))
-    return TY_REFUSE("the matrix has %" PRId64 " equations, but the right-hand side has %" PRId64, ty_rows_of(a),
-                     ty_rows_of(&sides->b));
-  ty_shape own_batch = ty_batch_of(&sides->b);
-  return ty_broadcast(&sides->batch, &own_batch);
+  bool is_vectors = ty_ndim(b) == 1 || ty_same_shape(&b->shape, &vectors);
+  if (is_vectors) ty_insert_axis(&matrices, ty_ndim(b), 1, 1);
+  TY_TRY(ty_match_sides(a, &matrices, sides));
+  sides->is_vectors = is_vectors;
+  return TY_OK;
 }
 
 /* One matrix is factored once, and the batches of b, which lie one after the other, are more columns. */
@@ -91,7 +130,7 @@ static ty_status column_major(const ty_factors *f, int64_t rows, int64_t columns
 
 /* Exactly 1, unless the squares of the largest elements might overflow or vanish. */
 static ty_status choose_scale(ty_factors *f, ty_tensor *largest) {
-  double safe = f->plan.dtype == TY_FLOAT32 ? 0x1p24 : 0x1p200, least = ty_dtypes[f->plan.dtype].smallest_normal;
+  double safe = largest->dtype == TY_FLOAT32 ? 0x1p24 : 0x1p200, least = ty_dtypes[largest->dtype].smallest_normal;
   TY_TRY(TY_APPLY_INTO(maximum, largest, TY_TENSOR(largest), TY_NUMBER(ty_real(least))));
   TY_TRY(TY_APPLY(clamp, &f->scale, TY_TENSOR(largest), TY_NUMBER(ty_real(1 / safe)), TY_NUMBER(ty_real(safe))));
   return TY_APPLY_INTO(div, f->scale, TY_TENSOR(largest), TY_TENSOR(f->scale));
@@ -106,7 +145,7 @@ static ty_status copy_matrices(ty_factors *f, const ty_tensor *a) {
     TY_TRY(ty_run_copy(f->job, &f->a, a));
   else
     TY_TRY(TY_APPLY_INTO(where, &f->a, TY_TENSOR(f->finite), TY_TENSOR(a), TY_NUMBER(ty_integer(0))));
-  if (f->plan.method == TY_LU || f->plan.method == TY_CHOLESKY) return TY_OK;
+  if (f->plan.method == TY_LU || f->plan.method == TY_CHOLESKY || f->plan.method == TY_EIG) return TY_OK;
   TY_TRY(TY_APPLY_INTO(where, largest, TY_TENSOR(f->finite), TY_TENSOR(largest), TY_NUMBER(ty_integer(1))));
   TY_TRY(choose_scale(f, largest));
   if (ty_is_known_to_be_one(f->scale)) return TY_OK;
@@ -121,8 +160,9 @@ static ty_factors factors_of(const ty_job *job, ty_factoring method, const ty_te
 
 static ty_status add_arrays(ty_factors *f, ty_shape of_info) {
   const ty_factor_plan *plan = &f->plan;
-  if (plan->method == TY_LU) TY_TRY(one_for_each(f, 1, plan->n, TY_INT32, &f->pivots));
-  if (f->scale) TY_TRY(one_for_each(f, 1, ty_min(plan->m, plan->n), plan->dtype, &f->values));
+  if (plan->method == TY_LU) TY_TRY(one_for_each(f, 1, ty_min(plan->m, plan->n), TY_INT32, &f->pivots));
+  if (f->scale || plan->method == TY_EIG)
+    TY_TRY(one_for_each(f, 1, ty_min(plan->m, plan->n), ty_dtype_of_values(plan), &f->values));
   if (plan->method == TY_SVD) TY_TRY(column_major(f, plan->n, plan->n, &f->right));
   TY_TRY(ty_temporary(f->job, &of_info, TY_INT32, &f->info));
   return ty_run_fill(f->job, f->info, ty_integer(0));
@@ -130,7 +170,7 @@ static ty_status add_arrays(ty_factors *f, ty_shape of_info) {
 
 ty_status ty_begin_factors(const ty_job *job, ty_factoring method, const ty_tensor *a, ty_factors *f) {
   *f = factors_of(job, method, a);
-  if (method == TY_EIGH || method == TY_SVD) TY_TRY(ty_check_iterated_order(f->plan.n));
+  if (method == TY_EIGH || method == TY_SVD || method == TY_EIG) TY_TRY(ty_check_iterated_order(f->plan.n, a->dtype));
   TY_TRY(copy_matrices(f, a));
   return add_arrays(f, ty_matrices_shape(f->batch, 1, 1));
 }
@@ -184,6 +224,7 @@ static ty_status refuse_matrix(const factored *f, int64_t index, int info) {
   if (info == TY_ILL_CONDITIONED) return TY_REFUSE("%s is singular to within rounding: use lstsq or pinv", name.text);
   if (info == TY_UNSTABLE) return TY_REFUSE("elimination loses the digits of %s: use lstsq or pinv", name.text);
   switch (f->method) {
+  case TY_TRIANGULAR: return TY_REFUSE("%s is singular: element %d of its diagonal is zero", name.text, info);
   case TY_LU: return TY_REFUSE("%s is singular: pivot %d is zero", name.text, info);
   case TY_CHOLESKY:
     return TY_REFUSE("%s is not positive definite: its leading minor of order %d is not", name.text, info);
@@ -203,12 +244,16 @@ ty_status ty_check_info(const ty_factors *f, const int32_t *info) {
   return check_words(info, &(factored){f->plan.method, f->batch});
 }
 
+ty_status ty_check_words(const ty_tensor *words, ty_factoring method, ty_shape batch) {
+  return ty_inspect(words, check_words, &(factored){method, batch}, sizeof(factored));
+}
+
 ty_status ty_check_factors(const ty_factors *f) {
   ty_tensor *words;
   if (ty_numel(&f->a) == 0) return TY_OK;
   ty_scalar unless_finite = ty_integer(f->plan.method == TY_LU ? 0 : TY_NOT_FINITE);
   TY_TRY(TY_APPLY(where, &words, TY_TENSOR(f->finite), TY_TENSOR(f->info), TY_NUMBER(unless_finite)));
-  return ty_inspect(words, check_words, &(factored){f->plan.method, f->batch}, sizeof(factored));
+  return ty_check_words(words, f->plan.method, f->batch);
 }
 
 /* ---- Results ---- */
@@ -244,7 +289,7 @@ ty_status ty_nan_unless_finite(const ty_factors *f, const ty_tensor *computed, t
 }
 
 ty_status ty_precise_matmul(const ty_tensor *a, const ty_tensor *b, ty_tensor **result) {
-  if (ty_is_on_cpu(a) || !ty_tf32_allowed()) return ty_matmul(a, b, NULL, result);
+  if (ty_is_on_cpu(a) || ty_is_complex(a->dtype) || !ty_tf32_allowed()) return ty_matmul(a, b, NULL, result);
   ty_tensor *wide_a, *wide_b, *product;
   TY_TRY(ty_cast(a, TY_FLOAT64, &wide_a));
   TY_TRY(ty_cast(b, TY_FLOAT64, &wide_b));

@@ -40,14 +40,28 @@ static inline ty_shape ty_matrices_shape(ty_shape batch, int64_t rows, int64_t c
   return batch;
 }
 
+/* float64 or complex128. */
+static inline ty_dtype ty_wide_dtype(ty_dtype dtype) { return ty_is_complex(dtype) ? TY_COMPLEX128 : TY_FLOAT64; }
+static inline const ty_dtype_traits *ty_traits_of_parts(const ty_tensor *tensor) {
+  return &ty_dtypes[ty_real_dtype(tensor->dtype)];
+}
+
+/* The conjugate, and the conjugate transpose. Of real matrices they are views. */
+ty_status ty_conjugated(const ty_tensor *matrices, ty_tensor *conjugate);
+ty_status ty_adjoint(const ty_tensor *matrices, ty_tensor *adjoint);
+/* The lower triangle, with only the real part of its diagonal. */
+ty_status ty_lower_of_hermitian(const ty_tensor *matrices, ty_tensor **lower);
+/* Replaces a temporary by its magnitudes, in its own memory if it is real. */
+ty_status ty_take_magnitudes(ty_tensor **tensor);
+
 /* ---- Checks ---- */
 
 ty_status ty_check_matrix_size(int64_t rows, int64_t columns);
-/* They must be float32 or float64. */
+/* They must be float32, float64 or complex. */
 ty_status ty_check_matrices(const ty_tensor *a);
 ty_status ty_check_square_matrices(const ty_tensor *a);
 /* For the shorter side of a matrix whose eigenvalues or singular values are wanted. */
-ty_status ty_check_iterated_order(int64_t order);
+ty_status ty_check_iterated_order(int64_t order, ty_dtype dtype);
 
 /* ---- Right-hand sides ---- */
 
@@ -59,6 +73,9 @@ typedef struct {
 } ty_sides;
 
 ty_status ty_read_sides(const ty_tensor *a, const ty_tensor *b, ty_sides *sides);
+
+/* The same, where b is surely matrices. */
+ty_status ty_match_sides(const ty_tensor *a, const ty_tensor *b, ty_sides *sides);
 
 /* Room for the solutions, and how a plan is to see it. */
 typedef struct {
@@ -83,6 +100,8 @@ ty_status ty_add_columns(ty_factors *f, int64_t columns);
 ty_status ty_run_factors(ty_factors *f);
 /* Refuses the first matrix that failed, or, but for LU, was not finite. This waits for the GPU. */
 ty_status ty_check_factors(const ty_factors *f);
+/* The same, for an int32 of `words` for each matrix of the batch, in place of `info`. */
+ty_status ty_check_words(const ty_tensor *words, ty_factoring method, ty_shape batch);
 /* The same, for an `info` that has been brought to the host. */
 ty_status ty_check_info(const ty_factors *f, const int32_t *info);
 

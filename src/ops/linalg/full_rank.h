@@ -16,5 +16,3 @@ ty_status ty_try_full_rank(const ty_tensor *tall, bool wants_q, double share, co
 /* The pseudoinverse of the matrix or of its transpose, times b; or with NULL the pseudoinverse itself. */
 ty_status ty_apply_full_rank(const ty_job *job, const ty_triangulated *t, bool transposes, const ty_tensor *b,
                              ty_tensor **result);
-/* A row for each matrix. */
-ty_status ty_find_singular_values(const ty_job *job, const ty_triangulated *t, ty_tensor **values);

@@ -1,10 +1,12 @@
 /* lstsq, pinv and matrix_rank go through the singular values, in float64, so they are right for any shape and rank, on
- * every device. Where it is sure that none would be dropped, they take the shorter way of full_rank.c.
+ * every device. Complex matrices are in complex128, and conjugated with each transpose. Where it is sure that none
+ * would be dropped, they take the shorter way of full_rank.c.
  *
  * By default a singular value counts as 0 only if rounding can explain it. A fixed fraction of the largest value is
  * no safe cutoff: columns of very different scale, such as years and ones, give small values that are accurate. */
 #include "ops/linalg/full_rank.h"
 #include "ops/linalg/saving.h"
+#include "ops/products/multiply.h"
 
 #include <float.h>
 #include <math.h>
@@ -53,11 +55,11 @@ static ty_status times_power_of_two(const ty_tensor *x, const ty_tensor *exponen
 /* ---- Reducing to a square ---- */
 
 static ty_status mirror_lower(const ty_tensor *a, ty_tensor **symmetric) {
-  ty_tensor *strict;
+  ty_tensor *strict, upper;
   TY_TRY(ty_check_square_matrices(a));
   TY_TRY(ty_tril(a, -1, NULL, &strict));
-  TY_TRY(ty_tril(a, 0, NULL, symmetric));
-  ty_tensor upper = ty_transposed(*strict);
+  TY_TRY(ty_lower_of_hermitian(a, symmetric));
+  TY_TRY(ty_adjoint(strict, &upper));
   return TY_APPLY_INTO(add, *symmetric, TY_TENSOR(*symmetric), TY_TENSOR(&upper));
 }
 
@@ -67,21 +69,21 @@ static bool is_wide(const ty_tensor *a) { return ty_rows_of(a) < ty_columns_of(a
 static ty_status widen(const ty_tensor *a, bool hermitian, reduced *m) {
   ty_tensor *wide, *largest;
   TY_TRY(ty_check_matrices(a));
-  TY_TRY(ty_check_iterated_order(ty_min(ty_rows_of(a), ty_columns_of(a))));
-  double epsilon = ty_dtypes[a->dtype].epsilon;
+  TY_TRY(ty_check_iterated_order(ty_min(ty_rows_of(a), ty_columns_of(a)), a->dtype));
+  double epsilon = ty_traits_of_parts(a)->epsilon;
   double longer = (double)ty_max(ty_max(ty_rows_of(a), ty_columns_of(a)), FEWEST_ROUNDINGS);
   *m = (reduced){.usual_error = epsilon * fmin(longer, USUAL_ROUNDINGS),
                  .most_error = epsilon * fmin(longer, MOST_ROUNDINGS),
                  .arithmetic_error = DBL_EPSILON * longer};
-  TY_TRY(ty_cast(a, TY_FLOAT64, &wide));
+  TY_TRY(ty_cast(a, ty_wide_dtype(a->dtype), &wide));
   if (hermitian) TY_TRY(mirror_lower(wide, &wide));
-  if (a->dtype == TY_FLOAT64) {
+  if (a->dtype == wide->dtype) {
     TY_TRY(ty_norm(wide, (int64_t[]){-2, -1}, 2, true, INFINITY, NULL, &largest));
     TY_TRY(TY_APPLY(exponent, &m->exponent, TY_TENSOR(largest)));
   }
   TY_TRY(times_power_of_two(wide, m->exponent, -1, &m->r));
-  m->tall = is_wide(a) ? ty_transposed(*m->r) : *m->r;
-  return TY_OK;
+  m->tall = *m->r;
+  return is_wide(a) ? ty_adjoint(m->r, &m->tall) : TY_OK;
 }
 
 /* It uses the factors of an earlier try, if they are there. */
@@ -96,6 +98,7 @@ static ty_status reduce(const ty_triangulated *earlier, reduced *m) {
 /* Of `square`, which is r or has its columns in other sizes. */
 static ty_status decompose(const reduced *m, const ty_tensor *square, pseudoinverse *p) {
   TY_TRY(ty_svd(square, false, &p->u, &p->values, &p->v));
+  if (ty_is_complex(square->dtype)) TY_TRY(TY_APPLY_INTO(conj, p->v, TY_TENSOR(p->v)));
   ty_swap_axes(p->v, ty_ndim(p->v) - 2, ty_ndim(p->v) - 1);
   ty_insert_axis(p->values, ty_ndim(square) - 2, 1, 0);
   return m->q ? ty_matmul(m->q, p->u, NULL, &p->u) : TY_OK;
@@ -123,7 +126,7 @@ static ty_status find_noise_in_data(const reduced *m, const pseudoinverse *p, co
   ty_tensor *a, *terms, *largest, *sizes, *nearness, *of_largest;
   TY_TRY(TY_APPLY(abs, &a, TY_TENSOR(&m->tall)));
   TY_TRY(ty_matmul(a, v, NULL, &terms));
-  TY_TRY(TY_APPLY_INTO(mul, terms, TY_TENSOR(terms), TY_TENSOR(p->u)));
+  TY_TRY(TY_APPLY(mul, &terms, TY_TENSOR(terms), TY_TENSOR(p->u)));
   TY_TRY(norm_along(terms, -2, 1, &sizes));
   TY_TRY(norm_along(p->values, -1, INFINITY, &largest));
   TY_TRY(TY_APPLY_INTO(minimum, sizes, TY_TENSOR(sizes), TY_TENSOR(largest)));
@@ -193,7 +196,8 @@ static ty_status invert_at_unit_length(const reduced *m, const column_sizes *c, 
   TY_TRY(share_of_largest(unit->values, noise, &least));
   TY_TRY(TY_APPLY(gt, &unit->kept, TY_TENSOR(unit->values), TY_TENSOR(least)));
   TY_TRY(find_null_space(unit, c, noise, &basis));
-  ty_tensor of_rows = ty_transposed(*c->lengths), transposed_basis = ty_transposed(*basis);
+  ty_tensor of_rows = ty_transposed(*c->lengths), transposed_basis;
+  TY_TRY(ty_adjoint(basis, &transposed_basis));
   TY_TRY(TY_APPLY_INTO(div, unit->v, TY_TENSOR(unit->v), TY_TENSOR(&of_rows)));
   TY_TRY(ty_matmul(&transposed_basis, unit->v, NULL, &overlaps));
   TY_TRY(ty_matmul(basis, overlaps, NULL, &excess));
@@ -259,8 +263,7 @@ static ty_status invert_by_svd(const cutoff *given, reduced *m, inversion *found
 }
 
 /* Unless it `is_applied`, only the rank is wanted. */
-static ty_status invert(const ty_job *job, bool is_applied, inversion *found) {
-  const ty_tensor *a = ty_input(job, 0);
+static ty_status invert(const ty_job *job, const ty_tensor *a, bool is_applied, inversion *found) {
   const cutoff *given = job->call->arguments;
   pseudoinverse *p = &found->p;
   reduced m;
@@ -275,7 +278,8 @@ static ty_status invert(const ty_job *job, bool is_applied, inversion *found) {
 }
 
 static ty_status apply_vectors(const pseudoinverse *p, const ty_tensor *b, ty_tensor **result) {
-  ty_tensor ut = ty_transposed(*p->u), *projected = &ut, *divisors, *divided;
+  ty_tensor ut, *projected = &ut, *divisors, *divided;
+  TY_TRY(ty_adjoint(p->u, &ut));
   if (b) TY_TRY(ty_matmul(&ut, b, NULL, &projected));
   TY_TRY(TY_APPLY(where, &divisors, TY_TENSOR(p->kept), TY_TENSOR(p->values), TY_NUMBER(ty_real(INFINITY))));
   ty_tensor of_rows = ty_transposed(*divisors);
@@ -294,18 +298,18 @@ static ty_status apply(const ty_job *job, const inversion *found, const ty_tenso
 static ty_status pinv(ty_job *job) {
   inversion found;
   ty_tensor *wide, *inverse;
-  TY_TRY(invert(job, true, &found));
+  TY_TRY(invert(job, ty_input(job, 0), true, &found));
   TY_TRY(apply(job, &found, NULL, &wide));
   TY_TRY(ty_cast(wide, ty_as_wide_as_out(job, ty_input(job, 0)->dtype), &inverse));
   job->further[0] = wide;
-  if (job->call->further[0] && inverse->dtype == TY_FLOAT64)
-    TY_TRY(ty_clone(wide, TY_FLOAT64, NULL, false, &job->further[0]));
+  if (job->call->further[0] && inverse->dtype == wide->dtype)
+    TY_TRY(ty_clone(wide, wide->dtype, NULL, false, &job->further[0]));
   return ty_deliver(job, inverse);
 }
 
 ty_status ty_pinv_saving(const ty_tensor *a, double atol, double rtol, bool hermitian, ty_tensor *out,
                          ty_tensor **result, ty_tensor **wide) {
-  static const ty_op op = {"pinv", pinv};
+  static const ty_op op = {"pinv", pinv, TY_TAKES_COMPLEX};
   cutoff given = {atol, rtol, hermitian};
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(a)), out, .arguments = &given, .further = {wide}}, result);
 }
@@ -334,45 +338,49 @@ static ty_status count_kept(const ty_job *job, const inversion *found, ty_shape 
 
 static ty_status matrix_rank(ty_job *job) {
   inversion found;
-  TY_TRY(invert(job, false, &found));
+  TY_TRY(invert(job, ty_input(job, 0), false, &found));
   return count_kept(job, &found, ty_batch_of(ty_input(job, 0)), &job->result);
 }
 
 ty_status ty_matrix_rank(const ty_tensor *a, double atol, double rtol, ty_tensor **result) {
-  static const ty_op op = {"matrix_rank", matrix_rank};
+  static const ty_op op = {"matrix_rank", matrix_rank, TY_TAKES_COMPLEX};
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(a)), .arguments = &(cutoff){atol, rtol}}, result);
 }
 
 static ty_status find_residuals(const ty_tensor *a, const ty_tensor *x, const ty_tensor *b, ty_tensor **residuals) {
   ty_tensor *wide, *errors, *sums;
-  TY_TRY(ty_cast(a, TY_FLOAT64, &wide));
+  TY_TRY(ty_cast(a, x->dtype, &wide));
   TY_TRY(ty_matmul(wide, x, NULL, &errors));
   TY_TRY(TY_APPLY_INTO(sub, errors, TY_TENSOR(errors), TY_TENSOR(b)));
+  if (ty_is_complex(errors->dtype)) TY_TRY(ty_take_magnitudes(&errors));
   TY_TRY(TY_APPLY_INTO(mul, errors, TY_TENSOR(errors), TY_TENSOR(errors)));
   TY_TRY(ty_reduce(TY_SUM, errors, &(int64_t){-2}, 1, false, TY_DEFAULT_DTYPE, NULL, &sums));
-  return ty_cast(sums, a->dtype, residuals);
+  return ty_cast(sums, ty_real_dtype(a->dtype), residuals);
 }
 
 static ty_status give_singular_values(const ty_job *job, const inversion *found, ty_shape batch, ty_tensor **result) {
   ty_tensor *values = found->singular_values;
-  if (found->has_full_rank) TY_TRY(ty_find_singular_values(job, &found->triangle, &values));
+  if (found->has_full_rank) {
+    TY_TRY(ty_svdvals(found->triangle.r, &values));
+    ty_insert_axis(values, ty_ndim(values) - 1, 1, 0);
+  }
   TY_TRY(times_power_of_two(values, found->exponent, 1, &values));
   ty_tensor vectors = spread(values, batch);
-  return ty_packed_as(&vectors, ty_input(job, 0)->dtype, result);
+  return ty_packed_as(&vectors, ty_real_dtype(ty_input(job, 0)->dtype), result);
 }
 
 static ty_status lstsq(ty_job *job) {
-  const ty_tensor *a = ty_input(job, 0);
-  ty_tensor *b, *x;
+  ty_tensor a = *ty_input(job, 0), given = *ty_input(job, 1), *b, *x;
   ty_sides sides;
   inversion found;
-  TY_TRY(ty_check_matrices(a));
-  TY_TRY(ty_read_sides(a, ty_input(job, 1), &sides));
-  TY_TRY(invert(job, true, &found));
-  TY_TRY(ty_cast(&sides.b, TY_FLOAT64, &b));
+  TY_TRY(ty_check_matrices(&a));
+  TY_TRY(ty_join_complex(&a, &given));
+  TY_TRY(ty_read_sides(&a, &given, &sides));
+  TY_TRY(invert(job, &a, true, &found));
+  TY_TRY(ty_cast(&sides.b, ty_wide_dtype(a.dtype), &b));
   TY_TRY(apply(job, &found, b, &x));
-  if (job->call->further[0]) TY_TRY(find_residuals(a, x, b, &job->further[0]));
-  TY_TRY(ty_cast(x, a->dtype, &job->result));
+  if (job->call->further[0]) TY_TRY(find_residuals(&a, x, b, &job->further[0]));
+  TY_TRY(ty_cast(x, a.dtype, &job->result));
   if (sides.is_vectors) ty_remove_axis(job->result, sides.batch.ndim + 1);
   TY_TRY(count_kept(job, &found, sides.batch, &job->further[1]));
   return job->call->further[2] ? give_singular_values(job, &found, sides.batch, &job->further[2]) : TY_OK;
@@ -380,7 +388,7 @@ static ty_status lstsq(ty_job *job) {
 
 ty_status ty_lstsq(const ty_tensor *a, const ty_tensor *b, double rcond, ty_tensor **solution, ty_tensor **residuals,
                    ty_tensor **rank, ty_tensor **singular_values) {
-  static const ty_op op = {"lstsq", lstsq};
+  static const ty_op op = {"lstsq", lstsq, TY_TAKES_COMPLEX};
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(a), TY_TENSOR(b)), .arguments = &(cutoff){0, rcond},
                                 .further = {residuals, rank, singular_values}},
                      solution);

@@ -95,5 +95,5 @@ ty_status ty_scale_by_matching(const ty_tensor *a, ty_tensor **rows) {
   *rows = NULL;
   if (!has_changed) return TY_OK;
   TY_TRY(TY_APPLY_INTO(sub, bounds, TY_NUMBER(ty_integer(ty_target_exponent(a->dtype))), TY_TENSOR(bounds)));
-  return ty_to(bounds, ty_device_of(a), a->dtype, false, rows);
+  return ty_to(bounds, ty_device_of(a), ty_real_dtype(a->dtype), false, rows);
 }

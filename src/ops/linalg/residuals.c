@@ -7,16 +7,16 @@ static ty_status sum_along(const ty_tensor *terms, int64_t dim, ty_tensor **sums
 }
 
 ty_status ty_find_residuals(const ty_tensor *a, const ty_tensor *x, const ty_tensor *b, ty_residuals *found) {
-  double least_unknown = ty_dtypes[x->dtype].smallest_normal / ty_dtypes[x->dtype].epsilon;
+  double least_unknown = ty_traits_of_parts(x)->smallest_normal / ty_traits_of_parts(x)->epsilon;
   ty_tensor *wide_a, *wide_x, *misses, *of_b, *divisors;
-  TY_TRY(ty_clone(a, TY_FLOAT64, NULL, false, &wide_a));
-  TY_TRY(ty_clone(x, TY_FLOAT64, NULL, false, &wide_x));
+  TY_TRY(ty_clone(a, ty_wide_dtype(a->dtype), NULL, false, &wide_a));
+  TY_TRY(ty_clone(x, ty_wide_dtype(a->dtype), NULL, false, &wide_x));
   TY_TRY(ty_matmul(wide_a, wide_x, NULL, &misses));
   TY_TRY(TY_APPLY_INTO(sub, misses, TY_TENSOR(misses), TY_TENSOR(b)));
-  TY_TRY(TY_APPLY_INTO(abs, misses, TY_TENSOR(misses)));
+  TY_TRY(ty_take_magnitudes(&misses));
 
-  TY_TRY(TY_APPLY_INTO(abs, wide_a, TY_TENSOR(wide_a)));
-  TY_TRY(TY_APPLY_INTO(abs, wide_x, TY_TENSOR(wide_x)));
+  TY_TRY(ty_take_magnitudes(&wide_a));
+  TY_TRY(ty_take_magnitudes(&wide_x));
   TY_TRY(ty_matmul(wide_a, wide_x, NULL, &found->sizes));
   TY_TRY(TY_APPLY(abs, &of_b, TY_TENSOR(b)));
   TY_TRY(TY_APPLY_INTO(add, found->sizes, TY_TENSOR(found->sizes), TY_TENSOR(of_b)));

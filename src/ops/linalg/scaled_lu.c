@@ -148,7 +148,7 @@ static ty_status keep_better(retrial *r, const ty_tensor *solution) {
 /* A round may meet no more equations than the last, and still be nearer. So the rounds go on while the scaling moves.
  */
 static ty_status choose_rows(retrial *r, ty_tensor **rows) {
-  ty_scalar allowed = ty_real(ALLOWED_ROUNDINGS * (double)ty_rows_of(r->a) * ty_dtypes[r->a->dtype].epsilon);
+  ty_scalar allowed = ty_real(ALLOWED_ROUNDINGS * (double)ty_rows_of(r->a) * ty_traits_of_parts(r->a)->epsilon);
   ty_tensor *is_unmet, *change, *has_moved;
   TY_TRY(TY_APPLY(gt, &is_unmet, TY_TENSOR(r->errors), TY_NUMBER(allowed)));
   TY_TRY(TY_APPLY_INTO(logical_and, r->is_open, TY_TENSOR(r->is_open), TY_TENSOR(is_unmet)));
@@ -178,7 +178,7 @@ static ty_status try_again(ty_job *job) {
 
 static ty_status improve(const ty_scaled_lu *lu, const ty_tensor *a, const ty_sides *sides, const ty_unknowns *x,
                          ty_tensor *is_graded) {
-  static const ty_op op = {"solve", try_again};
+  static const ty_op op = {"solve", try_again, TY_TAKES_COMPLEX};
   ty_unknowns b;
   TY_TRY(ty_make_unknowns(lu->f.job, a, sides, &b));
   TY_TRY(ty_run_copy(lu->f.job, &b.b, &sides->b));
@@ -186,7 +186,7 @@ static ty_status improve(const ty_scaled_lu *lu, const ty_tensor *a, const ty_si
   ty_tensor rows = row_exponents(lu), open = *is_graded;
   ty_shape of_rows = ty_matrices_shape(lu->f.batch, ty_rows_of(a), 1);
   ty_broadcast_view(&rows, &of_rows);
-  TY_TRY(ty_clone(&rows, a->dtype, NULL, false, &r.rows));
+  TY_TRY(ty_clone(&rows, ty_real_dtype(a->dtype), NULL, false, &r.rows));
   TY_TRY(ty_find_residuals(a, &r.x, &r.b, &r.latest));
   TY_TRY(ty_clone(r.latest.errors, TY_FLOAT64, NULL, false, &r.errors));
   ty_broadcast_view(&open, &r.errors->shape);

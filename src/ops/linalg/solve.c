@@ -1,5 +1,6 @@
 /* Solutions and inverses, by the LU factorization. */
 #include "ops/linalg/scaled_lu.h"
+#include "ops/products/multiply.h"
 
 typedef struct {
   bool left, checks;
@@ -13,6 +14,7 @@ static ty_status solve(ty_job *job) {
   ty_sides sides;
   ty_scaled_lu lu = {.checks = is_checked(job)};
   TY_TRY(ty_check_square_matrices(&a));
+  TY_TRY(ty_join_complex(&a, &b));
   if (!left) {
     TY_TRY(ty_check_matrices(&b));
     a = ty_transposed(a);
@@ -34,7 +36,7 @@ static ty_status solve(ty_job *job) {
 
 static ty_status dispatch_solve(const ty_tensor *a, const ty_tensor *b, solving how, ty_tensor *out,
                                 ty_tensor **result) {
-  static const ty_op op = {"solve", solve};
+  static const ty_op op = {"solve", solve, TY_TAKES_COMPLEX};
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(a), TY_TENSOR(b)), out, .arguments = &how}, result);
 }
 
@@ -59,7 +61,7 @@ static ty_status inv(ty_job *job) {
 }
 
 static ty_status dispatch_inv(const ty_tensor *a, bool checks, ty_tensor *out, ty_tensor **result) {
-  static const ty_op op = {"inv", inv};
+  static const ty_op op = {"inv", inv, TY_TAKES_COMPLEX};
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(a)), out, .arguments = &(solving){true, checks}}, result);
 }
 

@@ -24,18 +24,38 @@ static ty_status describe(const ty_tensor *tensor, const ty_shape *shape, const 
   return TY_OK;
 }
 
+static ty_tensor component(ty_tensor vectors, const ty_shape *shape, int axis, int index) {
+  ty_broadcast_view(&vectors, shape);
+  ty_slice_axis(&vectors, axis, index % 3, 1, 1);
+  return vectors;
+}
+
+/* The backends' loops take no complex numbers. */
+static ty_status cross_by_components(const ty_tensor *a, const ty_tensor *b, int axis, const ty_tensor *result) {
+  const ty_shape *shape = &result->shape;
+  for (int i = 0; i < 3; i++) {
+    ty_tensor a1 = component(*a, shape, axis, i + 1), a2 = component(*a, shape, axis, i + 2);
+    ty_tensor b1 = component(*b, shape, axis, i + 1), b2 = component(*b, shape, axis, i + 2);
+    ty_tensor target = component(*result, shape, axis, i), *term;
+    TY_TRY(TY_APPLY(mul, &term, TY_TENSOR(&a1), TY_TENSOR(&b2)));
+    TY_TRY(TY_APPLY_INTO(sub_scaled, &target, TY_TENSOR(term), TY_TENSOR(&a2), TY_TENSOR(&b1)));
+  }
+  return TY_OK;
+}
+
 static ty_status cross(ty_job *job) {
   const ty_tensor *a = ty_input(job, 0), *b = ty_input(job, 1);
   int64_t dim = *(const int64_t *)job->call->arguments;
   ty_shape shape = a->shape;
   int axis;
-  if (a->dtype != b->dtype || a->dtype == TY_BOOL)
+  if (ty_real_dtype(a->dtype) != ty_real_dtype(b->dtype) || a->dtype == TY_BOOL)
     return TY_REFUSE("expected one numeric dtype, got %s and %s", ty_dtype_name(a->dtype), ty_dtype_name(b->dtype));
   TY_TRY(find_vectors(a, b, dim));
   TY_TRY(ty_broadcast(&shape, &b->shape));
   TY_TRY(ty_resolve_axis(dim, shape.ndim, &axis));
-  TY_TRY(ty_prepare_result(job, &shape, a->dtype));
+  TY_TRY(ty_prepare_result(job, &shape, ty_is_complex(b->dtype) ? b->dtype : a->dtype));
   if (ty_numel(job->result) == 0) return TY_OK;
+  if (ty_is_complex(job->result->dtype)) return cross_by_components(a, b, axis, job->result);
 
   ty_around_axis sizes = ty_sizes_around(&shape, axis);
   ty_cross_plan plan = {a->dtype, sizes.outer, sizes.inner, .result = ty_address(job->result)};
@@ -45,6 +65,6 @@ static ty_status cross(ty_job *job) {
 }
 
 ty_status ty_cross(const ty_tensor *tensor, const ty_tensor *other, int64_t dim, ty_tensor **result) {
-  static const ty_op op = {"cross", cross};
+  static const ty_op op = {"cross", cross, TY_TAKES_COMPLEX};
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(tensor), TY_TENSOR(other)), .arguments = &dim}, result);
 }

@@ -35,6 +35,6 @@ static ty_status kron(ty_job *job) {
 }
 
 ty_status ty_kron(const ty_tensor *tensor, const ty_tensor *other, ty_tensor **result) {
-  static const ty_op op = {"kron", kron, TY_TAKES_HOST_VALUES};
+  static const ty_op op = {"kron", kron, TY_TAKES_HOST_VALUES | TY_TAKES_COMPLEX};
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(tensor), TY_TENSOR(other))}, result);
 }

@@ -3,6 +3,14 @@
 #include "core/walk.h"
 #include "ops/compose.h"
 
+ty_status ty_join_complex(ty_tensor *a, ty_tensor *b) {
+  if (a->dtype == b->dtype || ty_real_dtype(a->dtype) != ty_real_dtype(b->dtype)) return TY_OK;
+  ty_tensor *real = ty_is_complex(a->dtype) ? b : a, *cast;
+  TY_TRY(ty_cast(real, ty_complex_dtype(real->dtype), &cast));
+  *real = *cast;
+  return TY_OK;
+}
+
 /* ---- Describing a factor ---- */
 
 static bool describe_matrix(const ty_tensor *tensor, ty_matrix *matrix) {
@@ -64,6 +72,8 @@ static void stack_batches(ty_product_plan *plan) {
 
 /* ---- The addend ---- */
 
+static ty_dtype dtype_of_scales(const ty_product_plan *plan) { return ty_math_dtype(ty_real_dtype(plan->dtype)); }
+
 static bool is_bias(const ty_job *job, const ty_product *product, const ty_product_plan *plan) {
   const ty_tensor *addend = product->addend;
   ty_product_plan with_bias = *plan;
@@ -80,7 +90,7 @@ static ty_status plan_addend(const ty_job *job, const ty_product *product, const
     plan->bias = ty_address(product->addend);
     return TY_OK;
   }
-  TY_TRY(ty_store_scalar(&plan->beta, ty_math_dtype(plan->dtype), product->beta));
+  TY_TRY(ty_store_scalar(&plan->beta, dtype_of_scales(plan), product->beta));
   return is_in_place ? TY_OK : ty_run_copy(job, result, product->addend);
 }
 
@@ -162,7 +172,7 @@ static int64_t run_length_for(const ty_job *job, const ty_product *product, cons
   bool are_dots = shorter == 1 && are_dense_along_the_sum(product) && job->device.kind == TY_CPU;
   int64_t length = are_dots ? RUN_OF_DOTS : ty_max(SHORTEST_RUN, 16 * shorter);
   bool are_few = !are_dots && (sums < WIDE || (shorter > 1 && sums <= FEW_SUMS));
-  bool can_sum = ty_is_float(plan->dtype) && (!ty_is_half(plan->dtype) || job->device.kind == TY_CPU);
+  bool can_sum = ty_is_float(ty_real_dtype(plan->dtype)) && (!ty_is_half(plan->dtype) || job->device.kind == TY_CPU);
   bool gains = can_sum && (sums > 1 || are_dots);
   bool is_long = plan->k > (are_few ? LONG_FOR_FEW : LONG) && plan->k >= 2 * length;
   return gains && is_long && ndim < TY_MAX_DIMS ? length : 0;
@@ -196,7 +206,7 @@ static ty_status multiply_in_runs(const ty_job *job, const ty_product *product, 
 
 static bool suits_elementwise(const ty_job *job, const ty_product *product, const ty_product_plan *plan) {
   enum { MANY = 256, SHORT_FOR_A_GPU = 256 };
-  if (plan->m > 1 || plan->n > 1 || plan->batches < MANY || !ty_is_float(plan->dtype)) return false;
+  if (plan->m > 1 || plan->n > 1 || plan->batches < MANY || !ty_is_float(ty_real_dtype(plan->dtype))) return false;
   if (product->addend || ty_scalar_real(product->alpha) != 1) return false;
   return !are_dense_along_the_sum(product) || (job->device.kind == TY_CUDA && plan->k <= SHORT_FOR_A_GPU);
 }
@@ -230,7 +240,7 @@ static ty_status multiply(const ty_job *job, const ty_product *product, ty_tenso
   int64_t leading = shape->ndim == 2 && plan.m > 1 ? result->strides[0] : plan.n;
   plan.c = (ty_matrix){ty_address(result), false, leading, plan.m * plan.n};
   stack_batches(&plan);
-  TY_TRY(ty_store_scalar(&plan.alpha, ty_math_dtype(plan.dtype), product->alpha));
+  TY_TRY(ty_store_scalar(&plan.alpha, dtype_of_scales(&plan), product->alpha));
   if (adds) TY_TRY(plan_addend(job, product, result, &plan));
   if (job->device.kind == TY_CUDA && ty_gains_from_words(&plan)) return multiply_on_words(job, &plan);
   return job->backend->product(job->queue, &plan);

@@ -8,8 +8,11 @@
 typedef struct {
   const ty_tensor *a, *b;
   const ty_tensor *addend; /* or NULL; it broadcasts to the result, and may be the result itself */
-  ty_scalar alpha, beta;
+  ty_scalar alpha, beta;   /* real */
 } ty_product;
+
+/* Makes a real operand complex, if the other is complex with parts of its dtype. */
+ty_status ty_join_complex(ty_tensor *a, ty_tensor *b);
 
 /* `result` has the broadcast batch dimensions, rows and columns, and overlaps neither factor. It is contiguous, or some
  * neighbouring columns of a contiguous matrix. */

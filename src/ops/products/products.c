@@ -5,8 +5,11 @@
 
 #include <inttypes.h>
 
+/* Complex numbers go with the dtype of their parts. */
 static ty_status check_dtypes(const ty_job *job) {
-  for (int i = 1; i < job->call->operand_count; i++) TY_TRY(ty_check_same_dtypes(ty_input(job, 0), ty_input(job, i)));
+  for (int i = 1; i < job->call->operand_count; i++)
+    if (ty_real_dtype(ty_input(job, i)->dtype) != ty_real_dtype(ty_input(job, 0)->dtype))
+      return ty_check_same_dtypes(ty_input(job, 0), ty_input(job, i));
   return ty_input(job, 0)->dtype == TY_BOOL ? TY_REFUSE("not defined for bool") : TY_OK;
 }
 
@@ -64,8 +67,14 @@ static ty_status read_shapes(const ty_tensor *a, const ty_tensor *b, factors *f)
 static ty_status read_factors(const ty_job *job, const ty_tensor *a, const ty_tensor *b, factors *f) {
   TY_TRY(read_shapes(a, b, f));
   TY_TRY(check_dtypes(job));
+  TY_TRY(ty_join_complex(&f->a, &f->b));
   TY_TRY(widen_for_out(job, &f->a));
   return widen_for_out(job, &f->b);
+}
+
+static ty_status join_addend(factors *f, ty_tensor *addend) {
+  TY_TRY(ty_join_complex(&f->a, addend));
+  return ty_join_complex(&f->a, &f->b);
 }
 
 static ty_status check_both_have(int ndim, const char *what, const ty_tensor *a, const ty_tensor *b) {
@@ -90,7 +99,7 @@ static ty_status matmul(ty_job *job) {
 }
 
 ty_status ty_matmul(const ty_tensor *a, const ty_tensor *b, ty_tensor *out, ty_tensor **result) {
-  static const ty_op op = {"matmul", matmul};
+  static const ty_op op = {"matmul", matmul, TY_TAKES_COMPLEX};
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(a), TY_TENSOR(b)), out}, result);
 }
 
@@ -100,7 +109,7 @@ static ty_status dot(ty_job *job) {
 }
 
 ty_status ty_dot(const ty_tensor *a, const ty_tensor *b, ty_tensor *out, ty_tensor **result) {
-  static const ty_op op = {"dot", dot};
+  static const ty_op op = {"dot", dot, TY_TAKES_COMPLEX};
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(a), TY_TENSOR(b)), out}, result);
 }
 
@@ -113,7 +122,7 @@ static ty_status outer(ty_job *job) {
 }
 
 ty_status ty_outer(const ty_tensor *a, const ty_tensor *b, ty_tensor *out, ty_tensor **result) {
-  static const ty_op op = {"outer", outer};
+  static const ty_op op = {"outer", outer, TY_TAKES_COMPLEX};
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(a), TY_TENSOR(b)), out}, result);
 }
 
@@ -129,14 +138,15 @@ static ty_status linear(ty_job *job) {
   TY_TRY(is_mixed ? read_shapes(x, &weight, &f) : read_factors(job, x, &weight, &f));
   if (!bias) return multiply_into_result(job, &f, NULL);
   TY_TRY(ty_check_broadcasts_to(&bias->shape, &f.visible));
-  if (bias->dtype != weight.dtype) TY_TRY(ty_check_same_dtypes(x, bias));
-  ty_tensor *widened = NULL;
-  if (bias->dtype != x->dtype) TY_TRY(ty_cast(bias, x->dtype, &widened));
-  return multiply_into_result(job, &f, widened ? widened : bias);
+  if (is_mixed && bias->dtype != weight.dtype) TY_TRY(ty_check_same_dtypes(x, bias));
+  ty_tensor addend = *bias, *widened = NULL;
+  TY_TRY(join_addend(&f, &addend));
+  if (addend.dtype != f.a.dtype) TY_TRY(ty_cast(bias, f.a.dtype, &widened));
+  return multiply_into_result(job, &f, widened ? widened : &addend);
 }
 
 ty_status ty_linear(const ty_tensor *x, const ty_tensor *weight, const ty_tensor *bias, ty_tensor **result) {
-  static const ty_op op = {"linear", linear};
+  static const ty_op op = {"linear", linear, TY_TAKES_COMPLEX};
   return ty_dispatch(&(ty_call){&op, (ty_operand[]){TY_TENSOR(x), TY_TENSOR(weight), {bias}}, bias ? 3 : 2}, result);
 }
 
@@ -149,7 +159,7 @@ static ty_status transposed_matmul(ty_job *job) {
 }
 
 ty_status ty_transposed_matmul(const ty_tensor *a, const ty_tensor *b, ty_tensor **result) {
-  static const ty_op op = {"matmul", transposed_matmul};
+  static const ty_op op = {"matmul", transposed_matmul, TY_TAKES_COMPLEX};
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(a), TY_TENSOR(b))}, result);
 }
 
@@ -173,8 +183,9 @@ static ty_status addmm(ty_job *job) {
   TY_TRY(read_factors(job, ty_input(job, 1), ty_input(job, 2), &f));
   TY_TRY(ty_check_broadcasts_to(&addend.shape, &f.shape));
   TY_TRY(widen_for_out(job, &addend));
-  TY_TRY(ty_read_scale("alpha", given->alpha, f.a.dtype, &product.alpha));
-  TY_TRY(ty_read_scale("beta", given->beta, f.a.dtype, &product.beta));
+  TY_TRY(join_addend(&f, &addend));
+  TY_TRY(ty_read_scale("alpha", given->alpha, ty_real_dtype(f.a.dtype), &product.alpha));
+  TY_TRY(ty_read_scale("beta", given->beta, ty_real_dtype(f.a.dtype), &product.beta));
   TY_TRY(ty_check_out(job, &f.shape, f.a.dtype));
   if (accumulates_in_place(job->out, &product)) return ty_multiply(job, &product, job->out);
   TY_TRY(ty_prepare_result(job, &f.shape, f.a.dtype));
@@ -183,7 +194,7 @@ static ty_status addmm(ty_job *job) {
 
 ty_status ty_addmm(const ty_tensor *c, const ty_tensor *a, const ty_tensor *b, ty_scalar alpha, ty_scalar beta,
                    ty_tensor *out, ty_tensor **result) {
-  static const ty_op op = {"addmm", addmm};
+  static const ty_op op = {"addmm", addmm, TY_TAKES_COMPLEX};
   return ty_dispatch(
       &(ty_call){&op, TY_OPERANDS(TY_TENSOR(c), TY_TENSOR(a), TY_TENSOR(b)), out, .arguments = &(scales){alpha, beta}},
       result);

@@ -17,7 +17,7 @@ typedef struct {
   ty_dtype dtype;
   int64_t batches, m, n, k;
   ty_matrix a, b, c;
-  uint64_t alpha, beta; /* the bytes of one element of the math dtype */
+  uint64_t alpha, beta; /* the bytes of one real element of the math dtype */
   const char *bias;     /* a row of n, or NULL */
 } ty_product_plan;
 

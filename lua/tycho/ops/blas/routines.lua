@@ -1,20 +1,22 @@
 -- The routines of BLAS, on any strides.
+local algebra = require "tycho.ops.linalg.algebra"
 local core = require "tycho.core"
 local dimensions = require "tycho.ops.reductions.dimensions"
 local gradients = require "tycho.ops.products.gradients"
 local op = require "tycho.ops.declare" ()
 local tools = require "tycho.ops.tools"
 
-local same, scaled = tools.same, tools.scaled
+local same, scaled, triangle = tools.same, tools.scaled, algebra.triangle
 
 -- ---- Vectors ----
 
 local function times_alpha(g, alpha) return g * alpha end
 
 op "blas.dot" {
-  "Gives the inner product of two vectors.",
+  "Sums the products of two vectors' elements, with no conjugate.",
   parameters = "x: Tensor, y: Tensor", c = "ty_dot(x, y, NULL, result)",
   derivative = {x = function(g, y) return g * y end, y = function(g, x) return g * x end},
+  complex_derivative = "holomorphic",
   samples = {{"ty.blas.dot(a, b)", {3}, {3}}},
 }
 
@@ -63,6 +65,7 @@ op "blas.ger_" {
     x = function(g, alpha, y) return g:matmul(y) * alpha end,
     y = function(g, alpha, x) return x:matmul(g) * alpha end,
   },
+  complex_derivative = "holomorphic",
   samples = {{"ty.blas.ger_(a:outer(b), 2, b, a)", {3}, {3}}},
 }
 
@@ -74,6 +77,7 @@ op "blas.gemv_" {
     a = function(g, x, alpha, input_layout) return gradients.of_scaled_left(g, x, alpha, input_layout) end,
     x = gradients.of_scaled_right,
   },
+  complex_derivative = "holomorphic",
   samples = {{"ty.blas.gemv_(a[1]:clone(), b, a[2], $)", {2, 3}, {3, 3}, each = "{} {alpha=2,beta=-3}"}},
 }
 
@@ -81,14 +85,11 @@ op "blas.gemm_" {
   "Sets the matrix c to alpha * a:matmul(b) + beta * c.",
   parameters = "c: Tensor, a: Tensor, b: Tensor", options = {ALPHA, BETA}, c = "ty_blas_gemm",
   derivative = {c = gradients.of_addend, a = gradients.of_scaled_left, b = gradients.of_scaled_right},
+  complex_derivative = "holomorphic",
   samples = {{"ty.blas.gemm_(a:clone(), a, b, $)", {2, 3}, {3, 3}, each = "{} {alpha=2,beta=-3}"}},
 }
 
 -- ---- Triangles ----
-
-local function triangle(matrix, upper, is_strict)
-  return upper and matrix:triu(is_strict and 1 or 0) or matrix:tril(is_strict and -1 or 0)
-end
 
 op "blas.syrk_" {
   "Sets one triangle of c to that of alpha * a:matmul(a:t()) + beta * c.",
@@ -102,6 +103,7 @@ op "blas.syrk_" {
       return scaled((written + written:t()):matmul(a), alpha)
     end,
   },
+  complex_derivative = "holomorphic",
   samples = {{"ty.blas.syrk_(a:clone(), b, $)", {2, 2}, {2, 3}, each = "{} {alpha=2,beta=-3,upper=true}"}},
 }
 
@@ -121,6 +123,7 @@ op "blas.trsm_" {
     local full = left and solved:matmul(result:t()) or result:t():matmul(solved)
     return scaled(solved, alpha), -triangle(full, upper, unitriangular)
   end},
+  complex_derivative = "holomorphic",
   samples = {{
     "ty.blas.trsm_(a:clone(), invertible(b), $)", {3, 3}, {3, 3},
     each = "{} {alpha=2,upper=true} {left=false} {unitriangular=true,upper=true,left=false}",

@@ -6,11 +6,13 @@ op "c.copy" {"Gives its operand.", dtypes = "hidden", formula = "a", complex_for
 op "c.exponent" {
   "Gives the exponent of the power of two next below the magnitude.",
   dtypes = "hidden", formula = "exponent_of(a)", integer_formula = "0",
+  complex_formula = "exponent_of(z_larger_part(a))", gives_real = true,
 }
 
 op "c.rescale" {
   "Multiplies by 2 to the sum of two exponents.",
   parameters = "a, first, second", dtypes = "hidden", formula = "rescaled(a, first + second)", integer_formula = "0",
+  complex_formula = "z_of(rescaled(a.re, first.re + second.re), rescaled(a.im, first.re + second.re))",
 }
 
 op "c.scale_into_range" {

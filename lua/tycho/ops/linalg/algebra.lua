@@ -1,5 +1,8 @@
 -- Small sums and products of matrices, for the derivatives of ty.linalg.
 local core = require "tycho.core"
+local tools = require "tycho.ops.tools"
+
+local ty = core.functions
 
 local algebra = {}
 
@@ -16,7 +19,23 @@ function algebra.plus(a, b)
 end
 
 function algebra.identity_for(matrices)
-  return core.functions.eye(matrices:size(-1), {dtype = matrices:dtype(), device = matrices:device()})
+  return ty.eye(matrices:size(-1), {dtype = matrices:dtype(), device = matrices:device()})
+end
+
+---The conjugate transpose.
+function algebra.adjoint(matrices)
+  return tools.transposed(tools.conj(matrices))
+end
+
+---In float64 or complex128.
+function algebra.wide(tensor)
+  return tensor:to(tools.traits(tensor).is_complex and "complex128" or "float64")
+end
+
+---@param upper boolean
+---@param is_strict? boolean Leaves out the diagonal.
+function algebra.triangle(matrices, upper, is_strict)
+  return upper and matrices:triu(is_strict and 1 or 0) or matrices:tril(is_strict and -1 or 0)
 end
 
 return algebra

@@ -24,7 +24,7 @@ local function cofactors_by_svd(a)
   local rows, of_rows = with_unit_rows(is_finite:where(a, 0))
   local columns, of_columns = with_unit_rows(transposed(rows))
   local u, values, vh = linalg.svd(transposed(columns))
-  local unsigned = (u * tools.products_of_others(values):unsqueeze(-2)):matmul(vh)
+  local unsigned = tools.conj((u * tools.products_of_others(values):unsqueeze(-2)):matmul(vh))
   local signed = for_each_matrix((linalg.det(u) * linalg.det(vh)):sign(), unsigned)
   return is_finite:where(signed * of_rows:unsqueeze(-1) * of_columns:unsqueeze(-2), 0 / 0)
 end
@@ -36,6 +36,7 @@ op "internal.cofactors" {
     local inverse = transposed(linalg.inv(a))
     return for_each_matrix((g * result):sum{-2, -1}, inverse) - algebra.chain(result, transposed(g), inverse)
   end},
+  complex_derivative = "holomorphic",
 }
 
 -- The SVD is accurate only beside the largest singular value, so it is the last resort. A recording cannot see if any
@@ -71,21 +72,26 @@ op "linalg.det" {
   parameters = "a: Tensor", out = true, c = "ty_det",
   -- In float64, as an inverse may be out of range, or singular to within rounding, where the cofactors are not.
   derivative = {a = function(g, a, nested)
-    a = a:to("float64")
+    a = algebra.wide(a)
     return for_each_matrix(g, nested and cofactors_by_shifts(a, MOST_SHIFTS) or cofactors(a))
   end},
+  complex_derivative = "holomorphic",
   samples = {{"ty.linalg.det(invertible(a))", {2, 3, 3}}},
 }
+
+local function of_logarithm(g, a)
+  local is_invertible, inverse = pcall(linalg.inv, a)
+  if not is_invertible then checks.refuse("the gradient of slogdet is an inverse, but %s", inverse) end
+  return for_each_matrix(g, algebra.adjoint(inverse))
+end
 
 op "linalg.slogdet" {
   "Gives the determinant's sign, and the logarithm of its magnitude.",
   autocast = "float32",
   parameters = "a: Tensor", results = "sign, logarithm", c = "ty_slogdet",
-  derivative = {a = function(g_logarithm, a)
-    if not g_logarithm then return nil end
-    local is_invertible, inverse = pcall(linalg.inv, a)
-    if not is_invertible then checks.refuse("the gradient of slogdet is an inverse, but %s", inverse) end
-    return for_each_matrix(g_logarithm, transposed(inverse))
+  derivative = {a = function(g_logarithm, a) return g_logarithm and of_logarithm(g_logarithm, a) end},
+  complex_derivative = {a = function(g, g_logarithm, a, sign)
+    return of_logarithm(ty.complex(g_logarithm or 0, g and (g * sign:conj()):imag() or 0), a)
   end},
   samples = {{"ty.linalg.slogdet(invertible(a))", {2, 3, 3}}},
 }

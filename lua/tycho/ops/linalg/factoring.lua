@@ -1,4 +1,4 @@
--- Factorizations. cholesky and eigh are differentiated as functions of a symmetric matrix.
+-- Factorizations into triangles. cholesky is differentiated as a function of a symmetric or Hermitian matrix.
 local algebra = require "tycho.ops.linalg.algebra"
 local checks = require "tycho.checks"
 local core = require "tycho.core"
@@ -6,41 +6,50 @@ local op = require "tycho.ops.declare" ()
 local tools = require "tycho.ops.tools"
 
 local ty, linalg = core.functions, core.linalg
-local chain, plus, identity_for, transposed = algebra.chain, algebra.plus, algebra.identity_for, tools.transposed
+local adjoint, chain, plus, transposed = algebra.adjoint, algebra.chain, algebra.plus, tools.transposed
 
 local function of_each_shape(text)
   return {text, {2, 3, 3}}, {text, {4, 2}}, {text, {2, 2, 4}}
 end
 
--- ---- Into triangles ----
+local function square_and_rest(matrices, dim, count)
+  return table.unpack(matrices:split({count, matrices:size(dim) - count}, dim))
+end
+
+-- ---- cholesky ----
 
 local function mirrored_lower(matrices)
-  return matrices:tril() + transposed(matrices:tril(-1))
+  return matrices:tril() + adjoint(matrices:tril(-1))
 end
 
 op "internal.invert_upper" {
   "Gives the inverse of the upper triangle.",
   parameters = "a: Tensor", c = "ty_invert_upper",
-  derivative = {a = function(g, result) return -chain(transposed(result), g, transposed(result)):triu() end},
+  derivative = {a = function(g, result) return -chain(adjoint(result), g, adjoint(result)):triu() end},
 }
 
 op "linalg.cholesky" {
-  "Gives the lower triangular L whose product with its transpose is a, which must be positive definite.",
+  "Gives the lower triangular L whose product with its adjoint is a, which must be positive definite.",
   autocast = "float32",
   parameters = "a: Tensor",
-  options = {"upper: boolean = false -- Reads the upper triangle, and gives the transpose of L."},
+  options = {"upper: boolean = false -- Reads the upper triangle, and gives the adjoint of L."},
   out = true, c = "ty_cholesky",
   derivative = {a = function(g, result, upper)
-    if upper then g, result = transposed(g), transposed(result) end
-    local inverse = core.internal.invert_upper(transposed(result))
-    return chain(inverse, mirrored_lower(transposed(result):matmul(g)) * 0.5, transposed(inverse))
+    if upper then g, result = adjoint(g), adjoint(result) end
+    local inverse = core.internal.invert_upper(adjoint(result))
+    return chain(inverse, mirrored_lower(adjoint(result):matmul(g)) * 0.5, adjoint(inverse))
   end},
   samples = {{"ty.linalg.cholesky(symmetric(invertible(a)), $)", {2, 3, 3}, each = "{} {upper=true}"}},
 }
 
+-- ---- qr ----
+
+-- The diagonal of r is real, so that of `middle` loses its imaginary part.
 local function of_tall_qr(g_q, g_r, q, r)
-  local middle = plus(g_r and r:matmul(transposed(g_r)), g_q and -transposed(g_q):matmul(q))
-  return linalg.solve(transposed(r), plus(g_q, q:matmul(mirrored_lower(middle))), {left = false})
+  local middle = plus(g_r and r:matmul(adjoint(g_r)), g_q and -adjoint(g_q):matmul(q))
+  local mirrored = mirrored_lower(middle)
+  if tools.traits(q).is_complex then mirrored = (mirrored + adjoint(mirrored)) * 0.5 end
+  return linalg.solve(adjoint(r), plus(g_q, q:matmul(mirrored)), {left = false})
 end
 
 op "linalg.qr" {
@@ -54,70 +63,54 @@ op "linalg.qr" {
       checks.refuse("'qr' has no derivative in the mode '%s' for shape %s: use 'reduced'", mode, input_shape)
     end
     if rows >= columns then return of_tall_qr(g, g_r, q, r) end
-    local square, rest = table.unpack(r:split({rows, columns - rows}, -1))
-    local g_square, g_rest = table.unpack((g_r or r:zeros_like()):split({rows, columns - rows}, -1))
-    local by_square = of_tall_qr(plus(g, chain(q, rest, transposed(g_rest))), g_square, q, square)
+    local square, rest = square_and_rest(r, -1, rows)
+    local g_square, g_rest = square_and_rest(g_r or r:zeros_like(), -1, rows)
+    local by_square = of_tall_qr(plus(g, chain(q, rest, adjoint(g_rest))), g_square, q, square)
     return ty.cat({by_square, q:matmul(g_rest)}, -1)
   end},
   samples = {of_each_shape "(ty.linalg.qr(a)), select(2, ty.linalg.qr(a)), ty.linalg.qr(a)"},
 }
 
--- ---- Into values and vectors ----
+-- ---- lu ----
 
-local function skew(matrices)
-  return matrices - transposed(matrices)
+local function undo_lower(l, b)
+  return linalg.solve_triangular(transposed(l), b, {upper = true, unitriangular = true})
 end
 
--- At row i and column j, values[j] - values[i], and ones on the diagonal.
-local function gaps(values)
-  return values:unsqueeze(-2) - values:unsqueeze(-1) + identity_for(values)
+local function undo_upper(u, b)
+  return linalg.solve_triangular(transposed(u), b, {upper = false, left = false})
 end
 
-local function diagonal_of(values)
-  return values:unsqueeze(-2) * identity_for(values)
+-- Of the matrix with its rows in the pivots' order.
+local function of_square_lu(g_l, g_u, l, u)
+  local middle = plus(g_l and transposed(l):matmul(g_l):tril(-1), g_u and g_u:matmul(transposed(u)):triu())
+  return undo_lower(l, undo_upper(u, middle))
 end
 
-op "linalg.eigh" {
-  "Gives the ascending eigenvalues of a symmetric matrix, and its eigenvectors as columns.",
-  autocast = "float32",
-  parameters = "a: Tensor", options = {"UPLO: 'L'|'U' = 'L' -- Which triangle is read."}, results = "values, vectors",
-  c = "ty_eigh(a, UPLO == 1, values, vectors)",
-  derivative = {a = function(g, g_vectors, values, vectors)
-    if not g_vectors then return (vectors * g:unsqueeze(-2)):matmul(transposed(vectors)) end
-    local turn = skew(transposed(vectors):matmul(g_vectors)) / (gaps(values) * 2)
-    return chain(vectors, plus(g and diagonal_of(g), turn), transposed(vectors))
-  end},
-  samples = {
-    {"local values, vectors = ty.linalg.eigh(symmetric(a)); return values, vectors ^ 2", {2, 3, 3}},
-    {"(ty.linalg.eigh(symmetric(a), {UPLO = 'U'})), select(2, ty.linalg.eigh(symmetric(a))) ^ 2", {3, 3}},
-  },
-}
-
--- The part of the gradient that comes from the left vectors. For the right ones, all is transposed.
-local function of_singular_vectors(g_u, u, values, vh)
-  local count, scales = values:size(-1), values:unsqueeze(-2)
-  if g_u:size(-1) > count and g_u:narrow(-1, count + 1, g_u:size(-1) - count):any() then
-    checks.refuse("'svd' has no derivative of the vectors that full_matrices adds, as they are not unique")
+-- What lies beside or below the square is the solution of a triangular system.
+local function of_lu(g_l, g_u, l, u)
+  local count = l:size(-1)
+  if u:size(-1) > count then
+    local square, rest = square_and_rest(u, -1, count)
+    local g_square, g_rest = square_and_rest(g_u or u:zeros_like(), -1, count)
+    local by_rest = undo_lower(l, g_rest)
+    return ty.cat({of_square_lu(plus(g_l, -by_rest:matmul(transposed(rest))), g_square, l, square), by_rest}, -1)
+  elseif l:size(-2) > count then
+    local square, rest = square_and_rest(l, -2, count)
+    local g_square, g_rest = square_and_rest(g_l or l:zeros_like(), -2, count)
+    local by_rest = undo_upper(u, g_rest)
+    return ty.cat({of_square_lu(g_square, plus(g_u, -transposed(rest):matmul(by_rest)), square, u), by_rest}, -2)
   end
-  g_u = g_u:narrow(-1, 1, count)
-  local overlap = transposed(u):matmul(g_u)
-  local turned = u:matmul(skew(overlap) / gaps(values * values) * scales)
-  return (u:size(-2) > count and turned + (g_u - u:matmul(overlap)) / scales or turned):matmul(vh)
+  return of_square_lu(g_l, g_u, l, u)
 end
 
-op "linalg.svd" {
-  "Factors a into u, descending singular values and vh.",
+op "linalg.lu" {
+  "Factors a into a permutation, a lower triangle with ones on its diagonal, and an upper triangle.",
   autocast = "float32",
-  parameters = "a: Tensor", options = {"full_matrices: boolean = true -- Makes u and vh square."},
-  results = "u, values, vh", c = "ty_svd",
-  derivative = {a = function(g, g_values, g_vh, u, values, vh)
-    u, vh = u:narrow(-1, 1, values:size(-1)), vh:narrow(-2, 1, values:size(-1))
-    local by_right = g_vh and transposed(of_singular_vectors(transposed(g_vh), transposed(vh), values, transposed(u)))
-    local by_values = g_values and (u * g_values:unsqueeze(-2)):matmul(vh)
-    return plus(plus(g and of_singular_vectors(g, u, values, vh), by_right), by_values)
-  end},
-  samples = {of_each_shape("local u, s, vh = ty.linalg.svd(a, {full_matrices = false}); "
-    .. "return u ^ 2, s, vh ^ 2, u:matmul(vh), (select(2, ty.linalg.svd(a)))")},
+  parameters = "a: Tensor", results = "p, l, u", c = "ty_lu",
+  derivative = {a = function(g_l, g_u, p, l, u) return (g_l or g_u) and p:matmul(of_lu(g_l, g_u, l, u)) end},
+  complex_derivative = "holomorphic",
+  samples = {of_each_shape "(ty.linalg.lu(a)) * a:sum(), (select(3, ty.linalg.lu(a))), ty.linalg.lu(a)"},
 }
 
 return op

@@ -5,12 +5,22 @@ local op = require "tycho.ops.declare" ()
 local tools = require "tycho.ops.tools"
 
 local ty, linalg, internal = core.functions, core.linalg, core.internal
-local chain, plus, transposed = algebra.chain, algebra.plus, tools.transposed
+local adjoint, chain, plus, transposed = algebra.adjoint, algebra.chain, algebra.plus, tools.transposed
+local triangle, widened = algebra.triangle, algebra.wide
 
 -- ---- Square systems ----
 
 local CHECK = "check: boolean = true -- With false, the condition is not estimated, and only a pivot of exactly 0 "
   .. "is an error."
+
+-- `solve` takes the options for the transposed system.
+local function of_solution(solve, options, g, a, x, wants_a)
+  local is_vector = x:dim() < a:dim()
+  if is_vector then g, x = g:unsqueeze(-1), x:unsqueeze(-1) end
+  local solved = solve(transposed(a), g, options)
+  local by_a = wants_a and (options.left and solved:neg():matmul(transposed(x)) or transposed(x):matmul(-solved))
+  return by_a, is_vector and solved:squeeze(-1) or solved
+end
 
 op "linalg.solve" {
   "Gives the x of a x = b, for vectors or matrices b; a singular a is an error.",
@@ -18,13 +28,9 @@ op "linalg.solve" {
   parameters = "a: Tensor, b: Tensor", options = {"left: boolean = true -- With false, solves x a = b.", CHECK},
   out = true, c = "(check ? ty_solve : ty_solve_unchecked)(a, b, left, out, result)",
   derivative = {["a b"] = function(g, a, result, left, wanted)
-    local is_vector, side = result:dim() < a:dim(), left and -1 or -2
-    if is_vector then g, result = g:unsqueeze(side), result:unsqueeze(side) end
-    local solved = linalg.solve(transposed(a), g, {left = left, check = false})
-    local by_a = wanted.a
-      and (left and solved:neg():matmul(transposed(result)) or transposed(result):matmul(-solved))
-    return by_a, is_vector and solved:squeeze(side) or solved
+    return of_solution(linalg.solve, {left = left, check = false}, g, a, result, wanted.a)
   end},
+  complex_derivative = "holomorphic",
   samples = {
     {"ty.linalg.@(invertible(a), b), ty.linalg.@(invertible(a), c)", {2, 3, 3}, {3, 4}, {2, 3, 1}},
     {"ty.linalg.@(invertible(a), b), ty.linalg.@(invertible(a), c)", {2, 3, 3}, {3}, {2, 3}},
@@ -37,7 +43,57 @@ op "linalg.inv" {
   autocast = "float32",
   parameters = "a: Tensor", options = {CHECK}, out = true, c = "(check ? ty_inv : ty_inv_unchecked)(a, out, result)",
   derivative = {a = function(g, result) return -chain(transposed(result), g, transposed(result)) end},
+  complex_derivative = "holomorphic",
   samples = {{"ty.linalg.inv(invertible(a))", {2, 3, 3}}},
+}
+
+-- ---- Triangular systems ----
+
+op "linalg.solve_triangular" {
+  "Gives the x of a x = b, from one triangle of a; a zero on its diagonal is an error.",
+  autocast = "float32",
+  parameters = "a: Tensor, b: Tensor",
+  options = {
+    "upper?: boolean -- Which triangle is read. It must be given.",
+    "left: boolean = true -- With false, solves x a = b.",
+    "unitriangular: boolean = false -- Takes the diagonal for ones.",
+  },
+  out = true,
+  c = "has_upper ? ty_solve_triangular(a, b, upper, left, unitriangular, out, result) "
+    .. ': TY_REFUSE("say which triangle to read, with {upper = true} or {upper = false}")',
+  derivative = {["a b"] = function(g, a, result, upper, left, unitriangular, wanted)
+    local options = {upper = not upper, left = left, unitriangular = unitriangular}
+    local by_a, by_b = of_solution(linalg.solve_triangular, options, g, a, result, wanted.a)
+    return by_a and triangle(by_a, upper, unitriangular), by_b
+  end},
+  complex_derivative = "holomorphic",
+  samples = {
+    {"ty.linalg.@(invertible(a), b, $)", {2, 3, 3}, {3, 3},
+      each = "{upper=true} {upper=false,left=false} {upper=false,unitriangular=true}"},
+    {"ty.linalg.@(invertible(a), b, {upper = false}), ty.linalg.@(invertible(a)[1], c, {upper = true})",
+      {2, 3, 3}, {3}, {2, 3, 2}},
+  },
+}
+
+op "linalg.cholesky_solve" {
+  "Gives the x of a x = b, from the factor of a that cholesky gave.",
+  autocast = "float32",
+  parameters = "b: Tensor, factor: Tensor", options = {"upper: boolean = false -- The factor is the upper one."},
+  out = true, c = "ty_cholesky_solve",
+  derivative = {["b factor"] = function(g, factor, result, upper, wanted)
+    local is_vector = result:dim() < factor:dim()
+    if is_vector then g, result = g:unsqueeze(-1), result:unsqueeze(-1) end
+    local solved = linalg.cholesky_solve(g, factor, {upper = upper})
+    local by_b = is_vector and solved:squeeze(-1) or solved
+    if not wanted.factor then return by_b end
+    local half, read = solved:neg():matmul(adjoint(result)), triangle(factor, upper)
+    local by_matrix = half + adjoint(half)
+    return by_b, triangle(upper and read:matmul(by_matrix) or by_matrix:matmul(read), upper)
+  end},
+  samples = {
+    {"ty.linalg.@(b, invertible(a), $), ty.linalg.@(c, invertible(a), $)", {2, 3, 3}, {3, 2}, {3},
+      each = "{} {upper=true}"},
+  },
 }
 
 -- ---- Any shape and rank ----
@@ -47,7 +103,8 @@ local RTOL = "rtol?: magnitude -- And so do those up to this share of the larges
 
 -- Its terms cancel by the square of the condition number, so they are in float64, at the rank that `a` itself has.
 local function wide_pseudoinverse(a, options)
-  options.out = ty.empty(transposed(a):shape(), {dtype = "float64", device = a:device()})
+  local dtype = tools.traits(a).is_complex and "complex128" or "float64"
+  options.out = ty.empty(transposed(a):shape(), {dtype = dtype, device = a:device()})
   return linalg.pinv(a, options)
 end
 
@@ -59,8 +116,8 @@ end
 
 -- At full rank one term or both are exactly 0. They are dropped then, as they would add only rounding errors.
 local function of_pseudoinverse(g, inverse, a)
-  local g_t, inverse_t = transposed(g), transposed(inverse)
-  local rank = (a * inverse_t):sum({-2, -1}, {keepdim = true}):round()
+  local g_t, inverse_t = adjoint(g), adjoint(inverse)
+  local rank = (a * transposed(inverse)):sum({-2, -1}, {keepdim = true}):real():round()
   local outside_range = unless(rank:eq(a:size(-2)), function()
     local term = chain(g_t, inverse, inverse_t)
     return term - chain(a, inverse, term)
@@ -78,7 +135,7 @@ op "linalg.pinv" {
   autocast = "float32",
   parameters = "a: Tensor",
   options = {
-    ATOL, RTOL, "hermitian: boolean = false -- Takes a for symmetric, and reads its lower triangle.",
+    ATOL, RTOL, "hermitian: boolean = false -- Takes a for symmetric or Hermitian, and reads its lower triangle.",
     "out?: Tensor -- Takes the result, and must have its shape.",
   },
   lua = function(a, atol, rtol, hermitian, out)
@@ -94,7 +151,7 @@ op "internal.pinv" {
     .. "is_a_tape_open(call) ? wide : NULL)",
   derivative = {a = function(g, a, wide, atol, rtol, hermitian, nested)
     if nested or not wide then wide = wide_pseudoinverse(a, {atol = atol, rtol = rtol, hermitian = hermitian}) end
-    return of_pseudoinverse(g:to("float64"), wide, a:to("float64"))
+    return of_pseudoinverse(widened(g), wide, widened(a))
   end},
 }
 
@@ -118,13 +175,13 @@ op "linalg.lstsq" {
   derivative = {["a b"] = function(g, g_residuals, a, b, solution, rcond)
     local is_vector, by_a, by_b = solution:dim() < a:dim(), nil, nil
     if is_vector then g, b = g and g:unsqueeze(-1), b:unsqueeze(-1) end
-    local inverse, wide = wide_pseudoinverse(a, {rtol = rcond}), a:to("float64")
-    g, b = g and g:to("float64"), b:to("float64")
-    if g then by_a, by_b = of_pseudoinverse(g:matmul(transposed(b)), inverse, wide), transposed(inverse):matmul(g) end
+    local inverse, wide = wide_pseudoinverse(a, {rtol = rcond}), widened(a)
+    g, b = g and widened(g), widened(b)
+    if g then by_a, by_b = of_pseudoinverse(g:matmul(adjoint(b)), inverse, wide), adjoint(inverse):matmul(g) end
     if g_residuals then
       local x = inverse:matmul(b)
       local misses = (b - wide:matmul(x)) * (g_residuals * 2):unsqueeze(-2)
-      by_a, by_b = plus(by_a, -misses:matmul(transposed(x))), plus(by_b, misses)
+      by_a, by_b = plus(by_a, -misses:matmul(adjoint(x))), plus(by_b, misses)
     end
     return by_a, is_vector and by_b and by_b:squeeze(-1) or by_b
   end},

@@ -34,6 +34,7 @@ op "kron" {
   "Gives the Kronecker product: a copy of `other` for each element, scaled by it.",
   parameters = "tensor: Tensor, other: Tensor", c = "ty_kron",
   derivative = {["tensor other"] = of_kron},
+  complex_derivative = "holomorphic",
   samples = {{"a:kron(b), b[1]:kron(a), a:sum():kron(b:sum()), int{1, 2}:kron(b)", {2, 3, 4}, {2, 3, 1}}},
 }
 

@@ -238,6 +238,24 @@ local function evaluate(equation, operands)
   return make(operands)
 end
 
+-- Complex numbers go with the dtype of their parts.
+local function of_one_dtype(operands)
+  local first, complex = operands[1]:dtype(), nil
+  for _, operand in ipairs(operands) do
+    local own = operand:dtype()
+    if own ~= first then
+      if core.dtypes[own].real ~= core.dtypes[first].real then
+        checks.refuse("the dtypes differ, %s and %s: cast one with :to()", first, own)
+      end
+      complex = core.dtypes[own].complex
+    end
+  end
+  if not complex then return operands end
+  local cast = {}
+  for i, operand in ipairs(operands) do cast[i] = operand:to(complex) end
+  return cast
+end
+
 op "ty.einsum" {
   'Multiplies and sums tensors of one dtype, given one by one or in a list, by an equation such as "ij,jk->ik".',
   autocast = "half",
@@ -245,11 +263,7 @@ op "ty.einsum" {
   lua = function(equation, operands)
     if #operands > MOST_OPERANDS then checks.refuse("expected 1 to %d tensors, got %d", MOST_OPERANDS, #operands) end
     if #equation > 64 * MOST_OPERANDS then checks.refuse("the equation is too long, at %d bytes", #equation) end
-    for _, operand in ipairs(operands) do
-      local first, own = operands[1]:dtype(), operand:dtype()
-      if own ~= first then checks.refuse("the dtypes differ, %s and %s: cast one with :to()", first, own) end
-    end
-    return evaluate(equation, operands)
+    return evaluate(equation, of_one_dtype(operands))
   end,
   samples = {{"ty.@('bij,jk->kb', a, b), ty.@('ii', b), ty.@('...i,ij,jj->...', a, b, b)", {2, 3, 4}, {4, 4}}},
 }

@@ -14,6 +14,7 @@ op "matmul" {
     tensor = function(g, other, input_layout) return gradients.of_left(g, other, input_layout) end,
     other = function(g, tensor, input_layout) return gradients.of_right(g, tensor, input_layout) end,
   },
+  complex_derivative = "holomorphic",
   samples = {
     {"a:matmul(b)", {2, 3}, {3, 4}},
     {"a:matmul(b), b:matmul(b), c:matmul(a)", {2, 3}, {3}, {2}},
@@ -24,11 +25,20 @@ op "matmul" {
 }
 
 op "dot" {
-  "Gives the inner product of two vectors.",
+  "Sums the products of two vectors' elements, with no conjugate: see vdot.",
   autocast = "half",
   parameters = FACTORS, out = true, c = "ty_dot",
   derivative = {tensor = function(g, other) return g * other end, other = function(g, tensor) return g * tensor end},
+  complex_derivative = "holomorphic",
   samples = {{"a:dot(b)", {3}, {3}}},
+}
+
+op "vdot" {
+  "Gives the inner product of two vectors, of which the first is conjugated.",
+  autocast = "half",
+  parameters = FACTORS,
+  lua = function(tensor, other) return tools.conj(tensor):dot(other) end,
+  samples = {{"a:vdot(b), ty.complex(a, b):vdot(ty.complex(b, 1)):view_as_real()", {3}, {3}}},
 }
 
 op "outer" {
@@ -38,6 +48,7 @@ op "outer" {
     tensor = function(g, other) return g:matmul(other:to(g:dtype())) end,
     other = function(g, tensor) return tensor:to(g:dtype()):matmul(g) end,
   },
+  complex_derivative = "holomorphic",
   samples = {{"a:outer(b), int{1, 2}:outer(a)", {3}, {2}}},
 }
 
@@ -49,6 +60,7 @@ op "cross" {
     tensor = function(g, other, dim) return other:cross(g, dim) end,
     other = function(g, tensor, dim) return g:cross(tensor, dim) end,
   },
+  complex_derivative = "holomorphic",
   samples = {{"a:cross(b, -2), a:cross(a:flip(1), 2)", {2, 3, 4}, {3, 1}}},
 }
 
@@ -61,6 +73,7 @@ op "addmm" {
   },
   c = "ty_addmm",
   derivative = {tensor = gradients.of_addend, a = gradients.of_scaled_left, b = gradients.of_scaled_right},
+  complex_derivative = "holomorphic",
   samples = {
     {"a:addmm(b, c), a:addmm(b, c, {alpha = 2, beta = -3}), a:addmm(b, c, {beta = 0})", {4}, {2, 3}, {3, 4}},
     {"a:clone():addmm_(b, c, {beta = 2})", {2, 4}, {2, 3}, {3, 4}},
@@ -72,6 +85,7 @@ op "internal.transposed_matmul" {
   "Gives a:t():matmul(b).",
   parameters = "a: Tensor, b: Tensor", c = "ty_transposed_matmul",
   derivative = {a = function(g, b) return core.nn.linear(b, g) end, b = function(g, a) return a:matmul(g) end},
+  complex_derivative = "holomorphic",
 }
 
 op "nn.linear" {
@@ -90,6 +104,7 @@ op "nn.linear" {
     end,
     bias = tools.same,
   },
+  complex_derivative = "holomorphic",
   samples = {
     {"ty.nn.@(a, b, c), ty.nn.@(a, b), ty.nn.@(a[1], b, c), ty.nn.@(a[1][1], b)", {2, 3, 4}, {2, 4}, {2}},
   },
