@@ -787,6 +787,21 @@ static void pooling_with_channels_last_takes_packs(void) {
   }
 }
 
+static int launches_to_resize(ty_dtype dtype, int filter, int taps, bool transposed, bool has_channels_last) {
+  ty_resized_axis axis = {300, 600, 0.5, filter, taps, taps};
+  ty_pass_order order = dtype == TY_UINT8 ? TY_DOWN_FIRST : TY_ANY_ORDER;
+  ty_resample_plan plan = {dtype, transposed, order, axis, axis, 24, ADDRESS, ADDRESS, 24, has_channels_last};
+  launches = 0;
+  CHECK_OK(gpu_resample(&queue, &plan));
+  return launches;
+}
+
+static void resizing_mixes_both_axes_at_once_unless_windows_are_wide(void) {
+  CHECK_EQUAL(launches_to_resize(TY_FLOAT16, TY_NEAREST, 1, false, false), 1);
+  CHECK_EQUAL(launches_to_resize(TY_UINT8, TY_CUBIC, 2, false, false), 2);
+  CHECK_EQUAL(launches_to_resize(TY_BFLOAT16, TY_LANCZOS, 9, true, true), 4);
+}
+
 /* Adds an array to its first input, or if it comes before a kernel, to itself. */
 static ty_chain residual_chain(ty_dtype dtype, int64_t count, bool comes_before) {
   ty_chain chain = chain_over(count, 1, 1);
@@ -1106,6 +1121,7 @@ int main(void) {
   RUN(small_factorizations_compile_for_both_floats, NO_GPU);
   RUN(only_overlapping_maxima_are_noted_before_they_spread, NO_GPU);
   RUN(pooling_with_channels_last_takes_packs, NO_GPU);
+  RUN(resizing_mixes_both_axes_at_once_unless_windows_are_wide, NO_GPU);
   RUN(batch_norm_goes_down_columns_unless_planes_are_long, NO_GPU);
   RUN(shallow_convolutions_take_a_norm_and_a_chain, NO_GPU);
   RUN(depthwise_convolution_has_kernels_for_all_three_arrays, NO_GPU);

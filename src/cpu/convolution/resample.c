@@ -131,7 +131,7 @@ static array after(array start, int64_t elements) {
 
 static void weigh(const resampling *job, const ty_tap_table *table, ty_span rows, int64_t origin, int64_t width,
                   array from, array to) {
-  bool clamps = job->plan->clamps_rows && table == &job->columns;
+  bool clamps = job->plan->order == (table == &job->columns ? TY_ACROSS_FIRST : TY_DOWN_FIRST);
   ty_weighing_loop_for(job->math)(&(ty_weighted_rows){table, rows.begin, rows.end, origin, width, from.data, to.data,
                                                       from.dtype == TY_UINT8, to.dtype == TY_UINT8, clamps});
 }
@@ -227,7 +227,8 @@ static void cut_into_parts(resampling *job) {
   enum { WINDOWS = 8, MOST_GROWTH = 8 };
   const ty_pass down = job->down, across = job->across;
   bool skips_rows = down.from >= 2 * down.to * down.most_taps;
-  job->across_first = job->plan->clamps_rows || down.to > down.from || (skips_rows && is_sparse(across));
+  job->across_first = job->plan->order == TY_ANY_ORDER ? down.to > down.from || (skips_rows && is_sparse(across))
+                                                       : job->plan->order == TY_ACROSS_FIRST;
   int64_t width = (job->across_first ? across.to : ty_max(across.from, across.to)) * job->pixel;
   int64_t rows = job->pixel > 1 || job->plan->across.is_kept ? ty_ceil_div(PART, width)
                                                              : ty_ceil_div(PART / width + 1, TILE_ROWS) * TILE_ROWS;

@@ -67,7 +67,8 @@ static ty_status launch_pass(const ty_queue *queue, const ty_resample_plan *plan
 static gpu_key key_to_mix(const ty_resample_plan *plan, int kept) {
   int down = kept & GPU_KEEPS_DOWN ? 1 : ty_pass_along(plan, &plan->down).most_taps;
   int across = kept & GPU_KEEPS_ACROSS ? 1 : ty_pass_along(plan, &plan->across).most_taps;
-  gpu_key key = gpu_key_of(GPU_KERNEL_mix_taps, kept | (plan->clamps_rows ? GPU_CLAMPS_ROWS : 0), math_of(plan));
+  int clamps = plan->order == TY_ACROSS_FIRST ? GPU_CLAMPS_ACROSS : plan->order == TY_DOWN_FIRST ? GPU_CLAMPS_DOWN : 0;
+  gpu_key key = gpu_key_of(GPU_KERNEL_mix_taps, kept | clamps, math_of(plan));
   key.tile_rows = down <= MOST_HELD ? down : 0, key.tile = across <= MOST_HELD ? across : 0;
   return key;
 }
@@ -89,7 +90,7 @@ ty_status gpu_resample(const ty_queue *queue, const ty_resample_plan *plan) {
     return launch_pass(queue, plan, &tables, key_to_mix(plan, kept), from, to);
 
   /* Mixing rows reads memory in order, so it is done where there are more of them. */
-  bool across_first = plan->clamps_rows || down.to > down.from;
+  bool across_first = plan->order == TY_ANY_ORDER ? down.to > down.from : plan->order == TY_ACROSS_FIRST;
   images between = {NULL, math_of(plan), across_first ? down.from : down.to, across_first ? across.to : across.from};
   TY_TRY(ty_scratch(plan->planes * between.height * between.width * ty_size_of(between.dtype), &between.data));
   gpu_key mixes_rows = key_to_mix(plan, GPU_KEEPS_ACROSS), mixes_columns = key_to_mix(plan, GPU_KEEPS_DOWN);

@@ -8,24 +8,6 @@ typedef ty_uint64 index_type;
 typedef ty_uint32 index_type;
 #endif
 
-/* OPERATION is the filter, which the compiler then knows. */
-KERNEL(fill_tap_tables, gpu_tap_tables, job) {
-  ty_int64 row = (ty_int64)blockIdx.x * GPU_THREADS + threadIdx.x;
-  int which = row >= job.tables[0].rows;
-  if (which) row -= job.tables[0].rows;
-  ty_resized_axis axis = job.axes[which];
-  ty_tap_table table = job.tables[which], plain = job.plain[which];
-  if (row >= table.rows) return;
-  axis.filter = OPERATION, table.has_doubles = plain.has_doubles = T_BITS == 64;
-  if (TRANSPOSED)
-    ty_fill_transposed_row(&axis, &plain, &table, row);
-  else
-    ty_fill_row(&axis, &table, row);
-}
-
-/* The rest is for the kernels that have a source. */
-#if WIDTH
-
 #define X(position, name, format, access) typedef format source_format;
 INPUTS(X)
 #undef X
@@ -120,29 +102,38 @@ template <int MOST, bool IS_KEPT> struct window {
 
 FORMULA T clamped(T value) { return fmin(fmax(value, (T)0), (T)255); }
 
+/* `read` takes the outer axis's index, then the inner one's. */
+template <class Outer, class Inner, class Read>
+FORMULA values sum_over(const Outer &outer, const Inner &inner, Read read) {
+  return outer.sum([&](index_type line) {
+    values mixed = inner.sum([&](index_type place) {
+      inputs given = read(line, place);
+      values widened;
+      UNROLLED for (int i = 0; i < WIDTH; i++) widened.at[i] = given[i];
+      return widened;
+    });
+    if (OPERATION & (GPU_CLAMPS_ACROSS | GPU_CLAMPS_DOWN))
+      UNROLLED for (int i = 0; i < WIDTH; i++) mixed.at[i] = clamped(mixed.at[i]);
+    return mixed;
+  });
+}
+
 KERNEL(mix_taps, gpu_resampling, job) {
-  constexpr bool KEEPS_DOWN = OPERATION & GPU_KEEPS_DOWN, KEEPS_ACROSS = OPERATION & GPU_KEEPS_ACROSS;
   spot own = own_spot(job);
   if (own.index >= job.threads) return;
-  window<TILE_ROWS, KEEPS_DOWN> down(job.rows, own.row);
-  window<TILE, KEEPS_ACROSS> across(job.columns, own.column);
+  window<TILE_ROWS, (OPERATION & GPU_KEEPS_DOWN) != 0> down(job.rows, own.row);
+  window<TILE, (OPERATION & GPU_KEEPS_ACROSS) != 0> across(job.columns, own.column);
   outputs results[STEPS];
   UNROLLED for (int step = 0; step < STEPS; step++) {
     index_type start = start_of(job, own, step);
-    values sums = down.sum([&](index_type row) {
-      values mixed = across.sum([&](index_type column) {
-        inputs given = fetch<inputs>(job, own, start, row, column);
-        values read;
-        UNROLLED for (int i = 0; i < WIDTH; i++) read.at[i] = given[i];
-        return read;
-      });
-      if (OPERATION & GPU_CLAMPS_ROWS) UNROLLED for (int i = 0; i < WIDTH; i++) mixed.at[i] = clamped(mixed.at[i]);
-      return mixed;
-    });
-    UNROLLED for (int i = 0; i < WIDTH; i++) results[step].at[i] =
-        written(RESULT(), sizeof(RESULT::stored) == 1 ? clamped(sums.at[i] + (T)0.5) : sums.at[i]);
+    auto read = [&](index_type row, index_type column) { return fetch<inputs>(job, own, start, row, column); };
+    values sums = OPERATION & GPU_CLAMPS_DOWN
+                      ? sum_over(across, down, [&](index_type column, index_type row) { return read(row, column); })
+                      : sum_over(down, across, read);
+    UNROLLED for (int i = 0; i < WIDTH; i++) {
+      T sum = sums.at[i];
+      results[step].at[i] = written(RESULT(), sizeof(RESULT::stored) == 1 ? clamped(sum + (T)0.5) : sum);
+    }
   }
   put(job, own, results);
 }
-
-#endif

@@ -5,7 +5,7 @@
 #include "plans/convolution/taps.h"
 
 /* The bits of a kernel's OPERATION. */
-enum { GPU_KEEPS_DOWN = 1, GPU_KEEPS_ACROSS = 2, GPU_CLAMPS_ROWS = 4 };
+enum { GPU_KEEPS_DOWN = 1, GPU_KEEPS_ACROSS = 2, GPU_CLAMPS_ACROSS = 4, GPU_CLAMPS_DOWN = 8 };
 
 /* The tables of both axes, or in TRANSPOSED the transposes of the `plain` ones. */
 typedef struct {

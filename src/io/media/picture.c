@@ -58,7 +58,8 @@ ty_status ty_load_picture(ty_loader *loader, const ty_picture *picture, int orie
   ty_tensor *tensor;
   TY_TRY(ty_loader_new(loader, NULL, &(ty_shape){3, {job.channels, job.height, job.width}}, picture->dtype, &tensor));
   job.planes = ty_address(tensor);
-  ty_parallel(ty_ceil_div(job.height, TILE), ty_ceil_div(TY_BYTES_PER_THREAD, TILE * job.width * pixel), turn_bands, &job);
+  ty_parallel(ty_ceil_div(job.height, TILE), ty_ceil_div(TY_BYTES_PER_THREAD, TILE * job.width * pixel), turn_bands,
+              &job);
   return TY_OK;
 }
 

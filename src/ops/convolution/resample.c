@@ -45,13 +45,11 @@ static ty_status describe(const resample_arguments *given, int64_t from, int64_t
   return TY_OK;
 }
 
-/* Only a filter with negative weights overshoots. Resizing all rows first would take quadratic time on a tall picture
- * that becomes a wide one. */
-static bool must_clamp_rows(const ty_resample_plan *plan) {
-  enum { MOST_EXTRA_WORK = 16 };
-  double sizes = (double)(plan->down.input * plan->across.input + plan->down.output * plan->across.output);
-  return plan->dtype == TY_UINT8 && ty_radius_of(plan->down.filter) > 1 &&
-         (double)plan->down.input * (double)plan->across.output <= MOST_EXTRA_WORK * sizes;
+/* Pillow clamps between the two axes, so for a filter that overshoots their order shows. This is its choice. */
+static ty_pass_order order_for(const ty_resample_plan *plan) {
+  if (plan->dtype != TY_UINT8 || ty_radius_of(plan->down.filter) == 1) return TY_ANY_ORDER;
+  int64_t lost_rows = plan->down.input - plan->down.output, lost_columns = plan->across.input - plan->across.output;
+  return lost_rows > ty_max(2 * lost_columns, 0) ? TY_DOWN_FIRST : TY_ACROSS_FIRST;
 }
 
 static ty_status run_plan(const ty_job *job, ty_resample_plan plan, const ty_tensor *source, const ty_tensor *result) {
@@ -77,7 +75,7 @@ static ty_status resample(ty_job *job) {
   plan.channels = shape.ndim > 2 ? sizes[-1] : 1;
   if (plan.planes == 0) return TY_OK;
   if (plan.down.is_kept && plan.across.is_kept) return ty_run_copy(job, job->result, x);
-  plan.clamps_rows = must_clamp_rows(&plan);
+  plan.order = order_for(&plan);
   if (!ty_is_half(x->dtype) || job->device.kind != TY_CPU || ty_only_picks(&plan))
     return run_plan(job, plan, x, job->result);
 

@@ -5,12 +5,15 @@
 #include "plans/convolution/taps.h"
 #include "plans/plan.h"
 
+/* With any but the first, what one axis gives is clamped to the range of uint8 before the other takes it. */
+typedef enum { TY_ANY_ORDER, TY_ACROSS_FIRST, TY_DOWN_FIRST } ty_pass_order;
+
 /* At least one axis is not kept. If it is `transposed`, the source has the axes' outputs and the result their inputs.
  * The dtype is a float or uint8, but any if it only picks elements. The CPU computes in no half type. */
 typedef struct {
   ty_dtype dtype;
   bool transposed;
-  bool clamps_rows; /* of uint8: each row is resized and clamped before the rows are mixed, as Pillow does */
+  ty_pass_order order;
   ty_resized_axis down, across;
   int64_t planes;
   const char *source;
