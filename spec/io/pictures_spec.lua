@@ -101,7 +101,7 @@ describe("loading JPEG", function()
   it("passes over damage that is not in the pixels", function()
     expect_flat(jpeg{9, before = segment(0xe1, "Exif\0\0MM\0*\0\0\0\8\255") .. "junk"} .. "more", {9})
     expect_flat(jpeg{9, before = segment(0xe0, "JFIF\0\7\1\0\0\1\0\1\0\0")}, {9})
-    expect_flat(jpeg{9}:gsub("\0\63\0", "\0\0\0"), {9})
+    expect_flat(jpeg{9}:gsub("\0%?\0", "\0\0\0"), {9})
     expect_flat(jpeg{9}:sub(1, -3) .. ("\0"):rep(30) .. "\xff\xd9", {9})
   end)
 

@@ -12,7 +12,7 @@ local SAMPLES, VALUES = string.pack("<i2i2i2i2", 16384, -32768, 1, 0), {0.5, -1,
 -- Two tones, in the levels of 16 bits.
 local function tones(samples)
   local waves = (ty.range(1, samples):to("float32") * ty.tensor{{0.05}, {0.11}}):sin()
-  return (waves * 16384):round() / 32768
+  return (waves * 16384):to("int16"):to("float32") / 32768
 end
 
 describe("loading WAV", function()
