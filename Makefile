@@ -4,6 +4,7 @@
 # make bench      compares with PyTorch, NumPy and CuPy: ARGS=--help
 # make bench-decoding   times language models on a GPU; ARGS= picks rows. bench/text_cpu.lua does so on the CPU
 # make bench-fft  times ty.fft beside SciPy and PyTorch: ARGS=--help
+# make bench-media   times nn.interpolate beside PyTorch, and loading beside Pillow and soundfile: ARGS=--help
 # make sweep      times every operation and its gradient beside PyTorch: ARGS=--help
 # make reference  writes docs/reference from the annotations
 # make differential   holds every operation against PyTorch: ARGS=--help
@@ -72,7 +73,7 @@ LIST_OF_LUA_FILES = -D'LUA_FILES=$(patsubst %,EMBED("","%"),$(LUA_FILES)) \
 .PHONY: all install rock clean test run-test demo run-demo differential bench bench-memory lint run-lint lint-c-format lint-lua
 .PHONY: lint-layers reference lint-reference install-module dlpack differential-training gpt2 run-gpt2 differential-gpt2 sweep
 .PHONY: differential-train-gpt differential-tokenizers differential-templates
-.PHONY: differential-models chat run-chat bench-decoding bench-fft
+.PHONY: differential-models chat run-chat bench-decoding bench-fft bench-media
 .DELETE_ON_ERROR:
 all: $(LIBRARIES)
 
@@ -211,6 +212,9 @@ bench-decoding: all
 
 bench-fft: all
 	set -f; $(IN_CHECKOUT) LUA=$(LUA) $(PYTHON) bench/fft.py $(ARGS)
+
+bench-media: all
+	set -f; $(IN_CHECKOUT) LUA=$(LUA) PYTHONPATH=spec/differential $(PYTHON) bench/media.py $(ARGS)
 
 bench-memory: all c-benches
 	for program in $(C_BENCHES); do $$program || exit; done

@@ -10,7 +10,8 @@ description = {
   detailed = [[
     N-dimensional arrays with views, broadcasting, reductions and matrix products, over a C engine that manages their
     memory. It needs zlib, libzip, jansson and OpenBLAS, and builds its CUDA backend if it finds a toolkit.
-    Tokenizers load PCRE2 and utf8proc at first use, and downloads load libcurl.
+    Tokenizers load PCRE2 and utf8proc at first use, and downloads load libcurl. Likewise, pictures load libspng,
+    libturbojpeg and libexif, sound loads libsndfile and libmpg123, and CSV loads libcsv.
   ]],
   license = "MIT",
 }

@@ -1,5 +1,6 @@
 -- Writes the files that the fuzzer starts from into the folder "corpus", and beside it the shard that an index names.
 local ty = require "tycho"
+local media = require "spec.support.media"
 
 local extension = arg[1]
 local count = 0
@@ -64,6 +65,38 @@ function seeds.idx()
   write("\0\0\x08\1\0\0\0\3abc")
   write("\0\0\x0d\2\0\0\0\1\0\0\0\2abcdefgh")
   assert(os.execute("gzip --keep --force corpus/seed2.idx"))
+end
+
+function seeds.png()
+  ty.save(next_path(), ty.rand(4, 3, 5))
+  write(media.png(2, 2, {"\0\1", "\0\2", "\0\3\0\4", bits = 16, interlaced = true, after = media.chunk("eXIf", media.exif(6))}))
+  write(media.png(3, 1, {"\x40", kind = 3, bits = 2, before = media.chunk("PLTE", "abcdef") .. media.chunk("tRNS", "a")}))
+end
+
+function seeds.jpg()
+  ty.save(next_path(), ty.rand(3, 9, 20), {quality = 20})
+  write(media.jpeg{1, 2, 3, 4, before = media.segment(0xe1, "Exif\0\0" .. media.exif(7, "<"))})
+  write(media.jpeg{9, scans = 2, before = media.segment(0xe1, "http://ns.adobe.com/xap/1.0/\0<tiff:Orientation>5")})
+end
+
+function seeds.wav()
+  for _, form in ipairs{{channels = 2}, {bits = 24, extensible = true}, {rf64 = true, length = 0}, {tag = 3, bits = 32}} do
+    write(media.wav("0123456789ab", form))
+  end
+  write(media.wav(media.mp3_frame():rep(2), {tag = 0x55}))
+end
+
+function seeds.flac()
+  ty.save(next_path(), ty.rand(2, 40), {sample_rate = 8000})
+end
+
+function seeds.ogg()
+  ty.save(next_path(), ty.rand(400), {sample_rate = 8000})
+end
+
+function seeds.mp3()
+  write(media.ID3 .. media.mp3_frame():rep(3))
+  write(media.xing(2) .. media.mp3_frame(true):rep(2))
 end
 
 seeds[extension]()

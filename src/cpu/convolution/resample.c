@@ -22,9 +22,10 @@ typedef struct {
   /* A part is a band of one image's rows, or a stack of whole images. */
   int64_t band, bands, stack, parts;
   int64_t tile_outputs;
-  /* Each worker has room for a part between the two axes, and for three tiles. */
+  /* Each worker has room for a part between the two axes, for three tiles, and for halves, a part's two ends widened.
+   */
   char *room;
-  int64_t between_bytes, tile_bytes;
+  int64_t between_bytes, tile_bytes, source_bytes, result_bytes;
   _Atomic int64_t next_part;
 } resampling;
 
@@ -182,20 +183,12 @@ static void mix_rows(const resampling *job, int64_t images, ty_span band, ty_spa
           after(to, i * length_of(band) * width));
 }
 
-static void run_part(const resampling *job, int64_t part, char *room) {
-  const ty_resample_plan *plan = job->plan;
-  ty_span stack = piece_of(job->images, job->stack, part / job->bands);
-  ty_span band = piece_of(job->down.to, job->band, part % job->bands);
-  ty_span needed = job->stack > 1 ? (ty_span){0, job->down.from} : inputs_of(&job->rows, band);
-  int64_t images = length_of(stack), source_row = stack.begin * job->down.from + needed.begin;
-  array from = after((array){(char *)plan->source, plan->dtype}, source_row * job->across.from * job->pixel);
-  array to = after((array){plan->result, plan->dtype},
-                   (stack.begin * job->down.to + band.begin) * job->across.to * job->pixel);
+static void mix(const resampling *job, int64_t images, ty_span band, ty_span needed, array from, array to, char *room) {
   array between = {room, job->math};
   char *tiles = room + job->between_bytes;
-  if (plan->down.is_kept) {
+  if (job->plan->down.is_kept) {
     mix_columns(job, images * length_of(band), from, to, tiles);
-  } else if (plan->across.is_kept) {
+  } else if (job->plan->across.is_kept) {
     mix_rows(job, images, band, needed, job->across.to, from, to);
   } else if (job->across_first) {
     mix_columns(job, images * length_of(needed), from, between, tiles);
@@ -206,7 +199,28 @@ static void run_part(const resampling *job, int64_t part, char *room) {
   }
 }
 
-static int64_t room_for_worker(const resampling *job) { return job->between_bytes + 3 * job->tile_bytes; }
+static void run_part(const resampling *job, int64_t part, char *room) {
+  const ty_resample_plan *plan = job->plan;
+  ty_span stack = piece_of(job->images, job->stack, part / job->bands);
+  ty_span band = piece_of(job->down.to, job->band, part % job->bands);
+  ty_span needed = job->stack > 1 ? (ty_span){0, job->down.from} : inputs_of(&job->rows, band);
+  int64_t images = length_of(stack), from_row = job->across.from * job->pixel, to_row = job->across.to * job->pixel;
+  array from =
+      after((array){(char *)plan->source, plan->dtype}, (stack.begin * job->down.from + needed.begin) * from_row);
+  array to = after((array){plan->result, plan->dtype}, (stack.begin * job->down.to + band.begin) * to_row);
+  if (!ty_is_half(plan->dtype)) {
+    mix(job, images, band, needed, from, to, room);
+    return;
+  }
+  array wide_from = {room, job->math}, wide_to = {room + job->source_bytes, job->math};
+  ty_conversion(plan->dtype, job->math)(images * length_of(needed) * from_row, wide_from.data, from.data);
+  mix(job, images, band, needed, wide_from, wide_to, wide_to.data + job->result_bytes);
+  ty_conversion(job->math, plan->dtype)(images * length_of(band) * to_row, to.data, wide_to.data);
+}
+
+static int64_t room_for_worker(const resampling *job) {
+  return job->source_bytes + job->result_bytes + job->between_bytes + 3 * job->tile_bytes;
+}
 
 static void run_workers(void *context, int64_t worker, int64_t end) {
   resampling *job = context;
@@ -241,10 +255,16 @@ static void cut_into_parts(resampling *job) {
   job->bands = ty_ceil_div(down.to, job->band);
   job->stack = job->bands > 1 ? 1 : ty_clamped(rows / ty_max(down.from, down.to), 1, job->images);
   job->parts = ty_ceil_div(job->images, job->stack) * job->bands;
-  if (job->plan->down.is_kept || job->plan->across.is_kept) return;
-  int64_t needed = job->stack > 1 ? down.from : most_inputs(&job->rows, down.to, job->band);
-  job->between_bytes =
-      bytes_for(job, job->stack * job->pixel * (job->across_first ? needed * across.to : job->band * across.from));
+}
+
+static void measure_parts(resampling *job) {
+  int64_t needed = job->stack > 1 ? job->down.from : most_inputs(&job->rows, job->down.to, job->band);
+  int64_t copies = job->stack * job->pixel, from = job->across.from, to = job->across.to;
+  if (!job->plan->down.is_kept && !job->plan->across.is_kept)
+    job->between_bytes = bytes_for(job, copies * (job->across_first ? needed * to : job->band * from));
+  if (!ty_is_half(job->plan->dtype)) return;
+  job->source_bytes = bytes_for(job, copies * needed * from);
+  job->result_bytes = bytes_for(job, copies * job->band * to);
 }
 
 static void cut_into_tiles(resampling *job) {
@@ -269,6 +289,7 @@ ty_status ty_cpu_resample(const ty_queue *queue, const ty_resample_plan *plan) {
     return TY_OK;
   }
   cut_into_parts(&job);
+  measure_parts(&job);
   cut_into_tiles(&job);
   int64_t work = plan->planes * (job.down.from * job.across.from + job.down.to * job.across.to);
   int64_t workers = ty_clamped(work / WORK_PER_THREAD, 1, ty_min(job.parts, ty_threads()));

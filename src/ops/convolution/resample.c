@@ -52,12 +52,6 @@ static ty_pass_order order_for(const ty_resample_plan *plan) {
   return lost_rows > ty_max(2 * lost_columns, 0) ? TY_DOWN_FIRST : TY_ACROSS_FIRST;
 }
 
-static ty_status run_plan(const ty_job *job, ty_resample_plan plan, const ty_tensor *source, const ty_tensor *result) {
-  TY_TRY(ty_packed_address(source, &plan.source));
-  plan.dtype = source->dtype, plan.result = ty_address(result);
-  return job->backend->resample(job->queue, &plan);
-}
-
 static ty_status resample(ty_job *job) {
   const resample_arguments *given = job->call->arguments;
   const ty_tensor *x = ty_input(job, 0);
@@ -76,14 +70,9 @@ static ty_status resample(ty_job *job) {
   if (plan.planes == 0) return TY_OK;
   if (plan.down.is_kept && plan.across.is_kept) return ty_run_copy(job, job->result, x);
   plan.order = order_for(&plan);
-  if (!ty_is_half(x->dtype) || job->device.kind != TY_CPU || ty_only_picks(&plan))
-    return run_plan(job, plan, x, job->result);
-
-  ty_tensor *source, *result;
-  TY_TRY(ty_cast(x, TY_FLOAT32, &source));
-  TY_TRY(ty_temporary(job, &shape, TY_FLOAT32, &result));
-  TY_TRY(run_plan(job, plan, source, result));
-  return ty_run_copy(job, job->result, result);
+  plan.result = ty_address(job->result);
+  TY_TRY(ty_packed_address(x, &plan.source));
+  return job->backend->resample(job->queue, &plan);
 }
 
 ty_status ty_resample(const ty_tensor *x, int64_t height, int64_t width, double down_factor, double across_factor,

@@ -9,7 +9,7 @@
 typedef enum { TY_ANY_ORDER, TY_ACROSS_FIRST, TY_DOWN_FIRST } ty_pass_order;
 
 /* At least one axis is not kept. If it is `transposed`, the source has the axes' outputs and the result their inputs.
- * The dtype is a float or uint8, but any if it only picks elements. The CPU computes in no half type. */
+ * The dtype is a float or uint8, but any if it only picks elements. */
 typedef struct {
   ty_dtype dtype;
   bool transposed;

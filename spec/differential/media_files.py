@@ -22,7 +22,7 @@ ADAM7 = [(0, 0, 8, 8), (0, 4, 8, 8), (4, 0, 8, 4), (0, 2, 4, 4), (2, 0, 4, 2), (
 class Tycho:
     def __init__(self, folder):
         self.folder, self.printed = Path(folder), tempfile.TemporaryFile()
-        self.process = subprocess.Popen([LUA, HERE / "media.lua"], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+        self.process = subprocess.Popen([LUA, HERE / "media_files.lua"], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                                         stderr=self.printed, text=True)
 
     def run(self, statement):

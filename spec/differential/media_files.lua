@@ -1,4 +1,4 @@
--- Runs the statements that media.py has written, and prints for each its result or its error, on one line.
+-- Runs the statements that media_files.py has written, and prints for each its result or its error, on one line.
 local ty = require "tycho"
 
 for statement in io.lines() do
