@@ -3,6 +3,8 @@ local ty = require "tycho"
 
 local device, threads = ...
 ty.set_threads(tonumber(threads))
+-- On one thread, the processor's time leaves out what other programs take.
+local clock = device == "cpu" and threads == "1" and os.clock or ty.clock
 
 local current, step
 
@@ -21,7 +23,7 @@ end
 
 local function now()
   if device ~= "cpu" then ty.cuda.synchronize() end
-  return ty.clock()
+  return clock()
 end
 
 for line in io.lines() do

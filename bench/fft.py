@@ -32,14 +32,14 @@ class Tycho:
         return float(self.process.stdout.readline())
 
 
-def timer(step, wait):
+def timer(step, wait, clock):
     def time_calls(calls):
         wait()
-        start = time.perf_counter()
+        start = clock()
         for _ in range(calls):
             step()
         wait()
-        return time.perf_counter() - start
+        return clock() - start
 
     return time_calls
 
@@ -51,22 +51,24 @@ def peers(name, dtype, shape, device, threads):
     elif not name.startswith("rfft"):
         x = torch.complex(x, x)
     wait = torch.cuda.synchronize if x.is_cuda else lambda: None
+    clock = time.thread_time if device == "cpu" and threads == 1 else time.perf_counter
     steps = {"torch": functools.partial(getattr(torch.fft, name), x, **options)}
     if not x.is_cuda:
         steps["scipy"] = functools.partial(getattr(scipy.fft, name), x.numpy(), workers=threads, **options)
-    return {library: timer(step, wait) for library, step in steps.items()}
+    return {library: timer(step, wait, clock) for library, step in steps.items()}
 
 
 def measure(time_calls, seconds, rest):
     """The least time for a call. Each library starts once the threads of the one before have stopped spinning."""
     time.sleep(rest)
     time_calls(1)
-    calls = max(int(seconds / ROUNDS / time_calls(1)), 1)
+    calls = max(int(seconds / ROUNDS / max(time_calls(1), 1e-6)), 1)
     return min(time_calls(calls) for _ in range(ROUNDS)) / calls
 
 
 def show_ratios(label, ratios):
-    cells = (f"{library} {statistics.geometric_mean(each):5.2f} (least {min(each):4.2f})" for library, each in ratios.items())
+    cells = (f"{library} {statistics.geometric_mean(each):5.2f} (least {min(each):4.2f})"
+             for library, each in ratios.items())
     print(f"{label:32}", *cells, sep="  ")
 
 
@@ -90,7 +92,8 @@ def main():
                 ours = measure(functools.partial(tycho.time, case), options.seconds, rest)
                 theirs = peers(name, dtype, shape, options.device, options.threads)
                 ratios = {library: measure(each, options.seconds, rest) / ours for library, each in theirs.items()}
-                print(f"{case:32}{ours * 1e6:12.2f} us", *(f"{library} {ratio:5.2f}" for library, ratio in ratios.items()), sep="  ")
+                cells = (f"{library} {ratio:5.2f}" for library, ratio in ratios.items())
+                print(f"{case:32}{ours * 1e6:12.2f} us", *cells, sep="  ")
                 for library, ratio in ratios.items():
                     for label in (group, name.rstrip("2"), dtype, "all"):
                         groups[label][library].append(ratio)

@@ -1,6 +1,7 @@
 /* The CUDA backend without a GPU: which kernel each plan gets, that NVRTC accepts it, and the cache on disk. */
 #include "cuda/attention/attend_job.h"
 #include "cuda/convolution/pool_job.h"
+#include "cuda/fft/spectrum_job.h"
 #include "cuda/losses/cross_entropy_job.h"
 #include "cuda/products/projections_job.h"
 #include "harness.h"
@@ -974,6 +975,11 @@ static void rope_takes_packs_where_the_pairs_allow(void) {
 }
 
 /* A kernel that needs more of its key than this has to be launched by a test above. */
+static void spectra_are_mirrored_and_made_hermitian(void) {
+  CHECK_OK(gpu_launch(&queue, gpu_key_of(GPU_KERNEL_finish_spectrum, GPU_MIRROR_SPECTRUM, TY_FLOAT32), 1, NULL));
+  CHECK_OK(gpu_launch(&queue, gpu_key_of(GPU_KERNEL_finish_spectrum, GPU_MAKE_HERMITIAN, TY_FLOAT64), 1, NULL));
+}
+
 static void every_other_kernel_compiles_for_float32(void) {
   for (gpu_kernel_id kernel = 0; kernel < GPU_KERNEL_COUNT; kernel++) {
     gpu_key key = gpu_key_of(kernel, 0, TY_FLOAT32);
@@ -1130,6 +1136,7 @@ int main(void) {
   RUN(older_cards_fuse_attention_and_its_gradient, NO_GPU);
   RUN(with_a_length_only_few_or_many_queries_choose_the_attention, NO_GPU);
   RUN(rope_takes_packs_where_the_pairs_allow, NO_GPU);
+  RUN(spectra_are_mirrored_and_made_hermitian, NO_GPU);
   RUN(every_other_kernel_compiles_for_float32, NO_GPU);
   RUN(the_compiler_describes_the_parameters, NO_GPU);
   RUN(errors_point_into_the_users_text, NO_GPU);

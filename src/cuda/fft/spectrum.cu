@@ -5,6 +5,12 @@
  * conjugates of their opposites. cuFFT's result is otherwise undefined. */
 #include "cuda/fft/spectrum_job.h"
 
+#if WIDE
+typedef ty_uint64 index_type;
+#else
+typedef ty_uint32 index_type;
+#endif
+
 constexpr int STAGE = OPERATION;
 
 struct alignas(2 * sizeof(T)) number {

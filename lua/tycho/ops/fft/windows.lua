@@ -15,8 +15,9 @@ end
 
 local function sum_of_cosines(constant, first, second)
   return function(x)
-    local sum = (x * math.pi):cos_():mul_(first):add_(constant)
-    return second and sum:add_(x:mul_(2 * math.pi):cos_():mul_(second)) or sum
+    local sum = (x * math.pi):cos_():mul_(first)
+    if second then sum:add_(x:mul_(2 * math.pi):cos_():mul_(second)) end
+    return sum:add_(constant)
   end
 end
 
