@@ -11,6 +11,7 @@
 # make differential-training   does the same for 20 steps of training
 # make differential-train-gpt  does the same for a run of examples/train_gpt.lua: ARGS=--help
 # make differential-templates  holds chat templates against transformers: ARGS=--help
+# make differential-spectra    holds the accuracy of ty.fft and its examples against SciPy and transformers
 # make differential-tokenizers holds the tokenizers against the `tokenizers` package: ARGS=--help
 # make differential-models     holds ty.text against transformers: ARGS=--help. differential-gpt2 takes only GPT-2
 # make chat       holds a conversation with examples/chat.lua, and make gpt2 continues a text: ARGS=--help
@@ -74,6 +75,7 @@ LIST_OF_LUA_FILES = -D'LUA_FILES=$(patsubst %,EMBED("","%"),$(LUA_FILES)) \
 .PHONY: lint-layers reference lint-reference install-module dlpack differential-training gpt2 run-gpt2 differential-gpt2 sweep
 .PHONY: differential-train-gpt differential-tokenizers differential-templates
 .PHONY: differential-models chat run-chat bench-decoding bench-fft bench-media
+.PHONY: differential-spectra
 .DELETE_ON_ERROR:
 all: $(LIBRARIES)
 
@@ -183,6 +185,9 @@ differential: all
 
 differential-training: all
 	$(IN_CHECKOUT) LUA=$(LUA) $(PYTHON) spec/differential/training.py $(ARGS)
+
+differential-spectra: all
+	$(IN_CHECKOUT) LUA=$(LUA) $(PYTHON) spec/differential/spectra.py $(ARGS)
 
 differential-templates: all
 	$(IN_CHECKOUT) LUA=$(LUA) $(PYTHON) spec/differential/templates.py $(ARGS)

@@ -187,7 +187,7 @@ devices.card("Fourier transforms on a card", function(device)
     local inputs, results = {ty.randn(8, 50021, {device = device}), ty.randn(8, 50021, {device = device})}, {}
     local streams = {ty.cuda.stream(), ty.cuda.stream()}
     for i = 1, 8 do
-      local _ <close> = streams[i % 2 + 1]:use()
+      local _ <close> = ty.cuda.use(streams[i % 2 + 1])
       results[i] = fft.rfft(inputs[i % 2 + 1])
     end
     for i = 1, 8 do check_close(results[i], fft.rfft(inputs[i % 2 + 1]:cpu()), 2e-6) end

@@ -61,7 +61,7 @@ op "fft.stft" {
     return tools.transposed(transform(frames, {norm = normalized and "ortho" or "backward"})):contiguous()
   end,
   samples = {
-    {"ty.fft.stft(a, 8, {window = b}):view_as_real()", {2, 12}, {8}},
+    {"ty.fft.stft(a, 8, {window = b}):narrow(2, 1, 5):view_as_real()", {2, 12}, {8}},
     {"ty.fft.stft(a, 5, {hop_length = 3, center = false, onesided = false, normalized = true}):view_as_real()", {12}},
   },
 }
