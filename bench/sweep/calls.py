@@ -210,6 +210,7 @@ CALLS = {
         floats(between(0.5, 1, r, c), count, options=dict(replacement=again), gives="anything", label=label)
         for count, again, label in [(1, False, "one"), (4, False, "four"), (c, True, "with replacement")]],
 
+    "polygamma": lambda r, c: [floats(between(0.5, 20, r, c), n, label=f"n = {n}") for n in (1, 2)],
     "clamp": lambda r, c: [call(values(r, c), 0, 1)],
     "where": lambda r, c: [call(mask(r, c), values(r, c), values(r, c))],
 
@@ -238,6 +239,10 @@ CALLS = {
     "scatter": lambda r, c: along(lambda dim: call(values(r, c), dim, distinct(dim, r, c), values(r, c))),
     "scatter_add": lambda r, c: along(
         lambda dim: call(values(r, c), dim, positions(size_of(dim, r, c), r, c), values(r, c))),
+    "scatter_reduce": lambda r, c: [
+        call(between(0.99, 1.01, r, c), dim, positions(size_of(dim, r, c), r, c), between(0.99, 1.01, r, c), reduce,
+             options=dict(include_self=reduce != "mean"), label=f"{reduce}, dim {dim}")
+        for reduce in ("prod", "mean", "amax") for dim in (-1, -2)],
 
     "linalg.det": lambda r, c: linalg(definite(*matrices(r, c))),
     "linalg.slogdet": lambda r, c: linalg(definite(*matrices(r, c)), result=1),
@@ -281,6 +286,9 @@ CALLS = {
     "matrix_power": lambda r, c: [floats(definite(*matrices(r, c)), 5)],
     "cdist": lambda r, c: [Call((values(min(r, 512), min(c, 4096 if r < c else 64)),) * 2, dict(p=p), f"p = {p}",
                                 WIDE_FLOATS) for p in (1, 2)],
+    "cosine_similarity": lambda r, c: along(lambda dim: floats(values(r, c), values(r, c), dim)) + [
+        floats(values(min(r, 128), 1, min(c, 128)), values(min(r, 128), min(c, 128)), -1, label="all pairs")],
+    "nn.cosine_similarity": lambda r, c: [floats(values(r, c), values(c), -1, label="with one vector")],
     "cov": lambda r, c: [floats(values(min(r, c), c))],
     "corrcoef": lambda r, c: [floats(values(min(r, c), c))],
 
@@ -288,6 +296,8 @@ CALLS = {
                           for dim in ([], [-1], [-2])],
     "cumprod": lambda r, c: along(lambda dim: call(between(0.999, 1.001, r, c), dim)),
     "diff": lambda r, c: along(lambda dim: call(values(r, c), 1, dim)),
+    **dict.fromkeys(["trapezoid", "cumulative_trapezoid"], lambda r, c: along(
+        lambda dim: floats(values(r, c), options=dict(dim=dim))) + [floats(values(r, c), ordered(c), label="with x")]),
     "sort": lambda r, c: along(lambda dim: call(values(r, c), options=dict(dim=dim, stable=True))),
     "argsort": lambda r, c: along(
         lambda dim: call(values(r, c), options=dict(dim=dim, stable=True), gives="positions")),
@@ -296,6 +306,13 @@ CALLS = {
     "searchsorted": lambda r, c: [call(ordered(c), values(r, c), gives="positions"),
                                   call(ordered(r, c), values(r, c), gives="positions", label="by rows"),
                                   call(ordered(r * c), 0.5, gives="anything", label="a number")],
+    "bucketize": lambda r, c: [call(values(r, c), ordered(c), gives="positions")],
+    "histogram": lambda r, c: [
+        Call((values(r * c), bins), options, label, WIDE_FLOATS, has_gradient=False, gives="anything")
+        for bins, options, label in [(min(c, 10000), {}, ""), (ordered(min(c, 10000)), {}, "edges"),
+                                     (min(c, 10000), dict(range=[0, 1]), "range")]],
+    "interp": lambda r, c: linalg(values(r, c), Tensor((c,), f"u:add(0.5):cumsum(-1):div({c / 2}):add(-1)"), values(c)),
+    "mode": lambda r, c: along(lambda dim: call(Tensor((r, c), *["u:mul(100):floor()"] * 2), dim, has_gradient=False)),
     "isin": lambda r, c: [call(Tensor((r, c), "u:mul(100000):floor()"), Tensor((c,), "u:mul(100000):floor()"))],
     "equal": lambda r, c: [call(*[Tensor((r, c), "u:mul(0)", "u:mul(0)")] * 2)],
     "ty.assert_close": lambda r, c: [call(*[between(1, 1, r, c)] * 2, dtypes=FLOATS)],
@@ -343,13 +360,14 @@ FURTHER = {
     "gt": lambda r, c: [call(values(r, c), 0, label="a number")],
     "pow": lambda r, c: [call(values(r, c), n, label=f"to {n}") for n in (2, 3)]
         + [floats(between(0.5, 2, r, c), n, label=f"to {n}") for n in (0.5, -1, 1.5)],
+    "digamma": lambda r, c: [floats(between(0.5, 50, r, c), label="up to 50")],
     "gelu": lambda r, c: [floats(values(r, c), options=dict(approximate="tanh"), label="tanh")],
     "norm": lambda r, c: [floats(values(r, c), options=dict(p=p), label=f"p = {p}") for p in (1, 3, math.inf)],
 }
 
 GIVE_POSITIONS = {"argmin", "argmax"}
 OF_FLOATS = {"mean", "nanmean", "var", "std", "norm", "logsumexp", "softmax", "log_softmax", "quantile", "nn.mse_loss",
-             "nansum", "nan_to_num"}
+             "nansum", "nan_to_num", "logcumsumexp"}
 DTYPES_OF_RULES = dict(real=FLOATS, bits=INTEGERS, shift=INTEGERS)
 
 

@@ -377,6 +377,12 @@ static void searches_medians_and_triangles_compile(void) {
   CHECK_EQUAL(KEY_OF(gpu_triangle(&queue, &(ty_triangle_plan){TY_UINT64, false, 1, 3, 3})).width, 1);
 }
 
+static void few_bins_are_counted_in_shared_memory(void) {
+  CHECK_EQUAL(KEY_OF(gpu_histogram(&queue, &(ty_histogram_plan){TY_FLOAT16, 5, 8192})).shared_kib, 32);
+  CHECK_EQUAL(KEY_OF(gpu_histogram(&queue, &(ty_histogram_plan){TY_INT8, 5, 8193})).kernel, GPU_KERNEL_put_in_bins);
+  CHECK_EQUAL(KEY_OF(gpu_interp(&queue, &(ty_interp_plan){TY_INT64, TY_BFLOAT16, 5, 2})).math, TY_FLOAT64);
+}
+
 static void reductions_use_packs_and_split_long_axes(void) {
   const struct {
     ty_dtype dtype;
@@ -589,6 +595,13 @@ static void only_integers_are_accumulated_atomically(void) {
                                cases[i].dtype};
     CHECK_EQUAL(KEY_OF(gpu_accumulate(&queue, &plan)).kernel, cases[i].first_kernel);
   }
+}
+
+static void extremes_are_accumulated_atomically_and_products_in_order(void) {
+  ty_accumulate_plan plan = {TY_INT64, {1, 100, 1}, .locator.size = 9, .source_dtype = TY_INT64, TY_FOLD_MIN};
+  CHECK_EQUAL(KEY_OF(gpu_accumulate(&queue, &plan)).kernel, GPU_KERNEL_keep_extremes);
+  plan.fold = TY_FOLD_PRODUCT;
+  CHECK_EQUAL(KEY_OF(gpu_accumulate(&queue, &plan)).kernel, GPU_KERNEL_list_targets);
 }
 
 static void every_update_compiles(void) {
@@ -1112,8 +1125,10 @@ int main(void) {
   RUN(each_edge_compiles, NO_GPU);
   RUN(short_channels_take_one_launch, NO_GPU);
   RUN(only_integers_are_accumulated_atomically, NO_GPU);
+  RUN(extremes_are_accumulated_atomically_and_products_in_order, NO_GPU);
   RUN(reversing_and_claiming_compile, NO_GPU);
   RUN(searches_medians_and_triangles_compile, NO_GPU);
+  RUN(few_bins_are_counted_in_shared_memory, NO_GPU);
   RUN(every_update_compiles, NO_GPU);
   RUN(every_fill_compiles, NO_GPU);
   RUN(a_long_mask_is_counted_first, NO_GPU);

@@ -20,6 +20,7 @@ import fourier  # noqa: F401
 import reducing, arranging, composed, elementwise, layers  # noqa: E401, F401 (each registers its operations)
 import linear_algebra  # noqa: F401
 import resizing  # noqa: F401
+import numerical  # noqa: F401
 from case import MAKERS
 from inputs import Draw, name_of
 from judge import reference_results, verdict

@@ -30,6 +30,25 @@ def rope(x, positions, base=10000, interleaved=False, frequencies=None):
     return turned if 2 * pairs == x.shape[-1] else torch.cat([turned, x[..., 2 * pairs:]], -1)
 
 
+def histogram(a, bins, range=None, weights=None):
+    """On a GPU PyTorch has only histc, which takes equal bins and no weights."""
+    if a.is_cpu:
+        counts = torch.histogram(a, bins, **dict(range=range) if range else {}, weight=weights).hist
+    elif weights is None and isinstance(bins, int):
+        counts = torch.histc(a, bins, *range or ())
+    else:
+        edges = torch.linspace(*range, bins + 1, dtype=a.dtype, device=a.device) if isinstance(bins, int) else bins
+        labels = torch.bucketize(a, edges, right=True).flatten()
+        counts = labels.bincount(None if weights is None else weights.flatten(), len(edges) + 1)[1:-1]
+    return counts.long() if weights is None else counts
+
+
+def interp(x, xp, fp):
+    """PyTorch has none, so this composes it."""
+    at = torch.searchsorted(xp, x, right=True).clamp(1, len(xp) - 1) - 1
+    return torch.lerp(fp[at], fp[at + 1], ((x - xp[at]) / xp.diff()[at]).clamp(0, 1))
+
+
 def assign(a, key, value):
     a[key] = value
     return a
@@ -57,6 +76,8 @@ OTHERWISE = {
     **{f"fft.{name}": getattr(torch, name + "_window") for name in "hann hamming blackman bartlett kaiser".split()},
     "flip": torch.Tensor.flip,
     "get": lambda a, *positions: a[positions].item(),
+    "histogram": histogram,
+    "interp": interp,
     "is_cpu": operator.attrgetter("is_cpu"),
     "is_cuda": operator.attrgetter("is_cuda"),
     "linalg.cholesky_solve": torch.cholesky_solve,
@@ -70,6 +91,7 @@ OTHERWISE = {
     "nn.rope": rope,
     "norm": lambda a, dim=None, keepdim=False, p=2: torch.linalg.vector_norm(a, p, dim, keepdim),
     "pin": torch.Tensor.pin_memory,
+    "polygamma": torch.Tensor.polygamma,
     "set_": lambda a, *rest: assign(a, rest[:-1], rest[-1]),
     "shape": operator.attrgetter("shape"),
     "sign": torch.sgn,

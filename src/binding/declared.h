@@ -11,7 +11,9 @@
 #include "ops/linalg/saving.h"
 #include "ops/losses/cross_entropy.h"
 #include "ops/normalization/normalize.h"
+#include "ops/reductions/scan.h"
 #include "ops/reductions/statistics.h"
+#include "ops/sorting/bins.h"
 
 #include <math.h>
 

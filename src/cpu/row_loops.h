@@ -41,7 +41,8 @@ typedef struct {
     uint64_t integers[TY_MAX_SCANNED_COLUMNS];
   };
   double errors[TY_MAX_SCANNED_COLUMNS];
-  int64_t length, rows_left; /* the columns start anew when no rows are left */
+  double peaks[TY_MAX_SCANNED_COLUMNS]; /* for a sum of exponentials, which is relative to its largest term */
+  int64_t length, rows_left;            /* the columns start anew when no rows are left */
 } ty_running_columns;
 
 /* What was lost when a + b was rounded to `sum`, exactly: Knuth's two-sum, for numbers or vectors. */

@@ -19,20 +19,15 @@ void ty_load_tile(const ty_grid *to, ty_dtype math, const ty_grid *from, ty_dtyp
   }
 }
 
-static ty_convert_loop *narrowing_to(ty_dtype half, ty_dtype math) {
-  const ty_loops *loops = ty_loops_for(math);
-  return half == TY_FLOAT16 ? loops->to_float16 : loops->to_bfloat16;
-}
-
 void ty_store_tile(const ty_grid *to, ty_dtype dtype, const ty_grid *from, ty_dtype math, ty_extent extent) {
-  if (!ty_is_half(dtype)) {
+  if (dtype == math || !ty_is_float(dtype)) {
     ty_loops_for_bits(dtype)->move(to, from, extent);
   } else if (ty_suits_loops(to, dtype, extent)) {
-    convert(narrowing_to(dtype, math), to, from, extent);
+    convert(ty_conversion(math, dtype), to, from, extent);
   } else {
     ty_buffer buffer;
     ty_grid packed = ty_packed(buffer.bytes, dtype, extent);
-    convert(narrowing_to(dtype, math), &packed, from, extent);
+    convert(ty_conversion(math, dtype), &packed, from, extent);
     ty_loops_for_bits(dtype)->move(to, &packed, extent);
   }
 }

@@ -24,5 +24,5 @@ static inline bool ty_suits_loops(const ty_grid *grid, ty_dtype dtype, ty_extent
 
 /* Converts `from` into the contiguous rows of `to`, which are of `math`. */
 void ty_load_tile(const ty_grid *to, ty_dtype math, const ty_grid *from, ty_dtype dtype, ty_extent extent);
-/* Writes the contiguous rows of `from`, which are of `math`. That is `dtype`, unless it is a half type. */
+/* Writes the contiguous rows of `from`, which are of `math`. That is `dtype`, unless it is a narrower float. */
 void ty_store_tile(const ty_grid *to, ty_dtype dtype, const ty_grid *from, ty_dtype math, ty_extent extent);

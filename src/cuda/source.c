@@ -70,8 +70,8 @@ static gpu_chain_key chain_in_key(const gpu_key *key) {
 }
 
 static void write_formulas(FILE *out, const gpu_chains *chains, ty_dtype math) {
-  fprintf(out, "#define ELEMENT %s\n%s%s%s", gpu_name_in_kernels(math), base_formulas_element_h,
-          base_formulas_arithmetic_h, cuda_kernels_formats_cu);
+  fprintf(out, "#define ELEMENT %s\n%s%s%s%s", gpu_name_in_kernels(math), base_formulas_element_h,
+          base_formulas_arithmetic_h, base_formulas_special_h, cuda_kernels_formats_cu);
   gpu_write_operations(out, chains, math);
 }
 

@@ -165,6 +165,10 @@ ty_status ty_fault_error(const ty_fault *fault, bool late) {
     ty_set_error("integer division by zero");
   else if (fault->kind == TY_FAULT_RATE)
     ty_set_error("the function for 'lr' gave a rate that is negative or not finite");
+  else if (fault->kind == TY_FAULT_ORDER)
+    ty_set_error("the points to search among must be in ascending order, and not NaN");
+  else if (fault->kind == TY_FAULT_RANGE)
+    ty_set_error("the elements have no finite range: give the option 'range', which leaves NaN and infinities out");
   else if (fault->kind == TY_FAULT_LENGTH)
     ty_set_error("the length %lld is out of range for %lld keys", fault->value, fault->bound);
   else if (fault->kind == TY_FAULT_LABEL && fault->value < 1)

@@ -90,7 +90,7 @@ local FIELDS_OF_FORMULAS = {
 local FIELDS_OF_SAMPLES = {each = "string", reads_values = "boolean", needs_gpu = "boolean"}
 
 local WORDS = {
-  dtypes = "any numeric real bits shift test logic select hidden", fault = "division position label rate",
+  dtypes = "any numeric real bits shift test logic select hidden", fault = "division position label rate order range",
   autocast = "half float32 widest own",
 }
 

@@ -115,6 +115,12 @@ function tools.float_dtype(tensor)
   return (traits.is_float or traits.is_complex) and tensor:dtype() or ty.default_dtype()
 end
 
+---The same for two operands, which are promoted. Complex ones stay complex.
+function tools.common_float_dtype(a, b)
+  if a:dtype() ~= b:dtype() then a = ty.empty{0, dtype = a:dtype()} + ty.empty{0, dtype = b:dtype()} end
+  return tools.traits(a).is_complex and a:dtype() or tools.float_dtype(a)
+end
+
 ---Moves a 0-d tensor from the CPU to the device of `other`. Once expanded, it could not be mixed with GPU tensors.
 function tools.beside(tensor, other)
   return tensor:dim() == 0 and tensor:is_cpu() and tensor:to(other:device()) or tensor

@@ -73,63 +73,11 @@ FORMULA T scale_for_squares(T largest) {
 
 FORMULA T usable_divisor(T a) { return ((a > 0) & (a < T_HIGHEST)) ? a : 1; }
 
-/* C's lgamma writes a global variable, which threads would race for. */
-FORMULA T log_gamma(T a) {
-#ifdef __CUDACC_RTC__
-  return lgamma(a);
-#else
-  return (T)lgamma_r((double)a, &(int){0});
-#endif
-}
-
-/* A recurrence takes x up to where the asymptotic series is exact. It is summed as one fraction, as dividing is slow.
- */
-FORMULA double digamma(double a) {
-  const double pi = 3.141592653589793;
-  double x = a < 0 ? 1 - a : a, y = x < 12 ? x : 12, p = y * (y + 11);
-  /* The twelve factors pair off into p + 0, p + 10, ..., whose derivative is 2y + 11. */
-  double first = p * (p + 10), second = (p + 18) * (p + 24), third = (p + 28) * (p + 30);
-  double sum = ((2 * p + 10) * second + (2 * p + 42) * first) * third + (2 * p + 58) * first * second;
-  double shift = (2 * y + 11) * sum / (first * second * third), z = x < 12 ? x + 12 : x, r = 1 / z, s = r * r;
-  double tail = 1.0 / 240 - s * (1.0 / 132 - s * (691.0 / 32760 - s / 12));
-  double value = log(z) - r / 2 - s * (1.0 / 12 - s * (1.0 / 120 - s * (1.0 / 252 - s * tail))) - (x < 12 ? shift : 0);
-  double from_pole = a - rint(a), periodic = pi / tan(pi * from_pole);
-  double reflected = from_pole == 0 ? INFINITY - INFINITY : value - periodic;
-  return a < 0 ? reflected : value;
-}
-
-/* For x > 0. A recurrence takes x up to where the asymptotic series is exact. Its terms have Bernoulli's numbers. */
-FORMULA double positive_polygamma(int order, double x) {
-  const double bernoulli[] = {1.0 / 6, -1.0 / 30, 1.0 / 42, -1.0 / 30, 5.0 / 66, -691.0 / 2730, 7.0 / 6};
-  double sum = 0, factorial = 1;
-  for (int i = 2; i <= order; i++) factorial *= i;
-  for (int step = 0; step < 14 + order && x < 14 + order; step++) {
-    double power = 1 / x;
-    for (int i = 0; i < order; i++) power /= x;
-    sum += power;
-    x += 1;
-  }
-  double term = 1;
-  for (int i = 0; i < order; i++) term /= x;
-  sum += term / order + term / (2 * x);
-  term *= (order + 1) / (2 * x * x);
-  for (int k = 1; k <= 7; k++) {
-    sum += bernoulli[k - 1] * term;
-    term *= (double)(2 * k + order) * (2 * k + order + 1) / ((2 * k + 1) * (2 * k + 2) * x * x);
-  }
-  return (order % 2 ? factorial : -factorial) * sum;
-}
-
-/* Derivative number `order` + 1 of log_gamma. For a negative number, the reflection's periodic term comes from the
- * distances to the two nearest poles. */
-FORMULA T polygamma(T order, T a) {
-  int n = order > 0 ? (order < 100 ? (int)order : 100) : 0;
-  double x = a, sign = n % 2 ? -1 : 1;
-  if (n == 0) return (T)digamma(x);
-  if (!(x < 0)) return (T)positive_polygamma(n, x);
-  if (x == floor(x)) return n % 2 ? T_HIGHEST : T_HIGHEST - T_HIGHEST;
-  double periodic = positive_polygamma(n, x - floor(x)) - sign * positive_polygamma(n, ceil(x) - x);
-  return (T)(sign * positive_polygamma(n, 1 - x) + periodic);
+/* Edge `i`, from 0, of equal bins, rounded as NumPy's linspace does. An empty range is widened by a half each way. */
+FORMULA T even_edge(T i, T bins, T low, T high) {
+  T margin = low == high ? (T)0.5 : 0, first = low - margin, last = high + margin;
+  T plain = i * ((last - first) / bins) + first, from_halves = 2 * (i * ((last / 2 - first / 2) / bins) + first / 2);
+  return i == bins ? last : smaller(last - first < T_HIGHEST ? plain : from_halves, last);
 }
 
 /* That of the power of two next below the magnitude. The exponent of 0 is far below any other. */
@@ -215,10 +163,13 @@ FORMULA T unravelled(T index, T inner, T size) {
   return FROM_REAL(position);
 }
 
+FORMULA bool is_fault_of_zero(int kind) {
+  return kind == TY_FAULT_DIVISION || kind == TY_FAULT_RATE || kind == TY_FAULT_ORDER || kind == TY_FAULT_RANGE;
+}
+
 /* `kind` if an operation that can meet that fault does so on these operands. */
 FORMULA int fault_in(int kind, T a, T b) {
-  bool met = ((kind == TY_FAULT_DIVISION || kind == TY_FAULT_RATE) && b == 0) ||
-             (kind == TY_FAULT_POSITION && !is_position(a, b)) ||
+  bool met = (is_fault_of_zero(kind) && b == 0) || (kind == TY_FAULT_POSITION && !is_position(a, b)) ||
              (kind == TY_FAULT_LABEL && (is_negative(a) || !is_position(a, b)));
   return met ? kind : TY_FAULT_NONE;
 }
@@ -232,6 +183,9 @@ FORMULA T fold_identity(int fold) {
 }
 
 FORMULA T fold_pair(int fold, T a, T b) {
+#if T_IS_FLOAT
+  if (fold == TY_FOLD_LOG_SUM) return log_add_exp(a, b);
+#endif
   if (fold == TY_FOLD_SUM || fold == TY_FOLD_PRODUCT) return fold == TY_FOLD_SUM ? plus(a, b) : times(a, b);
   return fold == TY_FOLD_MIN ? smaller(a, b) : larger(a, b);
 }

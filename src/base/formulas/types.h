@@ -117,7 +117,16 @@ FORMULA double odd_double(ty_uint64 bits, bool is_signed) {
 
 /* A fault is what a kernel found wrong with its data. A kernel cannot stop, so it leaves this for the next wait to
  * report. */
-enum { TY_FAULT_NONE, TY_FAULT_DIVISION, TY_FAULT_POSITION, TY_FAULT_LABEL, TY_FAULT_RATE, TY_FAULT_LENGTH };
+enum {
+  TY_FAULT_NONE,
+  TY_FAULT_DIVISION,
+  TY_FAULT_POSITION,
+  TY_FAULT_LABEL,
+  TY_FAULT_RATE,
+  TY_FAULT_LENGTH,
+  TY_FAULT_ORDER,
+  TY_FAULT_RANGE
+};
 
 typedef struct {
   ty_int64 kind;
@@ -125,7 +134,8 @@ typedef struct {
   const char *operation;
 } ty_fault;
 
-/* Only reductions have the last two: see ty_reduce_plan. */
-enum { TY_FOLD_SUM, TY_FOLD_MIN, TY_FOLD_MAX, TY_FOLD_PRODUCT, TY_FOLD_SPREAD, TY_FOLD_LENGTH };
+/* Only reductions have a spread or a length: see ty_reduce_plan. Only scans have the logarithm of a sum of
+ * exponentials. */
+enum { TY_FOLD_SUM, TY_FOLD_MIN, TY_FOLD_MAX, TY_FOLD_PRODUCT, TY_FOLD_SPREAD, TY_FOLD_LENGTH, TY_FOLD_LOG_SUM };
 
 #endif

@@ -4,6 +4,8 @@
 #include "cpu/loops/hypot.h"
 #include "cpu/loops/power.h"
 
+#include "base/formulas/special.h"
+
 #if T_IS_FLOAT
 #define EVALUATE(steps, for_floats, for_integers) steps T result = (T)(for_floats)
 #else
@@ -71,8 +73,7 @@ FORMULA int64_t first_fault(int kind, int64_t count, const T *a, const T *b) {
 }
 
 static int64_t find_fault(int kind, int64_t count, const void *a, const void *b) {
-  if (kind == TY_FAULT_RATE) return first_fault(TY_FAULT_RATE, count, a, b);
+  if (kind == TY_FAULT_POSITION) return first_fault(TY_FAULT_POSITION, count, a, b);
   if (kind == TY_FAULT_LABEL) return first_fault(TY_FAULT_LABEL, count, a, b);
-  return kind == TY_FAULT_DIVISION ? first_fault(TY_FAULT_DIVISION, count, a, b)
-                                   : first_fault(TY_FAULT_POSITION, count, a, b);
+  return first_fault(TY_FAULT_DIVISION, count, a, b); /* the others are a b of 0 too */
 }

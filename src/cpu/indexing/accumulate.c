@@ -23,7 +23,7 @@ static ty_span share_of(int64_t size, int64_t part, int64_t parts) {
 static void add_parts(void *context, int64_t begin, int64_t end) {
   const accumulate_job *job = context;
   const ty_accumulate_plan *plan = job->plan;
-  const ty_loops *loops = ty_loops_for_wrapping(plan->dtype);
+  const ty_loops *loops = plan->fold == TY_FOLD_SUM ? ty_loops_for_wrapping(plan->dtype) : ty_loops_for(plan->dtype);
   ty_target_part part = {{begin, end}, {0, plan->locator.size}, {0, plan->sizes.inner}};
   if (job->parts == 1) {
     loops->accumulate(plan, &part);
@@ -159,8 +159,8 @@ ty_status ty_cpu_accumulate(const ty_queue *queue, const ty_accumulate_plan *pla
   (void)queue;
   ty_around_axis sizes = plan->sizes;
   TY_TRY(ty_check_index(&plan->locator, plan->indices));
-  if (!ty_is_half(plan->dtype) && (plan->dtype != TY_FLOAT32 || sizes.along <= TY_FEW_TERMS))
-    return add_directly(plan), TY_OK;
+  bool may_drift = plan->fold == TY_FOLD_SUM && plan->dtype == TY_FLOAT32 && sizes.along > TY_FEW_TERMS;
+  if (!ty_is_half(plan->dtype) && !may_drift) return add_directly(plan), TY_OK;
   bool is_dense = plan->locator.size / PLACES_PER_TERM <= sizes.along;
   return is_dense && (plan->index_per_element || sizes.inner < SHORT_SLICE) ? add_widened(plan) : add_sorted(plan);
 }

@@ -16,20 +16,20 @@ FORMULA T term_at(bool is_narrow, const char *source, int64_t index) {
   return source ? ((const T *)source)[index] : 1;
 }
 
-FORMULA void add_terms(bool is_narrow, ty_accumulate_plan plan, ty_target_part part, int64_t outer) {
+FORMULA void add_terms(int fold, bool is_narrow, ty_accumulate_plan plan, ty_target_part part, int64_t outer) {
   int64_t along = plan.sizes.along, inner = plan.sizes.inner, first = outer * along * inner;
   const int64_t *indices = plan.indices + (plan.index_per_element ? first : 0);
   T *target = (T *)plan.target + outer * plan.locator.size * inner;
   if (inner == 1) {
     for (int64_t j = 0; j < along; j++) {
       int64_t place = place_in(plan.locator, indices[j]);
-      if (place >= 0) target[place] = plus(target[place], term_at(is_narrow, plan.source, first + j));
+      if (place >= 0) target[place] = fold_pair(fold, target[place], term_at(is_narrow, plan.source, first + j));
     }
   } else if (plan.index_per_element) {
     for (int64_t row = 0; row < along * inner; row += inner)
       for (int64_t i = part.inner.begin; i < part.inner.end; i++) {
         int64_t place = place_in(plan.locator, indices[row + i]), at = place * inner + i;
-        if (place >= 0) target[at] = plus(target[at], term_at(is_narrow, plan.source, first + row + i));
+        if (place >= 0) target[at] = fold_pair(fold, target[at], term_at(is_narrow, plan.source, first + row + i));
       }
   } else {
     for (int64_t j = 0; j < along; j++, first += inner) {
@@ -37,16 +37,28 @@ FORMULA void add_terms(bool is_narrow, ty_accumulate_plan plan, ty_target_part p
       if (!is_within(part.along, place)) continue;
       T *sums = target + place * inner;
       VECTORISED for (int64_t i = 0; i < inner; i++) sums[i] =
-          plus(sums[i], term_at(is_narrow, plan.source, first + i));
+          fold_pair(fold, sums[i], term_at(is_narrow, plan.source, first + i));
     }
   }
 }
 
+FORMULA void add_part(int fold, bool is_narrow, const ty_accumulate_plan *plan, const ty_target_part *part) {
+  for (int64_t outer = part->outer.begin; outer < part->outer.end; outer++)
+    add_terms(fold, is_narrow, *plan, *part, outer);
+}
+
 static void accumulate(const ty_accumulate_plan *plan, const ty_target_part *part) {
-  if (T_IS_FLOAT && T_BITS == 64 && plan->source_dtype == TY_FLOAT32)
-    for (int64_t outer = part->outer.begin; outer < part->outer.end; outer++) add_terms(true, *plan, *part, outer);
+  const bool has_folds = T_IS_FLOAT || T_BITS == 64;
+  if (has_folds && plan->fold == TY_FOLD_MIN)
+    add_part(TY_FOLD_MIN, false, plan, part);
+  else if (has_folds && plan->fold == TY_FOLD_MAX)
+    add_part(TY_FOLD_MAX, false, plan, part);
+  else if (has_folds && plan->fold == TY_FOLD_PRODUCT)
+    add_part(TY_FOLD_PRODUCT, false, plan, part);
+  else if (T_IS_FLOAT && T_BITS == 64 && plan->source_dtype == TY_FLOAT32)
+    add_part(TY_FOLD_SUM, true, plan, part);
   else
-    for (int64_t outer = part->outer.begin; outer < part->outer.end; outer++) add_terms(false, *plan, *part, outer);
+    add_part(TY_FOLD_SUM, false, plan, part);
 }
 
 /* ---- By groups of one place, in float64 ---- */

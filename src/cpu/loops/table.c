@@ -62,7 +62,7 @@ const ty_loops JOIN(JOIN(ty_loops_, ISA), JOIN(_, ELEMENT)) = {
     .factor_small = factor_small,
     .factor_by_reflections = factor_by_reflections,
 #endif
-    .accumulate = T_IS_FLOAT || T_IS_UNSIGNED ? accumulate : NULL,
+    .accumulate = T_IS_FLOAT || T_IS_UNSIGNED || T_BITS == 64 ? accumulate : NULL,
     .add_groups = T_IS_FLOAT && T_BITS == 64 ? add_groups : NULL,
     .scan_rows = T_IS_FLOAT || T_IS_UNSIGNED ? scan_rows : NULL,
     .scan_extremes = T_IS_FLOAT || T_BITS == 64 ? scan_extremes : NULL,

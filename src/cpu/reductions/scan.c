@@ -173,8 +173,15 @@ static bool is_cut_into_runs(const ty_scan_plan *plan) {
 
 bool ty_cpu_supports_scan(const ty_scan_plan *plan) { return !plan->positions || plan->sizes.inner == 1; }
 
+/* The loop takes a row as a column. It needs doubles, as each new peak scales the sum, and the errors would pile up. */
+static void scan_log_sums(ty_scan_plan plan) {
+  plan.math = TY_FLOAT64;
+  scan_by_columns(&(scan_job){&plan, ty_loops_for(TY_FLOAT64), TY_TILE_BYTES / sizeof(double)});
+}
+
 ty_status ty_cpu_scan(const ty_queue *queue, const ty_scan_plan *plan) {
   (void)queue;
+  if (plan->fold == TY_FOLD_LOG_SUM) return scan_log_sums(*plan), TY_OK;
   ty_around_axis sizes = plan->sizes;
   scan_job job = {plan, wraps(plan) ? ty_loops_for_wrapping(plan->math) : ty_loops_for(plan->math),
                   TY_TILE_BYTES / ty_max(ty_size_of(plan->dtype), ty_size_of(plan->math))};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/loops/common.h"
+#include "cpu/tiles.h"
 
 #if T_IS_FLOAT
 typedef double running_value;
@@ -171,8 +172,53 @@ FORMULA void running_columns(int fold, ty_running_columns *columns, ty_grid out,
   }
 }
 
+#if T_IS_FLOAT
+/* For float64. A sum of exponentials is that of its peak, times 1 + `rest`. So nothing overflows, and only comparing
+ * and adding go one by one. The arrays hold the tile by columns, in whole vectors, as a scalar log1p may round
+ * otherwise. */
+FORMULA void running_log_sums(ty_running_columns *columns, ty_grid out, ty_grid in, ty_extent extent) {
+  enum { MOST = TY_TILE_BYTES / sizeof(T) };
+  T gaps[MOST], terms[MOST];
+  int64_t count = extent.width * extent.height, padded = (count + LANES - 1) & -LANES;
+  for (int64_t x = 0, at = 0; x < extent.width; x++) {
+    T peak = columns->rows_left == 0 ? 0 : (T)columns->peaks[x];
+    for (int64_t y = 0, left = columns->rows_left; y < extent.height; y++, left--, at++) {
+      if (left == 0) peak = T_LOWEST, left = columns->length;
+      T element = *(const T *)ty_grid_at(&in, y, x);
+      gaps[at] = element == peak ? 0 : element - peak;
+      *(T *)ty_grid_at(&out, y, x) = peak = element > peak ? element : peak;
+    }
+    columns->peaks[x] = peak;
+  }
+  for (int64_t i = count; i < padded; i++) gaps[i] = 0;
+  VECTORISED for (int64_t i = 0; i < padded; i++) {
+    terms[i] = exp(-fabs(gaps[i]));
+    gaps[i] = gaps[i] > 0 ? terms[i] : 1; /* now the scale of the sum so far */
+  }
+  for (int64_t x = 0, at = 0; x < extent.width; x++) {
+    double rest = columns->reals[x], error = columns->errors[x];
+    for (int64_t y = 0, left = columns->rows_left; y < extent.height; y++, left--, at++) {
+      if (left == 0) rest = -1, error = 0, left = columns->length;
+      rest *= gaps[at], error *= gaps[at];
+      ty_add_exactly(&rest, &error, terms[at]);
+      terms[at] = (T)(rest + error);
+    }
+    columns->reals[x] = rest, columns->errors[x] = error;
+  }
+  VECTORISED for (int64_t i = 0; i < padded; i++) terms[i] = log1p(terms[i]);
+  for (int64_t x = 0, at = 0; x < extent.width; x++)
+    for (int64_t y = 0; y < extent.height; y++) *(T *)ty_grid_at(&out, y, x) += terms[at++];
+}
+#endif
+
 static void scan_columns(int fold, ty_running_columns *columns, const ty_grid *out, const ty_grid *in,
                          ty_extent extent) {
+#if T_IS_FLOAT
+  if (T_BITS == 64 && fold == TY_FOLD_LOG_SUM) {
+    running_log_sums(columns, *out, *in, extent);
+    return;
+  }
+#endif
   switch (fold) {
   case TY_FOLD_SUM: running_columns(TY_FOLD_SUM, columns, *out, *in, extent); break;
   case TY_FOLD_PRODUCT: running_columns(TY_FOLD_PRODUCT, columns, *out, *in, extent); break;

@@ -9,8 +9,8 @@ enum { BATCH_STEPS = 4 };
 enum { SPAN_FOR_FEW = 4 * GPU_FEW_TARGETS };
 
 static gpu_key key_for(const ty_accumulate_plan *plan, gpu_kernel_id kernel) {
-  return (gpu_key){
-      kernel, 0, ty_math_dtype(plan->dtype), 2, {plan->dtype, plan->source_dtype}, .width = 1, .steps = BATCH_STEPS};
+  return (gpu_key){kernel,     plan->fold,          ty_math_dtype(plan->dtype), 2, {plan->dtype, plan->source_dtype},
+                   .width = 1, .steps = BATCH_STEPS};
 }
 
 static ty_status describe(const ty_queue *queue, const ty_accumulate_plan *plan, ty_around_axis sizes,
@@ -34,6 +34,13 @@ static ty_status add_atomically(const ty_queue *queue, const ty_accumulate_plan 
   job.span = few ? SPAN_FOR_FEW : BATCH_STEPS * GPU_THREADS;
   return gpu_launch(queue, key_for(plan, few ? GPU_KERNEL_add_to_few : GPU_KERNEL_add_atomically),
                     ty_ceil_div(job.count, job.span), &job);
+}
+
+static ty_status keep_extremes(const ty_queue *queue, const ty_accumulate_plan *plan) {
+  gpu_accumulation job;
+  TY_TRY(describe(queue, plan, plan->sizes, &job));
+  job.span = BATCH_STEPS * GPU_THREADS;
+  return gpu_launch(queue, key_for(plan, GPU_KERNEL_keep_extremes), ty_ceil_div(job.count, job.span), &job);
 }
 
 static ty_status add_few(const ty_queue *queue, const ty_accumulate_plan *plan) {
@@ -132,7 +139,9 @@ static ty_status add_in_fixed_point(const ty_queue *queue, const ty_accumulate_p
 }
 
 ty_status gpu_accumulate(const ty_queue *queue, const ty_accumulate_plan *plan) {
-  bool has_atomics = ty_is_integer(plan->dtype) && ty_size_of(plan->dtype) >= 4;
+  if (plan->fold == TY_FOLD_MIN || plan->fold == TY_FOLD_MAX) return keep_extremes(queue, plan);
+  bool is_sum = plan->fold == TY_FOLD_SUM,
+       has_atomics = is_sum && ty_is_integer(plan->dtype) && ty_size_of(plan->dtype) >= 4;
   if (has_atomics) return add_atomically(queue, plan);
   enum { FEW_ELEMENTS = 1 << 20, SHORT_SLICE = 4 };
   ty_around_axis sizes = plan->sizes;
@@ -141,7 +150,7 @@ ty_status gpu_accumulate(const ty_queue *queue, const ty_accumulate_plan *plan) 
   bool has_slices = !plan->index_per_element && sizes.inner >= SHORT_SLICE;
   gpu_lines lines = as_lines(plan);
   if (has_few_terms && !is_large) return add_few(queue, plan);
-  if (ty_is_float(plan->dtype) && !has_slices && gpu_suits_lines(&lines))
+  if (is_sum && ty_is_float(plan->dtype) && !has_slices && gpu_suits_lines(&lines))
     return add_in_fixed_point(queue, plan, &lines);
   return has_few_terms && plan->index_per_element ? add_few(queue, plan) : add_in_order(queue, plan);
 }

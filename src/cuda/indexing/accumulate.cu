@@ -1,4 +1,4 @@
-/* Adding elements to the targets that indices name: see ty_accumulate_plan. */
+/* Adding elements to the targets that indices name, or folding them by OPERATION: see ty_accumulate_plan. */
 #include "cuda/indexing/accumulate_job.h"
 #include "cuda/kernels/fault.cu"
 
@@ -18,9 +18,7 @@ FORMULA ty_int64 target_of(const gpu_accumulation &job, ty_uint64 element) {
   return index < 0 ? -1 : (ty_int64)((outer * job.locator.size + index) * job.inner.value + inner);
 }
 
-/* ---- Integers of 4 or 8 bytes, whose sum is the same in any order ---- */
-
-#if !T_IS_FLOAT
+/* ---- Extremes, and sums of integers, which are the same in any order. They have 4 or 8 bytes. ---- */
 
 typedef word_of<sizeof(T) == 8 ? 8 : 4>::word bits;
 
@@ -39,6 +37,25 @@ template <class Add> FORMULA void add_span(const gpu_accumulation &job, Add add)
     }
   }
 }
+
+/* Of two zeros or two NaNs the one with the higher bits stays, so that the order does not matter for them either. */
+FORMULA bool replaces(bits term, bits held) {
+  T a = from_bytes<T>(term), b = from_bytes<T>(held);
+  return beats(OPERATION, a, b) || (!beats(OPERATION, b, a) && term > held);
+}
+
+/* Most terms are no new extreme, and only read their target. */
+KERNEL(keep_extremes, gpu_accumulation, job) {
+  add_span(job, [&](ty_int64 target, bits term) {
+    bits *address = (bits *)job.target + target;
+    for (bits held = *(volatile bits *)address, expected; replaces(term, held);) {
+      held = atomicCAS(address, expected = held, term);
+      if (held == expected) break;
+    }
+  });
+}
+
+#if !T_IS_FLOAT
 
 KERNEL(add_atomically, gpu_accumulation, job) {
   add_span(job, [&](ty_int64 target, bits term) { atomicAdd((bits *)job.target + target, term); });
@@ -84,9 +101,9 @@ KERNEL(add_few_terms, gpu_accumulation, job) {
 
   auto term = [&](int i) { return TERM::read(((const TERM::stored *)job.source)[first + i * inner]); };
   T sum = term(own);
-  for (alike &= alike - 1; alike; alike &= alike - 1) sum = plus(sum, term(__ffs(alike) - 1));
+  for (alike &= alike - 1; alike; alike &= alike - 1) sum = fold_pair(OPERATION, sum, term(__ffs(alike) - 1));
   RESULT::stored *total = (RESULT::stored *)job.target + target;
-  *total = written(RESULT(), plus(sum, RESULT::read(*total)));
+  *total = written(RESULT(), fold_pair(OPERATION, sum, RESULT::read(*total)));
 }
 
 /* ---- Any type, in the order of the sorted targets ---- */
@@ -103,15 +120,15 @@ typedef pack<JOIN(ELEMENT, _format), WIDTH> terms;
 
 constexpr key_type NO_KEY = ~(key_type)0;
 
-/* Adding this zero changes nothing, not even the sign of a zero. */
+/* Folding these in changes nothing, not even the sign of a zero. */
 FORMULA terms no_terms() {
   terms all;
-  UNROLLED for (int i = 0; i < WIDTH; i++) all.at[i] = (T)-0.0;
+  UNROLLED for (int i = 0; i < WIDTH; i++) all.at[i] = OPERATION == TY_FOLD_PRODUCT ? (T)1 : (T)-0.0;
   return all;
 }
 
 template <class Pack> FORMULA terms sum_of(terms a, Pack b) {
-  UNROLLED for (int i = 0; i < WIDTH; i++) a.at[i] = plus(a.at[i], b[i]);
+  UNROLLED for (int i = 0; i < WIDTH; i++) a.at[i] = fold_pair(OPERATION, a.at[i], b[i]);
   return a;
 }
 

@@ -1,6 +1,7 @@
 /* What every kernel builds on: its entry, wide accesses, and fast division. A kernel need not include this file. The
  * macros in capitals that no file defines come from the kernel's key: see source.c. */
 #include "base/formulas/arithmetic.h"
+#include "base/formulas/special.h"
 #include "cuda/kernels/formats.cu"
 #include "cuda/kernels/parameters.h"
 

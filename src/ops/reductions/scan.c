@@ -1,4 +1,6 @@
 /* Running sums, products and extremes. */
+#include "ops/reductions/scan.h"
+
 #include "ops/complex/products.h"
 #include "ops/compose.h"
 #include "ops/reductions/fold.h"
@@ -57,6 +59,52 @@ ty_status ty_cumprod(const ty_tensor *tensor, int64_t dim, ty_dtype dtype, ty_te
   static const ty_op op = {"cumprod", scan, TY_TAKES_COMPLEX};
   scan_arguments given = {TY_FOLD_PRODUCT, dim, dtype};
   return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(tensor)), out, .arguments = &given}, result);
+}
+
+/* ---- Sums of exponentials ---- */
+
+static ty_status logcumsumexp(ty_job *job) {
+  ty_tensor *floats;
+  int axis;
+  TY_TRY(ty_cast(ty_input(job, 0), ty_float_or_default(ty_input(job, 0)->dtype), &floats));
+  ty_tensor tensor = ty_at_least_1d(floats);
+  TY_TRY(ty_resolve_axis(*(const int64_t *)job->call->arguments, ty_ndim(&tensor), &axis));
+  TY_TRY(ty_prepare_result(job, &floats->shape, tensor.dtype));
+  if (ty_numel(&tensor) == 0) return TY_OK;
+  return run_scan(job, &tensor, plan_scan(TY_FOLD_LOG_SUM, &tensor, axis, ty_math_dtype(tensor.dtype), job->result));
+}
+
+ty_status ty_logcumsumexp(const ty_tensor *tensor, int64_t dim, ty_tensor **result) {
+  static const ty_op op = {"logcumsumexp", logcumsumexp};
+  return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(tensor)), .arguments = &dim}, result);
+}
+
+typedef struct {
+  int64_t dim;
+  bool backwards;
+} decay_arguments;
+
+static ty_status decaying_sums(ty_job *job) {
+  const decay_arguments *given = job->call->arguments;
+  const ty_tensor *terms = ty_input(job, 0), *levels = ty_input(job, 1);
+  int axis;
+  TY_TRY(ty_check_gradient(terms, &levels->shape, levels->dtype == TY_FLOAT64 ? TY_FLOAT64 : TY_FLOAT32));
+  TY_TRY(ty_check_same_dtypes(terms, levels));
+  TY_TRY(ty_resolve_axis(given->dim, ty_ndim(terms), &axis));
+  TY_TRY(ty_prepare_result(job, &terms->shape, terms->dtype));
+  if (ty_numel(terms) == 0) return TY_OK;
+  ty_decay_plan plan = {terms->dtype, given->backwards, ty_sizes_around(&terms->shape, axis),
+                        .sums = ty_address(job->result)};
+  TY_TRY(ty_packed_address(terms, &plan.terms));
+  TY_TRY(ty_packed_address(levels, &plan.levels));
+  return job->backend->decay(job->queue, &plan);
+}
+
+ty_status ty_decaying_sums(const ty_tensor *terms, const ty_tensor *levels, int64_t dim, bool backwards,
+                           ty_tensor **result) {
+  static const ty_op op = {"logcumsumexp", decaying_sums};
+  decay_arguments given = {dim, backwards};
+  return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(terms), TY_TENSOR(levels)), .arguments = &given}, result);
 }
 
 /* ---- Extremes ---- */

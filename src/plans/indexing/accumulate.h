@@ -17,6 +17,7 @@ typedef struct {
   char *target;
   ty_locator locator;    /* its size is the target's along the axis, and its stride is 1 */
   ty_dtype source_dtype; /* `dtype`, or float32 beside any float */
+  int fold;              /* in place of adding; then both dtypes are the same float32, float64, int64 or uint64 */
 } ty_accumulate_plan;
 
 static inline void ty_list_accumulate(ty_operand_list *list, ty_accumulate_plan *plan) {

@@ -1,4 +1,4 @@
-/* Running sums, products and extremes. */
+/* Running sums, products, extremes and logarithms of sums of exponentials. */
 #pragma once
 
 #include "plans/plan.h"

@@ -44,6 +44,18 @@ op "c.locate_label" {
   formula = "0", integer_formula = "offset_of(is_negative(label) ? 0 : label, size, stride)",
 }
 
+op "c.even_edge" {
+  "Gives an edge of equal bins, counted from 0.",
+  parameters = "i, bins, low, high", dtypes = "hidden",
+  formula = "even_edge(i, bins, low, high)", integer_formula = "0",
+}
+
+for _, fault in ipairs{"order", "range"} do
+  op("c.check_" .. fault) {
+    "Gives a, and fails where the bool b is false.", parameters = "a, b", dtypes = "hidden", fault = fault, formula = "a",
+  }
+end
+
 op "internal.check_rate" {
   "Gives a, and fails if the integer b, which says whether a learning rate is valid, is 0.",
   parameters = "a, b", dtypes = "numeric", fault = "rate", formula = "a", derivative = "zero",

@@ -1,8 +1,7 @@
--- Exponentials, logarithms and the special functions.
+-- Exponentials and logarithms.
 --
 -- Where a derivative could be had from the result, it may still save a copy of the input: the result has been rounded,
 -- and expm1(-10) is -1 in float16.
-local core = require "tycho.core"
 local op = require "tycho.ops.declare" ()
 local tools = require "tycho.ops.tools"
 
@@ -62,35 +61,6 @@ op "logaddexp" {
     a = function(g, a, b) return g * tools.difference(a, b):sigmoid() end,
     b = function(g, a, b) return g * tools.difference(b, a):sigmoid() end,
   },
-}
-
-local function error_slope(a)
-  return (-a * a):exp() * (2 / math.sqrt(math.pi))
-end
-
-op "erf" {
-  "Gives the error function.",
-  formula = "erf(a)", derivative = {a = function(g, a) return g * error_slope(a) end},
-}
-
-op "erfc" {
-  "Gives 1 - erf(a), accurately for a large a.",
-  formula = "erfc(a)", derivative = {a = function(g, a) return -g * error_slope(a) end},
-}
-
-local polygamma = core.internal.polygamma
-
-op "lgamma" {
-  "Gives the logarithm of the magnitude of the gamma function.",
-  formula = "log_gamma(a)", derivative = {a = function(g, a) return g * polygamma(0, a) end}, domain = POSITIVE,
-  known = {{0.5, math.log(math.pi) / 2}, {1, 0}, {5, math.log(24)}, {-0.5, math.log(4 * math.pi) / 2}, {-2, math.huge}},
-  samples = {{"(a * 0.4 - 2.5):lgamma(), (a + 40):lgamma()", {2, 3}}},
-}
-
-op "internal.polygamma" {
-  "Gives a derivative of lgamma: the first for an order of 0.",
-  parameters = "order, a", formula = "polygamma(order, a)",
-  derivative = {order = "none", a = function(g, order, a) return g * polygamma(order + 1, a) end},
 }
 
 return op

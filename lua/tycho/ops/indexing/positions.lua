@@ -2,6 +2,7 @@
 local core = require "tycho.core"
 local op = require "tycho.ops.declare" ()
 local places = require "tycho.ops.indexing.places"
+local reducing = require "tycho.ops.indexing.reducing"
 local tools = require "tycho.ops.tools"
 
 local ty = core.functions
@@ -126,6 +127,24 @@ op "scatter_add" {
     source = function(g, dim, index, input_shape) return padded_to(input_shape, g:gather(dim, index)) end,
   },
   samples = {SAMPLE_OF_ELEMENTS},
+}
+
+op "scatter_reduce" {
+  "Gives a copy in which each position that the index names along a dimension is reduced with its source elements.",
+  autocast = "widest",
+  parameters = WRITE .. ", reduce: 'sum'|'prod'|'mean'|'amax'|'amin'",
+  options = {"include_self: boolean = true -- With false, what a named position held does not count."},
+  out = true, in_place = true, saves_copy = "tensor", c = "ty_scatter_reduce",
+  derivative = {["tensor source"] = function(g, tensor, dim, index, source, reduce, include_self, nested)
+    local by_tensor, by_terms = reducing.gradients(reduce, g, {
+      tensor = tensor, dim = dim, index = index, source = source, include_self = include_self, nested = nested,
+    })
+    return by_tensor, padded_to(source:shape(), by_terms)
+  end},
+  samples = {{
+    "a:@(2, int{{3, 3, 3}, {1, 2, 1}}, b, '$'), a:clone():@_(1, int{{2, 1}, {2, 2}}, b, '$', {include_self = false})",
+    {2, 3}, {3, 4}, each = "amax amin sum prod mean",
+  }},
 }
 
 return op

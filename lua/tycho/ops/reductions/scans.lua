@@ -1,6 +1,9 @@
 -- Running sums, products and extremes along one dimension, and the differences that undo a running sum.
+local core = require "tycho.core"
 local op = require "tycho.ops.declare" ()
 local tools = require "tycho.ops.tools"
+
+local internal = core.internal
 
 local ALONG = "tensor: Tensor, dim: integer = 1"
 
@@ -51,6 +54,43 @@ for _, extreme in ipairs{{"cummax", "maxima"}, {"cummin", "minima"}} do
     samples = {{"(a:@(1)), (a:@(-1)), (b:@()), (c:@())", {2, 3, 4}, {9}, {}}},
   }
 end
+
+op "internal.running_peaks" {
+  "Gives the values of cummax, as constants.",
+  parameters = "tensor: Tensor, dim: integer", c = "ty_cummax(tensor, dim, result, NULL)", derivative = "zero",
+}
+
+op "internal.decaying_sums" {
+  "Gives running sums that shrink by exp(-|the change of level|) at each step.",
+  parameters = "terms: Tensor, levels: Tensor, dim: integer, backwards: boolean", c = "ty_decaying_sums",
+  derivative = {
+    terms = function(g, levels, dim, backwards) return internal.decaying_sums(g, levels, dim, not backwards) end,
+    levels = "none",
+  },
+}
+
+op "internal.relative_exp" {
+  "Gives exp(a - peak), which is 1 for equal infinities. The peak is a constant.",
+  parameters = "a, peak", formula = "exp(a == peak ? 0 : a - peak)",
+  derivative = {a = function(g, result) return g * result end, peak = "none"},
+}
+
+-- The sums are found again, relative to the running maximum, which is exact. A large result has lost too many digits.
+local function of_logcumsumexp(g, tensor, dim)
+  if tensor:dim() == 0 then return g end
+  local x = tools.widened(tensor)
+  local peaks = internal.running_peaks(x, dim)
+  local terms = internal.relative_exp(x, peaks)
+  return terms * internal.decaying_sums(g / internal.decaying_sums(terms, peaks, dim, false), peaks, dim, true)
+end
+
+op "logcumsumexp" {
+  "Gives the logarithms of running sums of exponentials along a dimension, which only a vector may leave out.",
+  autocast = "float32",
+  parameters = ALONG, c = "ty_logcumsumexp(tensor, dim_to_run_along(call, dim), result)",
+  derivative = {tensor = of_logcumsumexp},
+  samples = {{"a:@(1), a:@(-1), a:@(2), b:@(), c:@()", {2, 3, 4}, {40}, {}}},
+}
 
 op "diff" {
   "Takes each element from the next, n times, along a dimension.",

@@ -102,6 +102,40 @@ op "quantile" {
   samples = {{"a:quantile(0.3), a:quantile({0, 0.6}, -1, {keepdim = true})", {2, 3, 4}}},
 }
 
+-- ---- Modes ----
+
+-- For each sorted element after the first, how many equal ones come before it.
+local function earlier_equals(sorted, dim)
+  local count = sorted:size(dim)
+  local steps = ty.range(1, count - 1, {dtype = count < 1 << 31 and "int32" or "int64", device = sorted:device()})
+  for _ = dim + 1, sorted:dim() do steps = steps:unsqueeze(-1) end
+  local starts = sorted:narrow(dim, 2, count - 1):ne(sorted:narrow(dim, 1, count - 1)):where(steps, 0)
+  return steps - core.internal.running_peaks(starts, dim)
+end
+
+-- A stable sort puts the last of equal elements at the end of their run, and argmax takes the first of the longest.
+local function positions_of_modes(tensor, dim)
+  local sorted, positions = tensor:sort(dim)
+  if tensor:size(dim) == 1 then return positions end
+  local repeats = earlier_equals(sorted, dim)
+  local longest = repeats:argmax(dim, {keepdim = true})
+  return positions:gather(dim, repeats:gather(dim, longest):gt(0) + longest)
+end
+
+op "mode" {
+  "Gives the commonest value along a dimension, or the smallest of those, and the last position that has it.",
+  parameters = "tensor: Tensor, dim: integer = -1", options = {tools.KEEPDIM}, results = "values, positions",
+  lua = function(tensor, dim, keepdim)
+    if tensor:dim() == 0 then tensor, keepdim = tensor:view(1), false end
+    if tensor:size(dim) == 0 then checks.refuse("there are no elements to choose from in shape %s", tensor:shape()) end
+    local positions = positions_of_modes(tensor:detach(), tools.resolved(dim, tensor:shape()))
+    local values = tensor:gather(dim, positions)
+    if keepdim then return values, positions end
+    return values:squeeze(dim), positions:squeeze(dim)
+  end,
+  samples = {{"(a:mode()), (a:mode(2, {keepdim = true})), (b:mode())", {2, 3, 4}, {}}},
+}
+
 -- ---- Searching ----
 
 op "searchsorted" {
