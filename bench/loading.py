@@ -15,13 +15,23 @@ import time
 from libraries import LUA
 
 LOADS = 5
+TENSORS_IN_A_TABLE = 64
 
 
 def runs(peer, row, device):
     """On the CPU, PyTorch's reader of safetensors only maps the file, and leaves the reading for later."""
+    if row.extension == "pt":
+        return peer == "torch"
     if row.extension == "safetensors":
         return peer == ("numpy" if device == "cpu" else "torch") and importlib.util.find_spec("safetensors")
     return (peer == "numpy") == (device == "cpu")
+
+
+def write(path, nbytes):
+    if not path.endswith(".pt"):
+        return subprocess.check_call([LUA, "bench/loading.lua", "write", path, str(nbytes)])
+    torch = importlib.import_module("torch")
+    torch.save({str(i): torch.rand(nbytes // 4 // TENSORS_IN_A_TABLE) for i in range(TENSORS_IN_A_TABLE)}, path)
 
 
 def time_loading(row, device, libraries):
@@ -29,7 +39,7 @@ def time_loading(row, device, libraries):
     replies = {}
     with tempfile.TemporaryDirectory() as folder:
         path = os.path.join(folder, "tensors." + row.extension)
-        subprocess.check_call([LUA, "bench/loading.lua", "write", path, str(row.nbytes)])
+        write(path, row.nbytes)
         for name in (library.name for library in libraries):
             if name == "tycho" or runs(name, row, device):
                 program = [LUA, "bench/loading.lua"] if name == "tycho" else [sys.executable, __file__]
@@ -44,17 +54,19 @@ def resident_bytes(field):
     return int(match[1]) * 1024 if match else 0
 
 
-def means_of(peer):
+def means_of(peer, device):
     """How it takes an array from NumPy, waits for the GPU, and gives memory back."""
     xp = importlib.import_module(peer)
+    if device == "cpu":
+        return lambda array: array, lambda: None, lambda: None
     if peer == "torch":
         return lambda array: xp.from_numpy(array).cuda(), xp.cuda.synchronize, xp.cuda.empty_cache
-    if peer == "cupy":
-        return xp.asarray, xp.cuda.Device().synchronize, xp.get_default_memory_pool().free_all_blocks
-    return xp.asarray, lambda: None, lambda: None
+    return xp.asarray, xp.cuda.Device().synchronize, xp.get_default_memory_pool().free_all_blocks
 
 
 def reader_for(peer, path, device, place):
+    if path.endswith(".pt"):
+        return lambda: importlib.import_module("torch").load(path, map_location=device)
     if path.endswith(".safetensors"):
         load_file = importlib.import_module("safetensors." + peer).load_file
         return lambda: load_file(path) if device == "cpu" else load_file(path, device="cuda")
@@ -65,7 +77,7 @@ def reader_for(peer, path, device, place):
 
 
 def main(peer, path, device, loads):
-    place, synchronize, give_back = means_of(peer)
+    place, synchronize, give_back = means_of(peer, device)
     read = reader_for(peer, path, device, place)
     place(importlib.import_module("numpy").ones(1))
     before, seconds = resident_bytes("VmRSS"), []

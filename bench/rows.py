@@ -226,6 +226,7 @@ def on_every_device(device):
         training_step("train_mlp", training.mlp, (784,)),
         training_step("train_cnn", training.cnn, (1, 28, 28)),
         *(Load(f"load_{extension}", extension) for extension in ("npy", "npz", "safetensors")),
+        *([Load("load_pt", "pt")] if importlib.util.find_spec("torch") else []),
     ]
 
 

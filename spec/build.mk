@@ -111,13 +111,17 @@ differential-quantized: all
 differential-media: all
 	$(IN_CHECKOUT) LUA=$(LUA) $(PYTHON) spec/differential/media_files.py $(ARGS)
 
+.PHONY: differential-checkpoints
+differential-checkpoints: all
+	$(IN_CHECKOUT) LUA=$(LUA) $(PYTHON) spec/differential/checkpoints.py $(ARGS)
+
 round-trips: all
 	$(IN_CHECKOUT) LUA=$(LUA) $(PYTHON) spec/interop/round_trips.py $(ARGS)
 
 collection: all
 	$(IN_CHECKOUT) $(LUA) spec/interop/collection.lua $(FOLDER)
 
-FUZZ_FORMATS ?= csv npy npz safetensors json idx gguf png jpg wav flac ogg mp3
+FUZZ_FORMATS ?= csv npy npz safetensors json idx gguf pt png jpg wav flac ogg mp3 any
 FUZZ_SECONDS ?= 30
 FUZZ = $(BUILD)/fuzz
 # Only the code for files is instrumented. The rest of the engine is linked as it is.
@@ -139,7 +143,8 @@ $(FUZZ)/%/fuzzer: spec/fuzz/load.c $(FUZZ_OBJECTS) $(filter-out $(BUILD)/obj/io/
 fuzz-%: $(FUZZ)/%/fuzzer all
 	kept=$(abspath $(<D)); work=$$(mktemp -d -p /dev/shm) && trap 'rm -rf "$$work"' EXIT && cd "$$work" && \
 	  ln -s "$$kept/corpus" . && LUA_CPATH='$(abspath $(BUILD))/lib/?.so' \
-	  LUA_PATH='$(CURDIR)/lua/?.lua;$(CURDIR)/lua/?/init.lua;$(CURDIR)/?.lua' $(LUA) $(CURDIR)/spec/fuzz/seeds.lua $* && \
+	  LUA_PATH='$(CURDIR)/lua/?.lua;$(CURDIR)/lua/?/init.lua;$(CURDIR)/?.lua;;' \
+	  $(LUA) $(CURDIR)/spec/fuzz/seeds.lua $* && \
 	  "$$kept/fuzzer" corpus -max_total_time=$(FUZZ_SECONDS) -max_len=4096 -timeout=20 -malloc_limit_mb=64 \
 	  -artifact_prefix="$$kept/" >"$$kept/log" 2>&1 || { tail -n 60 "$$kept/log"; exit 1; }
 	echo "$*: $$(tail -n 1 $(<D)/log)"

@@ -10,7 +10,7 @@
 #endif
 
 /* Above what the largest input can unpack to, as a string tensor too. */
-enum { MEMORY_LIMIT = 64 << 20 };
+enum { MEMORY_LIMIT = 64 << 20, MOST_SAVED = 1 << 20 };
 
 static ty_arena *arena;
 
@@ -36,6 +36,8 @@ static void check_round_trip(ty_tensor *tensor) {
   const char *path = ty_tensor_dtype(tensor) == TY_BFLOAT16 ? "saved.safetensors" : "saved.npz";
   ty_contents *again = NULL;
   ty_tensor *packed = NULL;
+  /* With strides of 0, a checkpoint's few bytes can be any number of elements. */
+  if (ty_tensor_numel(tensor) > MOST_SAVED) return;
   require(ty_save(path, &(ty_contents){&(ty_named_tensor){"x", tensor}, 1}, false) == TY_OK, "it does not save");
   require(ty_load(path, NULL, 0, NULL, &again) == TY_OK && ty_contiguous(tensor, &packed) == TY_OK, "it does not load");
   const ty_tensor *loaded = again->tensors[0].tensor;
@@ -66,7 +68,7 @@ static void check_quantized_round_trip(const ty_named_tensor *named, ty_weight m
 
 static void load_as_lua_does(void) {
   ty_full_contents *contents = NULL;
-  ty_status status = ty_load_full(&(ty_load_request){"input.gguf", .arena = arena}, &contents);
+  ty_status status = ty_load_full(&(ty_load_request){"input." EXTENSION, .arena = arena}, &contents);
   require(status == TY_OK || status == TY_FILE_ERROR, "the error does not blame the file");
   for (int64_t i = 0; contents && i < contents->plain.count; i++)
     if (contents->weights[i].is_quantized)
@@ -119,7 +121,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
   require(status == TY_OK || status == TY_FILE_ERROR, "the error does not blame the file");
   for (int64_t i = 0; contents && i < contents->count; i++) check_round_trip(contents->tensors[i].tensor);
   ty_contents_free(contents);
-  if (ty_saves_as_gguf("input." EXTENSION, NULL)) load_as_lua_does();
+  if (strcmp(EXTENSION, "gguf") == 0 || strcmp(EXTENSION, "pt") == 0) load_as_lua_does();
   if (strcmp(EXTENSION, "csv") == 0) load_as_table(size);
   require(ty_arena_get_stats(arena).in_use == 0, "a tensor was left behind");
   return 0;

@@ -99,4 +99,31 @@ function seeds.mp3()
   write(media.xing(2) .. media.mp3_frame(true):rep(2))
 end
 
+function seeds.pt()
+  local checkpoints = require "spec.support.checkpoints"
+  local py = checkpoints.py
+  local storage, storages = py.storage("ComplexFloat", "0", 4), {{"0", 4, ("abcdefgh"):rep(4)}}
+  local tensor = py.tensor(storage, 1, {2, 1}, {2, 1}, {flags = {conj = py.yes, neg = py.yes}})
+  local half = py.call("numpy.dtype", py.str "f2") .. py.tuple(py.int(3), py.str "<") .. "b"
+  for _, value in ipairs{
+    tensor, py.list(py.put(0, tensor), py.get(0), py.tensor(storage, 0, {3}, {1}, {dtype = "float8_e5m2"})),
+    py.call "collections.OrderedDict" .. py.str "w" .. py.call("torch._utils._rebuild_parameter", tensor) .. "s}b",
+    py.dict{t = tensor, [1] = py.list(py.float(0.5), py.global "torch.int8", py.call("torch.device", py.str "a", "K\1")),
+      n = py.call("numpy.core.multiarray.scalar", half, py.call("_codecs.encode", py.str "ab", py.str "latin1"))},
+  } do
+    write(checkpoints.legacy(value, storages))
+    write(checkpoints.zip(value, storages, {deflate = #value % 2 == 0, more = {byteorder = "big"}}))
+  end
+end
+
+-- No format has this extension, so only the contents decide.
+function seeds.any()
+  seeds.pt()
+  seeds.csv()
+  for _, format in ipairs{"npz", "safetensors", "gguf"} do ty.save(next_path(), {numbers.a}, {format = format}) end
+  for _, format in ipairs{"npy", "png"} do ty.save(next_path(), numbers.a, {format = format}) end
+  for _, text in ipairs{"\0\0\x08\1\0\0\0\1a", " <html>", "[1]", "version 1\noid sha256:"} do write(text) end
+  assert(os.execute("gzip --keep --force corpus/seed*.any"))
+end
+
 seeds[extension]()
