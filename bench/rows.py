@@ -1,4 +1,5 @@
 """The workloads, with their inputs and what the peers do. rows.lua has Tycho's side of each, under the same name."""
+import importlib.util
 from dataclasses import dataclass
 from math import prod
 from typing import Callable, Optional

@@ -7,13 +7,13 @@
 TY_BEGIN_PUBLIC
 
 typedef struct {
-  const char *name; /* NULL for the one tensor of a .npy or IDX file */
+  const char *name; /* NULL for the one tensor of a file that has no names */
   ty_tensor *tensor;
 } ty_named_tensor;
 
 typedef struct {
   const char *name;
-  ty_scalar value; /* a string; .gguf and an index of shards may also hold numbers and booleans */
+  ty_scalar value; /* a string in .safetensors; other formats also give numbers and booleans */
 } ty_metadata_entry;
 
 /* What a file holds. Names are UTF-8. */
@@ -24,14 +24,14 @@ typedef struct {
   int64_t metadata_count;
 } ty_contents;
 
-/* Reads .npy, .npz, .gguf, .safetensors or the .json index of its shards, by the extension, and any other file as IDX.
- * Only the tensors named in `keys` are read, unless that is NULL. Of .gguf, a quantised tensor is refused, and arrays
- * are left out of the metadata. The caller frees the contents with ty_contents_free. */
+/* Reads a file of any format in docs/files.md, by its contents, or the weights in a model's folder. Only the tensors
+ * named in `keys` are read, unless that is NULL. A quantised tensor is refused, and lists are left out of the metadata.
+ * The caller frees the contents with ty_contents_free. */
 ty_status ty_load(const char *path, const char *const *keys, int64_t key_count, ty_arena *arena,
                   ty_contents **contents);
 /* Frees what ty_load gave, and the tensors still in it: to keep one, take it and leave NULL. Accepts NULL. */
 void ty_contents_free(ty_contents *contents);
-/* Writes .npy, .npz, .gguf or .safetensors, by the extension, and only borrows the contents. On failure a file that was
+/* Writes the format that the extension names, but no sound, and only borrows the contents. On failure a file that was
  * there is as it was. Only .npz can be compressed, and only .safetensors takes metadata. */
 ty_status ty_save(const char *path, const ty_contents *contents, bool compress);
 /* Reads an IDX file, plain or gzipped, whatever its name. */

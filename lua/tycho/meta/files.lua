@@ -26,14 +26,15 @@ local ty = {}
 ---@field sample_rate? integer For sound, which needs it.
 ---@field bits? integer For WAV and FLAC, stores integers of 16 or 24 bits, or for WAV of 32.
 
----Reads `.npy`, `.npz`, `.gguf`, `.safetensors` or the `.json` index of its shards, and any other file as IDX.
----@param path string
+---Reads `.npy`, `.npz`, `.safetensors`, GGUF, a PyTorch checkpoint, an index of shards, IDX, CSV, a picture or a sound.
+---The file's contents decide its format, and it may be gzipped.
+---@param path string A file, or the folder of a model.
 ---@param options? tycho.LoadOptions
----@return any value A tensor from `.npy` and IDX, and otherwise a table of tensors by name.
----@return table<string, any>? metadata
+---@return any value A table of tensors by name, or one tensor if the file has no names.
+---@return table<string, any>? metadata Or a checkpoint's other values, a table's `columns`, or a `sample_rate`.
 function ty.load(path, options) end
 
----Writes a tensor as `.npy`, or tables of them as `.npz`, `.safetensors` or `.gguf`.
+---Writes a tensor as `.npy`, CSV, a picture or a sound, or tables of them as `.npz`, `.safetensors`, `.gguf` or CSV.
 ---A failure leaves the old file whole.
 ---@param path string
 ---@param value tycho.Tensor|table Nested tables are saved under dotted names, and lists count from 0.
