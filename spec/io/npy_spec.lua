@@ -144,6 +144,12 @@ describe(".npz", function()
     expect.filled(ty.load(folder:path("a.npz")).zeros, 0)
   end)
 
+  it("takes the checksum of a member that many threads read", function()
+    local bytes = files.zip{{"a.npy", files.npy("|u1", (1 << 20) .. ",", ("ab"):rep(1 << 19))}}
+    assert.are.equal(98, folder:load("a.npz", bytes).a[-1])
+    expect.error(function() folder:load("a.npz", bytes:sub(1, 700000) .. "c" .. bytes:sub(700002)) end, "checksum")
+  end)
+
   it("names a member that is not an array, however short", function()
     folder:refuses("a.npz", files.zip{{"notes.json", "{}"}}, "'notes.json'", "not a .npy file: it looks like JSON")
   end)

@@ -199,11 +199,8 @@ describe("a PyTorch checkpoint", function()
     end
   end)
 
-  it("is refused if a byte of a storage has changed", function()
-    local bytes = zip(py.tensor(py.storage("Byte", "0", 1 << 20), 0, {1 << 20}, {1}), {{"0", 0, ("ab"):rep(1 << 19)}})
-    assert.are.equal(98, folder:load("a.pt", bytes)[-1])
-    local changed = bytes:sub(1, 700000) .. "c" .. bytes:sub(700002)
-    expect.error(function() folder:load("a.pt", changed) end, "checksum")
+  it("is refused if a byte of its pickle has changed", function()
+    folder:refuses("a.pt", (zip(py.dict{weight = MATRIX}, STORAGES):gsub("weight", "height")), "data.pkl", "checksum")
   end)
 
   it("is refused if its pickle would take more than its size warrants", function()

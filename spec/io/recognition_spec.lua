@@ -32,6 +32,15 @@ describe("a file's format", function()
     end
   end)
 
+  it("is CSV even where a heading looks like a signature", function()
+    for _, heading in ipairs{"BMI", "GIF8", "PAR1", "GGUF", "ID3", "OggS", "fLaC", "RIFF", "PK", "version 2", "[m]"} do
+      expect.values(folder:load("data", heading .. ",b\n1,2\n")[heading], {1})
+    end
+    expect.values(folder:load("data", "\u{FEFF}aftyp,b\n1,2\n").b, {2})
+    expect.values(folder:load("data", "\xff\xfe" .. ("a,b\n1,2\n"):gsub(".", "%0\0")).b, {2})
+    expect.values(folder:load("a.npy", files.gzip "a,b\n1,2\n").b, {2})
+  end)
+
   it("is found in a pipe too", function()
     folder:write("a", files.gzip(files.zip{{"x.npy", NPY}}))
     folder:shell "mkfifo pipe && { timeout 10 cp a pipe >/dev/null & }"
@@ -53,7 +62,7 @@ describe("a file's format", function()
     local path = folder:write("a.npz", NPY)
     expect.error(function() ty.load(path, {format = "npz"}) end, "looks like a .npy file")
     expect.error(function() ty.load(path, {format = "pt"}) end, "not a PyTorch checkpoint")
-    expect.error(function() ty.load(path, {format = "t7"}) end, "unknown format 't7'", "npy, npz")
+    expect.error(function() ty.load(path, {format = "t7"}) end, "unknown format 't7'", "npy", "pytorch")
     expect.error(function() ty.save(path, ty.ones(1), {format = "idx"}) end, "only read")
     assert.are.equal(NPY, folder:read "a.npz")
   end)

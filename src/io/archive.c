@@ -17,6 +17,13 @@ ty_status ty_zip_failure(zip_error_t *error) {
 
 /* ---- The archive ---- */
 
+bool ty_first_member_ends_in(const uint8_t *start, int64_t size, const char *ending) {
+  enum { NAME_LENGTH_AT = 26, NAME_AT = 30 };
+  if (size < NAME_AT || !TY_STARTS_WITH(start, size, "PK\3\4")) return false;
+  int64_t end = NAME_AT + start[NAME_LENGTH_AT] + 256 * start[NAME_LENGTH_AT + 1], length = (int64_t)strlen(ending);
+  return end <= size && end - length >= NAME_AT && memcmp(start + end - length, ending, (size_t)length) == 0;
+}
+
 static zip_int64_t serve_file(void *context, void *data, zip_uint64_t size, zip_source_cmd_t command) {
   ty_archive *archive = context;
   ty_source *file = &archive->file;
@@ -94,7 +101,7 @@ static ty_status read_unpacked(ty_source *source, char *bytes, int64_t size, int
 }
 
 /* libzip does not say where a member lies, but that is where it reads the first byte. */
-static ty_status read_in_place(ty_archive *archive, ty_member *member) {
+static ty_status read_in_place(ty_archive *archive, bool checks, ty_member *member) {
   char byte;
   int64_t size = member->source.size;
   ty_status status = ty_read(&member->source, &byte, ty_min(size, 1), "member");
@@ -104,20 +111,21 @@ static ty_status read_in_place(ty_archive *archive, ty_member *member) {
   member->source.position = member->checksum.begin = archive->last_read_at;
   TY_TRY(ty_check_holds(&member->source, size, "member"));
   member->source.size = member->source.position + size;
-  member->source.checksum = &member->checksum;
+  member->source.checksum = checks ? &member->checksum : NULL;
   return TY_OK;
 }
 
-ty_status ty_open_member(ty_archive *archive, const zip_stat_t *facts, ty_member *member) {
+ty_status ty_open_member(ty_archive *archive, const zip_stat_t *facts, bool checks, ty_member *member) {
   zip_file_t *stream = zip_fopen_index(archive->zip, facts->index, 0);
   if (!stream) return ty_zip_failure(zip_get_error(archive->zip));
   *member = (ty_member){{read_unpacked, (int64_t)facts->size, .stream = stream}, .promised_checksum = facts->crc};
-  return facts->comp_method == ZIP_CM_STORE ? read_in_place(archive, member) : TY_OK;
+  member->is_compressed = facts->comp_method != ZIP_CM_STORE;
+  return member->is_compressed ? TY_OK : read_in_place(archive, checks, member);
 }
 
 ty_status ty_skip_in_member(ty_member *member, int64_t size) {
   char skipped[16 << 10];
-  for (int64_t count; !member->source.checksum && size > 0; size -= count)
+  for (int64_t count; member->is_compressed && size > 0; size -= count)
     TY_TRY(ty_read(&member->source, skipped, count = ty_min(size, sizeof skipped), "elements"));
   member->source.position += size;
   return TY_OK;
@@ -125,12 +133,12 @@ ty_status ty_skip_in_member(ty_member *member, int64_t size) {
 
 ty_status ty_close_member(ty_member *member, ty_status status) {
   ty_source *source = &member->source;
-  if (!source->checksum) {
+  if (member->is_compressed) {
     if (status == TY_OK && ty_bytes_left(source) == 0) status = ty_check_at_end(source);
     zip_fclose(source->stream);
     return status;
   }
   bool is_whole = member->checksum.bytes == source->size - member->checksum.begin;
-  if (status != TY_OK || !is_whole || member->is_unchecked) return status;
+  if (status != TY_OK || !source->checksum || !is_whole) return status;
   return member->checksum.value == member->promised_checksum ? TY_OK : wrong_checksum();
 }

@@ -16,10 +16,13 @@ typedef struct {
   ty_source source;
   ty_checksum checksum;
   uint32_t promised_checksum;
-  bool is_unchecked;
+  bool is_compressed;
 } ty_member;
 
 ty_status ty_zip_failure(zip_error_t *error);
+
+/* Whether a file with that start is a zip archive, and the name of its first member has that ending. */
+bool ty_first_member_ends_in(const uint8_t *start, int64_t size, const char *ending);
 
 /* The archive must stay where it is until it is closed. After a failure there is nothing to close. */
 ty_status ty_open_archive(const ty_source *file, ty_archive *archive);
@@ -29,7 +32,8 @@ int64_t ty_find_in_top_folder(const ty_archive *archive, const char *name);
 
 /* Checks that the archive has room for what the member says of itself. Ask once, before opening it. */
 ty_status ty_claim_member(ty_archive *archive, int64_t index, zip_stat_t *facts);
-ty_status ty_open_member(ty_archive *archive, const zip_stat_t *facts, ty_member *member);
+/* The checksum of a compressed member is always taken, and that of another if the caller `checks`. */
+ty_status ty_open_member(ty_archive *archive, const zip_stat_t *facts, bool checks, ty_member *member);
 ty_status ty_skip_in_member(ty_member *member, int64_t size);
 /* Gives `status`, which is that of the reading. If that went well and took all bytes, their checksum is checked. */
 ty_status ty_close_member(ty_member *member, ty_status status);

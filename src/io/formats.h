@@ -73,7 +73,7 @@ typedef struct {
   const char *load_options, *save_options;
 } ty_format;
 
-ty_recogniser ty_is_csv, ty_is_gguf, ty_is_idx, ty_is_legacy_pytorch, ty_is_npy, ty_is_safetensors, ty_is_zip;
+ty_recogniser ty_is_csv, ty_is_gguf, ty_is_idx, ty_is_npy, ty_is_pytorch, ty_is_safetensors, ty_is_zip;
 ty_reader ty_read_gguf, ty_read_idx, ty_read_npy, ty_read_npz, ty_read_pytorch, ty_read_safetensors, ty_read_shards;
 ty_reader ty_read_csv, ty_read_tsv;
 ty_writer ty_write_csv, ty_write_tsv;
@@ -90,7 +90,7 @@ const ty_format *ty_format_by_extension(const char *path);
 /* An extension without its dot also names a format. */
 ty_status ty_format_named(const char *name, const ty_format **found);
 ty_status ty_format_of_contents(const char *path, const uint8_t *start, int64_t size, const ty_format **found);
-/* The first bytes of a zip archive do not say what it holds. */
+/* For a zip archive whose first member does not say what it is. */
 ty_status ty_format_of_archive(const ty_source *file, const ty_format **found);
 /* `name` may be NULL. */
 ty_status ty_format_to_save(const char *path, const char *name, const ty_format **found);

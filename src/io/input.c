@@ -5,9 +5,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -72,7 +72,10 @@ ty_status ty_open_input(const char *path, bool takes_pipes, ty_input_file *input
 
 /* ---- Gathering a stream ---- */
 
-static ty_status append(int descriptor, const char *bytes, int64_t size) {
+/* Even a file in memory may not outgrow the process's limit, and the write that tried would kill it. */
+static ty_status append(int descriptor, int64_t position, const char *bytes, int64_t size) {
+  struct rlimit limit;
+  if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && (rlim_t)(position + size) > limit.rlim_cur) return ty_system_error(EFBIG);
   for (ssize_t written; size > 0; bytes += written, size -= written)
     if ((written = write(descriptor, bytes, (size_t)size)) < 0) return ty_system_error(errno);
   return TY_OK;
@@ -91,7 +94,7 @@ ty_status ty_make_seekable(ty_input_file *input) {
       return TY_BAD_FILE("it unpacks to over %d MiB and over %d times its size, which is the limit; gunzip it first",
                          ALWAYS_UNPACKED >> 20, GREATEST_RATIO);
     TY_TRY(read_stream(source, piece, STREAM_BUFFER, &got));
-    TY_TRY(append(input->descriptor, piece, got));
+    TY_TRY(append(input->descriptor, source->position, piece, got));
   }
   *source = ty_source_of(input->descriptor, source->position);
   return TY_OK;

@@ -1,5 +1,6 @@
 /* Loading any format: the file is opened and recognised, and its reader is run. */
 #include "core/dispatch.h"
+#include "io/archive.h"
 #include "io/formats.h"
 #include "io/input.h"
 
@@ -65,7 +66,9 @@ static ty_status open_input(const char *path, const char *format_name, ty_input_
   TY_TRY(ty_open_input(path, !ty_format_by_extension(path), input));
   if (!format_name) TY_TRY(ty_format_of_contents(path, input->start, input->start_size, format));
   if (!((*format)->flags & TY_STREAMS)) TY_TRY(ty_make_seekable(input));
-  return !format_name && (*format)->read == ty_read_npz ? ty_format_of_archive(&input->source, format) : TY_OK;
+  if (format_name || (*format)->read != ty_read_npz || ty_first_member_ends_in(input->start, input->start_size, ".npy"))
+    return TY_OK;
+  return ty_format_of_archive(&input->source, format);
 }
 
 /* Among others, a tensor of strings or of complex numbers keeps its dtype. Alone, it would ignore the option. */

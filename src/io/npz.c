@@ -18,7 +18,7 @@ static ty_status read_member(ty_loader *loader, ty_archive *archive, int64_t ind
   zip_stat_t facts;
   ty_member member;
   TY_TRY(ty_claim_member(archive, index, &facts));
-  TY_TRY(ty_open_member(archive, &facts, &member));
+  TY_TRY(ty_open_member(archive, &facts, true, &member));
   return ty_close_member(&member, ty_read_npy_as(loader, name, &member.source));
 }
 

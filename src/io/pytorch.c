@@ -51,21 +51,15 @@ static ty_status find_storage(checkpoint *c, const char *key, place *found) {
   return TY_OK;
 }
 
-/* torch.save can be told to leave its checksums 0. */
-static ty_status open_member(checkpoint *c, const zip_stat_t *facts, ty_member *member) {
-  TY_TRY(ty_open_member(c->archive, facts, member));
-  member->is_unchecked = facts->crc == 0;
-  return TY_OK;
-}
-
-/* Reads the elements that `encoding` has, which start that many bytes into the storage. */
+/* Reads the elements that `encoding` has, which start that many bytes into the storage. PyTorch does not take a
+ * storage's checksum either, which would more than double the time. */
 static ty_status read_span(checkpoint *c, const place *storage, int64_t skipped, const ty_encoding *encoding,
                            ty_tensor **span) {
   ty_decoder *decoder = &c->loader->decoder;
   ty_member member = {*c->file};
   member.source.position = storage->begin + skipped;
   if (!c->archive) return ty_decode(decoder, &member.source, encoding, span);
-  TY_TRY(open_member(c, &storage->member, &member));
+  TY_TRY(ty_open_member(c->archive, &storage->member, false, &member));
   ty_status status = ty_skip_in_member(&member, skipped);
   return ty_close_member(&member, status == TY_OK ? ty_decode(decoder, &member.source, encoding, span) : status);
 }
@@ -75,6 +69,7 @@ static ty_status read_span(checkpoint *c, const place *storage, int64_t skipped,
 typedef struct {
   const char *name;
   ty_torch_view view;
+  place storage;
 } entry;
 
 /* Whether the storage's bytes become other numbers for one than for the other. */
@@ -121,40 +116,48 @@ static ty_status apply_flags(const ty_torch_view *view, ty_tensor *span) {
   return TY_APPLY_INTO(neg, &imaginary, TY_TENSOR(&imaginary));
 }
 
-static ty_status read_views(checkpoint *c, const place *storage, const entry *tensors, int64_t count) {
+static ty_status read_views(checkpoint *c, const entry *tensors, int64_t count) {
   ty_encoding encoding = tensors->view.encoding;
   int64_t first = INT64_MAX, end = 0;
   for (const entry *next = tensors; next < tensors + count; next++) {
-    int64_t promised = next->view.encoding.shape.sizes[0] * encoding.element_bytes;
-    if (promised > storage->size)
-      return TY_BAD_FILE("its storage is cut off: it has %" PRId64 " of its %" PRId64 " bytes", storage->size,
-                         promised);
     if (is_empty(&next->view)) continue;
     first = ty_min(first, next->view.offset);
     end = ty_max(end, end_of(&next->view));
   }
-  if (c->loader->only_checks) return TY_OK;
   first = ty_min(first, end);
   encoding.shape.sizes[0] = end - first;
   encoding.big_endian = c->is_big_endian;
   ty_tensor *span = NULL;
-  ty_status status = read_span(c, storage, first * encoding.element_bytes, &encoding, &span);
+  ty_status status = read_span(c, &tensors->storage, first * encoding.element_bytes, &encoding, &span);
   if (status == TY_OK) status = apply_flags(&tensors->view, span);
   for (int64_t i = 0; status == TY_OK && i < count; i++) status = add_view(c->loader, &tensors[i], span, first);
   ty_free(&span);
   return status;
 }
 
+static ty_status failing_in(const char *name, ty_status status) {
+  return name ? ty_failing_in("tensor", name, status) : status;
+}
+
+/* `before` is the entry before it in their order, or NULL. */
+static ty_status place_entry(checkpoint *c, entry *tensor, const entry *before) {
+  if (before && strcmp(tensor->view.key, before->view.key) == 0)
+    tensor->storage = before->storage;
+  else
+    TY_TRY(find_storage(c, tensor->view.key, &tensor->storage));
+  int64_t size = tensor->storage.size;
+  int64_t promised = tensor->view.encoding.shape.sizes[0] * tensor->view.encoding.element_bytes;
+  if (promised <= size) return TY_OK;
+  return TY_BAD_FILE("its storage is cut off: it has %" PRId64 " of its %" PRId64 " bytes", size, promised);
+}
+
 static ty_status read_entries(checkpoint *c, entry *entries, int64_t count) {
-  place storage = {0};
   qsort(entries, (size_t)count, sizeof *entries, compare_entries);
-  for (int64_t first = 0, end = 0; first < count; first = end) {
-    const entry *tensor = &entries[first];
-    while (end < count && compare_entries(tensor, &entries[end]) == 0) end++;
-    bool is_new = first == 0 || strcmp(tensor->view.key, tensor[-1].view.key) != 0;
-    ty_status status = is_new ? find_storage(c, tensor->view.key, &storage) : TY_OK;
-    if (status == TY_OK) status = read_views(c, &storage, tensor, end - first);
-    TY_TRY(tensor->name ? ty_failing_in("tensor", tensor->name, status) : status);
+  for (int64_t i = 0; i < count; i++)
+    TY_TRY(failing_in(entries[i].name, place_entry(c, &entries[i], i > 0 ? &entries[i - 1] : NULL)));
+  for (int64_t first = 0, end = 0; first < count && !c->loader->only_checks; first = end) {
+    while (end < count && compare_entries(&entries[first], &entries[end]) == 0) end++;
+    TY_TRY(failing_in(entries[first].name, read_views(c, &entries[first], end - first)));
   }
   return TY_OK;
 }
@@ -189,10 +192,7 @@ static ty_status read_tensors(checkpoint *c) {
   if (c->shard_names) TY_TRY(check_shard_is_whole(c, tensors, count));
   if (count == 1 && !tensors->name) c->loader->decoder.keeps_integers = false;
   TY_TRY(ty_pickle_allocate(&c->pickle, count * (int64_t)sizeof *entries, &entries));
-  for (int64_t i = 0; i < count; i++) {
-    ty_status status = parse_entry(c, &tensors[i], &entries[i]);
-    TY_TRY(tensors[i].name ? ty_failing_in("tensor", tensors[i].name, status) : status);
-  }
+  for (int64_t i = 0; i < count; i++) TY_TRY(failing_in(tensors[i].name, parse_entry(c, &tensors[i], &entries[i])));
   if (!c->loader->keys) TY_TRY(ty_check_globals(&c->pickle));
   return read_entries(c, entries, count);
 }
@@ -206,7 +206,7 @@ static ty_status read_byte_order(checkpoint *c) {
   int64_t index = find_member(c, "", "byteorder");
   if (index < 0) return TY_OK;
   TY_TRY(ty_claim_member(c->archive, index, &facts));
-  TY_TRY(open_member(c, &facts, &member));
+  TY_TRY(ty_open_member(c->archive, &facts, false, &member));
   TY_TRY(ty_close_member(&member, ty_read(&member.source, order, facts.size < sizeof order ? facts.size : 0, "text")));
   c->is_big_endian = strcmp(order, "big") == 0;
   return c->is_big_endian || strcmp(order, "little") == 0 ? TY_OK : TY_BAD_FILE("it is neither little nor big");
@@ -222,7 +222,8 @@ static ty_status read_zipped_pickle(checkpoint *c, int64_t index) {
   if (facts.size > ALWAYS_UNPACKED && facts.size / GREATEST_RATIO > facts.comp_size)
     return TY_BAD_FILE("it unpacks to over %d MiB and over %d times its size, which is the limit",
                        ALWAYS_UNPACKED >> 20, GREATEST_RATIO);
-  TY_TRY(open_member(c, &facts, &member));
+  /* torch.save can be told to leave its checksums 0. */
+  TY_TRY(ty_open_member(c->archive, &facts, facts.crc != 0, &member));
   return ty_close_member(&member, ty_read_pickle(&member.source, &c->pickle));
 }
 
@@ -253,7 +254,7 @@ static ty_status read_zip(checkpoint *c) {
 /* ---- The legacy format, which is little-endian on every machine ---- */
 
 /* The magic number follows the protocol, and from protocol 4 on the length of a frame. */
-bool ty_is_legacy_pytorch(const uint8_t *start, int64_t size) {
+static bool is_legacy(const uint8_t *start, int64_t size) {
   int skipped = size > 2 && start[2] == 0x95 ? 11 : 2;
   return size > skipped && start[0] == 0x80 &&
          TY_STARTS_WITH(start + skipped, size - skipped, "\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19");
@@ -308,12 +309,16 @@ static ty_status read_legacy(checkpoint *c) {
 
 /* ---- Either ---- */
 
+bool ty_is_pytorch(const uint8_t *start, int64_t size) {
+  return ty_first_member_ends_in(start, size, "/data.pkl") || is_legacy(start, size);
+}
+
 ty_status ty_read_pytorch_shard(ty_loader *loader, ty_source *file, json_t *names) {
   uint8_t start[32];
   int64_t size;
   TY_TRY(ty_peek(file, start, sizeof start, &size));
   bool is_zip = ty_is_zip(start, size);
-  if (!is_zip && !ty_is_legacy_pytorch(start, size)) return ty_wrong_format("a PyTorch checkpoint", start, size);
+  if (!is_zip && !is_legacy(start, size)) return ty_wrong_format("a PyTorch checkpoint", start, size);
   checkpoint c = {loader, names, file};
   ty_status status = is_zip ? read_zip(&c) : read_legacy(&c);
   ty_pickle_free(&c.pickle);

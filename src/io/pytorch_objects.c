@@ -16,6 +16,7 @@ static ty_py *argument_of(const ty_py *call, int64_t index) { return item_of(cal
 
 /* Under its present name, where it has had others. "" for what is no global. */
 static ty_text name_of(const ty_py *global) {
+  enum { LONGEST = 200 };
   static const char *const RENAMED[][2] = {{"__builtin__.", "builtins."}, {"numpy.core.", "numpy._core."}};
   ty_text name;
   const char *module = "", *rest = global->kind == TY_PY_GLOBAL ? global->text : "";
@@ -24,7 +25,7 @@ static ty_text name_of(const ty_py *global) {
     rest += strlen(RENAMED[i][0]);
     module = RENAMED[i][1];
   }
-  snprintf(name.text, sizeof name.text, "%s%.200s", module, rest);
+  *(char *)mempcpy(stpcpy(name.text, module), rest, strnlen(rest, LONGEST)) = 0;
   return name;
 }
 

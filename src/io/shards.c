@@ -46,7 +46,7 @@ static ty_status read_either_kind(ty_loader *loader, ty_source *file, json_t *na
   uint8_t start[256];
   int64_t size;
   TY_TRY(ty_peek(file, start, sizeof start, &size));
-  if (ty_is_zip(start, size) || ty_is_legacy_pytorch(start, size)) return ty_read_pytorch_shard(loader, file, names);
+  if (ty_is_zip(start, size) || ty_is_pytorch(start, size)) return ty_read_pytorch_shard(loader, file, names);
   return ty_read_safetensors_shard(loader, file, names);
 }
 

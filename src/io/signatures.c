@@ -5,7 +5,7 @@
 
 #define AT(offset, literal) offset, sizeof(literal) - 1, literal
 
-/* Some of these could also start a line of text, so they count only in a file that has control bytes. */
+/* Those that could also be part of a text count only in a file that has control bytes. */
 static const struct {
   int offset, length;
   const char *bytes, *name;
@@ -99,9 +99,10 @@ const char *ty_recognise(const void *bytes, int64_t size) {
   enum { LOOKED_AT = 4096 };
   const uint8_t *start = bytes;
   size = ty_min(size, LOOKED_AT);
-  bool is_binary = has_control_bytes(start, size) || (size > 0 && start[0] >= 0x80);
-  for (int i = 0; is_binary && i < TY_COUNT_OF(BINARY); i++)
-    if (size >= BINARY[i].offset + BINARY[i].length &&
+  bool is_binary = has_control_bytes(start, size);
+  for (int i = 0; i < TY_COUNT_OF(BINARY); i++)
+    if ((is_binary || !ty_is_plain_text(BINARY[i].bytes, BINARY[i].length)) &&
+        size >= BINARY[i].offset + BINARY[i].length &&
         memcmp(start + BINARY[i].offset, BINARY[i].bytes, (size_t)BINARY[i].length) == 0)
       return BINARY[i].name;
   if (size >= 2 && start[0] == 0x80 && start[1] >= 2 && start[1] <= 5) return "a Python pickle";
