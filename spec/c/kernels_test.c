@@ -636,6 +636,8 @@ static void small_factorizations_compile_for_both_floats(void) {
     CHECK_EQUAL(KEY_OF(gpu_solve_small_systems(&queue, &(ty_factor_plan){TY_LU, dtype, 100, n, n, 3})).math, dtype);
     CHECK_EQUAL(KEY_OF(gpu_factor_by_reflections(&queue, &(ty_factor_plan){TY_QR, dtype, 100, 5, 3, 3})).math, dtype);
   }
+  ty_factor_plan of_complex = {TY_QR, TY_COMPLEX64, 100, 5, 3, 3};
+  CHECK_EQUAL(KEY_OF(gpu_factor_by_reflections(&queue, &of_complex)).math, TY_FLOAT32);
   CHECK_EQUAL(KEY_OF(gpu_row_places(&queue, &(ty_row_places_plan){100, 5, 3})).kernel, GPU_KERNEL_follow_rows);
 }
 

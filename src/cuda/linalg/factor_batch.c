@@ -7,7 +7,6 @@ enum { LARGEST_JACOBI = 32, MOST_SMALL_ELEMENTS = 1 << 16 };
 bool gpu_factors_together(const ty_factor_plan *plan) {
   if (plan->method == TY_EIGH || plan->method == TY_SVD) return plan->n <= LARGEST_JACOBI;
   if (plan->method == TY_EIG || (plan->method == TY_LU && plan->m != plan->n)) return false;
-  if (plan->method == TY_QR && ty_is_complex(plan->dtype)) return false;
   return (int64_t)plan->m * ty_max(plan->n, plan->columns) <= MOST_SMALL_ELEMENTS &&
          plan->batches * 16 >= ty_min(plan->m, plan->n);
 }

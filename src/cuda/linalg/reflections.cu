@@ -1,6 +1,7 @@
 /* QR by Householder's reflections, a warp to each matrix. Reflection k is I - tau v v', where v has a 1 in row k, and
  * below that is kept in column k of the matrix, as in LAPACK. A lane keeps to its own rows, in every column. */
 #include "cuda/linalg/reflections_job.h"
+#include "plans/complex/complex_formulas.h"
 
 #define FOR_OWN_ROWS(first)                                                                                            \
   for (int row = (first) + ((threadIdx.x - (first)) & (GPU_WARP - 1)); row < m; row += GPU_WARP)
@@ -15,46 +16,71 @@ __device__ T warp_max(T x) {
   return x;
 }
 
-/* Returns tau. The column is scaled first, as what is left of a matrix of low rank is too small to be squared. */
-__device__ T make_reflection(T *v, int k, int m) {
-  T head = 0, below = 0, squares = 0;
+/* ---- An element is a T or a Z ---- */
+
+__device__ T real_of(T x) { return x; }
+__device__ T imaginary_of(T) { return 0; }
+__device__ T conjugate(T x) { return x; }
+
+__device__ T real_of(Z z) { return z.re; }
+__device__ T imaginary_of(Z z) { return z.im; }
+__device__ Z conjugate(Z z) { return z_conj(z); }
+__device__ Z warp_sum(Z z) { return z_of(warp_sum(z.re), warp_sum(z.im)); }
+__device__ Z operator+(Z a, Z b) { return z_add(a, b); }
+__device__ Z operator-(Z a, Z b) { return z_sub(a, b); }
+__device__ Z operator*(Z a, Z b) { return z_mul(a, b); }
+__device__ Z operator/(Z a, Z b) { return z_div(a, b); }
+__device__ Z operator/(Z a, T b) { return z_of(a.re / b, a.im / b); }
+
+template <typename E> __device__ T larger_part(E x) { return larger(fabs(real_of(x)), fabs(imaginary_of(x))); }
+
+/* ---- Reflections ---- */
+
+/* Returns tau, and leaves the diagonal real. The column is scaled first, as what is left of a matrix of low rank is too
+ * small to be squared. */
+template <typename E> __device__ E make_reflection(E *v, int k, int m) {
+  E head{};
+  T below = 0, squares = 0;
   FOR_OWN_ROWS(k) {
     if (row == k) head = v[row];
-    if (row > k) below = larger(below, fabs(v[row]));
+    if (row > k) below = larger(below, larger_part(v[row]));
   }
   head = warp_sum(head);
   below = warp_max(below);
-  if (below == 0) return 0;
-  T scale = larger(below, fabs(head));
-  FOR_OWN_ROWS(k) squares += v[row] / scale * (v[row] / scale);
-  head /= scale;
-  T length = sqrt(warp_sum(squares)), diagonal = head < 0 ? length : -length;
-  FOR_OWN_ROWS(k) v[row] = row == k ? diagonal * scale : v[row] / scale / (head - diagonal);
-  return (diagonal - head) / diagonal;
+  if (below == 0 && imaginary_of(head) == 0) return E{};
+  T scale = larger(below, larger_part(head));
+  FOR_OWN_ROWS(k) squares += real_of(v[row] / scale * conjugate(v[row] / scale));
+  head = head / scale;
+  T length = sqrt(warp_sum(squares)), diagonal = real_of(head) < 0 ? length : -length;
+  FOR_OWN_ROWS(k) v[row] = row == k ? E{diagonal * scale} : v[row] / scale / (head - E{diagonal});
+  return (E{diagonal} - head) / diagonal;
 }
 
-__device__ void reflect(T *column, const T *v, T tau, int k, int m) {
-  T along = 0;
-  FOR_OWN_ROWS(k) along += row == k ? column[row] : v[row] * column[row];
+template <typename E> __device__ void reflect(E *column, const E *v, E tau, int k, int m) {
+  E along{};
+  FOR_OWN_ROWS(k) along = along + (row == k ? column[row] : conjugate(v[row]) * column[row]);
   along = tau * warp_sum(along);
-  FOR_OWN_ROWS(k) column[row] -= row == k ? along : along * v[row];
+  FOR_OWN_ROWS(k) column[row] = column[row] - (row == k ? along : along * v[row]);
 }
 
-KERNEL(factor_by_reflections, gpu_reflections, job) {
+template <typename E> __device__ void factor(const gpu_reflections &job) {
   ty_int64 batch = ((ty_int64)blockIdx.x * GPU_THREADS + threadIdx.x) / GPU_WARP;
   if (batch >= job.batches) return;
   int m = job.m, n = job.n, count = m < n ? m : n;
-  T *a = (T *)job.a + batch * m * n, *q = (T *)job.q + batch * m * job.columns, *taus = (T *)job.taus + batch * count;
+  E *a = (E *)job.a + batch * m * n, *q = (E *)job.q + batch * m * job.columns, *taus = (E *)job.taus + batch * count;
   for (int k = 0; k < count; k++) {
-    T tau = make_reflection(a + k * m, k, m);
+    E tau = make_reflection(a + k * m, k, m);
     if (threadIdx.x % GPU_WARP == 0) taus[k] = tau;
-    for (int column = k + 1; column < n; column++) reflect(a + column * m, a + k * m, tau, k, m);
+    for (int column = k + 1; column < n; column++) reflect(a + column * m, a + k * m, conjugate(tau), k, m);
   }
   __syncwarp();
 
   /* A column of the identity is left as it is by the reflections after its own. */
   for (int column = 0; column < job.columns; column++, q += m) {
-    FOR_OWN_ROWS(0) q[row] = row == column;
+    FOR_OWN_ROWS(0) q[row] = E{(T)(row == column)};
     for (int k = column < count ? column : count - 1; k >= 0; k--) reflect(q, a + k * m, taus[k], k, m);
   }
 }
+
+KERNEL(factor_by_reflections, gpu_reflections, job) { factor<T>(job); }
+KERNEL(factor_by_complex_reflections, gpu_reflections, job) { factor<Z>(job); }

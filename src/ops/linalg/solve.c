@@ -8,11 +8,64 @@ typedef struct {
 
 static bool is_checked(const ty_job *job) { return ((const solving *)job->call->arguments)->checks; }
 
+/* ---- A small complex system is solved as a real one of twice the order. That takes twice the arithmetic, but the
+ * backend then scales, solves and checks it in one pass. ---- */
+
+static ty_tensor with_parts_as_columns(ty_tensor contiguous) {
+  ty_shape shape = ty_matrices_shape(ty_batch_of(&contiguous), ty_rows_of(&contiguous), 2 * ty_columns_of(&contiguous));
+  contiguous.dtype = ty_real_dtype(contiguous.dtype);
+  ty_set_contiguous_shape(&contiguous, &shape);
+  return contiguous;
+}
+
+/* Each x + iy becomes {{x, -y}, {y, x}}, whose rows are its conjugate and i times that. */
+static ty_status as_real_matrices(const ty_job *job, const ty_tensor *a, ty_tensor *real) {
+  int64_t n = ty_rows_of(a);
+  ty_shape shape = ty_matrices_shape(ty_batch_of(a), 2 * n, n);
+  ty_tensor *rows;
+  TY_TRY(ty_temporary(job, &shape, a->dtype, &rows));
+  ty_tensor firsts = *rows, seconds = *rows;
+  ty_slice_axis(&firsts, shape.ndim - 2, 0, n, 2);
+  ty_slice_axis(&seconds, shape.ndim - 2, 1, n, 2);
+  TY_TRY(TY_APPLY_INTO(conj, &firsts, TY_TENSOR(a)));
+  TY_TRY(TY_APPLY_INTO(times_conj, &seconds, TY_NUMBER(ty_complex_scalar(0, 1)), TY_TENSOR(a)));
+  *real = with_parts_as_columns(*rows);
+  return TY_OK;
+}
+
+static ty_status solve_as_real(const ty_job *job, const ty_tensor *a, ty_sides sides, ty_tensor *x) {
+  ty_scaled_lu lu = {.checks = is_checked(job)};
+  ty_tensor real, by_columns = ty_transposed(sides.b), *packed;
+  TY_TRY(as_real_matrices(job, a, &real));
+  TY_TRY(ty_contiguous(&by_columns, &packed));
+  sides.b = ty_transposed(with_parts_as_columns(*packed));
+  TY_TRY(ty_solve_scaled(job, &real, &sides, &lu, x));
+  by_columns = ty_transposed(*x);
+  TY_TRY(ty_contiguous(&by_columns, &packed));
+  ty_shape shape = ty_matrices_shape(sides.batch, ty_columns_of(x), ty_rows_of(a));
+  packed->dtype = a->dtype;
+  ty_set_contiguous_shape(packed, &shape);
+  *x = ty_transposed(*packed);
+  return TY_OK;
+}
+
+/* A matrix that is refused goes the other way too, so that the message is about its own pivots. */
+static ty_status solve_any(const ty_job *job, const ty_tensor *a, const ty_sides *sides, ty_tensor *x) {
+  enum { SMALL_ORDER = 32 };
+  ty_scaled_lu lu = {.checks = is_checked(job)};
+  if (ty_is_complex(a->dtype) && ty_rows_of(a) <= SMALL_ORDER) {
+    ty_status status = solve_as_real(job, a, *sides, x);
+    if (status != TY_BAD_ARGUMENT) return status;
+  }
+  return ty_solve_scaled(job, a, sides, &lu, x);
+}
+
+/* ---- The operations ---- */
+
 static ty_status solve(ty_job *job) {
   bool left = ((const solving *)job->call->arguments)->left;
   ty_tensor a = *ty_input(job, 0), b = *ty_input(job, 1), x;
   ty_sides sides;
-  ty_scaled_lu lu = {.checks = is_checked(job)};
   TY_TRY(ty_check_square_matrices(&a));
   TY_TRY(ty_join_complex(&a, &b));
   if (!left) {
@@ -28,7 +81,7 @@ static ty_status solve(ty_job *job) {
     shape.ndim -= sides.is_vectors;
     return ty_defer(job, &shape, a.dtype, sizeof(solving));
   }
-  TY_TRY(ty_solve_scaled(job, &a, &sides, &lu, &x));
+  TY_TRY(solve_any(job, &a, &sides, &x));
   if (!left) x = ty_transposed(x);
   if (sides.is_vectors) ty_remove_axis(&x, ty_ndim(&x) - 1);
   return ty_deliver(job, &x);
@@ -51,12 +104,11 @@ ty_status ty_solve_unchecked(const ty_tensor *a, const ty_tensor *b, bool left, 
 static ty_status inv(ty_job *job) {
   const ty_tensor *a = ty_input(job, 0);
   ty_tensor *identity, inverse;
-  ty_scaled_lu lu = {.checks = is_checked(job)};
   TY_TRY(ty_check_square_matrices(a));
   if (ty_numel(a) == 0) return ty_prepare_result(job, &a->shape, a->dtype);
   if (ty_is_compiling()) return ty_defer(job, &a->shape, a->dtype, sizeof(solving));
   TY_TRY(ty_identity_for(job, a, &identity));
-  TY_TRY(ty_solve_scaled(job, a, &(ty_sides){*identity, false, ty_batch_of(a)}, &lu, &inverse));
+  TY_TRY(solve_any(job, a, &(ty_sides){*identity, false, ty_batch_of(a)}, &inverse));
   return ty_deliver(job, &inverse);
 }
 
