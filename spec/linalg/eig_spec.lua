@@ -1,4 +1,5 @@
 local ty = require "tycho"
+local devices = require "spec.support.devices"
 local expect = require "spec.support.expect"
 local matrices = require "spec.support.matrices"
 
@@ -6,7 +7,8 @@ local linalg, exact, adjoint = ty.linalg, matrices.exact, matrices.adjoint
 
 matrices.each("eig", matrices.ALL, function(t)
   it("gives complex values, and vectors of length 1 whose largest element is real", function()
-    for _, shape in ipairs{{1, 1, 1}, {5, 3, 3}, {2, 12, 12}, t.device ~= "cpu" and {2, 130, 130} or nil} do
+    local for_cusolver = devices.has_card and t.device ~= "cpu" and {2, 260, 260} or nil
+    for _, shape in ipairs{{1, 1, 1}, {5, 3, 3}, {2, 12, 12}, for_cusolver} do
       local a = t.random(table.unpack(shape))
       local values, vectors = linalg.eig(a)
       values, vectors = t.result(values, {shape[1], shape[2]}, t.complex), t.result(vectors, shape, t.complex)

@@ -14,7 +14,7 @@ static gpu_library library = {"cusolver", CUSOLVER_VER_MAJOR, (const char *[]){F
 
 /* The library takes one matrix at a time, and leaves much of the work to the host anyway. */
 bool gpu_suits_eig(const ty_factor_plan *plan) {
-  enum { SMALLEST_ORDER = 128 };
+  enum { SMALLEST_ORDER = 256 };
   return plan->n >= SMALLEST_ORDER && gpu_load_library(&library) == TY_OK;
 }
 

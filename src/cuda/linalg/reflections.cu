@@ -32,6 +32,10 @@ __device__ Z operator*(Z a, Z b) { return z_mul(a, b); }
 __device__ Z operator/(Z a, Z b) { return z_div(a, b); }
 __device__ Z operator/(Z a, T b) { return z_of(a.re / b, a.im / b); }
 
+/* In a branch of ?:, NVRTC would leave the imaginary part of Z{x} unset. */
+template <typename E> __device__ E from_real(T x) { return x; }
+template <> __device__ Z from_real<Z>(T x) { return z_of(x, 0); }
+
 template <typename E> __device__ T larger_part(E x) { return larger(fabs(real_of(x)), fabs(imaginary_of(x))); }
 
 /* ---- Reflections ---- */
@@ -39,7 +43,7 @@ template <typename E> __device__ T larger_part(E x) { return larger(fabs(real_of
 /* Returns tau, and leaves the diagonal real. The column is scaled first, as what is left of a matrix of low rank is too
  * small to be squared. */
 template <typename E> __device__ E make_reflection(E *v, int k, int m) {
-  E head{};
+  E head = from_real<E>(0);
   T below = 0, squares = 0;
   FOR_OWN_ROWS(k) {
     if (row == k) head = v[row];
@@ -47,17 +51,17 @@ template <typename E> __device__ E make_reflection(E *v, int k, int m) {
   }
   head = warp_sum(head);
   below = warp_max(below);
-  if (below == 0 && imaginary_of(head) == 0) return E{};
+  if (below == 0 && imaginary_of(head) == 0) return from_real<E>(0);
   T scale = larger(below, larger_part(head));
   FOR_OWN_ROWS(k) squares += real_of(v[row] / scale * conjugate(v[row] / scale));
   head = head / scale;
   T length = sqrt(warp_sum(squares)), diagonal = real_of(head) < 0 ? length : -length;
-  FOR_OWN_ROWS(k) v[row] = row == k ? E{diagonal * scale} : v[row] / scale / (head - E{diagonal});
-  return (E{diagonal} - head) / diagonal;
+  FOR_OWN_ROWS(k) v[row] = row == k ? from_real<E>(diagonal * scale) : v[row] / scale / (head - from_real<E>(diagonal));
+  return (from_real<E>(diagonal) - head) / diagonal;
 }
 
 template <typename E> __device__ void reflect(E *column, const E *v, E tau, int k, int m) {
-  E along{};
+  E along = from_real<E>(0);
   FOR_OWN_ROWS(k) along = along + (row == k ? column[row] : conjugate(v[row]) * column[row]);
   along = tau * warp_sum(along);
   FOR_OWN_ROWS(k) column[row] = column[row] - (row == k ? along : along * v[row]);
@@ -77,7 +81,7 @@ template <typename E> __device__ void factor(const gpu_reflections &job) {
 
   /* A column of the identity is left as it is by the reflections after its own. */
   for (int column = 0; column < job.columns; column++, q += m) {
-    FOR_OWN_ROWS(0) q[row] = E{(T)(row == column)};
+    FOR_OWN_ROWS(0) q[row] = from_real<E>(row == column);
     for (int k = column < count ? column : count - 1; k >= 0; k--) reflect(q, a + k * m, taus[k], k, m);
   }
 }

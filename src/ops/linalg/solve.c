@@ -51,7 +51,7 @@ static ty_status solve_as_real(const ty_job *job, const ty_tensor *a, ty_sides s
 
 /* A matrix that is refused goes the other way too, so that the message is about its own pivots. */
 static ty_status solve_any(const ty_job *job, const ty_tensor *a, const ty_sides *sides, ty_tensor *x) {
-  enum { SMALL_ORDER = 32 };
+  enum { SMALL_ORDER = 64 };
   ty_scaled_lu lu = {.checks = is_checked(job)};
   if (ty_is_complex(a->dtype) && ty_rows_of(a) <= SMALL_ORDER) {
     ty_status status = solve_as_real(job, a, *sides, x);

@@ -61,17 +61,23 @@ ty_status ty_invert_upper(const ty_tensor *r, ty_tensor **result) {
 
 /* A zero on the diagonal, and NaN or infinity off it, show in the solution. So a sum tells that all is well, and the
  * triangle need not be read again. */
-static ty_status may_have_failed(const ty_tensor *x, const ty_tensor *diagonals, bool *is_possible) {
-  ty_tensor *total, *of_diagonals, *is_finite;
-  ty_scalar is_sound;
+static ty_status may_have_failed(const ty_job *job, const ty_tensor *x, const ty_tensor *diagonals, bool *is_possible) {
+  const ty_tensor *terms[] = {x, diagonals};
+  ty_tensor *sums;
+  ty_scalar found[TY_COUNT_OF(terms)];
   *is_possible = true;
   if (ty_is_compiling() || ty_numel(x) == 0) return TY_OK;
-  TY_TRY(ty_reduce(TY_SUM, x, NULL, 0, false, TY_DEFAULT_DTYPE, NULL, &total));
-  TY_TRY(ty_reduce(TY_SUM, diagonals, NULL, 0, false, TY_DEFAULT_DTYPE, NULL, &of_diagonals));
-  TY_TRY(TY_APPLY_INTO(add, total, TY_TENSOR(total), TY_TENSOR(of_diagonals)));
-  TY_TRY(TY_APPLY(isfinite, &is_finite, TY_TENSOR(total)));
-  TY_TRY(ty_item(is_finite, &is_sound));
-  *is_possible = !is_sound.integer;
+  TY_TRY(ty_temporary(job, &(ty_shape){1, {TY_COUNT_OF(terms)}}, x->dtype, &sums));
+  for (int i = 0; i < TY_COUNT_OF(terms); i++) {
+    ty_tensor sum = *sums;
+    ty_slice_axis(&sum, 0, i, 1, 1);
+    ty_remove_axis(&sum, 0);
+    TY_TRY(ty_reduce(TY_SUM, terms[i], NULL, 0, false, TY_DEFAULT_DTYPE, &sum, NULL));
+  }
+  TY_TRY(ty_read_scalars(sums, 0, TY_COUNT_OF(terms), found));
+  double total = 0;
+  for (int i = 0; i < TY_COUNT_OF(terms); i++) total += ty_scalar_real(found[i]) + ty_scalar_imaginary(found[i]);
+  *is_possible = !isfinite(total);
   return TY_OK;
 }
 
@@ -86,12 +92,12 @@ static ty_status refuse_zeros(const ty_tensor *diagonals, ty_shape batch) {
 }
 
 /* Refuses a singular triangle, and makes the solution NaN for one that is not finite. */
-static ty_status check_solution(const ty_tensor *a, ty_triangle triangle, ty_tensor *x) {
+static ty_status check_solution(const ty_job *job, const ty_tensor *a, ty_triangle triangle, ty_tensor *x) {
   ty_tensor *diagonals, *read, *largest, *is_finite;
   bool is_possible;
   if (ty_numel(a) == 0) return TY_OK;
   TY_TRY(ty_diagonal(a, 0, -2, -1, &diagonals));
-  TY_TRY(may_have_failed(x, diagonals, &is_possible));
+  TY_TRY(may_have_failed(job, x, diagonals, &is_possible));
   if (!is_possible) return TY_OK;
   if (!triangle.has_unit_diagonal) TY_TRY(refuse_zeros(diagonals, ty_batch_of(a)));
   int64_t offset = triangle.has_unit_diagonal;
@@ -128,7 +134,7 @@ static ty_status solve(ty_job *job) {
   if (kind.is_right) a = ty_transposed(a), b = ty_transposed(b), kind.triangle.upper ^= true;
   TY_TRY(kind.is_cholesky ? substitute_twice(job, &a, kind.triangle.upper, &b, &x)
                           : ty_solve_by_triangle(job, &a, kind.triangle, &b, &x));
-  TY_TRY(check_solution(&a, kind.triangle, &x));
+  TY_TRY(check_solution(job, &a, kind.triangle, &x));
   if (kind.is_right) x = ty_transposed(x);
   if (is_vector) ty_remove_axis(&x, ty_ndim(&x) - 1);
   return ty_deliver(job, &x);
