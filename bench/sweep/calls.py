@@ -11,6 +11,7 @@ FLOATS = ("float32", "bfloat16", "float64")
 WIDE_FLOATS = ("float32", "float64")
 INTEGERS = ("int64",)
 NUMBERS = FLOATS + INTEGERS
+COMPLEX = ("complex64", "complex128")
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class Call:
     has_gradient: bool = True
     creates: bool = False  # it gets the dtype and the device as options
     needs_gpu: bool = False
+    is_packed: bool = False  # it takes no other layout
 
 
 def call(*arguments, **fields):
@@ -318,6 +320,13 @@ CALLS = {
     "ty.assert_close": lambda r, c: [call(*[between(1, 1, r, c)] * 2, dtypes=FLOATS)],
 
     "reshape": lambda r, c: [call(values(r, c), [c, r])],
+    "ty.complex": lambda r, c: [Call((values(r, c), values(r, c)), dtypes=WIDE_FLOATS)],
+    "ty.polar": lambda r, c: [Call((values(r, c), values(r, c)), dtypes=WIDE_FLOATS)],
+    "real": lambda r, c: [Call((values(r, c),), dtypes=COMPLEX)],
+    "imag": lambda r, c: [Call((values(r, c),), dtypes=COMPLEX)],
+    "conj": lambda r, c: [Call((values(r, c),), dtypes=COMPLEX)],
+    "view_as_real": lambda r, c: [Call((values(r, c),), dtypes=COMPLEX)],
+    "view_as_complex": lambda r, c: [Call((values(2),), dtypes=WIDE_FLOATS, is_packed=True)],
     "view": lambda r, c: [call(values(r, c), [r, 2, c // 2])],
     "transpose": lambda r, c: [call(values(r, c), -1, -2)],
     "permute": lambda r, c: [call(values(r, c), [-1, -2])],
@@ -332,8 +341,8 @@ CALLS = {
     "ty.meshgrid": lambda r, c: [call(values(r), values(c))],
 }
 
-QUERIES = """shape strides dim numel dtype element_size nbytes byte_offset is_contiguous device is_cpu is_cuda is_pinned
-    size __len data_ptr detach""".split()
+QUERIES = """shape strides dim numel dtype element_size nbytes byte_offset is_contiguous is_complex device is_cpu is_cuda
+    is_pinned size __len data_ptr detach""".split()
 CALLS.update(dict.fromkeys(QUERIES, lambda r, c: writes(values(8, 8), dtypes=("float32",))))
 
 CALLS.update({f"fft.{kind}": lambda r, c: along(
@@ -368,6 +377,8 @@ FURTHER = {
 GIVE_POSITIONS = {"argmin", "argmax"}
 OF_FLOATS = {"mean", "nanmean", "var", "std", "norm", "logsumexp", "softmax", "log_softmax", "quantile", "nn.mse_loss",
              "nansum", "nan_to_num", "logcumsumexp"}
+OF_COMPLEX_TOO = set("""add mul div abs angle sign pow sqrt exp log sin tanh acos eq sum mean prod var norm cumsum
+    cumprod clone flip tril gather index_select index_add where""".split())
 DTYPES_OF_RULES = dict(real=FLOATS, bits=INTEGERS, shift=INTEGERS)
 
 
@@ -386,4 +397,6 @@ def calls_of(declaration, r, c):
     """For operands of about r rows and c columns."""
     name = declaration["name"]
     calls = CALLS[name](r, c) if name in CALLS else declared_calls(declaration, r, c)
+    if name in OF_COMPLEX_TOO:
+        calls = [replace(each, dtypes=each.dtypes + COMPLEX) for each in calls]
     return calls + (FURTHER[name](r, c) if name in FURTHER else [])

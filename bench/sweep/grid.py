@@ -70,11 +70,12 @@ def rows_of(declaration, call, shape, dtype, layout):
 
     visit(call.arguments, tensors.append)
     laid_out = max(range(len(tensors)), key=lambda i: (not tensors[i].dtype, math.prod(tensors[i].shape)), default=None)
-    if layout != "contiguous" and (laid_out is None or layout == "transposed" and len(tensors[laid_out].shape) < 2):
+    if layout != "contiguous" and (laid_out is None or call.is_packed
+                                   or layout == "transposed" and len(tensors[laid_out].shape) < 2):
         return []
 
     def make(tensor):
-        recipe = tensor.recipe if tensor.dtype or "float" in dtype else tensor.integer_recipe
+        recipe = tensor.recipe if tensor.dtype or "int" not in dtype else tensor.integer_recipe
         own_layout = layout if len(operands) == laid_out else "contiguous"
         operands.append(Operand(tensor.shape, len(operands) * POOL_STEP, recipe, tensor.dtype or dtype, own_layout,
                                 tensor.on_host))
@@ -83,7 +84,7 @@ def rows_of(declaration, call, shape, dtype, layout):
     call = replace(call, arguments=visit(call.arguments, make))
     row = Row(declaration["name"], call, operands, [], shape, dtype, layout)
     wanted = [i for i, tensor in enumerate(tensors) if tensor.has_gradient and not tensor.dtype]
-    has_gradient = declaration["has_gradient"] and call.has_gradient and wanted and "float" in dtype
+    has_gradient = declaration["has_gradient"] and call.has_gradient and wanted and "int" not in dtype
     return [row, replace(row, wanted=wanted)] if has_gradient else [row]
 
 

@@ -19,13 +19,13 @@ from pathlib import Path
 
 import numpy as np
 
-from calls import NUMBERS
+from calls import COMPLEX, NUMBERS
 from grid import LAYOUTS, POOL_STEP, SHAPES, all_rows
 from timing import SPIN_SECONDS, agree, show_time
 from tycho import Tycho
 
 SLOW = 0.7
-TOLERANCES = {"bfloat16": 5e-2, "float32": 2e-3, "float64": 1e-7}
+TOLERANCES = {"bfloat16": 5e-2, "float32": 2e-3, "float64": 1e-7, "complex64": 2e-3, "complex128": 1e-7}
 
 
 def read_options(arguments=None):
@@ -34,7 +34,7 @@ def read_options(arguments=None):
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--only", nargs="+", default=["*"], metavar="PATTERN", help="operations, such as 'linalg.*'")
     parser.add_argument("--skip", nargs="+", default=[], metavar="PATTERN")
-    parser.add_argument("--dtypes", nargs="+", choices=NUMBERS, default=NUMBERS)
+    parser.add_argument("--dtypes", nargs="+", choices=NUMBERS + COMPLEX, default=NUMBERS + COMPLEX)
     parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=SHAPES)
     parser.add_argument("--layouts", nargs="+", choices=LAYOUTS, default=LAYOUTS)
     parser.add_argument("--every-layout", action="store_true", help="for every dtype, and not only for float32")

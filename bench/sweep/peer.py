@@ -41,6 +41,8 @@ class PyTorch:
 
     def make_operand(self, shape, skip, recipe, dtype, layout, on_host):
         values = eval(recipe.replace(":", "."), dict(u=self.drawn(shape, skip), first=0))
+        if "complex" in dtype:
+            values = torch.complex(values, self.drawn(shape, skip + 1) - 0.5)
         return LAYOUTS[layout](values.to("cpu" if on_host else self.device, getattr(torch, dtype)))
 
     def operand(self, operand, row):
@@ -91,6 +93,7 @@ class PyTorch:
         result = first_of(self.work_of(row)())
         if not torch.is_tensor(result):
             return None
+        result = torch.view_as_real(result.resolve_conj()) if result.is_complex() else result
         values = result.flatten()[:: result.numel() // 200 | 1].tolist()
         values = [value + (row.call.gives == "positions") if math.isfinite(value) else 0 for value in values]
         return dict(shape=list(result.shape), dtype=name_of(result.dtype), values=values)

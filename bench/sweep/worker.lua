@@ -71,6 +71,7 @@ local layouts = {
 
 local function make_operand(shape, skip, recipe, dtype, layout, on_host)
   local values = assert(load("local u, first = ..., 1; return " .. recipe))(drawn(shape, skip))
+  if dtype:find("complex") then values = ty.complex(values, drawn(shape, skip + 1) - 0.5) end
   return layouts[layout](values:to(dtype):to(on_host and "cpu" or device))
 end
 
@@ -87,6 +88,7 @@ end
 local function sample_of(result)
   if type(result) == "table" and ty.is_tensor(result[1]) then result = result[1] end
   if not ty.is_tensor(result) then return end
+  if result:is_complex() then result = result:view_as_real() end
   local values = result:flatten()[{{1, -1, result:numel() // 200 | 1}}]
   return {shape = {table.unpack(result:shape())}, dtype = result:dtype(), values = values:cpu():totable()}
 end

@@ -16,17 +16,14 @@ static int64_t used;
 
 static int below(int bound) { return (int)random_below(&state, (uint32_t)bound); }
 
-static ty_dtype any_numeric_dtype(void) {
-  ty_dtype dtype = (ty_dtype)below(TY_DTYPE_COUNT);
-  return ty_is_numeric(dtype) ? dtype : any_numeric_dtype();
-}
+static ty_dtype any_real_dtype(void) { return (ty_dtype)below(TY_FLOAT64 + 1); }
 
-static ty_dtype any_dtype(void) { return below(2) ? TY_FLOAT32 : any_numeric_dtype(); }
+static ty_dtype any_dtype(void) { return below(2) ? TY_FLOAT32 : any_real_dtype(); }
 
 static ty_dtype any_of_size(ty_dtype like) {
   ty_dtype dtype = like;
   if (below(8) == 0) do
-      dtype = any_numeric_dtype();
+      dtype = any_real_dtype();
     while (ty_size_of(dtype) != ty_size_of(like));
   return dtype;
 }

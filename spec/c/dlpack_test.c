@@ -63,7 +63,7 @@ static void a_refused_import_stays_the_callers(void) {
   int64_t backwards[] = {3, -1}, huge[] = {INT64_MAX, 2};
   CHECK_REFUSED(version.major = 2, "version 1, got 2");
   CHECK_REFUSED(dl_tensor.dtype.lanes = 4, "4 lanes");
-  CHECK_REFUSED(dl_tensor.dtype.code = 5, "type code 5");
+  CHECK_REFUSED(dl_tensor.dtype.code = 3, "type code 3");
   CHECK_REFUSED(dl_tensor.device.device_type = 4, "of type 4");
   CHECK_REFUSED(dl_tensor.ndim = 17, "at most 16");
   CHECK_REFUSED(dl_tensor.data = NULL, "no data");
@@ -74,9 +74,10 @@ static void a_refused_import_stays_the_callers(void) {
 }
 
 static void every_dtype_goes_out_and_comes_back(ty_location where) {
-  const uint8_t codes[] = {6, 0, 0, 0, 0, 1, 1, 1, 1, 2, 4, 2, 2};
+  const uint8_t codes[] = {6, 0, 0, 0, 0, 1, 1, 1, 1, 2, 4, 2, 2, [TY_COMPLEX64] = 5, 5};
   ty_arena *arena = new_arena(where);
-  for (ty_dtype dtype = TY_BOOL; dtype <= TY_FLOAT64; dtype++) {
+  for (ty_dtype dtype = TY_BOOL; dtype <= TY_COMPLEX128; dtype++) {
+    if (dtype == TY_STRING) continue;
     ty_tensor *matrix, *column, *back;
     DLManagedTensorVersioned *managed;
     CHECK_OK(ty_full(&(ty_shape){2, {4, 3}}, INTEGER(1), dtype, arena, &matrix));

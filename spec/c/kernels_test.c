@@ -130,12 +130,28 @@ static void every_operation_compiles(void) {
   }
 }
 
-static void every_dtype_can_be_cast_from_and_to(void) {
-  TY_EACH_DTYPE(to) {
-    ty_dtype from = (to + 6) % TY_DTYPE_COUNT;
-    if (!ty_is_numeric(from)) from = (from + 6) % TY_DTYPE_COUNT;
-    if (ty_is_numeric(to)) CHECK_EQUAL(map_dense(TY_OP_copy, to, ty_math_dtype(to), from).accesses[1], GPU_FLAT);
+/* Each kernel holds all the formulas, so a few will do: one for each kind of result and of input. */
+static void complex_maps_compile(void) {
+  const struct {
+    ty_op_id op;
+    ty_dtype dtype, result, first;
+  } maps[] = {{TY_OP_pow, TY_COMPLEX64, TY_COMPLEX64, TY_FLOAT32},
+              {TY_OP_where, TY_COMPLEX128, TY_COMPLEX128, TY_BOOL},
+              {TY_OP_abs, TY_COMPLEX128, TY_FLOAT64, TY_COMPLEX128},
+              {TY_OP_ne, TY_COMPLEX64, TY_BOOL, TY_COMPLEX64}};
+  for (int i = 0; i < TY_COUNT_OF(maps); i++) {
+    ty_complex_map_plan plan = {maps[i].op, maps[i].dtype, .walk = {1000, 2, 1 + ty_op_rows[maps[i].op].arity, {100, 10}}};
+    plan.walk.operands[0] = matrix(maps[i].result, 1, 100);
+    plan.walk.operands[1] = matrix(maps[i].first, 10, 1);
+    CHECK_EQUAL(KEY_OF(gpu_complex_map(&queue, &plan)).math, ty_real_dtype(maps[i].dtype));
   }
+}
+
+enum { REAL_DTYPES = TY_FLOAT64 + 1 };
+
+static void every_dtype_can_be_cast_from_and_to(void) {
+  for (ty_dtype to = 0; (int)to < REAL_DTYPES; to++)
+    CHECK_EQUAL(map_dense(TY_OP_copy, to, ty_math_dtype(to), (to + 6) % REAL_DTYPES).accesses[1], GPU_FLAT);
   const ty_dtype wide[] = {TY_INT32, TY_UINT32, TY_INT64, TY_UINT64, TY_FLOAT64};
   for (int i = 0; i < TY_COUNT_OF(wide); i++)
     CHECK_EQUAL(map_dense(TY_OP_copy, TY_BFLOAT16, wide[i], wide[i]).accesses[1], GPU_FLAT);
@@ -208,8 +224,8 @@ static void a_chain_computes_in_every_dtype_at_once(void) {
   add_operand(&chain, matrix(TY_BFLOAT16, 1, 0));
   add_operand(&chain, (ty_plan_operand){.dtype = TY_FLOAT64});
   int last = 2;
-  TY_EACH_DTYPE(dtype)
-    if (ty_is_numeric(dtype)) last = add_link(&chain, TY_OP_maximum, ty_math_dtype(dtype), dtype, last, 3);
+  for (ty_dtype dtype = 0; (int)dtype < REAL_DTYPES; dtype++)
+    last = add_link(&chain, TY_OP_maximum, ty_math_dtype(dtype), dtype, last, 3);
   add_link(&chain, TY_OP_floor_divide, TY_INT32, TY_INT32, last, 2);
   CHECK_EQUAL(KEY_OF(gpu_chain(&queue, &chain)).width, 4);
   const uint8_t accesses[] = {GPU_FLAT, GPU_STEPPED, GPU_ROWS, GPU_VALUE};
@@ -1103,6 +1119,7 @@ int main(void) {
   ty_set_scratch_source(no_scratch);
   cache_in("all");
   RUN(every_operation_compiles, NO_GPU);
+  RUN(complex_maps_compile, NO_GPU);
   RUN(every_dtype_can_be_cast_from_and_to, NO_GPU);
   RUN(each_layout_gets_its_kind_of_access, NO_GPU);
   RUN(a_chain_computes_in_every_dtype_at_once, NO_GPU);

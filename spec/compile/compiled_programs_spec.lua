@@ -40,6 +40,15 @@ devices.each("random programs", function(device)
       end
     end)
   end
+
+  for _, dtype in ipairs{"complex64", "complex128"} do
+    it("agree with the uncompiled ones in " .. dtype, function()
+      for i = 1, PROGRAMS_PER_GROUP do
+        local program = programs.draw(SEED * PROGRAMS_PER_GROUP + i, 4 * i, dtype)
+        compare(program, device, function(...) return outcomes(program, ...) end)
+      end
+    end)
+  end
 end)
 
 -- The programs read numbers and tensors from upvalues, fields and globals. Those change between calls, and in every

@@ -33,15 +33,37 @@ local FORMS = {
     "A + ty.randint(-3, 3, A:shape(), {device = device})", "A:cpu():neg():to(device)",
   },
 }
+
+-- What complex programs draw from, of which some gives reals. All of it is smooth.
+local COMPLEX_FORMS = {
+  views = {
+    "A:real()", "A:imag()", "A:view_as_real()", "A:view_as_real()", "A:view_as_complex()", "A:view_as_complex()",
+    "A:reshape(-1, 2):view_as_complex()", "A:flatten():unfold(1, 2, 2):view_as_complex()", "A:unfold(D, 2, 1)",
+    table.unpack(FORMS.views),
+  },
+  maps = {
+    "A + B", "A - B", "A * B", "A * N", "N - A", "A:conj()", "-A", "ty.complex(A:imag(), B:real())",
+    "ty.complex(0, 1) * A", "A ^ 2", "A:to('complex128')", "A:ones_like() * N + A",
+  },
+  writes = {
+    "A:add_(B)", "A:mul_(-1)", "A:copy_(B)", "A:fill_(N)", "ty.sub(B, C, {out = A})", "A:conj_()", "A:imag():neg_()",
+    "A:real():copy_(B:imag())", "A:index_copy_(1, ty.tensor({2}, {device = device}), B:narrow(1, 1, 1))",
+  },
+  others = {
+    "A:sum(D)", "A:sum()", "A:cumsum(D)", "ty.cat({A, B}, D)", "A:flip(D)", "A:roll(N, D)", "A:pad{1, N}", "A:tril()",
+    "A:index_select(D, ty.tensor({2, 1, 2}, {device = device}))", "A:cpu():neg():to(device)",
+  },
+}
+
 local KINDS = {"views", "views", "maps", "maps", "maps", "maps", "writes", "writes", "others"}
 
 -- Recent tensors are likelier, which makes chains.
-local function draw_line(count)
+local function draw_line(count, forms)
   local chosen = {D = math.random(2), N = math.random(4), T = ("%q"):format(pick(DTYPES))}
   for name in ("ABC"):gmatch(".") do
     chosen[name] = ("t[%d]"):format(math.random(math.random(2) == 1 and 1 or count - 2, count))
   end
-  return ("t[%d] = %s"):format(count + 1, (pick(FORMS[pick(KINDS)]):gsub("%f[%w_]%u%f[^%w_]", chosen)))
+  return ("t[%d] = %s"):format(count + 1, (pick(forms[pick(KINDS)]):gsub("%f[%w_]%u%f[^%w_]", chosen)))
 end
 
 local function loaded(lines)
@@ -49,15 +71,18 @@ local function loaded(lines)
 end
 
 local function is_tame(tensor)
-  return tensor:numel() > 0 and tensor:numel() <= MOST_ELEMENTS and tensor:to("float64"):abs():max():item() <= LARGEST
+  if tensor:numel() == 0 or tensor:numel() > MOST_ELEMENTS then return false end
+  return (tensor:is_complex() and tensor or tensor:to("float64")):abs():max():item() <= LARGEST
 end
 
 ---The same tensors for the same program and `round`.
 function programs.inputs(program, round, device)
   local generator, inputs = ty.generator(round), {}
+  local function draw(shape)
+    return ty.randint(program.dtype == "uint8" and 0 or -3, 3, shape, {generator = generator, device = device})
+  end
   for i, shape in ipairs(program.shapes) do
-    inputs[i] = ty.randint(program.dtype == "uint8" and 0 or -3, 3, shape,
-      {generator = generator, device = device}):to(program.dtype)
+    inputs[i] = (program.is_complex and ty.complex(draw(shape), draw(shape)) or draw(shape)):to(program.dtype)
   end
   return inputs
 end
@@ -79,12 +104,13 @@ local function runs_tamely(program)
   return true
 end
 
-function programs.draw(seed, length)
+function programs.draw(seed, length, complex_dtype)
   math.randomseed(seed)
   local shape = pick(SHAPES)
   local program = {shapes = {shape, shape, pick(SHAPES), shape}, dtype = pick(DTYPES), lines = {}}
+  if complex_dtype then program.dtype, program.is_complex = complex_dtype, true end
   while #program.lines < length do
-    table.insert(program.lines, draw_line(#program.shapes + #program.lines))
+    table.insert(program.lines, draw_line(#program.shapes + #program.lines, complex_dtype and COMPLEX_FORMS or FORMS))
     if not runs_tamely(program) then table.remove(program.lines) end
   end
   local count = #program.shapes + length

@@ -16,12 +16,18 @@ function overwrites.note(logs, target, name, before)
   logs[group], log.version, log[#log + 1] = log, version, {name = name, layout = layout, version = version}
 end
 
+-- The two parts of a complex number may be written apart.
+local function in_reals(layout)
+  return layout.is_complex and layouts.as_pairs(layout) or layout
+end
+
 -- For each element, the position in the log of its last write, or 0. Nil if some saw the memory as other elements.
 local function last_writes(log, whole)
+  whole = in_reals(whole)
   local positions = ty.zeros{whole.numel, dtype = "int32", device = "cpu"}
   for position, write in ipairs(log) do
     if not layouts.fits(write.layout, whole) then return nil end
-    if write.layout.numel > 0 then layouts.cut(positions, whole, write.layout):fill_(position) end
+    if write.layout.numel > 0 then layouts.cut(positions, whole, in_reals(write.layout)):fill_(position) end
   end
   return positions:keep()
 end
@@ -30,7 +36,7 @@ end
 local function last_write_to(log, layout)
   log.positions = log.positions or last_writes(log, log.whole)
   if not log.positions or not layouts.fits(layout, log.whole) then return log[#log] end
-  return log[layouts.cut(log.positions, log.whole, layout):max():item()]
+  return log[layouts.cut(log.positions, in_reals(log.whole), in_reals(layout)):max():item()]
 end
 
 ---Refuses if the elements of `tensor`, which the derivative of `name` needs, may have changed since that version.

@@ -19,7 +19,11 @@ local WAYS = {
   ["t:totable()"] = "tolist numpy",
   ["t:to(dtype), as in t:to('float32')"] = "astype type type_as typeAs float double half bfloat16 long int short " ..
     "char byte bool",
-  ["a string for a dtype, as in {dtype = 'float32'}"] = "float16 float32 float64 int8 int16 int32 int64 uint8",
+  ["a string for a dtype, as in {dtype = 'float32'}"] = "float16 float32 float64 int8 int16 int32 int64 uint8 " ..
+    "complex64 complex128 cfloat cdouble",
+  ["t:conj()"] = "conjugate conj_physical resolve_conj",
+  ["t:sign()"] = "sgn",
+  ["t:is_complex()"] = "iscomplexobj",
   ["t:pin()"] = "pin_memory",
   ["t:clone() for a new tensor, or t:copy_(source) to overwrite one"] = "copy",
   ["t:fill_(0)"] = "zero zero_",
