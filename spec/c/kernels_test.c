@@ -140,7 +140,8 @@ static void complex_maps_compile(void) {
               {TY_OP_abs, TY_COMPLEX128, TY_FLOAT64, TY_COMPLEX128},
               {TY_OP_ne, TY_COMPLEX64, TY_BOOL, TY_COMPLEX64}};
   for (int i = 0; i < TY_COUNT_OF(maps); i++) {
-    ty_complex_map_plan plan = {maps[i].op, maps[i].dtype, .walk = {1000, 2, 1 + ty_op_rows[maps[i].op].arity, {100, 10}}};
+    ty_complex_map_plan plan = {maps[i].op, maps[i].dtype,
+                                .walk = {1000, 2, 1 + ty_op_rows[maps[i].op].arity, {100, 10}}};
     plan.walk.operands[0] = matrix(maps[i].result, 1, 100);
     plan.walk.operands[1] = matrix(maps[i].first, 10, 1);
     CHECK_EQUAL(KEY_OF(gpu_complex_map(&queue, &plan)).math, ty_real_dtype(maps[i].dtype));

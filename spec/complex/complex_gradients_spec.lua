@@ -14,7 +14,7 @@ devices.each("gradients of complex numbers", function(device)
   for _, text in ipairs{
     "a:real() * b:imag(), a:t():view_as_real()[2], a:imag():expand(2, 3, 2), a:view_as_real():view(-1):unfold(1, 11, 1)",
     "c:view_as_complex() * b[1], c:view(-1):narrow(1, 2, 4):view(2, 2):view_as_complex():exp()",
-    "local z = a * 1; z:real():mul_(c:exp()); z:imag()[1] = c[2]; return z",
+    "local z = a * 1; z:real():add_(c:exp()):mul_(3); z:imag()[1] = c[2]; return z",
     "local z = a:zeros_like(); z:imag():copy_(c); z[1]:add_(b); return z",
     "local x = c * 1; x:view_as_complex():mul_(b[2]:detach() * 0 + 2):conj_(); return x",
     "local z = a * 1; local sines = z:real():sin(); z:imag():neg_(); return z, sines",
@@ -48,7 +48,7 @@ devices.each("gradients of complex numbers", function(device)
   end)
 
   it("pull back by the conjugate of the derivative", function()
-    local square = ty.custom_vjp(function(z) return z * z end, function(g, z) return g * (2 * z):conj() end)
+    local square = ty.custom_vjp(function(z) return z * z end, function(g, _, z) return g * (2 * z):conj() end)
     for _, f in ipairs{square, function(z) return z ^ 2 end} do
       complex.expect(select(2, ty.vjp(f, of{1, 2}))(of{0, 1}), {4, 2})
     end

@@ -44,7 +44,7 @@ for _, dtype in ipairs(complex.dtypes) do
       same(tensor(z:totable(), dtype), {{1, 2}, {3, 4}})
       z[1], z[2] = z[2], z[1]
       same(z, {{3, 4}, {1, 2}})
-      z[1] = {re = 5, im = 6}
+      z[{{1, 1}}] = {{re = 5, im = 6}}
       same(z:set_(2, 7, 8), {{5, 6}, {7, 8}})
       same(z:set_(1, 9):set_(2, I), {{9, 0}, {0, 1}})
       same(z:fill_(1, -1), {{1, -1}, {1, -1}})
@@ -157,6 +157,6 @@ devices.gpu("complex numbers", function(device)
     complex.expect(ty.tensor{I}:pin():to(device, {non_blocking = true}), {{0, 1}})
     local synced = ty.synced({1}, {dtype = "complex128", device = device})
     synced:mutable_cpu():fill_(1, 2)
-    complex.expect(synced:gpu(), {{1, 2}})
+    complex.expect(synced:cuda(), {{1, 2}})
   end)
 end)

@@ -87,7 +87,7 @@ function samples.compiled(text, device)
   local scope = setmetatable({ty = ty, device = device}, {__index = _G})
   function scope.int(values) return ty.tensor(values, {device = device}) end
   function scope.invertible(a) return a + ty.eye(a:size(-1), {device = device}) * (a:size(-1) + 1) end
-  function scope.symmetric(a) return a + a:transpose(-2, -1) end
+  function scope.symmetric(a) return a + a:transpose(-2, -1):conj() end
   local head = "local a, b, c, d = table.unpack((...)); "
   return load(head .. "return " .. text, text, "t", scope) or assert(load(head .. text, text, "t", scope))
 end

@@ -43,12 +43,13 @@ local function complex_inputs(case, device, imaginary_scale)
   return inputs
 end
 
--- The vectors of a factorisation are settled only up to a phase, and draws differ.
+-- The vectors of a factorisation are settled only up to a phase, and a transform of reals may keep only one side.
 local function check_real_axis(operation, case, run, device)
   local got = attempt(run, complex_inputs(case, device, 0))
   if not got or operation.namespace == "linalg" or operation.derivative == "zero" then return end
   for i, want in ipairs{run(samples.inputs(case.shapes, device))} do
-    if ty.is_tensor(want) and not want:isnan():any() then ty.assert_close(got[i], want) end
+    local is_alike = ty.is_tensor(want) and (operation.namespace ~= "fft" or want:shape() == got[i]:shape())
+    if is_alike and not want:isnan():any() then ty.assert_close(got[i], want) end
   end
 end
 

@@ -23,6 +23,7 @@ LOOP_FLAGS := -ftree-vectorize -fopenmp-simd -fno-math-errno -fno-trapping-math 
 ifeq ($(findstring clang,$(shell $(CC) --version)),)
 # GCC would merge a formula's choices into branches that it then cannot vectorise.
 LOOP_FLAGS += -fno-thread-jumps
+COMPLEX_FLAGS = -fno-tree-pre
 else
 # Some marked loops cannot be vectorised, the formulas avoid branches on purpose, and rounded limits still saturate.
 LOOP_FLAGS += -Wno-pass-failed -Wno-bitwise-instead-of-logical -Wno-implicit-const-int-float-conversion
@@ -40,7 +41,7 @@ ENGINE_OBJECTS += $(COMPLEX_OBJECTS)
 
 $(COMPLEX_OBJECTS): $(BUILD)/obj/cpu/complex_loops/%.o: src/cpu/loops/complex.c | generated
 	@mkdir -p $(@D)
-	$(COMPILE) $(LOOP_FLAGS) $(ISA_FLAGS_$(*D)) -DISA=$(*D) -DELEMENT=$(*F) -c $< -o $@
+	$(COMPILE) $(LOOP_FLAGS) $(COMPLEX_FLAGS) $(ISA_FLAGS_$(*D)) -DISA=$(*D) -DELEMENT=$(*F) -c $< -o $@
 
 # Only the micro-kernels of products gain from the instructions for dot products.
 KERNEL_OBJECTS := $(patsubst %,$(BUILD)/obj/cpu/loops/%/kernels.o,$(CPU_ISAS) $(DOT_PRODUCT_ISAS))

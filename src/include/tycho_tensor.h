@@ -127,7 +127,7 @@ ty_status ty_write_bytes(ty_tensor *tensor, const void *bytes, size_t size);
 
 /* ---- Copies and moves. `non_blocking` returns without waiting for a copy between a GPU and pinned memory. ---- */
 
-/* Broadcasts and casts `source`, from any device. */
+/* Broadcasts and casts `source`, from any device. Complex numbers can be cast only to each other and to bool. */
 ty_status ty_copy(ty_tensor *target, const ty_tensor *source, bool non_blocking);
 ty_status ty_fill(ty_tensor *target, ty_scalar value);
 /* A contiguous copy with that dtype, in `arena`; with NULL, in the default arena of the tensor's device. */

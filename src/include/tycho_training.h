@@ -99,7 +99,7 @@ typedef struct {
 /* How many moments it keeps for each parameter. They start as zeros of its shape, and are float32 for half types. */
 int ty_optimizer_moments(const ty_optimizer *optimizer);
 /* Takes one step in place. `moments` has the first of every parameter, then the second. On a GPU it changes nothing if
- * this thread's earlier work has met an error that has yet to be reported. */
+ * this thread's earlier work has met an error that has yet to be reported. A complex number counts as two reals. */
 ty_status ty_optimize(const ty_optimizer *optimizer, ty_tensor *const *parameters, const ty_tensor *const *gradients,
                       ty_tensor *const *moments, int count);
 /* Writes the tensors to `outs`, scaled down if the 2-norm of all their elements is above `max_norm`. */

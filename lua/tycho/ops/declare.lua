@@ -11,7 +11,7 @@ local variables = require "tycho.ops.variables"
 
 ---Lua text in the inputs a, b, c and d, then their shapes. They are float64, from -1 to 1. `@` stands for the
 ---operation's name, and `$` for each word of `each` in turn. `int(values)` makes a tensor on their device,
----`invertible(a)` matrices that have an inverse, and `symmetric(a)` symmetric ones.
+---`invertible(a)` matrices that have an inverse, and `symmetric(a)` Hermitian ones.
 ---@class tycho.Sample
 ---@field [integer] string|integer[]
 ---@field each? string

@@ -28,6 +28,8 @@ FORMULA Z z_of(T re, T im) {
 }
 
 FORMULA Z z_choose(bool condition, Z a, Z b) { return z_of(condition ? a.re : b.re, condition ? a.im : b.im); }
+/* For an operand that was real. It reads both parts, as GCC does not vectorise a loop that skips one. */
+FORMULA T z_real(Z a) { return a.re - a.im; }
 FORMULA Z z_conj(Z a) { return z_of(a.re, -a.im); }
 FORMULA Z z_swapped(Z a) { return z_of(a.im, a.re); }
 FORMULA Z z_scaled(Z a, T factor) { return z_of(a.re * factor, a.im * factor); }
@@ -187,8 +189,11 @@ FORMULA Z z_whole_power(Z a, T exponent) {
 #ifndef __CUDACC_RTC__
 #pragma GCC unroll 7
 #endif
-  for (int bit = 1; bit < 128; bit *= 2, square = z_mul(square, square))
-    power = z_choose((bits & bit) != 0, z_choose((bits & (bit - 1)) != 0, z_mul(power, square), square), power);
+  for (int i = 0; i < 7; i++) {
+    bool is_first = (bits & ((1 << i) - 1)) == 0;
+    power = z_choose((bits >> i & 1) != 0, z_choose(is_first, square, z_mul(power, square)), power);
+    square = z_mul(square, square);
+  }
   return power;
 }
 

@@ -26,6 +26,9 @@ op "blas.nrm2" {
   derivative = {x = function(g, x, result, input_shape)
     return dimensions.of_norm(g, x, result, nil, 2, input_shape)
   end},
+  complex_derivative = {x = function(g, x, result, input_shape)
+    return dimensions.of_complex_norm(g, x, result, nil, 2, input_shape)
+  end},
   samples = {{"ty.blas.nrm2(a)", {3}}},
 }
 

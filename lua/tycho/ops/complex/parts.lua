@@ -25,12 +25,12 @@ op "ty.polar" {
 
 op "c.from_parts" {
   "Does ty.complex. Its plain formula is the real part.",
-  parameters = "a, b", formula = "a", complex_formula = "z_of(a.re, b.re)",
+  parameters = "a, b", formula = "a", complex_formula = "z_of(z_real(a), z_real(b))",
 }
 
 op "c.from_polar" {
   "Does ty.polar. Its plain formula is the real part.",
-  parameters = "a, b", formula = "a * cos(b)", complex_formula = "z_scaled(z_turn(b.re), a.re)",
+  parameters = "a, b", formula = "a * cos(b)", complex_formula = "z_scaled(z_turn(z_real(b)), z_real(a))",
 }
 
 -- ---- Views ----

@@ -203,7 +203,7 @@ op "pow" {
 
 op "c.whole_power" {
   "Raises a complex number to a small whole power.",
-  parameters = "a, b", formula = "pow(a, b)", complex_formula = "z_whole_power(a, b.re)",
+  parameters = "a, b", formula = "pow(a, b)", complex_formula = "z_whole_power(a, z_real(b))",
 }
 
 op "c.cube" {"Does a ^ 3.", dtypes = "numeric", formula = "a * a * a", integer_formula = "times(times(a, a), a)"}

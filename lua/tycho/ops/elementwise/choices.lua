@@ -73,7 +73,7 @@ op "where" {
     b = function(g, mask) return where(mask, 0, g) end,
   },
   samples = {{"ty.where(a:gt(0), a, b), a:gt(0):where(2.0, b), ty.where(true, a, b)", {2, 3}, {3}}},
-  complex_formula = "z_choose(mask.re != 0, a, b)",
+  complex_formula = "z_choose(z_real(mask) != 0, a, b)",
 }
 
 op "internal.replace_non_finite" {
