@@ -2,6 +2,7 @@
 --
 -- Where a derivative could be had from the result, it may still save a copy of the input: the result has been rounded,
 -- and expm1(-10) is -1 in float16.
+local core = require "tycho.core"
 local op = require "tycho.ops.declare" ()
 local tools = require "tycho.ops.tools"
 
