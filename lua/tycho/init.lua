@@ -31,7 +31,8 @@ local function merged(...)
 end
 
 methods.show = written_in("tycho.terminal.picture", "show", "tensor", "width height low high", true)
-methods.plot = written_in("tycho.terminal.curve", "plot", "values", "width height", true)
+methods.plot = written_in("tycho.plots", "plot", "x y?",
+  "kind file width height title xlabel ylabel labels xscale yscale bins", true)
 core.tensor_metatable.__tostring = written_in("tycho.printing", "tostring", "tensor", nil, true)
 core.tensor_metatable.__advice = loaded_at_first_call("tycho.help.advice", "on_tensor_method")
 core.record_metatable.__tostring = loaded_at_first_call("tycho.records", "tostring")

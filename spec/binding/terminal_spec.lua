@@ -55,44 +55,11 @@ devices.each("show", function(device, tensor)
   end)
 end)
 
-devices.each("plot", function(device, tensor)
-  local SMALL = {width = 16, height = 3}
-
-  it("joins the values, from a tensor or a list", function()
-    local want = {"4 |     ***", "  |  ***   ***", "0 |**         **", "  +-------------", "   1           3"}
-    assert.are.same(want, piped(ty.plot, tensor{0, 4, 0}, SMALL))
-    assert.are.same(want, piped(ty.plot, {0, 4, 0}, SMALL))
-    assert.are.same(want, piped(ty.plot, {tensor(0), tensor(4), tensor(0)}, SMALL))
-  end)
-
-  it("keeps a lone spike, also beside a NaN", function()
-    local values = ty.zeros{100003, device = device}
-    values[100003], values[100002] = 7, NAN
-    assert.are.same({"7 |            *", "  |            *", "0 |*************", "  +------------?", "   1      100003",
-      "? is nan"}, piped(ty.plot, values, SMALL))
-  end)
-
-  it("takes constant, empty, infinite and huge tensors", function()
-    assert.are.equal("3 |*************", piped(ty.plot, tensor(3):expand(1 << 50), SMALL)[2])
-    assert.are.same({"no values"}, piped(ty.plot, ty.zeros{0, device = device}))
-    assert.are.equal(" +^------------v", piped(ty.plot, tensor{INF, -INF}, SMALL)[4])
-  end)
-
-  it("tells close values apart, and gives each row a pen", function()
-    local lines = piped(ty.plot, tensor({{1, 1}, {1.000001, 1.000001}}, "float64"))
-    assert.matches("^1%.000001 |o+$", lines[1])
-    assert.are.equal("* is row 1, o is row 2", lines[#lines])
-    assert.are.equal(80, widest(lines))
-  end)
-end)
-
 describe("drawing", function()
   it("refuses what it cannot draw", function()
     expect.error(function() ty.zeros(2, 4, 4):show() end, "show", "{2,4,4}")
     expect.error(function() ty.tensor{"a"}:show() end, "show", "strings")
     expect.error(function() ty.eye(2):show{low = 1, high = 1} end, "show", "'low'")
-    expect.error(function() ty.eye(7):plot() end, "plot", "at most 6", "{7,7}")
-    expect.error(function() ty.plot({1, 2}, {width = 1 << 40}) end, "plot", "'width'")
     expect.error(function() ty.progress(-1) end, "progress", "'total'")
     expect.error(function() ty.progress(1):step(5) end, "step", "'status'")
   end)

@@ -1,5 +1,6 @@
 /* What the parts of Tycho that are written in Lua need, and scripts do not. */
 #include "binding/binding.h"
+#include "io/atomic_file.h"
 
 #include <sys/ioctl.h>
 
@@ -64,12 +65,21 @@ static ty_status terminal_size(call *c) {
   return TY_OK;
 }
 
+static ty_status write_file(call *c) {
+  need_permission(c, TY_LUA_FILES);
+  size_t size;
+  const char *path = text_at(c, 1), *bytes = bytes_at(c, 2, &size);
+  if (ty_save_bytes(path, bytes, (int64_t)size) != TY_OK) refuse(c, "%s: %s", path, ty_error_message());
+  return TY_OK;
+}
+
 const function_row internal_functions[] = {
     {"new_table", NULL, "entries fields", .shortcut = new_table},
     {"describe", describe, "value", .flags = ANY_TABLES | UNTAPED},
     {"is_freed", is_freed, "value", .flags = UNTAPED},
     {"count_keeps", count_keeps, "value", .flags = ANY_TABLES},
     {"terminal_size", terminal_size, "descriptor"},
+    {"write_file", write_file, "path bytes"},
     {"sources", push_sources, ""},
     {"tensor_names", push_tensor_names, "path"},
     {"load_rows", push_stored_rows, "path key skipped count"},

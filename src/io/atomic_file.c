@@ -139,3 +139,12 @@ void ty_atomic_file_close(ty_atomic_file *file) {
   if (file->descriptor >= 0) close(file->descriptor);
   if (file->temporary[0]) unlink(file->temporary);
 }
+
+ty_status ty_save_bytes(const char *path, const void *bytes, int64_t size) {
+  ty_atomic_file file;
+  ty_status status = ty_atomic_file_open(path, &file);
+  if (status == TY_OK) status = ty_atomic_file_write(&file, bytes, size);
+  if (status == TY_OK) status = ty_atomic_file_publish(&file);
+  ty_atomic_file_close(&file);
+  return status;
+}

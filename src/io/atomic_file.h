@@ -20,5 +20,8 @@ ty_status ty_atomic_file_publish(ty_atomic_file *file);
 /* A file that was not published leaves nothing behind. */
 void ty_atomic_file_close(ty_atomic_file *file);
 
+/* All of that, for a file of these bytes. */
+TY_FOR_BACKENDS ty_status ty_save_bytes(const char *path, const void *bytes, int64_t size);
+
 /* The path of `name` in the folder that holds `path`. `result`, of PATH_MAX bytes, may be `path`. */
 ty_status ty_path_beside(const char *path, const char *name, char *result);

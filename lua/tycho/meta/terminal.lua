@@ -10,11 +10,9 @@ local operations = {}
 ---@param subject? any Such as "matmul", "cuda.use", "stream:wait", "views", ty.matmul or an arena.
 function ty.help(subject) end
 
----@class tycho.Drawing
+---@class tycho.Picture
 ---@field width? integer In characters; by default the terminal's, or 80.
 ---@field height? integer In lines.
-
----@class tycho.Picture: tycho.Drawing
 ---@field low? number The value drawn black; by default the least.
 ---@field high? number The value drawn white; by default the greatest.
 
@@ -25,12 +23,30 @@ function ty.help(subject) end
 ---@param options? tycho.Picture
 function operations.show(tensor, options) end
 
----Prints a vector or a list as a curve, or up to 6 rows as one curve each.
----A column spans the least to the greatest of its values. `?`, `^` and `v` on the axis mark NaN, infinity and its
----negative.
----@param values tycho.Tensor|tycho.Tensor[]|number[]|number[][]
----@param options? tycho.Drawing
-function operations.plot(values, options) end
+---@alias tycho.PlotKind "line"|"scatter"|"histogram"
+---@alias tycho.PlotValues tycho.Tensor|tycho.Tensor[]|number[]|number[][]
+
+---@class tycho.Plot
+---@field kind? tycho.PlotKind|tycho.PlotKind[] For all the series, or for each; by default "line".
+---@field file? string An `.svg` file to write, in place of printing.
+---@field title? string
+---@field xlabel? string
+---@field ylabel? string
+---@field labels? string|string[] The legend's name for each series.
+---@field xscale? "linear"|"log"
+---@field yscale? "linear"|"log"
+---@field bins? integer|number[]|tycho.Tensor A histogram's number of bins, or their edges.
+---@field width? integer In characters, by default the terminal's; for a file, in pixels, by default 720.
+---@field height? integer In lines, by default 12; for a file, in pixels, by default 440.
+
+---Draws lines, points or a histogram, in the terminal or into an SVG file.
+---A vector or a list is one series. A matrix has one in each row, and a list of vectors one in each entry, up to 10.
+---`?`, `^` and `v` mark NaN, infinity and its negative.
+---@param x tycho.PlotValues|string[] One vector for all the series, or one for each. Without `y`, these are the values.
+---@param y? tycho.PlotValues
+---@param options? tycho.Plot
+---@overload fun(values: tycho.PlotValues, options?: tycho.Plot)
+function operations.plot(x, y, options) end
 
 ---A bar on stderr. It closes at its last step, or with its <close> variable.
 ---@class tycho.Progress

@@ -1,4 +1,4 @@
--- What pictures and curves share: bringing a tensor down to the screen's size, and its values to the screen's range.
+-- For pictures and plots: bringing a tensor down to the screen's size, and its values to the screen's range.
 local checks = require "tycho.checks"
 local core = require "tycho.core"
 
@@ -6,6 +6,7 @@ local scale = {}
 
 function scale.check_numbers(tensor)
   if tensor:dtype() == "string" then checks.refuse("cannot draw strings") end
+  if core.dtypes[tensor:dtype()].is_complex then checks.refuse("cannot draw complex numbers: take :abs() or :real()") end
 end
 
 function scale.is_finite(value)
