@@ -160,7 +160,7 @@ test demo gpt2 chat lint:
 
 # The largest files start first, so that the cores finish together.
 TESTS = $(if $(SANITIZE),,spec/hosts/install.sh) $(C_TESTS) $(shell ls -S spec/*/*_spec.lua)
-# Sanitizers keep loops from vectorising, so that 2^31 elements would take minutes.
+# Sanitizers keep loops from vectorising, so that the largest specs would take minutes.
 EXCLUDE_TAGS ?= $(if $(SANITIZE),large)
 
 run-test: all mock $(filter-out %.lua,$(TESTS)) $(TEST_LUA)

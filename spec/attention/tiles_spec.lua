@@ -54,7 +54,7 @@ devices.each("attention in tiles", function(device)
     check(q, k, v:narrow(3, 1, 152), {causal = true})
   end)
 
-  it("gives the same bits on every run, with more tiles than a card runs at once", function()
+  it("gives the same bits on every run, with more tiles than a card runs at once #large", function()
     local q, k, v = operands("bfloat16", 50, 390, 390, 8)
     local first = gradients(q, k, v, v, {causal = true})
     for i, again in ipairs(gradients(q, k, v, v, {causal = true})) do expect_same_bits(again, first[i]) end

@@ -8,6 +8,7 @@
 #include <lualib.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/prctl.h>
 
 int luaopen_tycho_core(lua_State *state);
 
@@ -163,6 +164,8 @@ static void graphs_survive_every_failure(void) {
 
 int main(void) {
   CHECK_OK(ty_set_threads(2));
+  /* Each trial starts with no memory, and clearing a huge page for it would take most of the time. */
+  prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
   RUN(external_memory_is_released_only_if_it_was_taken_over, NO_GPU);
   RUN(budgets_and_exports_leave_nothing_behind, NO_GPU);
   RUN(opening_the_module_survives_every_failure, NO_GPU);

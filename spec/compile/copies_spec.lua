@@ -79,7 +79,7 @@ devices.each("compiling", function(device)
     end
   end)
 
-  it("computes an activation again for the backward pass, unless its input has changed", function()
+  it("computes an activation again for the backward pass, unless its input has changed #large", function()
     local x, weights = random(1280, 16), {}
     for i = 1, 12 do weights[i] = {up = random(1024, 16) / 4, down = random(16, 1024) / 99} end
     local function activations_held(activate)

@@ -144,7 +144,7 @@ devices.each("batch_norm in float64", function(_, tensor)
 end)
 
 devices.each_real("a net with layer norms", function(device)
-  it("learns in bfloat16 as in float32, at a small rate", function()
+  it("learns in bfloat16 as in float32, at a small rate #large", function()
     local function final_loss(dtype)
       ty.seed(1)
       local x = ty.randn{256, 32, device = device}

@@ -58,10 +58,10 @@ devices.each("plot", function(device, tensor)
   end)
 
   it("follows x, also where it stands still or turns back", function()
-    assert.are.same({"4 |      *", "  |   ****  ****", "0 |***   ***", "  +-------------", "   -1          1"},
-      piped(ty.plot, tensor{-1, 0, 0, 1}, tensor{0, 3, 4, 2}:index_select(1, tensor{1, 3, 1, 4}), SMALL))
-    assert.are.same({"1 |*************", "  |*           *", "0 |*************", "  +-------------", "   0           1"},
-      piped(ty.plot, tensor{0, 1, 1, 0, 0}, {0, 0, 1, 1, 0}, SMALL))
+    assert.are.same({"4 |     **", "  |  *** *  ****", "0 |**    ***", "  +-------------", "   -1          1"},
+      piped(ty.plot, tensor{-1, 0, 0, 1}, tensor{0, 4, 0, 2}, SMALL))
+    assert.are.same({"1 |*************", "  |*           *", "0 |*************", "  +-------------",
+      "   0           1"}, piped(ty.plot, tensor{0, 1, 1, 0, 0}, {0, 0, 1, 1, 0}, SMALL))
   end)
 
   it("breaks a line at a gap, and counts the points that have no place", function()
@@ -83,10 +83,10 @@ devices.each("plot", function(device, tensor)
       {kind = {"scatter", "line"}, width = 16, height = 3}))
   end)
 
-  it("gives each whole number a bin, and says what it left out", function()
-    assert.are.same({"2 |    *****", "  |*********", "0 |*************", "  +-------------", "   0.5       3.5",
-      "1 left out that are not finite"}, piped(ty.plot, tensor{1, 2, 2, NAN}, {kind = "histogram", width = 16, height = 3,
-      bins = {0.5, 1.5, 2.5, 3.5}}))
+  it("counts in the bins that it is given, and says what it left out", function()
+    assert.are.same({"2 |    *****", "  |*********", "0 |*********", "  +-------------", "   0.5       3.5",
+      "1 left out that are not finite"}, piped(ty.plot, tensor{1, 2, 2, NAN},
+      {kind = "histogram", width = 16, height = 3, bins = {0.5, 1.5, 2.5, 3.5}}))
   end)
 
   it("has logarithmic axes", function()

@@ -12,6 +12,9 @@ local scale = require "tycho.terminal.scale"
 local Axis = {}
 Axis.__index = Axis
 
+-- A round number this share of the range beyond an end still gets its tick.
+local SLACK = 0.01
+
 ---@param label string?
 ---@param option string The name under which `kind` was given.
 ---@param kind any
@@ -36,7 +39,8 @@ end
 ---@param values tycho.Tensor
 ---@return integer
 function Axis:include(values)
-  if #values > 0 then self.low, self.high = scale.bounds({values:min():item(), values:max():item()}, self.low, self.high) end
+  if #values == 0 then return 0 end
+  self.low, self.high = scale.bounds({values:min():item(), values:max():item()}, self.low, self.high)
   return #values
 end
 
@@ -52,8 +56,9 @@ function Axis:share(values)
 end
 
 -- Whole numbers keep all their digits, as they are often counts or years.
-local function text_of(value, format)
-  return math.abs(value) < 1e7 and math.tointeger(value) and ("%d"):format(value) or format:format(value)
+local function text_of(value, digits)
+  local is_whole = math.abs(value) < 1e15 and math.tointeger(value)
+  return (is_whole and "%d" or ("%%.%dg"):format(digits)):format(value)
 end
 
 ---@return string low, string high
@@ -61,8 +66,9 @@ function Axis:ends()
   local low, high = self.low or 0, self.high or 0
   if self.name_of then return self.name_of(low // 1), self.name_of(high // 1) end
   if self.is_log then low, high = 10 ^ low, 10 ^ high end
-  local format = low == high and "%.7g" or scale.format_for(low, high)
-  return text_of(low, format), text_of(high, format)
+  local spread = math.max(math.abs(low), math.abs(high)) / (high - low)
+  local digits = low == high and 7 or math.max(4, math.min(17, math.log(spread, 10) + 3)) // 1
+  return text_of(low, digits), text_of(high, digits)
 end
 
 -- The multiples between two numbers of a step of 1, 2 or 5 times a power of ten, and a format that tells them apart.
@@ -85,7 +91,8 @@ function Axis:ticks(most)
   local is_within_decades = self.is_log and high - low < 2
   local function plain(value) return is_within_decades and 10 ^ value or value end
   local is_whole = self.name_of or self.is_whole or self.is_log and not is_within_decades
-  local values, format = round_numbers(plain(low), plain(high), most, is_whole and 1 or 0)
+  local slack = not self.name_of and math.max(-low, high) < 1e300 and SLACK * (high - low) or 0
+  local values, format = round_numbers(plain(low - slack), plain(high + slack), most, is_whole and 1 or 0)
   if low == high or not values[2] then
     local first, last = self:ends()
     return {{share = self:share(low), text = first}, low ~= high and {share = 1, text = last} or nil}

@@ -2,7 +2,7 @@
 local checks = require "tycho.checks"
 local core = require "tycho.core"
 
-local ty, operations = core.functions, core.methods.tensor
+local ty = core.functions
 
 local histograms = {}
 
@@ -20,9 +20,10 @@ end
 
 local function edges_for(axis, bins, count, are_whole)
   if type(bins) == "table" or ty.is_tensor(bins) then
-    local edges = axis:transform(ty.is_tensor(bins) and bins:cpu():to("float64") or ty.tensor(bins, {dtype = "float64"}))
-    local is_valid = edges:dim() == 1 and #edges >= 2 and #edges <= MOST_BINS + 1 and edges:isfinite():all():item()
-    checks.argument(is_valid and edges:diff():gt(0):all():item(), "edges that rise", "bins", bins)
+    local given = ty.is_tensor(bins) and bins:cpu():to("float64") or ty.tensor(bins, {dtype = "float64"})
+    local edges = axis:transform(given)
+    local is_valid = edges:dim() == 1 and #edges >= 2 and #edges <= MOST_BINS + 1 and edges:isfinite():all()
+    checks.argument(is_valid and edges:diff():gt(0):all(), "edges that rise", "bins", bins)
     return edges
   end
   local low, high = axis.low, axis.high
@@ -55,7 +56,7 @@ function histograms.count(figure, bins)
   figure.y.low = figure.y.is_log and math.log(0.5, 10) or 0
   figure.y.high, figure.y.is_whole = figure.y.is_log and 0 or 1, true
   for i, one in ipairs(figure) do
-    local counts = operations.histogram(finite[i], edges:to(finite[i]:device())):cpu()
+    local counts = finite[i]:histogram(edges:to(finite[i]:device())):cpu()
     local heights = figure.y:transform(counts:to("float64"))
     figure.y:include(heights[heights:isfinite()])
     one.edges, one.heights, outside = edges:totable(), heights:totable(), outside + #finite[i] - counts:sum():item()

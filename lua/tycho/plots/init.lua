@@ -18,11 +18,10 @@ local KINDS = {line = true, scatter = true, histogram = true}
 
 -- Control characters would drive a terminal, and neither they nor stray bytes may be in XML.
 local function printable(text)
-  text = text:gsub(utf8.charpattern .. "[\128-\191]*", function(character)
+  return (text:gsub("[^ -~][\128-\191]*", function(character)
     local code = utf8.len(character) == 1 and utf8.codepoint(character) or 0xFFFF
-    return (code < 0x20 or code >= 0x7F and code < 0xA0) and " " or code | 1 == 0xFFFF and "?" or nil
-  end)
-  return utf8.len(text) and text or (text:gsub("[\128-\255]", "?"))
+    return code < 0xA0 and " " or code | 1 == 0xFFFF and "?" or nil
+  end))
 end
 
 local function text_option(options, name)

@@ -69,7 +69,8 @@ end
 ---@return tycho.plots.Figure figure Only its series.
 ---@return string[]? names Those along x, if it is made of strings.
 function series.read(x, y)
-  local xs, ys, list = y == nil and {} or vectors_in(x, "x"), y == nil and vectors_in(x, "values") or vectors_in(y, "y"), {}
+  local xs, list = y == nil and {} or vectors_in(x, "x"), {}
+  local ys = y == nil and vectors_in(x, "values") or vectors_in(y, "y")
   local names = xs[1] and xs[1]:dtype() == "string" and place_strings(xs) or nil
   if #xs > 1 and #xs ~= #ys then checks.refuse("'x' has %d series, but 'y' has %d", #xs, #ys) end
   for i, values in ipairs(ys) do

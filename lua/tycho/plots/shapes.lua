@@ -50,7 +50,8 @@ end
 
 local function add_dots(dots, seen, across, up, columns, rows)
   for _, cell in ipairs((cells_of(across, columns) * rows + cells_of(up, rows)):unique():totable()) do
-    if not seen[cell] then dots[#dots + 1], seen[cell] = {cell // rows / (columns - 1), cell % rows / (rows - 1)}, true end
+    if not seen[cell] then dots[#dots + 1] = {cell // rows / (columns - 1), cell % rows / (rows - 1)} end
+    seen[cell] = true
   end
 end
 

@@ -49,7 +49,8 @@ end
 
 local function extent(options, name, usual)
   local value = checks.integer(options[name], name, usual)
-  checks.argument(value >= SMALLEST and value <= LARGEST, ("from %d to %d pixels"):format(SMALLEST, LARGEST), name, value)
+  local expected = ("from %d to %d pixels"):format(SMALLEST, LARGEST)
+  checks.argument(value >= SMALLEST and value <= LARGEST, expected, name, value)
   return value
 end
 
@@ -122,7 +123,8 @@ local function draw_series(page, frame, one, found)
       #one.y > MANY_DOTS and 1.5 or 3)
   end
   for _, bar in ipairs(found.bars) do
-    add(page, '<path d="M%s %sV%sH%sV%s"/>', frame.x(bar[1]), frame.bottom, frame.y(bar[3]), frame.x(bar[2]), frame.bottom)
+    local left, right, top = frame.x(bar[1]), frame.x(bar[2]), frame.y(bar[3])
+    add(page, '<path d="M%s %sV%sH%sV%s"/>', left, frame.bottom, top, right, frame.bottom)
   end
   for mark in ("v^?"):gmatch(".") do
     for _, share in ipairs(found.marks[mark] or {}) do

@@ -6,7 +6,7 @@ local scale = {}
 
 function scale.check_numbers(tensor)
   if tensor:dtype() == "string" then checks.refuse("cannot draw strings") end
-  if core.dtypes[tensor:dtype()].is_complex then checks.refuse("cannot draw complex numbers: take :abs() or :real()") end
+  if tensor:is_complex() then checks.refuse("cannot draw complex numbers: take :abs() or :real()") end
 end
 
 function scale.is_finite(value)
