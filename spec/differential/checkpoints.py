@@ -146,7 +146,7 @@ def main(device="cpu", count=500):
         cases = dict(write_cases(folder, int(count)))
         command = [os.environ.get("LUA", "lua5.4"), Path(__file__).with_suffix(".lua"), device]
         lines = subprocess.check_output(command, input="\n".join(cases), text=True).split("\n")[:-1]
-    faults = [(path, fault(wanted, json.loads(line))) for (path, wanted), line in zip(cases.items(), lines, strict=True)]
+    faults = [(path, fault(cases[path], json.loads(line))) for path, line in zip(cases, lines, strict=True)]
     faults = [f"{os.path.basename(path)}: {text}" for path, text in faults if text]
     print(*faults, f"{len(cases)} checkpoints, {len(faults)} wrong", sep="\n")
     return len(faults) > 0

@@ -108,7 +108,7 @@ function seeds.pt()
   for _, value in ipairs{
     tensor, py.list(py.put(0, tensor), py.get(0), py.tensor(storage, 0, {3}, {1}, {dtype = "float8_e5m2"})),
     py.call "collections.OrderedDict" .. py.str "w" .. py.call("torch._utils._rebuild_parameter", tensor) .. "s}b",
-    py.dict{t = tensor, [1] = py.list(py.float(0.5), py.global "torch.int8", py.call("torch.device", py.str "a", "K\1")),
+    py.dict{[1] = py.list(py.float(0.5), py.global "torch.int8", py.call("torch.device", py.str "a", "K\1")),
       n = py.call("numpy.core.multiarray.scalar", half, py.call("_codecs.encode", py.str "ab", py.str "latin1"))},
   } do
     write(checkpoints.legacy(value, storages))

@@ -47,6 +47,26 @@ void ty_pickle_free(ty_pickle *pickle);
 /* Zeroed memory that lasts as long as the pickle's values. */
 ty_status ty_pickle_allocate(ty_pickle *pickle, int64_t size, void *address);
 
+/* ---- Looking at values, whatever kind they turn out to have ---- */
+
 static inline bool ty_py_is(const ty_py *value, ty_py_kind kind, const char *text) {
   return value->kind == kind && value->count == (int64_t)strlen(text) && strcmp(value->text, text) == 0;
 }
+
+static inline bool ty_py_calls(const ty_py *value, const char *global) {
+  return value->kind == TY_PY_CALL && ty_py_is(value->function, TY_PY_GLOBAL, global);
+}
+
+static inline bool ty_py_is_count(const ty_py *value) { return value->kind == TY_PY_INT && value->integer >= 0; }
+
+static inline bool ty_py_is_sequence(const ty_py *value) {
+  return value->kind == TY_PY_TUPLE || value->kind == TY_PY_LIST;
+}
+
+/* None, if there is no such item. `sequence` may be NULL. */
+static inline ty_py *ty_py_item(const ty_py *sequence, int64_t index) {
+  static ty_py none = {TY_PY_NONE};
+  return sequence && ty_py_is_sequence(sequence) && index < sequence->count ? sequence->items[index] : &none;
+}
+
+static inline ty_py *ty_py_argument(const ty_py *call, int64_t index) { return ty_py_item(call->arguments, index); }

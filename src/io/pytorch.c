@@ -129,6 +129,7 @@ static ty_status read_views(checkpoint *c, const entry *tensors, int64_t count) 
   encoding.big_endian = c->is_big_endian;
   ty_tensor *span = NULL;
   ty_status status = read_span(c, &tensors->storage, first * encoding.element_bytes, &encoding, &span);
+  if (!span) return status;
   if (status == TY_OK) status = apply_flags(&tensors->view, span);
   for (int64_t i = 0; status == TY_OK && i < count; i++) status = add_view(c->loader, &tensors[i], span, first);
   ty_free(&span);

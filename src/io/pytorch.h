@@ -4,7 +4,7 @@
 #include "io/formats.h"
 #include "io/pickle.h"
 
-/* ---- pytorch_objects.c: the Python objects that a checkpoint may have ---- */
+/* ---- pytorch_tensors.c ---- */
 
 /* What a pickle says of a storage. */
 typedef struct {
@@ -27,11 +27,18 @@ bool ty_is_torch_storage(const ty_py *value);
 ty_status ty_parse_torch_storage(const ty_py *value, ty_torch_storage *storage);
 bool ty_is_torch_tensor(const ty_py *value);
 ty_status ty_parse_torch_tensor(const ty_py *value, ty_torch_view *view);
+/* Gives the call that makes a parameter's or a buffer's tensor, or the object that is in the way, or else the value. */
+ty_py ty_unwrap_tensor(const ty_py *value);
+/* Whether the global has a part in describing them. */
+bool ty_is_part_of_tensors(const ty_py *global);
+/* "float32" for the global torch.float32, and NULL for what is no dtype. */
+const char *ty_torch_dtype_name(const ty_py *value);
+
+/* ---- pytorch_objects.c ---- */
+
 /* Turns an object such as an OrderedDict or a NumPy scalar into the plain value that it stands for, and leaves any
  * other as it is. The time and the memory that this takes go by the `count` of the result. */
 ty_status ty_make_plain(ty_pickle *pickle, ty_py *value);
-/* "float32" for the global torch.float32, and NULL for what is no dtype. */
-const char *ty_torch_dtype_name(const ty_py *value);
 /* The error for a global or an object that does not load, with what to do about it. */
 ty_status ty_refuse_object(const ty_py *value);
 /* Refuses the first global that nothing which loads has a use for. */
