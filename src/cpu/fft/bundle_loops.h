@@ -11,6 +11,9 @@ typedef struct {
   int64_t pitch; /* the reals from one row of the array to the next */
 } lines;
 
+typedef void loader(lines from, element *x);
+typedef void storer(lines to, const element *x, const int32_t *places, real scale);
+
 /* The processor does not foresee steps from row to row. */
 enum { ROWS_AHEAD = 8 };
 
@@ -94,38 +97,57 @@ INLINE void untangle_ends(element *low, element *high, bool is_inverse) {
   *high = (element){a - b};
 }
 
-static void transform_reals(const ty_fft_recipe *recipe, int64_t bins, element *x) {
-  int64_t length = recipe->length, reals = recipe->problem.length;
-  const int32_t *places = recipe->bundled.places[0];
-  const vector *parts = &x->re;
-  if (length == reals)
-    for (int64_t i = length - 1; i >= 0; i--) x[i] = (element){parts[i]};
-  transform_bundle(&recipe->bundled, x, x);
-  if (length == reals) {
-    x->im = (vector){0};
-  } else {
-    untangle_ends(x, x + length, false);
-    for (int64_t k = 1; k <= length / 2; k++)
-      untangle_bins(x + places[k], x + places[length - k], entry(recipe->untangling, k), 0.5F);
+/* Takes the real parts of x. Of two conjugate bins, the one at the lower place is computed. */
+static void transform_odd_reals(const ty_bundle_fft *fft, element *x) {
+  const int32_t *places = fft->places[0];
+  if (fft->padded)
+    transform_bundle(fft, x, x);
+  else
+    run_stages_on_reals(fft->stages, fft->stage_count, x);
+  x->im = (vector){0};
+  for (int64_t k = 1; k <= fft->length / 2; k++) {
+    int32_t place = places[k], opposite = places[fft->length - k];
+    x[ty_max(place, opposite)] = conjugate(x[ty_min(place, opposite)]);
   }
-  for (int64_t k = reals / 2 + 1; k < bins; k++) x[places[k]] = conjugate(x[places[reals - k]]);
 }
 
-static void transform_to_reals(const ty_fft_recipe *recipe, element *x) {
-  int64_t length = recipe->length, reals = recipe->problem.length;
-  const int32_t *places = recipe->bundled.places[1];
-  if (length == reals) {
-    x->im = (vector){0};
-    for (int64_t k = 1; k <= length / 2; k++) x[length - k] = conjugate(x[k]);
-  } else {
-    untangle_ends(x, x + length, true);
-    for (int64_t k = 1; k <= length / 2; k++)
-      untangle_bins(x + k, x + length - k, conjugate(entry(recipe->untangling, k)), 1);
+static void transform_reals(const ty_fft_recipe *recipe, int64_t bins, element *x) {
+  int64_t length = recipe->length;
+  const int32_t *places = recipe->bundled.places[0];
+  const vector *parts = &x->re;
+  if (length == recipe->problem.length) {
+    for (int64_t i = length - 1; i >= 0; i--) x[i] = (element){parts[i]};
+    transform_odd_reals(&recipe->bundled, x);
+    return;
   }
   transform_bundle(&recipe->bundled, x, x);
-  if (length == reals)
-    for (int64_t i = 0; i < length; i += 2)
-      x[places[i / 2]] = (element){x[places[i]].re, x[places[ty_min(i + 1, length - 1)]].re};
+  untangle_ends(x, x + length, false);
+  for (int64_t k = 1; k <= length / 2; k++)
+    untangle_bins(x + places[k], x + places[length - k], entry(recipe->untangling, k), 0.5F);
+  for (int64_t k = length + 1; k < bins; k++) x[k] = conjugate(x[places[2 * length - k]]);
+}
+
+/* The real part of a spectrum less the imaginary one is the Hartley transform, which is its own inverse. The signal is
+ * left past the length. */
+static void transform_to_odd_reals(const ty_bundle_fft *fft, element *x) {
+  int64_t length = fft->length;
+  const int32_t *places = fft->places[0];
+  vector *signal = &x[length].re;
+  x->im = (vector){0};
+  for (int64_t k = 1; k <= length / 2; k++) {
+    x[length - k] = (element){x[k].re + x[k].im};
+    x[k] = (element){x[k].re - x[k].im};
+  }
+  transform_odd_reals(fft, x);
+  for (int64_t i = 0; i < length; i++) signal[i] = x[places[i]].re - x[places[i]].im;
+}
+
+static void transform_to_even_reals(const ty_fft_recipe *recipe, element *x) {
+  int64_t length = recipe->length;
+  untangle_ends(x, x + length, true);
+  for (int64_t k = 1; k <= length / 2; k++)
+    untangle_bins(x + k, x + length - k, conjugate(entry(recipe->untangling, k)), 1);
+  transform_bundle(&recipe->bundled, x, x);
 }
 
 /* ---- Whole plans ---- */
@@ -144,18 +166,22 @@ static void transform_lines(const ty_fft_pass *pass, int64_t begin, int64_t end,
   const ty_bundle_fft *fft = &pass->recipe->bundled;
   bool are_rows = plan->inner == 1;
   bool takes_reals = plan->domains == TY_REAL_TO_COMPLEX, gives_reals = plan->domains == TY_COMPLEX_TO_REAL;
+  bool gives_odd_reals = gives_reals && plan->lengths[0] % 2;
+  const int32_t *places = fft->places[pass->is_inverse] + (gives_odd_reals ? fft->length : 0);
+  loader *load_lines = are_rows ? load_rows : takes_reals ? load_real_columns : load_complex_columns;
+  storer *store_lines = are_rows ? store_rows : gives_reals ? store_real_columns : store_complex_columns;
   for (int64_t bundle = begin; bundle < end; bundle++) {
     lines from = lines_of(plan, pass->from, ty_fft_reals_in(plan), takes_reals, bundle);
     lines to = lines_of(plan, pass->to, ty_fft_reals_out(plan), gives_reals, bundle);
-    (are_rows ? load_rows : takes_reals ? load_real_columns : load_complex_columns)(from, room);
+    load_lines(from, room);
     if (takes_reals)
       transform_reals(pass->recipe, plan->bins, room);
+    else if (gives_odd_reals)
+      transform_to_odd_reals(fft, room);
     else if (gives_reals)
-      transform_to_reals(pass->recipe, room);
+      transform_to_even_reals(pass->recipe, room);
     else
       transform_bundle(fft, room, room);
-    (are_rows      ? store_rows
-     : gives_reals ? store_real_columns
-                   : store_complex_columns)(to, room, fft->places[pass->is_inverse], (real)pass->scale);
+    store_lines(to, room, places, (real)pass->scale);
   }
 }

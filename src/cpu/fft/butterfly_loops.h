@@ -3,6 +3,8 @@
 
 #include "cpu/fft/vectors.h"
 
+#define UNROLLED_FOR_SEVEN _Pragma("GCC unroll 3")
+
 /* ---- Butterflies. Each transforms x[0], x[span], ... and multiplies all but the first by twiddles, if any. ---- */
 
 INLINE void put_leg(element *x, int64_t span, const real *twiddles, int leg, element value) {
@@ -41,31 +43,44 @@ INLINE void butterfly_of_eight(element *x, int64_t span, const real *twiddles) {
   }
 }
 
-/* Legs k and radix - k share their cosines, and have opposite sines. `pairs` has room for the radix. */
-INLINE void odd_butterfly(int radix, element *x, int64_t span, const real *twiddles, const real *roots,
-                          element *pairs) {
+/* Inputs k and radix - k of an odd butterfly share their cosines, and have opposite sines. */
+typedef struct {
+  element by_cosines, by_sines;
+} terms;
+
+/* For one leg: pair `first` and every `step`th one after it, which are numbered from 1, times their roots. */
+INLINE terms add_terms(int radix, const terms *pairs, const real *roots, int leg, int first, int step) {
+  int power = first * leg;
+  terms sum = {scaled(pairs[first].by_cosines, roots[2 * power]), scaled(pairs[first].by_sines, roots[2 * power + 1])};
+  UNROLLED_FOR_SEVEN for (int k = first + step; k <= radix / 2; k += step) {
+    power += step * leg - (power + step * leg < radix ? 0 : radix);
+    sum.by_cosines = plus(scaled(pairs[k].by_cosines, roots[2 * power]), sum.by_cosines);
+    sum.by_sines = plus(scaled(pairs[k].by_sines, roots[2 * power + 1]), sum.by_sines);
+  }
+  return sum;
+}
+
+/* A long sum is taken in two halves, which rounds less. */
+INLINE void odd_butterfly(int radix, element *x, int64_t span, const real *twiddles, const real *roots, terms *pairs) {
   element first = x[0], total = first;
-  _Pragma("GCC unroll 3") for (int k = 1; k <= radix / 2; k++) {
-    pairs[2 * k - 2] = plus(x[k * span], x[(radix - k) * span]);
-    pairs[2 * k - 1] = minus(x[k * span], x[(radix - k) * span]);
-    total = plus(total, pairs[2 * k - 2]);
+  UNROLLED_FOR_SEVEN for (int k = 1; k <= radix / 2; k++) {
+    pairs[k] = (terms){plus(x[k * span], x[(radix - k) * span]), minus(x[k * span], x[(radix - k) * span])};
+    total = plus(total, pairs[k].by_cosines);
   }
   x[0] = total;
-  _Pragma("GCC unroll 3") for (int leg = 1; leg <= radix / 2; leg++) {
-    element by_cosines = plus(first, scaled(pairs[0], roots[2 * leg])), by_sines = scaled(pairs[1], roots[2 * leg + 1]);
-    int power = leg;
-    _Pragma("GCC unroll 2") for (int k = 2; k <= radix / 2; k++) {
-      power += power + leg < radix ? leg : leg - radix;
-      by_cosines = plus(by_cosines, scaled(pairs[2 * k - 2], roots[2 * power]));
-      by_sines = plus(by_sines, scaled(pairs[2 * k - 1], roots[2 * power + 1]));
+  UNROLLED_FOR_SEVEN for (int leg = 1; leg <= radix / 2; leg++) {
+    terms sum = add_terms(radix, pairs, roots, leg, 1, radix > 7 ? 2 : 1);
+    if (radix > 7) {
+      terms rest = add_terms(radix, pairs, roots, leg, 2, 2);
+      sum = (terms){plus(sum.by_cosines, rest.by_cosines), plus(sum.by_sines, rest.by_sines)};
     }
-    put_leg(x, span, twiddles, leg, plus_i_times(by_cosines, by_sines));
-    put_leg(x, span, twiddles, radix - leg, minus_i_times(by_cosines, by_sines));
+    put_leg(x, span, twiddles, leg, plus_i_times(plus(first, sum.by_cosines), sum.by_sines));
+    put_leg(x, span, twiddles, radix - leg, minus_i_times(plus(first, sum.by_cosines), sum.by_sines));
   }
 }
 
 INLINE void butterfly(int radix, element *x, int64_t span, const real *twiddles, const real *roots) {
-  element pairs[7];
+  terms pairs[7 / 2 + 1];
   switch (radix) {
   case 2: butterfly_of_two(x, span, twiddles); break;
   case 4: butterfly_of_four(x, span, twiddles); break;
@@ -78,7 +93,7 @@ INLINE void butterfly(int radix, element *x, int64_t span, const real *twiddles,
 
 INLINE void run_small_radix(int radix, const ty_fft_stage *stage, element *x, const element *end) {
   const real *first_twiddles = stage->twiddles, *roots = stage->roots;
-  if (!first_twiddles) __builtin_unreachable();
+  if (!first_twiddles) __builtin_unreachable(); /* so that no leg tests it */
   for (int64_t span = stage->span; x < end; x += radix * span) {
     butterfly(radix, x, span, NULL, roots);
     for (int64_t i = 1; i < span; i++) butterfly(radix, x + i, span, first_twiddles + 2 * (i - 1) * (radix - 1), roots);
@@ -86,10 +101,10 @@ INLINE void run_small_radix(int radix, const ty_fft_stage *stage, element *x, co
 }
 
 __attribute__((noinline)) static void run_large_radix(const ty_fft_stage *stage, element *x, const element *end) {
-  element pairs[TY_FFT_LARGEST_RADIX];
+  terms pairs[TY_FFT_LARGEST_RADIX / 2 + 1];
   const real *twiddles = stage->twiddles;
   int radix = stage->radix;
-  if (radix < 11) __builtin_unreachable();
+  if (radix <= 7) __builtin_unreachable();
   for (int64_t span = stage->span; x < end; x += radix * span)
     for (int64_t i = 0; i < span; i++)
       odd_butterfly(radix, x + i, span, i ? twiddles + 2 * (i - 1) * (radix - 1) : NULL, stage->roots, pairs);
@@ -117,6 +132,15 @@ static void run_stages(const ty_fft_stage *stage, int count, element *x) {
   } else {
     run_stage(stage, x, end);
     for (; x < end; x += stage->span) run_stages(stage + 1, count - 1, x);
+  }
+}
+
+/* From an odd number of reals, a stage makes a block of reals and then pairs of blocks whose bins are conjugate. This
+ * goes on with the first of each pair. */
+static void run_stages_on_reals(const ty_fft_stage *stage, int count, element *x) {
+  for (; count > 0; stage++, count--) {
+    run_stage(stage, x, x + stage->radix * stage->span);
+    for (int block = 1; block <= stage->radix / 2; block++) run_stages(stage + 1, count - 1, x + block * stage->span);
   }
 }
 
