@@ -345,10 +345,18 @@ QUERIES = """shape strides dim numel dtype element_size nbytes byte_offset is_co
     is_pinned size __len data_ptr detach""".split()
 CALLS.update(dict.fromkeys(QUERIES, lambda r, c: writes(values(8, 8), dtypes=("float32",))))
 
-CALLS.update({f"fft.{kind}": lambda r, c: along(
-    lambda dim: call(values(r, c), options=dict(dim=dim), dtypes=WIDE_FLOATS))
-    for kind in "fft ifft rfft irfft hfft ihfft".split()})
-CALLS.update({f"fft.{kind}{suffix}": lambda r, c: [call(values(r, c), dtypes=WIDE_FLOATS)]
+
+def transform(kind, r, c, dim=None):
+    """One that gives reals takes half a spectrum."""
+    shape = [r, c]
+    if kind.startswith(("irfft", "hfft")):
+        shape[dim or -1] = shape[dim or -1] // 2 + 1
+    return call(values(*shape), options=dict(dim=dim) if dim else {}, dtypes=WIDE_FLOATS)
+
+
+CALLS.update({f"fft.{kind}": lambda r, c, kind=kind: along(lambda dim: transform(kind, r, c, dim))
+              for kind in "fft ifft rfft irfft hfft ihfft".split()})
+CALLS.update({f"fft.{kind}{suffix}": lambda r, c, kind=kind: [transform(kind, r, c)]
               for kind in "fft ifft rfft irfft".split() for suffix in "2n"})
 CALLS.update({f"fft.{name}{suffix}": lambda r, c: creates(c, dtypes=WIDE_FLOATS)
               for name in "hann hamming blackman bartlett kaiser".split() for suffix in ("", "_window")})

@@ -28,7 +28,7 @@ def row_text(row):
     """The arguments of work_of."""
     options = dict(row.call.options)
     arguments = [argument_text(value, row) for value in row.call.arguments]
-    arguments += [lua(options.pop("dim"))] if "dim" in options else []
+    arguments += [lua(options.pop("dim"))] if "dim" in options and not row.name.startswith("fft.") else []
     if row.call.creates:
         arguments.append(f"{{dtype = {lua(row.dtype)}, device = device}}")
     elif options:

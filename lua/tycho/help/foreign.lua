@@ -3,6 +3,7 @@ local WAYS = {
   ["ty.tensor(values)"] = "array asarray as_tensor from_numpy Tensor FloatTensor DoubleTensor LongTensor IntTensor " ..
     "ByteTensor CudaTensor",
   ["ty.range(first, last, step), which includes last if a step lands on it"] = "arange",
+  ["ty.fft.hann(n, {periodic = false})"] = "hanning",
   ["ty.eye(rows)"] = "identity",
   ["ty.seed(n)"] = "manual_seed manualSeed",
   ["ty.rand(shape)"] = "random uniform uniform_ rand_like",

@@ -44,8 +44,9 @@ op "fft.stft" {
   parameters = "signal: Tensor, n_fft: count",
   options = options_with(
     "pad_mode: 'constant'|'reflect'|'replicate'|'circular' = 'reflect' -- How `center` extends the signal.",
-    "onesided?: boolean -- Leaves out the negative frequencies; by default if the signal and the window are real."),
-  lua = function(signal, n_fft, hop_length, win_length, window, center, normalized, pad_mode, onesided)
+    "onesided?: boolean -- Leaves out the negative frequencies; by default if the signal and the window are real.",
+    "return_complex: boolean = true -- Otherwise each number is a pair of reals, along a further dimension."),
+  lua = function(signal, n_fft, hop_length, win_length, window, center, normalized, pad_mode, onesided, return_complex)
     hop_length = hop_of(n_fft, hop_length)
     local margin = center and n_fft // 2 or 0
     local least = math.max(n_fft - 2 * margin, ({reflect = margin + 1, circular = margin})[pad_mode] or 1)
@@ -58,10 +59,11 @@ op "fft.stft" {
     local is_complex = tools.traits(frames).is_complex
     if onesided and is_complex then checks.refuse("a complex signal or window has no one-sided spectrum") end
     local transform = (is_complex or onesided == false) and fft.fft or fft.rfft
-    return tools.transposed(transform(frames, {norm = normalized and "ortho" or "backward"})):contiguous()
+    local spectra = tools.transposed(transform(frames, {norm = normalized and "ortho" or "backward"})):contiguous()
+    return return_complex and spectra or spectra:view_as_real()
   end,
   samples = {
-    {"ty.fft.stft(a, 8, {window = b}):narrow(2, 1, 5):view_as_real()", {2, 12}, {8}},
+    {"ty.fft.stft(a, 8, {window = b, return_complex = false}):narrow(2, 1, 5)", {2, 12}, {8}},
     {"ty.fft.stft(a, 5, {hop_length = 3, center = false, onesided = false, normalized = true}):view_as_real()", {12}},
   },
 }

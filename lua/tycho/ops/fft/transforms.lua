@@ -84,7 +84,7 @@ end
 for _, row in ipairs{
   {"fft", "Gives the discrete Fourier transform along %s.", "ty.complex(a, b)"},
   {"ifft", "Gives the inverse Fourier transform along %s.", "ty.complex(a, b)"},
-  {"rfft", "Gives the Fourier transform of reals along %s, with only the n // 2 + 1 first bins of the last.", "a + b"},
+  {"rfft", "Gives the Fourier transform of reals along %s, with only the first n // 2 + 1 bins of the last.", "a + b"},
   {"irfft", "Gives the reals that have a half spectrum, along %s.", "ty.complex(a, b)"},
 } do
   local name, about, input = table.unpack(row)
