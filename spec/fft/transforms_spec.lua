@@ -53,7 +53,7 @@ for dtype, tolerance in pairs{float32 = 1e-6, float64 = 1e-14} do
     end)
 
     it("is the same along any dimension", function()
-      for _, shape in ipairs{{2, 12, 19}, {1, 15, 33}, {3, 10, 2}, {1, 131, 9}, {1, 600, 17}} do
+      for _, shape in ipairs{{2, 12, 19}, {1, 15, 33}, {3, 10, 2}, {1, 131, 9}, {1, 600, 17}, {1, 16411, 8}} do
         for name, x in pairs{fft = reals(table.unpack(shape)), ifft = complexes(table.unpack(shape)),
           rfft = reals(table.unpack(shape)), irfft = complexes(table.unpack(shape))} do
           local along_rows = fft[name](x:transpose(2, 3), {n = shape[2]})

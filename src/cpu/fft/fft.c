@@ -214,7 +214,7 @@ static ty_status transform_short_lines(team *self) {
 /* Columns that are long or few are better transposed first. */
 bool ty_cpu_supports_fft(const ty_fft_plan *plan) {
   bool fills_bundles = 2 * plan->inner >= ty_fft_kernels_for(plan->dtype)->lanes;
-  return plan->axes == 1 && (plan->inner == 1 || (fills_bundles && plan->lengths[0] <= TY_FFT_LONGEST_BUNDLED));
+  return plan->axes == 1 && (plan->inner == 1 || (fills_bundles && ty_can_bundle_fft(plan->lengths[0])));
 }
 
 ty_status ty_cpu_fft(const ty_queue *queue, const ty_fft_plan *plan) {

@@ -6,6 +6,8 @@
 /* Cycles for each element of a bundle: to load and store it, and to multiply it by a table. */
 enum { MOVING = 6, MULTIPLYING = 3 };
 enum { CALL_CYCLES = 40, CACHED_ELEMENTS = 256 };
+/* These bound a thread's room, for lines that could be split and for a convolution. */
+enum { LONGEST_BUNDLED = 1 << 17, LONGEST_CONVOLVED = 1 << 14 };
 
 /* ---- Bundles ---- */
 
@@ -63,12 +65,17 @@ static double choose_bundled(int64_t length, ty_bundle_fft *fft) {
   *fft = (ty_bundle_fft){length};
   double direct = cycles_of_stages(length, fft);
   bool is_smooth = isfinite(direct) && (length == 1 || fft->stages[fft->stage_count - 1].radix <= ALWAYS_DIRECT);
-  if (is_smooth || length > TY_FFT_LONGEST_BUNDLED) return direct;
+  if (is_smooth || length > LONGEST_CONVOLVED) return direct;
 
   ty_bundle_fft convolved = {length, choose_padding(length, 0, estimate_stages)};
   double cycles = 2 * cycles_of_stages(convolved.padded, &convolved);
   if (cycles < direct) *fft = convolved;
   return fmin(cycles, direct);
+}
+
+bool ty_can_bundle_fft(int64_t length) {
+  ty_bundle_fft fft;
+  return length <= LONGEST_CONVOLVED || (length <= LONGEST_BUNDLED && choose_radices(length, &fft));
 }
 
 /* ---- Long lines ---- */
@@ -104,7 +111,7 @@ void ty_choose_fft_method(ty_fft_recipe *recipe, int lanes) {
   const ty_fft_problem *problem = &recipe->problem;
   int64_t length = recipe->length = problem->length / (problem->is_real && problem->length % 2 == 0 ? 2 : 1);
   recipe->cycles = INFINITY;
-  if (length <= TY_FFT_LONGEST_BUNDLED)
+  if (length <= LONGEST_BUNDLED)
     consider(recipe, TY_FFT_BUNDLED,
              choose_bundled(length, &recipe->bundled) / (problem->lines ? problem->lines : lanes));
   if (problem->lines == 0 || length <= lanes) return;

@@ -10,7 +10,7 @@
 
 #include "plans/fft/fft.h"
 
-enum { TY_FFT_LARGEST_RADIX = 127, TY_FFT_MOST_STAGES = 24, TY_FFT_LONGEST_BUNDLED = 1 << 14 };
+enum { TY_FFT_LARGEST_RADIX = 127, TY_FFT_MOST_STAGES = 24 };
 
 /* Turns a block of radix * span elements, in place, into `radix` blocks that the next stage takes. */
 typedef struct {
@@ -70,6 +70,8 @@ typedef struct {
 
 /* ---- methods.c ---- */
 
+/* Whether the lines of a problem can be made to share bundles. */
+bool ty_can_bundle_fft(int64_t length);
 /* Fills in the method, lengths and radices for the recipe's problem. They do not depend on the number of threads. */
 void ty_choose_fft_method(ty_fft_recipe *recipe, int lanes);
 

@@ -32,8 +32,8 @@ for _, row in ipairs{
     lua = function(n, d, dtype, device)
       checks.argument(n > 0, "at least 1", "n", n)
       local bins = floats.counting(name == "fftfreq" and n or n // 2 + 1, device)
-      if name == "fftfreq" then bins = bins:ge((n + 1) // 2):where(bins - n, bins) end
-      return floats.rounded(bins / (n * d), dtype)
+      if name == "fftfreq" and n > 1 then bins:narrow(1, -(n // 2), n // 2):sub_(n) end
+      return floats.rounded(bins:div_(n * d), dtype)
     end,
     samples = {{"ty.fft.@(5, {device = device}), ty.fft.@(4, {d = 0.1, device = device})"}},
   }

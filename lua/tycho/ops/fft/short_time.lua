@@ -41,6 +41,7 @@ end
 
 op "fft.stft" {
   "Gives the spectra of overlapping frames along the last dimension, as {..., frequencies, frames}.",
+  "That is a transposed view, in which each spectrum lies together.",
   parameters = "signal: Tensor, n_fft: count",
   options = options_with(
     "pad_mode: 'constant'|'reflect'|'replicate'|'circular' = 'reflect' -- How `center` extends the signal.",
@@ -59,7 +60,7 @@ op "fft.stft" {
     local is_complex = tools.traits(frames).is_complex
     if onesided and is_complex then checks.refuse("a complex signal or window has no one-sided spectrum") end
     local transform = (is_complex or onesided == false) and fft.fft or fft.rfft
-    local spectra = tools.transposed(transform(frames, {norm = normalized and "ortho" or "backward"})):contiguous()
+    local spectra = tools.transposed(transform(frames, {norm = normalized and "ortho" or "backward"}))
     return return_complex and spectra or spectra:view_as_real()
   end,
   samples = {
