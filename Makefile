@@ -75,7 +75,7 @@ LIST_OF_LUA_FILES = -D'LUA_FILES=$(patsubst %,EMBED("","%"),$(LUA_FILES)) \
 .PHONY: lint-layers reference lint-reference install-module dlpack differential-training gpt2 run-gpt2 differential-gpt2 sweep
 .PHONY: differential-train-gpt differential-tokenizers differential-templates
 .PHONY: differential-models chat run-chat bench-decoding bench-fft bench-media
-.PHONY: differential-spectra
+.PHONY: differential-spectra differential-distributions differential-lbfgs
 .DELETE_ON_ERROR:
 all: $(LIBRARIES)
 
@@ -188,6 +188,12 @@ differential-training: all
 
 differential-spectra: all
 	$(IN_CHECKOUT) LUA=$(LUA) $(PYTHON) spec/differential/spectra.py $(ARGS)
+
+differential-distributions: all
+	$(IN_CHECKOUT) LUA=$(LUA) $(PYTHON) spec/differential/distributions.py $(ARGS)
+
+differential-lbfgs: all
+	$(IN_CHECKOUT) LUA=$(LUA) $(PYTHON) spec/differential/minimizing.py $(ARGS)
 
 differential-templates: all
 	$(IN_CHECKOUT) LUA=$(LUA) $(PYTHON) spec/differential/templates.py $(ARGS)

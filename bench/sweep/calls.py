@@ -208,6 +208,14 @@ CALLS = {
     "ty.randn": lambda r, c: creates([r * c], dtypes=FLOATS, gives="anything"),
     "ty.randint": lambda r, c: creates(1, 1000, [r * c], dtypes=INTEGERS, gives="anything"),
     "ty.randperm": lambda r, c: creates(r * c, dtypes=INTEGERS, gives="anything"),
+    "bernoulli": lambda r, c: [floats(fixed(between(0, 1, r, c)), gives="anything"),
+                               *creates(0.3, [r * c], dtypes=FLOATS, gives="anything", label="one p")],
+    "poisson": lambda r, c: [floats(fixed(between(0, most, r, c)), gives="anything", label=f"rates up to {most}")
+                             for most in (10, 1000)],
+    "ty.exponential": lambda r, c: [floats(between(1, 2, r, c), gives="anything"),
+                                    *creates(2.0, [r * c], dtypes=FLOATS, gives="anything", label="one rate")],
+    "ty.gamma": lambda r, c: [call(between(0.1, 9, r, c), between(1, 2, r, c), dtypes=WIDE_FLOATS, gives="anything")],
+    "ty.beta": lambda r, c: [call(between(0.1, 9, r, c), between(1, 4, r, c), dtypes=WIDE_FLOATS, gives="anything")],
     "multinomial": lambda r, c: [
         floats(between(0.5, 1, r, c), count, options=dict(replacement=again), gives="anything", label=label)
         for count, again, label in [(1, False, "one"), (4, False, "four"), (c, True, "with replacement")]],

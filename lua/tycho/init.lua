@@ -72,6 +72,7 @@ local ty = merged(methods, core.functions, {
     sgd = written_in(OPTIM, "sgd", "params options?", false),
     adam = written_in(OPTIM, "adam", "params options?", false),
     adamw = written_in(OPTIM, "adamw", "params options?", false),
+    lbfgs = written_in("tycho.optim.lbfgs", "lbfgs", "params options?", false),
     clip_grad_norm = written_in("tycho.optim.clipping", "clip_grad_norm", "grads max_norm", false),
     loss_scaler = written_in("tycho.optim.scaler", "loss_scaler", "optimizer options?", false),
   },

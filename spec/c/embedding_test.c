@@ -213,6 +213,35 @@ static void a_push_that_fails_leaves_a_message(void) {
   lua_close(bare), lua_close(L), ty_free(&tensor);
 }
 
+/* ---- Settings ---- */
+
+static void *allocate_little(void *unused, void *block, size_t old_size, size_t size) {
+  (void)unused, (void)old_size;
+  if (size > 0) return size < 1 << 20 ? realloc(block, size) : NULL;
+  free(block);
+  return NULL;
+}
+
+static int push_hosts_default(lua_State *L) {
+  ty_tensor *zeros;
+  CHECK_OK(ty_zeros(&(ty_shape){0}, TY_DEFAULT_DTYPE, NULL, &zeros));
+  lua_pushstring(L, ty_dtype_name(ty_tensor_dtype(zeros)));
+  ty_free(&zeros);
+  return 1;
+}
+
+static void a_default_dtype_reaches_neither_the_host_nor_another_state(void) {
+  lua_State *L = new_sandbox(0, NULL), *other = new_sandbox(0, NULL);
+  lua_register(L, "hosts_default", push_hosts_default);
+  CHECK_RUNS(L, "ty.set_default_dtype 'float64'\n"
+                "assert(ty.zeros(1):dtype() == 'float64' and ty.scope(hosts_default) == 'float32')");
+  lua_setallocf(L, allocate_little, NULL);
+  CHECK_RAISES(L, "ty.range(1, 1 << 20):tobytes()", "memory");
+  CHECK_RUNS(L, "assert(hosts_default() == 'float32')");
+  CHECK_RUNS(other, "assert(ty.default_dtype() == 'float32' and ty.zeros(1):dtype() == 'float32')");
+  lua_close(L), lua_close(other);
+}
+
 int main(void) {
   RUN(it_opens_in_a_state_with_no_libraries, NO_GPU);
   RUN(a_script_gains_no_library_and_cannot_break_tycho, NO_GPU);
@@ -227,5 +256,6 @@ int main(void) {
   RUN(a_hosts_function_cannot_drop_a_gradient, NO_GPU);
   RUN(a_hosts_function_can_be_given_a_derivative, NO_GPU);
   RUN(a_push_that_fails_leaves_a_message, NO_GPU);
+  RUN(a_default_dtype_reaches_neither_the_host_nor_another_state, NO_GPU);
   return finish();
 }

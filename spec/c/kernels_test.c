@@ -642,6 +642,23 @@ static void every_fill_compiles(void) {
   CHECK_EQUAL(KEY_OF(gpu_fill(&queue, &(ty_fill_plan){TY_NORMAL, {10}, TY_FLOAT64, ADDRESS})).width, 2);
 }
 
+static void every_distribution_compiles(void) {
+  const ty_dtype dtypes[][2] = {
+      [TY_BERNOULLI] = {TY_BOOL, TY_FLOAT64},      [TY_POISSON] = {TY_INT64, TY_FLOAT64},
+      [TY_EXPONENTIAL] = {TY_FLOAT16, TY_FLOAT32}, [TY_GAMMA] = {TY_FLOAT32, TY_FLOAT32},
+      [TY_BETA] = {TY_FLOAT64, TY_FLOAT64},        [TY_GAMMA_SLOPE] = {TY_FLOAT32, TY_FLOAT32}};
+  for (int rule = 0; rule < TY_COUNT_OF(dtypes); rule++) {
+    ty_parameter array = {ADDRESS, 0, rule % 2, TY_BFLOAT16};
+    ty_distribution_plan plan = {rule,
+                                 ty_parameter_count(rule),
+                                 dtypes[rule][0],
+                                 dtypes[rule][1],
+                                 {10},
+                                 .parameters = {array, {NULL, 1}, array}};
+    CHECK_EQUAL(KEY_OF(gpu_distribution(&queue, &plan)).operation, rule);
+  }
+}
+
 static void a_long_mask_is_counted_first(void) {
   CHECK_EQUAL(KEY_OF(gpu_compact(&queue, &(ty_compact_plan){ADDRESS, 100})).kernel, GPU_KERNEL_list_true);
   CHECK_EQUAL(KEY_OF(gpu_compact(&queue, &(ty_compact_plan){ADDRESS, 1 << 20})).kernel, GPU_KERNEL_count_true);
@@ -1151,6 +1168,7 @@ int main(void) {
   RUN(few_bins_are_counted_in_shared_memory, NO_GPU);
   RUN(every_update_compiles, NO_GPU);
   RUN(every_fill_compiles, NO_GPU);
+  RUN(every_distribution_compiles, NO_GPU);
   RUN(a_long_mask_is_counted_first, NO_GPU);
   RUN(the_shape_and_the_dtype_choose_the_product, NO_GPU);
   RUN(projections_take_every_format_in_half_a_multiprocessor, NO_GPU);

@@ -49,6 +49,14 @@ def interp(x, xp, fp):
     return torch.lerp(fp[at], fp[at + 1], ((x - xp[at]) / xp.diff()[at]).clamp(0, 1))
 
 
+def bernoulli(p, shape=None, **options):
+    return torch.empty(shape, **options).bernoulli_(p) if shape else torch.bernoulli(p)
+
+
+def exponential(rate, shape=None, **options):
+    return torch.empty(shape, **options).exponential_(rate) if shape else torch.empty_like(rate).exponential_() / rate
+
+
 def assign(a, key, value):
     a[key] = value
     return a
@@ -58,6 +66,7 @@ OTHERWISE = {
     "__index": operator.getitem,
     "__len": len,
     "__newindex": assign,
+    "bernoulli": bernoulli,
     "blas.asum": lambda x: torch.linalg.vector_norm(x, 1),
     "blas.axpy_": lambda y, alpha, x: y.add_(x, alpha=alpha),
     "blas.gemm_": lambda c, a, b, alpha=1, beta=0: c.addmm_(a, b, alpha=alpha, beta=beta),
@@ -98,6 +107,9 @@ OTHERWISE = {
     "strides": torch.Tensor.stride,
     "totable": torch.Tensor.tolist,
     "ty.assert_close": torch.testing.assert_close,
+    "ty.beta": lambda a, b: torch.distributions.Beta(a, b, validate_args=False).rsample(),
+    "ty.exponential": exponential,
+    "ty.gamma": lambda a, rate: torch.distributions.Gamma(a, rate, validate_args=False).rsample(),
     "ty.meshgrid": lambda *vectors: torch.meshgrid(*vectors, indexing="ij"),
     "ty.randint": lambda low, high, shape, **options: torch.randint(low, high + 1, shape, **options),
     "ty.range": lambda first, last, **options: torch.arange(first, last + 1, **options),

@@ -11,6 +11,7 @@
 #include "ops/linalg/saving.h"
 #include "ops/losses/cross_entropy.h"
 #include "ops/normalization/normalize.h"
+#include "ops/random/distributions.h"
 #include "ops/reductions/scan.h"
 #include "ops/reductions/statistics.h"
 #include "ops/sorting/bins.h"
@@ -82,6 +83,12 @@ ty_status move_to(call *c, const ty_tensor *tensor, int target, ty_dtype dtype, 
  */
 ty_status fft_over(ty_fft_kind kind, const ty_tensor *tensor, const ty_shape *n, const ty_shape *s,
                    const ty_shape *dims, int count, ty_fft_norm norm, ty_tensor **result);
+
+/* ---- random.c ---- */
+
+/* By default on the device of the parameters. */
+ty_status draw_from(call *c, ty_distribution_rule rule, ty_generator *generator, const ty_operand *parameters,
+                    const ty_shape *shape, ty_dtype dtype, ty_tensor **result);
 
 /* ---- queries.c, reading.c ---- */
 

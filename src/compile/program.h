@@ -251,6 +251,7 @@ static inline bool ty_writes_array(const ty_step *step, int array) {
 }
 
 static inline bool ty_is_random(const ty_step *step) {
+  if (step->kind == TY_STEP_distribution) return !ty_is_slope(step->plan->distribution.rule);
   return step->kind == TY_STEP_fill && step->plan->fill.rule >= TY_UNIFORM;
 }
 

@@ -37,9 +37,10 @@ static void bind_plan(const ty_program *program, const ty_step *step, ty_any_pla
     *pointer = ty_address_of_array(program, use->array) + ty_offset_at(*pointer);
   }
   if (!ty_is_random(step)) return;
-  const ty_generator_use *draw = &program->generator_uses.items[plan->fill.fill.draw];
-  plan->fill.fill.seed = draw->seed;
-  plan->fill.fill.draw = draw->number;
+  ty_fill_parameters *fill = step->kind == TY_STEP_fill ? &plan->fill.fill : &plan->distribution.fill;
+  const ty_generator_use *draw = &program->generator_uses.items[fill->draw];
+  fill->seed = draw->seed;
+  fill->draw = draw->number;
 }
 
 /* A contiguous tensor over the memory of one of the step's uses. */

@@ -43,6 +43,13 @@ $(COMPLEX_OBJECTS): $(BUILD)/obj/cpu/complex_loops/%.o: src/cpu/loops/complex.c 
 	@mkdir -p $(@D)
 	$(COMPILE) $(LOOP_FLAGS) $(COMPLEX_FLAGS) $(ISA_FLAGS_$(*D)) -DISA=$(*D) -DELEMENT=$(*F) -c $< -o $@
 
+DISTRIBUTION_OBJECTS := $(foreach element,float32 float64,$(CPU_ISAS:%=$(BUILD)/obj/cpu/distribution_loops/%/$(element).o))
+ENGINE_OBJECTS += $(DISTRIBUTION_OBJECTS)
+
+$(DISTRIBUTION_OBJECTS): $(BUILD)/obj/cpu/distribution_loops/%.o: src/cpu/loops/distributions.c | generated
+	@mkdir -p $(@D)
+	$(COMPILE) $(LOOP_FLAGS) $(ISA_FLAGS_$(*D)) -DISA=$(*D) -DELEMENT=$(*F) -c $< -o $@
+
 # Only the micro-kernels of products gain from the instructions for dot products.
 KERNEL_OBJECTS := $(patsubst %,$(BUILD)/obj/cpu/loops/%/kernels.o,$(CPU_ISAS) $(DOT_PRODUCT_ISAS))
 ENGINE_OBJECTS += $(KERNEL_OBJECTS)

@@ -4,6 +4,7 @@
 #include "cpu/fft/kernels.h"
 #include "cpu/loops.h"
 #include "cpu/products/kernels.h"
+#include "cpu/random/loops.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -132,6 +133,21 @@ const ty_fft_kernels *ty_fft_kernels_for(ty_dtype dtype) {
 #endif
   };
   return kernels[isas[in_use()].vectors][dtype == TY_FLOAT64];
+}
+
+extern const ty_distribution_loops ty_distribution_loops_baseline_float32, ty_distribution_loops_baseline_float64,
+    ty_distribution_loops_avx2_float32, ty_distribution_loops_avx2_float64, ty_distribution_loops_avx512_float32,
+    ty_distribution_loops_avx512_float64;
+
+const ty_distribution_loops *ty_distribution_loops_for(ty_dtype math) {
+  static const ty_distribution_loops *const by_vectors[][2] = {
+      [TY_BASELINE] = {&ty_distribution_loops_baseline_float32, &ty_distribution_loops_baseline_float64},
+#ifdef TY_WIDE_LOOPS
+      [TY_AVX2] = {&ty_distribution_loops_avx2_float32, &ty_distribution_loops_avx2_float64},
+      [TY_AVX512] = {&ty_distribution_loops_avx512_float32, &ty_distribution_loops_avx512_float64},
+#endif
+  };
+  return by_vectors[isas[in_use()].vectors][math == TY_FLOAT64];
 }
 
 const char *ty_cpu_isa(void) { return isas[in_use()].name; }

@@ -1,5 +1,6 @@
 #include "devices/stream.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 /* ---- The pool ---- */
@@ -160,8 +161,22 @@ ty_status ty_synchronize(void) {
   return ty_report_late_fault();
 }
 
+static void describe_bad_parameter(int64_t kind, double value, double bound) {
+  if (kind == TY_FAULT_PROBABILITY)
+    ty_set_error("a probability must be from 0 to 1, got %.9g", value);
+  else if (kind == TY_FAULT_POISSON_RATE && value > bound && value < INFINITY)
+    ty_set_error("the counts for a rate of %g may not fit their dtype, which takes rates up to %g", value, bound);
+  else if (kind == TY_FAULT_POISSON_RATE)
+    ty_set_error("a rate must be finite and not negative, got %g", value);
+  else
+    ty_set_error("a %s must be finite and above 0, got %g", kind == TY_FAULT_CONCENTRATION ? "concentration" : "rate",
+                 value);
+}
+
 ty_status ty_fault_error(const ty_fault *fault, bool late) {
-  if (fault->kind == TY_FAULT_DIVISION)
+  if (fault->kind >= TY_FAULT_PROBABILITY)
+    describe_bad_parameter(fault->kind, double_from_bits(fault->value), double_from_bits(fault->bound));
+  else if (fault->kind == TY_FAULT_DIVISION)
     ty_set_error("integer division by zero");
   else if (fault->kind == TY_FAULT_RATE)
     ty_set_error("the function for 'lr' gave a rate that is negative or not finite");

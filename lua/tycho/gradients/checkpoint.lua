@@ -47,6 +47,7 @@ local function recompute(tape, entry)
   local trail, before = Trail.new(tape, entry.first_trail), #tape
   local _ <close> = setmetatable({}, {__close = function() tape:cut_to(before) end})
   local _ <close> = ty.autocast(entry.autocast or false)
+  local _ <close> = ty.use_dtype(entry.default_dtype)
   local journal = internal.call_as_script(forward.run, tape, run, trail, entry.journal, entry.f, entry.arguments())
   internal.free_journal(journal)
   if trail.length ~= entry.first_trail.length or #tape - before ~= entry.last - entry.first + 1 then Trail.refuse() end
@@ -74,7 +75,7 @@ local function checkpointed_function(f)
     if not tape or tape.trail then return f(...) end
     local entry = {propagate = recompute, f = f, first = #tape + 1, first_trail = Trail.new(tape)}
     local arguments = table.pack(...)
-    entry.autocast = ty.autocast_dtype()
+    entry.autocast, entry.default_dtype = ty.autocast_dtype(), ty.default_dtype()
     entry.arguments = trees.snapshot(trees.replaced(arguments, function(tensor) return Tape.hold(entry, tensor) end))
     return finish(tape, entry, run(entry.first_trail, nil, f, arguments))
   end

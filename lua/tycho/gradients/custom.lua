@@ -92,6 +92,7 @@ local function propagate(tape, entry)
   overwrites.check_held(tape.writers, entry.held, NAME)
   local saved = entry.saved()
   local _ <close> = ty.autocast(entry.autocast or false) -- It mixes the same dtypes as the forward function.
+  local _ <close> = ty.use_dtype(entry.default_dtype)
   local found = table.pack(internal.call_as_script(entry.backward, g, table.unpack(saved, 1, saved.n)))
   for _, input in ipairs(entry.inputs) do send_to(input, found, first_new_group) end
   check_surplus(entry, found)
@@ -213,7 +214,8 @@ local function finish(entries, backward_function, arguments, results, first_grou
       check_unchanged(entry, arguments, taken.n - 1)
       add_entry(tape, entry, results)
       if tape.trail then tape.trail:add_hash(taken) end
-      entry.backward, entry.saved, entry.autocast = backward_function, save(entry, taken), ty.autocast_dtype()
+      entry.backward, entry.saved = backward_function, save(entry, taken)
+      entry.autocast, entry.default_dtype = ty.autocast_dtype(), ty.default_dtype()
       if tape ~= forward.open[#forward.open] then
         local groups = side_products(entry, arguments, first_group, last_group)
         backward_function = forbidding(backward_function, tape, groups)

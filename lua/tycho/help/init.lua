@@ -14,6 +14,7 @@ local WIDEST = 100
 local WRITTEN_IN = {
   module = "tycho.nn.modules", optimizer = "tycho.optim", profile = "tycho.profiling",
   progress = "tycho.terminal.progress", loss_scaler = "tycho.optim.scaler", tokenizer = "tycho.text.tokenizer",
+  lbfgs = "tycho.optim.lbfgs",
 }
 local declared = declarations.read(core.internal.sources())
 

@@ -16,6 +16,7 @@ local OWN_COUNT = "own_step"
 local function name_of(kind, parameter)
   return parameter.keys[1] and kind .. "." .. parameter.name or kind
 end
+saving.name_of = name_of
 
 local function tensors_of(optimizer, kept)
   local tensors = {step = optimizer.steps, lr = optimizer.rate}

@@ -56,7 +56,7 @@ end
 ---@return tycho.text.Sampler
 function Sampler.new(batch, vocabulary, device)
   return setmetatable({
-    numbers = ty.zeros{#SETTINGS, device = device}:keep(), generator = ty.generator(0),
+    numbers = ty.zeros{#SETTINGS, dtype = "float32", device = device}:keep(), generator = ty.generator(0),
     seen = ty.zeros{batch, vocabulary, dtype = "bool", device = device}:keep(),
   }, Sampler)
 end

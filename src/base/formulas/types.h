@@ -128,6 +128,9 @@ enum {
   TY_FAULT_RANGE
 };
 
+/* Of a distribution's parameter. The value and the bound of these are the bits of doubles. */
+enum { TY_FAULT_PROBABILITY = 32, TY_FAULT_POISSON_RATE, TY_FAULT_POSITIVE_RATE, TY_FAULT_CONCENTRATION };
+
 typedef struct {
   ty_int64 kind;
   ty_int64 value, bound;
