@@ -145,11 +145,13 @@ devices.each("with float64 for the default", function(device, tensor)
   end)
 
   it("a language model gives what it always does", function()
+    local config = models.config("llama")
+    local _, weights = models.random(config)
     local function results()
-      local model = models.random(models.config("llama"), here)
+      local model = ty.text.build(config, function(name) return weights[name]:clone() end, here)
       local options = {max_tokens = 4, temperature = 0.7, top_p = 0.9, top_k = 20, repetition_penalty = 1.1,
         generator = ty.generator(1)}
-      return {model:logits{3, 4}:tobytes(), model:generate({3, 4}, options):finish().ids}
+      return {model:logits{3, 4}:totable(), model:generate({3, 4}, options):finish().ids}
     end
     assert.same(results(), in_float64(results))
   end)

@@ -21,13 +21,13 @@ end
 op "bernoulli" {
   "Draws 1 with probability p, and otherwise 0. The dtype may also be an integer or bool.",
   parameters = {"p: Operand", SHAPE}, options = DRAW, c = drawn("TY_BERNOULLI", "p"), derivative = "zero",
-  samples = {{"a:abs():bernoulli(), ty.bernoulli(0.3, {2, 3}, {device = device})", {2, 3}}},
+  samples = {{"a:abs():bernoulli{generator = ty.generator(1)}", {2, 3}}},
 }
 
 op "poisson" {
   "Draws counts from the Poisson distribution, whose mean is the rate. The dtype may also be an integer.",
   parameters = {"rate: Operand", SHAPE}, options = DRAW, c = drawn("TY_POISSON", "rate"), derivative = "zero",
-  samples = {{"(a * 10 + 11):poisson()", {2, 3}}},
+  samples = {{"(a * 10 + 11):poisson{generator = ty.generator(1)}", {2, 3}}},
 }
 
 op "ty.exponential" {
