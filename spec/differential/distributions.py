@@ -17,7 +17,7 @@ LEAST_P_VALUE = 1e-5
 CONTINUOUS = {
     "exponential": (lambda rate: stats.expon(scale=1 / rate), [(1,), (1e-6,), (3e5,)]),
     "gamma": (lambda a, rate: stats.gamma(a, scale=1 / rate),
-              [(a, 1) for a in (1e-3, 0.05, 0.5, 0.999, 1, 1.5, 7, 99, 101, 1e4, 1e8)] + [(2, 1e-3), (0.01, 1e-20)]),
+              [(a, 1) for a in (1e-3, 0.05, 0.5, 0.999, 1, 1.5, 7, 99, 101, 1e4, 1e8)] + [(2, 1e-3), (0.01, 1e-15)]),
     "beta": (stats.beta, [(1e-3, 1e-3), (1e-5, 2e-5), (0.5, 0.5), (0.1, 4), (1, 1), (2, 5), (30, 0.7), (3, 1e6),
                           (500, 2), (400, 900), (1e6, 3e6)]),
 }

@@ -108,7 +108,7 @@ static void make(const ty_distribution_plan *plan, int64_t first, int count, voi
     for (int i = 0; i < count; i++) out[i] = slope_of_draw(rule, a[i], b[i], draws[i], plan->least, plan->most);
     return;
   }
-  for (int done = 0; done < count; done += COUNTERS * ty_draws_per_counter(rule, sizeof(T))) {
+  for (int done = 0; done < count; done += COUNTERS * TY_DRAWS_PER_COUNTER(rule, sizeof(T))) {
     batch at = {&plan->fill, first + done, a + done, b + done, (T)plan->least, (T)plan->most};
     if (rule == TY_BERNOULLI && T_BITS == 64) make_bernoulli(at, out + done);
     if (rule == TY_POISSON && T_BITS == 64) make_poisson(at, out + done);

@@ -12,7 +12,9 @@ ty_status gpu_distribution(const ty_queue *queue, const ty_distribution_plan *pl
     key.dtypes[i + 1] = parameter->data ? parameter->dtype : plan->math;
     key.accesses[i + 1] = !parameter->data ? GPU_VALUE : parameter->step ? GPU_FLAT : GPU_REPEATED;
   }
-  key.width = (uint8_t)ty_draws_per_counter(plan->rule, ty_size_of(plan->math));
+  /* A thread that wrote more than a word would leave gaps in each of its warp's stores. */
+  key.width =
+      (uint8_t)ty_min(TY_DRAWS_PER_COUNTER(plan->rule, ty_size_of(plan->math)), GPU_WORD / ty_size_of(plan->dtype));
   key.steps = plan->fill.count >= LEAST_LARGE_COUNT ? STEPS_OF_LARGE : 1;
   TY_TRY(gpu_fault_sink_of(queue->device, &job.fault));
   return gpu_launch(queue, key, ty_ceil_div(plan->fill.count, (int64_t)GPU_THREADS * key.steps * key.width), &job);

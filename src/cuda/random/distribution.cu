@@ -1,8 +1,10 @@
-/* Draws and their slopes, by the rule OPERATION. A thread makes the WIDTH neighbours that share a counter. */
+/* Draws and their slopes, by the rule OPERATION. A thread makes WIDTH neighbours, which share a counter. */
 #include "cuda/kernels/fault.cu"
 #include "cuda/random/distribution_job.h"
 #include "plans/random/distribution_formulas.h"
 #include "plans/random/slope_formulas.h"
+
+constexpr int GROUP = TY_DRAWS_PER_COUNTER(OPERATION, sizeof(T));
 
 /* A bad parameter is reported, and replaced by one with which the rejections end. */
 template <class Format, int ACCESS> FORMULA T parameter_at(const gpu_distribution_job &job, int which, ty_int64 index) {
@@ -32,11 +34,11 @@ FORMULA T element_of(const gpu_distribution_job &job, ty_int64 index, random_bit
 #undef X
   T a = given[0], b = given[1];
   if constexpr (OPERATION == TY_BERNOULLI)
-    return bernoulli_draw(a, bits_of_member(bits, member, WIDTH), &plan.fill, index);
+    return bernoulli_draw(a, bits_of_member(bits, member, GROUP), &plan.fill, index);
   else if constexpr (OPERATION == TY_POISSON)
     return poisson_draw(a, a < LEAST_LARGE_RATE ? portable_exp(-a) : 0, bits, &plan.fill, index);
   else if constexpr (OPERATION == TY_EXPONENTIAL)
-    return clamped(exponential_draw(a, bits_of_member(bits, member, WIDTH)), plan.least, plan.most);
+    return clamped(exponential_draw(a, bits_of_member(bits, member, GROUP)), plan.least, plan.most);
   else if constexpr (OPERATION == TY_GAMMA || OPERATION == TY_BETA)
     return clamped(continuous_draw(&plan.fill, index, a, b), plan.least, plan.most);
   else
@@ -47,17 +49,18 @@ KERNEL(distribution, gpu_distribution_job, job) {
   const ty_int64 count = job.plan.fill.count;
   ty_int64 item = (ty_int64)blockIdx.x * (GPU_THREADS * STEPS) + threadIdx.x;
   _Pragma("unroll 1") for (int step = 0; step < STEPS && item * WIDTH < count; step++, item += GPU_THREADS) {
-    random_bits bits = bits_of_stream(&job.plan.fill, 0, item);
+    random_bits bits = bits_of_stream(&job.plan.fill, 0, (ty_uint64)item / (GROUP / WIDTH));
+    int member = (ty_uint64)item % (GROUP / WIDTH) * WIDTH;
     RESULT::stored *out = (RESULT::stored *)job.plan.result + item * WIDTH;
     pack<RESULT, WIDTH> result;
     if (WIDTH == 1 || (item * WIDTH + WIDTH <= count && (ty_uint64)job.plan.result % sizeof result == 0)) {
       UNROLLED for (int i = 0; i < WIDTH; i++) {
-        result.at[i] = written(RESULT(), element_of(job, item * WIDTH + i, bits, i));
+        result.at[i] = written(RESULT(), element_of(job, item * WIDTH + i, bits, member + i));
       }
       result.store((char *)out);
     } else {
       _Pragma("unroll 1") for (int i = 0; i < WIDTH && item * WIDTH + i < count; i++) {
-        out[i] = written(RESULT(), element_of(job, item * WIDTH + i, bits, i));
+        out[i] = written(RESULT(), element_of(job, item * WIDTH + i, bits, member + i));
       }
     }
   }

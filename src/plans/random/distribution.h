@@ -48,12 +48,11 @@ FORMULA int ty_parameter_fault(int rule, int index) {
 #define TY_IS_IN_DOMAIN(rule, value, most)                                                                             \
   ((rule) <= TY_POISSON ? ((value) >= 0) & ((value) <= (most)) : ((value) > 0) & ((value) < INFINITY))
 
-static inline int ty_parameter_count(int rule) { return rule < TY_GAMMA ? 1 : ty_is_slope(rule) ? 3 : 2; }
-
 /* How many neighbouring elements share the 128 random bits of a counter. */
-static inline int ty_draws_per_counter(int rule, int math_size) {
-  return rule == TY_BERNOULLI ? 4 : rule == TY_EXPONENTIAL ? 16 / math_size : 1;
-}
+#define TY_DRAWS_PER_COUNTER(rule, math_size)                                                                          \
+  ((rule) == TY_BERNOULLI ? 4 : (rule) == TY_EXPONENTIAL ? 16 / (int)(math_size) : 1)
+
+static inline int ty_parameter_count(int rule) { return rule < TY_GAMMA ? 1 : ty_is_slope(rule) ? 3 : 2; }
 
 static inline ty_fault ty_fault_of_parameter(const ty_distribution_plan *plan, int index, double value) {
   return (ty_fault){ty_parameter_fault(plan->rule, index), (ty_int64)bits_of_double(value),

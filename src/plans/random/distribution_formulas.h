@@ -26,17 +26,23 @@ FORMULA ty_uint64 bits_of_member(random_bits bits, int member, int size) {
 
 /* ---- From bits ---- */
 
-/* Neither 0 nor, in float64, 1. The complement of the bits gives 1 less this. */
+/* Neither 0 nor, in float64, 1. */
 FORMULA T open_unit(ty_uint64 bits) {
   if (T_BITS == 64) return (T)(double_from_bits(0x3ffULL << 52 | bits >> 12) - (1 - 0x1p-53));
-  return ((T)(ty_int32)(bits >> 33) + (T)0.5) * (T)0x1p-31;
+  return fma((T)(ty_int32)(bits >> 33), (T)0x1p-31, (T)0x1p-32);
 }
 
-FORMULA T unit_exponential(ty_uint64 bits) { return -portable_log_less(open_unit(bits), -open_unit(~bits), 0); }
+/* In float32 the uniform number is measured from its nearer end, so that small draws have all their digits too. */
+FORMULA T unit_exponential(ty_uint64 bits) {
+  if (T_BITS == 64) return -portable_log(open_unit(bits));
+  ty_int32 word = (ty_int32)(bits >> 32);
+  T from_end = fma((T)(word ^ word >> 31), (T)0x1p-32, (T)0x1p-33);
+  return -portable_log_less(word < 0 ? 1 - from_end : from_end, -from_end, 0);
+}
 
 /* One of the two that Box and Muller's transform gives. */
 FORMULA T unit_normal(ty_uint64 for_radius, ty_uint32 for_angle) {
-  T angle = ((T)(ty_int32)for_angle + (T)0.5) * (T)(3.141592653589793 * 0x1p-32);
+  T angle = fma((T)(ty_int32)for_angle, (T)(TY_PI * 0x1p-32), (T)(TY_PI * 0x1p-33));
   return sqrt(2 * unit_exponential(for_radius)) * portable_sin(angle);
 }
 
@@ -73,10 +79,11 @@ FORMULA T exponential_draw(T rate, ty_uint64 bits) { return unit_exponential(bit
 
 /* Gives 0 if it is rejected. The test is rearranged so that nothing of the size of `a` cancels. */
 FORMULA T gamma_attempt(T a, random_bits bits) {
-  T d = a < 1 ? a + (T)2 / 3 : a - (T)1 / 3, t = unit_normal(joined(bits.x, bits.y), bits.z) / (3 * sqrt(d));
-  T log_ratio = d * (3 * portable_log1p_remainder(t) + t * t * ((T)1.5 - t)), root = 1 + t;
-  T draw = t > (T)-0.25 ? d + d * (t * (3 + t * (3 + t))) : d * (root * root * root);
-  return (root > 0) & (log_ratio > -unit_exponential(joined(bits.w, 0))) ? draw : 0;
+  T d = a < 1 ? a + (T)2 / 3 : a - (T)1 / 3, spread = 1 / (3 * sqrt(d));
+  T t = unit_normal(joined(bits.x, bits.y), bits.z) * spread, root = 1 + t;
+  T chance = portable_exp(d * fma((T)3, portable_log1p_remainder(t), t * t * ((T)1.5 - t)));
+  T draw = t > (T)-0.25 ? fma(d, t * fma(t, 3 + t, (T)3), d) : d * (root * root * root);
+  return (root > 0) & (open_unit(joined(bits.w, 0)) < chance) ? draw : 0;
 }
 
 /* Makes the attempts from `first` on, until one is accepted. */

@@ -40,7 +40,7 @@ FORMULA sloped sloped_of(double value, double slope) {
 FORMULA sloped sloped_sum(sloped a, sloped b) { return sloped_of(a.value + b.value, a.slope + b.slope); }
 
 FORMULA sloped sloped_product(sloped a, sloped b) {
-  return sloped_of(a.value * b.value, a.slope * b.value + a.value * b.slope);
+  return sloped_of(a.value * b.value, HORNER_STEP(a.slope, b.value, a.value * b.slope));
 }
 
 FORMULA sloped sloped_inverse(sloped a) {
@@ -55,7 +55,7 @@ FORMULA sloped scaled_by(sloped a, double factor) { return sloped_of(a.value * f
  * fraction (DiDonato and Morris, 1992), which is summed here by Steed's method. `score` is the derivative of the
  * logarithm of all but K. This gives the tail's derivative, over x^p y^q / B(p, q). */
 FORMULA double slope_of_tail(sloped p, sloped q, double x, double y, double score) {
-  const double tolerance = T_BITS == 32 ? 1e-7 : 1e-14;
+  const double tolerance = T_BITS == 32 ? 1e-6 : 1e-14;
   sloped distance = shifted_by(sloped_sum(scaled_by(p, y), scaled_by(q, -x)), 1), r = sloped_inverse(shifted_by(p, 1));
   sloped share = sloped_product(p, r), sum = sloped_product(share, distance);
   sloped ratio = sloped_of(0, 0), carried = sloped_of(1, 0);
