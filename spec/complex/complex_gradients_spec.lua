@@ -12,7 +12,8 @@ devices.each("gradients of complex numbers", function(device)
 
   -- `a` and `b` are complex, and `c` is real.
   for _, text in ipairs{
-    "a:real() * b:imag(), a:t():view_as_real()[2], a:imag():expand(2, 3, 2), a:view_as_real():view(-1):unfold(1, 11, 1)",
+    "a:real() * b:imag(), a:t():view_as_real()[2], a:imag():expand(2, 3, 2)",
+    "a:view_as_real():view(-1):unfold(1, 11, 1), a:view(-1):imag():unfold(1, 2, 1)",
     "c:view_as_complex() * b[1], c:view(-1):narrow(1, 2, 4):view(2, 2):view_as_complex():exp()",
     "local z = a * 1; z:real():add_(c:exp()):mul_(3); z:imag()[1] = c[2]; return z",
     "local z = a:zeros_like(); z:imag():copy_(c); z[1]:add_(b); return z",
@@ -76,6 +77,11 @@ devices.each("gradients of complex numbers", function(device)
       assert.is_true(z:abs():sum():item() < 7)
       ty.assert_close(z:view_as_real(), parts)
     end
+  end)
+
+  it("start a linear layer around 0 in both parts", function()
+    local weight = ty.nn.Linear(100, 20, {dtype = "complex64", device = device}).weight
+    assert.near(0, weight:mean():abs():item(), 0.01)
   end)
 
   it("keep their dtype under autocast, and stay complex in a module", function()

@@ -100,6 +100,7 @@ for _, dtype in ipairs(complex.dtypes) do
       same(z:cumprod(2)[1], {{1, 2}, {-5, 10}, {-10, -5}})
       same(z:cumsum(1)[2], {{6, 8}, {10, 12}, {2, 1}})
       same(z:narrow(2, 1, 0):prod(2), {{1, 0}, {1, 0}})
+      same(z:narrow(2, 1, 0):mean(), {0 / 0, 0 / 0})
       same(of{{1, 2}, {1, 0 / 0}, {3, 4}}:nanmean(), {2, 3})
       expect.near(z:var(1), {16, 16, 2.5}, real)
       expect.near(z:std(1), {4, 4, math.sqrt(2.5)}, real)

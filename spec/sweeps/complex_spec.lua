@@ -68,7 +68,8 @@ local function with_option(arguments, name, value)
   local has_options = type(last) == "table" and #last == 0
   local position, options = arguments.n + (has_options and 0 or 1), {}
   for key, given in pairs(has_options and last or {}) do options[key] = given end
-  options[name], copy[position] = value, options
+  options[name] = value
+  copy[position] = options
   return table.unpack(copy, 1, position)
 end
 
@@ -99,7 +100,9 @@ devices.each("complex numbers are taken or refused", function(device)
         it("by " .. case.text, function() ty.scope(check_case, operation, case, device) end)
       end
       if can_run and position == 1 and (operation.out or operation.positions.dtype) then
-        it("as the result of " .. operation.name, function() ty.scope(check_complex_result, operation, case, device) end)
+        it("as the result of " .. operation.name, function()
+          ty.scope(check_complex_result, operation, case, device)
+        end)
       end
     end
   end

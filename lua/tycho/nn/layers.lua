@@ -65,7 +65,10 @@ end
 -- Both are uniform within 1 / sqrt(the inputs of one output).
 local function weight_and_bias(shape, options)
   local bound = 1 / math.sqrt(ty.shape(shape):numel() // shape[1])
-  local function uniform(sizes) return drawn(ty.rand, sizes, options):sub_(0.5):mul_(2 * bound) end
+  local function uniform(sizes)
+    local values = drawn(ty.rand, sizes, options)
+    return values:sub_(values:is_complex() and ty.complex(0.5, 0.5) or 0.5):mul_(2 * bound)
+  end
   return {weight = uniform(shape), bias = has_bias(options) and uniform{shape[1]} or nil}
 end
 

@@ -59,6 +59,10 @@ static int fold_for(int fold, ty_dtype dtype) {
   return fold == TY_FOLD_SUM || fold == TY_FOLD_MAX ? TY_FOLD_MAX : TY_FOLD_MIN;
 }
 
+static ty_scalar result_of_nothing(const reduction_op *op, ty_dtype dtype) {
+  return ty_is_complex(dtype) && isnan(op->identity) ? ty_complex_scalar(NAN, NAN) : ty_real(op->identity);
+}
+
 /* The tensor or the result is complex. A sum is that of the pairs. */
 static ty_status fold_complex(const ty_job *job, ty_folding folding, const ty_tensor *tensor, ty_axes axes) {
   ty_tensor result = *job->result, *terms;
@@ -66,7 +70,8 @@ static ty_status fold_complex(const ty_job *job, ty_folding folding, const ty_te
   TY_TRY(ty_cast(tensor, are_complex ? tensor->dtype : result.dtype, &terms));
   if (result.dtype == TY_BOOL) return ty_fold(job, &folding, terms, axes, &result);
   if (folding.fold == TY_FOLD_PRODUCT) return ty_multiply_complex(job, terms, axes, &result);
-  TY_TRY(ty_check_ndim(ty_ndim(terms) + 1));
+  if (ty_ndim(terms) == TY_MAX_DIMS)
+    return TY_REFUSE("a sum of complex numbers takes at most %d dimensions: flatten two first", TY_MAX_DIMS - 1);
   axes &= (1U << ty_ndim(terms)) - 1;
   ty_view_as_pairs(terms);
   ty_view_as_pairs(&result);
@@ -90,7 +95,7 @@ static ty_status reduce(ty_job *job) {
   ty_shape shape = ty_folded_shape(&tensor->shape, axes, given->keepdim);
   TY_TRY(ty_prepare_result(job, &shape, dtype));
   if (op->gives == POSITIONS && job->out) TY_TRY(check_holds_positions(job->out->dtype, count));
-  if (ty_numel(tensor) == 0) return ty_run_fill(job, job->result, ty_real(op->identity));
+  if (ty_numel(tensor) == 0) return ty_run_fill(job, job->result, result_of_nothing(op, dtype));
   ty_folding folding = {fold_for(op->fold, dtype), math_for(op, tensor->dtype, dtype, count),
                         op->gives == FLOATS ? (double)count : 0, op->gives == POSITIONS};
   if (ty_is_complex(tensor->dtype) || ty_is_complex(dtype)) return fold_complex(job, folding, tensor, axes);
