@@ -25,10 +25,13 @@ INLINE vector part_at(const element *x, const int32_t *places, int64_t index) {
 
 INLINE void load_square(lines from, int64_t first, int64_t count, int64_t reals, vector *to) {
   vector square[LANES];
-  UNROLLED for (int i = 0; i < LANES; i++) square[i] =
-      i < count ? load(from.data + i * from.pitch + first, reals) : (vector){0};
+  UNROLLED for (int i = 0; i < LANES; i++) {
+    square[i] = i < count ? load(from.data + i * from.pitch + first, reals) : (vector){0};
+  }
   transpose(square);
-  UNROLLED for (int i = 0; i < LANES; i++) if (i < reals) to[first + i] = square[i];
+  UNROLLED for (int i = 0; i < LANES; i++) {
+    if (i < reals) to[first + i] = square[i];
+  }
 }
 
 static void load_rows(lines from, element *x) {
@@ -41,10 +44,13 @@ static void load_rows(lines from, element *x) {
 INLINE void store_square(lines to, int64_t first, int64_t count, int64_t reals, const element *x, const int32_t *places,
                          real scale) {
   vector square[LANES];
-  UNROLLED for (int i = 0; i < LANES; i++) square[i] =
-      i < reals ? part_at(x, places + first / 2, i) * scale : (vector){0};
+  UNROLLED for (int i = 0; i < LANES; i++) {
+    square[i] = i < reals ? part_at(x, places + first / 2, i) * scale : (vector){0};
+  }
   transpose(square);
-  UNROLLED for (int i = 0; i < LANES; i++) if (i < count) store(to.data + i * to.pitch + first, reals, square[i]);
+  UNROLLED for (int i = 0; i < LANES; i++) {
+    if (i < count) store(to.data + i * to.pitch + first, reals, square[i]);
+  }
 }
 
 static void store_rows(lines to, const element *x, const int32_t *places, real scale) {

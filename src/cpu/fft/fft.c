@@ -15,11 +15,11 @@ typedef struct {
   const ty_fft_plan *plan;
   const ty_fft_recipe *recipe;
   const ty_fft_kernels *kernels;
-  int64_t threads, room_bytes;
-  char *rooms;
-  char *matrix;  /* between the halves of a split */
-  char *padded;  /* for a convolution */
-  char *widened; /* an odd number of reals, as complex numbers */
+  int64_t threads;
+  /* It starts with the matrix between the halves of a split. Then come the line of a convolution, an odd number of
+   * reals as complex numbers, and each thread's room. */
+  char *memory;
+  int64_t padded_at, widened_at, rooms_at, room_bytes;
 } team;
 
 static int64_t bytes_of(const team *self, int64_t numbers) { return numbers * 2 * ty_size_of(self->plan->dtype); }
@@ -36,7 +36,7 @@ typedef struct {
 
 static void take_pieces(void *context, int64_t member, int64_t end) {
   shared_pass *shared = context;
-  char *room = shared->team->rooms + member * shared->team->room_bytes;
+  char *room = shared->team->memory + shared->team->rooms_at + member * shared->team->room_bytes;
   (void)end;
   for (int64_t begin; (begin = atomic_fetch_add(&shared->next, shared->piece)) < shared->count;)
     shared->kernel(shared->pass, begin, ty_min(begin + shared->piece, shared->count), room);
@@ -45,7 +45,7 @@ static void take_pieces(void *context, int64_t member, int64_t end) {
 static void run_pass(const team *self, ty_fft_kernel *kernel, ty_fft_pass pass, int64_t count, int64_t piece) {
   pass.plan = self->plan, pass.recipe = self->recipe;
   if (self->threads == 1)
-    kernel(&pass, 0, count, self->rooms);
+    kernel(&pass, 0, count, self->memory + self->rooms_at);
   else
     ty_parallel(self->threads, 1, take_pieces, &(shared_pass){self, kernel, &pass, count, piece});
 }
@@ -65,9 +65,9 @@ static void on_elements(const team *self, ty_fft_kernel *kernel, ty_fft_pass pas
 static void run_split(const team *self, const char *from, char *to, bool is_inverse, double scale) {
   const ty_split_fft *split = &self->recipe->split;
   const ty_fft_kernels *kernels = self->kernels;
-  on_bundles(self, kernels->transform_down, PASS(from, self->matrix, is_inverse),
+  on_bundles(self, kernels->transform_down, PASS(from, self->memory, is_inverse),
              ty_ceil_div(split->across.length, kernels->lanes));
-  on_bundles(self, kernels->transform_across, PASS(self->matrix, to, is_inverse, scale),
+  on_bundles(self, kernels->transform_across, PASS(self->memory, to, is_inverse, scale),
              ty_ceil_div(split->down.length, kernels->lanes));
 }
 
@@ -75,7 +75,7 @@ static void run_convolution(const team *self, const char *from, char *to, bool i
   const ty_fft_recipe *recipe = self->recipe;
   int64_t length = recipe->length, padded_length = recipe->split.down.length * recipe->split.across.length;
   ty_fft_kernel *multiply = self->kernels->multiply;
-  char *padded = self->padded;
+  char *padded = self->memory + self->padded_at;
   on_elements(self, multiply, PASS(from, padded, is_inverse, 1, recipe->chirp), length);
   memset(padded + bytes_of(self, length), 0, (size_t)bytes_of(self, padded_length - length));
   run_split(self, padded, padded, false, 1);
@@ -91,10 +91,11 @@ static void transform_complex(const team *self, const char *from, char *to) {
 
 static void transform_reals(const team *self, const char *from, char *to) {
   int64_t reals = self->recipe->problem.length, bins = reals / 2 + 1;
-  if (self->widened) {
-    on_elements(self, self->kernels->widen, PASS(from, self->widened), reals);
-    transform_complex(self, self->widened, self->widened);
-    memcpy(to, self->widened, (size_t)bytes_of(self, bins));
+  char *widened = self->memory + self->widened_at;
+  if (reals % 2) {
+    on_elements(self, self->kernels->widen, PASS(from, widened), reals);
+    transform_complex(self, widened, widened);
+    memcpy(to, widened, (size_t)bytes_of(self, bins));
     memset(to + bytes_of(self, 1) / 2, 0, (size_t)bytes_of(self, 1) / 2); /* the imaginary part of bin 0 */
   } else {
     transform_complex(self, from, to);
@@ -105,10 +106,11 @@ static void transform_reals(const team *self, const char *from, char *to) {
 
 static void transform_to_reals(const team *self, const char *from, char *to) {
   int64_t reals = self->recipe->problem.length;
-  if (self->widened) {
-    on_elements(self, self->kernels->mirror, PASS(from, self->widened), (reals + 1) / 2);
-    transform_complex(self, self->widened, self->widened);
-    on_elements(self, self->kernels->narrow, PASS(self->widened, to), reals);
+  char *widened = self->memory + self->widened_at;
+  if (reals % 2) {
+    on_elements(self, self->kernels->mirror, PASS(from, widened), (reals + 1) / 2);
+    transform_complex(self, widened, widened);
+    on_elements(self, self->kernels->narrow, PASS(widened, to), reals);
   } else {
     on_elements(self, self->kernels->untangle, PASS(from, to, true), reals / 4 + 1);
     transform_complex(self, to, to);
@@ -128,33 +130,28 @@ static void transform_line(const team *self, int64_t line) {
 
 /* ---- Memory ---- */
 
-static char *carve(char *memory, int64_t *taken, int64_t bytes) {
-  char *carved = memory && bytes ? memory + *taken : NULL;
-  *taken += (int64_t)ty_round_up((size_t)bytes, CACHE_LINE);
-  return carved;
+static int64_t aligned_bytes_of(const team *self, int64_t numbers) {
+  return (int64_t)ty_round_up((size_t)bytes_of(self, numbers), CACHE_LINE);
 }
 
-/* Gives the bytes that it takes, which is all that it does if `memory` is NULL. */
-static int64_t lay_out(team *self, char *memory) {
+static void lay_out_for_long_lines(team *self) {
   const ty_fft_recipe *recipe = self->recipe;
   const ty_bundle_fft *down = &recipe->split.down, *across = &recipe->split.across;
-  int64_t lanes = self->kernels->lanes, taken = 0;
-  bool is_bundled = recipe->method == TY_FFT_BUNDLED;
-  int64_t room = is_bundled ? ty_fft_room(&recipe->bundled) : ty_max(ty_fft_room(down), ty_fft_room(across));
-  self->room_bytes = (int64_t)ty_round_up((size_t)bytes_of(self, room * lanes), CACHE_LINE);
-  self->rooms = carve(memory, &taken, self->threads * self->room_bytes);
-  if (is_bundled) return taken;
-  self->matrix = carve(memory, &taken, bytes_of(self, ty_ceil_div(down->length, lanes) * lanes * across->length));
-  if (recipe->method == TY_FFT_CONVOLVED)
-    self->padded = carve(memory, &taken, bytes_of(self, down->length * across->length));
-  if (recipe->problem.is_real && recipe->problem.length % 2)
-    self->widened = carve(memory, &taken, bytes_of(self, recipe->length));
-  return taken;
+  int64_t lanes = self->kernels->lanes;
+  int64_t padded = recipe->method == TY_FFT_CONVOLVED ? down->length * across->length : 0;
+  int64_t widened = recipe->problem.is_real && recipe->problem.length % 2 ? recipe->length : 0;
+  self->padded_at = aligned_bytes_of(self, ty_ceil_div(down->length, lanes) * lanes * across->length);
+  self->widened_at = self->padded_at + aligned_bytes_of(self, padded);
+  self->rooms_at = self->widened_at + aligned_bytes_of(self, widened);
+  self->room_bytes = aligned_bytes_of(self, ty_max(ty_fft_room(down), ty_fft_room(across)) * lanes);
 }
 
-static ty_status take_memory(int64_t bytes, char **memory) {
-  TY_TRY(ty_scratch(bytes + CACHE_LINE, memory));
-  *memory += -(uintptr_t)*memory % CACHE_LINE;
+static int64_t bytes_of_team(const team *self) { return self->rooms_at + self->threads * self->room_bytes; }
+
+/* For that many teams like this one. */
+static ty_status take_memory(team *self, int64_t teams) {
+  TY_TRY(ty_scratch(teams * bytes_of_team(self) + CACHE_LINE, &self->memory));
+  self->memory += -(uintptr_t)self->memory % CACHE_LINE;
   return TY_OK;
 }
 
@@ -162,15 +159,14 @@ static ty_status take_memory(int64_t bytes, char **memory) {
 
 typedef struct {
   team alone;
-  char *memory;
-  int64_t bytes_each, piece;
+  int64_t piece;
   _Atomic int64_t next;
 } shared_lines;
 
 static void take_lines(void *context, int64_t member, int64_t end) {
   shared_lines *shared = context;
   team own = shared->alone;
-  lay_out(&own, shared->memory + member * shared->bytes_each);
+  own.memory += member * bytes_of_team(&own);
   (void)end;
   for (int64_t begin; (begin = atomic_fetch_add(&shared->next, shared->piece)) < own.plan->outer;)
     for (int64_t line = begin; line < ty_min(begin + shared->piece, own.plan->outer); line++)
@@ -183,20 +179,19 @@ static int64_t threads_for(double cycles, int64_t most) {
 
 static ty_status transform_long_lines(team *self) {
   const ty_split_fft *split = &self->recipe->split;
-  int64_t lines = self->plan->outer, bytes_each = lay_out(self, NULL);
+  int64_t lines = self->plan->outer;
   int64_t apart = threads_for(self->recipe->cycles * (double)lines, lines);
   int64_t bundles = ty_ceil_div(ty_max(split->down.length, split->across.length), self->kernels->lanes);
   int64_t together = threads_for(self->recipe->cycles, bundles);
-  char *memory;
-  if (apart >= together && bytes_each <= MOST_PRIVATE_BYTES) {
-    TY_TRY(take_memory(apart * bytes_each, &memory));
+  lay_out_for_long_lines(self);
+  if (apart >= together && bytes_of_team(self) <= MOST_PRIVATE_BYTES) {
+    TY_TRY(take_memory(self, apart));
     int64_t piece = ty_ceil_div(lines, apart * PIECES_PER_THREAD);
-    ty_parallel(apart, 1, take_lines, &(shared_lines){*self, memory, bytes_each, piece});
+    ty_parallel(apart, 1, take_lines, &(shared_lines){*self, piece});
     return TY_OK;
   }
   self->threads = together;
-  TY_TRY(take_memory(lay_out(self, NULL), &memory));
-  lay_out(self, memory);
+  TY_TRY(take_memory(self, 1));
   for (int64_t line = 0; line < lines; line++) transform_line(self, line);
   return TY_OK;
 }
@@ -205,7 +200,8 @@ static ty_status transform_short_lines(team *self) {
   const ty_fft_plan *plan = self->plan;
   int64_t bundles = ty_fft_bundles(plan, self->kernels->lanes);
   self->threads = threads_for(self->recipe->cycles * (double)ty_fft_line_count(plan), bundles);
-  TY_TRY(take_memory(lay_out(self, NULL), &self->rooms));
+  self->room_bytes = aligned_bytes_of(self, ty_fft_room(&self->recipe->bundled) * self->kernels->lanes);
+  TY_TRY(take_memory(self, 1));
   on_bundles(self, self->kernels->transform_lines, PASS(plan->input, plan->output, plan->is_inverse, plan->scale),
              bundles);
   return TY_OK;

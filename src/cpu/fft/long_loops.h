@@ -11,7 +11,9 @@ INLINE void turn_square(const element *x, const int32_t *places, int64_t rows, i
     vector square[LANES];
     UNROLLED for (int i = 0; i < LANES; i++) square[i] = i < rows ? (&x->re)[2 * places[i] + part] : (vector){0};
     transpose(square);
-    UNROLLED for (int i = 0; i < LANES; i++) if (i < columns)(&to->re)[2 * i + part] = square[i];
+    UNROLLED for (int i = 0; i < LANES; i++) {
+      if (i < columns) (&to->re)[2 * i + part] = square[i];
+    }
   }
 }
 

@@ -120,7 +120,9 @@ INLINE void store(real *to, int64_t count, vector stored) {
 #elif defined(__AVX2__)
     INTRINSIC(_mm256_maskstore)(to, (__m256i)((lane_numbers){EACH_LANE(IN_ORDER)} < (lane_number)count), stored);
 #else
-    UNROLLED for (int lane = 0; lane < LANES - 1; lane++) if (lane < count) to[lane] = stored[lane];
+    UNROLLED for (int lane = 0; lane < LANES - 1; lane++) {
+      if (lane < count) to[lane] = stored[lane];
+    }
 #endif
   }
 }

@@ -139,7 +139,7 @@ static ty_status run_pass(transform *t, ty_fft_plan plan, int last) {
 }
 
 static ty_status run_complex_passes(transform *t) {
-  for (int axis = t->signal.ndim - 1; axis >= 0; axis--)
+  for (int axis = TY_MAX_DIMS - 1; axis >= 0; axis--)
     if (ty_has_axis(t->left, axis)) TY_TRY(run_pass(t, claim_axes(t, TY_COMPLEX_TO_COMPLEX, axis), axis));
   return TY_OK;
 }
