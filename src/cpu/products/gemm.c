@@ -80,15 +80,30 @@ static void call_library(const product *p) {
     gemm(p);
 }
 
+/* The distance between the lines of a matrix that has only one does not matter. */
+static void tighten(ty_matrix *matrix, int64_t rows, int64_t columns) {
+  if ((matrix->transposed ? columns : rows) == 1) matrix->leading = matrix->transposed ? rows : columns;
+}
+
+/* OpenBLAS's complex dot and gemv read one step past the end of a vector, which may not be mapped. So the last term
+ * goes by itself, which they do without that. */
+static void call_without_overrun(product p) {
+  product last = p;
+  int64_t size = ty_size_of(p.dtype);
+  p.k--;
+  last.k = 1, last.beta = 1;
+  last.a.data += p.k * column_step(&p.a) * size;
+  last.b.data += p.k * row_step(&p.b) * size;
+  tighten(&last.a, p.m, 1);
+  tighten(&last.b, 1, p.n);
+  call_library(&p);
+  call_library(&last);
+}
+
 /* ---- The library counts in ints, so a product with larger sizes or steps is halved until it has none ---- */
 
 static bool overflows(int64_t size, int64_t step, int64_t other_step) {
   return size > INT_MAX || (size > 1 && ty_max(step, other_step) > INT_MAX);
-}
-
-/* The distance between the lines of a matrix that has only one does not matter. */
-static void tighten(ty_matrix *matrix, int64_t rows, int64_t columns) {
-  if ((matrix->transposed ? columns : rows) == 1) matrix->leading = matrix->transposed ? rows : columns;
 }
 
 static int64_t halve(int64_t *size, int64_t *rest) {
@@ -117,7 +132,10 @@ static void multiply(product p) {
     tighten(&p.a, p.m, p.k);
     tighten(&p.b, p.k, p.n);
     tighten(&p.c, p.m, p.n);
-    call_library(&p);
+    if (ty_is_complex(p.dtype) && (p.m == 1 || p.n == 1) && p.k > 1)
+      call_without_overrun(p);
+    else
+      call_library(&p);
     return;
   }
   multiply(p);

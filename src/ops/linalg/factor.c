@@ -121,9 +121,15 @@ static ty_status one_for_each(const ty_factors *f, int64_t rows, int64_t columns
   return ty_temporary(f->job, &shape, dtype, result);
 }
 
+/* OpenBLAS's complex routines may read as far as a column past the end of a matrix. */
 static ty_status column_major(const ty_factors *f, int64_t rows, int64_t columns, ty_tensor *view) {
+  ty_shape shape = ty_matrices_shape(f->batch, columns, rows);
+  int64_t numel;
   ty_tensor *room;
-  TY_TRY(one_for_each(f, columns, rows, f->plan.dtype, &room));
+  TY_TRY(ty_shape_numel(&shape, &numel));
+  if (numel > 0 && ty_is_complex(f->plan.dtype)) numel += rows;
+  TY_TRY(ty_temporary(f->job, &(ty_shape){1, {numel}}, f->plan.dtype, &room));
+  ty_set_contiguous_shape(room, &shape);
   *view = ty_transposed(*room);
   return TY_OK;
 }

@@ -10,9 +10,9 @@ static ty_status fill_out(const ty_tensor *a, ty_tensor **filled) {
   return ty_pad(a, (int64_t[]){0, order - n, 0, order - m}, 4, TY_PAD_CONSTANT, ty_integer(0), filled);
 }
 
-static ty_tensor corner_of(const ty_factors *f, int64_t rows, int64_t columns) {
-  ty_tensor view = ty_first_columns(&f->a, columns);
-  ty_slice_axis(&view, f->batch.ndim, 0, rows, 1);
+static ty_tensor corner_of(const ty_tensor *matrices, int64_t rows, int64_t columns) {
+  ty_tensor view = ty_first_columns(matrices, columns);
+  ty_slice_axis(&view, ty_ndim(&view) - 2, 0, rows, 1);
   return view;
 }
 
@@ -49,7 +49,7 @@ static ty_status give_upper(const ty_factors *f, ty_tensor packed, ty_tensor **u
 
 static ty_status lu(ty_job *job) {
   const ty_tensor *a = ty_input(job, 0);
-  ty_tensor *filled;
+  ty_tensor *filled, *by_rows;
   ty_factors f;
   TY_TRY(ty_check_matrices(a));
   int64_t m = ty_rows_of(a), n = ty_columns_of(a), inner = ty_min(m, n);
@@ -58,8 +58,9 @@ static ty_status lu(ty_job *job) {
   TY_TRY(ty_begin_factors(job, TY_LU, filled, &f));
   TY_TRY(ty_run_factors(&f));
   TY_TRY(give_permutation(&f, m, &job->result));
-  TY_TRY(give_lower(&f, corner_of(&f, m, inner), &job->further[0]));
-  return give_upper(&f, corner_of(&f, inner, n), &job->further[1]);
+  TY_TRY(ty_contiguous(&f.a, &by_rows));
+  TY_TRY(give_lower(&f, corner_of(by_rows, m, inner), &job->further[0]));
+  return give_upper(&f, corner_of(by_rows, inner, n), &job->further[1]);
 }
 
 ty_status ty_lu(const ty_tensor *a, ty_tensor **p, ty_tensor **l, ty_tensor **u) {

@@ -232,8 +232,8 @@ ty_status ty_factor_scaled(const ty_job *job, const ty_tensor *a, ty_scaled_lu *
   return factor(job, a, NULL, NULL, lu, &is_graded);
 }
 
-static ty_status solve_in_order(const ty_job *job, const ty_tensor *a, const ty_sides *sides, ty_scaled_lu *lu,
-                                ty_tensor *solution) {
+ty_status ty_solve_in_order(const ty_job *job, const ty_tensor *a, const ty_sides *sides, ty_scaled_lu *lu,
+                            ty_tensor *solution) {
   ty_unknowns x;
   ty_tensor *is_graded, *marked = &x.b;
   TY_TRY(ty_make_unknowns(job, a, sides, &x));
@@ -256,7 +256,7 @@ static ty_status mend_overflows(const ty_job *job, const ty_tensor *a, ty_sides 
   if (is_whole.integer) return TY_OK;
   TY_TRY(TY_APPLY(div, &smaller, TY_TENSOR(&sides.b), TY_NUMBER(room)));
   sides.b = *smaller;
-  TY_TRY(solve_in_order(job, a, &sides, &lu, &again));
+  TY_TRY(ty_solve_in_order(job, a, &sides, &lu, &again));
   TY_TRY(TY_APPLY_INTO(mul, &again, TY_TENSOR(&again), TY_NUMBER(room)));
   return TY_APPLY_INTO(where, solution, TY_TENSOR(is_finite), TY_TENSOR(solution), TY_TENSOR(&again));
 }
@@ -265,9 +265,9 @@ ty_status ty_solve_scaled(const ty_job *job, const ty_tensor *a, const ty_sides 
                           ty_tensor *solution) {
   ty_tensor *blocks, *ordered, *unknowns;
   TY_TRY(ty_find_blocks(job, a, &blocks));
-  if (!blocks) return solve_in_order(job, a, sides, lu, solution);
+  if (!blocks) return ty_solve_in_order(job, a, sides, lu, solution);
   TY_TRY(ty_order_columns(a, blocks, &ordered));
-  TY_TRY(solve_in_order(job, ordered, sides, lu, solution));
+  TY_TRY(ty_solve_in_order(job, ordered, sides, lu, solution));
   TY_TRY(mend_overflows(job, ordered, *sides, solution));
   TY_TRY(ty_restore_unknowns(solution, blocks, &unknowns));
   *solution = *unknowns;

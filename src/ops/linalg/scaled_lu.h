@@ -22,3 +22,6 @@ ty_status ty_factor_scaled(const ty_job *job, const ty_tensor *a, ty_scaled_lu *
 /* The solution is NaN for a matrix that is not finite. */
 ty_status ty_solve_scaled(const ty_job *job, const ty_tensor *a, const ty_sides *sides, ty_scaled_lu *lu,
                           ty_tensor *solution);
+/* The same, with no search for a better order of the columns. */
+ty_status ty_solve_in_order(const ty_job *job, const ty_tensor *a, const ty_sides *sides, ty_scaled_lu *lu,
+                            ty_tensor *solution);

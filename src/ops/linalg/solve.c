@@ -1,4 +1,5 @@
 /* Solutions and inverses, by the LU factorization. */
+#include "ops/linalg/blocks.h"
 #include "ops/linalg/scaled_lu.h"
 #include "ops/products/multiply.h"
 
@@ -39,7 +40,7 @@ static ty_status solve_as_real(const ty_job *job, const ty_tensor *a, ty_sides s
   TY_TRY(as_real_matrices(job, a, &real));
   TY_TRY(ty_contiguous(&by_columns, &packed));
   sides.b = ty_transposed(with_parts_as_columns(*packed));
-  TY_TRY(ty_solve_scaled(job, &real, &sides, &lu, x));
+  TY_TRY(ty_solve_in_order(job, &real, &sides, &lu, x));
   by_columns = ty_transposed(*x);
   TY_TRY(ty_contiguous(&by_columns, &packed));
   ty_shape shape = ty_matrices_shape(sides.batch, ty_columns_of(x), ty_rows_of(a));
@@ -49,11 +50,15 @@ static ty_status solve_as_real(const ty_job *job, const ty_tensor *a, ty_sides s
   return TY_OK;
 }
 
-/* A matrix that is refused goes the other way too, so that the message is about its own pivots. */
+/* A sparse matrix goes the other way, to be ordered. So does one that is refused, for a message about its own pivots.
+ */
 static ty_status solve_any(const ty_job *job, const ty_tensor *a, const ty_sides *sides, ty_tensor *x) {
   enum { SMALL_ORDER = 64 };
   ty_scaled_lu lu = {.checks = is_checked(job)};
-  if (ty_is_complex(a->dtype) && ty_rows_of(a) <= SMALL_ORDER) {
+  ty_tensor *blocks = NULL;
+  bool is_small = ty_is_complex(a->dtype) && ty_rows_of(a) <= SMALL_ORDER;
+  if (is_small) TY_TRY(ty_find_blocks(job, a, &blocks));
+  if (is_small && !blocks) {
     ty_status status = solve_as_real(job, a, *sides, x);
     if (status != TY_BAD_ARGUMENT) return status;
   }
