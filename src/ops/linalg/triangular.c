@@ -74,6 +74,7 @@ static ty_status may_have_failed(const ty_job *job, const ty_tensor *x, const ty
     ty_remove_axis(&sum, 0);
     TY_TRY(ty_reduce(TY_SUM, terms[i], NULL, 0, false, TY_DEFAULT_DTYPE, &sum, NULL));
   }
+  TY_TRY(ty_to(sums, TY_CPU_DEVICE, sums->dtype, false, &sums));
   TY_TRY(ty_read_scalars(sums, 0, TY_COUNT_OF(terms), found));
   double total = 0;
   for (int i = 0; i < TY_COUNT_OF(terms); i++) total += ty_scalar_real(found[i]) + ty_scalar_imaginary(found[i]);

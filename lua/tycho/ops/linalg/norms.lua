@@ -9,6 +9,10 @@ local linalg = core.linalg
 local ORD = "ord?: (number|'fro'|'nuc')"
 local DIM = "dim?: Integers"
 
+local function as_list(dim)
+  return type(dim) == "table" and dim or {dim}
+end
+
 -- ---- Of matrices in the last two dimensions ----
 
 local function extreme(values, ord)
@@ -34,7 +38,7 @@ end
 
 -- The rows and the columns, counted from the start, and an order of all dimensions that ends in them.
 local function read_dims(a, dim)
-  local dims, order = dim or {-2, -1}, {}
+  local dims, order = dim and as_list(dim) or {-2, -1}, {}
   if a:dim() < 2 then tools.refuse_shape("matrices", a) end
   checks.argument(#dims == 2, "two dimensions", "dim", dim)
   local function resolved(given)
@@ -84,7 +88,7 @@ op "linalg.norm" {
   parameters = {"a: Tensor", ORD}, options = {ORD, DIM, tools.KEEPDIM},
   lua = function(a, ord, dim, keepdim)
     if not ord then return vector_norm(a, 2, dim, keepdim) end
-    local count = dim and #dim or a:dim()
+    local count = dim and #as_list(dim) or a:dim()
     if count > 2 and not dim then tools.refuse_shape("a vector or a matrix, or else the option dim", a) end
     return (count < 2 and vector_norm or matrix_norm)(a, ord, dim, keepdim)
   end,
