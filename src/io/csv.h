@@ -26,7 +26,13 @@ static inline char ty_csv_usual_decimal(char delimiter) { return delimiter == ';
 
 /* The file as UTF-8, with no byte order mark, and no zero but the one after it. `encoding` may be NULL. */
 ty_status ty_csv_read_text(ty_source *file, const char *encoding, const char **text);
-const char *ty_csv_next_line(const char *at);
+
+static inline const char *ty_csv_after_break(const char *at) {
+  return at + (at[0] == '\r' && at[1] == '\n' ? 2 : at[0] != 0);
+}
+static inline const char *ty_csv_next_line(const char *at) { return ty_csv_after_break(at + strcspn(at, "\r\n")); }
+
+int64_t ty_csv_count_filled_lines(const char *text, int64_t length);
 /* Counted from 1, and only for an error, as it goes through the text. */
 int64_t ty_csv_line_number(const char *text, const char *at);
 
@@ -36,7 +42,7 @@ int64_t ty_csv_line_number(const char *text, const char *at);
 /* ---- csv_rows.c ---- */
 
 typedef struct {
-  const char *bytes; /* a zero follows them */
+  const char *bytes; /* a zero follows them, and then enough memory to read a word of 8 bytes */
   size_t length;
   bool is_quoted;
 } ty_csv_cell;
@@ -123,6 +129,7 @@ typedef struct {
   const ty_csv_options *options;
   const char *start;
   int count;
+  bool is_whole; /* no error cut it short */
   int64_t width; /* the most common number of cells, of the rows that have several */
   ty_sampled_row at[TY_SAMPLED_ROWS];
 } ty_csv_sample;

@@ -8,7 +8,11 @@
 #include <stdlib.h>
 
 /* A halfway point between two doubles has at most 768 digits. Of the later ones, it only matters if any is not 0. */
-enum { SAFE_DIGITS = 19, DECISIVE_DIGITS = 768, LARGEST_EXACT_POWER = 22 };
+enum { SAFE_DIGITS = 19, DECISIVE_DIGITS = 768, LARGEST_EXACT_POWER = 22, LARGEST_LONG_POWER = 27 };
+
+static const double POWERS[LARGEST_EXACT_POWER + 1] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
+                                                       1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
+                                                       1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
 
 static bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 
@@ -38,14 +42,20 @@ static double round_digits(const char *at, const char *end, int64_t exponent) {
   return strtod(text, NULL);
 }
 
-/* If both factors are exact doubles, one operation on them rounds correctly. */
-static bool scale_exactly(uint64_t digits, int64_t exponent, double *value) {
-  static const double POWERS[LARGEST_EXACT_POWER + 1] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
-                                                         1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
-                                                         1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
-  if (digits > (uint64_t)1 << DBL_MANT_DIG || llabs(exponent) > LARGEST_EXACT_POWER) return false;
-  *value = exponent < 0 ? (double)(int64_t)digits / POWERS[-exponent] : (double)(int64_t)digits * POWERS[exponent];
-  return true;
+/* If both factors are exact, one operation on them rounds correctly. The 64 bits of x86's long double take any 19
+ * digits, and rounding that result again only goes wrong if it lies just halfway between two doubles. */
+static inline bool scale_exactly(uint64_t digits, int64_t exponent, double *value) {
+  int64_t size = llabs(exponent);
+  if (digits <= (uint64_t)1 << DBL_MANT_DIG && size <= LARGEST_EXACT_POWER) {
+    *value = exponent < 0 ? (double)(int64_t)digits / POWERS[size] : (double)(int64_t)digits * POWERS[size];
+    return true;
+  }
+  if (LDBL_MANT_DIG != 64 || size > LARGEST_LONG_POWER) return false;
+  long double power = (long double)POWERS[size / 2] * POWERS[size - size / 2];
+  long double scaled = exponent < 0 ? digits / power : digits * power;
+  *value = (double)scaled;
+  long double mirrored = scaled + (scaled - *value);
+  return scaled == *value || mirrored != (double)mirrored;
 }
 
 /* ---- Reading ---- */
@@ -70,8 +80,13 @@ static inline int64_t take_digits(scanner *s) {
   return s->at - first;
 }
 
-/* Says whether it was a minus, which some locales write as U+2212. */
-static inline bool take_sign(scanner *s) { return take(s, "-") || (!take(s, "+") && take(s, "\u2212")); }
+/* Says whether it was a minus, which some locales write as U+2212. Signs come at random, so that takes no branch. */
+static inline bool take_sign(scanner *s) {
+  if (s->at == s->end) return false;
+  char sign = *s->at;
+  s->at += (sign == '-') | (sign == '+');
+  return (sign == '-') | (sign & 0x80 && take(s, "\u2212"));
+}
 
 /* Gives the number of groups of thousands that follow, or -1 if one is not three digits. */
 static int take_groups(scanner *s, char decimal, bool *has_mark) {
@@ -108,8 +123,8 @@ static bool parse_number(const char *start, const char *end, char decimal, ty_cs
   bool is_negative = take_sign(&s), has_mark = false;
   const char *first = s.at;
   int64_t whole = take_digits(&s), places = 0, exponent = 0, groups = 0;
-  bool may_have_groups = whole >= 1 && whole <= 3 && *first != '0';
-  if (may_have_groups && s.at < end && *s.at != decimal) {
+  bool may_have_groups = whole >= 1 && (whole <= 3) & (*first != '0');
+  if (s.at < end && *s.at != decimal && may_have_groups) {
     scanner grouped = s;
     if ((groups = take_groups(&grouped, decimal, &has_mark)) < 0) return false;
     s = grouped;
@@ -129,9 +144,11 @@ static bool parse_number(const char *start, const char *end, char decimal, ty_cs
                           .has_leading_zero = is_integer && whole > 1 && *start == '0',
                           .overflows = is_integer && s.count > SAFE_DIGITS && overflows(first, last),
                           .magnitude = s.digits};
-  if (s.count > SAFE_DIGITS || !scale_exactly(s.digits, exponent - places, &value->real))
-    value->real = round_digits(first, last, exponent - places);
-  if (is_negative) value->real = -value->real;
+  for (; s.count > SAFE_DIGITS && (*first == '0' || *first == decimal); first++) s.count -= *first == '0';
+  double real;
+  if (s.count > SAFE_DIGITS || !scale_exactly(s.digits, exponent - places, &real))
+    real = round_digits(first, last, exponent - places);
+  value->real = real * (1 - 2 * is_negative);
   return true;
 }
 
@@ -164,8 +181,44 @@ void ty_csv_parse(const char *bytes, size_t length, char decimal, bool certain, 
   if (!tries_other || !parse_number(bytes, end, decimal == '.' ? ',' : '.', value)) parse_word(bytes, end, value);
 }
 
+/* Most cells are a few digits, perhaps with a minus and a mark. A loop over them would end at an unpredictable branch,
+ * so they are taken as one word, whose lowest byte is the first. */
+static inline bool parse_short_number(const ty_csv_cell *cell, char decimal, ty_csv_value *value) {
+  const uint64_t ones = 0x0101010101010101;
+  bool is_negative = cell->bytes[0] == '-';
+  const char *first = cell->bytes + is_negative;
+  size_t length = cell->length - is_negative;
+  uint64_t word;
+  if (length == 0 || cell->length > sizeof word) return false;
+  memcpy(&word, cell->bytes, sizeof word);
+  word = (word >> 8 * is_negative ^ '0' * ones) << 8 * (sizeof word - length);
+  uint64_t others = (word | ((word & 0x7f * ones) + (0x80 - 10) * ones)) & 0x80 * ones;
+  int places = 0, whole = (int)length;
+  if (others) {
+    places = __builtin_clzll(others) / 8, whole -= places + 1;
+    if (others & (others - 1) || whole == 0 || first[whole] != decimal) return false;
+    uint64_t before = (others >> 7) - 1;
+    word = (word & before) << 8 | (word & ~(before << 8 | 0xff));
+  }
+  /* Neighbours join into numbers of two digits, then of four, then of eight. */
+  word = (10 * word + (word >> 8)) & 0x00ff00ff00ff00ff;
+  word = (100 * word + (word >> 16)) & 0x0000ffff0000ffff;
+  word = (10000 * word + (word >> 32)) & 0xffffffff;
+  bool starts_with_zero = *first == '0';
+  *value = (ty_csv_value){others ? TY_CELL_REAL : TY_CELL_INTEGER,
+                          .decimal = others ? decimal : 0,
+                          .is_two_way = (places == 3) & (whole <= 3) & !starts_with_zero,
+                          .is_negative = is_negative,
+                          .has_leading_zero = !others & (whole > 1) & starts_with_zero & !is_negative,
+                          .magnitude = word,
+                          .real = (double)(int64_t)word / POWERS[places] * (1 - 2 * is_negative)};
+  return true;
+}
+
 void ty_csv_read_cell(const ty_csv_cell *cell, const ty_csv_options *options, char decimal, ty_csv_value *value) {
-  ty_csv_parse(cell->bytes, cell->length, options->decimal ? options->decimal : decimal, options->decimal, value);
+  if (options->decimal) decimal = options->decimal;
+  if (!parse_short_number(cell, decimal, value))
+    ty_csv_parse(cell->bytes, cell->length, decimal, options->decimal, value);
   for (int64_t i = 0; options->missing && i < options->missing->count; i++)
     if (cell->length > 0 && strcmp(cell->bytes, options->missing->values[i].bytes) == 0)
       *value = (ty_csv_value){TY_CELL_MISSING, .real = NAN};

@@ -79,10 +79,8 @@ static ty_status next_row(ty_csv_table *table) {
 
 /* No more rows can follow: each takes a line that is not empty, and a byte for each cell. */
 static int64_t most_rows(const char *at, int64_t width) {
-  const char *start = at;
-  int64_t lines = 0;
-  for (; *(at += strspn(at, "\r\n")); at += strcspn(at, "\r\n")) lines++;
-  return ty_min(lines, (at - start + 1) / width);
+  int64_t length = (int64_t)strlen(at);
+  return ty_min(ty_csv_count_filled_lines(at, length), (length + 1) / width);
 }
 
 /* ---- Names ---- */

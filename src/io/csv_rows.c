@@ -31,7 +31,7 @@ void ty_csv_close_rows(ty_csv_rows *rows) { csv.free(&rows->parser); }
 
 /* The cells so far keep their bytes where they are, as scratch lasts. */
 static ty_status make_room(ty_csv_rows *rows, size_t length) {
-  if (rows->used_bytes + (int64_t)length >= rows->byte_capacity) {
+  if (rows->used_bytes + (int64_t)(length + sizeof(uint64_t)) >= rows->byte_capacity) {
     rows->byte_capacity = 2 * rows->byte_capacity + (int64_t)length + 1024;
     rows->used_bytes = 0;
     TY_TRY(ty_host_scratch(rows->byte_capacity, &rows->bytes));
@@ -47,14 +47,26 @@ static ty_status make_room(ty_csv_rows *rows, size_t length) {
   return TY_OK;
 }
 
+/* A short cell is written as one word, since reading it as one would otherwise stall. Both buffers have room for that.
+ */
+static char *copy_with_zero(char *copy, const char *bytes, size_t length) {
+  uint64_t word;
+  if (length >= sizeof word) {
+    *(char *)mempcpy(copy, bytes, length) = 0;
+    return copy;
+  }
+  memcpy(&word, bytes, sizeof word);
+  word &= ((uint64_t)1 << 8 * length) - 1;
+  return memcpy(copy, &word, sizeof word);
+}
+
 static void take_cell(void *bytes, size_t length, void *context) {
   ty_csv_rows *rows = context;
   bool is_quoted = rows->is_in_quotes;
   rows->is_in_quotes = false;
   if (rows->status != TY_OK || (length == 0 && !is_quoted && rows->delimiter == ' ')) return;
   if ((rows->status = make_room(rows, length)) != TY_OK) return;
-  char *copy = memcpy(rows->bytes + rows->used_bytes, bytes, length);
-  copy[length] = 0;
+  char *copy = copy_with_zero(rows->bytes + rows->used_bytes, bytes, length);
   rows->used_bytes += (int64_t)length + 1;
   rows->cells[rows->count++] = (ty_csv_cell){copy, length, is_quoted};
   rows->filled += length > 0;
@@ -90,15 +102,13 @@ static ty_status split_row(ty_csv_rows *rows) {
   rows->parser.delimiter = (unsigned char)rows->delimiter;
   for (const char *at = rows->start;; at++) {
     size_t length = strcspn(at, "\"\r\n");
-    TY_TRY(feed(rows, at, length, opening));
+    bool ends_in_break = at[length] == '\n' || at[length] == '\r';
+    TY_TRY(feed(rows, at, length + ends_in_break, opening));
     at += length;
-    if (*at == '"') {
-      TY_TRY(feed_quote(rows, at, &opening));
-      continue;
-    }
-    TY_TRY(feed(rows, *at ? at : "\n", 1, opening));
-    rows->next = ty_csv_next_line(at);
-    if (!rows->parser.quoted) return TY_OK;
+    if (*at == '"') TY_TRY(feed_quote(rows, at, &opening));
+    if (!*at) TY_TRY(feed(rows, "\n", 1, opening));
+    rows->next = ty_csv_after_break(at);
+    if (*at != '"' && !rows->parser.quoted) return TY_OK;
     if (!*at) return TY_BAD_LINE(rows->text, opening, "a quote is never closed");
   }
 }

@@ -1,8 +1,8 @@
 /* The first rows of a file, and the delimiter that splits them best. */
 #include "io/csv.h"
 
-/* Rows so long that they hold more bytes are no titles, and a few of them are enough. */
-enum { SAMPLED_BYTES = 256 << 10, FEWEST_ROWS = 4 };
+/* No title is longer than this, so a few rows after it are enough. */
+enum { TITLE_BYTES = 16 << 10, LATER_ROWS = 4, SEARCHED_BYTES = 1 << 20 };
 
 /* ---- Sampling ---- */
 
@@ -47,12 +47,13 @@ static ty_status sample_with(ty_csv_sample *sample, char delimiter) {
   rows->delimiter = delimiter;
   sample->count = 0;
   ty_status status = ty_csv_row_at(rows, sample->start);
-  for (; status == TY_OK && rows->count > 0; status = ty_csv_next_row(rows)) {
+  for (int later = 0; status == TY_OK && rows->count > 0; status = ty_csv_next_row(rows)) {
     ty_csv_sample_row(sample, &sample->at[sample->count++]);
-    if (sample->count == TY_SAMPLED_ROWS) break;
-    if (sample->count >= FEWEST_ROWS && rows->next - sample->start > SAMPLED_BYTES) break;
+    later += rows->next - sample->start > TITLE_BYTES;
+    if (sample->count == TY_SAMPLED_ROWS || later == LATER_ROWS) break;
   }
   sample->width = common_width(sample);
+  sample->is_whole = status == TY_OK;
   return status;
 }
 
@@ -108,7 +109,7 @@ static ty_status try_delimiter(ty_csv_sample *sample, char delimiter) {
 
 /* In a tie, the delimiter that is rarer within cells wins. */
 static ty_status choose_delimiter(ty_csv_sample *sample, char *chosen) {
-  size_t length = strnlen(sample->start, SAMPLED_BYTES);
+  size_t length = strnlen(sample->start, SEARCHED_BYTES);
   int best = 0;
   *chosen = sample->options->prefers_tabs || sample->options->decimal == ',' ? '\t' : ',';
   for (const char *candidate = "\t;|,"; *candidate; candidate++) {
@@ -131,5 +132,5 @@ ty_status ty_csv_take_sample(ty_csv_sample *sample) {
   if (sample->options->delimiter) delimiter = sample->options->delimiter;
   sample->rows->skips_comments = true;
   if (!delimiter) TY_TRY(choose_delimiter(sample, &delimiter));
-  return sample_with(sample, delimiter);
+  return sample->rows->delimiter == delimiter && sample->is_whole ? TY_OK : sample_with(sample, delimiter);
 }

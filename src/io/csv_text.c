@@ -6,9 +6,19 @@
 #include <errno.h>
 #include <iconv.h>
 
-const char *ty_csv_next_line(const char *at) {
-  at += strcspn(at, "\r\n");
-  return at + (at[0] == '\r' && at[1] == '\n' ? 2 : at[0] != 0);
+static int is_break(char letter) { return (letter == '\n') | (letter == '\r'); }
+
+/* The inner loop has a fixed length, so that the compiler uses vectors. */
+int64_t ty_csv_count_filled_lines(const char *text, int64_t length) {
+  enum { BLOCK = 128 };
+  int64_t lines = length > 0 && !is_break(text[length - 1]), at = 1;
+  for (; at + BLOCK <= length; at += BLOCK) {
+    uint8_t ends = 0;
+    for (int i = 0; i < BLOCK; i++) ends += is_break(text[at + i]) & !is_break(text[at + i - 1]);
+    lines += ends;
+  }
+  for (; at < length; at++) lines += is_break(text[at]) && !is_break(text[at - 1]);
+  return lines;
 }
 
 int64_t ty_csv_line_number(const char *text, const char *at) {

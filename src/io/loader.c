@@ -120,7 +120,7 @@ ty_status ty_loader_add_list(ty_loader *loader, const char *name, const ty_scala
   TY_TRY(ty_loader_start_metadata(loader));
   TY_TRY(grow(&contents->lists, sizeof *contents->lists, contents->list_count, &loader->list_capacity));
   size_t size = (size_t)count * sizeof *values + strlen(name) + 1;
-  for (int64_t i = 0; i < count; i++) size += values[i].kind == TY_SCALAR_STRING ? values[i].length : 0;
+  for (int64_t i = 0; i < count; i++) size += values[i].kind == TY_SCALAR_STRING ? values[i].length + 1 : 0;
   /* The values, the name and the texts are one block. */
   ty_scalar *copies = malloc(size);
   if (!copies) return TY_NO_HOST_MEMORY();
@@ -132,6 +132,7 @@ ty_status ty_loader_add_list(ty_loader *loader, const char *name, const ty_scala
     if (values[i].kind != TY_SCALAR_STRING) continue;
     copies[i].bytes = text;
     text = mempcpy(text, values[i].bytes, values[i].length);
+    *text++ = 0;
   }
   return TY_OK;
 }
