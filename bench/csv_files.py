@@ -1,7 +1,6 @@
 """Times ty.load beside numpy.loadtxt on CSV files, and checks that they read the same numbers.
 
-Each side runs in a process of its own, whose peak memory then means something. The file is in the page cache. From the
-root of a built checkout: LUA_PATH='lua/?.lua;lua/?/init.lua' LUA_CPATH='build/lib/?.so' python3 bench/csv_files.py
+Each side runs in a process of its own, whose peak memory then means something. The file is in the page cache.
 """
 import argparse
 import os

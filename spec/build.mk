@@ -115,6 +115,13 @@ differential-media: all
 differential-checkpoints: all
 	$(IN_CHECKOUT) LUA=$(LUA) $(PYTHON) spec/differential/checkpoints.py $(ARGS)
 
+.PHONY: differential-csv bench-csv
+differential-csv: all
+	$(IN_CHECKOUT) LUA=$(LUA) $(PYTHON) spec/differential/csv_files.py $(ARGS)
+
+bench-csv: all
+	$(IN_CHECKOUT) LUA=$(LUA) $(PYTHON) bench/csv_files.py $(ARGS)
+
 round-trips: all
 	$(IN_CHECKOUT) LUA=$(LUA) $(PYTHON) spec/interop/round_trips.py $(ARGS)
 

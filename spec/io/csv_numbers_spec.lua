@@ -41,6 +41,7 @@ describe("the numbers of a CSV file", function()
         .. "1.7976931348623157e+308\nNaN\n-inf\n",
       saved({0.1, 1, -0.0, 1200, 1e-4, 1e-5, 1e16, 1e23, 0.1 + 0.2, 5e-324, 2 ^ -44, 1.7976931348623157e308, 0 / 0,
         -math.huge}, "float64"))
+    assert.are.equal("1.0797742358111459e+102\n", saved({1.0797742358111459e+102}, "float64"))
     assert.are.equal("0.1\n16777216.0\n0.33333334\n1e-45\n", saved({0.1, 2 ^ 24, 1 / 3, 1e-45}, "float32"))
     assert.are.equal("18446744073709551615\n", saved({-1}, "uint64"))
     assert.are.equal("1\n0\n", saved({true, false}, "bool"))

@@ -119,7 +119,7 @@ typedef struct {
   const char *start, *end, *comment;
   int64_t count, filled;
   int texts, numbers;
-  bool follows_gap;
+  bool follows_gap, has_date;
   bool has_bare_number, is_all_quoted; /* quotes that a delimiter within the cell calls for do not count */
   ty_sampled_cell cells[TY_SAMPLED_CELLS];
 } ty_sampled_row;

@@ -239,28 +239,30 @@ static bool gives(decimal_number number, double wanted, bool is_single) {
   return (is_single ? (float)value : value) == wanted;
 }
 
-/* Of the numbers with some count of digits, only the two beside the value can give it. Up to DBL_DIG digits, any that
- * does is the same one with more zeros, unless the value is subnormal. */
-static decimal_number shortest(double value, bool is_single) {
+static decimal_number printed(double value, int count) {
   char text[2 * TY_CSV_NUMBER_BYTES];
   const char *letter = text;
-  decimal_number full = {0};
-  snprintf(text, sizeof text, "%.*e", SAFE_DIGITS - 1, value);
+  uint64_t digits = 0;
+  snprintf(text, sizeof text, "%.*e", count - 1, value);
   for (; *letter != 'e'; letter++)
-    if (is_digit(*letter)) full.digits = 10 * full.digits + (uint64_t)(*letter - '0');
-  full.exponent = (int)strtol(letter + 1, NULL, 10) - (SAFE_DIGITS - 1);
+    if (is_digit(*letter)) digits = 10 * digits + (uint64_t)(*letter - '0');
+  return (decimal_number){digits, (int)strtol(letter + 1, NULL, 10) - (count - 1)};
+}
 
-  int dropped = SAFE_DIGITS - (value < (is_single ? FLT_MIN : DBL_MIN) ? 1 : is_single ? FLT_DIG : DBL_DIG);
+/* Tries ever more digits. Up to DBL_DIG of them, any that give the value are the same but for zeros at the end, unless
+ * it is subnormal. Printing is slow, so they are rounded from one long print, unless that ends just halfway. */
+static decimal_number shortest(double value, bool is_single) {
+  decimal_number full = printed(value, SAFE_DIGITS);
+  int count = value < (is_single ? FLT_MIN : DBL_MIN) ? 1 : is_single ? FLT_DIG : DBL_DIG;
   uint64_t unit = 1;
-  for (int i = 0; i < dropped; i++) unit *= 10;
-  for (; dropped > 0; dropped--, unit /= 10) {
-    uint64_t below = full.digits / unit, rest = full.digits % unit;
-    bool rounds_up = 2 * rest + below % 2 > unit;
-    decimal_number nearer = {below + rounds_up, full.exponent + dropped},
-                   further = {below + !rounds_up, nearer.exponent};
-    if (gives(nearer, value, is_single)) return nearer;
+  for (int i = count; i < SAFE_DIGITS; i++) unit *= 10;
+  for (; unit > 1; count++, unit /= 10) {
+    decimal_number near = {(full.digits + unit / 2) / unit, full.exponent + SAFE_DIGITS - count};
+    if (full.digits % unit == unit / 2) near = printed(value, count);
+    if (gives(near, value, is_single)) return near;
     /* The gap above a power of two is twice the one below. */
-    if (!rounds_up && frexp(value, &(int){0}) == 0.5 && gives(further, value, is_single)) return further;
+    near.digits++;
+    if (frexp(value, &(int){0}) == 0.5 && gives(near, value, is_single)) return near;
   }
   return full;
 }

@@ -51,7 +51,7 @@ static bool has_positions(const ty_sampled_row *row, int first) {
 /* For a row with numbers above numbers. */
 static verdict judge_labels(const ty_sampled_row *row, const ty_sampled_row *next, bool has_contrast) {
   bool has_corner = row->cells[0].kind == TY_CELL_EMPTY && next->cells[0].kind != TY_CELL_EMPTY;
-  if ((row->is_all_quoted && next->has_bare_number) || (has_corner && has_positions(row, 1))) return SURE_HEADER;
+  if (has_corner && has_positions(row, 1)) return SURE_HEADER;
   if (has_years(row, next) && (row->numbers > 1 || has_contrast))
     return row->texts > 0 || has_corner ? SURE_HEADER : UNCLEAR;
   bool may_be_positions = row->count > 2 && has_positions(row, 0) && next->cells[0].kind == TY_CELL_REAL;
@@ -74,9 +74,11 @@ static verdict judge(const ty_csv_sample *sample, const ty_sampled_row *row, int
       contrasts += column >= DATES;
   }
   if (row->is_all_quoted && row->numbers == 0 && row->texts > 0) return contrasts > 0 ? SURE_HEADER : LIKELY_HEADER;
+  for (int i = below; row->is_all_quoted && i < sample->count; i++)
+    if (sample->at[i].has_bare_number) return SURE_HEADER;
   if (alike > 0 && row->numbers > 0 && below < sample->count) return judge_labels(row, &sample->at[below], contrasts);
   if (alike > 0) return contrasts > 0 ? UNCLEAR : DATA;
-  if (row->texts == 0 && !row->is_all_quoted) return row->numbers > 0 ? UNCLEAR : DATA;
+  if (row->texts == 0 && (gaps > 0 || !row->is_all_quoted)) return row->numbers > 0 ? UNCLEAR : DATA;
   /* Above a single column, "1.5x" is as likely a slip as a name. */
   if (contrasts > 0) return row->count == 1 && strchr("0123456789", row->start[0]) ? UNCLEAR : SURE_HEADER;
   return gaps > 0 && row->texts > 0 ? UNCLEAR : LIKELY_HEADER;
@@ -120,11 +122,22 @@ static int count_sparse_rows(const ty_csv_sample *sample, int64_t filled) {
   return count;
 }
 
-/* Above a single column, only an empty line sets a title apart. */
-static int count_lines_before_gap(const ty_csv_sample *sample) {
-  for (int i = 1; i < sample->count && sample->at[i - 1].texts > 0; i++)
-    if (sample->at[i].follows_gap && judge_at(sample, i) == SURE_HEADER && !sample->at[i].cells[0].is_date) return i;
-  return 0;
+/* A single column of numbers or dates may start with several lines of words. Only an empty line before the last of them
+ * shows that it is the header, and not a slip in the data. */
+static ty_status count_titles_of_column(const ty_csv_sample *sample, int *count) {
+  int words = 0;
+  while (words < sample->count && sample->at[words].texts > 0 && !sample->at[words].has_date) words++;
+  *count = 0;
+  if (words < 2 || words == sample->count || sample->options->strings) return TY_OK;
+  for (int i = words; i < sample->count; i++)
+    if (sample->at[i].texts > 0 && (!sample->at[i].has_date || sample->at[i].is_all_quoted)) return TY_OK;
+  const ty_sampled_row *last = &sample->at[words - 1];
+  *count = words - 1;
+  if (last->follows_gap) return TY_OK;
+  return TY_BAD_LINE(sample->rows->text, last->start,
+                     "it could be a header below a title, or text among the data; give skip = %" PRId64
+                     " for the first, or skip = 0",
+                     ty_csv_line_number(sample->rows->text, last->start) - 1);
 }
 
 /* Whether lone cells above the row `next` can be nothing but a title. They might be a header with names missing, or
@@ -140,8 +153,9 @@ static bool is_clearly_title(const ty_csv_sample *sample, int next, verdict belo
 
 static ty_status count_titles(const ty_csv_sample *sample, int *count) {
   int64_t filled = most_filled(sample);
-  *count = filled == 1 ? count_lines_before_gap(sample) : count_sparse_rows(sample, filled);
-  if (filled == 1 || (*count < sample->count && judge_at(sample, *count) == SURE_HEADER)) return TY_OK;
+  if (filled == 1) return count_titles_of_column(sample, count);
+  *count = count_sparse_rows(sample, filled);
+  if (*count < sample->count && judge_at(sample, *count) == SURE_HEADER) return TY_OK;
 
   *count = 0;
   while (*count < sample->count && sample->at[*count].filled == 1 && sample->at[*count].cells[0].kind == TY_CELL_TEXT)

@@ -62,11 +62,14 @@ static ty_status trim_width(ty_csv_table *table) {
 
 static ty_status ragged_row(const ty_csv_table *table) {
   const ty_csv_rows *rows = &table->rows;
-  bool may_have_commas = rows->delimiter == ',' && rows->count > table->layout.width;
+  const char *hint = "";
+  if (rows->delimiter == ',' && rows->count > table->layout.width)
+    hint = "; a cell with a comma needs quotes, or another 'delimiter' or 'decimal'";
+  else if (table->row_count == 0)
+    hint = "; the option 'skip' can pass over a title, and 'delimiter' says what separates the cells";
   return TY_BAD_LINE(rows->text, rows->start, "it has %" PRId64 " cell%s, but line %" PRId64 " has %" PRId64 "%s",
                      rows->count, rows->count == 1 ? "" : "s", ty_csv_line_number(rows->text, table->layout.first),
-                     table->layout.width,
-                     may_have_commas ? "; a cell with a comma needs quotes, or another 'delimiter' or 'decimal'" : "");
+                     table->layout.width, hint);
 }
 
 static ty_status next_row(ty_csv_table *table) {

@@ -97,11 +97,18 @@ static ty_status feed_quote(ty_csv_rows *rows, const char *quote, const char **o
   return TY_OK;
 }
 
+/* strcspn is slow to start, which a file of one column would feel. Digits and marks come after the quote in ASCII. */
+static size_t length_of_piece(const char *at) {
+  size_t length = 0;
+  while (length < 12 && at[length] > '"') length++;
+  return at[length] == '\n' || at[length] == '\r' ? length : length + strcspn(at + length, "\"\r\n");
+}
+
 static ty_status split_row(ty_csv_rows *rows) {
   const char *opening = rows->start;
   rows->parser.delimiter = (unsigned char)rows->delimiter;
   for (const char *at = rows->start;; at++) {
-    size_t length = strcspn(at, "\"\r\n");
+    size_t length = length_of_piece(at);
     bool ends_in_break = at[length] == '\n' || at[length] == '\r';
     TY_TRY(feed(rows, at, length + ends_in_break, opening));
     at += length;

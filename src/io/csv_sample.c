@@ -23,6 +23,7 @@ void ty_csv_sample_row(const ty_csv_sample *sample, ty_sampled_row *row) {
     bool is_label = value.kind == TY_CELL_INTEGER && value.real >= 0 && value.real <= INT16_MAX;
     bool is_text = value.kind == TY_CELL_TEXT, is_number = ty_csv_is_number(value.kind);
     row->cells[i] = (ty_sampled_cell){value.kind, is_label ? (int16_t)value.real : -1, is_text && is_date(cell)};
+    row->has_date |= row->cells[i].is_date;
     row->texts += is_text;
     row->numbers += is_number;
     row->has_bare_number |= is_number && !cell->is_quoted;
@@ -66,7 +67,7 @@ bool ty_csv_is_one_number(const char *line) {
 }
 
 /* The longest run of rows that the delimiter splits. The comma in "1,5;2" splits the data, but not the header. */
-static int score_of(const ty_csv_sample *sample) {
+static int longest_run(const ty_csv_sample *sample) {
   int split = 0, run = 0, longest = 0;
   for (const ty_sampled_row *row = sample->at; row < sample->at + sample->count; row++) {
     split += row->count > 1;
@@ -75,7 +76,8 @@ static int score_of(const ty_csv_sample *sample) {
     longest = (int)ty_max(longest, run);
   }
   /* Otherwise it is just a character in a few cells of a single column. */
-  return 2 * split >= sample->count || run >= 2 ? longest : 0;
+  bool ends_in_table = run >= 2 && (run > LATER_ROWS || sample->at[sample->count - 1].numbers > 0);
+  return 2 * split >= sample->count || ends_in_table ? longest : 0;
 }
 
 /* Spaces are common in text, so they delimit only rows of numbers. */
@@ -107,18 +109,38 @@ static ty_status try_delimiter(ty_csv_sample *sample, char delimiter) {
   return status == TY_FILE_ERROR ? TY_OK : status;
 }
 
-/* In a tie, the delimiter that is rarer within cells wins. */
+typedef struct {
+  int run, numbers;
+  int64_t width;
+  bool starts_with_words;
+} score;
+
+static score score_of(const ty_csv_sample *sample, int run) {
+  const ty_sampled_row *first = sample->at;
+  while (first->count != sample->width) first++;
+  return (score){run, sample->at[sample->count - 1].numbers, sample->width, first->numbers == 0};
+}
+
+static bool finds_more(score a, score b) { return a.starts_with_words && a.width >= b.width && a.numbers > b.numbers; }
+
+/* In a tie the earlier delimiter wins, as it is rarer within cells. */
+static bool beats(score later, score earlier) {
+  return finds_more(later, earlier) || (later.run > earlier.run && !finds_more(earlier, later));
+}
+
 static ty_status choose_delimiter(ty_csv_sample *sample, char *chosen) {
   size_t length = strnlen(sample->start, SEARCHED_BYTES);
-  int best = 0;
+  score best = {0};
   *chosen = sample->options->prefers_tabs || sample->options->decimal == ',' ? '\t' : ',';
   for (const char *candidate = "\t;|,"; *candidate; candidate++) {
     if (!memchr(sample->start, *candidate, length)) continue;
     TY_TRY(try_delimiter(sample, *candidate));
-    int score = score_of(sample);
-    if (score > best && (*candidate == '\t' || !is_one_column(sample))) best = score, *chosen = *candidate;
+    int run = longest_run(sample);
+    if (run == 0 || (*candidate != '\t' && is_one_column(sample))) continue;
+    score found = score_of(sample, run);
+    if (beats(found, best)) best = found, *chosen = *candidate;
   }
-  if (best > 0 || !memchr(sample->start, ' ', length)) return TY_OK;
+  if (best.run > 0 || !memchr(sample->start, ' ', length)) return TY_OK;
   TY_TRY(try_delimiter(sample, ' '));
   if (has_rows_of_numbers(sample) && !is_one_column(sample)) *chosen = ' ';
   return TY_OK;
