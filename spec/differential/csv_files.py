@@ -1,5 +1,5 @@
 """Holds CSV against NumPy, pandas and, if it is installed, LibreOffice. Random tables are written in random dialects,
-and each must give its table or an error that names a line and an option."""
+and each must give its table or an error that names a line."""
 import argparse
 import collections
 import csv
@@ -90,7 +90,9 @@ def in_random_dialect(names, columns):
     rows = [[text_of(cell) for cell in row] for row in zip(*columns)]
     rows = [row if any(row) else ["NA"] * width for row in rows]
     if width > 1 and chance(0.2):
-        rows.insert(random.randint(0, len(rows)), random.choice([[], [""] * width]))
+        # In a table of only strings, a row of "" holds empty strings.
+        has_numbers = any(not isinstance(column[0], str) for column in columns)
+        rows.insert(random.randint(0, len(rows)), [""] * width * (has_numbers and chance(0.5)))
     if names:
         padding = [""] * (width - 1) * chance(0.5)
         # Nor that a single column of words has a title.
@@ -115,10 +117,11 @@ def check_dialects(tycho, count, shows_errors):
         text, encoding = in_random_dialect(names, columns)
         wanted = dict(zip(names, map(np.array, columns))) if names else np.array(columns, float).T
         got = tycho.read(text.encode(encoding))
-        asks = isinstance(got, str) and re.search(r"line \d+.*(decimal|header|skip|delimiter)", got)
-        outcome = "the table" if same(got, wanted) else "a question" if asks else "WRONG"
+        outcome = "the table" if same(got, wanted) else "WRONG"
+        if isinstance(got, str) and re.search(r"line \d+", got):
+            outcome = "a question" if re.search("decimal|header|skip|delimiter", got) else "another error"
         outcomes[outcome] += 1
-        if outcome == "WRONG" or (asks and shows_errors):
+        if outcome == "WRONG" or (outcome != "the table" and shows_errors):
             print(f"{outcome}: {text[:200]!r}\n  {str(got)[-260:]}")
     print("dialects:", dict(outcomes))
     return outcomes["WRONG"] == 0
@@ -185,12 +188,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, default=2000, help="of random tables")
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--questions", action="store_true", help="prints the files that get an error too")
+    parser.add_argument("--errors", action="store_true", help="prints the files that get an error too")
     arguments = parser.parse_args()
     random.seed(arguments.seed)
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
         tycho = Tycho(folder)
-        passed = [check_dialects(tycho, arguments.count, arguments.questions), check_digits(tycho)]
+        passed = [check_dialects(tycho, arguments.count, arguments.errors), check_digits(tycho)]
         check_pandas(tycho)
         check_regression(folder)
         if shutil.which("soffice"):

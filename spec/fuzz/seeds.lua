@@ -57,6 +57,7 @@ function seeds.csv()
   write('\u{feff}Title,,\r\n\r\n,a,a\r\n"x ""y""\n",007,"1,234.5"\r\n"\'=1",9223372036854775808,#N/A\r\n')
   write("sep=;\nland;2019;2020;\nFR;1.234;-1\u{a0}234,5e-3;\n;;;\n2024-01-31;0,5;inf;\n")
   write("# note\n# x y\n 1.5 -2e+300\n#\n 0.30000000000000004 NaN\n")
+  write('"x" "y"\n"1" 2 "a b"\n')
   write("1|2|\n3||9007199254740993\n")
   write("\xff\xfea\0\t\0b\0\n\0001\0\t\0002\0")
 end

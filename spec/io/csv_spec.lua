@@ -38,13 +38,13 @@ describe("loading CSV", function()
       ["with semicolons and decimal commas"] = "name;n;x\nZoë;1;1,5\nAl;-20;NA\n",
       ["with semicolons and points"] = CLEAN:gsub(",", ";"),
       ["with quoted decimal commas"] = 'name,n,x\nZoë,1,"1,5"\nAl,-20,#N/A\n',
-      ["with pipes and spaces"] = 'name | n | x\n "Zoë" | +1 | 1.5 \nAl | \u{2212}20 | NaN\n',
+      ["with pipes and spaces"] = 'name | n | x\n "Zoë" | +1 | 1.5\u{a0} \nAl | \u{2212}20 | NaN\n',
       ["with a sep= line"] = "sep=:\r\n" .. CLEAN:gsub(",", ":"),
       ["with empty rows"] = "\n,,\nname,n,x\n\n  \nZoë,1,1.5\n,,\nAl,-20,\n,,\n\n",
       ["with trailing delimiters"] = "name,n,x,,\nZoë,1,1.5,,\nAl,-20,\n",
       ["with trailing delimiters in the data alone"] = "name,n,x\nZoë,1,1.5,\nAl,-20,,\n",
       ["with empty columns"] = ",name,,n,x\n,Zoë,,1,1.5\n,Al,,-20,\n",
-      ["with a title"] = "Results\n" .. CLEAN,
+      ["with a title"] = "Results\n2024\n" .. CLEAN,
       ["with a title that has commas"] = "Results, 2024\nby Al, Bo\nand Cy, Di\nname;n;x\nZoë;1;1,5\nAl;-20;\n",
       ["with padded titles"] = '"Results, ""final""",,\n,,\n,Sheet 1,\n' .. CLEAN,
       ["with settings above the header"] = "Device,X1\nSamples,2\n\n" .. CLEAN,
@@ -59,7 +59,7 @@ describe("loading CSV", function()
     for _, text in ipairs{
       "1,2.5\n3,4", "1;2,5\n3;4\n", "1\t2.5\r\n3\t4\r\n", "  1   2.5\n  3   4 \n", "1,2.5,\n3,4,\n", ",1,2.5\n,3,4\n",
       "# made by hand\n1.0e+00 2.5e+00\n#3 3\n3.0e+00 4.0e+00\n", "1,2.5\n# 7,7\n#end\n03,4\n", "Results\n1,2.5\n3,4\n",
-      '"1","2,5"\n3,4\n',
+      '"1","2,5"\n3,4\n', "#made by hand\n1,2.5\n3,4\n",
     } do
       gives({{1.0, 2.5}, {3.0, 4.0}}, text)
     end
@@ -76,6 +76,14 @@ describe("loading CSV", function()
     gives({{1.0}, {3.0}}, "# three words here\n1.0\n3.0\n")
     gives({{"x", 1}, {"y", 2}}, "# made, today\nx,y\n1,2\n")
     refuses("# name,city\nAl,Rome\nBo,Oslo\n", "line 2", "comment", "header = true")
+  end)
+
+  it("reads what R writes", function()
+    local want = {{"column1", 1, 2}, {"x", 1.5, NAN}, {"s", "a b", "NA"}}
+    gives(want, '"","x","s"\n"1",1.5,"a b"\n"2",NA,NA\n')
+    gives(want, '"";"x";"s"\n"1";1,5;"a b"\n"2";NA;NA\n')
+    gives(want, '"x" "s"\n"1" 1.5 "a b"\n"2" NA NA\n')
+    gives(want, '"x"\t"s"\n"1"\t1.5\t"a b"\n"2"\tNA\tNA\n')
   end)
 
   it("keeps rows that start with #", function()
@@ -180,6 +188,7 @@ describe("loading CSV", function()
   it("points at a slip in a column of numbers", function()
     local text = "a,b\n1,1.5\n2,2.5O\n3,3.5\n"
     refuses(text, "line 3", '"2.5O"', "column 'b'", "strings", "missing")
+    refuses("t,x\ns,m\n1,2\n3,4\n", "line 2", '"s"', "skip")
     refuses("1,2\n" .. ("3,4\n"):rep(300) .. "5,x\n", "line 302", '"x"', "column 2")
     gives({{"a", 1, 2, 3}, {"b", "1.5", "2.5O", "3.5"}}, text, {strings = {"b"}})
     gives({{"a", 1.0, NAN, 3.0}, {"b", 1.5, NAN, 3.5}}, text, {missing = {"2.5O", "2"}})

@@ -119,7 +119,7 @@ typedef struct {
   const char *start, *end, *comment;
   int64_t count, filled;
   int texts, numbers;
-  bool follows_gap, has_date;
+  bool follows_gap, has_date, has_bare_text;
   bool has_bare_number, is_all_quoted; /* quotes that a delimiter within the cell calls for do not count */
   ty_sampled_cell cells[TY_SAMPLED_CELLS];
 } ty_sampled_row;
@@ -145,9 +145,10 @@ bool ty_csv_is_one_number(const char *line);
 
 typedef struct {
   const char *header; /* or NULL */
-  const char *first;  /* the header, or else the first row. Every row must have as many cells */
+  const char *first;  /* the first row that has a cell for each column */
   const char *data;
   int64_t width;
+  bool has_row_names; /* the header lacks its first cell */
 } ty_csv_layout;
 
 /* Also tells `rows` which lines of the data to pass over. */

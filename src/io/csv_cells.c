@@ -73,6 +73,13 @@ static inline bool take(scanner *s, const char *word) {
   return true;
 }
 
+static inline bool take_last(scanner *s, const char *word) {
+  size_t length = strlen(word);
+  if ((size_t)(s->end - s->at) < length || memcmp(s->end - length, word, length) != 0) return false;
+  s->end -= length;
+  return true;
+}
+
 static inline int64_t take_digits(scanner *s) {
   const char *first = s->at;
   for (; s->at < s->end && is_digit(*s->at); s->at++) s->digits = 10 * s->digits + (uint64_t)(*s->at - '0');
@@ -172,9 +179,13 @@ static void parse_word(const char *start, const char *end, ty_csv_value *value) 
 }
 
 void ty_csv_parse(const char *bytes, size_t length, char decimal, bool certain, ty_csv_value *value) {
-  const char *end = bytes + length;
-  while (bytes < end && *bytes == ' ') bytes++;
-  while (bytes < end && end[-1] == ' ') end--;
+  scanner s = {bytes, bytes + length};
+  while (take(&s, " ") || take(&s, "\u00a0")) {
+  }
+  while (take_last(&s, " ") || take_last(&s, "\u00a0")) {
+  }
+  const char *end = s.end;
+  bytes = s.at;
   if (parse_number(bytes, end, decimal, value)) return;
   /* Points alone do not show a decimal comma: 192.168.100.200 is no number. */
   bool tries_other = !certain && (decimal == ',' || memchr(bytes, ',', (size_t)(end - bytes)));

@@ -75,10 +75,14 @@ static ty_status settle_kind(ty_csv_table *table, int64_t index) {
   if (table->is_matrix || column->is_text) return TY_OK;
   bool has_slips = column->texts > 0 && column->numbers > 1 && !column->has_leading_zeros &&
                    (column->texts == 1 || column->numbers >= NUMBERS_PER_SLIP * column->texts);
-  if (has_slips && column->is_wanted)
-    return ty_csv_bad_cell(table, column->text, index,
-                           "is not a number, unlike the other cells; list the column in 'strings' to read it as text, "
-                           "or the cell in 'missing' to read it as NaN");
+  if (has_slips && column->is_wanted) {
+    ty_text complaint;
+    snprintf(complaint.text, sizeof complaint.text,
+             "is not a number, unlike the other cells; list the column in 'strings' to read it as text, or the cell in "
+             "'missing' to read it as NaN%s",
+             column->text == table->layout.data ? "; if the table starts further down, give 'skip'" : "");
+    return ty_csv_bad_cell(table, column->text, index, complaint.text);
+  }
   column->is_text = column->texts > 0 || column->has_leading_zeros || (column->numbers == 0 && column->has_quoted_gaps);
   return TY_OK;
 }

@@ -102,6 +102,14 @@ static ty_status find_header_in_comment(const ty_csv_sample *sample, const char 
   return TY_OK;
 }
 
+/* R's write.table starts each row with its quoted name, and gives that column no cell in the header. */
+static bool has_row_names(const ty_csv_sample *sample) {
+  const ty_sampled_row *header = sample->at;
+  for (const ty_sampled_row *row = header + 1; row < header + sample->count; row++)
+    if (row->count != header->count + 1 || row->start[0] != '"' || row->is_all_quoted) return false;
+  return header->is_all_quoted && sample->count > 1 && strchr(" \t", sample->rows->delimiter);
+}
+
 /* ---- Titles ---- */
 
 static int64_t most_filled(const ty_csv_sample *sample) {
@@ -114,7 +122,8 @@ static int64_t most_filled(const ty_csv_sample *sample) {
 /* Above a sure header, any text that takes much less room than the table is a title. So is "Samples:,100". */
 static int count_sparse_rows(const ty_csv_sample *sample, int64_t filled) {
   int count = 0;
-  for (const ty_sampled_row *row = sample->at; count < sample->count && row->texts > 0; row++, count++) {
+  for (const ty_sampled_row *row = sample->at; count < sample->count; row++, count++) {
+    if (row->texts == 0 && row->filled > 1) break;
     bool is_narrow = row->count < sample->width && row->filled < filled;
     bool is_series = row->count == 2 && row->cells[0].kind == TY_CELL_EMPTY;
     if (!is_narrow && (2 * row->filled > filled || is_series)) break;
@@ -145,7 +154,7 @@ static ty_status count_titles_of_column(const ty_csv_sample *sample, int *count)
 static bool is_clearly_title(const ty_csv_sample *sample, int next, verdict below) {
   const ty_sampled_row *title = &sample->at[next - 1], *row = &sample->at[next];
   bool is_padded = title->count > 1;
-  if (below == UNCLEAR || below == SURE_HEADER || row->follows_gap) return true;
+  if (below == UNCLEAR || below == SURE_HEADER || row->follows_gap || title->start[0] == '#') return true;
   if (below == LIKELY_HEADER) return is_padded && sample->width > 2;
   bool has_other_delimiter = title->start + strcspn(title->start, ",;\t|") < title->end;
   return !has_other_delimiter && sample->rows->delimiter != ' ' && !ty_csv_is_one_number(row->start);
@@ -160,11 +169,13 @@ static ty_status count_titles(const ty_csv_sample *sample, int *count) {
   *count = 0;
   while (*count < sample->count && sample->at[*count].filled == 1 && sample->at[*count].cells[0].kind == TY_CELL_TEXT)
     ++*count;
-  if (*count == 0 || *count == sample->count) return *count = 0, TY_OK;
+  if (*count == sample->count || sample->at[*count].count == 1) *count = 0;
+  if (*count == 0) return TY_OK;
   const ty_sampled_row *title = &sample->at[*count - 1];
   verdict below = judge_at(sample, *count);
-  if (sample->options->header == TY_HEADER_PRESENT && below == DATA) return --*count, TY_OK;
-  if (is_clearly_title(sample, *count, below)) return TY_OK;
+  bool ends_in_header = sample->options->header == TY_HEADER_PRESENT && below == DATA;
+  *count -= ends_in_header;
+  if (ends_in_header || is_clearly_title(sample, *count, below)) return TY_OK;
   const char *text = sample->rows->text;
   int64_t line = ty_csv_line_number(text, title->end) - 1;
   const char *otherwise = title->count > 1 ? "it is the header, give skip = 0"
@@ -213,6 +224,10 @@ ty_status ty_csv_find_layout(ty_csv_rows *rows, const ty_csv_options *options, t
   TY_TRY(ty_csv_take_sample(sample));
   if (sample->count == 0) return TY_BAD_FILE("the file has no rows%s", options->skip > 0 ? " after those skipped" : "");
 
+  if (options->header != TY_HEADER_ABSENT && has_row_names(sample)) {
+    *layout = (ty_csv_layout){sample->at->start, sample->at[1].start, sample->at->end, sample->at[1].count, true};
+    return TY_OK;
+  }
   int titles = 0;
   const char *header = NULL;
   if (options->header != TY_HEADER_ABSENT && options->skip < 0) TY_TRY(count_titles(sample, &titles));

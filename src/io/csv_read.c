@@ -102,19 +102,25 @@ static ty_status make_distinct(json_t *taken, const char **name) {
   return ty_json_put(taken, distinct, json_integer(2));
 }
 
+static ty_scalar written_name(const ty_csv_table *table, int64_t index) {
+  if (table->options.names) return table->options.names->values[index];
+  index -= table->layout.has_row_names;
+  return ty_csv_string(index < 0 ? &(ty_csv_cell){""} : &table->rows.cells[index]);
+}
+
 static ty_status copy_names(ty_csv_table *table) {
   enum { UNNAMED_BYTES = 16 };
   const ty_named_values *given = table->options.names;
   int64_t width = table->layout.width, size = width * UNNAMED_BYTES;
   char *next;
-  TY_TRY(ty_csv_row_at(&table->rows, table->layout.first));
+  if (!given) TY_TRY(ty_csv_row_at(&table->rows, table->layout.header));
   if (given && given->count != width)
     return TY_BAD_LINE(table->rows.text, table->layout.first,
                        "it has %" PRId64 " cells, but the option 'header' has %" PRId64 " names", width, given->count);
-  for (int64_t i = 0; i < width; i++) size += (int64_t)(given ? given->values[i].length : table->rows.cells[i].length);
+  for (int64_t i = 0; i < width; i++) size += (int64_t)written_name(table, i).length;
   TY_TRY(ty_host_scratch(size, &next));
   for (int64_t i = 0; i < width; i++) {
-    ty_scalar name = given ? given->values[i] : ty_csv_string(&table->rows.cells[i]);
+    ty_scalar name = written_name(table, i);
     table->columns[i] = (ty_csv_column){next, .is_named = name.length > 0};
     next = 1 + (name.length > 0 ? stpcpy(next, name.bytes) : next + sprintf(next, "column%d", (int)i + 1));
   }
@@ -299,7 +305,7 @@ static ty_status give_columns(ty_loader *loader, const ty_csv_table *table) {
 
 static ty_status read_table(ty_loader *loader, ty_csv_table *table) {
   TY_TRY(ty_csv_find_layout(&table->rows, &table->options, &table->layout));
-  TY_TRY(trim_width(table));
+  if (!table->layout.has_row_names) TY_TRY(trim_width(table));
   table->is_matrix = !table->layout.header && !table->options.names;
   if (table->is_matrix && (loader->keys || table->options.strings))
     return TY_REFUSE("the file has no header, so its columns have no names; the option 'header' can list some");

@@ -26,6 +26,7 @@ void ty_csv_sample_row(const ty_csv_sample *sample, ty_sampled_row *row) {
     row->has_date |= row->cells[i].is_date;
     row->texts += is_text;
     row->numbers += is_number;
+    row->has_bare_text |= is_text && !cell->is_quoted;
     row->has_bare_number |= is_number && !cell->is_quoted;
     if (cell->length > 0 && (!cell->is_quoted || (is_number && strchr(cell->bytes, rows->delimiter))))
       row->is_all_quoted = false;
@@ -80,12 +81,12 @@ static int longest_run(const ty_csv_sample *sample) {
   return 2 * split >= sample->count || ends_in_table ? longest : 0;
 }
 
-/* Spaces are common in text, so they delimit only rows of numbers. */
+/* Spaces are common in text, so they delimit only rows of numbers and quoted strings. */
 static bool has_rows_of_numbers(const ty_csv_sample *sample) {
   int count = 0;
   bool is_last = false;
   for (const ty_sampled_row *row = sample->at; row < sample->at + sample->count; row++)
-    count += is_last = row->count > 1 && row->texts == 0;
+    count += is_last = row->count > 1 && !row->has_bare_text;
   return is_last || (count > 0 && 2 * count + 1 >= sample->count);
 }
 
