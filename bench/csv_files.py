@@ -68,7 +68,8 @@ def main():
         with tempfile.TemporaryDirectory() as folder:
             path = os.path.join(folder, "table.csv")
             header = delimiter.join(f"c{i}" for i in range(shape[1])) if has_header else ""
-            np.savetxt(path, np.random.default_rng(0).normal(0, 100, shape), form, delimiter, header=header, comments="")
+            values = np.random.default_rng(0).normal(0, 100, shape)
+            np.savetxt(path, values, form, delimiter, header=header, comments="")
             fields = dict(path=path, loads=LOADS, delimiter=delimiter.strip() or None, skip=int(has_header))
             ours, our_memory = measure(os.environ.get("LUA", "lua5.4"), "-e", TYCHO.format(**fields))
             theirs, their_memory = measure(sys.executable, "-c", NUMPY.format(**fields))

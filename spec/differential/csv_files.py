@@ -138,7 +138,7 @@ def check_digits(tycho):
     got, wanted = tycho.read("\n".join(texts).encode()), [float(text) for text in texts]
     with open(os.path.join(tycho.folder, "table.csv.saved.csv")) as file:
         differ = [(ours, value) for ours, value in zip(file.read().split(), wanted) if ours != repr(value)]
-    print(f"digits: {np.sum(got[:, 0] != wanted)} read and {len(differ)} written otherwise, of {len(texts)}", differ[:3])
+    print(f"digits: {np.sum(got[:, 0] != wanted)} read and {len(differ)} written otherwise, of {len(texts)}")
     return np.array_equal(got[:, 0], wanted) and not differ
 
 
@@ -163,7 +163,7 @@ def check_libreoffice(tycho):
                         "ods", name], cwd=tycho.folder, check=True, capture_output=True)
         sheet = zipfile.ZipFile(os.path.join(tycho.folder, name[:-3] + "ods")).read("content.xml").decode()
         kinds.append((sheet.count("table:formula="), sheet.count('office:value-type="float"') - len(strings)))
-    print("LibreOffice: formulas and numbers among the strings: %s with quotes alone, %s as Tycho saves them" % (*kinds,))
+    print(f"LibreOffice: strings taken for formulas and numbers: {kinds[0]} if only quoted, {kinds[1]} as saved")
     assert kinds[1] == (0, 0)
 
 

@@ -51,7 +51,8 @@ describe("the numbers of a CSV file", function()
     local values = {}
     for i = 1, 2000 do values[i] = random_double() end
     for _, dtype in ipairs{"float64", "float32", "bfloat16", "float16"} do
-      local want = (dtype == "float64" and ty.tensor(values, {dtype = dtype}) or ty.randn(2000):to(dtype)):reshape(-1, 4)
+      local want = dtype == "float64" and ty.tensor(values, {dtype = dtype}):reshape(-1, 4)
+        or ty.randn(500, 4):to(dtype)
       ty.save(folder:path("a.csv"), want)
       assert.are.same(want:totable(), ty.load(folder:path("a.csv"), {dtype = dtype}):totable())
     end

@@ -41,8 +41,8 @@ describe("saving CSV", function()
   end)
 
   it("gives back any table", function()
-    local WORDS = {"", " ", "NA", "nan", "'", '"', "a", "1", "2020", "2021", "1.234", "a;b", "a\tb", "x\ny", "# c", "é",
-      "2024-01-01", "sep=;", "1st", "=", "\u{feff}", "a.b"}
+    local WORDS = {"", " ", "NA", "nan", "'", '"', "a", "1", "2020", "2021", "1.234", "a;b", "a\tb", "x\ny", "# c",
+      "é", "2024-01-01", "sep=;", "1st", "=", "\u{feff}", "a.b"}
     local makers = {
       string = function() return WORDS[math.random(#WORDS)] end,
       int64 = function() return math.random(0) >> math.random(0, 63) end,

@@ -64,7 +64,7 @@ describe("loading CSV", function()
       gives({{1.0, 2.5}, {3.0, 4.0}}, text)
     end
     gives({{1.0, NAN, NAN}, {NAN, NAN, 6.0}}, "1,,\n#N/A,,6\n")
-    gives({{NAN, 2.0}, {3.0, 4.0}}, ",2\n3,4\n")
+    gives({{NAN, 0.0}, {3.0, 4.0}}, ",0\n3,4\n")
     gives({{0.0, 1.0, 2.0}, {3.0, 4.0, 5.0}}, "0,1,2\n3,4,5\n")
     gives({{2019.0, 2020.0}, {2020.0, 2021.0}}, "2019,2020\n2020,2021\n")
     gives({{7.0}}, "7")
@@ -131,7 +131,7 @@ describe("loading CSV", function()
     gives({{"column1", "FR"}, {"2010", 1}, {"2015", 2}}, "Output,,\n,2010,2015\nFR,1,2\n")
     gives({{"column1", 0}, {"0", 1.5}, {"1", 2.5}}, ",0,1\n0,1.5,2.5\n")
     gives({{"7", 1}, {"9", 2}}, '"7","9"\n1,2\n')
-    for _, text in ipairs{"2019,2020\n1.5,2\n", "0,1,2\n0.5,1,1\n", "1,2x\n3,4\n5,6\n", "1.5x\n2\n3\n", "Al,\nBo,3\n"} do
+    for _, text in ipairs{"0,1,2\n0.5,1,1\n", "1,2x\n3,4\n5,6\n", "1.5x\n2\n3\n", "Al,\nBo,3\n"} do
       refuses(text, "line 1")
     end
     refuses("2019,2020\n1.5,2\n", "header = true", "header = false")
@@ -140,7 +140,9 @@ describe("loading CSV", function()
   end)
 
   it("never takes data for a header or a title", function()
-    for _, text in ipairs{"5.1,iris\n4.9,rose\n", "Al,1900,2100\nBo,1500,2300\n", "2024-01-01\n2024-01-02\n", "NA,a\n1,b\n"} do
+    for _, text in ipairs{
+      "5.1,iris\n4.9,rose\n", "Al,1900,2100\nBo,1500,2300\n", "2024-01-01\n2024-01-02\n", "NA,a\n1,b\n",
+    } do
       refuses(text, "line 1", "header")
     end
     refuses("1\n2,3\n4,5\n", "line 2", "2 cells", "line 1 has 1")
@@ -157,8 +159,8 @@ describe("loading CSV", function()
   it("keeps every digit of an identifier", function()
     gives({
       {"zip", "02134", "10001"}, {"most", math.maxinteger, math.mininteger}, {"long", "9223372036854775808", "1"},
-      {"longer", "123456789012345678901234567890", "2"}, {"gap", "9007199254740993", ""}, {"day", "2024-01-31", "31.01.2024"},
-      {"host", "192.168.100.200", "192.168.100.201"},
+      {"longer", "123456789012345678901234567890", "2"}, {"gap", "9007199254740993", ""},
+      {"day", "2024-01-31", "31.01.2024"}, {"host", "192.168.100.200", "192.168.100.201"},
     }, "zip,most,long,longer,gap,day,host\n"
       .. "02134,9223372036854775807,9223372036854775808,123456789012345678901234567890,9007199254740993,2024-01-31,"
       .. "192.168.100.200\n10001,-9223372036854775808,1,2,,31.01.2024,192.168.100.201\n")
@@ -256,6 +258,7 @@ describe("loading CSV", function()
       expect.values(loaded.x, {0.5, 1.5}, {dtype = "float32", device = device})
       expect.values(loaded.s, {"a", "b"}, {dtype = "string", device = "cpu"})
       assert.are.same({{}, {columns = {"s", "n", "x", "y"}}}, {ty.load(path, {keys = {}})})
+      expect.error(function() ty.load(path, {device = device, dtype = "int32"}) end, "int32", "0.5")
       expect.values(folder:load("a.csv", "1,2\n,\n3,4\n", {device = device}), {1, 2, 3, 4},
         {shape = {2, 2}, dtype = "float64", device = device})
     end)

@@ -51,11 +51,19 @@ static bool has_positions(const ty_sampled_row *row, int first) {
 /* For a row with numbers above numbers. */
 static verdict judge_labels(const ty_sampled_row *row, const ty_sampled_row *next, bool has_contrast) {
   bool has_corner = row->cells[0].kind == TY_CELL_EMPTY && next->cells[0].kind != TY_CELL_EMPTY;
-  if (has_corner && has_positions(row, 1)) return SURE_HEADER;
+  bool has_index = next->cells[0].label == 0 || next->cells[0].kind == TY_CELL_TEXT;
+  if (has_corner && has_index && has_positions(row, 1)) return SURE_HEADER;
   if (has_years(row, next) && (row->numbers > 1 || has_contrast))
     return row->texts > 0 || has_corner ? SURE_HEADER : UNCLEAR;
   bool may_be_positions = row->count > 2 && has_positions(row, 0) && next->cells[0].kind == TY_CELL_REAL;
   return has_contrast || may_be_positions ? UNCLEAR : DATA;
+}
+
+/* A program that quotes only strings shows by that what the names are, even if they are "2020" or "NA". */
+static bool is_quoted_like_names(const ty_csv_sample *sample, const ty_sampled_row *row, int below) {
+  bool has_bare_numbers = false;
+  for (int i = below; i < sample->count; i++) has_bare_numbers |= sample->at[i].has_bare_number;
+  return row->is_all_quoted && (has_bare_numbers || (row->numbers == 0 && row->texts > 0));
 }
 
 /* The rows from `below` on would be its data. */
@@ -73,9 +81,7 @@ static verdict judge(const ty_csv_sample *sample, const ty_sampled_row *row, int
     else
       contrasts += column >= DATES;
   }
-  if (row->is_all_quoted && row->numbers == 0 && row->texts > 0) return contrasts > 0 ? SURE_HEADER : LIKELY_HEADER;
-  for (int i = below; row->is_all_quoted && i < sample->count; i++)
-    if (sample->at[i].has_bare_number) return SURE_HEADER;
+  if (is_quoted_like_names(sample, row, below)) return contrasts + alike > 0 ? SURE_HEADER : LIKELY_HEADER;
   if (alike > 0 && row->numbers > 0 && below < sample->count) return judge_labels(row, &sample->at[below], contrasts);
   if (alike > 0) return contrasts > 0 ? UNCLEAR : DATA;
   if (row->texts == 0 && (gaps > 0 || !row->is_all_quoted)) return row->numbers > 0 ? UNCLEAR : DATA;
@@ -160,6 +166,16 @@ static bool is_clearly_title(const ty_csv_sample *sample, int next, verdict belo
   return !has_other_delimiter && sample->rows->delimiter != ' ' && !ty_csv_is_one_number(row->start);
 }
 
+static ty_status unclear_title(const char *text, const ty_sampled_row *title, const ty_sampled_row *next) {
+  const char *otherwise = "the table has one column, name another 'delimiter'";
+  if (ty_csv_is_one_number(next->start)) otherwise = "the table has one column, name its 'decimal'";
+  if (title->count > 1) otherwise = "it is the header, give skip = 0";
+  return TY_BAD_LINE(text, title->start,
+                     "it fills one cell, and the next row has %" PRId64 "; if it is a title, give skip = %" PRId64
+                     "; if %s",
+                     next->count, ty_csv_line_number(text, title->end) - 1, otherwise);
+}
+
 static ty_status count_titles(const ty_csv_sample *sample, int *count) {
   int64_t filled = most_filled(sample);
   if (filled == 1) return count_titles_of_column(sample, count);
@@ -171,21 +187,11 @@ static ty_status count_titles(const ty_csv_sample *sample, int *count) {
     ++*count;
   if (*count == sample->count || sample->at[*count].count == 1) *count = 0;
   if (*count == 0) return TY_OK;
-  const ty_sampled_row *title = &sample->at[*count - 1];
   verdict below = judge_at(sample, *count);
   bool ends_in_header = sample->options->header == TY_HEADER_PRESENT && below == DATA;
   *count -= ends_in_header;
   if (ends_in_header || is_clearly_title(sample, *count, below)) return TY_OK;
-  const char *text = sample->rows->text;
-  int64_t line = ty_csv_line_number(text, title->end) - 1;
-  const char *otherwise = title->count > 1 ? "it is the header, give skip = 0"
-                          : ty_csv_is_one_number(sample->at[*count].start)
-                              ? "the table has one column, name its 'decimal'"
-                              : "the table has one column, name another 'delimiter'";
-  return TY_BAD_LINE(text, title->start,
-                     "it fills one cell, and the next row has %" PRId64 "; if it is a title, give skip = %" PRId64
-                     "; if %s",
-                     sample->at[*count].count, line, otherwise);
+  return unclear_title(sample->rows->text, &sample->at[*count - 1], &sample->at[*count]);
 }
 
 /* ---- The layout ---- */
