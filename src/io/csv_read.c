@@ -88,18 +88,17 @@ static int64_t most_rows(const char *at, int64_t width) {
 
 /* ---- Names ---- */
 
-/* `taken` has, for each name so far, the number that its next duplicate tries first. */
+/* `taken` has each name so far, with the number of its latest duplicate or null. */
 static ty_status make_distinct(json_t *taken, const char **name) {
-  json_t *next = json_object_get(taken, *name);
+  json_int_t number = ty_max(json_integer_value(json_object_get(taken, *name)), 1);
   char *distinct;
   size_t size = strlen(*name) + 24;
   TY_TRY(ty_host_scratch((int64_t)size, &distinct));
-  do {
-    snprintf(distinct, size, "%s_%lld", *name, json_integer_value(next));
-    json_integer_set(next, json_integer_value(next) + 1);
-  } while (json_object_get(taken, distinct));
+  do snprintf(distinct, size, "%s_%" JSON_INTEGER_FORMAT, *name, ++number);
+  while (json_object_get(taken, distinct));
+  TY_TRY(ty_json_put(taken, *name, json_integer(number)));
   *name = distinct;
-  return ty_json_put(taken, distinct, json_integer(2));
+  return ty_json_put(taken, distinct, json_null());
 }
 
 static ty_scalar written_name(const ty_csv_table *table, int64_t index) {
@@ -136,8 +135,9 @@ static ty_status name_columns(ty_loader *loader, ty_csv_table *table) {
   for (int is_named = true; is_named >= 0; is_named--)
     for (ty_csv_column *column = columns; column < end; column++) {
       if (column->is_named != is_named) continue;
-      column->is_duplicate = json_object_get(taken, column->name);
-      TY_TRY(ty_json_put(taken, column->name, json_integer(2)));
+      size_t before = json_object_size(taken);
+      TY_TRY(ty_json_put(taken, column->name, json_null()));
+      column->is_duplicate = json_object_size(taken) == before;
     }
   for (ty_csv_column *column = columns; column < end; column++)
     if (column->is_duplicate) TY_TRY(make_distinct(taken, &column->name));
