@@ -306,8 +306,8 @@ CALLS = {
                           for dim in ([], [-1], [-2])],
     "cumprod": lambda r, c: along(lambda dim: call(between(0.999, 1.001, r, c), dim)),
     "diff": lambda r, c: along(lambda dim: call(values(r, c), 1, dim)),
-    **dict.fromkeys(["trapezoid", "cumulative_trapezoid"], lambda r, c: along(
-        lambda dim: floats(values(r, c), options=dict(dim=dim))) + [floats(values(r, c), ordered(c), label="with x")]),
+    **dict.fromkeys(["trapezoid", "cumulative_trapezoid"],
+                    lambda r, c: [floats(values(r, c)), floats(values(r, c), ordered(c), label="with x")]),
     "sort": lambda r, c: along(lambda dim: call(values(r, c), options=dict(dim=dim, stable=True))),
     "argsort": lambda r, c: along(
         lambda dim: call(values(r, c), options=dict(dim=dim, stable=True), gives="positions")),
