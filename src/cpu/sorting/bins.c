@@ -10,10 +10,38 @@
 
 enum { BATCH = 512, ELEMENTS_PER_THREAD = 16 << 10 };
 
-static int64_t read_batch(ty_dtype dtype, const char *data, ty_span rest, double *batch) {
-  int64_t count = ty_min(BATCH, rest.end - rest.begin);
-  ty_conversion(dtype, TY_FLOAT64)(count, batch, data + rest.begin * ty_size_of(dtype));
-  return count;
+typedef struct {
+  int64_t count, bins[BATCH];
+  double values[BATCH];
+} batch;
+
+/* They take each step together, so that their loads wait at the same time. They search only between their own extremes,
+ * which are close if the elements are in order. */
+static void search_missed(ty_bins bins, batch *b, int count, const int *missed) {
+  double least = INFINITY, greatest = -INFINITY;
+  for (int i = 0; i < count; i++) {
+    double x = b->values[missed[i]];
+    least = x < least ? x : least, greatest = x > greatest ? x : greatest;
+  }
+  int64_t first = bin_of(bins, least);
+  for (int i = 0; i < count; i++) b->bins[missed[i]] = first;
+  for (int64_t open = bin_of(bins, greatest) - first + 1; open > 1; open -= open / 2)
+    for (int i = 0; i < count; i++)
+      b->bins[missed[i]] = advanced(bins, b->bins[missed[i]], open / 2, b->values[missed[i]]);
+}
+
+/* Takes the first elements of the span, and gives each what bin_of would. */
+static void read_batch(ty_bins bins, ty_dtype dtype, const char *data, ty_span span, batch *b) {
+  int missed[BATCH], misses = 0;
+  b->count = ty_min(BATCH, span.end - span.begin);
+  ty_conversion(dtype, TY_FLOAT64)(b->count, b->values, data + span.begin * ty_size_of(dtype));
+  for (int i = 0, count = bins.count > 0 ? (int)b->count : 0; i < count; i++) {
+    double x = b->values[i];
+    int64_t guess = b->bins[i] = guess_bin(bins, x);
+    missed[misses] = i;
+    misses += is_in_a_bin(bins, x) & !is_in_bin(bins, guess, x);
+  }
+  if (misses > 0) search_missed(bins, b, misses, missed);
 }
 
 /* ---- Histograms ---- */
@@ -21,15 +49,14 @@ static int64_t read_batch(ty_dtype dtype, const char *data, ty_span rest, double
 /* Without `counts` it writes the labels. */
 static void put_in_bins(const ty_histogram_plan *plan, ty_span span, int64_t *counts) {
   const ty_bins bins = bins_between(plan->edges, plan->bins);
-  double batch[BATCH];
-  for (int64_t bin = 0; span.begin < span.end; span.begin += BATCH) {
-    for (int64_t i = 0, count = read_batch(plan->dtype, plan->data, span, batch); i < count; i++) {
-      bool is_inside = is_in_a_bin(bins, batch[i]);
-      if (is_inside) bin = bin_of(bins, batch[i], bin);
+  for (batch b; span.begin < span.end; span.begin += BATCH) {
+    read_batch(bins, plan->dtype, plan->data, span, &b);
+    for (int64_t i = 0; i < b.count; i++) {
+      bool is_inside = is_in_a_bin(bins, b.values[i]);
       if (counts)
-        counts[bin] += is_inside;
+        counts[b.bins[i]] += is_inside;
       else
-        plan->labels[span.begin + i] = (is_inside ? bin : bins.count) + 1;
+        plan->labels[span.begin + i] = (is_inside ? b.bins[i] : bins.count) + 1;
     }
   }
 }
@@ -75,11 +102,11 @@ ty_status ty_cpu_histogram(const ty_queue *queue, const ty_histogram_plan *plan)
 static void interpolate_range(void *context, int64_t begin, int64_t end) {
   const ty_interp_plan plan = *(const ty_interp_plan *)context;
   const ty_bins bins = bins_between(plan.xp, plan.points - 1);
-  double batch[BATCH];
-  for (int64_t bin = 0; begin < end; begin += BATCH) {
-    int64_t count = read_batch(plan.dtype, plan.data, (ty_span){begin, end}, batch);
-    for (int64_t i = 0; i < count; i++) batch[i] = interpolated_at(&plan, bins, batch[i], &bin);
-    ty_conversion(TY_FLOAT64, plan.result_dtype)(count, plan.result + begin * ty_size_of(plan.result_dtype), batch);
+  for (batch b = {0}; begin < end; begin += BATCH) {
+    read_batch(bins, plan.dtype, plan.data, (ty_span){begin, end}, &b);
+    for (int64_t i = 0; i < b.count; i++) b.values[i] = interpolated_at(&plan, bins, b.values[i], b.bins[i]);
+    char *result = plan.result + begin * ty_size_of(plan.result_dtype);
+    ty_conversion(TY_FLOAT64, plan.result_dtype)(b.count, result, b.values);
   }
 }
 

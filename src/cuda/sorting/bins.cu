@@ -22,7 +22,7 @@ template <class Visit> FORMULA void for_each_element(const char *data, ty_int64 
 KERNEL(put_in_bins, ty_histogram_plan, plan) {
   ty_bins bins = bins_between(in_global(plan.edges), plan.bins);
   for_each_element(plan.data, plan.count, [&](ty_int64 element, double x) {
-    ty_int64 bin = is_in_a_bin(bins, x) ? bin_of(bins, x, 0) : bins.count;
+    ty_int64 bin = is_in_a_bin(bins, x) ? bin_of(bins, x) : bins.count;
     if (plan.labels)
       plan.labels[element] = bin + 1;
     else if (bin < bins.count)
@@ -37,7 +37,7 @@ KERNEL(count_in_few_bins, ty_histogram_plan, plan) {
   for (int bin = threadIdx.x; bin < plan.bins; bin += GPU_THREADS) counts[bin] = 0;
   __syncthreads();
   for_each_element(plan.data, plan.count, [&](ty_int64, double x) {
-    if (is_in_a_bin(bins, x)) atomicAdd(&counts[bin_of(bins, x, 0)], 1);
+    if (is_in_a_bin(bins, x)) atomicAdd(&counts[bin_of(bins, x)], 1);
   });
   __syncthreads();
   for (int bin = threadIdx.x; bin < plan.bins; bin += GPU_THREADS)
@@ -46,8 +46,8 @@ KERNEL(count_in_few_bins, ty_histogram_plan, plan) {
 
 KERNEL(interp, ty_interp_plan, plan) {
   ty_bins bins = bins_between(in_global(plan.xp), plan.points - 1);
-  ty_int64 bin = 0;
   for_each_element(plan.data, plan.count, [&](ty_int64 element, double x) {
-    ((RESULT::stored *)plan.result)[element] = written(RESULT(), interpolated_at(&plan, bins, x, &bin));
+    ty_int64 bin = bins.count > 0 ? bin_of(bins, x) : 0;
+    ((RESULT::stored *)plan.result)[element] = written(RESULT(), interpolated_at(&plan, bins, x, bin));
   });
 }

@@ -19,14 +19,23 @@ FORMULA bool is_in_bin(ty_bins bins, int64_t bin, double x) {
   return (bins.edges[bin] <= x) & (x < bins.edges[bin + 1]);
 }
 
-/* From 0, for an x that is in a bin. Two guesses come before a binary search: that the bins are equal, and `likely`. */
-FORMULA int64_t bin_of(ty_bins bins, double x, int64_t likely) {
-  double if_equal = (x - bins.low) * bins.per_unit;
-  int64_t bin = if_equal < (double)bins.count ? (int64_t)if_equal : bins.count - 1;
-  if (is_in_bin(bins, bin, x)) return bin;
-  if (is_in_bin(bins, likely, x)) return likely;
+/* Right if the bins are equal, but for rounding. It is a valid bin for any x. */
+FORMULA int64_t guess_bin(ty_bins bins, double x) {
+  double place = fabs((x - bins.low) * bins.per_unit), last = (double)(bins.count - 1);
+  return (int64_t)(place < last ? place : last);
+}
+
+/* A step of a binary search, with no branch to mispredict. */
+FORMULA int64_t advanced(ty_bins bins, int64_t bin, int64_t step, double x) {
+  return bin + (step & -(int64_t)(bins.edges[bin + step] <= x));
+}
+
+/* From 0. It means nothing for an x that is in no bin. */
+FORMULA int64_t bin_of(ty_bins bins, double x) {
+  int64_t bin = guess_bin(bins, x);
+  if (!is_in_a_bin(bins, x) || is_in_bin(bins, bin, x)) return bin;
   bin = 0;
-  for (int64_t open = bins.count; open > 1; open -= open / 2) bin += bins.edges[bin + open / 2] <= x ? open / 2 : 0;
+  for (int64_t open = bins.count; open > 1; open -= open / 2) bin = advanced(bins, bin, open / 2, x);
   return bin;
 }
 
@@ -36,13 +45,12 @@ FORMULA double weighted_ends(const double *xp, const double *fp, double x) {
   return fp[0] == fp[1] ? fp[0] : (1 - weight) * fp[0] + weight * fp[1];
 }
 
-/* `bins` lie between the plan's points. `bin` is the likely one, and is left at that of x. */
-FORMULA double interpolated_at(const ty_interp_plan *plan, ty_bins bins, double x, int64_t *bin) {
+/* `bins` lie between the plan's points, and `bin` is that of x. */
+FORMULA double interpolated_at(const ty_interp_plan *plan, ty_bins bins, double x, int64_t bin) {
   if (x < bins.low) return plan->has_left ? plan->left : plan->fp[0];
   if (x >= bins.high) return plan->has_right && x > bins.high ? plan->right : plan->fp[bins.count];
   if (!is_in_a_bin(bins, x)) return NAN;
-  *bin = bin_of(bins, x, *bin);
-  const double *xp = plan->xp + *bin, *fp = plan->fp + *bin;
+  const double *xp = plan->xp + bin, *fp = plan->fp + bin;
   double width = xp[1] - xp[0], value = fp[0] + (x - xp[0]) / width * (fp[1] - fp[0]);
   return x == xp[0] ? fp[0] : (width < INFINITY) & (value - value == 0) ? value : weighted_ends(xp, fp, x);
 }

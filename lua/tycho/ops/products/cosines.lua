@@ -8,27 +8,32 @@ local ty = core.functions
 
 local LETTERS = "abcdefghijklmnop"
 
--- Gives both as many dimensions, and vectors of one length. The third result is the shape that they broadcast to.
-local function aligned(a, b, dim)
-  local shapes, sizes = ("%s and %s"):format(a:shape(), b:shape()), {}
-  while a:dim() < math.max(b:dim(), 1) do a = a:unsqueeze(1) end
-  while b:dim() < a:dim() do b = b:unsqueeze(1) end
-  for own, size in ipairs(a:shape()) do
-    local other = b:size(own)
-    if size ~= other and size ~= 1 and other ~= 1 then checks.refuse("the shapes %s do not broadcast", shapes) end
+local function broadcast_shape(a, b)
+  local sizes, count = {}, math.max(#a, #b, 1)
+  for own = 1, count do
+    local size, other = a[own - count + #a] or 1, b[own - count + #b] or 1
+    if size ~= other and size ~= 1 and other ~= 1 then checks.refuse("the shapes %s and %s do not broadcast", a, b) end
     sizes[own] = size == 1 and other or size
   end
-  local function lengthened(x)
-    if x:size(dim) == sizes[tools.resolved(dim, sizes)] then return x end
-    local own = {table.unpack(x:shape())}
-    own[tools.resolved(dim, own)] = sizes[tools.resolved(dim, sizes)]
-    return x:expand(own)
-  end
-  return lengthened(a), lengthened(b), ty.shape(sizes)
+  return ty.shape(sizes)
 end
 
--- Divides each vector by its largest magnitude, so that no square leaves the range. That cancels, so needs no gradient.
-local function scaled(x, dim, eps)
+-- Gives it all the dimensions, and vectors of the full length.
+local function aligned(x, dim, shape)
+  while x:dim() < #shape do x = x:unsqueeze(1) end
+  if x:size(dim) == shape[tools.resolved(dim, shape)] then return x end
+  local sizes = {table.unpack(x:shape())}
+  sizes[tools.resolved(dim, shape)] = shape[tools.resolved(dim, shape)]
+  return x:expand(sizes)
+end
+
+-- Gives the vectors and their lengths. Each is divided by its largest magnitude, so that no product leaves the range.
+-- That cancels, so it needs no gradient. The CPU first looks whether it is needed.
+local function in_range(x, dim, eps)
+  if x:is_cpu() and tools.can_look_at(x) then
+    local lengths = x:norm(dim, {p = 2}):maximum(eps)
+    if tools.are_moderate(lengths:detach() ^ 2) then return x, lengths end
+  end
   local largest = x:detach():norm(dim, {p = math.huge, keepdim = true})
   largest:clamp_(math.max(eps, tools.traits(x).smallest_normal))
   x = x / largest
@@ -55,12 +60,11 @@ local function cosine_similarity(a, b, dim, eps)
   local dtype = tools.common_float_dtype(a, b)
   local traits = core.dtypes[dtype]
   if traits.is_complex then checks.refuse("not defined for %s", dtype) end
-  dim = dim or math.min(math.max(a:dim(), b:dim(), 1), 2)
-  local u, v, shape = aligned(tools.beside(a, b), tools.beside(b, a), dim)
-  dim = tools.resolved(dim, shape)
-  local scaled_u, length_u = scaled(u:to(traits.math), dim, eps)
-  local scaled_v, length_v = scaled(v:to(traits.math), dim, eps)
-  return (dot_products(scaled_u, scaled_v, dim, shape) / (length_u * length_v)):to(dtype)
+  local shape = broadcast_shape(a:shape(), b:shape())
+  dim = dim or math.min(#shape, 2)
+  local u, length_u = in_range(aligned(tools.beside(a, b):to(traits.math), dim, shape), dim, eps)
+  local v, length_v = in_range(aligned(tools.beside(b, a):to(traits.math), dim, shape), dim, eps)
+  return (dot_products(u, v, tools.resolved(dim, shape), shape) / (length_u * length_v)):to(dtype)
 end
 
 for _, name in ipairs{"cosine_similarity", "nn.cosine_similarity"} do
