@@ -38,11 +38,11 @@ end)
 devices.each("logcumsumexp", function(device, tensor)
   it("agrees with the plain formula, along rows and columns of any length", function()
     for _, shape in ipairs{{20000}, {700, 3}, {3, 1100}, {5, 300, 7}} do
-      local x, g = ty.randn(shape, {dtype = "float64", device = device}) * 3, ty.randn(shape, {device = device})
+      local x, g = ty.randn(shape, {device = device}) * 3, ty.randn(shape, {device = device})
       for dim = 1, #shape do
-        local want, wanted_back = ty.vjp(function(a) return a:exp():cumsum(dim):log() end, x:to("float32"):to("float64"))
+        local want, wanted_back = ty.vjp(function(a) return a:exp():cumsum(dim):log() end, x:to("float64"))
         for dtype, tolerance in pairs{float32 = 1e-5, float64 = 1e-12} do
-          local got, back = ty.vjp(function(a) return a:logcumsumexp(dim) end, x:to("float32"):to(dtype))
+          local got, back = ty.vjp(function(a) return a:logcumsumexp(dim) end, x:to(dtype))
           ty.assert_close(got, want, {rtol = tolerance, atol = tolerance})
           ty.assert_close(back(g:to(dtype)), wanted_back(g:to("float64")), {rtol = tolerance, atol = 10 * tolerance})
         end

@@ -52,7 +52,8 @@ op "c.even_edge" {
 
 for _, fault in ipairs{"order", "range"} do
   op("c.check_" .. fault) {
-    "Gives a, and fails where the bool b is false.", parameters = "a, b", dtypes = "hidden", fault = fault, formula = "a",
+    "Gives a, and fails where the bool b is false.",
+    parameters = "a, b", dtypes = "hidden", fault = fault, formula = "a",
   }
 end
 

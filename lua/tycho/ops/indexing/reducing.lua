@@ -46,8 +46,8 @@ for _, reduce in ipairs{"amax", "amin"} do
   end
 end
 
--- A factor gets the product of the others. Zeros cannot be divided out, so they are counted instead. A single other zero
--- stays a factor, as the second derivative by it is not 0.
+-- A factor gets the product of the others. Zeros cannot be divided out, so they are counted instead. A single other
+-- zero stays a factor, as the second derivative by it is not 0.
 function GRADIENTS.prod(call, g, tensor, terms)
   local own_is_zero, term_is_zero = tensor:eq(0), terms:eq(0)
   local own_factors, term_factors = own_is_zero:where(1, tensor), term_is_zero:where(1, terms)

@@ -34,7 +34,9 @@ local function half_widths(x, count, dim, dtype)
   if x:dim() == 1 then
     for _ = dim, -2 do x = x:unsqueeze(-1) end
   end
-  if x:dim() < -dim or x:size(dim) ~= count then tools.refuse_shape(("an x for each of %d samples"):format(count), x) end
+  if x:dim() < -dim or x:size(dim) ~= count then
+    tools.refuse_shape(("an x for each of %d samples"):format(count), x)
+  end
   if tools.traits(x).is_integer and x:dtype() ~= "uint64" then x = x:to("int64") else x = widened(x) end
   local before, after = neighbours(x, dim)
   return (after - before):to(dtype):mul_(0.5)

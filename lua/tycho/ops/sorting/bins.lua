@@ -49,7 +49,9 @@ local function read_bins(bins, range, device)
 end
 
 local function add_weights(labels, weights, bins)
-  if weights:shape() ~= labels:shape() then tools.refuse_shape(("weights of shape %s"):format(labels:shape()), weights) end
+  if weights:shape() ~= labels:shape() then
+    tools.refuse_shape(("weights of shape %s"):format(labels:shape()), weights)
+  end
   local traits = tools.traits(weights)
   weights = (traits.is_float or traits.is_complex) and weights or weights:to("int64")
   return tools.zeros({bins + 1}, weights):index_add_(1, labels:flatten(), weights:flatten()):narrow(1, 1, bins):clone()
