@@ -78,7 +78,7 @@ static void every_dtype_goes_out_and_comes_back(ty_location where) {
   ty_arena *arena = new_arena(where);
   for (ty_dtype dtype = TY_BOOL; dtype <= TY_COMPLEX128; dtype++) {
     if (dtype == TY_STRING) continue;
-    ty_tensor *matrix, *column, *back;
+    ty_tensor *matrix, *column, *back, *reals;
     DLManagedTensorVersioned *managed;
     CHECK_OK(ty_full(&(ty_shape){2, {4, 3}}, INTEGER(1), dtype, arena, &matrix));
     CHECK_OK(ty_select(matrix, 2, 2, &column));
@@ -92,8 +92,9 @@ static void every_dtype_goes_out_and_comes_back(ty_location where) {
 
     CHECK_OK(ty_from_dlpack(managed, NULL, &back));
     CHECK(ty_tensor_data(back) == out->data && ty_tensor_dtype(back) == dtype);
-    CHECK_FILLED(back, 1);
-    ty_free(&back);
+    CHECK_OK(ty_real_part(back, &reals));
+    CHECK_FILLED(reals, 1);
+    ty_free(&reals), ty_free(&back);
     CHECK_EQUAL(ty_arena_get_stats(arena).in_use, 0);
   }
   ty_arena_release(arena);

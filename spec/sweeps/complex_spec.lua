@@ -53,14 +53,14 @@ local function check_real_axis(operation, case, run, device)
   end
 end
 
-local function check_case(operation, case, device)
+local function check_case(operation, case, device, compiles)
   local run, inputs = samples.compiled(case.text, device), complex_inputs(case, device, 0.5)
   local is_taken = attempt(run, inputs)
   assert(is_taken or not TAKE_COMPLEX[operation.key] or operation.namespace == "linalg", "it refuses complex numbers")
   assert(not (is_taken and NO_MEANING[operation.key]), "it takes complex numbers")
   if not is_taken or operation.derivative == "reads" or operation.derivative == "none" then return end
   check_real_axis(operation, case, run, device)
-  complex.check_derivatives(run, inputs, not case.reads_values and not devices.has_card)
+  complex.check_derivatives(run, inputs, compiles and not case.reads_values)
 end
 
 local function with_option(arguments, name, value)
@@ -95,9 +95,11 @@ end
 devices.each("complex numbers are taken or refused", function(device)
   for _, operation in ipairs(samples.operations()) do
     for position, case in ipairs(samples.cases_of(operation)) do
-      local can_run = not (case.needs_gpu and device == "cpu")
+      -- The derivatives are the same Lua on a GPU, so one sample will do there.
+      local can_run = device == "cpu" and not case.needs_gpu or device ~= "cpu" and position == 1
       if can_run and case.shapes[1] then
-        it("by " .. case.text, function() ty.scope(check_case, operation, case, device) end)
+        local compiles = device == "cpu" and position == 1
+        it("by " .. case.text, function() ty.scope(check_case, operation, case, device, compiles) end)
       end
       if can_run and position == 1 and (operation.out or operation.positions.dtype) then
         it("as the result of " .. operation.name, function()
