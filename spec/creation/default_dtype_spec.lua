@@ -76,7 +76,9 @@ describe("the default dtype", function()
       for _, case in ipairs(samples.cases_of(operation)) do
         if case.shapes[1] and not case.needs_gpu and not case.text:find("ty%.[%w_]+[({][%d{]") then
           local run = samples.compiled(case.text:gsub("invertible", ""), "cpu")
-          local function gradient(inputs) return table.unpack((ty.grad(function(x) return run(x):sum() end)(inputs))) end
+          local function gradient(inputs)
+            return table.unpack((ty.grad(function(x) return run(x):sum() end)(inputs)))
+          end
           for _, f in ipairs{run, gradient} do
             assert.same(dtypes_of(f, samples.inputs(case.shapes, "cpu", "float32")),
               in_float64(dtypes_of, f, samples.inputs(case.shapes, "cpu", "float32")), case.text)
@@ -115,7 +117,7 @@ devices.each("with float64 for the default", function(device, tensor)
   it("other dtypes stay", function()
     local _ <close> = ty.use_dtype "float64"
     local narrow, integers = tensor({1, 2}, "float32"), tensor{1, 2}
-    for i, result in ipairs{narrow * 0.1, 0.1 * narrow, integers / narrow, narrow:zeros_like(), ty.gamma(2.5, narrow)} do
+    for i, result in ipairs{narrow * 0.1, 0.1 * narrow, integers / narrow, narrow:zeros_like(), ty.gamma(2, narrow)} do
       assert.equal("float32", result:dtype(), i)
     end
     assert.same({"int64", "int64"}, {integers:dtype(), ty.range(1, 3):dtype()})

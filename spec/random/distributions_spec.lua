@@ -29,7 +29,9 @@ local EACH_PATH = {
 
 local function along_each_path(name, count, dtype, device, generator)
   local arguments = {EACH_PATH[name](ty.linspace(0, 1, 5000, {dtype = dtype}):narrow(1, 1, count))}
-  for i, parameter in ipairs(arguments) do arguments[i] = ty.is_tensor(parameter) and parameter:to(device) or parameter end
+  for i, parameter in ipairs(arguments) do
+    arguments[i] = ty.is_tensor(parameter) and parameter:to(device) or parameter
+  end
   arguments[#arguments + 1] = {generator = generator}
   return ty[name](table.unpack(arguments))
 end

@@ -43,7 +43,7 @@ $(COMPLEX_OBJECTS): $(BUILD)/obj/cpu/complex_loops/%.o: src/cpu/loops/complex.c 
 	@mkdir -p $(@D)
 	$(COMPILE) $(LOOP_FLAGS) $(COMPLEX_FLAGS) $(ISA_FLAGS_$(*D)) -DISA=$(*D) -DELEMENT=$(*F) -c $< -o $@
 
-DISTRIBUTION_OBJECTS := $(foreach element,float32 float64,$(CPU_ISAS:%=$(BUILD)/obj/cpu/distribution_loops/%/$(element).o))
+DISTRIBUTION_OBJECTS := $(foreach bits,32 64,$(CPU_ISAS:%=$(BUILD)/obj/cpu/distribution_loops/%/float$(bits).o))
 ENGINE_OBJECTS += $(DISTRIBUTION_OBJECTS)
 
 $(DISTRIBUTION_OBJECTS): $(BUILD)/obj/cpu/distribution_loops/%.o: src/cpu/loops/distributions.c | generated

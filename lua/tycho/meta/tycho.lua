@@ -75,7 +75,7 @@ function ty.clock() end
 ---@param count integer
 function ty.set_threads(count) end
 
----Gives the dtype of floats that have no other to follow, as in `ty.zeros(3)`, `ty.tensor{0.5}` or `ty.range(1, 3) / 2`.
+---Gives the dtype of floats that have no other to follow, as in `ty.zeros(3)` or `ty.tensor{0.5}`.
 ---@return "float32"|"float64"
 function ty.default_dtype() end
 

@@ -52,7 +52,9 @@ end
 
 local function joined(self, tensor_for)
   local pieces = {}
-  for i, part in ipairs(self) do pieces[i] = as_real(tensor_for(part.parameter)):reshape(-1):to(self.placement.dtype) end
+  for i, part in ipairs(self) do
+    pieces[i] = as_real(tensor_for(part.parameter)):reshape(-1):to(self.placement.dtype)
+  end
   return ty.cat(pieces)
 end
 
