@@ -198,7 +198,7 @@ devices.each("the gradients of draws", function(device, tensor)
 
   it("are finite where draws are clamped", function()
     assert.is_true(slopes(ty.gamma, 1e-3, 500, "float32"):isfinite():all())
-    assert.is_true(slopes(function(a) return ty.beta(a, a) end, 1e-3, 500, "float16"):isfinite():all())
+    assert.is_true(slopes(function(a) return ty.beta(a, a) end, 1e-3, 500, "bfloat16"):isfinite():all())
   end)
 
   it("sum over the shape, and are the same when checkpointed or compiled", function()
