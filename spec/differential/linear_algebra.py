@@ -37,7 +37,8 @@ def pairs_of(results):
 
 def gradients_of(function, inputs):
     inputs = [x.detach().requires_grad_() for x in inputs]
-    loss = sum((t.reshape(-1) * torch.arange(1, t.numel() + 1).double().cos()).sum() for t in pairs_of(function(*inputs)))
+    results = pairs_of(function(*inputs))
+    loss = sum((t.reshape(-1) * torch.arange(1, t.numel() + 1).double().cos()).sum() for t in results)
     return torch.autograd.grad(loss, inputs, materialize_grads=True)
 
 
@@ -49,8 +50,9 @@ def case_of(draw, text, function, *inputs, ulps=ULPS, is_smooth=True, only_compl
         are_complex[draw.randrange(2)] = False
     names, makers = iter("abcd"), []
     for x, has_both in zip(inputs, are_complex):
-        parts = [(next(names), draw.operand(part.to(dtype), repeats=False))[0] for part in [x.real, x.imag][:1 + has_both]]
-        maker = f"ty.complex({', '.join(parts)})" if has_both else parts[0]
+        for part in [x.real, x.imag] if has_both else [x.real]:
+            draw.operand(part.to(dtype), repeats=False)
+        maker = f"ty.complex({next(names)}, {next(names)})" if has_both else next(names)
         by_columns = x.dim() > 1 and draw.chance(0.3)
         makers.append(maker + ":transpose(-2, -1):contiguous():transpose(-2, -1)" * by_columns)
     differentiates = is_smooth and all(x.numel() for x in inputs) and draw.chance(0.4)
@@ -70,7 +72,8 @@ def case_of(draw, text, function, *inputs, ulps=ULPS, is_smooth=True, only_compl
     chosen = "gradients" if differentiates else "values"
     text = CALL % (text if "return" in text else "return " + text,
                    f"ty.compile({chosen})" if draw.chance(0.3) else chosen, ", ".join(makers))
-    return Case(" ".join(text.split()), reference, ulps=ulps * (10 if differentiates else 1), scale=scale, any_zero=True)
+    ulps *= 10 if differentiates else 1
+    return Case(" ".join(text.split()), reference, ulps=ulps, scale=scale, any_zero=True)
 
 
 # ---- Inputs ----
@@ -117,7 +120,8 @@ def hermitian(draw):
 
 def sides_for(draw, a, left=True):
     shape = [a.shape[-2], side(draw)]
-    return normal(draw, *draw.choice([[], list(a.shape[:-2]), [2] + [1] * (a.dim() - 2)]), *(shape if left else shape[::-1]))
+    own_batch = draw.choice([[], list(a.shape[:-2]), [2] + [1] * (a.dim() - 2)])
+    return normal(draw, *own_batch, *(shape if left else shape[::-1]))
 
 
 # ---- Systems ----
@@ -128,7 +132,8 @@ def solve(draw, _):
     a, left = shuffled(draw, square(draw)), draw.chance(0.7)
     b = sides_for(draw, a, left)
     b = b[None] if b.shape == a.shape[:-1] else b
-    return case_of(draw, f"ty.linalg.solve(x, y, {lua(dict(left=left))})", lambda x, y: linalg.solve(x, y, left=left), a, b)
+    return case_of(draw, f"ty.linalg.solve(x, y, {lua(dict(left=left))})",
+                   lambda x, y: linalg.solve(x, y, left=left), a, b)
 
 
 @operation("linalg.solve_triangular")
@@ -219,8 +224,8 @@ def svd(draw, _):
         u, values, vh = linalg.svd(x, full_matrices=False)
         return values, u @ vh
 
-    return case_of(draw, "local u, s, vh = ty.linalg.svd(x, {full_matrices = false}); return s, u:matmul(vh)", reference,
-                   oblong(draw))
+    return case_of(draw, "local u, s, vh = ty.linalg.svd(x, {full_matrices = false}); return s, u:matmul(vh)",
+                   reference, oblong(draw))
 
 
 @operation("linalg.eig")
@@ -268,7 +273,8 @@ def matrix_norm(draw, name):
 @operation("linalg.vector_norm")
 def vector_norm(draw, _):
     a, order = oblong(draw, 1), draw.choice([0.5, 1, 2, 3, math.inf])
-    return case_of(draw, f"ty.linalg.vector_norm(x, {lua(order)}, {{dim = -1}})", lambda x: linalg.vector_norm(x, order, -1), a)
+    return case_of(draw, f"ty.linalg.vector_norm(x, {lua(order)}, {{dim = -1}})",
+                   lambda x: linalg.vector_norm(x, order, -1), a)
 
 
 @operation("linalg.cond")

@@ -85,7 +85,8 @@ matrices.each("factoring", matrices.COMPLEX, function(t)
       end
       t.close(linalg.pinv(a:tril() + noise, {hermitian = true}), linalg.inv(a))
     end
-    expect.error(function() linalg.cholesky(t.make(complex({{1, 0}, {0, 1}}, {{0, -2}, {2, 0}}))) end, "positive definite")
+    local indefinite = t.make(complex({{1, 0}, {0, 1}}, {{0, -2}, {2, 0}}))
+    expect.error(function() linalg.cholesky(indefinite) end, "positive definite")
   end)
 
   it("gives qr and svd", function()
@@ -117,7 +118,8 @@ matrices.each("factoring", matrices.COMPLEX, function(t)
   end)
 
   it("loses no column for being small", function()
-    local units, core, x = ty.tensor({1, 2 ^ -70, 2 ^ 20}, {dtype = "float64"}), t.dominant(5, 5):narrow(2, 1, 3), t.random(3)
+    local units = ty.tensor({1, 2 ^ -70, 2 ^ 20}, {dtype = "float64"})
+    local core, x = t.dominant(5, 5):narrow(2, 1, 3), t.random(3)
     t.close(exact((linalg.lstsq(t.make(exact(core) * units), core:matmul(x)))) * units, x)
   end)
 end)

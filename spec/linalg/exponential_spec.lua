@@ -28,7 +28,7 @@ matrices.each("matrix_exp", matrices.ALL, function(t)
 
   it("keeps the slow rates of a stiff matrix, and a result that is tiny", function()
     each_close(exp(t.make{{-1e20, 0}, {0, 1}}), {{0, 0}, {0, math.exp(1)}}, 10)
-    each_close(exp(t.make{{-3e38, 0, 0}, {0, -3e38, 0}, {0, 0, -60}}), ty.tensor({0, 0, math.exp(-60)}, {dtype = "float64"}):diag(), 200)
+    each_close(exp(t.make{-3e38, -3e38, -60}:diag()), exact{0, 0, math.exp(-60)}:diag(), 200)
     local decay = math.exp(-0.5)
     each_close(exp(t.make{{-2 ^ 60, 0}, {2 ^ 60, -0.5}}), {{0, 0}, {decay, decay}}, 20)
   end)

@@ -7,7 +7,7 @@ local linalg, INFINITY = ty.linalg, math.huge
 matrices.each("norms", {"float32", "complex128"}, function(t)
   -- Its singular values are 15 and 5. A complex one is turned, which changes no norm.
   local function example()
-    return t.make(ty.tensor({{10, 11}, {-5, 2}}, {dtype = "float64"}) * (t.dtype == t.real and 1 or ty.complex(0.6, 0.8)))
+    return t.make(matrices.exact{{10, 11}, {-5, 2}} * (t.dtype == t.real and 1 or ty.complex(0.6, 0.8)))
   end
 
   it("of matrices have each order", function()

@@ -14,7 +14,9 @@ matrices.each("lu", matrices.ALL, function(t)
   end)
 
   it("factors any shape and rank", function()
-    for _, shape in ipairs{{1, 5, 5}, {3, 4, 4}, {1, 7, 3}, {3, 7, 3}, {3, 3, 7}, {2, 40, 9}, {1, 9, 40}, {5, 40, 40}} do
+    for _, shape in ipairs{
+      {1, 5, 5}, {3, 4, 4}, {1, 7, 3}, {3, 7, 3}, {3, 3, 7}, {2, 40, 9}, {1, 9, 40}, {5, 40, 40},
+    } do
       local count, m, n = table.unpack(shape)
       for _, a in ipairs{t.random(count, m, n), t.random(count, m, n) * t.make(ty.range(1, n):ne(2))} do
         local p, l, u = linalg.lu(a)

@@ -48,7 +48,8 @@ local TRIANGLE = "UPLO: 'L'|'U' = 'L' -- Which triangle is read."
 op "linalg.eigh" {
   "Gives the ascending eigenvalues of a symmetric or Hermitian matrix, and its eigenvectors as columns.",
   autocast = "float32",
-  parameters = "a: Tensor", options = {TRIANGLE}, results = "values, vectors", c = "ty_eigh(a, UPLO == 1, values, vectors)",
+  parameters = "a: Tensor", options = {TRIANGLE}, results = "values, vectors",
+  c = "ty_eigh(a, UPLO == 1, values, vectors)",
   derivative = {a = function(g, g_vectors, values, vectors)
     if not g_vectors then return (vectors * g:unsqueeze(-2)):matmul(adjoint(vectors)) end
     local inverse = adjoint(vectors)
@@ -96,7 +97,7 @@ end
 -- vectors can also turn against each other, which gives the diagonal.
 local function of_singular_vectors(g_u, u, values, vh)
   local scales, overlap, divisors = values:unsqueeze(-2), adjoint(u):matmul(g_u), gaps(values * values)
-  if tools.traits(u).is_complex then divisors = (identity_for(values) * scales):ne(0):where(4 * scales ^ 2, divisors) end
+  if tools.traits(u).is_complex then divisors = diagonal_of(values):ne(0):where(4 * scales ^ 2, divisors) end
   local turned = u:matmul(skew(overlap) / divisors * scales)
   return (u:size(-2) > values:size(-1) and turned + (g_u - u:matmul(overlap)) / scales or turned):matmul(vh)
 end
