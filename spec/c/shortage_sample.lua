@@ -42,8 +42,13 @@ function samples.compiled_cpu() compile("cpu", function(x) return x * ty.tensor(
 function samples.compiled_gpu() compile("cuda:0", function(x) return x * 2 end) end
 
 local STEM = os.tmpname()
-local ARCHIVE, SHARD, INDEX = STEM .. ".npz", STEM .. ".safetensors", STEM .. ".json"
+local ARCHIVE, SHARD, INDEX, CHECKPOINT = STEM .. ".npz", STEM .. ".safetensors", STEM .. ".json", STEM .. ".pt"
 os.remove(STEM)
+
+-- {"w": tensor([6, 7]), "list": ["a"]} in PyTorch's legacy format.
+local CHECKPOINT_BYTES = "\x80\2\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19.N.N.}q\0(U\1wctorch._utils\n"
+  .. "_rebuild_tensor\n((U\7storagectorch\nByteStorage\nU\1kNK\2tQK\0K\2\x85K\1\x85tRU\4list]U\1aau.]U\1ka."
+  .. string.pack("<i8BB", 2, 6, 7)
 
 -- Only a run that reaches the end removes the files, and the last one does.
 function samples.files()
@@ -54,7 +59,10 @@ function samples.files()
   local text = ('{"metadata":{"list":[]},"weight_map":{"b":"%s"}}'):format(SHARD:match("[^/]*$"))
   assert(assert(io.open(INDEX, "w")):write(text):close())
   assert(ty.load(INDEX).b[1] == 5)
-  assert(os.remove(ARCHIVE) and os.remove(SHARD) and os.remove(INDEX))
+  assert(assert(io.open(CHECKPOINT, "wb")):write(CHECKPOINT_BYTES):close())
+  local tensors, values = ty.load(CHECKPOINT, {dtype = "int16"})
+  assert(tensors.w[2] == 7 and values.list[1] == "a")
+  assert(os.remove(ARCHIVE) and os.remove(SHARD) and os.remove(INDEX) and os.remove(CHECKPOINT))
 end
 
 function samples.quantized()

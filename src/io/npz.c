@@ -36,7 +36,9 @@ static ty_status read_members(ty_loader *loader, ty_archive *archive) {
     const char *path = zip_get_name(archive->zip, (zip_uint64_t)i, ZIP_FL_ENC_RAW);
     if (!path) return ty_zip_failure(zip_get_error(archive->zip));
     if (is_clutter(path)) continue;
-    char *name = strndup(path, strlen(path) - (ty_has_extension(path, MEMBER_EXTENSION) ? EXTENSION_SIZE : 0));
+    size_t size = strlen(path) - (ty_has_extension(path, MEMBER_EXTENSION) ? EXTENSION_SIZE : 0) + 1;
+    char *name = malloc(size);
+    if (name) snprintf(name, size, "%s", path);
     ty_status status = name ? read_if_wanted(loader, archive, i, name) : TY_NO_HOST_MEMORY();
     free(name);
     TY_TRY(status);
