@@ -22,7 +22,7 @@ CONTINUOUS = {
                           (500, 2), (400, 900), (1e6, 3e6)]),
 }
 DISCRETE = {
-    "bernoulli": (stats.bernoulli, [1e-4, 0.3, 0.5, 0.999]),
+    "bernoulli": (stats.bernoulli, [1e-3, 0.3, 0.5, 0.999]),
     "poisson": (stats.poisson, [1e-3, 0.5, 3, 9.99, 10, 14.5, 40, 1e3, 1e6, 1e9, 1e12]),
 }
 

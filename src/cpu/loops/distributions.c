@@ -100,11 +100,31 @@ static void make_beta(batch at, T *restrict out) {
   EACH_COUNTER(i) out[i] = clamped(out[i], at.least, at.most);
 }
 
+/* The series of a batch are summed side by side. The few elements that need another method get one of zeros. */
+static void make_gamma_slopes(batch at, const T *draws, T *restrict out) {
+  double a[COUNTERS], x[COUNTERS], term[COUNTERS], weight[COUNTERS], sum[COUNTERS], unfinished = 1;
+  bool is_summed[COUNTERS];
+  for (int i = 0; i < COUNTERS; i++) {
+    a[i] = at.a[i], x[i] = (double)draws[i] * at.b[i], term[i] = weight[i] = sum[i] = 0;
+    is_summed[i] = draws[i] > at.least && suits_gamma_series(a[i], x[i]);
+    if (is_summed[i]) start_gamma_series(a[i], log_of_product(draws[i], at.b[i]), &term[i], &weight[i], &sum[i]);
+  }
+  for (int n = 1; n <= MOST_TERMS && unfinished > 0; n += 2) {
+    unfinished = 0;
+#pragma omp simd reduction(+ : unfinished)
+    for (int i = 0; i < COUNTERS; i++)
+      unfinished += add_gamma_terms(a[i], x[i], n, &term[i], &weight[i], &sum[i]) ? 1 : 0;
+  }
+  for (int i = 0; i < COUNTERS; i++)
+    out[i] = is_summed[i] ? (T)(draws[i] * sum[i])
+                          : slope_of_draw(TY_GAMMA_SLOPE, a[i], at.b[i], draws[i], at.least, at.most);
+}
+
 static void make(const ty_distribution_plan *plan, int64_t first, int count, void *const *parameters, void *result) {
   const T *a = parameters[0], *b = parameters[1], *draws = parameters[2];
   T *out = result;
   int rule = plan->rule;
-  if (ty_is_slope(rule)) {
+  if (rule == TY_BETA_SLOPE_BY_A || rule == TY_BETA_SLOPE_BY_B) {
     for (int i = 0; i < count; i++) out[i] = slope_of_draw(rule, a[i], b[i], draws[i], plan->least, plan->most);
     return;
   }
@@ -115,6 +135,7 @@ static void make(const ty_distribution_plan *plan, int64_t first, int count, voi
     if (rule == TY_EXPONENTIAL) make_exponential(at, out + done);
     if (rule == TY_GAMMA) make_gamma(at, out + done);
     if (rule == TY_BETA) make_beta(at, out + done);
+    if (rule == TY_GAMMA_SLOPE) make_gamma_slopes(at, draws + done, out + done);
   }
 }
 

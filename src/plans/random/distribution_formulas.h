@@ -83,7 +83,7 @@ FORMULA T gamma_attempt(T a, random_bits bits) {
   T t = unit_normal(joined(bits.x, bits.y), bits.z) * spread, root = 1 + t;
   T chance = portable_exp(d * fma((T)3, portable_log1p_remainder(t), t * t * ((T)1.5 - t)));
   T draw = t > (T)-0.25 ? fma(d, t * fma(t, 3 + t, (T)3), d) : d * (root * root * root);
-  return (root > 0) & (open_unit(joined(bits.w, 0)) < chance) ? draw : 0;
+  return ((root > 0) & (open_unit(joined(bits.w, 0)) < chance)) ? draw : 0;
 }
 
 /* Makes the attempts from `first` on, until one is accepted. */

@@ -75,26 +75,40 @@ FORMULA double slope_of_tail(sloped p, sloped q, double x, double y, double scor
   return (score - sum.slope / sum.value) / sum.value;
 }
 
-/* By the power series of the gamma distribution's lower tail. Its terms are cheaper than the fraction's, but they
- * cancel far above the mean. */
-FORMULA double slope_by_gamma_series(double a, double x, double log_of_x) {
-  double term = 1 / a, weight = positive_digamma(a + 1) - log_of_x, sum = term * weight;
-  for (double n = 1; n <= MOST_TERMS; n += 2) {
-    double both = 1 / ((a + n) * (a + n + 1)), first = both * (a + n + 1), second = both * (a + n);
-    term *= x * first, weight += first, sum = HORNER_STEP(term, weight, sum);
-    term *= x * second, weight += second, sum = HORNER_STEP(term, weight, sum);
-    if (!(term * (fabs(weight) + second) > SLOPE_TOLERANCE * fabs(sum))) break;
-  }
-  return sum;
+/* ---- The power series of the gamma distribution's lower tail. Its terms are cheaper than the fraction's, but they
+ * cancel far above the mean. x is the draw times the rate. ---- */
+
+FORMULA bool suits_gamma_series(double a, double x) {
+  return x < a + 4 * sqrt(a) + 3 && !is_near_large_mean(a, (x - a) / a);
 }
+
+/* Their product may underflow. */
+FORMULA double log_of_product(double a, double b) { return a * b > 0x1p-1000 ? log(a * b) : log(a) + log(b); }
+
+FORMULA void start_gamma_series(double a, double log_of_x, double *term, double *weight, double *sum) {
+  *term = 1 / a, *weight = positive_digamma(a + 1) - log_of_x, *sum = *term * *weight;
+}
+
+/* Adds the terms n and n + 1, for one division, and says whether more are needed. */
+FORMULA bool add_gamma_terms(double a, double x, int n, double *term, double *weight, double *sum) {
+  double both = 1 / ((a + n) * (a + n + 1)), first = both * (a + n + 1), second = both * (a + n);
+  *term *= x * first, *weight += first, *sum = HORNER_STEP(*term, *weight, *sum);
+  *term *= x * second, *weight += second, *sum = HORNER_STEP(*term, *weight, *sum);
+  return *term * (fabs(*weight) + second) > SLOPE_TOLERANCE * fabs(*sum);
+}
+
+/* ---- Slopes of the draws themselves ---- */
 
 FORMULA double gamma_slope(double a, double rate, double draw) {
   const double large = 0x1p80;
-  double x = draw * rate, u = (x - a) / a;
+  double x = draw * rate, u = (x - a) / a, term, weight, sum;
   if (is_near_large_mean(a, u)) return draw * slope_near_large_mean(a, 0, u);
-  double log_of_x = x > 0x1p-1000 ? log(x) : log(draw) + log(rate);
-  if (x < a + 4 * sqrt(a) + 3) return draw * slope_by_gamma_series(a, x, log_of_x);
-  return draw * slope_of_tail(sloped_of(large, 0), sloped_of(a, 1), 1, x / large, log_of_x - positive_digamma(a));
+  double log_of_x = log_of_product(draw, rate);
+  if (!suits_gamma_series(a, x))
+    return draw * slope_of_tail(sloped_of(large, 0), sloped_of(a, 1), 1, x / large, log_of_x - positive_digamma(a));
+  start_gamma_series(a, log_of_x, &term, &weight, &sum);
+  for (int n = 1; n <= MOST_TERMS && add_gamma_terms(a, x, n, &term, &weight, &sum); n += 2) continue;
+  return draw * sum;
 }
 
 FORMULA double beta_slope(double a, double b, double x, double y) {
