@@ -42,7 +42,7 @@ def check_rounding(tycho, name, dtype, shape, random):
     exact = transform(x.astype(np.result_type(x, np.longdouble)), n)
     ours = tycho.run(f"ty.fft.{name}(a, {{n = {n}}})", [Operand(torch.from_numpy(x), "contiguous")])[0].numpy()
     ratio = float(np.linalg.norm(ours - exact) / np.linalg.norm(transform(x, n) - exact))
-    return report(f"error of {name} over SciPy's, {dtype} {shape}", ratio, 2)
+    return report(f"error of {name} over SciPy's, {dtype} {shape}", ratio, 1.5)
 
 
 def recordings(folder, random):

@@ -69,8 +69,9 @@ static double choose_bundled(int64_t length, ty_bundle_fft *fft) {
 
   ty_bundle_fft convolved = {length, choose_padding(length, 0, estimate_stages)};
   double cycles = 2 * cycles_of_stages(convolved.padded, &convolved);
-  if (cycles < direct) *fft = convolved;
-  return fmin(cycles, direct);
+  if (1.5 * cycles > direct) return direct; /* which rounds half as much */
+  *fft = convolved;
+  return cycles;
 }
 
 bool ty_can_bundle_fft(int64_t length) {
