@@ -25,7 +25,8 @@ PLAIN, SMOOTH = ["nearest", "bilinear", "bicubic", "area"], ["bilinear antialias
 def resizings(device):
     for shape, size in PHOTOGRAPHS:
         # On a GPU, PyTorch only picks bytes.
-        for dtype, modes in [("float32", PLAIN + SMOOTH), ("uint8", PLAIN[:3] + SMOOTH if device == "cpu" else PLAIN[:1])]:
+        for_bytes = PLAIN[:3] + SMOOTH if device == "cpu" else PLAIN[:1]
+        for dtype, modes in [("float32", PLAIN + SMOOTH), ("uint8", for_bytes)]:
             yield from (("photographs", mode, dtype, shape, size) for mode in modes)
     for shape, size in MAPS:
         yield from (("maps", mode, dtype, shape, size) for dtype in ["float32", "bfloat16"] for mode in PLAIN)
@@ -37,7 +38,8 @@ def resizings(device):
 
 def resizing_steps(device, group, mode, dtype, shape, size):
     options = dict(size=size, mode=mode.split()[0], antialias=" " in mode)
-    x, call = (torch.rand(shape, device=device) * 255).to(getattr(torch, dtype)), f"ty.nn.interpolate(x, {lua(options)})"
+    x = (torch.rand(shape, device=device) * 255).to(getattr(torch, dtype))
+    call = f"ty.nn.interpolate(x, {lua(options)})"
     source = f"local x = (ty.rand({lua(shape)}, {{device = device}}) * 255):to('{dtype}'); "
     if group != "gradients":
         return source + f"return function() return {call} end", lambda: F.interpolate(x, **options)
@@ -92,7 +94,8 @@ def main():
     parser.add_argument("--only", default="*", metavar="PATTERN", help="rows, such as 'maps: bilinear *'")
     options, ratios = parser.parse_args(), {}
     torch.set_num_threads(options.threads)
-    command = [os.environ.get("LUA", "lua5.4"), Path(__file__).with_suffix(".lua"), options.device, str(options.threads)]
+    command = [os.environ.get("LUA", "lua5.4"), Path(__file__).with_suffix(".lua"), options.device,
+               str(options.threads)]
     tycho = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
     wait = torch.cuda.synchronize if options.device == "cuda" else lambda: None
     rest = 0.02 if options.device == "cpu" and options.threads > 1 else 0

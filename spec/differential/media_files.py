@@ -68,7 +68,8 @@ def refusals(tycho, data, rng):
 
 def photograph(rng, height, width, channels=3):
     """Soft shapes, sharp edges and grain."""
-    soft = ndimage.zoom(rng.random((height // 16 + 2, width // 16 + 2, channels)), (16, 16, 1), order=1)[:height, :width]
+    coarse = rng.random((height // 16 + 2, width // 16 + 2, channels))
+    soft = ndimage.zoom(coarse, (16, 16, 1), order=1)[:height, :width]
     return ((soft * 0.6 + 0.5 * (soft > 0.5) + rng.normal(0, 0.02, soft.shape)).clip(0, 1) * 255).astype(np.uint8)
 
 
@@ -130,9 +131,8 @@ def pngs(rng):
 
 def jpegs(rng):
     for mode, subsampling, progressive in itertools.product(["L", "RGB", "CMYK"], [0, 1, 2], [False, True]):
-        image = Image.fromarray(photograph(rng, *rng.integers(1, 90, 2), len(mode)).squeeze(2) if mode == "L" else
-                                photograph(rng, *rng.integers(1, 90, 2), len(mode)))
-        image = Image.frombytes(mode, image.size, image.tobytes())
+        height, width = map(int, rng.integers(1, 90, 2))
+        image = Image.frombytes(mode, (width, height), photograph(rng, height, width, len(mode)).tobytes())
         data = encoded(image, "JPEG", subsampling=subsampling, progressive=progressive)
         yield f"JPEG in {mode}, subsampling {subsampling}, progressive {progressive}", data, None
         if mode == "CMYK":

@@ -32,7 +32,8 @@ def resizing(draw, dtype):
     def reference(a):
         # PyTorch finds positions in float32, and has not every mode for halves.
         result = F.interpolate(a if is_nearest else a.double(), **options).to(a.dtype)
-        if 0 in result.shape[2:]:
+        # In PyTorch 2.11 on the CPU, an antialiased result of one column has the weights of its first row in all.
+        if 0 in result.shape[2:] or (options.get("antialias") and result.shape[-1] == 1):
             raise ValueError
         return result
 

@@ -70,8 +70,9 @@ end
 
 function seeds.png()
   ty.save(next_path(), ty.rand(4, 3, 5))
-  write(media.png(2, 2, {"\0\1", "\0\2", "\0\3\0\4", bits = 16, interlaced = true, after = media.chunk("eXIf", media.exif(6))}))
-  write(media.png(3, 1, {"\x40", kind = 3, bits = 2, before = media.chunk("PLTE", "abcdef") .. media.chunk("tRNS", "a")}))
+  local exif, palette = media.chunk("eXIf", media.exif(6)), media.chunk("PLTE", "abcdef") .. media.chunk("tRNS", "a")
+  write(media.png(2, 2, {"\0\1", "\0\2", "\0\3\0\4", bits = 16, interlaced = true, after = exif}))
+  write(media.png(3, 1, {"\x40", kind = 3, bits = 2, before = palette}))
 end
 
 function seeds.jpg()
@@ -81,7 +82,7 @@ function seeds.jpg()
 end
 
 function seeds.wav()
-  for _, form in ipairs{{channels = 2}, {bits = 24, extensible = true}, {rf64 = true, length = 0}, {tag = 3, bits = 32}} do
+  for _, form in ipairs{{channels = 2}, {bits = 24, extensible = true}, {rf64 = true, length = 0}, {tag = 7}} do
     write(media.wav("0123456789ab", form))
   end
   write(media.wav(media.mp3_frame():rep(2), {tag = 0x55}))

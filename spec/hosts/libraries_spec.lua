@@ -25,7 +25,8 @@ describe("without the libraries for files", function()
   it("Tycho computes, saves and loads", function()
     for _, need in ipairs(NEEDS) do folder:write(need[1], "") end
     local path = folder:path("a.npy")
-    assert.are.equal("6.0\n", run_hidden(("ty.save(%q, ty.ones(2, 3)); print(ty.load(%q):sum():item())"):format(path, path)))
+    local source = ("ty.save(%q, ty.ones(2, 3)); print(ty.load(%q):sum():item())"):format(path, path)
+    assert.are.equal("6.0\n", run_hidden(source))
   end)
 
   for _, need in ipairs(NEEDS) do

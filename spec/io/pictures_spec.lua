@@ -142,7 +142,9 @@ devices.each("saving a picture", function(device, tensor)
   it("loses less in a JPEG of a higher quality", function()
     for _, channels in ipairs{1, 3} do
       local picture = smooth(channels, 33, 47):to(device)
-      local function loss(options) return (saved("a.jpg", picture, options):to("float32") - picture):abs():mean():item() end
+      local function loss(options)
+        return (saved("a.jpg", picture, options):to("float32") - picture):abs():mean():item()
+      end
       assert.is_true(loss() < 1.5 and loss{quality = 10} > 2 * loss())
     end
   end)

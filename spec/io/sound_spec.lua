@@ -31,7 +31,8 @@ describe("loading WAV", function()
     } do
       for _, header in ipairs{"plain", "extensible", "rf64"} do
         local samples = string.pack("<" .. case[2]:rep(2), case[3], case[4])
-        expect.tensor(folder:load("a.wav", wav(samples, {bits = case[1], tag = case.tag, [header] = true})), {{0.5, -1}})
+        local bytes = wav(samples, {bits = case[1], tag = case.tag, [header] = true})
+        expect.tensor(folder:load("a.wav", bytes), {{0.5, -1}})
       end
     end
   end)
@@ -71,7 +72,8 @@ describe("loading compressed sound", function()
   it("reads a FLAC that has tags, or no length", function()
     local sound = tones(40000)
     local flac = bytes_of("a.flac", sound)
-    for _, bytes in ipairs{media.ID3 .. flac .. "TAG" .. ("\0"):rep(125), flac:sub(1, 22) .. "\0\0\0\0" .. flac:sub(27)} do
+    local tagged = media.ID3 .. flac .. "TAG" .. ("\0"):rep(125)
+    for _, bytes in ipairs{tagged, flac:sub(1, 22) .. "\0\0\0\0" .. flac:sub(27)} do
       assert.is_true(folder:load("sound", bytes):tobytes() == sound:tobytes())
     end
   end)

@@ -77,7 +77,8 @@ function media.wav(samples, form)
   if form.extensible then
     format = format .. string.pack("<I2I2I4I4", 22, bits, 0, form.tag or 1) .. "\0\0\x10\0\x80\0\0\xaa\0\x38\x9b\x71"
   end
-  local chunks = "fmt " .. string.pack("<s4", format) .. "data" .. string.pack("<I4", form.rf64 and 0xffffffff or length)
+  local chunks = "fmt " .. string.pack("<s4", format)
+    .. "data" .. string.pack("<I4", form.rf64 and 0xffffffff or length)
   local rest = samples .. (form.after or "")
   local total = 4 + #chunks + length + #rest - #samples
   if not form.rf64 then return "RIFF" .. string.pack("<I4", math.min(total, 0xffffffff)) .. "WAVE" .. chunks .. rest end

@@ -10,18 +10,22 @@ static ty_dtype math_of(const ty_resample_plan *plan) { return plan->dtype == TY
 /* Neighbouring threads read neighbouring weights. */
 static ty_status fill_tables(const ty_queue *queue, const ty_resample_plan *plan, bool transposed,
                              gpu_tap_tables *job) {
+  int64_t rows[2] = {0}, weight_bytes[2] = {0};
   for (int i = 0; i < 2; i++) {
     const ty_resized_axis *axis = &job->axes[i];
-    int64_t rows = transposed ? axis->input : axis->output, taps = transposed ? axis->most_uses : axis->most_taps;
+    if (!axis->is_kept) rows[i] = transposed ? axis->input : axis->output;
+    weight_bytes[i] = rows[i] * (transposed ? axis->most_uses : axis->most_taps) * ty_size_of(math_of(plan));
+  }
+  ty_tap_run *runs;
+  TY_TRY(ty_scratch((rows[0] + rows[1]) * (int64_t)sizeof *runs + weight_bytes[0] + weight_bytes[1], &runs));
+  char *weights = (char *)(runs + rows[0] + rows[1]);
+  for (int i = 0; i < 2; runs += rows[i], weights += weight_bytes[i], i++) {
     job->plain[i] = job->tables[i];
-    if (axis->is_kept) continue;
-    job->tables[i] = (ty_tap_table){NULL, NULL, rows, 1, rows, math_of(plan) == TY_FLOAT64};
-    TY_TRY(ty_scratch(rows * (int64_t)sizeof(ty_tap_run), &job->tables[i].runs));
-    TY_TRY(ty_scratch(rows * taps * ty_size_of(math_of(plan)), &job->tables[i].weights));
+    job->tables[i] = (ty_tap_table){runs, weights, rows[i], 1, rows[i], math_of(plan) == TY_FLOAT64};
   }
   gpu_key key = gpu_key_of(GPU_KERNEL_fill_tap_tables, transposed ? 0 : plan->down.filter, math_of(plan));
   key.transposed = transposed;
-  return gpu_launch(queue, key, ty_ceil_div(job->tables[0].rows + job->tables[1].rows, GPU_THREADS), job);
+  return gpu_launch(queue, key, ty_ceil_div(rows[0] + rows[1], GPU_THREADS), job);
 }
 
 typedef struct {
@@ -33,16 +37,15 @@ typedef struct {
 /* `key` has the kernel, the operation and the taps. */
 static ty_status launch_pass(const ty_queue *queue, const ty_resample_plan *plan, const gpu_tap_tables *tables,
                              gpu_key key, images from, images to) {
-  enum { ENOUGH_THREADS = 1 << 17, MOST_LOADS = 36 };
+  enum { ENOUGH_THREADS = 1 << 17, MOST_STEPS = 8, MOST_LOADS = 64 };
   int64_t pixel = ty_pixel_length(plan), count = plan->planes / pixel;
   int size = (int)ty_max(ty_size_of(from.dtype), ty_size_of(to.dtype));
   uint64_t starts = (uintptr_t)from.data / ty_size_of(from.dtype) | (uintptr_t)to.data / ty_size_of(to.dtype);
   key.width = (uint8_t)gpu_alignment(starts | (uint64_t)pixel, GPU_WORD / size);
   int64_t packs = pixel / key.width, places = to.height * to.width * packs, loads = key.tile * key.tile_rows;
-  key.steps = 1;
-  while (key.steps * 2 <= ty_min(count, 4) && key.width == 1 && loads > 0 && loads * key.steps * 2 <= MOST_LOADS &&
-         count * places >= ENOUGH_THREADS * 2 * key.steps)
-    key.steps *= 2;
+  /* Images share a thread's weights, as long as that leaves enough threads. */
+  int64_t most = key.width > 1 || loads == 0 ? 1 : ty_min(MOST_LOADS / loads, count * places / ENOUGH_THREADS);
+  key.steps = (uint8_t)ty_ceil_div(count, ty_ceil_div(count, ty_clamped(most, 1, MOST_STEPS)));
   key.operand_count = 2, key.dtypes[0] = to.dtype, key.dtypes[1] = from.dtype;
   key.columns = packs > 1;
   key.wide = plan->planes * ty_max(from.height * from.width, to.height * to.width) > INT32_MAX - GPU_THREADS;

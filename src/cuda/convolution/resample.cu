@@ -27,7 +27,7 @@ FORMULA spot own_spot(const gpu_resampling &job) {
   return {index, group, row, column, pack, COLUMNS ? (index_type)job.packs.value : 1};
 }
 
-/* The thread's first pack in one of its images. Where the last image is missing, the one before stands in. */
+/* The thread's first pack in one of its images. The last image stands in for any after it. */
 FORMULA index_type start_of(const gpu_resampling &job, const spot &own, int step) {
   index_type image = min(own.group + step * (index_type)job.groups, (index_type)job.images - 1);
   return image * (index_type)(job.source_height * job.source_width) * own.packs + own.pack;
@@ -43,8 +43,9 @@ FORMULA Pack fetch(const gpu_resampling &job, const spot &own, index_type start,
 
 FORMULA void put(const gpu_resampling &job, const spot &own, const outputs (&results)[STEPS]) {
   UNROLLED for (int step = 0; step < STEPS; step++) {
-    if (own.group + step * job.groups < job.images)
-      results[step].store(job.result + (own.index + step * job.threads) * sizeof(outputs));
+    index_type index = own.index + step * (index_type)job.threads;
+    if (own.group + step * (index_type)job.groups < (index_type)job.images)
+      results[step].store(job.result + (ty_uint64)index * sizeof(outputs));
   }
 }
 

@@ -46,5 +46,6 @@ ty_status ty_open_sound_file(ty_sound_file *file, int mode) {
   file->sound = ty_sf.open_virtual(&callbacks, mode, &file->info, file);
   if (file->sound) return TY_OK;
   TY_TRY(file->status);
-  return TY_BAD_FILE("%s: %s", mode == SFM_READ ? "the sound is damaged" : "libsndfile", ty_sf.strerror(NULL));
+  return TY_BAD_FILE("%s: %s", mode == SFM_READ ? "the sound is damaged, or of an unknown kind" : "libsndfile",
+                     ty_sf.strerror(NULL));
 }

@@ -8,8 +8,8 @@ local internal = core.internal
 
 -- How many dimensions a mode resizes, if it says so, and its filters without and with antialiasing.
 local MODES = {
-  nearest = {plain = "nearest"},
-  ["nearest-exact"] = {plain = "nearest-exact"},
+  nearest = {plain = "nearest", picks = true},
+  ["nearest-exact"] = {plain = "nearest-exact", picks = true},
   area = {plain = "area"},
   linear = {count = 1, plain = "linear", smooth = "smooth-linear"},
   bilinear = {count = 2, plain = "linear", smooth = "smooth-linear"},
@@ -23,71 +23,84 @@ local LARGEST_LEVEL = {uint8 = 255, uint16 = 65535}
 -- Beyond this ratio of sizes, a sum in float32 would drift.
 local MOST_TERMS = 1024
 
-local function count_dimensions(x, mode, given, name)
-  local rank, count = x:dim(), MODES[mode].count or type(given) == "table" and #given
+local function count_dimensions(x, rank, mode, given, name)
+  local listed = type(given) == "table" and #given
+  local count = MODES[mode].count or listed
   if not count and (rank == 2 or rank == 3 and LARGEST_LEVEL[x:dtype()]) then
     checks.refuse("shape %s may be a picture or rows of samples: give %s = {%s, %s} for a picture, or {%s} for rows",
       x:shape(), name, given, given, given)
   end
-  count = count or math.max(rank - 2, 1)
+  count = count or rank > 2 and rank - 2 or 1
   if count < 1 or count > 3 then checks.refuse("it resizes 1, 2 or 3 dimensions, not %d", count) end
   if rank < count or rank > count + 2 then
     tools.refuse_shape(("%d to %d dimensions, to resize the last %d"):format(count, count + 2, count), x)
   end
-  if type(given) == "table" and #given ~= count then
-    checks.refuse('the mode "%s" resizes %d dimensions, but \'%s\' has %d', mode, count, name, #given)
+  if listed and listed ~= count then
+    checks.refuse('the mode "%s" resizes %d dimensions, but \'%s\' has %d', mode, count, name, listed)
   end
   return count
 end
 
--- Gives the new sizes, and the factors that place the samples: 0 where the ratio of the sizes does.
-local function read_sizes(x, mode, size, scale_factor, recompute_scale_factor)
-  if (size == nil) == (scale_factor == nil) then checks.refuse("expected either 'size' or 'scale_factor'") end
-  if size and recompute_scale_factor then checks.refuse("'recompute_scale_factor' needs 'scale_factor'") end
-  local given, name = size or scale_factor, size == nil and "scale_factor" or "size"
-  checks.argument(type(given) == "number" or type(given) == "table", "a number or a list of them", name, given)
-  local count, sizes, factors = count_dimensions(x, mode, given, name), {}, {}
-  for i = 1, count do
-    local value, old = type(given) == "table" and given[i] or given, x:size(i - count - 1)
-    checks.argument(type(value) == "number" and value > 0 and value < 2 ^ 31, "positive numbers", name, value)
-    sizes[i] = size and checks.integer(value, name) or math.floor(old * (value + 0.0))
-    factors[i] = (size or recompute_scale_factor) and 0 or value
-    if old == 0 or sizes[i] == 0 then checks.refuse("cannot resize %d elements to %d", old, sizes[i]) end
+-- Gives a dimension's new size, the factor that places its samples or 0 for the ratio of the sizes, and whether that
+-- ratio is extreme.
+local function read_size(old, given, position, name, heeds_factor)
+  local value = type(given) == "table" and given[position] or given
+  if type(value) ~= "number" or not (value > 0 and value < 2 ^ 31) or name == "size" and value % 1 ~= 0 then
+    checks.argument(false, name == "size" and "positive integers" or "positive numbers", name, value)
   end
-  return sizes, factors
+  local new = name == "size" and value or old * (value + 0.0) // 1
+  if old == 0 or new == 0 then checks.refuse("cannot resize %d elements to %d", old, new) end
+  return new, heeds_factor and value or 0, old > MOST_TERMS * new or new > MOST_TERMS * old
 end
 
--- The dtype in which it is resized. A volume takes two steps, and must not be rounded between them.
-local function working_dtype(x, mode, sizes)
-  local dtype, traits, ratio = x:dtype(), tools.traits(x), 1
-  for i, size in ipairs(sizes) do
-    local old = x:size(i - #sizes - 1)
-    ratio = math.max(ratio, old / size, size / old)
-  end
-  local picks = mode:find("^nearest")
-  if not (picks or traits.is_float or LARGEST_LEVEL[dtype]) then
+-- The dtype in which it is mixed. A volume takes two steps, and must not be rounded between them.
+local function working_dtype(dtype, mode, count, is_extreme)
+  if not (core.dtypes[dtype].is_float or LARGEST_LEVEL[dtype]) then
     checks.refuse('the mode "%s" takes floats, uint8 or uint16, got %s', mode, dtype)
   end
-  if picks then return dtype end
-  if ratio > MOST_TERMS or dtype == "float64" then return "float64" end
-  return (#sizes == 3 or dtype == "uint16") and "float32" or dtype
+  if is_extreme or dtype == "float64" then return "float64" end
+  return (count == 3 or dtype == "uint16") and "float32" or dtype
 end
 
-local function resized(x, sizes, factors, filter, align_corners)
-  local function resample(planes, height, width, down_factor, across_factor)
-    return internal.resample(planes, height, width, down_factor, across_factor, filter, align_corners, false)
+local function in_depth(volumes, depth, factor, filter, align_corners)
+  local shape = {table.unpack(volumes:shape())}
+  local area = shape[#shape - 1] * shape[#shape]
+  shape[#shape - 2] = depth
+  return internal.resample(volumes:flatten(-2), depth, area, factor, 0, filter, align_corners, false):view(shape)
+end
+
+-- The depth changes while the planes are at their fewest.
+local function resized(x, count, filter, align_corners, width, across, height, down, depth, deep)
+  if count == 1 then
+    return internal.resample(x:unsqueeze(-2), 1, width, 0, across, filter, align_corners, false):squeeze(-2)
   end
-  local function each_plane(volumes)
-    return resample(volumes, sizes[#sizes - 1], sizes[#sizes], factors[#sizes - 1], factors[#sizes])
-  end
-  local function in_depth(volumes)
-    local shape = {table.unpack(volumes:shape())}
-    shape[#shape - 2] = sizes[1]
-    return resample(volumes:flatten(-2), sizes[1], shape[#shape - 1] * shape[#shape], factors[1], 0):view(shape)
-  end
-  if #sizes == 1 then return resample(x:unsqueeze(-2), 1, sizes[1], 0, factors[1]):squeeze(-2) end
-  if #sizes == 2 then return each_plane(x) end
-  return sizes[1] < x:size(-3) and each_plane(in_depth(x)) or in_depth(each_plane(x))
+  local gets_shallower = depth and depth < x:size(-3)
+  if gets_shallower then x = in_depth(x, depth, deep, filter, align_corners) end
+  x = internal.resample(x, height, width, down, across, filter, align_corners, false)
+  return depth and not gets_shallower and in_depth(x, depth, deep, filter, align_corners) or x
+end
+
+local function interpolate(x, size, scale_factor, mode, align_corners, recompute_scale_factor, antialias)
+  local kind = MODES[mode]
+  local filter = kind[antialias and "smooth" or "plain"]
+  if not filter then checks.refuse('the mode "%s" needs antialias = %s', mode, not antialias) end
+  if align_corners and not kind.count then checks.refuse('the mode "%s" cannot align corners', mode) end
+  if not size == not scale_factor then checks.refuse("expected either 'size' or 'scale_factor'") end
+  if size and recompute_scale_factor then checks.refuse("'recompute_scale_factor' needs 'scale_factor'") end
+  local given, name = size or scale_factor, size and "size" or "scale_factor"
+  local count, heeds_factor = count_dimensions(x, x:dim(), mode, given, name), not (size or recompute_scale_factor)
+
+  local width, across, is_long = read_size(x:size(-1), given, count, name, heeds_factor)
+  local height, down, is_tall, depth, deep, is_deep
+  if count > 1 then height, down, is_tall = read_size(x:size(-2), given, count - 1, name, heeds_factor) end
+  if count > 2 then depth, deep, is_deep = read_size(x:size(-3), given, 1, name, heeds_factor) end
+
+  local dtype = x:dtype()
+  local working = kind.picks and dtype or working_dtype(dtype, mode, count, is_long or is_tall or is_deep)
+  if working ~= dtype then x = x:to(working) end
+  x = resized(x, count, filter, align_corners, width, across, height, down, depth, deep)
+  if working == dtype then return x end
+  return (LARGEST_LEVEL[dtype] and (x + 0.5):clamp(0, LARGEST_LEVEL[dtype]) or x):to(dtype)
 end
 
 op "nn.interpolate" {
@@ -102,16 +115,7 @@ op "nn.interpolate" {
     "recompute_scale_factor: boolean = false -- Places the samples by the rounded size, and not by the factor.",
     "antialias: boolean = false -- Widens the filter when shrinking, as Pillow does.",
   },
-  lua = function(x, size, scale_factor, mode, align_corners, recompute_scale_factor, antialias)
-    local filter = MODES[mode][antialias and "smooth" or "plain"]
-    if not filter then checks.refuse('the mode "%s" needs antialias = %s', mode, not antialias) end
-    if align_corners and not MODES[mode].count then checks.refuse('the mode "%s" cannot align corners', mode) end
-    local sizes, factors = read_sizes(x, mode, size, scale_factor, recompute_scale_factor)
-    local dtype, working = x:dtype(), working_dtype(x, mode, sizes)
-    if working == dtype then return resized(x, sizes, factors, filter, align_corners) end
-    local result = resized(x:to(working), sizes, factors, filter, align_corners)
-    return (LARGEST_LEVEL[dtype] and (result + 0.5):clamp(0, LARGEST_LEVEL[dtype]) or result):to(dtype)
-  end,
+  lua = interpolate,
   samples = {
     {"ty.nn.interpolate(a, {7, 4}, {mode = '$'})", {2, 2, 5, 6}, each = "nearest area bilinear bicubic"},
     {"ty.nn.interpolate(a, {scale_factor = 0.6, mode = 'bicubic', antialias = true})", {2, 5, 7}},
