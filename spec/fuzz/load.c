@@ -109,6 +109,9 @@ static void load_as_table(size_t size) {
   ty_contents_free(&again->plain);
 }
 
+/* libsndfile keeps what libvorbis has allocated when it refuses a header. */
+const char *__lsan_default_suppressions(void) { return "leak:libvorbis.so\n"; }
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
   if (!arena) {
     require(ty_arena_new((ty_device){TY_CPU}, false, &arena) == TY_OK && ty_set_threads(1) == TY_OK, "no arena");

@@ -37,15 +37,24 @@ typedef struct {
   ty_tap_table *table;
 } table_job;
 
+FORMULA void fill_plain_rows(const table_job *job, int filter, int64_t begin, int64_t end) {
+  ty_resized_axis axis = *job->axis;
+  const ty_tap_table table = *job->table;
+  axis.filter = filter;
+  for (int64_t row = begin; row < end; row++) ty_fill_row(&axis, &table, row);
+}
+
+/* For a long signal the table is most of the work, so the filters that those use get loops of their own. */
 static void fill_rows(void *context, int64_t begin, int64_t end) {
   const table_job *job = context;
-  const ty_resized_axis axis = *job->axis;
-  const ty_tap_table table = *job->table;
-  for (int64_t row = begin; row < end; row++) {
-    if (job->plain)
-      ty_fill_transposed_row(&axis, job->plain, &table, row);
-    else
-      ty_fill_row(&axis, &table, row);
+  if (job->plain) {
+    for (int64_t row = begin; row < end; row++) ty_fill_transposed_row(job->axis, job->plain, job->table, row);
+  } else if (job->axis->filter == TY_NEAREST) {
+    fill_plain_rows(job, TY_NEAREST, begin, end);
+  } else if (job->axis->filter == TY_LINEAR) {
+    fill_plain_rows(job, TY_LINEAR, begin, end);
+  } else {
+    fill_plain_rows(job, job->axis->filter, begin, end);
   }
 }
 
@@ -235,14 +244,16 @@ static int64_t bytes_for(const resampling *job, int64_t elements) {
   return (int64_t)ty_round_up((size_t)(elements * ty_size_of(job->math)), 64);
 }
 
-/* Mixing columns costs more, so it is done where there are fewer rows. If it comes first, neighbouring bands both mix
- * the rows that they share, so a band is many windows high. */
+/* Mixing columns costs more, so it is done where there are fewer rows, or where they are still bytes, which transpose
+ * fastest. If it comes first, neighbouring bands both mix the rows that they share, so a band is many windows high. */
 static void cut_into_parts(resampling *job) {
   enum { WINDOWS = 8, MOST_GROWTH = 8 };
   const ty_pass down = job->down, across = job->across;
   bool skips_rows = down.from >= 2 * down.to * down.most_taps;
-  job->across_first = job->plan->order == TY_ANY_ORDER ? down.to > down.from || (skips_rows && is_sparse(across))
-                                                       : job->plan->order == TY_ACROSS_FIRST;
+  bool turns_bytes = job->plan->dtype == TY_UINT8 && across.to <= across.from;
+  job->across_first = job->plan->order == TY_ANY_ORDER
+                          ? down.to > down.from || turns_bytes || (skips_rows && is_sparse(across))
+                          : job->plan->order == TY_ACROSS_FIRST;
   int64_t width = (job->across_first ? across.to : ty_max(across.from, across.to)) * job->pixel;
   int64_t rows = job->pixel > 1 || job->plan->across.is_kept ? ty_ceil_div(PART, width)
                                                              : ty_ceil_div(PART / width + 1, TILE_ROWS) * TILE_ROWS;

@@ -27,9 +27,14 @@ FORMULA void weigh_columns(const ty_weighted_rows *rows, row_kind kind, int coun
   T sums[WIDEST];
   for (int i = 0; i < count; i++) sums[i] = 0;
   for (int tap = 0; tap < taps; tap++, from += rows->width) {
-    const T weight = weights[tap], *numbers = (const T *)rows->source + (kind.from_bytes ? 0 : from);
-    const uint8_t *bytes = (const uint8_t *)rows->source + from;
-    UNROLLED for (int i = 0; i < count; i++) sums[i] += weight * (kind.from_bytes ? (T)bytes[i] : numbers[i]);
+    const T weight = weights[tap];
+    if (kind.from_bytes) {
+      const uint8_t *bytes = (const uint8_t *)rows->source + from;
+      VECTORISED for (int i = 0; i < count; i++) sums[i] += weight * (T)(int)bytes[i];
+    } else {
+      const T *numbers = (const T *)rows->source + from;
+      UNROLLED for (int i = 0; i < count; i++) sums[i] += weight * numbers[i];
+    }
   }
   if (kind.to_bytes) {
     uint8_t *result = (uint8_t *)rows->result + to;

@@ -25,8 +25,23 @@ static ty_status fill(const ty_sound *sound, int64_t most, piece *into) {
   return sound->decode(sound->decoder, into->samples, ty_min(most, SAMPLES_IN_PIECE / sound->channels), &into->frames);
 }
 
+/* In blocks of a fixed size, which the compiler makes vectors of. */
+static void split_stereo(float *restrict left, float *restrict right, const float *restrict frames, int64_t count) {
+  enum { BLOCK = 16 };
+  int64_t done = 0;
+  for (; done + BLOCK <= count; done += BLOCK)
+    for (int i = 0; i < BLOCK; i++)
+      left[done + i] = frames[2 * (done + i)], right[done + i] = frames[2 * (done + i) + 1];
+  for (; done < count; done++) left[done] = frames[2 * done], right[done] = frames[2 * done + 1];
+}
+
 static void split_channels(const ty_tensor *tensor, int64_t first, const piece *frames) {
   int64_t size = ty_size_of(tensor->dtype), channels = tensor->shape.sizes[0];
+  if (channels == 2 && tensor->dtype == TY_FLOAT32) {
+    float *left = (float *)ty_address(tensor) + first;
+    split_stereo(left, left + tensor->shape.sizes[1], (const void *)frames->samples, frames->frames);
+    return;
+  }
   for (int64_t channel = 0; channel < channels; channel++) {
     char *to = ty_address(tensor) + (channel * tensor->shape.sizes[1] + first) * size;
     const char *from = (const char *)frames->samples + channel * size;

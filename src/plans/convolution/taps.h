@@ -37,6 +37,9 @@ FORMULA ty_int64 ty_clamped(ty_int64 value, ty_int64 least, ty_int64 most) {
   return value < least ? least : value > most ? most : value;
 }
 
+/* Without SSE4, `floor` would be a call. */
+FORMULA ty_int64 ty_rounded_down(double value) { return (ty_int64)value - (value < (double)(ty_int64)value); }
+
 /* ---- Filters ---- */
 
 FORMULA int ty_radius_of(int filter) {
@@ -82,13 +85,15 @@ FORMULA double ty_position_of(const ty_resized_axis *axis, ty_int64 index) {
 FORMULA ty_tap_run ty_taps_for(const ty_resized_axis *axis, ty_int64 index) {
   ty_int64 first, last;
   if (axis->filter <= TY_NEAREST_EXACT) {
-    first = last = ty_nearest_to(axis, index);
-  } else if (axis->filter == TY_AREA) {
+    ty_tap_run one = {(int)ty_nearest_to(axis, index), 1};
+    return one;
+  }
+  if (axis->filter == TY_AREA) {
     first = index * axis->input / axis->output, last = ((index + 1) * axis->input - 1) / axis->output;
   } else {
     double position = ty_position_of(axis, index), reach = ty_radius_of(axis->filter) * ty_stretch_of(axis);
-    first = ty_clamped((ty_int64)floor(position - reach) + 1, 0, axis->input - 1);
-    last = ty_clamped((ty_int64)floor(position + reach), first, axis->input - 1);
+    first = ty_clamped(ty_rounded_down(position - reach) + 1, 0, axis->input - 1);
+    last = ty_clamped(ty_rounded_down(position + reach), first, axis->input - 1);
   }
   ty_tap_run taps = {(int)first, (int)ty_clamped(last - first + 1, 1, axis->most_taps)};
   return taps;
@@ -99,7 +104,7 @@ FORMULA ty_tap_run ty_taps_for(const ty_resized_axis *axis, ty_int64 index) {
 FORMULA double ty_raw_weight(const ty_resized_axis *axis, double position, double shrink, ty_int64 input) {
   if (axis->filter <= TY_AREA) return 1;
   double offset = (double)input - position, weight = ty_filter_at(axis->filter, offset * shrink);
-  if (axis->filter >= TY_SMOOTH_LINEAR) return weight;
+  if (axis->filter >= TY_SMOOTH_LINEAR || (input > 0 && input < axis->input - 1)) return weight;
   for (int i = 1; input == 0 && i <= 2; i++) weight += ty_filter_at(axis->filter, offset - i);
   for (int i = 1; input == axis->input - 1 && i <= 2; i++) weight += ty_filter_at(axis->filter, offset + i);
   return weight;
@@ -145,7 +150,8 @@ FORMULA void ty_fill_row(const ty_resized_axis *axis, const ty_tap_table *table,
 FORMULA void ty_fill_transposed_row(const ty_resized_axis *axis, const ty_tap_table *plain, const ty_tap_table *table,
                                     ty_int64 row) {
   const ty_tap_run *runs = plain->runs;
-  ty_int64 first = ty_clamped(row * axis->output / axis->input, 0, axis->output - 1);
+  ty_int64 first =
+      ty_clamped((ty_int64)((double)row * (double)axis->output / (double)axis->input), 0, axis->output - 1);
   while (first > 0 && runs[first - 1].first + runs[first - 1].count > row) first--;
   while (first < axis->output && runs[first].first + runs[first].count <= row) first++;
   int count = 0;
