@@ -14,8 +14,8 @@ matrices.each("complex products", matrices.COMPLEX, function(t)
   it("agree with those of their parts, in each shape and layout", function()
     for _, case in ipairs{
       {{3, 4}, {4, 2}}, {{20, 30}, {30, 17}}, {{5, 2, 3}, {5, 3, 2}}, {{3, 9, 8}, {8, 7}}, {{3, 9, 8}, {3, 8, 7}},
-      {{40, 30}, {30, 1}}, {{1, 30}, {30, 40}}, {{1, 20000}, {20000, 1}}, {{2, 5000}, {5000, 3}},
-      {{300, 1, 3}, {300, 3, 1}}, {{9, 0}, {0, 9}},
+      {{40, 30}, {30, 1}}, {{70, 1}, {1, 1}}, {{1, 30}, {30, 40}}, {{1, 20000}, {20000, 1}},
+      {{2, 5000}, {5000, 3}}, {{300, 1, 3}, {300, 3, 1}}, {{9, 0}, {0, 9}},
     } do
       for _, turns in ipairs{{false, false}, {true, false}, {false, true}} do
         local function factor(i)

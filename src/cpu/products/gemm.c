@@ -4,6 +4,7 @@
 #include "cpu/openblas.h"
 
 #include <limits.h>
+#include <string.h>
 
 /* A dot product is summed in blocks of this many, so that a long one does not drift. */
 enum { DOT_BLOCK = 1 << 14 };
@@ -86,17 +87,21 @@ static void tighten(ty_matrix *matrix, int64_t rows, int64_t columns) {
 }
 
 /* OpenBLAS's complex dot and gemv read one step past the end of a vector, which may not be mapped. So the last term
- * goes by itself, which they do without that. */
+ * goes by itself, from a copy that has room after it. */
 static void call_without_overrun(product p) {
   product last = p;
   int64_t size = ty_size_of(p.dtype);
   p.k--;
-  last.k = 1, last.beta = 1;
+  last.k = 1;
+  if (p.k > 0) last.beta = 1;
   last.a.data += p.k * column_step(&p.a) * size;
   last.b.data += p.k * row_step(&p.b) * size;
   tighten(&last.a, p.m, 1);
   tighten(&last.b, 1, p.n);
-  call_library(&p);
+  ty_matrix *vector = p.n == 1 ? &last.b : &last.a;
+  ty_complex_factor copy[2] = {0};
+  vector->data = memcpy(copy, vector->data, (size_t)size);
+  if (p.k > 0) call_library(&p);
   call_library(&last);
 }
 
@@ -132,7 +137,7 @@ static void multiply(product p) {
     tighten(&p.a, p.m, p.k);
     tighten(&p.b, p.k, p.n);
     tighten(&p.c, p.m, p.n);
-    if (ty_is_complex(p.dtype) && (p.m == 1 || p.n == 1) && p.k > 1)
+    if (ty_is_complex(p.dtype) && (p.m == 1 || p.n == 1))
       call_without_overrun(p);
     else
       call_library(&p);

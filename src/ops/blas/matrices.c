@@ -109,7 +109,8 @@ static ty_status trsm(ty_job *job) {
   bool is_right = !ty_tensor_is_contiguous(&transposed_b) && ty_numel(job->out) <= TY_MAX_MATRIX_ELEMENTS;
   if (is_right) transposed_a = ty_transposed(transposed_a), transposed_b = ty_transposed(transposed_b);
   TY_TRY(ty_packed_as(&transposed_a, math, &packed));
-  TY_TRY(ty_clone(&transposed_b, math, NULL, false, &columns));
+  TY_TRY(ty_room_for_lapack(job, &transposed_b.shape, math, &columns));
+  TY_TRY(ty_run_copy(job, columns, &transposed_b));
   if (ty_scalar_real(alpha) != 1) TY_TRY(TY_APPLY_INTO(mul, columns, TY_TENSOR(columns), TY_NUMBER(alpha)));
   ty_factor_plan plan = {TY_TRIANGULAR, math, 1, (int)n, (int)n, .a = ty_address(packed)};
   plan.upper = (given->upper == given->left) != is_right;

@@ -38,6 +38,15 @@ ty_status ty_take_magnitudes(ty_tensor **tensor) {
   return TY_APPLY_INTO(abs, *tensor, TY_TENSOR(*tensor));
 }
 
+ty_status ty_room_for_lapack(const ty_job *job, const ty_shape *shape, ty_dtype dtype, ty_tensor **room) {
+  int64_t numel;
+  TY_TRY(ty_shape_numel(shape, &numel));
+  if (numel == 0 || !ty_is_complex(dtype)) return ty_temporary(job, shape, dtype, room);
+  TY_TRY(ty_temporary(job, &(ty_shape){1, {numel + shape->sizes[shape->ndim - 1]}}, dtype, room));
+  ty_set_contiguous_shape(*room, shape);
+  return TY_OK;
+}
+
 /* ---- Checks ---- */
 
 ty_status ty_check_matrix_size(int64_t rows, int64_t columns) {
@@ -99,7 +108,7 @@ ty_status ty_make_unknowns(const ty_job *job, const ty_tensor *a, const ty_sides
   int64_t n = ty_rows_of(a), columns = ty_columns_of(&sides->b);
   ty_shape by_columns = ty_matrices_shape(sides->batch, columns, n);
   ty_tensor *room;
-  TY_TRY(ty_temporary(job, &by_columns, a->dtype, &room));
+  TY_TRY(ty_room_for_lapack(job, &by_columns, a->dtype, &room));
   bool shared = can_share_factors(a, room);
   *x = (ty_unknowns){ty_transposed(*room), (int)(shared ? ty_numel(room) / n : columns),
                      shared ? a->shape : ty_matrices_shape(sides->batch, n, n)};
@@ -121,15 +130,10 @@ static ty_status one_for_each(const ty_factors *f, int64_t rows, int64_t columns
   return ty_temporary(f->job, &shape, dtype, result);
 }
 
-/* OpenBLAS's complex routines may read as far as a column past the end of a matrix. */
 static ty_status column_major(const ty_factors *f, int64_t rows, int64_t columns, ty_tensor *view) {
   ty_shape shape = ty_matrices_shape(f->batch, columns, rows);
-  int64_t numel;
   ty_tensor *room;
-  TY_TRY(ty_shape_numel(&shape, &numel));
-  if (numel > 0 && ty_is_complex(f->plan.dtype)) numel += rows;
-  TY_TRY(ty_temporary(f->job, &(ty_shape){1, {numel}}, f->plan.dtype, &room));
-  ty_set_contiguous_shape(room, &shape);
+  TY_TRY(ty_room_for_lapack(f->job, &shape, f->plan.dtype, &room));
   *view = ty_transposed(*room);
   return TY_OK;
 }

@@ -53,6 +53,8 @@ ty_status ty_adjoint(const ty_tensor *matrices, ty_tensor *adjoint);
 ty_status ty_lower_of_hermitian(const ty_tensor *matrices, ty_tensor **lower);
 /* Replaces a temporary by its magnitudes, in its own memory if it is real. */
 ty_status ty_take_magnitudes(ty_tensor **tensor);
+/* A contiguous temporary. A complex one has a spare line after it, which OpenBLAS may read. */
+ty_status ty_room_for_lapack(const ty_job *job, const ty_shape *shape, ty_dtype dtype, ty_tensor **room);
 
 /* ---- Checks ---- */
 
