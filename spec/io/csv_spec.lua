@@ -107,6 +107,7 @@ describe("loading CSV", function()
 
   it("reads one column", function()
     gives({{"full name", "Al Roy", "Room 1", "a;b", "x"}}, "full name\nAl Roy\nRoom 1\na;b\nx\n")
+    gives({{"name", "Al", "NA"}}, "name\nAl\nNA\n")
     gives({{"x", 1.0, NAN, 3.0}}, 'x\n1\n""\n\n3\n')
     gives({{"x", 1, 2}}, "Results\n\nx\n1\n2\n")
     gives({{"x", 1.5, 2.0}}, "x\n1,5\n2\n", {decimal = ","})

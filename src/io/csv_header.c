@@ -140,12 +140,14 @@ static int count_sparse_rows(const ty_csv_sample *sample, int64_t filled) {
 /* A single column of numbers or dates may start with several lines of words. Only an empty line before the last of them
  * shows that it is the header, and not a slip in the data. */
 static ty_status count_titles_of_column(const ty_csv_sample *sample, int *count) {
-  int words = 0;
+  int words = 0, values = 0;
   while (words < sample->count && sample->at[words].texts > 0 && !sample->at[words].has_date) words++;
   *count = 0;
-  if (words < 2 || words == sample->count || sample->options->strings) return TY_OK;
-  for (int i = words; i < sample->count; i++)
-    if (sample->at[i].texts > 0 && (!sample->at[i].has_date || sample->at[i].is_all_quoted)) return TY_OK;
+  for (const ty_sampled_row *row = sample->at + words; row < sample->at + sample->count; row++) {
+    if (row->texts > 0 && (!row->has_date || row->is_all_quoted)) return TY_OK;
+    values += row->texts + row->numbers;
+  }
+  if (words < 2 || values == 0 || sample->options->strings) return TY_OK;
   const ty_sampled_row *last = &sample->at[words - 1];
   *count = words - 1;
   if (last->follows_gap) return TY_OK;
