@@ -91,10 +91,10 @@ static void load_as_table(size_t size) {
   ty_status status = ty_load_full(&(ty_load_request){"input.csv", .format = "csv", .options = options}, &table);
   require(status == TY_OK || status == TY_FILE_ERROR, "the error does not blame the file");
   if (!table) return;
-  const char *path = size % 2 ? "saved.csv" : "saved.tsv";
+  const char *format = size % 2 ? "csv" : "tsv";
   ty_options order = {table->lists, (int)table->list_count};
-  require(ty_save_full(&(ty_save_request){path, table, .options = order}) == TY_OK, "it does not save");
-  require(ty_load_full(&(ty_load_request){path}, &again) == TY_OK, "it does not load");
+  require(ty_save_full(&(ty_save_request){"saved", table, format, order}) == TY_OK, "it does not save");
+  require(ty_load_full(&(ty_load_request){"saved", .format = format}, &again) == TY_OK, "it does not load");
   require(again->plain.count == table->plain.count, "a column was lost");
   for (int64_t i = 0; i < table->plain.count; i++) {
     const ty_named_tensor *saved = &table->plain.tensors[i], *loaded = &again->plain.tensors[i];
