@@ -109,7 +109,7 @@ local function method(name, parameters, body)
 end
 
 method("step", "self f arguments?...", function(self, f, ...)
-  if type(f) ~= "function" and not (getmetatable(f) or methods).__call then
+  if not pcall(checks.callable, f, "f") then
     checks.refuse("expected a function that gives the loss and its gradients, such as ty.value_and_grad(loss), got %s",
       internal.describe(f))
   end
