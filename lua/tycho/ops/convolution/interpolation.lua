@@ -85,9 +85,9 @@ local function interpolate(x, size, scale_factor, mode, align_corners, recompute
   local filter = kind[antialias and "smooth" or "plain"]
   if not filter then checks.refuse('the mode "%s" needs antialias = %s', mode, not antialias) end
   if align_corners and not kind.count then checks.refuse('the mode "%s" cannot align corners', mode) end
-  if not size == not scale_factor then checks.refuse("expected either 'size' or 'scale_factor'") end
+  if (size == nil) == (scale_factor == nil) then checks.refuse("expected either 'size' or 'scale_factor'") end
   if size and recompute_scale_factor then checks.refuse("'recompute_scale_factor' needs 'scale_factor'") end
-  local given, name = size or scale_factor, size and "size" or "scale_factor"
+  local given, name = size or scale_factor, size == nil and "scale_factor" or "size"
   local count, heeds_factor = count_dimensions(x, x:dim(), mode, given, name), not (size or recompute_scale_factor)
 
   local width, across, is_long = read_size(x:size(-1), given, count, name, heeds_factor)
