@@ -39,7 +39,6 @@ end
 -- The rows and the columns, counted from the start, and an order of all dimensions that ends in them.
 local function read_dims(a, dim)
   local dims, order = dim and as_list(dim) or {-2, -1}, {}
-  if a:dim() < 2 then tools.refuse_shape("matrices", a) end
   checks.argument(#dims == 2, "two dimensions", "dim", dim)
   local function resolved(given)
     a:size(given) -- which checks its range
@@ -52,8 +51,10 @@ local function read_dims(a, dim)
 end
 
 local function matrix_norm(a, ord, dim, keepdim)
+  if a:dim() < 2 then tools.refuse_shape("matrices", a) end
+  if not (dim or keepdim) then return norm_for(ord)(a, ord) end
   local rows, columns, order = read_dims(a, dim)
-  local norms = norm_for(ord)(dim and a:permute(order) or a, ord)
+  local norms = norm_for(ord)(a:permute(order), ord)
   return keepdim and norms:unsqueeze(math.min(rows, columns)):unsqueeze(math.max(rows, columns)) or norms
 end
 
