@@ -6,6 +6,7 @@ import os
 import statistics
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,6 @@ import torch
 import torch.nn.functional as F
 
 from literals import lua
-from fft import measure, timer
 
 PHOTOGRAPHS = [([1, 3, 3000, 4000], [224, 299]), ([1, 3, 1080, 1920], [540, 960]), ([1, 3, 375, 500], [224, 224]),
                ([1, 3, 480, 640], [1080, 1440])]
@@ -86,6 +86,14 @@ def rows(device, folder):
         yield "files", name, functools.partial(loading_steps, Path(folder, name), options)
 
 
+def least_time(time_calls, seconds):
+    """For one call, of five batches. It first lets the other library's threads stop spinning."""
+    time.sleep(0.02)
+    time_calls(1)
+    calls = max(int(seconds / 5 / time_calls(1)), 1)
+    return min(time_calls(calls) for _ in range(5)) / calls
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
@@ -98,7 +106,14 @@ def main():
                str(options.threads)]
     tycho = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
     wait = torch.cuda.synchronize if options.device == "cuda" else lambda: None
-    rest = 0.02 if options.device == "cpu" and options.threads > 1 else 0
+
+    def time_peer(step, calls):
+        wait()
+        started = time.perf_counter()
+        for _ in range(calls):
+            step()
+        wait()
+        return time.perf_counter() - started
 
     def time_tycho(source, calls):
         print(source, calls, file=tycho.stdin, flush=True)
@@ -108,8 +123,9 @@ def main():
         for group, name, prepare in rows(options.device, folder):
             if fnmatch.fnmatch(f"{group}: {name}", options.only):
                 source, step = prepare()
-                ours = measure(functools.partial(time_tycho, source), options.seconds, rest)
-                ratios.setdefault(group, []).append(measure(timer(step, wait), options.seconds, rest) / ours)
+                ours = least_time(functools.partial(time_tycho, source), options.seconds)
+                theirs = least_time(functools.partial(time_peer, step), options.seconds)
+                ratios.setdefault(group, []).append(theirs / ours)
                 print(f"{group + ': ' + name:68}{ours * 1e6:10.1f} us{ratios[group][-1]:8.2f}", flush=True)
     for group, each in ratios.items():
         print(f"{group:12} geometric mean {statistics.geometric_mean(each):5.2f}, least {min(each):4.2f}")
