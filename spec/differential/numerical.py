@@ -136,19 +136,18 @@ def histogram(draw, _):
     kind, bins = draw.choice(["extremes", "range", "edges"]), draw.choice([1, 3, 10, 30, 1000, 10000])
     options = dict(range=draw.choice([[-3, 3], [0.1, 0.7], [2, 2]])) if kind == "range" else {}
     draw.tensor(shape, dtype, tame=kind == "extremes" or draw.chance(0.5))
-    draw.tensor(shape, "float64", tame=True)
+    draw.operand((draw.values(shape, "float64", tame=True) * 64).round() / 64)  # whose sums are exact
     ascending(draw, 2, dtype)
     is_weighted = draw.chance(0.4)
 
     def reference(a, b, c):
-        weights = b.abs().numpy() if is_weighted else None
+        weights = b.numpy() if is_weighted else None
         edges = np.histogram_bin_edges(a.numpy(), c.numpy() if kind == "edges" else bins, **options)
         return [torch.from_numpy(x) for x in (np.histogram(a.numpy(), edges, weights=weights)[0], edges)]
 
     named = [f"range = {lua(options['range'])}"] if options else []
-    named += ["weights = b:abs()"] * is_weighted
-    return Case(f"a:histogram({'c' if kind == 'edges' else bins}, {{{', '.join(named)}}})", reference, any_zero=True,
-                ulps=64 * is_weighted, scale=lambda a, b, c: b.abs().sum())
+    named += ["weights = b"] * is_weighted
+    return Case(f"a:histogram({'c' if kind == 'edges' else bins}, {{{', '.join(named)}}})", reference, any_zero=True)
 
 
 @operation("interp")

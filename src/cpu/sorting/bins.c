@@ -32,7 +32,7 @@ static void search_missed(ty_bins bins, batch *b, int count, const int *missed) 
 
 /* Takes the first elements of the span, and gives each what bin_of would. */
 static void read_batch(ty_bins bins, ty_dtype dtype, const char *data, ty_span span, batch *b) {
-  int missed[BATCH], misses = 0;
+  int missed[BATCH] = {0}, misses = 0;
   b->count = ty_min(BATCH, span.end - span.begin);
   ty_conversion(dtype, TY_FLOAT64)(b->count, b->values, data + span.begin * ty_size_of(dtype));
   for (int i = 0, count = bins.count > 0 ? (int)b->count : 0; i < count; i++) {
@@ -55,7 +55,7 @@ static void put_in_bins(const ty_histogram_plan *plan, ty_span span, int64_t *co
       bool is_inside = is_in_a_bin(bins, b.values[i]);
       if (counts)
         counts[b.bins[i]] += is_inside;
-      else
+      else if (plan->labels)
         plan->labels[span.begin + i] = (is_inside ? b.bins[i] : bins.count) + 1;
     }
   }

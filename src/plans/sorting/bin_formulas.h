@@ -52,5 +52,5 @@ FORMULA double interpolated_at(const ty_interp_plan *plan, ty_bins bins, double 
   if (!is_in_a_bin(bins, x)) return NAN;
   const double *xp = plan->xp + bin, *fp = plan->fp + bin;
   double width = xp[1] - xp[0], value = fp[0] + (x - xp[0]) / width * (fp[1] - fp[0]);
-  return x == xp[0] ? fp[0] : (width < INFINITY) & (value - value == 0) ? value : weighted_ends(xp, fp, x);
+  return x == xp[0] ? fp[0] : width < INFINITY && fabs(value) < INFINITY ? value : weighted_ends(xp, fp, x);
 }
