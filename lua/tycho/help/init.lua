@@ -21,6 +21,8 @@ local declared = declarations.read(core.internal.sources())
 local function paragraph(indent, text, hanging)
   local margin = (" "):rep(indent + (hanging or 0))
   local width = math.min(WIDEST, screen.of(screen.STDOUT).columns) - #margin
+  -- A list of choices that is longer than a line may break after any of them.
+  text = text:gsub("%S+", function(word) return #word > width and (word:gsub("|", "| ")) end)
   return (" "):rep(indent) .. screen.wrapped(text, width):gsub("\n", "\n" .. margin)
 end
 
