@@ -63,7 +63,10 @@ def training_checkpoint():
         integers=[-1, 255, 65536, -2**31, 2**40, -2**63, 2**63 - 1, 2**63, -2**64, 3**200], raw=[b"", b"\0\xff"],
         scalars=[np.float64(0.1), np.float32(0.1), np.float16(2), np.int64(-3), np.uint64(2**64 - 1), np.bool_(True)],
         numbers=[1 + 2j, np.complex64(3j)], set={4}, counts=collections.defaultdict(int, a=1), empty=[],
-        by_threshold={0.5: 1, None: 2, True: 3}, array=bytearray(b"ab"), history=[{"loss": 0.5}] * 3)
+        by_threshold={0.5: 1, None: 2, True: 3}, array=bytearray(b"ab"), history=[{"loss": 0.5}] * 3,
+        numpy_rng=np.random.get_state(), arrays=[grid := np.arange(24.0).reshape(2, 3, 4), grid.T, grid[:, ::2], grid,
+                                                 grid.astype(">i2"), grid > 3, grid * 1j,
+                                                 np.array(2, "f2"), np.zeros((0, 3))])
 
 
 class Own(torch.nn.Module):
@@ -79,7 +82,7 @@ def refused():
         (torch.eye(2).to_sparse(), "sparse", "to_dense()"),
         (torch.quantize_per_tensor(torch.ones(2), 1, 0, torch.qint8), "qtensor", "dequantize()"),
         (torch.ones(1, device="meta"), "meta"),
-        ([np.ones(2)], "numpy", "tolist()"),
+        ([np.array(["a"])], "numpy", "tolist()"),
         (torch.ones(2).to(torch.complex32), "complex32"),
         ({"f": os.system}, "posix.system"),
     ]
@@ -100,6 +103,8 @@ def describe(value):
 def flatten(value, keys=()):
     name = ".".join(map(str, keys))
     value = [float(value.real), float(value.imag)] if isinstance(value, (complex, np.complexfloating)) else value
+    if isinstance(value, np.ndarray):
+        value = torch.from_numpy(value.astype(value.dtype.newbyteorder("=")))
     if isinstance(value, torch.Tensor):
         value = value.detach().to(torch.bfloat16 if "float8" in str(value.dtype) else value.dtype)
         value = torch.empty(value.shape, dtype=value.dtype).copy_(value)

@@ -134,6 +134,27 @@ describe("a PyTorch checkpoint", function()
     })
   end)
 
+  it("gives NumPy's arrays of numbers as tensors", function()
+    local function dtype(name, order) return py.call("numpy.dtype", py.str(name)) .. py.ints{3}:sub(1, -2)
+      .. py.str(order) .. "tb" end
+    local function array(shape, type, is_fortran, bytes)
+      return py.call("numpy.core.multiarray._reconstruct", py.global "numpy.ndarray")
+        .. py.tuple(py.int(1), py.ints(shape), type, is_fortran, "C" .. string.pack("s1", bytes)) .. "b"
+    end
+    local loaded, values = folder:load("a.pt", legacy(py.dict{
+      rng = py.tuple(py.str "MT19937", array({2}, dtype("u2", ">"), py.no, "\1\0\0\2")), weight = MATRIX,
+      turned = array({2, 2}, dtype("i1", "|"), py.yes, "\1\2\3\4"),
+      new = py.call("numpy._core.numeric._frombuffer", "C\2\0\1", dtype("b1", "|"), py.ints{2}, py.str "C"),
+    }, STORAGES))
+    assert.are.same({["rng.0"] = "MT19937"}, values)
+    expect.values(loaded["rng.1"], {256, 2}, {dtype = "uint16"})
+    expect.values(loaded.turned, {1, 3, 2, 4}, {shape = {2, 2}})
+    expect.values(loaded.new, {false, true})
+    expect.shape(loaded.weight, {2, 3})
+    folder:refuses("a.pt", legacy(array({1 << 40}, dtype("i1", "|"), py.no, "\1")), "NumPy array", "bytes")
+    folder:refuses("a.pt", legacy(array({1}, dtype("U1", "<"), py.no, "a\0\0\0")), "numpy", "tolist()")
+  end)
+
   it("gives only the part of a storage that the keys need", function()
     local storage, arena = py.storage("Float", "0", 1 << 16), ty.arena{limit = 1 << 16}
     local value = py.dict{all = py.tensor(storage, 0, {1 << 16}, {1}), some = py.tensor(storage, 60000, {2}, {2})}
@@ -199,7 +220,11 @@ describe("a PyTorch checkpoint", function()
     end
   end)
 
-  it("is refused if a byte of its pickle has changed", function()
+  it("is refused if a byte of its pickle or of a storage has changed", function()
+    local changed = zip(MATRIX, STORAGES):gsub(string.pack("<ff", 3, 4), string.pack("<ff", 3, 5))
+    expect.error(function() folder:load("a.pt", changed) end, "checksum")
+    local checksum = changed:match("PK\1\2.*PK\1\2" .. ("."):rep(12) .. "(....)")
+    expect.values(folder:load("a.pt", (changed:gsub(checksum:gsub("%W", "%%%0"), "\0\0\0\0"))), {1, 2, 3, 5, 5, 6})
     folder:refuses("a.pt", (zip(py.dict{weight = MATRIX}, STORAGES):gsub("weight", "height")), "data.pkl", "checksum")
   end)
 

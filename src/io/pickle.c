@@ -255,9 +255,10 @@ static ty_status add_items(machine *m, ty_py_kind kind, int64_t count) {
 
 static ty_status push_global(machine *m, const char *module, const char *name) {
   char text[2 * LONGEST_GLOBAL + 2];
-  /* These two modules have been renamed. */
+  /* These modules have been renamed. */
   if (strcmp(module, "__builtin__") == 0) module = "builtins";
   if (strcmp(module, "numpy.core.multiarray") == 0) module = "numpy._core.multiarray";
+  if (strcmp(module, "numpy.core.numeric") == 0) module = "numpy._core.numeric";
   char *end = stpcpy(stpcpy(stpcpy(text, module), "."), name);
   return push_copy(m, TY_PY_GLOBAL, text, end - text);
 }

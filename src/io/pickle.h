@@ -11,6 +11,7 @@ typedef enum {
   TY_PY_FLOAT,
   TY_PY_STR, /* also an integer beyond 64 bits, in decimal digits */
   TY_PY_BYTES,
+  TY_PY_ARRAY, /* of NumPy, which only ty_make_plain gives; `count` is its bytes */
   TY_PY_TUPLE,
   TY_PY_LIST,      /* or a set */
   TY_PY_DICT,      /* its items are keys and values in turn */
@@ -29,6 +30,7 @@ typedef struct ty_py {
     double real;
     const char *text; /* a zero follows it */
     struct ty_py **items;
+    const struct ty_py_array *array;
   };
   struct ty_py *function, *arguments, *state;
   struct ty_py *earlier; /* global or persistent value */
@@ -70,3 +72,9 @@ static inline ty_py *ty_py_item(const ty_py *sequence, int64_t index) {
 }
 
 static inline ty_py *ty_py_argument(const ty_py *call, int64_t index) { return ty_py_item(call->arguments, index); }
+
+/* Puts a plain value in the place of the call that would make it. */
+static inline ty_status ty_py_become(ty_py *call, const ty_py *plain) {
+  *call = (ty_py){plain->kind, .count = plain->count, .integer = plain->integer};
+  return TY_OK;
+}

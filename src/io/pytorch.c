@@ -33,6 +33,9 @@ typedef struct {
   int64_t begin, size; /* `begin` is for the legacy format */
 } place;
 
+/* torch.save can be told to leave them 0. */
+static bool has_checksum(const zip_stat_t *member) { return member->crc != 0; }
+
 static int64_t find_member(const checkpoint *c, const char *folder, const char *name) {
   char path[PATH_MAX];
   snprintf(path, sizeof path, "%.*s%s%s", c->folder_length, c->folder, folder, name);
@@ -51,15 +54,15 @@ static ty_status find_storage(checkpoint *c, const char *key, place *found) {
   return TY_OK;
 }
 
-/* Reads the elements that `encoding` has, which start that many bytes into the storage. PyTorch does not take a
- * storage's checksum either, which would more than double the time. */
+/* Reads the elements that `encoding` has, which start that many bytes into the storage. */
 static ty_status read_span(checkpoint *c, const place *storage, int64_t skipped, const ty_encoding *encoding,
                            ty_tensor **span) {
   ty_decoder *decoder = &c->loader->decoder;
   ty_member member = {*c->file};
   member.source.position = storage->begin + skipped;
   if (!c->archive) return ty_decode(decoder, &member.source, encoding, span);
-  TY_TRY(ty_open_member(c->archive, &storage->member, false, &member));
+  bool is_whole = encoding->shape.sizes[0] * encoding->element_bytes == storage->size;
+  TY_TRY(ty_open_member(c->archive, &storage->member, is_whole && has_checksum(&storage->member), &member));
   ty_status status = ty_skip_in_member(&member, skipped);
   return ty_close_member(&member, status == TY_OK ? ty_decode(decoder, &member.source, encoding, span) : status);
 }
@@ -188,14 +191,16 @@ static ty_status check_shard_is_whole(const checkpoint *c, const ty_torch_tensor
 static ty_status read_tensors(checkpoint *c) {
   ty_torch_tensor *tensors;
   entry *entries;
-  int64_t count;
+  int64_t count, views = 0;
   TY_TRY(ty_list_torch_tensors(c->loader, c->shard_names, &c->pickle, c->pickle_size, &tensors, &count));
   if (c->shard_names) TY_TRY(check_shard_is_whole(c, tensors, count));
   if (count == 1 && !tensors->name) c->loader->decoder.keeps_integers = false;
   TY_TRY(ty_pickle_allocate(&c->pickle, count * (int64_t)sizeof *entries, &entries));
-  for (int64_t i = 0; i < count; i++) TY_TRY(failing_in(tensors[i].name, parse_entry(c, &tensors[i], &entries[i])));
+  for (const ty_torch_tensor *next = tensors; next < tensors + count; next++)
+    TY_TRY(failing_in(next->name, next->value->kind == TY_PY_ARRAY ? ty_add_numpy_array(c->loader, next)
+                                                                   : parse_entry(c, next, &entries[views++])));
   if (!c->loader->keys) TY_TRY(ty_check_globals(&c->pickle));
-  return read_entries(c, entries, count);
+  return read_entries(c, entries, views);
 }
 
 /* ---- The zip format ---- */
@@ -223,8 +228,7 @@ static ty_status read_zipped_pickle(checkpoint *c, int64_t index) {
   if (facts.size > ALWAYS_UNPACKED && facts.size / GREATEST_RATIO > facts.comp_size)
     return TY_BAD_FILE("it unpacks to over %d MiB and over %d times its size, which is the limit",
                        ALWAYS_UNPACKED >> 20, GREATEST_RATIO);
-  /* torch.save can be told to leave its checksums 0. */
-  TY_TRY(ty_open_member(c->archive, &facts, facts.crc != 0, &member));
+  TY_TRY(ty_open_member(c->archive, &facts, has_checksum(&facts), &member));
   return ty_close_member(&member, ty_read_pickle(&member.source, &c->pickle));
 }
 

@@ -39,6 +39,8 @@ const char *ty_torch_dtype_name(const ty_py *value);
 /* Turns an object such as an OrderedDict or a NumPy scalar into the plain value that it stands for, and leaves any
  * other as it is. The time and the memory that this takes go by the `count` of the result. */
 ty_status ty_make_plain(ty_pickle *pickle, ty_py *value);
+/* The value as bytes, or NULL if it is none. */
+ty_status ty_take_bytes(ty_pickle *pickle, ty_py *value, const ty_py **bytes);
 /* The error for a global or an object that does not load, with what to do about it. */
 ty_status ty_refuse_object(const ty_py *value);
 /* Refuses the first global that nothing which loads has a use for. */
@@ -55,3 +57,10 @@ typedef struct {
  * plain values. The list lasts as long as the pickle, which took `size` bytes of the file. */
 ty_status ty_list_torch_tensors(ty_loader *loader, json_t *shard_names, ty_pickle *pickle, int64_t size,
                                 ty_torch_tensor **tensors, int64_t *count);
+
+/* ---- pytorch_numpy.c ---- */
+
+/* For ty_make_plain. Each leaves a call as it is, unless that makes numbers of a dtype that Tycho has. */
+ty_status ty_make_numpy_scalar(ty_pickle *pickle, ty_py *call);
+ty_status ty_make_numpy_array(ty_pickle *pickle, ty_py *call);
+ty_status ty_add_numpy_array(ty_loader *loader, const ty_torch_tensor *tensor);

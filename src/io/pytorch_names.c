@@ -141,6 +141,7 @@ static ty_status visit(walk *w, ty_py *value) {
   TY_TRY(spend(w, NAME_COST + w->length));
   if (ty_is_torch_tensor(value)) return add_tensor(w, value);
   TY_TRY(look_at(w, value));
+  if (value->kind == TY_PY_ARRAY) return add_tensor(w, value);
   bool is_list = ty_py_is_sequence(value);
   if (is_list && w->level > 0) TY_TRY(try_as_list(w, value, &is_done));
   if (is_list || value->kind == TY_PY_DICT) return is_done ? TY_OK : visit_items(w, value);

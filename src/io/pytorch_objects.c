@@ -1,5 +1,4 @@
 /* The other Python objects in a checkpoint. A few stand for plain values, and all the rest are refused. */
-#include "core/scalar.h"
 #include "io/pytorch.h"
 
 #include <inttypes.h>
@@ -9,17 +8,12 @@
 
 typedef ty_status converter(ty_pickle *pickle, ty_py *call);
 
-static ty_status become(ty_py *value, const ty_py *plain) {
-  *value = (ty_py){plain->kind, .count = plain->count, .integer = plain->integer};
-  return TY_OK;
-}
-
 /* Its items were set afterwards, or are its argument: a dict, or from Python 2 a list of pairs. */
 static ty_status to_dict(ty_pickle *pickle, ty_py *call) {
   const ty_py *given = ty_py_argument(call, 0);
-  if (given->kind == TY_PY_DICT && call->count == 0) return become(call, given);
+  if (given->kind == TY_PY_DICT && call->count == 0) return ty_py_become(call, given);
   if (given->kind == TY_PY_NONE || given->kind == TY_PY_GLOBAL)
-    return become(call, &(ty_py){TY_PY_DICT, .count = call->count, .items = call->items});
+    return ty_py_become(call, &(ty_py){TY_PY_DICT, .count = call->count, .items = call->items});
   if (!ty_py_is_sequence(given) || call->count > 0) return TY_OK;
   ty_py dict = {TY_PY_DICT, .count = 2 * given->count};
   TY_TRY(ty_pickle_allocate(pickle, dict.count * (int64_t)sizeof(ty_py *), &dict.items));
@@ -28,13 +22,13 @@ static ty_status to_dict(ty_pickle *pickle, ty_py *call) {
     if (!ty_py_is_sequence(pair) || pair->count != 2) return TY_BAD_FILE("an item of a dict is no pair");
     dict.items[i] = pair->items[i % 2];
   }
-  return become(call, &dict);
+  return ty_py_become(call, &dict);
 }
 
 static ty_status to_sequence(ty_pickle *pickle, ty_py *call) {
   (void)pickle;
-  if (ty_py_calls(call, "builtins.complex")) return become(call, call->arguments);
-  return ty_py_is_sequence(ty_py_argument(call, 0)) ? become(call, ty_py_argument(call, 0)) : TY_OK;
+  if (ty_py_calls(call, "builtins.complex")) return ty_py_become(call, call->arguments);
+  return ty_py_is_sequence(ty_py_argument(call, 0)) ? ty_py_become(call, ty_py_argument(call, 0)) : TY_OK;
 }
 
 static ty_status to_str(ty_pickle *pickle, ty_py *call) {
@@ -42,10 +36,10 @@ static ty_status to_str(ty_pickle *pickle, ty_py *call) {
   const ty_py *text = ty_py_argument(call, 0), *index = ty_py_argument(call, 1);
   char *joined;
   if (text->kind != TY_PY_STR) return TY_OK;
-  if (!ty_py_is_count(index)) return become(call, text);
+  if (!ty_py_is_count(index)) return ty_py_become(call, text);
   TY_TRY(ty_pickle_allocate(pickle, LONGEST_DEVICE, &joined));
   int length = sprintf(joined, "%.40s:%" PRId64, text->text, index->integer);
-  return become(call, &(ty_py){TY_PY_STR, .count = length, .text = joined});
+  return ty_py_become(call, &(ty_py){TY_PY_STR, .count = length, .text = joined});
 }
 
 /* Protocol 2 has no bytes. It writes them as the characters of Latin-1, in UTF-8, and a call to encode those. */
@@ -58,11 +52,10 @@ static ty_status encode_latin1(ty_pickle *pickle, ty_py *call) {
   TY_TRY(ty_pickle_allocate(pickle, text->count + 1, &bytes));
   for (; next < end; next += *next < 0x80 ? 1 : 2)
     bytes[count++] = (char)(*next < 0x80 ? *next : next[0] << 6 | (next[1] & 0x3f));
-  return become(call, &(ty_py){TY_PY_BYTES, .count = count, .text = bytes});
+  return ty_py_become(call, &(ty_py){TY_PY_BYTES, .count = count, .text = bytes});
 }
 
-/* NULL if it is no bytes. */
-static ty_status take_bytes(ty_pickle *pickle, ty_py *value, const ty_py **bytes) {
+ty_status ty_take_bytes(ty_pickle *pickle, ty_py *value, const ty_py **bytes) {
   if (ty_py_calls(value, "_codecs.encode")) TY_TRY(ty_make_plain(pickle, value));
   *bytes = value->kind == TY_PY_BYTES || value->kind == TY_PY_STR ? value : NULL;
   return TY_OK;
@@ -70,44 +63,8 @@ static ty_status take_bytes(ty_pickle *pickle, ty_py *value, const ty_py **bytes
 
 static ty_status to_bytes(ty_pickle *pickle, ty_py *call) {
   const ty_py *bytes = &(ty_py){TY_PY_BYTES, .text = ""};
-  if (call->arguments->count > 0) TY_TRY(take_bytes(pickle, ty_py_argument(call, 0), &bytes));
-  return bytes ? become(call, bytes) : TY_OK;
-}
-
-static ty_status become_pair(ty_pickle *pickle, ty_py *value, double first, double second) {
-  struct {
-    ty_py parts[2], *items[2];
-  } * pair;
-  TY_TRY(ty_pickle_allocate(pickle, sizeof *pair, &pair));
-  for (int i = 0; i < 2; i++) *(pair->items[i] = &pair->parts[i]) = (ty_py){TY_PY_FLOAT, .real = i ? second : first};
-  return become(value, &(ty_py){TY_PY_TUPLE, .count = 2, .items = pair->items});
-}
-
-static ty_status become_number(ty_pickle *pickle, ty_py *value, const char *bytes, ty_dtype dtype) {
-  enum { MOST_DIGITS = 20 };
-  uint64_t element[2];
-  char *digits;
-  ty_scalar number = ty_load_scalar(memcpy(element, bytes, (size_t)ty_size_of(dtype)), dtype);
-  if (ty_is_complex(dtype)) return become_pair(pickle, value, number.real, number.imaginary);
-  if (ty_is_float(dtype)) return become(value, &(ty_py){TY_PY_FLOAT, .real = number.real});
-  if (dtype != TY_UINT64 || element[0] <= INT64_MAX)
-    return become(value, &(ty_py){dtype == TY_BOOL ? TY_PY_BOOL : TY_PY_INT, .integer = number.integer});
-  TY_TRY(ty_pickle_allocate(pickle, MOST_DIGITS + 1, &digits));
-  return become(value, &(ty_py){TY_PY_STR, .count = sprintf(digits, "%" PRIu64, element[0]), .text = digits});
-}
-
-/* Its arguments are a call such as numpy.dtype("f8"), whose state has the byte order, and the bytes. */
-static ty_status to_number(ty_pickle *pickle, ty_py *call) {
-  const ty_py *type = ty_py_argument(call, 0), *bytes = NULL;
-  if (!ty_py_calls(type, "numpy.dtype") || !type->state || ty_py_is(ty_py_item(type->state, 1), TY_PY_STR, ">"))
-    return TY_OK;
-  TY_TRY(take_bytes(pickle, ty_py_argument(call, 1), &bytes));
-  if (bytes && bytes->count > (int64_t)sizeof(double[2])) return TY_BAD_FILE("a NumPy scalar is not a number");
-  TY_EACH_DTYPE(dtype)
-    if (bytes && bytes->count == ty_size_of(dtype) && ty_dtypes[dtype].npy &&
-        ty_py_is(ty_py_argument(type, 0), TY_PY_STR, ty_dtypes[dtype].npy))
-      return become_number(pickle, call, bytes->text, dtype);
-  return TY_OK;
+  if (call->arguments->count > 0) TY_TRY(ty_take_bytes(pickle, ty_py_argument(call, 0), &bytes));
+  return bytes ? ty_py_become(call, bytes) : TY_OK;
 }
 
 static const struct {
@@ -126,7 +83,9 @@ static const struct {
     {"_codecs.encode", encode_latin1},
     {"builtins.bytes", to_bytes},
     {"builtins.bytearray", to_bytes},
-    {"numpy._core.multiarray.scalar", to_number},
+    {"numpy._core.multiarray.scalar", ty_make_numpy_scalar},
+    {"numpy._core.multiarray._reconstruct", ty_make_numpy_array},
+    {"numpy._core.numeric._frombuffer", ty_make_numpy_array},
 };
 
 static converter *converter_for(const ty_py *global) {
@@ -156,7 +115,7 @@ static const struct {
     {"_rebuild_meta_tensor", "give the tensor values first, as one on the meta device has none"},
     {"torch.optim.", "save its state_dict() instead"},
     {"argparse.Namespace", "save vars() of it instead"},
-    {"numpy.", "save torch.as_tensor() of it, or its tolist(), instead"},
+    {"numpy.", "save its numbers, or its tolist(), instead"},
     {"", "save only tensors, numbers, strings, lists and dicts"},
 };
 
@@ -183,7 +142,7 @@ ty_status ty_refuse_object(const ty_py *value) {
 
 static bool has_a_use(const ty_py *global) {
   /* The builtins are what a defaultdict makes. */
-  static const char *const OTHERS[] = {"numpy.dtype",    "builtins.dict", "builtins.list",
+  static const char *const OTHERS[] = {"numpy.dtype",    "numpy.ndarray", "builtins.dict", "builtins.list",
                                        "builtins.float", "builtins.int",  "builtins.long"};
   for (int i = 0; i < TY_COUNT_OF(OTHERS); i++)
     if (ty_py_is(global, TY_PY_GLOBAL, OTHERS[i])) return true;
