@@ -46,6 +46,9 @@ describe("loading CSV", function()
       ["with empty columns"] = ",name,,n,x\n,Zoë,,1,1.5\n,Al,,-20,\n",
       ["with a title"] = "Results\n2024\n" .. CLEAN,
       ["with a title that has commas"] = "Results, 2024\nby Al, Bo\nand Cy, Di\nname;n;x\nZoë;1;1,5\nAl;-20;\n",
+      ["with a title of as many cells"] = "Results, final, 2024\n" .. CLEAN,
+      ["with a number beside the title"] = "Results,2024,\n" .. CLEAN,
+      ["with padded settings"] = "Device:,X1,\nSamples:,2,\n,,\n" .. CLEAN,
       ["with padded titles"] = '"Results, ""final""",,\n,,\n,Sheet 1,\n' .. CLEAN,
       ["with settings above the header"] = "Device,X1\nSamples,2\n\n" .. CLEAN,
       ["with comments"] = '# a, "b\n#c\nname,n,x\nZoë,1,1.5\n# d\nAl,-20,\n',
@@ -182,6 +185,7 @@ describe("loading CSV", function()
     gives({{"a", 1234}}, "a\tb\n1.234\t0,5\n", {keys = {"a"}})
     refuses('a,b\n1,2\n3,"1,234"\n', "line 3", '"1,234"', "column 'b'", "decimal")
     refuses("a;b\n1.234;1\n", "line 2", "decimal")
+    refuses("day;x\n24.12;1,234\n", "line 2", "decimal")
     refuses('a,b\n1.234,"1,2"\n', "line 2", "decimal")
     refuses("a;b\n1,5;1\n2.5;1\n", "line 3", "2.5", "decimal mark")
     gives({{"a", 1234}}, 'a\n"1,234"\n', {decimal = "."})
@@ -192,6 +196,12 @@ describe("loading CSV", function()
     local text = "a,b\n1,1.5\n2,2.5O\n3,3.5\n"
     refuses(text, "line 3", '"2.5O"', "column 'b'", "strings", "missing")
     refuses("t,x\ns,m\n1,2\n3,4\n", "line 2", '"s"', "skip")
+    refuses("t,x\ntime,way\ns,m\n1,2\n3,4\n", "line 2", '"time"', "skip")
+    refuses("t,x\n1,2\n3,4\n,\nBy Al,\nin May,\n", "line 5", '"By Al"')
+    refuses(("t,x\n1,2\n"):rep(3), "line 3", '"t"')
+    for _, gap in ipairs{"-", "?", "\u{2013}", "#DIV/0!"} do
+      refuses("t,x\n" .. ("1,2\n3," .. gap .. "\n"):rep(3), "line 3", gap, "missing")
+    end
     refuses("1,2\n" .. ("3,4\n"):rep(300) .. "5,x\n", "line 302", '"x"', "column 2")
     gives({{"a", 1, 2, 3}, {"b", "1.5", "2.5O", "3.5"}}, text, {strings = {"b"}})
     gives({{"a", 1.0, NAN, 3.0}, {"b", 1.5, NAN, 3.5}}, text, {missing = {"2.5O", "2"}})

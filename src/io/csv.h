@@ -120,6 +120,7 @@ typedef struct {
   int64_t count, filled;
   int texts, numbers;
   bool follows_gap, has_date, has_bare_text;
+  bool is_sentence, is_setting;        /* as "Sales, by region" and "Station:,Berlin" are */
   bool has_bare_number, is_all_quoted; /* quotes that a delimiter within the cell calls for do not count */
   ty_sampled_cell cells[TY_SAMPLED_CELLS];
 } ty_sampled_row;
@@ -168,9 +169,10 @@ typedef struct {
   bool is_named, is_duplicate, is_wanted;
   bool is_filled, has_reals, has_gaps, has_quoted_gaps, has_leading_zeros, has_negatives;
   bool has_large_integers, exceeds_int64, exceeds_uint64; /* the first means beyond 2^53 */
-  bool is_text, needs_rereading;
+  bool starts_with_text, is_text, needs_rereading;
   char decimal;
   int64_t numbers, texts;
+  int64_t words, numbers_above;    /* see tally_text */
   const char *text, *long_integer; /* the second is one that float64 would round */
   const char *shows[2];            /* a number that only a decimal point gives, and one that only a comma does */
   const char *two_way[2];          /* a cell such as 1.234, and one such as 1,234 */

@@ -23,11 +23,26 @@ static void tally_integer(ty_csv_column *column, const char *row, const ty_csv_v
   if (!is_exact) note(&column->long_integer, row);
 }
 
+/* Such as "-", "?" or a spreadsheet's "#DIV/0!". */
+static bool is_placeholder(const ty_csv_cell *cell) {
+  if (cell->bytes[0] == '#' && strchr("!?", cell->bytes[cell->length - 1])) return true;
+  return strspn(cell->bytes, "-.?*/:\u2013\u2014\u2026") == cell->length;
+}
+
+/* Words are the texts that are neither placeholders nor the header once more. `numbers_above` is for the first word
+ * that has any. */
+static void tally_text(ty_csv_column *column, const char *row, const ty_csv_cell *cell) {
+  note(&column->text, row);
+  if (column->texts++ == 0) column->starts_with_text = column->numbers == 0;
+  if (is_placeholder(cell) || (column->name && strcmp(cell->bytes, column->name) == 0)) return;
+  column->words++;
+  if (column->numbers_above == 0) column->numbers_above = column->numbers;
+}
+
 void ty_csv_tally(ty_csv_column *column, const char *row, const ty_csv_cell *cell, const ty_csv_value *value) {
   column->is_filled |= cell->length > 0;
   if (value->kind == TY_CELL_TEXT) {
-    note(&column->text, row);
-    column->texts++;
+    tally_text(column, row, cell);
   } else if (!ty_csv_is_number(value->kind)) {
     column->has_gaps = true;
     column->has_quoted_gaps |= cell->is_quoted;
@@ -66,6 +81,13 @@ ty_status ty_csv_bad_cell(ty_csv_table *table, const char *row, int64_t index, c
 
 /* ---- Numbers or text ---- */
 
+/* Words that are only above the numbers or below them are likely units, a title or a footnote. */
+static bool has_slips(const ty_csv_column *column) {
+  if (column->texts == 0 || column->numbers < 2 || column->has_leading_zeros) return false;
+  bool is_mixed = column->numbers_above > 0 && column->numbers_above < column->numbers;
+  return column->words <= 1 || column->numbers >= (is_mixed ? NUMBERS_PER_SLIP : 1) * column->words;
+}
+
 static ty_status settle_kind(ty_csv_table *table, int64_t index) {
   ty_csv_column *column = &table->columns[index];
   if (table->is_matrix && column->texts > 0)
@@ -73,14 +95,12 @@ static ty_status settle_kind(ty_csv_table *table, int64_t index) {
                            "is not a number, and a file with no header gives a matrix; for columns, give header = true "
                            "or the list of their names; if the cell means no value, list it in 'missing'");
   if (table->is_matrix || column->is_text) return TY_OK;
-  bool has_slips = column->texts > 0 && column->numbers > 1 && !column->has_leading_zeros &&
-                   (column->texts == 1 || column->numbers >= NUMBERS_PER_SLIP * column->texts);
-  if (has_slips && column->is_wanted) {
+  if (has_slips(column) && column->is_wanted) {
     ty_text complaint;
     snprintf(complaint.text, sizeof complaint.text,
              "is not a number, unlike the other cells; list the column in 'strings' to read it as text, or the cell in "
              "'missing' to read it as NaN%s",
-             column->text == table->layout.data ? "; if the table starts further down, give 'skip'" : "");
+             column->starts_with_text ? "; if the table starts further down, give 'skip'" : "");
     return ty_csv_bad_cell(table, column->text, index, complaint.text);
   }
   column->is_text = column->texts > 0 || column->has_leading_zeros || (column->numbers == 0 && column->has_quoted_gaps);
@@ -92,10 +112,10 @@ static ty_status settle_kind(ty_csv_table *table, int64_t index) {
 /* For a column whose only marks are in cells such as 1,234. `shown` is the mark of the other columns. Either is 0 if
  * that is not known. */
 static char infer_decimal(const ty_csv_column *column, char delimiter, char shown) {
-  /* Between commas, a column of "1,5" may as well hold pairs. */
-  if (shown == ',' && delimiter == ',' && column->two_way[POINT]) return 0;
-  if (shown) return shown;
   char usual = ty_csv_usual_decimal(delimiter);
+  /* Between commas a column of "1,5" may as well hold pairs, and between semicolons one of 24.12 may hold dates. */
+  if (shown && shown != usual && strchr(",;", delimiter) && column->two_way[usual == ',']) return 0;
+  if (shown) return shown;
   return column->two_way[usual == '.' ? COMMA : POINT] ? 0 : usual;
 }
 

@@ -125,6 +125,15 @@ static int64_t most_filled(const ty_csv_sample *sample) {
   return most;
 }
 
+/* A title can fill as many cells as the header, if it was typed with a comma or has a number beside it. */
+static bool is_wide_title(const ty_csv_sample *sample, const ty_sampled_row *row, int64_t filled) {
+  const ty_sampled_row *last = &sample->at[sample->count - 1];
+  if (row == last || row->cells[0].kind != TY_CELL_TEXT) return false;
+  if (row->is_setting) return !last->is_setting && row[1].texts > 0;
+  if (row[1].numbers > 0 || row[1].is_sentence) return false;
+  return (row->is_sentence && !last->is_sentence) || (row == sample->at && row->numbers > 0 && row->filled < filled);
+}
+
 /* Above a sure header, any text that takes much less room than the table is a title. So is "Samples:,100". */
 static int count_sparse_rows(const ty_csv_sample *sample, int64_t filled) {
   int count = 0;
@@ -132,7 +141,7 @@ static int count_sparse_rows(const ty_csv_sample *sample, int64_t filled) {
     if (row->texts == 0 && row->filled > 1) break;
     bool is_narrow = row->count < sample->width && row->filled < filled;
     bool is_series = row->count == 2 && row->cells[0].kind == TY_CELL_EMPTY;
-    if (!is_narrow && (2 * row->filled > filled || is_series)) break;
+    if (!is_narrow && (2 * row->filled > filled || is_series) && !is_wide_title(sample, row, filled)) break;
   }
   return count;
 }

@@ -16,6 +16,9 @@ void ty_csv_sample_row(const ty_csv_sample *sample, ty_sampled_row *row) {
   *row = (ty_sampled_row){rows->start,          rows->next,   rows->comment,
                           rows->count,          rows->filled, .follows_gap = rows->follows_gap,
                           .is_all_quoted = true};
+  const char *delimiter = memchr(rows->start, rows->delimiter, (size_t)(rows->next - rows->start));
+  row->is_sentence = delimiter && delimiter[1] == ' ' && strchr(",;", *delimiter);
+  row->is_setting = rows->cells[0].length > 1 && rows->cells[0].bytes[rows->cells[0].length - 1] == ':';
   for (int i = 0; i < ty_min(rows->count, TY_SAMPLED_CELLS); i++) {
     const ty_csv_cell *cell = &rows->cells[i];
     ty_csv_value value;

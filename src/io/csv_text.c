@@ -46,7 +46,7 @@ bool ty_is_csv(const uint8_t *start, int64_t size) {
 static ty_status convert(iconv_t to_utf8, const char *encoding, char **bytes, int64_t *size) {
   for (int64_t capacity = *size + *size / 2;; capacity *= 2) {
     char *text, *input = *bytes;
-    TY_TRY(ty_host_scratch(capacity + 1, &text));
+    TY_TRY(ty_host_scratch(capacity + TY_PADDING_BYTES, &text));
     char *end = text;
     size_t left = (size_t)*size, room = (size_t)capacity;
     iconv(to_utf8, NULL, NULL, NULL, NULL);

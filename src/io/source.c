@@ -101,7 +101,7 @@ ty_status ty_peek(const ty_source *file, void *bytes, int64_t size, int64_t *got
 
 ty_status ty_read_rest(ty_source *source, char **bytes, int64_t *size) {
   *size = ty_bytes_left(source);
-  TY_TRY(ty_host_scratch(*size + 1, bytes));
+  TY_TRY(ty_host_scratch(*size + TY_PADDING_BYTES, bytes));
   (*bytes)[*size] = 0;
   return ty_read(source, *bytes, *size, "contents");
 }

@@ -40,7 +40,9 @@ ty_status ty_check_holds(const ty_source *source, int64_t size, const char *what
 ty_status ty_read(ty_source *source, void *bytes, int64_t size, const char *what);
 /* Reads the next `size` bytes of a file, or as many as it has, and stays where it is. */
 ty_status ty_peek(const ty_source *file, void *bytes, int64_t size, int64_t *got);
-/* All that is left, and then a zero, in memory that the caller may change and that lasts as long as the load. */
+/* All that is left, and then a zero, in memory that the caller may change and that lasts as long as the load. A word
+ * may be read from anywhere in it, the zero included. */
+enum { TY_PADDING_BYTES = sizeof(uint64_t) };
 ty_status ty_read_rest(ty_source *source, char **bytes, int64_t *size);
 /* Also makes a compressed source verify its checksum. */
 ty_status ty_check_at_end(ty_source *source);
