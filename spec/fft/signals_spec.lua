@@ -19,6 +19,8 @@ devices.each("frequencies", function(device)
     expect.tensor(fft.fftshift(x, {dim = -1}), {{-2, -1, 0, 1, 2}, {3, 4, 5, 6, 7}})
     expect.tensor(fft.fftshift(x), {{3, 4, 5, 6, 7}, {-2, -1, 0, 1, 2}})
     expect.tensor(fft.ifftshift(fft.fftshift(x)), x:totable())
+    local endless = setmetatable({2}, {__index = function() return 1 end})
+    expect.tensor(fft.fftshift(x, endless), fft.fftshift(x, 2):totable())
   end)
 end)
 

@@ -38,6 +38,15 @@ matrices.each("norms", {"float32", "complex128"}, function(t)
     assert.are.equal(INFINITY, linalg.cond(t.make{{0, 0}, {0, 0}}):item())
   end)
 
+  it("give a singular matrix an infinite condition number, and the rest of its batch their own", function()
+    local batch = t.make{{{1, 2}, {2, 4}}, {{0, 0}, {0, 0}}, {{2, 0}, {0, 1}}}
+    for p, last in pairs{[1] = 2, [-INFINITY] = 0.5, fro = 2.5, nuc = 4.5} do
+      local numbers = linalg.cond(batch, p)
+      assert.are.same({INFINITY, INFINITY}, {numbers[1], numbers[2]})
+      t.close(numbers:narrow(1, 3, 1):sum(), last)
+    end
+  end)
+
   it("refuse other orders and dimensions", function()
     expect.error(function() linalg.matrix_norm(example(), 3) end, "'ord'", '"nuc"', "got 3")
     expect.error(function() linalg.vector_norm(example(), "fro") end, "a number", "'ord'")

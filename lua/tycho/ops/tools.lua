@@ -132,6 +132,14 @@ function tools.zeros(shape, like)
   return ty.zeros(shape, {dtype = like:dtype(), device = like:device()})
 end
 
+---A new list of an argument of the type Integers. As in the binding, a metatable adds no items.
+---@param integers? tycho.Integers
+---@return integer[]
+function tools.as_list(integers)
+  if type(integers) ~= "table" then return {integers} end
+  return table.move(integers, 1, rawlen(integers), 1, {})
+end
+
 ---Counts a dimension from the start.
 function tools.resolved(dim, shape)
   return math.tointeger(dim < 0 and dim + math.max(#shape, 1) + 1 or dim)

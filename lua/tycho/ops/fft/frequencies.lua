@@ -2,6 +2,7 @@
 local checks = require "tycho.checks"
 local floats = require "tycho.ops.fft.floats"
 local op = require "tycho.ops.declare" ()
+local tools = require "tycho.ops.tools"
 
 for _, row in ipairs{
   {"fftshift", 1, "Moves frequency 0 to the middle of a spectrum."}, {"ifftshift", -1, "Undoes fftshift."},
@@ -11,7 +12,7 @@ for _, row in ipairs{
     about,
     parameters = "tensor: Tensor, dim?: Integers", options = {"dim?: Integers -- By default all."},
     lua = function(tensor, dim)
-      local dims, shifts = type(dim) == "number" and {dim} or dim or {}, {}
+      local dims, shifts = tools.as_list(dim), {}
       for i = 1, dim and 0 or tensor:dim() do dims[i] = i end
       for i, each in ipairs(dims) do shifts[i] = direction * (tensor:size(each) // 2) end
       return dims[1] and tensor:roll(shifts, dims) or tensor:clone()

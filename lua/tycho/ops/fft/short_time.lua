@@ -98,7 +98,9 @@ op "fft.istft" {
     "return_complex: boolean = false -- Keeps the imaginary part, which needs spectra that are not one-sided."),
   lua = function(spectra, n_fft, hop_length, win_length, window, center, normalized, onesided, length, return_complex)
     hop_length = hop_of(n_fft, hop_length)
-    checks.argument(tools.traits(spectra).is_complex, "complex numbers", "spectra", spectra:dtype())
+    if not spectra:is_complex() then
+      checks.refuse("expected complex numbers, got %s; view_as_complex makes them of pairs", spectra:dtype())
+    end
     if onesided == nil then onesided = spectra:dim() < 2 or spectra:size(-2) ~= n_fft end
     local bins = onesided and n_fft // 2 + 1 or n_fft
     if spectra:dim() < 2 or spectra:size(-2) ~= bins or spectra:size(-1) == 0 then

@@ -11,16 +11,12 @@ local OPPOSITE_NORM = {backward = "forward", ortho = "ortho", forward = "backwar
 
 -- ---- Derivatives ----
 
-local function as_list(integers)
-  return type(integers) == "number" and {integers} or integers
-end
-
 -- The dimensions that a call transformed, and the lengths of its signal along them.
 local function axes_of(count, n, dim, signal_shape)
-  local dims, lengths = as_list(dim), {}
-  n = as_list(n) or {}
-  if not dims then
-    dims, count = {}, count or n[1] and #n or #signal_shape
+  local dims, lengths = tools.as_list(dim), {}
+  n = tools.as_list(n)
+  if not dim then
+    count = count or n[1] and #n or #signal_shape
     for i = 1, count do dims[i] = i - count - 1 end
   end
   for i, each in ipairs(dims) do

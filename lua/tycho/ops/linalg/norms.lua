@@ -1,4 +1,5 @@
 -- Norms of vectors and matrices, by the orders that NumPy and PyTorch have.
+local algebra = require "tycho.ops.linalg.algebra"
 local checks = require "tycho.checks"
 local core = require "tycho.core"
 local op = require "tycho.ops.declare" ()
@@ -8,10 +9,6 @@ local linalg = core.linalg
 
 local ORD = "ord?: (number|'fro'|'nuc')"
 local DIM = "dim?: Integers"
-
-local function as_list(dim)
-  return type(dim) == "table" and dim or {dim}
-end
 
 -- ---- Of matrices in the last two dimensions ----
 
@@ -38,7 +35,7 @@ end
 
 -- The rows and the columns, counted from the start, and an order of all dimensions that ends in them.
 local function read_dims(a, dim)
-  local dims, order = dim and as_list(dim) or {-2, -1}, {}
+  local dims, order = dim and tools.as_list(dim) or {-2, -1}, {}
   checks.argument(#dims == 2, "two dimensions", "dim", dim)
   local function resolved(given)
     a:size(given) -- which checks its range
@@ -89,12 +86,21 @@ op "linalg.norm" {
   parameters = {"a: Tensor", ORD}, options = {ORD, DIM, tools.KEEPDIM},
   lua = function(a, ord, dim, keepdim)
     if not ord then return vector_norm(a, 2, dim, keepdim) end
-    local count = dim and #as_list(dim) or a:dim()
+    local count = dim and #tools.as_list(dim) or a:dim()
     if count > 2 and not dim then tools.refuse_shape("a vector or a matrix, or else the option dim", a) end
     return (count < 2 and vector_norm or matrix_norm)(a, ord, dim, keepdim)
   end,
   samples = {{"ty.linalg.@(a), ty.linalg.@(a[1], 1), ty.linalg.@(a, 1, {dim = 2})", {2, 3, 4}}},
 }
+
+-- inv would refuse a singular matrix, so the identity takes its place. Both it and slogdet then factor in float64.
+local function condition_by_inverse(a, norm, p)
+  local wide = algebra.wide(a)
+  local is_singular = linalg.slogdet(wide:detach()):eq(0)
+  wide = is_singular:unsqueeze(-1):unsqueeze(-1):where(algebra.identity_for(a), wide)
+  local condition = norm(wide, p) * norm(linalg.inv(wide, {check = false}), p)
+  return is_singular:where(math.huge, condition):to(tools.traits(a).real)
+end
 
 op "linalg.cond" {
   "Gives the condition number in an order of matrix_norm: by default the largest singular value over the smallest.",
@@ -102,7 +108,8 @@ op "linalg.cond" {
   parameters = {"a: Tensor", "p?: (number|'fro'|'nuc')"}, options = {"p?: (number|'fro'|'nuc')"},
   lua = function(a, p)
     local norm = norm_for(p or 2)
-    if norm ~= by_singular_values then return norm(a, p) * norm(linalg.inv(a, {check = false}), p) end
+    if a:dim() < 2 or a:size(-2) == 0 or a:size(-1) == 0 then tools.refuse_shape("matrices with elements", a) end
+    if norm ~= by_singular_values then return condition_by_inverse(a, norm, p) end
     local values = linalg.svdvals(a)
     local largest, smallest = extreme(values, 1), extreme(values, -1)
     largest = largest:eq(0):where(1, largest) -- a matrix of zeros is singular, as any other
