@@ -73,6 +73,8 @@ static void permissions_are_each_their_own(void) {
   lua_State *none = new_sandbox(0, NULL), *files = new_sandbox(TY_LUA_FILES, NULL);
   check_withheld(none);
   CHECK_RUNS(none, "ty.arena():set_limit(0)");
+  CHECK_RAISES(none, "ty.plot({1, 2}, {file = 'no/such/file.svg'})", "the host does not allow");
+  CHECK_RAISES(files, "ty.plot({1, 2}, {file = 'no/such/file.svg'})", "No such file");
   CHECK_RAISES(files, "ty.load('no/such/file.npy')", "No such file");
   CHECK_RAISES(files, "ty.profile(ty.clock):save_trace('no/such/folder')", "No such file");
   CHECK_RAISES(files, "ty.cuda.kernel('', 'k')", "the host does not allow custom kernels");

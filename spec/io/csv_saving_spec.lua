@@ -32,7 +32,10 @@ describe("saving CSV", function()
   end)
 
   it("keeps a spreadsheet from taking a string for a formula or a number", function()
-    for _, text in ipairs{"=1+1", "+1", "-x", "@SUM(A1)", "\t=1", "\r=1", " =1", "007", "1e5", "1,5", "'=1", "inf"} do
+    for _, text in ipairs{
+      "=1+1", "+1", "-x", "@SUM(A1)", "\t=1", "\r=1", " =1", "007", "1e5", "1,5", "'=1", "inf", "5%", "$1,200.50",
+      "3,5 €", "(5)", "1/2", "10-12",
+    } do
       assert.are.equal(('"\'%s"\n"\'%s"\n'):format(text, text), saved("a.csv", {[text] = ty.tensor{text}}))
       comes_back({[text] = ty.tensor{text}}, {columns = {text}})
     end

@@ -239,6 +239,10 @@ describe("loading CSV", function()
     end
   end)
 
+  it("says to unpack a zipped table", function()
+    folder:refuses("a.zip", files.zip{{"a.csv", "a,b\n1,2\n3,4\n"}}, "'a.csv'", "Unpack")
+  end)
+
   it("refuses wrong options", function()
     for fact, options in pairs{
       delimiter = {delimiter = "ab"}, decimal = {decimal = ";"}, header = {header = 1}, skip = {skip = -1},

@@ -136,6 +136,15 @@ describe("a plot in a file", function()
     assert.are.equal(lefts[2], lefts[3])
   end)
 
+  it("has ticks only at whole positions", function()
+    assert.are.same({"1", "2", "3"}, all(svg_of({5, 7, 6}, nil, {}), 'middle">([^<]*)'))
+  end)
+
+  it("joins a long line from short pieces", function()
+    local pieces = all(svg_of(ty.range(1, 6000) % 2, ty.range(1, 6000), {}), 'points="([^"]*)')
+    assert.are.same({2, pieces[1]:match("%S+$")}, {#pieces, pieces[2]:match("%S+")})
+  end)
+
   it("has axes even with no values", function()
     expect.contains(svg_of({}, nil, {title = "nothing"}), ">nothing<", "</svg>")
   end)
@@ -145,6 +154,10 @@ describe("plot", function()
   it("refuses what it cannot draw", function()
     local function refuses(x, y, options, ...) expect.error(function() ty.plot(x, y, options) end, "plot", ...) end
     refuses(ty.eye(11), nil, {}, "at most 10", "{11,11}")
+    refuses(ty.ones(11, 2), nil, {}, ":t()")
+    local endless = {}
+    endless[1] = endless
+    refuses(endless, nil, {}, "entry 1", "not a vector")
     refuses({1, 2}, {1, 2, 3}, {}, "'x' has 2 values, but 'y' has 3")
     refuses({1, 2}, {"a", "b"}, {}, "strings")
     refuses(ty.zeros{2, dtype = "complex64"}, nil, {}, "complex")

@@ -297,13 +297,23 @@ int ty_csv_format_real(double value, bool is_single, char *text) {
 
 /* ---- Strings ---- */
 
+/* Such as 5%, $5 or (5), or 1/2 and 1-2, which would become days of this year. A whole date has two such marks. */
+static bool is_amount(const char *bytes, size_t length) {
+  size_t digits = 0, signs = 0, slashes = 0;
+  for (const char *at = bytes; at < bytes + length; at++) {
+    if (!is_digit(*at) && !strchr(" .,/-%()$\u00a3\u00a5\u20ac", *at)) return false;
+    digits += is_digit(*at), signs += !is_digit(*at) && !strchr(" .,", *at), slashes += *at == '/' || *at == '-';
+  }
+  return digits > 0 && signs > 0 && slashes <= 1;
+}
+
 /* Apostrophes that the string starts with are passed over, so that reading can tell the added one from them. */
 bool ty_csv_needs_apostrophe(const char *bytes, size_t length) {
   ty_csv_value value;
   while (length > 0 && (*bytes == '\'' || *bytes == ' ')) bytes++, length--;
   if (length > 0 && strchr("=+-@\t\r\n", *bytes)) return true;
   ty_csv_parse(bytes, length, ',', false, &value);
-  return ty_csv_is_number(value.kind);
+  return ty_csv_is_number(value.kind) || is_amount(bytes, length);
 }
 
 ty_scalar ty_csv_string(const ty_csv_cell *cell) {

@@ -41,6 +41,8 @@ static ty_status read_members(ty_loader *loader, ty_archive *archive) {
     if (name) snprintf(name, size, "%s", path);
     ty_status status = name ? read_if_wanted(loader, archive, i, name) : TY_NO_HOST_MEMORY();
     free(name);
+    if (status == TY_FILE_ERROR && !ty_has_extension(path, MEMBER_EXTENSION))
+      return TY_BAD_FILE("%s. Unpack a zip archive of other files first", ty_error_message());
     TY_TRY(status);
   }
   return TY_OK;

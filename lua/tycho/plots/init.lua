@@ -67,6 +67,7 @@ local function figure_of(x, y, options)
     require "tycho.plots.histograms".count(figure, options.bins)
   else
     if options.bins then checks.refuse("'bins' goes with kind = 'histogram'") end
+    figure.x.is_whole = y == nil
     series.measure(figure)
   end
   return figure

@@ -32,8 +32,8 @@ local function vectors_in(values, name)
   if type(values) == "table" then
     local vectors, are_numbers = {}, true
     for i, entry in ipairs(values) do
-      local inner = vectors_in(entry, name)
-      if inner[2] then checks.refuse("entry %d of '%s' is not a vector", i, name) end
+      local inner = (type(entry) ~= "table" or type(entry[1]) ~= "table") and vectors_in(entry, name)
+      if not inner or inner[2] then checks.refuse("entry %d of '%s' is not a vector", i, name) end
       vectors[i], are_numbers = inner[1], are_numbers and #inner[1] == 1
     end
     if are_numbers then return {ty.cat(vectors)} end
@@ -43,8 +43,8 @@ local function vectors_in(values, name)
   if values:dim() < 2 or values:dim() == 2 and (values:size(2) == 1 or values:numel() == 0) then
     return {values:reshape(values:numel())}
   elseif values:dim() > 2 or #values > MOST_SERIES then
-    checks.refuse("expected a vector, or a matrix of at most %d series, one to a row, got %s", MOST_SERIES,
-      values:shape())
+    checks.refuse("expected a vector, or a matrix of at most %d series, one to a row, got %s%s", MOST_SERIES,
+      values:shape(), values:dim() == 2 and values:size(2) <= MOST_SERIES and "; :t() gives its columns" or "")
   end
   return values:unbind(1)
 end

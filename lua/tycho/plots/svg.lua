@@ -12,6 +12,8 @@ local USUAL_WIDTH, USUAL_HEIGHT, SMALLEST, LARGEST = 720, 440, 200, 10000
 -- In pixels. The viewer chooses the font, so a letter's width is a generous guess.
 local LINE, LETTER, GAP, INSET, SWATCH = 18, 7.5, 8, 10, 22
 local MANY_DOTS = 5000
+-- In points. XML readers limit the length of an attribute.
+local LONGEST_POLYLINE = 5000
 local ENTITIES = {["&"] = "&amp;", ["<"] = "&lt;", [">"] = "&gt;"}
 
 -- The locale may have a decimal comma.
@@ -106,14 +108,16 @@ local function draw_axes(page, figure, frame)
 end
 
 local function draw_stroke(page, frame, points)
-  if #points == 2 then return add(page, '<circle cx="%s" cy="%s" r="1"/>', frame.x(points[1]), frame.y(points[2])) end
+  if #points == 2 then return add(page, '<circle cx="%s" cy="%s" r="2"/>', frame.x(points[1]), frame.y(points[2])) end
   local places = {}
   for i = 1, #points, 2 do
     local place = number(frame.x(points[i])) .. "," .. number(frame.y(points[i + 1]))
     places[#places + 1] = place ~= places[#places] and place or nil
   end
-  add(page, '<polyline fill="none" stroke-width="1.5" stroke-linecap="round" stroke-linejoin="round" points="%s"/>',
-    table.concat(places, " "))
+  for first = 1, math.max(1, #places - 1), LONGEST_POLYLINE do
+    add(page, '<polyline fill="none" stroke-width="1.5" stroke-linecap="round" stroke-linejoin="round" points="%s"/>',
+      table.concat(places, " ", first, math.min(first + LONGEST_POLYLINE, #places)))
+  end
 end
 
 local function draw_series(page, frame, one, found)
