@@ -672,6 +672,8 @@ static void small_factorizations_compile_for_both_floats(void) {
   }
   ty_factor_plan of_complex = {TY_QR, TY_COMPLEX64, 100, 5, 3, 3};
   CHECK_EQUAL(KEY_OF(gpu_factor_by_reflections(&queue, &of_complex)).math, TY_FLOAT32);
+  CHECK_EQUAL(KEY_OF(gpu_factor_by_elimination(&queue, &(ty_factor_plan){TY_LU, TY_COMPLEX64, 100, 5, 3})).warps, 1);
+  CHECK_EQUAL(KEY_OF(gpu_factor_by_elimination(&queue, &(ty_factor_plan){TY_LU, TY_FLOAT64, 100, 99, 99})).warps, 16);
   CHECK_EQUAL(KEY_OF(gpu_row_places(&queue, &(ty_row_places_plan){100, 5, 3})).kernel, GPU_KERNEL_follow_rows);
 }
 

@@ -148,6 +148,7 @@ ty_status gpu_scan_in_place(const ty_queue *queue, int fold, ty_dtype dtype, ty_
 ty_status gpu_sort_low_bits(const ty_queue *queue, const ty_sort_plan *plan, int key_bits);
 bool gpu_are_small_systems(int device, const ty_factor_plan *plan);
 ty_status gpu_solve_small_systems(const ty_queue *queue, const ty_factor_plan *plan);
+ty_status gpu_factor_by_elimination(const ty_queue *queue, const ty_factor_plan *plan);
 ty_status gpu_factor_by_reflections(const ty_queue *queue, const ty_factor_plan *plan);
 
 /* What cuBLAS does to a product of floats as it stores it. */

@@ -6,7 +6,7 @@ enum { LARGEST_JACOBI = 32, MOST_SMALL_ELEMENTS = 1 << 16 };
 /* A batched routine gives each matrix only a few threads, so there must be enough matrices to make up for that. */
 bool gpu_factors_together(const ty_factor_plan *plan) {
   if (plan->method == TY_EIGH || plan->method == TY_SVD) return plan->n <= LARGEST_JACOBI;
-  if (plan->method == TY_EIG || (plan->method == TY_LU && plan->m != plan->n)) return false;
+  if (plan->method == TY_EIG) return false;
   return (int64_t)plan->m * ty_max(plan->n, plan->columns) <= MOST_SMALL_ELEMENTS &&
          plan->batches * 16 >= ty_min(plan->m, plan->n);
 }
@@ -29,7 +29,6 @@ static ty_status lu(gpu_solver_session *s, const ty_factor_plan *p, void *a) {
   TY_TRY(gpu_solver_begin_blas(s, bytes_of_a(p)));
   if (!p->is_factored)
     TY_TRY(GPU_BLAS(&s->blas, p->dtype, getrfBatched, p->n, a, p->n, p->pivots, p->info, (int)p->batches));
-  if (!p->b) return TY_OK;
   TY_TRY(list_addresses(s->queue, p, p->b, p->n * p->columns, &b));
   return GPU_BLAS(&s->blas, p->dtype, getrsBatched, p->transposes ? CUBLAS_OP_T : CUBLAS_OP_N, p->n, p->columns, a,
                   p->n, p->pivots, b, p->n, &bad_argument, (int)p->batches);
@@ -102,6 +101,7 @@ ty_status gpu_factor_together(gpu_solver_session *session, const ty_factor_plan 
   void *a;
   if (plan->method == TY_EIGH || plan->method == TY_SVD) return iterate(session, plan);
   if (plan->method == TY_QR) return gpu_factor_by_reflections(session->queue, plan);
+  if (plan->method == TY_LU && !plan->b) return gpu_factor_by_elimination(session->queue, plan);
   TY_TRY(list_addresses(session->queue, plan, plan->a, plan->m * plan->n, &a));
   if (plan->method == TY_TRIANGULAR) return substitute(session, plan, a);
   return plan->method == TY_LU ? lu(session, plan, a) : cholesky(session, plan, a);

@@ -1,7 +1,7 @@
 /* QR by Householder's reflections, a warp to each matrix. Reflection k is I - tau v v', where v has a 1 in row k, and
  * below that is kept in column k of the matrix, as in LAPACK. A lane keeps to its own rows, in every column. */
+#include "cuda/linalg/elements.cu"
 #include "cuda/linalg/reflections_job.h"
-#include "plans/complex/complex_formulas.h"
 
 #define FOR_OWN_ROWS(first)                                                                                            \
   for (int row = (first) + ((threadIdx.x - (first)) & (GPU_WARP - 1)); row < m; row += GPU_WARP)
@@ -16,25 +16,7 @@ __device__ T warp_max(T x) {
   return x;
 }
 
-/* ---- An element is a T or a Z ---- */
-
-__device__ T real_of(T x) { return x; }
-__device__ T imaginary_of(T) { return 0; }
-__device__ T conjugate(T x) { return x; }
-
-__device__ T real_of(Z z) { return z.re; }
-__device__ T imaginary_of(Z z) { return z.im; }
-__device__ Z conjugate(Z z) { return z_conj(z); }
 __device__ Z warp_sum(Z z) { return z_of(warp_sum(z.re), warp_sum(z.im)); }
-__device__ Z operator+(Z a, Z b) { return z_add(a, b); }
-__device__ Z operator-(Z a, Z b) { return z_sub(a, b); }
-__device__ Z operator*(Z a, Z b) { return z_mul(a, b); }
-__device__ Z operator/(Z a, Z b) { return z_div(a, b); }
-__device__ Z operator/(Z a, T b) { return z_of(a.re / b, a.im / b); }
-
-/* In a branch of ?:, NVRTC would leave the imaginary part of Z{x} unset. */
-template <typename E> __device__ E from_real(T x) { return x; }
-template <> __device__ Z from_real<Z>(T x) { return z_of(x, 0); }
 
 template <typename E> __device__ T larger_part(E x) { return larger(fabs(real_of(x)), fabs(imaginary_of(x))); }
 

@@ -1,11 +1,11 @@
 /* The LU factorization as a result: of the matrix as it is given, with partial pivoting. */
 #include "ops/linalg/factor.h"
 
-/* Only squares are factored many at a time, so small oblongs are filled out with zeros, which no pivot prefers. */
+/* The CPU factors only squares many at a time, so small oblongs are filled out with zeros, which no pivot prefers. */
 static ty_status fill_out(const ty_tensor *a, ty_tensor **filled) {
-  enum { SMALL_FOR_A_CPU = 8, SMALL_FOR_A_GPU = 128 };
+  enum { SMALL = 8 };
   int64_t m = ty_rows_of(a), n = ty_columns_of(a), order = ty_max(m, n);
-  bool gains = m != n && ty_numel(a) > m * n && order <= (ty_is_on_cpu(a) ? SMALL_FOR_A_CPU : SMALL_FOR_A_GPU);
+  bool gains = m != n && ty_numel(a) > m * n && order <= SMALL && ty_is_on_cpu(a);
   if (!gains) return ty_cast(a, a->dtype, filled);
   return ty_pad(a, (int64_t[]){0, order - n, 0, order - m}, 4, TY_PAD_CONSTANT, ty_integer(0), filled);
 }
