@@ -44,7 +44,7 @@ TEST_OBJECTS = $(BUILD)/obj/spec/c
 HARNESS = $(TEST_OBJECTS)/harness.o
 # These are C hosts. Each is linked twice: for the card, if there is one, and for the mock.
 HOST_TESTS = $(patsubst %,$(PROGRAMS)/%_test,arena dlpack external fork gguf streams threads) $(LUA_HOST_TESTS)
-LUA_HOST_TESTS = $(patsubst %,$(PROGRAMS)/%_test,budget embedding revoking)
+LUA_HOST_TESTS = $(patsubst %,$(PROGRAMS)/%_test,budget embedding page_ends revoking)
 # These reach inside, so they hold the engine's objects. It looks for a GPU backend beside them, and finds the mock.
 INNER_TESTS = $(patsubst %,$(PROGRAMS)/%_test,chains formulas interceptor shortage)
 

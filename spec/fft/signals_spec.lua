@@ -86,7 +86,7 @@ devices.each("the short-time transform", function(device)
 
   it("checks its arguments", function()
     local x = ty.randn(10, FLOAT64)
-    expect.error(function() fft.stft(x, 32) end, "at least 17 samples")
+    expect.error(function() fft.stft(x, 32) end, "a last dimension of at least 17")
     expect.error(function() fft.stft(x, 8, {window = x}) end, "a window of 8 elements")
     expect.error(function() fft.stft(x, 8, {hop_length = 0}) end, "'hop_length'")
     expect.error(function() fft.stft(fft.fft(x), 8, {onesided = true}) end, "no one-sided spectrum")

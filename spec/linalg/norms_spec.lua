@@ -49,6 +49,8 @@ matrices.each("norms", {"float32", "complex128"}, function(t)
 
   it("refuse other orders and dimensions", function()
     expect.error(function() linalg.matrix_norm(example(), 3) end, "'ord'", '"nuc"', "got 3")
+    expect.error(function() linalg.cond(ty.eye(2, {dtype = "int64"}), 1) end, "cond", "int64")
+    expect.error(function() linalg.cond(t.random(0, 0)) end, "cond", "with elements")
     expect.error(function() linalg.vector_norm(example(), "fro") end, "a number", "'ord'")
     expect.error(function() linalg.matrix_norm(example()[1]) end, "matrices")
     expect.error(function() linalg.matrix_norm(example(), {dim = 1}) end, "two dimensions")

@@ -52,7 +52,7 @@ op "fft.stft" {
     local margin = center and n_fft // 2 or 0
     local least = math.max(n_fft - 2 * margin, ({reflect = margin + 1, circular = margin})[pad_mode] or 1)
     if signal:dim() == 0 or signal:size(-1) < least then
-      tools.refuse_shape(("at least %d samples along the last dimension"):format(least), signal)
+      tools.refuse_shape(("a last dimension of at least %d"):format(least), signal)
     end
     signal = promoted(signal)
     local frames = (center and signal:pad({margin, margin}, {mode = pad_mode}) or signal):unfold(-1, n_fft, hop_length)

@@ -49,7 +49,7 @@ for _, row in ipairs{
   {"hann", "Makes a Hann window: a raised cosine that falls to 0.", sum_of_cosines(0.5, 0.5)},
   {"hamming", "Makes a Hamming window: a raised cosine that falls to 0.08.", sum_of_cosines(0.54, 0.46)},
   {"blackman", "Makes a Blackman window, whose side lobes are lower than Hann's.", sum_of_cosines(0.42, 0.5, 0.08)},
-  {"bartlett", "Makes a triangular window that falls to 0.", function(x) return 1 - x:abs() end},
+  {"bartlett", "Makes a triangular window that falls to 0.", function(x) return x:abs_():neg_():add_(1) end},
 } do
   local name, about, shape = table.unpack(row)
   declare(name, about, floats.options(PERIODIC), function(n, periodic, dtype, device)

@@ -93,11 +93,10 @@ op "linalg.norm" {
   samples = {{"ty.linalg.@(a), ty.linalg.@(a[1], 1), ty.linalg.@(a, 1, {dim = 2})", {2, 3, 4}}},
 }
 
--- inv would refuse a singular matrix, so the identity takes its place. Both it and slogdet then factor in float64.
+-- inv would refuse a singular matrix, so the identity takes its place. The rest are in float64, as slogdet has them.
 local function condition_by_inverse(a, norm, p)
-  local wide = algebra.wide(a)
-  local is_singular = linalg.slogdet(wide:detach()):eq(0)
-  wide = is_singular:unsqueeze(-1):unsqueeze(-1):where(algebra.identity_for(a), wide)
+  local is_singular = linalg.slogdet(a:detach()):eq(0)
+  local wide = is_singular:unsqueeze(-1):unsqueeze(-1):where(algebra.identity_for(a), algebra.wide(a))
   local condition = norm(wide, p) * norm(linalg.inv(wide, {check = false}), p)
   return is_singular:where(math.huge, condition):to(tools.traits(a).real)
 end
