@@ -5,9 +5,10 @@ local op = require "tycho.ops.declare" ()
 local tools = require "tycho.ops.tools"
 
 for _, row in ipairs{
-  {"fftshift", 1, "Moves frequency 0 to the middle of a spectrum."}, {"ifftshift", -1, "Undoes fftshift."},
+  {"fftshift", "Moves frequency 0 to the middle of a spectrum."}, {"ifftshift", "Undoes fftshift."},
 } do
-  local name, direction, about = table.unpack(row)
+  local name, about = table.unpack(row)
+  local direction = name == "fftshift" and 1 or -1
   op("fft." .. name) {
     about,
     parameters = "tensor: Tensor, dim?: Integers", options = {"dim?: Integers -- By default all."},
