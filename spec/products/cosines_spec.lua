@@ -13,17 +13,26 @@ devices.each("cosine_similarity", function(device, tensor)
   end)
 
   it("is right for vectors whose lengths overflow or vanish", function()
-    for dtype, scales in pairs{float32 = {2 ^ 125 * 1.75, 2 ^ -140}, float64 = {2 ^ 1021 * 1.75, 2 ^ -1060}} do
+    for dtype, scales in pairs{float32 = {2 ^ 125 * 1.75, 2 ^ -29, 2 ^ -140}, float64 = {2 ^ 1021 * 1.75, 2 ^ -1060}} do
       for _, scale in ipairs(scales) do
         local a = tensor({3 * scale, 4 * scale}, dtype)
-        expect.near(a:cosine_similarity(a:flip(1), {eps = 0}), 0.96)
+        expect.near(a:cosine_similarity(a:flip(1)), 0.96)
       end
     end
   end)
 
   it("takes a length to be at least eps", function()
     expect.near(tensor{{0, 0}, {0, 0.25}}:cosine_similarity(tensor{0, 3}, {eps = 1}), {0, 0.25})
+  end)
+
+  it("gives 0 for a zero vector, whose gradient is the other's direction", function()
     expect.tensor(tensor{0, 0}:cosine_similarity(tensor{0, 0}), 0)
+    local gradients = ty.grad(function(p) return p[1]:cosine_similarity(p[2]) end)
+    for _, f in ipairs{gradients, ty.compile(gradients)} do
+      local found = f{tensor({0, 0}, "float16"), tensor({3, 4}, "float16")}
+      expect.near(found[1], {0.6, 0.8}, "float16")
+      expect.near(found[2], {0, 0}, "float16")
+    end
   end)
 
   it("compares all pairs without storing their vectors, for the gradient too", function()

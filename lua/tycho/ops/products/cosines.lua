@@ -6,9 +6,10 @@ local tools = require "tycho.ops.tools"
 
 local ty = core.functions
 
-local LETTERS = "abcdefghijklmnop"
+local LETTERS, EUCLIDEAN = "abcdefghijklmnop", {p = 2}
 
 local function broadcast_shape(a, b)
+  if a == b and #a > 0 then return a end
   local sizes, count = {}, math.max(#a, #b, 1)
   for own = 1, count do
     local size, other = a[own - count + #a] or 1, b[own - count + #b] or 1
@@ -20,6 +21,7 @@ end
 
 -- Gives it all the dimensions, and vectors of the full length.
 local function aligned(x, dim, shape)
+  if x:shape() == shape then return x end
   while x:dim() < #shape do x = x:unsqueeze(1) end
   if x:size(dim) == shape[tools.resolved(dim, shape)] then return x end
   local sizes = {table.unpack(x:shape())}
@@ -27,17 +29,23 @@ local function aligned(x, dim, shape)
   return x:expand(sizes)
 end
 
+local function are_moderate(lengths)
+  lengths = lengths:detach()
+  return lengths:min():item() > 2 ^ -30 and lengths:max():item() < 2 ^ 30
+end
+
 -- Gives the vectors and their lengths. Each is divided by its largest magnitude, so that no product leaves the range.
--- That cancels, so it needs no gradient. The CPU first looks whether it is needed.
+-- That cancels, so it needs no gradient. The CPU first looks whether it is needed. A zero vector gets the length 1.
 local function in_range(x, dim, eps)
   if x:is_cpu() and tools.can_look_at(x) then
-    local lengths = x:norm(dim, {p = 2}):maximum(eps)
-    if tools.are_moderate(lengths:detach() ^ 2) then return x, lengths end
+    local lengths = x:norm(dim, EUCLIDEAN)
+    if eps > 0 then lengths = lengths:maximum(eps) end
+    if are_moderate(lengths) then return x, lengths end
   end
-  local largest = x:detach():norm(dim, {p = math.huge, keepdim = true})
-  largest:clamp_(math.max(eps, tools.traits(x).smallest_normal))
-  x = x / largest
-  return x, x:norm(dim, {p = 2}):maximum(eps / largest:squeeze(dim))
+  local largest = x:detach():norm(dim, {p = math.huge}):clamp_(eps)
+  local is_zero = largest:eq(0)
+  x = x / largest:masked_fill_(is_zero, 1):unsqueeze(dim)
+  return x, x:norm(dim, EUCLIDEAN):maximum(is_zero:where(1, eps / largest))
 end
 
 -- Where each has dimensions that the other lacks, it is a product of matrices, which stores no broadcast vectors.
@@ -70,9 +78,10 @@ end
 for _, name in ipairs{"cosine_similarity", "nn.cosine_similarity"} do
   op(name) {
     "Gives the cosine of the angle between the vectors along a dimension. The two tensors broadcast.",
+    "Beside a zero vector it is 0.",
     autocast = "float32",
     parameters = {"a: Tensor", "b: Tensor", "dim?: integer -- By default 2, or 1 for vectors."},
-    options = {"dim?: integer", "eps: magnitude = 1e-8 -- The least that a vector's length is taken to be."},
+    options = {"dim?: integer", "eps: magnitude = 0 -- The least that a vector's length is taken to be."},
     lua = cosine_similarity,
     samples = {
       {("ty.%s(a, b), a[1]:@(b[2]), a:@(b[1], 1), a:@(c, -1)"):format(name), {3, 4}, {3, 4}, {2, 1, 4}},
