@@ -80,7 +80,10 @@ def cosine_similarity(draw, _):
     dim = draw.dim(shape)
     draw.tensor([size if draw.chance(0.7) else 1 for size in shape], dtype, tame=True)
     draw.tensor(draw.broadcastable(shape), dtype, tame=True)
-    return Case(f"a:cosine_similarity(b, {from_one(dim)})", in_float64(lambda a, b: torch.cosine_similarity(a, b, dim)),
+    if dtype != "float16":
+        draw.operands[0].values *= draw.choice([1, 1, 2.0 ** -40, 2.0 ** -100, 2.0 ** 100])
+    reference = in_float64(lambda a, b: torch.cosine_similarity(a, b, dim, eps=1e-150))
+    return Case(f"a:cosine_similarity(b, {from_one(dim)})", reference,
                 ulps=8 + shape[dim] / 16, scale=one, any_zero=True)
 
 
@@ -138,6 +141,9 @@ def histogram(draw, _):
     draw.tensor(shape, dtype, tame=kind == "extremes" or draw.chance(0.5))
     draw.operand((draw.values(shape, "float64", tame=True) * 64).round() / 64)  # whose sums are exact
     ascending(draw, 2, dtype)
+    if dtype == "int64" and kind == "edges" and draw.chance(0.5):
+        for operand in draw.operands[::2]:
+            operand.values = operand.values + 2 ** 60
     is_weighted = draw.chance(0.4)
 
     def reference(a, b, c):
@@ -153,7 +159,10 @@ def histogram(draw, _):
 @operation("interp")
 def interp(draw, _):
     dtype = draw.choice(FLOATS)
-    draw.tensor(draw.shape(), dtype)
+    if draw.chance(0.3):
+        ascending(draw, 0, dtype)
+    else:
+        draw.tensor(draw.shape(), dtype)
     draw.tensor([len(ascending(draw, 2, dtype))], dtype, tame=True)
     ends = draw.choice([{}, dict(left=7), dict(left=-1, right=0.5)])
     reference = in_float64(lambda *given: torch.as_tensor(np.interp(*(x.numpy() for x in given), **ends)))

@@ -73,3 +73,10 @@ devices.each("scatter_reduce", function(device, tensor)
     expect.error(function() x:scatter_reduce(1, tensor{1}, x, "max") end, "'reduce'", "amax")
   end)
 end)
+
+devices.each("the gradient of a scattered product", function(_, tensor)
+  it("is right where only the whole product vanishes", function()
+    local function product(terms) return tensor{1.0}:scatter_reduce(1, tensor{1, 1}, terms, "prod"):sum() end
+    expect.tensor(ty.grad(product)(tensor{2 ^ -100, 2 ^ -90}), {2 ^ -90, 2 ^ -100}, "float32")
+  end)
+end)

@@ -131,3 +131,29 @@ devices.each("mode", function(device, tensor)
     expect.error(function() ty.zeros{2, 0, device = device}:mode() end, "mode", "no elements")
   end)
 end)
+
+devices.each("a histogram of large numbers", function(_, tensor)
+  it("compares integers with integer edges exactly", function()
+    local start = 1 << 60
+    local times, edges = tensor{0, 1, 3, 5, 5, 6} + start, {start + 1, start + 2, start + 4, start + 5}
+    local counts, given = times:histogram(edges)
+    expect.tensor(counts, {1, 1, 2}, "int64")
+    expect.tensor(given, edges, "int64")
+    expect.near(times:histogram(given, {density = true}), {0.25, 0.125, 0.5})
+    expect.tensor(times:histogram(given, {weights = tensor{1, 2, 3, 4, 5, 6}}), {2, 3, 9}, "int64")
+  end)
+
+  it("gives a density where the sum of half weights overflows", function()
+    local weights = tensor({6e4, 6e4, 6e4, 6e4}, "float16")
+    expect.near(tensor{0, 0, 0, 2}:histogram(2, {weights = weights, density = true}), {0.75, 0.25}, "float16")
+  end)
+end)
+
+devices.each("interp of ascending elements", function(device)
+  it("gives what it does in any other order", function()
+    local here = {dtype = "float64", device = device}
+    local x, xp, fp = ty.linspace(-1, 41, 4201, here), (ty.rand(60, here) * 40):round():sort(), ty.randn(60, here)
+    fp[50] = math.huge
+    assert.same(x:flip(1):interp(xp, fp):flip(1):totable(), x:interp(xp, fp):totable())
+  end)
+end)

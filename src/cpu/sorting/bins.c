@@ -99,12 +99,31 @@ ty_status ty_cpu_histogram(const ty_queue *queue, const ty_histogram_plan *plan)
 
 /* ---- Interpolation ---- */
 
+/* Ascending elements need no search, as they meet the lines one after the other. Gives whether it could take all of the
+ * batch in that way. */
+static bool follow_lines(const ty_interp_plan *plan, ty_bins bins, ty_span span, batch *b) {
+  int64_t count = b->count = ty_min(BATCH, span.end - span.begin), done = 0;
+  double *x = b->values;
+  ty_conversion(plan->dtype, TY_FLOAT64)(count, x, plan->data + span.begin * ty_size_of(plan->dtype));
+  int64_t first = bins.count > 0 ? bin_of(bins, x[0]) : 0, last = ty_min(first + 4 * count, bins.count);
+  for (int64_t bin = first; bin < last && done < count && x[done] >= plan->xp[bin]; bin++) {
+    double start = plan->xp[bin], end = plan->xp[bin + 1], width = end - start;
+    double base = plan->fp[bin], rise = plan->fp[bin + 1] - base;
+    if (!(width < INFINITY && fabs(rise) < INFINITY)) return false;
+    for (; done < count && x[done] >= start && x[done] < end; done++)
+      x[done] = x[done] == start ? base : base + (x[done] - start) / width * rise;
+  }
+  return done == count;
+}
+
 static void interpolate_range(void *context, int64_t begin, int64_t end) {
   const ty_interp_plan plan = *(const ty_interp_plan *)context;
   const ty_bins bins = bins_between(plan.xp, plan.points - 1);
   for (batch b = {0}; begin < end; begin += BATCH) {
-    read_batch(bins, plan.dtype, plan.data, (ty_span){begin, end}, &b);
-    for (int64_t i = 0; i < b.count; i++) b.values[i] = interpolated_at(&plan, bins, b.values[i], b.bins[i]);
+    if (!follow_lines(&plan, bins, (ty_span){begin, end}, &b)) {
+      read_batch(bins, plan.dtype, plan.data, (ty_span){begin, end}, &b);
+      for (int64_t i = 0; i < b.count; i++) b.values[i] = interpolated_at(&plan, bins, b.values[i], b.bins[i]);
+    }
     char *result = plan.result + begin * ty_size_of(plan.result_dtype);
     ty_conversion(TY_FLOAT64, plan.result_dtype)(b.count, result, b.values);
   }

@@ -71,7 +71,8 @@ function reducing.gradients(reduce, g, call)
   local tensor, terms = call.tensor, call.source
   for dim = 1, math.min(call.index:dim(), terms:dim()) do terms = terms:narrow(dim, 1, call.index:size(dim)) end
   if reduce ~= "sum" then g = tools.widened(g) end
-  if reduce == "prod" then tensor, terms = tools.widened(tensor), tools.widened(terms) end
+  -- In float32 a whole product may overflow or vanish, where that of the other factors does not.
+  if reduce == "prod" then tensor, terms = tensor:to("float64"), terms:to("float64") end
   local by_tensor, by_terms = GRADIENTS[reduce](call, g, tensor, terms)
   return call.include_self and by_tensor or by_tensor:scatter(call.dim, call.index, 0), by_terms
 end

@@ -30,6 +30,12 @@ local function read_dim(y, x, dx, dim)
   return dim > 0 and dim - y:dim() - 1 or dim
 end
 
+-- They are halved before they are subtracted, which then neither overflows nor rounds.
+local function half_steps_of_integers(x, dim, dtype)
+  local function steps(part) return part:to("int64"):diff(1, dim):to(dtype) end
+  return steps(x >> 1):add_(steps(x & 1), {alpha = 0.5})
+end
+
 local function half_widths(x, count, dim, dtype)
   if x:dim() == 1 then
     for _ = dim, -2 do x = x:unsqueeze(-1) end
@@ -37,9 +43,8 @@ local function half_widths(x, count, dim, dtype)
   if x:dim() < -dim or x:size(dim) ~= count then
     tools.refuse_shape(("an x for each of %d samples"):format(count), x)
   end
-  if tools.traits(x).is_integer and x:dtype() ~= "uint64" then x = x:to("int64") else x = widened(x) end
-  local before, after = neighbours(x, dim)
-  return (after - before):to(dtype):mul_(0.5)
+  if tools.traits(x).is_integer then return half_steps_of_integers(x, dim, dtype) end
+  return widened(x):diff(1, dim):to(dtype):mul_(0.5)
 end
 
 local function areas(y, x, dx, dim)

@@ -34,11 +34,18 @@ local function read_range(range)
   return range[1], range[2]
 end
 
+local function read_edges(list, device)
+  local dtype = "float64"
+  for i = 1, rawlen(list) do
+    if math.type(list[i]) ~= "integer" then dtype = "float64" break end
+    if list[i] <= -2 ^ 53 or list[i] >= 2 ^ 53 then dtype = "int64" end
+  end
+  return ty.tensor(table.move(list, 1, rawlen(list), 1, {}), {dtype = dtype, device = device})
+end
+
 -- Gives the last arguments of find_bins.
 local function read_bins(bins, range, device)
-  if type(bins) == "table" then
-    bins = ty.tensor(table.move(bins, 1, rawlen(bins), 1, {}), {dtype = "float64", device = device})
-  end
+  if type(bins) == "table" then bins = read_edges(bins, device) end
   if ty.is_tensor(bins) then
     if range ~= nil then checks.refuse("'range' goes with a number of bins, and not with edges") end
     return bins
@@ -48,19 +55,34 @@ local function read_bins(bins, range, device)
   return nil, count, read_range(range)
 end
 
+local function has_long_integers(tensor)
+  return tools.traits(tensor).is_integer and tools.traits(tensor).size == 8
+end
+
+-- Float64 would round integers such as times in nanoseconds, so their buckets stand for them.
+local function find_bins(tensor, gives_labels, edges, ...)
+  if not (edges and has_long_integers(edges) and has_long_integers(tensor) and edges:dim() == 1 and #edges > 1) then
+    return internal.find_bins(tensor, gives_labels, edges, ...)
+  end
+  local buckets = tensor:bucketize(edges, {right = true}):masked_fill_(tensor:eq(edges:select(1, -1)), #edges)
+  return internal.find_bins(buckets, gives_labels, nil, #edges - 1, 1.5, #edges + 0.5), edges:clone()
+end
+
 local function add_weights(labels, weights, bins)
   if weights:shape() ~= labels:shape() then
     tools.refuse_shape(("weights of shape %s"):format(labels:shape()), weights)
   end
   local traits = tools.traits(weights)
-  weights = (traits.is_float or traits.is_complex) and weights or weights:to("int64")
+  local is_wide = traits.is_float or traits.is_complex or traits.size == 8
+  weights = is_wide and weights or weights:to("int64")
   return tools.zeros({bins + 1}, weights):index_add_(1, labels:flatten(), weights:flatten()):narrow(1, 1, bins):clone()
 end
 
-local function as_density(counts, edges)
-  local dtype = tools.float_dtype(tools.traits(counts).is_float and counts or edges)
+local function as_density(counts, edges, weights)
+  local dtype = tools.float_dtype(tools.traits(counts).is_float and weights or edges)
+  local widths = has_long_integers(edges) and edges:diff():to("uint64") or edges:to("float64"):diff()
   counts = counts:to("float64")
-  return (counts / counts:sum() / edges:to("float64"):diff()):to(dtype)
+  return (counts / counts:sum() / widths):to(dtype)
 end
 
 op "histogram" {
@@ -75,9 +97,10 @@ op "histogram" {
   },
   results = "counts, edges",
   lua = function(tensor, bins, range, weights, density)
-    local found, edges = internal.find_bins(tensor, weights ~= nil, read_bins(bins, range, tensor:device()))
-    local counts = weights and add_weights(found, weights, #edges - 1) or found
-    return density and as_density(counts, edges) or counts, edges
+    local found, edges = find_bins(tensor, weights ~= nil, read_bins(bins, range, tensor:device()))
+    if not weights then return density and as_density(found, edges) or found, edges end
+    if not density then return add_weights(found, weights, #edges - 1), edges end
+    return as_density(add_weights(found, tools.widened(weights), #edges - 1), edges, weights), edges
   end,
   samples = {
     {"(a:histogram(4)), (a:histogram(3, {range = {-1, 1}, weights = b, density = true}))", {2, 5}, {2, 5}},
@@ -87,17 +110,24 @@ op "histogram" {
 
 -- ---- Interpolation ----
 
--- For each x, in float64: the position of the point at its left, its share of the way to the next, and the slope there.
--- Outside the points the share is 0 or 1, and the slope 0.
-local function lines_at(x, xp, fp)
-  local count, first, last = #xp, xp:narrow(1, 1, 1), xp:narrow(1, -1, 1)
-  local is_below, is_between = x:lt(first), x:ge(first) & x:le(last)
-  local at = internal.find_bins(x, true, xp):clamp_(nil, count - 1):masked_fill_(is_below, 1)
+-- The position of the point at the left of each x, or of the nearest line for one outside the points.
+local function lines_of(x, xp)
+  return internal.find_bins(x, true, xp):clamp_(nil, #xp - 1):masked_fill_(x:lt(xp:narrow(1, 1, 1)), 1)
+end
+
+-- It is 0 outside the points, and between equal ones.
+local function slopes_at(at, is_between, xp, fp)
+  local widths = xp:diff()
+  local has_width = widths:gt(0)
+  return is_between:where((has_width:where(fp:diff(), 0) / has_width:where(widths, 1)):index_select(1, at), 0)
+end
+
+-- How far each x is along its line, which is 0 or 1 outside the points.
+local function shares_at(at, is_between, xp, x)
   local widths = xp:diff():index_select(1, at)
   local has_line = is_between & widths:gt(0)
-  widths = has_line:where(widths, 1)
-  local shares = has_line:where(has_line:where(x - xp:index_select(1, at), 0) / widths, ~is_below)
-  return at, shares, has_line:where(fp:diff():index_select(1, at), 0) / widths
+  local shares = has_line:where(x - xp:index_select(1, at), 0) / has_line:where(widths, 1)
+  return has_line:where(shares, ~x:lt(xp:narrow(1, 1, 1)))
 end
 
 local function spread_to_ends(g, at, shares, count)
@@ -111,9 +141,10 @@ local function of_interp(g, x, xp, fp, left, right, wanted)
   if left then g = x:lt(xp:narrow(1, 1, 1)):where(0, g) end
   if right then g = x:gt(xp:narrow(1, count, 1)):where(0, g) end
   if count == 1 then return nil, nil, g:sum():view(1) end
-  local at, shares, slopes = lines_at(x, xp, fp)
-  local by_x = g * slopes
-  return by_x:view(shape), wanted.xp and -spread_to_ends(by_x, at, shares, count) or nil,
+  local at, is_between = lines_of(x, xp), x:ge(xp:narrow(1, 1, 1)) & x:le(xp:narrow(1, count, 1))
+  local by_x = (wanted.x or wanted.xp) and g * slopes_at(at, is_between, xp, fp) or nil
+  local shares = (wanted.xp or wanted.fp) and shares_at(at, is_between, xp, x)
+  return by_x and by_x:view(shape), wanted.xp and -spread_to_ends(by_x, at, shares, count) or nil,
     wanted.fp and spread_to_ends(g, at, shares, count) or nil
 end
 
