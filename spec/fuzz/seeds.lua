@@ -112,6 +112,8 @@ function seeds.pt()
     py.call "collections.OrderedDict" .. py.str "w" .. py.call("torch._utils._rebuild_parameter", tensor) .. "s}b",
     py.dict{[1] = py.list(py.float(0.5), py.global "torch.int8", py.call("torch.device", py.str "a", "K\1")),
       n = py.call("numpy.core.multiarray.scalar", half, py.call("_codecs.encode", py.str "ab", py.str "latin1"))},
+    py.list(py.call("numpy._core.numeric._frombuffer", "C\4abcd", py.put(0, half), py.ints{1, 2}, py.str "F"),
+      py.call "numpy._core.multiarray._reconstruct" .. py.tuple("K\1", py.ints{1}, py.get(0), py.no, "C\2ab") .. "b"),
   } do
     write(checkpoints.legacy(value, storages))
     write(checkpoints.zip(value, storages, {deflate = #value % 2 == 0, more = {byteorder = "big"}}))

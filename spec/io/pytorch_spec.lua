@@ -135,8 +135,9 @@ describe("a PyTorch checkpoint", function()
   end)
 
   it("gives NumPy's arrays of numbers as tensors", function()
-    local function dtype(name, order) return py.call("numpy.dtype", py.str(name)) .. py.ints{3}:sub(1, -2)
-      .. py.str(order) .. "tb" end
+    local function dtype(name, order)
+      return py.call("numpy.dtype", py.str(name)) .. py.tuple(py.int(3), py.str(order)) .. "b"
+    end
     local function array(shape, type, is_fortran, bytes)
       return py.call("numpy.core.multiarray._reconstruct", py.global "numpy.ndarray")
         .. py.tuple(py.int(1), py.ints(shape), type, is_fortran, "C" .. string.pack("s1", bytes)) .. "b"
