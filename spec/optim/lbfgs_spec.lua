@@ -155,3 +155,17 @@ devices.each("L-BFGS", function(device, tensor)
     expect.error(function() ty.optim.lbfgs(x, {line_search_fn = "armijo"}) end, "strong_wolfe")
   end)
 end)
+
+devices.each("L-BFGS, whose first step is far too short", function(_, tensor)
+  it("lengthens it, though the loss does not change", function()
+    local x = tensor{3e9, 1e8}
+    ty.optim.lbfgs(x):step(ty.value_and_grad(function(p) return (p - 1e9):pow(2):sum() end))
+    expect.near(x, {1e9, 1e9})
+  end)
+
+  it("does not take a small loss for a converged one", function()
+    local x = tensor({0, 1}, "float64")
+    ty.optim.lbfgs(x):step(ty.value_and_grad(function(p) return (p - 3):pow(2):sum() * 1e-6 end))
+    expect.near(x, {3, 3})
+  end)
+end)

@@ -76,13 +76,15 @@ function Descent:iterate()
   local history, tolerance = optimizer.history, optimizer.settings.tolerance_change
   local direction <close> = ty.scope(direction_from, history, from.gradient)
   local reach, slope = measure(direction, from.gradient)
-  if slope <= 0 and -slope < tolerance then return "tolerance_change" end
+  -- Without a history the direction has no scale, so a slight slope may still lead far down.
+  local is_flat = slope <= 0 and -slope < tolerance
+  if is_flat and history:count() > 0 then return "tolerance_change" end
   from.length, from.slope = 0, slope
 
   local function try(length) return self:point_at(from.position:add(direction, {alpha = length}), direction, length) end
   local to = slope < 0 and line_search[optimizer.settings.line_search](try, from, optimizer.lr, tolerance / reach)
   if not to then -- The history may be to blame, so the gradient alone gets a turn.
-    if history:count() == 0 then return "line_search" end
+    if history:count() == 0 then return is_flat and "tolerance_change" or "line_search" end
     history.added = 0
     return nil
   end

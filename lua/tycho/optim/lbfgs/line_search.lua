@@ -45,9 +45,9 @@ function line_search.strong_wolfe(try, start, length, resolution)
   local best, earlier, other = start, nil, nil -- a minimum lies between `best` and `other`
   for _ = 1, MOST_TRIALS do
     local point = try(length)
-    -- Near a minimum the loss is too coarse to show a fall. A slope that has flattened still shows one.
+    -- Near a minimum, or after too short a step, the loss is too coarse to show a fall. Then the slope decides.
     local has_fallen = point.loss <= start.loss + DECREASE * length * start.slope and point.loss <= best.loss
-      or point.loss == start.loss and best == start
+      or point.loss == start.loss and (best == start or best.loss == start.loss and not other)
     if not (point.is_finite and has_fallen) then
       other = point
     elseif math.abs(point.slope) <= -CURVATURE * start.slope then
