@@ -44,6 +44,24 @@ FORMULA void fill_plain_rows(const table_job *job, int filter, int64_t begin, in
   for (int64_t row = begin; row < end; row++) ty_fill_row(&axis, &table, row);
 }
 
+/* Away from the edges, ty_fill_row comes to this. */
+FORMULA void fill_linear_rows(const table_job *job, int64_t begin, int64_t end) {
+  ty_resized_axis axis = *job->axis;
+  const ty_tap_table table = *job->table;
+  axis.filter = TY_LINEAR;
+  for (int64_t row = begin; row < end; row++) {
+    double position = ty_position_of(&axis, row);
+    if (position < 1 || position >= (double)(axis.input - 2)) {
+      ty_fill_row(&axis, &table, row);
+      continue;
+    }
+    int first = (int)position;
+    table.runs[row] = (ty_tap_run){first, 2};
+    ty_set_weight(&table, row, 0, 1 - (position - first));
+    ty_set_weight(&table, row, 1, position - first);
+  }
+}
+
 /* For a long signal the table is most of the work, so the filters that those use get loops of their own. */
 static void fill_rows(void *context, int64_t begin, int64_t end) {
   const table_job *job = context;
@@ -52,7 +70,7 @@ static void fill_rows(void *context, int64_t begin, int64_t end) {
   } else if (job->axis->filter == TY_NEAREST) {
     fill_plain_rows(job, TY_NEAREST, begin, end);
   } else if (job->axis->filter == TY_LINEAR) {
-    fill_plain_rows(job, TY_LINEAR, begin, end);
+    fill_linear_rows(job, begin, end);
   } else {
     fill_plain_rows(job, job->axis->filter, begin, end);
   }

@@ -61,14 +61,27 @@ local function evenly_spaced(y, dx, dim)
   return (y:narrow(dim, 2, count - 2):sum(dim) + y:select(dim, 1) / 2 + y:select(dim, count) / 2) * dx
 end
 
+-- Where all rows share their x, each sample gets one weight, which saves a pass over them.
+local function weighted_sum(y, x, dim)
+  y = widened(y)
+  local halves = half_widths(x, y:size(dim), -1, tools.common_float_dtype(y, x))
+  local weights = halves:pad{1, 0} + halves:pad{0, 1}
+  for _ = dim, -2 do weights = weights:unsqueeze(-1) end
+  return (y * weights):sum(dim)
+end
+
+local function integrals_of(y, x, dx, dim)
+  if y:size(dim) > 2 and not x then return evenly_spaced(y, dx or 1, dim) end
+  if y:size(dim) > 2 and x:dim() == 1 and y:numel() > x:numel() then return weighted_sum(y, x, dim) end
+  return areas(y, x, dx, dim):sum(dim)
+end
+
 op "trapezoid" {
   "Integrates samples along a dimension, by the trapezoid rule.",
   autocast = "float32", parameters = PARAMETERS, options = OPTIONS,
   lua = function(tensor, x, dx, dim)
     dim = read_dim(tensor, x, dx, dim)
-    local integrals = not x and tensor:size(dim) > 2 and evenly_spaced(tensor, dx or 1, dim)
-      or areas(tensor, x, dx, dim):sum(dim)
-    return integrals:to(tools.common_float_dtype(tensor, x or tensor))
+    return integrals_of(tensor, x, dx, dim):to(tools.common_float_dtype(tensor, x or tensor))
   end,
   samples = SAMPLES,
 }
