@@ -35,11 +35,14 @@ def digamma(draw, _):
 
 @operation("polygamma")
 def polygamma(draw, _):
-    """PyTorch's trigamma has only nine digits, and misses the poles."""
+    """PyTorch's trigamma has only nine digits, and misses the poles. Below 0, the terms of two poles may cancel."""
     n = draw.randint(1, 5)
-    draw.operand(draw.values(draw.shape(), draw.choice(FLOATS)).abs())
+    is_signed = draw.chance(0.4)
+    values = draw.values(draw.shape(), draw.choice(FLOATS), tame=is_signed)
+    draw.operand(values.where(values != values.round(), -0.25) if is_signed else values.abs())
     reference = in_float64(lambda a: torch.special.zeta(n + 1, a) * (-1) ** (n + 1) * np.prod(range(1, n + 1)))
-    return Case(f"a:polygamma({n})", lambda a: reference(a).where(~a.isinf(), 0), ulps=16, any_zero=True)
+    return Case(f"a:polygamma({n})", lambda a: reference(a).where(~a.isinf(), 0), ulps=16, any_zero=True,
+                scale=lambda a: (a < 0) * reference(a.new_tensor(0.5)).abs())
 
 
 @operation("erfinv")
