@@ -45,6 +45,8 @@ local LARGE_CASES = {
   {layout = "contiguous", {200003}, {}},
   {layout = "offset", {3, 66701}, {2}},
   {layout = "contiguous", {66701, 3}, {1}, {2}},
+  {layout = "offset", {3, 4099, 2}, {2}},
+  {layout = "contiguous", {2, 67, 31}, {2}},
   {layout = "transposed", {449, 451}, {}, {1}, {2}},
   {layout = "stepped", {7, 4099, 7}, {2}, {1, 3}},
 }

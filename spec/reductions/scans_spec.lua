@@ -58,6 +58,11 @@ devices.each("cumsum and cumprod", function(device, tensor)
     end)
   end
 
+  it("sum a few columns of doubles as exactly as one", function()
+    local x = tensor({{1, 1, 2 ^ 60}, {2 ^ 60, math.huge, 1}, {-2 ^ 60, 1, -2 ^ 60}}, "float64")
+    expect.values(ty.stack{x, x}:cumsum(2):select(2, 3), {1, math.huge, 1, 1, math.huge, 1})
+  end)
+
   it("give the same bits on every run", function()
     local x = ty.randn{300007, 2, device = device}
     expect.repeatable(function() return x:cumsum(1) end)

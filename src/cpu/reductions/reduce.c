@@ -2,18 +2,21 @@
  * along every dimension, in an order that the layout alone decides.
  *
  * The loops' vectors lie along the folded axis if that is long and near in memory ("by rows"), and otherwise across
- * the outputs ("by columns"), transposing short rows on the way. */
+ * the outputs ("by columns"), transposing short rows on the way. A few columns that fill their rows, such as the parts
+ * of complex numbers, are folded with several rows side by side. */
 #include "cpu/cpu.h"
 #include "cpu/elementwise/mapping.h"
 
 enum { SHORT_ROW = 32, FEW_COLUMNS = 8, MAX_POSITIONS = 1024, ROWS_PER_LOAD = 4 };
 enum { TASKS_PER_THREAD = 8, NARROWEST_GROUP_BYTES = 4096 };
+enum { NARROW_ROW_BYTES = 128, ABREAST_BYTES = 1024, LEAST_ABREAST = 8, PIECES = 8 };
 
 /* A task is one run of a group of neighbouring outputs. */
 typedef struct {
   ty_reduce_plan plan;
   const ty_loops *loops;
   bool by_rows;
+  int64_t abreast;  /* how many rows lie side by side, a power of two; or 0 */
   int64_t capacity; /* elements in a buffer */
   int64_t run_length, runs, group_size, groups;
 } reduce_job;
@@ -103,6 +106,36 @@ static void fold_by_rows(const reduce_job *job, const task *work, term_tiles *ti
   }
 }
 
+static void fold_down(const reduce_job *job, ty_column_folds *columns, ty_grid grid, ty_dtype dtype, ty_extent extent) {
+  const ty_reduce_plan *plan = &job->plan;
+  if (has_own_loop(plan)) {
+    job->loops->fold_terms(&(ty_term_folds){plan->fold, op_of_term(plan), dtype, false, columns->height == 0, grid,
+                                            extent, columns->values});
+    columns->height += extent.height;
+  } else {
+    job->loops->fold_columns(plan->fold, columns, &grid, extent);
+  }
+}
+
+/* Folds the wide rows, then the narrow ones that are left, and then pieces of the wide result into its first. */
+static void fold_abreast(const reduce_job *job, const task *work, folds *result) {
+  const ty_reduce_plan *plan = &job->plan;
+  int64_t abreast = job->abreast, size = ty_size_of(plan->math);
+  while (abreast > work->length) abreast /= 2;
+  int64_t width = abreast * work->count, height = work->length / abreast, left = work->length % abreast;
+  ty_column_folds columns = {result->values.bytes};
+  ty_grid grid = {(char *)work->data, plan->inner.stride, abreast * plan->along.stride};
+  fold_down(job, &columns, grid, plan->dtype, (ty_extent){width, height});
+  grid.data += height * grid.pitch;
+  if (left > 0) fold_down(job, &columns, grid, plan->dtype, (ty_extent){left * work->count, 1});
+  for (int64_t pieces; abreast > 1; abreast /= pieces) {
+    pieces = ty_min(abreast, PIECES);
+    width /= pieces;
+    ty_grid others = {result->values.bytes + width * size, size, width * size};
+    job->loops->fold_columns(plan->fold, &columns, &others, (ty_extent){width, pieces - 1});
+  }
+}
+
 static void fold_by_columns(const reduce_job *job, const task *work, term_tiles *tiles, folds *result) {
   const ty_reduce_plan *plan = &job->plan;
   ty_buffer buffer;
@@ -114,13 +147,7 @@ static void fold_by_columns(const reduce_job *job, const task *work, term_tiles 
     ty_extent extent = {work->count, ty_min(height, work->length - columns.height)};
     ty_grid grid = {(char *)work->data + columns.height * plan->along.stride, plan->inner.stride, plan->along.stride};
     ty_dtype dtype = make_readable(job, work, 0, &grid, extent, &buffer, tiles);
-    if (has_own_loop(plan)) {
-      job->loops->fold_terms(&(ty_term_folds){plan->fold, op_of_term(plan), dtype, false, columns.height == 0, grid,
-                                              extent, columns.values});
-      columns.height += extent.height;
-    } else {
-      job->loops->fold_columns(plan->fold, &columns, &grid, extent);
-    }
+    fold_down(job, &columns, grid, dtype, extent);
   }
   /* The rows of bools are plain bytes, which must not be read as true or false. */
   ty_dtype row_dtype = plan->math == TY_BOOL ? TY_UINT8 : plan->math;
@@ -174,7 +201,10 @@ static void run_tasks(void *context, int64_t begin, int64_t end) {
   for (int i = 0; i < TY_COUNT_OF(tiles.held); i++) tiles.held[i] = (ty_held_tile){0};
   for (int64_t number = begin; number < end; number++) {
     task work = task_at(job, number);
-    (job->by_rows ? fold_by_rows : fold_by_columns)(job, &work, &tiles, &result);
+    if (job->abreast)
+      fold_abreast(job, &work, &result);
+    else
+      (job->by_rows ? fold_by_rows : fold_by_columns)(job, &work, &tiles, &result);
     if (job->plan.values) write_values(job, &work, result.values.bytes);
     if (job->plan.positions) write_positions(&job->plan, &work, result.indices);
   }
@@ -186,6 +216,24 @@ static void narrow_groups(reduce_job *job) {
   while (job->group_size * ty_size_of(plan->math) >= 2 * NARROWEST_GROUP_BYTES &&
          plan->outer.size * job->runs * (plan->inner.size / job->group_size) < TASKS_PER_THREAD * ty_threads())
     job->group_size /= 2;
+}
+
+static bool has_narrow_rows(const ty_reduce_plan *plan) {
+  return plan->inner.size > 1 && plan->along.size >= 2 * SHORT_ROW && !plan->positions &&
+         plan->along.stride == plan->inner.size * plan->inner.stride && plan->along.stride <= NARROW_ROW_BYTES &&
+         is_readable(plan, plan->inner.stride);
+}
+
+static void choose_tasks_abreast(reduce_job *job) {
+  const ty_reduce_plan *plan = &job->plan;
+  job->abreast = LEAST_ABREAST;
+  while (2 * job->abreast * plan->inner.size * ty_size_of(plan->math) <= ABREAST_BYTES &&
+         job->abreast * job->abreast * ROWS_PER_LOAD <= plan->along.size)
+    job->abreast *= 2;
+  job->run_length = ty_min(plan->along.size, job->abreast * TY_MAX_FOLDED_ROWS);
+  job->runs = ty_ceil_div(plan->along.size, job->run_length);
+  job->group_size = plan->inner.size;
+  job->groups = 1;
 }
 
 static void choose_tasks(reduce_job *job) {
@@ -217,7 +265,7 @@ static void choose_tasks(reduce_job *job) {
 
 ty_status ty_cpu_reduce(const ty_queue *queue, const ty_reduce_plan *plan) {
   reduce_job job = {*plan, ty_loops_for(plan->math)};
-  choose_tasks(&job);
+  (has_narrow_rows(plan) ? choose_tasks_abreast : choose_tasks)(&job);
   ty_reduce_plan whole = job.plan, second;
   bool splits = job.runs > 1;
   if (splits) TY_TRY(ty_split_reduction(&whole, job.runs, &job.plan, &second));

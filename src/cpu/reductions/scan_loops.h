@@ -151,9 +151,31 @@ FORMULA void running_column(int fold, ty_running_columns *columns, int64_t x, ty
   columns->errors[x] = error;
 }
 
+typedef double two __attribute__((vector_size(2 * sizeof(double))));
+
+/* The sums of two neighbouring columns of floats, such as the parts of complex numbers, as one vector. */
+FORMULA void sum_two_columns(ty_running_columns *columns, int64_t x, ty_grid out, ty_grid in, int64_t height) {
+  two sums = {columns->reals[x], columns->reals[x + 1]}, errors = {columns->errors[x], columns->errors[x + 1]};
+  for (int64_t y = 0, left = columns->rows_left, length = columns->length; y < height; y++, left--) {
+    if (left == 0) sums = errors = (two){0, 0}, left = length;
+    const T *row = (const T *)(in.data + y * in.pitch) + x;
+    two terms = {row[0], row[1]}, before = sums, results = sums += terms;
+    if (tracks_error(TY_FOLD_SUM)) {
+      errors += TY_ROUNDING_ERROR(before, terms, sums);
+      __auto_type are_numbers = errors <= (double)INFINITY;
+      results += (two)((__typeof__(are_numbers))errors & are_numbers);
+    }
+    UNROLLED for (int i = 0; i < 2; i++)((T *)(out.data + y * out.pitch))[x + i] = (T)results[i];
+  }
+  for (int i = 0; i < 2; i++) columns->reals[x + i] = sums[i], columns->errors[x + i] = errors[i];
+}
+
 FORMULA void running_columns(int fold, ty_running_columns *columns, ty_grid out, ty_grid in, ty_extent extent) {
   if (extent.width < FEW_SCANNED_COLUMNS) {
-    for (int64_t x = 0; x < extent.width; x++) running_column(fold, columns, x, out, in, extent.height);
+    int64_t x = 0;
+    for (; T_IS_FLOAT && fold == TY_FOLD_SUM && x + 2 <= extent.width; x += 2)
+      sum_two_columns(columns, x, out, in, extent.height);
+    for (; x < extent.width; x++) running_column(fold, columns, x, out, in, extent.height);
     return;
   }
   running_value *so_far = CARRIED_BY(columns);
