@@ -42,6 +42,12 @@ devices.each("gradients of complex numbers", function(device)
     complex.expect(ty.grad(loss)(of{{0, 0}}), {{0, 0}})
   end)
 
+  it("of tanh keep their digits beside a pole, and are 0 where it is flat", function()
+    local z = of({{0, 1.5707}, {30, 1}, {-200, 1}}, "complex64")
+    local slopes = ty.grad(function(w) return w:tanh():real():sum() end)(z)
+    ty.assert_close(slopes, (z:to("complex128"):cosh() ^ -2):conj():to("complex64"), {rtol = 1e-5, atol = 0})
+  end)
+
   it("need a real loss, and are never dropped", function()
     expect.error(function() ty.grad(ty.sum)(of{{1, 2}}) end, "real loss")
     expect.error(function() ty.grad(function(z) return ty.tensor{z[1]}:abs() end)(of{{1, 2}}) end, "parameters")

@@ -220,6 +220,14 @@ FORMULA Z z_tanh(Z a) {
   return z_of(a.re == 0 ? a.re : copysign(result.re, a.re), a.im == 0 ? a.im : result.im);
 }
 
+/* With w = exp(-|x|), cosh(a) is ((1 + w^2) cos y + i (1 - w^2) sin y) / 2w, but for the sign of the second part. */
+FORMULA Z z_sech_squared(Z a) {
+  T small = exp(-fabs(a.re)), gap = -expm1(-2 * fabs(a.re));
+  Z turn = z_turn(a.im), divisor = z_of((2 - gap) * turn.re, copysign(gap, a.re) * turn.im);
+  Z secant = z_scaled(z_conj(divisor), 2 * small / (divisor.re * divisor.re + divisor.im * divisor.im));
+  return z_mul(secant, secant);
+}
+
 /* ---- Inverse functions ---- */
 
 /* Beside so large a number, 1 is lost. */

@@ -16,7 +16,7 @@ op "sigmoid" {
   formula = "logistic(a)", saves_copy = "a", is_cheap = true,
   derivative = {a = function(g, a) return times_sech_squared(g, a, 0.5) end},
   complex_formula = "z_sigmoid(a)",
-  complex_derivative = {a = function(g, a) return core.internal.times_conj(g, a:sigmoid() * a:neg():sigmoid()) end},
+  complex_derivative = {a = function(g, a) return times_sech_squared(g, a:conj(), 0.5) end},
 }
 
 op "relu" {

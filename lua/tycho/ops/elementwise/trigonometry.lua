@@ -4,10 +4,6 @@ local op = require "tycho.ops.declare" ()
 
 local times_sech_squared, over_conj = core.internal.times_sech_squared, core.internal.over_conj
 
-local function over_conj_squared(g, root)
-  return over_conj(over_conj(g, root), root)
-end
-
 -- ---- Circular ----
 
 op "sin" {
@@ -30,7 +26,9 @@ op "tan" {
     return g * (tangent * tangent + 1)
   end},
   complex_formula = "z_swapped(z_tanh(z_swapped(a)))",
-  complex_derivative = {a = function(g, a) return over_conj_squared(g, a:cos()) end},
+  complex_derivative = {a = function(g, a)
+    return times_sech_squared(g, core.functions.complex(a:imag(), a:real()), 1)
+  end},
 }
 
 op "asin" {
@@ -114,7 +112,7 @@ op "tanh" {
   formula = "tanh(a)", saves_copy = "a", is_cheap = true,
   derivative = {a = function(g, a) return times_sech_squared(g, a, 1) end},
   complex_formula = "z_tanh(a)",
-  complex_derivative = {a = function(g, a) return over_conj_squared(g, a:cosh()) end},
+  complex_derivative = {a = function(g, a) return times_sech_squared(g, a:conj(), 1) end},
 }
 
 op "internal.times_sech_squared" {
@@ -127,6 +125,8 @@ op "internal.times_sech_squared" {
     end,
     scale = "none",
   },
+  complex_formula = "z_mul(z_scaled(value, scale.re * scale.re), z_sech_squared(z_scaled(a, z_real(scale))))",
+  complex_derivative = "holomorphic",
 }
 
 op "asinh" {
