@@ -148,6 +148,12 @@ static void complex_maps_compile(void) {
   }
 }
 
+static void complex_products_compile(void) {
+  ty_complex_product_plan plan = {TY_COMPLEX64, TY_COMPLEX128, false, {10, 5, 3}, ADDRESS, ADDRESS};
+  gpu_key key = KEY_OF(gpu_complex_product(&queue, &plan));
+  CHECK(key.math == TY_FLOAT32 && key.dtypes[0] == TY_FLOAT64);
+}
+
 enum { REAL_DTYPES = TY_FLOAT64 + 1 };
 
 static void every_dtype_can_be_cast_from_and_to(void) {
@@ -1140,6 +1146,7 @@ int main(void) {
   cache_in("all");
   RUN(every_operation_compiles, NO_GPU);
   RUN(complex_maps_compile, NO_GPU);
+  RUN(complex_products_compile, NO_GPU);
   RUN(every_dtype_can_be_cast_from_and_to, NO_GPU);
   RUN(each_layout_gets_its_kind_of_access, NO_GPU);
   RUN(a_chain_computes_in_every_dtype_at_once, NO_GPU);

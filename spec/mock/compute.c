@@ -62,6 +62,8 @@ bool mock_supports_factor(const ty_factor_plan *plan) {
   return !plan->exponents || (plan->n <= 3 && !ty_is_complex(plan->dtype));
 }
 
+bool mock_supports_complex_product(const ty_complex_product_plan *plan) { return plan->sizes.along <= 3; }
+
 bool mock_supports_blocks(const ty_blocks_plan *plan) { return plan->n <= 3; }
 
 ty_status mock_run_update(const ty_queue *none, const ty_update_plan *plan) {
