@@ -108,6 +108,30 @@ for _, dtype in ipairs(complex.dtypes) do
       complex.expect(z:narrow(2, 2, 2):cov(), {{{9, 0}, {19.5, -4.5}}, {{19.5, 4.5}, {44.5, 0}}})
     end)
 
+    -- The factors are powers of i, of which every product is exact.
+    it("are multiplied along lines of any length", function()
+      local powers = of{{1, 0}, {0, 1}, {-1, 0}, {0, -1}}
+      local function turned(turns) return powers:index_select(1, turns:flatten() % 4 + 1):view(turns:shape()) end
+      for _, shape in ipairs{{2, 3, 2}, {3, 64, 1}, {2, 101, 1}, {2, 5, 300}, {1, 300, 2}, {2, 32771, 1}} do
+        local quarters = ty.randint(0, 3, shape):to(device)
+        local z = turned(quarters)
+        assert.is_true(z:cumprod(2):equal(turned(quarters:cumsum(2))))
+        for _, dims in ipairs{{2}, {1, 3}, {1, 2, 3}} do
+          assert.is_true(z:prod(dims):equal(turned(quarters:sum(dims))))
+        end
+      end
+      same(of{{math.huge, 0}}:prod(), {math.huge, 0})
+      same(of{{0, 2 ^ 100}, {0, 2 ^ 100}, {2 ^ -120, 0}}:prod(), {-2 ^ 80, 0})
+    end)
+
+    it("fill a tensor in a compiled function, with the value of each call", function()
+      local f = ty.compile(function(z, w)
+        return ty.cat{z:clone():fill_(w), z:full_like(w * I), ty.full({1}, w, options), z:pad({0, 1}, {value = w})}
+      end)
+      for k = 1, 3 do same(f(of{{7, 8}}, ty.complex(k, 4)), {{k, 4}, {-4, k}, {k, 4}, {7, 8}, {k, 4}}) end
+      expect.error(function() ty.compile(function(x) return x:full_like(I) end)(tensor{1.0}) end, "imaginary part")
+    end)
+
     it("are compared by their distance", function()
       local z = of{{3, 4}, {math.huge, 0}, {0, 0 / 0}}
       expect.tensor(z:isclose(z + I * 0.4, {rtol = 0.1}), {true, false, false})

@@ -3,15 +3,29 @@
 
 #include <string.h>
 
-bool to_complex_value(call *c, int index, ty_scalar *value) {
+/* Gives NULL for anything else. */
+static const ty_tensor *to_single_number(call *c, int index) {
   const object *found = to_object(c->L, index, &tensor_kind);
-  if (!found || !found->tensor) return false;
-  if (!ty_is_complex(ty_tensor_dtype(found->tensor)) || ty_tensor_shape(found->tensor)->ndim > 0) return false;
-  if (c->state->recording || is_tracked_by_a_tape(c, index))
-    refuse(c, "a tensor cannot stand for a plain value %s: use copy_ or stack",
-           c->state->recording ? "in a compiled function" : "if it depends on the parameters");
-  must(c, ty_item(found->tensor, value));
+  if (!found || !found->tensor) return NULL;
+  if (!ty_is_complex(ty_tensor_dtype(found->tensor)) || ty_tensor_shape(found->tensor)->ndim > 0) return NULL;
+  if (is_tracked_by_a_tape(c, index))
+    refuse(c, "a tensor cannot stand for a plain value if it depends on the parameters: use copy_ or stack");
+  return found->tensor;
+}
+
+bool to_complex_value(call *c, int index, ty_scalar *value) {
+  const ty_tensor *number = to_single_number(c, index);
+  if (!number) return false;
+  if (c->state->recording)
+    refuse(c, "a tensor cannot stand for a plain value in a compiled function: use copy_ or stack");
+  must(c, ty_item(number, value));
   return true;
+}
+
+/* A recording has no values to read, so there the tensor stays one. */
+ty_operand value_at(call *c, int index) {
+  const ty_tensor *number = c->state->recording ? to_single_number(c, index) : NULL;
+  return number ? (ty_operand){number} : (ty_operand){.scalar = scalar_at(c, index)};
 }
 
 /* It walks the table, as looking a name up could allocate. */

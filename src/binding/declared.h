@@ -3,6 +3,7 @@
  */
 #pragma once
 
+#include "binding/complex_values.h"
 #include "binding/quantized.h"
 #include "ops/arranging/diagonals.h"
 #include "ops/attention/attention.h"
@@ -59,7 +60,7 @@ int index_tensor(lua_State *L);
 /* ---- arranging.c, views.c ---- */
 
 ty_status roll_by(const ty_tensor *tensor, const ty_shape *shifts, const ty_shape *dims, ty_tensor **result);
-ty_status pad_by(call *c, const ty_tensor *tensor, int amounts, int64_t mode, bool has_value, ty_scalar value,
+ty_status pad_by(call *c, const ty_tensor *tensor, int amounts, int64_t mode, bool has_value, ty_operand value,
                  ty_tensor **result);
 ty_status transpose_matrix(const ty_tensor *tensor, ty_tensor **result);
 ty_status push_split(call *c, int sizes, int64_t dim);
@@ -70,6 +71,8 @@ ty_status push_slices(call *c, int64_t dim);
 
 /* Where the options put a new tensor, which by default is on the device of `model`. */
 ty_arena *arena_like(call *c, const ty_tensor *model);
+ty_status full_of(const ty_shape *shape, ty_operand value, ty_dtype dtype, ty_arena *arena, ty_tensor **result);
+ty_status fill_with(ty_tensor *tensor, ty_operand value);
 ty_status tensor_from(call *c, int values, ty_dtype dtype, ty_tensor **result);
 ty_status tensor_from_bytes(call *c, int bytes, const ty_shape *shape, ty_dtype dtype, ty_tensor **result);
 ty_status linspace_of(ty_scalar first, ty_scalar last, int64_t count, ty_dtype dtype, ty_arena *arena,

@@ -29,9 +29,9 @@ return {
   number = {annotation = "number", c = "double", read = "real_at(call, $)"},
   magnitude = {annotation = "number", c = "double", read = "magnitude_at(call, $)"},
   string = {annotation = "string", c = "const char *", read = "text_at(call, $)", push = "lua_pushstring"},
-  -- A number that stays an integer if it is one, and any element.
+  -- A number that stays an integer if it is one, and any element, which is a 0-d tensor if it is complex.
   Scalar = {annotation = "number", c = "ty_scalar", read = "number_at(call, $)"},
-  Value = {annotation = "tycho.Value", c = "ty_scalar", read = "scalar_at(call, $)"},
+  Value = {annotation = "tycho.Value", c = "ty_operand", read = "value_at(call, $)"},
 
   Integers = {annotation = "tycho.Integers", c = "ty_shape", read = "shape_at(call, $)"},
   Pair = {annotation = "integer|integer[]", c = "pair", read = "pair_at(call, $)"},

@@ -18,6 +18,18 @@ ty_status tensor_from_bytes(call *c, int bytes, const ty_shape *shape, ty_dtype 
   return ty_from_bytes(data, size, shape, dtype, arena_option(c, CPU), result);
 }
 
+ty_status fill_with(ty_tensor *tensor, ty_operand value) {
+  return value.tensor ? ty_copy(tensor, value.tensor, false) : ty_fill(tensor, value.scalar);
+}
+
+ty_status full_of(const ty_shape *shape, ty_operand value, ty_dtype dtype, ty_arena *arena, ty_tensor **result) {
+  if (!value.tensor) return ty_full(shape, value.scalar, dtype, arena, result);
+  TY_TRY(ty_empty(shape, ty_dtype_or(dtype, ty_complex_dtype(ty_default_float())), arena, result));
+  ty_status status = fill_with(*result, value);
+  if (status != TY_OK) ty_free(result);
+  return status;
+}
+
 static double real_of(ty_scalar number) {
   return number.kind == TY_SCALAR_INTEGER ? (double)number.integer : number.real;
 }

@@ -42,13 +42,18 @@ static ty_status read_margins(const padding *given, ty_tensor *source, int axis,
                    widest, needed, axis + 1, size, size < uncropped ? " once it is cropped" : "");
 }
 
+static ty_status fill_with_constant(const ty_job *job, const ty_tensor *target) {
+  const ty_operand *constant = &job->operands[1];
+  return constant->tensor ? ty_run_copy(job, target, constant->tensor) : ty_run_fill(job, target, constant->scalar);
+}
+
 /* `inside` is the part of the result that is filled so far. */
 static ty_status fill_margin(const ty_job *job, const ty_tensor *margin, const ty_tensor *inside, int axis,
                              bool is_before) {
   const padding *given = job->call->arguments;
   int64_t width = margin->shape.sizes[axis], size = inside->shape.sizes[axis];
   if (width == 0) return TY_OK;
-  if (given->mode == TY_PAD_CONSTANT) return ty_run_fill(job, margin, job->operands[1].scalar);
+  if (given->mode == TY_PAD_CONSTANT) return fill_with_constant(job, margin);
   ty_tensor source, *mirrored = NULL;
   if (given->mode == TY_PAD_REPLICATE) {
     source = slice(inside, axis, is_before ? 0 : size - 1, 1);
@@ -130,17 +135,22 @@ static ty_status pad(ty_job *job) {
     shape.sizes[axis] = all[axis].before + source.shape.sizes[axis] + all[axis].after;
     starts[axis] = all[axis].before;
   }
-  bool is_done;
-  TY_TRY(ty_try_padding(job, &source, &shape, starts, given->mode, job->operands[1].scalar, &is_done));
+  bool is_done = false;
+  if (!ty_input(job, 1))
+    TY_TRY(ty_try_padding(job, &source, &shape, starts, given->mode, job->operands[1].scalar, &is_done));
   if (is_done) return TY_OK;
   TY_TRY(ty_prepare_result(job, &shape, source.dtype));
-  return ty_numel(&source) > 0 ? pad_in_pieces(job, &source, all)
-                               : ty_run_fill(job, job->result, job->operands[1].scalar);
+  return ty_numel(&source) > 0 ? pad_in_pieces(job, &source, all) : fill_with_constant(job, job->result);
+}
+
+ty_status ty_pad_with(const ty_tensor *tensor, const int64_t *amounts, int count, ty_pad_mode mode, ty_operand value,
+                      ty_tensor **result) {
+  static const ty_op op = {"pad", pad, TY_TAKES_COMPLEX};
+  padding given = {amounts, count, mode};
+  return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(tensor), value), .arguments = &given}, result);
 }
 
 ty_status ty_pad(const ty_tensor *tensor, const int64_t *amounts, int count, ty_pad_mode mode, ty_scalar value,
                  ty_tensor **result) {
-  static const ty_op op = {"pad", pad, TY_TAKES_COMPLEX};
-  padding given = {amounts, count, mode};
-  return ty_dispatch(&(ty_call){&op, TY_OPERANDS(TY_TENSOR(tensor), TY_NUMBER(value)), .arguments = &given}, result);
+  return ty_pad_with(tensor, amounts, count, mode, (ty_operand)TY_NUMBER(value), result);
 }

@@ -46,14 +46,14 @@ end
 op "ty.full" {
   "Makes a tensor of one value, whose type chooses the dtype.",
   parameters = "shape: Integers, value: Value", options = NEW,
-  c = "ty_full(&shape, value, dtype, arena_option(call, CPU), result)",
+  c = "full_of(&shape, value, dtype, arena_option(call, CPU), result)",
   samples = {{"ty.full({2, 3}, 1.5, {device = device})"}},
 }
 
 op "full_like" {
   "Makes a tensor of one value, of the same shape, dtype and device.",
   parameters = "tensor: Tensor, value: Value", options = NEW, derivative = "zero",
-  c = [[ty_full(ty_tensor_shape(tensor), value, ty_dtype_or(dtype, ty_tensor_dtype(tensor)), arena_like(call, tensor),
+  c = [[full_of(ty_tensor_shape(tensor), value, ty_dtype_or(dtype, ty_tensor_dtype(tensor)), arena_like(call, tensor),
         result)]],
   samples = {{"a:full_like(2) * a", {2, 3}}},
 }
@@ -61,7 +61,7 @@ op "full_like" {
 op "fill_" {
   "Sets every element to one value.",
   parameters = {"tensor: Tensor", "value: Value", "imag?: (number) -- Its imaginary part, for a complex tensor."},
-  c = "ty_fill(tensor, has_imag ? complex_at(call, at_value, imag) : value)", derivative = "zero",
+  c = "has_imag ? ty_fill(tensor, complex_at(call, at_value, imag)) : fill_with(tensor, value)", derivative = "zero",
   samples = {{"a:clone():fill_(1) * a", {2, 3}}},
 }
 
