@@ -8,7 +8,7 @@ local function set_of(words)
 end
 
 local NEED_NO_ELEMENTS = set_of [[shape strides size dim numel element_size nbytes byte_offset dtype device location
-  is_cpu is_cuda is_pinned is_contiguous is_tensor keep zeros_like ones_like empty_like full_like]]
+  is_cpu is_cuda is_pinned is_contiguous is_complex is_tensor keep zeros_like ones_like empty_like full_like]]
 local LEFT_OUT = set_of "free bench help progress"
 
 local function try_each_place(name, f, revoked, sound)
@@ -29,7 +29,7 @@ end
 
 return function(...)
   for _, revoked in ipairs{...} do
-    for _, group in ipairs{ty, ty.blas, ty.linalg, ty.nn} do
+    for _, group in ipairs{ty, ty.blas, ty.fft, ty.linalg, ty.nn} do
       for name, f in pairs(group) do
         if type(f) == "function" and not LEFT_OUT[name] then try_each_place(name, f, revoked, ty.ones_like(revoked)) end
       end

@@ -54,6 +54,12 @@ devices.each("special functions", function(device, tensor)
     end
   end)
 
+  it("cancel two poles whose terms overflow", function()
+    local got = tensor({-0.5, -0.4, -0.6}, "float64"):polygamma(170)
+    ty.assert_close(got[{{1, 1}}], tensor({1.5}, "float64"):polygamma(170))
+    expect.tensor(got[{{2, 3}}], {HUGE, -HUGE})
+  end)
+
   it("give lgamma a derivative of any order", function()
     local f, x = ty.lgamma, tensor({0.5, 3, -1.25}, "float64")
     for n = 0, 4 do

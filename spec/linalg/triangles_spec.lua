@@ -5,12 +5,25 @@ local matrices = require "spec.support.matrices"
 local linalg, exact, adjoint, identity = ty.linalg, matrices.exact, matrices.adjoint, matrices.identity
 local NAN = 0 / 0
 
+-- Its reciprocal overflows, also when it is 1,024 times as large.
+local function subnormal(t) return t.real == "float32" and 2 ^ -140 or 2 ^ -1040 end
+
 matrices.each("lu", matrices.ALL, function(t)
   it("takes the largest element of each column for its pivot", function()
     local p, l, u = linalg.lu(t.make{{1, 2, 3}, {4, 4, 4}, {2, 6, 2}})
     t.close(p, {{0, 0, 1}, {1, 0, 0}, {0, 1, 0}}, 0)
     t.close(l, {{1, 0, 0}, {0.5, 1, 0}, {0.25, 0.25, 1}})
     t.close(u, {{4, 4, 4}, {0, 4, 0}, {0, 0, 2}})
+  end)
+
+  it("takes subnormal pivots", function()
+    for _, shape in ipairs{{1, 3, 3}, {3, 3, 3}, {1, 40, 40}, {1, 5, 2}} do
+      local a = t.make((exact(t.random(table.unpack(shape))):real() * 1024):round())
+      a:select(3, 1):mul_(subnormal(t))
+      local p, l, u = linalg.lu(a)
+      t.close(p:matmul(l):matmul(u), a)
+      t.close(p:matmul(l):select(3, 1), exact(a):select(3, 1) / exact(u):select(3, 1):narrow(2, 1, 1))
+    end
   end)
 
   it("factors any shape and rank", function()
@@ -34,6 +47,17 @@ end)
 
 matrices.each("triangular systems", matrices.ALL, function(t)
   local function spoilt(a, is_read) return t.make(is_read):ne(0):where(a, NAN) end
+
+  it("take a subnormal diagonal", function()
+    for case = 0, 15 do
+      local upper, left, count = case & 1 > 0, case & 2 > 0, case & 4 > 0 and 3 or 1
+      local a, x = t.make{{2, 1, 3}, {5, 4, 1}, {1, 2, 8}}:tile{count, 1, 1}, t.make{{1, 2}, {3, 4}, {5, 6}}
+      a, x = case & 8 > 0 and a:transpose(2, 3) or a, left and x or x:t()
+      local read = upper and a:triu() or a:tril()
+      local b = left and read:matmul(x) or x:matmul(read)
+      t.close(linalg.solve_triangular(a:mul_(subnormal(t)), b * subnormal(t), {upper = upper, left = left}), x)
+    end
+  end)
 
   it("read one triangle, on either side, of operands that lie by rows or by columns", function()
     for case = 0, 31 do

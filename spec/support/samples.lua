@@ -73,6 +73,7 @@ function samples.cases_of(operation)
         cases[#cases + 1] = {
           text = sample[1]:gsub("%$", word):gsub("@", operation.key), shapes = {table.unpack(sample, 2)},
           reads_values = sample.reads_values, needs_gpu = sample.needs_gpu,
+          is_right_on_average = sample.is_right_on_average,
         }
       end
     end

@@ -68,7 +68,7 @@ devices.each("derivatives agree with finite differences", function(device)
   for _, operation in ipairs(samples.operations()) do
     local refuses = operation.derivative == "none" or operation.derivative == "reads"
     for _, case in ipairs(samples.cases_of(operation)) do
-      if case.shapes[1] and not (case.needs_gpu and device == "cpu") then
+      if case.shapes[1] and not case.is_right_on_average and not (case.needs_gpu and device == "cpu") then
         it(case.text, function() ty.scope(refuses and check_refusal or check_case, case, device) end)
       end
     end

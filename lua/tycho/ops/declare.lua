@@ -17,6 +17,7 @@ local variables = require "tycho.ops.variables"
 ---@field each? string
 ---@field reads_values? boolean It cannot be compiled, as its shapes or results depend on values.
 ---@field needs_gpu? boolean
+---@field is_right_on_average? boolean Its gradient is that of a mean over draws, and not of each draw.
 
 ---@class tycho.Declaration
 ---@field [integer] string What it does, in sentences. Each entry is a line.
@@ -87,7 +88,9 @@ local FIELDS_OF_FORMULAS = {
   complex_formula = "string", gives_real = "boolean",
 }
 
-local FIELDS_OF_SAMPLES = {each = "string", reads_values = "boolean", needs_gpu = "boolean"}
+local FIELDS_OF_SAMPLES = {
+  each = "string", reads_values = "boolean", needs_gpu = "boolean", is_right_on_average = "boolean",
+}
 
 local WORDS = {
   dtypes = "any numeric real bits shift test logic select hidden", fault = "division position label rate order range",

@@ -32,8 +32,8 @@ local function vectors_in(values, name)
   if type(values) == "table" then
     local vectors, are_numbers = {}, true
     for i, entry in ipairs(values) do
-      local inner = (type(entry) ~= "table" or type(entry[1]) ~= "table") and vectors_in(entry, name)
-      if not inner or inner[2] then checks.refuse("entry %d of '%s' is not a vector", i, name) end
+      local inner = type(entry) == "table" and type(entry[1]) == "table" and {} or vectors_in(entry, name)
+      if #inner ~= 1 then checks.refuse("entry %d of '%s' is not a vector", i, name) end
       vectors[i], are_numbers = inner[1], are_numbers and #inner[1] == 1
     end
     if are_numbers then return {ty.cat(vectors)} end

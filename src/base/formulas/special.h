@@ -121,14 +121,16 @@ FORMULA double polygamma_magnitude(int order, double x) {
 }
 
 /* Derivative number `order` of digamma, from 1 to 170. The reflection's periodic term comes from the distances to the
- * two nearest poles. */
+ * two nearest poles. If both of those terms overflow, the nearer pole decides. */
 FORMULA T polygamma(T order, T a) {
   if (!(order >= 1 && order <= 170)) return (T)NAN;
   int n = (int)order;
   double x = a, sign = n % 2 ? 1 : -1;
   if (!(x < 0)) return (T)(sign * polygamma_magnitude(n, x));
   if (x == floor(x)) return n % 2 && x > T_LOWEST ? T_HIGHEST : (T)NAN;
-  double periodic = sign * polygamma_magnitude(n, x - floor(x)) + polygamma_magnitude(n, ceil(x) - x);
+  double below = x - floor(x), above = ceil(x) - x;
+  double periodic = sign * polygamma_magnitude(n, below) + polygamma_magnitude(n, above);
+  if (periodic != periodic) periodic = below == above ? 0 : copysign((double)INFINITY, below - above);
   return (T)(periodic - polygamma_magnitude(n, 1 - x));
 }
 

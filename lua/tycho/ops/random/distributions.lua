@@ -48,7 +48,10 @@ op "ty.gamma" {
     end,
     rate = by_rate,
   },
-  samples = {{"ty.gamma(2.5, a + 2, {generator = ty.generator(1)})", {2, 3}}},
+  samples = {
+    {"ty.gamma(2.5, a + 2, {generator = ty.generator(1)})", {2, 3}},
+    {"ty.gamma(a + 2, {generator = ty.generator(1)})", {2, 3}, is_right_on_average = true},
+  },
 }
 
 op "ty.beta" {
@@ -58,7 +61,7 @@ op "ty.beta" {
     a = function(g, a, b, result) return g * internal.slope_of_draws("beta_by_a", a, b, result) end,
     b = function(g, a, b, result) return g * internal.slope_of_draws("beta_by_b", a, b, result) end,
   },
-  samples = {{"ty.beta(2, 0.5, {2, 3}, {device = device})"}},
+  samples = {{"ty.beta(a + 2, b + 2, {generator = ty.generator(1)})", {2, 3}, {2, 3}, is_right_on_average = true}},
 }
 
 op "internal.slope_of_draws" {
