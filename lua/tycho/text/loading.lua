@@ -100,7 +100,7 @@ end
 function loading.load(name, options)
   check_options(options)
   local source = open_source(name, options)
-  local checkpoint = require(source.gguf and "tycho.text.gguf" or "tycho.text.safetensors")(source)
+  local checkpoint = require(source.gguf and "tycho.text.gguf" or "tycho.text.folder")(source)
   local defaults = read_defaults(checkpoint.defaults, options.generation_config)
   local tokenizer, template = read_text(source, checkpoint.metadata, options.chat_template)
   checkpoint.metadata = nil -- Its lists are large, so they go before the weights come.

@@ -52,7 +52,7 @@ local function find_tensors(source)
     path = source:find(file .. ".index.json")
     if path then return path, names_in_shards(source, path) end
   end
-  return checks.refuse("'%s' has no model.safetensors or pytorch_model.bin, and no index of shards", source.name)
+  error(("'%s' has no model.safetensors or pytorch_model.bin, and no index of shards"):format(source.name), 0)
 end
 
 -- Files of a bare decoder lack the first part of each name, and those of a multimodal model have more.
