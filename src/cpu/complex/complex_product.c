@@ -52,12 +52,14 @@ static void multiply_runs(void *context, int64_t begin, int64_t end) {
   for (int64_t task = begin; task < end; task++) {
     int64_t start = task % job->parts * RUN_LENGTH, first = task / job->parts * along + start;
     int64_t length = ty_min(RUN_LENGTH, along - start), odd = length % ROW_WIDTH;
-    int count = (odd > 0) + (length > odd ? ROW_WIDTH : 0);
-    ty_complex_factors head = factors_at(&job->plan, first, 1, (ty_extent){1, odd});
-    ty_complex_factors rest =
-        factors_at(&job->plan, first + odd, ROW_WIDTH, (ty_extent){ROW_WIDTH, length / ROW_WIDTH});
-    if (odd > 0) job->loops->multiply_down(&head, re, im);
-    if (length > odd) job->loops->multiply_down(&rest, re + (odd > 0), im + (odd > 0));
+    int count = length < ROW_WIDTH ? 0 : ROW_WIDTH;
+    ty_complex_factors rows = factors_at(&job->plan, first, ROW_WIDTH, (ty_extent){ROW_WIDTH, length / ROW_WIDTH});
+    ty_complex_factors rest = factors_at(&job->plan, first + length - odd, 1, (ty_extent){1, odd});
+    if (count > 0) job->loops->multiply_down(&rows, re, im);
+    if (count == 0 || odd > 0) {
+      job->loops->multiply_down(&rest, re + count, im + count);
+      count++;
+    }
     for (; count > 1; count -= count / 2)
       for (int i = 0, other = count - count / 2; other < count; i++, other++)
         ty_multiply_wide(&re[i], &im[i], re[other], im[other]);
