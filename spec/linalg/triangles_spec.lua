@@ -55,7 +55,8 @@ matrices.each("triangular systems", matrices.ALL, function(t)
       a, x = case & 8 > 0 and a:transpose(2, 3) or a, left and x or x:t()
       local read = upper and a:triu() or a:tril()
       local b = left and read:matmul(x) or x:matmul(read)
-      t.close(linalg.solve_triangular(a:mul_(subnormal(t)), b * subnormal(t), {upper = upper, left = left}), x)
+      local solve = case % 5 == 0 and ty.compile(linalg.solve_triangular) or linalg.solve_triangular
+      t.close(solve(a:mul_(subnormal(t)), b * subnormal(t), {upper = upper, left = left}), x)
     end
   end)
 

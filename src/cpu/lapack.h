@@ -14,7 +14,6 @@
   X(void, cblas_##letter##trsv,                                                                                        \
     (int order, int triangle, int form, int diagonal, int n, const void *a, int leading, void *x, int step))           \
   X(void, letter##getrf_, (TY_IN m, TY_IN n, void *a, TY_IN leading, int *pivots, int *info))                          \
-  X(void, letter##getrf2_, (TY_IN m, TY_IN n, void *a, TY_IN leading, int *pivots, int *info))                         \
   X(void, letter##getrs_,                                                                                              \
     (TY_LETTER form, TY_IN n, TY_IN columns, const void *a, TY_IN a_leading, TY_IN pivots, void *b, TY_IN b_leading,   \
      int *info, size_t))                                                                                               \

@@ -1,7 +1,6 @@
 #include "cpu/linalg/routines.h"
 
 #include "cpu/floats.h"
-#include "cpu/linalg/subnormals.h"
 #include "cpu/openblas.h"
 
 #include <limits.h>
@@ -31,9 +30,7 @@ static void substitute(const ty_factor_plan *p) {
   int form = p->transposes ? CBLAS_TRANSPOSED : CBLAS_AS_IS;
   int diagonal = p->has_unit_diagonal ? CBLAS_UNIT : CBLAS_NON_UNIT;
   ty_complex_factor one = ty_as_complex_factor(p->dtype, 1);
-  if (ty_has_subnormal_diagonal(p))
-    ty_substitute_by_division(p);
-  else if (columns == 1 && !p->is_right)
+  if (columns == 1 && !p->is_right)
     TY_ROUTINE(p, cblas_, trsv, CBLAS_COLUMN_MAJOR, triangle, form, diagonal, p->n, p->a, p->n, p->b, 1);
   else if (ty_is_complex(p->dtype))
     TY_COMPLEX_ROUTINE(p, cblas_, trsm, CBLAS_COLUMN_MAJOR, side, triangle, form, diagonal, rows, columns, &one, p->a,
@@ -64,11 +61,7 @@ void ty_call_lapack_lu(const ty_factor_plan *p) {
     solve_triangle(*p);
     return;
   }
-  /* getrf takes the reciprocal of each pivot, which may overflow unless the matrix has been scaled. */
-  if (!p->is_factored && (p->exponents || p->b))
-    LAPACK(getrf, &p->m, &p->n, p->a, &p->m, p->pivots, p->info);
-  else if (!p->is_factored)
-    LAPACK(getrf2, &p->m, &p->n, p->a, &p->m, p->pivots, p->info);
+  if (!p->is_factored) LAPACK(getrf, &p->m, &p->n, p->a, &p->m, p->pivots, p->info);
   if (p->b && *p->info == 0)
     LAPACK(getrs, p->transposes ? "T" : "N", &p->n, &p->columns, p->a, &p->n, p->pivots, p->b, &p->n, p->info, 1);
 }

@@ -311,3 +311,10 @@ ty_status ty_deliver(ty_job *job, const ty_tensor *view) {
   TY_TRY(ty_check_out(job, &view->shape, view->dtype));
   return job->out ? ty_return(job, view) : ty_contiguous(view, &job->result);
 }
+
+ty_status ty_choose_lifts(ty_tensor *sizes, double limit) {
+  ty_tensor *is_small;
+  TY_TRY(TY_APPLY(lt, &is_small, TY_TENSOR(sizes), TY_NUMBER(ty_real(limit))));
+  double lift = ldexp(1, ty_target_exponent(sizes->dtype));
+  return TY_APPLY_INTO(where, sizes, TY_TENSOR(is_small), TY_NUMBER(ty_real(lift)), TY_NUMBER(ty_real(1)));
+}

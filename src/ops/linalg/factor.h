@@ -126,3 +126,7 @@ ty_status ty_nan_unless_finite(const ty_factors *f, const ty_tensor *computed, t
 ty_status ty_precise_matmul(const ty_tensor *a, const ty_tensor *b, ty_tensor **result);
 /* Makes `view` the result, contiguous, or sends it to `out`. */
 ty_status ty_deliver(ty_job *job, const ty_tensor *view);
+
+/* The libraries multiply by the reciprocals of pivots, and that of a subnormal one may overflow. This replaces each
+ * size below the limit with a power of two that makes any subnormal number normal, and the others with 1. */
+ty_status ty_choose_lifts(ty_tensor *sizes, double limit);

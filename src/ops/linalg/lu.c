@@ -10,6 +10,13 @@ static ty_status fill_out(const ty_tensor *a, ty_tensor **filled) {
   return ty_pad(a, (int64_t[]){0, order - n, 0, order - m}, 4, TY_PAD_CONSTANT, ty_integer(0), filled);
 }
 
+/* Scaling a column by a power of two changes only that column of U. One that is large is left room to grow. */
+static ty_status lift_columns(const ty_tensor *a, ty_tensor **lifts, ty_tensor **lifted) {
+  TY_TRY(ty_norm(a, (int64_t[]){-2}, 1, true, INFINITY, NULL, lifts));
+  TY_TRY(ty_choose_lifts(*lifts, sqrt(ty_dtypes[(*lifts)->dtype].largest)));
+  return TY_APPLY(mul, lifted, TY_TENSOR(a), TY_TENSOR(*lifts));
+}
+
 static ty_tensor corner_of(const ty_tensor *matrices, int64_t rows, int64_t columns) {
   ty_tensor view = ty_first_columns(matrices, columns);
   ty_slice_axis(&view, ty_ndim(&view) - 2, 0, rows, 1);
@@ -41,26 +48,28 @@ static ty_status give_lower(const ty_factors *f, ty_tensor packed, ty_tensor **l
   return ty_nan_unless_finite(f, triangle, l);
 }
 
-static ty_status give_upper(const ty_factors *f, ty_tensor packed, ty_tensor **u) {
+static ty_status give_upper(const ty_factors *f, ty_tensor packed, const ty_tensor *lifts, ty_tensor **u) {
   ty_tensor *triangle;
   TY_TRY(ty_triu(&packed, 0, NULL, &triangle));
+  TY_TRY(TY_APPLY_INTO(div, triangle, TY_TENSOR(triangle), TY_TENSOR(lifts)));
   return ty_nan_unless_finite(f, triangle, u);
 }
 
 static ty_status lu(ty_job *job) {
   const ty_tensor *a = ty_input(job, 0);
-  ty_tensor *filled, *by_rows;
+  ty_tensor *lifts, *lifted, *filled, *by_rows;
   ty_factors f;
   TY_TRY(ty_check_matrices(a));
   int64_t m = ty_rows_of(a), n = ty_columns_of(a), inner = ty_min(m, n);
   TY_TRY(ty_check_matrix_size(m, m));
-  TY_TRY(fill_out(a, &filled));
+  TY_TRY(lift_columns(a, &lifts, &lifted));
+  TY_TRY(fill_out(lifted, &filled));
   TY_TRY(ty_begin_factors(job, TY_LU, filled, &f));
   TY_TRY(ty_run_factors(&f));
   TY_TRY(give_permutation(&f, m, &job->result));
   TY_TRY(ty_contiguous(&f.a, &by_rows));
   TY_TRY(give_lower(&f, corner_of(by_rows, m, inner), &job->further[0]));
-  return give_upper(&f, corner_of(by_rows, inner, n), &job->further[1]);
+  return give_upper(&f, corner_of(by_rows, inner, n), lifts, &job->further[1]);
 }
 
 ty_status ty_lu(const ty_tensor *a, ty_tensor **p, ty_tensor **l, ty_tensor **u) {

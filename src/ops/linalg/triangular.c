@@ -59,14 +59,15 @@ ty_status ty_invert_upper(const ty_tensor *r, ty_tensor **result) {
 
 /* ---- Checks ---- */
 
-/* A zero on the diagonal, and NaN or infinity off it, show in the solution. So a sum tells that all is well, and the
- * triangle need not be read again. */
-static ty_status may_have_failed(const ty_job *job, const ty_tensor *x, const ty_tensor *diagonals, bool *is_possible) {
+/* A zero or subnormal diagonal, and NaN or infinity off it, show in the solution. So a sum tells that all is well, and
+ * the triangle need not be read again. */
+static ty_status may_have_failed(const ty_job *job, const ty_tensor *x, const ty_tensor *a, bool *is_possible) {
+  ty_tensor *diagonals, *sums;
+  *is_possible = ty_numel(a) > 0;
+  if (ty_numel(x) == 0) return TY_OK;
+  TY_TRY(ty_diagonal(a, 0, -2, -1, &diagonals));
   const ty_tensor *terms[] = {x, diagonals};
-  ty_tensor *sums;
   ty_scalar found[TY_COUNT_OF(terms)];
-  *is_possible = true;
-  if (ty_is_compiling() || ty_numel(x) == 0) return TY_OK;
   TY_TRY(ty_temporary(job, &(ty_shape){1, {TY_COUNT_OF(terms)}}, x->dtype, &sums));
   for (int i = 0; i < TY_COUNT_OF(terms); i++) {
     ty_tensor sum = *sums;
@@ -93,13 +94,10 @@ static ty_status refuse_zeros(const ty_tensor *diagonals, ty_shape batch) {
 }
 
 /* Refuses a singular triangle, and makes the solution NaN for one that is not finite. */
-static ty_status check_solution(const ty_job *job, const ty_tensor *a, ty_triangle triangle, ty_tensor *x) {
+static ty_status check_solution(const ty_tensor *a, ty_triangle triangle, ty_tensor *x) {
   ty_tensor *diagonals, *read, *largest, *is_finite;
-  bool is_possible;
   if (ty_numel(a) == 0) return TY_OK;
   TY_TRY(ty_diagonal(a, 0, -2, -1, &diagonals));
-  TY_TRY(may_have_failed(job, x, diagonals, &is_possible));
-  if (!is_possible) return TY_OK;
   if (!triangle.has_unit_diagonal) TY_TRY(refuse_zeros(diagonals, ty_batch_of(a)));
   int64_t offset = triangle.has_unit_diagonal;
   TY_TRY(triangle.upper ? ty_triu(a, offset, NULL, &read) : ty_tril(a, -offset, NULL, &read));
@@ -116,12 +114,32 @@ typedef struct {
   bool is_cholesky; /* the matrix is the product of the lower triangle and the upper one that is its adjoint */
 } system_kind;
 
-static ty_status substitute_twice(const ty_job *job, const ty_tensor *factor, bool upper, const ty_tensor *b,
-                                  ty_tensor *x) {
+typedef ty_status triangle_solver(const ty_job *job, const ty_tensor *a, ty_triangle triangle, const ty_tensor *b,
+                                  ty_tensor *x);
+
+/* Scales up the equations whose diagonal is subnormal. */
+static ty_status solve_with_lifted_rows(const ty_job *job, const ty_tensor *a, ty_triangle triangle, const ty_tensor *b,
+                                        ty_tensor *x) {
+  ty_tensor *diagonals, *lifts, *lifted_a, *lifted_b;
+  ty_sides sides;
+  if (triangle.has_unit_diagonal) return ty_solve_by_triangle(job, a, triangle, b, x);
+  TY_TRY(ty_match_sides(a, b, &sides));
+  TY_TRY(ty_diagonal(a, 0, -2, -1, &diagonals));
+  TY_TRY(TY_APPLY(abs, &lifts, TY_TENSOR(diagonals)));
+  TY_TRY(ty_choose_lifts(lifts, ty_dtypes[lifts->dtype].smallest_normal));
+  ty_insert_axis(lifts, ty_ndim(lifts), 1, 1);
+  TY_TRY(TY_APPLY(mul, &lifted_a, TY_TENSOR(a), TY_TENSOR(lifts)));
+  TY_TRY(TY_APPLY(mul, &lifted_b, TY_TENSOR(b), TY_TENSOR(lifts)));
+  return ty_solve_by_triangle(job, lifted_a, triangle, lifted_b, x);
+}
+
+static ty_status substitute(const ty_job *job, triangle_solver *solver, const ty_tensor *a, system_kind kind,
+                            const ty_tensor *b, ty_tensor *x) {
+  if (!kind.is_cholesky) return solver(job, a, kind.triangle, b, x);
   ty_tensor adjoint, halfway;
-  TY_TRY(ty_adjoint(factor, &adjoint));
-  TY_TRY(ty_solve_by_triangle(job, upper ? &adjoint : factor, (ty_triangle){.upper = false}, b, &halfway));
-  return ty_solve_by_triangle(job, upper ? factor : &adjoint, (ty_triangle){.upper = true}, &halfway, x);
+  TY_TRY(ty_adjoint(a, &adjoint));
+  TY_TRY(solver(job, kind.triangle.upper ? &adjoint : a, (ty_triangle){.upper = false}, b, &halfway));
+  return solver(job, kind.triangle.upper ? a : &adjoint, (ty_triangle){.upper = true}, &halfway, x);
 }
 
 static ty_status solve(ty_job *job) {
@@ -133,9 +151,15 @@ static ty_status solve(ty_job *job) {
   if (is_vector) ty_insert_axis(&b, 1, 1, 1);
   TY_TRY(ty_check_matrices(&b));
   if (kind.is_right) a = ty_transposed(a), b = ty_transposed(b), kind.triangle.upper ^= true;
-  TY_TRY(kind.is_cholesky ? substitute_twice(job, &a, kind.triangle.upper, &b, &x)
-                          : ty_solve_by_triangle(job, &a, kind.triangle, &b, &x));
-  TY_TRY(check_solution(job, &a, kind.triangle, &x));
+  bool needs_care = ty_is_compiling();
+  if (!needs_care) {
+    TY_TRY(substitute(job, ty_solve_by_triangle, &a, kind, &b, &x));
+    TY_TRY(may_have_failed(job, &x, &a, &needs_care));
+  }
+  if (needs_care) {
+    TY_TRY(substitute(job, solve_with_lifted_rows, &a, kind, &b, &x));
+    TY_TRY(check_solution(&a, kind.triangle, &x));
+  }
   if (kind.is_right) x = ty_transposed(x);
   if (is_vector) ty_remove_axis(&x, ty_ndim(&x) - 1);
   return ty_deliver(job, &x);
