@@ -162,9 +162,12 @@ test demo gpt2 chat lint:
 TESTS = $(if $(SANITIZE),,spec/hosts/install.sh) $(C_TESTS) $(shell ls -S spec/*/*_spec.lua)
 # Sanitizers keep loops from vectorising, so that the largest specs would take minutes.
 EXCLUDE_TAGS ?= $(if $(SANITIZE),large)
+# The mock computes with the CPU's loops, so for these it would show sanitizers little that is new.
+UNMOCKED ?= $(if $(SANITIZE),attention convolution elementwise gradients linalg products reductions sweeps)
 
 run-test: all mock $(filter-out %.lua,$(TESTS)) $(TEST_LUA)
-	PATH="$(abspath $(dir $(TEST_LUA))):$$PATH" EXCLUDE_TAGS=$(EXCLUDE_TAGS) lua5.4 spec/run.lua $(BUILD) $(TESTS)
+	PATH="$(abspath $(dir $(TEST_LUA))):$$PATH" EXCLUDE_TAGS=$(EXCLUDE_TAGS) UNMOCKED='$(UNMOCKED)' \
+	  lua5.4 spec/run.lua $(BUILD) $(TESTS)
 
 IN_CHECKOUT = LUA_PATH='lua/?.lua;lua/?/init.lua;?.lua;'"$${LUA_PATH:-;}" \
               LUA_CPATH='$(BUILD)/lib/?.so;'"$${LUA_CPATH:-;}"

@@ -4,6 +4,7 @@
 --
 -- A test is a C program or a spec file. A spec file runs on the build, and its #cuda specs again on the mock GPU.
 -- JOBS sets how many run at once. EXCLUDE_TAGS names groups of specs to leave out, with commas between.
+-- UNMOCKED names folders of specs that are not to run on the mock, with spaces between.
 local build, tests = arg[1], table.move(arg, 2, #arg, 1, {})
 if #tests == 0 then
   io.stderr:write("usage: lua5.4 spec/run.lua BUILD TEST...\n")
@@ -32,14 +33,16 @@ local function busted(folder, arguments)
 end
 
 local function plan_jobs()
-  local jobs = {}
+  local jobs, unmocked = {}, (" %s "):format(os.getenv("UNMOCKED") or "")
   local function add(name, command)
     jobs[#jobs + 1] = {name = name, command = command, log = ("%s/%s.log"):format(logs, name:gsub("%W+", "_"))}
   end
   for _, test in ipairs(tests) do
     if test:find("%.lua$") then
       add(test, busted("lib", quote(test)))
-      add(test .. " on the mock GPU", busted("mock", "--tags=cuda " .. quote(test)))
+      if not unmocked:find((" %s "):format(test:match("([^/]*)/[^/]*$")), 1, true) then
+        add(test .. " on the mock GPU", busted("mock", "--tags=cuda " .. quote(test)))
+      end
     else
       add(test, with_modules("mock") .. " " .. quote(test))
     end

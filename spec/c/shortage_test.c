@@ -8,7 +8,6 @@
 #include <lualib.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/prctl.h>
 
 int luaopen_tycho_core(lua_State *state);
 
@@ -26,7 +25,8 @@ static void run_trial(int thread, void *context) {
 }
 
 /* A run has a thread to itself and is followed by a trim, so that the next finds no cache to spare it an allocation.
- * Only the first sweep may leave blocks: those that are made once for the whole process. */
+ * Only the first sweep may leave blocks: those that are made once for the whole process. The third repeats it, so
+ * it takes longer strides as it goes. */
 static void fail_each_allocation(void (*program)(long spared, bool lasts), int sweeps) {
   for (int sweep = 0; sweep < sweeps; sweep++) {
     trial current = {program, .lasts = sweep % 2 == 0};
@@ -36,7 +36,7 @@ static void fail_each_allocation(void (*program)(long spared, bool lasts), int s
       ty_memory_trim();
       CHECK_EQUAL(ty_memory_in_use(TY_CPU) + ty_memory_in_use(TY_CUDA) + ty_arena_get_stats(NULL).reserved, 0);
       if (sweep > 0 && live_blocks() != blocks) FAIL("failing allocation %ld leaks", current.spared + 1);
-      current.spared++;
+      current.spared += sweep > 0 ? 1 : 1 + current.spared / 64;
     } while (current.ran_short);
     CHECK(current.spared > 1);
     if (sweep == sweeps - 1) printf("# %ld allocations\n", current.spared - 1);
@@ -164,8 +164,6 @@ static void graphs_survive_every_failure(void) {
 
 int main(void) {
   CHECK_OK(ty_set_threads(2));
-  /* Each trial starts with no memory, and clearing a huge page for it would take most of the time. */
-  prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
   RUN(external_memory_is_released_only_if_it_was_taken_over, NO_GPU);
   RUN(budgets_and_exports_leave_nothing_behind, NO_GPU);
   RUN(opening_the_module_survives_every_failure, NO_GPU);
