@@ -69,7 +69,12 @@ def diagonal(draw, name):
 def diff(draw, _):
     shape, _ = subject(draw, 1, IN_TORCH)
     times, dim = draw.randint(0, 3), draw.dim(shape)
-    return Case(f"a:diff({times}, {from_one(dim)})", lambda a: a.diff(times, dim))
+
+    def reference(a):
+        """PyTorch subtracts by a complex product with -1, which spreads NaN from one part to the other."""
+        return torch.complex(a.real.diff(times, dim), a.imag.diff(times, dim)) if a.is_complex() else a.diff(times, dim)
+
+    return Case(f"a:diff({times}, {from_one(dim)})", reference)
 
 
 @operation("repeat_interleave")

@@ -121,5 +121,8 @@ def istft(draw, _):
     if draw.chance(0.5):
         options["length"] = draw.randint(1, n_fft + frames * options.get("hop_length", n_fft // 4))
     ours, theirs = with_window(draw, n_fft, options)
-    return case_of(f"ty.fft.istft(a, {n_fft}, {ours})",
-                   lambda *given: torch.istft(given[0], n_fft, **theirs(given)))
+    case = case_of(f"ty.fft.istft(a, {n_fft}, {ours})", lambda *given: torch.istft(given[0], n_fft, **theirs(given)))
+    # The part of the signal that is kept may be nothing but rounding.
+    of_result = case.scale
+    case.scale = lambda *given: of_result(*given).maximum(given[0].abs().max() / n_fft ** 0.5)
+    return case

@@ -72,7 +72,16 @@ def trapezoid(draw, name):
     if has_x:
         draw.tensor(draw.choice([[shape[dim]], shape]), dtype, tame=True)
     spacing = {} if has_x else dict(dx=0.3)
-    reference = in_float64(lambda *given: getattr(torch, name)(*given, dim=dim, **spacing))
+
+    def cumulative(y, x=None):
+        """The running sums are in long double, as PyTorch's drift."""
+        y = y.movedim(dim, -1)
+        widths = spacing["dx"] if x is None else (x.movedim(dim, -1) if x.dim() > 1 else x).diff()
+        areas = ((y[..., 1:] + y[..., :-1]) * widths / 2).numpy()
+        return torch.from_numpy(areas.cumsum(-1, np.longdouble).astype(np.float64)).movedim(-1, dim)
+
+    whole = lambda *given: torch.trapezoid(*given, dim=dim, **spacing)
+    reference = in_float64(whole if name == "trapezoid" else cumulative)
     return Case(f"a:{name}({'b, ' * has_x}{lua(dict(dim=dim + (dim >= 0), **spacing))})", reference, ulps=8,
                 scale=lambda *_: torch.tensor(float(shape[dim])), any_zero=True)
 
