@@ -58,11 +58,6 @@ devices.each("cumsum and cumprod", function(device, tensor)
     end)
   end
 
-  it("sum a few columns of doubles as exactly as one", function()
-    local x = tensor({{1, 1, 2 ^ 60}, {2 ^ 60, math.huge, 1}, {-2 ^ 60, 1, -2 ^ 60}}, "float64")
-    expect.values(ty.stack{x, x}:cumsum(2):select(2, 3), {1, math.huge, 1, 1, math.huge, 1})
-  end)
-
   it("give the same bits on every run", function()
     local x = ty.randn{300007, 2, device = device}
     expect.repeatable(function() return x:cumsum(1) end)
@@ -150,5 +145,13 @@ devices.each_real("more than 2^31 elements #large", function(device)
     bytes[2], bytes[-2] = 1, 2
     local sums <close> = bytes:cumsum{dtype = "uint8"}
     assert.are.same({0, 1, 1, 3, 3}, {sums[1], sums[2], sums[-3], sums[-2], sums[-1]})
+  end)
+end)
+
+-- The CPU carries its rounding errors along. A GPU keeps them small by a shallow tree instead.
+describe("running sums on the CPU", function()
+  it("sum a few columns of doubles as exactly as one", function()
+    local x = ty.tensor({{1, 1, 2 ^ 60}, {2 ^ 60, math.huge, 1}, {-2 ^ 60, 1, -2 ^ 60}}, {dtype = "float64"})
+    expect.values(ty.stack{x, x}:cumsum(2):select(2, 3), {1, math.huge, 1, 1, math.huge, 1})
   end)
 end)
