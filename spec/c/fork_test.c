@@ -28,10 +28,17 @@ static void compute(void) {
   ty_free(&tensor);
 }
 
-/* The lengths are many, so that the cache of their tables keeps changing. */
+/* With many lengths, the cache of their tables keeps changing. That calls malloc, and unlike the C library's, ASan's
+ * stays locked in a child if another thread was in it. */
+#ifdef __SANITIZE_ADDRESS__
+enum { LENGTHS = 1 };
+#else
+enum { LENGTHS = 100 };
+#endif
+
 static void transform(void) {
   static atomic_int calls;
-  int64_t length = 1 + calls++ % 100;
+  int64_t length = 100 + calls++ % LENGTHS;
   ty_tensor *ones = filled(NULL, length, 1), *spectrum;
   ty_scalar mean;
   CHECK_OK(ty_fft(TY_RFFT, ones, NULL, NULL, 1, TY_FFT_FORWARD, &spectrum));
@@ -64,6 +71,7 @@ static void a_child_computes_though_threads_were_busy(void) {
   atomic_int forks = 0;
   CHECK_OK(ty_set_threads(3));
   compute();
+  transform();
   on_threads(3, fork_or_keep_busy, &forks);
 }
 
