@@ -28,17 +28,10 @@ static void compute(void) {
   ty_free(&tensor);
 }
 
-/* With many lengths, the cache of their tables keeps changing. That calls malloc, and unlike the C library's, ASan's
- * stays locked in a child if another thread was in it. */
-#ifdef __SANITIZE_ADDRESS__
-enum { LENGTHS = 1 };
-#else
-enum { LENGTHS = 100 };
-#endif
-
+/* The lengths are many, so that the cache of their tables keeps changing. */
 static void transform(void) {
   static atomic_int calls;
-  int64_t length = 100 + calls++ % LENGTHS;
+  int64_t length = 1 + calls++ % 100;
   ty_tensor *ones = filled(NULL, length, 1), *spectrum;
   ty_scalar mean;
   CHECK_OK(ty_fft(TY_RFFT, ones, NULL, NULL, 1, TY_FFT_FORWARD, &spectrum));
@@ -54,6 +47,13 @@ static void trace_and_compute(void) {
   transform();
   ty_memory_trim();
 }
+
+/* Unlike the C library's allocator, ASan's stays locked in a child if another thread was in it. */
+#ifdef __SANITIZE_ADDRESS__
+enum { BUSY_THREADS = 0 };
+#else
+enum { BUSY_THREADS = 2 };
+#endif
 
 static void fork_or_keep_busy(int thread, void *context) {
   atomic_int *forks = context;
@@ -71,8 +71,7 @@ static void a_child_computes_though_threads_were_busy(void) {
   atomic_int forks = 0;
   CHECK_OK(ty_set_threads(3));
   compute();
-  transform();
-  on_threads(3, fork_or_keep_busy, &forks);
+  on_threads(1 + BUSY_THREADS, fork_or_keep_busy, &forks);
 }
 
 static ty_tensor *on_gpu;
