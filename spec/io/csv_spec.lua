@@ -135,7 +135,7 @@ describe("loading CSV", function()
     gives({{"column1", "FR"}, {"2010", 1}, {"2015", 2}}, "Output,,\n,2010,2015\nFR,1,2\n")
     gives({{"column1", 0}, {"0", 1.5}, {"1", 2.5}}, ",0,1\n0,1.5,2.5\n")
     gives({{"7", 1}, {"9", 2}}, '"7","9"\n1,2\n')
-    for _, text in ipairs{"0,1,2\n0.5,1,1\n", "1,2x\n3,4\n5,6\n", "1.5x\n2\n3\n", "Al,\nBo,3\n"} do
+    for _, text in ipairs{"0,1\n0.5,1\n", "0,1,2\n0.5,1,1\n", "1,2x\n3,4\n5,6\n", "1.5x\n2\n3\n", "Al,\nBo,3\n"} do
       refuses(text, "line 1")
     end
     refuses("2019,2020\n1.5,2\n", "header = true", "header = false")

@@ -55,7 +55,7 @@ static verdict judge_labels(const ty_sampled_row *row, const ty_sampled_row *nex
   if (has_corner && has_index && has_positions(row, 1)) return SURE_HEADER;
   if (has_years(row, next) && (row->numbers > 1 || has_contrast))
     return row->texts > 0 || has_corner ? SURE_HEADER : UNCLEAR;
-  bool may_be_positions = row->count > 2 && has_positions(row, 0) && next->cells[0].kind == TY_CELL_REAL;
+  bool may_be_positions = row->count > 1 && has_positions(row, 0) && next->cells[0].kind == TY_CELL_REAL;
   return has_contrast || may_be_positions ? UNCLEAR : DATA;
 }
 
